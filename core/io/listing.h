@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/tensor/stored_array.h"
+
+namespace layoutscope {
+
+/// One tensor of a file, as its header describes it. It keeps what it needs to load, so it may outlive its Listing.
+struct TensorEntry {
+    std::string name;                   ///< Valid UTF-8, but otherwise any text. Empty for a file's one unnamed tensor.
+    std::optional<DType> dtype;         ///< Empty if the file does not say, or if the type is unsupported.
+    Shape shape;                        ///< As stored. For raw bytes, their count.
+    std::string encoding;               ///< What load() undoes, such as "Q4_K" or "deflate"; usually empty.
+    std::string layout;                 ///< As the file records it, in text that Layout::make() accepts; else empty.
+    std::optional<Shape> logicalShape;  ///< As the file records it.
+    std::string note;                   ///< A guess that was made, or something else that the user should know.
+    std::string unsupported;            ///< Why it cannot be loaded; empty if it can.
+    bool raw = false;                   ///< Bare bytes: the user has to give a dtype, and usually a shape.
+    /// Maps or decodes the elements, or throws. An unknown dtype comes as uint8. Unset if unsupported.
+    /// Safe to call from any thread. Use readTensor(), which applies the user's description.
+    std::function<StoredArray()> load;
+};
+
+/// What a file or a folder holds. A million entries are possible, so share it rather than copy it.
+struct Listing {
+    std::filesystem::path path;
+    std::string format;  ///< A FileFormat's name, or "folder".
+    std::vector<TensorEntry> tensors;
+    std::vector<std::string> notes;            ///< About the whole: bytes left over, files that were skipped.
+    std::vector<std::filesystem::path> files;  ///< All that it reads: shards, external data, a folder's files.
+};
+
+/// The entry called `name`, or with no name the only one. Otherwise throws a FieldError that says what there is.
+[[nodiscard]] const TensorEntry& findTensor(const Listing& listing, std::string_view name);
+
+/// A name's place in a tree: "enc.0.weight" gives enc, 0, weight. Names with a `/` split there only. Never empty.
+[[nodiscard]] std::vector<std::string> nameScopes(std::string_view name);
+
+}  // namespace layoutscope

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace layoutscope {
+
+/// A file that appears whole, at commit(), or not at all: an error, a signal or destruction leaves nothing behind, and
+/// leaves an older file of that name as it was. A pipe or a device is simply written to.
+class OutputFile {
+public:
+    /// Throws if `path` cannot be written, or is one of `inputs` (Listing::files) under any name.
+    explicit OutputFile(const std::filesystem::path& path, const std::vector<std::filesystem::path>& inputs = {});
+    OutputFile(const OutputFile&) = delete;
+    OutputFile& operator=(const OutputFile&) = delete;
+    ~OutputFile();
+
+    /// Appends. Throws, naming the file and the cause, as on a full disk.
+    void write(std::span<const std::byte> bytes);
+    void commit();
+
+private:
+    struct State;
+    std::unique_ptr<State> m_state;
+};
+
+}  // namespace layoutscope
