@@ -8,3 +8,4 @@ target_link_libraries(layoutscope_core PUBLIC fmt::fmt PRIVATE TBB::tbb)
 
 add_subdirectory(base)
 add_subdirectory(tensor)
+add_subdirectory(analysis)

@@ -1,0 +1,7 @@
+target_sources(layoutscope_core PRIVATE
+    cast_report.cpp
+    element_stream.cpp
+    histogram.cpp
+    statistics.cpp
+    value_decoder.cpp
+)

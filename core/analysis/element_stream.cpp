@@ -1,0 +1,43 @@
+#include "core/analysis/element_stream.h"
+
+#include <algorithm>
+
+#include "core/analysis/value_decoder.h"
+#include "core/base/arithmetic.h"
+#include "core/base/parallel.h"
+
+namespace layoutscope {
+
+ElementStream::ElementStream(const Tensor& tensor, DType dtype, const CastOptions& cast)
+    : m_toPlain{.source = tensor, .layout = Layout::plain(tensor.shape()), .dtype = dtype, .cast = cast} {}
+
+std::vector<double> ElementStream::values(SlotRange positions) const {
+    std::vector<std::byte> bytes(bytesFor(m_toPlain.dtype, positions.size()));
+    m_converter.convert(m_toPlain, positions, bytes);
+    const ValueDecoder decoder(m_toPlain.dtype);
+    std::vector<double> values(positions.size());
+    for (std::int64_t i = 0; i < positions.size(); ++i) values[i] = decoder(bytes.data(), i);
+    return values;
+}
+
+void reduceChunks(std::int64_t count, const std::function<std::function<void()>(SlotRange)>& summarise,
+                  const PassControl& control) {
+    const std::int64_t chunks = ceilDiv(count, kChunkElems);
+    const std::int64_t batch = std::int64_t{8} * workerCount();
+    for (std::int64_t first = 0; first < chunks; first += batch) {
+        if (control.stop.stop_requested()) throw Cancelled();
+        std::vector<std::function<void()>> merges(std::min(batch, chunks - first));
+        parallelFor(std::ssize(merges), 1, [&](std::int64_t begin, std::int64_t end) {
+            for (std::int64_t i = begin; i < end; ++i) {
+                const std::int64_t start = (first + i) * kChunkElems;
+                merges[i] = summarise({start, std::min(start + kChunkElems, count)});
+            }
+        });
+        for (const auto& merge : merges) merge();
+        if (control.progress) {
+            control.progress(static_cast<double>(first + std::ssize(merges)) / static_cast<double>(chunks));
+        }
+    }
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stop_token>
+#include <vector>
+
+#include "core/convert/converter.h"
+
+namespace layoutscope {
+
+/// How a long pass is stopped and watched.
+struct PassControl {
+    std::stop_token stop;
+    std::function<void(double)> progress;  ///< Gets the share that is done, on the calling thread. May be empty.
+};
+
+/// Reads a tensor's logical elements in row-major order, whatever its layout and strides. Safe to share between
+/// threads.
+class ElementStream {
+public:
+    explicit ElementStream(const Tensor& tensor) : ElementStream(tensor, tensor.dtype(), {}) {}
+    /// The elements as they are after a cast.
+    ElementStream(const Tensor& tensor, DType dtype, const CastOptions& cast);
+
+    /// @pre The range is not empty and starts at an even position.
+    [[nodiscard]] std::vector<double> values(SlotRange positions) const;
+
+private:
+    Conversion m_toPlain;
+    Converter m_converter{"cpu"};
+};
+
+/// The most positions that reduceChunks() hands to one call.
+inline constexpr std::int64_t kChunkElems = std::int64_t{1} << 16;
+
+/// Calls `summarise` on all cores for chunks that cover [0, count). Each call returns the step that merges its result,
+/// and those run in order on the calling thread, so sums do not depend on timing. Throws Cancelled when asked to stop.
+void reduceChunks(std::int64_t count, const std::function<std::function<void()>(SlotRange)>& summarise,
+                  const PassControl& control);
+
+}  // namespace layoutscope
