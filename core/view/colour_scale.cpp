@@ -1,0 +1,69 @@
+#include "core/view/colour_scale.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace layoutscope {
+namespace {
+
+constexpr Argb kDiverging[] = {0xFF1F5FA8, 0xFF7FAAD3, 0xFFF3F3F1, 0xFFDD8683, 0xFFB01C30};
+constexpr Argb kDivergingDark[] = {0xFF6DB8FF, 0xFF3A70AC, 0xFF30343C, 0xFFB04A4C, 0xFFFF8E7E};
+constexpr Argb kSequential[] = {0xFF10142E, 0xFF263F78, 0xFF2F7496, 0xFF5FA9A3, 0xFFBBD6A6, 0xFFFDF8D8};
+constexpr Argb kGrey[] = {0xFF000000, 0xFFFFFFFF};
+
+std::span<const Argb> stopsOf(ColourMap map, bool dark) {
+    if (map == ColourMap::Diverging) return dark ? kDivergingDark : kDiverging;
+    if (map == ColourMap::Grey) return kGrey;
+    return kSequential;
+}
+
+}  // namespace
+
+Argb blend(Argb from, Argb to, double share) {
+    const auto weight = static_cast<Argb>(share * 256);
+    const auto mix = [&](Argb lanes) { return ((from & lanes) * (256 - weight) + (to & lanes) * weight) >> 8 & lanes; };
+    return 0xFF000000 | mix(0xFF00FF) | mix(0x00FF00);
+}
+
+std::uint32_t ColourScale::Range::levelOf(double value) const {
+    // Halving keeps the widest range of float64 from overflowing.
+    const double share = (value / 2 - low / 2) / (high / 2 - low / 2);
+    return share > 0 ? static_cast<std::uint32_t>(std::min(share * 256, 255.0)) : 0;
+}
+
+ColourScale::ColourScale(ColourMap map, const Statistics& values, bool dark) {
+    if (values.finiteCount > 0 && values.min < values.max) {
+        m_intensities = {values.min, values.max};
+    } else if (values.finiteCount > 0 && values.min != 0) {
+        m_intensities = {std::min(values.min, 0.0), std::max(values.min, 0.0)};
+    }
+    if (map == ColourMap::Automatic) {
+        map = m_intensities.low < 0 && m_intensities.high > 0 ? ColourMap::Diverging : ColourMap::Sequential;
+    }
+    m_colours = m_intensities;
+    if (map == ColourMap::Diverging) {
+        const double reach = std::max(std::abs(m_colours.low), std::abs(m_colours.high));
+        m_colours = {-reach, reach};
+    } else if (values.finiteCount > 0) {
+        m_centre = values.mean;
+    }
+
+    const std::span<const Argb> stops = stopsOf(map, dark);
+    for (std::size_t level = 0; level < m_table.size(); ++level) {
+        const double along = static_cast<double>(level * (stops.size() - 1)) / static_cast<double>(m_table.size() - 1);
+        const std::size_t stop = std::min(static_cast<std::size_t>(along), stops.size() - 2);
+        m_table[level] = blend(stops[stop], stops[stop + 1], along - static_cast<double>(stop));
+    }
+}
+
+ColourScale ColourScale::rescaled(const Rescale& rescale) const {
+    ColourScale result = *this;
+    for (double* value : {&result.m_colours.low, &result.m_colours.high, &result.m_intensities.low,
+                          &result.m_intensities.high, &result.m_centre}) {
+        *value = *value * rescale.scale + rescale.bias;
+    }
+    return result;
+}
+
+}  // namespace layoutscope

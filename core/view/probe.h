@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/view/scene.h"
+
+namespace layoutscope {
+
+/// One slot of one side.
+struct Spot {
+    Side side = Side::Source;
+    std::int64_t slot = 0;
+
+    friend bool operator==(const Spot&, const Spot&) = default;
+};
+
+/// Where the other side keeps the element in a spot. Empty for padding.
+[[nodiscard]] std::optional<Spot> counterpartOf(const Scene& scene, Spot spot);
+
+struct SlotDetails {
+    Index index;
+    std::int64_t slot = 0;
+    std::int64_t byteOffset = 0;  ///< From the tensor's first element, through the file's strides if it has any.
+    std::optional<int> nibble;    ///< Of a packed 4-bit element: 0 is the low half of its byte.
+    std::uint64_t bits = 0;
+};
+
+/// All there is to say about one spot.
+struct Probe {
+    std::optional<Index> element;                   ///< The logical index; empty for padding.
+    BothSides<std::optional<SlotDetails>> details;  ///< Padding has them on its own side only.
+    std::string note;                               ///< Why the slot is padding or a copy.
+    bool dirty = false;                             ///< Padding that is not the fill.
+    std::vector<std::string> formula;               ///< From the logical index to the device's slot.
+    std::optional<double> castError;                ///< The result minus x·scale + bias, where both are finite.
+};
+
+/// Throws if a piece of a huge tensor has to be converted, and that fails.
+[[nodiscard]] Probe probeAt(const Scene& scene, Spot spot);
+
+/// Neighbouring bits of an element with one meaning.
+struct BitField {
+    std::string name;  ///< "sign", "exponent", "fraction" or "value".
+    std::string digits;
+
+    friend bool operator==(const BitField&, const BitField&) = default;
+};
+
+/// Most significant first.
+[[nodiscard]] std::vector<BitField> splitBits(std::uint64_t bits, DType dtype);
+
+}  // namespace layoutscope

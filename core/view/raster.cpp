@@ -1,0 +1,176 @@
+#include "core/view/raster.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/base/arithmetic.h"
+#include "core/base/parallel.h"
+
+namespace layoutscope {
+namespace {
+
+/// Telling a copy from an element takes the layout's slow mapping.
+constexpr std::int64_t kMostCellsCheckedForCopies = std::int64_t{1} << 15;
+
+struct CellSpan {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+};
+
+/// How many cells start before `px`.
+std::int64_t cellsBefore(const Track& track, double px) {
+    const std::int64_t cell = track.nearestCell(px);
+    return track.startOf(cell) < px ? cell + 1 : cell;
+}
+
+std::vector<CellSpan> spansOfPixels(const Track& track, double viewportPx, double pixelRatio) {
+    std::vector<CellSpan> spans(static_cast<std::size_t>(std::max(0.0, std::ceil(viewportPx * pixelRatio))));
+    for (std::size_t pixel = 0; pixel < spans.size(); ++pixel) {
+        const auto at = static_cast<double>(pixel);
+        if (track.cellPx() * pixelRatio < 1) {
+            spans[pixel] = {cellsBefore(track, at / pixelRatio), cellsBefore(track, (at + 1) / pixelRatio)};
+        } else if (const auto cell = track.cellAt((at + 0.5) / pixelRatio)) {
+            spans[pixel] = {*cell, *cell + 1};
+        }
+    }
+    return spans;
+}
+
+/// Adds slots to pools, on one thread.
+class Pooler {
+public:
+    Pooler(const RasterSource& source, bool findsCopies)
+        : m_layout(source.buffer.layout), m_reader(source.buffer), m_findsCopies(findsCopies) {
+        if (source.selection) m_selection.emplace(*source.selection);
+    }
+
+    void add(Pool& pool, std::int64_t slot) {
+        const double value = m_reader.valueAt(slot);
+        if (m_selection && !pool.has(Pool::kSelected) && m_selection->contains(slot)) pool.flags |= Pool::kSelected;
+        if (m_reader.isPadding(slot)) {
+            pool.flags |= m_reader.isFill(value) ? Pool::kPadding : Pool::kPadding | Pool::kDirtyPadding;
+            return;
+        }
+        if (std::isfinite(value)) {
+            pool.low = std::min(pool.low, value);
+            pool.high = std::max(pool.high, value);
+        } else {
+            pool.flags |= std::isnan(value) ? Pool::kNan : value > 0 ? Pool::kPlusInfinity : Pool::kMinusInfinity;
+        }
+        if (m_findsCopies && m_layout.slotOf(*m_layout.indexAt(slot)) != slot) pool.flags |= Pool::kCopy;
+    }
+
+    /// Adds one row's cells in the bins [firstBin, endBin) to `pools`, which has an entry for every bin.
+    void addRow(const Grid& grid, std::int64_t row, const Bins& columns, CellSpan bins, Pool* pools) {
+        CellRun run{.length = 0};
+        for (std::int64_t bin = bins.begin; bin < bins.end; ++bin) {
+            Pool pool = pools[bin];
+            for (std::int64_t column = columns.beginOf(bin); column < columns.endOf(bin); ++column) {
+                if (run.length == 0) run = grid.runAt({row, column});
+                if (run.slot >= 0) add(pool, run.slot);
+                run.slot += run.strideElems;
+                --run.length;
+            }
+            pools[bin] = pool;
+        }
+    }
+
+private:
+    const Layout& m_layout;
+    SlotReader m_reader;
+    std::optional<SelectionMask::Reader> m_selection;
+    bool m_findsCopies;
+};
+
+/// Where a row's neighbours lie far apart in memory, a whole row touches more pieces than a cache holds. Narrow strips,
+/// each walked from top to bottom, use a piece up before it is dropped.
+std::int64_t binsPerStrip(const Grid& grid, const Bins& columns) {
+    constexpr std::int64_t kFarApartElems = 256;
+    constexpr std::int64_t kStripCells = 128;
+    if (grid.runAt({}).strideElems < kFarApartElems) return columns.count();
+    return std::max<std::int64_t>(1, kStripCells * columns.count() / columns.cellCount());
+}
+
+Raster makeRaster(const RasterSource& source, const Bins& rows, const Bins& columns, bool sample,
+                  const std::stop_token& stop) {
+    const bool pools = rows.cellCount() > rows.count() || columns.cellCount() > columns.count();
+    Raster raster{.rows = rows, .columns = columns, .sampled = sample && pools};
+    const bool findsCopies =
+        source.buffer.hasCopies() && rows.cellCount() * columns.cellCount() <= kMostCellsCheckedForCopies;
+    for (const Grid& grid : source.planes) {
+        std::vector<Pool>& plane = raster.planes.emplace_back(rows.count() * columns.count());
+        if (plane.empty()) continue;
+        const std::int64_t stripBins = binsPerStrip(grid, columns);
+        for (std::int64_t firstBin = 0; firstBin < columns.count(); firstBin += stripBins) {
+            const CellSpan strip{firstBin, std::min(firstBin + stripBins, columns.count())};
+            parallelFor(rows.count(), 8, [&](std::int64_t begin, std::int64_t end) {
+                Pooler pooler(source, findsCopies);
+                for (std::int64_t rowBin = begin; rowBin < end; ++rowBin) {
+                    Pool* const line = &plane[rowBin * columns.count()];
+                    const std::int64_t endRow = raster.sampled ? rows.beginOf(rowBin) + 1 : rows.endOf(rowBin);
+                    for (std::int64_t row = rows.beginOf(rowBin); row < endRow; ++row) {
+                        if (stop.stop_requested()) throw Cancelled();
+                        if (!raster.sampled) {
+                            pooler.addRow(grid, row, columns, strip, line);
+                            continue;
+                        }
+                        for (std::int64_t bin = strip.begin; bin < strip.end; ++bin) {
+                            const std::int64_t slot = grid.runAt({row, columns.beginOf(bin)}).slot;
+                            if (slot >= 0) pooler.add(line[bin], slot);
+                        }
+                    }
+                }
+            });
+        }
+    }
+    return raster;
+}
+
+}  // namespace
+
+Bins::Bins(std::vector<std::int64_t> edges) : m_edges(std::move(edges)) {
+    if (m_edges.empty()) m_edges.push_back(0);
+}
+
+Bins Bins::inView(const Track& track, double viewportPx, double pixelRatio) {
+    std::vector<std::int64_t> edges;
+    for (const CellSpan& span : spansOfPixels(track, viewportPx, pixelRatio)) {
+        if (span.begin == span.end) continue;
+        if (edges.empty()) edges.push_back(span.begin);
+        if (span.end > edges.back()) edges.push_back(span.end);
+    }
+    return Bins(std::move(edges));
+}
+
+Bins Bins::coarsened(std::int64_t limit) const {
+    if (count() <= limit) return *this;
+    std::vector<std::int64_t> edges;
+    const std::int64_t step = ceilDiv(count(), limit);
+    for (std::int64_t bin = 0; bin < count(); bin += step) edges.push_back(m_edges[bin]);
+    edges.push_back(m_edges.back());
+    return Bins(std::move(edges));
+}
+
+std::optional<std::int64_t> Bins::binOf(std::int64_t cell) const {
+    if (cell < m_edges.front() || cell >= m_edges.back()) return std::nullopt;
+    return std::ranges::upper_bound(m_edges, cell) - m_edges.begin() - 1;
+}
+
+std::vector<std::int64_t> cellsOfPixels(const Track& track, double viewportPx, double pixelRatio) {
+    std::vector<std::int64_t> cells;
+    for (const CellSpan& span : spansOfPixels(track, viewportPx, pixelRatio)) {
+        cells.push_back(span.begin == span.end ? -1 : span.begin);
+    }
+    return cells;
+}
+
+Raster poolCells(const RasterSource& source, const Bins& rows, const Bins& columns, const std::stop_token& stop) {
+    return makeRaster(source, rows, columns, false, stop);
+}
+
+Raster sampleCells(const RasterSource& source, const Bins& rows, const Bins& columns, const std::stop_token& stop) {
+    return makeRaster(source, rows, columns, true, stop);
+}
+
+}  // namespace layoutscope

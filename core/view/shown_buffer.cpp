@@ -1,0 +1,54 @@
+#include "core/view/shown_buffer.h"
+
+namespace layoutscope {
+namespace {
+
+std::shared_ptr<const SlotBuffer> maskIfPadded(const Layout& layout, const BufferLimits& limits) {
+    return layout.paddingCount() > 0 ? makeElementMask(layout, limits) : nullptr;
+}
+
+}  // namespace
+
+ShownBuffer ShownBuffer::ofSource(const Tensor& tensor, std::uint64_t fillBits, const BufferLimits& limits,
+                                  const std::stop_token& stop) {
+    // A copy undoes strides and byte order, and is safe from a file that changes while it is drawn.
+    const Tensor asStored(tensor.stored());
+    const Conversion copy{.source = asStored, .layout = asStored.layout(), .dtype = tensor.dtype()};
+    return {tensor.layout(), tensor.dtype(), fillBits,
+            std::make_shared<SlotBuffer>(copy, Converter("cpu"), limits, stop), maskIfPadded(tensor.layout(), limits)};
+}
+
+ShownBuffer ShownBuffer::ofResult(const Conversion& conversion, const Converter& converter, const BufferLimits& limits,
+                                  const std::stop_token& stop) {
+    return {conversion.layout, conversion.dtype, conversion.fillBits,
+            std::make_shared<SlotBuffer>(conversion, converter, limits, stop), maskIfPadded(conversion.layout, limits)};
+}
+
+std::uint64_t ShownBuffer::bitsAt(std::int64_t slot) const {
+    SlotBuffer::Cursor cursor(*values);
+    const std::int64_t offset = cursor.seek(slot);
+    const auto bits = static_cast<std::uint8_t>(bitsOf(dtype));
+    return loadElement(cursor.data(), offset, {.valueBits = bits, .pitchBits = bits});
+}
+
+SlotReader::SlotReader(const ShownBuffer& buffer)
+    : m_values(*buffer.values), m_decoder(buffer.dtype), m_fill(valueOf(buffer.fillBits, buffer.dtype)) {
+    if (buffer.elementMask) m_elementMask.emplace(*buffer.elementMask);
+}
+
+std::int64_t countDirtyPadding(const ShownBuffer& buffer, const PassControl& control) {
+    if (!buffer.elementMask) return 0;
+    std::int64_t total = 0;
+    const auto countChunk = [&](SlotRange chunk) {
+        SlotReader reader(buffer);
+        std::int64_t dirty = 0;
+        for (std::int64_t slot = chunk.begin; slot < chunk.end; ++slot) {
+            if (reader.isPadding(slot) && !reader.isFill(reader.valueAt(slot))) ++dirty;
+        }
+        return [&total, dirty] { total += dirty; };
+    };
+    reduceChunks(buffer.layout.slotCount(), countChunk, control);
+    return total;
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "core/analysis/element_stream.h"
+#include "core/analysis/value_decoder.h"
+#include "core/view/slot_buffer.h"
+
+namespace layoutscope {
+
+/// What one pane shows: every slot of a buffer, and which of them are padding. Cheap to copy; safe to share.
+struct ShownBuffer {
+    Layout layout;
+    DType dtype;
+    std::uint64_t fillBits = 0;  ///< What padding should hold.
+    std::shared_ptr<const SlotBuffer> values;
+    std::shared_ptr<const SlotBuffer> elementMask;  ///< Null if there is no padding.
+
+    /// A tensor's slots as they are stored, with whatever its padding holds.
+    [[nodiscard]] static ShownBuffer ofSource(const Tensor& tensor, std::uint64_t fillBits,
+                                              const BufferLimits& limits = {}, const std::stop_token& stop = {});
+    /// What `converter` really writes.
+    [[nodiscard]] static ShownBuffer ofResult(const Conversion& conversion, const Converter& converter,
+                                              const BufferLimits& limits = {}, const std::stop_token& stop = {});
+
+    [[nodiscard]] std::uint64_t bitsAt(std::int64_t slot) const;
+    /// Whether a reflected or replicated border repeats elements.
+    [[nodiscard]] bool hasCopies() const { return layout.slotCount() - layout.paddingCount() > layout.elementCount(); }
+};
+
+/// Reads many slots of a ShownBuffer on one thread. The buffer must outlive it.
+class SlotReader {
+public:
+    explicit SlotReader(const ShownBuffer& buffer);
+
+    [[nodiscard]] double valueAt(std::int64_t slot) {
+        const std::int64_t offset = m_values.seek(slot);
+        return m_decoder(m_values.data(), offset);
+    }
+    [[nodiscard]] bool isPadding(std::int64_t slot) { return m_elementMask && !m_elementMask->isSet(slot); }
+    [[nodiscard]] bool isFill(double value) const {
+        return value == m_fill || (std::isnan(value) && std::isnan(m_fill));
+    }
+
+private:
+    SlotBuffer::Cursor m_values;
+    std::optional<SlotBuffer::Cursor> m_elementMask;
+    ValueDecoder m_decoder;
+    double m_fill;
+};
+
+/// How many padding slots hold something other than the fill.
+[[nodiscard]] std::int64_t countDirtyPadding(const ShownBuffer& buffer, const PassControl& control = {});
+
+}  // namespace layoutscope

@@ -1,0 +1,92 @@
+#include "core/view/slot_buffer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace layoutscope {
+namespace {
+
+std::shared_ptr<const SlotBuffer> convertMask(std::shared_ptr<const Storage> bytes,
+                                              std::vector<std::int64_t> strideElems, const Layout& from,
+                                              const Layout& to, const BufferLimits& limits) {
+    StoredArray stored{.storage = std::move(bytes),
+                       .dtype = DType::UInt8,
+                       .shape = from.deviceShape(),
+                       .strideElems = std::move(strideElems)};
+    Conversion conversion{.source = Tensor(std::move(stored), from), .layout = to, .dtype = DType::UInt8};
+    return std::make_shared<SlotBuffer>(std::move(conversion), Converter("cpu"), limits);
+}
+
+}  // namespace
+
+SlotBuffer::SlotBuffer(Conversion conversion, Converter converter, const BufferLimits& limits,
+                       const std::stop_token& stop)
+    : m_conversion(std::move(conversion)),
+      m_converter(std::move(converter)),
+      m_whole(m_conversion.layout.slotCount() <= limits.wholeSlots),
+      m_pieceSlots(m_whole ? limits.wholeSlots : limits.pieceSlots),
+      m_cachedPieces(limits.cachedPieces) {
+    piece(0, stop);
+}
+
+RunReport SlotBuffer::report() const {
+    const std::scoped_lock lock(m_mutex);
+    return m_report;
+}
+
+SlotRange SlotBuffer::rangeOf(std::int64_t pieceNumber) const {
+    return {pieceNumber * m_pieceSlots, std::min((pieceNumber + 1) * m_pieceSlots, m_conversion.layout.slotCount())};
+}
+
+std::shared_ptr<const Buffer> SlotBuffer::piece(std::int64_t number, const std::stop_token& stop) const {
+    std::unique_lock lock(m_mutex);
+    if (const auto found = m_byNumber.find(number); found != m_byNumber.end()) {
+        m_recent.splice(m_recent.begin(), m_recent, found->second);
+        return found->second->bytes;
+    }
+    // Two threads may convert the same piece, which costs less than making all others wait.
+    lock.unlock();
+    const SlotRange range = rangeOf(number);
+    const auto bytes = std::make_shared<Buffer>(bytesFor(m_conversion.dtype, range.size()));
+    const RunReport run = m_converter.convert(m_conversion, range, bytes->writable(), stop);
+    lock.lock();
+
+    m_report.backend = run.backend;
+    m_report.seconds += run.seconds;
+    m_report.bytesMoved += run.bytesMoved;
+    if (!run.warning.empty()) m_report.warning = run.warning;
+    if (!m_byNumber.contains(number)) {
+        m_recent.push_front({number, bytes});
+        m_byNumber[number] = m_recent.begin();
+    }
+    if (m_recent.size() > m_cachedPieces) {
+        m_byNumber.erase(m_recent.back().number);
+        m_recent.pop_back();
+    }
+    return bytes;
+}
+
+void SlotBuffer::Cursor::load(std::int64_t slot) {
+    const std::int64_t number = slot / m_buffer->m_pieceSlots;
+    m_piece = m_buffer->piece(number);
+    m_data = m_piece->bytes().data();
+    m_range = m_buffer->rangeOf(number);
+}
+
+std::shared_ptr<const SlotBuffer> makeAxisMask(const Layout& from, std::size_t axis, std::int64_t first,
+                                               std::int64_t last, const Layout& to, const BufferLimits& limits) {
+    const auto inside = std::make_shared<Buffer>(from.deviceShape()[axis]);
+    std::ranges::fill(inside->writable(), std::byte{0});
+    std::ranges::fill(inside->writable().subspan(first, last - first + 1), std::byte{1});
+    std::vector<std::int64_t> strideElems(from.deviceShape().size(), 0);
+    strideElems[axis] = 1;
+    return convertMask(inside, std::move(strideElems), from, to, limits);
+}
+
+std::shared_ptr<const SlotBuffer> makeElementMask(const Layout& layout, const BufferLimits& limits) {
+    constexpr std::byte kOne[] = {std::byte{1}};
+    return convertMask(Buffer::copyOf(kOne), std::vector<std::int64_t>(layout.shape().size(), 0),
+                       Layout::plain(layout.shape()), layout, limits);
+}
+
+}  // namespace layoutscope
