@@ -9,8 +9,12 @@
 
 namespace layoutscope {
 
+// GCC 12 takes the scoped Field::Shape to shadow the alias Shape.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 /// Something that the user fills in: a flag of the command line, or a box in the window.
 enum class Field { Tensor, Format, DType, Shape, From, Offset, Strides, ByteOrder, To, Cast, Scale, Bias, Fill };
+#pragma GCC diagnostic pop
 
 /// An error that changing one field would mend. The message names no flag, so that it suits the window too.
 class FieldError : public Error {
