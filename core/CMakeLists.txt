@@ -8,6 +8,8 @@ target_link_libraries(layoutscope_core PUBLIC fmt::fmt PRIVATE TBB::tbb)
 
 add_subdirectory(base)
 add_subdirectory(tensor)
+add_subdirectory(layout)
+add_subdirectory(convert)
 add_subdirectory(analysis)
 add_subdirectory(view)
 add_subdirectory(examples)

@@ -36,10 +36,18 @@ struct CatalogEntry {
     std::vector<std::string> parameters;  ///< The sizes that users may set, as in `NC1HWC0:c0=8`.
     /// Fills in the sizes, and may replace the pattern. Throws an Error if the tensor does not suit the layout.
     void (*size)(SizingContext& context, std::string& pattern) = nullptr;
+    /// Set only for an operator's name such as NCHW4_NCHW32, which stands for both sides of a conversion: this is the
+    /// layout to read as, and `pattern` is the one to convert to. Layout::make() refuses such a name.
+    std::string sourceLayout;
 };
 
-/// Every named layout.
+/// Every named layout: the built-in ones, then the user's (see user_layouts.h).
+/// To find those that mean the same bytes, see equivalentNames() in core/convert/equivalence.h.
 [[nodiscard]] const std::vector<CatalogEntry>& catalog();
+[[nodiscard]] const std::vector<CatalogEntry>& builtInCatalog();
+
+/// Whether `name` is the entry's name or one of its aliases, in any letter case.
+[[nodiscard]] bool isCalled(const CatalogEntry& entry, std::string_view name);
 
 /// By name or alias, in any letter case. Null if there is none.
 [[nodiscard]] const CatalogEntry* findCatalogEntry(std::string_view name);

@@ -63,6 +63,12 @@ struct Stage {
 /// Where an element of the stage's input lies in its output. @pre contains(stage.input.shape, index).
 [[nodiscard]] Index applyStage(const Stage& stage, const Index& index);
 
+/// Where an element lies along each placement. @pre `index` is inside the input.
+[[nodiscard]] Index placementPositions(const Rearrangement& step, const Index& index);
+
+/// The input position that a reflected or replicated border repeats. `position` counts from the first element.
+[[nodiscard]] std::int64_t repeatedPosition(Border::Mode mode, std::int64_t position, std::int64_t extent);
+
 /// What a position of a stage's output holds.
 struct StageOrigin {
     enum class Kind { Element, Copy, PaddedAxis, OffDiagonal, Border };

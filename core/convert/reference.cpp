@@ -1,0 +1,40 @@
+#include "core/convert/reference.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+#include "core/base/parallel.h"
+
+namespace layoutscope {
+namespace {
+
+class ReferenceBackend final : public Backend {
+public:
+    [[nodiscard]] std::string_view name() const override { return "reference"; }
+    [[nodiscard]] BackendStatus status() override {
+        return {true, "one element at a time; slow, and the judge of the others"};
+    }
+
+    void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out) override {
+        // Threads take whole pairs of slots, because two 4-bit elements share a byte.
+        parallelFor(ceilDiv(range.size(), 2), 4096, [&](std::int64_t firstPair, std::int64_t endPair) {
+            for (std::int64_t at = 2 * firstPair; at < std::min(2 * endPair, range.size()); ++at) {
+                if (bitsOf(conversion.dtype) == 4 && at % 2 == 0) out[at / 2] = std::byte{0};
+                storeElement(out.data(), at, bitsOf(conversion.dtype), referenceBits(conversion, range.begin + at));
+            }
+        });
+    }
+};
+
+}  // namespace
+
+std::uint64_t referenceBits(const Conversion& conversion, std::int64_t slot) {
+    const std::optional<Index> index = conversion.layout.indexAt(slot);
+    return index ? castBits(conversion.source.bitsAt(*index), conversion.scalarCast()) : conversion.fillBits;
+}
+
+std::shared_ptr<Backend> makeReferenceBackend() {
+    return std::make_shared<ReferenceBackend>();
+}
+
+}  // namespace layoutscope

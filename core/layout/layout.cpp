@@ -1,0 +1,180 @@
+#include "core/layout/layout.h"
+
+#include <algorithm>
+
+#include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/layout/axis_names.h"
+#include "core/layout/border.h"
+#include "core/layout/named_layout.h"
+#include "core/layout/pattern_parser.h"
+#include "core/layout/rearrangement.h"
+#include "core/layout/tiling.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::size_t kMaxStages = 64;
+constexpr int kMaxNesting = 64;
+
+/// Turns text into stages. Names, tags and tilings expand to more text, which is read the same way.
+class ChainBuilder {
+public:
+    ChainBuilder(const Shape& shape, DType dtype) : m_axes{shape, defaultAxisNames(shape.size())}, m_dtype(dtype) {}
+
+    /// Throws a LayoutError that points into `text`.
+    void addChain(std::string_view text, int depth) {
+        for (const std::string_view piece : split(text, '|')) {
+            const auto begin = static_cast<std::size_t>(piece.data() - text.data());
+            try {
+                addPiece(piece, depth);
+            } catch (const LayoutError& error) {
+                throw LayoutError(error.what(), {begin + error.where().begin, error.where().length});
+            } catch (const Error& error) {
+                throw LayoutError(error.what(), {begin, piece.size()});
+            }
+        }
+    }
+
+    std::vector<Stage> takeStages() { return std::move(m_stages); }
+
+private:
+    void addPiece(std::string_view text, int depth) {
+        if (text.empty()) fail("expected a layout: a name such as NHWC, a tag such as nChw16c, or a pattern");
+        if (depth == kMaxNesting) fail("layouts name each other more than {} levels deep", kMaxNesting);
+        if (hasArrow(text)) {
+            add(makeRearrangement(text, m_axes));
+        } else if (isTiling(text)) {
+            addExpansion(text, tilingPattern(text, m_axes.shape.size()), depth);
+        } else if (const NamedStage request = parseNamedStage(text); isBorderName(request.name)) {
+            add(makeBorder(request, m_axes));
+        } else {
+            addExpansion(request.name, expandName(request, m_axes.shape, m_dtype), depth);
+        }
+    }
+
+    /// The user did not type `expansion`, so a fault in it is laid at the name's door.
+    void addExpansion(std::string_view name, const std::string& expansion, int depth) {
+        try {
+            addChain(expansion, depth + 1);
+        } catch (const LayoutError& error) {
+            if (depth > 0) throw Error(error.what());
+            fail("{} does not fit: {}", name, error.what());
+        }
+    }
+
+    void add(Stage stage) {
+        if (m_stages.size() == kMaxStages) fail("a layout may have {} stages", kMaxStages);
+        const Shape& shape = stage.output.shape;
+        if (shape.size() > kMaxDeviceRank)
+            fail("the result has {} axes; the limit is {}", shape.size(), kMaxDeviceRank);
+        static_cast<void>(elementCount(shape));
+        m_axes = stage.output;
+        m_stages.push_back(std::move(stage));
+    }
+
+    Axes m_axes;
+    DType m_dtype;
+    std::vector<Stage> m_stages;
+};
+
+bool makesCopies(const Stage& stage) {
+    const auto* border = std::get_if<Border>(&stage.step);
+    return border != nullptr && border->mode != Border::Mode::Constant;
+}
+
+/// The element at a position in the output of the first `count` stages.
+std::optional<Index> traceBack(const std::vector<Stage>& stages, std::size_t count, std::int64_t position) {
+    Index index = unflatten(stages[count - 1].output.shape, position);
+    while (count-- > 0) {
+        StageOrigin origin = invertStage(stages[count], index);
+        if (origin.kind != StageOrigin::Kind::Element && origin.kind != StageOrigin::Kind::Copy) return std::nullopt;
+        index = std::move(origin.index);
+    }
+    return index;
+}
+
+}  // namespace
+
+struct Layout::Data {
+    std::string text;
+    std::vector<Stage> stages;
+    std::int64_t elementCount = 0;
+    std::int64_t slotCount = 0;
+
+    Data(std::string_view layoutText, const Shape& shape, DType dtype, std::size_t maxRank)
+        : text(trim(layoutText)), elementCount(layoutscope::elementCount(shape)) {
+        if (shape.size() > maxRank)
+            fail("the shape {} has {} axes; the limit is {}", shapeText(shape), shape.size(), maxRank);
+        ChainBuilder builder(shape, dtype);
+        builder.addChain(layoutText, 0);
+        stages = builder.takeStages();
+        slotCount = layoutscope::elementCount(stages.back().output.shape);
+    }
+};
+
+Layout Layout::make(std::string_view text, const Shape& shape, DType dtype) {
+    return Layout(std::make_shared<const Data>(text, shape, dtype, kMaxLogicalRank));
+}
+
+Layout Layout::plain(const Shape& shape) {
+    // A device buffer can be viewed as it is stored, so the higher limit applies.
+    return Layout(std::make_shared<const Data>("plain", shape, DType::UInt8, kMaxDeviceRank));
+}
+
+const std::string& Layout::text() const {
+    return m_data->text;
+}
+
+std::string Layout::pattern() const {
+    std::vector<std::string> texts;
+    for (const Stage& stage : stages()) texts.push_back(stage.text);
+    return join(texts, " | ");
+}
+
+const std::vector<Stage>& Layout::stages() const {
+    return m_data->stages;
+}
+
+std::int64_t Layout::elementCount() const {
+    return m_data->elementCount;
+}
+
+std::int64_t Layout::slotCount() const {
+    return m_data->slotCount;
+}
+
+std::int64_t Layout::paddingCount() const {
+    std::int64_t filled = elementCount();
+    for (std::size_t at = 0; at < stages().size(); ++at) {
+        const Stage& stage = stages()[at];
+        if (!makesCopies(stage)) continue;
+        const std::int64_t outputCount = layoutscope::elementCount(stage.output.shape);
+        if (filled == layoutscope::elementCount(stage.input.shape)) {
+            filled = outputCount;
+            continue;
+        }
+        // The border copies padding too, and only counting tells how much.
+        filled = 0;
+        for (std::int64_t position = 0; position < outputCount; ++position) {
+            filled += traceBack(stages(), at + 1, position) ? 1 : 0;
+        }
+    }
+    return slotCount() - filled;
+}
+
+Index Layout::deviceIndexOf(const Index& index) const {
+    Index result = applyStage(stages().front(), index);
+    for (std::size_t at = 1; at < stages().size(); ++at) result = applyStage(stages()[at], result);
+    return result;
+}
+
+std::int64_t Layout::slotOf(const Index& index) const {
+    return flatten(deviceShape(), deviceIndexOf(index));
+}
+
+std::optional<Index> Layout::indexAt(std::int64_t slot) const {
+    return traceBack(stages(), stages().size(), slot);
+}
+
+}  // namespace layoutscope
