@@ -19,6 +19,10 @@ struct TargetDescription {
     friend bool operator==(const TargetDescription&, const TargetDescription&) = default;
 };
 
+/// An operator's name such as NCHW4_NCHW32, on either side, stands for both. It is replaced by its own side's layout,
+/// and fills in the other side if that is empty.
+void expandOperatorName(std::string& from, std::string& to);
+
 /// The window and the command line both come through here. Throws a FieldError.
 [[nodiscard]] Conversion makeConversion(const Tensor& source, const TargetDescription& target);
 

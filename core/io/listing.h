@@ -13,11 +13,12 @@ namespace layoutscope {
 
 /// One tensor of a file, as its header describes it. It keeps what it needs to load, so it may outlive its Listing.
 struct TensorEntry {
-    std::string name;                   ///< Valid UTF-8, but otherwise any text. Empty for a file's one unnamed tensor.
-    std::optional<DType> dtype;         ///< Empty if the file does not say, or if the type is unsupported.
-    Shape shape;                        ///< As stored. For raw bytes, their count.
-    std::string encoding;               ///< What load() undoes, such as "Q4_K" or "deflate"; usually empty.
-    std::string layout;                 ///< As the file records it, in text that Layout::make() accepts; else empty.
+    std::string name;            ///< Valid UTF-8, but otherwise any text. Empty for a file's one unnamed tensor.
+    std::optional<DType> dtype;  ///< Empty if the file does not say, or if the type is unsupported.
+    Shape shape;                 ///< As stored. For raw bytes, their count.
+    std::string encoding;        ///< What load() undoes, such as "Q4_K" or "deflate"; usually empty.
+    std::string layout;          ///< As the file records it, in text that Layout::make() accepts; else empty.
+    std::string layoutLabel;     ///< In place of `layout`: a recorded name that means "as stored", or has no formula.
     std::optional<Shape> logicalShape;  ///< As the file records it.
     std::string note;                   ///< A guess that was made, or something else that the user should know.
     std::string unsupported;            ///< Why it cannot be loaded; empty if it can.
@@ -25,6 +26,8 @@ struct TensorEntry {
     /// Maps or decodes the elements, or throws. An unknown dtype comes as uint8. Unset if unsupported.
     /// Safe to call from any thread. Use readTensor(), which applies the user's description.
     std::function<StoredArray()> load;
+    /// Set for text, where a dtype from the user says what to parse the numbers as, not how to view bytes.
+    std::function<StoredArray(DType)> parseAs;
 };
 
 /// What a file or a folder holds. A million entries are possible, so share it rather than copy it.
@@ -39,7 +42,8 @@ struct Listing {
 /// The entry called `name`, or with no name the only one. Otherwise throws a FieldError that says what there is.
 [[nodiscard]] const TensorEntry& findTensor(const Listing& listing, std::string_view name);
 
-/// A name's place in a tree: "enc.0.weight" gives enc, 0, weight. Names with a `/` split there only. Never empty.
+/// A name's place in a tree: "run/enc.0.weight" gives run, enc, 0, weight. Dots split only what follows the last `/`,
+/// and not a file's name. MindSpore's `--` counts as `/`. Never empty.
 [[nodiscard]] std::vector<std::string> nameScopes(std::string_view name);
 
 }  // namespace layoutscope

@@ -20,8 +20,9 @@ struct FileFormat {
 [[nodiscard]] std::vector<FileFormat> fileFormats();
 
 /// Lists a file, or every tensor file under a folder, from headers alone. What nothing recognises is one raw entry.
-/// Of the description, only `format` counts, and whether `dtype` and `shape` are both given: then a file is raw unless
-/// it has a magic number, a dump's name or a text extension. Throws an Error that names the file, or Cancelled.
+/// Of the description, only `format` counts, and whether it has a dtype and a shape but no tensor name: then a file is
+/// raw unless it has a magic number, a dump's name or a text extension. Throws an Error that names the file (a
+/// FieldError if naming the format would settle the matter), or Cancelled.
 [[nodiscard]] Listing openListing(const std::filesystem::path& path, const InputDescription& description = {},
                                   const std::stop_token& stop = {});
 

@@ -1,0 +1,146 @@
+#include "core/base/arithmetic.h"
+#include "core/base/fail.h"
+#include "core/base/parallel.h"
+#include "core/io/formats/gguf_blocks.h"
+#include "core/io/formats/readers.h"
+#include "core/io/names.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::string_view kMagic = "GGUF";
+
+struct Record {
+    std::string_view name;
+    Shape shape;
+    std::uint32_t code = 0;
+    std::uint64_t offsetBytes = 0;
+};
+
+/// Reads everything before the data.
+class Header {
+public:
+    explicit Header(std::string_view bytes) : m_reader(bytes) {
+        if (m_reader.take(kMagic.size()) != kMagic) fail("it does not start with GGUF");
+        m_version = m_reader.read<std::uint32_t>();
+        bigEndian = (m_version & 0xFFFF) == 0;
+        if (bigEndian) m_version = __builtin_bswap32(m_version);
+        if (m_version < 1 || m_version > 3) fail("GGUF version {} is unknown; 1, 2 and 3 are supported", m_version);
+        m_reader.setBigEndian(bigEndian);
+
+        const std::uint64_t tensorCount = readCount();
+        checkTensorCount(tensorCount);
+        std::int64_t alignment = 32;
+        for (std::uint64_t left = readCount(); left > 0; --left) {
+            const std::string_view key = readString();
+            const auto type = m_reader.read<std::uint32_t>();
+            if (key == "general.alignment") {
+                alignment = type == kUInt32 ? m_reader.read<std::uint32_t>() : 0;
+                if (alignment == 0) fail("general.alignment is not a positive uint32");
+            } else {
+                skipValues(type, 1, 0);
+            }
+        }
+        while (records.size() < tensorCount) records.push_back(readRecord());
+        dataOffsetBytes = roundUp(static_cast<std::int64_t>(m_reader.position()), alignment);
+    }
+
+    bool bigEndian = false;
+    std::vector<Record> records;
+    std::int64_t dataOffsetBytes = 0;
+
+private:
+    static constexpr std::uint32_t kUInt32 = 4;
+    static constexpr std::uint32_t kString = 8;
+    static constexpr std::uint32_t kArray = 9;
+
+    std::uint64_t readCount() {
+        checkHeaderSize(m_reader.position());
+        return m_version == 1 ? m_reader.read<std::uint32_t>() : m_reader.read<std::uint64_t>();
+    }
+
+    std::string_view readString() { return m_reader.take(readCount()); }
+
+    void skipValues(std::uint32_t type, std::uint64_t count, std::size_t depth) {
+        constexpr std::array<std::uint64_t, 13> kValueBytes{1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
+        checkNesting(depth);
+        if (type >= kValueBytes.size()) fail("the metadata has a value of the unknown type {}", type);
+        m_reader.take(std::min<std::uint64_t>(count, kMaxSize) * kValueBytes[type]);
+        for (; type == kString && count > 0; --count) readString();
+        for (; type == kArray && count > 0; --count) {
+            const auto elementType = m_reader.read<std::uint32_t>();
+            skipValues(elementType, readCount(), depth + 1);
+        }
+    }
+
+    Record readRecord() {
+        Record record{.name = readString()};
+        const auto rank = m_reader.read<std::uint32_t>();
+        record.shape =
+            m_version == 1 ? m_reader.readShape<std::uint32_t>(rank) : m_reader.readShape<std::int64_t>(rank);
+        std::ranges::reverse(record.shape);
+        record.code = m_reader.read<std::uint32_t>();
+        record.offsetBytes = m_reader.read<std::uint64_t>();
+        return record;
+    }
+
+    ByteReader m_reader;
+    std::uint32_t m_version = 0;
+};
+
+StoredArray dequantized(const GgmlType& type, const Storage& blocks, const Shape& shape) {
+    auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, elementCount(shape)));
+    const auto* in = reinterpret_cast<const std::uint8_t*>(blocks.bytes().data());
+    auto* out = reinterpret_cast<float*>(buffer->writable().data());
+    parallelFor(elementCount(shape) / type.blockValues, 1 << 10, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t i = begin; i < end; ++i) type.decode(in + i * type.blockBytes, out + i * type.blockValues);
+    });
+    blocks.checkIntact();
+    return {.storage = buffer, .dtype = DType::Float32, .shape = shape};
+}
+
+TensorEntry entryOf(const SourceFile& file, const Header& header, const Record& record) {
+    const GgmlType* type = findGgmlType(record.code);
+    if (type == nullptr) {
+        return unsupportedEntry(record.name, record.shape, fmt::format("the ggml type {} is unknown", record.code));
+    }
+    const std::int64_t rowValues = record.shape.empty() ? 1 : record.shape.back();
+    if (rowValues % type->blockValues != 0) {
+        fail("{} has rows of {} values, but {} blocks hold {}", excerpt(record.name), rowValues, type->name,
+             type->blockValues);
+    }
+    const std::int64_t sizeBytes = elementCount(record.shape) / type->blockValues * type->blockBytes;
+    const std::uint64_t begin = header.dataOffsetBytes + std::min<std::uint64_t>(record.offsetBytes, kMaxSize);
+    if (sizeBytes > 0 && begin + sizeBytes > file.bytes.size()) {
+        throw CutOff(fmt::format("to hold {} the file", excerpt(record.name)), begin + sizeBytes, file.bytes.size());
+    }
+    const std::string_view data = file.bytes.substr(sizeBytes > 0 ? begin : 0, sizeBytes);
+    if (type->dtype) return denseEntry(record.name, *type->dtype, record.shape, file.storage, data, header.bigEndian);
+    if (type->decode == nullptr || header.bigEndian) {
+        // Writers disagree on whether a big-endian file's block scales are swapped.
+        TensorEntry entry = unsupportedEntry(
+            record.name, record.shape,
+            fmt::format("{} blocks cannot be decoded{}", type->name, header.bigEndian ? " in a big-endian file" : ""));
+        entry.encoding = type->name;
+        return entry;
+    }
+    return decodedEntry(record.name, DType::Float32, record.shape, std::string(type->name),
+                        [type, blocks = sliceOf(file.storage, data), shape = record.shape] {
+                            return dequantized(*type, *blocks, shape);
+                        });
+}
+
+Match match(const SourceFile& file) {
+    return file.bytes.starts_with(kMagic) ? Match::Certain : Match::No;
+}
+
+void list(const SourceFile& file, Listing& listing) {
+    const Header header(file.bytes);
+    for (const Record& record : header.records) addEntry(listing, entryOf(file, header, record));
+}
+
+}  // namespace
+
+const Reader kGgufReader{{"gguf", "GGUF", "*.gguf"}, match, list};
+
+}  // namespace layoutscope

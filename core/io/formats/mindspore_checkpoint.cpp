@@ -1,0 +1,93 @@
+// MindSpore's .ckpt: one protobuf message of named tensors, perhaps followed by a checksum.
+
+#include <zlib.h>
+
+#include "core/base/fail.h"
+#include "core/io/formats/protobuf.h"
+#include "core/io/formats/readers.h"
+#include "core/io/names.h"
+#include "core/tensor/dtype_names.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr int kFileEntry = 1;
+enum EntryField { Name = 1, InnerTensor = 2, MapTensor = 3 };
+enum TensorField { Dims = 1, Type = 2, Content = 3 };
+
+/// A large tensor is cut into consecutive entries, each with the whole shape.
+struct Pieces {
+    std::string_view name;
+    std::vector<ProtoValues> parts;
+};
+
+std::string_view withoutChecksum(std::string_view bytes, Listing& listing) {
+    constexpr std::string_view kLabel = "crc_num";
+    constexpr std::size_t kTrailerBytes = 17;
+    constexpr std::size_t kLargestChecked = 64 << 20;
+    if (bytes.size() < kTrailerBytes || !bytes.substr(bytes.size() - kTrailerBytes).starts_with(kLabel)) return bytes;
+    ByteReader trailer(bytes.substr(bytes.size() - 4));
+    trailer.setBigEndian(true);
+    bytes.remove_suffix(kTrailerBytes);
+    if (bytes.size() > kLargestChecked) {
+        listing.notes.emplace_back("its checksum is not tested, since that would read the whole file");
+    } else if (crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) !=
+               trailer.read<std::uint32_t>()) {
+        fail("it is damaged: its contents do not match its CRC checksum");
+    }
+    return bytes;
+}
+
+void addTensor(const Pieces& pieces, const SourceFile& file, Listing& listing) {
+    const std::string_view tensor = pieces.parts.front().message;
+    const std::string_view type = protoBytes(tensor, Type);
+    if (pieces.name == "random_op" || type == "str") {
+        listing.notes.push_back(fmt::format("{} is not a tensor", excerpt(pieces.name)));
+        return;
+    }
+    Shape shape = protoShape(tensor, Dims);
+    std::optional<DType> dtype = dtypeFromName(Framework::MindSpore, type);
+    if (!dtype) {
+        addEntry(listing,
+                 unsupportedEntry(pieces.name, shape, fmt::format("the type {} is not supported", excerpt(type))));
+        return;
+    }
+    std::int64_t sizeBytes = 0;
+    for (const ProtoValues& part : pieces.parts) sizeBytes += protoValueCount(part, DType::UInt8);
+    if (shape == Shape{0} && sizeBytes > 0) shape.clear();  // A scalar, up to MindSpore 2.2.
+    const bool countsBytes = dtype == DType::Int4 && sizeBytes > 1 && sizeBytes == elementCount(shape);
+    TensorEntry entry =
+        protoEntry(pieces.name, countsBytes ? DType::Int8 : *dtype, shape, file.storage, pieces.parts, true);
+    if (countsBytes) addNote(entry, "Int4 with a shape that counts bytes; give the dtype int4 to see two in each");
+    addEntry(listing, std::move(entry));
+}
+
+Match match(const SourceFile& file) {
+    if (!file.bytes.starts_with('\x0A')) return Match::No;
+    if (hasExtensionOf(kMindSporeCheckpointReader.format, file.path.native())) return Match::Maybe;
+    ProtoReader entry(file.bytes);
+    const bool named = entry.next() && !protoBytes(protoBytes(entry.bytes(), InnerTensor), Type).empty();
+    return named ? Match::Maybe : Match::No;
+}
+
+void list(const SourceFile& file, Listing& listing) {
+    std::vector<Pieces> tensors;
+    for (ProtoReader entry(withoutChecksum(file.bytes, listing)); entry.next(kFileEntry);) {
+        const std::string_view name = protoBytes(entry.bytes(), Name);
+        const std::string_view tensor = protoBytes(entry.bytes(), InnerTensor);
+        if (tensor.empty()) {
+            listing.notes.push_back(fmt::format("{} is a map of tensors, and is left out", excerpt(name)));
+            continue;
+        }
+        if (tensors.empty() || tensors.back().name != name) tensors.push_back({.name = name});
+        tensors.back().parts.push_back({tensor, Content});
+        checkTensorCount(tensors.size());
+    }
+    for (const Pieces& pieces : tensors) addTensor(pieces, file, listing);
+}
+
+}  // namespace
+
+const Reader kMindSporeCheckpointReader{{"ckpt", "a MindSpore checkpoint (not encrypted)", "*.ckpt"}, match, list};
+
+}  // namespace layoutscope

@@ -1,0 +1,226 @@
+// torch.save: a pickle whose tensors are strided views of storages. These are members of a zip, or in the legacy form
+// follow the pickle.
+
+#include <map>
+
+#include "core/base/arithmetic.h"
+#include "core/base/fail.h"
+#include "core/io/formats/pickled_tensors.h"
+#include "core/io/formats/readers.h"
+#include "core/io/formats/zip_archive.h"
+#include "core/io/names.h"
+#include "core/tensor/dtype_names.h"
+#include "core/tensor/scalar.h"
+
+namespace layoutscope {
+namespace {
+
+using Kind = PickleValue::Kind;
+
+constexpr std::string_view kLegacyMagic = "\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19";
+constexpr std::string_view kPickleName = "data.pkl";
+
+/// The tuple ('storage', class, key, device, size[, view]).
+struct StorageId {
+    explicit StorageId(const PickleValue& id) : key(id.argument(2).text), type(id.argument(1).text) {
+        type.remove_prefix(type.rfind('.') + 1);
+        if (type.ends_with("Storage")) type.remove_suffix(7);
+        // The oldest files can describe a storage as (key, offset, size) in another.
+        if (id.arguments->items.size() > 5 && id.argument(5).kind == Kind::Sequence) {
+            offsetElems = id.argument(5).at(1).asInteger();
+        }
+    }
+
+    [[nodiscard]] std::optional<DType> dtype() const {
+        if (type == "Untyped" || type == "QUInt8") return DType::UInt8;
+        return dtypeFromName(Framework::PyTorch, type == "QInt8" || type == "QInt32" ? type.substr(1) : type);
+    }
+
+    [[nodiscard]] int elementBytes() const {
+        if (const std::optional<DType> known = dtype()) return unpackedBytesOf(*known);
+        if (type == "ComplexFloat" || type == "ComplexDouble") return type == "ComplexFloat" ? 8 : 16;
+        if (type == "QUInt4x2" || type == "QUInt2x4") return 1;
+        fail("the storage class {} is unknown, and without its size nothing after it can be found", excerpt(type));
+    }
+
+    std::string key;
+    std::string_view type;  ///< "Float", of torch.FloatStorage.
+    std::int64_t offsetElems = 0;
+};
+
+struct Storages {
+    std::function<SharedStorage(const std::string& key)> load;
+    bool compressed = false;
+    bool bigEndian = false;
+};
+
+StoredArray negated(const StoredArray& array) {
+    const std::int64_t count = elementCount(array.shape);
+    const NumberFormat format = formatOf(array.dtype);
+    auto buffer = std::make_shared<Buffer>(bytesFor(array.dtype, count));
+    for (std::int64_t i = 0; i < count; ++i) {
+        const std::uint64_t bits = array.bitsAt(i);
+        storeElement(buffer->writable().data(), i, format.bits,
+                     isFloat(array.dtype) ? bits ^ signBit(format) : 0 - bits);
+    }
+    array.storage->checkIntact();
+    return {.storage = buffer, .dtype = array.dtype, .shape = array.shape};
+}
+
+/// PyTorch counts pairs of 4-bit elements. Each pair becomes two neighbours on the last axis.
+TensorEntry unpackedPairs(const TensorEntry& pairs, DType dtype) {
+    Shape shape = pairs.shape.empty() ? Shape{1} : pairs.shape;
+    shape.back() *= 2;
+    return decodedEntry("", dtype, shape, pairs.encoding, [load = pairs.load, dtype, shape] {
+        StoredArray array = densified(load());
+        array.dtype = dtype;
+        array.shape = shape;
+        return array;
+    });
+}
+
+/// The arguments start with storage, offset, shape and strides.
+TensorEntry stridedEntry(std::string_view function, const PickleValue& arguments, const Storages& storages) {
+    const Shape shape = arguments.at(2).asIntegers();
+    const StorageId id(arguments.at(0));
+    const bool ownType = function == "_rebuild_tensor_v3";
+    const std::string_view type = ownType ? arguments.at(6).text : id.type;
+    const std::optional<DType> dtype = ownType ? dtypeFromName(Framework::PyTorch, type) : id.dtype();
+    if (!dtype) return unsupportedEntry("", shape, fmt::format("the type {} is not supported", excerpt(type)));
+
+    const StoredArray view{.offsetBytes = checkedMultiply(checkedAdd(id.offsetElems, arguments.at(1).asInteger()),
+                                                          unpackedBytesOf(*dtype)),
+                           .dtype = bitsOf(*dtype) == 4 ? DType::UInt8 : *dtype,
+                           .shape = shape,
+                           .strideElems = arguments.at(3).asIntegers(),
+                           .bigEndian = storages.bigEndian};
+    const auto viewed = [view, key = id.key, load = storages.load] {
+        StoredArray array = view;
+        array.storage = load(key);
+        return viewEntry("", std::move(array));
+    };
+    TensorEntry entry = storages.compressed
+                            ? decodedEntry("", view.dtype, shape, "deflate", [viewed] { return viewed().load(); })
+                            : viewed();
+    if (bitsOf(*dtype) == 4) return unpackedPairs(entry, *dtype);
+    if (const PickleValue* negative = arguments.items.back()->find("neg");
+        negative != nullptr && negative->integer != 0) {
+        return decodedEntry("", *dtype, shape, "negated", [load = entry.load] { return negated(load()); });
+    }
+    if (function == "_rebuild_qtensor") addNote(entry, "quantized; these are the stored integers, without the scale");
+    return entry;
+}
+
+std::optional<TensorEntry> tensorEntry(std::string_view function, const PickleValue* arguments,
+                                       const Storages& storages, std::size_t depth = 0) {
+    checkNesting(depth);
+    if (!function.starts_with("torch.") || arguments == nullptr) return std::nullopt;
+    function.remove_prefix(function.rfind('.') + 1);
+    if (function.starts_with("_rebuild_tensor") || function == "_rebuild_qtensor") {
+        return stridedEntry(function, *arguments, storages);
+    }
+    if (function.starts_with("_rebuild_parameter") || function == "Parameter" ||
+        function == "_rebuild_device_tensor_from_cpu_tensor") {
+        return tensorEntry(arguments->at(0).text, arguments->at(0).arguments, storages, depth + 1);
+    }
+    if (function.starts_with("_rebuild_from_type")) {
+        return tensorEntry(arguments->at(0).text, &arguments->at(2), storages, depth + 1);
+    }
+    if (function.starts_with("_rebuild_sparse")) {
+        return unsupportedEntry("", {}, "it is a sparse tensor; save it with to_dense()");
+    }
+    if (function.starts_with("_rebuild_meta"))
+        return unsupportedEntry("", {}, "it is a meta tensor, which has no data");
+    if (function.starts_with("_rebuild_")) {
+        return unsupportedEntry("", {}, fmt::format("tensors that are made by {} are not supported", function));
+    }
+    return std::nullopt;
+}
+
+void listTensors(const Pickle& pickle, const SharedStorage& owner, const Storages& storages, Listing& listing) {
+    listPickledTensors(
+        pickle, owner, [&](const PickleValue& call) { return tensorEntry(call.text, call.arguments, storages); },
+        listing);
+}
+
+/// All members lie in one folder, which has the name that the file was saved under.
+const ZipArchive::Member* findPickle(const ZipArchive& archive) {
+    const auto found = std::ranges::find_if(archive.members(), [](const ZipArchive::Member& member) {
+        return member.name.substr(member.name.find('/') + 1) == kPickleName;
+    });
+    return found == archive.members().end() ? nullptr : &*found;
+}
+
+void listZip(const SourceFile& file, Listing& listing) {
+    const auto archive = std::make_shared<ZipArchive>(file);
+    const ZipArchive::Member* member = findPickle(*archive);
+    if (member == nullptr) fail("the archive has no {}", kPickleName);
+    const std::string folder = member->name.substr(0, member->name.size() - kPickleName.size());
+    if (archive->find(folder + "constants.pkl") != nullptr) {
+        fail("it is a TorchScript archive, which holds a program; save torch.jit.load(path).state_dict() instead");
+    }
+    const ZipArchive::Member* byteOrder = archive->find(folder + "byteorder");
+    const auto load = [archive, folder](const std::string& key) {
+        const ZipArchive::Member* storage = archive->find(fmt::format("{}data/{}", folder, key));
+        if (storage == nullptr) fail("the archive lacks its storage {}", excerpt(key));
+        return archive->contents(*storage);
+    };
+    const Storages storages{
+        .load = load,
+        .compressed = std::ranges::any_of(archive->members(), &ZipArchive::Member::compressed),
+        .bigEndian = byteOrder != nullptr && viewOf(archive->head(*byteOrder, 3)->bytes()) == "big"};
+    if (member->compressed) checkHeaderSize(member->sizeBytes);
+    const SharedStorage bytes = archive->contents(*member);
+    ByteReader reader(viewOf(bytes->bytes()));
+    listTensors(Pickle(reader), bytes, storages, listing);
+}
+
+/// Five pickles, then each storage's element count and bytes, in the order of the last pickle's keys.
+void listLegacy(const SourceFile& file, Listing& listing) {
+    ByteReader reader(file.bytes);
+    const Pickle magic(reader);
+    const Pickle version(reader);
+    const Pickle system(reader);
+    const Pickle object(reader);
+    const Pickle keys(reader);
+
+    std::map<std::string, int, std::less<>> elementBytes;
+    for (const PickleValue& value : object.values()) {
+        if (value.kind != Kind::PersistentId || value.argument(0).text != "storage") continue;
+        const StorageId id(value);
+        elementBytes.emplace(id.key, id.elementBytes());
+    }
+    std::map<std::string, SharedStorage, std::less<>> byKey;
+    for (const PickleValue* key : keys.root().items) {
+        const auto width = elementBytes.find(key->text);
+        if (width == elementBytes.end())
+            fail("no tensor uses the storage {}, so its size is unknown", excerpt(key->text));
+        const std::int64_t sizeBytes = checkedMultiply(reader.read<std::int64_t>(), width->second);
+        byKey.emplace(key->text, sliceOf(file.storage, reader.take(sizeBytes, "a tensor")));
+    }
+    const auto load = [&byKey](const std::string& key) {
+        const auto found = byKey.find(key);
+        if (found == byKey.end()) fail("the file lacks its storage {}", excerpt(key));
+        return found->second;
+    };
+    listTensors(object, file.storage, {.load = load}, listing);
+    noteSpareBytes(listing, reader.rest().size());
+}
+
+Match match(const SourceFile& file) {
+    if (file.bytes.starts_with(kZipMagic)) return findPickle(ZipArchive(file)) != nullptr ? Match::Certain : Match::No;
+    // From protocol 4 on, a frame comes before the number.
+    const bool legacy =
+        file.bytes.starts_with('\x80') && file.bytes.substr(0, 23).find(kLegacyMagic) != std::string_view::npos;
+    return legacy ? Match::Certain : Match::No;
+}
+
+void list(const SourceFile& file, Listing& listing) {
+    (file.bytes.starts_with(kZipMagic) ? listZip : listLegacy)(file, listing);
+}
+
+}  // namespace
+
+const Reader kPyTorchReader{{"pytorch", "PyTorch", "*.pt *.pth"}, match, list};
+
+}  // namespace layoutscope

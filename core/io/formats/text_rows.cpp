@@ -1,0 +1,236 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/io/formats/text_scan.h"
+#include "core/io/names.h"
+
+namespace layoutscope {
+namespace {
+
+using Fields = std::vector<std::string_view>;
+constexpr std::size_t kNowhere = std::string_view::npos;
+constexpr char kSpaces = ' ';
+
+/// Also of the no-break spaces that come with text from a web page.
+std::string_view trimmed(std::string_view field) {
+    constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+    for (field = trim(field);; field = trim(field)) {
+        if (field.starts_with(kNoBreakSpace)) {
+            field.remove_prefix(2);
+        } else if (field.ends_with(kNoBreakSpace)) {
+            field.remove_suffix(2);
+        } else {
+            return field;
+        }
+    }
+}
+
+/// Without quotes, and without the empty fields that end a spreadsheet's rows.
+void splitFields(std::string_view line, char separator, Fields& fields) {
+    fields.clear();
+    bool quoted = false;
+    for (std::size_t begin = 0, at = 0; at <= line.size(); ++at) {
+        if (at < line.size() && line[at] == '"') quoted = !quoted;
+        if (at < line.size() && (quoted || (separator == kSpaces ? !isSpace(line[at]) : line[at] != separator)))
+            continue;
+        std::string_view field = trimmed(line.substr(begin, at - begin));
+        if (field.size() >= 2 && field.front() == '"' && field.back() == '"')
+            field = trimmed(field.substr(1, field.size() - 2));
+        if (!field.empty() || separator != kSpaces) fields.push_back(field);
+        begin = at + 1;
+    }
+    while (!fields.empty() && fields.back().empty()) fields.pop_back();
+}
+
+std::string withDecimalPoint(std::string_view field) {
+    std::string respelt(field);
+    std::ranges::replace(respelt, ',', '.');
+    return respelt;
+}
+
+bool isNumber(std::string_view field) {
+    return numberIn(withDecimalPoint(field)).has_value();
+}
+
+bool startsLikeNumber(std::string_view field) {
+    const std::size_t first = field.find_first_not_of("+-.");
+    return first != kNowhere && isDigit(field[first]);
+}
+
+/// The separator under which most of the line's fields are numbers; the earlier one on a tie.
+char separatorOf(std::string_view line) {
+    char best = kSpaces;
+    double bestShare = 0;
+    Fields fields;
+    for (const char separator : {';', '\t', ',', '|', kSpaces}) {
+        if (separator != kSpaces && line.find(separator) == kNowhere) continue;
+        // Tabs may also line columns up, and commas may come with them.
+        if (separator == '\t' && line.find(",\t") != kNowhere) continue;
+        splitFields(line, separator, fields);
+        const double share = static_cast<double>(std::ranges::count_if(fields, isNumber)) /
+                             static_cast<double>(std::max<std::size_t>(fields.size(), 1));
+        if (share > bestShare || (bestShare == 0 && best == kSpaces)) best = separator;
+        bestShare = std::max(bestShare, share);
+    }
+    return best;
+}
+
+class Table {
+public:
+    explicit Table(const WordSink& sink) : m_sink(sink) {}
+
+    TextScan scan(std::string_view text) {
+        skipTitles(text);
+        std::int64_t rows = 0;
+        std::size_t columns = 0;
+        while (!text.empty()) {
+            const std::string_view line = takeLine(text);
+            splitFields(line, m_separator, m_fields);
+            if (m_fields.empty()) continue;
+            if (m_hasRowLabels) m_fields.erase(m_fields.begin());
+            for (const std::string_view field : m_fields) emit(field);
+            if (rows++ == 0) columns = m_fields.size();
+            if (m_fields.size() != columns) {
+                throw TextFault{line.data(), fmt::format("it has {} values, but the rows before it have {}",
+                                                         m_fields.size(), columns)};
+            }
+        }
+        checkCommas();
+        const auto width = static_cast<std::int64_t>(columns);
+        m_result.shape = rows == 1 || width == 1 ? Shape{rows * width} : Shape{rows, width};
+        return m_result;
+    }
+
+private:
+    /// Leaves `text` at the first row, and sets the separator from it.
+    void skipTitles(std::string_view& text) {
+        constexpr std::size_t kMostTitles = 20;
+        const char* start = text.data();
+        std::vector<std::string_view> titles;
+        for (std::string_view rest = text; !rest.empty() && titles.size() <= kMostTitles; text = rest) {
+            const std::string_view line = takeLine(rest);
+            if (line.find_first_not_of(",;|\" \t") == kNowhere) continue;
+            m_separator = separatorOf(line);
+            splitFields(line, m_separator, m_fields);
+            if (m_fields.empty()) continue;
+            m_hasRowLabels = !titles.empty() && isHeaderWithCorner(titles.back(), m_fields.size());
+            if (std::all_of(m_fields.begin() + (m_hasRowLabels ? 1 : 0), m_fields.end(), isNumber)) {
+                acceptTitles(titles);
+                return;
+            }
+            titles.push_back(line);
+        }
+        if (titles.empty()) throw TextFault{start, "there are no numbers"};
+        // Report the first line that looks like a row, by reading it as one.
+        const auto row =
+            std::ranges::find_if(titles, [](std::string_view line) { return startsLikeNumber(trim(line)); });
+        const std::string_view line = row != titles.end() ? *row : titles.back();
+        splitFields(line, separatorOf(line), m_fields);
+        for (const std::string_view field : m_fields) emit(field);
+        throw TextFault{line.data(), "there is no row of numbers"};
+    }
+
+    /// As pandas writes it: nothing above the row labels, then a name for each column, or else 0, 1, 2...
+    [[nodiscard]] bool isHeaderWithCorner(std::string_view line, std::size_t width) const {
+        Fields header;
+        splitFields(line, m_separator, header);
+        if (header.size() != width || width < 2 || !header.front().empty()) return false;
+        for (std::size_t i = 1; i < width; ++i) {
+            if (isNumber(header[i]) && header[i] != std::to_string(i - 1)) return false;
+        }
+        return true;
+    }
+
+    /// A first row with a mistake in it must not pass for a title.
+    void acceptTitles(const std::vector<std::string_view>& titles) {
+        const std::size_t width = m_fields.size();
+        for (std::size_t i = 0; i < titles.size() - (m_hasRowLabels ? 1 : 0); ++i) {
+            splitFields(titles[i], m_separator, m_fields);
+            const auto numbers = static_cast<std::size_t>(std::ranges::count_if(m_fields, isNumber));
+            const bool oneWord = width > 1 || std::ranges::none_of(titles[i], isSpace);
+            const bool startsLikeRow =
+                !m_fields.empty() && (startsLikeNumber(m_fields.front()) || m_fields.front().empty());
+            const bool filledLikeRow =
+                m_fields.size() == width && oneWord && startsLikeRow && (numbers > 0 || width == 1);
+            if (!filledLikeRow && 2 * numbers <= std::max(m_fields.size(), width)) continue;
+            for (const std::string_view field : m_fields) emit(field);
+        }
+        if (!titles.empty()) {
+            m_result.notes.push_back(
+                fmt::format("{} skipped as a title: {}",
+                            titles.size() == 1 ? "a line is" : fmt::format("{} lines are", titles.size()),
+                            excerpt(trim(titles.front()))));
+        }
+        if (m_hasRowLabels) m_result.notes.emplace_back("the first column is skipped as row labels");
+    }
+
+    void emit(std::string_view field) {
+        if (field.empty()) throw TextFault{field.data(), "a value is missing; write nan for one that is unknown"};
+        const std::size_t comma = field.find(',');
+        if (comma == kNowhere) {
+            const bool paddedInteger = field.size() > 1 && field[0] == '0' && std::ranges::all_of(field, isDigit);
+            if (m_separator == ',' && paddedInteger && field.data() != m_fields.front().data() &&
+                field.data()[-1] == ',') {
+                throw TextFault{field.data(), fmt::format("the comma before {} seems to be inside a number; write "
+                                                          "numbers with a decimal point and no thousands separator",
+                                                          excerpt(field))};
+            }
+            if (m_firstPoint.empty() && field.find('.') != kNowhere) m_firstPoint = field;
+            m_sink(field, field.data());
+            return;
+        }
+        if (!isNumber(field)) {
+            throw TextFault{field.data(),
+                            fmt::format("{} is not a number{}", excerpt(field),
+                                        startsLikeNumber(field) ? "; write it with no thousands separator" : "")};
+        }
+        if (m_firstComma.empty()) m_firstComma = field;
+        const std::string_view whole = field.substr(0, comma).substr(field[0] == '-' ? 1 : 0);
+        m_commaIsDecimal = m_commaIsDecimal || field.size() - comma != 4 || whole.size() > 3 || whole.starts_with('0');
+        m_sink(withDecimalPoint(field), field.data());
+    }
+
+    void checkCommas() {
+        if (m_firstComma.empty()) return;
+        if (!m_firstPoint.empty()) {
+            throw TextFault{
+                m_firstComma.data(),
+                fmt::format(
+                    "{} has a comma and {} has a point, so one may separate thousands; write decimal points only",
+                    excerpt(m_firstComma), excerpt(m_firstPoint))};
+        }
+        if (!m_commaIsDecimal) {
+            throw TextFault{
+                m_firstComma.data(),
+                fmt::format(
+                    "the comma in {} could be decimal or separate thousands; write a decimal point, or no separator",
+                    excerpt(m_firstComma))};
+        }
+        m_result.notes.emplace_back("commas are read as decimal points");
+    }
+
+    const WordSink& m_sink;
+    TextScan m_result;
+    Fields m_fields;
+    char m_separator = kSpaces;
+    bool m_hasRowLabels = false;
+    std::string_view m_firstPoint;
+    std::string_view m_firstComma;
+    bool m_commaIsDecimal = false;  ///< Some number could not have a thousands separator there.
+};
+
+}  // namespace
+
+bool isRowOfNumbers(std::string_view line) {
+    Fields fields;
+    splitFields(line, separatorOf(line), fields);
+    return !fields.empty() && std::ranges::all_of(fields, isNumber);
+}
+
+TextScan scanRows(std::string_view text, const WordSink& sink) {
+    return Table(sink).scan(text);
+}
+
+}  // namespace layoutscope

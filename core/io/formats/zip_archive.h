@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/io/reader.h"
+
+struct zip;
+struct zip_source;
+
+namespace layoutscope {
+
+inline constexpr std::string_view kZipMagic = "PK\3\4";
+
+/// The members of a zip file. Safe to use from several threads.
+class ZipArchive {
+public:
+    struct Member {
+        std::string name;
+        std::uint64_t index = 0;
+        std::int64_t sizeBytes = 0;
+        bool compressed = false;
+    };
+
+    /// Reads the central directory, or throws.
+    explicit ZipArchive(const SourceFile& file);
+    ZipArchive(const ZipArchive&) = delete;
+    ZipArchive& operator=(const ZipArchive&) = delete;
+    ~ZipArchive();
+
+    [[nodiscard]] const std::vector<Member>& members() const { return m_members; }
+    /// Null if there is none.
+    [[nodiscard]] const Member* find(const std::string& name) const;
+
+    /// A stored member's bytes in place, or a compressed one's inflated.
+    [[nodiscard]] SharedStorage contents(const Member& member) const;
+    /// A copy of a member's first bytes; fewer than `count` if it is shorter.
+    [[nodiscard]] SharedStorage head(const Member& member, std::int64_t count) const;
+
+private:
+    /// @pre m_mutex is held.
+    [[nodiscard]] SharedStorage read(const Member& member, std::int64_t count) const;
+
+    SharedStorage m_storage;
+    zip_source* m_source = nullptr;  ///< Owned by m_archive.
+    zip* m_archive = nullptr;
+    std::vector<Member> m_members;
+    mutable std::mutex m_mutex;
+};
+
+}  // namespace layoutscope

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "core/tensor/storage.h"
+
+namespace layoutscope {
+
+/// A regular file's bytes, read on demand. If another program truncates the file, reads give zeros instead of a crash,
+/// and checkIntact() throws from then on, as it does after any other change. Throws if the file cannot be opened.
+[[nodiscard]] std::shared_ptr<const Storage> mapFile(const std::filesystem::path& path);
+
+}  // namespace layoutscope

@@ -1,0 +1,127 @@
+#include "core/io/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <csignal>
+#include <cstring>
+#include <random>
+
+#include "core/base/fail.h"
+#include "core/io/signal_safe_list.h"
+
+namespace layoutscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A hidden file beside the output, which takes the output's name once it is whole.
+struct Draft {
+    std::atomic<bool> exists = false;
+    std::array<char, PATH_MAX> path{};
+};
+
+SignalSafeList<Draft>& drafts() {
+    static auto* list = new SignalSafeList<Draft>;
+    return *list;
+}
+
+void removeDraftsAndDie(int signal) {
+    drafts().forEach([](const Draft& draft) {
+        if (draft.exists) unlink(draft.path.data());
+    });
+    std::signal(signal, SIG_DFL);
+    raise(signal);
+}
+
+/// Takes only signals that would have killed us; one that the program handles or ignores stays as it is.
+void removeDraftsOnSignals() {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ}) {
+        struct sigaction current{};
+        if (sigaction(signal, nullptr, &current) != 0 || current.sa_handler != SIG_DFL) continue;
+        // Past the file size limit, a write then fails as it does on a full disk.
+        std::signal(signal, signal == SIGXFSZ ? SIG_IGN : removeDraftsAndDie);
+    }
+}
+
+}  // namespace
+
+struct OutputFile::State {
+    fs::path shownPath;
+    fs::path target;  ///< With links resolved, so that a link is written through and not replaced.
+    int descriptor = -1;
+    Draft* draft = nullptr;  ///< Null for a pipe or a device.
+
+    ~State() {
+        if (descriptor >= 0) close(descriptor);
+        if (draft == nullptr) return;
+        if (draft->exists) unlink(draft->path.data());
+        draft->exists = false;
+        drafts().release(*draft);
+    }
+
+    [[noreturn]] void failWith(int cause) const {
+        fail("cannot write {}: {}{}", shownPath.string(), cause == ENOSPC ? "the disk is full: " : "",
+             std::strerror(cause));
+    }
+
+    void openDraft() {
+        std::error_code error;
+        target = fs::weakly_canonical(fs::absolute(shownPath), error);
+        if (error) failWith(error.value());
+        const fs::path name = target.parent_path() / fmt::format(".layoutscope-{:08x}.part", std::random_device{}());
+        if (name.native().size() >= PATH_MAX) failWith(ENAMETOOLONG);
+        draft = &drafts().acquire();
+        draft->path[name.native().copy(draft->path.data(), PATH_MAX - 1)] = '\0';
+        removeDraftsOnSignals();
+        draft->exists = true;
+        descriptor = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        draft->exists = descriptor >= 0;
+    }
+};
+
+OutputFile::OutputFile(const fs::path& path, const std::vector<fs::path>& inputs) : m_state(std::make_unique<State>()) {
+    if (path.empty()) fail("the output has no name");
+    m_state->shownPath = path;
+    struct stat existing{};
+    const bool exists = stat(path.c_str(), &existing) == 0;
+    if (exists) {
+        for (const fs::path& input : inputs) {
+            std::error_code unreadable;
+            if (fs::equivalent(path, input, unreadable)) {
+                fail("cannot write {}: it is an input, and inputs are never overwritten", path.string());
+            }
+        }
+        if (access(path.c_str(), W_OK) != 0) m_state->failWith(errno);
+    }
+    if (exists && !S_ISREG(existing.st_mode)) {
+        m_state->descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    } else {
+        m_state->openDraft();
+    }
+    if (m_state->descriptor < 0) m_state->failWith(errno);
+    if (exists && m_state->draft != nullptr) fchmod(m_state->descriptor, existing.st_mode & 0777);
+}
+
+OutputFile::~OutputFile() = default;
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+        const ssize_t written = ::write(m_state->descriptor, bytes.data(), bytes.size());
+        if (written < 0 && errno != EINTR) m_state->failWith(errno);
+        if (written > 0) bytes = bytes.subspan(written);
+    }
+}
+
+void OutputFile::commit() {
+    // A network file system may report a full disk only now.
+    if (close(std::exchange(m_state->descriptor, -1)) != 0) m_state->failWith(errno);
+    if (m_state->draft == nullptr) return;
+    if (rename(m_state->draft->path.data(), m_state->target.c_str()) != 0) m_state->failWith(errno);
+    m_state->draft->exists = false;
+}
+
+}  // namespace layoutscope
