@@ -9,6 +9,7 @@ set(LAYOUTSCOPE_SANITIZE "" CACHE STRING "Sanitizers for host code, such as addr
 include(cmake/Compiler.cmake)
 
 add_subdirectory(core)
+add_subdirectory(app)
 if(LAYOUTSCOPE_TESTS)
     enable_testing()
     add_subdirectory(tests)

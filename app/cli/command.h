@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/convert/target.h"
+#include "core/io/input.h"
+
+namespace layoutscope::cli {
+
+/// As diff has them.
+enum class ExitCode { Success = 0, Different = 1, Trouble = 2 };
+
+/// A flag of one command. A name with no dashes is a positional argument.
+struct Flag {
+    std::string names;
+    std::string valueName;
+    std::string help;
+    std::string* value = nullptr;
+    bool* isSet = nullptr;  ///< In place of `value`, for a switch.
+    bool required = false;
+};
+
+/// What a command takes. Only main.cpp includes the parser, which is slow to compile.
+struct Usage {
+    std::string name;
+    std::string summary;
+    std::string example;  ///< What follows the command's name.
+    std::vector<Flag> flags;
+    bool describesInput = false;
+    bool describesTarget = false;
+    bool choosesBackend = false;
+};
+
+/// The flags that several commands have.
+struct SharedFlags {
+    std::string file;
+    InputDescription input;
+    TargetDescription target;
+    std::string backend = "auto";
+    bool json = false;
+};
+
+class Command {
+public:
+    Command() = default;
+    Command(const Command&) = delete;
+    Command& operator=(const Command&) = delete;
+    virtual ~Command() = default;
+
+    /// The flags point into this object.
+    [[nodiscard]] virtual Usage usage() = 0;
+    /// Throws an Error on trouble.
+    virtual ExitCode run() = 0;
+
+    SharedFlags shared;
+
+protected:
+    struct Source {
+        Listing listing;
+        std::string name;
+        Tensor tensor;
+    };
+
+    /// The tensor that the shared flags describe. Its notes go to stderr.
+    [[nodiscard]] Source openSource() const;
+};
+
+/// Returns `work()`, putting the file's name before the message of its errors.
+template <typename Work>
+auto namingFile(const std::string& file, const Work& work) {
+    try {
+        return work();
+    } catch (const FieldError& error) {
+        if (error.where()) throw;
+        throw FieldError(error.field(), file + ": " + error.what(), error.suggestion());
+    } catch (const Error& error) {
+        throw Error(file + ": " + error.what());
+    }
+}
+
+[[nodiscard]] std::unique_ptr<Command> makeBackendsCommand();
+[[nodiscard]] std::unique_ptr<Command> makeConvertCommand();
+[[nodiscard]] std::unique_ptr<Command> makeDTypesCommand();
+[[nodiscard]] std::unique_ptr<Command> makeInfoCommand();
+[[nodiscard]] std::unique_ptr<Command> makeLayoutsCommand();
+[[nodiscard]] std::unique_ptr<Command> makeMapCommand();
+
+}  // namespace layoutscope::cli

@@ -1,0 +1,168 @@
+#include <nlohmann/json.hpp>
+
+#include "app/cli/command.h"
+#include "app/cli/console.h"
+#include "core/analysis/statistics.h"
+#include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/io/open.h"
+
+namespace layoutscope::cli {
+namespace {
+
+/// A tensor as the file and the flags together describe it.
+struct Line {
+    TensorEntry entry;
+    std::optional<Statistics> statistics;
+};
+
+Json orNull(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+const std::string& layoutOf(const TensorEntry& entry) {
+    return entry.layout.empty() ? entry.layoutLabel : entry.layout;
+}
+
+void appendNote(TensorEntry& entry, const std::string& note) {
+    entry.note += entry.note.empty() ? note : "; " + note;
+}
+
+Json jsonOf(const Line& line) {
+    const TensorEntry& entry = line.entry;
+    Json json;
+    json["name"] = orNull(entry.name);
+    json["dtype"] = entry.dtype ? Json(nameOf(*entry.dtype)) : Json();
+    json["shape"] = entry.shape;
+    json["layout"] = orNull(layoutOf(entry));
+    json["logical_shape"] = entry.logicalShape ? Json(*entry.logicalShape) : Json();
+    json["encoding"] = orNull(entry.encoding);
+    json["note"] = orNull(entry.note);
+    json["unsupported"] = orNull(entry.unsupported);
+    if (line.statistics) {
+        Json& stats = json["stats"];
+        stats["min"] = line.statistics->min;
+        stats["max"] = line.statistics->max;
+        stats["mean"] = line.statistics->mean;
+        stats["nan"] = line.statistics->nanCount;
+        stats["infinite"] = line.statistics->infiniteCount;
+    }
+    return json;
+}
+
+Row rowOf(const Line& line) {
+    const TensorEntry& entry = line.entry;
+    Row row{entry.name,
+            std::string(entry.dtype ? nameOf(*entry.dtype) : "?"),
+            shapeText(entry.shape),
+            entry.encoding,
+            layoutOf(entry),
+            entry.logicalShape ? shapeText(*entry.logicalShape) : ""};
+    if (const auto& stats = line.statistics) {
+        for (const double value : {stats->min, stats->max, stats->mean}) {
+            row.push_back(stats->finiteCount > 0 ? fmt::format("{:.6g}", value) : "-");
+        }
+        row.insert(row.end(), {withThousands(stats->nanCount), withThousands(stats->infiniteCount)});
+    } else {
+        row.resize(row.size() + 5);
+    }
+    row.push_back(entry.unsupported.empty() ? entry.note : "cannot be read: " + entry.unsupported);
+    return row;
+}
+
+class InfoCommand final : public Command {
+public:
+    Usage usage() override {
+        return {
+            .name = "info",
+            .summary = "Lists the tensors of a file or a folder",
+            .example = "model.safetensors --stats",
+            .flags = {{"FILE", "", "A tensor file, or a folder of them", &shared.file, nullptr, true},
+                      {"--stats", "", "Read the values too: min, max, mean, NaNs and infinities", nullptr, &m_stats}},
+            .describesInput = true};
+    }
+
+    ExitCode run() override {
+        const Listing listing = openListing(shared.file, shared.input);
+        if (!shared.json || listing.format == "raw") {
+            for (const std::string& note : listing.notes) printNote(note);
+        }
+        const std::vector<Line> lines = namingFile(shared.file, [&] { return linesOf(listing); });
+        if (shared.json) {
+            Json json;
+            json["format"] = listing.format;
+            json["notes"] = listing.notes;
+            Json& tensors = json["tensors"] = Json::array();
+            for (const Line& line : lines) tensors.push_back(jsonOf(line));
+            printJson(json);
+            return ExitCode::Success;
+        }
+        printLine(fmt::format("{}: {}, {} tensor{}", shared.file, listing.format,
+                              withThousands(std::ssize(listing.tensors)), listing.tensors.size() == 1 ? "" : "s"));
+        std::vector<Row> rows(lines.size());
+        std::ranges::transform(lines, rows.begin(), rowOf);
+        printTable({"name", "dtype", "shape", "encoding", "layout", "logical shape", "min", "max", "mean", "NaN", "inf",
+                    "note"},
+                   rows);
+        return ExitCode::Success;
+    }
+
+private:
+    [[nodiscard]] std::vector<Line> linesOf(const Listing& listing) const {
+        const InputDescription& input = shared.input;
+        const bool described =
+            input != InputDescription{.tensor = input.tensor, .format = input.format} || listing.format == "raw";
+        std::span<const TensorEntry> entries = listing.tensors;
+        if (described || !input.tensor.empty()) entries = {&findTensor(listing, input.tensor), 1};
+
+        std::vector<Line> lines;
+        Progress progress("reading");
+        for (const TensorEntry& entry : entries) {
+            const auto report = [&, done = static_cast<double>(lines.size())](double share) {
+                progress.update((done + share) / static_cast<double>(entries.size()));
+            };
+            lines.push_back(described ? describedLine(entry, report) : listedLine(entry, report));
+        }
+        return lines;
+    }
+
+    [[nodiscard]] Line describedLine(const TensorEntry& entry, const std::function<void(double)>& progress) const {
+        const Input input = readTensor(entry, shared.input);
+        const Layout& layout = input.tensor.layout();
+        const bool plain = equalsIgnoringCase(layout.text(), "plain");
+        return {.entry = {.name = entry.name,
+                          .dtype = input.tensor.dtype(),
+                          .shape = layout.deviceShape(),
+                          .encoding = entry.encoding,
+                          .layout = plain ? "" : layout.text(),
+                          .logicalShape = plain ? std::nullopt : std::optional(layout.shape()),
+                          .note = join(input.notes, "; ")},
+                .statistics =
+                    m_stats ? std::optional(computeStatistics(input.tensor, {.progress = progress})) : std::nullopt};
+    }
+
+    [[nodiscard]] Line listedLine(const TensorEntry& entry, const std::function<void(double)>& progress) const {
+        Line line{entry};
+        if (!entry.unsupported.empty()) return line;
+        if (!entry.dtype) {
+            appendNote(line.entry, "the file does not name the dtype; give --dtype");
+            return line;
+        }
+        if (!m_stats) return line;
+        const bool unknownPadding = !entry.layout.empty() && !entry.logicalShape;
+        if (unknownPadding) appendNote(line.entry, "the statistics include any padding; give --shape to leave it out");
+        const Input input = readTensor(entry, {.from = unknownPadding ? "plain" : ""});
+        line.statistics = computeStatistics(input.tensor, {.progress = progress});
+        return line;
+    }
+
+    bool m_stats = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> makeInfoCommand() {
+    return std::make_unique<InfoCommand>();
+}
+
+}  // namespace layoutscope::cli

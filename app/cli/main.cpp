@@ -1,0 +1,100 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdio>
+#include <cstring>
+
+#include "app/cli/command.h"
+#include "app/flags/flags.h"
+#include "app/flags/terminal_text.h"
+#include "core/base/fail.h"
+#include "core/layout/user_layouts.h"
+
+namespace layoutscope::cli {
+namespace {
+
+constexpr const char* kProgram = "layoutscope-cli";
+
+/// `text` is already printable.
+ExitCode complain(const std::string& text) {
+    std::fputs(fmt::format("{}: {}\n", kProgram, text).c_str(), stderr);
+    return ExitCode::Trouble;
+}
+
+CLI::App* declare(CLI::App& app, Command& command) {
+    const Usage usage = command.usage();
+    CLI::App* parser = app.add_subcommand(usage.name, usage.summary);
+    parser->footer(fmt::format("Example:\n  {} {} {}", kProgram, usage.name, usage.example));
+    for (const Flag& flag : usage.flags) {
+        if (flag.isSet != nullptr) {
+            parser->add_flag(flag.names, *flag.isSet, flag.help);
+        } else {
+            parser->add_option(flag.names, *flag.value, flag.help)->type_name(flag.valueName)->required(flag.required);
+        }
+    }
+    parser->add_flag("--json", command.shared.json, "Print JSON, for scripts");
+    if (usage.describesInput) addInputFlags(*parser, command.shared.input);
+    if (usage.describesTarget) addTargetFlags(*parser, command.shared.target);
+    if (usage.choosesBackend) addBackendFlag(*parser, command.shared.backend);
+    return parser;
+}
+
+ExitCode execute(Command& command) {
+    SharedFlags& shared = command.shared;
+    try {
+        expandOperatorName(shared.input.from, shared.target.to);
+        const ExitCode code = command.run();
+        if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+            fail("cannot print the result: {}", std::strerror(errno));
+        return code;
+    } catch (const FieldError& error) {
+        std::string text = explainFieldError(error, shared.input, shared.target);
+        // The layout that was not found may be one of the user's own, left out for a mistake.
+        for (const std::string& problem : error.where() ? userLayouts().problems : std::vector<std::string>{}) {
+            text += fmt::format("\nnote: {}", printable(problem));
+        }
+        return complain(text);
+    }
+}
+
+ExitCode run(int argc, char** argv) {
+    CLI::App app("Lists, converts and maps tensors between dtypes and memory layouts.", kProgram);
+    app.set_version_flag("--version", fmt::format("{} {}", kProgram, LAYOUTSCOPE_VERSION));
+    app.footer(fmt::format(
+        "Each command has its own --help. Example:\n  {} convert x.npy --to NC1HWC0 --cast float16 -o x.bin",
+        kProgram));
+    app.require_subcommand(0, 1);
+    std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
+    for (const auto make : {makeInfoCommand, makeConvertCommand, makeMapCommand, makeLayoutsCommand, makeDTypesCommand,
+                            makeBackendsCommand}) {
+        std::unique_ptr<Command> command = make();
+        CLI::App* parser = declare(app, *command);
+        commands.emplace_back(parser, std::move(command));
+    }
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+        app.exit(request);
+        return ExitCode::Success;
+    } catch (const CLI::ParseError& error) {
+        return complain(fmt::format("{}; see --help", printable(error.what())));
+    }
+    for (const auto& [parser, command] : commands) {
+        if (parser->parsed()) return execute(*command);
+    }
+    return complain(fmt::format("name a command\n\n{}", app.help()));
+}
+
+}  // namespace
+}  // namespace layoutscope::cli
+
+int main(int argc, char** argv) {
+    using namespace layoutscope;
+    try {
+        return static_cast<int>(cli::run(argc, argv));
+    } catch (const std::bad_alloc&) {
+        return static_cast<int>(cli::complain("out of memory"));
+    } catch (const std::exception& error) {
+        return static_cast<int>(cli::complain(printable(error.what())));
+    }
+}

@@ -1,0 +1,7 @@
+find_package(CLI11 REQUIRED GLOBAL)
+
+add_library(layoutscope_flags STATIC flags.cpp terminal_text.cpp)
+add_library(layoutscope::flags ALIAS layoutscope_flags)
+target_link_libraries(layoutscope_flags PUBLIC layoutscope::core CLI11::CLI11)
+# Parsing flags takes no time, but optimising CLI11 does.
+target_compile_options(layoutscope_flags PRIVATE -O0)

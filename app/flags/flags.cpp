@@ -1,0 +1,81 @@
+#include "app/flags/flags.h"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "app/flags/terminal_text.h"
+#include "core/base/text.h"
+#include "core/io/open.h"
+
+namespace layoutscope {
+namespace {
+
+/// In the order of Field.
+constexpr auto kFlagNames =
+    std::to_array<std::string_view>({"tensor", "format", "dtype", "shape", "from", "offset", "strides", "byte-order",
+                                     "to", "cast", "scale", "bias", "fill"});
+
+std::string_view flagName(Field field) {
+    return kFlagNames[static_cast<std::size_t>(field)];
+}
+
+struct Group {
+    CLI::App& app;
+    std::string title;
+    std::string prefix;
+
+    void add(Field field, const std::string& valueName, std::string& value, const std::string& help) const {
+        app.add_option(fmt::format("--{}{}", prefix, flagName(field)), value, help)->type_name(valueName)->group(title);
+    }
+};
+
+}  // namespace
+
+void addInputFlags(CLI::App& app, InputDescription& input, const std::string& prefix) {
+    std::vector<std::string> formats;
+    for (const FileFormat& format : fileFormats()) formats.emplace_back(format.name);
+    const Group group{app, prefix.empty() ? "Describing the input" : "Describing the reference", prefix};
+    group.add(Field::Tensor, "NAME", input.tensor, "Which tensor, when the file holds several");
+    group.add(Field::DType, "T", input.dtype, "How to read the bytes: float16, bf16, kNumberTypeInt8, onnx:10...");
+    group.add(Field::Shape, "S", input.shape, "The logical shape: 1,3,8,8 or 1x3x8x8; one -1 is inferred");
+    group.add(Field::From, "LAYOUT", input.from, "How the bytes are laid out; by default as recorded, or else plain");
+    group.add(Field::Offset, "BYTES", input.offset, "Bytes to skip; with it, bytes may also be left over");
+    group.add(Field::Strides, "S", input.strides, "Strides of raw bytes, in elements");
+    group.add(Field::ByteOrder, "little|big", input.byteOrder, "Byte order of raw bytes");
+    group.add(Field::Format, "NAME", input.format, "In place of detection: " + join(formats, ", "));
+}
+
+void addTargetFlags(CLI::App& app, TargetDescription& target) {
+    const Group group{app, "Converting"};
+    group.add(Field::To, "LAYOUT", target.to, "A name, a tag or a pattern; plain by default");
+    group.add(Field::Cast, "T", target.cast, "The dtype of the result");
+    app.add_flag("--saturate", target.saturate, "Clamp values that would overflow or wrap")->group(group.title);
+    group.add(Field::Scale, "S", target.scale, "Gives x*S + B, rounded and clamped for an integer result");
+    group.add(Field::Bias, "B", target.bias, "See --scale");
+    group.add(Field::Fill, "V", target.fill, "What padding holds: a number, nan or lowest; zero by default");
+}
+
+void addBackendFlag(CLI::App& app, std::string& backend) {
+    app.add_option("--backend", backend, "auto (the default), cuda, cudnn, cpu or reference")
+        ->type_name("B")
+        ->group("Converting");
+}
+
+std::string explainFieldError(const FieldError& error, const InputDescription& input, const TargetDescription& target) {
+    const std::string_view flag = flagName(error.field());
+    std::string text = fmt::format("--{}: {}", flag, printable(error.what()));
+    const std::string_view typed = error.field() == Field::To ? target.to : input.from;
+    if (const std::optional<TextSpan> where = error.where(); where && !typed.empty() && where->begin <= typed.size()) {
+        const std::size_t before = columnsOf(printable(typed.substr(0, where->begin)));
+        const std::size_t width = columnsOf(printable(typed.substr(where->begin, where->length)));
+        text += fmt::format("\n    {}\n    {:{}}{:~<{}}", printable(typed), "", before, "^",
+                            std::max<std::size_t>(width, 1));
+    }
+    if (!error.suggestion().empty()) text += fmt::format("\n    try: --{} {}", flag, shellWord(error.suggestion()));
+    return text;
+}
+
+}  // namespace layoutscope
