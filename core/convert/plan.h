@@ -70,4 +70,7 @@ inline constexpr std::int64_t kMaxTableEntries = std::int64_t{1} << 20;
 /// an irregular conversion never fill memory. Most conversions need one nest, and no table.
 void forEachNest(const Conversion& conversion, SlotRange range, const std::function<void(const Nest&)>& visit);
 
+/// The same for all slots of `target`, from a row-major buffer in the layout `source`. It needs no data.
+void forEachNest(const Layout& source, const Layout& target, const std::function<void(const Nest&)>& visit);
+
 }  // namespace layoutscope

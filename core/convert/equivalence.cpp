@@ -1,0 +1,104 @@
+#include "core/convert/equivalence.h"
+
+#include <algorithm>
+
+#include "core/convert/plan.h"
+#include "core/layout/catalog.h"
+
+namespace layoutscope {
+namespace {
+
+/// Ends the walk over the nests at the first difference.
+struct Differs {};
+
+/// The nest reduced to `loop` and the loops that bounds or tables tie to it, which are marked in `taken`.
+Nest tiedLoops(const Nest& nest, std::size_t loop, std::vector<bool>& taken) {
+    std::vector<bool> tied(nest.loops.size());
+    tied[loop] = true;
+    const auto absorb = [&](const LinearForm& form) {
+        bool touches = false;
+        for (std::size_t at = 0; at < tied.size(); ++at) touches = touches || (tied[at] && form.steps[at] != 0);
+        for (std::size_t at = 0; touches && at < tied.size(); ++at) tied[at] = tied[at] || form.steps[at] != 0;
+        return touches;
+    };
+    Nest part{.loops = nest.loops};
+    for (std::size_t round = 0; round < nest.bounds.size() + nest.tables.size(); ++round) {
+        part.bounds.clear();
+        part.tables.clear();
+        std::ranges::copy_if(nest.bounds, std::back_inserter(part.bounds),
+                             [&](const Bound& b) { return absorb(b.position); });
+        std::ranges::copy_if(nest.tables, std::back_inserter(part.tables),
+                             [&](const OffsetTable& t) { return absorb(t.entry); });
+    }
+    for (std::size_t at = 0; at < tied.size(); ++at) {
+        part.loops[at].sourceStride -= part.loops[at].targetStride;
+        if (tied[at]) taken[at] = true;
+        if (!tied[at]) part.loops[at].extent = 1;
+    }
+    return part;
+}
+
+/// Whether each element of the nest is read from the slot that it is written to. Source minus target is a sum over
+/// independent groups of loops, so it is zero everywhere only if it is constant in each group.
+bool movesNothing(const Nest& nest) {
+    if (std::ranges::any_of(nest.bounds, [](const Bound& bound) { return bound.limit == 0; })) return true;
+    std::int64_t shift = nest.sourceStart - nest.targetStart;
+    bool varies = false;
+    std::vector<bool> taken(nest.loops.size());
+    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+        if (taken[loop]) continue;
+        const Nest part = tiedLoops(nest, loop, taken);
+        Shape extents;
+        for (const Loop& each : part.loops) extents.push_back(each.extent);
+        const bool constant = part.tables.empty() && std::ranges::all_of(part.loops, [](const Loop& l) {
+                                  return l.extent == 1 || l.sourceStride == 0;
+                              });
+        std::optional<std::int64_t> first;
+        for (std::int64_t point = 0; point < part.pointCount(); ++point) {
+            const std::optional<std::int64_t> offset = part.sourceOffsetAt(unflatten(extents, point));
+            if (!offset) continue;
+            if (!first) first = offset;
+            varies = varies || offset != first;
+            if (constant || varies) break;
+        }
+        if (!first) return true;  // The whole nest is padding.
+        shift += *first;
+    }
+    return !varies && shift == 0;
+}
+
+}  // namespace
+
+bool sameBytes(const Layout& a, const Layout& b) {
+    if (a.shape() != b.shape() || a.slotCount() != b.slotCount()) return false;
+    if (a.pattern() == b.pattern()) return true;
+    if (a.paddingCount() != b.paddingCount()) return false;
+    if (a.slotCount() - a.paddingCount() > a.elementCount()) {
+        // A plan reads only an element's own slot, so it says nothing of the copies in a border.
+        for (std::int64_t slot = 0; slot < a.slotCount(); ++slot) {
+            if (a.indexAt(slot) != b.indexAt(slot)) return false;
+        }
+        return true;
+    }
+    try {
+        forEachNest(a, b, [](const Nest& nest) {
+            if (!movesNothing(nest)) throw Differs{};
+        });
+    } catch (const Differs&) {
+        return false;
+    }
+    return true;
+}
+
+std::vector<std::string> equivalentNames(const Layout& layout, DType dtype) {
+    std::vector<std::string> names;
+    for (const CatalogEntry& entry : catalog()) {
+        if (isCalled(entry, layout.text()) || !entry.sourceLayout.empty() ||
+            !whyUnfit(entry, layout.shape(), dtype).empty())
+            continue;
+        if (sameBytes(layout, Layout::make(entry.name, layout.shape(), dtype))) names.push_back(entry.name);
+    }
+    return names;
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,62 @@
+#include "core/convert/plan.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "core/base/text.h"
+
+namespace layoutscope {
+namespace {
+
+std::int64_t valueAt(const LinearForm& form, const Index& point) {
+    return std::inner_product(point.begin(), point.end(), form.steps.begin(), form.start);
+}
+
+}  // namespace
+
+std::int64_t Nest::pointCount() const {
+    std::int64_t count = 1;
+    for (const Loop& loop : loops) count *= loop.extent;
+    return count;
+}
+
+std::optional<std::int64_t> Nest::sourceOffsetAt(const Index& point) const {
+    for (const Bound& bound : bounds) {
+        const std::int64_t position = valueAt(bound.position, point);
+        if (position < 0 || position >= bound.limit) return std::nullopt;
+    }
+    std::int64_t offset = sourceStart;
+    for (const OffsetTable& table : tables) {
+        const std::int64_t part = (*table.offsets)[valueAt(table.entry, point)];
+        if (part == OffsetTable::kPadding) return std::nullopt;
+        offset += part;
+    }
+    for (std::size_t loop = 0; loop < loops.size(); ++loop) offset += loops[loop].sourceStride * point[loop];
+    return offset;
+}
+
+Nest Nest::slice(std::size_t loop, std::int64_t begin, std::int64_t end) const {
+    Nest part = *this;
+    part.loops[loop].extent = end - begin;
+    part.targetStart += begin * loops[loop].targetStride;
+    part.sourceStart += begin * loops[loop].sourceStride;
+    for (Bound& bound : part.bounds) bound.position.start += begin * bound.position.steps[loop];
+    for (OffsetTable& table : part.tables) table.entry.start += begin * table.entry.steps[loop];
+    return part;
+}
+
+std::string Nest::text() const {
+    std::vector<std::string> parts;
+    parts.reserve(loops.size());
+    for (const Loop& loop : loops)
+        parts.push_back(fmt::format("{} (to {}, from {})", loop.extent, loop.targetStride, loop.sourceStride));
+    std::string line = join(parts, " x ");
+    for (const Bound& bound : bounds) {
+        line += fmt::format("; 0 <= {} + {} < {}", bound.position.start, shapeText(bound.position.steps), bound.limit);
+    }
+    for (const OffsetTable& table : tables) line += fmt::format("; a table of {}", table.offsets->size());
+    return line;
+}
+
+}  // namespace layoutscope

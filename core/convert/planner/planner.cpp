@@ -1,0 +1,215 @@
+// Starts from one loop over the slots and traces it to the source. Wherever the algebra asks, the loops are refined or
+// cut and the trace starts again. What is left non-linear is tabulated, and neighbouring loops are merged.
+
+#include <algorithm>
+#include <bit>
+
+#include "core/convert/plan.h"
+#include "core/convert/planner/trace.h"
+
+namespace layoutscope {
+namespace {
+
+using planner::Algebra;
+using planner::Condition;
+using planner::LoopSet;
+using planner::Reshape;
+using planner::Route;
+using planner::Sum;
+using planner::Trace;
+
+/// Slots firstSlot + Σ stride·i.
+struct Box {
+    std::int64_t firstSlot = 0;
+    Shape extents;
+    std::vector<std::int64_t> strides;
+    /// Enough for a ragged block at each end of three axes; it limits a box to 64 nests.
+    int cutsLeft = 6;
+
+    void refine(int loop, std::int64_t inner) {
+        extents[loop] /= inner;
+        extents.insert(extents.begin() + loop + 1, inner);
+        strides.insert(strides.begin() + loop, strides[loop] * inner);
+    }
+
+    [[nodiscard]] Box slice(int loop, std::int64_t begin, std::int64_t end) const {
+        Box part = *this;
+        part.firstSlot += begin * strides[loop];
+        part.extents[loop] = end - begin;
+        if (end - begin == 1) {
+            part.extents.erase(part.extents.begin() + loop);
+            part.strides.erase(part.strides.begin() + loop);
+        }
+        return part;
+    }
+
+    [[nodiscard]] std::int64_t pointsOf(LoopSet loops) const {
+        std::int64_t count = 1;
+        for (; loops != 0; loops &= loops - 1) count *= extents[std::countr_zero(loops)];
+        return count;
+    }
+};
+
+/// The non-linear offset terms and conditions that share loops, and so share a table.
+struct TableRecipe {
+    LoopSet loops = 0;
+    Sum offset;
+    std::vector<Condition> conditions;
+};
+
+bool isLinear(const Sum& sum, const Algebra& algebra) {
+    return std::ranges::all_of(sum.terms, [&](Sum::Term term) { return algebra.isLoop(term.variable); });
+}
+
+std::vector<TableRecipe> tableRecipes(const Trace& trace, const Algebra& algebra) {
+    std::vector<TableRecipe> recipes;
+    const auto join = [&](TableRecipe added) {
+        std::erase_if(recipes, [&](const TableRecipe& other) {
+            if ((other.loops & added.loops) == 0) return false;
+            added.loops |= other.loops;
+            added.offset.add(other.offset);
+            added.conditions.insert(added.conditions.end(), other.conditions.begin(), other.conditions.end());
+            return true;
+        });
+        recipes.push_back(std::move(added));
+    };
+    for (const auto [variable, coefficient] : trace.sourceOffset.terms) {
+        const Sum term = Sum{}.add(variable, coefficient);
+        if (!algebra.isLoop(variable)) join({algebra.loopsOf(term), term});
+    }
+    for (const Condition& condition : trace.conditions) {
+        if (!isLinear(condition.position, algebra)) join({algebra.loopsOf(condition.position), {}, {condition}});
+    }
+    return recipes;
+}
+
+OffsetTable tabulate(const TableRecipe& recipe, const Box& box, const Algebra& algebra) {
+    OffsetTable table{.entry = {0, std::vector<std::int64_t>(box.extents.size())}};
+    std::vector<std::size_t> innermostFirst;
+    std::int64_t size = 1;
+    for (std::size_t loop = box.extents.size(); loop-- > 0;) {
+        if ((recipe.loops >> loop & 1) == 0) continue;
+        innermostFirst.push_back(loop);
+        table.entry.steps[loop] = size;
+        size *= box.extents[loop];
+    }
+    std::vector<std::int64_t> offsets(size);
+    std::vector<std::int64_t> values(algebra.variableCount());
+    for (std::int64_t& offset : offsets) {
+        algebra.evaluate(recipe.loops, values);
+        const bool holdsData = std::ranges::all_of(recipe.conditions, [&](const Condition& condition) {
+            const std::int64_t position = condition.position.evaluate(values);
+            return position >= 0 && position < condition.limit;
+        });
+        offset = holdsData ? recipe.offset.evaluate(values) : OffsetTable::kPadding;
+        for (const std::size_t loop : innermostFirst) {
+            if (++values[loop] < box.extents[loop]) break;
+            values[loop] = 0;
+        }
+    }
+    table.offsets = std::make_shared<const std::vector<std::int64_t>>(std::move(offsets));
+    return table;
+}
+
+void mergeNeighbours(Nest& nest) {
+    std::vector<LinearForm*> forms;
+    forms.reserve(nest.bounds.size() + nest.tables.size());
+    for (Bound& bound : nest.bounds) forms.push_back(&bound.position);
+    for (OffsetTable& table : nest.tables) forms.push_back(&table.entry);
+    for (auto outer = std::ssize(nest.loops) - 2; outer >= 0; --outer) {
+        Loop& inner = nest.loops[outer + 1];
+        const auto continues = [&](const LinearForm* form) {
+            return form->steps[outer] == form->steps[outer + 1] * inner.extent;
+        };
+        if (nest.loops[outer].targetStride != inner.targetStride * inner.extent ||
+            nest.loops[outer].sourceStride != inner.sourceStride * inner.extent ||
+            !std::ranges::all_of(forms, continues)) {
+            continue;
+        }
+        inner.extent *= nest.loops[outer].extent;
+        nest.loops.erase(nest.loops.begin() + outer);
+        for (LinearForm* form : forms) form->steps.erase(form->steps.begin() + outer);
+    }
+}
+
+Nest makeNest(const Box& box, const Trace& trace, const std::vector<TableRecipe>& recipes, const Algebra& algebra) {
+    Nest nest{.targetStart = box.firstSlot, .sourceStart = trace.sourceOffset.constant};
+    for (int loop = 0; loop < std::ssize(box.extents); ++loop) {
+        nest.loops.push_back({box.extents[loop], box.strides[loop], trace.sourceOffset.coefficientOf(loop)});
+    }
+    if (nest.loops.empty()) nest.loops.push_back({1, 1, 0});
+    for (const Condition& condition : trace.allPadding ? std::vector<Condition>(1) : trace.conditions) {
+        if (!isLinear(condition.position, algebra)) continue;
+        Bound& bound = nest.bounds.emplace_back(Bound{{condition.position.constant, {}}, condition.limit});
+        for (int loop = 0; loop < std::ssize(nest.loops); ++loop)
+            bound.position.steps.push_back(condition.position.coefficientOf(loop));
+    }
+    for (const TableRecipe& recipe : recipes) nest.tables.push_back(tabulate(recipe, box, algebra));
+    mergeNeighbours(nest);
+    return nest;
+}
+
+/// A cut that shrinks the largest table, if together they would pass the limit.
+std::optional<Reshape> cutToFitTables(const Box& box, const std::vector<TableRecipe>& recipes) {
+    std::int64_t entries = 0;
+    for (const TableRecipe& recipe : recipes) entries += box.pointsOf(recipe.loops);
+    if (entries <= kMaxTableEntries) return std::nullopt;
+    const auto largest =
+        std::ranges::max_element(recipes, {}, [&](const TableRecipe& recipe) { return box.pointsOf(recipe.loops); });
+    const int loop = std::countr_zero(largest->loops);
+    return Reshape{Reshape::Kind::Cut, loop, box.extents[loop] / 2};
+}
+
+/// A finished nest, or the change to the box that has to come first.
+std::variant<Nest, Reshape> tryToPlan(const Route& route, Box& box) {
+    Algebra algebra(box.extents);
+    Sum slot{box.firstSlot};
+    for (int loop = 0; loop < std::ssize(box.strides); ++loop) slot.add(loop, box.strides[loop]);
+    std::vector<Sum> deviceIndex = planner::deviceIndexOf(route.target, slot, algebra);
+    if (algebra.reshape()) return *algebra.reshape();
+
+    algebra.allowCuts(box.cutsLeft > 0);
+    const Trace trace = planner::traceToSource(route, std::move(deviceIndex), algebra);
+    if (algebra.reshape()) {
+        if (algebra.reshape()->kind == Reshape::Kind::Cut) --box.cutsLeft;
+        return *algebra.reshape();
+    }
+    const std::vector<TableRecipe> recipes = tableRecipes(trace, algebra);
+    if (const std::optional<Reshape> cut = cutToFitTables(box, recipes)) return *cut;
+    return makeNest(box, trace, recipes, algebra);
+}
+
+void plan(const Route& route, SlotRange range, const std::function<void(const Nest&)>& visit) {
+    if (range.size() <= 0) return;
+    std::vector<Box> pending = {Box{0, {range.end}, {1}}.slice(0, range.begin, range.end)};
+    while (!pending.empty()) {
+        Box box = std::move(pending.back());
+        pending.pop_back();
+        std::variant<Nest, Reshape> outcome = tryToPlan(route, box);
+        if (Nest* nest = std::get_if<Nest>(&outcome)) {
+            nest->targetStart -= range.begin;
+            visit(*nest);
+            continue;
+        }
+        const auto [kind, loop, at] = std::get<Reshape>(outcome);
+        if (kind == Reshape::Kind::Refine) {
+            box.refine(loop, at);
+            pending.push_back(std::move(box));
+        } else {
+            pending.push_back(box.slice(loop, at, box.extents[loop]));
+            pending.push_back(box.slice(loop, 0, at));
+        }
+    }
+}
+
+}  // namespace
+
+void forEachNest(const Conversion& conversion, SlotRange range, const std::function<void(const Nest&)>& visit) {
+    plan({conversion.source.layout(), conversion.layout, &conversion.source.stored()}, range, visit);
+}
+
+void forEachNest(const Layout& source, const Layout& target, const std::function<void(const Nest&)>& visit) {
+    plan({source, target}, {0, target.slotCount()}, visit);
+}
+
+}  // namespace layoutscope

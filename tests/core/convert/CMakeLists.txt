@@ -1,0 +1,1 @@
+add_layoutscope_test(convert_tests SOURCES planner_test.cpp LIBRARIES layoutscope_test_support)

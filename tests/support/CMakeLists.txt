@@ -1,0 +1,2 @@
+add_library(layoutscope_test_support STATIC random_conversion.cpp)
+target_link_libraries(layoutscope_test_support PUBLIC layoutscope::core)
