@@ -1,3 +1,4 @@
 target_sources(layoutscope_core PRIVATE
     backends.cpp comparison.cpp converter.cpp equivalence.cpp plan.cpp reference.cpp target.cpp
     planner/algebra.cpp planner/planner.cpp planner/trace.cpp)
+add_subdirectory(cpu)

@@ -1,1 +1,7 @@
-add_layoutscope_test(convert_tests SOURCES planner_test.cpp LIBRARIES layoutscope_test_support)
+find_package(hwy REQUIRED)
+
+add_layoutscope_test(convert_test
+    SOURCES cpu_backend_test.cpp planner_test.cpp
+    LIBRARIES layoutscope_test_support hwy::hwy)
+# It compares every pair of dtypes with the scalar casts, which are slow unless they are inlined.
+set_source_files_properties(cpu_backend_test.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,0 +1,6 @@
+find_package(hwy REQUIRED)
+
+target_sources(layoutscope_core PRIVATE
+    cast_kernels.cpp cpu_backend.cpp move_kernels.cpp pipeline.cpp row_finder.cpp row_loader.cpp run_cast.cpp
+    shuffle.cpp tile.cpp)
+target_link_libraries(layoutscope_core PRIVATE hwy::hwy)

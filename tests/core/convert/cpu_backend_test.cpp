@@ -1,0 +1,153 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "core/convert/converter.h"
+#include "core/convert/cpu/pipeline.h"
+#include "core/convert/cpu/run_cast.h"
+#include "core/convert/cpu/simd_targets.h"
+#include "tests/support/random_conversion.h"
+
+// After simd_targets.h.
+#include <hwy/targets.h>
+
+namespace layoutscope {
+namespace {
+
+/// Runs each test once for every instruction set that was built and that this machine has.
+class EveryInstructionSet : public testing::TestWithParam<std::int64_t> {
+    void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+    void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+INSTANTIATE_TEST_SUITE_P(Cpu, EveryInstructionSet, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& test) { return hwy::TargetName(test.param); });
+
+constexpr std::size_t kGuardBytes = 80;
+
+/// The result between guard bytes, so that a stray write shows as well as a skipped one.
+std::vector<std::byte> guardedResult(const char* backend, const Conversion& conversion, SlotRange range,
+                                     std::size_t skew) {
+    const std::size_t size = bytesFor(conversion.dtype, range.size());
+    std::vector<std::byte> bytes(skew + size + kGuardBytes, std::byte{0xCD});
+    Converter(backend).convert(conversion, range, std::span(bytes).subspan(skew, size));
+    return bytes;
+}
+
+void expectSameBytes(const std::vector<std::byte>& found, const std::vector<std::byte>& expected) {
+    ASSERT_EQ(found.size(), expected.size());
+    if (std::memcmp(found.data(), expected.data(), found.size()) == 0) return;
+    const auto at = std::ranges::mismatch(found, expected).in1 - found.begin();
+    FAIL() << "byte " << at << " of " << found.size() << " is " << int(found[at]) << ", not " << int(expected[at]);
+}
+
+void checkRandomConversions(std::uint64_t firstSeed, int count, std::int64_t maxElements) {
+    for (std::uint64_t seed = firstSeed; seed < firstSeed + count && !testing::Test::HasFailure(); ++seed) {
+        Random random(seed);
+        const Conversion conversion = randomConversion(random, maxElements);
+        const SlotRange range = randomRange(random, conversion);
+        const std::size_t skew = random.between(0, 70);
+        SCOPED_TRACE("seed " + std::to_string(seed) + ": " + describe(conversion));
+        expectSameBytes(guardedResult("cpu", conversion, range, skew),
+                        guardedResult("reference", conversion, range, skew));
+    }
+}
+
+TEST_P(EveryInstructionSet, IsTheOneThatRuns) {
+    EXPECT_STREQ(cpu::moveKernels().instructionSet, hwy::TargetName(GetParam()));
+}
+
+TEST_P(EveryInstructionSet, SmallRandomConversionsEqualTheReference) {
+    checkRandomConversions(0, 3000, 1500);
+}
+
+TEST_P(EveryInstructionSet, RandomConversionsOfManyTilesEqualTheReference) {
+    checkRandomConversions(10'000, 120, 150'000);
+}
+
+TEST_P(EveryInstructionSet, TransposesAroundEveryVectorWidthEqualTheReference) {
+    Random random(1);
+    for (const DType dtype : {DType::UInt8, DType::Float16, DType::Float32, DType::Int64}) {
+        for (const std::int64_t narrow : {2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33}) {
+            for (const Shape& shape : {Shape{2, narrow, 131}, Shape{2, 131, narrow}}) {
+                const Conversion conversion{randomTensor(random, Layout::plain(shape), dtype),
+                                            Layout::make("acb", shape, dtype), dtype};
+                SCOPED_TRACE(describe(conversion));
+                expectSameBytes(guardedResult("cpu", conversion, conversion.allSlots(), 0),
+                                guardedResult("reference", conversion, conversion.allSlots(), 0));
+            }
+        }
+    }
+}
+
+TEST_P(EveryInstructionSet, StreamingStoresWriteTheSameBytesAtAnyAlignment) {
+    for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
+        Random random(seed);
+        const Conversion conversion = randomConversion(random, 40'000);
+        if (bitsOf(conversion.dtype) == 4) continue;
+        const std::size_t skew = random.between(0, 70);
+        std::vector<std::byte> streamed(skew + conversion.resultBytes() + kGuardBytes, std::byte{0xCD});
+        const cpu::RowLoader loader(conversion);
+        forEachNest(conversion, conversion.allSlots(),
+                    [&](const Nest& nest) { cpu::runNest(nest, loader, &streamed[skew], true); });
+        SCOPED_TRACE(describe(conversion));
+        expectSameBytes(streamed, guardedResult("cpu", conversion, conversion.allSlots(), skew));
+    }
+}
+
+/// Every pattern of a narrow type. For a wide one, the neighbourhood of each tie and limit of the narrower types.
+std::vector<std::uint64_t> testingBits(DType dtype) {
+    std::vector<std::uint64_t> bits;
+    const std::uint64_t mask = lowBits(bitsOf(dtype));
+    if (bitsOf(dtype) <= 16) {
+        for (std::uint64_t value = 0; value <= mask; ++value) bits.push_back(value);
+        return bits;
+    }
+    for (int exponent = -152; exponent <= 129; ++exponent) {
+        for (const int place : {1, 2, 3, 4, 8, 11, 16, 24}) {
+            for (const double fraction : {0.0, 1.0, 3.0, std::ldexp(1.0, place) - 1}) {
+                const double value = std::ldexp(1 + std::ldexp(fraction, -place), exponent);
+                for (const double signedValue : {value, -value}) {
+                    const std::uint64_t centre = encode(fromDouble(signedValue), formatOf(dtype), {});
+                    bits.insert(bits.end(), {(centre - 1) & mask, centre, (centre + 1) & mask});
+                }
+            }
+        }
+    }
+    Random random(2);
+    for (int count = 0; count < 3001; ++count) bits.push_back(random.engine()() & mask);
+    bits.insert(bits.end(),
+                {0, mask, highestBits(dtype), (highestBits(dtype) + 1) & mask, (highestBits(dtype) + 2) & mask});
+    return bits;
+}
+
+TEST_P(EveryInstructionSet, EveryCastGivesTheScalarBits) {
+    const std::array<CastOptions, 4> options = {
+        {{}, {.saturate = true}, {.rescale = Rescale{}}, {true, Rescale{-0.3, 2.5}}}};
+    for (const DTypeInfo& from : kDTypes) {
+        const std::vector<std::uint64_t> bits = testingBits(from.dtype);
+        const int inBits = 8 * unpackedBytesOf(from.dtype);
+        std::vector<std::byte> in(bits.size() * inBits / 8);
+        for (std::int64_t at = 0; at < std::ssize(bits); ++at) storeElement(in.data(), at, inBits, bits[at]);
+        for (const DTypeInfo& to : kDTypes) {
+            const auto outBits = static_cast<std::uint8_t>(8 * unpackedBytesOf(to.dtype));
+            std::vector<std::byte> out(bits.size() * outBits / 8);
+            for (const CastOptions& option : options) {
+                const ScalarCast cast = makeScalarCast(from.dtype, to.dtype, option);
+                cpu::RunCast(cast).run(in.data(), std::ssize(bits), out.data());
+                for (std::int64_t at = 0; at < std::ssize(bits); ++at) {
+                    const std::uint64_t found = loadElement(out.data(), at, {outBits, outBits});
+                    if (found == castBits(bits[at], cast)) continue;
+                    FAIL() << from.name << " to " << to.name << ", options " << &option - options.data() << std::hex
+                           << ": " << bits[at] << " gave " << found << ", not " << castBits(bits[at], cast);
+                }
+            }
+        }
+    }
+}
+
+}  // namespace
+}  // namespace layoutscope
