@@ -16,4 +16,5 @@ function(add_layoutscope_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(bench)
 add_subdirectory(core/convert)
