@@ -2,3 +2,5 @@ target_sources(layoutscope_core PRIVATE
     backends.cpp comparison.cpp converter.cpp equivalence.cpp plan.cpp reference.cpp target.cpp
     planner/algebra.cpp planner/planner.cpp planner/trace.cpp)
 add_subdirectory(cpu)
+add_subdirectory(cuda)
+add_subdirectory(cudnn)

@@ -1,0 +1,77 @@
+#include "core/convert/cuda/cuda_backend.h"
+
+#include "core/convert/cuda/program.h"
+#include "core/convert/cuda/workspace.h"
+
+namespace layoutscope {
+namespace gpu {
+namespace {
+
+/// Collects nests into a program, so that they share launches and one upload of tables.
+class KernelRunner final : public NestRunner {
+public:
+    KernelRunner(Workspace& workspace, const Conversion& conversion)
+        : m_workspace(workspace), m_conversion(conversion), m_program(conversion) {}
+
+    [[nodiscard]] bool needsZeroedTarget() const override { return bitsOf(m_conversion.dtype) == 4; }
+
+    void add(const Nest& nest, const std::byte* source, std::byte* target) override {
+        m_buffers = {.source = source, .target = target};
+        m_program.add(nest);
+        if (m_program.tables().size() > kFullTablesBytes || m_program.launches().size() > kFullLaunchCount) flush();
+    }
+
+    void flush() override {
+        const std::int64_t tablesBytes = std::ssize(m_program.tables());
+        if (tablesBytes > m_tablesCapacity) {
+            m_tables.reset();
+            m_tables = m_workspace.device().allocate(tablesBytes, "the table of addresses");
+            m_tablesCapacity = tablesBytes;
+        }
+        m_workspace.staging().upload(m_tables.get(), m_program.tables());
+        m_buffers.tables = m_tables.get();
+        m_program.enqueue(m_workspace.device(), m_buffers);
+        m_program = Program(m_conversion);
+    }
+
+private:
+    static constexpr std::size_t kFullTablesBytes = std::size_t{4} << 20;
+    static constexpr std::size_t kFullLaunchCount = 1024;
+
+    Workspace& m_workspace;
+    const Conversion& m_conversion;
+    Program m_program;
+    Buffers m_buffers;
+    Allocation m_tables;
+    std::int64_t m_tablesCapacity = 0;
+};
+
+class CudaBackend final : public Backend {
+public:
+    explicit CudaBackend(std::shared_ptr<Workspace> workspace) : m_workspace(std::move(workspace)) {}
+
+    [[nodiscard]] std::string_view name() const override { return "cuda"; }
+    [[nodiscard]] BackendStatus status() override { return m_workspace->status(); }
+    [[nodiscard]] bool usesGpu() const override { return true; }
+
+    void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out) override {
+        KernelRunner runner(*m_workspace, conversion);
+        m_workspace->run(conversion, range, out, runner);
+    }
+
+private:
+    std::shared_ptr<Workspace> m_workspace;
+};
+
+}  // namespace
+}  // namespace gpu
+
+std::shared_ptr<Backend> makeCudaBackend() {
+    return makeCudaBackend(gpu::runtimeWorkspace());
+}
+
+std::shared_ptr<Backend> makeCudaBackend(std::shared_ptr<gpu::Workspace> workspace) {
+    return std::make_shared<gpu::CudaBackend>(std::move(workspace));
+}
+
+}  // namespace layoutscope

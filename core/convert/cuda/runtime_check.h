@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <string_view>
+
+#include "core/convert/cuda/device.h"
+
+namespace layoutscope::gpu {
+
+/// Throws unless a call of the CUDA runtime succeeded.
+inline void check(cudaError_t result, std::string_view action) {
+    if (result == cudaSuccess) return;
+    cudaGetLastError();  // Clears it, or the next launch would be blamed.
+    failOnDevice(action, cudaGetErrorString(result));
+}
+
+}  // namespace layoutscope::gpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "core/convert/cuda/launch.h"
+#include "core/convert/plan.h"
+
+namespace layoutscope::gpu {
+
+struct ElementWidths {
+    int sourceBytes = 1;
+    int targetBytes = 1;
+
+    /// Elements in a kernel's vector.
+    [[nodiscard]] int lanes() const { return kVectorBytes / std::max(sourceBytes, targetBytes); }
+};
+
+/// How much of each loop one tile covers.
+using TileShape = std::vector<std::int64_t>;
+
+/// A tile of at most `maxPoints` whose runs are whole sectors and about equally long on both sides. Where it can, it
+/// divides the nest evenly.
+[[nodiscard]] TileShape chooseTileShape(const Nest& nest, ElementWidths widths, std::int64_t maxPoints);
+
+}  // namespace layoutscope::gpu

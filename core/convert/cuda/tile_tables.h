@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/convert/cuda/launch.h"
+#include "core/convert/cuda/tile_shape.h"
+#include "core/convert/plan.h"
+
+namespace layoutscope::gpu {
+
+/// The most entries in a tile's table of reads or of writes. A tile of vectors is then at most 24 KB.
+inline constexpr std::int64_t kMaxTileEntries = 1536;
+/// The same, where an entry is one element.
+inline constexpr std::int64_t kMaxElementEntries = 3072;
+
+/// Every address inside a tile. The runs kernel has `moves`; the transpose kernel has the rest.
+struct TileTables {
+    TileKernel kernel = TileKernel::Runs;
+    std::vector<RunMove> moves;
+    std::vector<TileRead> reads;
+    std::vector<TileWrite> writes;
+    std::vector<std::uint16_t> patterns;
+    bool readsVectors = true;
+    WriteMode writeMode = WriteMode::Whole;
+    std::uint32_t sharedBytes = 0;
+};
+
+/// Empty if the tile needs too many entries, or spans more than 2^31 elements.
+/// @pre The shape divides the nest, which has no offset table, and no bound depends on a loop that has several tiles.
+[[nodiscard]] std::optional<TileTables> makeTileTables(const Nest& nest, const TileShape& shape, ElementWidths widths);
+
+}  // namespace layoutscope::gpu
