@@ -1,0 +1,113 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "core/convert/converter.h"
+#include "core/convert/cuda/cuda_backend.h"
+#include "core/convert/cudnn/cudnn_backend.h"
+#include "core/convert/cudnn/library.h"
+#include "tests/core/gpu/rig.h"
+
+namespace layoutscope::gpu {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+class GpuFailure : public testing::Test {
+protected:
+    GpuFailure() {
+        const auto workspace = std::make_shared<Workspace>(device);
+        for (std::shared_ptr<Backend>& backend : backends) {
+            if (backend->name() == "cuda") backend = makeCudaBackend(workspace);
+            if (backend->name() == "cudnn") backend = makeCudnnBackend(workspace, makeRuntimeCudnn("libabsent.so.9"));
+        }
+    }
+
+    /// Under `auto`, which must give the right bytes whatever happens.
+    RunReport convert() {
+        const Converted found = Converter("auto", backends).convert(conversion);
+        const Converted expected = Converter("reference").convert(conversion);
+        EXPECT_TRUE(std::ranges::equal(found.tensor.stored().footprint(), expected.tensor.stored().footprint()));
+        return found.report;
+    }
+
+    void expectErrorByName(const char* backend, const char* cause) {
+        EXPECT_THAT([&] { std::ignore = Converter(backend, backends).convert(conversion); },
+                    ThrowsMessage<Error>(HasSubstr(cause)));
+    }
+
+    void expectRedoneOnTheCpu(const char* cause) {
+        const RunReport report = convert();
+        EXPECT_EQ(report.backend, "cpu");
+        EXPECT_THAT(report.warning, HasSubstr(cause));
+        expectErrorByName("cuda", cause);
+    }
+
+    void expectUnavailable(const char* cause) {
+        EXPECT_EQ(convert().backend, "cpu");
+        expectErrorByName("cuda", cause);
+        expectErrorByName("cudnn", cause);
+    }
+
+    std::shared_ptr<HostDevice> device = std::make_shared<HostDevice>();
+    Backends backends = allBackends();
+    Conversion conversion = conversionOf({{2, 20, 8, 8}, DType::Float32, "NCHW", DType::Float16, "NC1HWC0"});
+};
+
+TEST_F(GpuFailure, WithoutOneAutoUsesTheCard) {
+    const RunReport report = convert();
+    EXPECT_EQ(report.backend, "cuda");
+    EXPECT_EQ(report.warning, "");
+}
+
+TEST_F(GpuFailure, OutOfMemory) {
+    device->allocationsFail = true;
+    expectRedoneOnTheCpu("out of GPU memory: a piece of the result needs 1 MiB");
+}
+
+TEST_F(GpuFailure, AFailedLaunchDoesNotSpoilTheNextConversion) {
+    device->launchesFail = true;
+    expectRedoneOnTheCpu("the GPU could not finish its work: unspecified launch failure");
+    device->launchesFail = false;
+    EXPECT_EQ(convert().backend, "cuda");
+}
+
+TEST_F(GpuFailure, WrongBytesAreNeverHandedOver) {
+    device->launchesDoNothing = true;
+    expectRedoneOnTheCpu("but the reference has");
+}
+
+TEST_F(GpuFailure, NoDriver) {
+    device->found.driverVersion = 0;
+    expectUnavailable("no NVIDIA driver is installed");
+}
+
+TEST_F(GpuFailure, OldDriver) {
+    device->found.driverVersion = 12040;
+    expectUnavailable("driver is too old: it supports CUDA 12.4, and this build needs CUDA 13");
+}
+
+TEST_F(GpuFailure, NoCard) {
+    device->found.failure = "no CUDA-capable device is detected";
+    expectUnavailable("CUDA found no usable GPU: no CUDA-capable device is detected");
+}
+
+TEST_F(GpuFailure, OldCard) {
+    device->found.computeCapability = 70;
+    expectUnavailable("(compute capability 7.0, 1024 MiB) is too old");
+}
+
+TEST_F(GpuFailure, NoToolkit) {
+    device->found = {};
+    expectUnavailable("made without the CUDA toolkit");
+}
+
+TEST_F(GpuFailure, MissingCudnnLeavesCudaWorking) {
+    expectErrorByName("cudnn",
+                      makeRuntimeCudnn() ? "cuDNN could not be loaded: libabsent.so.9" : "without cuDNN's headers");
+    EXPECT_EQ(convert().backend, "cuda");
+}
+
+}  // namespace
+}  // namespace layoutscope::gpu

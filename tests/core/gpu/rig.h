@@ -1,0 +1,56 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/convert/cuda/workspace.h"
+#include "tests/core/gpu/host_device.h"
+#include "tests/support/random_conversion.h"
+
+namespace layoutscope::gpu {
+
+enum class Place { Host, Card };
+
+/// Runs a test on the stand-in and on the real card. Without a card it skips, or fails if LAYOUTSCOPE_EXPECT_GPU is
+/// set.
+class OnDevice : public testing::TestWithParam<Place> {
+protected:
+    void SetUp() override;
+    /// Leaves the test skipped, or failed, unless `status` is available.
+    static void require(const BackendStatus& status);
+
+    [[nodiscard]] std::shared_ptr<Workspace> makeWorkspace(WorkspaceLimits limits = kSmallStaging) const {
+        return std::make_shared<Workspace>(device, limits);
+    }
+
+    static constexpr WorkspaceLimits kSmallStaging{.stagingBytes = 1 << 16};
+    /// A tensor of a few kilobytes is then larger than the card.
+    static constexpr WorkspaceLimits kTinyCard{
+        .stagingBytes = 768, .pieceBytes = 4096, .smallestPieceBytes = 256, .residentBytes = 0};
+
+    std::shared_ptr<HostDevice> host;  ///< Null on the card.
+    std::shared_ptr<Device> device;
+};
+
+[[nodiscard]] std::string placeName(const testing::TestParamInfo<Place>& info);
+
+struct Case {
+    Shape shape;
+    DType from;
+    std::string_view sourceLayout;
+    DType to;
+    std::string_view targetLayout;
+};
+
+/// Of random bits.
+[[nodiscard]] Conversion conversionOf(const Case& spec);
+
+/// Runs the backend into a poisoned buffer and compares every slot with the reference.
+[[nodiscard]] testing::AssertionResult matchesReference(Backend& backend, const Conversion& conversion,
+                                                        SlotRange range);
+[[nodiscard]] testing::AssertionResult matchesReference(Backend& backend, const Conversion& conversion);
+
+}  // namespace layoutscope::gpu
