@@ -10,4 +10,5 @@ target_sources(layoutscope_core PRIVATE
     selection.cpp
     shown_buffer.cpp
     slot_buffer.cpp
+    tensor_tree.cpp
 )

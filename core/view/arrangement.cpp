@@ -41,7 +41,8 @@ Arrangement defaultArrangement(const std::vector<DeviceAxis>& axes, bool preferC
     const auto axisAt = [&](std::size_t depth) -> const DeviceAxis& { return axes[inward[depth]]; };
     const auto place = [&](std::size_t depth, AxisRole role) { result.roles[inward[depth]] = role; };
     const auto placeChannels = [&](std::size_t depth) {
-        if (preferColour && axisAt(depth).extent == 3) place(depth, AxisRole::Colour);
+        const DeviceAxis& axis = axisAt(depth);
+        if (preferColour && axis.extent == 3 && axis.name != "d") place(depth, AxisRole::Colour);
     };
 
     if (inward.size() < 2) {

@@ -1,0 +1,1 @@
+add_layoutscope_test(analysis_tests SOURCES cast_report_test.cpp statistics_test.cpp)

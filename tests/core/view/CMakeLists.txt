@@ -1,0 +1,1 @@
+add_layoutscope_test(view_tests SOURCES geometry_test.cpp pooling_test.cpp probe_test.cpp tensor_tree_test.cpp)
