@@ -1,2 +1,5 @@
 add_subdirectory(flags)
 add_subdirectory(cli)
+if(LAYOUTSCOPE_WINDOW)
+    add_subdirectory(gui)
+endif()

@@ -1,0 +1,124 @@
+#include <QApplication>
+#include <QBuffer>
+#include <QFile>
+#include <QScreen>
+#include <QTimer>
+#include <cstdio>
+
+#include "app/flags/flags.h"
+#include "app/gui/options.h"
+#include "core/base/fail.h"
+#include "core/io/output_file.h"
+#include "ui/main_window.h"
+#include "ui/preferences.h"
+
+namespace layoutscope {
+namespace {
+
+ThemeChoice themeOf(const Options& options) {
+    if (options.theme.empty()) return options.screenshot.empty() ? rememberedTheme() : ThemeChoice::System;
+    return options.theme == "light"  ? ThemeChoice::Light
+           : options.theme == "dark" ? ThemeChoice::Dark
+                                     : ThemeChoice::System;
+}
+
+QSize parseSize(const std::string& text) {
+    const std::vector<std::int64_t> size = parseIntegerList(text, "size");
+    if (size.size() != 2 || !contains({8193, 8193}, size)) fail("--size is '{}', but should be like 1280x720", text);
+    return {static_cast<int>(size[0]), static_cast<int>(size[1])};
+}
+
+void select(Document& document, const std::string& text) {
+    const Shape& shape = document.scene()->conversion.source.shape();
+    const Index index = parseIntegerList(text, "index");
+    if (!contains(shape, index)) fail("the index {} is not inside the shape {}", shapeText(index), shapeText(shape));
+    document.view().selectElement(flatten(shape, index));
+}
+
+/// Selects in the first scene that arrives.
+void selectWhenShown(Document& document, const std::string& text) {
+    const auto selectNow = [&document, text] {
+        try {
+            if (!document.problem()) select(document, text);
+        } catch (const Error& error) {
+            document.reportFailure(error.what());
+        }
+    };
+    QObject::connect(&document, &Document::sceneChanged, &document, selectNow,
+                     static_cast<Qt::ConnectionType>(Qt::QueuedConnection | Qt::SingleShotConnection));
+}
+
+void waitUntilSettled() {
+    // A round of layout can start new work, so quiet has to last.
+    QEventLoop loop;
+    QTimer poll;
+    int quietRounds = 0;
+    QObject::connect(&poll, &QTimer::timeout, &loop, [&] {
+        quietRounds = LatestJob::anyBusy() ? 0 : quietRounds + 1;
+        if (quietRounds == 3) loop.quit();
+    });
+    poll.start(10);
+    loop.exec();
+}
+
+void saveScreenshot(MainWindow& window, const std::string& path) {
+    waitUntilSettled();
+    const Document& document = window.document();
+    if (const std::optional<Problem>& problem = document.problem()) {
+        if (!problem->field) throw Error(problem->message);
+        const FieldError error = problem->where ? FieldError(*problem->field, {problem->message, *problem->where})
+                                                : FieldError(*problem->field, problem->message, problem->suggestion);
+        throw Error(explainFieldError(error, document.settings().input, document.settings().target));
+    }
+    QBuffer png;
+    if (!window.grab().save(&png, "PNG")) fail("the picture for {} could not be encoded", path);
+    OutputFile file(path, document.shown()->listing->files);
+    file.write(std::as_bytes(std::span(png.data().constData(), png.data().size())));
+    file.commit();
+}
+
+int run(const Options& options) {
+    applyTheme(themeOf(options));
+    Document document;
+    MainWindow window(document);
+    const bool interactive = options.screenshot.empty();
+    if (interactive) {
+        window.resize(window.size().boundedTo(window.screen()->availableSize()));
+        restoreGeometry(window);
+        QObject::connect(&document, &Document::listingsChanged, &window, [&document] {
+            const std::filesystem::path& path = document.settings().path;
+            if (!path.empty()) rememberFile(QFile::decodeName(path.c_str()));
+        });
+    }
+    if (!options.size.empty()) window.resize(parseSize(options.size));
+    if (!options.select.empty()) selectWhenShown(document, options.select);
+    document.start(options.settings);
+    window.show();
+    if (!interactive) {
+        saveScreenshot(window, options.screenshot);
+        return 0;
+    }
+    const int code = QApplication::exec();
+    rememberGeometry(window);
+    return code;
+}
+
+}  // namespace
+}  // namespace layoutscope
+
+int main(int argc, char** argv) {
+    using namespace layoutscope;
+    try {
+        // Flags come first, so that --help needs no display.
+        const Options options = parseOptions(argc, argv);
+        if (options.exitCode) return *options.exitCode;
+        int qtArgc = 1;
+        const QApplication application(qtArgc, argv);
+        QApplication::setOrganizationName("layoutscope");
+        QApplication::setApplicationName("layoutscope");
+        return run(options);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "layoutscope: %s\n", error.what());
+        return kExitTrouble;
+    }
+}

@@ -1,0 +1,33 @@
+#include "app/gui/options.h"
+
+#include <CLI/CLI.hpp>
+
+#include "app/flags/flags.h"
+
+namespace layoutscope {
+
+Options parseOptions(int argc, char** argv) {
+    Options options;
+    std::string file;
+    CLI::App app("Shows a tensor beside its device form.", "layoutscope");
+    app.footer("Example:\n  layoutscope image.npy --to NC1HWC0 --cast float16");
+    app.add_option("FILE", file, "A file or a folder of tensors; without one, an example opens");
+    addInputFlags(app, options.settings.input);
+    addTargetFlags(app, options.settings.target);
+    addBackendFlag(app, options.settings.backend);
+    app.add_option("--select", options.select, "Selects the element at this logical index")->type_name("INDEX");
+    app.add_option("--theme", options.theme, "Overrides the system's palette")
+        ->transform(CLI::IsMember({"system", "light", "dark"}, CLI::ignore_case));
+    app.add_option("--size", options.size, "The window's size, such as 1280x720")->type_name("WxH");
+    app.add_option("--screenshot", options.screenshot, "Saves the window once all work has settled, and exits")
+        ->type_name("OUT.png");
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+        options.exitCode = app.exit(error) == 0 ? 0 : kExitTrouble;
+    }
+    options.settings.path = file;
+    return options;
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ui/document/settings.h"
+
+namespace layoutscope {
+
+inline constexpr int kExitTrouble = 2;
+
+/// The window's command line.
+struct Options {
+    Settings settings;
+    std::string theme;   ///< Empty for the one that was last chosen.
+    std::string select;  ///< A logical index.
+    std::string size;    ///< Of the window.
+    std::string screenshot;
+    std::optional<int> exitCode;  ///< Set if there is nothing more to do, as after --help or a wrong flag.
+};
+
+/// Prints help, or what is wrong with the flags.
+[[nodiscard]] Options parseOptions(int argc, char** argv);
+
+}  // namespace layoutscope

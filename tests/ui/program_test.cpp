@@ -1,0 +1,64 @@
+#include <gtest/gtest.h>
+
+#include <QImage>
+#include <QProcess>
+#include <QTemporaryDir>
+
+namespace layoutscope {
+namespace {
+
+class Screenshot : public testing::Test {
+protected:
+    /// The exit code.
+    int run(const QStringList& arguments) {
+        program.start(LAYOUTSCOPE_PROGRAM, arguments + QStringList{"--screenshot", path});
+        EXPECT_TRUE(program.waitForFinished(120'000));
+        EXPECT_EQ(program.exitStatus(), QProcess::NormalExit);
+        return program.exitCode();
+    }
+
+    QTemporaryDir folder;
+    QString path = folder.filePath("window.png");
+    QProcess program;
+};
+
+TEST_F(Screenshot, HasTheSizeAndThemeThatWereAskedFor) {
+    ASSERT_EQ(run({"--size", "1280x720", "--theme", "dark"}), 0);
+    const QImage picture(path);
+    EXPECT_EQ(picture.size(), QSize(1280, 720));
+    EXPECT_LT(picture.pixelColor(2, 400).lightness(), 50);
+}
+
+TEST_F(Screenshot, HasEveryDevicePixelAtScaleTwo) {
+    QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
+    environment.insert("QT_SCALE_FACTOR", "2");
+    program.setProcessEnvironment(environment);
+    ASSERT_EQ(run({"--size", "1280x720"}), 0);
+    EXPECT_EQ(QImage(path).size(), QSize(2560, 1440));
+}
+
+TEST_F(Screenshot, BadInputGivesCodeTwoAMessageAndNoFile) {
+    const std::pair<QStringList, const char*> cases[] = {
+        {{folder.filePath("missing.npy")}, "missing.npy"},
+        {{"--to", "NOPE"}, "NOPE"},
+        {{"--shape", "7,7"}, "--shape"},
+        {{"--backend", "abacus"}, "abacus"},
+        {{"--select", "0,20,0,0"}, "[0, 20, 0, 0]"},
+        {{"--theme", "plaid"}, "plaid"},
+        {{"--tensor", "nobody"}, "nobody"},
+    };
+    for (const auto& [arguments, cause] : cases) {
+        EXPECT_EQ(run(arguments), 2) << cause;
+        EXPECT_TRUE(program.readAllStandardError().contains(cause)) << cause;
+        EXPECT_FALSE(QFile::exists(path)) << cause;
+    }
+}
+
+TEST_F(Screenshot, ThatCannotBeWrittenSaysSo) {
+    path = folder.filePath("nowhere/window.png");
+    EXPECT_EQ(run({}), 2);
+    EXPECT_TRUE(program.readAllStandardError().contains("nowhere"));
+}
+
+}  // namespace
+}  // namespace layoutscope

@@ -1,0 +1,164 @@
+#include "tests/ui/window_fixture.h"
+
+#include <QtWidgets/qtestsupport_widgets.h>
+#include <QAbstractItemView>
+#include <QLabel>
+#include <QLineEdit>
+#include <QMenuBar>
+#include <QMimeData>
+
+#include "core/io/tensor_writer.h"
+#include "tests/core/analysis/values.h"
+#include "ui/theme.h"
+
+namespace layoutscope {
+
+void WindowTest::SetUp() {
+    applyTheme(ThemeChoice::Light);
+    window.resize(1280, 720);
+    window.show();
+    ASSERT_TRUE(QTest::qWaitForWindowActive(&window));
+    document.start({});
+    settle();
+}
+
+void WindowTest::settle() {
+    for (int round = 0; round < 3; ++round) {
+        QCoreApplication::processEvents();
+        ASSERT_TRUE(QTest::qWaitFor([] { return !LatestJob::anyBusy(); }, 120'000));
+    }
+}
+
+QWidget& WindowTest::widgetNamed(const char* name) const {
+    auto* found = window.findChild<QWidget*>(name);
+    if (found == nullptr) throw std::logic_error(std::string("no widget is called ") + name);
+    return *found;
+}
+
+std::string WindowTest::text(const char* name) const {
+    QWidget& found = widgetNamed(name);
+    if (!found.isVisible()) return {};
+    const QVariant own = found.property("text");
+    return (own.isValid() ? own.toString() : found.findChild<QLabel*>()->text()).replace(u'\u00A0', ' ').toStdString();
+}
+
+testing::AssertionResult WindowTest::says(const char* name, std::string_view part) const {
+    return testing::AssertionResult(text(name).find(part) != std::string::npos) << name << " says: " << text(name);
+}
+
+void WindowTest::enter(const char* box, const QString& typed) {
+    click(widget(box).mapTo(&window, QPoint(8, 10)));
+    QTest::keyClick(window.windowHandle(), Qt::Key_A, Qt::ControlModifier);
+    QTest::keyClick(window.windowHandle(), Qt::Key_Delete);
+    const auto receiver = [&] {
+        return QApplication::activePopupWidget() ? QApplication::activePopupWidget() : &widget(box);
+    };
+    for (const QChar key : typed) QTest::keyClicks(receiver(), key);
+    QTest::keyClick(receiver(), Qt::Key_Return);
+    settle();
+}
+
+void WindowTest::pick(const QString& choice) {
+    auto* list = qobject_cast<QAbstractItemView*>(QApplication::activePopupWidget());
+    ASSERT_NE(list, nullptr);
+    const QModelIndexList rows = list->model()->match(list->model()->index(0, 0), Qt::DisplayRole, choice);
+    ASSERT_FALSE(rows.isEmpty());
+    list->scrollTo(rows[0]);
+    QTest::mouseClick(list->viewport(), Qt::LeftButton, {}, list->visualRect(rows[0]).center());
+    settle();
+}
+
+void WindowTest::pickFromMenu(const QString& entry) {
+    auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
+    ASSERT_NE(menu, nullptr);
+    for (QAction* action : menu->actions()) {
+        if (!action->text().remove('&').startsWith(entry)) continue;
+        const QMenu* submenu = action->menu();
+        QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(action).center());
+        ASSERT_TRUE(QTest::qWaitFor([submenu] { return submenu == nullptr || submenu->isVisible(); }));
+        return;
+    }
+    FAIL() << "no entry " << entry.toStdString();
+}
+
+void WindowTest::openMenu(const QString& title) {
+    QMenuBar* bar = window.menuBar();
+    for (QAction* action : bar->actions()) {
+        if (action->text().remove('&') == title)
+            QTest::mouseClick(bar, Qt::LeftButton, {}, bar->actionGeometry(action).center());
+    }
+}
+
+QPoint WindowTest::pointOf(Side side, const Index& index) const {
+    const std::int64_t slot = flatten(document.scene()->buffers[side].layout.deviceShape(), index);
+    return canvas(side).mapTo(&window, canvas(side).areaOfSlot(slot).value().center().toPoint());
+}
+
+void WindowTest::moveTo(QPoint point) {
+    QTest::mouseMove(window.windowHandle(), point);
+}
+
+void WindowTest::click(QPoint point) {
+    moveTo(point);
+    QTest::mouseClick(window.windowHandle(), Qt::LeftButton, {}, point);
+}
+
+void WindowTest::drag(QPoint from, QPoint to, Qt::MouseButton button) {
+    moveTo(from);
+    QTest::mousePress(window.windowHandle(), button, {}, from);
+    moveTo(to);
+    QTest::mouseRelease(window.windowHandle(), button, {}, to);
+    settle();
+}
+
+void WindowTest::scroll(QPoint point, int notches) {
+    QWidget* under = window.childAt(point);
+    QWheelEvent wheel(under->mapFrom(&window, point), window.mapToGlobal(point), {}, {0, 120 * notches}, {}, {},
+                      Qt::NoScrollPhase, false);
+    QApplication::sendEvent(under, &wheel);
+    settle();
+}
+
+QColor WindowTest::colourAt(QPoint point) {
+    return window.grab({point, QSize(1, 1)}).toImage().pixelColor(0, 0);
+}
+
+QString WindowTest::writeTensor(const QString& name, const std::vector<double>& slots, DType dtype, const Shape& shape,
+                                std::string_view layout) const {
+    const Tensor tensor = tensorOfValues(slots, dtype, shape, layout);
+    TensorWriter writer(folder.filePath(name).toStdString(), "x", dtype, tensor.layout(), {});
+    writer.write(tensor.stored().footprint());
+    writer.commit();
+    return folder.filePath(name);
+}
+
+QString WindowTest::writeBytes(const QString& name, const QByteArray& bytes) const {
+    QFile file(folder.filePath(name));
+    EXPECT_TRUE(file.open(QIODevice::WriteOnly));
+    file.write(bytes);
+    return file.fileName();
+}
+
+void WindowTest::drop(const QString& path) {
+    QMimeData data;
+    data.setUrls({QUrl::fromLocalFile(path)});
+    QDragEnterEvent entering(window.rect().center(), Qt::CopyAction, &data, Qt::LeftButton, {});
+    QApplication::sendEvent(&window, &entering);
+    ASSERT_TRUE(entering.isAccepted());
+    QDropEvent dropping(window.rect().center(), Qt::CopyAction, &data, Qt::LeftButton, {});
+    QApplication::sendEvent(&window, &dropping);
+    settle();
+}
+
+}  // namespace layoutscope
+
+int main(int argc, char** argv) {
+    testing::InitGoogleTest(&argc, argv);
+    // The user's own preferences and layouts are neither read nor written.
+    const QTemporaryDir home;
+    qputenv("XDG_CONFIG_HOME", home.path().toLocal8Bit());
+    qputenv("XDG_RUNTIME_DIR", home.path().toLocal8Bit());
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    const QApplication application(argc, argv);
+    return RUN_ALL_TESTS();
+}

@@ -1,0 +1,46 @@
+find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport)
+find_package(QCustomPlotQt6 REQUIRED)
+
+qt_wrap_cpp(moc_sources document/document.h document/view_state.h)
+
+add_library(layoutscope_ui STATIC
+    ${moc_sources}
+    actions.cpp
+    dialogs/backend_dialog.cpp
+    dialogs/dtype_dialog.cpp
+    dialogs/table_dialog.cpp
+    document/document.cpp
+    document/latest_job.cpp
+    document/preparation.cpp
+    document/view_state.cpp
+    fields/choices.cpp
+    fields/conversion_bar.cpp
+    fields/field_box.cpp
+    fields/form.cpp
+    main_window.cpp
+    pages.cpp
+    panels/cast_panel.cpp
+    panels/histogram_chart.cpp
+    panels/inspector.cpp
+    panels/legend.cpp
+    panels/status_line.cpp
+    panels/tensor_list.cpp
+    panels/tensor_tree_model.cpp
+    panes/annotations.cpp
+    panes/axis_bar.cpp
+    panes/canvas.cpp
+    panes/cell_layer.cpp
+    panes/pane_pair.cpp
+    preferences.cpp
+    theme.cpp
+    widgets/basics.cpp
+    widgets/notice.cpp
+    widgets/text.cpp
+)
+add_library(layoutscope::ui ALIAS layoutscope_ui)
+target_link_libraries(layoutscope_ui PUBLIC layoutscope::core Qt6::Widgets PRIVATE QCustomPlotQt6::QCustomPlotQt6)
+# Qt's `slots` macro would swallow one of our commonest words.
+target_compile_definitions(layoutscope_ui PUBLIC QT_NO_KEYWORDS PRIVATE LAYOUTSCOPE_VERSION="${PROJECT_VERSION}")
+# The loops that need speed are in core, and Qt code is slow to optimise.
+target_compile_options(layoutscope_ui PRIVATE $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(panels/histogram_chart.cpp PROPERTIES COMPILE_OPTIONS -UQT_NO_KEYWORDS)

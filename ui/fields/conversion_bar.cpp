@@ -1,0 +1,89 @@
+#include "ui/fields/conversion_bar.h"
+
+#include <QBoxLayout>
+
+#include "core/base/text.h"
+#include "core/convert/equivalence.h"
+#include "ui/fields/choices.h"
+#include "ui/theme.h"
+#include "ui/widgets/basics.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope {
+
+ConversionBar::ConversionBar(Document& document, Form& form)
+    : m_document(document), m_pattern(new ElidedLabel), m_otherNames(new ElidedLabel) {
+    setProperty("kind", "bar");
+    auto* row = new QHBoxLayout(this);
+    row->setContentsMargins(14, 5, 12, 7);
+    row->setSpacing(6);
+    const auto addBox = [&](Field field, const char* name, const QString& title, const QString& hint, int widthChars) {
+        FieldBox* box = form.makeBox(field, name, title, widthChars);
+        box->setPlaceholderText(hint);
+        row->addWidget(box);
+        return box;
+    };
+    constexpr int kDTypeListChars = 26;
+    constexpr int kLayoutListChars = 78;
+
+    row->addWidget(makeLabel("Read as", Tone::Muted));
+    addBox(Field::DType, "dtype", "The dtype of the stored bytes", "dtype", 10)
+        ->setChoices(dtypeChoices, kDTypeListChars);
+    addBox(Field::Shape, "shape", "The logical shape; one -1 is inferred", "logical shape", 15);
+    addBox(Field::From, "from", "The layout of the stored bytes: a name or a pattern", "layout", 14)
+        ->setChoices([](const QString& query) { return layoutChoices(query, nullptr); }, kLayoutListChars);
+
+    QLabel* arrow = makeLabel("→", Tone::Muted);
+    arrow->setFont(textFont(1.4));
+    arrow->setContentsMargins(5, 0, 5, 0);
+    row->addWidget(arrow);
+    row->addWidget(makeLabel("Convert to", Tone::Muted));
+    addBox(Field::Cast, "cast", "The dtype of the result", "dtype", 12)->setChoices(dtypeChoices, kDTypeListChars);
+    FieldBox* to = addBox(Field::To, "to", "The layout of the result: a name or a pattern", "name or pattern", 22);
+    to->setChoices(
+        [&document](const QString& query) {
+            return layoutChoices(query, document.scene() != nullptr ? &document.scene()->conversion : nullptr);
+        },
+        kLayoutListChars);
+    // A typed pattern takes the room that would repeat it.
+    connect(to, &QLineEdit::textChanged, this, [to](const QString& text) {
+        constexpr int kWidestPx = 460;
+        to->setMinimumWidth(std::min(to->fontMetrics().horizontalAdvance(text) + 48, kWidestPx));
+    });
+
+    m_pattern->setObjectName("pattern");
+    m_pattern->setFont(codeFont(0.92));
+    m_otherNames->setObjectName("otherNames");
+    m_otherNames->setFont(textFont(0.88));
+    auto* about = new QVBoxLayout;
+    about->setSpacing(0);
+    for (ElidedLabel* line : {m_pattern, m_otherNames}) {
+        line->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+        about->addWidget(line);
+    }
+    row->addSpacing(6);
+    row->addLayout(about, 1);
+    connect(&document, &Document::sceneChanged, this, &ConversionBar::describeLayout);
+}
+
+void ConversionBar::describeLayout() {
+    const Scene& scene = *m_document.scene();
+    const ShownBuffer& device = scene.buffers[opposite(scene.host)];
+    const bool isPlain = device.layout.text() == "plain";
+    m_pattern->setLine(isPlain ? "" : qText(device.layout.pattern()));
+    m_pattern->setVisible(!isPlain);
+    m_otherNames->setLine(isPlain ? "Pick a layout, or type a pattern such as  h w -> w h" : "");
+    if (isPlain) {
+        m_naming.cancel();
+        return;
+    }
+    m_naming.start(
+        [this, layout = device.layout, dtype = device.dtype](const PassControl&) {
+            return [this, names = join(equivalentNames(layout, dtype), ", ")] {
+                m_otherNames->setLine(names.empty() ? "" : "Same bytes, at this shape: " + qText(names));
+            };
+        },
+        [this](const std::string& message) { m_document.reportFailure(message); });
+}
+
+}  // namespace layoutscope

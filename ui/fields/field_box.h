@@ -1,0 +1,65 @@
+#pragma once
+
+#include <QLineEdit>
+#include <QTimer>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "ui/document/settings.h"
+
+class QCompleter;
+class QStandardItemModel;
+
+namespace layoutscope {
+
+struct Choice {
+    QString text;
+    QString tag;     ///< Beside the text: a vendor, a width.
+    QString detail;  ///< Below the text: what it is for, or why it is unfit.
+    bool unfit = false;
+};
+
+/// A line of text that takes effect as it is typed, perhaps with a list of choices that the typing narrows.
+class FieldBox : public QLineEdit {
+public:
+    /// Gets the typed text, which is empty for the whole list.
+    using Choices = std::function<std::vector<Choice>(const QString& query)>;
+
+    /// `entered` gets the text after a pause in typing, and at once on Enter, on a choice and on leaving the box.
+    FieldBox(const char* objectName, int widthChars, std::function<void(const QString&)> entered);
+
+    /// A read-only box with choices is a plain drop-down list.
+    void setChoices(Choices choices, int listWidthChars);
+    /// Shows `text`, but not before the user has finished typing.
+    void display(const QString& text);
+    /// Marks the box, and the characters at fault; null clears the mark.
+    void setProblem(const Problem* problem);
+    /// In characters of text(); empty unless a part of it is marked.
+    [[nodiscard]] std::optional<std::pair<int, int>> faultyRange() const;
+
+    [[nodiscard]] QSize sizeHint() const override;
+
+protected:
+    void paintEvent(QPaintEvent* event) override;
+    void mousePressEvent(QMouseEvent* event) override;
+    void mouseMoveEvent(QMouseEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
+
+private:
+    void showChoices(const QString& query);
+    void finish(bool enter);
+    [[nodiscard]] bool opensList(QPoint position) const;
+
+    int m_widthChars;
+    int m_listWidthChars = 0;
+    std::function<void(const QString&)> m_entered;
+    Choices m_choices;
+    QStandardItemModel* m_model = nullptr;
+    QCompleter* m_completer = nullptr;
+    QTimer m_pause;
+    QString m_displayed;
+    std::optional<TextSpan> m_fault;
+};
+
+}  // namespace layoutscope

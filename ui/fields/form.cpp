@@ -1,0 +1,111 @@
+#include "ui/fields/form.h"
+
+#include <QEvent>
+
+#include "ui/fields/field_box.h"
+#include "ui/widgets/notice.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope {
+namespace {
+
+std::string& textOf(Settings& settings, Field field) {
+    InputDescription& input = settings.input;
+    TargetDescription& target = settings.target;
+    const std::map<Field, std::string*> texts{
+        {Field::Tensor, &input.tensor},   {Field::Format, &input.format},       {Field::DType, &input.dtype},
+        {Field::Shape, &input.shape},     {Field::From, &input.from},           {Field::Offset, &input.offset},
+        {Field::Strides, &input.strides}, {Field::ByteOrder, &input.byteOrder}, {Field::To, &target.to},
+        {Field::Cast, &target.cast},      {Field::Scale, &target.scale},        {Field::Bias, &target.bias},
+        {Field::Fill, &target.fill}};
+    return *texts.at(field);
+}
+
+}  // namespace
+
+Form::Form(Document& document, QWidget& surface)
+    : QObject(&surface),
+      m_document(document),
+      m_bubble(new Notice(Notice::Kind::Problem, "fieldProblem", &surface)),
+      m_banner(new Notice(Notice::Kind::Problem, "problem", &surface)) {
+    surface.installEventFilter(this);
+    connect(&document, &Document::settingsChanged, this, &Form::showFields);
+    connect(&document, &Document::sceneChanged, this, &Form::showFields);
+    connect(&document, &Document::problemChanged, this, &Form::showProblem);
+}
+
+FieldBox* Form::makeBox(Field field, const char* objectName, const QString& title, int widthChars) {
+    auto* box =
+        new FieldBox(objectName, widthChars, [this, field](const QString& text) { enter(field, text.toStdString()); });
+    box->setAccessibleName(title);
+    box->setToolTip(title);
+    box->installEventFilter(this);
+    m_boxes[field] = box;
+    return box;
+}
+
+void Form::enter(Field field, const std::string& text) {
+    Settings settings = m_document.settings();
+    textOf(settings, field) = text;
+    m_document.apply(settings);
+}
+
+QString Form::defaultOf(Field field) const {
+    if (field == Field::To) return "plain";
+    const Shown* shown = m_document.shown();
+    if (shown == nullptr || !shown->settings.namesSameTensor(m_document.settings())) return {};
+    const Tensor& source = shown->input.tensor;
+    if (field == Field::DType || field == Field::Cast) return qText(nameOf(source.dtype()));
+    if (field == Field::Shape) return listText(source.shape());
+    if (field != Field::From) return {};
+    const TensorEntry* entry = m_document.entry();
+    return entry != nullptr && !entry->layout.empty() ? qText(entry->layout) : "plain";
+}
+
+void Form::showFields() {
+    Settings settings = m_document.settings();
+    for (const auto& [field, box] : m_boxes) {
+        const std::string& typed = textOf(settings, field);
+        // A box that must be filled in stays empty.
+        const bool isAskedFor = box == boxAtFault() && field != Field::From;
+        box->display(!typed.empty() || isAskedFor ? qText(typed) : defaultOf(field));
+    }
+}
+
+FieldBox* Form::boxAtFault() const {
+    const std::optional<Problem>& problem = m_document.problem();
+    const auto found = problem && problem->field ? m_boxes.find(*problem->field) : m_boxes.end();
+    return found == m_boxes.end() ? nullptr : found->second;
+}
+
+void Form::showProblem() {
+    showFields();
+    const std::optional<Problem>& problem = m_document.problem();
+    FieldBox* const faulty = boxAtFault();
+    for (const auto& [field, box] : m_boxes) box->setProblem(box == faulty ? &*problem : nullptr);
+    (faulty != nullptr ? m_banner : m_bubble)->say({});
+
+    Notice* const notice = faulty != nullptr ? m_bubble : m_banner;
+    if (problem && problem->field && !problem->suggestion.empty()) {
+        notice->say(qText(problem->message), "Use " + qText(problem->suggestion), [this, faulty, fix = *problem] {
+            if (faulty != nullptr) faulty->setModified(false);
+            enter(*fix.field, fix.suggestion);
+        });
+    } else {
+        notice->say(problem ? qText(problem->message) : "");
+    }
+    if (faulty != nullptr) m_bubble->floatBeside(*faulty);
+}
+
+bool Form::eventFilter(QObject* /*watched*/, QEvent* event) {
+    if (event->type() == QEvent::Resize || event->type() == QEvent::Move) {
+        // Later, when every layout has settled.
+        const auto follow = [this] {
+            if (FieldBox* faulty = boxAtFault()) m_bubble->floatBeside(*faulty);
+        };
+        QMetaObject::invokeMethod(this, follow, Qt::QueuedConnection);
+    }
+    return false;
+}
+
+}  // namespace layoutscope

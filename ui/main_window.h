@@ -1,0 +1,42 @@
+#pragma once
+
+#include <QMainWindow>
+
+#include "ui/document/document.h"
+
+namespace layoutscope {
+
+class Notice;
+class Pages;
+class PanePair;
+class TensorList;
+
+/// Puts the views of one document together.
+class MainWindow : public QMainWindow {
+public:
+    /// `document` must outlive the window.
+    explicit MainWindow(Document& document);
+
+    [[nodiscard]] Document& document() const { return m_document; }
+    [[nodiscard]] PanePair& panes() const { return *m_panes; }
+    [[nodiscard]] Pages& pages() const { return *m_pages; }
+    [[nodiscard]] TensorList& tensorList() const { return *m_tensorList; }
+
+    void open(const QStringList& paths);
+
+protected:
+    void dragEnterEvent(QDragEnterEvent* event) override;
+    void dropEvent(QDropEvent* event) override;
+
+private:
+    void showSubject();
+
+    Document& m_document;
+    Notice* m_notes;
+    TensorList* m_tensorList;
+    PanePair* m_panes;
+    Pages* m_pages = nullptr;
+    QString m_lastNotes;  ///< Notes that the user has dismissed do not come back with each new target.
+};
+
+}  // namespace layoutscope

@@ -1,0 +1,47 @@
+#include "ui/pages.h"
+
+#include <QTabBar>
+
+#include "ui/panels/cast_panel.h"
+
+namespace layoutscope {
+namespace {
+
+struct Page {
+    const char* title;
+    QWidget* (*make)(Document&, Form&);
+};
+
+/// A page's constructor takes the document, and the form too if it has boxes for settings.
+template <typename Widget>
+QWidget* make(Document& document, Form& form) {
+    if constexpr (std::is_constructible_v<Widget, Document&, Form&>) {
+        return new Widget(document, form);
+    } else {
+        return new Widget(document);
+    }
+}
+
+constexpr Page kPages[] = {
+    {"Cast", make<CastPanel>},
+};
+
+}  // namespace
+
+Pages::Pages(Document& document, Form& form) {
+    setObjectName("pages");
+    setProperty("kind", "card");
+    setAttribute(Qt::WA_StyledBackground);
+    tabBar()->setDrawBase(false);
+    for (const Page& page : kPages) addTab(page.make(document, form), page.title);
+}
+
+void Pages::showPage(const QString& title) {
+    for (int tab = 0; tab < count(); ++tab) {
+        if (tabText(tab) != title) continue;
+        setCurrentIndex(tab);
+        show();
+    }
+}
+
+}  // namespace layoutscope

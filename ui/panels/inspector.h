@@ -1,0 +1,52 @@
+#pragma once
+
+#include "ui/document/document.h"
+#include "ui/widgets/basics.h"
+
+class QVBoxLayout;
+
+namespace layoutscope {
+
+class BitsView;
+
+/// All about the element that is hovered or selected, then about the tensor, then the colours.
+class Inspector : public Card {
+public:
+    explicit Inspector(Document& document);
+
+private:
+    /// The labels that describe one side.
+    struct SideRows {
+        QLabel* indexName = makeLabel({}, Tone::Muted);
+        QLabel* index = nullptr;
+        QLabel* offsetName = makeLabel({}, Tone::Muted);
+        QLabel* offset = nullptr;
+        QLabel* dtype = makeLabel({}, Tone::Muted);
+        QLabel* value = nullptr;
+        BitsView* bits = nullptr;
+        QLabel* paddingName = makeLabel({}, Tone::Muted);
+        QLabel* padding = nullptr;
+    };
+
+    QGridLayout& addSection(QLabel* heading);
+    void buildElement();
+    void buildTensor();
+    void buildColour();
+    void showElement();
+    void showSide(Side side, const std::optional<SlotDetails>& details);
+    void showTensor();
+
+    Document& m_document;
+    QVBoxLayout* m_column;
+    BothSides<SideRows> m_sides;
+    QLabel* m_heading = makeHeading("Element");
+    QLabel* m_logicalName = makeLabel("Logical index", Tone::Muted);
+    QLabel* m_logical = nullptr;
+    QLabel* m_formula = makeLabel();
+    QLabel* m_error = nullptr;
+    QLabel* m_range = nullptr;
+    QLabel* m_mean = nullptr;
+    QLabel* m_nonFinite = nullptr;
+};
+
+}  // namespace layoutscope

@@ -1,0 +1,115 @@
+#include "ui/panels/status_line.h"
+
+#include <QProgressBar>
+#include <QToolButton>
+
+#include "ui/widgets/basics.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope {
+namespace {
+
+QString placeText(const Scene& scene, Spot spot) {
+    const Index index = unflatten(scene.buffers[spot.side].layout.deviceShape(), spot.slot);
+    return qText(scene.titleOf(spot.side)).toLower() + qText(shapeText(index));
+}
+
+QString boxText(const Scene& scene, Side side, const Box& box) {
+    QStringList ranges;
+    for (std::size_t axis = 0; axis < box.first.size(); ++axis) {
+        const std::int64_t count = box.last[axis] - box.first[axis] + 1;
+        ranges << (count == 1 ? QString::number(box.first[axis])
+                   : count == scene.axes[side][axis].extent
+                       ? ":"
+                       : QString("%1:%2").arg(box.first[axis]).arg(box.last[axis] + 1));
+    }
+    return qText(scene.titleOf(side)).toLower() + "[" + ranges.join(", ") + "]: " + countText(box.slotCount(), "slot") +
+           " selected";
+}
+
+}  // namespace
+
+StatusLine::StatusLine(Document& document)
+    : m_document(document),
+      m_mapping(new ElidedLabel),
+      m_warning(new ElidedLabel),
+      m_activity(makeLabel({}, Tone::Muted)),
+      m_progress(new QProgressBar),
+      m_cancel(new QToolButton),
+      m_run(makeLabel({}, Tone::Muted)) {
+    setSizeGripEnabled(false);
+    setContentsMargins(10, 0, 10, 3);
+    m_mapping->setObjectName("mapping");
+    m_mapping->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    m_warning->setObjectName("warning");
+    setTone(*m_warning, Tone::Warning);
+    m_run->setObjectName("run");
+    m_progress->setFixedWidth(110);
+    m_progress->setTextVisible(false);
+    m_cancel->setText("Cancel");
+    m_cancel->setFixedHeight(m_run->sizeHint().height() + 2);
+    addWidget(m_mapping, 1);
+    for (QWidget* part : std::initializer_list<QWidget*>{m_activity, m_progress, m_cancel, m_warning, m_run}) {
+        addPermanentWidget(part);
+    }
+
+    m_patience.setSingleShot(true);
+    m_patience.setInterval(200);
+    connect(&m_patience, &QTimer::timeout, this, &StatusLine::showActivity);
+    connect(m_cancel, &QToolButton::clicked, &document, &Document::cancel);
+    connect(&document, &Document::activityChanged, this, [this] {
+        if (!m_document.activity() || !m_activity->isHidden()) {
+            showActivity();
+        } else if (!m_patience.isActive()) {
+            m_patience.start();
+        }
+    });
+    connect(&document, &Document::sceneChanged, this, &StatusLine::showMapping);
+    connect(&document, &Document::analysisChanged, this, &StatusLine::showRun);
+    connect(&document.view(), &ViewState::activeSpotChanged, this, &StatusLine::showMapping);
+    showActivity();
+}
+
+void StatusLine::showMapping() {
+    const Scene& scene = *m_document.scene();
+    const ViewState& view = m_document.view();
+    const std::optional<Spot> spot = view.activeSpot();
+    if (!spot) {
+        m_mapping->setLine("Scroll to zoom · right-drag to pan · drag, or click a label, to select");
+    } else if (!view.hover() && view.selection()->box) {
+        m_mapping->setLine(boxText(scene, spot->side, *view.selection()->box));
+    } else if (const std::optional<Spot> other = counterpartOf(scene, *spot)) {
+        m_mapping->setLine(placeText(scene, *spot) + " → " + placeText(scene, *other));
+    } else {
+        m_mapping->setLine(placeText(scene, *spot) + ": " +
+                           qText(slotNote(scene.buffers[spot->side].layout, spot->slot)));
+    }
+    showRun();
+}
+
+void StatusLine::showActivity() {
+    m_patience.stop();
+    const std::optional<Document::Activity> activity = m_document.activity();
+    for (QWidget* part : std::initializer_list<QWidget*>{m_activity, m_progress, m_cancel}) {
+        part->setVisible(activity.has_value());
+    }
+    if (!activity) return;
+    m_activity->setText(qText(activity->name) + "…");
+    m_progress->setRange(0, activity->progress > 0 ? 100 : 0);
+    m_progress->setValue(static_cast<int>(activity->progress * 100));
+}
+
+void StatusLine::showRun() {
+    if (m_document.scene() == nullptr) return;
+    const SlotBuffer& result = *m_document.scene()->buffers.result.values;
+    const RunReport report = result.report();
+    QStringList parts{qText(report.backend)};
+    if (!result.isWhole()) parts << "pieces as needed";
+    if (report.bytesMoved > 0)
+        parts << durationText(report.seconds) << bandwidthText(report.bytesMoved, report.seconds);
+    m_run->setText(parts.join(" · "));
+    m_warning->setLine(qText(report.warning));
+    m_warning->setVisible(!report.warning.empty());
+}
+
+}  // namespace layoutscope

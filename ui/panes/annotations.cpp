@@ -1,0 +1,226 @@
+#include "ui/panes/annotations.h"
+
+#include <QFontMetricsF>
+#include <QPainter>
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/arithmetic.h"
+#include "ui/theme.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope {
+namespace {
+
+QFont labelFont() {
+    return textFont(0.86);
+}
+
+/// Lays out the labels of one projection.
+class Labeller {
+public:
+    Labeller(const Projection& projection, const std::vector<DeviceAxis>& axes)
+        : m_projection(projection), m_grid(projection.grid()), m_axes(axes), m_metrics(labelFont()) {}
+
+    std::vector<AxisLabel> layOut() {
+        if (m_projection.labelsTiles()) addTiles();
+        addRuler(Qt::Vertical, m_projection.y(), m_grid.rows(), m_projection.viewport().height);
+        addRuler(Qt::Horizontal, m_projection.x(), m_grid.columns(), m_projection.viewport().width);
+        return std::move(m_labels);
+    }
+
+private:
+    [[nodiscard]] QString named(std::size_t axis, std::int64_t position) const {
+        return qText(m_axes[axis].name) + "=" + QString::number(position);
+    }
+
+    void add(const QRectF& area, const QString& text, std::size_t axis, std::int64_t position) {
+        m_labels.push_back({area, text, theme().colourOf(m_axes[axis]), axis, position});
+    }
+
+    void addTiles() {
+        const Cell first = m_projection.nearestCell({});
+        const Cell last = m_projection.nearestCell(
+            {m_projection.viewport().width, m_projection.viewport().height + Projection::kTileLabelPx});
+        const std::int64_t rows = m_grid.rows().count;
+        const std::int64_t columns = m_grid.columns().count;
+        for (std::int64_t row = first.row / rows * rows; row <= last.row; row += rows) {
+            for (std::int64_t column = first.column / columns * columns; column <= last.column; column += columns) {
+                if (const auto index = m_grid.indexAt({row, column})) addTile({row, column}, *index);
+            }
+        }
+    }
+
+    void addTile(Cell corner, const Index& index) {
+        const double top = m_projection.y().startOf(corner.row) - Projection::kTileLabelPx;
+        if (top < 0 || top + Projection::kTileLabelPx > m_projection.viewport().height) return;
+        const double start = m_projection.x().startOf(corner.column);
+        const double end = m_projection.x().endOf(corner.column + m_grid.columns().count - 1);
+        constexpr double kSpacePx = 5;
+        // Every tile makes the same choice, by the longest label that any has.
+        double namedPx = -kSpacePx;
+        for (const std::size_t axis : m_grid.tiles().axes) {
+            namedPx += m_metrics.horizontalAdvance(named(axis, m_axes[axis].extent - 1)) + kSpacePx;
+        }
+        double left = std::max(start, 0.0);
+        for (const std::size_t axis : m_grid.tiles().axes) {
+            const QString text = namedPx <= end - start + 2 ? named(axis, index[axis]) : QString::number(index[axis]);
+            const double widthPx = m_metrics.horizontalAdvance(text);
+            if (left + widthPx > std::min(end + 3, m_projection.viewport().width)) return;
+            add({left, top, widthPx, Projection::kTileLabelPx}, text, axis, index[axis]);
+            left += widthPx + kSpacePx;
+        }
+    }
+
+    /// Marks positions of the outermost axis of a direction, as closely as their text allows.
+    void addRuler(Qt::Orientation orientation, const Track& track, const AxisGroup& group, double viewportPx) {
+        if (group.axes.empty()) return;
+        const std::size_t axis = group.axes.front();
+        const std::int64_t extent = group.extents.front();
+        const std::int64_t cellsEach = group.count / extent;
+        const bool withName =
+            group.axes.size() > 1 && m_metrics.horizontalAdvance(named(axis, extent)) < kRowRulerPx - 4;
+        const auto textOf = [&](std::int64_t at) { return withName ? named(axis, at) : QString::number(at); };
+        const double neededPx =
+            orientation == Qt::Vertical ? m_metrics.height() + 3 : m_metrics.horizontalAdvance(textOf(extent)) + 9;
+        const double tilePx = track.endOf(group.count - 1) - track.startOf(0);
+        if (tilePx < 2 * neededPx && track.cellCount() > group.count) return;
+        std::int64_t step = 1;
+        const double roomPx = track.cellPx() < 7 && cellsEach == 1 ? 2 * neededPx : neededPx;
+        while (static_cast<double>(step) * tilePx / static_cast<double>(extent) < roomPx && step < extent) step *= 2;
+
+        double freeFromPx = -neededPx;
+        const std::int64_t lastBlock = track.nearestCell(viewportPx) / cellsEach;
+        for (std::int64_t block = track.nearestCell(0) / cellsEach; block <= lastBlock;) {
+            const std::int64_t position = block % extent;
+            const double px = track.startOf(block * cellsEach) + track.cellPx() / 2;
+            const bool crowdsNextTile = step > 1 && position > 0 && extent - position < step * 3 / 4;
+            if (position % step == 0 && !crowdsNextTile && px >= std::max(freeFromPx, 0.0) && px <= viewportPx) {
+                addRulerMark(orientation, px, textOf(position), axis, position);
+                freeFromPx = px + neededPx * 0.8;
+            }
+            block += std::min(roundUp(position + 1, step), extent) - position;
+        }
+    }
+
+    void addRulerMark(Qt::Orientation orientation, double px, const QString& text, std::size_t axis,
+                      std::int64_t position) {
+        QRectF area(0, 0, m_metrics.horizontalAdvance(text), m_metrics.height());
+        area.moveCenter({px, px});
+        if (orientation == Qt::Vertical) {
+            area.moveRight(std::max(m_projection.x().startOf(0), 0.0) - 5);
+            if (area.left() < -kRowRulerPx) return;
+        } else {
+            area.moveTop(std::min(m_projection.y().endOf(m_grid.rowCount() - 1), m_projection.viewport().height) + 2);
+        }
+        add(area, text, axis, position);
+    }
+
+    const Projection& m_projection;
+    const Grid& m_grid;
+    const std::vector<DeviceAxis>& m_axes;
+    QFontMetricsF m_metrics;
+    std::vector<AxisLabel> m_labels;
+};
+
+/// The most digits that fit; empty if none do.
+QString fittingText(double value, int characters) {
+    for (int digits = 7; digits >= 1; --digits) {
+        QString text = numberText(value, digits).replace("e-0", "e-").replace("e+0", "e").replace("e+", "e");
+        if (text.size() <= characters) return text;
+    }
+    return {};
+}
+
+}  // namespace
+
+std::vector<AxisLabel> layOutLabels(const Projection& projection, const std::vector<DeviceAxis>& axes) {
+    return Labeller(projection, axes).layOut();
+}
+
+void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels) {
+    painter.setFont(labelFont());
+    for (const AxisLabel& label : labels) {
+        painter.setPen(label.colour);
+        painter.drawText(label.area, Qt::AlignCenter | Qt::TextDontClip, label.text);
+    }
+}
+
+void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellPx) {
+    const bool badge = cellPx < 7;
+    painter.save();
+    painter.translate(centre);
+    const double sizePx = badge ? Picture::kMarkPx : cellPx;
+    painter.scale(sizePx, sizePx);
+    if (badge) {
+        painter.setPen(QPen(Qt::black, 0.08));
+        painter.setBrush(QColor(kOddityColour));
+        painter.drawEllipse(QPointF(), 0.5, 0.5);
+    }
+    painter.setPen(QPen(Qt::black, 0.11, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
+    painter.setBrush(Qt::black);
+    if (flag == Pool::kNan) {
+        painter.drawLine(QLineF(-0.22, -0.22, 0.22, 0.22));
+        painter.drawLine(QLineF(-0.22, 0.22, 0.22, -0.22));
+    } else if (flag == Pool::kDirtyPadding) {
+        painter.drawLine(QLineF(0, -0.26, 0, 0.06));
+        painter.drawLine(QLineF(0, 0.25, 0, 0.26));
+    } else if (flag == Pool::kCopy) {
+        painter.setPen(QPen(Qt::white, 0.05));
+        painter.drawPolygon(QPolygonF{{-0.42, -0.42}, {-0.1, -0.42}, {-0.42, -0.1}});
+    } else {
+        const double up = flag == Pool::kPlusInfinity ? -1 : 1;
+        painter.drawPolygon(QPolygonF{{0, 0.22 * up}, {0.19, -0.14 * up}, {-0.19, -0.14 * up}});
+    }
+    painter.restore();
+}
+
+void drawValues(QPainter& painter, const Projection& projection, const Raster& raster, const Picture& picture,
+                double pixelRatio) {
+    const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
+    const QFont font = codeFont(cellPx < 64 ? 0.8 : 0.95);
+    const QFontMetricsF metrics(font);
+    const int characters = static_cast<int>((cellPx - 4) / metrics.horizontalAdvance('0'));
+    const bool isPooled = raster.rows.cellCount() * raster.columns.cellCount() > std::ssize(raster.planes[0]);
+    if (characters < 5 || isPooled || cellPx < static_cast<double>(raster.planes.size()) * metrics.height()) return;
+
+    painter.setFont(font);
+    for (std::int64_t row = 0; row < raster.rows.count(); ++row) {
+        for (std::int64_t column = 0; column < raster.columns.count(); ++column) {
+            const QRectF area = areaOf(projection, {raster.rows.beginOf(row), raster.columns.beginOf(column)});
+            QStringList lines;
+            for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
+                const Pool& pool = raster.at(row, column, plane);
+                if (pool.hasValue()) lines << fittingText(pool.low, characters);
+            }
+            if (lines.size() != std::ssize(raster.planes)) continue;
+            const int x = std::clamp(static_cast<int>(area.center().x() * pixelRatio), 0, picture.width - 1);
+            const int y = std::clamp(static_cast<int>(area.center().y() * pixelRatio), 0, picture.height - 1);
+            painter.setPen(qGray(picture.pixels[y * picture.width + x]) > 135 ? Qt::black : Qt::white);
+            painter.drawText(area, Qt::AlignCenter, lines.join('\n'));
+        }
+    }
+}
+
+QRectF areaOf(const Projection& projection, Cell cell) {
+    return {projection.x().startOf(cell.column), projection.y().startOf(cell.row), projection.x().cellPx(),
+            projection.y().cellPx()};
+}
+
+QRectF frameAround(QRectF cell) {
+    constexpr double kSmallestPx = 9;
+    const QPointF centre = cell.center();
+    cell.setSize(cell.size().expandedTo({kSmallestPx, kSmallestPx}));
+    cell.moveCenter(centre);
+    return cell.toRect();
+}
+
+void drawFrame(QPainter& painter, QRectF cell, bool strong) {
+    painter.setBrush(Qt::NoBrush);
+    painter.setPen(QPen(theme().card, 4, Qt::SolidLine, Qt::SquareCap, Qt::MiterJoin));
+    painter.drawRect(frameAround(cell));
+    painter.setPen(QPen(strong ? theme().text : theme().accent, 2, Qt::SolidLine, Qt::SquareCap, Qt::MiterJoin));
+    painter.drawRect(frameAround(cell));
+}
+
+}  // namespace layoutscope

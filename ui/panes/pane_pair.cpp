@@ -1,0 +1,157 @@
+#include "ui/panes/pane_pair.h"
+
+#include <QBoxLayout>
+#include <QPainter>
+#include <QPainterPath>
+#include <QToolButton>
+
+#include "ui/panes/axis_bar.h"
+#include "ui/panes/canvas.h"
+#include "ui/theme.h"
+#include "ui/widgets/basics.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope {
+namespace {
+
+QString summaryOf(const ShownBuffer& buffer) {
+    const Layout& layout = buffer.layout;
+    const bool isPattern = layout.text().find("->") != std::string::npos;
+    QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(nameOf(buffer.dtype)),
+                      bytesText(bytesFor(buffer.dtype, layout.slotCount()))};
+    if (layout.paddingCount() > 0) {
+        const double share = static_cast<double>(layout.paddingCount()) / static_cast<double>(layout.slotCount());
+        parts << numberText(100 * share, 3) + "% padding";
+    }
+    return parts.join(" · ");
+}
+
+class LinkOverlay : public QWidget {
+public:
+    explicit LinkOverlay(PanePair& panes) : QWidget(&panes), m_panes(panes) {
+        setAttribute(Qt::WA_TransparentForMouseEvents);
+    }
+
+protected:
+    void paintEvent(QPaintEvent* /*event*/) override {
+        const std::optional<QLineF> link = m_panes.link();
+        if (!link) return;
+        QPainterPath curve(link->p1());
+        const QPointF reach(link->dx() * 0.45, 0);
+        curve.cubicTo(link->p1() + reach, link->p2() - reach, link->p2());
+        QPainter painter(this);
+        painter.setRenderHint(QPainter::Antialiasing);
+        QColor halo = theme().card;
+        halo.setAlpha(190);
+        painter.strokePath(curve, QPen(halo, 3.6, Qt::SolidLine, Qt::FlatCap));
+        painter.strokePath(curve, QPen(theme().text, 1.4, Qt::SolidLine, Qt::FlatCap));
+    }
+
+private:
+    const PanePair& m_panes;
+};
+
+}  // namespace
+
+/// One side: its title, its axes and its cells.
+class Pane : public Card {
+public:
+    Pane(Document& document, Side side, QWidget& overlay)
+        : m_document(document), m_side(side), m_canvas(new Canvas(document, side, [this, &overlay] {
+              refresh();
+              overlay.update();
+          })) {
+        setObjectName(side == Side::Source ? "sourcePane" : "resultPane");
+        m_title->setObjectName("title");
+        m_summary->setObjectName("summary");
+        m_fit->setText("Fit");
+        m_fit->setToolTip("Show the whole tensor");
+        m_sampled->setToolTip("A quick picture of some cells. The exact one is on its way.");
+        m_sampled->hide();
+        m_fit->hide();
+        m_fit->setFixedHeight(m_title->sizeHint().height());
+        connect(m_fit, &QToolButton::clicked, this, [this] { m_document.view().setCamera(m_side, {}); });
+
+        auto* header = new QHBoxLayout;
+        header->setSpacing(9);
+        header->addWidget(m_title);
+        header->addWidget(m_summary, 1);
+        header->addWidget(m_sampled);
+        header->addWidget(m_fit);
+        auto* top = new QVBoxLayout;
+        top->setContentsMargins(9, 0, 5, 0);
+        top->setSpacing(7);
+        top->addLayout(header);
+        top->addWidget(new AxisBar(document, side));
+        auto* column = new QVBoxLayout(this);
+        column->setContentsMargins(2, 9, 5, 4);
+        column->setSpacing(5);
+        column->addLayout(top);
+        column->addWidget(m_canvas, 1);
+        // Both panes are equally wide, whatever their titles say.
+        setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+        setMinimumWidth(220);
+    }
+
+    [[nodiscard]] Canvas& canvas() const { return *m_canvas; }
+
+private:
+    void refresh() {
+        const Scene* scene = m_document.scene();
+        if (scene == nullptr) return;
+        m_title->setText(qText(scene->titleOf(m_side)));
+        m_summary->setLine(summaryOf(scene->buffers[m_side]));
+        m_sampled->setVisible(m_canvas->isBusy());
+        m_fit->setVisible(m_document.view().camera(m_side).cellPx.has_value());
+    }
+
+    Document& m_document;
+    Side m_side;
+    QLabel* m_title = makeHeading();
+    ElidedLabel* m_summary = new ElidedLabel;
+    QLabel* m_sampled = makeLabel("sampled", Tone::Warning);
+    QToolButton* m_fit = new QToolButton;
+    Canvas* m_canvas;
+};
+
+PanePair::PanePair(Document& document) : m_document(document), m_overlay(new LinkOverlay(*this)) {
+    auto* row = new QHBoxLayout(this);
+    row->setContentsMargins({});
+    row->setSpacing(8);
+    for (const Side side : kSides) {
+        m_panes[side] = new Pane(document, side, *m_overlay);
+        row->addWidget(m_panes[side], 1);
+    }
+    m_overlay->raise();
+    connect(&document.view(), &ViewState::activeSpotChanged, m_overlay, qOverload<>(&QWidget::update));
+}
+
+Canvas& PanePair::canvas(Side side) const {
+    return m_panes[side]->canvas();
+}
+
+std::optional<QLineF> PanePair::link() const {
+    const std::optional<Spot> spot = m_document.view().activeSpot();
+    const std::optional<Spot> other = spot ? counterpartOf(*m_document.scene(), *spot) : std::nullopt;
+    if (!other) return std::nullopt;
+    BothSides<QRectF> frames;
+    for (const Spot end : {*spot, *other}) {
+        const std::optional<QRectF> area = canvas(end.side).areaOfSlot(end.slot);
+        if (!area) return std::nullopt;
+        frames[end.side] = frameAround(*area).translated(canvas(end.side).mapTo(this, QPoint()));
+    }
+    return QLineF(frames.source.right() + 1, frames.source.center().y(), frames.result.left() - 1,
+                  frames.result.center().y());
+}
+
+void PanePair::zoom(double factor) const {
+    for (const Side side : kSides) {
+        if (!canvas(opposite(side)).hasFocus()) canvas(side).zoom(factor);
+    }
+}
+
+void PanePair::resizeEvent(QResizeEvent* /*event*/) {
+    m_overlay->setGeometry(rect());
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <QLineF>
+#include <QWidget>
+#include <optional>
+
+#include "ui/document/document.h"
+
+namespace layoutscope {
+
+class Canvas;
+class Pane;
+
+/// The source and the result side by side, with the link from an element in one to its place in the other.
+class PanePair : public QWidget {
+public:
+    explicit PanePair(Document& document);
+
+    [[nodiscard]] Canvas& canvas(Side side) const;
+    /// From the source's cell to the result's, in this widget's coordinates. Empty unless both are in view.
+    [[nodiscard]] std::optional<QLineF> link() const;
+    /// The pane that has the keyboard, or both if neither has.
+    void zoom(double factor) const;
+
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
+private:
+    Document& m_document;
+    QWidget* m_overlay;
+    BothSides<Pane*> m_panes{};
+};
+
+}  // namespace layoutscope

@@ -1,0 +1,47 @@
+#include "ui/preferences.h"
+
+#include <QSettings>
+#include <QSplitter>
+
+namespace layoutscope {
+
+QStringList recentFiles() {
+    return QSettings().value("recentFiles").toStringList();
+}
+
+void rememberFile(const QString& path) {
+    constexpr int kMostFiles = 10;
+    QStringList files = recentFiles();
+    files.removeAll(path);
+    files.prepend(path);
+    QSettings().setValue("recentFiles", files.mid(0, kMostFiles));
+}
+
+ThemeChoice rememberedTheme() {
+    const QString name = QSettings().value("theme").toString();
+    return name == "light" ? ThemeChoice::Light : name == "dark" ? ThemeChoice::Dark : ThemeChoice::System;
+}
+
+void rememberTheme(ThemeChoice choice) {
+    QSettings().setValue("theme", choice == ThemeChoice::Light  ? "light"
+                                  : choice == ThemeChoice::Dark ? "dark"
+                                                                : "system");
+}
+
+void rememberGeometry(const QWidget& window) {
+    QSettings settings;
+    settings.setValue("geometry/window", window.saveGeometry());
+    for (const QSplitter* splitter : window.findChildren<QSplitter*>()) {
+        settings.setValue("geometry/" + splitter->objectName(), splitter->saveState());
+    }
+}
+
+void restoreGeometry(QWidget& window) {
+    const QSettings settings;
+    window.restoreGeometry(settings.value("geometry/window").toByteArray());
+    for (QSplitter* splitter : window.findChildren<QSplitter*>()) {
+        splitter->restoreState(settings.value("geometry/" + splitter->objectName()).toByteArray());
+    }
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,85 @@
+#include "ui/widgets/basics.h"
+
+#include <QGridLayout>
+#include <QPainter>
+#include <QStyle>
+
+#include "ui/theme.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope {
+
+void setStyleProperty(QWidget& widget, const char* name, const QVariant& value) {
+    if (widget.property(name) == value) return;
+    widget.setProperty(name, value);
+    if (!widget.testAttribute(Qt::WA_WState_Polished)) return;
+    // Polishing goes back to the font that the widget had when it was first styled.
+    const QFont font = widget.font();
+    widget.style()->unpolish(&widget);
+    widget.style()->polish(&widget);
+    widget.setFont(font);
+    widget.update();
+}
+
+void setTone(QLabel& label, Tone tone) {
+    constexpr const char* kNames[] = {"normal", "muted", "warning", "danger"};
+    setStyleProperty(label, "tone", kNames[static_cast<int>(tone)]);
+}
+
+QLabel* makeLabel(const QString& text, Tone tone) {
+    auto* label = new QLabel(text);
+    label->setTextFormat(Qt::PlainText);
+    setTone(*label, tone);
+    return label;
+}
+
+QLabel* makeHeading(const QString& text) {
+    QLabel* label = makeLabel(text);
+    label->setFont(textFont(1.05, QFont::Bold));
+    return label;
+}
+
+QFrame* makeRule(Qt::Orientation orientation) {
+    auto* rule = new QFrame;
+    rule->setProperty("kind", "rule");
+    orientation == Qt::Horizontal ? rule->setFixedHeight(1) : rule->setFixedWidth(1);
+    return rule;
+}
+
+QLabel* addFigure(QGridLayout& grid, QLabel* name, const char* objectName) {
+    QLabel* figure = makeLabel();
+    figure->setObjectName(objectName);
+    figure->setFont(codeFont());
+    figure->setAlignment(Qt::AlignRight | Qt::AlignTop);
+    figure->setWordWrap(true);
+    figure->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    const int row = grid.rowCount();
+    grid.addWidget(name, row, 0, Qt::AlignTop);
+    grid.addWidget(figure, row, 1);
+    grid.setColumnStretch(1, 1);
+    return figure;
+}
+
+ElidedLabel::ElidedLabel() {
+    setTextFormat(Qt::PlainText);
+    setTone(*this, Tone::Muted);
+}
+
+void ElidedLabel::setLine(const QString& line) {
+    if (line == text()) return;
+    setText(line);
+    setToolTip(plainTooltip(line));
+}
+
+QSize ElidedLabel::minimumSizeHint() const {
+    return {0, QLabel::minimumSizeHint().height()};
+}
+
+void ElidedLabel::paintEvent(QPaintEvent* /*event*/) {
+    QPainter painter(this);
+    const QRect area = contentsRect();
+    painter.drawText(area, static_cast<int>(alignment()),
+                     fontMetrics().elidedText(text(), Qt::ElideRight, area.width()));
+}
+
+}  // namespace layoutscope
