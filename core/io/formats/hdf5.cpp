@@ -38,7 +38,8 @@ Result checked(Result result) {
         return 0;
     };
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keepFirst, &cause);
-    fail("the HDF5 data is damaged{}{}", cause.empty() ? "" : ": ", cause);
+    fail("it is damaged, or needs a newer HDF5 library than " H5_PACKAGE_VERSION "{}{}", cause.empty() ? "" : ": ",
+         cause);
 }
 
 class Handle {
@@ -233,7 +234,13 @@ void listHdf5(const SharedStorage& image, Listing& listing) {
     checkNesting(walk.depth);
     checkTensorCount(walk.datasets.size());
     std::ranges::sort(walk.datasets, naturallyBefore);
-    for (const std::string& name : walk.datasets) addEntry(listing, entryOf(opened, name));
+    for (const std::string& name : walk.datasets) {
+        try {
+            addEntry(listing, entryOf(opened, name));
+        } catch (const Error& error) {
+            addEntry(listing, unsupportedEntry(name, {}, error.what()));
+        }
+    }
 }
 
 }  // namespace layoutscope

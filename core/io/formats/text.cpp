@@ -153,6 +153,7 @@ std::string_view takeLine(std::string_view& text) {
         std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin());
     const std::string_view line = text.substr(0, end);
     text.remove_prefix(std::min(end + 1, text.size()));
+    if (line.starts_with(kCodeFence)) return line.substr(0, 0);
     // A spreadsheet's "#N/A" or "#DIV/0!" is a value that went wrong, and no comment.
     const std::size_t hash = line.find('#');
     for (const std::string_view error :

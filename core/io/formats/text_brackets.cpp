@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kOpeners = "[({";
 constexpr std::string_view kClosers = "])}";
-constexpr std::string_view kWordEnds = "[](){},;=># \t\r\n";
+constexpr std::string_view kWordEnds = "[](){},;=># \t\r\n\xC2";
 
 /// `array`, `tensor`, `tf.Tensor`, `np.float32`: what may stand before a parenthesis and wrap values.
 bool isWrapper(std::string_view word) {
@@ -46,8 +46,10 @@ private:
     /// Passes spaces, comments and `separators`. False at the end of the text.
     bool skip(std::string_view separators = "") {
         while (!m_rest.empty()) {
-            if (m_rest.front() == '#') {
+            if (m_rest.front() == '#' || m_rest.starts_with(kCodeFence)) {
                 static_cast<void>(takeLine(m_rest));
+            } else if (m_rest.starts_with(kNoBreakSpace)) {
+                m_rest.remove_prefix(kNoBreakSpace.size());
             } else if (isSpace(m_rest.front()) || separators.find(m_rest.front()) != kNowhere) {
                 m_rest.remove_prefix(1);
             } else {
@@ -88,7 +90,7 @@ private:
             throw TextFault{where, fmt::format("it is nested deeper than the limit of {}", kMaxDeviceRank)};
         if (kOpeners.find(*where) != kNowhere) return list(depth);
         const std::string_view word = peekWord();
-        if (word.empty()) throw TextFault{where, fmt::format("a value was expected, not '{}'", *where)};
+        if (word.empty()) throw TextFault{where, fmt::format("a value was expected at {}", excerpt(takeLine(m_rest)))};
         m_rest.remove_prefix(word.size());
         if (m_rest.starts_with('(') && isWrapper(word)) return wrapped(depth);
         m_sink(word, where);
@@ -169,7 +171,8 @@ std::size_t findPrintedArray(std::string_view line) {
     for (std::size_t at = line.find_first_of(kOpeners); at != kNowhere; at = line.find_first_of(kOpeners, at + 1)) {
         const std::size_t name = at == 0 ? 0 : line.find_last_of(kWordEnds, at - 1) + 1;
         if (line[at] == '(' && isWrapper(line.substr(name, at - name))) return name;
-        if (name < at && line[at - 1] != ':') continue;  // An index or a call, as in "x[0]".
+        if (at > 0 && (line[at - 1] == ']' || (name < at && line[at - 1] != ':')))
+            continue;  // An index or a call, as in "x[0]".
         const std::string_view inside = line.substr(std::min(line.find_first_not_of("[({ \t", at), line.size()));
         const std::string_view word = inside.substr(0, inside.find_first_of(kWordEnds));
         if (word.empty() || numberIn(word) || isWrapper(word)) return at;

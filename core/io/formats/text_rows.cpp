@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/text.h"
 #include "core/io/formats/text_scan.h"
@@ -13,9 +14,7 @@ using Fields = std::vector<std::string_view>;
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr char kSpaces = ' ';
 
-/// Also of the no-break spaces that come with text from a web page.
 std::string_view trimmed(std::string_view field) {
-    constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
     for (field = trim(field);; field = trim(field)) {
         if (field.starts_with(kNoBreakSpace)) {
             field.remove_prefix(2);
@@ -59,6 +58,16 @@ bool startsLikeNumber(std::string_view field) {
     return first != kNowhere && isDigit(field[first]);
 }
 
+bool marksMissingValue(std::string_view field) {
+    constexpr auto kMarks = std::to_array<std::string_view>({"", "n/a", "na", "null", "none", "-", "?", "..."});
+    return field.starts_with('#') || std::ranges::find(kMarks, toLower(field)) != kMarks.end();
+}
+
+bool isCountFromZero(const Fields& fields) {
+    std::size_t next = 0;
+    return std::ranges::all_of(fields, [&](std::string_view field) { return field == std::to_string(next++); });
+}
+
 /// The separator under which most of the line's fields are numbers; the earlier one on a tie.
 char separatorOf(std::string_view line) {
     char best = kSpaces;
@@ -85,19 +94,27 @@ public:
         skipTitles(text);
         std::int64_t rows = 0;
         std::size_t columns = 0;
+        bool countsColumns = false;
         while (!text.empty()) {
             const std::string_view line = takeLine(text);
             splitFields(line, m_separator, m_fields);
             if (m_fields.empty()) continue;
             if (m_hasRowLabels) m_fields.erase(m_fields.begin());
             for (const std::string_view field : m_fields) emit(field);
-            if (rows++ == 0) columns = m_fields.size();
+            if (rows++ == 0) {
+                columns = m_fields.size();
+                countsColumns = columns > 1 && isCountFromZero(m_fields);
+            }
             if (m_fields.size() != columns) {
                 throw TextFault{line.data(), fmt::format("it has {} values, but the rows before it have {}",
                                                          m_fields.size(), columns)};
             }
         }
         checkCommas();
+        if (countsColumns && !m_firstPoint.empty()) {
+            m_result.notes.emplace_back(
+                "its first row counts 0, 1, 2..., as a pandas header does, but is read as values");
+        }
         const auto width = static_cast<std::int64_t>(columns);
         m_result.shape = rows == 1 || width == 1 ? Shape{rows * width} : Shape{rows, width};
         return m_result;
@@ -126,6 +143,10 @@ private:
         // Report the first line that looks like a row, by reading it as one.
         const auto row =
             std::ranges::find_if(titles, [](std::string_view line) { return startsLikeNumber(trim(line)); });
+        if (row == titles.end() && titles.size() == 1) {
+            throw TextFault{titles.front().data(),
+                            fmt::format("there is no row of numbers, only {}", excerpt(titles.front()))};
+        }
         const std::string_view line = row != titles.end() ? *row : titles.back();
         splitFields(line, separatorOf(line), m_fields);
         for (const std::string_view field : m_fields) emit(field);
@@ -137,10 +158,8 @@ private:
         Fields header;
         splitFields(line, m_separator, header);
         if (header.size() != width || width < 2 || !header.front().empty()) return false;
-        for (std::size_t i = 1; i < width; ++i) {
-            if (isNumber(header[i]) && header[i] != std::to_string(i - 1)) return false;
-        }
-        return true;
+        header.erase(header.begin());
+        return std::ranges::none_of(header, isNumber) || isCountFromZero(header);
     }
 
     /// A first row with a mistake in it must not pass for a title.
@@ -151,7 +170,7 @@ private:
             const auto numbers = static_cast<std::size_t>(std::ranges::count_if(m_fields, isNumber));
             const bool oneWord = width > 1 || std::ranges::none_of(titles[i], isSpace);
             const bool startsLikeRow =
-                !m_fields.empty() && (startsLikeNumber(m_fields.front()) || m_fields.front().empty());
+                !m_fields.empty() && (startsLikeNumber(m_fields.front()) || marksMissingValue(m_fields.front()));
             const bool filledLikeRow =
                 m_fields.size() == width && oneWord && startsLikeRow && (numbers > 0 || width == 1);
             if (!filledLikeRow && 2 * numbers <= std::max(m_fields.size(), width)) continue;

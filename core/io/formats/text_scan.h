@@ -13,6 +13,10 @@
 
 namespace layoutscope {
 
+// These come with text that is copied from a web page or a chat.
+inline constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+inline constexpr std::string_view kCodeFence = "```";
+
 /// A mistake at one place in the text.
 struct TextFault {
     const char* where;
