@@ -65,6 +65,9 @@ protected:
 
     /// The tensor that the shared flags describe. Its notes go to stderr.
     [[nodiscard]] Source openSource() const;
+    /// --shape and --dtype, for a command that has no data.
+    [[nodiscard]] Shape statedShape() const;
+    [[nodiscard]] DType statedDType() const;
 };
 
 /// Returns `work()`, putting the file's name before the message of its errors.

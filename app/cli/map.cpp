@@ -4,8 +4,8 @@
 #include "app/cli/console.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/convert/equivalence.h"
 #include "core/layout/description.h"
-#include "core/tensor/dtype_names.h"
 
 namespace layoutscope::cli {
 namespace {
@@ -25,13 +25,8 @@ public:
     }
 
     ExitCode run() override {
-        m_dtype = blaming(Field::DType, [&] { return parseDType(shared.input.dtype); });
-        const Shape shape = blaming(Field::Shape, [&] {
-            Shape parsed = parseShape(shared.input.shape);
-            if (std::ranges::count(parsed, -1) > 0) fail("there is no data to infer the -1 from");
-            static_cast<void>(elementCount(parsed));
-            return parsed;
-        });
+        m_dtype = statedDType();
+        const Shape shape = statedShape();
         const Layout layout = blaming(Field::To, [&] { return Layout::make(shared.target.to, shape, m_dtype); });
         const std::optional<std::int64_t> slot = queriedSlot(layout);
         if (shared.json) {
@@ -67,6 +62,7 @@ private:
         json["bytes"] = bytesFor(m_dtype, layout.slotCount());
         json["padding_slots"] = layout.paddingCount();
         json["pattern"] = layout.pattern();
+        json["same_bytes"] = equivalentNames(layout, m_dtype);
         if (!slot) return json;
         const std::optional<Index> index = layout.indexAt(*slot);
         json["slot"] = *slot;
@@ -87,6 +83,9 @@ private:
                               {"device shape", fmt::format("{}  {}", shapeText(layout.deviceShape()), join(axes, " "))},
                               {"bytes", withThousands(bytesFor(m_dtype, layout.slotCount()))},
                               {"padding", join(padding, "; ")}};
+        if (const std::vector<std::string> names = equivalentNames(layout, m_dtype); !names.empty()) {
+            rows.push_back({"same bytes as", join(names, ", ")});
+        }
         if (!slot) return rows;
 
         const std::optional<Index> index = layout.indexAt(*slot);

@@ -63,6 +63,12 @@ bool marksMissingValue(std::string_view field) {
     return field.starts_with('#') || std::ranges::find(kMarks, toLower(field)) != kMarks.end();
 }
 
+/// Whether the mark at `at` stands where a thousands separator would, as in "-12,345".
+bool couldSeparateThousands(std::string_view field, std::size_t at) {
+    const std::string_view whole = field.substr(0, at).substr(field[0] == '-' ? 1 : 0);
+    return field.size() - at == 4 && !whole.empty() && whole.size() <= 3 && !whole.starts_with('0');
+}
+
 bool isCountFromZero(const Fields& fields) {
     std::size_t next = 0;
     return std::ranges::all_of(fields, [&](std::string_view field) { return field == std::to_string(next++); });
@@ -111,6 +117,12 @@ public:
             }
         }
         checkCommas();
+        // Semicolons come from the countries that write 1.234 for 1234.
+        if (m_separator == ';' && !m_firstPoint.empty() && !m_pointIsDecimal) {
+            m_result.notes.push_back(fmt::format(
+                "the point in {} is read as decimal; if it separates thousands, save the numbers without it",
+                excerpt(m_firstPoint)));
+        }
         if (countsColumns && !m_firstPoint.empty()) {
             m_result.notes.emplace_back(
                 "its first row counts 0, 1, 2..., as a pandas header does, but is read as values");
@@ -196,7 +208,10 @@ private:
                                                           "numbers with a decimal point and no thousands separator",
                                                           excerpt(field))};
             }
-            if (m_firstPoint.empty() && field.find('.') != kNowhere) m_firstPoint = field;
+            if (const std::size_t point = field.find('.'); point != kNowhere) {
+                if (m_firstPoint.empty()) m_firstPoint = field;
+                m_pointIsDecimal = m_pointIsDecimal || !couldSeparateThousands(field, point);
+            }
             m_sink(field, field.data());
             return;
         }
@@ -206,8 +221,7 @@ private:
                                         startsLikeNumber(field) ? "; write it with no thousands separator" : "")};
         }
         if (m_firstComma.empty()) m_firstComma = field;
-        const std::string_view whole = field.substr(0, comma).substr(field[0] == '-' ? 1 : 0);
-        m_commaIsDecimal = m_commaIsDecimal || field.size() - comma != 4 || whole.size() > 3 || whole.starts_with('0');
+        m_commaIsDecimal = m_commaIsDecimal || !couldSeparateThousands(field, comma);
         m_sink(withDecimalPoint(field), field.data());
     }
 
@@ -238,6 +252,7 @@ private:
     std::string_view m_firstPoint;
     std::string_view m_firstComma;
     bool m_commaIsDecimal = false;  ///< Some number could not have a thousands separator there.
+    bool m_pointIsDecimal = false;
 };
 
 }  // namespace
