@@ -1,4 +1,4 @@
-add_library(layoutscope_test_support STATIC random_conversion.cpp)
+add_library(layoutscope_test_support STATIC random_conversion.cpp sample_files.cpp)
 target_link_libraries(layoutscope_test_support PUBLIC layoutscope::core)
 
 option(LAYOUTSCOPE_ONEDNN "Test and benchmark against oneDNN" ON)

@@ -1,0 +1,61 @@
+#include "tests/core/io/reading_fixture.h"
+
+namespace layoutscope {
+namespace {
+
+using Text = ReadingTest;
+
+TEST_F(Text, OrdinaryVariantsReadTheSame) {
+    for (const char* sample : {
+             "1.5 -2 3\n4 5 60\n",
+             "# made by savetxt\n1.5e+00,-2,3\r\n4,5,6e1\r\n\r\n",
+             "\xEF\xBB\xBF"
+             "1.5\t-2\t3\r4\t5\t60",
+             "Output of layer 3\na;b;c\n1,5;-2;3;\n4;5;60;\n;;;\n",
+             "\"1.5\", \"−2\", \"3\"\n\"4\", \"5\", \"+60\"",
+             ",0,1,2\n0,1.5,-2,3\n1,4,5,60\n",
+             "[[ 1.5 -2.\n   3. ]\n [ 4.   5.  60. ]]",
+             "out: tensor([[1.5000, -2.0000, 3.0000],\n [4.0000, 5.0000, 60.0000]], grad_fn=<AddBackward0>)",
+             "```\n[[1.5,\xC2\xA0-2, 3], [4, 5, 60]]\n```\n",
+             "{{1.5, -2, 3}, {4, 5, 60}};",
+             "[1.5, -2, 3;\n 4, 5, 60]",
+         }) {
+        EXPECT_EQ(read("a.txt", sample), "float64 [2, 3] 1.5 -2 3 4 5 60") << sample;
+    }
+}
+
+TEST_F(Text, SpecialValuesAndAPrintedDType) {
+    EXPECT_EQ(read("a", "nan\ninf\n-inf\n-0.\n1e-310\nTrue\n"), "float64 [6] nan inf -inf -0 1e-310 1");
+    EXPECT_EQ(read("a", "array([[1], [2]], dtype=int16)"), "int16 [2, 1] 1 2");
+    EXPECT_EQ(read("a.txt", "1\n2\n3\n4", {.dtype = "int8", .shape = "2,-1"}), "int8 [2, 2] 1 2 3 4");
+}
+
+TEST_F(Text, LargeIntegersAreExactOrNoted) {
+    const Listing listing = open("a.txt", "9007199254740993");
+    EXPECT_CONTAINS(listing.tensors[0].note, "rounds");
+    EXPECT_EQ(readTensor(listing.tensors[0], {.dtype = "int64"}).tensor.bitsAt({0}), 9007199254740993U);
+}
+
+TEST_F(Text, WhatIsSkippedOrAssumedIsNoted) {
+    EXPECT_CONTAINS(open("a.csv", "x,y\n1,2\n").tensors[0].note, "skipped as a title: 'x,y'");
+    EXPECT_CONTAINS(open("a.csv", "5.303;12\n1.200;7\n").tensors[0].note, "if it separates thousands");
+    EXPECT_EQ(open("a.csv", "5.303;12\n0.200;7\n").tensors[0].note, "");
+}
+
+TEST_F(Text, MistakesAndAmbiguitiesNameTheLineAndTheCause) {
+    for (const auto& [sample, message] : std::initializer_list<std::pair<const char*, const char*>>{
+             {"1 2\n3\n", "line 2: it has 1 values, but the rows before it have 2"},
+             {"1,2,3\n4,,6\n", "line 2: a value is missing"},
+             {"n/a,2\n3,4\n", "line 1: 'n/a' is not a number"},
+             {"1,2\n#N/A,4\n", "line 2: '#N/A' is not a number"},
+             {"1,234;5\n2,345;6\n", "could be decimal or separate thousands"},
+             {"[0 1 ... 8 9]", "values were left out"},
+             {"[[1, 2],\n [3]]", "line 2: the nesting is ragged"},
+             {"[[1, 2], [3, 4", "never closed"},
+             {"array([300], dtype=uint8)", "'300' does not fit uint8"}}) {
+        EXPECT_CONTAINS(refusal("a.txt", sample), message);
+    }
+}
+
+}  // namespace
+}  // namespace layoutscope
