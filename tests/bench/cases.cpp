@@ -100,8 +100,10 @@ const std::vector<Case>& cases() {
         {"other_col32_2r_4r4_i8",    {11008, 8192},       {kI8, "plain"},       {kI8, "COL32_2R_4R4"}},
         {"other_5hd_to_nchw4_i8",    {128, 250, 56, 56},  {kI8, "NC1HWC0"},     {kI8, "NCHW4"}},
         {"other_nz_to_zz_f16",       {11000, 4090},       {kF16, "FRACTAL_NZ"}, {kF16, "FRACTAL_ZZ"}},
-        {"other_reflect_f32",        {32, 256, 56, 56},   {kF32, "NCHW"},       {kF32, "pad:h=1+1,w=1+1,mode=reflect"}},
-        {"other_nchw64_i4",          {256, 256, 56, 56},  {DType::Int4, "NCHW"}, {DType::Int4, "NCHW64"}},
+
+        {"extra_pad_f32",            {32, 256, 56, 56},   {kF32, "NCHW"},       {kF32, "pad:h=1+1,w=1+1"}},
+        {"extra_reflect_f32",        {32, 256, 56, 56},   {kF32, "NCHW"},       {kF32, "pad:h=1+1,w=1+1,mode=reflect"}},
+        {"extra_nchw64_i4",          {256, 256, 56, 56},  {DType::Int4, "NCHW"}, {DType::Int4, "NCHW64"}},
 
         {"size_3x_nhwc_f32",       {96, 256, 56, 56},  {kF32, "NCHW"},  {kF32, "NHWC"}},
         {"size_10x_nhwc_f32",      {320, 256, 56, 56}, {kF32, "NCHW"},  {kF32, "NHWC"}},

@@ -21,10 +21,15 @@ struct Side {
 };
 
 struct Case {
-    std::string name;  ///< Starts with `other_` for the odd shapes, and with `size_` for the series of sizes.
+    std::string name;
     Shape shape;
     Side from;
     Side to;
+
+    /// The rest are `other_` shapes, `extra_` features and a `size_` series.
+    [[nodiscard]] bool isMain() const {
+        return !name.starts_with("other_") && !name.starts_with("extra_") && !name.starts_with("size_");
+    }
 };
 
 [[nodiscard]] const std::vector<Case>& cases();

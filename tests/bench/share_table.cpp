@@ -54,8 +54,7 @@ void ShareTableReporter::Finalize() {
             std::string cell = speed > 0 ? fmt::format("{:.1f} GB/s", speed / 1e9) : "";
             if (speed > 0 && baseline > 0 && columns[at].name != columns[at].baseline) {
                 cell = fmt::format("{:.0f}%", 100 * speed / baseline);
-                const bool main = !row.name.starts_with("other_") && !row.name.starts_with("size_");
-                if (main) logShares[at].push_back(std::log(speed / baseline));
+                if (row.isMain()) logShares[at].push_back(std::log(speed / baseline));
             }
             table += fmt::format(" {:>10} |", cell);
         }

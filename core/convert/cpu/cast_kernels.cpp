@@ -15,7 +15,10 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/convert/cpu/cast_kernels.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "core/convert/cpu/vectors-inl.h"
+
+#define LAYOUTSCOPE_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace layoutscope::cpu::HWY_NAMESPACE {
@@ -33,9 +36,7 @@ CastKernel targetFloat64Kernel(const ScalarCast& /*cast*/) {
 
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using FloatTag = hn::CappedTag<float, 8>;
+using FloatTag = WideTag<float>;
 using IntTag = hn::RebindToSigned<FloatTag>;
 using Floats = hn::Vec<FloatTag>;
 using Ints = hn::Vec<IntTag>;
@@ -43,7 +44,8 @@ constexpr FloatTag kFloats;
 constexpr IntTag kInts;
 
 /// Highway's emulation of float16 for other targets mishandles infinity and NaN.
-constexpr bool kNativeHalf = HWY_TARGET == HWY_AVX2 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64);
+constexpr bool kNativeHalf =
+    HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64);
 constexpr std::int32_t kInfinityBits = 0x7F800000;
 constexpr std::int32_t kNanBits = 0x7FC00000;
 
@@ -65,11 +67,22 @@ HWY_INLINE Ints loadInts(const T* in) {
     return hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<T, IntTag>(), in));
 }
 
-template <typename T>
-HWY_INLINE void storeInts(Ints value, T* out) {
-    const hn::Rebind<T, IntTag> tag;
-    hn::StoreU(hn::DemoteTo(tag, value), tag, out);
+constexpr int kLanes = hn::MaxLanes(kFloats);
+
+/// One vector of T from the low bits of codes(0), codes(1), ...
+template <typename T, typename Codes>
+HWY_INLINE hn::Vec<WideTag<T> > packed(const Codes& codes, int first = 0) {
+    const WideTag<T> tag;
+    if constexpr (sizeof(T) == 4) {
+        return hn::BitCast(tag, codes(first));
+    } else {
+        using Wide = hwy::MakeWide<T>;
+        return hn::ConcatEven(tag, hn::BitCast(tag, packed<Wide>(codes, first + 4 / sizeof(Wide))),
+                              hn::BitCast(tag, packed<Wide>(codes, first)));
+    }
 }
+
+// A decoder loads one vector of floats. An encoder makes one whole vector from floats(0), floats(1), ...
 
 struct FromFloat32 {
     using Element = float;
@@ -128,39 +141,47 @@ struct FromSmallFloat {
 /// What the IEEE encoders do first: saturate if asked, and make every NaN the quiet one.
 struct Canonical {
     explicit Canonical(const ScalarCast& cast)
-        : limit(hn::Set(kFloats, cast.rounding.saturate
-                                     ? static_cast<float>(toDouble(decode(largestFinite(cast.to), cast.to)))
-                                     : std::numeric_limits<float>::infinity())) {}
+        : saturates(cast.rounding.saturate),
+          limit(hn::Set(kFloats,
+                        saturates ? static_cast<float>(toDouble(decode(largestFinite(cast.to), cast.to))) : 0)) {}
+
     [[nodiscard]] HWY_INLINE Floats clean(Floats value) const {
-        return hn::IfThenElse(hn::Eq(value, value), hn::Min(hn::Max(value, hn::Neg(limit)), limit),
-                              fromBits(ints(kNanBits)));
+        const Floats limited = HWY_UNLIKELY(saturates) ? hn::Min(hn::Max(value, hn::Neg(limit)), limit) : value;
+        return hn::IfThenElse(hn::Eq(value, value), limited, fromBits(ints(kNanBits)));
     }
 
+    bool saturates;
     Floats limit;
 };
 
 struct ToFloat32 : Canonical {
     using Element = float;
     explicit ToFloat32(const ScalarCast& cast) : Canonical(cast) {}
-    HWY_INLINE void store(Floats value, Element* out) const { hn::StoreU(clean(value), kFloats, out); }
+    [[nodiscard]] HWY_INLINE auto encode(const auto& floats) const { return clean(floats(0)); }
 };
 
 struct ToNativeHalf : Canonical {
-    using Element = hwy::float16_t;
+    using Element = std::uint16_t;
     explicit ToNativeHalf(const ScalarCast& cast) : Canonical(cast) {}
-    HWY_INLINE void store(Floats value, Element* out) const {
-        const hn::Rebind<Element, FloatTag> tag;
-        hn::StoreU(hn::DemoteTo(tag, clean(value)), tag, out);
+    [[nodiscard]] HWY_INLINE auto encode(const auto& floats) const {
+        const auto half = [&](int at) LAYOUTSCOPE_INLINE_LAMBDA {
+            return hn::BitCast(hn::Rebind<Element, FloatTag>(),
+                               hn::DemoteTo(hn::Rebind<hwy::float16_t, FloatTag>(), clean(floats(at))));
+        };
+        return hn::Combine(WideTag<Element>(), half(1), half(0));
     }
 };
 
 struct ToBFloat16 : Canonical {
-    using Element = std::int16_t;
+    using Element = std::uint16_t;
     explicit ToBFloat16(const ScalarCast& cast) : Canonical(cast) {}
-    HWY_INLINE void store(Floats value, Element* out) const {
-        const Ints bits = bitsOf(clean(value));
-        const Ints odd = hn::And(hn::ShiftRight<16>(bits), ints(1));
-        storeInts(hn::ShiftRight<16>(hn::Add(hn::Add(bits, ints(0x7FFF)), odd)), out);
+    [[nodiscard]] HWY_INLINE auto encode(const auto& floats) const {
+        const auto rounded = [&](int at) LAYOUTSCOPE_INLINE_LAMBDA {
+            const Ints bits = bitsOf(clean(floats(at)));
+            const Ints odd = hn::And(hn::ShiftRight<16>(bits), ints(1));
+            return hn::BitCast(WideTag<Element>(), hn::Add(hn::Add(bits, ints(0x7FFF)), odd));
+        };
+        return hn::ConcatOdd(WideTag<Element>(), rounded(1), rounded(0));
     }
 };
 
@@ -174,29 +195,52 @@ struct ToSmallFloat {
         nan = ints(quietNan(format));
         sign = ints(signBit(format));
         smallestNormal = bitsOf(powerOfTwo(1 - format.bias));
-        rebias = ints((1 << (shift - 1)) - 1 - ((127 - format.bias) << 23));
-        subnormalUnit = powerOfTwo(24 - format.bias - format.fractionBits);
+        largest = ints((largestFinite(format) << shift) + ((127 - format.bias) << 23));
+        rebias = ints((shift << 23) - ((128 - format.bias) << format.fractionBits));
+        unsignedZero = format.specials == Specials::NanAtNegativeZero;
         unsignedCode = ints(format.specials == Specials::NanAtNegativeZero ? 0
                             : format.specials == Specials::NanAtAllOnes    ? quietNan(format)
                                                                            : -1);
     }
 
-    HWY_INLINE void store(Floats value, Element* out) const {
+    [[nodiscard]] HWY_INLINE auto encode(const auto& floats) const {
+        Ints top = bitsOf(hn::Abs(floats(0)));
+#pragma GCC unroll 4
+        for (int at = 1; at < static_cast<int>(4 / sizeof(T)); ++at) top = hn::Max(top, bitsOf(hn::Abs(floats(at))));
+        if (HWY_UNLIKELY(!hn::AllFalse(kInts, hn::Gt(top, largest)))) {
+            return packed<T>([&](int at) LAYOUTSCOPE_INLINE_LAMBDA { return anyCode(floats(at)); });
+        }
+        const auto codes = packed<T>([&](int at) LAYOUTSCOPE_INLINE_LAMBDA {
+            return hn::Or(magnitudeCode(hn::Abs(floats(at))), signCode(floats(at)));
+        });
+        return unsignedZero ? hn::IfThenZeroElse(hn::Eq(codes, hn::Set(WideTag<T>(), 0x80)), codes) : codes;
+    }
+
+    /// The code is in the low bits. Adding a number whose last place is the target's step at this size lets the
+    /// hardware round, and that number's own low bits supply the exponent field.
+    [[nodiscard]] HWY_INLINE Ints magnitudeCode(Floats magnitude) const {
+        const Ints exponent = hn::Max(hn::And(bitsOf(magnitude), ints(kInfinityBits)), smallestNormal);
+        const Ints addend = hn::Add(hn::Add(exponent, rebias), hn::ShiftRightSame(exponent, shift));
+        return bitsOf(hn::Add(magnitude, fromBits(addend)));
+    }
+
+    [[nodiscard]] HWY_INLINE Ints signCode(Floats value) const {
+        return hn::And(hn::ShiftRightSame(bitsOf(value), signShift), sign);
+    }
+
+    /// Also for NaN and for what overflows.
+    [[nodiscard]] HWY_INLINE Ints anyCode(Floats value) const {
         const Ints magnitude = bitsOf(hn::Abs(value));
-        const Ints odd = hn::And(hn::ShiftRightSame(magnitude, shift), ints(1));
-        const Ints normal = hn::ShiftRightSame(hn::Add(hn::Add(magnitude, rebias), odd), shift);
-        // Adding a number whose last place is the target's smallest step lets the hardware round a subnormal.
-        const Ints subnormal = hn::Sub(bitsOf(hn::Add(fromBits(magnitude), subnormalUnit)), bitsOf(subnormalUnit));
-        const Ints code = hn::Min(hn::IfThenElse(hn::Lt(magnitude, smallestNormal), subnormal, normal), overflow);
-        const Ints negative = hn::And(hn::ShiftRightSame(bitsOf(value), signShift), sign);
-        const Ints result = hn::Or(code, hn::IfThenZeroElse(hn::Eq(code, unsignedCode), negative));
-        storeInts(hn::IfThenElse(hn::Gt(magnitude, ints(kInfinityBits)), nan, result), out);
+        const Ints rounded = magnitudeCode(fromBits(hn::Min(magnitude, hn::Add(largest, ints(1 << 23)))));
+        const Ints code = hn::Min(hn::And(rounded, ints(0xFFFF)), overflow);
+        const Ints result = hn::Or(code, hn::IfThenZeroElse(hn::Eq(code, unsignedCode), signCode(value)));
+        return hn::IfThenElse(hn::Gt(magnitude, ints(kInfinityBits)), nan, result);
     }
 
     int shift, signShift;
-    Ints overflow, nan, sign, smallestNormal, rebias;
+    bool unsignedZero;
+    Ints largest, overflow, nan, sign, smallestNormal, rebias;
     Ints unsignedCode;  ///< The magnitude that never takes a sign.
-    Floats subnormalUnit;
 };
 
 template <typename T>
@@ -209,14 +253,13 @@ struct ToInteger {
         most = hn::Set(kFloats, static_cast<float>(isSigned ? signBit(cast.to) - 1 : lowBits(cast.to.bits)));
     }
 
-    HWY_INLINE void store(Floats value, Element* out) const {
-        const Floats clamped = hn::Min(hn::Max(hn::IfThenElseZero(hn::Eq(value, value), value), least), most);
-        const Ints result = hn::ConvertTo(kInts, nearest ? hn::Round(clamped) : clamped);  // It saturates at 2^31.
-        if constexpr (sizeof(T) == 4) {
-            hn::StoreU(result, kInts, out);
-        } else {
-            storeInts(hn::And(result, mask), out);
-        }
+    [[nodiscard]] HWY_INLINE auto encode(const auto& floats) const {
+        return packed<T>([&](int at) LAYOUTSCOPE_INLINE_LAMBDA {
+            const Floats value = floats(at);
+            const Floats clamped = hn::Min(hn::Max(hn::IfThenElseZero(hn::Eq(value, value), value), least), most);
+            return hn::And(hn::ConvertTo(kInts, nearest ? hn::Round(clamped) : clamped),
+                           mask);  // It saturates at 2^31.
+        });
     }
 
     bool nearest;
@@ -226,30 +269,32 @@ struct ToInteger {
 
 /// Calls `step` for each `Lanes` elements. A shorter tail goes through a copy, so nothing outside the runs is touched.
 template <typename In, typename Out, std::int64_t Lanes, typename Step>
-HWY_INLINE void forEachVector(const std::byte* in, std::int64_t count, std::byte* out, const Step& step) {
+HWY_INLINE void forEachVector(const std::byte* in, std::int64_t count, std::byte* out, bool streaming,
+                              const Step& step) {
     std::int64_t at = 0;
 #pragma GCC unroll 2
     for (; at + Lanes <= count; at += Lanes) {
-        step(reinterpret_cast<const In*>(in + at * sizeof(In)), reinterpret_cast<Out*>(out + at * sizeof(Out)));
+        storeVector(step(reinterpret_cast<const In*>(in + at * sizeof(In))), out + at * sizeof(Out), streaming);
     }
     if (at == count) return;
     In tailIn[Lanes] = {};
-    Out tailOut[Lanes];
+    std::byte tailOut[Lanes * sizeof(Out)];
     std::memcpy(tailIn, in + at * sizeof(In), (count - at) * sizeof(In));
-    step(tailIn, tailOut);
+    storeVector(step(tailIn), tailOut);
     std::memcpy(out + at * sizeof(Out), tailOut, (count - at) * sizeof(Out));
 }
 
 template <typename Decoder, typename Encoder>
-void castThroughFloat32(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out) {
+void castThroughFloat32(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out,
+                        bool streaming) {
     using In = typename Decoder::Element;
     using Out = typename Encoder::Element;
     const Decoder decoder(cast);
     const Encoder encoder(cast);
-    forEachVector<In, Out, hn::MaxLanes(kFloats)>(in, count, out,
-                                                  [&](const In* from, Out* to) HWY_ATTR __attribute__((always_inline)) {
-                                                      encoder.store(decoder.load(from), to);
-                                                  });
+    forEachVector<In, Out, kWideBytes / sizeof(Out)>(
+        in, count, out, streaming, [&](const In* from) LAYOUTSCOPE_INLINE_LAMBDA {
+            return encoder.encode([&](int at) LAYOUTSCOPE_INLINE_LAMBDA { return decoder.load(from + at * kLanes); });
+        });
 }
 
 bool isSmallFloat(NumberFormat format) {
@@ -266,7 +311,7 @@ CastKernel withEncoder(NumberFormat to) {
     if (to == formatOf(DType::Float32)) return castThroughFloat32<Decoder, ToFloat32>;
     if (to == formatOf(DType::Float16)) return castThroughFloat32<Decoder, ToHalf>;
     if (to == formatOf(DType::BFloat16)) return castThroughFloat32<Decoder, ToBFloat16>;
-    if (to == formatOf(DType::Int32)) return castThroughFloat32<Decoder, ToInteger<std::int32_t> >;
+    if (to == formatOf(DType::Int32)) return castThroughFloat32<Decoder, ToInteger<std::uint32_t> >;
     if (isSmallFloat(to)) return castThroughFloat32<Decoder, ToSmallFloat<std::uint8_t> >;
     if (isInteger(to) && to.bits <= 8) return castThroughFloat32<Decoder, ToInteger<std::uint8_t> >;
     if (isInteger(to) && to.bits == 16) return castThroughFloat32<Decoder, ToInteger<std::uint16_t> >;
@@ -275,7 +320,7 @@ CastKernel withEncoder(NumberFormat to) {
 
 #if HWY_HAVE_FLOAT64
 
-using DoubleTag = hn::CappedTag<double, 4>;
+using DoubleTag = WideTag<double>;
 
 /// Cuts `value` to a few more bits than the target has, and sets the last of them if anything was lost.
 HWY_INLINE hn::Vec<DoubleTag> roundToOdd(hn::Vec<DoubleTag> value, int droppedBits) {
@@ -286,7 +331,8 @@ HWY_INLINE hn::Vec<DoubleTag> roundToOdd(hn::Vec<DoubleTag> value, int droppedBi
 }
 
 template <typename In, typename Out>
-void castThroughFloat64(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out) {
+void castThroughFloat64(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out,
+                        bool streaming) {
     const DoubleTag tag;
     const bool final = cast.to.bits == 8 * sizeof(Out);
     const int droppedBits = 53 - 2 - (cast.to.kind == NumberKind::Float ? cast.to.fractionBits + 1 : cast.to.bits);
@@ -296,22 +342,22 @@ void castThroughFloat64(const ScalarCast& cast, const std::byte* in, std::int64_
     const auto scale = hn::Set(tag, cast.scale);
     const auto bias = hn::Set(tag, cast.bias);
     const bool rescales = cast.rescales;
-    forEachVector<In, Out, hn::MaxLanes(tag)>(in, count, out, [&](const In* from, Out* to) HWY_ATTR {
-        hn::Vec<DoubleTag> value;
-        if constexpr (std::is_same_v<In, double>) {
-            value = hn::LoadU(tag, from);
-        } else {
-            value = hn::PromoteTo(tag, hn::LoadU(hn::Rebind<In, DoubleTag>(), from));
-        }
-        if (rescales) value = hn::Add(hn::Mul(value, scale), bias);
-        value = hn::IfThenElse(hn::Eq(value, value), hn::Min(hn::Max(value, hn::Neg(limit)), limit), nan);
-        if constexpr (std::is_same_v<Out, double>) {
-            hn::StoreU(value, tag, to);
-        } else {
-            const hn::Rebind<float, DoubleTag> narrow;
-            hn::StoreU(hn::DemoteTo(narrow, final ? value : roundToOdd(value, droppedBits)), narrow, to);
-        }
-    });
+    forEachVector<In, Out, hn::MaxLanes(tag)>(
+        in, count, out, streaming && sizeof(Out) * hn::MaxLanes(tag) >= 16, [&](const In* from) HWY_ATTR {
+            hn::Vec<DoubleTag> value;
+            if constexpr (std::is_same_v<In, double>) {
+                value = hn::LoadU(tag, from);
+            } else {
+                value = hn::PromoteTo(tag, hn::LoadU(hn::Rebind<In, DoubleTag>(), from));
+            }
+            if (rescales) value = hn::Add(hn::Mul(value, scale), bias);
+            value = hn::IfThenElse(hn::Eq(value, value), hn::Min(hn::Max(value, hn::Neg(limit)), limit), nan);
+            if constexpr (std::is_same_v<Out, double>) {
+                return value;
+            } else {
+                return hn::DemoteTo(hn::Rebind<float, DoubleTag>(), final ? value : roundToOdd(value, droppedBits));
+            }
+        });
 }
 
 template <typename In>

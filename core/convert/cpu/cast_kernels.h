@@ -9,8 +9,10 @@
 
 namespace layoutscope::cpu {
 
-/// Reads and writes exactly `count` elements.
-using CastKernel = void (*)(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out);
+/// Reads and writes exactly `count` elements. `streaming` allows streaming stores, and needs `out` to start a cache
+/// line.
+using CastKernel = void (*)(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out,
+                            bool streaming);
 
 /// Null unless the source is exact in float32 and the target has a vector encoder. Ignores `rescales`, and clamps
 /// integers whatever `wrap` says.

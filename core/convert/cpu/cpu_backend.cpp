@@ -2,41 +2,28 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
 #include "core/convert/cpu/pipeline.h"
-#include "core/convert/cpu/tuning.h"
 
 namespace layoutscope {
 namespace {
 
-void runUnpacked(const Conversion& conversion, SlotRange range, std::span<std::byte> out) {
-    const cpu::RowLoader loader(conversion);
-    const bool streaming = std::ssize(out) >= cpu::kStreamFromBytes;
-    forEachNest(conversion, range, [&](const Nest& nest) { cpu::runNest(nest, loader, out.data(), streaming); });
-}
-
-/// Two tiles may share a byte of 4-bit elements, so these are converted a byte each and packed afterwards.
-void runPacked(const Conversion& conversion, SlotRange range, std::span<std::byte> out) {
-    constexpr std::int64_t kPieceSlots = std::int64_t{16} << 20;
-    Buffer unpacked(std::min(kPieceSlots, roundUp(range.size(), 2)));
-    std::byte* const nibbles = unpacked.writable().data();
-    for (std::int64_t begin = 0; begin < range.size(); begin += kPieceSlots) {
-        const std::int64_t count = std::min(kPieceSlots, range.size() - begin);
-        runUnpacked(conversion, {range.begin + begin, range.begin + begin + count}, unpacked.writable().first(count));
-        if (count % 2 != 0) nibbles[count] = std::byte{0};
-        parallelFor(ceilDiv(count, 2), cpu::kTaskBytes,
-                    [nibbles, packed = &out[begin / 2]](std::int64_t first, std::int64_t end) {
-                        for (std::int64_t at = first; at < end; ++at)
-                            packed[at] = nibbles[2 * at] | nibbles[2 * at + 1] << 4;
-                    });
-    }
+/// Elements are shuffled at the narrower of their two widths. A long contiguous run needs no buffer at all if the cast
+/// comes last.
+bool prefersLateCast(const Conversion& conversion, const Nest& nest) {
+    constexpr std::int64_t kLongRunElems = 256;
+    const ScalarCast cast = conversion.scalarCast();
+    const Loop& inner = nest.loops.back();
+    const bool regular = nest.bounds.empty() && nest.tables.empty();
+    if (cast.copiesBits || cast.to.bits == 4 || inner.targetStride != 1) return false;
+    if (!regular && castBits(0, cast) != conversion.fillBits) return false;
+    return cast.from.bits < cast.to.bits || (regular && inner.sourceStride == 1 && inner.extent >= kLongRunElems);
 }
 
 class CpuBackend final : public Backend {
 public:
+    explicit CpuBackend(std::int64_t streamFromBytes) : m_streamFromBytes(streamFromBytes) {}
+
     [[nodiscard]] std::string_view name() const override { return "cpu"; }
 
     [[nodiscard]] BackendStatus status() override {
@@ -46,14 +33,29 @@ public:
     }
 
     void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out) override {
-        (bitsOf(conversion.dtype) == 4 ? runPacked : runUnpacked)(conversion, range, out);
+        if (bitsOf(conversion.dtype) == 4) out.back() = std::byte{0};
+        const StoredArray& source = conversion.source.stored();
+        const ScalarCast cast = conversion.scalarCast();
+        const bool streaming = std::ssize(out) >= m_streamFromBytes;
+        forEachNest(conversion, range, [&](const Nest& nest) {
+            // Before a late cast, zero bits stand for the fill.
+            const bool late = prefersLateCast(conversion, nest);
+            const cpu::RowLoader loader(source, late ? makeScalarCast(source.dtype, source.dtype) : cast,
+                                        late ? 0 : conversion.fillBits);
+            const cpu::RunWriter writer(late ? cast : makeScalarCast(conversion.dtype, conversion.dtype), out.data(),
+                                        streaming);
+            cpu::runNest(nest, loader, writer);
+        });
     }
+
+private:
+    std::int64_t m_streamFromBytes;
 };
 
 }  // namespace
 
-std::shared_ptr<Backend> makeCpuBackend() {
-    return std::make_shared<CpuBackend>();
+std::shared_ptr<Backend> makeCpuBackend(std::int64_t streamFromBytes) {
+    return std::make_shared<CpuBackend>(streamFromBytes);
 }
 
 }  // namespace layoutscope

@@ -1,7 +1,6 @@
 #pragma once
 
-// Vector loops that move bytes without knowing their dtype. Those that write to a tile buffer work upwards and may
-// write up to kSlackBytes past what they are asked to; those that read one may read as far past.
+// Vector loops that move rows and runs of bytes without knowing their dtype.
 
 #include <cstddef>
 #include <cstdint>
@@ -9,8 +8,14 @@
 
 namespace layoutscope::cpu {
 
+/// How far past its end a kernel may read or write a tile buffer.
 inline constexpr std::int64_t kSlackBytes = 64;
 inline constexpr std::int64_t kLineBytes = 64;
+
+/// Into the second-level cache, which can have far more lines on their way than the first.
+inline void prefetchLine(const std::byte* address) {
+    __builtin_prefetch(address, 0, 2);
+}
 
 /// A run of source elements, of which [first, end) are data and the rest padding.
 struct Row {
@@ -29,45 +34,17 @@ struct RowCopy {
     std::uint64_t fillWord = 0;   ///< The fill, repeated over eight bytes.
 };
 
-/// The part of a tile that one register transpose handles: from row `x` and column `y`.
-struct Block {
-    std::int32_t x = 0;
-    std::int32_t y = 0;
-    std::int32_t inBytes = 0;
-    std::int32_t outBytes = 0;
-};
-
-/// Moves the cell at in + inBytes + rowBytes[x] + y·cell to out + outBytes + columnBytes[y] + x·cell.
-struct BlockMove {
-    const std::byte* in = nullptr;
-    std::byte* out = nullptr;
-    const std::int32_t* rowBytes = nullptr;
-    const std::int32_t* columnBytes = nullptr;
-    std::int32_t columns = 0;
-};
-
-struct BlockKernel {
-    void (*move)(const BlockMove& move, std::span<const Block> blocks) = nullptr;  ///< Null if there is none.
-    std::int32_t rows = 0;     ///< Of a block. All are read and written.
-    std::int32_t columns = 0;  ///< Of a block. All are read; only those that exist are written.
-};
-
 struct MoveKernels {
     const char* instructionSet;
+    /// Works upwards, and may write kSlackBytes past the last row.
     void (*copyRows)(const RowCopy& copy, std::span<const Row> rows, std::byte* out);
-    /// Packs the cells at `offsets` one after another.
-    void (*gatherCells)(const std::byte* in, std::span<const std::int32_t> offsets, std::int64_t cellBytes,
-                        std::byte* out);
     /// Writes exactly `size` bytes, whole cache lines with streaming stores. finishStreaming() publishes them.
     void (*streamBytes)(const std::byte* in, std::int64_t size, std::byte* out);
     void (*finishStreaming)();
-
-    /// The widest transpose that `rows` fill; failing that, one whose last rows run past the end.
-    BlockKernel (*transposeKernel)(std::int64_t cellBytes, std::int64_t rows);
-    /// For 2 to 4 rows whose cells alternate in the output.
-    BlockKernel (*interleaveKernel)(std::int64_t cellBytes, std::int64_t rows);
-    /// For 2 to 4 columns whose cells alternate in the input.
-    BlockKernel (*deinterleaveKernel)(std::int64_t cellBytes, std::int64_t columns);
+    /// Gives a byte to each of `count` 4-bit elements, from element `first` on.
+    void (*unpackNibbles)(const std::byte* in, std::int64_t first, std::int64_t count, std::byte* out);
+    /// Joins the low nibbles of pairs of bytes.
+    void (*packNibbles)(const std::byte* in, std::int64_t byteCount, std::byte* out);
 };
 
 /// For the best instruction set that this machine has.

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <cstddef>
-
 #include "core/convert/cpu/row_loader.h"
+#include "core/convert/cpu/run_writer.h"
 #include "core/convert/plan.h"
 
 namespace layoutscope::cpu {
 
-/// Writes every slot of the nest, on all cores. `target` is the planned range's first slot, and a 4-bit element takes a
-/// byte there. Streaming stores bypass the cache, which pays only for a result too large to stay in it.
-void runNest(const Nest& nest, const RowLoader& loader, std::byte* target, bool streaming);
+/// Writes every slot of the nest, on all cores. The writer takes elements as the loader leaves them.
+void runNest(const Nest& nest, const RowLoader& loader, const RunWriter& writer);
 
 }  // namespace layoutscope::cpu

@@ -24,37 +24,41 @@ void swapBytes(std::byte* data, std::int64_t count) {
 
 }  // namespace
 
-RowLoader::RowLoader(const Conversion& conversion)
+RowLoader::RowLoader(const StoredArray& source, const ScalarCast& cast, std::uint64_t fillBits)
     : m_kernels(moveKernels()),
-      m_cast(conversion.scalarCast()),
-      m_coding(conversion.source.stored().coding()),
-      m_source(conversion.source.stored().data()),
-      m_sourceEnd(std::to_address(conversion.source.stored().storage->bytes().end())),
-      m_sourceWidthBytes(unpackedBytesOf(conversion.source.dtype())),
-      m_targetWidthBytes(unpackedBytesOf(conversion.dtype)),
-      m_fillWord(conversion.fillBits * (lowBits(64) / lowBits(8 * unpackedBytesOf(conversion.dtype)))) {}
+      m_cast(cast),
+      m_coding(source.coding()),
+      m_source(source.data()),
+      m_sourceEnd(std::to_address(source.storage->bytes().end())),
+      m_sourceWidthBytes(unpackedBytesOf(source.dtype)),
+      m_widthBytes(ceilDiv(cast.to.bits, 8)),
+      m_fillWord(fillBits * (lowBits(64) / lowBits(8 * static_cast<int>(m_widthBytes)))) {}
+
+const std::byte* RowLoader::inPlace(std::int64_t baseElems, std::int64_t reachBytes) const {
+    const std::int64_t baseBytes = baseElems * m_sourceWidthBytes;
+    return baseBytes + reachBytes <= m_sourceEnd - m_source ? m_source + baseBytes : nullptr;
+}
 
 std::int64_t RowLoader::pitchBytes(std::int64_t rowElems) const {
-    const std::int64_t bytes = rowElems * m_targetWidthBytes;
+    const std::int64_t bytes = rowElems * m_widthBytes;
     if (bytes < 4 * kLineBytes) return bytes;
     return (ceilDiv(bytes, kLineBytes) | 1) * kLineBytes;  // An odd number of lines spreads a column over all sets.
 }
 
 std::int64_t RowLoader::scratchBytes(std::int64_t elementCount) const {
-    return elementCount * (m_sourceWidthBytes + m_targetWidthBytes) + 3 * kSlackBytes;
+    return elementCount * (m_sourceWidthBytes + m_widthBytes) + 3 * kSlackBytes;
 }
 
 void RowLoader::load(const Request& request, std::byte* scratch, std::byte* out) const {
-    const bool native = !m_coding.bigEndian && m_coding.pitchBits > 4;
-    if (native && m_cast.copies()) {
+    if (onlyCopies()) {
         m_kernels.copyRows({m_source, m_sourceEnd, request.baseElems, m_sourceWidthBytes, request.rowElems,
                             request.pitchBytes, m_fillWord},
                            request.rows, out);
-    } else if (native && request.rowElems >= kLongRowElems) {
-        castEachRow(request, out);
+    } else if ((isNative() || (m_coding.pitchBits == 4 && m_cast.copies())) && request.rowElems >= kLongRowElems) {
+        loadEachRow(request, out);
     } else {
         const std::int64_t count = std::ssize(request.rows) * request.rowElems;
-        const bool packed = !request.padded && request.pitchBytes == request.rowElems * m_targetWidthBytes;
+        const bool packed = !request.padded && request.pitchBytes == request.rowElems * m_widthBytes;
         std::byte* cast = packed ? out : scratch + roundUp(count * m_sourceWidthBytes + kSlackBytes, kLineBytes);
         gatherRaw(request, scratch);
         m_cast.run(scratch, count, cast);
@@ -62,18 +66,20 @@ void RowLoader::load(const Request& request, std::byte* scratch, std::byte* out)
     }
 }
 
-void RowLoader::castEachRow(const Request& request, std::byte* out) const {
+void RowLoader::loadEachRow(const Request& request, std::byte* out) const {
     const auto fill = [&](std::int64_t first, std::int64_t end) {
         const Row padding;
         if (first == end) return;
-        m_kernels.copyRows({nullptr, nullptr, 0, m_targetWidthBytes, end - first, 0, m_fillWord}, {&padding, 1},
-                           out + first * m_targetWidthBytes);
+        m_kernels.copyRows({nullptr, nullptr, 0, m_widthBytes, end - first, 0, m_fillWord}, {&padding, 1},
+                           out + first * m_widthBytes);
     };
     for (const Row& row : request.rows) {
         fill(0, row.first);
-        if (row.end > 0) {
-            m_cast.run(m_source + (request.baseElems + row.offsetElems + row.first) * m_sourceWidthBytes,
-                       row.end - row.first, out + row.first * m_targetWidthBytes);
+        const std::int64_t first = request.baseElems + row.offsetElems + row.first;
+        if (m_coding.pitchBits == 4) {
+            m_kernels.unpackNibbles(m_source, first, row.end - row.first, out + row.first);
+        } else if (row.end > 0) {
+            m_cast.run(m_source + first * m_sourceWidthBytes, row.end - row.first, out + row.first * m_widthBytes);
         }
         fill(row.end, request.rowElems);
         out += request.pitchBytes;
@@ -83,11 +89,9 @@ void RowLoader::castEachRow(const Request& request, std::byte* out) const {
 void RowLoader::gatherRaw(const Request& request, std::byte* out) const {
     if (m_coding.pitchBits == 4) {
         for (const Row& row : request.rows) {
-            for (std::int64_t column = 0; column < request.rowElems; ++column) {
-                const bool data = column >= row.first && column < row.end;
-                *out++ = static_cast<std::byte>(
-                    data ? loadElement(m_source, request.baseElems + row.offsetElems + column, {4, 4}) : 0);
-            }
+            m_kernels.unpackNibbles(m_source, request.baseElems + row.offsetElems + row.first, row.end - row.first,
+                                    out + row.first);
+            out += request.rowElems;
         }
         return;
     }
@@ -102,8 +106,8 @@ void RowLoader::gatherRaw(const Request& request, std::byte* out) const {
 }
 
 void RowLoader::spreadWithFill(const Request& request, const std::byte* packed, std::byte* out) const {
-    const std::byte* end = packed + std::ssize(request.rows) * request.rowElems * m_targetWidthBytes + kSlackBytes;
-    const RowCopy copy{packed, end, 0, m_targetWidthBytes, request.rowElems, request.pitchBytes, m_fillWord};
+    const std::byte* end = packed + std::ssize(request.rows) * request.rowElems * m_widthBytes + kSlackBytes;
+    const RowCopy copy{packed, end, 0, m_widthBytes, request.rowElems, request.pitchBytes, m_fillWord};
     std::array<Row, 64> batch;
     for (std::int64_t begin = 0; begin < std::ssize(request.rows); begin += std::ssize(batch)) {
         const std::int64_t count = std::min(std::ssize(batch), std::ssize(request.rows) - begin);
@@ -116,7 +120,8 @@ void RowLoader::spreadWithFill(const Request& request, const std::byte* packed, 
 
 void RowLoader::prefetch(std::int64_t baseElems, std::span<const std::int64_t> lineBytes) const {
     const std::int64_t baseBytes = baseElems * m_coding.pitchBits >> 3;
-    for (const std::int64_t byte : lineBytes) __builtin_prefetch(m_source + (baseBytes + byte));
+#pragma GCC unroll 4
+    for (const std::int64_t byte : lineBytes) prefetchLine(m_source + (baseBytes + byte));
 }
 
 }  // namespace layoutscope::cpu

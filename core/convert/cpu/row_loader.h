@@ -12,11 +12,17 @@ namespace layoutscope::cpu {
 /// A 4-bit element takes a byte there.
 class RowLoader {
 public:
-    explicit RowLoader(const Conversion& conversion);
+    RowLoader(const StoredArray& source, const ScalarCast& cast, std::uint64_t fillBits);
 
     [[nodiscard]] int sourcePitchBits() const { return m_coding.pitchBits; }
     [[nodiscard]] std::int64_t sourceWidthBytes() const { return m_sourceWidthBytes; }
-    [[nodiscard]] std::int64_t targetWidthBytes() const { return m_targetWidthBytes; }
+    /// Of an element in a tile buffer.
+    [[nodiscard]] std::int64_t widthBytes() const { return m_widthBytes; }
+
+    /// Whether a loaded element is the same bytes as in the source.
+    [[nodiscard]] bool onlyCopies() const { return isNative() && m_cast.copies(); }
+    /// The source from an element on, or null if fewer than `reachBytes` may be read there. @pre onlyCopies().
+    [[nodiscard]] const std::byte* inPlace(std::int64_t baseElems, std::int64_t reachBytes) const;
 
     /// The distance between rows of this length that suits the cache. Short rows are packed.
     [[nodiscard]] std::int64_t pitchBytes(std::int64_t rowElems) const;
@@ -36,7 +42,8 @@ public:
     void prefetch(std::int64_t baseElems, std::span<const std::int64_t> lineBytes) const;
 
 private:
-    void castEachRow(const Request& request, std::byte* out) const;
+    [[nodiscard]] bool isNative() const { return !m_coding.bigEndian && m_coding.pitchBits > 4; }
+    void loadEachRow(const Request& request, std::byte* out) const;
     void gatherRaw(const Request& request, std::byte* out) const;
     void spreadWithFill(const Request& request, const std::byte* packed, std::byte* out) const;
 
@@ -46,7 +53,7 @@ private:
     const std::byte* m_source;
     const std::byte* m_sourceEnd;
     std::int64_t m_sourceWidthBytes;
-    std::int64_t m_targetWidthBytes;
+    std::int64_t m_widthBytes;
     std::uint64_t m_fillWord;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/convert/cpu/words.h"
 #include "core/tensor/dtype.h"
 
 namespace layoutscope::cpu {
@@ -14,18 +15,10 @@ std::int64_t bytesOf(NumberFormat format) {
     return (format.bits + 7) / 8;
 }
 
-template <typename Visit>
-void withWord(NumberFormat format, Visit visit) {
-    if (format.bits <= 8) visit(std::uint8_t{});
-    if (format.bits == 16) visit(std::uint16_t{});
-    if (format.bits == 32) visit(std::uint32_t{});
-    if (format.bits == 64) visit(std::uint64_t{});
-}
-
 template <typename Map>
 void mapElements(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out, Map map) {
-    withWord(cast.from, [&](auto from) {
-        withWord(cast.to, [=](auto to) mutable {
+    withWord(bytesOf(cast.from), [&](auto from) {
+        withWord(bytesOf(cast.to), [=](auto to) mutable {
             for (std::int64_t at = 0; at < count; ++at) {
                 std::memcpy(&from, in + at * sizeof from, sizeof from);
                 to = static_cast<decltype(to)>(map(from));
@@ -43,7 +36,7 @@ bool wrapsIntegers(const ScalarCast& cast) {
 
 RunCast::RunCast(const ScalarCast& cast) : m_cast(cast) {
     if (copies()) return;
-    if (!cast.copiesBits && !wrapsIntegers(cast)) m_steps = vectorRoute(cast);
+    if (!wrapsIntegers(cast)) m_steps = vectorRoute(cast);
     if (m_steps.size() != 1 && cast.from.bits <= 8) {
         m_steps.clear();
         for (std::uint64_t byte = 0; byte < 256; ++byte)
@@ -71,11 +64,11 @@ std::vector<RunCast::Step> RunCast::vectorRoute(const ScalarCast& cast) {
     return complete ? steps : std::vector<Step>{};
 }
 
-void RunCast::run(const std::byte* in, std::int64_t count, std::byte* out) const {
+void RunCast::run(const std::byte* in, std::int64_t count, std::byte* out, bool streaming) const {
     if (m_steps.size() == 1) {
-        m_steps[0].kernel(m_steps[0].cast, in, count, out);
+        m_steps[0].kernel(m_steps[0].cast, in, count, out, streaming);
     } else if (!m_steps.empty()) {
-        runSteps(in, count, out);
+        runSteps(in, count, out, streaming);
     } else if (!m_ofByte.empty()) {
         mapElements(m_cast, in, count, out, [table = m_ofByte.data()](std::uint64_t byte) { return table[byte]; });
     } else if (copies()) {
@@ -90,14 +83,15 @@ void RunCast::run(const std::byte* in, std::int64_t count, std::byte* out) const
     }
 }
 
-void RunCast::runSteps(const std::byte* in, std::int64_t count, std::byte* out) const {
+void RunCast::runSteps(const std::byte* in, std::int64_t count, std::byte* out, bool streaming) const {
     constexpr std::int64_t kChunk = 512;
     alignas(64) std::byte between[2][kChunk * sizeof(float)];
     for (std::int64_t begin = 0; begin < count; begin += kChunk) {
         const std::byte* from = in + begin * bytesOf(m_cast.from);
         for (std::size_t at = 0; at < m_steps.size(); ++at) {
-            std::byte* to = at + 1 == m_steps.size() ? out + begin * bytesOf(m_cast.to) : between[at];
-            m_steps[at].kernel(m_steps[at].cast, from, std::min(kChunk, count - begin), to);
+            const bool last = at + 1 == m_steps.size();
+            std::byte* to = last ? out + begin * bytesOf(m_cast.to) : between[at];
+            m_steps[at].kernel(m_steps[at].cast, from, std::min(kChunk, count - begin), to, streaming && last);
             from = to;
         }
     }

@@ -9,14 +9,16 @@
 namespace layoutscope::cpu {
 
 /// Casts runs of little-endian elements by the fastest route that gives the bits of castBits().
-/// A 4-bit element takes a byte, whose high nibble is ignored on the way in and zero on the way out.
+/// A 4-bit element takes a byte, whose high nibble means nothing.
 class RunCast {
 public:
     explicit RunCast(const ScalarCast& cast);
 
     /// Whether run() is a plain copy.
-    [[nodiscard]] bool copies() const { return m_cast.copiesBits && m_cast.from.bits > 4; }
-    void run(const std::byte* in, std::int64_t count, std::byte* out) const;
+    [[nodiscard]] bool copies() const { return m_cast.copiesBits; }
+    /// Whether run() heeds `streaming`, which is as for a CastKernel.
+    [[nodiscard]] bool streams() const { return !m_steps.empty(); }
+    void run(const std::byte* in, std::int64_t count, std::byte* out, bool streaming = false) const;
 
 private:
     struct Step {
@@ -25,7 +27,7 @@ private:
     };
 
     [[nodiscard]] static std::vector<Step> vectorRoute(const ScalarCast& cast);
-    void runSteps(const std::byte* in, std::int64_t count, std::byte* out) const;
+    void runSteps(const std::byte* in, std::int64_t count, std::byte* out, bool streaming) const;
 
     ScalarCast m_cast;
     std::vector<Step> m_steps;            ///< With float32 between them.

@@ -1,6 +1,6 @@
 // The loops of a tile are split in three: those that continue each other in the output (a transpose's rows), those that
 // continue each other in the input (its columns), and the rest. Offset tables let each side span several loops, so a
-// 3x3 kernel or a block of 4 channels still fills whole vectors.
+// 3x3 kernel or a block of 4 channels still fills whole vectors. What no transpose suits is gathered.
 
 #include "core/convert/cpu/shuffle.h"
 
@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "core/base/arithmetic.h"
+#include "core/convert/cpu/move_kernels.h"
+#include "core/convert/cpu/tile.h"
 
 namespace layoutscope::cpu {
 namespace {
@@ -19,19 +21,12 @@ std::vector<std::int32_t> narrowed(const std::vector<std::int64_t>& offsets, std
     return result;
 }
 
-void setStrides(const std::vector<std::size_t>& loops, const Shape& extents, std::int64_t stride,
-                std::vector<std::int64_t>& strides) {
-    for (const std::size_t loop : loops) {
-        strides[loop] = stride;
-        stride *= extents[loop];
-    }
-}
-
-/// The starts of blocks that cover [0, count). The last one steps back to end at `count`, if there is room.
-std::vector<std::int32_t> blockStarts(std::int64_t count, std::int64_t size) {
+/// The starts of blocks that cover [0, count). The last one steps back to end at `count`, if it may and there is room.
+std::vector<std::int32_t> blockStarts(std::int64_t count, std::int64_t size, bool stepsBack) {
     std::vector<std::int32_t> starts;
     for (std::int64_t start = 0; start < count; start += size) {
-        starts.push_back(static_cast<std::int32_t>(std::max<std::int64_t>(0, std::min(start, count - size))));
+        starts.push_back(
+            static_cast<std::int32_t>(stepsBack ? std::max<std::int64_t>(0, std::min(start, count - size)) : start));
     }
     return starts;
 }
@@ -45,82 +40,52 @@ struct Shuffle::Sides {
     std::int64_t rows = 1;
     std::int64_t columns = 1;
     BlockKernel kernel;
+    bool writesAllColumns = false;
     double cost = 1;  ///< For each cell, where moving cells one by one costs 1.
 };
 
-Shuffle::Shuffle(const Nest& nest, const Tile& tile, std::int64_t widthBytes, std::int64_t rowPitchBytes)
-    : m_kernels(moveKernels()),
-      m_rowPitchBytes(rowPitchBytes),
-      m_runPitchBytes(tile.runElems * widthBytes),
-      m_inStrides(nest.loops.size()),
-      m_outStrides(nest.loops.size()),
-      m_cellBytes(widthBytes) {
-    std::vector<std::size_t> loops = tile.alongRun;
-    loops.insert(loops.end(), tile.acrossRuns.begin(), tile.acrossRuns.end());
-    const auto backwards = [&](std::size_t loop) { return nest.loops[loop].sourceStride < 0; };
-    const bool reverses = std::ranges::any_of(tile.alongRow, backwards);
-    if (!reverses && std::equal(tile.alongRow.begin(), tile.alongRow.end(), loops.begin())) {
-        m_rowPitchBytes = tile.rowElems * widthBytes;
-        return;
-    }
-
-    setStrides(tile.alongRow, tile.extents, widthBytes, m_inStrides);
-    setStrides(tile.acrossRows, tile.extents, m_rowPitchBytes, m_inStrides);
-    std::int64_t inStart = 0;
-    for (const std::size_t loop : tile.alongRow) {
-        if (!backwards(loop)) continue;
-        inStart += m_inStrides[loop] * (tile.extents[loop] - 1);
-        m_inStrides[loop] = -m_inStrides[loop];
-    }
-    // An odd number of lines between long runs spreads a block's stores over the cache's sets.
-    const std::int64_t spreadPitch =
-        m_runPitchBytes % (4 * kLineBytes) == 0 ? m_runPitchBytes + kLineBytes : m_runPitchBytes;
-    setStrides(tile.alongRun, tile.extents, widthBytes, m_outStrides);
-    setStrides(tile.acrossRuns, tile.extents, spreadPitch, m_outStrides);
-    while (!loops.empty() && m_inStrides[loops[0]] == m_cellBytes && m_outStrides[loops[0]] == m_cellBytes) {
-        m_cellBytes *= tile.extents[loops[0]];
+Shuffle::Shuffle(ShuffleGeometry geometry, bool streaming)
+    : m_box(std::move(geometry)), m_cellBytes(m_box.widthBytes), m_streaming(streaming) {
+    std::vector<std::size_t>& loops = m_box.loops;
+    while (!loops.empty() && m_box.inStrideBytes[loops[0]] == m_cellBytes &&
+           m_box.outStrideBytes[loops[0]] == m_cellBytes) {
+        m_cellBytes *= m_box.extents[loops[0]];
         loops.erase(loops.begin());
     }
-
-    const Sides sides = bestSides(loops, tile.extents);
-    if (sides.kernel.move == nullptr) {
-        m_cellBytesAt = narrowed(offsetsOver(loops, tile.extents, m_inStrides), inStart);
-        return;
+    if (const Sides sides = bestSides(); sides.kernel.move != nullptr) {
+        listTransposes(sides);
+    } else {
+        listGathers();
     }
-    m_runPitchBytes = spreadPitch;
-    listBlocks(sides, tile.extents);
-    for (Block& block : m_blocks) block.inBytes += static_cast<std::int32_t>(inStart);
 }
 
-Shuffle::Sides Shuffle::bestSides(const std::vector<std::size_t>& loops, const Shape& extents) const {
+Shuffle::Sides Shuffle::bestSides() const {
+    const std::vector<std::size_t>& loops = m_box.loops;
     Sides best;
     std::int64_t rowBytes = m_cellBytes;
-    for (std::size_t count = 1; count < loops.size() && m_outStrides[loops[count - 1]] == rowBytes; ++count) {
-        rowBytes *= extents[loops[count - 1]];
-        Sides sides = sidesFor(loops, count, extents);
-        if (sides.kernel.move != nullptr && sides.cost < best.cost) best = std::move(sides);
+    for (std::size_t count = 1; count < loops.size() && m_box.outStrideBytes[loops[count - 1]] == rowBytes; ++count) {
+        rowBytes *= m_box.extents[loops[count - 1]];
+        for (const bool dense : {true, false}) {
+            Sides sides = sidesFor(count, dense);
+            if (sides.kernel.move != nullptr && sides.cost < best.cost) best = std::move(sides);
+        }
     }
     return best;
 }
 
-Shuffle::Sides Shuffle::sidesFor(const std::vector<std::size_t>& loops, std::size_t rowLoops,
-                                 const Shape& extents) const {
+Shuffle::Sides Shuffle::sidesFor(std::size_t rowLoops, bool dense) const {
+    const std::vector<std::size_t>& loops = m_box.loops;
     Sides sides;
     sides.rowLoops.assign(loops.begin(), loops.begin() + static_cast<std::ptrdiff_t>(rowLoops));
     sides.otherLoops.assign(loops.begin() + static_cast<std::ptrdiff_t>(rowLoops), loops.end());
-    for (const std::size_t loop : sides.rowLoops) sides.rows *= extents[loop];
+    for (const std::size_t loop : sides.rowLoops) sides.rows *= m_box.extents[loop];
 
-    // With fewer rows than a vector has lanes, the columns have to follow each other in the output.
-    const bool fewRows = sides.rows * m_cellBytes < 16;
-    bool dense = true;
     for (;;) {
         const auto next = std::ranges::find(sides.otherLoops, sides.columns * m_cellBytes,
-                                            [&](std::size_t loop) { return m_inStrides[loop]; });
+                                            [&](std::size_t loop) { return m_box.inStrideBytes[loop]; });
         if (next == sides.otherLoops.end()) break;
-        const bool follows = m_outStrides[*next] == sides.rows * sides.columns * m_cellBytes;
-        if (fewRows && !follows) break;
-        dense = dense && follows;
-        sides.columns *= extents[*next];
+        if (dense && m_box.outStrideBytes[*next] != sides.rows * sides.columns * m_cellBytes) break;
+        sides.columns *= m_box.extents[*next];
         sides.columnLoops.push_back(*next);
         sides.otherLoops.erase(next);
     }
@@ -136,56 +101,117 @@ Shuffle::Sides Shuffle::sidesFor(const std::vector<std::size_t>& loops, std::siz
         sides.cost = cost;
     };
     // A block costs about its loads and stores.
-    const BlockKernel transpose = m_kernels.transposeKernel(m_cellBytes, sides.rows);
-    consider(transpose, 1 + 0.5 * (transpose.rows + transpose.columns));
-    const BlockKernel interleave = m_kernels.interleaveKernel(m_cellBytes, sides.rows);
+    const BlockKernel transpose = blockKernels().transpose(m_cellBytes, sides.rows, m_streaming);
+    const std::int64_t columnBytes = sides.rows * m_cellBytes;
+    // Streaming stores are combined into lines in very few buffers, so each line has to be written in one go.
+    // A column shorter than a vector spills into whatever follows it.
+    const bool selfContained = m_streaming ? columnBytes % kLineBytes == 0 : columnBytes >= 16;
+    if (dense || selfContained) consider(transpose, 1 + 0.5 * (transpose.rows + transpose.columns));
+    if (m_streaming) return sides;
+    const BlockKernel scatter = blockKernels().scatter(m_cellBytes, sides.rows);
+    consider(scatter, 1 + 0.5 * (scatter.rows + scatter.columns));
+    const BlockKernel interleave = blockKernels().interleave(m_cellBytes, sides.rows);
     if (dense && sides.columns >= interleave.columns) consider(interleave, 1.0 + 2 * interleave.rows);
+    sides.writesAllColumns = sides.kernel.move == interleave.move;
 
     std::int64_t packedStride = sides.columns * m_cellBytes;
     const bool rowsArePacked = std::ranges::all_of(sides.rowLoops, [&](std::size_t loop) {
-        return m_inStrides[loop] == std::exchange(packedStride, packedStride * extents[loop]);
+        return m_box.inStrideBytes[loop] == std::exchange(packedStride, packedStride * m_box.extents[loop]);
     });
-    const BlockKernel deinterleave = m_kernels.deinterleaveKernel(m_cellBytes, sides.columns);
+    const BlockKernel deinterleave = blockKernels().deinterleave(m_cellBytes, sides.columns);
     if (rowsArePacked && sides.rows >= deinterleave.rows) consider(deinterleave, 1.0 + 2 * deinterleave.columns);
     return sides;
 }
 
-void Shuffle::listBlocks(const Sides& sides, const Shape& extents) {
+void Shuffle::listTransposes(const Sides& sides) {
     m_kernel = sides.kernel;
-    m_rowBytes = narrowed(offsetsOver(sides.rowLoops, extents, m_inStrides));
+    m_rowBytes = narrowed(offsetsOver(sides.rowLoops, m_box.extents, m_box.inStrideBytes));
     // Rows that do not exist repeat the first. What they write is covered by the next column, or is slack.
     m_rowBytes.resize(std::max<std::size_t>(m_rowBytes.size(), m_kernel.rows));
-    m_columnBytes = narrowed(offsetsOver(sides.columnLoops, extents, m_outStrides));
+    m_columnBytes = narrowed(offsetsOver(sides.columnLoops, m_box.extents, m_box.outStrideBytes));
 
-    const std::vector<std::int32_t> xs = blockStarts(sides.rows, m_kernel.rows);
-    const std::vector<std::int32_t> ys = blockStarts(sides.columns, m_kernel.columns);
-    const std::vector<std::int32_t> ins = narrowed(offsetsOver(sides.otherLoops, extents, m_inStrides));
-    const std::vector<std::int32_t> outs = narrowed(offsetsOver(sides.otherLoops, extents, m_outStrides));
+    const std::vector<std::int32_t> xs = blockStarts(sides.rows, m_kernel.rows, true);
+    const std::vector<std::int32_t> ys = blockStarts(sides.columns, m_kernel.columns, sides.writesAllColumns);
     // Blocks go in groups that use up whole cache lines on both sides.
     const std::size_t xGroup = ceilDiv(kLineBytes, m_kernel.rows * m_cellBytes);
     const std::size_t yGroup = ceilDiv(kLineBytes, m_kernel.columns * m_cellBytes);
-    for (std::size_t other = 0; other < ins.size(); ++other) {
-        for (std::size_t firstY = 0; firstY < ys.size(); firstY += yGroup) {
-            for (std::size_t firstX = 0; firstX < xs.size(); firstX += xGroup) {
-                for (std::size_t y = firstY; y < std::min(firstY + yGroup, ys.size()); ++y) {
-                    for (std::size_t x = firstX; x < std::min(firstX + xGroup, xs.size()); ++x) {
-                        m_blocks.push_back({xs[x], ys[y], ins[other], outs[other]});
-                    }
-                }
+    std::vector<Block> blocks;
+    for (std::size_t firstY = 0; firstY < ys.size(); firstY += yGroup) {
+        for (std::size_t firstX = 0; firstX < xs.size(); firstX += xGroup) {
+            for (std::size_t y = firstY; y < std::min(firstY + yGroup, ys.size()); ++y) {
+                for (std::size_t x = firstX; x < std::min(firstX + xGroup, xs.size()); ++x)
+                    blocks.push_back({xs[x], ys[y]});
             }
         }
     }
+    repeatOver(sides.otherLoops, blocks);
 }
 
-void Shuffle::run(const std::byte* rows, std::int64_t begin, std::int64_t end, std::byte* runs) const {
-    if (m_blocks.empty()) {
-        m_kernels.gatherCells(rows, std::span(m_cellBytesAt).subspan(begin, end - begin), m_cellBytes,
-                              runs + begin * m_cellBytes);
-    } else {
-        m_kernel.move(
-            {rows, runs, m_rowBytes.data(), m_columnBytes.data(), static_cast<std::int32_t>(m_columnBytes.size())},
-            std::span(m_blocks).subspan(begin, end - begin));
+void Shuffle::listGathers() {
+    m_kernel = {blockKernels().gather(m_cellBytes, m_streaming)};
+    if (m_kernel.move == nullptr) return;
+    auto firstOther = m_box.loops.begin();
+    for (std::int64_t bytes = m_cellBytes;
+         firstOther != m_box.loops.end() && m_box.outStrideBytes[*firstOther] == bytes;) {
+        bytes *= m_box.extents[*firstOther++];
     }
+    m_rowBytes = narrowed(offsetsOver({m_box.loops.begin(), firstOther}, m_box.extents, m_box.inStrideBytes));
+    std::int64_t count = std::ssize(m_rowBytes);
+    if (blockKernels().permute != nullptr && m_cellBytes < 8) {
+        m_windows = windowsOverRows();
+        if (2 * std::ssize(m_windows) <= count) {
+            m_kernel = {blockKernels().permute};
+            count = std::ssize(m_windows);
+        }
+    }
+
+    const std::int64_t perBlock = ceilDiv(8 * kLineBytes, std::max<std::int64_t>(m_cellBytes, 16));
+    std::vector<Block> blocks;
+    for (std::int64_t first = 0; first < count; first += perBlock) {
+        blocks.push_back(
+            {static_cast<std::int32_t>(first), static_cast<std::int32_t>(std::min(perBlock, count - first))});
+    }
+    repeatOver({firstOther, m_box.loops.end()}, blocks);
+}
+
+std::vector<Window> Shuffle::windowsOverRows() const {
+    const auto cell = static_cast<std::int32_t>(m_cellBytes);
+    std::vector<Window> windows;
+    for (std::int32_t first = 0, end = 0; first < std::ssize(m_rowBytes); first = end) {
+        std::int32_t least = m_rowBytes[first];
+        std::int32_t most = least;
+        for (; end < std::ssize(m_rowBytes) && (end + 1 - first) * cell <= 16; ++end) {
+            if (std::max(most, m_rowBytes[end]) + cell - std::min(least, m_rowBytes[end]) > 16) break;
+            least = std::min(least, m_rowBytes[end]);
+            most = std::max(most, m_rowBytes[end]);
+        }
+        Window& window = windows.emplace_back(Window{.inBytes = least, .outBytes = first * cell});
+        for (std::int32_t byte = 0; byte < (end - first) * cell; ++byte) {
+            window.order[byte] = static_cast<std::uint8_t>(m_rowBytes[first + byte / cell] - least + byte % cell);
+        }
+    }
+    return windows;
+}
+
+void Shuffle::repeatOver(const std::vector<std::size_t>& loops, const std::vector<Block>& blocks) {
+    const std::vector<std::int32_t> ins =
+        narrowed(offsetsOver(loops, m_box.extents, m_box.inStrideBytes), m_box.inStartBytes);
+    const std::vector<std::int32_t> outs = narrowed(offsetsOver(loops, m_box.extents, m_box.outStrideBytes));
+    m_blocks.reserve(ins.size() * blocks.size());
+    for (std::size_t at = 0; at < ins.size(); ++at) {
+        for (const Block& block : blocks) m_blocks.push_back({block.x, block.y, ins[at], outs[at]});
+    }
+}
+
+void Shuffle::run(const std::byte* in, std::int64_t begin, std::int64_t end, std::byte* out) const {
+    const BlockMove move{in,
+                         out,
+                         m_rowBytes.data(),
+                         m_columnBytes.data(),
+                         m_windows.data(),
+                         static_cast<std::int32_t>(m_columnBytes.size()),
+                         static_cast<std::int32_t>(m_cellBytes)};
+    m_kernel.move(move, std::span(m_blocks).subspan(begin, end - begin));
 }
 
 }  // namespace layoutscope::cpu

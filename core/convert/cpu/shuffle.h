@@ -3,47 +3,52 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/convert/cpu/move_kernels.h"
-#include "core/convert/cpu/tile.h"
+#include "core/convert/cpu/block_kernels.h"
+#include "core/tensor/shape.h"
 
 namespace layoutscope::cpu {
 
-/// Rearranges a tile from rows into runs, between two buffers in the cache. It is the same for every tile of a nest.
+/// A box of elements, and where each lies before and after. All offsets fit 31 bits.
+struct ShuffleGeometry {
+    std::vector<std::size_t> loops;  ///< Those with an extent above 1, by rising output stride.
+    Shape extents;
+    std::int64_t widthBytes = 1;
+    std::int64_t inStartBytes = 0;
+    std::vector<std::int64_t> inStrideBytes;
+    std::vector<std::int64_t> outStrideBytes;
+};
+
+/// Rearranges a tile from rows into runs, with the kernel that suits its geometry.
 class Shuffle {
 public:
-    /// `rowPitchBytes` is what the rows would like; it is ignored if they are runs already.
-    Shuffle(const Nest& nest, const Tile& tile, std::int64_t widthBytes, std::int64_t rowPitchBytes);
+    /// With `streaming`, the output has to be whole, aligned cache lines, and nothing but the cells is written.
+    Shuffle(ShuffleGeometry geometry, bool streaming);
 
-    /// If not, the packed rows are the packed runs.
-    [[nodiscard]] bool needed() const { return unitCount() > 0; }
-    [[nodiscard]] std::int64_t rowPitchBytes() const { return m_rowPitchBytes; }
-    [[nodiscard]] std::int64_t runPitchBytes() const { return m_runPitchBytes; }
-
-    [[nodiscard]] std::int64_t unitCount() const { return std::ssize(m_blocks) + std::ssize(m_cellBytesAt); }
-    /// Does units [begin, end). Units must be done in order.
-    void run(const std::byte* rows, std::int64_t begin, std::int64_t end, std::byte* runs) const;
+    /// Zero if streaming was asked for and no such kernel suits.
+    [[nodiscard]] std::int64_t blockCount() const { return std::ssize(m_blocks); }
+    /// Does blocks [begin, end). They must be done in order.
+    void run(const std::byte* in, std::int64_t begin, std::int64_t end, std::byte* out) const;
 
 private:
     struct Sides;
 
-    [[nodiscard]] Sides bestSides(const std::vector<std::size_t>& loops, const Shape& extents) const;
-    [[nodiscard]] Sides sidesFor(const std::vector<std::size_t>& loops, std::size_t rowLoops,
-                                 const Shape& extents) const;
-    void listBlocks(const Sides& sides, const Shape& extents);
+    [[nodiscard]] Sides bestSides() const;
+    /// With `dense`, only columns that follow each other in the output count.
+    [[nodiscard]] Sides sidesFor(std::size_t rowLoops, bool dense) const;
+    void listTransposes(const Sides& sides);
+    void listGathers();
+    [[nodiscard]] std::vector<Window> windowsOverRows() const;
+    /// Repeats `blocks` for each point of `loops`.
+    void repeatOver(const std::vector<std::size_t>& loops, const std::vector<Block>& blocks);
 
-    const MoveKernels& m_kernels;
-    std::int64_t m_rowPitchBytes;
-    std::int64_t m_runPitchBytes;
-    std::vector<std::int64_t> m_inStrides;  ///< In bytes, for each loop.
-    std::vector<std::int64_t> m_outStrides;
+    ShuffleGeometry m_box;     ///< Without the loops inside a cell.
     std::int64_t m_cellBytes;  ///< Elements that stay together move as one cell.
-
+    bool m_streaming;
     BlockKernel m_kernel;
     std::vector<Block> m_blocks;
     std::vector<std::int32_t> m_rowBytes;
     std::vector<std::int32_t> m_columnBytes;
-
-    std::vector<std::int32_t> m_cellBytesAt;  ///< Without a block kernel: where each cell of the output comes from.
+    std::vector<Window> m_windows;
 };
 
 }  // namespace layoutscope::cpu

@@ -33,7 +33,7 @@ void cover(const Nest& nest, const std::vector<std::size_t>& order, std::int64_t
     }
 }
 
-Shape chooseExtents(const Nest& nest, std::int64_t sourceWidthBytes, std::int64_t targetWidthBytes) {
+Shape chooseExtents(const Nest& nest, const TileNeeds& needs) {
     std::vector<std::size_t> targetOrder(nest.loops.size());
     std::iota(targetOrder.rbegin(), targetOrder.rend(), 0);
     std::vector<std::size_t> sourceOrder = targetOrder;
@@ -42,15 +42,17 @@ Shape chooseExtents(const Nest& nest, std::int64_t sourceWidthBytes, std::int64_
     Shape best(nest.loops.size(), 1);
     std::int64_t rowBytes = 16;
     std::int64_t runBytes = 16;
-    while (rowBytes <= 2 * kMaxTileBytes) {
+    const std::int64_t goodRunBytes = needs.alignedRuns ? kAlignedRunBytes : kRaggedRunBytes;
+    const std::int64_t goodRowBytes = needs.alignedRuns ? kAlignedRowBytes : kRaggedRowBytes;
+    while (rowBytes <= 8 * kMaxTileBytes) {
         Shape extents(nest.loops.size(), 1);
-        cover(nest, sourceOrder, rowBytes / sourceWidthBytes, extents);
-        cover(nest, targetOrder, runBytes / targetWidthBytes, extents);
-        const std::int64_t tileBytes = elementCount(extents) * targetWidthBytes;
+        cover(nest, sourceOrder, 8 * rowBytes / needs.sourceBits, extents);
+        cover(nest, targetOrder, 8 * runBytes / needs.targetBits, extents);
+        const std::int64_t tileBytes = elementCount(extents) * needs.bufferBits / 8;
         if (tileBytes > kMaxTileBytes) break;
         best = std::move(extents);
-        if (rowBytes >= kGoodRowBytes && runBytes >= kGoodRunBytes && tileBytes >= kMinTileBytes) break;
-        (rowBytes * kGoodRunBytes <= runBytes * kGoodRowBytes ? rowBytes : runBytes) *= 2;
+        if (rowBytes >= goodRowBytes && runBytes >= goodRunBytes && tileBytes >= kMinTileBytes) break;
+        (rowBytes * goodRunBytes <= runBytes * goodRowBytes ? rowBytes : runBytes) *= 2;
     }
     return best;
 }
@@ -85,8 +87,8 @@ std::int64_t sourceDistance(const Nest& nest, std::size_t loop) {
     return distance == 0 ? kMaxSize : std::abs(distance);
 }
 
-Tile chooseTile(const Nest& nest, std::int64_t sourceWidthBytes, std::int64_t targetWidthBytes) {
-    Tile tile{.extents = chooseExtents(nest, sourceWidthBytes, targetWidthBytes)};
+Tile chooseTile(const Nest& nest, const TileNeeds& needs) {
+    Tile tile{.extents = chooseExtents(nest, needs)};
     for (std::size_t loop = nest.loops.size(); loop-- > 0;) {
         if (tile.extents[loop] == 1) continue;
         tile.acrossRows.push_back(loop);

@@ -25,8 +25,15 @@ struct Tile {
     [[nodiscard]] std::int64_t elementCount() const { return rowElems * rowCount; }
 };
 
+struct TileNeeds {
+    std::int64_t sourceBits = 8;  ///< Of an element.
+    std::int64_t bufferBits = 8;
+    std::int64_t targetBits = 8;
+    bool alignedRuns = false;  ///< Runs can start and end with cache lines, so they need not be long.
+};
+
 /// An extent may leave a remainder of its loop, which the caller handles as a slice of its own.
-[[nodiscard]] Tile chooseTile(const Nest& nest, std::int64_t sourceWidthBytes, std::int64_t targetWidthBytes);
+[[nodiscard]] Tile chooseTile(const Nest& nest, const TileNeeds& needs);
 
 /// Roughly how far the source moves for one step of a loop, tables included.
 [[nodiscard]] std::int64_t sourceDistance(const Nest& nest, std::size_t loop);

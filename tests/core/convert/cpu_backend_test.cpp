@@ -6,7 +6,8 @@
 #include <cstring>
 
 #include "core/convert/converter.h"
-#include "core/convert/cpu/pipeline.h"
+#include "core/convert/cpu/cpu_backend.h"
+#include "core/convert/cpu/move_kernels.h"
 #include "core/convert/cpu/run_cast.h"
 #include "core/convert/cpu/simd_targets.h"
 #include "tests/support/random_conversion.h"
@@ -26,15 +27,17 @@ class EveryInstructionSet : public testing::TestWithParam<std::int64_t> {
 INSTANTIATE_TEST_SUITE_P(Cpu, EveryInstructionSet, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
                          [](const auto& test) { return hwy::TargetName(test.param); });
 
-constexpr std::size_t kGuardBytes = 80;
+constexpr std::size_t kGuardBytes = 128;
 
-/// The result between guard bytes, so that a stray write shows as well as a skipped one.
-std::vector<std::byte> guardedResult(const char* backend, const Conversion& conversion, SlotRange range,
+/// The result between guard bytes, so that a stray write shows as well as a skipped one. It starts `skew` bytes into a
+/// cache line.
+std::vector<std::byte> guardedResult(const Converter& converter, const Conversion& conversion, SlotRange range,
                                      std::size_t skew) {
     const std::size_t size = bytesFor(conversion.dtype, range.size());
-    std::vector<std::byte> bytes(skew + size + kGuardBytes, std::byte{0xCD});
-    Converter(backend).convert(conversion, range, std::span(bytes).subspan(skew, size));
-    return bytes;
+    Buffer buffer(static_cast<std::int64_t>(size + skew + 2 * kGuardBytes));
+    std::memset(buffer.writable().data(), 0xCD, buffer.bytes().size());
+    converter.convert(conversion, range, buffer.writable().subspan(kGuardBytes + skew, size));
+    return {buffer.bytes().begin(), buffer.bytes().end()};
 }
 
 void expectSameBytes(const std::vector<std::byte>& found, const std::vector<std::byte>& expected) {
@@ -44,15 +47,21 @@ void expectSameBytes(const std::vector<std::byte>& found, const std::vector<std:
     FAIL() << "byte " << at << " of " << found.size() << " is " << int(found[at]) << ", not " << int(expected[at]);
 }
 
+/// With ordinary stores, and with the streaming ones that a large result gets.
+void expectReferenceBytes(const Conversion& conversion, SlotRange range, std::size_t skew = 0) {
+    SCOPED_TRACE(describe(conversion));
+    const std::vector<std::byte> expected = guardedResult(Converter("reference"), conversion, range, skew);
+    expectSameBytes(guardedResult(Converter("cpu"), conversion, range, skew), expected);
+    expectSameBytes(guardedResult(Converter("cpu", {makeCpuBackend(0)}), conversion, range, skew), expected);
+}
+
 void checkRandomConversions(std::uint64_t firstSeed, int count, std::int64_t maxElements) {
     for (std::uint64_t seed = firstSeed; seed < firstSeed + count && !testing::Test::HasFailure(); ++seed) {
         Random random(seed);
         const Conversion conversion = randomConversion(random, maxElements);
         const SlotRange range = randomRange(random, conversion);
-        const std::size_t skew = random.between(0, 70);
-        SCOPED_TRACE("seed " + std::to_string(seed) + ": " + describe(conversion));
-        expectSameBytes(guardedResult("cpu", conversion, range, skew),
-                        guardedResult("reference", conversion, range, skew));
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        expectReferenceBytes(conversion, range, random.chance(50) ? 0 : random.between(1, 63));
     }
 }
 
@@ -75,26 +84,37 @@ TEST_P(EveryInstructionSet, TransposesAroundEveryVectorWidthEqualTheReference) {
             for (const Shape& shape : {Shape{2, narrow, 131}, Shape{2, 131, narrow}}) {
                 const Conversion conversion{randomTensor(random, Layout::plain(shape), dtype),
                                             Layout::make("acb", shape, dtype), dtype};
-                SCOPED_TRACE(describe(conversion));
-                expectSameBytes(guardedResult("cpu", conversion, conversion.allSlots(), 0),
-                                guardedResult("reference", conversion, conversion.allSlots(), 0));
+                expectReferenceBytes(conversion, conversion.allSlots());
             }
         }
     }
 }
 
-TEST_P(EveryInstructionSet, StreamingStoresWriteTheSameBytesAtAnyAlignment) {
-    for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
+// Runs of whole cache lines take the shortest route, from the source straight into the target.
+TEST_P(EveryInstructionSet, AlignedBlocksEqualTheReference) {
+    const std::array layouts = {"NCHW",
+                                "NHWC",
+                                "NC1HWC0",
+                                "nChw4c",
+                                "nChw8c",
+                                "NCHW32",
+                                "HWCN",
+                                "OIhw16i16o",
+                                "FRACTAL_NZ",
+                                "FRACTAL_Z",
+                                "n c h w -> n h w c[::-1]",
+                                "n c h w -> n c h[::-1] w[::-1]"};
+    const std::array dtypes = {DType::Int4, DType::UInt8, DType::Float16, DType::Float32, DType::Float64};
+    for (std::uint64_t seed = 0; seed < 250 && !HasFailure(); ++seed) {
         Random random(seed);
-        const Conversion conversion = randomConversion(random, 40'000);
-        if (bitsOf(conversion.dtype) == 4) continue;
-        const std::size_t skew = random.between(0, 70);
-        std::vector<std::byte> streamed(skew + conversion.resultBytes() + kGuardBytes, std::byte{0xCD});
-        const cpu::RowLoader loader(conversion);
-        forEachNest(conversion, conversion.allSlots(),
-                    [&](const Nest& nest) { cpu::runNest(nest, loader, &streamed[skew], true); });
-        SCOPED_TRACE(describe(conversion));
-        expectSameBytes(streamed, guardedResult("cpu", conversion, conversion.allSlots(), skew));
+        const Shape shape =
+            random.pick(std::vector<Shape>{{2, 64, 4, 16}, {1, 40, 2, 64}, {32, 32, 3, 3}, {1, 3, 16, 128}});
+        const DType from = random.pick(dtypes);
+        const DType to = random.chance(60) ? from : random.pick(dtypes);
+        const Layout source = Layout::make(random.chance(50) ? "plain" : random.pick(layouts), shape, from);
+        const Conversion conversion{randomTensor(random, source, from), Layout::make(random.pick(layouts), shape, to),
+                                    to};
+        expectReferenceBytes(conversion, conversion.allSlots());
     }
 }
 

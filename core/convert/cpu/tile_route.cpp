@@ -1,0 +1,113 @@
+#include "core/convert/cpu/tile_route.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/arithmetic.h"
+
+namespace layoutscope::cpu {
+namespace {
+
+constexpr std::int64_t kMaxShuffleBytes = std::int64_t{1} << 30;
+
+void setStrides(const std::vector<std::size_t>& loops, const Shape& extents, std::int64_t stride,
+                std::vector<std::int64_t>& strides) {
+    for (const std::size_t loop : loops) {
+        strides[loop] = stride;
+        stride *= extents[loop];
+    }
+}
+
+/// How far the elements lie from the first one, at most, forwards or in either direction.
+std::int64_t reachOf(const Shape& extents, const std::vector<std::int64_t>& strides, bool forwardsOnly) {
+    std::int64_t reach = 0;
+    for (std::size_t loop = 0; loop < extents.size(); ++loop) {
+        if (strides[loop] > 0 || !forwardsOnly) reach += std::abs(strides[loop]) * (extents[loop] - 1);
+    }
+    return reach;
+}
+
+/// Whether the rows that a transpose reads side by side would evict each other from the first-level cache, as they do
+/// when their distance is a multiple of 4 KiB.
+bool rowsCollide(const Tile& tile, const ShuffleGeometry& box) {
+    constexpr std::int64_t kSets = 64;
+    constexpr int kWays = 8;
+    std::vector<std::int64_t> rows = offsetsOver(tile.acrossRows, tile.extents, box.inStrideBytes);
+    rows.resize(std::min<std::size_t>(rows.size(), std::max<std::int64_t>(kLineBytes / box.widthBytes, 16)));
+    std::array<int, kSets> perSet{};
+    return std::ranges::any_of(rows, [&](std::int64_t row) { return ++perSet[row >> 6 & (kSets - 1)] > kWays; });
+}
+
+/// `box` has the output strides of the buffer of runs. `targetStrides` is empty if the shuffle may not write there.
+TilePath pathFor(const Tile& tile, const ShuffleGeometry& box, const std::vector<std::int64_t>& targetStrides) {
+    const bool runsAreInRows = std::ranges::all_of(
+        tile.alongRun, [&](std::size_t loop) { return box.inStrideBytes[loop] == box.outStrideBytes[loop]; });
+    if (runsAreInRows) {
+        std::vector<std::int64_t> starts = offsetsOver(tile.acrossRuns, tile.extents, box.inStrideBytes);
+        for (std::int64_t& start : starts) start += box.inStartBytes;
+        return {.runBytes = std::move(starts)};
+    }
+    if (!targetStrides.empty()) {
+        ShuffleGeometry direct = box;
+        direct.outStrideBytes = targetStrides;
+        if (Shuffle shuffle(direct, true); shuffle.blockCount() > 0) return {std::move(shuffle), true};
+    }
+    return {Shuffle(box, false), false, offsetsOver(tile.acrossRuns, tile.extents, box.outStrideBytes)};
+}
+
+}  // namespace
+
+TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader, const RunWriter& writer) {
+    const std::int64_t width = loader.widthBytes();
+    std::vector<std::int64_t> sourceStrides;
+    std::vector<std::int64_t> targetStrides;
+    alignedRuns = writer.startsLine(nest.targetStart) && tile.runElems % writer.slotsPerLine() == 0;
+    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+        const Loop& whole = nest.loops[loop];
+        sourceStrides.push_back(whole.sourceStride * width);
+        targetStrides.push_back(whole.targetStride);
+        const std::int64_t step =
+            whole.targetStride * (std::ranges::count(tile.alongRun, loop) > 0 ? tile.extents[loop] : 1);
+        const bool steps = step < whole.targetStride * whole.extent;
+        if (steps && step % writer.slotsPerLine() != 0) alignedRuns = false;
+    }
+    runSlots = offsetsOver(tile.acrossRuns, tile.extents, targetStrides);
+    for (std::int64_t& stride : targetStrides) stride *= width;
+    const bool mayShuffleIntoTarget = alignedRuns && writer.streaming() && writer.onlyCopies() &&
+                                      reachOf(tile.extents, targetStrides, false) < kMaxShuffleBytes;
+    if (!mayShuffleIntoTarget) targetStrides.clear();
+
+    ShuffleGeometry box{.loops = tile.alongRun, .extents = tile.extents, .widthBytes = width};
+    box.loops.insert(box.loops.end(), tile.acrossRuns.begin(), tile.acrossRuns.end());
+    box.inStrideBytes.resize(nest.loops.size());
+    box.outStrideBytes.resize(nest.loops.size());
+
+    // An odd number of lines between long runs spreads a block's stores over the cache's sets.
+    const std::int64_t runBytes = tile.runElems * width;
+    const std::int64_t runPitchBytes = runBytes % (4 * kLineBytes) == 0 ? runBytes + kLineBytes : runBytes;
+    setStrides(tile.alongRun, tile.extents, width, box.outStrideBytes);
+    setStrides(tile.acrossRuns, tile.extents, runPitchBytes, box.outStrideBytes);
+    runsBytes = roundUp(std::ssize(runSlots) * runPitchBytes + kSlackBytes, kLineBytes);
+
+    // Rows that already follow each other as the runs do are packed, so that they become the runs.
+    const bool inRunOrder = std::equal(tile.alongRow.begin(), tile.alongRow.end(), box.loops.begin());
+    rowPitchBytes = inRunOrder ? tile.rowElems * width : loader.pitchBytes(tile.rowElems);
+    rowsBytes = roundUp(tile.rowCount * rowPitchBytes + kSlackBytes, kLineBytes);
+    setStrides(tile.alongRow, tile.extents, width, box.inStrideBytes);
+    setStrides(tile.acrossRows, tile.extents, rowPitchBytes, box.inStrideBytes);
+    for (const std::size_t loop : tile.alongRow) {
+        if (nest.loops[loop].sourceStride > 0) continue;
+        box.inStartBytes += box.inStrideBytes[loop] * (tile.extents[loop] - 1);
+        box.inStrideBytes[loop] = -box.inStrideBytes[loop];
+    }
+    buffered = pathFor(tile, box, targetStrides);
+
+    if (!loader.onlyCopies() || !nest.tables.empty()) return;
+    box.inStartBytes = 0;
+    box.inStrideBytes = sourceStrides;
+    if (reachOf(tile.extents, sourceStrides, false) >= kMaxShuffleBytes || rowsCollide(tile, box)) return;
+    inPlace = pathFor(tile, box, targetStrides);
+    reachBytes = reachOf(tile.extents, sourceStrides, true) + width + kSlackBytes;
+}
+
+}  // namespace layoutscope::cpu
