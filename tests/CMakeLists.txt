@@ -17,6 +17,8 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(bench)
+add_subdirectory(core/tensor)
+add_subdirectory(core/layout)
 add_subdirectory(core/convert)
 add_subdirectory(core/gpu)
 add_subdirectory(core/analysis)

@@ -1,7 +1,11 @@
 find_package(hwy REQUIRED)
 
 add_layoutscope_test(convert_test
-    SOURCES cpu_backend_test.cpp planner_test.cpp
-    LIBRARIES layoutscope_test_support hwy::hwy)
+    SOURCES converter_test.cpp cpu_backend_test.cpp planner_test.cpp
+    LIBRARIES layoutscope_test_support hwy::hwy GTest::gmock)
+if(TARGET layoutscope_onednn)
+    target_sources(convert_test PRIVATE onednn_test.cpp)
+    target_link_libraries(convert_test PRIVATE layoutscope_onednn)
+endif()
 # It compares every pair of dtypes with the scalar casts, which are slow unless they are inlined.
 set_source_files_properties(cpu_backend_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
