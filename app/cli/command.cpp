@@ -9,12 +9,11 @@
 
 namespace layoutscope::cli {
 
-Command::Source Command::openSource() const {
-    Listing listing = openListing(shared.file, shared.input);
+Command::Source Command::open(const std::string& file, const InputDescription& description) {
+    Listing listing = openListing(file, description);
     for (const std::string& note : listing.notes) printNote(note);
-    const TensorEntry& entry =
-        namingFile(shared.file, [&] { return std::cref(findTensor(listing, shared.input.tensor)); });
-    const Input input = namingFile(shared.file, [&] { return readTensor(entry, shared.input); });
+    const TensorEntry& entry = namingFile(file, [&] { return std::cref(findTensor(listing, description.tensor)); });
+    const Input input = namingFile(file, [&] { return readTensor(entry, description); });
     for (const std::string& note : input.notes) printNote(note);
     std::string name = entry.name;
     return {std::move(listing), std::move(name), input.tensor};
@@ -31,6 +30,14 @@ Shape Command::statedShape() const {
 
 DType Command::statedDType() const {
     return blaming(Field::DType, [&] { return parseDType(shared.input.dtype); });
+}
+
+Command::Source Command::openReference() const {
+    try {
+        return open(shared.referenceFile, shared.reference);
+    } catch (const FieldError& error) {
+        throw ReferenceError(error);
+    }
 }
 
 }  // namespace layoutscope::cli

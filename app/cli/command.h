@@ -20,6 +20,7 @@ struct Flag {
     std::string* value = nullptr;
     bool* isSet = nullptr;  ///< In place of `value`, for a switch.
     bool required = false;
+    std::vector<std::string>* values = nullptr;  ///< In place of `value`, for a flag that takes several.
 };
 
 /// What a command takes. Only main.cpp includes the parser, which is slow to compile.
@@ -31,12 +32,15 @@ struct Usage {
     bool describesInput = false;
     bool describesTarget = false;
     bool choosesBackend = false;
+    bool describesReference = false;
 };
 
 /// The flags that several commands have.
 struct SharedFlags {
     std::string file;
     InputDescription input;
+    std::string referenceFile;
+    InputDescription reference;
     TargetDescription target;
     std::string backend = "auto";
     bool json = false;
@@ -64,10 +68,19 @@ protected:
     };
 
     /// The tensor that the shared flags describe. Its notes go to stderr.
-    [[nodiscard]] Source openSource() const;
+    [[nodiscard]] Source openSource() const { return open(shared.file, shared.input); }
+    /// The same for the reference. Its errors name the --ref- flags.
+    [[nodiscard]] Source openReference() const;
+    [[nodiscard]] static Source open(const std::string& file, const InputDescription& description);
     /// --shape and --dtype, for a command that has no data.
     [[nodiscard]] Shape statedShape() const;
     [[nodiscard]] DType statedDType() const;
+};
+
+/// A FieldError in the description of the reference.
+class ReferenceError : public FieldError {
+public:
+    explicit ReferenceError(const FieldError& cause) : FieldError(cause) {}
 };
 
 /// Returns `work()`, putting the file's name before the message of its errors.
@@ -84,8 +97,10 @@ auto namingFile(const std::string& file, const Work& work) {
 }
 
 [[nodiscard]] std::unique_ptr<Command> makeBackendsCommand();
+[[nodiscard]] std::unique_ptr<Command> makeCompareCommand();
 [[nodiscard]] std::unique_ptr<Command> makeConvertCommand();
 [[nodiscard]] std::unique_ptr<Command> makeDTypesCommand();
+[[nodiscard]] std::unique_ptr<Command> makeExplainCommand();
 [[nodiscard]] std::unique_ptr<Command> makeInfoCommand();
 [[nodiscard]] std::unique_ptr<Command> makeLayoutsCommand();
 [[nodiscard]] std::unique_ptr<Command> makeMapCommand();

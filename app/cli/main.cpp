@@ -28,12 +28,15 @@ CLI::App* declare(CLI::App& app, Command& command) {
     for (const Flag& flag : usage.flags) {
         if (flag.isSet != nullptr) {
             parser->add_flag(flag.names, *flag.isSet, flag.help);
+        } else if (flag.values != nullptr) {
+            parser->add_option(flag.names, *flag.values, flag.help)->type_name(flag.valueName);
         } else {
             parser->add_option(flag.names, *flag.value, flag.help)->type_name(flag.valueName)->required(flag.required);
         }
     }
     parser->add_flag("--json", command.shared.json, "Print JSON, for scripts");
     if (usage.describesInput) addInputFlags(*parser, command.shared.input);
+    if (usage.describesReference) addInputFlags(*parser, command.shared.reference, "ref-");
     if (usage.describesTarget) addTargetFlags(*parser, command.shared.target);
     if (usage.choosesBackend) addBackendFlag(*parser, command.shared.backend);
     return parser;
@@ -47,6 +50,8 @@ ExitCode execute(Command& command) {
         if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
             fail("cannot print the result: {}", std::strerror(errno));
         return code;
+    } catch (const ReferenceError& error) {
+        return complain(explainFieldError(error, shared.reference, {}, "ref-"));
     } catch (const FieldError& error) {
         std::string text = explainFieldError(error, shared.input, shared.target);
         // The layout that was not found may be one of the user's own, left out for a mistake.
@@ -65,8 +70,8 @@ ExitCode run(int argc, char** argv) {
         kProgram));
     app.require_subcommand(0, 1);
     std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
-    for (const auto make : {makeInfoCommand, makeConvertCommand, makeMapCommand, makeLayoutsCommand, makeDTypesCommand,
-                            makeBackendsCommand}) {
+    for (const auto make : {makeInfoCommand, makeConvertCommand, makeMapCommand, makeCompareCommand, makeExplainCommand,
+                            makeLayoutsCommand, makeDTypesCommand, makeBackendsCommand}) {
         std::unique_ptr<Command> command = make();
         CLI::App* parser = declare(app, *command);
         commands.emplace_back(parser, std::move(command));

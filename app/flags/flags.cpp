@@ -64,8 +64,9 @@ void addBackendFlag(CLI::App& app, std::string& backend) {
         ->group("Converting");
 }
 
-std::string explainFieldError(const FieldError& error, const InputDescription& input, const TargetDescription& target) {
-    const std::string_view flag = flagName(error.field());
+std::string explainFieldError(const FieldError& error, const InputDescription& input, const TargetDescription& target,
+                              const std::string& prefix) {
+    const std::string flag = prefix + std::string(flagName(error.field()));
     std::string text = fmt::format("--{}: {}", flag, printable(error.what()));
     const std::string_view typed = error.field() == Field::To ? target.to : input.from;
     if (const std::optional<TextSpan> where = error.where(); where && !typed.empty() && where->begin <= typed.size()) {

@@ -25,6 +25,6 @@ void addBackendFlag(CLI::App& app, std::string& backend);
 
 /// The error for a terminal: the flag at fault, the message, and a caret under the wrong part of a layout.
 [[nodiscard]] std::string explainFieldError(const FieldError& error, const InputDescription& input,
-                                            const TargetDescription& target);
+                                            const TargetDescription& target, const std::string& prefix = "");
 
 }  // namespace layoutscope

@@ -5,3 +5,6 @@ target_sources(layoutscope_core PRIVATE
     statistics.cpp
     value_decoder.cpp
 )
+
+add_subdirectory(compare)
+add_subdirectory(explain)

@@ -1,0 +1,19 @@
+target_sources(layoutscope_core PRIVATE
+    digits.cpp
+    explain.cpp
+    factor.cpp
+    haystack.cpp
+    known_layouts.cpp
+    line_fit.cpp
+    problem.cpp
+    recover.cpp
+    relations.cpp
+    screen.cpp
+    seed.cpp
+    survey.cpp
+    suspect.cpp
+    undo_code.cpp
+    value_model.cpp
+    verify.cpp
+    wording.cpp
+)

@@ -1,0 +1,28 @@
+#pragma once
+
+// An axis's offsets as a mixed-radix number.
+
+#include "core/analysis/explain/factor.h"
+
+namespace layoutscope {
+
+inline constexpr std::int64_t kMaxListEntries = 64;
+
+struct Digit {
+    std::int64_t extent = 1;
+    std::int64_t stride = 1;         ///< Negative for a flip.
+    std::vector<std::int64_t> list;  ///< The element at each position, if they are in no order.
+};
+
+struct AxisDigits {
+    std::vector<Digit> digits;  ///< Innermost first. The last may reach past the end of the axis.
+    std::int64_t origin = 0;    ///< The offset of index 0.
+};
+
+/// Digits with positive strides and no lists. Some offsets may be unknown.
+[[nodiscard]] std::optional<AxisDigits> risingDigits(const AxisOffsets& offsets);
+
+/// The digits of a permutation of 0, 1, 2, ..., with flips and short lists where it needs them.
+[[nodiscard]] std::optional<AxisDigits> permutationDigits(const AxisOffsets& positions);
+
+}  // namespace layoutscope

@@ -1,0 +1,40 @@
+#pragma once
+
+// Turns measured offsets into a pattern.
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/tensor/shape.h"
+
+namespace layoutscope {
+
+/// For each index of one axis, what it adds to an element's slot.
+using AxisOffsets = std::vector<std::int64_t>;
+inline constexpr std::int64_t kUnknownOffset = std::numeric_limits<std::int64_t>::min();
+
+/// The element at index i lies in slot origin + Σ offsets[axis][i[axis]].
+struct SlotTables {
+    std::vector<AxisOffsets> offsets;
+    std::int64_t origin = 0;
+};
+
+struct Factored {
+    std::string pattern;
+    std::int64_t firstSlot = 0;  ///< The slots before it are no part of the layout.
+    double descriptionBits = 0;
+};
+
+/// Whether slots [begin, end) of the buffer all hold one value.
+using IsUniform = std::function<bool(std::int64_t begin, std::int64_t end)>;
+
+/// The simplest pattern with these offsets in a buffer of `slotCount`, with the axes called `names`. Unknown offsets
+/// are continued from their neighbours. Empty if it would take a list that is long, or whose entries move few elements.
+[[nodiscard]] std::optional<Factored> factorTables(const SlotTables& tables, const std::vector<std::string>& names,
+                                                   std::int64_t slotCount, const IsUniform& isUniform);
+
+}  // namespace layoutscope

@@ -1,0 +1,212 @@
+#include "core/analysis/explain/recover.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "core/analysis/explain/known_layouts.h"
+#include "core/analysis/explain/survey.h"
+#include "core/base/text.h"
+#include "core/layout/axis_names.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::int64_t kMostSlots = std::int64_t{1} << 28;
+constexpr std::int64_t kLongestAxis = std::int64_t{1} << 22;
+/// The work allowed, in Haystack's units.
+constexpr std::int64_t kFixedWork = 600'000'000;
+constexpr std::int64_t kWorkPerSlot = 40;
+constexpr int kSeedsPerAttempt = 6;
+
+/// In noise units: for exact values, for device noise or a rough scale, and for heavy noise.
+constexpr double kExact = 1e-6;
+constexpr double kLoose = 0.012;
+constexpr double kLoosest = 0.05;
+
+/// A regrouping of the reference's axes, in which a layout may be a sum over axes although it was not before.
+struct View {
+    Shape shape;
+    std::vector<std::string> names;    ///< After undoing a split.
+    std::string stage;                 ///< Merges axes; empty if none are.
+    std::optional<std::size_t> split;  ///< This axis and the next are one axis of the reference.
+};
+
+/// A tensor with one long axis has no slabs to go by, until that axis is cut in two.
+std::vector<View> splitViews(const View& whole) {
+    const auto axis = static_cast<std::size_t>(std::ranges::max_element(whole.shape) - whole.shape.begin());
+    const std::int64_t extent = whole.shape[axis];
+    if (elementCount(whole.shape) / extent >= 6) return {};
+    std::vector<View> views;
+    for (auto outer = static_cast<std::int64_t>(std::sqrt(extent)); outer >= 2 && views.size() < 10; --outer) {
+        if (extent % outer != 0) continue;
+        for (const std::int64_t inner : std::set{outer, extent / outer}) {
+            View& view = views.emplace_back(whole);
+            view.shape[axis] = inner;
+            view.shape.insert(view.shape.begin() + static_cast<std::ptrdiff_t>(axis), extent / inner);
+            view.split = axis;
+        }
+    }
+    return views;
+}
+
+std::vector<View> mergedViews(const View& whole) {
+    std::vector<View> views;
+    const auto rank = std::ssize(whole.shape);
+    for (std::ptrdiff_t end = rank; end >= 2; --end) {
+        for (std::ptrdiff_t begin = end - 2; begin >= 0; --begin) {
+            if (whole.shape[begin] == 1 || whole.shape[end - 1] == 1) continue;
+            View view = whole;
+            const std::vector<std::string> merged(whole.names.begin() + begin, whole.names.begin() + end);
+            view.shape[begin] = elementCount({whole.shape.begin() + begin, whole.shape.begin() + end});
+            view.shape.erase(view.shape.begin() + begin + 1, view.shape.begin() + end);
+            view.names.erase(view.names.begin() + begin + 1, view.names.begin() + end);
+            view.names[begin] = fmt::format("({})", join(merged, " "));
+            view.stage = fmt::format("{} -> {} | ", join(whole.names, " "), join(view.names, " "));
+            view.names[begin] = join(merged, "");
+            if (view.shape[begin] <= kLongestAxis / 16) views.push_back(std::move(view));
+        }
+    }
+    return views;
+}
+
+void joinSplit(SlotTables& tables, std::size_t axis) {
+    AxisOffsets joined;
+    for (const std::int64_t outer : tables.offsets[axis]) {
+        for (const std::int64_t inner : tables.offsets[axis + 1]) {
+            joined.push_back(outer == kUnknownOffset || inner == kUnknownOffset ? kUnknownOffset : outer + inner);
+        }
+    }
+    tables.offsets[axis] = std::move(joined);
+    tables.offsets.erase(tables.offsets.begin() + static_cast<std::ptrdiff_t>(axis) + 1);
+}
+
+struct Attempt {
+    Relation relation;
+    double looseness = 0;
+};
+
+/// Beside a lead that fits everything, only a cleaner one is of interest.
+std::vector<Attempt> attemptsFor(const Problem& problem, const Lead* best) {
+    if (best != nullptr && best->fit.complete) {
+        std::vector<Attempt> attempts{{{best->reading, {}}, kExact}};
+        attempts[0].relation.reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
+        const Rescale& rescale = best->fit.model.rescale;
+        if (best->fit.noisy && rescale != Rescale{})
+            attempts.push_back({{attempts[0].relation.reading, rescale}, kLoose});
+        if (best->fit.noisy && best->fit.model.noise.level > 4 * kLoose)
+            attempts.push_back({attempts[0].relation, kLoose});
+        return attempts;
+    }
+    std::vector<Relation> relations = likelyRelations(problem);
+    if (best != nullptr && best->fit.model.rescale != Rescale{} && !best->fit.noisy) {
+        relations.insert(relations.begin(), {best->reading, best->fit.model.rescale});
+        relations[0].reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
+    }
+    std::vector<Attempt> attempts;
+    for (const Relation& relation : relations) {
+        attempts.push_back({relation, kExact});
+        if (problem.options.admitsNoise || relation.rescale != Rescale{}) attempts.push_back({relation, kLoose});
+    }
+    for (const Relation& relation : relations) attempts.push_back({relation, kLoosest});
+    for (std::size_t i = 0; i < std::min<std::size_t>(relations.size(), 2); ++i) {
+        if (relations[i].rescale != Rescale{}) attempts.push_back({relations[i], 3 * kLoosest});
+    }
+    return attempts;
+}
+
+class Recovery {
+public:
+    Recovery(const Problem& problem, const Lead* best)
+        : m_problem(problem), m_best(best), m_whole{problem.shape(), defaultAxisNames(problem.shape().size())} {}
+
+    std::vector<Lead> run(const PassControl& control) && {
+        const std::vector<Attempt> attempts = attemptsFor(m_problem, m_best);
+        if (attempts.empty()) return {};
+        m_anchors = anchorPositions(m_problem);
+        const std::int64_t total = kFixedWork + kWorkPerSlot * m_problem.referenceValues.count();
+        std::int64_t left = total;
+        std::optional<Haystack> haystack;
+        for (const auto& [relation, looseness] : attempts) {
+            const std::int64_t slots = m_problem.slots(relation.reading).count();
+            if (m_done || left <= 0 || slots > kMostSlots) continue;
+            if (!haystack || haystack->reading() != relation.reading) {
+                haystack.emplace(m_problem, relation.reading);
+                left -= 2 * slots;
+            }
+            const std::int64_t granted = std::min(left, total / 3);
+            haystack->aim(relation.rescale, looseness, granted);
+            searchViews(*haystack);
+            left -= granted - haystack->budget();
+            if (control.progress)
+                control.progress(std::min(1.0, 1 - static_cast<double>(left) / static_cast<double>(total)));
+        }
+        return std::move(m_leads);
+    }
+
+private:
+    void searchViews(Haystack& haystack) {
+        std::vector<View> views = splitViews(m_whole);
+        const bool slow = std::ranges::max(m_whole.shape) > 1 << 14;
+        views.insert(slow ? views.end() : views.begin(), m_whole);
+        int seeds = 0;
+        for (const View& view : views) seeds += search(haystack, view);
+        // Merging can only help where the values are there, but no sum over the axes places them.
+        if (seeds == 0) return;
+        for (const View& view : mergedViews(m_whole)) search(haystack, view);
+    }
+
+    /// Returns how many seeds it found.
+    int search(Haystack& haystack, const View& view) {
+        int seeds = 0;
+        if (m_done || haystack.budget() < 0) return seeds;
+        const int most = view.stage.empty() && !view.split ? kSeedsPerAttempt : 2;
+        findSeeds(haystack, view.shape, m_anchors, [&](const Seed& seed) {
+            if (std::optional<SlotTables> tables = survey(haystack, view.shape, seed)) {
+                if (view.split) joinSplit(*tables, *view.split);
+                consider(haystack, view, *tables);
+            }
+            return ++seeds == most || m_done;
+        });
+        return seeds;
+    }
+
+    void consider(Haystack& haystack, const View& view, const SlotTables& tables) {
+        for (const AxisOffsets& offsets : tables.offsets) haystack.spend(200 * std::ssize(offsets));
+        const auto isUniform = [&](std::int64_t begin, std::int64_t end) { return haystack.isUniform(begin, end); };
+        const std::optional<Factored> factored = factorTables(tables, view.names, haystack.size(), isUniform);
+        if (!factored || factored->firstSlot >= haystack.size()) return;
+        Reading reading = haystack.reading();
+        if (factored->firstSlot * bitsOf(reading.dtype) % 8 != 0) return;
+        reading.byteOffset += bytesFor(reading.dtype, factored->firstSlot);
+        if (reading.byteOffset > 0 && m_problem.labelled && m_problem.options.trustLabel) return;
+        const std::optional<Layout> layout =
+            tryLayout(view.stage + factored->pattern, m_problem.shape(), reading.dtype);
+        if (!layout || layout->slotCount() > 4 * haystack.size()) return;
+        if (!m_tried.emplace(layout->text(), reading.dtype, reading.byteOffset).second) return;
+        haystack.spend(2'000'000);
+        std::optional<Lead> lead = tryLead(m_problem, *layout, reading, factored->descriptionBits);
+        if (!lead || !lead->convincing) return;
+        // Where values are simply not there, no other mapping will find them.
+        m_done = lead->fit.complete || (lead->fit.mostlyBlank && !lead->fit.noisy && lead->fit.matched > 0.6);
+        m_leads.push_back(std::move(*lead));
+    }
+
+    const Problem& m_problem;
+    const Lead* m_best;
+    View m_whole;
+    std::vector<std::int64_t> m_anchors;
+    std::set<std::tuple<std::string, DType, std::int64_t>> m_tried;
+    std::vector<Lead> m_leads;
+    bool m_done = false;
+};
+
+}  // namespace
+
+std::vector<Lead> recoverLeads(const Problem& problem, const Lead* best, const PassControl& control) {
+    if (problem.referenceValues.count() < 2 || problem.sample.spread == 0) return {};
+    if (std::ranges::max(problem.shape()) > kLongestAxis) return {};
+    return Recovery(problem, best).run(control);
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,1 @@
+add_layoutscope_test(diagnosis_test SOURCES compare_test.cpp)

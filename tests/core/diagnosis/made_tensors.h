@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "core/convert/converter.h"
+
+namespace layoutscope {
+
+/// `values` in row-major order, converted to a layout and a dtype.
+inline Tensor tensorOf(const std::vector<double>& values, const Shape& shape, DType dtype = DType::Float32,
+                       std::string_view layout = "plain", std::uint64_t fillBits = 0) {
+    const StoredArray source{
+        .storage = Buffer::copyOf(std::as_bytes(std::span(values))), .dtype = DType::Float64, .shape = shape};
+    const Conversion conversion{
+        .source = Tensor(source), .layout = Layout::make(layout, shape, dtype), .dtype = dtype, .fillBits = fillBits};
+    return Converter("cpu").convert(conversion).tensor;
+}
+
+}  // namespace layoutscope
