@@ -8,3 +8,6 @@ if(LAYOUTSCOPE_ONEDNN)
     add_library(layoutscope_onednn STATIC onednn_reorder.cpp)
     target_link_libraries(layoutscope_onednn PUBLIC layoutscope::core PRIVATE ${ONEDNN_LIBRARY})
 endif()
+
+add_library(layoutscope_explain_trials STATIC explain_trial.cpp)
+target_link_libraries(layoutscope_explain_trials PUBLIC layoutscope::core)

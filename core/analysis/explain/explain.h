@@ -57,7 +57,7 @@ struct ExplainOptions {
 /// The error that is admitted beyond rounding and the allowance, in the suspect's units.
 struct Noise {
     double level = 0;
-    double centre = 0;  ///< The median of the expected values.
+    double centre = 0;  ///< The middle of the expected values.
     double spread = 0;  ///< Their mean distance from it.
 
     /// Errors may grow with the value, and do not vanish at the centre.

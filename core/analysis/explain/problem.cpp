@@ -71,7 +71,9 @@ Sample sampleOf(const Slots& values, const Shape& shape) {
         const auto [mode, occurrences] = modeOf(sorted);
         sample.mode = mode;
         sample.modeShare = static_cast<double>(occurrences) / count;
-        sample.centre = sorted[sorted.size() / 2];
+        sample.centre = sample.modeShare > 0.2 && std::abs(mode) <= std::abs(sorted[sorted.size() / 2])
+                            ? mode
+                            : sorted[sorted.size() / 2];
         sample.rms = std::sqrt(std::inner_product(sorted.begin(), sorted.end(), sorted.begin(), 0.0) / count);
     }
     std::vector<std::int64_t> positions = drawPositions(values.count(), kSampleSize);
@@ -81,8 +83,10 @@ Sample sampleOf(const Slots& values, const Shape& shape) {
         sample.indices.push_back(unflatten(shape, position));
         sample.values.push_back(values[position]);
         const double distance = std::abs(values[position] - sample.centre);
+
         if (std::isfinite(distance) && distance > 0) distances.push_back(distance);
     }
+
     if (distances.empty()) return sample;
     // Outliers, and masks of -1e9, must not make everything else look alike.
     std::ranges::sort(distances);

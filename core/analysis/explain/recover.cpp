@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <deque>
+#include <numeric>
 #include <set>
 
 #include "core/analysis/explain/known_layouts.h"
@@ -121,15 +123,18 @@ public:
         : m_problem(problem), m_best(best), m_whole{problem.shape(), defaultAxisNames(problem.shape().size())} {}
 
     std::vector<Lead> run(const PassControl& control) && {
-        const std::vector<Attempt> attempts = attemptsFor(m_problem, m_best);
-        if (attempts.empty()) return {};
+        std::ranges::copy(attemptsFor(m_problem, m_best), std::back_inserter(m_attempts));
+        if (m_attempts.empty()) return {};
         m_anchors = anchorPositions(m_problem);
         const std::int64_t total = kFixedWork + kWorkPerSlot * m_problem.referenceValues.count();
         std::int64_t left = total;
         std::optional<Haystack> haystack;
-        for (const auto& [relation, looseness] : attempts) {
+        while (!m_attempts.empty() && left > 0) {
+            const auto [relation, looseness] = m_attempts.front();
+            m_attempts.pop_front();
+            m_done = false;
             const std::int64_t slots = m_problem.slots(relation.reading).count();
-            if (m_done || left <= 0 || slots > kMostSlots) continue;
+            if (slots > kMostSlots) continue;
             if (!haystack || haystack->reading() != relation.reading) {
                 haystack.emplace(m_problem, relation.reading);
                 left -= 2 * slots;
@@ -189,7 +194,24 @@ private:
         if (!lead || !lead->convincing) return;
         // Where values are simply not there, no other mapping will find them.
         m_done = lead->fit.complete || (lead->fit.mostlyBlank && !lead->fit.noisy && lead->fit.matched > 0.6);
+        if (m_done) m_attempts = widerAttempts(*lead);
         m_leads.push_back(std::move(*lead));
+    }
+
+    /// Elements that are all evenly spaced out may be one part of wider ones, as bfloat16 is of float32.
+    [[nodiscard]] std::deque<Attempt> widerAttempts(const Lead& lead) const {
+        const DType narrow = lead.reading.dtype;
+        const std::int64_t spacing =
+            std::reduce(lead.slots.begin(), lead.slots.end(), std::int64_t{0}, std::gcd<std::int64_t, std::int64_t>);
+        std::deque<Attempt> attempts;
+        if (m_problem.labelled && narrow == m_problem.bytes.dtype) return attempts;
+        for (const Reading& wider : m_problem.readings()) {
+            const bool holds = isFloat(narrow) == isFloat(wider.dtype);
+            if (holds && spacing > 1 && bitsOf(wider.dtype) == spacing * bitsOf(narrow)) {
+                attempts.push_back({{wider, lead.fit.model.rescale}, kLoose});
+            }
+        }
+        return attempts;
     }
 
     const Problem& m_problem;
@@ -197,6 +219,7 @@ private:
     View m_whole;
     std::vector<std::int64_t> m_anchors;
     std::set<std::tuple<std::string, DType, std::int64_t>> m_tried;
+    std::deque<Attempt> m_attempts;
     std::vector<Lead> m_leads;
     bool m_done = false;
 };

@@ -1,5 +1,7 @@
 #include "core/analysis/explain/relations.h"
 
+#include <map>
+
 #include "core/analysis/explain/value_model.h"
 
 namespace layoutscope {
@@ -27,6 +29,19 @@ Sorted withoutPadding(Sorted values, std::int64_t drawn, double elementShare) {
     return values;
 }
 
+/// Random bits, read as floats, spread over all exponents. Data gathers in a few.
+Sorted withoutGarbage(Sorted values) {
+    std::map<int, int> binades;
+    for (const double value : values) {
+        if (value != 0) ++binades[std::ilogb(value)];
+    }
+    if (binades.empty()) return values;
+    const int peak = std::ranges::max_element(binades, {}, [](const auto& each) { return each.second; })->first;
+    const auto isFar = [&](double v) { return v != 0 && (std::ilogb(v) > peak + 6 || std::ilogb(v) < peak - 16); };
+    std::erase_if(values, isFar);
+    return values;
+}
+
 Sorted nonZeroBetween(Sorted values, double least, double most) {
     std::erase_if(values, [&](double value) { return value == 0 || value < least || value > most; });
     return values;
@@ -41,6 +56,20 @@ public:
             const double y = quantile(found, reversed ? kQuantiles - 1 - step : step);
             if (!model.isAtLimit(y) || y == 0) m_pairs.emplace_back(quantile(reference, step), y);
         }
+    }
+
+    /// Stray values bend a part of the plot, so the worst quarter of it is left out.
+    [[nodiscard]] Rescale robustLine() const {
+        QuantilePairs kept = *this;
+        Rescale best = line();
+        for (int round = 0; round < 3 && std::isnormal(best.scale); ++round) {
+            kept = *this;
+            std::ranges::sort(kept.m_pairs, {},
+                              [&](const auto& p) { return std::abs(p.second - p.first * best.scale - best.bias); });
+            kept.m_pairs.resize(m_pairs.size() * 3 / 4);
+            if (const Rescale next = kept.line(); std::isnormal(next.scale)) best = next;
+        }
+        return best;
     }
 
     [[nodiscard]] Rescale line() const {
@@ -76,7 +105,8 @@ void addRelations(const Problem& problem, const Sorted& reference, const Reading
     const Slots slots = problem.slots(reading);
     if (slots.count() == 0 || reference.empty()) return;
     const ValueModel model(reading.dtype);
-    const Sorted all = sortedSample(slots, sampleSize);
+    Sorted all = sortedSample(slots, sampleSize);
+    if (isFloat(reading.dtype) && bitsOf(reading.dtype) > 8) all = withoutGarbage(std::move(all));
     const std::int64_t drawn = std::min(sampleSize, slots.count());
     const double share = static_cast<double>(problem.referenceValues.count()) / static_cast<double>(slots.count());
     const Sorted unpadded = withoutPadding(all, drawn, share);
@@ -93,7 +123,7 @@ void addRelations(const Problem& problem, const Sorted& reference, const Reading
     relations.push_back({reading, {}, plausible ? std::fmin(unscaled, 0.1) : unscaled});
 
     const auto addScaled = [&](const QuantilePairs& from, double handicap) {
-        const Rescale line = from.line();
+        const Rescale line = from.robustLine();
         const double misfit = from.misfit(line, spread);
         if (std::isnormal(line.scale) && !(unscaled < misfit + 0.002))
             relations.push_back({reading, line, misfit + handicap});

@@ -4,6 +4,8 @@
 
 #include "core/analysis/explain/survey.h"
 
+#include <utility>
+
 namespace layoutscope {
 namespace {
 

@@ -21,9 +21,9 @@ ValueModel modelWith(DType dtype, const Rescale& rescale, const Sample& sample) 
 }
 
 /// The error that rounding and the allowance leave, in noise units.
-double excessOf(const ValuePair& pair, const ValueModel& model) {
+double excessOf(const ValuePair& pair, const ValueModel& model, double roundingShare = 1) {
     const double wanted = model.expected(pair.reference);
-    const double excess = std::abs(pair.found - wanted) - model.roundingAt(pair.found) - pair.allowance;
+    const double excess = std::abs(pair.found - wanted) - roundingShare * model.roundingAt(pair.found) - pair.allowance;
     return excess <= 0 ? 0 : excess / model.noise.unitAt(wanted);
 }
 
@@ -69,7 +69,8 @@ double noiseLevel(Pairs pairs, const ValueModel& model, bool admitsNoise) {
     std::vector<double> near;
     double strays = 0;
     for (const ValuePair& pair : pairs) {
-        const double excess = excessOf(pair, model);
+        // Without its margin, rounding hides less of the noise.
+        const double excess = excessOf(pair, model, model.truncates ? 0.92 : 0.67);
         if (excess <= kMostNoise) {
             near.push_back(excess);
         } else if (excess < 4 * kMostNoise || pair.found == 0) {
@@ -77,11 +78,16 @@ double noiseLevel(Pairs pairs, const ValueModel& model, bool admitsNoise) {
         }
     }
     // Pairs that fit nothing land within the limit about as densely as just beyond it.
-    const double dropped = strays + 2 * std::sqrt(strays) + 0.02 * static_cast<double>(near.size());
-    if (dropped + 1 >= static_cast<double>(near.size())) return kLeastNoise;
-    const auto top = near.end() - 1 - static_cast<std::ptrdiff_t>(dropped);
-    std::ranges::nth_element(near, top);
-    return std::clamp(6 * *top, kLeastNoise, kMostNoise);
+    const auto belowTop = [&](double share) {
+        const auto dropped =
+            static_cast<std::ptrdiff_t>(strays + 2 * std::sqrt(strays) + share * static_cast<double>(near.size()));
+        if (dropped >= std::ssize(near)) return 0.0;
+        std::ranges::nth_element(near, near.begin() + dropped, std::greater{});
+        return near[dropped];
+    };
+    // Under coarse rounding, noise shows in only a few values.
+    const double hidden = bitsOf(model.dtype()) <= 8 ? 5 * belowTop(0.003) : 0;
+    return std::clamp(std::max(6 * belowTop(0.02), hidden), kLeastNoise, kMostNoise);
 }
 
 ValueModel chooseModel(Pairs pairs, DType dtype, const Sample& sample) {

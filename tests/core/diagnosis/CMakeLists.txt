@@ -1,1 +1,1 @@
-add_layoutscope_test(diagnosis_test SOURCES compare_test.cpp)
+add_layoutscope_test(diagnosis_test SOURCES compare_test.cpp explain_trials_test.cpp LIBRARIES layoutscope_explain_trials)
