@@ -30,6 +30,7 @@ void* findSymbol(void* library, const char* name) {
 struct Functions {
     void* library;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name being declared.
 #define LAYOUTSCOPE_IMPORT(name) \
     decltype(&::name) name = reinterpret_cast<decltype(&::name)>(findSymbol(library, #name))
     LAYOUTSCOPE_IMPORT(cudnnGetVersion);
