@@ -11,7 +11,7 @@ target_link_libraries(layoutscope_core PRIVATE
     nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
 
 target_sources(layoutscope_core PRIVATE
-    bytes.cpp folder.cpp input.cpp listing.cpp logical_shape.cpp mapped_file.cpp names.cpp open.cpp output_file.cpp
+    bytes.cpp folder.cpp input.cpp listing.cpp logical_shape.cpp mapped_file.cpp names.cpp open.cpp output_file.cpp quoting.cpp
     reader.cpp shape_fit.cpp tensor_writer.cpp
     formats/ascend_format.cpp formats/caffe2.cpp formats/cann_dump.cpp formats/gguf.cpp formats/gguf_blocks.cpp
     formats/hdf5.cpp formats/keras.cpp formats/megengine_dump.cpp formats/mindspore_checkpoint.cpp
