@@ -1,0 +1,3 @@
+target_sources(layoutscope_core PRIVATE
+    access.cpp array_code.cpp cast_code.cpp command_line.cpp miniature.cpp offset_code.cpp placement.cpp sentences.cpp
+    steps.cpp storyboard.cpp)
