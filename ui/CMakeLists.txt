@@ -32,6 +32,13 @@ add_library(layoutscope_ui STATIC
     panes/cell_layer.cpp
     panes/pane_pair.cpp
     preferences.cpp
+    teach/access_figure.cpp
+    teach/access_page.cpp
+    teach/code_page.cpp
+    teach/diagram.cpp
+    teach/steps_figure.cpp
+    teach/steps_page.cpp
+    teach/teaching_page.cpp
     theme.cpp
     widgets/basics.cpp
     widgets/notice.cpp

@@ -3,6 +3,9 @@
 #include <QTabBar>
 
 #include "ui/panels/cast_panel.h"
+#include "ui/teach/access_page.h"
+#include "ui/teach/code_page.h"
+#include "ui/teach/steps_page.h"
 
 namespace layoutscope {
 namespace {
@@ -24,6 +27,9 @@ QWidget* make(Document& document, Form& form) {
 
 constexpr Page kPages[] = {
     {"Cast", make<CastPanel>},
+    {"Steps", make<teach::StepsPage>},
+    {"Why this layout", make<teach::AccessPage>},
+    {"Code", make<teach::CodePage>},
 };
 
 }  // namespace

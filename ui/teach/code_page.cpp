@@ -1,0 +1,86 @@
+#include "ui/teach/code_page.h"
+
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QPlainTextEdit>
+#include <QPushButton>
+#include <QRegularExpression>
+#include <QSyntaxHighlighter>
+
+#include "core/teach/code.h"
+#include "ui/theme.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope::teach {
+namespace {
+
+struct Language {
+    const char* title;
+    std::string (*write)(const Shown&);
+    bool wraps = false;
+};
+
+constexpr Language kLanguages[] = {
+    {"NumPy", [](const Shown& shown) { return arrayCode(shown.scene.conversion, ArrayLibrary::NumPy); }},
+    {"PyTorch", [](const Shown& shown) { return arrayCode(shown.scene.conversion, ArrayLibrary::PyTorch); }},
+    {"C offset", [](const Shown& shown) { return offsetCode(shown.scene.conversion); }},
+    {"Command line",
+     [](const Shown& shown) { return commandLine(shown.settings.path, shown.settings.input, shown.settings.target); },
+     true},
+};
+
+/// One set of rules serves the little of Python, C and shell that we write.
+class Highlighter : public QSyntaxHighlighter {
+public:
+    explicit Highlighter(QPlainTextEdit& view) : QSyntaxHighlighter(view.document()) { view.installEventFilter(this); }
+
+protected:
+    void highlightBlock(const QString& text) override {
+        static const QRegularExpression kToken(
+            R"(((?:^|\s)(?:# |// ).*)|('[^']*'|"[^"]*")|((?<=\s)--?[a-z][\w-]*|#include|\b(?:import|as|def|return|static|inline|const|int64_t)\b(?=\s))|((?<![\w./-])-?\d[\d.e+-]*\b))");
+        const QColor colours[] = {theme().muted, theme().axes[2], theme().axes[0], theme().accent};
+        for (auto matches = kToken.globalMatch(text); matches.hasNext();) {
+            const QRegularExpressionMatch match = matches.next();
+            setFormat(match.capturedStart(), match.capturedLength(), colours[match.lastCapturedIndex() - 1]);
+        }
+    }
+
+    bool eventFilter(QObject* /*watched*/, QEvent* event) override {
+        if (event->type() == QEvent::StyleChange) rehighlight();
+        return false;
+    }
+};
+
+}  // namespace
+
+CodePage::CodePage(Document& document)
+    : TeachingPage(document, "languages"), m_document(document), m_view(new QPlainTextEdit), m_copy(new QPushButton) {
+    m_view->setObjectName("code");
+    m_view->setReadOnly(true);
+    m_view->setFrameShape(QFrame::NoFrame);
+    m_view->setFont(codeFont());
+    m_view->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+    new Highlighter(*m_view);
+    m_copy->setObjectName("copyCode");
+    setContent(m_view);
+    addBelowList(m_copy);
+    connect(m_copy, &QPushButton::clicked, this, [this] {
+        QGuiApplication::clipboard()->setText(m_code);
+        m_copy->setText("Copied");
+    });
+}
+
+void CodePage::showScene(const Shown& /*shown*/) {
+    QStringList titles;
+    for (const Language& language : kLanguages) titles << language.title;
+    setChoices(titles);
+}
+
+void CodePage::showChoice(int row) {
+    m_code = qText(kLanguages[row].write(*m_document.shown()));
+    m_view->setLineWrapMode(kLanguages[row].wraps ? QPlainTextEdit::WidgetWidth : QPlainTextEdit::NoWrap);
+    m_view->setPlainText(m_code);
+    m_copy->setText("Copy");
+}
+
+}  // namespace layoutscope::teach

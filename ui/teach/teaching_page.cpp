@@ -1,0 +1,106 @@
+#include "ui/teach/teaching_page.h"
+
+#include <QBoxLayout>
+#include <QListWidget>
+#include <QShowEvent>
+#include <QSplitter>
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "ui/widgets/text.h"
+
+namespace layoutscope::teach {
+namespace {
+
+/// The child of the nearest splitter that holds `widget`; null if there is none.
+QWidget* splitterPartOf(QWidget* widget) {
+    while (widget != nullptr && qobject_cast<QSplitter*>(widget->parentWidget()) == nullptr)
+        widget = widget->parentWidget();
+    return widget;
+}
+
+}  // namespace
+
+TeachingPage::TeachingPage(Document& document, const char* listName)
+    : m_document(document), m_list(new QListWidget), m_row(new QHBoxLayout(this)), m_column(new QVBoxLayout) {
+    m_list->setObjectName(listName);
+    m_list->setFixedWidth(fontMetrics().horizontalAdvance("Channels of a pixel") + 28);
+    m_list->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Ignored);
+    m_list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    m_list->setStyleSheet(
+        "QListView { border: none; } QListView::item { padding: 4px; border-radius: 5px; }"
+        "QListView::item:selected { background: palette(highlight); color: palette(text); }");
+    m_column->addWidget(m_list, 1);
+    m_row->setContentsMargins(10, 8, 12, 10);
+    m_row->setSpacing(14);
+    m_row->addLayout(m_column);
+
+    connect(m_list, &QListWidget::currentRowChanged, this, [this](int row) {
+        if (row >= 0) showChoice(row);
+    });
+    connect(&document, &Document::sceneChanged, this, [this] {
+        m_stale = true;
+        catchUp();
+    });
+    // Queued, because a new scene moves the selection before it is announced itself.
+    connect(&document.view(), &ViewState::selectionChanged, this, &TeachingPage::catchUp, Qt::QueuedConnection);
+}
+
+void TeachingPage::setContent(QWidget* content) {
+    m_row->addWidget(content, 1);
+}
+
+void TeachingPage::addBelowList(QWidget* control) {
+    m_column->addWidget(control);
+}
+
+void TeachingPage::setChoices(const QStringList& choices) {
+    int row = std::max(m_list->currentRow(), 0);
+    const QString chosen = m_list->currentItem() != nullptr ? m_list->currentItem()->text() : QString();
+    if (choices.value(row) != chosen) row = std::max<int>(choices.indexOf(chosen), 0);
+    {
+        const QSignalBlocker quiet(m_list);
+        m_list->clear();
+        m_list->addItems(choices);
+        for (int at = 0; at < choices.size(); ++at) m_list->item(at)->setToolTip(plainTooltip(choices[at]));
+        m_list->setCurrentRow(row);
+    }
+    showChoice(row);
+}
+
+std::optional<Index> TeachingPage::selectedElement() const {
+    const std::optional<Selection>& selection = m_document.view().selection();
+    if (!selection) return std::nullopt;
+    return m_document.scene()->buffers[selection->focus.side].layout.indexAt(selection->focus.slot);
+}
+
+void TeachingPage::catchUp() {
+    if (!isVisible() || m_document.shown() == nullptr) return;
+    if (std::exchange(m_stale, false)) showScene(*m_document.shown());
+    showSelection(selectedElement());
+}
+
+void TeachingPage::showEvent(QShowEvent* event) {
+    catchUp();
+    QWidget* part = splitterPartOf(this);
+    if (event->spontaneous() || part == nullptr) return;
+    auto* splitter = static_cast<QSplitter*>(part->parentWidget());
+    QList<int> sizes = m_sizesBefore = splitter->sizes();
+    const int missing = std::reduce(sizes.begin(), sizes.end()) * 3 / 5 - sizes[splitter->indexOf(part)];
+    if (missing > 0) {
+        sizes.front() -= missing;
+        sizes[splitter->indexOf(part)] += missing;
+        splitter->setSizes(sizes);
+    }
+    m_sizesAfter = splitter->sizes();
+}
+
+void TeachingPage::hideEvent(QHideEvent* event) {
+    QWidget* part = splitterPartOf(this);
+    if (event->spontaneous() || part == nullptr) return;
+    auto* splitter = static_cast<QSplitter*>(part->parentWidget());
+    if (splitter->sizes() == m_sizesAfter) splitter->setSizes(m_sizesBefore);
+}
+
+}  // namespace layoutscope::teach
