@@ -133,10 +133,10 @@ std::vector<Nest> cutAtBound(const Nest& nest, const Bound& bound, std::size_t l
 
 std::vector<std::size_t> loopsInSourceOrder(const Nest& nest) {
     std::vector<std::size_t> order(nest.loops.size());
-    std::iota(order.rbegin(), order.rend(), std::size_t{0});
-    std::ranges::stable_sort(order, {}, [&](std::size_t l) {
+    std::iota(order.begin(), order.end(), std::size_t{0});
+    std::ranges::sort(order, {}, [&](std::size_t l) {
         const std::int64_t stride = nest.loops[l].sourceStride;
-        return stride == 0 ? INT64_MAX : std::abs(stride);
+        return std::pair(stride == 0 ? INT64_MAX : std::abs(stride), order.size() - l);
     });
     return order;
 }

@@ -39,8 +39,8 @@ std::vector<std::uint32_t> sourceOrder(const SharedLoads& loads, const std::vect
     const std::uint32_t groupSize = std::min(kWarpThreads, kLineBytes / loads.storeBytes);
     std::vector<std::uint32_t> order = targetOrder;
     const auto wholeGroups = std::span(order).first(order.size() / groupSize * groupSize);
-    std::ranges::stable_sort(wholeGroups, {}, [&](std::uint32_t store) {
-        return loads.addresses[store / groupSize * groupSize * loads.perStore];
+    std::ranges::sort(wholeGroups, {}, [&](std::uint32_t store) {
+        return std::pair(loads.addresses[store / groupSize * groupSize * loads.perStore], store);
     });
     return order;
 }
