@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/base/text.h"
 
@@ -151,12 +152,12 @@ std::string slotNote(const Layout& layout, std::int64_t slot) {
     using Kind = StageOrigin::Kind;
     std::string copied;
     Index index = unflatten(layout.deviceShape(), slot);
-    for (auto stage = layout.stages().rbegin(); stage != layout.stages().rend(); ++stage) {
-        StageOrigin origin = invertStage(*stage, index);
-        if (origin.kind == Kind::PaddedAxis) return paddedAxisNote(*stage, origin.axis);
-        if (origin.kind == Kind::OffDiagonal) return diagonalNote(*stage, origin.axis);
-        if (origin.kind == Kind::Border) return borderNote(*stage, origin.axis);
-        if (origin.kind == Kind::Copy) copied = borderNote(*stage, origin.axis);
+    for (const Stage& stage : layout.stages() | std::views::reverse) {
+        StageOrigin origin = invertStage(stage, index);
+        if (origin.kind == Kind::PaddedAxis) return paddedAxisNote(stage, origin.axis);
+        if (origin.kind == Kind::OffDiagonal) return diagonalNote(stage, origin.axis);
+        if (origin.kind == Kind::Border) return borderNote(stage, origin.axis);
+        if (origin.kind == Kind::Copy) copied = borderNote(stage, origin.axis);
         index = std::move(origin.index);
     }
     return copied.empty() ? copied : fmt::format("a copy of {} ({})", shapeText(index), copied);

@@ -22,8 +22,8 @@ struct Piece {
 std::string randomOrder(Random& random, const Piece& piece, const std::vector<Piece>& all) {
     if (random.chance(8)) return "[::-1]";
     if (random.chance(6) && piece.extent > 0 && piece.extent <= 20) {
-        std::vector<std::string> list;
-        for (std::int64_t element = 0; element < piece.extent; ++element) list.push_back(std::to_string(element));
+        std::vector<std::string> list(piece.extent);
+        for (std::int64_t element = 0; element < piece.extent; ++element) list[element] = std::to_string(element);
         std::ranges::shuffle(list, random.engine());
         return "[" + join(list, ",") + "]";
     }
