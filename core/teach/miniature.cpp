@@ -10,9 +10,11 @@ namespace layoutscope::teach {
 namespace {
 
 /// A tensor of up to this many slots is shown as it is.
-constexpr std::int64_t kSmallSlots = 4096;
+constexpr std::int64_t kSmallSlots = 2048;
 /// A larger one shrinks towards this many.
 constexpr std::int64_t kWantedSlots = 600;
+/// Past this many, it shrinks even if that loses a step.
+constexpr std::int64_t kCrowdedSlots = 8192;
 
 /// No step has more slots than the end that it leads to.
 std::int64_t slotsOf(const LayoutPair& pair) {
@@ -68,7 +70,7 @@ std::optional<LayoutPair> miniatureOf(const Conversion& conversion) {
     LayoutPair pair{conversion.source.layout(), conversion.layout};
     if (slotsOf(pair) <= kSmallSlots) return pair;
     while (slotsOf(pair) > kWantedSlots && shrink(pair, conversion, true)) continue;
-    while (slotsOf(pair) > kSmallSlots && shrink(pair, conversion, false)) continue;
+    while (slotsOf(pair) > kCrowdedSlots && shrink(pair, conversion, false)) continue;
     if (slotsOf(pair) > kMostDrawnSlots) return std::nullopt;
     return pair;
 }

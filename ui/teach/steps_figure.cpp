@@ -272,7 +272,8 @@ void StepsFigure::drawFooter(QPainter& painter) const {
         const std::int64_t count = std::min(extent, kMostSwatches);
         line.write(qText(m_board.keyName) + " = 0 ", theme().muted, font);
         for (std::int64_t at = 0; at < count; ++at) line.swatch(QColor(rampAt(shareOf(at, count))), count > 6 ? 4 : 10);
-        line.write(QString(" %1, paler along the other axes.   ").arg(extent - 1), theme().muted, font);
+        const char* shades = std::ssize(m_colours) > extent ? ", paler along the other axes.   " : "   ";
+        line.write(" " + QString::number(extent - 1) + shades, theme().muted, font);
     }
     const Frame& frame = m_board.frames[nearestFrame()];
     const auto found = std::ranges::find(frame.elements, markedElement());

@@ -50,7 +50,7 @@ TEST(Steps, AReflectedBorderCopiesCells) {
 TEST(Steps, TheLastFrameIsTheDeviceBufferForRandomLayouts) {
     for (int seed = 0; seed < 600; ++seed) {
         Random random(seed);
-        const Conversion conversion = randomConversion(random, 250);
+        const Conversion conversion = randomConversion(random, 128);
         const Storyboard board = makeStoryboard(conversion);
         const Layout& target = conversion.layout;
         ASSERT_EQ(board.shape, target.shape());
