@@ -97,9 +97,9 @@ std::vector<Access> usualAccesses(const Conversion& conversion) {
                         nameOf(conversion.dtype), names[axes.back()]),
             {{rows, 8}, {axes.back(), 16 * 8 / bitsOf(conversion.dtype)}});
     }
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-        add("Warp along " + names[*axis], fmt::format("One warp, whose threads read neighbours along {}", names[*axis]),
-            {{*axis, kWarp}});
+    for (std::size_t at = axes.size(); at-- > 0;) {
+        const std::string& name = names[axes[at]];
+        add("Warp along " + name, "One warp, whose threads read neighbours along " + name, {{axes[at], kWarp}});
     }
     if (axes.empty()) add("One element", "The only element", {});
     return accesses;

@@ -51,6 +51,7 @@ std::string reshapeTo(const Shape& shape) {
 /// `x` without the border.
 std::string interior(const Border& border, const Shape& outer) {
     std::vector<std::string> slices;
+    slices.reserve(outer.size());
     for (std::size_t axis = 0; axis < outer.size(); ++axis) {
         slices.push_back((border.before[axis] == 0 ? "" : std::to_string(border.before[axis])) + ":" +
                          (border.after[axis] == 0 ? "" : std::to_string(outer[axis] - border.after[axis])));
@@ -141,6 +142,7 @@ private:
 
     void padInNumPy(const Border& border) {
         std::vector<std::string> widths;
+        widths.reserve(border.before.size());
         for (std::size_t axis = 0; axis < border.before.size(); ++axis) {
             widths.push_back(fmt::format("({}, {})", border.before[axis], border.after[axis]));
         }

@@ -40,7 +40,8 @@ private:
     static std::string rowMajor(const std::vector<std::string>& positions, const Shape& extents) {
         std::string sum = positions.empty() ? "0" : positions.front();
         for (std::size_t axis = 1; axis < positions.size(); ++axis) {
-            sum = fmt::format("{} * {} + {}", axis == 1 ? sum : "(" + sum + ")", extents[axis], positions[axis]);
+            if (axis > 1) sum = fmt::format("({})", sum);
+            sum += fmt::format(" * {} + {}", extents[axis], positions[axis]);
         }
         return sum;
     }

@@ -19,8 +19,6 @@ constexpr double kLoyalty = 0.7;
 struct Cuts {
     std::size_t rows = 0;
     std::size_t columns = 0;
-
-    friend bool operator==(const Cuts&, const Cuts&) = default;
 };
 
 std::int64_t productOf(const Shape& shape, std::size_t begin, std::size_t end) {

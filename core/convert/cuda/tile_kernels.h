@@ -140,19 +140,26 @@ private:
         return result;
     }
 
-    template <typename Unit>
-    LAYOUTSCOPE_KERNEL void stageAs() {
-        const std::uint32_t count = m_origin.part.readCount;
+    /// Visits the entries of a table that are this thread's.
+    template <typename Entry, typename Visitor>
+    LAYOUTSCOPE_KERNEL void forEachEntry(std::uint32_t tableAt, std::uint32_t count, const Visitor& visit) {
         LAYOUTSCOPE_NO_UNROLL
         for (std::uint32_t first = m_thread; first < count; first += kBatch * kBlockThreads) {
-            TileRead reads[kBatch];
-            loadBatch(reads, m_origin.part.readsAt, first, count);
+            Entry entries[kBatch];
+            loadBatch(entries, tableAt, first, count);
             LAYOUTSCOPE_UNROLL
             for (std::uint32_t i = 0; i < kBatch; ++i) {
                 if (first + i * kBlockThreads >= count) break;
-                m_memory.template stage<Unit>(reads[i].sharedByte, sourceAt(reads[i].sourceOffset));
+                visit(entries[i]);
             }
         }
+    }
+
+    template <typename Unit>
+    LAYOUTSCOPE_KERNEL void stageAs() {
+        forEachEntry<TileRead>(m_origin.part.readsAt, m_origin.part.readCount, [&](const TileRead& read) {
+            m_memory.template stage<Unit>(read.sharedByte, sourceAt(read.sourceOffset));
+        });
     }
 
     /// Padding reads a staged element too, and drops it, which keeps the warp together.
@@ -182,17 +189,9 @@ private:
 
     template <WriteMode Mode>
     LAYOUTSCOPE_KERNEL void writeAs() {
-        const std::uint32_t count = m_origin.part.writeCount;
-        LAYOUTSCOPE_NO_UNROLL
-        for (std::uint32_t first = m_thread; first < count; first += kBatch * kBlockThreads) {
-            TileWrite writes[kBatch];
-            loadBatch(writes, m_origin.part.writesAt, first, count);
-            LAYOUTSCOPE_UNROLL
-            for (std::uint32_t i = 0; i < kBatch; ++i) {
-                if (first + i * kBlockThreads >= count) break;
-                m_memory.store(targetAt(writes[i].targetOffset), collect<Mode>(writes[i]));
-            }
-        }
+        forEachEntry<TileWrite>(m_origin.part.writesAt, m_origin.part.writeCount, [&](const TileWrite& write) {
+            m_memory.store(targetAt(write.targetOffset), collect<Mode>(write));
+        });
     }
 
     Memory& m_memory;

@@ -30,9 +30,10 @@ void* findSymbol(void* library, const char* name) {
 struct Functions {
     void* library;
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name being declared.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name being declared.
 #define LAYOUTSCOPE_IMPORT(name) \
     decltype(&::name) name = reinterpret_cast<decltype(&::name)>(findSymbol(library, #name))
+    // NOLINTEND(bugprone-macro-parentheses)
     LAYOUTSCOPE_IMPORT(cudnnGetVersion);
     LAYOUTSCOPE_IMPORT(cudnnGetErrorString);
     LAYOUTSCOPE_IMPORT(cudnnCreate);

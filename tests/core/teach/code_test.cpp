@@ -190,6 +190,7 @@ TEST_F(Code, TheCFunctionsGiveOurSlotsForRandomLayouts) {
             "#undef source_offset\n#undef target_offset\n",
             at, offsetCode(conversion));
         std::vector<std::string> arguments;
+        arguments.reserve(shape.size());
         for (std::size_t axis = 0; axis < shape.size(); ++axis) {
             arguments.push_back(fmt::format("i / {} % {}", denseStrides(shape)[axis], shape[axis]));
         }
