@@ -101,8 +101,10 @@ auto namingFile(const std::string& file, const Work& work) {
 [[nodiscard]] std::unique_ptr<Command> makeConvertCommand();
 [[nodiscard]] std::unique_ptr<Command> makeDTypesCommand();
 [[nodiscard]] std::unique_ptr<Command> makeExplainCommand();
+[[nodiscard]] std::unique_ptr<Command> makeGuessCommand();
 [[nodiscard]] std::unique_ptr<Command> makeInfoCommand();
 [[nodiscard]] std::unique_ptr<Command> makeLayoutsCommand();
 [[nodiscard]] std::unique_ptr<Command> makeMapCommand();
+[[nodiscard]] std::unique_ptr<Command> makeProbeCommand();
 
 }  // namespace layoutscope::cli

@@ -70,8 +70,9 @@ ExitCode run(int argc, char** argv) {
         kProgram));
     app.require_subcommand(0, 1);
     std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
-    for (const auto make : {makeInfoCommand, makeConvertCommand, makeMapCommand, makeCompareCommand, makeExplainCommand,
-                            makeLayoutsCommand, makeDTypesCommand, makeBackendsCommand}) {
+    for (const auto make :
+         {makeInfoCommand, makeConvertCommand, makeMapCommand, makeCompareCommand, makeExplainCommand, makeGuessCommand,
+          makeProbeCommand, makeLayoutsCommand, makeDTypesCommand, makeBackendsCommand}) {
         std::unique_ptr<Command> command = make();
         CLI::App* parser = declare(app, *command);
         commands.emplace_back(parser, std::move(command));

@@ -8,3 +8,5 @@ target_sources(layoutscope_core PRIVATE
 
 add_subdirectory(compare)
 add_subdirectory(explain)
+add_subdirectory(guess)
+add_subdirectory(probe)

@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "core/base/arithmetic.h"
 
 namespace layoutscope {
 namespace {
+
+constexpr std::size_t kLongestFilled = 1 << 16;
+constexpr std::int64_t kLongestPeriod = 1 << 10;
 
 std::vector<std::int64_t> knownIndices(const AxisOffsets& offsets) {
     std::vector<std::int64_t> known;
@@ -73,7 +78,41 @@ std::optional<Digit> innermostDigit(const AxisOffsets& positions) {
     return std::nullopt;
 }
 
+/// How often each difference occurs between known offsets that are `period` apart. Stops at `mostKinds` of them.
+std::map<std::int64_t, int> stepsAt(const AxisOffsets& offsets, std::int64_t period, std::size_t mostKinds) {
+    std::map<std::int64_t, int> steps;
+    for (std::int64_t i = period; i < std::ssize(offsets) && steps.size() < mostKinds; ++i) {
+        if (offsets[i] != kUnknownOffset && offsets[i - period] != kUnknownOffset)
+            ++steps[offsets[i] - offsets[i - period]];
+    }
+    return steps;
+}
+
+void propagate(AxisOffsets& offsets, std::int64_t period, std::int64_t step) {
+    std::set<std::int64_t> taken(offsets.begin(), offsets.end());
+    const auto fillFrom = [&](std::int64_t i, std::int64_t neighbour, std::int64_t by) {
+        if (offsets[i] != kUnknownOffset || offsets[neighbour] == kUnknownOffset) return;
+        if (taken.insert(offsets[neighbour] + by).second) offsets[i] = offsets[neighbour] + by;
+    };
+    for (std::int64_t i = period; i < std::ssize(offsets); ++i) fillFrom(i, i - period, step);
+    for (std::int64_t i = std::ssize(offsets) - period; i-- > 0;) fillFrom(i, i + period, -step);
+}
+
 }  // namespace
+
+void fillUnknown(AxisOffsets& offsets) {
+    const auto isComplete = [&] { return std::ranges::find(offsets, kUnknownOffset) == offsets.end(); };
+    if (offsets.size() > kLongestFilled || isComplete()) return;
+    for (std::int64_t period = 1; period < std::min<std::int64_t>(std::ssize(offsets), kLongestPeriod); ++period) {
+        const auto steps = stepsAt(offsets, period, 2);
+        if (steps.size() != 1 || steps.begin()->second < std::min<std::int64_t>(period, 8)) continue;
+        propagate(offsets, period, steps.begin()->first);
+        break;
+    }
+    const auto steps = stepsAt(offsets, 1, 2 * kMaxListEntries);
+    if (isComplete() || steps.empty()) return;
+    propagate(offsets, 1, std::ranges::max_element(steps, {}, [](const auto& each) { return each.second; })->first);
+}
 
 std::optional<AxisDigits> risingDigits(const AxisOffsets& offsets) {
     const std::vector<std::int64_t> known = knownIndices(offsets);

@@ -19,6 +19,9 @@ struct AxisDigits {
     std::int64_t origin = 0;    ///< The offset of index 0.
 };
 
+/// Fills in unknown offsets where the known ones repeat with some period, or else go on by their most common step.
+void fillUnknown(AxisOffsets& offsets);
+
 /// Digits with positive strides and no lists. Some offsets may be unknown.
 [[nodiscard]] std::optional<AxisDigits> risingDigits(const AxisOffsets& offsets);
 

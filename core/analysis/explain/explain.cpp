@@ -96,7 +96,7 @@ private:
         const auto key = [&](const Finding& f) {
             if (f.candidate.isComplete())
                 return std::tuple(0, areComparable(f.error(), least) ? 0 : f.error(), f.flaws());
-            return std::tuple(1, -std::round(f.candidate.matched * 100) * (f.lead.fit.noisy ? 0.8 : 1), f.flaws());
+            return std::tuple(1, -partialMerit(f.candidate.matched, f.lead), f.flaws());
         };
         std::ranges::stable_sort(m_findings, {}, key);
         for (auto kept = m_findings.begin(); kept != m_findings.end(); ++kept) {

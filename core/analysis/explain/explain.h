@@ -51,6 +51,7 @@ struct ExplainOptions {
     /// Admits small errors of any cause, at a level estimated from the data. Otherwise only the suspect dtype's
     /// rounding and the allowance are admitted.
     bool admitsNoise = true;
+    bool admitsRescale = true;
     BlockAllowance allowance;
 };
 

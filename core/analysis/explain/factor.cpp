@@ -85,29 +85,10 @@ std::string permutingStage(const std::vector<Axis>& axes, const std::vector<cons
     return stageText(left, right, sizes);
 }
 
-/// Fills unknown offsets by the most common step from a neighbour.
-bool continueUnknown(AxisOffsets& offsets) {
-    if (std::ranges::count(offsets, kUnknownOffset) == 0) return true;
-    std::map<std::int64_t, int> steps;
-    for (std::size_t i = 1; i < offsets.size(); ++i) {
-        if (offsets[i] != kUnknownOffset && offsets[i - 1] != kUnknownOffset) ++steps[offsets[i] - offsets[i - 1]];
-    }
-    if (steps.empty()) return false;
-    const std::int64_t step = std::ranges::max_element(steps, {}, [](const auto& s) { return s.second; })->first;
-    const auto fillFrom = [&](std::size_t i, std::size_t neighbour, std::int64_t by) {
-        if (offsets[i] != kUnknownOffset || offsets[neighbour] == kUnknownOffset) return;
-        if (std::ranges::count(offsets, offsets[neighbour] + by) == 0) offsets[i] = offsets[neighbour] + by;
-    };
-    if (offsets.size() > 1U << 14) return false;
-    for (std::size_t i = 1; i < offsets.size(); ++i) fillFrom(i, i - 1, step);
-    for (std::size_t i = offsets.size() - 1; i-- > 0;) fillFrom(i, i + 1, -step);
-    return std::ranges::count(offsets, kUnknownOffset) == 0;
-}
-
 std::optional<Axis> axisOf(const std::string& name, AxisOffsets offsets, bool permutesFirst) {
     Axis axis{.name = name, .extent = std::ssize(offsets)};
     std::optional<AxisDigits> placing = permutesFirst ? std::nullopt : risingDigits(offsets);
-    if (!placing && !continueUnknown(offsets)) placing = risingDigits(offsets);
+    if (!placing) fillUnknown(offsets);
     if (!placing) {
         AxisOffsets sorted = offsets;
         std::ranges::sort(sorted);
@@ -296,6 +277,15 @@ bool staysTogether(std::vector<Digit> digits, std::int64_t extent) {
 
 }  // namespace
 
+std::optional<std::int64_t> SlotTables::slotOf(const Index& index) const {
+    std::int64_t slot = origin;
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+        if (offsets[axis][index[axis]] == kUnknownOffset) return std::nullopt;
+        slot += offsets[axis][index[axis]];
+    }
+    return slot;
+}
+
 std::optional<Factored> factorTables(const SlotTables& tables, const std::vector<std::string>& names,
                                      std::int64_t slotCount, const IsUniform& isUniform) {
     // Offsets that rise in blocks may still be a rotation, which no placing holds; permuting first then finds it.
@@ -305,7 +295,9 @@ std::optional<Factored> factorTables(const SlotTables& tables, const std::vector
         std::int64_t entries = 0;
         for (std::size_t at = 0; at < names.size(); ++at) {
             std::optional<Axis> axis = axisOf(names[at], tables.offsets[at], permutesFirst);
-            if (axis && staysTogether(axis->placing, axis->extent)) axis = axisOf(names[at], tables.offsets[at], true);
+            if (axis && staysTogether(axis->placing, axis->extent)) {
+                axis = axisOf(names[at], tables.offsets[at], true).value_or(*axis);
+            }
             if (!axis) return std::nullopt;
             elements *= axis->extent;
             for (const Digit& digit : axis->permutation) entries = std::max(entries, std::ssize(digit.list));

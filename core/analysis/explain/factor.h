@@ -21,6 +21,9 @@ inline constexpr std::int64_t kUnknownOffset = std::numeric_limits<std::int64_t>
 struct SlotTables {
     std::vector<AxisOffsets> offsets;
     std::int64_t origin = 0;
+
+    /// Empty if one of its offsets is unknown.
+    [[nodiscard]] std::optional<std::int64_t> slotOf(const Index& index) const;
 };
 
 struct Factored {

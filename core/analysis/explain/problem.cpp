@@ -35,20 +35,6 @@ Layout claimedLayout(const Tensor& suspect, const Shape& shape) {
     }
 }
 
-/// Distinct positions in random order: all of them if there are at most `count`.
-std::vector<std::int64_t> drawPositions(std::int64_t total, std::int64_t count) {
-    std::mt19937_64 random(total);
-    count = std::min(count, total);
-    std::vector<std::int64_t> positions(count);
-    const double stretch = static_cast<double>(total) / static_cast<double>(count);
-    const auto start = [&](std::int64_t i) { return static_cast<std::int64_t>(static_cast<double>(i) * stretch); };
-    for (std::int64_t i = 0; i < count; ++i) {
-        positions[i] = std::min(total - 1, start(i) + static_cast<std::int64_t>(random() % (start(i + 1) - start(i))));
-    }
-    std::ranges::shuffle(positions, random);
-    return positions;
-}
-
 void favourRareValues(std::vector<std::int64_t>& positions, const Slots& values, double mode) {
     std::vector<std::int64_t> common;
     std::vector<std::int64_t> rare;
@@ -97,6 +83,19 @@ Sample sampleOf(const Slots& values, const Shape& shape) {
 }
 
 }  // namespace
+
+std::vector<std::int64_t> drawPositions(std::int64_t total, std::int64_t count) {
+    std::mt19937_64 random(total);
+    count = std::min(count, total);
+    std::vector<std::int64_t> positions(count);
+    const double stretch = static_cast<double>(total) / static_cast<double>(count);
+    const auto start = [&](std::int64_t i) { return static_cast<std::int64_t>(static_cast<double>(i) * stretch); };
+    for (std::int64_t i = 0; i < count; ++i) {
+        positions[i] = std::min(total - 1, start(i) + static_cast<std::int64_t>(random() % (start(i + 1) - start(i))));
+    }
+    std::ranges::shuffle(positions, random);
+    return positions;
+}
 
 std::vector<double> sortedSample(const Slots& slots, std::int64_t count) {
     std::vector<double> sorted;

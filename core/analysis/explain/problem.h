@@ -43,6 +43,9 @@ struct Problem {
     Sample sample;
 };
 
+/// Distinct positions in random order, spread over [0, total): all of them if there are at most `count`.
+[[nodiscard]] std::vector<std::int64_t> drawPositions(std::int64_t total, std::int64_t count);
+
 /// All values if there are at most `count`, else a random choice. Those that are not finite are left out. Sorted.
 [[nodiscard]] std::vector<double> sortedSample(const Slots& slots, std::int64_t count);
 

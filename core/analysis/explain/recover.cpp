@@ -16,15 +16,19 @@ namespace {
 
 constexpr std::int64_t kMostSlots = std::int64_t{1} << 28;
 constexpr std::int64_t kLongestAxis = std::int64_t{1} << 22;
-/// The work allowed, in Haystack's units.
-constexpr std::int64_t kFixedWork = 600'000'000;
-constexpr std::int64_t kWorkPerSlot = 40;
+
 constexpr int kSeedsPerAttempt = 6;
+constexpr int kMostRefinements = 3;
 
 /// In noise units: for exact values, for device noise or a rough scale, and for heavy noise.
 constexpr double kExact = 1e-6;
 constexpr double kLoose = 0.012;
 constexpr double kLoosest = 0.05;
+
+/// The work allowed, in Haystack's units.
+std::int64_t workFor(std::int64_t elements) {
+    return std::min<std::int64_t>(150'000'000 + 5000 * elements, 500'000'000) + 40 * elements;
+}
 
 /// A regrouping of the reference's axes, in which a layout may be a sum over axes although it was not before.
 struct View {
@@ -107,13 +111,13 @@ std::vector<Attempt> attemptsFor(const Problem& problem, const Lead* best) {
     }
     std::vector<Attempt> attempts;
     for (const Relation& relation : relations) {
+        const bool scaled = relation.rescale != Rescale{};
         attempts.push_back({relation, kExact});
-        if (problem.options.admitsNoise || relation.rescale != Rescale{}) attempts.push_back({relation, kLoose});
+        if (scaled || problem.options.admitsNoise)
+            attempts.insert(attempts.end(), {{relation, kLoose}, {relation, kLoosest}});
+        if (scaled) attempts.push_back({relation, 3 * kLoosest});
     }
-    for (const Relation& relation : relations) attempts.push_back({relation, kLoosest});
-    for (std::size_t i = 0; i < std::min<std::size_t>(relations.size(), 2); ++i) {
-        if (relations[i].rescale != Rescale{}) attempts.push_back({relations[i], 3 * kLoosest});
-    }
+    std::ranges::stable_sort(attempts, {}, [](const Attempt& a) { return a.relation.misfit + a.looseness / 2; });
     return attempts;
 }
 
@@ -126,7 +130,7 @@ public:
         std::ranges::copy(attemptsFor(m_problem, m_best), std::back_inserter(m_attempts));
         if (m_attempts.empty()) return {};
         m_anchors = anchorPositions(m_problem);
-        const std::int64_t total = kFixedWork + kWorkPerSlot * m_problem.referenceValues.count();
+        const std::int64_t total = workFor(m_problem.referenceValues.count());
         std::int64_t left = total;
         std::optional<Haystack> haystack;
         while (!m_attempts.empty() && left > 0) {
@@ -139,7 +143,8 @@ public:
                 haystack.emplace(m_problem, relation.reading);
                 left -= 2 * slots;
             }
-            const std::int64_t granted = std::min(left, total / 3);
+            const std::int64_t granted = std::min(left, std::max(total / 6, 14 * slots));
+            m_rescale = relation.rescale;
             haystack->aim(relation.rescale, looseness, granted);
             searchViews(*haystack);
             left -= granted - haystack->budget();
@@ -168,12 +173,41 @@ private:
         const int most = view.stage.empty() && !view.split ? kSeedsPerAttempt : 2;
         findSeeds(haystack, view.shape, m_anchors, [&](const Seed& seed) {
             if (std::optional<SlotTables> tables = survey(haystack, view.shape, seed)) {
+                const std::optional<Rescale> better = refined(haystack, view.shape, *tables);
                 if (view.split) joinSplit(*tables, *view.split);
                 consider(haystack, view, *tables);
+                if (better && !m_done) {
+                    m_attempts.push_front({{haystack.reading(), *better}, kLoose});
+                    m_done = true;
+                }
             }
             return ++seeds == most || m_done;
         });
         return seeds;
+    }
+
+    /// A rescale from the distributions is rough. Even a few offsets pair enough values to fit a good one.
+    std::optional<Rescale> refined(const Haystack& haystack, const Shape& shape, const SlotTables& tables) {
+        if (m_rescale == Rescale{} || m_refinements == kMostRefinements) return std::nullopt;
+        std::mt19937_64 random(1);
+        std::vector<ValuePair> pairs;
+        std::set<std::int64_t> seen;
+        for (int draw = 0; draw < 1 << 14 && pairs.size() < 512; ++draw) {
+            const auto position = static_cast<std::int64_t>(random() % m_problem.referenceValues.count());
+            const std::optional<std::int64_t> slot = tables.slotOf(unflatten(shape, position));
+            if (slot && haystack.holds(*slot) && seen.insert(position).second)
+                pairs.push_back({m_problem.referenceValues[position], haystack[*slot]});
+        }
+        if (pairs.size() < 32) return std::nullopt;
+        const Fit fit = fitValues(pairs, haystack.reading().dtype, m_problem);
+        const Rescale& rescale = fit.model.rescale;
+        const double centre = m_problem.sample.centre;
+        const double shift =
+            std::abs(fit.model.expected(centre) - centre * m_rescale.scale - m_rescale.bias) / fit.model.noise.spread;
+        if (fit.matched < 0.6 || shift + std::abs(m_rescale.scale / rescale.scale - 1) < kLoose / 3)
+            return std::nullopt;
+        ++m_refinements;
+        return rescale;
     }
 
     void consider(Haystack& haystack, const View& view, const SlotTables& tables) {
@@ -194,7 +228,11 @@ private:
         if (!lead || !lead->convincing) return;
         // Where values are simply not there, no other mapping will find them.
         m_done = lead->fit.complete || (lead->fit.mostlyBlank && !lead->fit.noisy && lead->fit.matched > 0.6);
-        if (m_done) m_attempts = widerAttempts(*lead);
+        if (m_done) m_attempts.clear();
+        for (const Attempt& wider : widerAttempts(*lead)) {
+            m_attempts.push_front(wider);
+            m_done = true;
+        }
         m_leads.push_back(std::move(*lead));
     }
 
@@ -221,7 +259,9 @@ private:
     std::set<std::tuple<std::string, DType, std::int64_t>> m_tried;
     std::deque<Attempt> m_attempts;
     std::vector<Lead> m_leads;
-    bool m_done = false;
+    Rescale m_rescale;  ///< Of the attempt under way.
+    int m_refinements = 0;
+    bool m_done = false;  ///< With the attempt under way.
 };
 
 }  // namespace

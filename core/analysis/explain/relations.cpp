@@ -1,6 +1,7 @@
 #include "core/analysis/explain/relations.h"
 
 #include <map>
+#include <utility>
 
 #include "core/analysis/explain/value_model.h"
 
@@ -27,6 +28,21 @@ Sorted withoutPadding(Sorted values, std::int64_t drawn, double elementShare) {
     const auto first = std::ranges::lower_bound(values, mode);
     values.erase(first, first + std::clamp<std::int64_t>(excess, 0, occurrences));
     return values;
+}
+
+/// Leaves out an equal number of each integer, so that about `elementShare` of the values remain.
+Sorted withoutEvenFloor(const Sorted& values, double elementShare, const ValueModel& model) {
+    const double floor =
+        (1 - elementShare) * static_cast<double>(values.size()) / (model.highest() - model.lowest() + 1);
+    Sorted kept;
+    double owed = 0;
+    double level = model.lowest() - 1;
+    for (const double value : values) {
+        owed += floor * (value - std::exchange(level, value));
+        if (owed < 1) kept.push_back(value);
+        owed -= owed < 1 ? 0 : 1;
+    }
+    return kept;
 }
 
 /// Random bits, read as floats, spread over all exponents. Data gathers in a few.
@@ -100,6 +116,14 @@ private:
     std::vector<std::pair<double, double>> m_pairs;
 };
 
+/// With a free scale, any bytes look roughly like the reference under some rare reading.
+double oddnessOf(const Reading& reading, const Problem& problem) {
+    if (problem.labelled) return reading == Reading{problem.bytes.dtype} ? 0 : 0.05;
+    const int bits = bitsOf(reading.dtype);
+    const bool usual = isFloat(reading.dtype) ? bits >= 16 : bits == 8;
+    return (usual ? 0 : 0.05) + (reading.bigEndian ? 0.02 : 0);
+}
+
 void addRelations(const Problem& problem, const Sorted& reference, const Reading& reading, std::int64_t sampleSize,
                   std::vector<Relation>& relations) {
     const Slots slots = problem.slots(reading);
@@ -122,13 +146,19 @@ void addRelations(const Problem& problem, const Sorted& reference, const Reading
     const bool plausible = expected && 4 * std::ssize(inRange) > std::ssize(unpadded);
     relations.push_back({reading, {}, plausible ? std::fmin(unscaled, 0.1) : unscaled});
 
+    if (!problem.options.admitsRescale) return;
     const auto addScaled = [&](const QuantilePairs& from, double handicap) {
         const Rescale line = from.robustLine();
         const double misfit = from.misfit(line, spread);
+        handicap += oddnessOf(reading, problem);
         if (std::isnormal(line.scale) && !(unscaled < misfit + 0.002))
             relations.push_back({reading, line, misfit + handicap});
     };
     addScaled(pairs, 0.02);
+    // Padding of random bytes covers the whole range of an integer.
+    if (!isFloat(reading.dtype) && bitsOf(reading.dtype) == 8 && share < 0.98) {
+        addScaled(QuantilePairs(reference, withoutEvenFloor(all, share, model), model, false), 0.03);
+    }
     addScaled(QuantilePairs(reference, unpadded, model, true), 0.08);
     if (std::ranges::count(unpadded, 0.0) > std::ranges::count(reference, 0.0) + drawn / 32) {
         addScaled(QuantilePairs(nonZero, nonZeroBetween(all, model.lowest(), model.highest()), model, false), 0.03);

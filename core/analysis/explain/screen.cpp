@@ -74,7 +74,7 @@ void rank(std::vector<Lead>& leads) {
     const auto key = [&](const Lead& lead) {
         const bool close = areComparable(lead.fit.error, least);
         if (lead.fit.complete) return std::tuple(0, close ? 0 : lead.fit.error, lead.flaws);
-        return std::tuple(1, -std::round(lead.fit.matched * 20) + (lead.fit.noisy ? 2 : 0), lead.flaws);
+        return std::tuple(1, -partialMerit(lead.fit.matched, lead), lead.flaws);
     };
     std::ranges::stable_sort(leads, {}, key);
 }
@@ -125,6 +125,10 @@ std::vector<Lead> quickLeads(const Problem& problem, const std::vector<std::stri
 
 bool areComparable(double errorA, double errorB) {
     return std::max(errorA, errorB) <= 1.3 * std::min(errorA, errorB) + 1e-7;
+}
+
+double partialMerit(double matched, const Lead& lead) {
+    return std::round(50 * matched * (1 - std::min(0.4, 4 * lead.fit.error))) - lead.flaws;
 }
 
 bool Lead::sameMapping(const Lead& other) const {

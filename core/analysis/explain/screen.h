@@ -32,6 +32,9 @@ struct Lead {
 [[nodiscard]] std::optional<Lead> tryLead(const Problem& problem, const Layout& layout, const Reading& reading,
                                           double descriptionBits);
 
+/// Ranks leads that account for a share only. A wide tolerance and each flaw buy matches, so they count against it.
+[[nodiscard]] double partialMerit(double matched, const Lead& lead);
+
 /// Whether two errors of Fit are too close to choose by.
 [[nodiscard]] bool areComparable(double errorA, double errorB);
 

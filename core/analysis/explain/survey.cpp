@@ -145,7 +145,6 @@ public:
             std::ranges::stable_sort(axes, {}, [&](std::size_t axis) { return m_known[axis].size(); });
             for (const std::size_t axis : axes) {
                 if (!measure(axis)) return std::nullopt;
-                if (pass > 0 && 5 * std::ssize(m_known[axis]) < m_shape[axis]) return std::nullopt;
             }
         }
         return m_tables;

@@ -90,10 +90,11 @@ double noiseLevel(Pairs pairs, const ValueModel& model, bool admitsNoise) {
     return std::clamp(std::max(6 * belowTop(0.02), hidden), kLeastNoise, kMostNoise);
 }
 
-ValueModel chooseModel(Pairs pairs, DType dtype, const Sample& sample) {
+ValueModel chooseModel(Pairs pairs, DType dtype, const Problem& problem) {
+    const Sample& sample = problem.sample;
     ValueModel unscaled = modelWith(dtype, {}, sample);
     unscaled.truncates = pointsTowardZero(pairs, unscaled);
-    if (sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
+    if (!problem.options.admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
     const std::optional<LineFit> line = fitLine(pairs, unscaled, sample);
     if (!line || line->rescale == Rescale{}) return unscaled;
     ValueModel scaled = modelWith(dtype, line->rescale, sample);
@@ -145,7 +146,7 @@ Agreement ValueModel::judgeExtreme(double wanted, double found) const {
 }
 
 Fit fitValues(Pairs pairs, DType dtype, const Problem& problem) {
-    Fit fit{.model = chooseModel(pairs, dtype, problem.sample)};
+    Fit fit{.model = chooseModel(pairs, dtype, problem)};
     ValueModel& model = fit.model;
     model.noise.level = noiseLevel(pairs, model, problem.options.admitsNoise);
 

@@ -1,0 +1,144 @@
+#include "core/analysis/guess/guess.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "core/analysis/explain/known_layouts.h"
+#include "core/analysis/guess/plausibility.h"
+#include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/io/bytes.h"
+#include "core/layout/axis_names.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::size_t kMostGuesses = 8;
+constexpr std::int64_t kMostHeaderBytes = 4096;
+
+/// With the bits for each element that a reading must save to be preferred to the usual ones.
+constexpr auto kGuessedDTypes = std::to_array<std::pair<DType, double>>({{DType::Float32, 0},
+                                                                         {DType::Float16, 0},
+                                                                         {DType::UInt8, 0},
+                                                                         {DType::Int8, 0.02},
+                                                                         {DType::BFloat16, 0.05},
+                                                                         {DType::Float64, 0.1},
+                                                                         {DType::Int32, 0.2},
+                                                                         {DType::Int64, 0.2},
+                                                                         {DType::Int16, 0.6},
+                                                                         {DType::UInt16, 0.7},
+                                                                         {DType::Float8E4M3Fn, 0.4},
+                                                                         {DType::Float8E5M2, 0.6},
+                                                                         {DType::Int4, 0.3},
+                                                                         {DType::UInt4, 0.3}});
+
+/// The axes in their own order, and with the channels last or first.
+std::vector<std::vector<std::size_t>> usualOrders(std::size_t rank) {
+    std::vector<std::size_t> order(rank);
+    for (std::size_t axis = 0; axis < rank; ++axis) order[axis] = axis;
+    std::vector<std::vector<std::size_t>> orders(rank < 3 ? 1 : 3, order);
+    if (rank < 3) return orders;
+    const std::ptrdiff_t channels = rank == 3 ? 0 : 1;
+    std::rotate(orders[1].begin() + channels, orders[1].begin() + channels + 1, orders[1].end());
+    std::rotate(orders[2].begin() + channels, orders[2].end() - 1, orders[2].end());
+    return orders;
+}
+
+/// Each way to fill `slots` by padding the pixels, the rows or the planes.
+void addPitches(const Shape& shape, std::int64_t slots, std::vector<std::string>& texts) {
+    const std::vector<std::string> names = defaultAxisNames(shape.size());
+    for (const std::vector<std::size_t>& order : usualOrders(shape.size())) {
+        std::int64_t outer = 1;
+        for (std::size_t kept = 1; kept < order.size(); ++kept) {
+            outer *= shape[order[kept - 1]];
+            if (outer == 1 || slots % outer != 0 || slots == elementCount(shape)) continue;
+            std::vector<std::string> right;
+            for (const std::size_t axis : order) right.push_back(names[axis]);
+            if (kept + 1 == order.size()) {
+                texts.push_back(
+                    fmt::format("{} -> {}, {}={}", join(names, " "), join(right, " "), right.back(), slots / outer));
+                continue;
+            }
+            right[kept].insert(0, "(");
+            texts.push_back(fmt::format("{} -> {}) | ... pitch -> ... pitch, pitch={}", join(names, " "),
+                                        join(right, " "), slots / outer));
+        }
+    }
+}
+
+/// Smoothness is the same in both directions, so a flip cannot be guessed.
+bool flips(const Layout& layout) {
+    return layout.pattern().find("::-1") != std::string::npos;
+}
+
+/// The distinct layouts that take all the bytes, or all but a header. The usual ones come first.
+std::vector<LayoutSample> fittingLayouts(const Shape& shape, DType dtype, std::int64_t bytes) {
+    std::vector<std::string> texts = knownLayouts(shape);
+    addPitches(shape, bytes * 8 / bitsOf(dtype), texts);
+    std::vector<LayoutSample> samples;
+    for (const std::string& text : texts) {
+        const std::optional<Layout> layout = tryLayout(text, shape, dtype);
+        if (!layout || flips(*layout)) continue;
+        const std::int64_t header = bytes - bytesFor(dtype, layout->slotCount());
+        if (header < 0 || header > std::min(kMostHeaderBytes, bytes / 4) || (header > 0 && layout->paddingCount() > 0))
+            continue;
+        if (std::ranges::any_of(samples,
+                                [&](const LayoutSample& s) { return s.layout.pattern() == layout->pattern(); }))
+            continue;
+        LayoutSample sample(*layout);
+        const auto same = [&](const LayoutSample& s) {
+            return s.layout.slotCount() == layout->slotCount() && s.elements == sample.elements;
+        };
+        if (std::ranges::none_of(samples, same)) samples.push_back(std::move(sample));
+    }
+    return samples;
+}
+
+}  // namespace
+
+std::vector<Guess> guessReadings(const Suspect& suspect, const Shape& shape, const std::stop_token& stop) {
+    const auto count = static_cast<double>(elementCount(shape));
+    if (count == 0) fail("the shape {} has no elements", shapeText(shape));
+    const StoredArray dense = densified(suspect.tensor.stored());
+    const std::int64_t bytes = Slots(dense, {}).byteCount();
+    std::vector<std::pair<DType, double>> dtypes(kGuessedDTypes.begin(), kGuessedDTypes.end());
+    if (suspect.labelled) dtypes = {{dense.dtype, 0}};
+
+    std::map<int, std::vector<LayoutSample>> samplesByWidth;
+    std::vector<Guess> guesses;
+    for (const auto& [dtype, rarity] : dtypes) {
+        if (stop.stop_requested()) throw Cancelled();
+        const auto [samples, isNew] = samplesByWidth.try_emplace(bitsOf(dtype));
+        if (isNew) samples->second = fittingLayouts(shape, dtype, bytes);
+        for (std::size_t place = 0; place < samples->second.size(); ++place) {
+            const LayoutSample& sample = samples->second[place];
+            const std::int64_t header = bytes - bytesFor(dtype, sample.layout.slotCount());
+            // On data with no smoothness, the luck of the sample must not lift a rare layout over a usual one.
+            const double luck = std::log2(static_cast<double>(place + 1)) *
+                                (0.02 + 1.5 / std::sqrt(static_cast<double>(sample.elements.size())));
+            for (const bool bigEndian : {false, true}) {
+                if (bigEndian && (suspect.labelled || bitsOf(dtype) <= 8)) continue;
+                const Slots values(dense, {dtype, bigEndian, header});
+                const Plausibility found = plausibilityOf(sample, values);
+                const double bits =
+                    (found.bitsPerElement + rarity + luck + (bigEndian ? 0.7 : 0) + (header > 0 ? 0.2 : 0)) * count +
+                    8 * static_cast<double>(header);
+                guesses.push_back({.tensor = Tensor(values.array(sample.layout.deviceShape()), sample.layout),
+                                   .byteOffset = header,
+                                   .score = 1 - bits / (8 * static_cast<double>(bytes)),
+                                   .reason = found.reason});
+            }
+        }
+    }
+    dense.storage->checkIntact();
+    if (guesses.empty())
+        fail("no usual dtype and layout makes {} bytes of the shape {}; check the shape", withThousands(bytes),
+             shapeText(shape));
+    std::ranges::stable_sort(guesses, std::greater{}, &Guess::score);
+    if (guesses.size() > kMostGuesses) guesses.erase(guesses.begin() + kMostGuesses, guesses.end());
+    for (Guess& guess : guesses) guess.score = std::max(guess.score, 0.0);
+    return guesses;
+}
+
+}  // namespace layoutscope

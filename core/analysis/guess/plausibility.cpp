@@ -1,0 +1,143 @@
+#include "core/analysis/guess/plausibility.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "core/analysis/compare/tolerance.h"
+#include "core/analysis/explain/problem.h"
+#include "core/base/text.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::int64_t kSampleSize = 2048;
+constexpr std::int64_t kMostColours = 4;
+
+/// The last two that are longer than 1, or the two before a last axis of colours.
+std::vector<std::size_t> smoothAxes(const Shape& shape) {
+    std::vector<std::size_t> axes;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] > 1) axes.push_back(axis);
+    }
+    if (axes.size() > 2 && shape[axes.back()] <= kMostColours && shape[axes.end()[-2]] > kMostColours) axes.pop_back();
+    if (axes.size() > 2) axes.erase(axes.begin(), axes.end() - 2);
+    return axes;
+}
+
+double flagBits(double share) {
+    return share <= 0 || share >= 1 ? 0 : -share * std::log2(share) - (1 - share) * std::log2(1 - share);
+}
+
+/// The share of the padding that is not its most common value.
+double dirtyShare(const LayoutSample& sample, const StoredArray& array) {
+    std::map<std::uint64_t, double> counts;
+    double most = 0;
+    for (const std::int64_t slot : sample.padding) most = std::max(most, ++counts[array.bitsAt(slot)]);
+    return sample.padding.empty() ? 0 : 1 - most / static_cast<double>(sample.padding.size());
+}
+
+/// Real tensors hold values within a few powers of ten of 1, and integers that are far from their limits.
+double oddnessBits(DType dtype, double usualSize) {
+    if (usualSize == 0) return 0;
+    const double power = std::log2(usualSize);
+    if (!isFloat(dtype)) return std::max(0.0, power - 0.75 * bitsOf(dtype)) * (bitsOf(dtype) > 8 ? 0.7 : 0);
+    return std::min(12.0, std::max({0.0, power - 10, -power - 10}) / 2);
+}
+
+struct Values {
+    std::vector<double> sizes;  ///< Of those that are finite and not zero, sorted.
+    double zeroShare = 0;
+    double specialShare = 0;
+    double least = 0;
+    double most = 0;
+    int unusedBits = 0;  ///< At the low end of every value, as when pixels are held in floats.
+};
+
+Values valuesOf(const LayoutSample& sample, const Slots& slots, const StoredArray& array) {
+    Values values{.least = std::numeric_limits<double>::infinity(), .most = -std::numeric_limits<double>::infinity()};
+    const double each = 1 / static_cast<double>(sample.elements.size());
+    std::uint64_t used = 0;
+    for (const std::int64_t slot : sample.elements) {
+        const double value = slots[slot];
+        used |= array.bitsAt(slot);
+        values.specialShare += std::isfinite(value) ? 0 : each;
+        if (!std::isfinite(value)) continue;
+        values.least = std::min(values.least, value);
+        values.most = std::max(values.most, value);
+        values.zeroShare += value == 0 ? each : 0;
+        if (value != 0) values.sizes.push_back(std::abs(value));
+    }
+    std::ranges::sort(values.sizes);
+    values.unusedBits = std::min<int>(std::countr_zero(used), formatOf(array.dtype).fractionBits);
+    return values;
+}
+
+double meanDistance(const std::vector<std::int64_t>& from, const std::vector<std::int64_t>& to, std::size_t shift,
+                    const Slots& slots) {
+    double sum = 0;
+    for (std::size_t i = 0; i < from.size(); ++i) {
+        const double distance = std::abs(slots[from[i]] - slots[to[(i + shift) % to.size()]]);
+        sum += std::isfinite(distance) ? distance / static_cast<double>(from.size()) : 0;
+    }
+    return sum;
+}
+
+}  // namespace
+
+LayoutSample::LayoutSample(const Layout& sampled) : layout(sampled) {
+    const Shape& shape = layout.shape();
+    const std::vector<std::size_t> axes = smoothAxes(shape);
+    neighbours.resize(axes.size());
+    for (const std::int64_t position : drawPositions(layout.elementCount(), kSampleSize)) {
+        const Index index = unflatten(shape, position);
+        elements.push_back(layout.slotOf(index));
+        for (std::size_t k = 0; k < axes.size(); ++k) {
+            Index next = index;
+            next[axes[k]] += next[axes[k]] == 0 ? 1 : -1;
+            neighbours[k].push_back(layout.slotOf(next));
+        }
+    }
+    if (layout.paddingCount() == 0) return;
+    for (const std::int64_t slot : drawPositions(layout.slotCount(), kSampleSize)) {
+        if (!layout.indexAt(slot)) padding.push_back(slot);
+    }
+}
+
+Plausibility plausibilityOf(const LayoutSample& sample, const Slots& values) {
+    const StoredArray array = values.array({values.count()});
+    const Values seen = valuesOf(sample, values, array);
+    const double width = bitsOf(array.dtype);
+
+    const double apart = meanDistance(sample.elements, sample.elements, 1, values);
+    double step = apart;
+    if (!sample.neighbours.empty()) step = 1;
+    for (const std::vector<std::int64_t>& neighbours : sample.neighbours) {
+        // Padding that is taken for data is perfectly smooth, so a step is never quite free.
+        const double distance = meanDistance(sample.elements, neighbours, 0, values) + apart / 64;
+        step *= std::pow(distance, 1 / static_cast<double>(sample.neighbours.size()));
+    }
+    const Spacing spacing(array.dtype);
+    double coded = 0;
+    for (const double size : seen.sizes) {
+        coded += std::min(2 * width, std::log2(1 + 5 * step / std::ldexp(spacing.at(size), seen.unusedBits)));
+    }
+    const double usualSize = seen.sizes.empty() ? 0 : seen.sizes[seen.sizes.size() / 2];
+    const double dirty = dirtyShare(sample, array);
+    const double paddingEach =
+        static_cast<double>(sample.layout.paddingCount()) / static_cast<double>(sample.layout.elementCount());
+
+    std::vector<std::string> reasons;
+    if (seen.least <= seen.most) reasons.push_back(fmt::format("values from {:.3g} to {:.3g}", seen.least, seen.most));
+    if (seen.specialShare > 0) reasons.push_back(fmt::format("{:.1f}% not finite", 100 * seen.specialShare));
+    reasons.push_back(apart > 1.2 * step ? fmt::format("neighbours {:.1f} times closer than others", apart / step)
+                                         : "no smoothness");
+    if (!sample.padding.empty())
+        reasons.push_back(dirty == 0 ? "constant padding" : fmt::format("{:.0f}% of the padding varies", 100 * dirty));
+    return {.bitsPerElement = coded / static_cast<double>(sample.elements.size()) + flagBits(seen.zeroShare) +
+                              seen.specialShare * 4 * width + oddnessBits(array.dtype, usualSize) +
+                              paddingEach * (flagBits(dirty) + dirty * (width + 1)),
+            .reason = join(reasons, "; ")};
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,31 @@
+#pragma once
+
+// A reading is plausible if it would compress the bytes well: padding costs nothing if it is constant, and an element
+// costs what it takes to code it given its neighbours. That puts all dtypes and layouts on one scale.
+
+#include <string>
+#include <vector>
+
+#include "core/analysis/explain/slots.h"
+#include "core/layout/layout.h"
+
+namespace layoutscope {
+
+/// The slots at which a layout is judged.
+struct LayoutSample {
+    explicit LayoutSample(const Layout& sampled);
+
+    Layout layout;
+    std::vector<std::int64_t> elements;
+    std::vector<std::vector<std::int64_t>> neighbours;  ///< Of each element, along each axis that should be smooth.
+    std::vector<std::int64_t> padding;
+};
+
+struct Plausibility {
+    double bitsPerElement = 0;  ///< With its share of the padding, and a penalty for unusual magnitudes.
+    std::string reason;
+};
+
+[[nodiscard]] Plausibility plausibilityOf(const LayoutSample& sample, const Slots& values);
+
+}  // namespace layoutscope

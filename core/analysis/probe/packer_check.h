@@ -1,0 +1,49 @@
+#pragma once
+
+// Reads back what somebody's packer made of the probes.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/analysis/element_stream.h"
+#include "core/analysis/probe/probe_code.h"
+
+namespace layoutscope {
+
+struct Departure {
+    std::int64_t slot = 0;
+    std::optional<Index> intended;  ///< Empty for padding, and past the end of the layout.
+    std::optional<Index> found;     ///< Empty if the slot holds no element, or is past the end of the output.
+    std::string sentence;
+};
+
+struct PackerCheck {
+    Tensor
+        found;  ///< Flat int32: for each slot the position of its element plus 1, 0 for zero, and -1 for anything else.
+    std::optional<Layout> performed;  ///< Empty if no pattern describes the output.
+    std::string summary;              ///< What the packer did.
+    std::int64_t lostElements = 0;    ///< Those that no slot holds.
+
+    /// These need an intended layout.
+    std::optional<Tensor> intended;  ///< As `found` should be, in the layout's device shape.
+    std::int64_t departingSlots = 0;
+    std::optional<Departure> firstDeparture;
+
+    /// As intended; or, with no intended layout, a pattern that loses nothing.
+    [[nodiscard]] bool passes() const { return intended ? departingSlots == 0 : performed && lostElements == 0; }
+};
+
+/// `outputs` has one array for each probe, in order, of any dtype that holds the values. Padding must be zero.
+/// Throws an Error if their number or their lengths do not agree.
+[[nodiscard]] PackerCheck checkPacker(const ProbeCode& code, const std::vector<StoredArray>& outputs,
+                                      const std::optional<Layout>& intended, const PassControl& control = {});
+
+/// How many slots depart from the intended layout, and the first. Empty if none does.
+[[nodiscard]] std::string departureText(const PackerCheck& check);
+
+/// The stored elements of a file with one tensor. Bare bytes are taken as the probes' dtype.
+[[nodiscard]] StoredArray readPackerOutput(const std::filesystem::path& path, DType dtype);
+
+}  // namespace layoutscope

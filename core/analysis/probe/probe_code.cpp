@@ -1,0 +1,73 @@
+#include "core/analysis/probe/probe_code.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/text.h"
+#include "core/io/tensor_writer.h"
+#include "core/layout/field_error.h"
+#include "core/tensor/scalar.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::int64_t kMostElements = std::int64_t{1} << 28;
+
+/// The dtype holds every whole number from 1 to this.
+std::int64_t baseOf(DType dtype) {
+    const NumberFormat format = formatOf(dtype);
+    const double exact = isFloat(dtype) ? std::ldexp(1.0, format.fractionBits + 1) : kMostElements;
+    return static_cast<std::int64_t>(std::min({exact, valueOf(highestBits(dtype), dtype), double{kMostElements}}));
+}
+
+}  // namespace
+
+ProbeCode::ProbeCode(Shape shape, DType dtype)
+    : m_shape(std::move(shape)), m_dtype(dtype), m_elements(elementCount(m_shape)), m_base(baseOf(dtype)) {
+    if (m_elements == 0 || m_elements > kMostElements) {
+        throw FieldError(Field::Shape, fmt::format("a probe has from 1 to {} elements, not {}",
+                                                   withThousands(kMostElements), withThousands(m_elements)));
+    }
+    if (m_base < 4)
+        throw FieldError(Field::DType,
+                         fmt::format("{} cannot hold an index; use a dtype of the same width", nameOf(dtype)), "uint8");
+    for (std::int64_t reach = m_base; reach < m_elements; reach *= m_base) ++m_probeCount;
+}
+
+Tensor ProbeCode::probe(int which) const {
+    std::int64_t place = 1;
+    for (int digit = 0; digit < which; ++digit) place *= m_base;
+    const auto buffer = std::make_shared<Buffer>(bytesFor(m_dtype, m_elements));
+    buffer->writable().back() = std::byte{0};
+    for (std::int64_t position = 0; position < m_elements; ++position) {
+        const Exact value{.mantissa = static_cast<std::uint64_t>(position / place % m_base + 1)};
+        storeElement(buffer->writable().data(), position, bitsOf(m_dtype), encode(value, formatOf(m_dtype), {}));
+    }
+    return Tensor({.storage = buffer, .dtype = m_dtype, .shape = m_shape});
+}
+
+std::optional<std::int64_t> ProbeCode::decode(std::span<const double> values) const {
+    std::int64_t position = 0;
+    for (auto value = values.rbegin(); value != values.rend(); ++value) {
+        if (!(*value >= 1 && *value <= static_cast<double>(m_base)) || *value != std::trunc(*value))
+            return std::nullopt;
+        position = position * m_base + static_cast<std::int64_t>(*value) - 1;
+    }
+    return position < m_elements ? std::optional(position) : std::nullopt;
+}
+
+std::vector<std::filesystem::path> ProbeCode::write(const std::filesystem::path& path) const {
+    std::vector<std::filesystem::path> paths(m_probeCount, path);
+    for (int which = 0; which < m_probeCount; ++which) {
+        if (m_probeCount > 1) paths[which].replace_extension(std::to_string(which) + path.extension().string());
+        const Tensor tensor = probe(which);
+        TensorWriter writer(paths[which], "probe", m_dtype, tensor.layout(), {});
+        writer.write(tensor.stored().footprint());
+        writer.commit();
+    }
+    return paths;
+}
+
+}  // namespace layoutscope
