@@ -19,7 +19,7 @@ public:
     [[nodiscard]] std::optional<Shape> largestOfRank(std::size_t rank) const {
         const std::optional<Shape> start = smallest(rank);
         if (!start) return std::nullopt;
-        const std::optional<Shape> largest = grown(*start, rank);
+        std::optional<Shape> largest = grown(*start, rank);
         if (rank < 4 || (largest && largest->back() > 1)) return largest;
         // An earlier axis may have taken all of a merged extent. The usual kernels are likelier, even if a bit smaller.
         for (const std::int64_t side : {7, 5, 3}) {

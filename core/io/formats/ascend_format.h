@@ -20,7 +20,7 @@ struct AscendFormat {
 
 /// Fills in the entry's layout, with C0 taken from its stored shape, and a logical shape that reproduces that shape.
 /// A format with no formula is left as stored, and what had to be guessed or ignored goes in the note.
-void applyAscendFormat(const AscendFormat& format, TensorEntry& entry);
+void applyAscendFormat(const AscendFormat& recorded, TensorEntry& entry);
 
 /// For a .npy header that may hold the logical shape where the device shape belongs: the device shape that makes of it
 /// exactly `dataBytes`. Empty if `headerShape` is itself a device shape of that size, or if nothing fits.

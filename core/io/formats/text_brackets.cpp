@@ -130,7 +130,7 @@ private:
             if (keyed && key != "value") {
                 useArgument(key, takeArgument());
             } else if (shape || !skip()) {
-                throw TextFault{m_rest.data(), "one array was expected between the parentheses"};
+                throw TextFault{m_rest, "one array was expected between the parentheses"};
             } else {
                 shape = value(depth + 1);
             }
@@ -155,7 +155,7 @@ private:
             if (key == "dtype") m_result.dtype = parseDType(name);
             if (key == "shape" || key == "size") m_statedShape = parseShape(text);
         } catch (const Error& error) {
-            throw TextFault{text.data(), error.what()};
+            throw TextFault{text, error.what()};
         }
     }
 

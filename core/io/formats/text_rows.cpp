@@ -112,8 +112,8 @@ public:
                 countsColumns = columns > 1 && isCountFromZero(m_fields);
             }
             if (m_fields.size() != columns) {
-                throw TextFault{line.data(), fmt::format("it has {} values, but the rows before it have {}",
-                                                         m_fields.size(), columns)};
+                throw TextFault{
+                    line, fmt::format("it has {} values, but the rows before it have {}", m_fields.size(), columns)};
             }
         }
         checkCommas();
@@ -156,13 +156,13 @@ private:
         const auto row =
             std::ranges::find_if(titles, [](std::string_view line) { return startsLikeNumber(trim(line)); });
         if (row == titles.end() && titles.size() == 1) {
-            throw TextFault{titles.front().data(),
+            throw TextFault{titles.front(),
                             fmt::format("there is no row of numbers, only {}", excerpt(titles.front()))};
         }
         const std::string_view line = row != titles.end() ? *row : titles.back();
         splitFields(line, separatorOf(line), m_fields);
         for (const std::string_view field : m_fields) emit(field);
-        throw TextFault{line.data(), "there is no row of numbers"};
+        throw TextFault{line, "there is no row of numbers"};
     }
 
     /// As pandas writes it: nothing above the row labels, then a name for each column, or else 0, 1, 2...
@@ -198,15 +198,15 @@ private:
     }
 
     void emit(std::string_view field) {
-        if (field.empty()) throw TextFault{field.data(), "a value is missing; write nan for one that is unknown"};
+        if (field.empty()) throw TextFault{field, "a value is missing; write nan for one that is unknown"};
         const std::size_t comma = field.find(',');
         if (comma == kNowhere) {
             const bool paddedInteger = field.size() > 1 && field[0] == '0' && std::ranges::all_of(field, isDigit);
             if (m_separator == ',' && paddedInteger && field.data() != m_fields.front().data() &&
                 field.data()[-1] == ',') {
-                throw TextFault{field.data(), fmt::format("the comma before {} seems to be inside a number; write "
-                                                          "numbers with a decimal point and no thousands separator",
-                                                          excerpt(field))};
+                throw TextFault{field, fmt::format("the comma before {} seems to be inside a number; write "
+                                                   "numbers with a decimal point and no thousands separator",
+                                                   excerpt(field))};
             }
             if (const std::size_t point = field.find('.'); point != kNowhere) {
                 if (m_firstPoint.empty()) m_firstPoint = field;
@@ -216,7 +216,7 @@ private:
             return;
         }
         if (!isNumber(field)) {
-            throw TextFault{field.data(),
+            throw TextFault{field,
                             fmt::format("{} is not a number{}", excerpt(field),
                                         startsLikeNumber(field) ? "; write it with no thousands separator" : "")};
         }
@@ -229,14 +229,14 @@ private:
         if (m_firstComma.empty()) return;
         if (!m_firstPoint.empty()) {
             throw TextFault{
-                m_firstComma.data(),
+                m_firstComma,
                 fmt::format(
                     "{} has a comma and {} has a point, so one may separate thousands; write decimal points only",
                     excerpt(m_firstComma), excerpt(m_firstPoint))};
         }
         if (!m_commaIsDecimal) {
             throw TextFault{
-                m_firstComma.data(),
+                m_firstComma,
                 fmt::format(
                     "the comma in {} could be decimal or separate thousands; write a decimal point, or no separator",
                     excerpt(m_firstComma))};

@@ -19,6 +19,9 @@ inline constexpr std::string_view kCodeFence = "```";
 
 /// A mistake at one place in the text.
 struct TextFault {
+    TextFault(const char* place, std::string cause) : where(place), message(std::move(cause)) {}
+    TextFault(std::string_view part, std::string cause) : where(part.data()), message(std::move(cause)) {}
+
     const char* where;
     std::string message;
 };

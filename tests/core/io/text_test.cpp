@@ -9,8 +9,7 @@ TEST_F(Text, OrdinaryVariantsReadTheSame) {
     for (const char* sample : {
              "1.5 -2 3\n4 5 60\n",
              "# made by savetxt\n1.5e+00,-2,3\r\n4,5,6e1\r\n\r\n",
-             "\xEF\xBB\xBF"
-             "1.5\t-2\t3\r4\t5\t60",
+             "\uFEFF1.5\t-2\t3\r4\t5\t60",
              "Output of layer 3\na;b;c\n1,5;-2;3;\n4;5;60;\n;;;\n",
              "\"1.5\", \"−2\", \"3\"\n\"4\", \"5\", \"+60\"",
              ",0,1,2\n0,1.5,-2,3\n1,4,5,60\n",
