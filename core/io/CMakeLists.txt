@@ -19,3 +19,5 @@ target_sources(layoutscope_core PRIVATE
     formats/pickled_tensors.cpp formats/protobuf.cpp formats/pytorch.cpp formats/raw.cpp formats/safetensors.cpp
     formats/shard_index.cpp formats/text.cpp formats/text_brackets.cpp formats/text_rows.cpp formats/tvm.cpp
     formats/unpickler.cpp formats/zip_archive.cpp)
+# Its loops need the vectoriser, which GCC 12 holds back at -O2.
+set_source_files_properties(formats/gguf_blocks.cpp TARGET_DIRECTORY layoutscope_core PROPERTIES COMPILE_OPTIONS -O3)

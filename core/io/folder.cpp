@@ -36,16 +36,18 @@ std::vector<fs::path> filesUnder(const fs::path& folder, const std::stop_token& 
 /// A process can map only some 65,000 files, so an entry lets go of its file and opens it again when it is loaded.
 void detach(TensorEntry& entry, const fs::path& file) {
     if (!entry.load) return;
-    const auto reopen = [file, name = entry.name, dtype = entry.dtype, shape = entry.shape] {
+    const auto reopen = [file, name = entry.name, dtype = entry.dtype, encoding = entry.encoding, shape = entry.shape] {
         const Listing listing = openListing(file);
         const auto found = std::ranges::find(listing.tensors, name, &TensorEntry::name);
-        if (found == listing.tensors.end() || !found->load || found->dtype != dtype || found->shape != shape) {
+        if (found == listing.tensors.end() || !found->load || found->dtype != dtype || found->encoding != encoding ||
+            found->shape != shape) {
             fail("{} has changed since its folder was opened; open the folder again", file.filename().string());
         }
         return *found;
     };
     entry.load = decodedEntry("", DType::UInt8, {}, "", [reopen] { return reopen().load(); }).load;
     if (entry.parseAs) entry.parseAs = [reopen](DType dtype) { return reopen().parseAs(dtype); };
+    if (entry.blocks) entry.blocks = [reopen] { return reopen().blocks(); };
 }
 
 Listing listDetached(const fs::path& file) {

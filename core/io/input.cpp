@@ -60,18 +60,6 @@ bool isPlain(std::string_view layout) {
     return trim(layout).empty() || equalsIgnoringCase(trim(layout), "plain");
 }
 
-/// Whether one shape is the other with some neighbouring axes merged.
-bool areRegroupings(const Shape& a, const Shape& b) {
-    const auto cuts = [](const Shape& shape) {
-        std::vector<std::int64_t> products{1};
-        for (const std::int64_t extent : shape) {
-            if (extent > 1) products.push_back(products.back() * extent);
-        }
-        return products;
-    };
-    return std::ranges::includes(cuts(a), cuts(b)) || std::ranges::includes(cuts(b), cuts(a));
-}
-
 /// Takes one entry from its stored elements to a Tensor, a step at a time.
 class Reading {
 public:

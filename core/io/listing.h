@@ -2,11 +2,13 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/io/quantized_blocks.h"
 #include "core/tensor/stored_array.h"
 
 namespace layoutscope {
@@ -28,6 +30,8 @@ struct TensorEntry {
     std::function<StoredArray()> load;
     /// Set for text, where a dtype from the user says what to parse the numbers as, not how to view bytes.
     std::function<StoredArray(DType)> parseAs;
+    /// Set for a block-quantised tensor, which load() decodes whole.
+    std::function<QuantizedBlocks()> blocks;
 };
 
 /// What a file or a folder holds. A million entries are possible, so share it rather than copy it.
@@ -35,8 +39,9 @@ struct Listing {
     std::filesystem::path path;
     std::string format;  ///< A FileFormat's name, or "folder".
     std::vector<TensorEntry> tensors;
-    std::vector<std::string> notes;            ///< About the whole: bytes left over, files that were skipped.
-    std::vector<std::filesystem::path> files;  ///< All that it reads: shards, external data, a folder's files.
+    std::vector<std::string> notes;                ///< About the whole: bytes left over, files that were skipped.
+    std::vector<std::filesystem::path> files;      ///< All that it reads: shards, external data, a folder's files.
+    std::map<std::string, std::int64_t> metadata;  ///< The whole numbers among a GGUF file's metadata.
 };
 
 /// The entry called `name`, or with no name the only one. Otherwise throws a FieldError that says what there is.

@@ -116,6 +116,11 @@ void OutputFile::write(std::span<const std::byte> bytes) {
     }
 }
 
+void OutputFile::commitText(std::string_view text) {
+    write(std::as_bytes(std::span(text)));
+    commit();
+}
+
 void OutputFile::commit() {
     // A network file system may report a full disk only now.
     if (close(std::exchange(m_state->descriptor, -1)) != 0) m_state->failWith(errno);

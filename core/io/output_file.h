@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace layoutscope {
@@ -21,6 +22,8 @@ public:
     /// Appends. Throws, naming the file and the cause, as on a full disk.
     void write(std::span<const std::byte> bytes);
     void commit();
+    /// write() and commit() in one.
+    void commitText(std::string_view text);
 
 private:
     struct State;

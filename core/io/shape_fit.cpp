@@ -15,6 +15,17 @@ std::string shapeArgument(const Shape& shape) {
     return text.empty() ? "()" : text;
 }
 
+bool areRegroupings(const Shape& a, const Shape& b) {
+    const auto cuts = [](const Shape& shape) {
+        std::vector<std::int64_t> products{1};
+        for (const std::int64_t extent : shape) {
+            if (extent > 1) products.push_back(products.back() * extent);
+        }
+        return products;
+    };
+    return std::ranges::includes(cuts(a), cuts(b)) || std::ranges::includes(cuts(b), cuts(a));
+}
+
 std::optional<std::int64_t> slotCountOf(std::string_view layout, const Shape& shape, DType dtype) {
     try {
         return Layout::make(layout, shape, dtype).slotCount();

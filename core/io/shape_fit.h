@@ -15,6 +15,9 @@ namespace layoutscope {
 /// "1,3,8,8" or "()", as a shape is typed.
 [[nodiscard]] std::string shapeArgument(const Shape& shape);
 
+/// Whether one shape is the other with some neighbouring axes merged.
+[[nodiscard]] bool areRegroupings(const Shape& a, const Shape& b);
+
 /// Empty if the layout does not take the shape.
 [[nodiscard]] std::optional<std::int64_t> slotCountOf(std::string_view layout, const Shape& shape, DType dtype);
 

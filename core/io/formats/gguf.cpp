@@ -34,9 +34,12 @@ public:
         for (std::uint64_t left = readCount(); left > 0; --left) {
             const std::string_view key = readString();
             const auto type = m_reader.read<std::uint32_t>();
+            weighted = weighted || key.starts_with("quantize.imatrix.");
             if (key == "general.alignment") {
                 alignment = type == kUInt32 ? m_reader.read<std::uint32_t>() : 0;
                 if (alignment == 0) fail("general.alignment is not a positive uint32");
+            } else if (const std::optional<std::int64_t> number = readInteger(type)) {
+                integers[validUtf8(key)] = *number;
             } else {
                 skipValues(type, 1, 0);
             }
@@ -46,6 +49,8 @@ public:
     }
 
     bool bigEndian = false;
+    bool weighted = false;
+    std::map<std::string, std::int64_t> integers;
     std::vector<Record> records;
     std::int64_t dataOffsetBytes = 0;
 
@@ -60,6 +65,16 @@ private:
     }
 
     std::string_view readString() { return m_reader.take(readCount()); }
+
+    /// Reads nothing unless the type is an integer.
+    std::optional<std::int64_t> readInteger(std::uint32_t type) {
+        if (type == 0) return m_reader.read<std::uint8_t>();
+        if (type == 2) return m_reader.read<std::uint16_t>();
+        if (type == kUInt32) return m_reader.read<std::uint32_t>();
+        if (type == 5) return m_reader.read<std::int32_t>();
+        if (type == 10 || type == 11) return m_reader.read<std::int64_t>();
+        return std::nullopt;
+    }
 
     void skipValues(std::uint32_t type, std::uint64_t count, std::size_t depth) {
         constexpr std::array<std::uint64_t, 13> kValueBytes{1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
@@ -88,14 +103,13 @@ private:
     std::uint32_t m_version = 0;
 };
 
-StoredArray dequantized(const GgmlType& type, const Storage& blocks, const Shape& shape) {
+StoredArray dequantized(const QuantizedBlocks& blocks, const Shape& shape) {
     auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, elementCount(shape)));
-    const auto* in = reinterpret_cast<const std::uint8_t*>(blocks.bytes().data());
     auto* out = reinterpret_cast<float*>(buffer->writable().data());
-    parallelFor(elementCount(shape) / type.blockValues, 1 << 10, [&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t i = begin; i < end; ++i) type.decode(in + i * type.blockBytes, out + i * type.blockValues);
+    parallelFor(elementCount(shape) / blocks.blockValues(), 1 << 10, [&](std::int64_t begin, std::int64_t end) {
+        blocks.decode(begin, end - begin, out + begin * blocks.blockValues(), nullptr);
     });
-    blocks.checkIntact();
+    blocks.bytes->checkIntact();
     return {.storage = buffer, .dtype = DType::Float32, .shape = shape};
 }
 
@@ -124,10 +138,12 @@ TensorEntry entryOf(const SourceFile& file, const Header& header, const Record& 
         entry.encoding = type->name;
         return entry;
     }
-    return decodedEntry(record.name, DType::Float32, record.shape, std::string(type->name),
-                        [type, blocks = sliceOf(file.storage, data), shape = record.shape] {
-                            return dequantized(*type, *blocks, shape);
-                        });
+    // The importance matrix has no say in Q8_0.
+    QuantizedBlocks blocks{type, sliceOf(file.storage, data), header.weighted && type->name != "Q8_0"};
+    TensorEntry entry = decodedEntry(record.name, DType::Float32, record.shape, std::string(type->name),
+                                     [blocks, shape = record.shape] { return dequantized(blocks, shape); });
+    entry.blocks = [blocks = std::move(blocks)] { return blocks; };
+    return entry;
 }
 
 Match match(const SourceFile& file) {
@@ -136,6 +152,7 @@ Match match(const SourceFile& file) {
 
 void list(const SourceFile& file, Listing& listing) {
     const Header header(file.bytes);
+    listing.metadata = header.integers;
     for (const Record& record : header.records) addEntry(listing, entryOf(file, header, record));
 }
 

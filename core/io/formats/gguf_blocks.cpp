@@ -3,14 +3,20 @@
 #include "core/io/formats/gguf_blocks.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 namespace layoutscope {
 namespace {
 
-using Block = const std::uint8_t*;
+using Block = const std::uint8_t* __restrict;
+using Values = float* __restrict;
 
 float halfAt(Block bytes) {
-    return static_cast<float>(valueOf(bytes[0] | bytes[1] << 8, DType::Float16));
+    const std::uint32_t bits = bytes[0] | bytes[1] << 8;
+    if ((bits & 0x7C00) == 0x7C00) return static_cast<float>(valueOf(bits, DType::Float16));
+    // The product moves the exponent's bias, and makes subnormals normal.
+    return std::bit_cast<float>((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13) * 0x1p112F;
 }
 
 float real(int value) {
@@ -21,90 +27,144 @@ int nibble(std::uint8_t byte, int which) {
     return byte >> 4 * which & 15;
 }
 
-void decodeQ8(Block block, float* values) {
+void decodeQ8(Block block, Values values) {
     const float scale = halfAt(block);
     for (int i = 0; i < 32; ++i) values[i] = scale * real(static_cast<std::int8_t>(block[2 + i]));
 }
 
 /// A scale, perhaps a minimum, perhaps 32 fifth bits, then low nibbles for values 0-15 and high ones for 16-31.
 template <bool HasMinimum, bool HasFifthBit>
-void decodeSmall(Block block, float* values) {
+void decodeSmall(Block block, Values values) {
     const float scale = halfAt(block);
     const float minimum = HasMinimum ? halfAt(block + 2) : 0;
     const Block fifthBits = block + (HasMinimum ? 4 : 2);
     const Block nibbles = fifthBits + (HasFifthBit ? 4 : 0);
-    for (int i = 0; i < 32; ++i) {
-        const int q = nibble(nibbles[i % 16], i / 16) | (HasFifthBit ? (fifthBits[i / 8] >> i % 8 & 1) << 4 : 0);
-        values[i] = HasMinimum ? scale * real(q) + minimum : scale * real(q - (HasFifthBit ? 16 : 8));
+    for (int half = 0; half < 2; ++half) {
+        const int high = HasFifthBit ? fifthBits[2 * half] | fifthBits[2 * half + 1] << 8 : 0;
+        for (int i = 0; i < 16; ++i) {
+            const int q = nibble(nibbles[i], half) | (high >> i & 1) << 4;
+            values[16 * half + i] = HasMinimum ? scale * real(q) + minimum : scale * real(q - (HasFifthBit ? 16 : 8));
+        }
     }
 }
 
-// The K types have 256 values, in 8 runs of 32 and in 16 groups of 16.
-
-int twoBits(Block bytes, int i) {
-    return bytes[i / 128 * 32 + i % 32] >> i / 32 % 4 * 2 & 3;
+void stepsOfSmall(Block block, Values steps) {
+    steps[0] = steps[1] = std::abs(halfAt(block));
 }
 
-int oneBit(Block bytes, int i) {
-    return bytes[i % 32] >> i / 32 & 1;
+// The K types have 256 values in 16 groups of 16, each with an integer scale. That scale is itself rounded, which moves
+// a group's outermost level by up to half a unit for each level, so its step counts that too.
+
+/// A field of each of the 16 bytes that a group shares with others.
+struct Bits {
+    const std::uint8_t* bytes;
+    int shift;
+    int mask;
+
+    int operator[](int i) const { return bytes[i] >> shift & mask; }
+};
+
+Bits twoBits(Block bytes, int group) {
+    return {bytes + group / 8 * 32 + group % 2 * 16, group / 2 % 4 * 2, 3};
 }
 
-void decodeQ2K(Block block, float* values) {
-    const float scale = halfAt(block + 80);
-    const float minimum = halfAt(block + 82);
-    for (int i = 0; i < 256; ++i) {
-        const std::uint8_t group = block[i / 16];
-        values[i] = scale * real(nibble(group, 0)) * real(twoBits(block + 16, i)) - minimum * real(nibble(group, 1));
+Bits oneBit(Block bytes, int group) {
+    return {bytes + group % 2 * 16, group / 2, 1};
+}
+
+void decodeQ2K(Block block, Values values) {
+    for (int group = 0; group < 16; ++group) {
+        const float scale = halfAt(block + 80) * real(nibble(block[group], 0));
+        const float minimum = halfAt(block + 82) * real(nibble(block[group], 1));
+        const Bits q = twoBits(block + 16, group);
+        for (int i = 0; i < 16; ++i) values[16 * group + i] = scale * real(q[i]) - minimum;
     }
 }
 
-void decodeQ3K(Block block, float* values) {
+void stepsOfQ2K(Block block, Values steps) {
+    for (int group = 0; group < 16; ++group) {
+        steps[group] =
+            std::abs(halfAt(block + 80)) * (real(nibble(block[group], 0)) + 1.5F) + std::abs(halfAt(block + 82)) / 2;
+    }
+}
+
+int scaleOfQ3K(Block block, int group) {
     const Block scales = block + 96;
-    const float scale = halfAt(block + 108);
-    for (int i = 0; i < 256; ++i) {
-        const int group = i / 16;
-        const int groupScale = nibble(scales[group % 8], group / 8) | (scales[8 + group % 4] >> group / 4 * 2 & 3) << 4;
-        values[i] = scale * real(groupScale - 32) * real(twoBits(block + 32, i) - (oneBit(block, i) != 0 ? 0 : 4));
+    return (nibble(scales[group % 8], group / 8) | (scales[8 + group % 4] >> group / 4 * 2 & 3) << 4) - 32;
+}
+
+void decodeQ3K(Block block, Values values) {
+    for (int group = 0; group < 16; ++group) {
+        const float scale = halfAt(block + 108) * real(scaleOfQ3K(block, group));
+        const Bits low = twoBits(block + 32, group);
+        const Bits high = oneBit(block, group);
+        for (int i = 0; i < 16; ++i) values[16 * group + i] = scale * real((low[i] | high[i] << 2) - 4);
     }
+}
+
+void stepsOfQ3K(Block block, Values steps) {
+    for (int group = 0; group < 16; ++group) {
+        steps[group] = std::abs(halfAt(block + 108)) * real(std::abs(scaleOfQ3K(block, group)) + 2);
+    }
+}
+
+/// Two groups share a scale (`which` is 0) and a minimum (1).
+int sixBitsOfQ4K(Block block, int group, int which) {
+    const Block packed = block + 4;
+    const int run = group / 2;
+    return run < 4 ? packed[run + 4 * which] & 63
+                   : nibble(packed[run + 4], which) | packed[run - 4 + 4 * which] >> 6 << 4;
 }
 
 template <bool HasFifthBit>
-void decodeQ4K(Block block, float* values) {
-    const float scale = halfAt(block);
-    const float minimum = halfAt(block + 2);
-    const Block packed = block + 4;
-    const Block nibbles = block + (HasFifthBit ? 48 : 16);
-    for (int i = 0; i < 256; ++i) {
-        const int run = i / 32;
-        const int runScale = run < 4 ? packed[run] & 63 : nibble(packed[run + 4], 0) | packed[run - 4] >> 6 << 4;
-        const int runMinimum = run < 4 ? packed[run + 4] & 63 : nibble(packed[run + 4], 1) | packed[run] >> 6 << 4;
-        const int q = nibble(nibbles[run / 2 * 32 + i % 32], run % 2) | (HasFifthBit ? oneBit(block + 16, i) << 4 : 0);
-        values[i] = scale * real(runScale) * real(q) - minimum * real(runMinimum);
+void decodeQ4K(Block block, Values values) {
+    for (int group = 0; group < 16; ++group) {
+        const float scale = halfAt(block) * real(sixBitsOfQ4K(block, group, 0));
+        const float minimum = halfAt(block + 2) * real(sixBitsOfQ4K(block, group, 1));
+        const Bits low{block + (HasFifthBit ? 48 : 16) + group / 4 * 32 + group % 2 * 16, group / 2 % 2 * 4, 15};
+        const Bits high = oneBit(block + 16, group);
+        for (int i = 0; i < 16; ++i)
+            values[16 * group + i] = scale * real(low[i] | (HasFifthBit ? high[i] << 4 : 0)) - minimum;
     }
 }
 
-void decodeQ6K(Block block, float* values) {
-    const float scale = halfAt(block + 208);
-    for (int i = 0; i < 256; ++i) {
-        const int q = nibble(block[i / 128 * 64 + i % 64], i / 64 % 2) | twoBits(block + 128, i) << 4;
-        values[i] = scale * real(static_cast<std::int8_t>(block[192 + i / 16])) * real(q - 32);
+template <int Levels>
+void stepsOfQ4K(Block block, Values steps) {
+    const float scale = std::abs(halfAt(block));
+    const float rounding = (scale * (Levels - 1) + std::abs(halfAt(block + 2))) / 2;
+    for (int group = 0; group < 16; ++group) steps[group] = scale * real(sixBitsOfQ4K(block, group, 0)) + rounding;
+}
+
+void decodeQ6K(Block block, Values values) {
+    for (int group = 0; group < 16; ++group) {
+        const float scale = halfAt(block + 208) * real(static_cast<std::int8_t>(block[192 + group]));
+        const Bits low{block + group / 8 * 64 + group % 4 * 16, group / 4 % 2 * 4, 15};
+        const Bits high = twoBits(block + 128, group);
+        for (int i = 0; i < 16; ++i) values[16 * group + i] = scale * real((low[i] | high[i] << 4) - 32);
     }
 }
 
+void stepsOfQ6K(Block block, Values steps) {
+    const float scale = std::abs(halfAt(block + 208));
+    for (int group = 0; group < 16; ++group)
+        steps[group] = scale * real(std::abs(static_cast<std::int8_t>(block[192 + group])) + 16);
+}
+
+// Q4_0 and Q5_0 have one level fewer on one side, so their error reaches a whole step. The K types search for a scale.
 constexpr auto kGgmlTypes = std::to_array<GgmlType>({
     {0, "F32", 1, 4, DType::Float32},
     {1, "F16", 1, 2, DType::Float16},
-    {2, "Q4_0", 32, 18, {}, decodeSmall<false, false>},
-    {3, "Q4_1", 32, 20, {}, decodeSmall<true, false>},
-    {6, "Q5_0", 32, 22, {}, decodeSmall<false, true>},
-    {7, "Q5_1", 32, 24, {}, decodeSmall<true, true>},
-    {8, "Q8_0", 32, 34, {}, decodeQ8},
+    {2, "Q4_0", 32, 18, {}, decodeSmall<false, false>, stepsOfSmall, 1.02F},
+    {3, "Q4_1", 32, 20, {}, decodeSmall<true, false>, stepsOfSmall, 0.55F},
+    {6, "Q5_0", 32, 22, {}, decodeSmall<false, true>, stepsOfSmall, 1.02F},
+    {7, "Q5_1", 32, 24, {}, decodeSmall<true, true>, stepsOfSmall, 0.55F},
+    {8, "Q8_0", 32, 34, {}, decodeQ8, stepsOfSmall, 0.57F},
     {9, "Q8_1", 32, 0},
-    {10, "Q2_K", 256, 84, {}, decodeQ2K},
-    {11, "Q3_K", 256, 110, {}, decodeQ3K},
-    {12, "Q4_K", 256, 144, {}, decodeQ4K<false>},
-    {13, "Q5_K", 256, 176, {}, decodeQ4K<true>},
-    {14, "Q6_K", 256, 210, {}, decodeQ6K},
+    {10, "Q2_K", 256, 84, {}, decodeQ2K, stepsOfQ2K, 1.5F},
+    {11, "Q3_K", 256, 110, {}, decodeQ3K, stepsOfQ3K, 1.5F},
+    {12, "Q4_K", 256, 144, {}, decodeQ4K<false>, stepsOfQ4K<16>, 1.5F},
+    {13, "Q5_K", 256, 176, {}, decodeQ4K<true>, stepsOfQ4K<32>, 1.5F},
+    {14, "Q6_K", 256, 210, {}, decodeQ6K, stepsOfQ6K, 1.5F},
     {15, "Q8_K", 256, 292},
     {16, "IQ2_XXS", 256, 66},
     {17, "IQ2_XS", 256, 74},
@@ -133,6 +193,25 @@ constexpr auto kGgmlTypes = std::to_array<GgmlType>({
 const GgmlType* findGgmlType(std::uint32_t code) {
     const auto* type = std::ranges::find(kGgmlTypes, code, &GgmlType::code);
     return type == kGgmlTypes.end() ? nullptr : type;
+}
+
+void QuantizedBlocks::decode(std::int64_t firstBlock, std::int64_t count, float* values, float* errorBounds) const {
+    const auto* block = reinterpret_cast<const std::uint8_t*>(bytes->bytes().data()) + firstBlock * type->blockBytes;
+    const int groups = type->blockValues / kStepGroup;
+    for (std::int64_t i = 0; i < count; ++i, block += type->blockBytes) {
+        type->decode(block, values + i * type->blockValues);
+        if (errorBounds != nullptr) type->steps(block, errorBounds + i * groups);
+    }
+    const float steps = weighted ? 1.5F : type->honestSteps;
+    // The last term is for a subnormal scale, whose rounding the largest level multiplies.
+    for (std::int64_t i = 0; errorBounds != nullptr && i < count * groups; ++i) {
+        const float bound = errorBounds[i] * steps + 127 * 0x1p-25F;
+        errorBounds[i] = bound < HUGE_VALF ? bound : 0;
+    }
+}
+
+int QuantizedBlocks::blockValues() const {
+    return type->blockValues;
 }
 
 }  // namespace layoutscope

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include "core/io/quantized_blocks.h"
 #include "core/tensor/dtype.h"
 
 namespace layoutscope {
@@ -18,6 +19,10 @@ struct GgmlType {
     std::optional<DType> dtype;  ///< Of a type that is not quantized.
     /// Writes one block's values. Null for a type that cannot be decoded.
     void (*decode)(const std::uint8_t* block, float* values) = nullptr;
+    /// Writes the block's step size for each kStepGroup values. Set along with `decode`.
+    void (*steps)(const std::uint8_t* block, float* steps) = nullptr;
+    /// The largest error, in steps, that ggml's quantiser leaves without an importance matrix.
+    float honestSteps = 0;
 };
 
 /// Null for an unknown code.
