@@ -6,3 +6,4 @@ target_sources(layoutscope-cli PRIVATE compare.cpp explain.cpp guess.cpp probe.c
 target_link_libraries(layoutscope-cli PRIVATE layoutscope::flags nlohmann_json::nlohmann_json)
 target_compile_definitions(layoutscope-cli PRIVATE LAYOUTSCOPE_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_sources(layoutscope-cli PRIVATE audit.cpp)

@@ -96,6 +96,7 @@ auto namingFile(const std::string& file, const Work& work) {
     }
 }
 
+[[nodiscard]] std::unique_ptr<Command> makeAuditCommand();
 [[nodiscard]] std::unique_ptr<Command> makeBackendsCommand();
 [[nodiscard]] std::unique_ptr<Command> makeCompareCommand();
 [[nodiscard]] std::unique_ptr<Command> makeConvertCommand();

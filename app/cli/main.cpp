@@ -72,7 +72,7 @@ ExitCode run(int argc, char** argv) {
     std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
     for (const auto make :
          {makeInfoCommand, makeConvertCommand, makeMapCommand, makeCompareCommand, makeExplainCommand, makeGuessCommand,
-          makeProbeCommand, makeLayoutsCommand, makeDTypesCommand, makeBackendsCommand}) {
+          makeProbeCommand, makeAuditCommand, makeLayoutsCommand, makeDTypesCommand, makeBackendsCommand}) {
         std::unique_ptr<Command> command = make();
         CLI::App* parser = declare(app, *command);
         commands.emplace_back(parser, std::move(command));

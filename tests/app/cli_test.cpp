@@ -17,7 +17,7 @@ bool has(const Json& list, const std::string& item) {
 }
 
 TEST_F(CommandLine, EveryCommandHasHelpWithAnExample) {
-    for (const std::string command : {"info", "convert", "map", "layouts", "dtypes", "backends"}) {
+    for (const std::string command : {"info", "convert", "map", "layouts", "dtypes", "backends", "audit"}) {
         const Outcome outcome = cli(command + " --help");
         EXPECT_EQ(outcome.code, 0);
         EXPECT_CONTAINS(outcome.out, "Example:\n  layoutscope-cli " + command);
@@ -135,6 +135,29 @@ TEST_F(CommandLine, BackendsAreListedAndCompared) {
     EXPECT_TRUE(has(available, "cpu") && has(available, "reference"));
     EXPECT_EQ(json("backends x.npy --to NHWC --cast float16")["equal"], true);
     EXPECT_CONTAINS(trouble("convert x.npy --backend tpu -o y.bin"), "unknown backend 'tpu'");
+}
+
+TEST_F(CommandLine, AuditReportsSavesAndHoldsToAConvention) {
+    folder.write("a.safetensors", safetensorsFile({{"<b>w", "U8", {2, 3}, "abcdef"}, {"v", "U8", {2}, "xy"}}));
+    folder.write("b.safetensors", safetensorsFile({{"<b>w", "U8", {3, 2}, "adbecf"}, {"z", "U8", {1}, "z"}}));
+    const Json found = json("audit a.safetensors b.safetensors --report r.html --save c.json", 1);
+    const Json pair = found.at("pairs").at(0);
+    EXPECT_EQ(pair.at("reference"), "<b>w");
+    EXPECT_EQ(pair.at("other"), "<b>w");
+    EXPECT_EQ(pair.at("verdict"), "explained");
+    EXPECT_EQ(pair.at("layout"), "a b -> b a");
+    EXPECT_EQ(pair.at("ok"), true);
+    EXPECT_EQ(found.at("unpaired"), Json::parse(R"({"reference": ["v"], "other": ["z"]})"));
+    EXPECT_CONTAINS(folder.read("r.html"), "&#60;b&#62;w");
+    EXPECT_CONTAINS(folder.read("r.html"), "data:image/png;base64,iVBORw0KGgo");
+    EXPECT_EQ(folder.read("r.html").find("<b>w"), std::string::npos);
+
+    EXPECT_EQ(cli("audit a.safetensors b.safetensors --expect c.json --only '*w'").code, 0);
+    EXPECT_CONTAINS(cli("audit a.safetensors a.safetensors --expect c.json").out,
+                    "unchanged, but should have been transposed");
+    EXPECT_CONTAINS(trouble("audit a.safetensors b.safetensors --only zz"), "whose name matches 'zz'");
+    EXPECT_CONTAINS(trouble("audit a.safetensors b.safetensors --expect gguf"), "hf-gguf");
+    EXPECT_CONTAINS(trouble("audit a.safetensors b.safetensors --report b.safetensors"), "never overwritten");
 }
 
 TEST_F(CommandLine, BadInputNamesTheCauseAndLeavesNoOutput) {

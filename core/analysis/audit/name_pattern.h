@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace layoutscope::auditing {
+
+using Captures = std::map<std::string, std::string>;
+
+/// Tensor names with blanks. `*` is any text, `*/` any whole scopes or none, and `{x}` any text that is then known as
+/// x. `.` and `/` match each other. A backslash takes the next character as it is.
+class NamePattern {
+public:
+    /// Throws on a `{` that is not closed.
+    explicit NamePattern(std::string_view text);
+    /// The pattern that has no blanks.
+    [[nodiscard]] static NamePattern exactly(std::string_view name);
+
+    [[nodiscard]] const std::string& text() const { return m_text; }
+    /// `known` and what this match adds to it; empty if the name does not match.
+    [[nodiscard]] std::optional<Captures> match(std::string_view name, Captures known = {}) const;
+    /// The one name that matches; empty if a blank is left.
+    [[nodiscard]] std::optional<std::string> filled(const Captures& known = {}) const;
+
+private:
+    struct Token {
+        enum class Kind { Text, Any, Scopes, Capture } kind = Kind::Text;
+        std::string text;
+    };
+
+    bool matchFrom(std::size_t token, std::string_view name, Captures& captures) const;
+
+    std::string m_text;
+    std::vector<Token> m_tokens;
+};
+
+}  // namespace layoutscope::auditing

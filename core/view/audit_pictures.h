@@ -1,0 +1,56 @@
+#pragma once
+
+// What the window and the HTML report both draw of an audit.
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "core/analysis/audit/audit.h"
+#include "core/view/colour_scale.h"
+
+namespace layoutscope::auditing {
+
+struct SmallImage {
+    int width = 0;
+    int height = 0;
+    std::vector<Argb> pixels;
+};
+
+inline constexpr std::array<std::string_view, 3> kThumbnailTitles{"reference", "other", "wrong values"};
+
+/// The first two are samples on one colour scale. The third marks each cell in which any element is wrong. They are
+/// empty if the judgement has no thumbnails.
+[[nodiscard]] std::array<SmallImage, 3> thumbnailsOf(const Judgement& judgement, bool dark);
+
+struct Plot {
+    /// Drawn as a dot, a cross and a ring, so that none relies on its hue.
+    enum class Mark { Fine, Wrong, Expected };
+    struct Point {
+        double x = 0;
+        double y = 0;
+        Mark mark = Mark::Fine;
+        std::size_t pair = 0;
+    };
+    struct Axis {
+        std::string title;
+        double low = 0;
+        double high = 1;
+        std::vector<std::pair<double, std::string>> ticks;
+    };
+
+    Axis x;
+    Axis y;
+    std::vector<Point> points;
+};
+
+/// Each judged pair's relative error, on a log scale, by the layer number in its name or else by its place.
+[[nodiscard]] Plot errorByLayer(const Audit& audit);
+
+/// The reference's row against the other's, as found and, if that differs, as expected. No points if no order is known.
+[[nodiscard]] Plot rowAgainstRow(const AuditedPair& pair);
+
+/// "0.54%", or "exact".
+[[nodiscard]] std::string errorText(const Judgement& judgement);
+
+}  // namespace layoutscope::auditing
