@@ -20,4 +20,4 @@ target_sources(layoutscope_core PRIVATE
     formats/shard_index.cpp formats/text.cpp formats/text_brackets.cpp formats/text_rows.cpp formats/tvm.cpp
     formats/unpickler.cpp formats/zip_archive.cpp)
 # Its loops need the vectoriser, which GCC 12 holds back at -O2.
-set_source_files_properties(formats/gguf_blocks.cpp TARGET_DIRECTORY layoutscope_core PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(formats/gguf_blocks.cpp TARGET_DIRECTORY layoutscope_core PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd")

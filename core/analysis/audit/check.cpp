@@ -13,6 +13,7 @@
 #include "core/analysis/compare/clusters.h"
 #include "core/analysis/value_decoder.h"
 #include "core/base/arithmetic.h"
+#include "core/base/wide_vectors.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -39,7 +40,8 @@ struct Chunk {
 
 /// False, with nothing added, unless all values are finite and agree.
 template <typename T>
-bool addQuickly(const Chunk<T>& chunk, std::int64_t begin, std::int64_t end, Tolerance tolerance, Check& check) {
+LAYOUTSCOPE_WIDE_VECTORS bool addQuickly(const Chunk<T>& chunk, std::int64_t begin, std::int64_t end,
+                                         Tolerance tolerance, Check& check) {
     const T* reference = chunk.reference.data();
     const T* other = chunk.other.data();
     const float* bounds = chunk.bounds.data();
@@ -197,11 +199,17 @@ private:
             fitScale<T>(chunk.reference.subspan(begin, m_unit), chunk.other.subspan(begin, m_unit),
                         chunk.bounds.subspan(begin, m_unit), m_other.dtype());
         }
-        for (std::int64_t begin = 0; begin < slots.size(); begin += kRun) {
-            const std::int64_t end = std::min(begin + kRun, slots.size());
-            if constexpr (!std::is_integral_v<T>) {
-                if (addQuickly(chunk, begin, end, m_tolerance, tally.check)) continue;
+        const auto passes = [&](std::int64_t begin, std::int64_t end) {
+            if constexpr (std::is_integral_v<T>) {
+                return false;
+            } else {
+                return addQuickly(chunk, begin, end, m_tolerance, tally.check);
             }
+        };
+        const bool allPass = passes(0, slots.size());
+        for (std::int64_t begin = 0; !allPass && begin < slots.size(); begin += kRun) {
+            const std::int64_t end = std::min(begin + kRun, slots.size());
+            if (passes(begin, end)) continue;
             addSlowly(chunk, begin, end, m_tolerance, m_reference.isWeighted() || m_other.isWeighted(), tally);
         }
         for (const std::int64_t slot : tally.wrongSlots) {

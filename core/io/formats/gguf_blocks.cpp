@@ -6,17 +6,21 @@
 #include <bit>
 #include <cmath>
 
+#include "core/base/wide_vectors.h"
+
 namespace layoutscope {
 namespace {
 
 using Block = const std::uint8_t* __restrict;
 using Values = float* __restrict;
 
-float halfAt(Block bytes) {
+inline float halfAt(Block bytes) {
     const std::uint32_t bits = bytes[0] | bytes[1] << 8;
-    if ((bits & 0x7C00) == 0x7C00) return static_cast<float>(valueOf(bits, DType::Float16));
-    // The product moves the exponent's bias, and makes subnormals normal.
-    return std::bit_cast<float>((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13) * 0x1p112F;
+    if ((bits & 0x7C00) == 0x7C00)
+        return std::bit_cast<float>((bits & 0x8000) << 16 | 0x7F800000 | (bits & 0x3FF) << 13);
+    // Subnormal scales are common, and a product with a subnormal float is slow on some processors.
+    if ((bits & 0x7C00) == 0) return static_cast<float>(bits & 0x3FF) * ((bits & 0x8000) != 0 ? -0x1p-24F : 0x1p-24F);
+    return std::bit_cast<float>((bits & 0x8000) << 16 | (((bits & 0x7FFF) << 13) + ((127 - 15) << 23)));
 }
 
 float real(int value) {
@@ -27,20 +31,22 @@ int nibble(std::uint8_t byte, int which) {
     return byte >> 4 * which & 15;
 }
 
-void decodeQ8(Block block, Values values) {
+LAYOUTSCOPE_WIDE_VECTORS void decodeQ8(Block block, Values values) {
     const float scale = halfAt(block);
+#pragma omp simd
     for (int i = 0; i < 32; ++i) values[i] = scale * real(static_cast<std::int8_t>(block[2 + i]));
 }
 
 /// A scale, perhaps a minimum, perhaps 32 fifth bits, then low nibbles for values 0-15 and high ones for 16-31.
 template <bool HasMinimum, bool HasFifthBit>
-void decodeSmall(Block block, Values values) {
+LAYOUTSCOPE_WIDE_VECTORS void decodeSmall(Block block, Values values) {
     const float scale = halfAt(block);
     const float minimum = HasMinimum ? halfAt(block + 2) : 0;
     const Block fifthBits = block + (HasMinimum ? 4 : 2);
     const Block nibbles = fifthBits + (HasFifthBit ? 4 : 0);
     for (int half = 0; half < 2; ++half) {
         const int high = HasFifthBit ? fifthBits[2 * half] | fifthBits[2 * half + 1] << 8 : 0;
+#pragma omp simd
         for (int i = 0; i < 16; ++i) {
             const int q = nibble(nibbles[i], half) | (high >> i & 1) << 4;
             values[16 * half + i] = HasMinimum ? scale * real(q) + minimum : scale * real(q - (HasFifthBit ? 16 : 8));
@@ -72,11 +78,15 @@ Bits oneBit(Block bytes, int group) {
     return {bytes + group % 2 * 16, group / 2, 1};
 }
 
-void decodeQ2K(Block block, Values values) {
+LAYOUTSCOPE_WIDE_VECTORS void decodeQ2K(Block block, Values values) {
+    const float unit = halfAt(block + 80);
+    const float minimumUnit = halfAt(block + 82);
+#pragma GCC unroll 16
     for (int group = 0; group < 16; ++group) {
-        const float scale = halfAt(block + 80) * real(nibble(block[group], 0));
-        const float minimum = halfAt(block + 82) * real(nibble(block[group], 1));
+        const float scale = unit * real(nibble(block[group], 0));
+        const float minimum = minimumUnit * real(nibble(block[group], 1));
         const Bits q = twoBits(block + 16, group);
+#pragma omp simd
         for (int i = 0; i < 16; ++i) values[16 * group + i] = scale * real(q[i]) - minimum;
     }
 }
@@ -93,11 +103,14 @@ int scaleOfQ3K(Block block, int group) {
     return (nibble(scales[group % 8], group / 8) | (scales[8 + group % 4] >> group / 4 * 2 & 3) << 4) - 32;
 }
 
-void decodeQ3K(Block block, Values values) {
+LAYOUTSCOPE_WIDE_VECTORS void decodeQ3K(Block block, Values values) {
+    const float unit = halfAt(block + 108);
+#pragma GCC unroll 16
     for (int group = 0; group < 16; ++group) {
-        const float scale = halfAt(block + 108) * real(scaleOfQ3K(block, group));
+        const float scale = unit * real(scaleOfQ3K(block, group));
         const Bits low = twoBits(block + 32, group);
         const Bits high = oneBit(block, group);
+#pragma omp simd
         for (int i = 0; i < 16; ++i) values[16 * group + i] = scale * real((low[i] | high[i] << 2) - 4);
     }
 }
@@ -117,12 +130,16 @@ int sixBitsOfQ4K(Block block, int group, int which) {
 }
 
 template <bool HasFifthBit>
-void decodeQ4K(Block block, Values values) {
+LAYOUTSCOPE_WIDE_VECTORS void decodeQ4K(Block block, Values values) {
+    const float unit = halfAt(block);
+    const float minimumUnit = halfAt(block + 2);
+#pragma GCC unroll 16
     for (int group = 0; group < 16; ++group) {
-        const float scale = halfAt(block) * real(sixBitsOfQ4K(block, group, 0));
-        const float minimum = halfAt(block + 2) * real(sixBitsOfQ4K(block, group, 1));
+        const float scale = unit * real(sixBitsOfQ4K(block, group, 0));
+        const float minimum = minimumUnit * real(sixBitsOfQ4K(block, group, 1));
         const Bits low{block + (HasFifthBit ? 48 : 16) + group / 4 * 32 + group % 2 * 16, group / 2 % 2 * 4, 15};
         const Bits high = oneBit(block + 16, group);
+#pragma omp simd
         for (int i = 0; i < 16; ++i)
             values[16 * group + i] = scale * real(low[i] | (HasFifthBit ? high[i] << 4 : 0)) - minimum;
     }
@@ -135,11 +152,14 @@ void stepsOfQ4K(Block block, Values steps) {
     for (int group = 0; group < 16; ++group) steps[group] = scale * real(sixBitsOfQ4K(block, group, 0)) + rounding;
 }
 
-void decodeQ6K(Block block, Values values) {
+LAYOUTSCOPE_WIDE_VECTORS void decodeQ6K(Block block, Values values) {
+    const float unit = halfAt(block + 208);
+#pragma GCC unroll 16
     for (int group = 0; group < 16; ++group) {
-        const float scale = halfAt(block + 208) * real(static_cast<std::int8_t>(block[192 + group]));
+        const float scale = unit * real(static_cast<std::int8_t>(block[192 + group]));
         const Bits low{block + group / 8 * 64 + group % 4 * 16, group / 4 % 2 * 4, 15};
         const Bits high = twoBits(block + 128, group);
+#pragma omp simd
         for (int i = 0; i < 16; ++i) values[16 * group + i] = scale * real((low[i] | high[i] << 4) - 32);
     }
 }

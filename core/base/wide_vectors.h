@@ -1,0 +1,9 @@
+#pragma once
+
+// Builds a function of plain loops for AVX2 too, and picks at load time. clang cannot do that for templates, and
+// ThreadSanitizer is not yet running when the choice is made.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define LAYOUTSCOPE_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#else
+#define LAYOUTSCOPE_WIDE_VECTORS
+#endif
