@@ -3,6 +3,7 @@
 #include <png.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/fail.h"
 #include "core/io/names.h"
@@ -20,11 +21,11 @@ h1 { font-size: 22px; margin: 0 } h2 { font-size: 16px; margin: 1.6em 0 .4em }
 ul { list-style: none; padding: 0 } li b { display: inline-block; width: 3.4em }
 table { border-collapse: collapse; width: 100% } th { text-align: left; color: #667085; font-weight: normal }
 td, th { padding: 5px 12px 5px 0; border-bottom: 1px solid #e4e7ec; vertical-align: top }
+td > code { display: inline-block; min-width: 14em }
 code { font: 12.5px ui-monospace, monospace; overflow-wrap: anywhere } small, .muted { color: #667085 }
 img { width: 56px; height: 56px; margin-right: 4px; image-rendering: pixelated; border: 1px solid #e4e7ec }
 .pictures { white-space: nowrap } summary { cursor: pointer; color: #1f5fa8 } svg { max-width: 100% }
 .fail { color: #b01c30 } .note { color: #946200 } .ok { color: #1f5fa8 }
-text { font-size: 11px; fill: #667085 } path { fill: none; stroke-linecap: round }
 </style>
 )";
 
@@ -70,7 +71,8 @@ std::string svgOf(const Plot& plot, int width, int height) {
         return kLeft + (x - plot.x.low) / (plot.x.high - plot.x.low) * (width - kLeft - 12);
     };
     const auto yOf = [&](double y) { return bottom - (y - plot.y.low) / (plot.y.high - plot.y.low) * (bottom - 4); };
-    std::string svg = fmt::format(R"(<svg width="{0}" viewBox="0 0 {0} {1}">)", width, height);
+    std::string svg =
+        fmt::format(R"(<svg width="{0}" viewBox="0 0 {0} {1}" font-size="11" fill="#667085">)", width, height);
     std::string grid;
     for (const auto& [x, label] : plot.x.ticks) {
         svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)", xOf(x), bottom + 14, label);
@@ -83,7 +85,7 @@ std::string svgOf(const Plot& plot, int width, int height) {
                        plot.x.title);
     svg += fmt::format(R"svg(<text transform="translate(12 {}) rotate(-90)" text-anchor="middle">{}</text>)svg",
                        bottom / 2, plot.y.title);
-    constexpr std::array<std::string_view, 3> kShapes{"h0", "m-3-3l6 6m0-6l-6 6", "m-3 0a3 3 0 1 0 0-.1"};
+    constexpr std::array<std::string_view, 3> kShapes{"h.01", "m-3-3l6 6m0-6l-6 6", "m-3 0a3 3 0 1 0 0-.1"};
     std::array<std::string, 3> marks;
     for (const Plot::Point& point : plot.points) {
         const auto mark = static_cast<std::size_t>(point.mark);
@@ -91,8 +93,8 @@ std::string svgOf(const Plot& plot, int width, int height) {
     }
     return svg +
            fmt::format(
-               R"(<path stroke="#e4e7ec" d="{}"/><path stroke="#667085" d="{}"/>)"
-               R"(<path stroke="#1f5fa8" stroke-width="5" d="{}"/><path stroke="#b01c30" stroke-width="1.5" d="{}"/></svg>)",
+               R"(<g fill="none" stroke-linecap="round"><path stroke="#e4e7ec" d="{}"/><path stroke="#667085" d="{}"/>)"
+               R"(<path stroke="#1f5fa8" stroke-width="5" d="{}"/><path stroke="#b01c30" stroke-width="1.5" d="{}"/></g></svg>)",
                grid, marks[2], marks[0], marks[1]);
 }
 
@@ -105,7 +107,8 @@ std::string cellOf(const Piece& piece) {
                        shapeText(piece.shape()));
 }
 
-std::string rowOf(const AuditedPair& pair) {
+/// A plot is open only in the first row that has its headline.
+std::string rowOf(const AuditedPair& pair, std::set<std::string>& headlines) {
     const Judgement& judgement = *pair.judgement;
     std::string html = "<tr><td>" + badgeOf(pair.standing());
     html += cellOf(pair.reference) + cellOf(pair.other) + "<td>" + escaped(judgement.summary());
@@ -113,7 +116,8 @@ std::string rowOf(const AuditedPair& pair) {
     const Plot rows = rowAgainstRow(pair);
     if (!rows.points.empty() && (judgement.order != "unchanged" || !judgement.ok)) {
         const bool both = rows.points.front().mark == Plot::Mark::Expected;
-        html += fmt::format("<details{}><summary>rows</summary><code>{}</code><br>{}{}</details>", both ? " open" : "",
+        html += fmt::format("<details{}><summary>rows</summary><code>{}</code><br>{}{}</details>",
+                            both && headlines.insert(judgement.headline).second ? " open" : "",
                             escaped(judgement.layout->text()), svgOf(rows, 340, 240),
                             both ? "<br><small>× found, ○ expected</small>" : "");
     }
@@ -144,8 +148,9 @@ std::string auditPage(const Audit& audit) {
     html +=
         "\n<h2>Pairs</h2>\n<table><tr><th><th>reference<th>other<th>what happened<th>error<th>reference, other, wrong "
         "values\n";
+    std::set<std::string> headlines;
     for (const bool ok : {false, true}) {
-        for (const AuditedPair& pair : audit.pairs) html += pair.judgement->ok == ok ? rowOf(pair) : "";
+        for (const AuditedPair& pair : audit.pairs) html += pair.judgement->ok == ok ? rowOf(pair, headlines) : "";
     }
     return html + "</table>\n" + listOf("Only in the reference", audit.unpairedReferences) +
            listOf("Not in the reference", audit.unpairedOthers) + listOf("Left out by the convention", audit.ignored) +

@@ -21,15 +21,19 @@ std::string withoutNumbers(const std::string& name) {
     return family;
 }
 
-/// "k_proj" for model.layers.3.self_attn.k_proj.weight, and "conv bias" for conv2.bias.
+/// "k_proj" for model.layers.3.self_attn.k_proj.weight, and "conv bias" for conv2.bias. A name with
+/// numbers all through it stays whole.
 std::string labelOf(const std::string& name) {
     std::vector<std::string> scopes =
         nameScopes(withoutNumbers(name.substr(0, name.size() - (name.ends_with(":0") ? 2 : 0))));
     for (std::string& scope : scopes) scope.erase(scope.find_last_not_of("#_-") + 1);
     std::erase(scopes, "");
-    if (scopes.size() < 2) return scopes.empty() ? "" : scopes[0];
-    const std::string& layer = scopes[scopes.size() - 2];
-    return scopes.back() == "weight" || scopes.back() == "kernel" ? layer : layer + " " + scopes.back();
+    if (scopes.size() > 1 && (scopes.back() == "weight" || scopes.back() == "kernel")) {
+        scopes.pop_back();
+    } else if (scopes.size() > 1) {
+        scopes.back().insert(0, scopes[scopes.size() - 2] + " ");
+    }
+    return scopes.empty() || scopes.back().find('#') != std::string::npos ? name : scopes.back();
 }
 
 std::string someOf(std::vector<std::string> names) {

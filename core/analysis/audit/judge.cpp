@@ -109,10 +109,7 @@ private:
         if (orderIsKnown || m_reference.count() == 0 || m_other.count() < m_reference.count() ||
             m_other.count() > kLargest)
             return;
-        const Tensor other =
-            m_other.tensor().layout().text() == "plain"
-                ? m_other.tensor()
-                : Converter("cpu").convert({m_other.tensor(), m_other.plain(), m_other.dtype()}).tensor;
+        const Tensor other = m_other.readAs(m_other.plain());
         const Explanation explanation =
             explain(m_reference.tensor(), {other}, {.firstFit = true, .trustLabel = true}, {m_control.stop});
         for (const Candidate& candidate : explanation.candidates) {
@@ -252,6 +249,15 @@ private:
 std::string_view nameOf(PairVerdict verdict) {
     return std::to_array<std::string_view>(
         {"match", "explained", "partial", "unexplained", "unreadable"})[static_cast<std::size_t>(verdict)];
+}
+
+std::optional<Layout> layoutToCompareIn(const Pair& pair, const Judgement& judgement) {
+    if (judgement.check.slots == 0) return std::nullopt;
+    for (const std::optional<Layout>& layout :
+         {judgement.expected, judgement.layout, std::optional(Layout::plain(pair.reference.shape()))}) {
+        if (layout && layout->slotCount() == judgement.check.slots) return layout;
+    }
+    return std::nullopt;
 }
 
 Judgement judge(const Pair& pair, const Brief& brief, RearrangementCache& cache, const PassControl& control) {

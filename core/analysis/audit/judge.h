@@ -53,4 +53,8 @@ struct Brief {
 [[nodiscard]] Judgement judge(const Pair& pair, const Brief& brief, RearrangementCache& cache,
                               const PassControl& control);
 
+/// How the other will be read by whoever uses it: as expected, or else as found, or else as stored. Empty if the two
+/// tensors cannot be laid side by side.
+[[nodiscard]] std::optional<Layout> layoutToCompareIn(const Pair& pair, const Judgement& judgement);
+
 }  // namespace layoutscope::auditing

@@ -121,4 +121,9 @@ const Tensor& Operand::tensor() const {
     return *m_tensor;
 }
 
+Tensor Operand::readAs(const Layout& layout) const {
+    const bool inOrder = tensor().layout().text() == "plain";
+    return {(inOrder ? tensor() : m_converter.convert({tensor(), m_plain, dtype()}).tensor).stored(), layout};
+}
+
 }  // namespace layoutscope::auditing

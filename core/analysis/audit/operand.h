@@ -56,6 +56,8 @@ public:
 
     /// Decodes quantised values whole.
     [[nodiscard]] const Tensor& tensor() const;
+    /// The same values, taken to be the slots of `layout`. @pre It has count() slots.
+    [[nodiscard]] Tensor readAs(const Layout& layout) const;
 
 private:
     void decode(std::int64_t first, std::int64_t count, float* values, float* bounds) const;

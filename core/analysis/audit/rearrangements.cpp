@@ -252,7 +252,8 @@ Screen::Score Screen::scoreOf(const Layout& layout, bool hasty) const {
         const Tolerance tolerance{m_tolerance.relative, m_tolerance.absolute + reference.errorBound + other.errorBound};
         agreeing += tolerance.admits(reference.value, other.value) ? 1 : 0;
         sums.add(reference.value, other.value);
-        if (++seen != kFirstLook || !hasty || 2 * agreeing >= seen) continue;
+        ++seen;
+        if (seen != kFirstLook || !hasty || 2 * agreeing >= seen) continue;
         sums.fill(score);
         if (std::abs(score.correlation) < 0.6) return {};
     }
@@ -264,7 +265,7 @@ Screen::Score Screen::scoreOf(const Layout& layout, bool hasty) const {
 Screen::Best Screen::best(const std::vector<Layout>& hints, const Rearrangements& list, std::size_t count,
                           double enough) const {
     Best best;
-    for (std::size_t i = 0; i < hints.size() + count && !(best.layout && best.score.share >= enough); ++i) {
+    for (std::size_t i = 0; i < hints.size() + count && (!best.layout || best.score.share < enough); ++i) {
         const Layout& layout = i < hints.size() ? hints[i] : list.layoutAt(i - hints.size());
         const Score score = scoreOf(layout, best.layout.has_value());
         if (!best.layout || score.rank() > best.score.rank()) best = {layout, score};

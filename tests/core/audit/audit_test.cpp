@@ -136,8 +136,8 @@ TEST_F(Auditing, EveryElementIsChecked) {
 TEST_F(Auditing, CastsPassAndOtherChangesOfValueAreNamed) {
     const Weights weights = Weights::random(4, 32, 1);
     const auto mapped = [&](const auto& change) {
-        std::vector<decltype(change(0.0F))> values;
-        for (const float value : weights.values) values.push_back(change(value));
+        std::vector<decltype(change(0.0F))> values(weights.values.size());
+        std::ranges::transform(weights.values, values.begin(), change);
         return bytesOf(values);
     };
     const auto verdict = [&](const std::string& type, const std::string& data) {
