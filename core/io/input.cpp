@@ -26,17 +26,6 @@ struct Described {
     [[nodiscard]] bool takesPart() const { return offsetBytes || strideElems; }
 };
 
-std::int64_t parseOffset(std::string_view text) {
-    const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
-    const std::string_view digits = text.substr(hexadecimal ? 2 : 0);
-    std::int64_t offset = -1;
-    const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), offset, hexadecimal ? 16 : 10);
-    if (result.ptr != digits.data() + digits.size() || offset < 0) {
-        fail("the offset '{}' is not a number of bytes like 128 or 0x80", text);
-    }
-    return offset;
-}
-
 bool parseIsBigEndian(std::string_view text) {
     if (equalsIgnoringCase(text, "big")) return true;
     if (equalsIgnoringCase(text, "little")) return false;
@@ -249,6 +238,17 @@ private:
 };
 
 }  // namespace
+
+std::int64_t parseOffset(std::string_view text) {
+    const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
+    const std::string_view digits = text.substr(hexadecimal ? 2 : 0);
+    std::int64_t offset = -1;
+    const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), offset, hexadecimal ? 16 : 10);
+    if (result.ptr != digits.data() + digits.size() || offset < 0) {
+        fail("the offset '{}' is not a number of bytes like 128 or 0x80", text);
+    }
+    return offset;
+}
 
 Input readTensor(const TensorEntry& entry, const InputDescription& description) {
     if (!entry.unsupported.empty()) fail("'{}' cannot be read: {}", entry.name, entry.unsupported);

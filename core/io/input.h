@@ -25,4 +25,7 @@ struct Input {
 /// which can take seconds, but only once while any Tensor of it lives.
 [[nodiscard]] Input readTensor(const TensorEntry& entry, const InputDescription& description = {});
 
+/// A number of bytes, in decimal or 0x hexadecimal. Throws on anything else.
+[[nodiscard]] std::int64_t parseOffset(std::string_view text);
+
 }  // namespace layoutscope
