@@ -1,4 +1,4 @@
-find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport)
+find_package(Qt6 6.4 REQUIRED GLOBAL COMPONENTS Widgets PrintSupport Svg)
 find_package(QCustomPlotQt6 REQUIRED)
 
 qt_wrap_cpp(moc_sources document/document.h document/view_state.h)
@@ -8,27 +8,41 @@ add_library(layoutscope_ui STATIC
     actions.cpp
     dialogs/backend_dialog.cpp
     dialogs/dtype_dialog.cpp
+    dialogs/go_to_dialog.cpp
     dialogs/table_dialog.cpp
+    document/analysis.cpp
+    document/description_memory.cpp
     document/document.cpp
+    document/file_watch.cpp
+    document/history.cpp
     document/latest_job.cpp
     document/preparation.cpp
+    document/search.cpp
+    document/tasks.cpp
     document/view_state.cpp
+    export/figure.cpp
     fields/choices.cpp
     fields/conversion_bar.cpp
     fields/field_box.cpp
     fields/form.cpp
+    file_actions.cpp
     main_window.cpp
     pages.cpp
     panels/cast_panel.cpp
-    panels/histogram_chart.cpp
+    panels/charts.cpp
+    panels/colour_panel.cpp
     panels/inspector.cpp
     panels/legend.cpp
+    panels/lesson_card.cpp
+    panels/memory_order.cpp
+    panels/raw_page.cpp
     panels/status_line.cpp
     panels/tensor_list.cpp
     panels/tensor_tree_model.cpp
     panes/annotations.cpp
     panes/axis_bar.cpp
     panes/canvas.cpp
+    panes/cell_drawing.cpp
     panes/cell_layer.cpp
     panes/pane_pair.cpp
     preferences.cpp
@@ -44,10 +58,13 @@ add_library(layoutscope_ui STATIC
     widgets/notice.cpp
     widgets/text.cpp
 )
+set(resources ${PROJECT_SOURCE_DIR}/resources)
+file(GLOB lessons CONFIGURE_DEPENDS ${resources}/lessons/*.layoutscope)
+qt_add_resources(layoutscope_ui resources PREFIX / BASE ${resources} FILES ${lessons} ${resources}/layoutscope.svg)
 add_library(layoutscope::ui ALIAS layoutscope_ui)
-target_link_libraries(layoutscope_ui PUBLIC layoutscope::core Qt6::Widgets PRIVATE QCustomPlotQt6::QCustomPlotQt6)
+target_link_libraries(layoutscope_ui PUBLIC layoutscope::core Qt6::Widgets PRIVATE Qt6::Svg QCustomPlotQt6::QCustomPlotQt6)
 # Qt's `slots` macro would swallow one of our commonest words.
 target_compile_definitions(layoutscope_ui PUBLIC QT_NO_KEYWORDS PRIVATE LAYOUTSCOPE_VERSION="${PROJECT_VERSION}")
 # The loops that need speed are in core, and Qt code is slow to optimise.
 target_compile_options(layoutscope_ui PRIVATE $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(panels/histogram_chart.cpp PROPERTIES COMPILE_OPTIONS -UQT_NO_KEYWORDS)
+set_source_files_properties(panels/charts.cpp PROPERTIES COMPILE_OPTIONS -UQT_NO_KEYWORDS)

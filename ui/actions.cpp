@@ -1,15 +1,21 @@
 #include "ui/actions.h"
 
-#include <QFileDialog>
+#include <QLayout>
 #include <QMenuBar>
 #include <QMessageBox>
+#include <QPushButton>
 #include <map>
 
-#include "core/io/open.h"
+#include "core/examples/examples.h"
 #include "ui/dialogs/backend_dialog.h"
 #include "ui/dialogs/dtype_dialog.h"
+#include "ui/dialogs/go_to_dialog.h"
 #include "ui/dialogs/table_dialog.h"
+#include "ui/document/search.h"
+#include "ui/file_actions.h"
 #include "ui/main_window.h"
+#include "ui/pages.h"
+#include "ui/panels/lesson_card.h"
 #include "ui/panels/tensor_list.h"
 #include "ui/panes/pane_pair.h"
 #include "ui/preferences.h"
@@ -24,23 +30,16 @@ struct Action {
     const char* shortcuts = "";  ///< Separated by "; ".
     void (*run)(MainWindow&) = nullptr;
     void (*fillSubmenu)(MainWindow&, QMenu&) = nullptr;  ///< In place of `run`; called each time it opens.
+    bool (*isPossible)(MainWindow&) = nullptr;           ///< Null for always.
+    const char* button = nullptr;                        ///< In the top bar. Actions that share one are its menu.
 };
 
-QString lastFolder() {
-    return recentFiles().isEmpty() ? QString() : QFileInfo(recentFiles().front()).path();
+bool hasScene(MainWindow& window) {
+    return window.document().scene() != nullptr;
 }
 
-void openFiles(MainWindow& window) {
-    QStringList filters{"All files (*)"};
-    for (const FileFormat& format : fileFormats()) {
-        if (!format.extensions.empty()) filters << qText(format.title) + " (" + qText(format.extensions) + ")";
-    }
-    window.open(QFileDialog::getOpenFileNames(&window, "Open", lastFolder(), filters.join(";;")));
-}
-
-void openFolder(MainWindow& window) {
-    const QString folder = QFileDialog::getExistingDirectory(&window, "Open Folder", lastFolder());
-    if (!folder.isEmpty()) window.open({folder});
+bool hasFile(MainWindow& window) {
+    return !window.document().settings().path.empty();
 }
 
 void listRecentFiles(MainWindow& window, QMenu& menu) {
@@ -67,12 +66,41 @@ void fitPanes(MainWindow& window) {
     for (const Side side : kSides) window.document().view().setCamera(side, {});
 }
 
-void focusTarget(MainWindow& window) {
-    window.findChild<QWidget*>("to")->setFocus(Qt::ShortcutFocusReason);
+void listPanels(MainWindow& window, QMenu& menu) {
+    for (const Panel& panel : kPanels) {
+        auto* widget = window.findChild<QWidget*>(panel.objectName);
+        QAction* action = menu.addAction(panel.title, widget, &QWidget::setVisible);
+        action->setCheckable(true);
+        action->setChecked(!widget->isHidden());
+    }
 }
 
-void compare(MainWindow& window) {
-    if (const Scene* scene = window.document().scene()) showBackendDialog(window, scene->conversion);
+void listPages(MainWindow& window, QMenu& menu) {
+    for (int tab = 0; tab < window.pages().count(); ++tab) {
+        const QString title = window.pages().tabText(tab);
+        menu.addAction(title, &window, [&window, title] { window.pages().showPage(title); });
+    }
+}
+
+void showNextPage(MainWindow& window) {
+    Pages& pages = window.pages();
+    pages.showPage(pages.tabText((pages.currentIndex() + 1) % pages.count()));
+}
+
+void listLessons(MainWindow& window, QMenu& menu) {
+    for (const Workspace& lesson : lessons()) {
+        menu.addAction(qText(lesson.title), &window, [&window, &lesson] { window.document().restore(lesson); });
+    }
+}
+
+void focusBox(MainWindow& window, const char* name) {
+    window.findChild<QWidget*>(name)->setFocus(Qt::ShortcutFocusReason);
+}
+
+void exploreShape(MainWindow& window) {
+    const Listing& examples = *window.document().listings().back();
+    window.document().choose(examples, findTensor(examples, kAnyShapeExample));
+    focusBox(window, "shape");
 }
 
 void showAbout(MainWindow& window) {
@@ -85,21 +113,50 @@ void showAbout(MainWindow& window) {
 void showControls(MainWindow& window);
 
 constexpr Action kActions[] = {
-    {"&File", "&Open…", "Ctrl+O", openFiles},
-    {"&File", "Open &Folder…", "Ctrl+Shift+O", openFolder},
+    {"&File", "&Open…", "Ctrl+O", askToOpenFiles},
+    {"&File", "Open &Folder…", "Ctrl+Shift+O", askToOpenFolder},
     {"&File", "Open &Recent", "", nullptr, listRecentFiles},
+    {"&File", "Re&load", "F5; Ctrl+R", [](MainWindow& window) { window.document().reload(); }, nullptr, hasFile},
+    {"&File", "&Close", "Ctrl+W", [](MainWindow& window) { window.document().closeFile(); }, nullptr, hasFile},
+    {"&File"},
+    {"&File", "&Save Workspace…", "Ctrl+S", askToSaveWorkspace, nullptr, hasScene, "Export…"},
+    {"&File", "&Export Figure…", "Ctrl+E", askToExportFigure, nullptr, hasScene, "Export…"},
+    {"&File", "Export Converted &Tensor…", "Ctrl+Shift+E", askToExportTensor, nullptr, hasScene, "Export…"},
+    {"&File", "Export &Mapping as CSV…", "", askToExportMapping, nullptr, hasScene, "Export…"},
     {"&File"},
     {"&File", "&Quit", "Ctrl+Q", [](MainWindow& window) { window.close(); }},
+
+    {"&Edit", "&Undo", "Ctrl+Z", [](MainWindow& window) { window.document().history().undo(); }, nullptr,
+     [](MainWindow& window) { return window.document().history().canUndo(); }},
+    {"&Edit", "&Redo", "Ctrl+Shift+Z; Ctrl+Y", [](MainWindow& window) { window.document().history().redo(); }, nullptr,
+     [](MainWindow& window) { return window.document().history().canRedo(); }},
+    {"&Edit", "&Paste Numbers or Files", "Ctrl+V", pasteTensor},
+    {"&Edit"},
     {"&Edit", "&Find Tensor", "Ctrl+F", [](MainWindow& window) { window.tensorList().focusFilter(); }},
-    {"&Edit", "Choose &Layout", "Ctrl+L", focusTarget},
+    {"&Edit", "Choose &Layout", "Ctrl+L", [](MainWindow& window) { focusBox(window, "to"); }},
+    {"&Edit"},
+    {"&Edit", "&Go To…", "Ctrl+G", [](MainWindow& window) { showGoToDialog(window, window.document()); }, nullptr,
+     hasScene},
+    {"&Edit", "Next &NaN or Infinity", "N", [](MainWindow& window) { selectNextLoss(window.document(), nullptr); }},
+    {"&Edit", "Next &Dirty Padding", "D", [](MainWindow& window) { selectNextDirtyPadding(window.document()); }},
     {"&Edit", "&Clear Selection", "Esc", [](MainWindow& window) { window.document().view().setSelection({}); }},
+
     {"&View", "Zoom &In", "+; =; Ctrl++; Ctrl+=", [](MainWindow& window) { window.panes().zoom(1.6); }},
     {"&View", "Zoom &Out", "-; Ctrl+-", [](MainWindow& window) { window.panes().zoom(1 / 1.6); }},
     {"&View", "&Fit", "0; Ctrl+0", fitPanes},
     {"&View"},
+    {"&View", "&Page", "", nullptr, listPages},
+    {"&View", "&Next Page", "F6", showNextPage},
+    {"&View", "P&anels", "", nullptr, listPanels},
     {"&View", "&Theme", "", nullptr, listThemes},
-    {"&Tools", "Compare &Backends…", "Ctrl+B", compare},
+
+    {"&Tools", "Compare &Backends…", "Ctrl+B",
+     [](MainWindow& window) { showBackendDialog(window, window.document().scene()->conversion); }, nullptr, hasScene},
     {"&Tools", "&Dtype Table…", "Ctrl+T", [](MainWindow& window) { showDTypeDialog(window); }},
+
+    {"&Learn", "&Explore a Shape", "Ctrl+N", exploreShape},
+    {"&Learn", "&Lessons", "", nullptr, listLessons},
+
     {"&Help", "&Mouse and Keys…", "F1", showControls},
     {"&Help", "&About…", "", showAbout},
 };
@@ -113,6 +170,7 @@ void showControls(MainWindow& window) {
     dialog->addRow("Click a label", {"Selects a whole index of an axis"});
     dialog->addRow("Click a chip", {"Moves an axis to rows, columns, tiles or a slider"});
     dialog->addRow("Scroll", {"Zooms about the cursor"});
+    dialog->addRow("Double-click", {"Zooms in on a cell that is too small to see"});
     dialog->addRow("Right-drag, Shift+drag", {"Pans"});
     for (const Action& action : kActions) {
         const QList<QKeySequence> keys = QKeySequence::listFromString(action.shortcuts);
@@ -124,9 +182,38 @@ void showControls(MainWindow& window) {
     dialog->show();
 }
 
+QAction* addEntry(MainWindow& window, QMenu& menu, const Action& action) {
+    const auto isPossible = [&window, &action] { return action.isPossible == nullptr || action.isPossible(window); };
+    QAction* entry = menu.addAction(action.text, &window, [&window, &action, isPossible] {
+        if (isPossible()) action.run(window);
+    });
+    entry->setShortcuts(QKeySequence::listFromString(action.shortcuts));
+    // Greyed only while the menu is open, so that the shortcut never lags behind the document.
+    QObject::connect(&menu, &QMenu::aboutToShow, entry, [entry, isPossible] { entry->setEnabled(isPossible()); });
+    QObject::connect(&menu, &QMenu::aboutToHide, entry, [entry] { entry->setEnabled(true); });
+    return entry;
+}
+
+void addToButton(QLayout& bar, const char* title, QAction& entry) {
+    auto* button = bar.parentWidget()->findChild<QPushButton*>(title);
+    if (button == nullptr) {
+        button = new QPushButton(title);
+        button->setObjectName(title);
+        bar.addWidget(button);
+        QObject::connect(button, &QPushButton::clicked, button, [button] {
+            if (button->actions().size() == 1) return button->actions().front()->trigger();
+            auto* menu = new QMenu(button);
+            menu->setAttribute(Qt::WA_DeleteOnClose);
+            menu->addActions(button->actions());
+            menu->popup(button->mapToGlobal(button->rect().bottomRight()) - QPoint(menu->sizeHint().width(), -3));
+        });
+    }
+    button->addAction(&entry);
+}
+
 }  // namespace
 
-void installActions(MainWindow& window) {
+void installActions(MainWindow& window, QLayout& bar) {
     std::map<QString, QMenu*> menus;
     for (const Action& action : kActions) {
         QMenu*& menu = menus[action.menu];
@@ -140,8 +227,8 @@ void installActions(MainWindow& window) {
                 action.fillSubmenu(window, *submenu);
             });
         } else {
-            menu->addAction(action.text, &window, [&window, &action] { action.run(window); })
-                ->setShortcuts(QKeySequence::listFromString(action.shortcuts));
+            QAction* entry = addEntry(window, *menu, action);
+            if (action.button != nullptr) addToButton(bar, action.button, *entry);
         }
     }
 }

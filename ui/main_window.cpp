@@ -2,7 +2,6 @@
 
 #include <QBoxLayout>
 #include <QDropEvent>
-#include <QFile>
 #include <QMimeData>
 #include <QSplitter>
 #include <algorithm>
@@ -12,8 +11,11 @@
 #include "core/layout/user_layouts.h"
 #include "ui/actions.h"
 #include "ui/fields/conversion_bar.h"
+#include "ui/file_actions.h"
 #include "ui/pages.h"
 #include "ui/panels/inspector.h"
+#include "ui/panels/lesson_card.h"
+#include "ui/panels/memory_order.h"
 #include "ui/panels/status_line.h"
 #include "ui/panels/tensor_list.h"
 #include "ui/panes/canvas.h"
@@ -43,6 +45,8 @@ QSplitter* split(Qt::Orientation orientation, const char* name, const QList<QWid
     return splitter;
 }
 
+}  // namespace
+
 QStringList localFilesIn(const QMimeData& data) {
     QStringList files;
     for (const QUrl& url : data.urls()) {
@@ -50,8 +54,6 @@ QStringList localFilesIn(const QMimeData& data) {
     }
     return files;
 }
-
-}  // namespace
 
 MainWindow::MainWindow(Document& document)
     : m_document(document),
@@ -62,17 +64,19 @@ MainWindow::MainWindow(Document& document)
     auto* form = new Form(document, *surface);
     m_pages = new Pages(document, *form);
     auto* bar = new ConversionBar(document, *form);
-    QSplitter* middle = split(Qt::Vertical, "rows", {m_panes, m_pages}, {0, 190});
+    QSplitter* middle =
+        split(Qt::Vertical, "panesAndPages", {m_panes, new MemoryOrder(document), m_pages}, {0, 98, 176});
 
     auto* body = new QVBoxLayout;
     body->setContentsMargins(kGapPx, kGapPx, kGapPx, 0);
     body->setSpacing(kGapPx);
     body->addWidget(form->banner());
+    body->addWidget(new LessonCard(document));
     body->addWidget(m_notes);
     auto* layoutProblems = new Notice(Notice::Kind::Note, "layoutProblems", surface);
     layoutProblems->say(qText(join(userLayouts().problems, "\n")));
     body->addWidget(layoutProblems);
-    body->addWidget(split(Qt::Horizontal, "columns", {m_tensorList, middle, new Inspector(document)}, {190, 0, 276}),
+    body->addWidget(split(Qt::Horizontal, "columns", {m_tensorList, middle, new Inspector(document)}, {200, 0, 276}),
                     1);
     auto* column = new QVBoxLayout(surface);
     column->setContentsMargins({});
@@ -82,11 +86,14 @@ MainWindow::MainWindow(Document& document)
 
     setCentralWidget(surface);
     setStatusBar(new StatusLine(document));
-    installActions(*this);
+    installActions(*this, *bar->layout());
+    setWindowIcon(QIcon(":/layoutscope.svg"));
     setAcceptDrops(true);
     resize(1440, 860);
     m_panes->canvas(Side::Source).setFocus();
     connect(&document, &Document::sceneChanged, this, &MainWindow::showSubject);
+    connect(&document, &Document::fileWanted, this,
+            [this](const Workspace& workspace) { askToLocate(*this, workspace); });
 }
 
 void MainWindow::showSubject() {
@@ -97,9 +104,7 @@ void MainWindow::showSubject() {
 
     constexpr int kMostNotes = 3;
     QStringList notes;
-    for (const auto* list : {&shown.input.notes, &shown.listing->notes}) {
-        for (const std::string& note : *list) notes << qText(note);
-    }
+    for (const std::string& note : m_document.notes()) notes << qText(note);
     m_notes->setToolTip(notes.size() > kMostNotes ? plainTooltip(notes.mid(0, 40).join('\n')) : "");
     if (notes.size() > kMostNotes)
         notes = notes.mid(0, kMostNotes) << "and " + countText(notes.size() - kMostNotes) + " more";
@@ -108,7 +113,7 @@ void MainWindow::showSubject() {
 
 void MainWindow::open(const QStringList& paths) {
     std::vector<std::filesystem::path> native;
-    for (const QString& path : paths) native.emplace_back(QFile::encodeName(path).toStdString());
+    for (const QString& path : paths) native.push_back(nativePath(path));
     if (!native.empty()) m_document.open(native);
 }
 

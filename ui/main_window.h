@@ -4,12 +4,16 @@
 
 #include "ui/document/document.h"
 
+class QMimeData;
+
 namespace layoutscope {
 
 class Notice;
 class Pages;
 class PanePair;
 class TensorList;
+
+[[nodiscard]] QStringList localFilesIn(const QMimeData& data);
 
 /// Puts the views of one document together.
 class MainWindow : public QMainWindow {

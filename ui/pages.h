@@ -11,8 +11,8 @@ class Pages : public QTabWidget {
 public:
     Pages(Document& document, Form& form);
 
-    /// Brings the page with this title to the front. Does nothing if there is none.
-    void showPage(const QString& title);
+    /// Brings the page with this title to the front. Returns false if there is none. Letter case is ignored.
+    bool showPage(const QString& title);
 };
 
 }  // namespace layoutscope

@@ -30,9 +30,14 @@ void rememberTheme(ThemeChoice choice) {
 
 void rememberGeometry(const QWidget& window) {
     QSettings settings;
+    settings.setValue("version", 1);
     settings.setValue("geometry/window", window.saveGeometry());
     for (const QSplitter* splitter : window.findChildren<QSplitter*>()) {
         settings.setValue("geometry/" + splitter->objectName(), splitter->saveState());
+    }
+    for (const Panel& panel : kPanels) {
+        settings.setValue(QString("hidden/") + panel.objectName,
+                          window.findChild<QWidget*>(panel.objectName)->isHidden());
     }
 }
 
@@ -41,6 +46,10 @@ void restoreGeometry(QWidget& window) {
     window.restoreGeometry(settings.value("geometry/window").toByteArray());
     for (QSplitter* splitter : window.findChildren<QSplitter*>()) {
         splitter->restoreState(settings.value("geometry/" + splitter->objectName()).toByteArray());
+    }
+    for (const Panel& panel : kPanels) {
+        if (settings.value(QString("hidden/") + panel.objectName).toBool())
+            window.findChild<QWidget*>(panel.objectName)->hide();
     }
 }
 

@@ -17,7 +17,16 @@ void rememberFile(const QString& path);
 [[nodiscard]] ThemeChoice rememberedTheme();
 void rememberTheme(ThemeChoice choice);
 
-/// The window's size and place, and those of its named splitters.
+/// A part of the window that the View menu can hide.
+struct Panel {
+    const char* title;
+    const char* objectName;
+};
+
+inline constexpr Panel kPanels[] = {
+    {"&Tensors", "tensorList"}, {"&Inspector", "inspector"}, {"&Memory Order", "memoryOrder"}, {"&Pages", "pages"}};
+
+/// The window's size and place, those of its named splitters, and which panels are hidden.
 void rememberGeometry(const QWidget& window);
 void restoreGeometry(QWidget& window);
 

@@ -48,6 +48,7 @@ QFrame[kind="bar"] { background: @card; border-bottom: 1px solid @border; }
 QFrame[kind="rule"] { background: @border; }
 QFrame[kind="problem"] { background: @dangerTint; border: 1px solid @danger; border-radius: 6px; }
 QFrame[kind="note"] { background: @warningTint; border: 1px solid @border; border-radius: 6px; }
+QFrame[kind="lesson"] { background: @accentTint; border: 1px solid @border; border-radius: 7px; }
 QMenuBar { background: @card; padding: 2px 4px 0; }
 QMenuBar::item { padding: 4px 9px; border-radius: 4px; }
 QMenuBar::item:selected { background: @accentTint; }
@@ -64,6 +65,10 @@ QPushButton { background: @card; border: 1px solid @border; border-radius: 5px; 
 QPushButton:hover, QPushButton:focus { border-color: @accent; }
 QPushButton:pressed { background: @accentTint; }
 QCheckBox::indicator:unchecked { background: @card; border: 1px solid @hatching; border-radius: 2px; }
+QSlider::groove:horizontal { background: @border; height: 4px; border-radius: 2px; }
+QSlider::handle:horizontal { background: @card; border: 2px solid @muted; width: 10px; margin: -5px 0; border-radius: 7px; }
+QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus { border-color: @accent; }
+QSlider::handle:horizontal:disabled { border-color: @border; }
 QToolButton { border: none; border-radius: 4px; padding: 0 5px; color: @accent; }
 QToolButton:hover { background: @accentTint; }
 QTreeView, QScrollArea, QScrollArea > QWidget > QWidget { background: transparent; border: none; outline: none; }

@@ -9,14 +9,18 @@
 #include "app/gui/options.h"
 #include "core/base/fail.h"
 #include "core/io/output_file.h"
+#include "core/view/locate.h"
+#include "ui/export/figure.h"
 #include "ui/main_window.h"
+#include "ui/pages.h"
 #include "ui/preferences.h"
+#include "ui/widgets/text.h"
 
 namespace layoutscope {
 namespace {
 
 ThemeChoice themeOf(const Options& options) {
-    if (options.theme.empty()) return options.screenshot.empty() ? rememberedTheme() : ThemeChoice::System;
+    if (options.theme.empty()) return options.isInteractive() ? rememberedTheme() : ThemeChoice::System;
     return options.theme == "light"  ? ThemeChoice::Light
            : options.theme == "dark" ? ThemeChoice::Dark
                                      : ThemeChoice::System;
@@ -28,18 +32,12 @@ QSize parseSize(const std::string& text) {
     return {static_cast<int>(size[0]), static_cast<int>(size[1])};
 }
 
-void select(Document& document, const std::string& text) {
-    const Shape& shape = document.scene()->conversion.source.shape();
-    const Index index = parseIntegerList(text, "index");
-    if (!contains(shape, index)) fail("the index {} is not inside the shape {}", shapeText(index), shapeText(shape));
-    document.view().selectElement(flatten(shape, index));
-}
-
 /// Selects in the first scene that arrives.
 void selectWhenShown(Document& document, const std::string& text) {
     const auto selectNow = [&document, text] {
         try {
-            if (!document.problem()) select(document, text);
+            if (!document.problem())
+                document.view().jumpTo(locate(*document.scene(), Side::Source, Address::Element, text));
         } catch (const Error& error) {
             document.reportFailure(error.what());
         }
@@ -61,28 +59,30 @@ void waitUntilSettled() {
     loop.exec();
 }
 
-void saveScreenshot(MainWindow& window, const std::string& path) {
+/// Throws the document's problem, if it has one once all work has ended.
+void settle(const Document& document) {
     waitUntilSettled();
-    const Document& document = window.document();
     if (const std::optional<Problem>& problem = document.problem()) {
         if (!problem->field) throw Error(problem->message);
         const FieldError error = problem->where ? FieldError(*problem->field, {problem->message, *problem->where})
                                                 : FieldError(*problem->field, problem->message, problem->suggestion);
         throw Error(explainFieldError(error, document.settings().input, document.settings().target));
     }
+}
+
+void saveScreenshot(MainWindow& window, const std::string& path) {
     QBuffer png;
     if (!window.grab().save(&png, "PNG")) fail("the picture for {} could not be encoded", path);
-    OutputFile file(path, document.shown()->listing->files);
+    OutputFile file(path, window.document().shown()->listing->files);
     file.write(std::as_bytes(std::span(png.data().constData(), png.data().size())));
     file.commit();
 }
 
 int run(const Options& options) {
     applyTheme(themeOf(options));
-    Document document;
+    Document document(options.isInteractive());
     MainWindow window(document);
-    const bool interactive = options.screenshot.empty();
-    if (interactive) {
+    if (options.isInteractive()) {
         window.resize(window.size().boundedTo(window.screen()->availableSize()));
         restoreGeometry(window);
         QObject::connect(&document, &Document::listingsChanged, &window, [&document] {
@@ -94,8 +94,13 @@ int run(const Options& options) {
     if (!options.select.empty()) selectWhenShown(document, options.select);
     document.start(options.settings);
     window.show();
-    if (!interactive) {
-        saveScreenshot(window, options.screenshot);
+    if (!options.page.empty() && !window.pages().showPage(qText(options.page)))
+        fail("--page: there is no page '{}'", options.page);
+    if (!options.isInteractive()) {
+        settle(document);
+        if (!options.screenshot.empty()) saveScreenshot(window, options.screenshot);
+        if (!options.figure.empty()) exportFigure(document, window.panes(), options.figure);
+        settle(document);
         return 0;
     }
     const int code = QApplication::exec();
@@ -116,6 +121,7 @@ int main(int argc, char** argv) {
         const QApplication application(qtArgc, argv);
         QApplication::setOrganizationName("layoutscope");
         QApplication::setApplicationName("layoutscope");
+        QApplication::setDesktopFileName("layoutscope");
         return run(options);
     } catch (const std::exception& error) {
         std::fprintf(stderr, "layoutscope: %s\n", error.what());

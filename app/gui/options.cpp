@@ -11,7 +11,7 @@ Options parseOptions(int argc, char** argv) {
     std::string file;
     CLI::App app("Shows a tensor beside its device form.", "layoutscope");
     app.footer("Example:\n  layoutscope image.npy --to NC1HWC0 --cast float16");
-    app.add_option("FILE", file, "A file or a folder of tensors; without one, an example opens");
+    app.add_option("FILE", file, "A file or a folder of tensors, or a workspace; without one, an example opens");
     addInputFlags(app, options.settings.input);
     addTargetFlags(app, options.settings.target);
     addBackendFlag(app, options.settings.backend);
@@ -21,6 +21,9 @@ Options parseOptions(int argc, char** argv) {
     app.add_option("--size", options.size, "The window's size, such as 1280x720")->type_name("WxH");
     app.add_option("--screenshot", options.screenshot, "Saves the window once all work has settled, and exits")
         ->type_name("OUT.png");
+    app.add_option("--export", options.figure, "Saves the two panes as a figure, and exits")
+        ->type_name("OUT.svg|pdf|png");
+    app.add_option("--page", options.page, "The page in front, such as Cast")->type_name("TITLE");
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& error) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "ui/document/settings.h"
+#include "core/view/settings.h"
 
 namespace layoutscope {
 
@@ -15,8 +15,13 @@ struct Options {
     std::string theme;   ///< Empty for the one that was last chosen.
     std::string select;  ///< A logical index.
     std::string size;    ///< Of the window.
+    std::string page;
     std::string screenshot;
+    std::string figure;
     std::optional<int> exitCode;  ///< Set if there is nothing more to do, as after --help or a wrong flag.
+
+    /// Whether the window stays open for the user.
+    [[nodiscard]] bool isInteractive() const { return screenshot.empty() && figure.empty(); }
 };
 
 /// Prints help, or what is wrong with the flags.

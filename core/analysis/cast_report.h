@@ -13,6 +13,17 @@ struct Loss {
     std::int64_t firstPosition = -1;  ///< Row-major, in the logical shape.
 };
 
+/// The largest errors along one logical axis. A long axis shares each bar among several positions.
+struct AxisErrors {
+    struct Bar {
+        double error = 0;
+        std::int64_t position = -1;  ///< Of the element that has it; row-major, in the logical shape.
+    };
+
+    std::int64_t indicesPerBar = 1;
+    std::vector<Bar> bars;
+};
+
 /// What a cast does to a tensor's values. Errors are measured from x·scale + bias, in float64.
 struct CastReport {
     Statistics before;
@@ -21,8 +32,10 @@ struct CastReport {
     Loss clamped;             ///< Beyond the target's range, and held at its end.
     Loss flushed;             ///< Was not zero, and became zero.
     Loss lostNan;             ///< Was NaN, and became a number.
+    Loss newNan;              ///< Was a number, and became NaN. These count as overflowed too.
     double largestError = 0;  ///< Among elements that are finite on both sides.
     std::int64_t largestErrorPosition = -1;
+    std::vector<AxisErrors> errorsByAxis;
     /// These two share their bins, so the first holds x·scale + bias.
     Histogram histogramBefore;
     Histogram histogramAfter;
@@ -34,5 +47,10 @@ struct CastReport {
 /// Reads every element twice, a chunk at a time. Throws Cancelled, or an Error if the file changed meanwhile.
 [[nodiscard]] CastReport reportCast(const Tensor& source, DType dtype, const CastOptions& cast,
                                     const PassControl& control = {});
+
+/// The row-major position of the next element with one of a CastReport's losses, going round the end. With a null
+/// `loss`, of the next that is NaN or infinite before or after the cast. `after` is -1 to start at the first.
+[[nodiscard]] std::optional<std::int64_t> findNextLoss(const Conversion& conversion, Loss CastReport::* loss,
+                                                       std::int64_t after, const PassControl& control = {});
 
 }  // namespace layoutscope

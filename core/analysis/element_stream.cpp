@@ -40,4 +40,28 @@ void reduceChunks(std::int64_t count, const std::function<std::function<void()>(
     }
 }
 
+std::optional<std::int64_t> findNextPosition(
+    std::int64_t count, std::int64_t after,
+    const std::function<std::optional<std::int64_t>(SlotRange chunk, std::int64_t from)>& firstIn,
+    const PassControl& control) {
+    const std::int64_t stretchElems = kChunkElems * 8 * workerCount();
+    std::optional<std::int64_t> found;
+    std::int64_t searched = 0;
+    for (const SlotRange part : {SlotRange{after + 1, count}, SlotRange{0, after + 1}}) {
+        for (std::int64_t start = part.begin / 2 * 2; !found && start < part.end; start += stretchElems) {
+            const auto search = [&](SlotRange chunk) {
+                const SlotRange positions{start + chunk.begin, start + chunk.end};
+                return [&found, first = firstIn(positions, std::max(positions.begin, part.begin))] {
+                    if (!found) found = first;
+                };
+            };
+            const std::int64_t length = std::min(stretchElems, part.end - start);
+            reduceChunks(length, search, {control.stop});
+            searched += length;
+            if (control.progress) control.progress(static_cast<double>(searched) / static_cast<double>(count + 1));
+        }
+    }
+    return found;
+}
+
 }  // namespace layoutscope

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <vector>
 
@@ -38,5 +39,12 @@ inline constexpr std::int64_t kChunkElems = std::int64_t{1} << 16;
 /// and those run in order on the calling thread, so sums do not depend on timing. Throws Cancelled when asked to stop.
 void reduceChunks(std::int64_t count, const std::function<std::function<void()>(SlotRange)>& summarise,
                   const PassControl& control);
+
+/// The first position after `after` that matches, going round the end of [0, count). `firstIn` is called on all cores
+/// with chunks that start at an even position, and gives its chunk's first match at or past `from`.
+[[nodiscard]] std::optional<std::int64_t> findNextPosition(
+    std::int64_t count, std::int64_t after,
+    const std::function<std::optional<std::int64_t>(SlotRange chunk, std::int64_t from)>& firstIn,
+    const PassControl& control);
 
 }  // namespace layoutscope

@@ -4,6 +4,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/tensor/dtype_names.h"
+
 namespace layoutscope {
 namespace {
 
@@ -57,6 +61,16 @@ double cosineBasis(const Index& at) {
     return std::cos(pi * frequency * (static_cast<double>(at[1]) + 0.5) / 40) / (1 + frequency / 24);
 }
 
+/// A peak that stays below zero, as logits do, so that a border of zeros would win every maximum. NCHW.
+double lowPeak(const Index& at) {
+    return -1 - std::hypot(static_cast<double>(at[3] - 2), static_cast<double>(at[2] - 3));
+}
+
+/// A power of ten for each row, from 1e-9 to 1e6, times 1 to 9.25 along it.
+double decades(const Index& at) {
+    return std::pow(10, static_cast<double>(at[0] - 9)) * (1 + 0.75 * static_cast<double>(at[1]));
+}
+
 struct Example {
     std::string_view name;
     DType dtype;
@@ -75,6 +89,9 @@ const std::vector<Example>& examples() {
          {.to = "NC1HWC0_C04", .cast = "float16"}},
         {"oriented filters", DType::Float32, {20, 3, 5, 5}, orientedFilter, {.to = "FRACTAL_Z_C04", .cast = "float16"}},
         {"cosine matrix", DType::Float32, {24, 40}, cosineBasis, {.to = "FRACTAL_NZ", .cast = "bfloat16"}},
+        {"below zero", DType::Float32, {1, 1, 6, 6}, lowPeak, {.to = "same:kernel=3x3,stride=2x2", .fill = "lowest"}},
+        {"decades", DType::Float32, {16, 12}, decades, {.to = "FRACTAL_NZ", .cast = "float16"}},
+        {kAnyShapeExample, DType::Float16, {20, 24}, [](const Index&) { return 0.0; }, {.to = "FRACTAL_NZ"}},
     };
     return kAll;
 }
@@ -101,6 +118,25 @@ Listing exampleListing() {
              }});
     }
     return listing;
+}
+
+Tensor blankTensor(const TensorEntry& entry, const InputDescription& description) {
+    const DType dtype = blaming(
+        Field::DType, [&] { return trim(description.dtype).empty() ? *entry.dtype : parseDType(description.dtype); });
+    const Layout plain = blaming(Field::Shape, [&] {
+        const Shape shape = trim(description.shape).empty() ? entry.shape : parseShape(description.shape);
+        if (std::ranges::count(shape, -1) > 0) fail("with no data, there is nothing to infer the -1 from");
+        return Layout::plain(shape);
+    });
+    const Layout layout = blaming(Field::From, [&] {
+        return trim(description.from).empty() ? plain : Layout::make(description.from, plain.shape(), dtype);
+    });
+    constexpr std::byte kZero[8]{};
+    return {{.storage = Buffer::copyOf(kZero),
+             .dtype = dtype,
+             .shape = layout.deviceShape(),
+             .strideElems = std::vector<std::int64_t>(layout.deviceShape().size(), 0)},
+            layout};
 }
 
 TargetDescription exampleTarget(std::string_view name) {

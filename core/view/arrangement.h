@@ -19,7 +19,8 @@ enum class AxisRole {
 /// How the axes of one buffer are laid on a plane.
 struct Arrangement {
     std::vector<AxisRole> roles;
-    Index pinned;  ///< The position of each slider, and the channel that pointing at a colour means.
+    Index pinned;            ///< The position of each slider, and the channel that pointing at a colour means.
+    bool blueFirst = false;  ///< The colour axis holds blue, green and red.
 
     [[nodiscard]] std::optional<std::size_t> colourAxis() const;
     /// Gives an axis a role. At most one axis is the colour, so the one that was becomes tiles.

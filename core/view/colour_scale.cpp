@@ -32,21 +32,29 @@ std::uint32_t ColourScale::Range::levelOf(double value) const {
     return share > 0 ? static_cast<std::uint32_t>(std::min(share * 256, 255.0)) : 0;
 }
 
-ColourScale::ColourScale(ColourMap map, const Statistics& values, bool dark) {
+ColourScale::ColourScale(ColourMap map, const Statistics& values, bool dark, const ColourRange& range)
+    : m_logarithmic(map == ColourMap::Log) {
+    Range spanned;
     if (values.finiteCount > 0 && values.min < values.max) {
-        m_intensities = {values.min, values.max};
+        spanned = {values.min, values.max};
     } else if (values.finiteCount > 0 && values.min != 0) {
-        m_intensities = {std::min(values.min, 0.0), std::max(values.min, 0.0)};
+        spanned = {std::min(values.min, 0.0), std::max(values.min, 0.0)};
     }
+    m_intensities = {range.low.value_or(spanned.low), range.high.value_or(spanned.high)};
     if (map == ColourMap::Automatic) {
         map = m_intensities.low < 0 && m_intensities.high > 0 ? ColourMap::Diverging : ColourMap::Sequential;
     }
-    m_colours = m_intensities;
+    const double reach = std::max(std::abs(spanned.low), std::abs(spanned.high));
     if (map == ColourMap::Diverging) {
-        const double reach = std::max(std::abs(m_colours.low), std::abs(m_colours.high));
-        m_colours = {-reach, reach};
-    } else if (values.finiteCount > 0) {
-        m_centre = values.mean;
+        m_colours = {range.low.value_or(-range.high.value_or(reach)), range.high.value_or(-range.low.value_or(-reach))};
+    } else if (m_logarithmic) {
+        constexpr double kDecades = 8;
+        const double high = std::log10(range.high > 0.0 ? *range.high : reach);
+        const double low = m_intensities.low > 0 ? std::log10(m_intensities.low) : high - kDecades;
+        m_colours = m_intensities = {low, high};
+    } else {
+        m_colours = m_intensities;
+        if (values.finiteCount > 0) m_centre = values.mean;
     }
 
     const std::span<const Argb> stops = stopsOf(map, dark);
@@ -59,11 +67,13 @@ ColourScale::ColourScale(ColourMap map, const Statistics& values, bool dark) {
 
 ColourScale ColourScale::rescaled(const Rescale& rescale) const {
     ColourScale result = *this;
-    for (double* value : {&result.m_colours.low, &result.m_colours.high, &result.m_intensities.low,
-                          &result.m_intensities.high, &result.m_centre}) {
-        *value = *value * rescale.scale + rescale.bias;
-    }
+    if (rescale.scale != 0) result.m_rescale = rescale;
     return result;
+}
+
+double ColourScale::valueAt(double share) const {
+    const double measure = std::lerp(m_colours.low, m_colours.high, share);
+    return (m_logarithmic ? std::pow(10, measure) : measure) * m_rescale.scale + m_rescale.bias;
 }
 
 }  // namespace layoutscope

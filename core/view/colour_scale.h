@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include "core/analysis/statistics.h"
 
@@ -18,25 +20,51 @@ enum class ColourMap {
     Diverging,
     Sequential,
     Grey,
+    Log,  ///< Sequential over the logarithm of the magnitude.
+};
+
+/// In the order of the enum.
+inline constexpr std::array kColourMapNames{"automatic", "diverging", "sequential", "grey", "log"};
+
+enum class ColourBy { Value, AxisIndex, HostOffset, CastError };
+
+/// Ends of a colour scale that the user has set; the values decide the others.
+struct ColourRange {
+    std::optional<double> low;
+    std::optional<double> high;
+
+    friend bool operator==(const ColourRange&, const ColourRange&) = default;
+};
+
+/// What the cells' colours stand for.
+struct Colouring {
+    ColourBy by = ColourBy::Value;
+    std::size_t axis = 0;  ///< The logical axis of AxisIndex; the last one if there are fewer.
+    ColourMap map = ColourMap::Automatic;
+    ColourRange range;
+
+    friend bool operator==(const Colouring&, const Colouring&) = default;
 };
 
 /// From finite values to colours. None of the maps sets red against green.
 class ColourScale {
 public:
     /// Spans the finite values, evenly about zero if it diverges. `dark` suits the neutral colour to a dark window.
-    ColourScale(ColourMap map, const Statistics& values, bool dark);
+    ColourScale(ColourMap map, const Statistics& values, bool dark, const ColourRange& range = {});
 
     /// The scale that gives x·scale + bias the colour that this one gives x.
     [[nodiscard]] ColourScale rescaled(const Rescale& rescale) const;
 
-    [[nodiscard]] double low() const { return m_colours.low; }
-    [[nodiscard]] double high() const { return m_colours.high; }
+    /// The value that lies `share` of the way along the scale.
+    [[nodiscard]] double valueAt(double share) const;
+    [[nodiscard]] double low() const { return valueAt(0); }
+    [[nodiscard]] double high() const { return valueAt(1); }
     /// The unremarkable value: of several that share a pixel, the farthest from it is shown.
-    [[nodiscard]] double centre() const { return m_centre; }
+    [[nodiscard]] double centre() const { return m_centre * m_rescale.scale + m_rescale.bias; }
 
-    [[nodiscard]] Argb colourOf(double value) const { return m_table[m_colours.levelOf(value)]; }
+    [[nodiscard]] Argb colourOf(double value) const { return m_table[m_colours.levelOf(measureOf(value))]; }
     /// 0 to 255 over the range of the values, for one channel of a colour picture.
-    [[nodiscard]] std::uint32_t intensityOf(double value) const { return m_intensities.levelOf(value); }
+    [[nodiscard]] std::uint32_t intensityOf(double value) const { return m_intensities.levelOf(measureOf(value)); }
 
 private:
     struct Range {
@@ -46,9 +74,17 @@ private:
         [[nodiscard]] std::uint32_t levelOf(double value) const;
     };
 
+    /// What the ranges are ranges of.
+    [[nodiscard]] double measureOf(double value) const {
+        if (m_rescale != Rescale{}) value = (value - m_rescale.bias) / m_rescale.scale;
+        return m_logarithmic ? std::log10(std::abs(value)) : value;
+    }
+
     Range m_colours;
     Range m_intensities;
     double m_centre = 0;
+    bool m_logarithmic = false;
+    Rescale m_rescale;
     std::array<Argb, 256> m_table{};
 };
 

@@ -8,43 +8,6 @@
 namespace layoutscope {
 namespace {
 
-constexpr double kSmallestRuledCellPx = 7;
-
-/// How one pool is drawn.
-struct Paint {
-    Argb colour = 0;
-    Argb stripe = 0;  ///< The colour on the hatching's lines.
-    std::uint8_t flags = 0;
-    bool ruled = false;
-};
-
-Paint paintOf(const Raster& raster, std::int64_t rowBin, std::int64_t columnBin, const ColourScale& scale,
-              const PictureStyle& style) {
-    Paint paint{style.background, style.background};
-    bool hasValue = false;
-    Argb colour = 0;
-    for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
-        const Pool& pool = raster.at(rowBin, columnBin, plane);
-        paint.flags |= pool.flags;
-        hasValue = hasValue || pool.hasValue();
-        const double value = pool.hasValue() ? pool.extreme(scale.centre()) : scale.low();
-        colour = raster.planes.size() == 1 ? scale.colourOf(value) : colour << 8 | scale.intensityOf(value);
-    }
-    if ((paint.flags & Pool::kOddities) != 0 || hasValue) {
-        paint.colour = paint.stripe = (paint.flags & Pool::kOddities) != 0 ? style.oddity : colour | 0xFF000000;
-        paint.ruled = true;
-    } else if ((paint.flags & Pool::kPadding) != 0) {
-        paint.colour = style.padding;
-        paint.stripe = style.hatching;
-    }
-    if (style.dimsUnselected && (paint.flags & Pool::kSelected) == 0) {
-        constexpr double kDimming = 0.62;
-        paint.colour = blend(paint.colour, style.background, kDimming);
-        paint.stripe = blend(paint.stripe, style.background, kDimming);
-    }
-    return paint;
-}
-
 /// The pixels of one direction.
 struct PixelLine {
     std::vector<std::int64_t> cells;
@@ -109,6 +72,33 @@ void outline(Picture& picture, const std::vector<std::uint8_t>& selected, Argb c
 }
 
 }  // namespace
+
+Paint paintOf(const Raster& raster, std::int64_t rowBin, std::int64_t columnBin, const ColourScale& scale,
+              const PictureStyle& style) {
+    Paint paint{style.background, style.background};
+    bool hasValue = false;
+    Argb colour = 0;
+    for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
+        const Pool& pool = raster.at(rowBin, columnBin, plane);
+        paint.flags |= pool.flags;
+        hasValue = hasValue || pool.hasValue();
+        const double value = pool.hasValue() ? pool.extreme(scale.centre()) : scale.low();
+        colour = raster.planes.size() == 1 ? scale.colourOf(value) : colour << 8 | scale.intensityOf(value);
+    }
+    if ((paint.flags & Pool::kOddities) != 0 || hasValue) {
+        paint.colour = paint.stripe = (paint.flags & Pool::kOddities) != 0 ? style.oddity : colour | 0xFF000000;
+        paint.ruled = true;
+    } else if ((paint.flags & Pool::kPadding) != 0) {
+        paint.colour = style.padding;
+        paint.stripe = style.hatching;
+    }
+    if (style.dimsUnselected && (paint.flags & Pool::kSelected) == 0) {
+        constexpr double kDimming = 0.62;
+        paint.colour = blend(paint.colour, style.background, kDimming);
+        paint.stripe = blend(paint.stripe, style.background, kDimming);
+    }
+    return paint;
+}
 
 Picture drawPicture(const Projection& projection, double pixelRatio, std::span<const Raster* const> rasters,
                     const ColourScale& scale, const PictureStyle& style) {

@@ -18,6 +18,20 @@ struct PictureStyle {
     bool dimsUnselected = false;
 };
 
+/// Cells of this size have a border, and room for a symbol.
+inline constexpr double kSmallestRuledCellPx = 7;
+
+/// How one pool is drawn.
+struct Paint {
+    Argb colour = 0;
+    Argb stripe = 0;  ///< The colour on the hatching's lines.
+    std::uint8_t flags = 0;
+    bool ruled = false;
+};
+
+[[nodiscard]] Paint paintOf(const Raster& raster, std::int64_t rowBin, std::int64_t columnBin, const ColourScale& scale,
+                            const PictureStyle& style);
+
 /// A place that needs a symbol, so that its meaning does not rest on a colour.
 struct Mark {
     PointPx centre;

@@ -1,18 +1,20 @@
 #include "core/view/probe.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/analysis/cast_report.h"
 #include "core/base/arithmetic.h"
 
 namespace layoutscope {
-namespace {
 
 SlotDetails detailsOf(const Scene& scene, Spot spot) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
     const StoredArray& stored = scene.conversion.source.stored();
+    // One value that stands for every element has no addresses to tell, so those of a dense buffer are given.
+    const bool strided = spot.side == Side::Source && std::ranges::any_of(stored.strideElems, std::identity{});
     const int pitchBits = spot.side == Side::Source ? stored.coding().pitchBits : bitsOf(buffer.dtype);
-    const std::int64_t offsetElems = spot.side == Side::Source ? stored.offsetOf(spot.slot) : spot.slot;
+    const std::int64_t offsetElems = strided ? stored.offsetOf(spot.slot) : spot.slot;
     return {.index = unflatten(buffer.layout.deviceShape(), spot.slot),
             .slot = spot.slot,
             .byteOffset = floorDiv(offsetElems * pitchBits, 8),
@@ -20,7 +22,10 @@ SlotDetails detailsOf(const Scene& scene, Spot spot) {
             .bits = buffer.bitsAt(spot.slot)};
 }
 
-}  // namespace
+Spot spotOfElement(const Scene& scene, std::int64_t position) {
+    const Layout& layout = scene.buffers.source.layout;
+    return {Side::Source, layout.slotOf(unflatten(layout.shape(), position))};
+}
 
 std::optional<Spot> counterpartOf(const Scene& scene, Spot spot) {
     const std::optional<Index> element = scene.buffers[spot.side].layout.indexAt(spot.slot);

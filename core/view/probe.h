@@ -17,6 +17,9 @@ struct Spot {
     friend bool operator==(const Spot&, const Spot&) = default;
 };
 
+/// The source's slot for a row-major position in the logical shape.
+[[nodiscard]] Spot spotOfElement(const Scene& scene, std::int64_t position);
+
 /// Where the other side keeps the element in a spot. Empty for padding.
 [[nodiscard]] std::optional<Spot> counterpartOf(const Scene& scene, Spot spot);
 
@@ -27,6 +30,9 @@ struct SlotDetails {
     std::optional<int> nibble;    ///< Of a packed 4-bit element: 0 is the low half of its byte.
     std::uint64_t bits = 0;
 };
+
+/// Throws what probeAt() throws.
+[[nodiscard]] SlotDetails detailsOf(const Scene& scene, Spot spot);
 
 /// All there is to say about one spot.
 struct Probe {

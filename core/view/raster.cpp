@@ -41,17 +41,21 @@ std::vector<CellSpan> spansOfPixels(const Track& track, double viewportPx, doubl
 class Pooler {
 public:
     Pooler(const RasterSource& source, bool findsCopies)
-        : m_layout(source.buffer.layout), m_reader(source.buffer), m_findsCopies(findsCopies) {
+        : m_layout(source.buffer.layout),
+          m_reader(source.buffer),
+          m_shading(source.shading),
+          m_findsCopies(findsCopies) {
         if (source.selection) m_selection.emplace(*source.selection);
     }
 
     void add(Pool& pool, std::int64_t slot) {
-        const double value = m_reader.valueAt(slot);
+        double value = m_reader.valueAt(slot);
         if (m_selection && !pool.has(Pool::kSelected) && m_selection->contains(slot)) pool.flags |= Pool::kSelected;
         if (m_reader.isPadding(slot)) {
             pool.flags |= m_reader.isFill(value) ? Pool::kPadding : Pool::kPadding | Pool::kDirtyPadding;
             return;
         }
+        value = m_shading.numberAt(slot, value);
         if (std::isfinite(value)) {
             pool.low = std::min(pool.low, value);
             pool.high = std::max(pool.high, value);
@@ -79,6 +83,7 @@ public:
 private:
     const Layout& m_layout;
     SlotReader m_reader;
+    Shading::Reader m_shading;
     std::optional<SelectionMask::Reader> m_selection;
     bool m_findsCopies;
 };
@@ -166,7 +171,7 @@ std::vector<std::int64_t> cellsOfPixels(const Track& track, double viewportPx, d
 }
 
 Raster poolCells(const RasterSource& source, const Bins& rows, const Bins& columns, const std::stop_token& stop) {
-    return makeRaster(source, rows, columns, false, stop);
+    return makeRaster(source, rows, columns, source.shading.isPositional(), stop);
 }
 
 Raster sampleCells(const RasterSource& source, const Bins& rows, const Bins& columns, const std::stop_token& stop) {

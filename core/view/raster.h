@@ -8,7 +8,7 @@
 
 #include "core/view/projection.h"
 #include "core/view/selection.h"
-#include "core/view/shown_buffer.h"
+#include "core/view/shading.h"
 
 namespace layoutscope {
 
@@ -63,6 +63,7 @@ struct RasterSource {
     ShownBuffer buffer;
     std::vector<Grid> planes;  ///< One, or the red, green and blue ones.
     std::optional<SelectionMask> selection;
+    Shading shading;
 };
 
 /// Part of a grid, pooled. It is in cells, not pixels, so it stays true while the view pans and zooms.
@@ -77,7 +78,8 @@ struct Raster {
     }
 };
 
-/// Looks at every cell of every bin, on all cores. Throws Cancelled, or an Error if the buffer cannot be read.
+/// Looks at every cell of every bin, unless the shading is positional, on all cores. Throws Cancelled, or an Error if
+/// the buffer cannot be read.
 [[nodiscard]] Raster poolCells(const RasterSource& source, const Bins& rows, const Bins& columns,
                                const std::stop_token& stop = {});
 /// Looks at the first cell of each bin.

@@ -27,6 +27,8 @@ struct BothSides {
 
     [[nodiscard]] T& operator[](Side side) { return side == Side::Source ? source : result; }
     [[nodiscard]] const T& operator[](Side side) const { return side == Side::Source ? source : result; }
+
+    friend bool operator==(const BothSides&, const BothSides&) = default;
 };
 
 /// A conversion, ready to be drawn. Immutable.
@@ -39,6 +41,10 @@ struct Scene {
 
     /// "Host" or "Device".
     [[nodiscard]] std::string_view titleOf(Side side) const { return side == host ? "Host" : "Device"; }
+    /// Of the logical axes, as the device's layout has them.
+    [[nodiscard]] std::vector<std::string> axisNames() const {
+        return logicalAxisNames(buffers[opposite(host)].layout);
+    }
 };
 
 /// Converts what an ordinary tensor needs, or the start of a huge one. `fill` is the text that the conversion's fill

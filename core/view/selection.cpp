@@ -4,9 +4,14 @@
 
 namespace layoutscope {
 
-Box Box::wholeIndex(const Shape& shape, std::size_t axis, std::int64_t position) {
+Box Box::whole(const Shape& shape) {
     Box box{Index(shape.size(), 0), shape};
     for (std::int64_t& last : box.last) --last;
+    return box;
+}
+
+Box Box::wholeIndex(const Shape& shape, std::size_t axis, std::int64_t position) {
+    Box box = whole(shape);
     box.first[axis] = box.last[axis] = position;
     return box;
 }
@@ -37,14 +42,12 @@ SelectionMask SelectionMask::of(const Box& box, const Shape& deviceShape) {
 }
 
 SelectionMask SelectionMask::counterpart(const Box& box, const Layout& from, const Layout& to) {
-    // Only what is on screen is ever asked for, so all but a small mask are made piece by piece.
-    constexpr BufferLimits kLimits{.wholeSlots = std::int64_t{1} << 20};
     SelectionMask mask;
     for (std::size_t axis = 0; axis < box.first.size(); ++axis) {
         if (box.first[axis] == 0 && box.last[axis] == from.deviceShape()[axis] - 1) continue;
-        mask.m_conditions.push_back(makeAxisMask(from, axis, box.first[axis], box.last[axis], to, kLimits));
+        mask.m_conditions.push_back(makeAxisMask(from, axis, box.first[axis], box.last[axis], to, kLazyLimits));
     }
-    if (mask.m_conditions.empty()) mask.m_conditions.push_back(makeElementMask(to, kLimits));
+    if (mask.m_conditions.empty()) mask.m_conditions.push_back(makeElementMask(to, kLazyLimits));
     return mask;
 }
 

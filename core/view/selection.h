@@ -15,6 +15,7 @@ struct Box {
     Index last;
 
     [[nodiscard]] static Box around(const Index& index) { return {index, index}; }
+    [[nodiscard]] static Box whole(const Shape& shape);
     /// Everything at one position of one axis.
     [[nodiscard]] static Box wholeIndex(const Shape& shape, std::size_t axis, std::int64_t position);
     /// What dragging from one cell to another covers. Among nested rows or columns it grows to whole blocks, and in a

@@ -43,12 +43,25 @@ std::int64_t countDirtyPadding(const ShownBuffer& buffer, const PassControl& con
         SlotReader reader(buffer);
         std::int64_t dirty = 0;
         for (std::int64_t slot = chunk.begin; slot < chunk.end; ++slot) {
-            if (reader.isPadding(slot) && !reader.isFill(reader.valueAt(slot))) ++dirty;
+            if (reader.isDirty(slot)) ++dirty;
         }
         return [&total, dirty] { total += dirty; };
     };
     reduceChunks(buffer.layout.slotCount(), countChunk, control);
     return total;
+}
+
+std::optional<std::int64_t> findDirtyPadding(const ShownBuffer& buffer, std::int64_t after,
+                                             const PassControl& control) {
+    if (!buffer.elementMask) return std::nullopt;
+    const auto firstIn = [&](SlotRange chunk, std::int64_t from) -> std::optional<std::int64_t> {
+        SlotReader reader(buffer);
+        for (std::int64_t slot = from; slot < chunk.end; ++slot) {
+            if (reader.isDirty(slot)) return slot;
+        }
+        return std::nullopt;
+    };
+    return findNextPosition(buffer.layout.slotCount(), after, firstIn, control);
 }
 
 }  // namespace layoutscope

@@ -44,6 +44,7 @@ public:
     [[nodiscard]] bool isFill(double value) const {
         return value == m_fill || (std::isnan(value) && std::isnan(m_fill));
     }
+    [[nodiscard]] bool isDirty(std::int64_t slot) { return isPadding(slot) && !isFill(valueAt(slot)); }
 
 private:
     SlotBuffer::Cursor m_values;
@@ -54,5 +55,9 @@ private:
 
 /// How many padding slots hold something other than the fill.
 [[nodiscard]] std::int64_t countDirtyPadding(const ShownBuffer& buffer, const PassControl& control = {});
+
+/// The next such slot, going round the end. `after` is -1 to start at the first.
+[[nodiscard]] std::optional<std::int64_t> findDirtyPadding(const ShownBuffer& buffer, std::int64_t after,
+                                                           const PassControl& control = {});
 
 }  // namespace layoutscope

@@ -18,6 +18,9 @@ struct BufferLimits {
     std::size_t cachedPieces = 768;
 };
 
+/// For a buffer of which only what is on screen is ever asked for: all but a small one are made piece by piece.
+inline constexpr BufferLimits kLazyLimits{.wholeSlots = std::int64_t{1} << 20, .cachedPieces = 384};
+
 /// A backend's output, for reading at any slot: one buffer for an ordinary tensor, cached pieces for a huge one.
 /// Safe to share between threads, each with its own Cursor.
 class SlotBuffer {

@@ -1,7 +1,8 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Test)
 
 add_layoutscope_test(window_tests OWN_MAIN
-    SOURCES fields_test.cpp files_test.cpp jobs_test.cpp panes_test.cpp program_test.cpp teaching_test.cpp window_fixture.cpp
+    SOURCES fields_test.cpp files_test.cpp habits_test.cpp jobs_test.cpp panes_test.cpp program_test.cpp teaching_test.cpp
+        window_fixture.cpp workbench_test.cpp
     LIBRARIES layoutscope::ui Qt6::Test)
 target_compile_definitions(window_tests PRIVATE LAYOUTSCOPE_PROGRAM="$<TARGET_FILE:layoutscope>")
 add_dependencies(window_tests layoutscope)

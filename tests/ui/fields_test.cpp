@@ -12,7 +12,10 @@ class Fields : public WindowTest {
 protected:
     [[nodiscard]] const Shape& deviceShape() const { return document.scene()->conversion.layout.deviceShape(); }
 
-    void openList(const char* box) { click(widget(box).mapTo(&window, QPoint(widget(box).width() - 8, 10))); }
+    void SetUp() override {
+        WindowTest::SetUp();
+        showPage("Cast");
+    }
 
     /// The cells of a named row in the dialog that is open, once there is one.
     [[nodiscard]] std::string tableRow(const QString& name) const {
@@ -105,12 +108,14 @@ TEST_F(Fields, ScaleBiasSaturateAndFillReachTheResult) {
     EXPECT_EQ(text("resultPadding"), "288 slots, clean");
 }
 
-TEST_F(Fields, ALossLeadsToItsElement) {
-    drop(writeTensor("x.npy", {1, 2, 3, 1e9, 5, 6}, DType::Float32, {2, 3}));
+TEST_F(Fields, ALossLeadsToEachOfItsElements) {
+    drop(writeTensor("x.npy", {1, 2, 3, 1e9, 5, -1e9}, DType::Float32, {2, 3}));
     const QWidget& figure = widget("overflowed");
-    click(figure.mapTo(&window, QPoint(figure.width() - 3, 7)));
-    EXPECT_EQ(text("sourceIndex"), "1, 0");
-    EXPECT_EQ(text("resultValue"), "inf");
+    for (const char* expected : {"1, 0: inf", "1, 2: -inf"}) {
+        click(figure.mapTo(&window, QPoint(figure.width() - 3, 7)));
+        settle();
+        EXPECT_EQ(text("sourceIndex") + ": " + text("resultValue"), expected);
+    }
 }
 
 TEST_F(Fields, AnOperatorsNameSetsBothSides) {

@@ -55,7 +55,7 @@ TEST_F(Files, ARecordedLayoutFillsInReadAsAndDirtyPaddingIsFound) {
     EXPECT_EQ(text("to"), "plain");
     EXPECT_EQ(text("sourcePadding"), "250 slots, 1 dirty");
 
-    EXPECT_EQ(colourAt(pointOf(Side::Source, {0, 0, 5, 9}) + QPoint(5, 0)).rgb(), kOddityColour);
+    EXPECT_EQ(colourAt(pointOf(Side::Source, {0, 0, 5, 9}) + QPoint(-3, 0)).rgb(), kOddityColour);
     moveTo(pointOf(Side::Source, {0, 0, 5, 9}));
     EXPECT_EQ(text("elementHeading"), "Dirty padding");
     moveTo(pointOf(Side::Result, {1, 2}));
@@ -75,7 +75,7 @@ TEST_F(Files, TheLogicalShapeIsAskedForWithTheLargestThatFits) {
 
 TEST_F(Files, RawBytesShowAsBytesUntilTheyAreDescribed) {
     drop(writeBytes("out.bin", QByteArray("\x01\x00\x02\x00\x03\x00\xFC\xFF", 8)));
-    EXPECT_TRUE(widget("dtype").property("faulty").toBool());
+    EXPECT_TRUE(says("notes", "Give their dtype and shape"));
     EXPECT_EQ(document.scene()->conversion.source.shape(), Shape{8});
     enter("dtype", "int16");
     enter("shape", "2, -1");

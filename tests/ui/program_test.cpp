@@ -54,6 +54,18 @@ TEST_F(Screenshot, BadInputGivesCodeTwoAMessageAndNoFile) {
     }
 }
 
+TEST_F(Screenshot, ComesWithAFigureInEachFormat) {
+    for (const auto& [name, start] : {std::pair("f.svg", "<?xml"), {"f.pdf", "%PDF"}, {"f.PNG", "\x89PNG"}}) {
+        ASSERT_EQ(run({"--export", folder.filePath(name)}), 0) << name;
+        QFile figure(folder.filePath(name));
+        EXPECT_TRUE(figure.open(QIODevice::ReadOnly) && figure.readAll().startsWith(start)) << name;
+    }
+    for (const char* name : {"f.gif", "nowhere/f.svg"}) {
+        EXPECT_EQ(run({"--export", folder.filePath(name)}), 2) << name;
+        EXPECT_TRUE(program.readAllStandardError().contains(name)) << name;
+    }
+}
+
 TEST_F(Screenshot, ThatCannotBeWrittenSaysSo) {
     path = folder.filePath("nowhere/window.png");
     EXPECT_EQ(run({}), 2);

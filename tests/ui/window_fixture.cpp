@@ -2,13 +2,17 @@
 
 #include <QtWidgets/qtestsupport_widgets.h>
 #include <QAbstractItemView>
+#include <QClipboard>
 #include <QLabel>
 #include <QLineEdit>
 #include <QMenuBar>
 #include <QMimeData>
+#include <QPointer>
+#include <QTabBar>
 
 #include "core/io/tensor_writer.h"
 #include "tests/core/analysis/values.h"
+#include "ui/pages.h"
 #include "ui/theme.h"
 
 namespace layoutscope {
@@ -44,6 +48,49 @@ std::string WindowTest::text(const char* name) const {
 
 testing::AssertionResult WindowTest::says(const char* name, std::string_view part) const {
     return testing::AssertionResult(text(name).find(part) != std::string::npos) << name << " says: " << text(name);
+}
+
+testing::AssertionResult WindowTest::comesToSay(const char* name, std::string_view part) const {
+    std::ignore = QTest::qWaitFor([&] { return static_cast<bool>(says(name, part)); }, 30'000);
+    return says(name, part);
+}
+
+void WindowTest::press(Qt::Key key, Qt::KeyboardModifiers modifiers) {
+    window.activateWindow();
+    ASSERT_TRUE(QTest::qWaitForWindowActive(&window));
+    QTest::keyClick(window.windowHandle(), key, modifiers);
+    settle();
+}
+
+void WindowTest::showPage(const QString& title) {
+    QTabBar* tabs = window.pages().tabBar();
+    for (int tab = 0; tab < tabs->count(); ++tab) {
+        if (tabs->tabText(tab) == title) click(tabs->mapTo(&window, tabs->tabRect(tab).center()));
+    }
+    settle();
+}
+
+void WindowTest::answerFileDialog(const QString& path) {
+    const QPointer<QWidget> dialog = QApplication::activeModalWidget();
+    ASSERT_TRUE(dialog && QTest::qWaitForWindowActive(dialog));
+    auto* name = dialog->findChild<QLineEdit*>("fileNameEdit");
+    QApplication::clipboard()->setText(path);
+    QTest::keyClick(name, Qt::Key_V, Qt::ControlModifier);
+    if (QWidget* completions = QApplication::activePopupWidget()) completions->hide();
+    QTest::keyClick(name, Qt::Key_Return);
+    // Later keys must not reach a dialog in which Delete removes files.
+    if (dialog && dialog->isVisible())
+        throw std::logic_error("the file dialog did not take " + name->text().toStdString());
+    settle();
+}
+
+void WindowTest::openList(const char* box) {
+    click(widget(box).mapTo(&window, QPoint(widget(box).width() - 8, 10)));
+}
+
+void WindowTest::choose(const char* box, const QString& choice) {
+    openList(box);
+    pick(choice);
 }
 
 void WindowTest::enter(const char* box, const QString& typed) {
@@ -157,6 +204,7 @@ int main(int argc, char** argv) {
     // The user's own preferences and layouts are neither read nor written.
     const QTemporaryDir home;
     qputenv("XDG_CONFIG_HOME", home.path().toLocal8Bit());
+    qputenv("XDG_CACHE_HOME", home.path().toLocal8Bit());
     qputenv("XDG_RUNTIME_DIR", home.path().toLocal8Bit());
     qputenv("QT_QPA_PLATFORM", "offscreen");
     const QApplication application(argc, argv);

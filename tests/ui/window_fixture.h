@@ -29,6 +29,18 @@ protected:
     [[nodiscard]] std::string text(const char* name) const;
     [[nodiscard]] testing::AssertionResult says(const char* name, std::string_view part) const;
 
+    /// The same, after as long as it takes.
+    [[nodiscard]] testing::AssertionResult comesToSay(const char* name, std::string_view part) const;
+
+    /// Presses a key in the window, and waits for the work that it starts.
+    void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
+    /// Clicks a tab.
+    void showPage(const QString& title);
+    /// Pastes a path into the file dialog that is open, and presses Enter.
+    void answerFileDialog(const QString& path);
+    /// Opens a box's list; choose() then picks from it.
+    void openList(const char* box);
+    void choose(const char* box, const QString& choice);
     /// Replaces a box's text and presses Enter.
     void enter(const char* box, const QString& typed);
     /// Clicks the row that starts with `choice` in the list that is open.

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <QObject>
+#include <QUndoStack>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "core/analysis/cast_report.h"
 #include "core/view/tensor_tree.h"
-#include "ui/document/latest_job.h"
-#include "ui/document/preparation.h"
+#include "core/view/workspace.h"
+#include "ui/document/analysis.h"
+#include "ui/document/description_memory.h"
+#include "ui/document/file_watch.h"
 #include "ui/document/view_state.h"
 
 namespace layoutscope {
@@ -18,46 +20,61 @@ class Document : public QObject {
     Q_OBJECT
 
 public:
-    /// Lists the examples; nothing is shown until start().
-    Document();
+    /// Lists the examples; nothing is shown until start(). With `remembers`, descriptions of raw files outlast the run.
+    explicit Document(bool remembers = false);
 
     /// Shows what the command line asked for. With no path, or one that cannot be opened, that is an example.
     void start(const Settings& settings);
     /// Adds files or folders, reading again those that are open, and shows the first tensor of the last.
+    /// A workspace among them is restored instead.
     void open(const std::vector<std::filesystem::path>& paths);
-    /// Shows another tensor as its file describes it. The target stays, unless the tensor is itself a device dump.
+    /// Takes the current file off the list.
+    void closeFile();
+    /// Reads the current file again and keeps the view, as happens unasked when it changes.
+    void reload();
+    /// Shows another tensor as its file describes it. The target stays, unless the tensor is itself device data.
     void choose(const Listing& listing, const TensorEntry& tensor);
-    /// Every change of settings comes through here. @pre Its path is that of one of listings().
+    /// Every change of settings comes through here, and can be undone. A file that is not open is opened.
     void apply(const Settings& settings);
-    /// Stops opening, converting and counting.
+    /// The same for a change to the current settings.
+    void edit(const std::function<void(Settings&)>& change);
+    [[nodiscard]] QUndoStack& history() { return m_history; }
+
+    /// If its file is not there, the problem says so and offers fileWanted().
+    void restore(const Workspace& workspace);
+    [[nodiscard]] Workspace workspace() const;
+
+    /// Work that is run here has a progress bar and Cancel, and what it throws becomes the problem.
+    [[nodiscard]] Tasks& tasks() { return m_tasks; }
+    /// Empty when none of those is running.
+    [[nodiscard]] std::optional<Tasks::Activity> activity() const { return m_tasks.current(); }
     void cancel();
-    /// For trouble that a view meets while it reads the scene.
+    /// For trouble that a view meets.
     void reportFailure(const std::string& message);
+    /// A passing message for the status bar.
+    void announce(const std::string& message) { Q_EMIT announced(message); }
 
     [[nodiscard]] const Listings& listings() const { return m_listings; }
     [[nodiscard]] const Settings& settings() const { return m_settings; }
     /// The entry that the settings name; null if there is none.
-    [[nodiscard]] const TensorEntry* entry() const { return m_entry; }
+    [[nodiscard]] const TensorEntry* entry() const { return m_entry.get(); }
     [[nodiscard]] const std::optional<Problem>& problem() const { return m_problem; }
+    /// What the user should know about the tensor that is shown: guesses, and bytes that were left over.
+    [[nodiscard]] std::vector<std::string> notes() const;
 
     /// The last good view; null only before the first.
     [[nodiscard]] const Shown* shown() const { return m_shown.get(); }
     [[nodiscard]] const Scene* scene() const { return m_shown ? &m_shown->scene : nullptr; }
     /// These two are about scene(), and are empty until they have been counted.
-    [[nodiscard]] const std::optional<CastReport>& castReport() const { return m_castReport; }
-    [[nodiscard]] const std::optional<BothSides<std::int64_t>>& dirtyPadding() const { return m_dirtyPadding; }
-    /// One scale for both sides, moved along with the values if the cast rescales them. @pre scene().
+    [[nodiscard]] const std::optional<CastReport>& castReport() const { return m_analysis.castReport(); }
+    [[nodiscard]] const std::optional<BothSides<std::int64_t>>& dirtyPadding() const {
+        return m_analysis.dirtyPadding();
+    }
+    /// @pre scene().
     [[nodiscard]] ColourScale colourScale(Side side, bool dark) const;
 
     [[nodiscard]] ViewState& view() { return m_view; }
     [[nodiscard]] const ViewState& view() const { return m_view; }
-
-    struct Activity {
-        std::string_view name;
-        double progress = 0;
-    };
-    /// Empty when no job of the document's is running.
-    [[nodiscard]] std::optional<Activity> activity() const;
 
 Q_SIGNALS:
     void listingsChanged();
@@ -67,31 +84,40 @@ Q_SIGNALS:
     void analysisChanged();
     void problemChanged();
     void activityChanged();
+    void announced(const std::string& message);
+    /// Its settings are being applied; its page and its lesson are for the views.
+    void restoring(const layoutscope::Workspace& workspace);
+    /// The user wants to say where this workspace's file is now.
+    void fileWanted(const layoutscope::Workspace& workspace);
 
 private:
-    /// `asked` has the description and target to use; without it the tensor is chosen as by a click.
-    void openPaths(const std::vector<std::filesystem::path>& paths, const std::optional<Settings>& asked);
-    void addListing(const std::shared_ptr<const Listing>& listing);
+    /// Calls `then` with the last that could be opened. If none could, the view stays or an example is shown.
+    void openThen(const std::vector<std::filesystem::path>& paths, const InputDescription& description,
+                  std::function<void(const Listing&)> then);
+    void openAs(const std::vector<std::filesystem::path>& paths, const InputDescription& description);
+    void refuse(const Problem& problem);
     [[nodiscard]] std::shared_ptr<const Listing> listingAt(const std::filesystem::path& path) const;
-    void convert(std::optional<Problem> standing = {});
+    [[nodiscard]] Settings settingsFor(const Listing& listing, const TensorEntry& tensor);
+    /// What apply(), undo and redo all end in.
+    void load(const Settings& settings);
+    void convert();
     void show(std::shared_ptr<const Shown> shown);
     void setProblem(std::optional<Problem> problem);
-    [[nodiscard]] Settings settingsFor(const Listing& listing, const TensorEntry& tensor) const;
-    void store(const Settings& settings);
 
     Listings m_listings;
     Settings m_settings;
-    const TensorEntry* m_entry = nullptr;
+    std::shared_ptr<const TensorEntry> m_entry;
     std::optional<Problem> m_problem;
+    std::optional<Problem> m_standing;     ///< Outlasts the next conversion, which is not what it is about.
+    std::optional<Workspace> m_restoring;  ///< Its framing is for the next scene that has its settings.
+    std::optional<InputDescription> m_recalled;
     std::shared_ptr<const Shown> m_shown;
-    std::optional<CastReport> m_castReport;
-    std::optional<BothSides<std::int64_t>> m_dirtyPadding;
     ViewState m_view;
-
-    LatestJob m_opening{[this] { Q_EMIT activityChanged(); }};
-    LatestJob m_converting{[this] { Q_EMIT activityChanged(); }};
-    LatestJob m_reporting{[this] { Q_EMIT activityChanged(); }};
-    LatestJob m_checkingPadding{[this] { Q_EMIT activityChanged(); }};
+    QUndoStack m_history;
+    DescriptionMemory m_descriptions;
+    FileWatch m_watch;
+    Tasks m_tasks;
+    Analysis m_analysis;
 };
 
 }  // namespace layoutscope

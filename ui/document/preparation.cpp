@@ -1,15 +1,20 @@
 #include "ui/document/preparation.h"
 
+#include "core/examples/examples.h"
+
 namespace layoutscope {
 namespace {
+
+Input read(const Listing& listing, const Settings& settings) {
+    const TensorEntry& entry = findTensor(listing, settings.input.tensor);
+    return isAnyShape(settings) ? Input{blankTensor(entry, settings.input)} : readTensor(entry, settings.input);
+}
 
 Preparation attempt(const Settings& settings, const std::shared_ptr<const Listing>& listing,
                     const std::shared_ptr<const Shown>& last, const std::stop_token& stop) {
     try {
         // Keeping the same storage lets a GPU keep its copy while the user tries targets.
-        const Input input = last && last->reads(listing, settings.input)
-                                ? last->input
-                                : readTensor(findTensor(*listing, settings.input.tensor), settings.input);
+        const Input input = last && last->reads(listing, settings.input) ? last->input : read(*listing, settings);
         Scene scene = makeScene(makeConversion(input.tensor, settings.target), Converter(settings.backend),
                                 settings.target.fill, stop);
         return {std::make_shared<Shown>(Shown{settings, listing, input, std::move(scene)})};
@@ -21,6 +26,10 @@ Preparation attempt(const Settings& settings, const std::shared_ptr<const Listin
 }
 
 }  // namespace
+
+bool isAnyShape(const Settings& settings) {
+    return settings.path.empty() && settings.input.tensor == kAnyShapeExample;
+}
 
 Preparation prepare(const Settings& settings, const std::shared_ptr<const Listing>& listing,
                     const std::shared_ptr<const Shown>& last, const std::stop_token& stop) {

@@ -7,7 +7,8 @@
 
 #include "core/io/input.h"
 #include "core/view/scene.h"
-#include "ui/document/settings.h"
+#include "core/view/settings.h"
+#include "ui/document/problem.h"
 
 namespace layoutscope {
 
@@ -28,6 +29,9 @@ struct Preparation {
     std::shared_ptr<const Shown> shown;  ///< Null if the last good view should stay.
     std::optional<Problem> problem;
 };
+
+/// Whether the settings explore a layout from a shape alone.
+[[nodiscard]] bool isAnyShape(const Settings& settings);
 
 /// Reads and converts what the settings name. If they are at fault and `last` shows another tensor, the new one is
 /// shown as far as it can be (unconverted, or as stored) along with the problem. Throws only Cancelled.

@@ -12,47 +12,84 @@ bool hasSameAxes(const Scene& a, const Scene& b, Side side) {
     return first.text() == second.text() && first.deviceShape() == second.deviceShape();
 }
 
-Arrangement defaultFor(const Scene& scene, Side side) {
-    return defaultArrangement(scene.axes[side], side == scene.host);
-}
-
-}  // namespace
-
-void ViewState::adopt(std::shared_ptr<const Scene> scene, bool sameTensor) {
-    for (const Side side : kSides) {
-        if (sameTensor && hasSameAxes(*m_scene, *scene, side)) continue;
-        m_arrangements[side] = defaultFor(*scene, side);
-        m_cameras[side] = {};
-    }
-    m_selection = sameTensor ? selectionIn(*scene) : std::nullopt;
-    m_hover.reset();
-    m_scene = std::move(scene);
-}
-
-std::optional<Selection> ViewState::selectionIn(const Scene& next) const {
-    if (!m_selection) return std::nullopt;
-    const Spot focus = m_selection->focus;
-    if (hasSameAxes(*m_scene, next, focus.side)) return m_selection;
-    const Layout& before = m_scene->buffers[focus.side].layout;
+/// The selection itself if its side is as it was, else its focus's element.
+std::optional<Selection> carried(const Selection& selection, const Scene& last, const Scene& next) {
+    const Spot focus = selection.focus;
+    if (hasSameAxes(last, next, focus.side)) return selection;
+    const Layout& before = last.buffers[focus.side].layout;
     const Layout& after = next.buffers[focus.side].layout;
     const std::optional<Index> element = before.indexAt(focus.slot);
     if (!element || before.shape() != after.shape()) return std::nullopt;
     return Selection{{focus.side, after.slotOf(*element)}};
 }
 
+}  // namespace
+
+Arrangement ViewState::defaultFor(Side side, bool showsValues) const {
+    return defaultArrangement(m_scene->axes[side], showsValues && side == m_scene->host);
+}
+
+void ViewState::adopt(std::shared_ptr<const Scene> scene, bool sameTensor, const Framing* saved) {
+    const std::shared_ptr<const Scene> last = std::exchange(m_scene, std::move(scene));
+    const Framing wanted = saved != nullptr ? *saved : m_framing;
+    const auto shapeOf = [&](Side side) -> const Shape& { return m_scene->buffers[side].layout.deviceShape(); };
+    for (const Side side : kSides) {
+        const Arrangement& arrangement = wanted.arrangements[side];
+        const bool keeps = (saved != nullptr || (sameTensor && hasSameAxes(*last, *m_scene, side))) &&
+                           suits(arrangement, shapeOf(side)) && (m_showsValues || !arrangement.colourAxis());
+        m_framing.arrangements[side] = keeps ? arrangement : defaultFor(side, m_showsValues);
+        m_framing.cameras[side] = keeps ? wanted.cameras[side] : Camera{};
+    }
+    m_framing.selection.reset();
+    if (wanted.selection && saved != nullptr) {
+        if (suits(*wanted.selection, shapeOf(wanted.selection->focus.side))) m_framing.selection = wanted.selection;
+    } else if (wanted.selection && sameTensor) {
+        m_framing.selection = carried(*wanted.selection, *last, *m_scene);
+    }
+    m_hover.reset();
+    retrace();
+}
+
+void ViewState::setShowsValues(bool showsValues) {
+    if (std::exchange(m_showsValues, showsValues) == showsValues || !m_scene) return;
+    for (const Side side : kSides) {
+        Arrangement next = arrangement(side);
+        if (next.roles == defaultFor(side, !showsValues).roles) next.roles = defaultFor(side, showsValues).roles;
+        if (!showsValues) std::ranges::replace(next.roles, AxisRole::Colour, AxisRole::Tiles);
+        setArrangement(side, next);
+    }
+}
+
+void ViewState::retrace() {
+    constexpr std::int64_t kMostTraced = std::int64_t{1} << 18;
+    constexpr std::int64_t kSamples = 2000;
+    m_trace.reset();
+    m_tracing.cancel();
+    if (!selection() || !selection()->box) return;
+    m_tracing.start(
+        [this, scene = m_scene, side = selection()->focus.side, box = *selection()->box](const PassControl& control) {
+            const std::int64_t limit = box.slotCount() <= kMostTraced ? kMostTraced : kSamples;
+            return [this, trace = traceBox(*scene, side, box, limit, control.stop)] {
+                m_trace = trace;
+                Q_EMIT traceChanged();
+            };
+        },
+        [](const std::string& /*message*/) {});  // Tracing reads no data, so nothing but memory can fail it.
+}
+
 void ViewState::setArrangement(Side side, const Arrangement& arrangement) {
-    if (arrangement == m_arrangements[side]) return;
-    if (arrangement.roles != m_arrangements[side].roles) m_cameras[side] = {};
-    m_arrangements[side] = arrangement;
+    if (arrangement == m_framing.arrangements[side]) return;
+    if (arrangement.roles != m_framing.arrangements[side].roles) m_framing.cameras[side] = {};
+    m_framing.arrangements[side] = arrangement;
     Q_EMIT framingChanged(side);
 }
 
 void ViewState::resetArrangement(Side side) {
-    setArrangement(side, defaultFor(*m_scene, side));
+    setArrangement(side, defaultFor(side, m_showsValues));
 }
 
 void ViewState::setCamera(Side side, const Camera& camera) {
-    if (std::exchange(m_cameras[side], camera) != camera) Q_EMIT framingChanged(side);
+    if (std::exchange(m_framing.cameras[side], camera) != camera) Q_EMIT framingChanged(side);
 }
 
 void ViewState::setHover(const std::optional<Spot>& spot) {
@@ -62,9 +99,11 @@ void ViewState::setHover(const std::optional<Spot>& spot) {
 }
 
 void ViewState::setSelection(const std::optional<Selection>& selection) {
-    if (std::exchange(m_selection, selection) == selection) return;
+    if (std::exchange(m_framing.selection, selection) == selection) return;
     m_hover.reset();
+    retrace();
     Q_EMIT selectionChanged();
+    Q_EMIT traceChanged();
     if (selection) {
         if (!selection->box) reveal(selection->focus);
         reveal(counterpartOf(*m_scene, selection->focus));
@@ -73,13 +112,19 @@ void ViewState::setSelection(const std::optional<Selection>& selection) {
 }
 
 void ViewState::selectElement(std::int64_t position) {
-    const Layout& layout = m_scene->buffers.source.layout;
-    setSelection(Selection{{Side::Source, layout.slotOf(unflatten(layout.shape(), position))}});
+    setSelection(Selection{spotOfElement(*m_scene, position)});
+}
+
+void ViewState::jumpTo(Spot spot) {
+    setSelection(Selection{spot});
+    Q_EMIT closeUpRequested();
+    reveal(spot);
+    reveal(counterpartOf(*m_scene, spot));
 }
 
 void ViewState::selectWholeIndex(Side side, std::size_t axis, std::int64_t position) {
     const Shape& shape = m_scene->buffers[side].layout.deviceShape();
-    const Arrangement& arrangement = m_arrangements[side];
+    const Arrangement& arrangement = m_framing.arrangements[side];
     Index focus(shape.size(), 0);
     for (std::size_t other = 0; other < shape.size(); ++other) {
         if (arrangement.roles[other] == AxisRole::Slider) focus[other] = arrangement.pinned[other];
@@ -89,13 +134,13 @@ void ViewState::selectWholeIndex(Side side, std::size_t axis, std::int64_t posit
 }
 
 std::optional<Spot> ViewState::activeSpot() const {
-    if (m_hover || !m_selection) return m_hover;
-    return m_selection->focus;
+    if (m_hover || !m_framing.selection) return m_hover;
+    return m_framing.selection->focus;
 }
 
 void ViewState::reveal(const std::optional<Spot>& spot) {
     if (!spot) return;
-    Arrangement arrangement = m_arrangements[spot->side];
+    Arrangement arrangement = m_framing.arrangements[spot->side];
     arrangement.pinned = unflatten(m_scene->buffers[spot->side].layout.deviceShape(), spot->slot);
     setArrangement(spot->side, arrangement);
     Q_EMIT revealRequested(*spot);

@@ -3,7 +3,7 @@
 #include <QBoxLayout>
 
 #include "core/base/text.h"
-#include "core/convert/equivalence.h"
+#include "core/view/other_names.h"
 #include "ui/fields/choices.h"
 #include "ui/theme.h"
 #include "ui/widgets/basics.h"
@@ -30,7 +30,7 @@ ConversionBar::ConversionBar(Document& document, Form& form)
     addBox(Field::DType, "dtype", "The dtype of the stored bytes", "dtype", 10)
         ->setChoices(dtypeChoices, kDTypeListChars);
     addBox(Field::Shape, "shape", "The logical shape; one -1 is inferred", "logical shape", 15);
-    addBox(Field::From, "from", "The layout of the stored bytes: a name or a pattern", "layout", 14)
+    addBox(Field::From, "from", "The layout of the stored bytes: a name or a pattern", "layout", 12)
         ->setChoices([](const QString& query) { return layoutChoices(query, nullptr); }, kLayoutListChars);
 
     QLabel* arrow = makeLabel("→", Tone::Muted);
@@ -39,7 +39,7 @@ ConversionBar::ConversionBar(Document& document, Form& form)
     row->addWidget(arrow);
     row->addWidget(makeLabel("Convert to", Tone::Muted));
     addBox(Field::Cast, "cast", "The dtype of the result", "dtype", 12)->setChoices(dtypeChoices, kDTypeListChars);
-    FieldBox* to = addBox(Field::To, "to", "The layout of the result: a name or a pattern", "name or pattern", 22);
+    FieldBox* to = addBox(Field::To, "to", "The layout of the result: a name or a pattern", "name or pattern", 18);
     to->setChoices(
         [&document](const QString& query) {
             return layoutChoices(query, document.scene() != nullptr ? &document.scene()->conversion : nullptr);
@@ -72,15 +72,15 @@ void ConversionBar::describeLayout() {
     const bool isPlain = device.layout.text() == "plain";
     m_pattern->setLine(isPlain ? "" : qText(device.layout.pattern()));
     m_pattern->setVisible(!isPlain);
-    m_otherNames->setLine(isPlain ? "Pick a layout, or type a pattern such as  h w -> w h" : "");
+    m_otherNames->setLine(isPlain ? "Pick a layout, or type a pattern" : "");
     if (isPlain) {
         m_naming.cancel();
         return;
     }
     m_naming.start(
         [this, layout = device.layout, dtype = device.dtype](const PassControl&) {
-            return [this, names = join(equivalentNames(layout, dtype), ", ")] {
-                m_otherNames->setLine(names.empty() ? "" : "Same bytes, at this shape: " + qText(names));
+            return [this, names = join(otherNames(layout, dtype), ", ")] {
+                m_otherNames->setLine(names.empty() ? "" : "Same bytes here: " + qText(names));
             };
         },
         [this](const std::string& message) { m_document.reportFailure(message); });

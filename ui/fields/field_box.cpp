@@ -87,6 +87,12 @@ void FieldBox::setChoices(Choices choices, int listWidthChars) {
         setText(chosen);
         finish(true);
     });
+    // Moving through the list tries each choice out.
+    connect(m_completer, qOverload<const QString&>(&QCompleter::highlighted), this, [this](const QString& tried) {
+        if (tried.isEmpty() || tried == text()) return;
+        setText(tried);
+        finish(true);
+    });
 }
 
 void FieldBox::showChoices(const QString& query) {
@@ -106,13 +112,18 @@ void FieldBox::showChoices(const QString& query) {
     const int listPx = std::max(width(), m_listWidthChars * fontMetrics().horizontalAdvance('0'));
     m_completer->complete(QRect(0, 0, listPx, height() + 4));
     // Enter must take what was typed, unless the user has moved into the list.
-    m_completer->popup()->setCurrentIndex({});
+    QAbstractItemView* list = m_completer->popup();
+    const QModelIndexList own =
+        list->model()->match(list->model()->index(0, 0), Qt::DisplayRole, text(), 1, Qt::MatchExactly);
+    list->setCurrentIndex(query.isEmpty() ? own.value(0) : QModelIndex());
 }
 
 void FieldBox::display(const QString& text) {
     m_displayed = text;
     if (isModified() || text == this->text()) return;
+    const bool typingReplaces = hasFocus() && selectedText() == this->text() && !isReadOnly();
     setText(text);
+    if (typingReplaces) selectAll();
     if (!hasFocus()) setCursorPosition(0);
 }
 
@@ -134,6 +145,17 @@ std::optional<std::pair<int, int>> FieldBox::faultyRange() const {
 QSize FieldBox::sizeHint() const {
     return {m_widthChars * fontMetrics().horizontalAdvance('0') + (m_choices ? kArrowPx : 0) + 14,
             QLineEdit::sizeHint().height()};
+}
+
+bool FieldBox::event(QEvent* event) {
+    // Undo is the document's: what was typed here has already taken effect.
+    const auto* key = event->type() == QEvent::ShortcutOverride ? static_cast<QKeyEvent*>(event) : nullptr;
+    if (key == nullptr || !(key->matches(QKeySequence::Undo) || key->matches(QKeySequence::Redo))) {
+        return QLineEdit::event(event);
+    }
+    finish(m_pause.isActive());
+    event->ignore();
+    return false;
 }
 
 void FieldBox::paintEvent(QPaintEvent* event) {
@@ -184,6 +206,23 @@ void FieldBox::keyPressEvent(QKeyEvent* event) {
     } else {
         QLineEdit::keyPressEvent(event);
     }
+}
+
+FieldBox* makeDropDown(const char* objectName, const QString& title, int widthChars,
+                       const std::function<QStringList()>& names, const std::function<void(int)>& picked) {
+    auto* box = new FieldBox(objectName, widthChars, [names, picked](const QString& name) {
+        if (const qsizetype row = names().indexOf(name); row >= 0) picked(static_cast<int>(row));
+    });
+    box->setAccessibleName(title);
+    box->setReadOnly(true);
+    box->setChoices(
+        [names](const QString& /*query*/) {
+            std::vector<Choice> choices;
+            for (const QString& name : names()) choices.push_back({name});
+            return choices;
+        },
+        0);
+    return box;
 }
 
 }  // namespace layoutscope

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "ui/document/settings.h"
+#include "ui/document/problem.h"
 
 class QCompleter;
 class QStandardItemModel;
@@ -41,6 +41,7 @@ public:
     [[nodiscard]] QSize sizeHint() const override;
 
 protected:
+    bool event(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
@@ -61,5 +62,9 @@ private:
     QString m_displayed;
     std::optional<TextSpan> m_fault;
 };
+
+/// A plain drop-down list. `picked` gets a row of what `names` gives.
+[[nodiscard]] FieldBox* makeDropDown(const char* objectName, const QString& title, int widthChars,
+                                     const std::function<QStringList()>& names, const std::function<void(int)>& picked);
 
 }  // namespace layoutscope

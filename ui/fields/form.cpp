@@ -1,6 +1,7 @@
 #include "ui/fields/form.h"
 
 #include <QEvent>
+#include <QTabWidget>
 
 #include "ui/fields/field_box.h"
 #include "ui/widgets/notice.h"
@@ -9,16 +10,16 @@
 namespace layoutscope {
 namespace {
 
-std::string& textOf(Settings& settings, Field field) {
-    InputDescription& input = settings.input;
-    TargetDescription& target = settings.target;
-    const std::map<Field, std::string*> texts{
-        {Field::Tensor, &input.tensor},   {Field::Format, &input.format},       {Field::DType, &input.dtype},
-        {Field::Shape, &input.shape},     {Field::From, &input.from},           {Field::Offset, &input.offset},
-        {Field::Strides, &input.strides}, {Field::ByteOrder, &input.byteOrder}, {Field::To, &target.to},
-        {Field::Cast, &target.cast},      {Field::Scale, &target.scale},        {Field::Bias, &target.bias},
-        {Field::Fill, &target.fill}};
-    return *texts.at(field);
+/// Brings the page that holds a box to the front.
+void uncover(QWidget& box) {
+    for (QWidget* holder = &box; holder != nullptr; holder = holder->parentWidget()) {
+        auto* pages = qobject_cast<QTabWidget*>(holder);
+        for (int tab = 0; pages != nullptr && tab < pages->count(); ++tab) {
+            if (!pages->widget(tab)->isAncestorOf(&box)) continue;
+            pages->setCurrentIndex(tab);
+            pages->show();
+        }
+    }
 }
 
 }  // namespace
@@ -47,6 +48,7 @@ FieldBox* Form::makeBox(Field field, const char* objectName, const QString& titl
 void Form::enter(Field field, const std::string& text) {
     Settings settings = m_document.settings();
     textOf(settings, field) = text;
+    if (field == Field::Strides) settings.pitchBytes = 0;
     m_document.apply(settings);
 }
 
@@ -82,6 +84,7 @@ void Form::showProblem() {
     showFields();
     const std::optional<Problem>& problem = m_document.problem();
     FieldBox* const faulty = boxAtFault();
+    if (faulty != nullptr) uncover(*faulty);
     for (const auto& [field, box] : m_boxes) box->setProblem(box == faulty ? &*problem : nullptr);
     (faulty != nullptr ? m_banner : m_bubble)->say({});
 
@@ -91,8 +94,10 @@ void Form::showProblem() {
             if (faulty != nullptr) faulty->setModified(false);
             enter(*fix.field, fix.suggestion);
         });
+    } else if (problem) {
+        notice->say(qText(problem->message), qText(problem->remedyLabel), problem->remedy);
     } else {
-        notice->say(problem ? qText(problem->message) : "");
+        notice->say({});
     }
     if (faulty != nullptr) m_bubble->floatBeside(*faulty);
 }

@@ -5,8 +5,9 @@
 #include <QEvent>
 #include <QGridLayout>
 
+#include "ui/document/search.h"
 #include "ui/fields/choices.h"
-#include "ui/panels/histogram_chart.h"
+#include "ui/panels/charts.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 
@@ -24,58 +25,46 @@ constexpr LossRow kLossRows[] = {
     {&CastReport::overflowed, "overflowed", "Overflowed", "Out of range, and became infinite or NaN, or wrapped"},
     {&CastReport::clamped, "clamped", "Clamped", "Out of range, and held at the end of it"},
     {&CastReport::flushed, "flushed", "Flushed to zero", "Was not zero, and became zero"},
+    {&CastReport::newNan, "newNan", "New NaN", "Was a number, and became NaN; these have overflowed too"},
     {&CastReport::lostNan, "lostNan", "NaN lost", "Was NaN, and became a number"},
 };
 
-/// A figure that leads to an element, if there is one.
-QString linkTo(std::int64_t position, const QString& figure) {
-    if (position < 0) return figure;
-    return QString("<a href='%1' style='color: %2'>%3</a>").arg(position).arg(theme().accent.name(), figure);
-}
-
-QVBoxLayout* makeSection(const QString& heading, QLayout* content) {
-    auto* section = new QVBoxLayout;
-    section->setSpacing(6);
-    section->addWidget(makeHeading(heading));
-    section->addLayout(content);
-    section->addStretch();
-    return section;
+QString linked(bool leadsSomewhere, const QString& figure) {
+    return leadsSomewhere ? QString("<a href='go' style='color: %1'>%2</a>").arg(theme().accent.name(), figure)
+                          : figure;
 }
 
 }  // namespace
 
-CastPanel::CastPanel(Document& document, Form& form) : m_document(document) {
-    auto* row = new QHBoxLayout(this);
-    row->setContentsMargins(11, 9, 11, 8);
-    row->setSpacing(11);
-    row->addLayout(makeChart(), 1);
-    row->addWidget(makeRule(Qt::Vertical));
-    row->addLayout(makeSection("Losses", makeLosses()));
-    row->addWidget(makeRule(Qt::Vertical));
-    row->addLayout(makeSection("Options", makeOptions(form)));
-    connect(&document, &Document::analysisChanged, this, &CastPanel::showReport);
+QString lossSummary(const CastReport& report) {
+    QStringList parts;
+    for (const auto& [loss, name] : {std::pair(&CastReport::overflowed, "overflowed"),
+                                     {&CastReport::clamped, "clamped"},
+                                     {&CastReport::flushed, "flushed"},
+                                     {&CastReport::lostNan, "NaN"}}) {
+        if ((report.*loss).count > 0) parts << countText((report.*loss).count) + " " + name;
+    }
+    return !parts.isEmpty() ? parts.join('\n') : report.largestError > 0 ? "rounding" : "nothing";
 }
 
-QLayout* CastPanel::makeChart() {
-    m_key->setTextFormat(Qt::RichText);
-    m_key->setFont(textFont(0.92));
-    m_key->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    setTone(*m_key, Tone::Muted);
-    auto* header = new QHBoxLayout;
-    header->setSpacing(9);
-    header->addWidget(makeHeading("Values"));
-    header->addWidget(m_key, 1);
-    auto* column = new QVBoxLayout;
-    column->setSpacing(4);
-    column->addLayout(header);
-    column->addWidget(makeHistogramChart(m_document), 1);
-    return column;
+CastPanel::CastPanel(Document& document, Form& form) : m_document(document) {
+    auto* row = new QHBoxLayout(this);
+    row->setContentsMargins(12, 7, 12, 6);
+    row->setSpacing(11);
+    row->addWidget(makeHistogramChart(document), 1);
+    row->addWidget(makeRule(Qt::Vertical));
+    row->addLayout(makeLosses());
+    row->addWidget(makeRule(Qt::Vertical));
+    row->addLayout(makeOptions(form));
+    connect(&document, &Document::analysisChanged, this, &CastPanel::showReport);
 }
 
 QLayout* CastPanel::makeLosses() {
     auto* grid = new QGridLayout;
-    grid->setSpacing(5);
-    const auto add = [&](const char* objectName, const QString& title, const QString& meaning) {
+    grid->setHorizontalSpacing(8);
+    grid->setVerticalSpacing(3);
+    const auto add = [&](const char* objectName, const QString& title, const QString& meaning,
+                         const std::function<void()>& follow) {
         QLabel* name = makeLabel(title, Tone::Muted);
         name->setToolTip(meaning);
         QLabel* figure = addFigure(*grid, name, objectName);
@@ -83,14 +72,18 @@ QLayout* CastPanel::makeLosses() {
         figure->setWordWrap(false);
         figure->setMinimumWidth(figure->fontMetrics().horizontalAdvance("0.000e-00"));
         figure->setTextInteractionFlags(Qt::LinksAccessibleByMouse | Qt::LinksAccessibleByKeyboard);
-        connect(figure, &QLabel::linkActivated, this,
-                [this](const QString& position) { m_document.view().selectElement(position.toLongLong()); });
+        connect(figure, &QLabel::linkActivated, this, follow);
         return figure;
     };
     for (std::size_t i = 0; i < m_losses.size(); ++i) {
-        m_losses[i] = add(kLossRows[i].objectName, kLossRows[i].title, kLossRows[i].meaning);
+        m_losses[i] = add(kLossRows[i].objectName, kLossRows[i].title, kLossRows[i].meaning,
+                          [this, i] { selectNextLoss(m_document, kLossRows[i].loss); });
+        m_losses[i]->setToolTip("Each click goes to the next such element");
     }
-    m_largestError = add("largestError", "Largest error", "Among the elements that stay finite");
+    m_largestError = add("largestError", "Largest error", "Among the elements that stay finite", [this] {
+        m_document.view().jumpTo(spotOfElement(*m_document.scene(), m_document.castReport()->largestErrorPosition));
+    });
+    grid->setRowStretch(grid->rowCount(), 1);
     return grid;
 }
 
@@ -120,21 +113,18 @@ QLayout* CastPanel::makeOptions(Form& form) {
     saturate->setObjectName("saturate");
     saturate->setToolTip("Clamp where a float would overflow or an integer would wrap");
     connect(saturate, &QCheckBox::clicked, this, [this](bool checked) {
-        Settings settings = m_document.settings();
-        settings.target.saturate = checked;
-        m_document.apply(settings);
+        m_document.edit([checked](Settings& settings) { settings.target.saturate = checked; });
     });
     grid->addWidget(saturate, 1, 2, 1, 2);
 
     auto* backend = new FieldBox("backend", 9, [this](const QString& name) {
-        Settings settings = m_document.settings();
-        settings.backend = name.toStdString();
-        m_document.apply(settings);
+        m_document.edit([&](Settings& settings) { settings.backend = name.toStdString(); });
     });
     backend->setAccessibleName("Backend");
     backend->setReadOnly(true);
     backend->setChoices(backendChoices, 60);
     place("Run on", backend, 2, 0, 3);
+    grid->setRowStretch(3, 1);
 
     connect(&m_document, &Document::settingsChanged, this, [this, saturate, backend] {
         saturate->setChecked(m_document.settings().target.saturate);
@@ -144,20 +134,12 @@ QLayout* CastPanel::makeOptions(Form& form) {
 }
 
 void CastPanel::showReport() {
-    const Scene* scene = m_document.scene();
-    if (scene == nullptr) return;
-    const QString before =
-        qText(nameOf(scene->buffers.source.dtype)) + (scene->conversion.cast.rescale ? ", rescaled" : "");
-    m_key->setText(QString("<span style='color: %1'>■</span> %2 &nbsp; <span style='color: %3'>□</span> cast to %4")
-                       .arg(QColor(blend(theme().card.rgb(), theme().accent.rgb(), 0.5)).name(), before,
-                            theme().axes[1].name(), qText(nameOf(scene->buffers.result.dtype))));
-
     const std::optional<CastReport>& report = m_document.castReport();
     for (std::size_t i = 0; i < m_losses.size(); ++i) {
         const Loss loss = report ? *report.*kLossRows[i].loss : Loss{};
-        m_losses[i]->setText(report ? linkTo(loss.firstPosition, countText(loss.count)) : "…");
+        m_losses[i]->setText(report ? linked(loss.count > 0, countText(loss.count)) : "…");
     }
-    m_largestError->setText(report ? linkTo(report->largestErrorPosition, numberText(report->largestError, 3)) : "…");
+    m_largestError->setText(report ? linked(report->largestError > 0, numberText(report->largestError, 3)) : "…");
 }
 
 void CastPanel::changeEvent(QEvent* event) {

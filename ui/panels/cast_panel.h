@@ -9,6 +9,9 @@ class QLayout;
 
 namespace layoutscope {
 
+/// "4 flushed", a line for each kind of loss; or "rounding", or "nothing".
+[[nodiscard]] QString lossSummary(const CastReport& report);
+
 /// The cast: its histogram, what it loses, and its options.
 class CastPanel : public QWidget {
 public:
@@ -18,14 +21,12 @@ protected:
     void changeEvent(QEvent* event) override;
 
 private:
-    [[nodiscard]] QLayout* makeChart();
     [[nodiscard]] QLayout* makeLosses();
     [[nodiscard]] QLayout* makeOptions(Form& form);
     void showReport();
 
     Document& m_document;
-    QLabel* m_key = makeLabel();
-    std::array<QLabel*, 4> m_losses{};
+    std::array<QLabel*, 5> m_losses{};
     QLabel* m_largestError = nullptr;
 };
 

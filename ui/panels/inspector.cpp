@@ -5,7 +5,8 @@
 #include <QScrollArea>
 
 #include "core/base/text.h"
-#include "ui/fields/field_box.h"
+#include "ui/panels/cast_panel.h"
+#include "ui/panels/colour_panel.h"
 #include "ui/panels/legend.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
@@ -14,11 +15,6 @@ namespace layoutscope {
 namespace {
 
 constexpr auto kNothing = "–";
-
-/// In the order of the enum.
-QStringList colourMapNames() {
-    return {"automatic", "diverging", "sequential", "grey"};
-}
 
 QString offsetText(const SlotDetails& details) {
     const QString half = !details.nibble ? "" : *details.nibble == 0 ? ", low" : ", high";
@@ -39,11 +35,12 @@ QString explanationOf(const Probe& probe) {
 }  // namespace
 
 Inspector::Inspector(Document& document) : m_document(document), m_column(new QVBoxLayout) {
+    setObjectName("inspector");
     m_column->setContentsMargins(10, 7, 10, 6);
     m_column->setSpacing(5);
     buildElement();
     buildTensor();
-    buildColour();
+    addSection(makeHeading("Colour")).addWidget(new ColourPanel(document), 0, 0);
     m_column->addStretch();
 
     auto* content = new QWidget;
@@ -111,35 +108,10 @@ void Inspector::buildTensor() {
     m_range = addFigure(grid, makeLabel("Range", Tone::Muted), "range");
     m_mean = addFigure(grid, makeLabel("Mean", Tone::Muted), "mean");
     m_nonFinite = addFigure(grid, makeLabel("NaN / infinite", Tone::Muted), "nonFinite");
+    m_nonFinite->setToolTip("Press N to go to the next one");
+    m_lost = addFigure(grid, makeLabel("Lost in the cast", Tone::Muted), "lost");
     m_sides.source.padding = addFigure(grid, m_sides.source.paddingName, "sourcePadding");
     m_sides.result.padding = addFigure(grid, m_sides.result.paddingName, "resultPadding");
-}
-
-void Inspector::buildColour() {
-    auto* map = new FieldBox("colourMap", 11, [this](const QString& name) {
-        Settings settings = m_document.settings();
-        settings.colourMap = static_cast<ColourMap>(colourMapNames().indexOf(name));
-        m_document.apply(settings);
-    });
-    map->setAccessibleName("Colour map");
-    map->setReadOnly(true);
-    map->setChoices(
-        [](const QString& /*query*/) {
-            std::vector<Choice> choices;
-            for (const QString& name : colourMapNames()) choices.push_back({name});
-            return choices;
-        },
-        0);
-    connect(&m_document, &Document::settingsChanged, map,
-            [this, map] { map->display(colourMapNames()[static_cast<int>(m_document.settings().colourMap)]); });
-
-    m_column->addSpacing(2);
-    m_column->addWidget(makeRule());
-    auto* header = new QHBoxLayout;
-    header->addWidget(makeHeading("Colour"), 1);
-    header->addWidget(map);
-    m_column->addLayout(header);
-    m_column->addWidget(new Legend(m_document));
 }
 
 void Inspector::showElement() {
@@ -194,6 +166,8 @@ void Inspector::showTensor() {
     m_mean->setText(values.finiteCount > 0 ? numberText(values.mean) : absent);
     m_nonFinite->setText(report ? countText(values.nanCount) + " / " + countText(values.infiniteCount) : absent);
     setTone(*m_nonFinite, values.nanCount + values.infiniteCount > 0 ? Tone::Danger : Tone::Normal);
+    m_lost->setText(report ? lossSummary(*report) : absent);
+    setTone(*m_lost, report && report->overflowed.count > 0 ? Tone::Danger : Tone::Normal);
 
     const bool bothPadded = scene->buffers.source.elementMask && scene->buffers.result.elementMask;
     for (const Side side : kSides) {

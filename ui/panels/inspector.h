@@ -31,7 +31,6 @@ private:
     QGridLayout& addSection(QLabel* heading);
     void buildElement();
     void buildTensor();
-    void buildColour();
     void showElement();
     void showSide(Side side, const std::optional<SlotDetails>& details);
     void showTensor();
@@ -47,6 +46,7 @@ private:
     QLabel* m_range = nullptr;
     QLabel* m_mean = nullptr;
     QLabel* m_nonFinite = nullptr;
+    QLabel* m_lost = nullptr;
 };
 
 }  // namespace layoutscope

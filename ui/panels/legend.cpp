@@ -87,21 +87,24 @@ Legend::Legend(const Document& document) : m_document(document) {
 void Legend::paintEvent(QPaintEvent* /*event*/) {
     if (m_document.scene() == nullptr) return;
     QPainter painter(this);
-    painter.setFont(textFont(0.86));
-    drawScale(painter);
+    drawScale(painter, {}, width(), m_document.colourScale(Side::Source, theme().dark));
     drawMarks(painter, kScalePx + smallLinePx() + 8);
 }
 
-void Legend::drawScale(QPainter& painter) const {
-    const ColourScale scale = m_document.colourScale(Side::Source, theme().dark);
-    for (int x = 0; x < width(); ++x) {
-        painter.fillRect(x, 0, 1, kScalePx, scale.colourOf(std::lerp(scale.low(), scale.high(), (x + 0.5) / width())));
+void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourScale& scale) {
+    constexpr int kStops = 40;
+    QLinearGradient gradient(corner, corner + QPointF(widthPx, 0));
+    for (int stop = 0; stop <= kStops; ++stop) {
+        gradient.setColorAt(1.0 * stop / kStops, scale.colourOf(scale.valueAt(1.0 * stop / kStops)));
     }
+    painter.fillRect(QRectF(corner, QSizeF(widthPx, kScalePx)), gradient);
+    painter.setFont(textFont(0.86));
     painter.setPen(theme().muted);
-    const QRect below(0, kScalePx + 2, width(), smallLinePx());
-    painter.drawText(below, Qt::AlignLeft, numberText(scale.low(), 3));
-    painter.drawText(below, Qt::AlignHCenter, numberText(std::lerp(scale.low(), scale.high(), 0.5), 3));
-    painter.drawText(below, Qt::AlignRight, numberText(scale.high(), 3));
+    const QRectF below(corner + QPointF(0, kScalePx + 2), QSizeF(widthPx, smallLinePx()));
+    for (const auto& [alignment, share] :
+         {std::pair(Qt::AlignLeft, 0.0), {Qt::AlignHCenter, 0.5}, {Qt::AlignRight, 1.0}}) {
+        painter.drawText(below, alignment | Qt::TextDontClip, numberText(scale.valueAt(share), 3));
+    }
 }
 
 void Legend::drawMarks(QPainter& painter, int topPx) const {

@@ -24,6 +24,9 @@ private:
     std::vector<BitField> m_fields;
 };
 
+/// A bar of the colours, with the values at its ends and its middle below it.
+void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourScale& scale);
+
 /// The colour scale, and the marks for what has no place on it.
 class Legend : public QWidget {
 public:
@@ -33,7 +36,6 @@ protected:
     void paintEvent(QPaintEvent* event) override;
 
 private:
-    void drawScale(QPainter& painter) const;
     void drawMarks(QPainter& painter, int topPx) const;
 
     const Document& m_document;

@@ -9,11 +9,6 @@
 namespace layoutscope {
 namespace {
 
-QString placeText(const Scene& scene, Spot spot) {
-    const Index index = unflatten(scene.buffers[spot.side].layout.deviceShape(), spot.slot);
-    return qText(scene.titleOf(spot.side)).toLower() + qText(shapeText(index));
-}
-
 QString boxText(const Scene& scene, Side side, const Box& box) {
     QStringList ranges;
     for (std::size_t axis = 0; axis < box.first.size(); ++axis) {
@@ -32,8 +27,9 @@ QString boxText(const Scene& scene, Side side, const Box& box) {
 StatusLine::StatusLine(Document& document)
     : m_document(document),
       m_mapping(new ElidedLabel),
+      m_announcement(new ElidedLabel),
       m_warning(new ElidedLabel),
-      m_activity(makeLabel({}, Tone::Muted)),
+      m_activity(new ElidedLabel),
       m_progress(new QProgressBar),
       m_cancel(new QToolButton),
       m_run(makeLabel({}, Tone::Muted)) {
@@ -41,6 +37,8 @@ StatusLine::StatusLine(Document& document)
     setContentsMargins(10, 0, 10, 3);
     m_mapping->setObjectName("mapping");
     m_mapping->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    m_announcement->setObjectName("announcement");
+    setTone(*m_announcement, Tone::Normal);
     m_warning->setObjectName("warning");
     setTone(*m_warning, Tone::Warning);
     m_run->setObjectName("run");
@@ -49,9 +47,11 @@ StatusLine::StatusLine(Document& document)
     m_cancel->setText("Cancel");
     m_cancel->setFixedHeight(m_run->sizeHint().height() + 2);
     addWidget(m_mapping, 1);
-    for (QWidget* part : std::initializer_list<QWidget*>{m_activity, m_progress, m_cancel, m_warning, m_run}) {
+    for (QWidget* part :
+         std::initializer_list<QWidget*>{m_announcement, m_activity, m_progress, m_cancel, m_warning, m_run}) {
         addPermanentWidget(part);
     }
+    m_announcement->hide();
 
     m_patience.setSingleShot(true);
     m_patience.setInterval(200);
@@ -63,6 +63,14 @@ StatusLine::StatusLine(Document& document)
         } else if (!m_patience.isActive()) {
             m_patience.start();
         }
+    });
+    m_announced.setSingleShot(true);
+    m_announced.setInterval(6000);
+    connect(&m_announced, &QTimer::timeout, m_announcement, &QWidget::hide);
+    connect(&document, &Document::announced, this, [this](const std::string& message) {
+        m_announcement->setLine(qText(message));
+        m_announcement->show();
+        m_announced.start();
     });
     connect(&document, &Document::sceneChanged, this, &StatusLine::showMapping);
     connect(&document, &Document::analysisChanged, this, &StatusLine::showRun);
@@ -78,23 +86,20 @@ void StatusLine::showMapping() {
         m_mapping->setLine("Scroll to zoom · right-drag to pan · drag, or click a label, to select");
     } else if (!view.hover() && view.selection()->box) {
         m_mapping->setLine(boxText(scene, spot->side, *view.selection()->box));
-    } else if (const std::optional<Spot> other = counterpartOf(scene, *spot)) {
-        m_mapping->setLine(placeText(scene, *spot) + " → " + placeText(scene, *other));
     } else {
-        m_mapping->setLine(placeText(scene, *spot) + ": " +
-                           qText(slotNote(scene.buffers[spot->side].layout, spot->slot)));
+        m_mapping->setLine(qText(describeSpot(scene, *spot)));
     }
     showRun();
 }
 
 void StatusLine::showActivity() {
     m_patience.stop();
-    const std::optional<Document::Activity> activity = m_document.activity();
+    const std::optional<Tasks::Activity> activity = m_document.activity();
     for (QWidget* part : std::initializer_list<QWidget*>{m_activity, m_progress, m_cancel}) {
         part->setVisible(activity.has_value());
     }
     if (!activity) return;
-    m_activity->setText(qText(activity->name) + "…");
+    m_activity->setLine(qText(activity->name) + "…");
     m_progress->setRange(0, activity->progress > 0 ? 100 : 0);
     m_progress->setValue(static_cast<int>(activity->progress * 100));
 }

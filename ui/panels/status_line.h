@@ -25,11 +25,13 @@ private:
 
     Document& m_document;
     ElidedLabel* m_mapping;
+    ElidedLabel* m_announcement;
     ElidedLabel* m_warning;
-    QLabel* m_activity;
+    ElidedLabel* m_activity;
     QProgressBar* m_progress;
     QToolButton* m_cancel;
     QLabel* m_run;
+    QTimer m_announced;
     QTimer m_patience;  ///< Work that ends before this does is not worth a progress bar.
 };
 

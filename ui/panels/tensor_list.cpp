@@ -53,6 +53,7 @@ public:
 
 TensorList::TensorList(Document& document)
     : m_document(document), m_filter(new QLineEdit), m_view(new QTreeView), m_model(new TensorTreeModel(this)) {
+    setObjectName("tensorList");
     m_filter->setObjectName("filter");
     m_filter->setPlaceholderText("Filter");
     m_view->setObjectName("tensors");
@@ -84,6 +85,7 @@ TensorList::TensorList(Document& document)
 }
 
 void TensorList::focusFilter() {
+    show();
     m_filter->setFocus();
     m_filter->selectAll();
 }

@@ -2,10 +2,12 @@
 
 #include <QFontMetricsF>
 #include <QPainter>
+#include <QPainterPath>
 #include <algorithm>
 #include <cmath>
 
 #include "core/base/arithmetic.h"
+#include "core/view/framing.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 
@@ -123,15 +125,6 @@ private:
     std::vector<AxisLabel> m_labels;
 };
 
-/// The most digits that fit; empty if none do.
-QString fittingText(double value, int characters) {
-    for (int digits = 7; digits >= 1; --digits) {
-        QString text = numberText(value, digits).replace("e-0", "e-").replace("e+0", "e").replace("e+", "e");
-        if (text.size() <= characters) return text;
-    }
-    return {};
-}
-
 }  // namespace
 
 std::vector<AxisLabel> layOutLabels(const Projection& projection, const std::vector<DeviceAxis>& axes) {
@@ -175,36 +168,64 @@ void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellP
     painter.restore();
 }
 
-void drawValues(QPainter& painter, const Projection& projection, const Raster& raster, const Picture& picture,
-                double pixelRatio) {
-    const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
-    const QFont font = codeFont(cellPx < 64 ? 0.8 : 0.95);
-    const QFontMetricsF metrics(font);
-    const int characters = static_cast<int>((cellPx - 4) / metrics.horizontalAdvance('0'));
-    const bool isPooled = raster.rows.cellCount() * raster.columns.cellCount() > std::ssize(raster.planes[0]);
-    if (characters < 5 || isPooled || cellPx < static_cast<double>(raster.planes.size()) * metrics.height()) return;
-
-    painter.setFont(font);
-    for (std::int64_t row = 0; row < raster.rows.count(); ++row) {
-        for (std::int64_t column = 0; column < raster.columns.count(); ++column) {
-            const QRectF area = areaOf(projection, {raster.rows.beginOf(row), raster.columns.beginOf(column)});
-            QStringList lines;
-            for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
-                const Pool& pool = raster.at(row, column, plane);
-                if (pool.hasValue()) lines << fittingText(pool.low, characters);
-            }
-            if (lines.size() != std::ssize(raster.planes)) continue;
-            const int x = std::clamp(static_cast<int>(area.center().x() * pixelRatio), 0, picture.width - 1);
-            const int y = std::clamp(static_cast<int>(area.center().y() * pixelRatio), 0, picture.height - 1);
-            painter.setPen(qGray(picture.pixels[y * picture.width + x]) > 135 ? Qt::black : Qt::white);
-            painter.drawText(area, Qt::AlignCenter, lines.join('\n'));
-        }
-    }
-}
-
 QRectF areaOf(const Projection& projection, Cell cell) {
     return {projection.x().startOf(cell.column), projection.y().startOf(cell.row), projection.x().cellPx(),
             projection.y().cellPx()};
+}
+
+QRectF areaOf(SizePx viewport) {
+    return {0, 0, viewport.width, viewport.height};
+}
+
+std::optional<QRectF> areaInView(const Projection& projection, const Shape& shape, const Arrangement& arrangement,
+                                 std::int64_t slot) {
+    const std::optional<Cell> cell = cellOfSlot(projection.grid(), shape, arrangement, slot);
+    if (!cell || !areaOf(projection.viewport()).intersects(areaOf(projection, *cell))) return std::nullopt;
+    return areaOf(projection, *cell);
+}
+
+QLineF linkBetween(const QRectF& sourceCell, const QRectF& resultCell) {
+    const QRectF from = frameAround(sourceCell);
+    const QRectF to = frameAround(resultCell);
+    return {from.right() + 1, from.center().y(), to.left() - 1, to.center().y()};
+}
+
+void drawLink(QPainter& painter, const QLineF& link) {
+    QPainterPath curve(link.p1());
+    const QPointF reach(link.dx() * 0.45, 0);
+    curve.cubicTo(link.p1() + reach, link.p2() - reach, link.p2());
+    painter.setRenderHint(QPainter::Antialiasing);
+    QColor halo = theme().card;
+    halo.setAlpha(190);
+    painter.strokePath(curve, QPen(halo, 3.6, Qt::SolidLine, Qt::FlatCap));
+    painter.strokePath(curve, QPen(theme().text, 1.4, Qt::SolidLine, Qt::FlatCap));
+}
+
+QString summaryOf(const ShownBuffer& buffer) {
+    const Layout& layout = buffer.layout;
+    const bool isPattern = layout.text().find("->") != std::string::npos;
+    QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(nameOf(buffer.dtype)),
+                      bytesText(bytesFor(buffer.dtype, layout.slotCount()))};
+    if (layout.paddingCount() > 0) {
+        const double share = static_cast<double>(layout.paddingCount()) / static_cast<double>(layout.slotCount());
+        parts << numberText(100 * share, 3) + "% padding";
+    }
+    return parts.join(" · ");
+}
+
+QString chipText(const DeviceAxis& axis, AxisRole role, bool blueFirst) {
+    const QString text = qText(axis.name) + " " + QString::number(axis.extent);
+    return axis.extent > 1 ? text + " " + nameOf(role, blueFirst).symbol : text;
+}
+
+void drawChip(QPainter& painter, const QRectF& area, const QString& text, const QColor& colour, bool lit) {
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(lit ? colour : theme().tint(colour));
+    painter.setBrush(theme().tint(colour));
+    const double radius = area.height() / 2 - 0.5;
+    painter.drawRoundedRect(area.adjusted(0.5, 0.5, -0.5, -0.5), radius, radius);
+    painter.setPen(colour);
+    painter.drawText(area, Qt::AlignCenter, text);
 }
 
 QRectF frameAround(QRectF cell) {

@@ -3,6 +3,7 @@
 // What is drawn over a pane's cells. Coordinates are the projection's; rulers lie left of and below its viewport.
 
 #include <QColor>
+#include <QLineF>
 #include <QRectF>
 #include <QString>
 #include <vector>
@@ -36,14 +37,46 @@ inline constexpr QRgb kOddityColour = 0xFFFFC400;
 /// The symbol for one of Pool's flags. For a tiny cell it is a badge of Picture::kMarkPx.
 void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellPx);
 
-/// Prints the values of the cells that are large enough. `picture` says what they are printed on.
-void drawValues(QPainter& painter, const Projection& projection, const Raster& raster, const Picture& picture,
-                double pixelRatio);
-
 [[nodiscard]] QRectF areaOf(const Projection& projection, Cell cell);
+[[nodiscard]] QRectF areaOf(SizePx viewport);
+/// Empty if the slot is out of view, or at another position of a slider.
+[[nodiscard]] std::optional<QRectF> areaInView(const Projection& projection, const Shape& shape,
+                                               const Arrangement& arrangement, std::int64_t slot);
+
 /// A frame that shows on any colour, around a cell of any size.
 void drawFrame(QPainter& painter, QRectF cell, bool strong);
 /// Where drawFrame() would put it.
 [[nodiscard]] QRectF frameAround(QRectF cell);
+
+/// From the frame of a cell on the left to that of one on the right.
+[[nodiscard]] QLineF linkBetween(const QRectF& sourceCell, const QRectF& resultCell);
+void drawLink(QPainter& painter, const QLineF& link);
+
+/// "NC1HWC0 · float16 · 1,536 B · 37.5% padding".
+[[nodiscard]] QString summaryOf(const ShownBuffer& buffer);
+
+struct RoleName {
+    AxisRole role;
+    bool blueFirst;
+    const char* symbol;
+    const char* title;
+};
+
+/// In the order of the enum.
+inline constexpr RoleName kRoleNames[] = {{AxisRole::Rows, false, "↓", "Rows"},
+                                          {AxisRole::Columns, false, "→", "Columns"},
+                                          {AxisRole::Tiles, false, "▦", "Tiles"},
+                                          {AxisRole::Slider, false, "⇆", "Slider"},
+                                          {AxisRole::Colour, false, "RGB", "Red, Green and Blue"},
+                                          {AxisRole::Colour, true, "BGR", "Blue, Green and Red"}};
+
+[[nodiscard]] constexpr const RoleName& nameOf(AxisRole role, bool blueFirst) {
+    return kRoleNames[static_cast<int>(role) + (role == AxisRole::Colour && blueFirst ? 1 : 0)];
+}
+
+/// "c 20 ▦".
+[[nodiscard]] QString chipText(const DeviceAxis& axis, AxisRole role, bool blueFirst);
+/// In the painter's font.
+void drawChip(QPainter& painter, const QRectF& area, const QString& text, const QColor& colour, bool lit);
 
 }  // namespace layoutscope

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "core/base/text.h"
+#include "ui/panes/annotations.h"
 #include "ui/theme.h"
 #include "ui/widgets/basics.h"
 #include "ui/widgets/text.h"
@@ -15,25 +16,10 @@
 namespace layoutscope {
 namespace {
 
-struct RoleName {
-    AxisRole role;
-    const char* symbol;
-    const char* title;
-};
-
-/// In the order of the enum.
-constexpr RoleName kRoleNames[] = {{AxisRole::Rows, "↓", "Rows"},
-                                   {AxisRole::Columns, "→", "Columns"},
-                                   {AxisRole::Tiles, "▦", "Tiles"},
-                                   {AxisRole::Slider, "⇆", "Slider"},
-                                   {AxisRole::Colour, "RGB", "Red, Green and Blue"}};
-
 class Chip : public QAbstractButton {
 public:
-    Chip(const DeviceAxis& axis, AxisRole role, QWidget* parent) : QAbstractButton(parent), m_axis(axis) {
-        const RoleName& name = kRoleNames[static_cast<int>(role)];
-        setText(qText(axis.name) + " " + QString::number(axis.extent) +
-                (axis.extent > 1 ? QString(" ") + name.symbol : ""));
+    Chip(const DeviceAxis& axis, const RoleName& name, QWidget* parent) : QAbstractButton(parent), m_axis(axis) {
+        setText(chipText(axis, name.role, name.blueFirst));
         setFont(textFont(0.92, QFont::Bold));
         setEnabled(axis.extent > 1);
         setAttribute(Qt::WA_Hover);
@@ -49,14 +35,7 @@ public:
 protected:
     void paintEvent(QPaintEvent* /*event*/) override {
         QPainter painter(this);
-        painter.setRenderHint(QPainter::Antialiasing);
-        const QColor colour = theme().colourOf(m_axis);
-        painter.setPen(isEnabled() && (underMouse() || hasFocus()) ? colour : theme().tint(colour));
-        painter.setBrush(theme().tint(colour));
-        const double radius = height() / 2.0 - 0.5;
-        painter.drawRoundedRect(QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), radius, radius);
-        painter.setPen(colour);
-        painter.drawText(rect(), Qt::AlignCenter, text());
+        drawChip(painter, rect(), text(), theme().colourOf(m_axis), isEnabled() && (underMouse() || hasFocus()));
     }
 
 private:
@@ -70,8 +49,10 @@ AxisBar::AxisBar(Document& document, Side side) : m_document(document), m_side(s
     m_paddingNotes->setParent(this);
     m_paddingNotes->setFont(textFont(0.92));
     connect(&document, &Document::sceneChanged, this, &AxisBar::rebuild);
-    connect(&document.view(), &ViewState::framingChanged, this,
-            [this] { m_document.view().arrangement(m_side).roles == m_roles ? moveSliders() : rebuild(); });
+    connect(&document.view(), &ViewState::framingChanged, this, [this] {
+        const Arrangement& arrangement = m_document.view().arrangement(m_side);
+        arrangement.roles == m_roles&& arrangement.blueFirst == m_blueFirst ? moveSliders() : rebuild();
+    });
 }
 
 void AxisBar::rebuild() {
@@ -82,8 +63,9 @@ void AxisBar::rebuild() {
     }
     const std::vector<DeviceAxis>& axes = m_document.scene()->axes[m_side];
     m_roles = m_document.view().arrangement(m_side).roles;
+    m_blueFirst = m_document.view().arrangement(m_side).blueFirst;
     for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-        auto* chip = new Chip(axes[axis], m_roles[axis], this);
+        auto* chip = new Chip(axes[axis], nameOf(m_roles[axis], m_blueFirst), this);
         connect(chip, &QAbstractButton::clicked, this,
                 [this, axis, chip] { showMenu(axis, chip->mapToGlobal(chip->rect().bottomLeft())); });
         chip->show();
@@ -160,12 +142,15 @@ void AxisBar::showMenu(std::size_t axis, QPoint where) {
     for (const RoleName& name : kRoleNames) {
         if (name.role == AxisRole::Colour && described.extent != 3) continue;
         QAction* action = menu->addAction(QString(name.title) + "\t" + name.symbol, this, [this, &view, axis, name] {
+            if (name.role == AxisRole::Colour)
+                m_document.edit([](Settings& settings) { settings.colouring.by = ColourBy::Value; });
             Arrangement arrangement = view.arrangement(m_side);
             arrangement.assign(axis, name.role);
+            if (name.role == AxisRole::Colour) arrangement.blueFirst = name.blueFirst;
             view.setArrangement(m_side, arrangement);
         });
         action->setCheckable(true);
-        action->setChecked(m_roles[axis] == name.role);
+        action->setChecked(&nameOf(m_roles[axis], m_blueFirst) == &name);
     }
     menu->addSeparator();
     const std::int64_t position = view.arrangement(m_side).pinned[axis];

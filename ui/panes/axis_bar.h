@@ -38,6 +38,7 @@ private:
     Document& m_document;
     Side m_side;
     std::vector<AxisRole> m_roles;  ///< Those that the children were built for.
+    bool m_blueFirst = false;
     std::vector<QAbstractButton*> m_chips;
     std::vector<Slider> m_sliders;
     ElidedLabel* m_paddingNotes;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ui/panes/cell_drawing.h"
 #include "ui/theme.h"
 
 namespace layoutscope {
@@ -17,21 +18,6 @@ constexpr int kRightMarginPx = 8;
 
 PointPx inViewport(QPointF position) {
     return {position.x() - kOrigin.x(), position.y() - kOrigin.y()};
-}
-
-QRectF areaOf(SizePx viewport) {
-    return {0, 0, viewport.width, viewport.height};
-}
-
-std::vector<Grid> planesOf(const Shape& shape, Arrangement arrangement, double aspect) {
-    const std::optional<std::size_t> colour = arrangement.colourAxis();
-    if (!colour) return {Grid(shape, arrangement, aspect)};
-    std::vector<Grid> planes;
-    for (int channel = 0; channel < 3; ++channel) {
-        arrangement.pinned[*colour] = channel;
-        planes.emplace_back(shape, arrangement, aspect);
-    }
-    return planes;
 }
 
 }  // namespace
@@ -50,11 +36,28 @@ Canvas::Canvas(Document& document, Side side, std::function<void()> redrawn)
         m_dragStart.reset();
         refresh(true);
     });
-    connect(&document, &Document::analysisChanged, this, [this] { invalidate(); });
+    connect(&document, &Document::analysisChanged, this, [this] {
+        const Colouring& colouring = m_document.settings().colouring;
+        colouring.by == m_colouring.by&& colouring.axis == m_colouring.axis ? invalidate() : refresh(true);
+    });
+    connect(&m_view, &ViewState::closeUpRequested, this, [this] {
+        constexpr double kSmallestToldApartPx = 2;
+        constexpr double kCloseUpPx = 16;
+        if (!m_projection || std::min(m_projection->x().cellPx(), m_projection->y().cellPx()) >= kSmallestToldApartPx)
+            return;
+        m_view.setCamera(m_side, {.cellPx = kCloseUpPx});
+    });
     connect(&m_view, &ViewState::selectionChanged, this, [this] { refresh(false); });
     connect(&m_view, &ViewState::activeSpotChanged, this, qOverload<>(&QWidget::update));
     connect(&m_view, &ViewState::framingChanged, this, [this](Side changed) {
-        if (changed == m_side) refresh(false);
+        // Hovering in the other pane moves this one's pins, which only a slider's position makes visible.
+        if (changed != m_side || !m_projection) return;
+        const Arrangement& arrangement = m_view.arrangement(m_side);
+        const SizePx viewport = m_projection->viewport();
+        const bool moved = m_view.camera(m_side) != m_camera || arrangement.colourAxis() ||
+                           Grid(shape(), arrangement, viewport.width / viewport.height) != m_projection->grid() ||
+                           !m_cells.source() || m_cells.source()->planes.size() > 1;
+        if (moved) refresh(false);
     });
     connect(&m_view, &ViewState::revealRequested, this, [this](Spot spot) {
         if (spot.side != m_side || !m_projection) return;
@@ -64,6 +67,8 @@ Canvas::Canvas(Document& document, Side side, std::function<void()> redrawn)
 
 void Canvas::refresh(bool contentChanged) {
     const Scene* scene = m_document.scene();
+    m_camera = m_view.camera(m_side);
+    m_colouring = m_document.settings().colouring;
     if (scene == nullptr || scene->buffers[m_side].layout.slotCount() == 0) {
         m_projection.reset();
         m_labels.clear();
@@ -84,7 +89,7 @@ void Canvas::refresh(bool contentChanged) {
         if (contentChanged || !m_cells.source() || m_cells.source()->planes != planes || boxed != m_maskedSelection) {
             m_cells.setSource(std::nullopt);
             m_maskedSelection = boxed;
-            m_cells.setSource(RasterSource{scene->buffers[m_side], std::move(planes), selectionMask()});
+            m_cells.setSource(rasterSourceOf(*scene, m_side, std::move(planes), m_colouring, boxed));
         }
         m_cells.cover(Bins::inView(m_projection->y(), viewport.height, devicePixelRatioF()),
                       Bins::inView(m_projection->x(), viewport.width, devicePixelRatioF()));
@@ -92,14 +97,6 @@ void Canvas::refresh(bool contentChanged) {
         m_document.reportFailure(error.what());
     }
     invalidate();
-}
-
-std::optional<SelectionMask> Canvas::selectionMask() const {
-    if (!m_maskedSelection) return std::nullopt;
-    const Side from = m_maskedSelection->focus.side;
-    if (from == m_side) return SelectionMask::of(*m_maskedSelection->box, shape());
-    const BothSides<ShownBuffer>& buffers = m_document.scene()->buffers;
-    return SelectionMask::counterpart(*m_maskedSelection->box, buffers[from].layout, buffers[m_side].layout);
 }
 
 void Canvas::invalidate() {
@@ -120,28 +117,10 @@ void Canvas::redraw() {
         return;
     }
 
-    const std::vector<const Raster*> rasters = m_cells.rasters();
-    const PictureStyle style{.background = theme().card.rgb(),
-                             .padding = theme().padding.rgb(),
-                             .hatching = theme().hatching.rgb(),
-                             .oddity = kOddityColour,
-                             .outline = theme().text.rgb(),
-                             .dimsUnselected = m_maskedSelection.has_value()};
-    const Picture picture =
-        drawPicture(*m_projection, ratio, rasters, m_document.colourScale(m_side, theme().dark), style);
-    QImage cells(reinterpret_cast<const uchar*>(picture.pixels.data()), picture.width, picture.height,
-                 QImage::Format_RGB32);
-    cells.setDevicePixelRatio(ratio);
     painter.translate(kOrigin);
-    painter.drawImage(0, 0, cells);
-    painter.setRenderHint(QPainter::Antialiasing);
+    drawCells(painter, *m_projection, m_cells.rasters(), m_document.colourScale(m_side, theme().dark),
+              {.pixelRatio = ratio, .dimsUnselected = m_maskedSelection.has_value()});
     drawLabels(painter, m_labels);
-
-    const double cellPx = std::min(m_projection->x().cellPx(), m_projection->y().cellPx());
-    const double spillPx = cellPx < Picture::kMarkPx ? Picture::kMarkPx / 2 : 0;
-    painter.setClipRect(areaOf(m_projection->viewport()).adjusted(-spillPx, -spillPx, spillPx, spillPx));
-    if (!rasters.empty()) drawValues(painter, *m_projection, *rasters.front(), picture, ratio);
-    for (const Mark& mark : picture.marks) drawMark(painter, {mark.centre.x, mark.centre.y}, mark.flag, cellPx);
 }
 
 void Canvas::paintEvent(QPaintEvent* /*event*/) {
@@ -176,14 +155,8 @@ void Canvas::drawFrames(QPainter& painter) const {
 
 std::optional<QRectF> Canvas::areaOfSlot(std::int64_t slot) const {
     if (!m_projection) return std::nullopt;
-    const Index index = unflatten(shape(), slot);
-    const Arrangement& arrangement = m_view.arrangement(m_side);
-    for (std::size_t axis = 0; axis < index.size(); ++axis) {
-        if (arrangement.roles[axis] == AxisRole::Slider && arrangement.pinned[axis] != index[axis]) return std::nullopt;
-    }
-    const QRectF area = areaOf(*m_projection, m_projection->grid().cellOf(index));
-    if (!areaOf(m_projection->viewport()).intersects(area)) return std::nullopt;
-    return area.translated(kOrigin);
+    const std::optional<QRectF> area = areaInView(*m_projection, shape(), m_view.arrangement(m_side), slot);
+    return area ? std::optional(area->translated(kOrigin)) : std::nullopt;
 }
 
 std::optional<QRectF> Canvas::areaOfLabel(std::size_t axis, std::int64_t position) const {
@@ -258,6 +231,10 @@ void Canvas::mouseReleaseEvent(QMouseEvent* /*event*/) {
     m_dragStart.reset();
     m_panFrom.reset();
     unsetCursor();
+}
+
+void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
+    if (const std::optional<Spot> spot = spotAt(event->position())) m_view.jumpTo(*spot);
 }
 
 void Canvas::leaveEvent(QEvent* /*event*/) {

@@ -23,6 +23,9 @@ public:
     [[nodiscard]] std::optional<QRectF> areaOfLabel(std::size_t axis, std::int64_t position) const;
     /// About the selection if it is in view, else about the middle.
     void zoom(double factor);
+    /// Empty when there are no cells.
+    [[nodiscard]] const std::optional<Projection>& projection() const { return m_projection; }
+    [[nodiscard]] bool hasPicture() const { return !m_cells.rasters().empty(); }
     [[nodiscard]] bool isBusy() const { return m_cells.isSampled(); }
 
 protected:
@@ -32,6 +35,7 @@ protected:
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
+    void mouseDoubleClickEvent(QMouseEvent* event) override;
     void leaveEvent(QEvent* event) override;
     void wheelEvent(QWheelEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
@@ -42,7 +46,6 @@ private:
     void invalidate();
     void redraw();
     void drawFrames(QPainter& painter) const;
-    [[nodiscard]] std::optional<SelectionMask> selectionMask() const;
 
     [[nodiscard]] const Shape& shape() const { return m_document.scene()->buffers[m_side].layout.deviceShape(); }
     [[nodiscard]] std::optional<Spot> spotOf(std::optional<Cell> cell) const;
@@ -54,7 +57,9 @@ private:
     ViewState& m_view;
     Side m_side;
     std::function<void()> m_redrawn;
-    std::optional<Projection> m_projection;  ///< Empty when there are no cells.
+    std::optional<Projection> m_projection;
+    Camera m_camera;        ///< The one that m_projection was made with.
+    Colouring m_colouring;  ///< The one that m_cells was pooled with.
     std::vector<AxisLabel> m_labels;
     std::optional<Selection> m_maskedSelection;  ///< The one that m_cells was pooled with.
     CellLayer m_cells;

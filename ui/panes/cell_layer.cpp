@@ -25,12 +25,12 @@ void CellLayer::cover(const Bins& rows, const Bins& columns) {
     m_rows = rows;
     m_columns = columns;
     m_job.cancel();
-    if (!m_source->buffer.values->isWhole()) {
-        sampleInBackground(rows.coarsened(kSampledBins), columns.coarsened(kSampledBins));
-        return;
+    const std::int64_t bins = m_source->shading.isPositional() ? kSampledBins / 3 : kSampledBins;
+    if (m_source->buffer.values->isWhole() && m_source->shading.isWhole()) {
+        acceptSample(std::make_shared<Raster>(sampleCells(*m_source, rows.coarsened(bins), columns.coarsened(bins))));
+    } else {
+        sampleInBackground(rows.coarsened(bins), columns.coarsened(bins));
     }
-    acceptSample(std::make_shared<Raster>(
-        sampleCells(*m_source, rows.coarsened(kSampledBins), columns.coarsened(kSampledBins))));
 }
 
 void CellLayer::sampleInBackground(const Bins& rows, const Bins& columns) {

@@ -2,7 +2,6 @@
 
 #include <QBoxLayout>
 #include <QPainter>
-#include <QPainterPath>
 #include <QToolButton>
 
 #include "ui/panes/axis_bar.h"
@@ -14,18 +13,6 @@
 namespace layoutscope {
 namespace {
 
-QString summaryOf(const ShownBuffer& buffer) {
-    const Layout& layout = buffer.layout;
-    const bool isPattern = layout.text().find("->") != std::string::npos;
-    QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(nameOf(buffer.dtype)),
-                      bytesText(bytesFor(buffer.dtype, layout.slotCount()))};
-    if (layout.paddingCount() > 0) {
-        const double share = static_cast<double>(layout.paddingCount()) / static_cast<double>(layout.slotCount());
-        parts << numberText(100 * share, 3) + "% padding";
-    }
-    return parts.join(" · ");
-}
-
 class LinkOverlay : public QWidget {
 public:
     explicit LinkOverlay(PanePair& panes) : QWidget(&panes), m_panes(panes) {
@@ -36,15 +23,8 @@ protected:
     void paintEvent(QPaintEvent* /*event*/) override {
         const std::optional<QLineF> link = m_panes.link();
         if (!link) return;
-        QPainterPath curve(link->p1());
-        const QPointF reach(link->dx() * 0.45, 0);
-        curve.cubicTo(link->p1() + reach, link->p2() - reach, link->p2());
         QPainter painter(this);
-        painter.setRenderHint(QPainter::Antialiasing);
-        QColor halo = theme().card;
-        halo.setAlpha(190);
-        painter.strokePath(curve, QPen(halo, 3.6, Qt::SolidLine, Qt::FlatCap));
-        painter.strokePath(curve, QPen(theme().text, 1.4, Qt::SolidLine, Qt::FlatCap));
+        drawLink(painter, *link);
     }
 
 private:
@@ -134,14 +114,13 @@ std::optional<QLineF> PanePair::link() const {
     const std::optional<Spot> spot = m_document.view().activeSpot();
     const std::optional<Spot> other = spot ? counterpartOf(*m_document.scene(), *spot) : std::nullopt;
     if (!other) return std::nullopt;
-    BothSides<QRectF> frames;
+    BothSides<QRectF> cells;
     for (const Spot end : {*spot, *other}) {
         const std::optional<QRectF> area = canvas(end.side).areaOfSlot(end.slot);
         if (!area) return std::nullopt;
-        frames[end.side] = frameAround(*area).translated(canvas(end.side).mapTo(this, QPoint()));
+        cells[end.side] = area->translated(canvas(end.side).mapTo(this, QPoint()));
     }
-    return QLineF(frames.source.right() + 1, frames.source.center().y(), frames.result.left() - 1,
-                  frames.result.center().y());
+    return linkBetween(cells.source, cells.result);
 }
 
 void PanePair::zoom(double factor) const {

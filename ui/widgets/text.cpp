@@ -1,5 +1,6 @@
 #include "ui/widgets/text.h"
 
+#include <QFile>
 #include <QLocale>
 #include <QStringList>
 #include <cmath>
@@ -10,6 +11,10 @@ namespace layoutscope {
 
 QString qText(std::string_view utf8) {
     return QString::fromUtf8(utf8.data(), static_cast<qsizetype>(utf8.size()));
+}
+
+std::filesystem::path nativePath(const QString& path) {
+    return QFile::encodeName(path).toStdString();
 }
 
 QString plainTooltip(const QString& text) {

@@ -4,6 +4,7 @@
 
 #include <QString>
 #include <cstdint>
+#include <filesystem>
 #include <string_view>
 
 #include "core/tensor/shape.h"
@@ -11,6 +12,7 @@
 namespace layoutscope {
 
 [[nodiscard]] QString qText(std::string_view utf8);
+[[nodiscard]] std::filesystem::path nativePath(const QString& path);
 /// For a tooltip, which would otherwise take a name such as `<b>` for markup.
 [[nodiscard]] QString plainTooltip(const QString& text);
 

@@ -63,5 +63,29 @@ TEST(CastReport, OfOnlyNanHasNoBins) {
     EXPECT_TRUE(reportFor({NAN}, DType::Float32, DType::Float16).histogramBefore.counts().empty());
 }
 
+TEST(CastReport, KeepsTheLargestErrorAlongEachAxis) {
+    std::vector<double> values(3 * 50'000, 1);
+    values[50'000 + 400] = 1.5;
+    values[2 * 50'000 + 49'999] = 1.25;
+    const CastReport report = reportCast(tensorOfValues(values, DType::Float32, {3, 50'000}), DType::Int8, {});
+    const std::vector<AxisErrors::Bar>& rows = report.errorsByAxis[0].bars;
+    EXPECT_EQ((std::array{rows[0].error, rows[1].error, rows[2].error}), (std::array{0.0, 0.5, 0.25}));
+    const AxisErrors& columns = report.errorsByAxis[1];
+    EXPECT_EQ(columns.indicesPerBar, 391);
+    EXPECT_EQ(columns.bars[1].position, 50'400);
+    EXPECT_EQ(columns.bars.back().position, 149'999);
+}
+
+TEST(CastReport, FindsEachLossInTurn) {
+    const Tensor source = tensorOfValues({1, 500, 1e-9, NAN, -600}, DType::Float32, {5});
+    const Conversion conversion{source, source.layout(), DType::Float8E4M3Fn};
+    EXPECT_EQ(reportCast(source, conversion.dtype, {}).newNan.count, 2);
+    EXPECT_EQ(findNextLoss(conversion, &CastReport::newNan, 1), 4);
+    EXPECT_EQ(findNextLoss(conversion, &CastReport::newNan, 4), 1);
+    EXPECT_EQ(findNextLoss(conversion, &CastReport::flushed, 2), 2);
+    EXPECT_EQ(findNextLoss(conversion, nullptr, 1), 3);
+    EXPECT_EQ(findNextLoss(conversion, &CastReport::clamped, -1), std::nullopt);
+}
+
 }  // namespace
 }  // namespace layoutscope

@@ -1,0 +1,138 @@
+#include "core/view/mapping.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/base/text.h"
+#include "core/io/output_file.h"
+
+namespace layoutscope {
+namespace {
+
+/// The slot at a row-major position of a box.
+std::int64_t slotIn(const Box& box, const Shape& shape, std::int64_t position) {
+    std::int64_t slot = 0;
+    std::int64_t strideElems = 1;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+        const std::int64_t extent = box.last[axis] - box.first[axis] + 1;
+        slot += (box.first[axis] + position % extent) * strideElems;
+        position /= extent;
+        strideElems *= shape[axis];
+    }
+    return slot;
+}
+
+/// One position from each of `count` equal parts of [0, total). Even steps would fall in with a layout's own period.
+std::int64_t samplePosition(std::int64_t number, std::int64_t count, std::int64_t total) {
+    if (count == total) return number;
+    const double within = std::fmod(static_cast<double>(number) * std::numbers::phi, 1.0);
+    const double share = (static_cast<double>(number) + within) / static_cast<double>(count);
+    return std::min(static_cast<std::int64_t>(share * static_cast<double>(total)), total - 1);
+}
+
+std::int64_t countRuns(std::vector<Ribbon> ribbons, Side side) {
+    std::ranges::sort(ribbons, {}, [side](const Ribbon& ribbon) { return ribbon.first[side]; });
+    std::int64_t runs = 0;
+    std::int64_t end = -1;
+    for (const Ribbon& ribbon : ribbons) {
+        runs += ribbon.first[side] > end ? 1 : 0;
+        end = std::max(end, ribbon.first[side] + ribbon.length);
+    }
+    return runs;
+}
+
+std::string runsText(const MemoryTrace& trace, Side side) {
+    const std::int64_t runs = trace.runCount[side];
+    if (runs == 1) return "one run";
+    return withThousands(runs) + (runs == trace.elementCount ? " separate slots" : " runs");
+}
+
+void appendRow(std::string& csv, const Scene& scene, Spot spot) {
+    const std::optional<Index> element = scene.buffers[spot.side].layout.indexAt(spot.slot);
+    for (std::size_t axis = 0; axis < scene.conversion.source.shape().size(); ++axis) {
+        csv += element ? fmt::format("{},", (*element)[axis]) : ",";
+    }
+    for (const Side side : {scene.host, opposite(scene.host)}) {
+        const std::optional<Spot> there = side == spot.side ? spot : counterpartOf(scene, spot);
+        if (there) {
+            const SlotDetails details = detailsOf(scene, *there);
+            csv += fmt::format("{},{},{}", details.slot, details.byteOffset,
+                               valueText(details.bits, scene.buffers[side].dtype));
+        } else {
+            csv += ",,";
+        }
+        csv += side == scene.host ? ',' : '\n';
+    }
+}
+
+}  // namespace
+
+MemoryTrace traceBox(const Scene& scene, Side side, const Box& box, std::int64_t limit, const std::stop_token& stop) {
+    const std::int64_t total = box.slotCount();
+    const std::int64_t count = std::min(total, limit);
+    const Side other = opposite(side);
+    MemoryTrace trace{.sampled = count < total};
+    for (std::int64_t number = 0; number < count; ++number) {
+        if (stop.stop_requested()) throw Cancelled();
+        Ribbon next;
+        next.first[side] = slotIn(box, scene.buffers[side].layout.deviceShape(), samplePosition(number, count, total));
+        const std::optional<Spot> there = counterpartOf(scene, {side, next.first[side]});
+        if (!there) continue;
+        next.first[other] = there->slot;
+        const auto continues = [&](Side on) {
+            return trace.ribbons.back().first[on] + trace.ribbons.back().length == next.first[on];
+        };
+        if (!trace.sampled && !trace.ribbons.empty() && continues(side) && continues(other)) {
+            ++trace.ribbons.back().length;
+        } else {
+            trace.ribbons.push_back(next);
+        }
+        trace.elementCount += trace.sampled ? 0 : 1;
+    }
+    if (!trace.sampled)
+        trace.runCount = {countRuns(trace.ribbons, Side::Source), countRuns(trace.ribbons, Side::Result)};
+    return trace;
+}
+
+std::string describeTrace(const Scene& scene, const MemoryTrace& trace) {
+    if (trace.sampled) return "a sample of the selection, which is too large to trace";
+    if (trace.elementCount == 0) return "the selection is all padding";
+    if (trace.elementCount == 1) return "the selection holds one element";
+    return fmt::format("{} elements selected: {} on the host, {} on the device", withThousands(trace.elementCount),
+                       runsText(trace, scene.host), runsText(trace, opposite(scene.host)));
+}
+
+std::string describeSpot(const Scene& scene, Spot spot) {
+    const auto place = [&](Spot at) {
+        return toLower(scene.titleOf(at.side)) +
+               shapeText(unflatten(scene.buffers[at.side].layout.deviceShape(), at.slot));
+    };
+    const std::optional<Spot> other = counterpartOf(scene, spot);
+    return place(spot) + (other ? " → " + place(*other) : ": " + slotNote(scene.buffers[spot.side].layout, spot.slot));
+}
+
+void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::filesystem::path& path,
+                     const std::vector<std::filesystem::path>& inputs, const PassControl& control) {
+    constexpr std::int64_t kRowsPerWrite = 4096;
+    OutputFile file(path, inputs);
+    std::string csv;
+    for (const std::string& name : scene.axisNames()) csv += name + ",";
+    csv += "host_slot,host_byte,host_value,device_slot,device_byte,device_value\n";
+    const Shape& shape = scene.buffers[side].layout.deviceShape();
+    const std::int64_t count = box.slotCount();
+    for (std::int64_t first = 0; first == 0 || first < count; first += kRowsPerWrite) {
+        if (control.stop.stop_requested()) throw Cancelled();
+        for (std::int64_t row = first; row < std::min(first + kRowsPerWrite, count); ++row) {
+            appendRow(csv, scene, {side, slotIn(box, shape, row)});
+        }
+        file.write(std::as_bytes(std::span(csv)));
+        csv.clear();
+        if (control.progress && count > 0) control.progress(static_cast<double>(first) / static_cast<double>(count));
+    }
+    file.commit();
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,44 @@
+#pragma once
+
+// Where many elements lie on both sides.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/view/framing.h"
+
+namespace layoutscope {
+
+/// Elements that follow one another in both buffers.
+struct Ribbon {
+    BothSides<std::int64_t> first{};
+    std::int64_t length = 1;
+
+    friend bool operator==(const Ribbon&, const Ribbon&) = default;
+};
+
+/// Where a box's elements lie in memory.
+struct MemoryTrace {
+    std::vector<Ribbon> ribbons;  ///< In the order of the side that the box is on.
+    std::int64_t elementCount = 0;
+    BothSides<std::int64_t> runCount{};  ///< Stretches of neighbouring slots.
+    bool sampled = false;  ///< The box is too large: the ribbons are single elements, and nothing is counted.
+};
+
+/// Looks at `limit` slots at most, spread over the box. Throws Cancelled.
+[[nodiscard]] MemoryTrace traceBox(const Scene& scene, Side side, const Box& box, std::int64_t limit,
+                                   const std::stop_token& stop = {});
+
+/// "24 elements: one run on the host, 24 separate slots on the device".
+[[nodiscard]] std::string describeTrace(const Scene& scene, const MemoryTrace& trace);
+
+/// "host[0, 17, 2, 3] → device[0, 1, 2, 3, 1]", or why the slot is padding.
+[[nodiscard]] std::string describeSpot(const Scene& scene, Spot spot);
+
+/// One row for each slot of the box: the logical index, then the slot, byte and value on the host and on the device.
+/// Padding has only its own side's. The file appears whole or not at all, and is none of `inputs`.
+void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::filesystem::path& path,
+                     const std::vector<std::filesystem::path>& inputs, const PassControl& control = {});
+
+}  // namespace layoutscope

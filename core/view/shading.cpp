@@ -1,0 +1,74 @@
+#include "core/view/shading.h"
+
+#include <algorithm>
+
+namespace layoutscope {
+namespace {
+
+std::size_t axisOf(const Scene& scene, const Colouring& colouring) {
+    return std::min(colouring.axis, std::max<std::size_t>(scene.conversion.source.shape().size(), 1) - 1);
+}
+
+ShownBuffer twinOf(const Scene& scene, Side side) {
+    const Conversion& conversion = scene.conversion;
+    const Conversion twin{.source = conversion.source,
+                          .layout = scene.buffers[side].layout,
+                          .dtype = scene.buffers[opposite(side)].dtype,
+                          .cast = side == Side::Source ? conversion.cast : CastOptions{}};
+    return ShownBuffer::ofResult(twin, Converter("cpu"), kLazyLimits);
+}
+
+Statistics spanning(double low, double high) {
+    return Statistics::of(std::array{low, high});
+}
+
+}  // namespace
+
+Shading::Shading(const Scene& scene, Side side, const Colouring& colouring)
+    : m_by(colouring.by),
+      m_axis(axisOf(scene, colouring)),
+      m_side(side),
+      m_layout(scene.buffers[side].layout),
+      m_hostLayout(scene.buffers[scene.host].layout),
+      m_cast(scene.conversion.cast) {
+    if (m_by == ColourBy::CastError) m_twin = twinOf(scene, side);
+}
+
+Shading::Reader::Reader(const Shading& shading) : m_shading(shading) {
+    if (shading.m_twin) m_twin.emplace(*shading.m_twin);
+}
+
+double Shading::Reader::derivedAt(std::int64_t slot, double value) {
+    if (m_twin) {
+        const double twin = m_twin->valueAt(slot);
+        const bool onSource = m_shading.m_side == Side::Source;
+        const double intended = intendedValue(onSource ? value : twin, m_shading.m_cast);
+        const double result = onSource ? twin : value;
+        return result == intended ? 0 : result - intended;
+    }
+    const Index index = *m_shading.m_layout->indexAt(slot);
+    if (m_shading.m_by == ColourBy::HostOffset) return static_cast<double>(m_shading.m_hostLayout->slotOf(index));
+    return index.empty() ? 0 : static_cast<double>(index[m_shading.m_axis]);
+}
+
+ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colouring,
+                          const std::optional<CastReport>& report, bool dark) {
+    const auto over = [&](const Statistics& numbers) {
+        return ColourScale(colouring.map, numbers, dark, colouring.range);
+    };
+    const auto upTo = [&](std::int64_t count) {
+        return over(spanning(0, std::max(static_cast<double>(count - 1), 1.0)));
+    };
+    const Shape& shape = scene.conversion.source.shape();
+    if (colouring.by == ColourBy::AxisIndex) return upTo(shape.empty() ? 1 : shape[axisOf(scene, colouring)]);
+    if (colouring.by == ColourBy::HostOffset) return upTo(scene.buffers[scene.host].layout.slotCount());
+    if (colouring.by == ColourBy::CastError) {
+        const double reach = report && report->largestError > 0 ? report->largestError : 1;
+        return over(spanning(-reach, reach));
+    }
+    const ColourScale scale = over(report ? report->before : scene.sample);
+    const std::optional<Rescale>& rescale = scene.conversion.cast.rescale;
+    return side == Side::Result && rescale ? scale.rescaled(*rescale) : scale;
+}
+
+}  // namespace layoutscope

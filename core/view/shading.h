@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+
+#include "core/analysis/cast_report.h"
+#include "core/view/colour_scale.h"
+#include "core/view/scene.h"
+
+namespace layoutscope {
+
+/// Which number colours each element of one side. Cheap to copy; safe to share between threads.
+class Shading {
+public:
+    /// By value.
+    Shading() = default;
+    /// Throws what Converter throws.
+    Shading(const Scene& scene, Side side, const Colouring& colouring);
+
+    /// The number comes from the layout's slow mapping, and has no outliers, so one cell may speak for a pixel.
+    [[nodiscard]] bool isPositional() const { return m_by == ColourBy::AxisIndex || m_by == ColourBy::HostOffset; }
+    /// Whether reading never has to convert.
+    [[nodiscard]] bool isWhole() const { return !m_twin || m_twin->values->isWhole(); }
+
+    /// For one thread. The shading must outlive it.
+    class Reader {
+    public:
+        explicit Reader(const Shading& shading);
+        /// @pre The slot is not padding, and holds `value`.
+        [[nodiscard]] double numberAt(std::int64_t slot, double value) {
+            return m_shading.m_by == ColourBy::Value ? value : derivedAt(slot, value);
+        }
+
+    private:
+        [[nodiscard]] double derivedAt(std::int64_t slot, double value);
+
+        const Shading& m_shading;
+        std::optional<SlotReader> m_twin;
+    };
+
+private:
+    ColourBy m_by = ColourBy::Value;
+    std::size_t m_axis = 0;
+    Side m_side = Side::Source;
+    std::optional<Layout> m_layout;
+    std::optional<Layout> m_hostLayout;
+    CastOptions m_cast;
+    std::optional<ShownBuffer> m_twin;  ///< For the cast error: the other side's values, in this side's layout.
+};
+
+/// One scale for both sides, moved along with the values if the cast rescales them. Until there is a report, the
+/// scene's sample stands in.
+[[nodiscard]] ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colouring,
+                                        const std::optional<CastReport>& report, bool dark);
+
+}  // namespace layoutscope

@@ -1,0 +1,182 @@
+#include "core/view/workspace.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/base/fail.h"
+#include "core/io/bytes.h"
+#include "core/io/mapped_file.h"
+#include "core/io/output_file.h"
+
+namespace layoutscope {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kVersion = 1;
+
+// Each in the order of its enum.
+constexpr std::array kSideNames{"source", "result"};
+constexpr std::array kRoleNames{"rows", "columns", "tiles", "slider", "colour"};
+constexpr std::array kColourByNames{"value", "index", "host offset", "cast error"};
+
+template <typename Enum>
+const char* nameIn(std::span<const char* const> names, Enum value) {
+    return names[static_cast<std::size_t>(value)];
+}
+
+template <typename Enum>
+Enum valueIn(std::span<const char* const> names, const std::string& name) {
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) fail("'{}' stands where a word such as '{}' is expected", name, names.front());
+    return static_cast<Enum>(found - names.begin());
+}
+
+template <typename T>
+void read(const Json& object, const char* key, T& value) {
+    if (object.contains(key)) object[key].get_to(value);
+}
+
+void read(const Json& object, const char* key, std::optional<double>& value) {
+    if (object.contains(key)) value = object[key].get<double>();
+}
+
+Json colouringJson(const Colouring& colouring) {
+    Json json{{"by", nameIn(kColourByNames, colouring.by)}, {"map", nameIn(kColourMapNames, colouring.map)}};
+    if (colouring.axis > 0) json["axis"] = colouring.axis;
+    if (colouring.range.low) json["low"] = *colouring.range.low;
+    if (colouring.range.high) json["high"] = *colouring.range.high;
+    return json;
+}
+
+Colouring parseColouring(const Json& json) {
+    Colouring colouring{.by = valueIn<ColourBy>(kColourByNames, json.value("by", "value")),
+                        .map = valueIn<ColourMap>(kColourMapNames, json.value("map", "automatic"))};
+    read(json, "axis", colouring.axis);
+    read(json, "low", colouring.range.low);
+    read(json, "high", colouring.range.high);
+    return colouring;
+}
+
+Json paneJson(const Arrangement& arrangement, const Camera& camera) {
+    Json json{{"axes", Json::array()}, {"at", arrangement.pinned}};
+    for (const AxisRole role : arrangement.roles) json["axes"].push_back(nameIn(kRoleNames, role));
+    if (arrangement.blueFirst) json["bgr"] = true;
+    if (camera.cellPx) json.update({{"cell", *camera.cellPx}, {"x", camera.scrollX}, {"y", camera.scrollY}});
+    return json;
+}
+
+void parsePane(const Json& json, Arrangement& arrangement, Camera& camera) {
+    for (const std::string& role : json.value("axes", std::vector<std::string>{})) {
+        arrangement.roles.push_back(valueIn<AxisRole>(kRoleNames, role));
+    }
+    arrangement.pinned = json.value("at", Index(arrangement.roles.size(), 0));
+    read(json, "bgr", arrangement.blueFirst);
+    read(json, "cell", camera.cellPx);
+    read(json, "x", camera.scrollX);
+    read(json, "y", camera.scrollY);
+}
+
+Json selectionJson(const Selection& selection) {
+    Json json{{"side", nameIn(kSideNames, selection.focus.side)}, {"slot", selection.focus.slot}};
+    if (selection.box) json.update({{"first", selection.box->first}, {"last", selection.box->last}});
+    return json;
+}
+
+Selection parseSelection(const Json& json) {
+    Selection selection{{valueIn<Side>(kSideNames, json.value("side", "source")), json.at("slot").get<std::int64_t>()}};
+    if (json.contains("first")) selection.box = Box{json["first"].get<Index>(), json.at("last").get<Index>()};
+    return selection;
+}
+
+Workspace parse(const Json& json, const std::filesystem::path& folder) {
+    if (!json.contains("layoutscope")) fail("it is not a workspace: the key \"layoutscope\" is missing");
+    if (const auto version = json["layoutscope"].get<std::int64_t>(); version > kVersion) {
+        fail("it has version {}, and this release reads up to version {}", version, kVersion);
+    }
+    Workspace workspace{.ofFolder = json.contains("folder")};
+    Settings& settings = workspace.settings;
+    const std::string path = json.value(workspace.ofFolder ? "folder" : "file", "");
+    if (!path.empty()) settings.path = (folder / path).lexically_normal();
+    for (const FieldText& field : kFieldTexts) read(json, field.key, field.in(settings));
+    read(json, "saturate", settings.target.saturate);
+    read(json, "pitch", settings.pitchBytes);
+    read(json, "backend", settings.backend);
+    settings.colouring = parseColouring(json.value("colour", Json::object()));
+
+    Framing& framing = workspace.framing;
+    for (const Side side : kSides) {
+        parsePane(json.value(nameIn(kSideNames, side), Json::object()), framing.arrangements[side],
+                  framing.cameras[side]);
+    }
+    if (json.contains("selection")) framing.selection = parseSelection(json["selection"]);
+    read(json, "page", workspace.page);
+    read(json, "title", workspace.title);
+    read(json, "text", workspace.text);
+    return workspace;
+}
+
+std::filesystem::path folderOf(const std::filesystem::path& path) {
+    return std::filesystem::absolute(path).lexically_normal().parent_path();
+}
+
+}  // namespace
+
+std::string workspaceJson(const Workspace& workspace, const std::filesystem::path& folder) {
+    const Settings& settings = workspace.settings;
+    Json json{{"layoutscope", kVersion}};
+    const auto write = [&](const char* key, const std::string& text) {
+        if (!text.empty()) json[key] = text;
+    };
+    write("title", workspace.title);
+    write("text", workspace.text);
+    write(workspace.ofFolder ? "folder" : "file", settings.path.lexically_proximate(folder).generic_string());
+    for (const FieldText& field : kFieldTexts) write(field.key, field.in(settings));
+    if (settings.target.saturate) json["saturate"] = true;
+    if (settings.pitchBytes > 0) json["pitch"] = settings.pitchBytes;
+    json["backend"] = settings.backend;
+    json["colour"] = colouringJson(settings.colouring);
+
+    const Framing& framing = workspace.framing;
+    for (const Side side : kSides) {
+        json[nameIn(kSideNames, side)] = paneJson(framing.arrangements[side], framing.cameras[side]);
+    }
+    if (framing.selection) json["selection"] = selectionJson(*framing.selection);
+    write("page", workspace.page);
+    try {
+        return json.dump(2) + "\n";
+    } catch (const Json::exception&) {
+        fail("a workspace is UTF-8 text, and the path of its file is not");
+    }
+}
+
+Workspace parseWorkspace(std::string_view json, const std::filesystem::path& folder) {
+    static constexpr int kDeepest = 64;
+    const auto limitDepth = [](int depth, Json::parse_event_t, const Json&) {
+        if (depth > kDeepest) fail("it is not a workspace: it nests deeper than {} levels", kDeepest);
+        return true;
+    };
+    try {
+        return parse(Json::parse(json, limitDepth), folder);
+    } catch (const Json::exception& error) {
+        const std::string_view message = error.what();
+        fail("it is not a workspace: {}", message.substr(message.find(' ') + 1));
+    }
+}
+
+Workspace readWorkspace(const std::filesystem::path& path) {
+    try {
+        return parseWorkspace(viewOf(mapFile(path)->bytes()), folderOf(path));
+    } catch (const Error& error) {
+        fail("{}: {}", path.string(), error.what());
+    }
+}
+
+void writeWorkspace(const Workspace& workspace, const std::filesystem::path& path) {
+    const std::string json = workspaceJson(workspace, folderOf(path));
+    OutputFile file(path, {workspace.settings.path});
+    file.write(std::as_bytes(std::span(json)));
+    file.commit();
+}
+
+}  // namespace layoutscope

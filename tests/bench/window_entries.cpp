@@ -1,0 +1,244 @@
+// The window at real sizes, drawn off screen. Select these with --benchmark_filter=window/, as the memory that other
+// entries leave behind would count against them.
+
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <QApplication>
+#include <QElapsedTimer>
+#include <QFile>
+#include <QLineEdit>
+#include <QMouseEvent>
+#include <QTemporaryDir>
+#include <QThread>
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <random>
+
+#include "core/base/fail.h"
+#include "tests/bench/cases.h"
+#include "ui/document/search.h"
+#include "ui/main_window.h"
+#include "ui/panes/canvas.h"
+#include "ui/panes/pane_pair.h"
+#include "ui/theme.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::int64_t kSide = 16384;  ///< Of a float32 matrix of 1 GiB.
+constexpr std::int64_t kNanPosition = 12345 * kSide + 6789;
+constexpr int kManyTensors = 100'000;
+
+/// A safetensors file of equal matrices, whose data is a hole. Returns where the data starts.
+std::int64_t writeCheckpoint(const std::filesystem::path& path, int count, std::int64_t side) {
+    const std::int64_t bytes = side * side * 4;
+    std::string header;
+    for (int i = 0; i < count; ++i) {
+        header +=
+            fmt::format(R"({}"layers.{}.expert{}.weight":{{"dtype":"F32","shape":[{},{}],"data_offsets":[{},{}]}})",
+                        i == 0 ? '{' : ',', i / 100, i % 100, side, side, i * bytes, (i + 1) * bytes);
+    }
+    header += "}" + std::string(7 - header.size() % 8, ' ');
+    const std::int64_t length = std::ssize(header);
+    std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(&length), 8) << header;
+    std::filesystem::resize_file(path, 8 + length + count * bytes);
+    return 8 + length;
+}
+
+/// They last as long as the program.
+struct Files {
+    Files() {
+        applyTheme(ThemeChoice::Light);
+        writeCheckpoint(many, kManyTensors, 2);
+        const std::int64_t start = writeCheckpoint(checkpoint, 10, kSide);
+        std::fstream file(checkpoint, std::ios::binary | std::ios::in | std::ios::out);
+        std::vector<float> noise(2 * kSide);
+        std::minstd_rand random;
+        std::ranges::generate(noise, [&] { return std::normal_distribution<float>()(random); });
+        file.seekp(start);
+        for (std::int64_t row = 0; row < kSide; ++row)
+            file.write(reinterpret_cast<const char*>(&noise[random() % kSide]), kSide * 4);
+        const float nan = NAN;
+        if (!file.seekp(start + kNanPosition * 4).write(reinterpret_cast<const char*>(&nan), 4).flush())
+            fail("{} cannot be written", checkpoint.string());
+    }
+
+    QTemporaryDir folder;
+    std::filesystem::path checkpoint = folder.filePath("checkpoint.safetensors").toStdString();
+    std::filesystem::path many = folder.filePath("many.safetensors").toStdString();
+};
+
+const Files& files() {
+    // Qt does not allow its application to be destroyed after main() has returned.
+    [[maybe_unused]] static const QApplication* application = [] {
+        static int argc = 1;
+        static char name[] = "layoutscope-bench";
+        static char* argv[] = {name, nullptr};
+        qputenv("QT_QPA_PLATFORM", "offscreen");
+        qputenv("QT_LOGGING_RULES", "default.warning=false");
+        return new QApplication(argc, argv);
+    }();
+    static const Files kFiles;
+    return kFiles;
+}
+
+double privateMegabytes() {
+    std::ifstream status("/proc/self/status");
+    double kilobytes = 0;
+    for (std::string word; status >> word;) {
+        if (word == "RssAnon:") status >> kilobytes;
+    }
+    return kilobytes * 1024 / 1e6;
+}
+
+/// A window on a file, converting to float16 FRACTAL_NZ, from the moment that both panes have a picture.
+struct Session {
+    explicit Session(const std::filesystem::path& path) {
+        document.start({.path = path, .target = {.to = "FRACTAL_NZ", .cast = "float16"}});
+        window.show();
+        waitFor([this] { return canvas(Side::Source).hasPicture() && canvas(Side::Result).hasPicture(); });
+    }
+
+    [[nodiscard]] Canvas& canvas(Side side) const { return window.panes().canvas(side); }
+
+    void waitFor(const std::function<bool()>& done) {
+        while (!done() && !document.problem()) {
+            QThread::msleep(1);
+            QCoreApplication::processEvents();
+            peakMegabytes = std::max(peakMegabytes, privateMegabytes());
+        }
+        QCoreApplication::processEvents();
+    }
+
+    void settle() {
+        waitFor([] { return !LatestJob::anyBusy(); });
+    }
+
+    void check(benchmark::State& state, bool right) const {
+        if (document.problem() || !right)
+            bench::failEntry(state,
+                             document.problem() ? document.problem()->message : "the window shows the wrong thing");
+    }
+
+    void send(QEvent::Type type, QPointF point, Qt::MouseButton held) const {
+        QMouseEvent event(type, point, point, type == QEvent::MouseMove ? Qt::NoButton : held, held, {});
+        QApplication::sendEvent(&canvas(Side::Source), &event);
+    }
+
+    void scroll(QPointF point, int notches) const {
+        QWheelEvent event(point, point, {}, {0, 120 * notches}, {}, {}, Qt::NoScrollPhase, false);
+        QApplication::sendEvent(&canvas(Side::Source), &event);
+    }
+
+    Document document;
+    MainWindow window{document};
+    double peakMegabytes = 0;
+};
+
+void firstPicture(benchmark::State& state) {
+    const std::filesystem::path& path = files().checkpoint;
+    for ([[maybe_unused]] const auto iteration : state) {
+        QElapsedTimer clock;
+        clock.start();
+        const Session session(path);
+        state.SetIterationTime(static_cast<double>(clock.nsecsElapsed()) / 1e9);
+        session.check(state, session.document.listings().front()->tensors.size() == 10);
+    }
+}
+
+/// Until every count and every exact picture of three tensors is done.
+void browse(benchmark::State& state) {
+    Session session(files().checkpoint);
+    const std::shared_ptr<const Listing> listing = session.document.listings().front();
+    std::size_t next = 0;
+    for ([[maybe_unused]] const auto iteration : state) {
+        session.document.choose(*listing, listing->tensors[next++]);
+        session.settle();
+    }
+    session.check(state, session.document.castReport().has_value());
+    state.counters["private_MB"] = session.peakMegabytes;
+}
+
+/// Times one event and the painting that follows it, at sixty a second, while the background work that it starts runs.
+void timeFrames(benchmark::State& state, Session& session, const std::function<void(int frame)>& act) {
+    std::vector<double> framesMs;
+    for ([[maybe_unused]] const auto iteration : state) {
+        QElapsedTimer clock;
+        clock.start();
+        act(static_cast<int>(framesMs.size()));
+        QCoreApplication::processEvents();
+        framesMs.push_back(static_cast<double>(clock.nsecsElapsed()) / 1e6);
+        state.SetIterationTime(framesMs.back() / 1e3);
+        QThread::msleep(std::max<qint64>(16 - clock.elapsed(), 0));
+    }
+    std::ranges::sort(framesMs);
+    state.counters["p95_ms"] = framesMs[framesMs.size() * 95 / 100];
+    state.counters["worst_ms"] = framesMs.back();
+    session.check(state, session.canvas(Side::Source).hasPicture());
+}
+
+QPointF circling(const QWidget& canvas, int frame) {
+    return QPointF(canvas.rect().center()) + 100 * QPointF(std::cos(frame / 9.0), std::sin(frame / 7.0));
+}
+
+void hover(benchmark::State& state) {
+    Session session(files().checkpoint);
+    timeFrames(state, session, [&](int frame) {
+        session.send(QEvent::MouseMove, circling(session.canvas(Side::Source), frame), Qt::NoButton);
+    });
+    session.check(state, session.window.panes().link().has_value());
+}
+
+void pan(benchmark::State& state) {
+    Session session(files().checkpoint);
+    const Canvas& canvas = session.canvas(Side::Source);
+    session.scroll(canvas.rect().center(), 8);
+    session.send(QEvent::MouseButtonPress, circling(canvas, 0), Qt::RightButton);
+    timeFrames(state, session,
+               [&](int frame) { session.send(QEvent::MouseMove, circling(canvas, frame), Qt::RightButton); });
+}
+
+/// From the whole tensor down to cells that print their value, and back.
+void zoom(benchmark::State& state) {
+    Session session(files().checkpoint);
+    const QPointF point = circling(session.canvas(Side::Source), 3);
+    timeFrames(state, session, [&](int frame) { session.scroll(point, frame % 60 < 30 ? 1 : -1); });
+}
+
+void findNan(benchmark::State& state) {
+    Session session(files().checkpoint);
+    session.settle();
+    ViewState& view = session.document.view();
+    for ([[maybe_unused]] const auto iteration : state) {
+        view.setSelection({});
+        selectNextLoss(session.document, nullptr);
+        session.waitFor([&] { return !session.document.activity(); });
+    }
+    session.check(state, view.selection() && view.selection()->focus.slot == kNanPosition);
+}
+
+/// From a keystroke until the list is drawn.
+void filter(benchmark::State& state) {
+    Session session(files().many);
+    session.settle();
+    const QString typed = "layers.42.expert";
+    auto* box = session.window.findChild<QLineEdit*>("filter");
+    for ([[maybe_unused]] const auto iteration : state) {
+        box->setText(typed.left(box->text().size() % typed.size() + 1));
+        session.settle();
+    }
+    session.check(state, session.document.listings().front()->tensors.size() == kManyTensors);
+}
+
+BENCHMARK(firstPicture)->Name("window/first_picture")->UseManualTime()->Iterations(5)->Unit(benchmark::kMillisecond);
+BENCHMARK(browse)->Name("window/browse")->UseRealTime()->Iterations(3)->Unit(benchmark::kMillisecond);
+BENCHMARK(hover)->Name("window/hover")->UseManualTime()->Iterations(120)->Unit(benchmark::kMillisecond);
+BENCHMARK(pan)->Name("window/pan")->UseManualTime()->Iterations(120)->Unit(benchmark::kMillisecond);
+BENCHMARK(zoom)->Name("window/zoom")->UseManualTime()->Iterations(120)->Unit(benchmark::kMillisecond);
+BENCHMARK(findNan)->Name("window/find_nan")->UseRealTime()->Iterations(2)->Unit(benchmark::kMillisecond);
+BENCHMARK(filter)->Name("window/filter")->UseRealTime()->Iterations(16)->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace layoutscope

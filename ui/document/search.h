@@ -1,0 +1,13 @@
+#pragma once
+
+// Each of these moves the selection to the next element of a kind, going round the end, or says that there is none.
+
+#include "ui/document/document.h"
+
+namespace layoutscope {
+
+/// A null `loss` stands for NaN and infinity, as in findNextLoss().
+void selectNextLoss(Document& document, Loss CastReport::* loss);
+void selectNextDirtyPadding(Document& document);
+
+}  // namespace layoutscope

@@ -1,0 +1,248 @@
+#include "ui/export/figure.h"
+
+#include <QBuffer>
+#include <QPainter>
+#include <QPdfWriter>
+#include <QSvgGenerator>
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/io/output_file.h"
+#include "ui/panels/colour_panel.h"
+#include "ui/panels/legend.h"
+#include "ui/panes/canvas.h"
+#include "ui/panes/cell_drawing.h"
+#include "ui/theme.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope {
+namespace {
+
+/// The page is laid out at the window's own text size, and then enlarged, so that it reads from the back of a room.
+constexpr QSize kPage(960, 540);
+constexpr double kMarginPx = 24;
+constexpr double kPaneWidthPx = 446;
+constexpr SizePx kViewport{kPaneWidthPx - kRowRulerPx, 348};
+constexpr double kCellsTopPx = 116;
+constexpr double kPixelRatio = 3;
+
+struct FigurePane {
+    std::optional<Projection> projection;  ///< Empty when there are no cells.
+    std::optional<Raster> raster;
+    double shrink = 1;  ///< A zoomed pane keeps its own viewport, so that the same cells are in view.
+};
+
+/// All that a figure shows, safe from later changes in the document.
+struct Figure {
+    Scene scene;
+    Framing framing;
+    Colouring colouring;
+    std::optional<CastReport> report;
+    QString title;
+    QString colourBy;
+    QString caption;
+    BothSides<FigurePane> panes;
+
+    [[nodiscard]] const Shape& shapeOf(Side side) const { return scene.buffers[side].layout.deviceShape(); }
+};
+
+double leftOf(Side side) {
+    return side == Side::Source ? kMarginPx : kPage.width() - kMarginPx - kPaneWidthPx;
+}
+
+QTransform placementOf(const Figure& figure, Side side) {
+    const double shrink = figure.panes[side].shrink;
+    return QTransform::fromTranslate(leftOf(side) + kRowRulerPx, kCellsTopPx).scale(shrink, shrink);
+}
+
+/// Returns where the text ends.
+double write(QPainter& painter, const QRectF& area, const QString& text, const QFont& font, const QColor& colour,
+             Qt::Alignment alignment = Qt::AlignLeft) {
+    const QString fitting = QFontMetricsF(font).elidedText(text, Qt::ElideRight, area.width());
+    painter.setFont(font);
+    painter.setPen(colour);
+    painter.drawText(area, static_cast<int>(alignment | Qt::AlignVCenter) | Qt::TextSingleLine | Qt::TextDontClip,
+                     fitting);
+    return area.left() + QFontMetricsF(font).horizontalAdvance(fitting);
+}
+
+void drawHeader(QPainter& painter, const Figure& figure, Side side) {
+    const Scene& scene = figure.scene;
+    QRectF line(leftOf(side), 56, kPaneWidthPx, 22);
+    line.setLeft(write(painter, line, qText(scene.titleOf(side)), textFont(1.1, QFont::Bold), theme().text) + 9);
+    write(painter, line, summaryOf(scene.buffers[side]), textFont(), theme().muted);
+
+    line = {leftOf(side), 82, kPaneWidthPx, 21};
+    const QFont font = textFont(0.92, QFont::Bold);
+    painter.setFont(font);
+    const Arrangement& arrangement = figure.framing.arrangements[side];
+    for (std::size_t axis = 0; axis < scene.axes[side].size(); ++axis) {
+        const DeviceAxis& described = scene.axes[side][axis];
+        const bool isSlid = arrangement.roles[axis] == AxisRole::Slider && described.extent > 1;
+        const QString text = isSlid ? QString("%1 = %2 of %3")
+                                          .arg(qText(described.name))
+                                          .arg(arrangement.pinned[axis])
+                                          .arg(described.extent)
+                                    : chipText(described, arrangement.roles[axis], arrangement.blueFirst);
+        const double widthPx = QFontMetricsF(font).horizontalAdvance(text) + 15;
+        if (widthPx > line.width()) break;
+        drawChip(painter, {line.topLeft(), QSizeF(widthPx, line.height())}, text, theme().colourOf(described), false);
+        line.setLeft(line.left() + widthPx + 4);
+    }
+}
+
+void drawSelection(QPainter& painter, const Figure& figure, Spot focus) {
+    BothSides<std::optional<QRectF>> cells;
+    for (const std::optional<Spot>& end : {std::optional(focus), counterpartOf(figure.scene, focus)}) {
+        if (!end) continue;
+        const Side side = end->side;
+        cells[side] = areaInView(*figure.panes[side].projection, figure.shapeOf(side),
+                                 figure.framing.arrangements[side], end->slot);
+        if (!cells[side]) continue;
+        cells[side] = placementOf(figure, side).mapRect(*cells[side]);
+        drawFrame(painter, *cells[side], true);
+    }
+    if (cells.source && cells.result) drawLink(painter, linkBetween(*cells.source, *cells.result));
+}
+
+void drawFigure(QPainter& painter, const Figure& figure) {
+    const Scene& scene = figure.scene;
+    const std::optional<Selection>& selection = figure.framing.selection;
+    const Layout& device = scene.buffers[opposite(scene.host)].layout;
+    painter.fillRect(QRect(QPoint(), kPage), theme().card);
+    QRectF line(kMarginPx, 16, kPage.width() - 2 * kMarginPx, 28);
+    line.setLeft(write(painter, line, figure.title, textFont(1.45, QFont::Bold), theme().text) + 20);
+    if (device.text() != "plain")
+        write(painter, line, qText(device.pattern()), codeFont(), theme().muted, Qt::AlignRight);
+
+    for (const Side side : kSides) {
+        drawHeader(painter, figure, side);
+        const FigurePane& pane = figure.panes[side];
+        if (!pane.projection) continue;
+        painter.save();
+        painter.setTransform(placementOf(figure, side), true);
+        painter.setRenderHint(QPainter::Antialiasing);
+        drawCells(painter, *pane.projection, {&*pane.raster},
+                  colourScaleOf(scene, side, figure.colouring, figure.report, theme().dark),
+                  {.pixelRatio = kPixelRatio, .dimsUnselected = selection && selection->box, .asShapes = true});
+        drawLabels(painter, layOutLabels(*pane.projection, scene.axes[side]));
+        painter.restore();
+    }
+    if (selection) drawSelection(painter, figure, selection->focus);
+
+    line = {kMarginPx, kPage.height() - 44.0, kPage.width() - 2 * kMarginPx, 14};
+    line.setLeft(write(painter, line, "Colour " + figure.colourBy, textFont(0.92), theme().muted) + 10);
+    drawScale(painter, {line.left(), line.top() + 2}, 170,
+              colourScaleOf(scene, Side::Source, figure.colouring, figure.report, theme().dark));
+    line.setLeft(line.left() + 190);
+    QStringList padding;
+    for (const Side side : kSides) {
+        for (const std::string& note : paddingNotes(scene.buffers[side].layout)) padding << qText(note);
+    }
+    if (!padding.isEmpty())
+        write(painter, line, "Padding: " + padding.join("; "), textFont(0.92), theme().muted, Qt::AlignRight);
+    write(painter, line.translated(0, 16), figure.caption, textFont(0.92), theme().text, Qt::AlignRight);
+}
+
+QByteArray encode(const Figure& figure, std::string_view extension) {
+    QBuffer bytes;
+    bytes.open(QIODevice::WriteOnly);
+    QImage image(kPage * kPixelRatio, QImage::Format_RGB32);
+    const auto drawOn = [&](QPaintDevice& device) {
+        QPainter painter(&device);
+        drawFigure(painter, figure);
+    };
+    // Text is measured for the screen, so the page must have the screen's resolution.
+    const int dotsPerInch = image.logicalDpiY();
+    if (extension == ".png") {
+        image.setDevicePixelRatio(kPixelRatio);
+        drawOn(image);
+        image.save(&bytes, "PNG");
+    } else if (extension == ".pdf") {
+        QPdfWriter pdf(&bytes);
+        pdf.setCreator("layoutscope");
+        pdf.setResolution(dotsPerInch);
+        pdf.setPageSize(QPageSize(QSizeF(kPage) / dotsPerInch, QPageSize::Inch, {}, QPageSize::ExactMatch));
+        pdf.setPageMargins({});
+        drawOn(pdf);
+    } else {
+        QSvgGenerator svg;
+        svg.setOutputDevice(&bytes);
+        svg.setResolution(dotsPerInch);
+        svg.setSize(kPage);
+        svg.setViewBox(QRect(QPoint(), kPage));
+        drawOn(svg);
+    }
+    return bytes.data();
+}
+
+QString titleOf(const Document& document) {
+    const Shown& shown = *document.shown();
+    const QString shape = listText(shown.input.tensor.shape(), "×");
+    if (isAnyShape(shown.settings)) return "Shape " + shape;
+    const std::string& name = shown.settings.input.tensor;
+    return qText(name.empty() ? layoutscope::titleOf(*shown.listing) : name).right(48) + ", " + shape;
+}
+
+Figure figureOf(const Document& document, const PanePair& panes) {
+    const ViewState& view = document.view();
+    Figure figure{*document.scene(),     view.framing(),    document.settings().colouring,
+                  document.castReport(), titleOf(document), colourByText(document)};
+    if (view.selection())
+        figure.caption = qText(view.trace() ? describeTrace(figure.scene, *view.trace())
+                                            : describeSpot(figure.scene, view.selection()->focus));
+    for (const Side side : kSides) {
+        FigurePane& pane = figure.panes[side];
+        pane.projection = panes.canvas(side).projection();
+        if (!pane.projection) continue;
+        const SizePx own = pane.projection->viewport();
+        if (view.camera(side).cellPx) {
+            pane.shrink = std::min(kViewport.width / own.width, kViewport.height / own.height);
+        } else {
+            pane.projection.emplace(
+                Grid(figure.shapeOf(side), view.arrangement(side), kViewport.width / kViewport.height), Camera{},
+                kViewport);
+        }
+    }
+    return figure;
+}
+
+void poolPanes(Figure& figure, const std::stop_token& stop) {
+    for (const Side side : kSides) {
+        FigurePane& pane = figure.panes[side];
+        if (!pane.projection) continue;
+        const SizePx viewport = pane.projection->viewport();
+        const std::vector<Grid> planes =
+            planesOf(figure.shapeOf(side), figure.framing.arrangements[side], viewport.width / viewport.height);
+        pane.raster = poolCells(rasterSourceOf(figure.scene, side, planes, figure.colouring, figure.framing.selection),
+                                Bins::inView(pane.projection->y(), viewport.height, kPixelRatio),
+                                Bins::inView(pane.projection->x(), viewport.width, kPixelRatio), stop);
+    }
+}
+
+}  // namespace
+
+void exportFigure(Document& document, const PanePair& panes, const std::filesystem::path& path) {
+    const std::string extension = toLower(path.extension().string());
+    if (extension != ".svg" && extension != ".pdf" && extension != ".png") {
+        return document.reportFailure(path.string() + ": a figure's name ends in .svg, .pdf or .png");
+    }
+    const auto figure = std::make_shared<Figure>(figureOf(document, panes));
+    document.tasks().run("Drawing " + path.string(), [&document, figure, path, extension,
+                                                      listing = document.shown()->listing](const PassControl& control) {
+        poolPanes(*figure, control.stop);
+        return [&document, figure, path, extension, listing] {
+            try {
+                const QByteArray bytes = encode(*figure, extension);
+                OutputFile file(path, listing->files);
+                file.write(std::as_bytes(std::span(bytes.constData(), bytes.size())));
+                file.commit();
+                document.announce("Wrote " + path.string());
+            } catch (const Error& error) {
+                document.reportFailure(error.what());
+            }
+        };
+    });
+}
+
+}  // namespace layoutscope

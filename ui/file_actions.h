@@ -1,0 +1,24 @@
+#pragma once
+
+// What the File menu does: ask for a path, then read or write it.
+
+namespace layoutscope {
+
+class MainWindow;
+struct Workspace;
+
+void askToOpenFiles(MainWindow& window);
+void askToOpenFolder(MainWindow& window);
+/// Asks where a workspace's file is now, and restores the workspace with it.
+void askToLocate(MainWindow& window, const Workspace& workspace);
+/// Opens copied files, or printed numbers.
+void pasteTensor(MainWindow& window);
+
+/// These four need a scene.
+void askToSaveWorkspace(MainWindow& window);
+void askToExportFigure(MainWindow& window);
+void askToExportTensor(MainWindow& window);
+/// Of the selection, or without one of the whole device buffer.
+void askToExportMapping(MainWindow& window);
+
+}  // namespace layoutscope

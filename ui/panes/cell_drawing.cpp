@@ -1,0 +1,137 @@
+#include "ui/panes/cell_drawing.h"
+
+#include <QPainter>
+#include <algorithm>
+#include <cmath>
+
+#include "ui/panes/annotations.h"
+#include "ui/theme.h"
+#include "ui/widgets/text.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::int64_t kMostShapes = 20'000;
+
+bool hasOneCellPerBin(const Raster& raster) {
+    return raster.rows.cellCount() * raster.columns.cellCount() == std::ssize(raster.planes[0]);
+}
+
+/// Calls `visit(rowBin, columnBin, area)`. @pre hasOneCellPerBin(raster).
+void forEachCell(const Projection& projection, const Raster& raster, const auto& visit) {
+    for (std::int64_t row = 0; row < raster.rows.count(); ++row) {
+        for (std::int64_t column = 0; column < raster.columns.count(); ++column) {
+            const QRectF area = areaOf(projection, {raster.rows.beginOf(row), raster.columns.beginOf(column)});
+            if (areaOf(projection.viewport()).intersects(area)) visit(row, column, area);
+        }
+    }
+}
+
+void drawShapes(QPainter& painter, const Projection& projection, const Raster& raster, const ColourScale& scale,
+                const PictureStyle& style) {
+    const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
+    const double rulePx = cellPx >= kSmallestRuledCellPx ? 0.4 : -0.15;  // Overlap leaves no seams.
+    const std::int64_t cellsPerStripe = std::max<std::int64_t>(1, std::lround(7 / cellPx));
+    const QRectF viewport = areaOf(projection.viewport());
+    QList<QLineF> stripes[2];  // Dimmed or not.
+    QColor stripeColours[2];
+    QList<QRectF> selected;
+    forEachCell(projection, raster, [&](std::int64_t row, std::int64_t column, const QRectF& area) {
+        const Paint paint = paintOf(raster, row, column, scale, style);
+        if (paint.flags == 0 && !paint.ruled) return;
+        painter.fillRect(area.adjusted(rulePx, rulePx, -rulePx, -rulePx) & viewport, paint.colour);
+        const int lit = (paint.flags & Pool::kSelected) != 0 ? 1 : 0;
+        if (lit != 0 && rulePx > 0) selected << (area & viewport);
+        if (paint.stripe == paint.colour || (row + column) % cellsPerStripe != 0 || !viewport.contains(area)) return;
+        stripes[lit] << QLineF(area.bottomLeft(), area.topRight());
+        stripeColours[lit] = paint.stripe;
+    });
+    for (int lit = 0; lit < 2; ++lit) {
+        painter.setPen(QPen(stripeColours[lit], 0.8, Qt::SolidLine, Qt::FlatCap));
+        painter.drawLines(stripes[lit]);
+    }
+    painter.setPen(QPen(QColor(style.outline), 0.7));
+    painter.setBrush(Qt::NoBrush);
+    painter.drawRects(selected);
+}
+
+/// The most digits that fit; empty if none do.
+QString fittingText(double value, int characters) {
+    for (int digits = 7; digits >= 1; --digits) {
+        QString text = numberText(value, digits).replace("e-0", "e-").replace("e+0", "e").replace("e+", "e");
+        if (text.size() <= characters) return text;
+    }
+    return {};
+}
+
+/// Whole numbers need only the room that the longest takes.
+int charactersNeeded(const Raster& raster) {
+    constexpr int kForFractions = 5;
+    double widest = 9;
+    for (const std::vector<Pool>& plane : raster.planes) {
+        for (const Pool& pool : plane) {
+            if (!pool.hasValue()) continue;
+            if (pool.low != std::round(pool.low)) return kForFractions;
+            widest = std::max({widest, pool.low, -10 * pool.low});
+        }
+    }
+    return std::min(static_cast<int>(std::log10(widest)) + 1, kForFractions);
+}
+
+void drawValues(QPainter& painter, const Projection& projection, const Raster& raster, const ColourScale& scale,
+                const PictureStyle& style) {
+    const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
+    const QFont font = codeFont(cellPx < 28 ? 0.72 : cellPx < 64 ? 0.8 : 0.95);
+    const QFontMetricsF metrics(font);
+    if (cellPx < static_cast<double>(raster.planes.size()) * metrics.height() + 6) return;
+    const int characters = static_cast<int>((cellPx - 3) / metrics.horizontalAdvance('0'));
+    if (characters < charactersNeeded(raster)) return;
+
+    painter.setFont(font);
+    forEachCell(projection, raster, [&](std::int64_t row, std::int64_t column, const QRectF& area) {
+        QStringList lines;
+        for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
+            const Pool& pool = raster.at(row, column, plane);
+            if (pool.hasValue()) lines << fittingText(pool.low, characters);
+        }
+        if (lines.size() != std::ssize(raster.planes) || !areaOf(projection.viewport()).contains(area.center())) return;
+        painter.setPen(qGray(paintOf(raster, row, column, scale, style).colour) > 135 ? Qt::black : Qt::white);
+        painter.drawText(area, Qt::AlignCenter | Qt::TextDontClip, lines.join('\n'));
+    });
+}
+
+}  // namespace
+
+PictureStyle pictureStyle(bool dimsUnselected) {
+    return {.background = theme().card.rgb(),
+            .padding = theme().padding.rgb(),
+            .hatching = theme().hatching.rgb(),
+            .oddity = kOddityColour,
+            .outline = theme().text.rgb(),
+            .dimsUnselected = dimsUnselected};
+}
+
+void drawCells(QPainter& painter, const Projection& projection, const std::vector<const Raster*>& rasters,
+               const ColourScale& scale, const CellOptions& options) {
+    const PictureStyle style = pictureStyle(options.dimsUnselected);
+    const Picture picture = drawPicture(projection, options.pixelRatio, rasters, scale, style);
+    const Raster* exact = !rasters.empty() && hasOneCellPerBin(*rasters.front()) ? rasters.front() : nullptr;
+    painter.save();
+    if (options.asShapes && exact != nullptr && std::ssize(exact->planes[0]) <= kMostShapes) {
+        drawShapes(painter, projection, *exact, scale, style);
+    } else {
+        const QImage pixels(reinterpret_cast<const uchar*>(picture.pixels.data()), picture.width, picture.height,
+                            QImage::Format_RGB32);
+        painter.drawImage(QRectF(QPointF(), QSizeF(pixels.size()) / options.pixelRatio), pixels);
+    }
+
+    const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
+    const double spillPx = cellPx < Picture::kMarkPx ? Picture::kMarkPx / 2 : 0;
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setClipRect(areaOf(projection.viewport()).adjusted(-spillPx, -spillPx, spillPx, spillPx));
+    if (exact != nullptr) drawValues(painter, projection, *exact, scale, style);
+    for (const Mark& mark : picture.marks) drawMark(painter, {mark.centre.x, mark.centre.y}, mark.flag, cellPx);
+    painter.restore();
+}
+
+}  // namespace layoutscope

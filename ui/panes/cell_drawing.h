@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/view/picture.h"
+
+class QPainter;
+
+namespace layoutscope {
+
+struct CellOptions {
+    double pixelRatio = 1;
+    bool dimsUnselected = false;
+    bool asShapes = false;  ///< For a figure: a rectangle for each cell in place of pixels, if there are few enough.
+};
+
+[[nodiscard]] PictureStyle pictureStyle(bool dimsUnselected);
+
+/// Draws a viewport's cells at the painter's origin, with their marks, and their values where there is room.
+/// `rasters` are best first.
+void drawCells(QPainter& painter, const Projection& projection, const std::vector<const Raster*>& rasters,
+               const ColourScale& scale, const CellOptions& options);
+
+}  // namespace layoutscope
