@@ -25,7 +25,7 @@ QString workspaceFilter() {
     return "Workspace (*" + qText(kWorkspaceExtension) + ")";
 }
 
-QFileDialog* makeDialog(MainWindow& window, const QString& title, QFileDialog::FileMode mode) {
+QFileDialog* makeDialog(QWidget& window, const QString& title, QFileDialog::FileMode mode) {
     auto* dialog =
         new QFileDialog(&window, title, recentFiles().isEmpty() ? "" : QFileInfo(recentFiles().front()).path());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
@@ -39,7 +39,7 @@ void askToOpen(MainWindow& window, QFileDialog* dialog) {
 }
 
 /// A name with no extension gets that of the chosen filter.
-void askToWrite(MainWindow& window, const QString& title, const QStringList& filters,
+void askToWrite(QWidget& window, const QString& title, const QStringList& filters,
                 const std::function<void(const Path&)>& write) {
     QFileDialog* dialog = makeDialog(window, title, QFileDialog::AnyFile);
     dialog->setAcceptMode(QFileDialog::AcceptSave);
@@ -133,9 +133,12 @@ void askToSaveWorkspace(MainWindow& window) {
     });
 }
 
+void askForFigurePath(QWidget& window, const std::function<void(const Path&)>& write) {
+    askToWrite(window, "Export Figure", {"SVG (*.svg)", "PDF (*.pdf)", "PNG (*.png)"}, write);
+}
+
 void askToExportFigure(MainWindow& window) {
-    askToWrite(window, "Export Figure", {"SVG (*.svg)", "PDF (*.pdf)", "PNG (*.png)"},
-               [&window](const Path& path) { exportFigure(window.document(), window.panes(), path); });
+    askForFigurePath(window, [&window](const Path& path) { exportFigure(window.document(), window.panes(), path); });
 }
 
 void askToExportTensor(MainWindow& window) {

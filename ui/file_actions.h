@@ -2,6 +2,11 @@
 
 // What the File menu does: ask for a path, then read or write it.
 
+#include <filesystem>
+#include <functional>
+
+class QWidget;
+
 namespace layoutscope {
 
 class MainWindow;
@@ -13,6 +18,8 @@ void askToOpenFolder(MainWindow& window);
 void askToLocate(MainWindow& window, const Workspace& workspace);
 /// Opens copied files, or printed numbers.
 void pasteTensor(MainWindow& window);
+
+void askForFigurePath(QWidget& window, const std::function<void(const std::filesystem::path&)>& write);
 
 /// These four need a scene.
 void askToSaveWorkspace(MainWindow& window);

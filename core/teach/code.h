@@ -20,7 +20,7 @@ enum class ArrayLibrary { NumPy, PyTorch };
 /// row-major.
 [[nodiscard]] std::string offsetCode(const Conversion& conversion);
 
-/// One line for a shell. With no path, as for an example, the file is called tensor.npy.
+/// One line for a shell. With no path, as for an example or a bare shape, the file is called tensor.npy.
 [[nodiscard]] std::string commandLine(const std::filesystem::path& path, const InputDescription& input,
                                       const TargetDescription& target);
 

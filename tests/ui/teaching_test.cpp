@@ -1,9 +1,9 @@
 #include <QClipboard>
+#include <QFile>
 #include <QGuiApplication>
 #include <QListWidget>
 #include <QPlainTextEdit>
 #include <QPushButton>
-#include <QTabBar>
 
 #include "tests/ui/window_fixture.h"
 #include "ui/pages.h"
@@ -15,17 +15,9 @@ namespace {
 class TeachingTest : public WindowTest {
 protected:
     void clickIn(const QWidget& part, QPoint point) { click(part.mapTo(&window, point)); }
-    void press(const char* button) { clickIn(widget(button), widget(button).rect().center()); }
+    void pressButton(const char* button) { clickIn(widget(button), widget(button).rect().center()); }
 
-    void openPage(const QString& title) {
-        const QTabBar& tabs = *window.pages().tabBar();
-        for (int tab = 0; tab < tabs.count(); ++tab) {
-            if (tabs.tabText(tab) == title) clickIn(tabs, tabs.tabRect(tab).center());
-        }
-        settle();
-    }
-
-    void choose(const char* listName, const QString& choice) {
+    void chooseRow(const char* listName, const QString& choice) {
         const auto& list = widget<QListWidget>(listName);
         clickIn(*list.viewport(), list.visualItemRect(list.findItems(choice, Qt::MatchContains).value(0)).center());
     }
@@ -44,11 +36,11 @@ protected:
 };
 
 TEST_F(TeachingTest, AnElementKeepsItsColourOnItsWayToItsSlot) {
-    openPage("Steps");
+    showPage("Steps");
     const QColor colour = colourAt(cellPoint(0, 423));
     EXPECT_NE(colourAt(cellPoint(0, 0)), colour);
 
-    choose("steps", "Pad c");
+    chooseRow("steps", "Pad c");
     ASSERT_TRUE(reaches(1));
     EXPECT_EQ(words("stepsFigure"), "Pad c from 20 to 32. The new slots hold the fill value.");
     QTest::keyClick(&widget("steps"), Qt::Key_End);
@@ -63,8 +55,8 @@ TEST_F(TeachingTest, AnElementKeepsItsColourOnItsWayToItsSlot) {
 
 TEST_F(TeachingTest, PlayGoesThroughTheStepsAndStops) {
     enter("to", "n c h w -> n c[::-1] h w[::-1]");
-    openPage("Steps");
-    press("play");
+    showPage("Steps");
+    pressButton("play");
     EXPECT_EQ(widget<QPushButton>("play").text(), "Pause");
     ASSERT_TRUE(reaches(1));
     EXPECT_EQ(words("stepsFigure"), "Flip c: position i takes the element at 19 − i.");
@@ -73,8 +65,8 @@ TEST_F(TeachingTest, PlayGoesThroughTheStepsAndStops) {
 }
 
 TEST_F(TeachingTest, ANewTargetInTheMiddleOfAStepStartsAfresh) {
-    openPage("Steps");
-    choose("steps", "Permute");
+    showPage("Steps");
+    chooseRow("steps", "Permute");
     enter("to", "NCHW");
     EXPECT_EQ(widget<QListWidget>("steps").count(), 1);
     EXPECT_FALSE(widget("play").isEnabled());
@@ -84,19 +76,19 @@ TEST_F(TeachingTest, ANewTargetInTheMiddleOfAStepStartsAfresh) {
 
 TEST_F(TeachingTest, APageTakesRoomForItsDiagramAndGivesItBack) {
     const int usual = window.pages().height();
-    openPage("Steps");
+    showPage("Steps");
     EXPECT_GT(window.pages().height(), usual);
-    openPage("Cast");
+    showPage("Cast");
     EXPECT_EQ(window.pages().height(), usual);
 }
 
 TEST_F(TeachingTest, AnAccessIsCountedOnBothSidesAroundTheSelection) {
-    openPage("Why this layout");
+    showPage("Why this layout");
     // Planes are 24 words apart, so channels fall in 4 banks. The two blocks are 768 bytes apart: the same banks.
     EXPECT_EQ(words("accessFigure"),
               "All channels of one pixel, as a convolution reads them: 20 elements from [0, 0, 0, 0]. "
               "Host: 20 cache lines, 20 sectors, 5 bank passes. Device: 2 cache lines, 2 sectors, 2 bank passes.");
-    choose("accesses", "Warp along w");
+    chooseRow("accesses", "Warp along w");
     click(pointOf(Side::Source, {0, 17, 2, 3}));
     settle();
     // Bytes 1680 to 1703 on the host; on the device one in each 32 from 1154.
@@ -105,17 +97,40 @@ TEST_F(TeachingTest, AnAccessIsCountedOnBothSidesAroundTheSelection) {
               "Host: 1 cache line, 2 sectors, 1 bank pass. Device: 3 cache lines, 6 sectors, 2 bank passes.");
 }
 
+TEST_F(TeachingTest, TheDiagramsExportAsFigures) {
+    const auto exported = [&](const char* button, const QString& name) {
+        pressButton(button);
+        answerFileDialog(folder.filePath(name));
+        QFile file(folder.filePath(name));
+        return file.open(QIODevice::ReadOnly) ? file.readAll() : QByteArray();
+    };
+    showPage("Steps");
+    chooseRow("steps", "Pad c");
+    ASSERT_TRUE(reaches(1));
+    const QByteArray svg = exported("exportStep", "step.svg");
+    EXPECT_TRUE(svg.contains("Pad c from 20 to 32"));
+    EXPECT_GE(svg.count("<rect"), 768);
+    EXPECT_FALSE(svg.contains("<image"));
+    click(cellPoint(1, 423));  // The page's own cells are where they were.
+    EXPECT_EQ(document.view().selection().value().focus, (Spot{Side::Source, 423}));
+
+    showPage("Why this layout");
+    EXPECT_TRUE(exported("exportAccess", "why.svg").contains("Counted from addresses"));
+    EXPECT_TRUE(exported("exportAccess", "why.pdf").startsWith("%PDF"));
+    EXPECT_TRUE(exported("exportAccess", "why.png").startsWith("\x89PNG"));
+}
+
 TEST_F(TeachingTest, CodeFollowsTheTargetAndIsCopiedExactly) {
     const QString path = writeTensor("<b>it's.npy", {1, 2, 3, 4, 5, 6}, DType::Float32, {2, 3});
     drop(path);
-    openPage("Code");
+    showPage("Code");
     enter("to", "a b -> b a");
     EXPECT_TRUE(widget<QPlainTextEdit>("code").toPlainText().contains("x = x.transpose(1, 0)"));
     QTest::keyClick(&widget("languages"), Qt::Key_Down);
     EXPECT_TRUE(widget<QPlainTextEdit>("code").toPlainText().contains("x = x.permute(1, 0)"));
 
-    choose("languages", "Command line");
-    press("copyCode");
+    chooseRow("languages", "Command line");
+    pressButton("copyCode");
     EXPECT_EQ(QGuiApplication::clipboard()->text().toStdString(),
               "layoutscope-cli convert '" + folder.path().toStdString() +
                   "/<b>it'\\''s.npy' --to 'a b -> b a' --cast float16 -o converted.bin\n");
@@ -127,7 +142,7 @@ TEST_F(TeachingTest, EveryPageCopesWithAScalarAndAnEmptyTensor) {
                          DType::Float32, shape));
         enter("to", "FRACTAL_NZ");
         for (const char* page : {"Steps", "Code", "Why this layout"}) {
-            openPage(page);
+            showPage(page);
             window.grab();
         }
         EXPECT_TRUE(

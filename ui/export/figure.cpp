@@ -26,6 +26,8 @@ constexpr SizePx kViewport{kPaneWidthPx - kRowRulerPx, 348};
 constexpr double kCellsTopPx = 116;
 constexpr double kPixelRatio = 3;
 
+using PageDrawer = std::function<void(QPainter&)>;
+
 struct FigurePane {
     std::optional<Projection> projection;  ///< Empty when there are no cells.
     std::optional<Raster> raster;
@@ -144,13 +146,13 @@ void drawFigure(QPainter& painter, const Figure& figure) {
     write(painter, line.translated(0, 16), figure.caption, textFont(0.92), theme().text, Qt::AlignRight);
 }
 
-QByteArray encode(const Figure& figure, std::string_view extension) {
+QByteArray encode(const PageDrawer& draw, std::string_view extension) {
     QBuffer bytes;
     bytes.open(QIODevice::WriteOnly);
     QImage image(kPage * kPixelRatio, QImage::Format_RGB32);
     const auto drawOn = [&](QPaintDevice& device) {
         QPainter painter(&device);
-        drawFigure(painter, figure);
+        draw(painter);
     };
     // Text is measured for the screen, so the page must have the screen's resolution.
     const int dotsPerInch = image.logicalDpiY();
@@ -220,28 +222,46 @@ void poolPanes(Figure& figure, const std::stop_token& stop) {
     }
 }
 
-}  // namespace
-
-void exportFigure(Document& document, const PanePair& panes, const std::filesystem::path& path) {
+void writePage(Document& document, const Listing& source, const std::filesystem::path& path, const PageDrawer& draw) {
     const std::string extension = toLower(path.extension().string());
     if (extension != ".svg" && extension != ".pdf" && extension != ".png") {
         return document.reportFailure(path.string() + ": a figure's name ends in .svg, .pdf or .png");
     }
+    try {
+        const QByteArray bytes = encode(draw, extension);
+        OutputFile file(path, source.files);
+        file.write(std::as_bytes(std::span(bytes.constData(), bytes.size())));
+        file.commit();
+        document.announce("Wrote " + path.string());
+    } catch (const Error& error) {
+        document.reportFailure(error.what());
+    }
+}
+
+}  // namespace
+
+void exportFigure(Document& document, const PanePair& panes, const std::filesystem::path& path) {
     const auto figure = std::make_shared<Figure>(figureOf(document, panes));
-    document.tasks().run("Drawing " + path.string(), [&document, figure, path, extension,
+    document.tasks().run("Drawing " + path.string(), [&document, figure, path,
                                                       listing = document.shown()->listing](const PassControl& control) {
         poolPanes(*figure, control.stop);
-        return [&document, figure, path, extension, listing] {
-            try {
-                const QByteArray bytes = encode(*figure, extension);
-                OutputFile file(path, listing->files);
-                file.write(std::as_bytes(std::span(bytes.constData(), bytes.size())));
-                file.commit();
-                document.announce("Wrote " + path.string());
-            } catch (const Error& error) {
-                document.reportFailure(error.what());
-            }
+        return [&document, figure, path, listing] {
+            writePage(document, *listing, path, [&](QPainter& painter) { drawFigure(painter, *figure); });
         };
+    });
+}
+
+void exportDiagram(Document& document, const QString& title, const DiagramDrawer& draw,
+                   const std::filesystem::path& path) {
+    constexpr double kEnlargement = 1.25;
+    constexpr double kTopPx = 54;
+    writePage(document, *document.shown()->listing, path, [&](QPainter& painter) {
+        painter.fillRect(QRect(QPoint(), kPage), theme().card);
+        const QSizeF room(kPage.width() - 2 * kMarginPx, kPage.height() - kTopPx - kMarginPx);
+        write(painter, {kMarginPx, 16, room.width(), 28}, title, textFont(1.7, QFont::Bold), theme().text);
+        painter.translate(kMarginPx, kTopPx);
+        painter.scale(kEnlargement, kEnlargement);
+        draw(painter, room / kEnlargement);
     });
 }
 

@@ -68,9 +68,10 @@ void AccessFigure::setContents(const QString& sentence, std::vector<Column> colu
     update();
 }
 
-void AccessFigure::draw(QPainter& painter) {
+void AccessFigure::draw(QPainter& painter, QSizeF size) {
+    painter.setRenderHint(QPainter::Antialiasing);
     const QFont small = textFont(0.85);
-    QRectF area = rect();
+    QRectF area({}, size);
     QRectF sentence;
     painter.setFont(textFont());
     painter.setPen(theme().text);

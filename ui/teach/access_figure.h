@@ -21,8 +21,7 @@ public:
     /// With no columns, only the sentence is shown.
     void setContents(const QString& sentence, std::vector<Column> columns);
 
-protected:
-    void draw(QPainter& painter) override;
+    void draw(QPainter& painter, QSizeF size) override;
 
 private:
     void drawColumn(QPainter& painter, const Column& column, QRectF area) const;

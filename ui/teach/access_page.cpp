@@ -9,7 +9,7 @@ namespace layoutscope::teach {
 
 AccessPage::AccessPage(Document& document)
     : TeachingPage(document, "accesses"), m_document(document), m_figure(new AccessFigure) {
-    setContent(m_figure);
+    setDiagram(m_figure, "exportAccess");
 }
 
 void AccessPage::showScene(const Shown& shown) {

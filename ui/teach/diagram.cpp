@@ -2,6 +2,7 @@
 
 #include <QPainter>
 
+#include "ui/panes/annotations.h"
 #include "ui/theme.h"
 
 namespace layoutscope::teach {
@@ -14,8 +15,7 @@ Diagram::Diagram(const char* objectName) {
 void Diagram::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
     painter.fillRect(rect(), theme().card);
-    painter.setRenderHint(QPainter::Antialiasing);
-    draw(painter);
+    draw(painter, size());
 }
 
 TextLine& TextLine::write(const QString& text, const QColor& colour, const QFont& font) {
@@ -34,12 +34,8 @@ TextLine& TextLine::chip(const QString& text, const QColor& colour) {
     const QRectF pill(m_rest.topLeft(), QSizeF(QFontMetricsF(font).horizontalAdvance(text) + 16, m_rest.height()));
     m_rest.adjust(pill.width() + 4, 0, 0, 0);
     if (pill.right() > m_rest.right()) return *this;
-    m_painter.setPen(Qt::NoPen);
-    m_painter.setBrush(theme().tint(colour));
-    m_painter.drawRoundedRect(pill, pill.height() / 2, pill.height() / 2);
     m_painter.setFont(font);
-    m_painter.setPen(colour);
-    m_painter.drawText(pill, Qt::AlignCenter, text);
+    drawChip(m_painter, pill, text, colour, false);
     return *this;
 }
 

@@ -10,9 +10,10 @@ class Diagram : public QWidget {
 public:
     explicit Diagram(const char* objectName);
 
+    /// From the origin, on the colour of a card.
+    virtual void draw(QPainter& painter, QSizeF size) = 0;
+
 protected:
-    /// Into rect(), on the colour of a card.
-    virtual void draw(QPainter& painter) = 0;
     void paintEvent(QPaintEvent* event) final;
 };
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/view/colour_scale.h"
+#include "ui/panes/annotations.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 
@@ -94,17 +95,18 @@ std::size_t StepsFigure::nearestFrame() const {
     return static_cast<std::size_t>(std::lround(m_position));
 }
 
-void StepsFigure::arrange() {
-    if (std::exchange(m_arrangedFor, size()) == size()) return;
+void StepsFigure::arrange(QSizeF size) {
+    if (std::exchange(m_arrangedFor, size) == size) return;
     const double line = lineHeightOf(textFont());
     double sentencePx = line;
     std::size_t mostCells = 0;
     for (const Frame& frame : m_board.frames) {
-        const QRectF needed = QFontMetricsF(textFont()).boundingRect(rect(), Qt::TextWordWrap, qText(frame.sentence));
+        const QRectF needed =
+            QFontMetricsF(textFont()).boundingRect(QRectF({}, size), Qt::TextWordWrap, qText(frame.sentence));
         sentencePx = std::clamp(needed.height(), sentencePx, 3 * line + 1);
         mostCells = std::max(mostCells, frame.elements.size());
     }
-    QRectF area = rect();
+    QRectF area({}, size);
     m_bands.sentence = takeTop(area, sentencePx + 5);
     m_bands.chips = takeTop(area, line + 6);
     m_bands.footer = takeBottom(area, line + 4).adjusted(0, 4, 0, 0);
@@ -160,9 +162,10 @@ std::vector<StepsFigure::Sprite> StepsFigure::sprites() const {
     return all;
 }
 
-void StepsFigure::draw(QPainter& painter) {
+void StepsFigure::draw(QPainter& painter, QSizeF size) {
+    painter.setRenderHint(QPainter::Antialiasing);
     if (m_board.frames.empty()) return;
-    arrange();
+    arrange(size);
     painter.setFont(textFont());
     painter.setPen(theme().text);
     painter.drawText(m_bands.sentence, Qt::TextWordWrap, qText(m_board.frames[nearestFrame()].sentence));
@@ -184,12 +187,11 @@ void StepsFigure::drawChips(QPainter& painter) const {
     const NamedAxes& axes = m_board.frames[nearestFrame()].axes;
     TextLine line(painter, m_bands.chips);
     for (std::size_t at = 0; at < axes.size(); ++at) {
-        QString text = qText(axes[at].name) + " " + QString::number(axes[at].extent);
-        if (axes[at].extent > 1 && !m_placements.empty()) {
-            const FramePlacement& placement = m_placements[nearestFrame()];
-            text += at < placement.firstRowAxis ? " ▦" : at < placement.firstColumnAxis ? " ↓" : " →";
+        AxisRole role = AxisRole::Tiles;
+        if (!m_placements.empty() && at >= m_placements[nearestFrame()].firstRowAxis) {
+            role = at < m_placements[nearestFrame()].firstColumnAxis ? AxisRole::Rows : AxisRole::Columns;
         }
-        line.chip(text, theme().colourOf(axes[at]));
+        line.chip(chipText(axes[at], role, false), theme().colourOf(axes[at]));
     }
     if (m_miniature) line.write("  on a smaller tensor, " + listText(m_board.shape, "×"), theme().muted, smallFont());
 }

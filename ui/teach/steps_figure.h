@@ -28,8 +28,9 @@ public:
     /// Where a cell of a frame is drawn. @pre The figure has room for its cells.
     [[nodiscard]] QRectF cellRect(std::size_t frame, std::int64_t cell) const;
 
+    void draw(QPainter& painter, QSizeF size) override;
+
 protected:
-    void draw(QPainter& painter) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mousePressEvent(QMouseEvent* event) override;
     void leaveEvent(QEvent* event) override;
@@ -50,7 +51,7 @@ private:
         double opacity = 1;
     };
 
-    void arrange();
+    void arrange(QSizeF size);
     [[nodiscard]] std::size_t nearestFrame() const;
     [[nodiscard]] std::int32_t elementAt(QPointF point) const;
     [[nodiscard]] std::int32_t markedElement() const { return m_hovered != Frame::kNone ? m_hovered : m_followed; }
@@ -69,7 +70,7 @@ private:
     std::int32_t m_followed = Frame::kNone;
     std::int32_t m_hovered = Frame::kNone;
 
-    QSize m_arrangedFor;
+    QSizeF m_arrangedFor;
     Bands m_bands;
     std::vector<FramePlacement> m_placements;  ///< Empty if there are no cells, or no room for them.
     double m_slotPx = 0;                       ///< In the strip.

@@ -24,8 +24,8 @@ StepsPage::StepsPage(Document& document)
       })),
       m_play(new QPushButton("Play")) {
     m_play->setObjectName("play");
-    setContent(m_figure);
     addBelowList(m_play);
+    setDiagram(m_figure, "exportStep");
     m_pause.setSingleShot(true);
 
     connect(m_play, &QPushButton::clicked, this, [this] { setPlaying(!m_playing); });
@@ -47,7 +47,7 @@ void StepsPage::showScene(const Shown& shown) {
     Storyboard board = makeStoryboard(shown.scene.conversion);
     QStringList titles;
     for (const Frame& frame : board.frames) {
-        titles << (titles.isEmpty() ? "" : QString::number(titles.size()) + "  ") + qText(frame.title);
+        titles << (titles.isEmpty() ? "" : QString::number(titles.size()) + ". ") + qText(frame.title);
     }
     m_play->setEnabled(!board.steps.empty());
     const bool miniature = board.shape != shown.scene.conversion.layout.shape();

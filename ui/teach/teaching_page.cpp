@@ -2,12 +2,16 @@
 
 #include <QBoxLayout>
 #include <QListWidget>
+#include <QPushButton>
 #include <QShowEvent>
 #include <QSplitter>
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
+#include "ui/export/figure.h"
+#include "ui/file_actions.h"
+#include "ui/teach/diagram.h"
 #include "ui/widgets/text.h"
 
 namespace layoutscope::teach {
@@ -51,6 +55,23 @@ void TeachingPage::setContent(QWidget* content) {
     m_row->addWidget(content, 1);
 }
 
+void TeachingPage::setDiagram(Diagram* diagram, const char* buttonName) {
+    setContent(diagram);
+    auto* button = new QPushButton("Export…");
+    button->setObjectName(buttonName);
+    addBelowList(button);
+    const auto write = [this, diagram](const std::filesystem::path& path) {
+        const Conversion& conversion = m_document.scene()->conversion;
+        const QString title = qText(conversion.source.layout().text() + " → " + conversion.layout.text());
+        const auto draw = [diagram](QPainter& painter, QSizeF size) { diagram->draw(painter, size); };
+        exportDiagram(m_document, (m_list->currentItem()->text() + ": " + title).simplified(), draw, path);
+        diagram->update();
+    };
+    connect(button, &QPushButton::clicked, this, [this, write] {
+        if (m_list->count() > 0) askForFigurePath(*window(), write);
+    });
+}
+
 void TeachingPage::addBelowList(QWidget* control) {
     m_column->addWidget(control);
 }
@@ -86,21 +107,24 @@ void TeachingPage::showEvent(QShowEvent* event) {
     QWidget* part = splitterPartOf(this);
     if (event->spontaneous() || part == nullptr) return;
     auto* splitter = static_cast<QSplitter*>(part->parentWidget());
-    QList<int> sizes = m_sizesBefore = splitter->sizes();
-    const int missing = std::reduce(sizes.begin(), sizes.end()) * 3 / 5 - sizes[splitter->indexOf(part)];
-    if (missing > 0) {
-        sizes.front() -= missing;
-        sizes[splitter->indexOf(part)] += missing;
-        splitter->setSizes(sizes);
-    }
-    m_sizesAfter = splitter->sizes();
+    QList<int> sizes(splitter->count());
+    const QList<int> usual = splitter->sizes();
+    const int total = std::reduce(usual.begin(), usual.end());
+    const int wanted = total * 3 / 5;
+    if (usual[splitter->indexOf(part)] >= wanted) return;
+    sizes.front() = total - wanted;
+    sizes[splitter->indexOf(part)] = wanted;
+    splitter->setSizes(sizes);
+    m_sizesBefore = usual;
+    // Sizes that the user has chosen since then stay.
+    m_dragged = connect(splitter, &QSplitter::splitterMoved, this, [this] { m_sizesBefore.clear(); });
 }
 
 void TeachingPage::hideEvent(QHideEvent* event) {
-    QWidget* part = splitterPartOf(this);
-    if (event->spontaneous() || part == nullptr) return;
-    auto* splitter = static_cast<QSplitter*>(part->parentWidget());
-    if (splitter->sizes() == m_sizesAfter) splitter->setSizes(m_sizesBefore);
+    if (event->spontaneous()) return;
+    disconnect(m_dragged);
+    if (m_sizesBefore.isEmpty()) return;
+    static_cast<QSplitter*>(splitterPartOf(this)->parentWidget())->setSizes(std::exchange(m_sizesBefore, {}));
 }
 
 }  // namespace layoutscope::teach

@@ -9,8 +9,10 @@ class QListWidget;
 
 namespace layoutscope::teach {
 
+class Diagram;
+
 /// A list of choices beside what the chosen one shows. It works only while it is in view, and then takes the height
-/// that a diagram needs from the panes.
+/// that a diagram needs from its neighbours.
 class TeachingPage : public QWidget {
 protected:
     TeachingPage(Document& document, const char* listName);
@@ -22,6 +24,8 @@ protected:
     virtual void showSelection(const std::optional<Index>& /*element*/) {}
 
     void setContent(QWidget* content);
+    /// As the content, with a button that exports it as a figure.
+    void setDiagram(Diagram* diagram, const char* buttonName);
     void addBelowList(QWidget* control);
     /// Keeps the choice whose text is the same, or else takes the first, and calls showChoice(). @pre Not empty.
     void setChoices(const QStringList& choices);
@@ -40,7 +44,7 @@ private:
     QBoxLayout* m_column;
     bool m_stale = true;
     QList<int> m_sizesBefore;  ///< Of the splitter, if the page has made itself room.
-    QList<int> m_sizesAfter;
+    QMetaObject::Connection m_dragged;
 };
 
 }  // namespace layoutscope::teach
