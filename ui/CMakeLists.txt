@@ -20,6 +20,11 @@ add_library(layoutscope_ui STATIC
     document/search.cpp
     document/tasks.cpp
     document/view_state.cpp
+    explain/explain_window.cpp
+    explain/pair_pane.cpp
+    explain/probe_window.cpp
+    explain/side_by_side.cpp
+    explain/tool_window.cpp
     export/figure.cpp
     fields/choices.cpp
     fields/conversion_bar.cpp

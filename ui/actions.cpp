@@ -12,6 +12,8 @@
 #include "ui/dialogs/go_to_dialog.h"
 #include "ui/dialogs/table_dialog.h"
 #include "ui/document/search.h"
+#include "ui/explain/explain_window.h"
+#include "ui/explain/probe_window.h"
 #include "ui/file_actions.h"
 #include "ui/main_window.h"
 #include "ui/pages.h"
@@ -150,6 +152,9 @@ constexpr Action kActions[] = {
     {"&View", "P&anels", "", nullptr, listPanels},
     {"&View", "&Theme", "", nullptr, listThemes},
 
+    {"&Tools", "&Explain…", "Ctrl+D", [](MainWindow& window) { ExplainWindow::of(window).explainLatest(); }, nullptr,
+     nullptr, "Explain…"},
+    {"&Tools", "&Probe a Packer…", "Ctrl+Shift+P", [](MainWindow& window) { (new ProbeWindow(window))->show(); }},
     {"&Tools", "Compare &Backends…", "Ctrl+B",
      [](MainWindow& window) { showBackendDialog(window, window.document().scene()->conversion); }, nullptr, hasScene},
     {"&Tools", "&Dtype Table…", "Ctrl+T", [](MainWindow& window) { showDTypeDialog(window); }},

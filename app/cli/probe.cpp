@@ -81,9 +81,7 @@ private:
     }
 
     bool check(const ProbeCode& code, Json& json) const {
-        std::vector<StoredArray> outputs;
-        outputs.reserve(m_checked.size());
-        for (const std::string& file : m_checked) outputs.push_back(readPackerOutput(file, code.dtype()));
+        const std::vector<StoredArray> outputs = readPackerOutputs({m_checked.begin(), m_checked.end()}, code.dtype());
         std::optional<Layout> intended;
         if (!trim(shared.target.to).empty()) intended = Layout::make(shared.target.to, code.shape(), code.dtype());
         const PackerCheck result = checkPacker(code, outputs, intended);

@@ -20,6 +20,7 @@ target_sources(layoutscope_core PRIVATE
     shading.cpp
     shown_buffer.cpp
     slot_buffer.cpp
+    tensor_pair.cpp
     tensor_tree.cpp
     workspace.cpp
 )

@@ -6,3 +6,4 @@ add_layoutscope_test(window_tests OWN_MAIN
     LIBRARIES layoutscope::ui Qt6::Test)
 target_compile_definitions(window_tests PRIVATE LAYOUTSCOPE_PROGRAM="$<TARGET_FILE:layoutscope>")
 add_dependencies(window_tests layoutscope)
+target_sources(window_tests PRIVATE explain_test.cpp)

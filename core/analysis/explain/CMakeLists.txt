@@ -3,9 +3,10 @@ target_sources(layoutscope_core PRIVATE
     explain.cpp
     factor.cpp
     haystack.cpp
+    inquiry.cpp
+    investigation.cpp
     known_layouts.cpp
     line_fit.cpp
-    problem.cpp
     recover.cpp
     relations.cpp
     screen.cpp

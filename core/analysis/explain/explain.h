@@ -109,6 +109,10 @@ struct Explanation {
 [[nodiscard]] Explanation explain(const Tensor& reference, const Suspect& suspect, const ExplainOptions& options = {},
                                   const PassControl& control = {});
 
+/// The suspect as a tensor of the reference's shape under the candidate's reading, not yet rescaled. Slots past its
+/// end are zeros.
+[[nodiscard]] Tensor tensorUnder(const Suspect& suspect, const Candidate& candidate);
+
 /// The suspect's values in the reference's order and units, as a plain float32 tensor with NaN where it holds none.
 [[nodiscard]] Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,
                              const PassControl& control = {});

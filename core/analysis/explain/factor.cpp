@@ -17,6 +17,8 @@ namespace layoutscope {
 namespace {
 
 constexpr std::int64_t kLeastElementsPerEntry = 8;
+constexpr std::int64_t kMostInterleave = 32;
+constexpr std::int64_t kLongestInterleaved = 1 << 14;
 
 struct Axis {
     std::string name;
@@ -85,26 +87,47 @@ std::string permutingStage(const std::vector<Axis>& axes, const std::vector<cons
     return stageText(left, right, sizes);
 }
 
-std::optional<Axis> axisOf(const std::string& name, AxisOffsets offsets, bool permutesFirst) {
-    Axis axis{.name = name, .extent = std::ssize(offsets)};
-    std::optional<AxisDigits> placing = permutesFirst ? std::nullopt : risingDigits(offsets);
-    if (!placing) fillUnknown(offsets);
-    if (!placing) {
-        AxisOffsets sorted = offsets;
-        std::ranges::sort(sorted);
-        if (sorted.front() == kUnknownOffset || std::ranges::adjacent_find(sorted) != sorted.end()) return std::nullopt;
-        if (sorted != offsets) {
-            for (std::int64_t& offset : offsets) offset = std::ranges::lower_bound(sorted, offset) - sorted.begin();
-            std::optional<AxisDigits> permutation = permutationDigits(offsets);
-            if (!permutation) return std::nullopt;
-            axis.permutation = std::move(permutation->digits);
-        }
-        placing = risingDigits(sorted);
+/// The axis as a permutation and then a placing that takes each `interleave`th index first; 1 keeps the order.
+std::optional<Axis> permutedAxis(Axis axis, const AxisOffsets& ranks, const AxisOffsets& sorted,
+                                 std::int64_t interleave) {
+    AxisOffsets indexOfRank;
+    for (std::int64_t first = 0; first < interleave; ++first) {
+        for (std::int64_t index = first; index < axis.extent; index += interleave) indexOfRank.push_back(index);
     }
+    AxisOffsets positions(axis.extent);
+    AxisOffsets placed(axis.extent);
+    for (std::int64_t i = 0; i < axis.extent; ++i) {
+        positions[i] = indexOfRank[ranks[i]];
+        placed[indexOfRank[i]] = sorted[i];
+    }
+    const std::optional<AxisDigits> permutation =
+        std::ranges::is_sorted(positions) ? AxisDigits{} : permutationDigits(positions);
+    const std::optional<AxisDigits> placing = permutation ? risingDigits(placed) : std::nullopt;
     if (!placing) return std::nullopt;
-    axis.placing = std::move(placing->digits);
+    axis.permutation = permutation->digits;
+    axis.placing = placing->digits;
     axis.origin = placing->origin;
     return axis;
+}
+
+std::optional<Axis> axisOf(const std::string& name, AxisOffsets offsets, bool permutesFirst) {
+    Axis axis{.name = name, .extent = std::ssize(offsets)};
+    if (const std::optional<AxisDigits> placing = permutesFirst ? std::nullopt : risingDigits(offsets)) {
+        axis.placing = placing->digits;
+        axis.origin = placing->origin;
+        return axis;
+    }
+    fillUnknown(offsets);
+    AxisOffsets sorted = offsets;
+    std::ranges::sort(sorted);
+    if (sorted.front() == kUnknownOffset || std::ranges::adjacent_find(sorted) != sorted.end()) return std::nullopt;
+    for (std::int64_t& offset : offsets) offset = std::ranges::lower_bound(sorted, offset) - sorted.begin();
+    const std::int64_t most =
+        axis.extent > kLongestInterleaved ? 1 : std::clamp<std::int64_t>(axis.extent - 1, 1, kMostInterleave);
+    for (std::int64_t interleave = 1; interleave <= most; ++interleave) {
+        if (auto found = permutedAxis(axis, offsets, sorted, interleave)) return found;
+    }
+    return std::nullopt;
 }
 
 class Assembler {
@@ -236,9 +259,9 @@ private:
             right.push_back(group(inside));
             stages.push_back(stageText(left, right, sizes));
             left = outside(end);
-            left.emplace_back("pitch");
-            pitched = {"pitch"};
-            sizes = {fmt::format("pitch={}", pitch)};
+            pitched = {inside.empty() ? "element" : join(inside, "_") + (inside.size() == 1 ? "_run" : "")};
+            left.push_back(pitched[0]);
+            sizes = {fmt::format("{}={}", pitched[0], pitch)};
             merged = end;
         }
         const std::vector<std::string> right = m_pitches.empty() ? outside(0) : left;

@@ -24,27 +24,27 @@ double usualAllowance(std::vector<float> limits) {
 
 }  // namespace
 
-Haystack::Haystack(const Problem& problem, const Reading& reading)
-    : m_problem(problem),
+Haystack::Haystack(const Inquiry& inquiry, const Reading& reading)
+    : m_inquiry(inquiry),
       m_reading(reading),
-      m_floats(asFloats(problem.slots(reading), problem.control.stop)),
+      m_floats(asFloats(inquiry.slots(reading), inquiry.control.stop)),
       m_values(reinterpret_cast<const float*>(m_floats.stored().data()), m_floats.shape()[0]),
-      m_sorted(sortedSample(problem.slots(reading), kDensitySample)),
+      m_sorted(sortedSample(inquiry.slots(reading), kDensitySample)),
       m_model(reading.dtype),
-      m_allowance(usualAllowance(problem.options.allowance.limits)) {}
+      m_allowance(usualAllowance(inquiry.options.allowance.limits)) {}
 
 void Haystack::aim(const Rescale& rescale, double looseness, std::int64_t budget) {
     m_model.rescale = rescale;
     m_model.truncates = true;
     m_model.noise = {.level = looseness,
-                     .centre = m_model.expected(m_problem.sample.centre),
-                     .spread = m_problem.sample.spread * std::abs(rescale.scale)};
+                     .centre = m_model.expected(m_inquiry.sample.centre),
+                     .spread = m_inquiry.sample.spread * std::abs(rescale.scale)};
     m_budget = budget;
 }
 
 Needle Haystack::needleFor(std::int64_t position) {
     spend(200);
-    const double reference = m_problem.referenceValues[position];
+    const double reference = m_inquiry.referenceValues[position];
     const double wanted = m_model.expected(reference);
     if (std::isnan(wanted)) return {.least = -kInfinity, .most = kInfinity, .common = true};
     const double held = std::clamp(wanted, m_model.lowest(), m_model.highest());
@@ -52,7 +52,7 @@ Needle Haystack::needleFor(std::int64_t position) {
     const double reach = m_model.limitAt(held, held) - (whole ? 1 : 0) + m_allowance + std::abs(held) * 0x1p-23;
     Needle needle{.least = wanted < held ? -kInfinity : static_cast<float>(held - reach),
                   .most = wanted > held ? kInfinity : static_cast<float>(held + reach),
-                  .common = reference == m_problem.sample.mode && m_problem.sample.modeShare > 0.2};
+                  .common = reference == m_inquiry.sample.mode && m_inquiry.sample.modeShare > 0.2};
     const auto within =
         std::ranges::upper_bound(m_sorted, needle.most) - std::ranges::lower_bound(m_sorted, needle.least);
     const double share =
@@ -90,7 +90,7 @@ bool Haystack::isUniform(std::int64_t begin, std::int64_t end) const {
 }
 
 std::int64_t Haystack::budget() const {
-    m_problem.throwIfStopped();
+    m_inquiry.throwIfStopped();
     return m_budget;
 }
 

@@ -20,7 +20,7 @@ struct Needle {
 /// The suspect under one reading, made quick to search. Searches are paid for from a budget.
 class Haystack {
 public:
-    Haystack(const Problem& problem, const Reading& reading);
+    Haystack(const Inquiry& inquiry, const Reading& reading);
 
     /// Sets what needles look for: values within rounding, and `looseness` noise units, of the rescaled reference.
     void aim(const Rescale& rescale, double looseness, std::int64_t budget);
@@ -40,7 +40,7 @@ public:
     [[nodiscard]] std::int64_t budget() const;
 
 private:
-    const Problem& m_problem;
+    const Inquiry& m_inquiry;
     Reading m_reading;
     Tensor m_floats;
     std::span<const float> m_values;

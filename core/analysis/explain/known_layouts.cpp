@@ -54,10 +54,24 @@ void addAxisOrders(const Shape& shape, std::vector<std::string>& texts) {
 void addRotaryRows(const Shape& shape, std::vector<std::string>& texts) {
     if (shape.empty() || shape.size() > 2) return;
     const std::string_view rest = shape.size() == 2 ? " k" : "";
+    const auto done = [&](std::int64_t heads) {
+        return fmt::format("(h two d){0} -> (h d two){0}, h={1}, two=2", rest, heads);
+    };
+    const auto undone = [&](std::int64_t heads) {
+        return fmt::format("(h d two){0} -> (h two d){0}, h={1}, two=2", rest, heads);
+    };
+    std::vector<std::int64_t> counts;
     for (std::int64_t heads = 1; heads <= kMostHeads && 4 * heads <= shape[0]; ++heads) {
         if (shape[0] % (2 * heads) != 0) continue;
-        texts.push_back(fmt::format("(h two d){0} -> (h d two){0}, h={1}, two=2", rest, heads));
-        texts.push_back(fmt::format("(h d two){0} -> (h two d){0}, h={1}, two=2", rest, heads));
+        counts.push_back(heads);
+        texts.insert(texts.end(), {done(heads), undone(heads)});
+    }
+    // The reference is permuted for the key-value heads and the suspect for the query heads, or the reverse.
+    for (const std::int64_t few : counts) {
+        for (const std::int64_t many : counts) {
+            if (few == 1 || many <= few || many % few != 0 || many > 8 * few || 8 * many > shape[0]) continue;
+            texts.insert(texts.end(), {undone(few) + " | " + done(many), undone(many) + " | " + done(few)});
+        }
     }
 }
 

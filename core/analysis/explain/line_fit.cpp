@@ -109,7 +109,7 @@ double withDigits(double value, int digits) {
 }
 
 /// The plainest line whose error is not significantly larger than that of the best.
-Rescale simplified(const Points& points, const Rescale& best, bool shrinks) {
+Rescale simplified(const Points& points, const Rescale& best, bool floats, bool shrinks) {
     const auto count = static_cast<double>(points.size());
     const double least = squaredError(points, best) + 1e-15 * squaredError(points, {0, 0});
     const auto within = [&](const Rescale& line, double ratio) {
@@ -123,7 +123,8 @@ Rescale simplified(const Points& points, const Rescale& best, bool shrinks) {
     } else if (const Rescale shifted{1, bestBias(points, 1)}; within(shifted, 1.02 + 12 / count)) {
         line = shifted;
     }
-    const double ratio = std::max(1.0, squaredError(points, line) / least) + 1 / count;
+    // A float's rounding errors are not quite random, so they pull the best line a little off the true one.
+    const double ratio = std::max(1.0, squaredError(points, line) / least) + 1 / count + (floats ? 0.02 : 0);
     const auto withScale = [&](double scale) { return Rescale{scale, line.bias == 0 ? 0 : bestBias(points, scale)}; };
     for (int digits = 1; digits <= 9; ++digits) {
         const Rescale direct = withScale(withDigits(line.scale, digits));
@@ -173,9 +174,10 @@ std::optional<LineFit> fitLine(std::span<const ValuePair> pairs, const ValueMode
         };
         const bool better = squaredError(centred, cut) <
                             (0.85 - 4 / static_cast<double>(inliers.size())) * squaredError(inliers, *line);
-        if (better && std::ranges::none_of(inliers, outside)) return LineFit{simplified(centred, cut, false), true};
+        if (better && std::ranges::none_of(inliers, outside))
+            return LineFit{simplified(centred, cut, false, false), true};
     }
-    return LineFit{simplified(inliers, *line, unscaled.truncates)};
+    return LineFit{simplified(inliers, *line, floats, unscaled.truncates)};
 }
 
 }  // namespace layoutscope

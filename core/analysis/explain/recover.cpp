@@ -93,7 +93,7 @@ struct Attempt {
 };
 
 /// Beside a lead that fits everything, only a cleaner one is of interest.
-std::vector<Attempt> attemptsFor(const Problem& problem, const Lead* best) {
+std::vector<Attempt> attemptsFor(const Inquiry& inquiry, const Lead* best) {
     if (best != nullptr && best->fit.complete) {
         std::vector<Attempt> attempts{{{best->reading, {}}, kExact}};
         attempts[0].relation.reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
@@ -104,7 +104,7 @@ std::vector<Attempt> attemptsFor(const Problem& problem, const Lead* best) {
             attempts.push_back({attempts[0].relation, kLoose});
         return attempts;
     }
-    std::vector<Relation> relations = likelyRelations(problem);
+    std::vector<Relation> relations = likelyRelations(inquiry);
     if (best != nullptr && best->fit.model.rescale != Rescale{} && !best->fit.noisy) {
         relations.insert(relations.begin(), {best->reading, best->fit.model.rescale});
         relations[0].reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
@@ -113,7 +113,7 @@ std::vector<Attempt> attemptsFor(const Problem& problem, const Lead* best) {
     for (const Relation& relation : relations) {
         const bool scaled = relation.rescale != Rescale{};
         attempts.push_back({relation, kExact});
-        if (scaled || problem.options.admitsNoise)
+        if (scaled || inquiry.options.admitsNoise)
             attempts.insert(attempts.end(), {{relation, kLoose}, {relation, kLoosest}});
         if (scaled) attempts.push_back({relation, 3 * kLoosest});
     }
@@ -123,24 +123,24 @@ std::vector<Attempt> attemptsFor(const Problem& problem, const Lead* best) {
 
 class Recovery {
 public:
-    Recovery(const Problem& problem, const Lead* best)
-        : m_problem(problem), m_best(best), m_whole{problem.shape(), defaultAxisNames(problem.shape().size())} {}
+    Recovery(const Inquiry& inquiry, const Lead* best)
+        : m_inquiry(inquiry), m_best(best), m_whole{inquiry.shape(), defaultAxisNames(inquiry.shape().size())} {}
 
     std::vector<Lead> run(const PassControl& control) && {
-        std::ranges::copy(attemptsFor(m_problem, m_best), std::back_inserter(m_attempts));
+        std::ranges::copy(attemptsFor(m_inquiry, m_best), std::back_inserter(m_attempts));
         if (m_attempts.empty()) return {};
-        m_anchors = anchorPositions(m_problem);
-        const std::int64_t total = workFor(m_problem.referenceValues.count());
+        m_anchors = anchorPositions(m_inquiry);
+        const std::int64_t total = workFor(m_inquiry.referenceValues.count());
         std::int64_t left = total;
         std::optional<Haystack> haystack;
         while (!m_attempts.empty() && left > 0) {
             const auto [relation, looseness] = m_attempts.front();
             m_attempts.pop_front();
             m_done = false;
-            const std::int64_t slots = m_problem.slots(relation.reading).count();
+            const std::int64_t slots = m_inquiry.slots(relation.reading).count();
             if (slots > kMostSlots) continue;
             if (!haystack || haystack->reading() != relation.reading) {
-                haystack.emplace(m_problem, relation.reading);
+                haystack.emplace(m_inquiry, relation.reading);
                 left -= 2 * slots;
             }
             const std::int64_t granted = std::min(left, std::max(total / 6, 14 * slots));
@@ -193,15 +193,15 @@ private:
         std::vector<ValuePair> pairs;
         std::set<std::int64_t> seen;
         for (int draw = 0; draw < 1 << 14 && pairs.size() < 512; ++draw) {
-            const auto position = static_cast<std::int64_t>(random() % m_problem.referenceValues.count());
+            const auto position = static_cast<std::int64_t>(random() % m_inquiry.referenceValues.count());
             const std::optional<std::int64_t> slot = tables.slotOf(unflatten(shape, position));
             if (slot && haystack.holds(*slot) && seen.insert(position).second)
-                pairs.push_back({m_problem.referenceValues[position], haystack[*slot]});
+                pairs.push_back({m_inquiry.referenceValues[position], haystack[*slot]});
         }
         if (pairs.size() < 32) return std::nullopt;
-        const Fit fit = fitValues(pairs, haystack.reading().dtype, m_problem);
+        const Fit fit = fitValues(pairs, haystack.reading().dtype, m_inquiry);
         const Rescale& rescale = fit.model.rescale;
-        const double centre = m_problem.sample.centre;
+        const double centre = m_inquiry.sample.centre;
         const double shift =
             std::abs(fit.model.expected(centre) - centre * m_rescale.scale - m_rescale.bias) / fit.model.noise.spread;
         if (fit.matched < 0.6 || shift + std::abs(m_rescale.scale / rescale.scale - 1) < kLoose / 3)
@@ -218,14 +218,23 @@ private:
         Reading reading = haystack.reading();
         if (factored->firstSlot * bitsOf(reading.dtype) % 8 != 0) return;
         reading.byteOffset += bytesFor(reading.dtype, factored->firstSlot);
-        if (reading.byteOffset > 0 && m_problem.labelled && m_problem.options.trustLabel) return;
+        if (reading.byteOffset > 0 && m_inquiry.labelled && m_inquiry.options.trustLabel) return;
         const std::optional<Layout> layout =
-            tryLayout(view.stage + factored->pattern, m_problem.shape(), reading.dtype);
+            tryLayout(view.stage + factored->pattern, m_inquiry.shape(), reading.dtype);
         if (!layout || layout->slotCount() > 4 * haystack.size()) return;
         if (!m_tried.emplace(layout->text(), reading.dtype, reading.byteOffset).second) return;
         haystack.spend(2'000'000);
-        std::optional<Lead> lead = tryLead(m_problem, *layout, reading, factored->descriptionBits);
+        std::optional<Lead> lead = tryLead(m_inquiry, *layout, reading, factored->descriptionBits);
         if (!lead || !lead->convincing) return;
+        // Small values read the same with or without a sign.
+        const DType label = m_inquiry.bytes.dtype;
+        if (m_inquiry.labelled && label != reading.dtype && bitsOf(label) == bitsOf(reading.dtype)) {
+            const auto asLabelled =
+                tryLead(m_inquiry, *layout, {label, false, reading.byteOffset}, factored->descriptionBits);
+            if (asLabelled && asLabelled->flaws < lead->flaws && asLabelled->fit.matched >= lead->fit.matched &&
+                asLabelled->fit.error <= lead->fit.error)
+                lead = asLabelled;
+        }
         // Where values are simply not there, no other mapping will find them.
         m_done = lead->fit.complete || (lead->fit.mostlyBlank && !lead->fit.noisy && lead->fit.matched > 0.6);
         if (m_done) m_attempts.clear();
@@ -242,8 +251,8 @@ private:
         const std::int64_t spacing =
             std::reduce(lead.slots.begin(), lead.slots.end(), std::int64_t{0}, std::gcd<std::int64_t, std::int64_t>);
         std::deque<Attempt> attempts;
-        if (m_problem.labelled && narrow == m_problem.bytes.dtype) return attempts;
-        for (const Reading& wider : m_problem.readings()) {
+        if (m_inquiry.labelled && narrow == m_inquiry.bytes.dtype) return attempts;
+        for (const Reading& wider : m_inquiry.readings()) {
             const bool holds = isFloat(narrow) == isFloat(wider.dtype);
             if (holds && spacing > 1 && bitsOf(wider.dtype) == spacing * bitsOf(narrow)) {
                 attempts.push_back({{wider, lead.fit.model.rescale}, kLoose});
@@ -252,7 +261,7 @@ private:
         return attempts;
     }
 
-    const Problem& m_problem;
+    const Inquiry& m_inquiry;
     const Lead* m_best;
     View m_whole;
     std::vector<std::int64_t> m_anchors;
@@ -266,10 +275,10 @@ private:
 
 }  // namespace
 
-std::vector<Lead> recoverLeads(const Problem& problem, const Lead* best, const PassControl& control) {
-    if (problem.referenceValues.count() < 2 || problem.sample.spread == 0) return {};
-    if (std::ranges::max(problem.shape()) > kLongestAxis) return {};
-    return Recovery(problem, best).run(control);
+std::vector<Lead> recoverLeads(const Inquiry& inquiry, const Lead* best, const PassControl& control) {
+    if (inquiry.referenceValues.count() < 2 || inquiry.sample.spread == 0) return {};
+    if (std::ranges::max(inquiry.shape()) > kLongestAxis) return {};
+    return Recovery(inquiry, best).run(control);
 }
 
 }  // namespace layoutscope

@@ -117,24 +117,24 @@ private:
 };
 
 /// With a free scale, any bytes look roughly like the reference under some rare reading.
-double oddnessOf(const Reading& reading, const Problem& problem) {
-    if (problem.labelled) return reading == Reading{problem.bytes.dtype} ? 0 : 0.05;
+double oddnessOf(const Reading& reading, const Inquiry& inquiry) {
+    if (inquiry.labelled) return reading == Reading{inquiry.bytes.dtype} ? 0 : 0.05;
     const int bits = bitsOf(reading.dtype);
     const bool usual = isFloat(reading.dtype) ? bits >= 16 : bits == 8;
     return (usual ? 0 : 0.05) + (reading.bigEndian ? 0.02 : 0);
 }
 
-void addRelations(const Problem& problem, const Sorted& reference, const Reading& reading, std::int64_t sampleSize,
+void addRelations(const Inquiry& inquiry, const Sorted& reference, const Reading& reading, std::int64_t sampleSize,
                   std::vector<Relation>& relations) {
-    const Slots slots = problem.slots(reading);
+    const Slots slots = inquiry.slots(reading);
     if (slots.count() == 0 || reference.empty()) return;
     const ValueModel model(reading.dtype);
     Sorted all = sortedSample(slots, sampleSize);
     if (isFloat(reading.dtype) && bitsOf(reading.dtype) > 8) all = withoutGarbage(std::move(all));
     const std::int64_t drawn = std::min(sampleSize, slots.count());
-    const double share = static_cast<double>(problem.referenceValues.count()) / static_cast<double>(slots.count());
+    const double share = static_cast<double>(inquiry.referenceValues.count()) / static_cast<double>(slots.count());
     const Sorted unpadded = withoutPadding(all, drawn, share);
-    const double spread = problem.sample.spread;
+    const double spread = inquiry.sample.spread;
 
     // Dirty padding and lost values spoil the count of padding, so the unscaled relation gets a second look.
     const Sorted inRange = nonZeroBetween(all, reference.front() - spread, reference.back() + spread);
@@ -142,15 +142,15 @@ void addRelations(const Problem& problem, const Sorted& reference, const Reading
     const QuantilePairs pairs(reference, unpadded, model, false);
     const QuantilePairs nonZeroPairs(nonZero, inRange, model, false);
     const double unscaled = std::fmin(pairs.misfit({}, spread), nonZeroPairs.misfit({}, spread));
-    const bool expected = reading == Reading{problem.labelled ? problem.bytes.dtype : problem.reference.dtype()};
+    const bool expected = reading == Reading{inquiry.labelled ? inquiry.bytes.dtype : inquiry.reference.dtype()};
     const bool plausible = expected && 4 * std::ssize(inRange) > std::ssize(unpadded);
     relations.push_back({reading, {}, plausible ? std::fmin(unscaled, 0.1) : unscaled});
 
-    if (!problem.options.admitsRescale) return;
+    if (!inquiry.options.admitsRescale) return;
     const auto addScaled = [&](const QuantilePairs& from, double handicap) {
         const Rescale line = from.robustLine();
         const double misfit = from.misfit(line, spread);
-        handicap += oddnessOf(reading, problem);
+        handicap += oddnessOf(reading, inquiry);
         if (std::isnormal(line.scale) && !(unscaled < misfit + 0.002))
             relations.push_back({reading, line, misfit + handicap});
     };
@@ -172,16 +172,16 @@ void keepBest(std::vector<Relation>& relations) {
 
 }  // namespace
 
-std::vector<Relation> likelyRelations(const Problem& problem) {
-    const Sorted reference = sortedSample(problem.referenceValues, kFineSample);
-    const Sorted roughReference = sortedSample(problem.referenceValues, kRoughSample);
+std::vector<Relation> likelyRelations(const Inquiry& inquiry) {
+    const Sorted reference = sortedSample(inquiry.referenceValues, kFineSample);
+    const Sorted roughReference = sortedSample(inquiry.referenceValues, kRoughSample);
     std::vector<Relation> rough;
-    for (const Reading& reading : problem.readings()) {
-        addRelations(problem, roughReference, reading, kRoughSample * 2, rough);
+    for (const Reading& reading : inquiry.readings()) {
+        addRelations(inquiry, roughReference, reading, kRoughSample * 2, rough);
         // A header need not be a whole number of elements.
-        const std::int64_t odd = problem.slots(reading).byteCount() % unpackedBytesOf(reading.dtype);
+        const std::int64_t odd = inquiry.slots(reading).byteCount() % unpackedBytesOf(reading.dtype);
         if (odd != 0)
-            addRelations(problem, roughReference, {reading.dtype, reading.bigEndian, odd}, kRoughSample * 2, rough);
+            addRelations(inquiry, roughReference, {reading.dtype, reading.bigEndian, odd}, kRoughSample * 2, rough);
     }
     keepBest(rough);
 
@@ -190,7 +190,7 @@ std::vector<Relation> likelyRelations(const Problem& problem) {
     for (const Relation& relation : rough) {
         if (readings.size() == kFineReadings || std::ranges::count(readings, relation.reading) > 0) continue;
         readings.push_back(relation.reading);
-        addRelations(problem, reference, relation.reading, kFineSample, relations);
+        addRelations(inquiry, reference, relation.reading, kFineSample, relations);
     }
     keepBest(relations);
     relations.resize(std::min(relations.size(), kMostRelations));

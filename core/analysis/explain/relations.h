@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/analysis/explain/problem.h"
+#include "core/analysis/explain/inquiry.h"
 
 namespace layoutscope {
 
@@ -14,6 +14,6 @@ struct Relation {
 };
 
 /// The likeliest few, best first. They come from the two distributions alone, so a rescale is only roughly right.
-[[nodiscard]] std::vector<Relation> likelyRelations(const Problem& problem);
+[[nodiscard]] std::vector<Relation> likelyRelations(const Inquiry& inquiry);
 
 }  // namespace layoutscope

@@ -25,11 +25,11 @@ struct Lead {
 
 /// Tries each layout under each reading, from the start of the bytes and flush with their end. Returns the best few
 /// distinct mappings, best first; among equals, the earlier layout and reading.
-[[nodiscard]] std::vector<Lead> screen(const Problem& problem, const std::vector<std::string>& layouts,
+[[nodiscard]] std::vector<Lead> screen(const Inquiry& inquiry, const std::vector<std::string>& layouts,
                                        const std::vector<Reading>& readings);
 
 /// Tries one layout at one offset. It took `descriptionBits` to single it out from all that could have been found.
-[[nodiscard]] std::optional<Lead> tryLead(const Problem& problem, const Layout& layout, const Reading& reading,
+[[nodiscard]] std::optional<Lead> tryLead(const Inquiry& inquiry, const Layout& layout, const Reading& reading,
                                           double descriptionBits);
 
 /// Ranks leads that account for a share only. A wide tolerance and each flaw buy matches, so they count against it.

@@ -182,9 +182,9 @@ bool growFromCorners(Haystack& haystack, Grower& grower, const Shape& shape) {
 
 }  // namespace
 
-std::vector<std::int64_t> anchorPositions(const Problem& problem) {
-    const Slots& values = problem.referenceValues;
-    const double centre = problem.sample.centre;
+std::vector<std::int64_t> anchorPositions(const Inquiry& inquiry) {
+    const Slots& values = inquiry.referenceValues;
+    const double centre = inquiry.sample.centre;
     std::vector<std::pair<double, std::int64_t>> extremes;
     const auto findExtremes = [&](SlotRange range) -> std::function<void()> {
         std::pair<double, std::int64_t> extreme{0, range.begin};
@@ -194,12 +194,12 @@ std::vector<std::int64_t> anchorPositions(const Problem& problem) {
         }
         return [&extremes, extreme] { extremes.push_back(extreme); };
     };
-    reduceChunks(values.count(), findExtremes, {.stop = problem.control.stop});
+    reduceChunks(values.count(), findExtremes, {.stop = inquiry.control.stop});
     std::ranges::sort(extremes, std::greater{});
     std::vector<std::int64_t> positions;
     for (std::size_t i = 0; i < std::min(extremes.size(), kRareAnchors); ++i) positions.push_back(extremes[i].second);
-    for (const Index& index : problem.sample.indices) {
-        const std::int64_t position = flatten(problem.shape(), index);
+    for (const Index& index : inquiry.sample.indices) {
+        const std::int64_t position = flatten(inquiry.shape(), index);
         if (position != positions.front()) positions.push_back(position);
     }
     return positions;

@@ -29,7 +29,7 @@ struct Seed {
 };
 
 /// Positions worth anchoring on: the reference's extremes, and its sample.
-[[nodiscard]] std::vector<std::int64_t> anchorPositions(const Problem& problem);
+[[nodiscard]] std::vector<std::int64_t> anchorPositions(const Inquiry& inquiry);
 
 /// Offers seeds, likeliest first, until `take` returns true or the haystack's budget is spent. `shape` is the
 /// reference's, or a regrouping of it.

@@ -90,11 +90,11 @@ double noiseLevel(Pairs pairs, const ValueModel& model, bool admitsNoise) {
     return std::clamp(std::max(6 * belowTop(0.02), hidden), kLeastNoise, kMostNoise);
 }
 
-ValueModel chooseModel(Pairs pairs, DType dtype, const Problem& problem) {
-    const Sample& sample = problem.sample;
+ValueModel chooseModel(Pairs pairs, DType dtype, const Inquiry& inquiry) {
+    const Sample& sample = inquiry.sample;
     ValueModel unscaled = modelWith(dtype, {}, sample);
     unscaled.truncates = pointsTowardZero(pairs, unscaled);
-    if (!problem.options.admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
+    if (!inquiry.options.admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
     const std::optional<LineFit> line = fitLine(pairs, unscaled, sample);
     if (!line || line->rescale == Rescale{}) return unscaled;
     ValueModel scaled = modelWith(dtype, line->rescale, sample);
@@ -145,10 +145,10 @@ Agreement ValueModel::judgeExtreme(double wanted, double found) const {
     return lost ? Agreement::Overflowed : Agreement::Differs;
 }
 
-Fit fitValues(Pairs pairs, DType dtype, const Problem& problem) {
-    Fit fit{.model = chooseModel(pairs, dtype, problem)};
+Fit fitValues(Pairs pairs, DType dtype, const Inquiry& inquiry) {
+    Fit fit{.model = chooseModel(pairs, dtype, inquiry)};
     ValueModel& model = fit.model;
-    model.noise.level = noiseLevel(pairs, model, problem.options.admitsNoise);
+    model.noise.level = noiseLevel(pairs, model, inquiry.options.admitsNoise);
 
     double matches = 0;
     double overflows = 0;

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "core/analysis/compare/tolerance.h"
-#include "core/analysis/explain/problem.h"
+#include "core/analysis/explain/inquiry.h"
 
 namespace layoutscope {
 
@@ -67,6 +67,6 @@ struct Fit {
 };
 
 /// The simplest model for the pairs, undisturbed by a share of them that fits nothing.
-[[nodiscard]] Fit fitValues(std::span<const ValuePair> pairs, DType dtype, const Problem& problem);
+[[nodiscard]] Fit fitValues(std::span<const ValuePair> pairs, DType dtype, const Inquiry& inquiry);
 
 }  // namespace layoutscope

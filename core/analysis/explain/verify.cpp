@@ -6,6 +6,7 @@
 
 #include "core/analysis/compare/clusters.h"
 #include "core/analysis/compare/compare.h"
+#include "core/io/bytes.h"
 #include "core/layout/axis_names.h"
 
 namespace layoutscope {
@@ -34,17 +35,17 @@ std::shared_ptr<Buffer> extended(std::span<const std::byte> head, std::int64_t c
 
 /// The suspect under one layout and reading, as tensors of the reference's shape.
 struct Aligned {
-    Aligned(const Problem& problem, const Layout& layout, const Reading& reading)
-        : values(valuesOf(problem.slots(reading), layout)) {
-        const std::int64_t held = problem.slots(reading).count();
+    Aligned(const Inquiry& inquiry, const Layout& layout, const Reading& reading)
+        : values(valuesOf(inquiry.slots(reading), layout)) {
+        const std::int64_t held = inquiry.slots(reading).count();
         if (held < layout.slotCount()) {
             const std::vector<std::byte> ones(held, std::byte{1});
             present.emplace(StoredArray{.storage = extended(ones, layout.slotCount()), .shape = layout.deviceShape()},
                             layout);
         }
-        const auto& [blockSlots, limits] = problem.options.allowance;
+        const auto& [blockSlots, limits] = inquiry.options.allowance;
         const std::int64_t blocks = layout.slotCount() / blockSlots;
-        if (reading == Reading{problem.bytes.dtype} && layout.slotCount() % blockSlots == 0 &&
+        if (reading == Reading{inquiry.bytes.dtype} && layout.slotCount() % blockSlots == 0 &&
             blocks <= std::ssize(limits)) {
             const StoredArray spread{.storage = Buffer::copyOf(std::as_bytes(std::span(limits))),
                                      .dtype = DType::Float32,
@@ -104,19 +105,19 @@ struct Tally {
 
 class Verifier {
 public:
-    Verifier(const Problem& problem, const Lead& lead)
-        : m_problem(problem), m_fit(lead.fit), m_aligned(problem, lead.layout, lead.reading) {}
+    Verifier(const Inquiry& inquiry, const Lead& lead)
+        : m_inquiry(inquiry), m_fit(lead.fit), m_aligned(inquiry, lead.layout, lead.reading) {}
 
     [[nodiscard]] const Tensor& suspect() const { return m_aligned.values; }
 
     Tally operator()(SlotRange range, std::vector<std::int64_t>& mismatches) const {
         const DType dtype = suspect().dtype();
-        const Tensor& reference = m_problem.reference;
+        const Tensor& reference = m_inquiry.reference;
         if (dtype == reference.dtype() && m_fit.model.rescale == Rescale{} && !m_aligned.present) {
             const auto found = read<std::byte>(suspect(), dtype, range);
-            const std::byte* wanted = m_problem.referenceValues.data() + bytesFor(dtype, range.begin);
+            const std::byte* wanted = m_inquiry.referenceValues.data() + bytesFor(dtype, range.begin);
             if (!isFloat(dtype) && bitsOf(dtype) == 64) return compareWords(wanted, found.data(), range, mismatches);
-            if (m_problem.sample.modeShare < 0.6 && std::memcmp(wanted, found.data(), found.size()) == 0) {
+            if (m_inquiry.sample.modeShare < 0.6 && std::memcmp(wanted, found.data(), found.size()) == 0) {
                 return {.rare = range.size()};
             }
         }
@@ -138,9 +139,9 @@ private:
 
     template <typename T>
     Tally judgeAll(SlotRange range, std::vector<std::int64_t>& mismatches) const {
-        const Stretch<T> stretch(m_problem.reference, m_aligned, range);
+        const Stretch<T> stretch(m_inquiry.reference, m_aligned, range);
         const ValueModel model = m_fit.model;
-        const double mode = m_problem.sample.mode;
+        const double mode = m_inquiry.sample.mode;
         Tally tally;
         for (std::int64_t i = 0; i < range.size(); ++i) {
             const int rare = stretch.xs[i] != mode ? 1 : 0;
@@ -162,14 +163,14 @@ private:
         return tally;
     }
 
-    const Problem& m_problem;
+    const Inquiry& m_inquiry;
     Fit m_fit;
     Aligned m_aligned;
 };
 
-std::vector<Fault> faultsOf(const Candidate& candidate, const Problem& problem, bool truncates) {
+std::vector<Fault> faultsOf(const Candidate& candidate, const Inquiry& inquiry, bool truncates) {
     const std::pair<Fault, bool> checks[] = {
-        {Fault::WrongDType, problem.labelled && candidate.dtype != problem.bytes.dtype},
+        {Fault::WrongDType, inquiry.labelled && candidate.dtype != inquiry.bytes.dtype},
         {Fault::ByteOrder, candidate.bigEndian},
         {Fault::Header, candidate.byteOffset != 0},
         {Fault::Scale, candidate.rescale != Rescale{}},
@@ -187,7 +188,7 @@ std::vector<Fault> faultsOf(const Candidate& candidate, const Problem& problem, 
 
 }  // namespace
 
-std::optional<Candidate> verify(const Problem& problem, const Lead& lead, const PassControl& control) {
+std::optional<Candidate> verify(const Inquiry& inquiry, const Lead& lead, const PassControl& control) {
     const ValueModel& model = lead.fit.model;
     Candidate candidate{.layout = lead.layout,
                         .dtype = lead.reading.dtype,
@@ -195,11 +196,11 @@ std::optional<Candidate> verify(const Problem& problem, const Lead& lead, const 
                         .byteOffset = lead.reading.byteOffset,
                         .rescale = model.rescale,
                         .spareBytes = lead.spareBytes,
-                        .referenceRms = problem.sample.rms,
+                        .referenceRms = inquiry.sample.rms,
                         .noise = model.noise,
                         .blank = lead.fit.blank};
-    const Verifier verifier(problem, lead);
-    Clusters clusters(problem.shape(), defaultAxisNames(problem.shape().size()));
+    const Verifier verifier(inquiry, lead);
+    Clusters clusters(inquiry.shape(), defaultAxisNames(inquiry.shape().size()));
     Tally all;
     const auto check = [&](SlotRange range) -> std::function<void()> {
         std::vector<std::int64_t> found;
@@ -215,10 +216,10 @@ std::optional<Candidate> verify(const Problem& problem, const Lead& lead, const 
                    all.squaredError + part.squaredError};
         };
     };
-    const std::int64_t count = problem.referenceValues.count();
+    const std::int64_t count = inquiry.referenceValues.count();
     reduceChunks(count, check, control);
-    problem.reference.stored().storage->checkIntact();
-    problem.bytes.storage->checkIntact();
+    inquiry.reference.stored().storage->checkIntact();
+    inquiry.bytes.storage->checkIntact();
     if (5 * all.rareMismatched > 4 * all.rare || 5 * candidate.mismatched > 4 * count) return std::nullopt;
 
     const double scale = std::abs(model.rescale.scale);
@@ -231,27 +232,33 @@ std::optional<Candidate> verify(const Problem& problem, const Lead& lead, const 
         std::sqrt(all.squaredError / std::max(1.0, agreeing - static_cast<double>(all.overflowed))) / scale;
     candidate.where = clusters.text();
     candidate.dirtyPadding = checkPadding(verifier.suspect(), 0, {.stop = control.stop}).dirty;
-    candidate.faults = faultsOf(candidate, problem, model.truncates);
+    candidate.faults = faultsOf(candidate, inquiry, model.truncates);
     return candidate;
+}
+
+Tensor tensorUnder(const Suspect& suspect, const Candidate& candidate) {
+    const Reading reading{candidate.dtype, candidate.bigEndian, candidate.byteOffset};
+    return Aligned::valuesOf({densified(suspect.tensor.stored()), reading}, candidate.layout);
 }
 
 Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,
                const PassControl& control) {
-    const Problem problem(reference, suspect, {}, control);
-    const Aligned aligned(problem, candidate.layout, {candidate.dtype, candidate.bigEndian, candidate.byteOffset});
+    const Inquiry inquiry(reference, suspect, {}, control);
+    const Aligned aligned(inquiry, candidate.layout, {candidate.dtype, candidate.bigEndian, candidate.byteOffset});
     ValueModel model(candidate.dtype);
     model.rescale = candidate.rescale;
     model.noise = candidate.noise;
     model.truncates = candidate.has(Fault::Rounding);
 
-    const std::int64_t count = problem.referenceValues.count();
+    const std::int64_t count = inquiry.referenceValues.count();
     const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, count));
     const auto restorePart = [&](SlotRange range) -> std::function<void()> {
-        const Stretch<double> stretch(problem.reference, aligned, range);
+        const Stretch<double> stretch(inquiry.reference, aligned, range);
         std::vector<float> values(range.size());
         for (std::size_t i = 0; i < values.size(); ++i) {
-            const bool missing = candidate.missing > 0 && stretch.isBlank(i, candidate.blank) &&
-                                 stretch.judge(model, i) == Agreement::Differs;
+            const bool missing =
+                !stretch.isPresent(i) || (candidate.missing > 0 && stretch.isBlank(i, candidate.blank) &&
+                                          stretch.judge(model, i) == Agreement::Differs);
             values[i] = missing ? std::numeric_limits<float>::quiet_NaN()
                                 : static_cast<float>((stretch.ys[i] - model.rescale.bias) / model.rescale.scale);
         }
@@ -260,7 +267,7 @@ Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate&
         return [] {};
     };
     reduceChunks(count, restorePart, control);
-    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = problem.shape()});
+    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = inquiry.shape()});
 }
 
 }  // namespace layoutscope

@@ -85,8 +85,13 @@ private:
         const std::int64_t outer = extentOf(source[count - 2]);
         const std::int64_t inner = extentOf(source[count - 1]);
         if (!swapsLastTwo || (outer != 2 && inner != 2)) {
-            return fmt::format("{}, taken as {}, is flattened in another order, as {}", axisName(axis),
-                               extentsText(source), extentsText(placed));
+            Phrases order;
+            for (const int factor : placed)
+                order.push_back(std::to_string(std::ranges::find(source, factor) - source.begin()));
+            const std::string result =
+                count == 2 ? "as " + extentsText(placed) : "with its parts as " + join(order, ", ");
+            return fmt::format("{}, taken as {}, is flattened in another order, {}", axisName(axis),
+                               extentsText(source), result);
         }
         const std::int64_t groups = count == 3 ? extentOf(source[0]) : 1;
         std::string text =
@@ -135,7 +140,8 @@ std::string rescaleSentence(const Rescale& rescale) {
     if (scale != 1) {
         const std::string direct = fmt::format("{:.6g}", scale);
         const std::string inverse = fmt::format("{:.6g}", 1 / scale);
-        steps.push_back(inverse.size() < direct.size() ? "divided by " + inverse : "multiplied by " + direct);
+        steps.push_back(inverse.size() < direct.size() && std::abs(scale) < 1 ? "divided by " + inverse
+                                                                              : "multiplied by " + direct);
     }
     if (bias != 0) steps.push_back(fmt::format("shifted by {:.6g}", bias));
     return fmt::format("They are {}.", join(steps, " and then "));
@@ -145,10 +151,10 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view s
     return fmt::format("{} {}", withThousands(count), count == 1 ? one : several);
 }
 
-std::string faultSentence(Fault fault, const Candidate& candidate, const Problem& problem) {
+std::string faultSentence(Fault fault, const Candidate& candidate, const Inquiry& inquiry) {
     switch (fault) {
         case Fault::WrongDType:
-            return fmt::format("They are labelled {}.", nameOf(problem.bytes.dtype));
+            return fmt::format("They are labelled {}.", nameOf(inquiry.bytes.dtype));
         case Fault::ByteOrder:
             return "Their byte order is swapped.";
         case Fault::Header:
@@ -186,9 +192,9 @@ std::string describeLayout(const Layout& layout) {
     return join(phrases, "; ");
 }
 
-std::string summaryOf(const Candidate& candidate, const Problem& problem) {
+std::string summaryOf(const Candidate& candidate, const Inquiry& inquiry) {
     Phrases sentences{mappingSentence(candidate)};
-    for (const Fault fault : candidate.faults) sentences.push_back(faultSentence(fault, candidate, problem));
+    for (const Fault fault : candidate.faults) sentences.push_back(faultSentence(fault, candidate, inquiry));
     if (!candidate.isComplete() && candidate.missing == 0) {
         sentences.push_back(
             fmt::format("{} wrong, {}.", counted(candidate.mismatched, "value is", "values are"), candidate.where));
@@ -200,9 +206,9 @@ std::string summaryOf(const Candidate& candidate, const Problem& problem) {
     return join(sentences, " ");
 }
 
-std::string summaryOf(const Explanation& explanation, std::size_t tied, const Problem& problem) {
+std::string summaryOf(const Explanation& explanation, std::size_t tied, const Inquiry& inquiry) {
     if (explanation.candidates.empty()) {
-        return problem.options.onlyTheseLayouts ? "The values are not where the layout puts them."
+        return inquiry.options.onlyTheseLayouts ? "The values are not where the layout puts them."
                                                 : "No layout, dtype or scale that was tried links the two tensors.";
     }
     const Candidate& best = explanation.candidates.front();
@@ -213,7 +219,7 @@ std::string summaryOf(const Explanation& explanation, std::size_t tied, const Pr
     return fmt::format(
         "{} To settle it, run a probe through the same code: layoutscope-cli probe --shape '{}' --dtype {} -o "
         "probe.npy",
-        cause, shapeArgument(problem.shape()), nameOf(best.dtype));
+        cause, shapeArgument(inquiry.shape()), nameOf(best.dtype));
 }
 
 }  // namespace layoutscope

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/analysis/compare/tolerance.h"
-#include "core/analysis/explain/problem.h"
+#include "core/analysis/explain/inquiry.h"
 #include "core/base/text.h"
 
 namespace layoutscope {
@@ -13,15 +13,18 @@ namespace {
 
 constexpr std::int64_t kSampleSize = 2048;
 constexpr std::int64_t kMostColours = 4;
+/// Of the three smoothAxes(). Colours are less alike than neighbouring pixels.
+constexpr std::array kColouredWeights{0.42, 0.42, 0.16};
 
-/// The last two that are longer than 1, or the two before a last axis of colours.
+/// The two axes of a plane, and then the axis of colours before or after them, if there is one.
 std::vector<std::size_t> smoothAxes(const Shape& shape) {
     std::vector<std::size_t> axes;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    for (std::size_t axis = shape.size(); axis-- > 0 && axes.size() < 3;) {
         if (shape[axis] > 1) axes.push_back(axis);
     }
-    if (axes.size() > 2 && shape[axes.back()] <= kMostColours && shape[axes.end()[-2]] > kMostColours) axes.pop_back();
-    if (axes.size() > 2) axes.erase(axes.begin(), axes.end() - 2);
+    if (axes.size() < 3) return axes;
+    if (shape[axes[0]] <= kMostColours && shape[axes[1]] > kMostColours) std::swap(axes[0], axes[2]);
+    if (shape[axes[2]] > kMostColours) axes.pop_back();
     return axes;
 }
 
@@ -112,10 +115,11 @@ Plausibility plausibilityOf(const LayoutSample& sample, const Slots& values) {
     const double apart = meanDistance(sample.elements, sample.elements, 1, values);
     double step = apart;
     if (!sample.neighbours.empty()) step = 1;
-    for (const std::vector<std::int64_t>& neighbours : sample.neighbours) {
+    const bool coloured = sample.neighbours.size() == 3;
+    for (std::size_t k = 0; k < sample.neighbours.size(); ++k) {
         // Padding that is taken for data is perfectly smooth, so a step is never quite free.
-        const double distance = meanDistance(sample.elements, neighbours, 0, values) + apart / 64;
-        step *= std::pow(distance, 1 / static_cast<double>(sample.neighbours.size()));
+        const double distance = meanDistance(sample.elements, sample.neighbours[k], 0, values) + apart / 64;
+        step *= std::pow(distance, coloured ? kColouredWeights[k] : 1 / static_cast<double>(sample.neighbours.size()));
     }
     const Spacing spacing(array.dtype);
     double coded = 0;

@@ -7,6 +7,8 @@
 #include "core/convert/equivalence.h"
 #include "core/io/input.h"
 #include "core/io/open.h"
+#include "core/io/quoting.h"
+#include "core/io/shape_fit.h"
 #include "core/layout/description.h"
 
 namespace layoutscope {
@@ -155,15 +157,38 @@ std::string departureText(const PackerCheck& check) {
                        check.firstDeparture->sentence);
 }
 
-StoredArray readPackerOutput(const std::filesystem::path& path, DType dtype) {
-    const Listing listing = openListing(path);
-    try {
-        const TensorEntry& entry = findTensor(listing, "");
-        return readTensor(entry, {.dtype = entry.dtype ? "" : std::string(nameOf(dtype)), .from = "plain"})
-            .tensor.stored();
-    } catch (const Error& error) {
-        fail("{}: {}", path.string(), error.what());
+Tensor PackerCheck::foundAsIntended() const {
+    return tensorUnder({found}, {.layout = intended->layout(), .dtype = DType::Int32});
+}
+
+std::vector<StoredArray> readPackerOutputs(const std::vector<std::filesystem::path>& paths, DType dtype) {
+    std::vector<StoredArray> outputs;
+    for (const std::filesystem::path& path : paths) {
+        const Listing listing = openListing(path);
+        try {
+            const TensorEntry& entry = findTensor(listing, "");
+            outputs.push_back(
+                readTensor(entry, {.dtype = entry.dtype ? "" : std::string(nameOf(dtype)), .from = "plain"})
+                    .tensor.stored());
+        } catch (const Error& error) {
+            fail("{}: {}", path.string(), error.what());
+        }
     }
+    return outputs;
+}
+
+std::string probeCommands(const ProbeCode& code, const std::optional<Layout>& intended,
+                          const std::vector<std::filesystem::path>& outputs) {
+    std::string start = fmt::format("layoutscope-cli probe --shape {} --dtype {}",
+                                    shellWord(shapeArgument(code.shape())), nameOf(code.dtype()));
+    if (intended) start += " --to " + shellWord(intended->text());
+    std::vector<std::string> files;
+    files.reserve(outputs.size());
+    for (const std::filesystem::path& path : outputs)
+        files.push_back(shellWord(std::filesystem::absolute(path).string()));
+    for (int which = 0; outputs.empty() && which < code.probeCount(); ++which)
+        files.push_back(fmt::format("packed.{}.bin", which));
+    return fmt::format("{0} -o probe.npy\n{0} --check {1}", start, join(files, " "));
 }
 
 }  // namespace layoutscope

@@ -31,6 +31,9 @@ struct PackerCheck {
     std::int64_t departingSlots = 0;
     std::optional<Departure> firstDeparture;
 
+    /// `found` in the shape of `intended`, cut short or filled up with zeros. @pre intended.
+    [[nodiscard]] Tensor foundAsIntended() const;
+
     /// As intended; or, with no intended layout, a pattern that loses nothing.
     [[nodiscard]] bool passes() const { return intended ? departingSlots == 0 : performed && lostElements == 0; }
 };
@@ -43,7 +46,11 @@ struct PackerCheck {
 /// How many slots depart from the intended layout, and the first. Empty if none does.
 [[nodiscard]] std::string departureText(const PackerCheck& check);
 
-/// The stored elements of a file with one tensor. Bare bytes are taken as the probes' dtype.
-[[nodiscard]] StoredArray readPackerOutput(const std::filesystem::path& path, DType dtype);
+/// The stored elements of files with one tensor each. Bare bytes are taken as the probes' dtype.
+[[nodiscard]] std::vector<StoredArray> readPackerOutputs(const std::vector<std::filesystem::path>& paths, DType dtype);
+
+/// The two shell commands that write the probes and check the outputs. With no outputs, usual names stand in.
+[[nodiscard]] std::string probeCommands(const ProbeCode& code, const std::optional<Layout>& intended,
+                                        const std::vector<std::filesystem::path>& outputs);
 
 }  // namespace layoutscope

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/convert/converter.h"
+#include "core/analysis/explain/explain.h"
 
 namespace layoutscope {
 
@@ -15,6 +15,14 @@ inline Tensor tensorOf(const std::vector<double>& values, const Shape& shape, DT
     const Conversion conversion{
         .source = Tensor(source), .layout = Layout::make(layout, shape, dtype), .dtype = dtype, .fillBits = fillBits};
     return Converter("cpu").convert(conversion).tensor;
+}
+
+inline Suspect bareBytes(std::span<const std::byte> bytes) {
+    return {Tensor({.storage = Buffer::copyOf(bytes), .shape = {std::ssize(bytes)}}), false};
+}
+
+inline Suspect bareBytes(const Tensor& tensor) {
+    return bareBytes(tensor.stored().footprint());
 }
 
 }  // namespace layoutscope

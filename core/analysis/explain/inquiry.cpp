@@ -1,4 +1,4 @@
-#include "core/analysis/explain/problem.h"
+#include "core/analysis/explain/inquiry.h"
 
 #include <numeric>
 
@@ -116,7 +116,7 @@ std::pair<double, std::int64_t> modeOf(const std::vector<double>& sorted) {
     return mode;
 }
 
-Problem::Problem(const Tensor& referenceTensor, const Suspect& suspect, const ExplainOptions& explainOptions,
+Inquiry::Inquiry(const Tensor& referenceTensor, const Suspect& suspect, const ExplainOptions& explainOptions,
                  const PassControl& passControl)
     : reference(densePlain(referenceTensor, passControl.stop)),
       referenceValues(reference.stored(), {reference.dtype()}),
@@ -127,13 +127,13 @@ Problem::Problem(const Tensor& referenceTensor, const Suspect& suspect, const Ex
       control(passControl),
       sample(sampleOf(referenceValues, reference.shape())) {}
 
-double Problem::allowanceAt(const Reading& reading, std::int64_t slot) const {
+double Inquiry::allowanceAt(const Reading& reading, std::int64_t slot) const {
     const BlockAllowance& allowance = options.allowance;
     const std::int64_t block = slot / allowance.blockSlots;
     return reading == Reading{bytes.dtype} && block < std::ssize(allowance.limits) ? allowance.limits[block] : 0;
 }
 
-std::vector<Reading> Problem::readings() const {
+std::vector<Reading> Inquiry::readings() const {
     if (labelled && options.trustLabel) return {{bytes.dtype}};
     std::vector<DType> dtypes{labelled ? bytes.dtype : reference.dtype()};
     std::ranges::copy_if(kUsualDTypes, std::back_inserter(dtypes), [first = dtypes[0]](DType d) { return d != first; });
@@ -148,7 +148,7 @@ std::vector<Reading> Problem::readings() const {
     return all;
 }
 
-void Problem::throwIfStopped() const {
+void Inquiry::throwIfStopped() const {
     if (control.stop.stop_requested()) throw Cancelled();
 }
 

@@ -21,8 +21,8 @@ struct Sample {
 };
 
 /// The two tensors of one explain(), made dense.
-struct Problem {
-    Problem(const Tensor& referenceTensor, const Suspect& suspect, const ExplainOptions& explainOptions,
+struct Inquiry {
+    Inquiry(const Tensor& referenceTensor, const Suspect& suspect, const ExplainOptions& explainOptions,
             const PassControl& passControl);
 
     [[nodiscard]] const Shape& shape() const { return reference.shape(); }

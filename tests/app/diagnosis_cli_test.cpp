@@ -1,0 +1,51 @@
+#include "tests/app/cli_fixture.h"
+
+namespace layoutscope {
+namespace {
+
+using Json = nlohmann::json;
+
+/// `ref.npy` holds 1, 2, 3, ... as float32 [2, 19, 3, 5], and `out.bin` the same as float16 NC1HWC0.
+class Diagnosis : public CliTest {
+protected:
+    void SetUp() override {
+        json("probe --shape 2,19,3,5 --dtype float32 -o ref.npy");
+        json("convert ref.npy --to NC1HWC0 --cast float16 -o out.bin");
+    }
+};
+
+TEST_F(Diagnosis, CompareTakesTheShapeFromTheReferenceAndChecksPadding) {
+    EXPECT_EQ(json("compare ref.npy out.bin --dtype fp16 --from NC1HWC0").at("equal"), true);
+    const Json dirty = json("compare ref.npy out.bin --dtype fp16 --from NC1HWC0 --fill nan", 1);
+    EXPECT_EQ(dirty.at("mismatched"), 0);
+    EXPECT_EQ(dirty.at("dirty_padding"), 2 * 13 * 3 * 5);
+    EXPECT_CONTAINS(trouble("compare out.bin ref.npy"), "--ref-dtype: out.bin");
+    EXPECT_CONTAINS(trouble("compare ref.npy ref.npy --rtol -1"), "--rtol");
+}
+
+TEST_F(Diagnosis, ExplainNamesTheLayoutAndRestores) {
+    const Json report = json("explain ref.npy out.bin --restore back.npy", 1);
+    EXPECT_EQ(report.at("verdict"), "explained");
+    EXPECT_EQ(report.at("candidates").at(0).at("layout"), "NC1HWC0");
+    EXPECT_EQ(report.at("candidates").at(0).at("dtype"), "float16");
+    EXPECT_EQ(folder.read("back.npy"), folder.read("ref.npy"));
+    EXPECT_EQ(json("explain ref.npy out.bin --dtype fp16 --from NC1HWC0").at("verdict"), "match");
+    EXPECT_CONTAINS(trouble("explain ref.npy out.bin --restore out.bin"), "out.bin");
+}
+
+TEST_F(Diagnosis, GuessSaysThatItGuesses) {
+    EXPECT_CONTAINS(cli("guess out.bin --shape 2,19,3,5").out, "These are guesses");
+    EXPECT_EQ(json("guess out.bin --shape 2,19,3,5 --dtype fp16").at("candidates").at(0).at("layout"), "NC1HWC0");
+}
+
+TEST_F(Diagnosis, ProbeHoldsAPackerToItsLayout) {
+    const std::string probe = "probe --shape 2,19,3,5 --dtype int8 ";
+    EXPECT_EQ(json(probe + "-o p.npy").at("files"), Json({"p.0.npy", "p.1.npy"}));
+    ASSERT_EQ(shell("for k in 0 1; do cli convert p.$k.npy --to nChw8c -o o$k.bin; done").code, 0);
+    EXPECT_EQ(json(probe + "--to nChw8c --check o0.bin o1.bin").at("ok"), true);
+    EXPECT_EQ(json(probe + "--to nChw4c --check o0.bin o1.bin", 1).at("first_departure").at("slot"), 4);
+    EXPECT_CONTAINS(trouble(probe + "--check o0.bin"), "takes 2 probe");
+}
+
+}  // namespace
+}  // namespace layoutscope

@@ -1,0 +1,82 @@
+// explain() from start to verdict, on a million and on a hundred million elements.
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "core/analysis/explain/explain.h"
+#include "core/base/parallel.h"
+#include "tests/bench/cases.h"
+
+namespace layoutscope::bench {
+namespace {
+
+struct Story {
+    const char* name;
+    const char* layout;
+    DType dtype;
+    Verdict verdict;
+    double scale = 1;
+    float noise = 0;
+    bool related = true;
+};
+
+constexpr const char* kUnnamed = "(n1 n0) (c1 c0) h w -> c1 h n1 w n0 c0, n0=4, c0=24";
+
+constexpr Story kStories[] = {
+    {"match", "plain", DType::Float32, Verdict::Match},
+    {"catalog_noisy", "NC1HWC0", DType::Float16, Verdict::Explained, 1, 2e-3F},
+    {"unnamed_noisy", kUnnamed, DType::Float16, Verdict::Explained, 1, 2e-3F},
+    {"unnamed_int8", kUnnamed, DType::Int8, Verdict::Explained, 30},
+    {"unrelated", "plain", DType::Float32, Verdict::Unexplained, 1, 0, false},
+    {"unrelated_int8", "NC1HWC0", DType::Int8, Verdict::Unexplained, 30, 0, false},
+};
+
+/// Bell-shaped values. One seed gives the same ones at any `noise`, apart from that relative error.
+Tensor randomValues(const Shape& shape, std::uint64_t seed, float noise) {
+    constexpr std::int64_t kPiece = 1 << 16;
+    const std::int64_t count = elementCount(shape);
+    const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, count));
+    auto* values = reinterpret_cast<float*>(buffer->writable().data());
+    parallelFor((count + kPiece - 1) / kPiece, 1, [&](std::int64_t first, std::int64_t end) {
+        for (std::int64_t piece = first; piece < end; ++piece) {
+            std::mt19937_64 random(seed << 32 | piece);
+            for (std::int64_t i = piece * kPiece; i < std::min(count, (piece + 1) * kPiece); ++i) {
+                const std::uint64_t bits = random();
+                const auto part = [&](int at) { return static_cast<float>(bits >> at & 0x3FFFF) * 0x1p-17F - 1; };
+                values[i] = (part(0) + part(18) + part(36)) * (1 + noise * part(46));
+            }
+        }
+    });
+    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = shape});
+}
+
+void timeStory(benchmark::State& state, const Story& story, const Shape& shape) {
+    const Tensor reference = randomValues(shape, 1, 0);
+    const Conversion packing{.source = randomValues(shape, story.related ? 1 : 2, story.noise),
+                             .layout = Layout::make(story.layout, shape, story.dtype),
+                             .dtype = story.dtype,
+                             .cast = {.rescale = Rescale{story.scale, 0}}};
+    const StoredArray packed = Converter("cpu").convert(packing).tensor.stored();
+    const Suspect bare{Tensor({.storage = packed.storage, .shape = {packing.resultBytes()}}), false};
+    while (state.KeepRunning()) {
+        const Verdict verdict = explain(reference, bare).verdict;
+        if (verdict != story.verdict) return failEntry(state, fmt::format("the verdict is {}", nameOf(verdict)));
+    }
+}
+
+const bool kAdded = [] {
+    for (const auto& [size, shape] : {std::pair("1M", Shape{10, 100, 25, 40}), {"100M", Shape{40, 250, 80, 125}}}) {
+        for (const Story& story : kStories) {
+            benchmark::RegisterBenchmark(fmt::format("explain/{}/{}", size, story.name).c_str(), timeStory, story,
+                                         shape)
+                ->Iterations(1)
+                ->UseRealTime()
+                ->Unit(benchmark::kMillisecond);
+        }
+    }
+    return true;
+}();
+
+}  // namespace
+}  // namespace layoutscope::bench
