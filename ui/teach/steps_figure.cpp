@@ -227,7 +227,7 @@ void StepsFigure::drawCaptions(QPainter& painter) const {
 
 void StepsFigure::drawCells(QPainter& painter) const {
     const std::vector<Sprite> all = sprites();
-    const QFont font = codeFont(0.8);
+    const QFont font = codeFont(std::clamp(m_placements[nearestFrame()].cellPx / 32, 0.8, 1.25));
     const double numberPx = QFontMetricsF(font).horizontalAdvance(QString::number(m_colours.size()) + " ");
     const QColor padding = blend(theme().padding.rgb(), theme().hatching.rgb(), theme().dark ? 0.3 : 0);
     painter.setFont(font);
