@@ -24,6 +24,7 @@ protected:
     [[nodiscard]] Outcome shell(const std::string& script) const {
         m_logs.write("script", "cd '" + folder.path().string() + "'; export LAYOUTSCOPE_LAYOUTS=layouts.json\n" +
                                    "CLI='" LAYOUTSCOPE_CLI "'; cli() { \"$CLI\" \"$@\"; }\n" + script);
+        // NOLINTNEXTLINE(bugprone-command-processor): a shell is what these tests need.
         const int status = std::system(("cd '" + m_logs.path().string() + "' && bash script >out 2>err").c_str());
         return {WEXITSTATUS(status), m_logs.read("out"), m_logs.read("err")};
     }
