@@ -6,6 +6,10 @@ qt_wrap_cpp(moc_sources document/document.h document/view_state.h)
 add_library(layoutscope_ui STATIC
     ${moc_sources}
     actions.cpp
+    audit/audit_model.cpp
+    audit/audit_window.cpp
+    audit/pair_view.cpp
+    audit/plot_view.cpp
     dialogs/backend_dialog.cpp
     dialogs/dtype_dialog.cpp
     dialogs/go_to_dialog.cpp

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/examples/examples.h"
+#include "ui/audit/audit_window.h"
 #include "ui/dialogs/backend_dialog.h"
 #include "ui/dialogs/dtype_dialog.h"
 #include "ui/dialogs/go_to_dialog.h"
@@ -157,6 +158,7 @@ constexpr Action kActions[] = {
     {"&Tools", "&Probe a Packer…", "Ctrl+Shift+P", [](MainWindow& window) { (new ProbeWindow(window))->show(); }},
     {"&Tools", "Compare &Backends…", "Ctrl+B",
      [](MainWindow& window) { showBackendDialog(window, window.document().scene()->conversion); }, nullptr, hasScene},
+    {"&Tools", "&Audit a Checkpoint…", "Ctrl+Shift+A", [](MainWindow& window) { askForAudit(window); }},
     {"&Tools", "&Dtype Table…", "Ctrl+T", [](MainWindow& window) { showDTypeDialog(window); }},
 
     {"&Learn", "&Explore a Shape", "Ctrl+N", exploreShape},

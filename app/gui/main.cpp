@@ -8,8 +8,11 @@
 #include "app/flags/flags.h"
 #include "app/gui/options.h"
 #include "core/base/fail.h"
+#include "core/io/open.h"
 #include "core/io/output_file.h"
 #include "core/view/locate.h"
+#include "ui/audit/audit_window.h"
+#include "ui/explain/explain_window.h"
 #include "ui/export/figure.h"
 #include "ui/main_window.h"
 #include "ui/pages.h"
@@ -70,16 +73,51 @@ void settle(const Document& document) {
     }
 }
 
-void saveScreenshot(MainWindow& window, const std::string& path) {
+void saveScreenshot(QWidget& window, const std::string& path, const std::vector<std::filesystem::path>& inputs) {
     QBuffer png;
     if (!window.grab().save(&png, "PNG")) fail("the picture for {} could not be encoded", path);
-    OutputFile file(path, window.document().shown()->listing->files);
+    OutputFile file(path, inputs);
     file.write(std::as_bytes(std::span(png.data().constData(), png.data().size())));
     file.commit();
 }
 
-int run(const Options& options) {
+/// The two files as single tensors; empty if they are checkpoints, or if the audit is to say what is wrong with one.
+std::optional<ExhibitPair> tensorsToExplain(const Options& options) {
+    const InputDescription& input = options.settings.input;
+    const bool described = input != InputDescription{} || options.reference != InputDescription{};
+    if (described && !options.expected.empty())
+        fail("--expect audits whole files, so it takes no flag that describes a tensor");
+    if (!options.expected.empty()) return std::nullopt;
+    const auto exhibit = [](const std::filesystem::path& path, const InputDescription& description) {
+        return Exhibit{std::make_shared<const Listing>(openListing(path, description)), description};
+    };
+    try {
+        ExhibitPair pair{exhibit(options.settings.path, options.reference), exhibit(options.other, input)};
+        if (described || pair.reference.listing->tensors.size() + pair.suspect.listing->tensors.size() == 2)
+            return pair;
+    } catch (const Error&) {
+        if (described) throw;
+    }
+    return std::nullopt;
+}
+
+int runAuditWindow(const Options& options) {
+    AuditWindow window(options.settings.path, options.other, options.expected);
+    if (options.isInteractive()) window.resize(window.size().boundedTo(window.screen()->availableSize()));
+    if (!options.size.empty()) window.resize(parseSize(options.size));
+    window.show();
+    if (options.isInteractive()) return QApplication::exec();
+    waitUntilSettled();
+    if (!window.failure().empty()) throw Error(window.failure());
+    saveScreenshot(window, options.screenshot, window.audit().inputs());
+    return 0;
+}
+
+int run(Options options) {
     applyTheme(themeOf(options));
+    const std::optional<ExhibitPair> pair = options.other.empty() ? std::nullopt : tensorsToExplain(options);
+    if (!options.other.empty() && !pair) return runAuditWindow(options);
+    if (pair) options.settings.input = options.reference;
     Document document(options.isInteractive());
     MainWindow window(document);
     if (options.isInteractive()) {
@@ -96,9 +134,14 @@ int run(const Options& options) {
     window.show();
     if (!options.page.empty() && !window.pages().showPage(qText(options.page)))
         fail("--page: there is no page '{}'", options.page);
+    QWidget* explaining = pair ? &ExplainWindow::of(window) : nullptr;
+    if (pair) ExplainWindow::of(window).explainPair(*pair);
     if (!options.isInteractive()) {
         settle(document);
-        if (!options.screenshot.empty()) saveScreenshot(window, options.screenshot);
+        std::vector<std::filesystem::path> inputs = document.shown()->listing->files;
+        if (pair) std::ranges::copy(pair->suspect.listing->files, std::back_inserter(inputs));
+        if (!options.screenshot.empty())
+            saveScreenshot(explaining != nullptr ? *explaining : window, options.screenshot, inputs);
         if (!options.figure.empty()) exportFigure(document, window.panes(), options.figure);
         settle(document);
         return 0;

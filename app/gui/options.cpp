@@ -12,7 +12,13 @@ Options parseOptions(int argc, char** argv) {
     CLI::App app("Shows a tensor beside its device form.", "layoutscope");
     app.footer("Example:\n  layoutscope image.npy --to NC1HWC0 --cast float16");
     app.add_option("FILE", file, "A file or a folder of tensors, or a workspace; without one, an example opens");
+    CLI::Option* other = app.add_option("OTHER", options.other,
+                                        "With a second file, two checkpoints are audited, and two tensors explained");
+    app.add_option("--expect", options.expected, "Holds an audit to this convention")
+        ->type_name("NAME|FILE")
+        ->needs(other);
     addInputFlags(app, options.settings.input);
+    addInputFlags(app, options.reference, "ref-");
     addTargetFlags(app, options.settings.target);
     addBackendFlag(app, options.settings.backend);
     app.add_option("--select", options.select, "Selects the element at this logical index")->type_name("INDEX");
@@ -26,6 +32,9 @@ Options parseOptions(int argc, char** argv) {
     app.add_option("--page", options.page, "The page in front, such as Cast")->type_name("TITLE");
     try {
         app.parse(argc, argv);
+        if (options.other.empty() && options.reference != InputDescription{})
+            throw CLI::RequiresError("a --ref- flag", "OTHER");
+        if (!options.other.empty() && !options.figure.empty()) throw CLI::ExcludesError("--export", "OTHER");
     } catch (const CLI::ParseError& error) {
         options.exitCode = app.exit(error) == 0 ? 0 : kExitTrouble;
     }
