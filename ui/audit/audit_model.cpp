@@ -116,7 +116,8 @@ QString AuditModel::textAt(int row, int column) const {
 
 QVariant AuditModel::sortKeyAt(int row, int column) const {
     const AuditedPair* pair = pairAt(row);
-    if (column == Result || column == Pictures) return standingAt(row) ? static_cast<int>(*standingAt(row)) : 3;
+    if (column == Result || column == Pictures)
+        return standingAt(row) ? 2 * static_cast<int>(*standingAt(row)) + (pair == nullptr ? 1 : 0) : 6;
     if (column == RelativeError)
         return pair != nullptr && pair->judgement ? pair->judgement->check.relativeError() : -1.0;
     return withPaddedNumbers(textAt(row, column));

@@ -191,16 +191,15 @@ void AuditWindow::setUpTable() {
     m_table->setSelectionBehavior(QAbstractItemView::SelectRows);
     m_table->setSelectionMode(QAbstractItemView::SingleSelection);
     m_table->setShowGrid(false);
-    m_table->setWordWrap(false);
     m_table->setTabKeyNavigation(false);
-    m_table->setTextElideMode(Qt::ElideMiddle);
     m_table->verticalHeader()->hide();
-    m_table->verticalHeader()->setDefaultSectionSize(AuditModel::kThumbnailPx + 4);
+    m_table->verticalHeader()->setDefaultSectionSize(
+        std::max(AuditModel::kThumbnailPx, 2 * fontMetrics().lineSpacing()) + 6);
     QHeaderView* header = m_table->horizontalHeader();
     header->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
     header->setHighlightSections(false);
     int column = 0;
-    for (const int widthPx : {70, 3 * AuditModel::kThumbnailPx + 18, 250, 170, 0, 66})
+    for (const int widthPx : {66, 3 * AuditModel::kThumbnailPx + 18, 250, 170, 0, 56})
         header->resizeSection(column++, widthPx);
     header->setSectionResizeMode(AuditModel::Change, QHeaderView::Stretch);
     m_table->setSortingEnabled(true);
@@ -257,6 +256,8 @@ void AuditWindow::finish(const Audit& audit) {
     m_finished = true;
     m_model.setAudit(audit);
     showFindings();
+    if (currentRow() < 0 && !audit.findings.front().pairs.empty())
+        selectRow(static_cast<int>(audit.findings.front().pairs.front()));
     if (currentRow() < 0) m_table->selectRow(0);
 }
 
