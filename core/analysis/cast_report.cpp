@@ -106,6 +106,7 @@ public:
         for (std::int64_t i = 0; i < chunk.size(); ++i) {
             const double intended = intendedValue(before[i], m_cast);
             const double result = std::exchange(errors[i], errorOf(intended, errors[i]));
+            if (intended == result) continue;
             if (const auto loss = lossOf(intended, result)) note(report.*loss, chunk.begin + i);
             if (isNewNan(intended, result)) note(report.newNan, chunk.begin + i);
             if (errors[i] > report.largestError) {

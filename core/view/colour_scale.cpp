@@ -9,7 +9,7 @@ namespace {
 
 constexpr Argb kDiverging[] = {0xFF1F5FA8, 0xFF7FAAD3, 0xFFF3F3F1, 0xFFDD8683, 0xFFB01C30};
 constexpr Argb kDivergingDark[] = {0xFF6DB8FF, 0xFF3A70AC, 0xFF30343C, 0xFFB04A4C, 0xFFFF8E7E};
-constexpr Argb kSequential[] = {0xFF10142E, 0xFF263F78, 0xFF2F7496, 0xFF5FA9A3, 0xFFBBD6A6, 0xFFFDF8D8};
+constexpr Argb kSequential[] = {0xFF10142E, 0xFF263F78, 0xFF2F7496, 0xFF5FA9A3, 0xFFA3CB95, 0xFFE6E8A0};
 constexpr Argb kGrey[] = {0xFF000000, 0xFFFFFFFF};
 
 std::span<const Argb> stopsOf(ColourMap map, bool dark) {

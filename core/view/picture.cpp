@@ -93,7 +93,7 @@ Paint paintOf(const Raster& raster, std::int64_t rowBin, std::int64_t columnBin,
         paint.stripe = style.hatching;
     }
     if (style.dimsUnselected && (paint.flags & Pool::kSelected) == 0) {
-        constexpr double kDimming = 0.62;
+        constexpr double kDimming = 0.55;
         paint.colour = blend(paint.colour, style.background, kDimming);
         paint.stripe = blend(paint.stripe, style.background, kDimming);
     }

@@ -46,6 +46,7 @@ public:
           m_shading(source.shading),
           m_findsCopies(findsCopies) {
         if (source.selection) m_selection.emplace(*source.selection);
+        m_needsOnlyValues = !source.selection && !findsCopies;
     }
 
     void add(Pool& pool, std::int64_t slot) {
@@ -70,22 +71,43 @@ public:
         CellRun run{.length = 0};
         for (std::int64_t bin = bins.begin; bin < bins.end; ++bin) {
             Pool pool = pools[bin];
-            for (std::int64_t column = columns.beginOf(bin); column < columns.endOf(bin); ++column) {
+            for (std::int64_t column = columns.beginOf(bin); column < columns.endOf(bin);) {
                 if (run.length == 0) run = grid.runAt({row, column});
-                if (run.slot >= 0) add(pool, run.slot);
-                run.slot += run.strideElems;
-                --run.length;
+                const std::int64_t count = std::min(run.length, columns.endOf(bin) - column);
+                if (run.slot >= 0) addRun(pool, {run.slot, run.strideElems, count});
+                run.slot += count * run.strideElems;
+                run.length -= count;
+                column += count;
             }
             pools[bin] = pool;
         }
     }
 
 private:
+    /// Finite elements that need nothing but their value are nearly all there is, so they stay in a tight loop.
+    void addRun(Pool& pool, const CellRun& run) {
+        for (std::int64_t i = 0, slot = run.slot; i < run.length; ++i, slot += run.strideElems) {
+            double low = pool.low;
+            double high = pool.high;
+            for (; m_needsOnlyValues && i < run.length; ++i, slot += run.strideElems) {
+                if (m_reader.isPadding(slot)) break;
+                const double value = m_shading.numberAt(slot, m_reader.valueAt(slot));
+                if (!std::isfinite(value)) break;
+                low = std::min(low, value);
+                high = std::max(high, value);
+            }
+            pool.low = low;
+            pool.high = high;
+            if (i < run.length) add(pool, slot);
+        }
+    }
+
     const Layout& m_layout;
     SlotReader m_reader;
     Shading::Reader m_shading;
     std::optional<SelectionMask::Reader> m_selection;
     bool m_findsCopies;
+    bool m_needsOnlyValues = false;
 };
 
 /// Where a row's neighbours lie far apart in memory, a whole row touches more pieces than a cache holds. Narrow strips,

@@ -22,6 +22,31 @@ Statistics spanning(double low, double high) {
     return Statistics::of(std::array{low, high});
 }
 
+/// Narrows the range where a few values, such as a header's bytes read as numbers, would leave all the others one
+/// colour. Those few then lie at the ends of the scale.
+Statistics withoutWildValues(Statistics values, const Tensor& tensor) {
+    constexpr std::int64_t kSamples = 200;
+    constexpr double kWildRatio = 500;
+    const std::int64_t count = tensor.layout().elementCount();
+    if (count < 5 * kSamples) return values;
+    std::vector<double> sample;
+    for (std::int64_t i = 0; i < kSamples; ++i) {
+        // The scatter keeps the samples out of any one column.
+        const std::int64_t position = count / kSamples * i + i * 7919 % (count / kSamples);
+        const double value = valueOf(tensor.bitsAt(unflatten(tensor.shape(), position)), tensor.dtype());
+        if (std::isfinite(value)) sample.push_back(value);
+    }
+    if (sample.empty()) return values;
+    std::ranges::sort(sample);
+    const double low = sample[sample.size() / 8];
+    const double high = sample[sample.size() - 1 - sample.size() / 8];
+    if (low == high || values.max - values.min < kWildRatio * (high - low)) return values;
+    values.min = std::max({values.min, low - (high - low), low >= 0 ? 0 : values.min});
+    values.max = std::min(values.max, high + (high - low));
+    values.mean = sample[sample.size() / 2];
+    return values;
+}
+
 }  // namespace
 
 Shading::Shading(const Scene& scene, Side side, const Colouring& colouring)
@@ -66,7 +91,9 @@ ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colour
         const double reach = report && report->largestError > 0 ? report->largestError : 1;
         return over(spanning(-reach, reach));
     }
-    const ColourScale scale = over(report ? report->before : scene.sample);
+    const Statistics& values = report ? report->before : scene.sample;
+    const ColourScale scale =
+        over(colouring.map == ColourMap::Log ? values : withoutWildValues(values, scene.conversion.source));
     const std::optional<Rescale>& rescale = scene.conversion.cast.rescale;
     return side == Side::Result && rescale ? scale.rescaled(*rescale) : scale;
 }

@@ -44,10 +44,20 @@ std::shared_ptr<const Buffer> SlotBuffer::piece(std::int64_t number, const std::
         m_recent.splice(m_recent.begin(), m_recent, found->second);
         return found->second->bytes;
     }
+    const SlotRange range = rangeOf(number);
+    const std::int64_t sizeBytes = bytesFor(m_conversion.dtype, range.size());
+    std::shared_ptr<Buffer> bytes;
+    if (m_recent.size() >= m_cachedPieces) {
+        // The oldest piece's memory serves again, or the heaps of many threads would each grow to the cache's size.
+        const std::shared_ptr<const Buffer>& oldest = m_recent.back().bytes;
+        if (oldest.use_count() == 1 && std::ssize(oldest->bytes()) == sizeBytes)
+            bytes = std::const_pointer_cast<Buffer>(oldest);
+        m_byNumber.erase(m_recent.back().number);
+        m_recent.pop_back();
+    }
     // Two threads may convert the same piece, which costs less than making all others wait.
     lock.unlock();
-    const SlotRange range = rangeOf(number);
-    const auto bytes = std::make_shared<Buffer>(bytesFor(m_conversion.dtype, range.size()));
+    if (!bytes) bytes = std::make_shared<Buffer>(sizeBytes);
     const RunReport run = m_converter.convert(m_conversion, range, bytes->writable(), stop);
     lock.lock();
 

@@ -16,6 +16,7 @@ if(LAYOUTSCOPE_HAS_CUDA)
     add_executable(layoutscope-gpu-bench EXCLUDE_FROM_ALL cases.cpp main.cpp share_table.cpp)
     target_link_libraries(layoutscope-gpu-bench PRIVATE layoutscope_gpu_entries)
 endif()
+
 if(LAYOUTSCOPE_WINDOW)
     target_sources(layoutscope-bench PRIVATE window_entries.cpp)
     target_link_libraries(layoutscope-bench PRIVATE layoutscope::ui)

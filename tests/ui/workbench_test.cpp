@@ -100,6 +100,7 @@ TEST_F(Workbench, OneBlobIsStraightenedReloadedAndNotDescribedTwice) {
     click(within("shape", 0.1, 0.5));
     for (const Qt::Key key : {Qt::Key_A, Qt::Key_V}) press(key, Qt::ControlModifier);
     press(Qt::Key_Return);
+    EXPECT_EQ(text("shape"), "12, 20");
     EXPECT_EQ(text("bytesLeftOver"), "344");
 
     openList("dtype");

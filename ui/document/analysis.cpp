@@ -1,5 +1,7 @@
 #include "ui/document/analysis.h"
 
+#include <malloc.h>
+
 #include <utility>
 
 namespace layoutscope {
@@ -31,6 +33,7 @@ void Analysis::follow(const std::shared_ptr<const Shown>& shown) {
     m_tasks.run("Checking padding", [this, buffers = shown->scene.buffers](const PassControl& control) {
         const BothSides<std::int64_t> dirty{countDirtyPadding(buffers.source, control),
                                             countDirtyPadding(buffers.result, control)};
+        malloc_trim(0);  // The last scene's pieces are free by now, but the C library would keep them.
         return [this, dirty] {
             m_dirtyPadding = dirty;
             m_changed();

@@ -1,5 +1,7 @@
 #include "ui/document/latest_job.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -42,6 +44,8 @@ void LatestJob::start(Work work, Failure failed) {
     m_busy = true;
     m_progress = 0;
     m_pool.start([this, work = std::move(work), failed = std::move(failed), stop = m_stop.get_token()] {
+        // On Linux this lowers one thread, and those that it starts, so the window draws first when all cores are busy.
+        [[maybe_unused]] thread_local const int kNiceness = nice(10);
         double posted = 0;
         const auto report = [&](double share) {
             if (share - posted < 0.01) return;

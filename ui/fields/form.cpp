@@ -22,6 +22,15 @@ void uncover(QWidget& box) {
     }
 }
 
+/// Drops what a pasted shape came wrapped in.
+QString tidyShape(const std::string& typed) {
+    try {
+        return typed.empty() ? "" : listText(parseShape(typed));
+    } catch (const Error&) {
+        return qText(typed);
+    }
+}
+
 }  // namespace
 
 Form::Form(Document& document, QWidget& surface)
@@ -70,7 +79,8 @@ void Form::showFields() {
         const std::string& typed = textOf(settings, field);
         // A box that must be filled in stays empty.
         const bool isAskedFor = box == boxAtFault() && field != Field::From;
-        box->display(!typed.empty() || isAskedFor ? qText(typed) : defaultOf(field));
+        const QString text = field == Field::Shape ? tidyShape(typed) : qText(typed);
+        box->display(!typed.empty() || isAskedFor ? text : defaultOf(field));
     }
 }
 

@@ -150,6 +150,10 @@ private:
 
     bool showData() override {
         const Conversion& conversion = document.scene()->conversion;
+        if (isAnyShape(document.shown()->settings)) {
+            setTitle("A shape alone has no values");
+            return false;
+        }
         const auto key = [](const QColor& colour, const QString& symbol, const QString& text) {
             return QString(" &nbsp;<span style='color: %1'>%2</span> %3").arg(colour.name(), symbol, text);
         };
@@ -252,7 +256,8 @@ private:
         setTitle(all.sampled ? "Device offset by host offset, sampled" : "Device offset by host offset");
         plot(*m_all, all, blend(theme().muted.rgb(), theme().accent.rgb(), 0.4),
              all.elementCount < 100 && !all.sampled ? 4 : 1.6);
-        plot(*m_selected, document.view().trace().value_or(MemoryTrace{}), theme().axes[1], 3);
+        plot(*m_selected, document.view().trace().value_or(MemoryTrace{}), theme().axes[1],
+             all.elementCount < 100 && !all.sampled ? 5 : 3);
         const auto span = [](QCPAxis& axis, const Layout& layout) {
             const auto count = static_cast<double>(std::max<std::int64_t>(layout.slotCount(), 2));
             axis.setRange(-0.03 * count, 1.03 * count - 1);

@@ -128,7 +128,9 @@ void Inspector::showElement() {
     m_heading->setText(probe.dirty ? "Dirty padding" : spot && !probe.element ? "Padding" : "Element");
     m_formula->setText(explanation);
     setTone(*m_formula, spot ? Tone::Normal : Tone::Muted);
-    m_formula->setFont(probe.element ? codeFont(0.95) : textFont());
+    // Setting even the same font would lay the whole panel out again.
+    const QFont font = probe.element ? codeFont(0.95) : textFont();
+    if (font.family() != m_formula->font().family()) m_formula->setFont(font);
 
     // A plain side's index is the logical one.
     const bool showsLogical = scene.buffers[scene.host].layout.text() != "plain";

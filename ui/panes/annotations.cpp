@@ -61,9 +61,12 @@ private:
         constexpr double kSpacePx = 5;
         // Every tile makes the same choice, by the longest label that any has.
         double namedPx = -kSpacePx;
+        double barePx = -kSpacePx;
         for (const std::size_t axis : m_grid.tiles().axes) {
             namedPx += m_metrics.horizontalAdvance(named(axis, m_axes[axis].extent - 1)) + kSpacePx;
+            barePx += m_metrics.horizontalAdvance(QString::number(m_axes[axis].extent - 1)) + kSpacePx;
         }
+        if (barePx > end - start + 3) return;  // Some of a tile's numbers would mislead.
         double left = std::max(start, 0.0);
         for (const std::size_t axis : m_grid.tiles().axes) {
             const QString text = namedPx <= end - start + 2 ? named(axis, index[axis]) : QString::number(index[axis]);
@@ -193,7 +196,9 @@ QLineF linkBetween(const QRectF& sourceCell, const QRectF& resultCell) {
 void drawLink(QPainter& painter, const QLineF& link) {
     QPainterPath curve(link.p1());
     const QPointF reach(link.dx() * 0.45, 0);
-    curve.cubicTo(link.p1() + reach, link.p2() - reach, link.p2());
+    // A level link would strike through the row that it is about.
+    const QPointF bow(0, std::min(std::abs(link.dy()) - 45, 0.0));
+    curve.cubicTo(link.p1() + reach + bow, link.p2() - reach + bow, link.p2());
     painter.setRenderHint(QPainter::Antialiasing);
     QColor halo = theme().card;
     halo.setAlpha(190);

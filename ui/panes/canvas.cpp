@@ -29,6 +29,7 @@ Canvas::Canvas(Document& document, Side side, std::function<void()> redrawn)
       m_redrawn(std::move(redrawn)),
       m_cells([this] { invalidate(); }, [this](const std::string& message) { m_document.reportFailure(message); }) {
     setObjectName(side == Side::Source ? "sourceCanvas" : "resultCanvas");
+    setAttribute(Qt::WA_OpaquePaintEvent);
     setMouseTracking(true);
     setFocusPolicy(Qt::StrongFocus);
     setMinimumSize(160, 110);

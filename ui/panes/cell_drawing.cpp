@@ -30,7 +30,7 @@ void forEachCell(const Projection& projection, const Raster& raster, const auto&
 void drawShapes(QPainter& painter, const Projection& projection, const Raster& raster, const ColourScale& scale,
                 const PictureStyle& style) {
     const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
-    const double rulePx = cellPx >= kSmallestRuledCellPx ? 0.4 : -0.15;  // Overlap leaves no seams.
+    const double rulePx = cellPx >= kSmallestRuledCellPx ? 0.4 : -0.5;  // Overlap leaves no seams.
     const std::int64_t cellsPerStripe = std::max<std::int64_t>(1, std::lround(7 / cellPx));
     const QRectF viewport = areaOf(projection.viewport());
     QList<QLineF> stripes[2];  // Dimmed or not.
@@ -84,7 +84,7 @@ void drawValues(QPainter& painter, const Projection& projection, const Raster& r
     const QFont font = codeFont(cellPx < 28 ? 0.72 : cellPx < 64 ? 0.8 : 0.95);
     const QFontMetricsF metrics(font);
     if (cellPx < static_cast<double>(raster.planes.size()) * metrics.height() + 6) return;
-    const int characters = static_cast<int>((cellPx - 3) / metrics.horizontalAdvance('0'));
+    const int characters = static_cast<int>((cellPx - (cellPx < 28 ? 3 : 6)) / metrics.horizontalAdvance('0'));
     if (characters < charactersNeeded(raster)) return;
 
     painter.setFont(font);

@@ -7,6 +7,8 @@ namespace {
 
 /// Few enough to sample from memory well within a frame.
 constexpr std::int64_t kSampledBins = 192;
+/// For a first picture where each sample is dear, as when it has to be converted.
+constexpr std::int64_t kCoarseBins = 48;
 
 }  // namespace
 
@@ -25,11 +27,11 @@ void CellLayer::cover(const Bins& rows, const Bins& columns) {
     m_rows = rows;
     m_columns = columns;
     m_job.cancel();
-    const std::int64_t bins = m_source->shading.isPositional() ? kSampledBins / 3 : kSampledBins;
     if (m_source->buffer.values->isWhole() && m_source->shading.isWhole()) {
+        const std::int64_t bins = m_source->shading.isPositional() ? kCoarseBins : kSampledBins;
         acceptSample(std::make_shared<Raster>(sampleCells(*m_source, rows.coarsened(bins), columns.coarsened(bins))));
     } else {
-        sampleInBackground(rows.coarsened(bins), columns.coarsened(bins));
+        sampleInBackground(rows.coarsened(kCoarseBins), columns.coarsened(kCoarseBins));
     }
 }
 
@@ -37,7 +39,14 @@ void CellLayer::sampleInBackground(const Bins& rows, const Bins& columns) {
     m_job.start(
         [this, source = *m_source, rows, columns](const PassControl& control) {
             return [this, sample = std::make_shared<Raster>(sampleCells(source, rows, columns, control.stop))] {
-                acceptSample(sample);
+                const Bins finerRows = m_rows.coarsened(kSampledBins);
+                const Bins finerColumns = m_columns.coarsened(kSampledBins);
+                if (sample->rows == finerRows && sample->columns == finerColumns) {
+                    acceptSample(sample);
+                } else {
+                    m_sample = sample;
+                    sampleInBackground(finerRows, finerColumns);
+                }
                 m_changed();
             };
         },

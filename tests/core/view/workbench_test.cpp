@@ -58,6 +58,17 @@ TEST(Shading, GivesAnElementOneNumberOnBothSides) {
     EXPECT_EQ(numbersOf(scene, Result, {ColourBy::CastError}), "-0.25 0 0 0 0 _ -0.5 _ ");
 }
 
+TEST(Shading, IsNotFlattenedByAFewWildValues) {
+    std::vector<double> values = counting(2000);
+    const auto highEnd = [&] {
+        return colourScaleOf(sceneOf(tensorOfValues(values, DType::Float32, {2000}), {}), Source, {}, {}, false).high();
+    };
+    values[3] = 20'000;
+    EXPECT_EQ(highEnd(), 20'000);
+    values[3] = 1e30;
+    EXPECT_NEAR(highEnd(), 1750 + 1500, 50);
+}
+
 TEST(ColourScale, TakesALogarithmAndSetEnds) {
     const Statistics values = Statistics::of(std::vector{0.01, 100.0});
     const ColourScale log(ColourMap::Log, values, false);
