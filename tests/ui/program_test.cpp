@@ -4,6 +4,8 @@
 #include <QProcess>
 #include <QTemporaryDir>
 
+#include "tests/support/sample_files.h"
+
 namespace layoutscope {
 namespace {
 
@@ -52,6 +54,19 @@ TEST_F(Screenshot, BadInputGivesCodeTwoAMessageAndNoFile) {
         EXPECT_TRUE(program.readAllStandardError().contains(cause)) << cause;
         EXPECT_FALSE(QFile::exists(path)) << cause;
     }
+}
+
+TEST_F(Screenshot, OfTwoFilesIsOfTheirAuditOrExplanation) {
+    const ScratchFolder files;
+    const QString model = files.write("a", safetensorsFile({{"v", "U8", {2}, "ab"}, {"w", "U8", {1}, "c"}})).c_str();
+    const QString tensor = files.write("b", npyFile("|u1", "(2,)", "ab")).c_str();
+    EXPECT_EQ(run({model, model, "--expect", "nonsense"}), 2);
+    EXPECT_TRUE(program.readAllStandardError().contains("hf-gguf"));
+    ASSERT_EQ(run({model, model, "--size", "1280x720"}), 0);
+    EXPECT_EQ(QImage(path).size(), QSize(1280, 720));
+    // The Explain window is a little smaller than the one behind it.
+    ASSERT_EQ(run({tensor, tensor, "--size", "1280x720"}), 0);
+    EXPECT_LT(QImage(path).width(), 1280);
 }
 
 TEST_F(Screenshot, ComesWithAFigureInEachFormat) {

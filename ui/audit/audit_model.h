@@ -20,7 +20,7 @@ public:
     [[nodiscard]] const auditing::Audit& audit() const { return m_audit; }
     /// With the same pairs as before, the rows and their selection stay.
     void setAudit(auditing::Audit audit);
-    void setPair(std::size_t index, const auditing::AuditedPair& pair);
+    void setPair(std::size_t at, const auditing::AuditedPair& pair);
 
     /// Null for the row of an unpaired tensor.
     [[nodiscard]] const auditing::AuditedPair* pairAt(int row) const;
