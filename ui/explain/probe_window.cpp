@@ -33,7 +33,8 @@ ProbeWindow::ProbeWindow(MainWindow& window)
               [this] { filesDropped(QFileDialog::getOpenFileNames(this, "Your Packer's Outputs")); });
     QBoxLayout* buttons = nullptr;
     QWidget* command = makeCodeCard("Copy for CI", buttons);
-    command->setFixedHeight(4 * fontMetrics().lineSpacing());
+    command->setFixedHeight(5 * fontMetrics().lineSpacing());
+    m_sideBySide->magnifyError();
     body().addWidget(m_advice);
     body().addWidget(m_sideBySide, 1);
     body().addWidget(command);
@@ -109,9 +110,10 @@ void ProbeWindow::check() {
     say("Checking…", {});
     run([this, code = *m_code, intended = m_intended, paths = m_outputs](const PassControl& control) {
         const PackerCheck result = checkPacker(code, readPackerOutputs(paths, code.dtype()), intended, control);
-        std::shared_ptr<const TensorPair> pair;
+        std::shared_ptr<TensorPair> pair;
         if (result.intended)
             pair = std::make_shared<TensorPair>(makeTensorPair(*result.intended, result.foundAsIntended(), control));
+        if (pair) pair->axes = deviceAxes(*intended);
         return [this, result, pair] {
             const char* passed = result.intended ? "As intended" : "Mapped";
             say(result.passes() ? passed : "Departs", qText(result.summary + " " + departureText(result)),

@@ -133,6 +133,10 @@ void SideBySide::goTo(std::int64_t position) {
     follow();
 }
 
+void SideBySide::magnifyError() {
+    findChild<QCheckBox*>()->setChecked(true);
+}
+
 void SideBySide::flip() {
     const PairPart first = m_panes[0]->part();
     m_panes[0]->setPart(m_panes[1]->part());

@@ -18,6 +18,8 @@ public:
     void setPair(std::shared_ptr<const TensorPair> pair);
     /// Selects an element by its row-major position, and brings it into view. @pre There is a pair.
     void goTo(std::int64_t position);
+    /// Ticks the box that gives the error a colour scale of its own.
+    void magnifyError();
 
     [[nodiscard]] const PairState& state() const { return m_state; }
     /// By place: 0 is the leftmost.

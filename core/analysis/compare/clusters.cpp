@@ -99,6 +99,7 @@ std::string Clusters::axisText(std::size_t axis) const {
         return 2 * (span.last - span.first) < extent ? fmt::format("{} {}", noun, runText(span)) : "";
     }
     std::vector<std::string> listed;
+    listed.reserve(runs.size());
     for (const Run& run : runs) listed.push_back(runText(run));
     return fmt::format("{} {}", noun, join(listed, ", "));
 }
@@ -108,6 +109,7 @@ std::string Clusters::text() const {
     const std::string first = shapeText(unflatten(m_shape, m_first));
     if (m_count == 1) return "only at " + first;
     std::vector<std::string> parts;
+    parts.reserve(m_shape.size());
     for (std::size_t axis = 0; axis < m_shape.size(); ++axis) parts.push_back(axisText(axis));
     std::erase(parts, "");
     if (!parts.empty()) return "all in " + join(parts, " and ");

@@ -73,6 +73,7 @@ std::string permutedText(const Axis& axis) {
         byStride[std::abs(digit.stride)] = digitName(axis, axis.permutation, at) + order;
     }
     std::vector<std::string> terms;
+    terms.reserve(byStride.size());
     for (const auto& [stride, term] : byStride) terms.push_back(term);
     return terms.empty() ? axis.name : group(terms);
 }
@@ -82,6 +83,8 @@ std::string permutingStage(const std::vector<Axis>& axes, const std::vector<cons
     std::vector<std::string> left;
     std::vector<std::string> right;
     std::vector<std::string> sizes;
+    left.reserve(axes.size());
+    right.reserve(order.size());
     for (const Axis& axis : axes) left.push_back(splitText(axis, axis.permutation, sizes));
     for (const Axis* axis : order) right.push_back(permutedText(*axis));
     return stageText(left, right, sizes);

@@ -27,7 +27,7 @@ constexpr double kLoosest = 0.05;
 
 /// The work allowed, in Haystack's units.
 std::int64_t workFor(std::int64_t elements) {
-    return std::min<std::int64_t>(150'000'000 + 5000 * elements, 500'000'000) + 40 * elements;
+    return std::min<std::int64_t>(150'000'000 + 5000 * elements, 250'000'000) + 20 * elements;
 }
 
 /// A regrouping of the reference's axes, in which a layout may be a sum over axes although it was not before.

@@ -154,7 +154,8 @@ std::optional<Lead> tryLead(const Inquiry& inquiry, const Layout& layout, const 
     const Fit& fit = lead->fit;
     const bool bare = fit.model.rescale == Rescale{} && !fit.noisy && fit.complete;
     lead->convincing = fit.evidenceBits >= descriptionBits + (bare ? 0 : kRescaleBits);
-    if (!lead->convincing && !(fit.complete && fit.model.rescale == Rescale{})) return std::nullopt;
+    // What little data there is may still be reported as a tie, unless it takes a fault to fit even that.
+    if (!lead->convincing && (!fit.complete || lead->flaws > (lead->spareBytes != 0 ? 1 : 0))) return std::nullopt;
     if (fit.matched < (fit.mostlyBlank ? 0.24 : 0.45)) return std::nullopt;
     return lead;
 }

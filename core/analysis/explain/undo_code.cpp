@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "core/base/text.h"
@@ -18,12 +19,12 @@ public:
     std::string text() && {
         load();
         const std::vector<Stage>& stages = m_candidate.layout.stages();
-        for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-            if (const auto* step = std::get_if<Rearrangement>(&stage->step)) {
-                undo(*stage, *step);
+        for (const Stage& stage : std::views::reverse(stages)) {
+            if (const auto* step = std::get_if<Rearrangement>(&stage.step)) {
+                undo(stage, *step);
             } else {
-                reshape(stage->output.shape);
-                crop(std::get<Border>(stage->step).before, stage->input.shape);
+                reshape(stage.output.shape);
+                crop(std::get<Border>(stage.step).before, stage.input.shape);
             }
         }
         reshape(m_candidate.layout.shape());

@@ -27,7 +27,9 @@ public:
         if (std::isfinite(error) && error <= limitAt(wanted, found) + allowance) return Agreement::Matches;
         return judgeExtreme(wanted, found);
     }
-    [[nodiscard]] bool isAtLimit(double found) const { return !(found > m_lowest + m_slack && found < m_highest); }
+    [[nodiscard]] bool isAtLimit(double found) const {
+        return std::isnan(found) || found <= m_lowest + m_slack || found >= m_highest;
+    }
     [[nodiscard]] double lowest() const { return m_lowest; }
     [[nodiscard]] double highest() const { return m_highest; }
     [[nodiscard]] DType dtype() const { return m_dtype; }

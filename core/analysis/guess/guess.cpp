@@ -54,6 +54,7 @@ void addPitches(const Shape& shape, std::int64_t slots, std::vector<std::string>
             outer *= shape[order[kept - 1]];
             if (outer == 1 || slots % outer != 0 || slots == elementCount(shape)) continue;
             std::vector<std::string> right;
+            right.reserve(order.size());
             for (const std::size_t axis : order) right.push_back(names[axis]);
             if (kept + 1 == order.size()) {
                 texts.push_back(

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/base/text.h"
 #include "core/io/tensor_writer.h"
@@ -50,10 +51,9 @@ Tensor ProbeCode::probe(int which) const {
 
 std::optional<std::int64_t> ProbeCode::decode(std::span<const double> values) const {
     std::int64_t position = 0;
-    for (auto value = values.rbegin(); value != values.rend(); ++value) {
-        if (!(*value >= 1 && *value <= static_cast<double>(m_base)) || *value != std::trunc(*value))
-            return std::nullopt;
-        position = position * m_base + static_cast<std::int64_t>(*value) - 1;
+    for (const double value : std::views::reverse(values)) {
+        if (value < 1 || value > static_cast<double>(m_base) || value != std::trunc(value)) return std::nullopt;
+        position = position * m_base + static_cast<std::int64_t>(value) - 1;
     }
     return position < m_elements ? std::optional(position) : std::nullopt;
 }
