@@ -28,8 +28,9 @@ public:
 
     [[nodiscard]] BackendStatus status() override {
         const int threads = workerCount();
+        const std::string_view set = cpu::moveKernels().instructionSet;
         return {true,
-                fmt::format("{}, {} thread{}", cpu::moveKernels().instructionSet, threads, threads == 1 ? "" : "s")};
+                fmt::format("{}, {} thread{}", set == "AVX3" ? "AVX-512" : set, threads, threads == 1 ? "" : "s")};
     }
 
     void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out) override {
