@@ -3,8 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/arithmetic.h"
+
 namespace layoutscope {
 namespace {
+
+/// How many elements of `widthBytes` one of this dtype counts as.
+std::int64_t sharesOf(DType dtype, std::int64_t widthBytes) {
+    return ceilDiv(unpackedBytesOf(dtype), widthBytes);
+}
 
 std::shared_ptr<const SlotBuffer> convertMask(std::shared_ptr<const Storage> bytes,
                                               std::vector<std::int64_t> strideElems, const Layout& from,
@@ -23,9 +30,9 @@ SlotBuffer::SlotBuffer(Conversion conversion, Converter converter, const BufferL
                        const std::stop_token& stop)
     : m_conversion(std::move(conversion)),
       m_converter(std::move(converter)),
-      m_whole(m_conversion.layout.slotCount() <= limits.wholeSlots),
+      m_whole(m_conversion.layout.slotCount() <= limits.wholeSlots / sharesOf(m_conversion.dtype, 2)),
       m_pieceSlots(m_whole ? limits.wholeSlots : limits.pieceSlots),
-      m_cachedPieces(limits.cachedPieces) {
+      m_cachedPieces(ceilDiv(static_cast<std::int64_t>(limits.cachedPieces), sharesOf(m_conversion.dtype, 4))) {
     piece(0, stop);
 }
 

@@ -11,7 +11,8 @@
 
 namespace layoutscope {
 
-/// How much memory a SlotBuffer may take.
+/// How much memory a SlotBuffer may take. Wider elements get fewer: past 2 bytes for a whole result, and past 4 for
+/// the cache.
 struct BufferLimits {
     std::int64_t wholeSlots = std::int64_t{1} << 24;  ///< A larger result is converted piece by piece, when read.
     std::int64_t pieceSlots = std::int64_t{1} << 14;  ///< Even.
