@@ -27,6 +27,11 @@ struct PixelLine {
     }
 
     [[nodiscard]] bool startsCell(std::size_t pixel) const { return pixel == 0 || cells[pixel] != cells[pixel - 1]; }
+    /// A sampled picture has many cells to a bin.
+    [[nodiscard]] bool startsBin(std::size_t pixel) const {
+        return pixel == 0 ||
+               std::ranges::any_of(bins, [&](const auto& found) { return found[pixel] != found[pixel - 1]; });
+    }
 };
 
 class MarkCollector {
@@ -55,6 +60,10 @@ private:
     std::set<std::tuple<int, int>> m_taken;
     std::vector<Mark> m_marks;
 };
+
+bool isMarked(const Paint& paint) {
+    return (paint.flags & (Pool::kOddities | Pool::kCopy)) != 0;
+}
 
 /// Draws a line just outside the selected pixels.
 void outline(Picture& picture, const std::vector<std::uint8_t>& selected, Argb colour) {
@@ -110,24 +119,30 @@ Picture drawPicture(const Projection& projection, double pixelRatio, std::span<c
     MarkCollector marks(projection);
 
     std::vector<Paint> row(xs.cells.size());
+    bool rowHasMarks = false;
     const auto paintRow = [&](int y) {
         for (int x = 0; x < picture.width; ++x) {
-            row[x] = xs.startsCell(x) ? Paint{style.background, style.background} : row[x - 1];
-            for (std::size_t i = 0; xs.startsCell(x) && i < rasters.size(); ++i) {
+            const bool startsBin = xs.startsBin(x);
+            row[x] = startsBin ? Paint{style.background, style.background} : row[x - 1];
+            for (std::size_t i = 0; startsBin && i < rasters.size(); ++i) {
                 if (ys.bins[i][y] < 0 || xs.bins[i][x] < 0) continue;
                 row[x] = paintOf(*rasters[i], ys.bins[i][y], xs.bins[i][x], scale, style);
-                if ((row[x].flags & (Pool::kOddities | Pool::kCopy)) != 0) {
-                    marks.add({ys.cells[y], xs.cells[x]}, row[x].flags);
-                }
                 break;
             }
+        }
+        rowHasMarks = std::ranges::any_of(row, isMarked);
+    };
+    const auto markRow = [&](int y) {
+        for (int x = 0; x < picture.width; ++x) {
+            if (isMarked(row[x]) && xs.startsCell(x)) marks.add({ys.cells[y], xs.cells[x]}, row[x].flags);
         }
     };
 
     const int stripePixels = std::max(1, static_cast<int>(std::lround(pixelRatio)));
     const int periodPixels = 7 * stripePixels;
     for (int y = 0; y < picture.height; ++y) {
-        if (ys.startsCell(y)) paintRow(y);
+        if (ys.startsBin(y)) paintRow(y);
+        if (rowHasMarks && ys.startsCell(y)) markRow(y);
         int phase = y % periodPixels;
         for (int x = 0; x < picture.width; ++x, phase = phase + 1 == periodPixels ? 0 : phase + 1) {
             const Paint& paint = row[x];
