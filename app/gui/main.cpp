@@ -101,9 +101,15 @@ std::optional<ExhibitPair> tensorsToExplain(const Options& options) {
     return std::nullopt;
 }
 
+/// The frame's size is not known until the window shows, so this leaves room for a usual one.
+void fitToScreen(QWidget& window) {
+    constexpr QSize kFramePx(8, 40);
+    window.resize(window.size().boundedTo(window.screen()->availableSize() - kFramePx));
+}
+
 int runAuditWindow(const Options& options) {
     AuditWindow window(options.settings.path, options.other, options.expected);
-    if (options.isInteractive()) window.resize(window.size().boundedTo(window.screen()->availableSize()));
+    if (options.isInteractive()) fitToScreen(window);
     if (!options.size.empty()) window.resize(parseSize(options.size));
     window.show();
     if (options.isInteractive()) return QApplication::exec();
@@ -121,7 +127,7 @@ int run(Options options) {
     Document document(options.isInteractive());
     MainWindow window(document);
     if (options.isInteractive()) {
-        window.resize(window.size().boundedTo(window.screen()->availableSize()));
+        fitToScreen(window);
         restoreGeometry(window);
         QObject::connect(&document, &Document::listingsChanged, &window, [&document] {
             const std::filesystem::path& path = document.settings().path;
