@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/base/fail.h"
+#include "core/base/text.h"
 
 namespace layoutscope {
 namespace {
@@ -92,7 +93,7 @@ private:
             case Int1: return push({.kind = Kind::Integer, .integer = m_reader.read<std::uint8_t>()});
             case Int2: return push({.kind = Kind::Integer, .integer = m_reader.read<std::uint16_t>()});
             case Int4: return push({.kind = Kind::Integer, .integer = m_reader.read<std::int32_t>()});
-            case IntLine: return push({.kind = Kind::Integer, .integer = std::atoll(std::string(readLine()).c_str())});
+            case IntLine: return push({.kind = Kind::Integer, .integer = readIntegerLine()});
             case Long1: return pushLong(m_reader.readString<std::uint8_t>());
             case Long4: return pushLong(m_reader.readString<std::uint32_t>());
             case Float: return push({.kind = Kind::Other, .text = m_reader.take(8).substr(0, 0)});
@@ -231,6 +232,12 @@ private:
         const std::size_t mark = m_marks.back();
         m_marks.pop_back();
         return popItems(m_stack.size() - mark);
+    }
+
+    std::int64_t readIntegerLine() {
+        const std::optional<std::int64_t> value = parseInteger(readLine());
+        if (!value) failMalformed("an integer is not a decimal number of 64 bits");
+        return *value;
     }
 
     std::string_view readLine() {

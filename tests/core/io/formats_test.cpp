@@ -206,6 +206,11 @@ TEST_F(Formats, APickleIsNeverRun) {
     EXPECT_FALSE(std::filesystem::exists(made));
 }
 
+TEST_F(Formats, APicklesDamagedIntegerIsNotReadAsAnother) {
+    EXPECT_CONTAINS(refusal("a.pkl", pickle("I12\n")), "no tensors");
+    EXPECT_CONTAINS(refusal("b.pkl", pickle("I12x\n")), "not a decimal number");
+}
+
 TEST_F(Formats, AMegEngineStateDictIsAPickleOfArrays) {
     const std::string dtype = call("numpy", "dtype", text("i2")) + "(" + integer(3) + text("<") + "tb";
     const std::string array = call("numpy.core.multiarray", "_reconstruct", "N") + "(" + integer(1) + tuple({2, 2}) +
