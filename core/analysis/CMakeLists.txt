@@ -2,6 +2,8 @@ target_sources(layoutscope_core PRIVATE
     cast_report.cpp
     element_stream.cpp
     histogram.cpp
+    known_layouts.cpp
+    sampling.cpp
     statistics.cpp
     value_decoder.cpp
 )

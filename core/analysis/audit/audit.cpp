@@ -1,3 +1,10 @@
+// An audit runs these in turn:
+//   pairing, content_pairing  pair the tensors by a convention, by name and by content
+//   expectation               says what a convention asks of a pair
+//   judge                     tries the rearrangements on a screen of samples, and sends the best to check
+//   check                     compares every element, which it reads through an operand
+//   findings                  groups the verdicts
+
 #include "core/analysis/audit/audit.h"
 
 #include <fnmatch.h>

@@ -124,9 +124,8 @@ public:
     }
 
     Check run(const PassControl& control) const {
-        const auto isNarrow = [](DType dtype) { return bitsOf(dtype) <= 16 || dtype == DType::Float32; };
         const DType dtype = m_other.dtype();
-        const bool narrow = isNarrow(m_reference.dtype()) && isNarrow(dtype);
+        const bool narrow = fitsFloat32(m_reference.dtype()) && fitsFloat32(dtype);
         const bool longIntegers = m_reference.dtype() == dtype && !isFloat(dtype) && bitsOf(dtype) == 64;
         Check total{.slots = m_other.count()};
         Clusters clusters(m_other.shape(), axisNames());

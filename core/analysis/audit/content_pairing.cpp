@@ -6,8 +6,8 @@
 #include <random>
 #include <set>
 
-#include "core/analysis/audit/check.h"
 #include "core/analysis/audit/pairing.h"
+#include "core/analysis/audit/screen.h"
 
 namespace layoutscope::auditing {
 namespace {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/screen.h"
 #include "core/analysis/explain/explain.h"
+#include "core/analysis/known_layouts.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/reader.h"
@@ -77,7 +79,7 @@ private:
         const std::string& recorded = m_pair.other.entry->logicalShape ? std::string() : m_pair.other.entry->layout;
         for (const std::optional<Layout>& layout :
              {m_result.expected, m_brief.hint,
-              recorded.empty() ? std::nullopt : layoutIfFits(recorded, m_reference.shape(), m_other.dtype())}) {
+              recorded.empty() ? std::nullopt : tryLayout(recorded, m_reference.shape(), m_other.dtype())}) {
             if (layout && layout->shape() == m_reference.shape() && layout->slotCount() == m_other.count())
                 layouts.push_back(*layout);
         }
@@ -179,11 +181,11 @@ private:
     }
 
     /// Empty if the order is the expected one.
-    [[nodiscard]] std::string departureFrom(const Layout& expected, const Rearrangement& found) const {
+    [[nodiscard]] std::string departureFrom(const Layout& expected, const DescribedOrder& found) const {
         const bool shaped =
             expected.slotCount() == m_other.count() && areRegroupings(expected.deviceShape(), m_other.shape());
         if (shaped && m_best->layout.text() == expected.text()) return "";
-        const Rearrangement wanted = m_cache.between(m_reference.shape(), expected.deviceShape()).describe(expected);
+        const DescribedOrder wanted = m_cache.between(m_reference.shape(), expected.deviceShape()).describe(expected);
         if (shaped && wanted.words == found.words) return "";
         if (wanted.heads > 0 && found.heads > 0) return fmt::format(", expected {}", wanted.heads);
         return ", but should have been " + wanted.words +
@@ -192,7 +194,7 @@ private:
 
     void describe() {
         const Check& check = m_best->check;
-        const Rearrangement found = m_list.describe(m_best->layout);
+        const DescribedOrder found = m_list.describe(m_best->layout);
         m_result.layout = m_best->layout;
         m_result.order = found.words;
         std::string faults = m_result.expected ? departureFrom(*m_result.expected, found) : "";

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <numeric>
-#include <random>
 
-#include "core/analysis/audit/check.h"
+#include "core/analysis/compare/compare.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
 #include "core/io/shape_fit.h"
@@ -15,11 +14,6 @@ namespace layoutscope::auditing {
 namespace {
 
 using Order = std::vector<std::size_t>;
-
-Shape squeezed(Shape shape) {
-    std::erase(shape, 1);
-    return shape;
-}
 
 /// From 1 up, without the number itself.
 std::vector<std::int64_t> divisorsOf(std::int64_t number) {
@@ -59,34 +53,7 @@ Items reordered(const Items& items, const Order& order) {
     return result;
 }
 
-struct Sums {
-    double count = 0, x = 0, y = 0, xx = 0, yy = 0, xy = 0;
-
-    void add(double a, double b) {
-        if (!std::isfinite(a) || !std::isfinite(b)) return;
-        *this = {count + 1, x + a, y + b, xx + a * a, yy + b * b, xy + a * b};
-    }
-
-    void fill(Screen::Score& score) const {
-        constexpr double kFewest = 12;
-        const double spreadX = count * xx - x * x;
-        const double spreadY = count * yy - y * y;
-        if (count < kFewest || spreadX <= 1e-12 * count * xx || spreadY <= 1e-12 * count * yy) return;
-        score.correlation = (count * xy - x * y) / std::sqrt(spreadX * spreadY);
-        score.fit.scale = (count * xy - x * y) / spreadX;
-        score.fit.bias = (y - score.fit.scale * x) / count;
-    }
-};
-
 }  // namespace
-
-std::optional<Layout> layoutIfFits(const std::string& text, const Shape& shape, DType dtype) {
-    try {
-        return Layout::make(text, shape, dtype);
-    } catch (const Error&) {
-        return std::nullopt;
-    }
-}
 
 Rearrangements::Rearrangements(Shape from, Shape to) : m_from(std::move(from)), m_to(std::move(to)) {
     if (elementCount(m_from) != elementCount(m_to)) {
@@ -122,7 +89,7 @@ void Rearrangements::addAxisOrders() {
     std::ranges::stable_sort(orders, {}, [&](const Order& each) {
         const Shape shape = reordered(m_from, each);
         const std::string name = reordered(letters, each);
-        const bool fits = squeezed(shape) == squeezed(m_to);
+        const bool fits = equalButForUnitAxes(shape, m_to);
         return std::tuple(!fits, name != letters, shape != m_to, name != "hwio" && name != "oihw");
     });
     for (const Order& each : orders) {
@@ -174,7 +141,7 @@ void Rearrangements::addRegroupings() {
     };
     for (const bool transposed : {false, true}) {
         const Shape shape = transposed ? Shape(m_from.rbegin(), m_from.rend()) : m_from;
-        if (squeezed(shape) != squeezed(m_to) || (transposed && m_from.size() < 2)) continue;
+        if (!equalButForUnitAxes(shape, m_to) || (transposed && m_from.size() < 2)) continue;
         for (std::size_t axis = m_from.size(); axis-- > 0;) {
             for (const std::int64_t groups : divisorsOf(m_from[axis])) {
                 for (const std::int64_t outer : divisorsOf(m_from[axis] / groups)) {
@@ -190,8 +157,8 @@ const Layout& Rearrangements::layoutAt(std::size_t i) const {
     return *m_list[i].layout;
 }
 
-Rearrangement Rearrangements::describe(const Layout& layout) const {
-    Rearrangement found{layout.text(), fmt::format("rearranged as '{}'", layout.text())};
+DescribedOrder Rearrangements::describe(const Layout& layout) const {
+    DescribedOrder found{layout.text(), fmt::format("rearranged as '{}'", layout.text())};
     const std::int64_t count = layout.slotCount();
     Shape made = layout.deviceShape();
     for (std::size_t i = 0; i < m_list.size() && count == elementCount(m_to); ++i) {
@@ -208,69 +175,6 @@ Rearrangement Rearrangements::describe(const Layout& layout) const {
         found.heads = 0;
     }
     return found;
-}
-
-Screen::Screen(const Operand& reference, const Operand& other)
-    : m_reference(reference), m_other(other), m_tolerance(castTolerance(reference, other)) {
-    constexpr std::int64_t kSamples = 96;
-    std::mt19937_64 random(other.count());
-    std::vector<std::int64_t> slots(std::min(kSamples, other.count()));
-    std::iota(slots.begin(), slots.end(), 0);
-    if (other.count() > kSamples)
-        std::ranges::generate(slots, [&] { return static_cast<std::int64_t>(random() % other.count()); });
-    std::ranges::shuffle(slots, random);
-    addSlots(slots);
-}
-
-void Screen::addSlots(const std::vector<std::int64_t>& slots) {
-    for (const std::int64_t slot : slots) m_samples.emplace_back(slot, m_other.atPosition(slot));
-}
-
-bool Screen::isFlat() const {
-    return std::ranges::all_of(m_samples,
-                               [&](const auto& sample) { return sample.second.value == m_samples[0].second.value; });
-}
-
-double Screen::Score::rank() const {
-    // Values that were scaled or disturbed agree only by chance, but still correlate.
-    return share >= 0.9 ? 1 + share : correlates() ? std::abs(correlation) : share * 0.9;
-}
-
-Screen::Score Screen::score(const Layout& layout) const {
-    return scoreOf(layout, false);
-}
-
-Screen::Score Screen::scoreOf(const Layout& layout, bool hasty) const {
-    constexpr std::size_t kFirstLook = 16;
-    Sums sums;
-    std::size_t seen = 0;
-    std::size_t agreeing = 0;
-    Score score;
-    for (const auto& [slot, other] : m_samples) {
-        const std::optional<Index> index = layout.indexAt(slot);
-        const Operand::Value reference = index ? m_reference.at(*index) : Operand::Value{};
-        const Tolerance tolerance{m_tolerance.relative, m_tolerance.absolute + reference.errorBound + other.errorBound};
-        agreeing += tolerance.admits(reference.value, other.value) ? 1 : 0;
-        sums.add(reference.value, other.value);
-        ++seen;
-        if (seen != kFirstLook || !hasty || 2 * agreeing >= seen) continue;
-        sums.fill(score);
-        if (std::abs(score.correlation) < 0.6) return {};
-    }
-    score.share = seen == 0 ? 1 : static_cast<double>(agreeing) / static_cast<double>(seen);
-    sums.fill(score);
-    return score;
-}
-
-Screen::Best Screen::best(const std::vector<Layout>& hints, const Rearrangements& list, std::size_t count,
-                          double enough) const {
-    Best best;
-    for (std::size_t i = 0; i < hints.size() + count && (!best.layout || best.score.share < enough); ++i) {
-        const Layout& layout = i < hints.size() ? hints[i] : list.layoutAt(i - hints.size());
-        const Score score = scoreOf(layout, best.layout.has_value());
-        if (!best.layout || score.rank() > best.score.rank()) best = {layout, score};
-    }
-    return best;
 }
 
 }  // namespace layoutscope::auditing

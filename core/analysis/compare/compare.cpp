@@ -163,12 +163,13 @@ double cosineOf(const Sums& sums) {
                       1.0);
 }
 
-Shape squeezed(Shape shape) {
-    std::erase(shape, 1);
-    return shape;
-}
-
 }  // namespace
+
+bool equalButForUnitAxes(Shape a, Shape b) {
+    std::erase(a, 1);
+    std::erase(b, 1);
+    return a == b;
+}
 
 Conversion occupancyOf(const Layout& layout) {
     const std::byte one{1};
@@ -206,7 +207,7 @@ PaddingCheck checkPadding(const Tensor& tensor, std::uint64_t fillBits, const Pa
 Comparison compareTensors(const Tensor& reference, const Tensor& other, const CompareOptions& options,
                           const PassControl& control) {
     const Shape& shape = reference.shape();
-    if (squeezed(shape) != squeezed(other.shape())) {
+    if (!equalButForUnitAxes(shape, other.shape())) {
         fail("the logical shapes differ: {} against {}", shapeText(shape), shapeText(other.shape()));
     }
     Comparison all{.narrower = narrowerOf(reference.dtype(), other.dtype()), .elements = elementCount(shape)};

@@ -54,6 +54,8 @@ struct Comparison {
     [[nodiscard]] bool equal() const { return mismatched == 0 && padding.dirty == 0; }
 };
 
+[[nodiscard]] bool equalButForUnitAxes(Shape a, Shape b);
+
 /// Compares every element in logical order, streaming. Throws an Error unless the shapes agree apart from axes of
 /// size 1, and Cancelled when asked to stop.
 [[nodiscard]] Comparison compareTensors(const Tensor& reference, const Tensor& other,

@@ -19,6 +19,11 @@ struct Tolerance {
     }
 };
 
+/// Whether float32 holds every value of the dtype exactly.
+[[nodiscard]] constexpr bool fitsFloat32(DType dtype) {
+    return bitsOf(dtype) <= 16 || dtype == DType::Float32;
+}
+
 /// The float with fewer fraction bits; the float, beside an integer; the narrower of two integers.
 [[nodiscard]] DType narrowerOf(DType a, DType b);
 

@@ -1,20 +1,19 @@
 target_sources(layoutscope_core PRIVATE
-    digits.cpp
     explain.cpp
-    factor.cpp
-    haystack.cpp
-    inquiry.cpp
     investigation.cpp
-    known_layouts.cpp
-    line_fit.cpp
-    recover.cpp
-    relations.cpp
+    recover/digits.cpp
+    recover/factor.cpp
+    recover/haystack.cpp
+    recover/offsets.cpp
+    recover/recover.cpp
+    recover/relations.cpp
+    recover/seed.cpp
     screen.cpp
-    seed.cpp
-    survey.cpp
     suspect.cpp
     undo_code.cpp
-    value_model.cpp
+    values/line_fit.cpp
+    values/problem.cpp
+    values/value_model.cpp
     verify.cpp
     wording.cpp
 )

@@ -1,15 +1,25 @@
+// The search, which runs these in turn:
+//   values/   makes a Problem of the two tensors, and models how a value of one became a value of the other
+//   screen    tries known layouts on a sample, and gives Leads
+//   recover/  gives Leads from the values alone, if no known layout fits cleanly
+//   verify    checks a Lead on every element, and gives a Candidate
+//   wording   says what a Candidate means
+// Around it, suspect and investigation open the files, and undo_code writes the NumPy that reverses a Candidate.
+
 #include "core/analysis/explain/explain.h"
 
 #include <tuple>
 
-#include "core/analysis/explain/known_layouts.h"
-#include "core/analysis/explain/recover.h"
+#include "core/analysis/explain/recover/recover.h"
 #include "core/analysis/explain/verify.h"
 #include "core/analysis/explain/wording.h"
+#include "core/analysis/known_layouts.h"
 #include "core/convert/equivalence.h"
 
 namespace layoutscope {
 namespace {
+
+using namespace explaining;
 
 /// Leads checked on every element in one round.
 constexpr std::size_t kChecksPerRound = 4;
@@ -27,21 +37,21 @@ struct Finding {
 
 class Search {
 public:
-    explicit Search(const Inquiry& inquiry) : m_inquiry(inquiry) {}
+    explicit Search(const Problem& problem) : m_problem(problem) {}
 
     Explanation run() && {
-        const ExplainOptions& options = m_inquiry.options;
+        const ExplainOptions& options = m_problem.options;
         std::vector<std::string> layouts = options.layouts;
-        if (!options.onlyTheseLayouts) layouts.insert(layouts.end(), {m_inquiry.claimed.text(), "plain"});
-        const std::vector<Reading> readings = m_inquiry.readings();
-        if (options.firstFit || options.onlyTheseLayouts) check(screen(m_inquiry, layouts, readings), 0, 1);
+        if (!options.onlyTheseLayouts) layouts.insert(layouts.end(), {m_problem.claimed.text(), "plain"});
+        const std::vector<ByteReading> readings = m_problem.readings();
+        if (options.firstFit || options.onlyTheseLayouts) check(screen(m_problem, layouts, readings), 0, 1);
         if (options.onlyTheseLayouts || isSettled()) return conclude();
 
-        std::ranges::move(knownLayouts(m_inquiry.shape()), std::back_inserter(layouts));
-        check(screen(m_inquiry, layouts, readings), 0, 0.3);
+        std::ranges::move(knownLayouts(m_problem.shape()), std::back_inserter(layouts));
+        check(screen(m_problem, layouts, readings), 0, 0.3);
         if (m_findings.empty() || !isClean(m_findings.front())) {
             const Lead* best = m_findings.empty() ? nullptr : &m_findings.front().lead;
-            std::vector<Lead> leads = recoverLeads(m_inquiry, best, within(0.3, 0.8));
+            std::vector<Lead> leads = recoverLeads(m_problem, best, within(0.3, 0.8));
             std::ranges::reverse(leads);
             check(leads, 0.8, 0.9);
         }
@@ -51,9 +61,9 @@ public:
 
 private:
     [[nodiscard]] PassControl within(double from, double to) {
-        return {.stop = m_inquiry.control.stop, .progress = [this, from, to](double share) {
+        return {.stop = m_problem.control.stop, .progress = [this, from, to](double share) {
                     m_progress = std::max(m_progress, from + share * (to - from));
-                    if (m_inquiry.control.progress) m_inquiry.control.progress(m_progress);
+                    if (m_problem.control.progress) m_problem.control.progress(m_progress);
                 }};
     }
 
@@ -65,7 +75,7 @@ private:
     }
 
     [[nodiscard]] bool isSettled() const {
-        return m_inquiry.options.firstFit && !m_findings.empty() && isClean(m_findings.front());
+        return m_problem.options.firstFit && !m_findings.empty() && isClean(m_findings.front());
     }
 
     void check(const std::vector<Lead>& leads, double from, double to) {
@@ -78,7 +88,7 @@ private:
             if (isSettled() || checks == kChecksPerRound) break;
             if (std::ranges::any_of(m_findings, covers)) continue;
             const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
-            std::optional<Candidate> candidate = verify(m_inquiry, lead, within(start, (start + to) / 2));
+            std::optional<Candidate> candidate = verify(m_problem, lead, within(start, (start + to) / 2));
             if (!candidate) continue;
             m_findings.push_back({lead, std::move(*candidate)});
             rank();
@@ -109,10 +119,10 @@ private:
     void checkSymmetries() {
         const Lead best = m_findings.front().lead;
         std::vector<Lead> twins;
-        for (const std::string& symmetry : symmetriesOf(m_inquiry.shape())) {
+        for (const std::string& symmetry : symmetriesOf(m_problem.shape())) {
             const std::string text = best.layout.text() == "plain" ? symmetry : symmetry + " | " + best.layout.text();
-            const std::optional<Layout> layout = tryLayout(text, m_inquiry.shape(), best.reading.dtype);
-            std::optional<Lead> twin = layout ? tryLead(m_inquiry, *layout, best.reading, 0) : std::nullopt;
+            const std::optional<Layout> layout = tryLayout(text, m_problem.shape(), best.reading.dtype);
+            std::optional<Lead> twin = layout ? tryLead(m_problem, *layout, best.reading, 0) : std::nullopt;
             if (twin && twin->fit.complete) twins.push_back(std::move(*twin));
         }
         check(twins, 0.9, 1);
@@ -131,8 +141,8 @@ private:
         const Finding& best = m_findings.front();
         if (!best.candidate.isComplete()) return Verdict::Partial;
         if (tiedCount() > 1) return Verdict::Ambiguous;
-        if (best.flaws() == 0 && sameBytes(best.candidate.layout, m_inquiry.claimed)) return Verdict::Match;
-        const bool asked = m_inquiry.options.firstFit || m_inquiry.options.onlyTheseLayouts;
+        if (best.flaws() == 0 && sameBytes(best.candidate.layout, m_problem.claimed)) return Verdict::Match;
+        const bool asked = m_problem.options.firstFit || m_problem.options.onlyTheseLayouts;
         return best.lead.convincing || asked ? Verdict::Explained : Verdict::Ambiguous;
     }
 
@@ -142,14 +152,14 @@ private:
             const bool outclassed = m_findings.front().candidate.isComplete() && !finding.candidate.isComplete();
             if (outclassed || explanation.candidates.size() == kMostCandidates) break;
             explanation.candidates.push_back(finding.candidate);
-            explanation.candidates.back().summary = summaryOf(finding.candidate, m_inquiry);
+            explanation.candidates.back().summary = summaryOf(finding.candidate, m_problem);
         }
-        explanation.summary = summaryOf(explanation, m_findings.empty() ? 0 : tiedCount(), m_inquiry);
+        explanation.summary = summaryOf(explanation, m_findings.empty() ? 0 : tiedCount(), m_problem);
         within(1, 1).progress(1);
         return explanation;
     }
 
-    const Inquiry& m_inquiry;
+    const Problem& m_problem;
     std::vector<Finding> m_findings;
     double m_progress = 0;
 };
@@ -174,8 +184,8 @@ bool Candidate::has(Fault fault) const {
 
 Explanation explain(const Tensor& reference, const Suspect& suspect, const ExplainOptions& options,
                     const PassControl& control) {
-    const Inquiry inquiry(reference, suspect, options, control);
-    return Search(inquiry).run();
+    const Problem problem(reference, suspect, options, control);
+    return Search(problem).run();
 }
 
 }  // namespace layoutscope

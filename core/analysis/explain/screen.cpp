@@ -4,9 +4,9 @@
 #include <set>
 #include <tuple>
 
-#include "core/analysis/explain/known_layouts.h"
+#include "core/analysis/known_layouts.h"
 
-namespace layoutscope {
+namespace layoutscope::explaining {
 namespace {
 
 constexpr std::size_t kQuickSample = 128;
@@ -29,7 +29,8 @@ std::vector<std::int64_t> slotsOf(const Layout& layout, const Sample& sample, st
 }
 
 /// How far neighbours in the sample keep their order, or all reverse it: 0 to 1. No scale or stray value disturbs it.
-double concordance(const std::vector<double>& reference, const std::vector<std::int64_t>& slots, const Slots& values) {
+double concordance(const std::vector<double>& reference, const std::vector<std::int64_t>& slots,
+                   const SlotValues& values) {
     const auto sign = [](double a, double b) { return (a > b ? 1 : 0) - (a < b ? 1 : 0); };
     int agreement = 0;
     int unequal = 0;
@@ -44,24 +45,24 @@ double concordance(const std::vector<double>& reference, const std::vector<std::
     return unequal == 0 ? 1 : std::abs(agreement) / static_cast<double>(unequal);
 }
 
-std::optional<Lead> leadFor(const Inquiry& inquiry, const Layout& layout, const Reading& reading,
+std::optional<Lead> leadFor(const Problem& problem, const Layout& layout, const ByteReading& reading,
                             const std::vector<std::int64_t>& slots) {
-    const Slots values = inquiry.slots(reading);
+    const SlotValues values = problem.slots(reading);
     std::vector<ValuePair> pairs(slots.size());
     for (std::size_t i = 0; i < slots.size(); ++i) {
         const bool present = slots[i] < values.count();
-        pairs[i] = {.reference = inquiry.sample.values[i],
+        pairs[i] = {.reference = problem.sample.values[i],
                     .found = present ? values[slots[i]] : std::numeric_limits<double>::quiet_NaN(),
-                    .allowance = inquiry.allowanceAt(reading, slots[i]),
+                    .allowance = problem.allowanceAt(reading, slots[i]),
                     .present = present};
     }
-    const Fit fit = fitValues(pairs, reading.dtype, inquiry);
+    const Fit fit = fitValues(pairs, reading.dtype, problem);
     // With errors as large as the data's own spread, rounding has wiped out what there was to explain.
     if (fit.matched < 0.2 || fit.error > 0.4) return std::nullopt;
     Lead lead{.layout = layout, .reading = reading, .fit = fit, .slots = slots};
     lead.spareBytes = values.byteCount() - bytesFor(reading.dtype, layout.slotCount());
     for (const bool flaw : {lead.spareBytes != 0, reading.bigEndian, reading.byteOffset != 0, fit.overflows,
-                            inquiry.labelled && reading.dtype != inquiry.bytes.dtype, fit.model.rescale != Rescale{}}) {
+                            problem.labelled && reading.dtype != problem.bytes.dtype, fit.model.rescale != Rescale{}}) {
         lead.flaws += flaw ? 1 : 0;
     }
     return lead;
@@ -79,36 +80,36 @@ void rank(std::vector<Lead>& leads) {
     std::ranges::stable_sort(leads, {}, key);
 }
 
-std::vector<Trial> trialsFor(const Inquiry& inquiry, const std::vector<std::string>& layouts, DType dtype,
+std::vector<Trial> trialsFor(const Problem& problem, const std::vector<std::string>& layouts, DType dtype,
                              std::map<std::string, std::vector<std::int64_t>>& slotsByPattern) {
-    const std::int64_t room = kMostShortfall * inquiry.slots({dtype}).count();
+    const std::int64_t room = kMostShortfall * problem.slots({dtype}).count();
     std::vector<Trial> trials;
     std::set<std::pair<std::int64_t, std::vector<std::int64_t>>> seen;
     for (std::size_t i = 0; i < layouts.size(); ++i) {
-        const std::optional<Layout> layout = tryLayout(layouts[i], inquiry.shape(), dtype);
+        const std::optional<Layout> layout = tryLayout(layouts[i], problem.shape(), dtype);
         if (!layout || layout->slotCount() > room) continue;
         std::vector<std::int64_t>& slots = slotsByPattern[layout->pattern()];
-        if (slots.empty()) slots = slotsOf(*layout, inquiry.sample, kQuickSample);
+        if (slots.empty()) slots = slotsOf(*layout, problem.sample, kQuickSample);
         if (seen.emplace(layout->slotCount(), slots).second) trials.push_back({*layout, slots, i});
     }
     return trials;
 }
 
-std::vector<Lead> quickLeads(const Inquiry& inquiry, const std::vector<std::string>& layouts,
-                             const std::vector<Reading>& readings) {
+std::vector<Lead> quickLeads(const Problem& problem, const std::vector<std::string>& layouts,
+                             const std::vector<ByteReading>& readings) {
     std::map<std::string, std::vector<std::int64_t>> slotsByPattern;
     std::map<int, std::vector<Trial>> trialsByWidth;
     std::multimap<std::size_t, Lead> byRank;
-    const bool mayHaveHeader = !(inquiry.labelled && inquiry.options.trustLabel);
-    for (const Reading& start : readings) {
-        inquiry.throwIfStopped();
+    const bool mayHaveHeader = !(problem.labelled && problem.options.trustLabel);
+    for (const ByteReading& start : readings) {
+        problem.throwIfStopped();
         const auto [trials, isNew] = trialsByWidth.try_emplace(bitsOf(start.dtype));
-        if (isNew) trials->second = trialsFor(inquiry, layouts, start.dtype, slotsByPattern);
-        const std::int64_t bytes = inquiry.slots(start).byteCount();
+        if (isNew) trials->second = trialsFor(problem, layouts, start.dtype, slotsByPattern);
+        const std::int64_t bytes = problem.slots(start).byteCount();
         for (const Trial& trial : trials->second) {
-            const auto attempt = [&](const Reading& reading) {
-                if (concordance(inquiry.sample.values, trial.slots, inquiry.slots(reading)) < 0.3) return;
-                if (auto lead = leadFor(inquiry, trial.layout, reading, trial.slots))
+            const auto attempt = [&](const ByteReading& reading) {
+                if (concordance(problem.sample.values, trial.slots, problem.slots(reading)) < 0.3) return;
+                if (auto lead = leadFor(problem, trial.layout, reading, trial.slots))
                     byRank.emplace(trial.rank, std::move(*lead));
             };
             attempt(start);
@@ -146,10 +147,10 @@ bool Lead::sameMapping(const Lead& other) const {
     return true;
 }
 
-std::optional<Lead> tryLead(const Inquiry& inquiry, const Layout& layout, const Reading& reading,
+std::optional<Lead> tryLead(const Problem& problem, const Layout& layout, const ByteReading& reading,
                             double descriptionBits) {
     std::optional<Lead> lead =
-        leadFor(inquiry, layout, reading, slotsOf(layout, inquiry.sample, inquiry.sample.indices.size()));
+        leadFor(problem, layout, reading, slotsOf(layout, problem.sample, problem.sample.indices.size()));
     if (!lead) return lead;
     const Fit& fit = lead->fit;
     const bool bare = fit.model.rescale == Rescale{} && !fit.noisy && fit.complete;
@@ -160,9 +161,9 @@ std::optional<Lead> tryLead(const Inquiry& inquiry, const Layout& layout, const 
     return lead;
 }
 
-std::vector<Lead> screen(const Inquiry& inquiry, const std::vector<std::string>& layouts,
-                         const std::vector<Reading>& readings) {
-    std::vector<Lead> quick = quickLeads(inquiry, layouts, readings);
+std::vector<Lead> screen(const Problem& problem, const std::vector<std::string>& layouts,
+                         const std::vector<ByteReading>& readings) {
+    std::vector<Lead> quick = quickLeads(problem, layouts, readings);
     rank(quick);
     std::vector<Lead> leads;
     std::size_t tried = 0;
@@ -172,11 +173,11 @@ std::vector<Lead> screen(const Inquiry& inquiry, const std::vector<std::string>&
         };
         if (std::ranges::any_of(leads, covers)) continue;
         if (leads.size() == kMostLeads || ++tried > 3 * kMostLeads) break;
-        if (auto full = tryLead(inquiry, lead.layout, lead.reading, kKnownLayoutBits))
+        if (auto full = tryLead(problem, lead.layout, lead.reading, kKnownLayoutBits))
             leads.push_back(std::move(*full));
     }
     rank(leads);
     return leads;
 }
 
-}  // namespace layoutscope
+}  // namespace layoutscope::explaining

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis/explain/value_model.h"
+#include "core/analysis/explain/values/value_model.h"
 
-namespace layoutscope {
+namespace layoutscope::explaining {
 
 /// A layout and a reading under which much of the sample fits.
 struct Lead {
     Layout layout;
-    Reading reading;
+    ByteReading reading;
     Fit fit;
     std::vector<std::int64_t> slots;  ///< Of the sample's elements.
     std::int64_t spareBytes = 0;
@@ -25,11 +25,11 @@ struct Lead {
 
 /// Tries each layout under each reading, from the start of the bytes and flush with their end. Returns the best few
 /// distinct mappings, best first; among equals, the earlier layout and reading.
-[[nodiscard]] std::vector<Lead> screen(const Inquiry& inquiry, const std::vector<std::string>& layouts,
-                                       const std::vector<Reading>& readings);
+[[nodiscard]] std::vector<Lead> screen(const Problem& problem, const std::vector<std::string>& layouts,
+                                       const std::vector<ByteReading>& readings);
 
 /// Tries one layout at one offset. It took `descriptionBits` to single it out from all that could have been found.
-[[nodiscard]] std::optional<Lead> tryLead(const Inquiry& inquiry, const Layout& layout, const Reading& reading,
+[[nodiscard]] std::optional<Lead> tryLead(const Problem& problem, const Layout& layout, const ByteReading& reading,
                                           double descriptionBits);
 
 /// Ranks leads that account for a share only. A wide tolerance and each flaw buy matches, so they count against it.
@@ -38,4 +38,4 @@ struct Lead {
 /// Whether two errors of Fit are too close to choose by.
 [[nodiscard]] bool areComparable(double errorA, double errorB);
 
-}  // namespace layoutscope
+}  // namespace layoutscope::explaining

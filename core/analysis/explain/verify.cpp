@@ -12,11 +12,8 @@
 namespace layoutscope {
 namespace {
 
+using namespace explaining;
 using Agreement = ValueModel::Agreement;
-
-bool fitsFloat(DType dtype) {
-    return bitsOf(dtype) <= 16 || dtype == DType::Float32;
-}
 
 template <typename T>
 std::vector<T> read(const Tensor& tensor, DType dtype, SlotRange range) {
@@ -35,17 +32,17 @@ std::shared_ptr<Buffer> extended(std::span<const std::byte> head, std::int64_t c
 
 /// The suspect under one layout and reading, as tensors of the reference's shape.
 struct Aligned {
-    Aligned(const Inquiry& inquiry, const Layout& layout, const Reading& reading)
-        : values(valuesOf(inquiry.slots(reading), layout)) {
-        const std::int64_t held = inquiry.slots(reading).count();
+    Aligned(const Problem& problem, const Layout& layout, const ByteReading& reading)
+        : values(valuesOf(problem.slots(reading), layout)) {
+        const std::int64_t held = problem.slots(reading).count();
         if (held < layout.slotCount()) {
             const std::vector<std::byte> ones(held, std::byte{1});
             present.emplace(StoredArray{.storage = extended(ones, layout.slotCount()), .shape = layout.deviceShape()},
                             layout);
         }
-        const auto& [blockSlots, limits] = inquiry.options.allowance;
+        const auto& [blockSlots, limits] = problem.options.allowance;
         const std::int64_t blocks = layout.slotCount() / blockSlots;
-        if (reading == Reading{inquiry.bytes.dtype} && layout.slotCount() % blockSlots == 0 &&
+        if (reading == ByteReading{problem.bytes.dtype} && layout.slotCount() % blockSlots == 0 &&
             blocks <= std::ssize(limits)) {
             const StoredArray spread{.storage = Buffer::copyOf(std::as_bytes(std::span(limits))),
                                      .dtype = DType::Float32,
@@ -55,7 +52,7 @@ struct Aligned {
         }
     }
 
-    static Tensor valuesOf(const Slots& slots, const Layout& layout) {
+    static Tensor valuesOf(const SlotValues& slots, const Layout& layout) {
         StoredArray array = slots.array(layout.deviceShape());
         if (slots.count() < layout.slotCount()) {
             const std::span<const std::byte> head(slots.data(), bytesFor(array.dtype, slots.count()));
@@ -105,24 +102,24 @@ struct Tally {
 
 class Verifier {
 public:
-    Verifier(const Inquiry& inquiry, const Lead& lead)
-        : m_inquiry(inquiry), m_fit(lead.fit), m_aligned(inquiry, lead.layout, lead.reading) {}
+    Verifier(const Problem& problem, const Lead& lead)
+        : m_problem(problem), m_fit(lead.fit), m_aligned(problem, lead.layout, lead.reading) {}
 
     [[nodiscard]] const Tensor& suspect() const { return m_aligned.values; }
 
     Tally operator()(SlotRange range, std::vector<std::int64_t>& mismatches) const {
         const DType dtype = suspect().dtype();
-        const Tensor& reference = m_inquiry.reference;
+        const Tensor& reference = m_problem.reference;
         if (dtype == reference.dtype() && m_fit.model.rescale == Rescale{} && !m_aligned.present) {
             const auto found = read<std::byte>(suspect(), dtype, range);
-            const std::byte* wanted = m_inquiry.referenceValues.data() + bytesFor(dtype, range.begin);
+            const std::byte* wanted = m_problem.referenceValues.data() + bytesFor(dtype, range.begin);
             if (!isFloat(dtype) && bitsOf(dtype) == 64) return compareWords(wanted, found.data(), range, mismatches);
-            if (m_inquiry.sample.modeShare < 0.6 && std::memcmp(wanted, found.data(), found.size()) == 0) {
+            if (m_problem.sample.modeShare < 0.6 && std::memcmp(wanted, found.data(), found.size()) == 0) {
                 return {.rare = range.size()};
             }
         }
-        return fitsFloat(dtype) && fitsFloat(reference.dtype()) ? judgeAll<float>(range, mismatches)
-                                                                : judgeAll<double>(range, mismatches);
+        return fitsFloat32(dtype) && fitsFloat32(reference.dtype()) ? judgeAll<float>(range, mismatches)
+                                                                    : judgeAll<double>(range, mismatches);
     }
 
 private:
@@ -139,9 +136,9 @@ private:
 
     template <typename T>
     Tally judgeAll(SlotRange range, std::vector<std::int64_t>& mismatches) const {
-        const Stretch<T> stretch(m_inquiry.reference, m_aligned, range);
+        const Stretch<T> stretch(m_problem.reference, m_aligned, range);
         const ValueModel model = m_fit.model;
-        const double mode = m_inquiry.sample.mode;
+        const double mode = m_problem.sample.mode;
         Tally tally;
         for (std::int64_t i = 0; i < range.size(); ++i) {
             const int rare = stretch.xs[i] != mode ? 1 : 0;
@@ -163,14 +160,14 @@ private:
         return tally;
     }
 
-    const Inquiry& m_inquiry;
+    const Problem& m_problem;
     Fit m_fit;
     Aligned m_aligned;
 };
 
-std::vector<Fault> faultsOf(const Candidate& candidate, const Inquiry& inquiry, bool truncates) {
+std::vector<Fault> faultsOf(const Candidate& candidate, const Problem& problem, bool truncates) {
     const std::pair<Fault, bool> checks[] = {
-        {Fault::WrongDType, inquiry.labelled && candidate.dtype != inquiry.bytes.dtype},
+        {Fault::WrongDType, problem.labelled && candidate.dtype != problem.bytes.dtype},
         {Fault::ByteOrder, candidate.bigEndian},
         {Fault::Header, candidate.byteOffset != 0},
         {Fault::Scale, candidate.rescale != Rescale{}},
@@ -188,7 +185,7 @@ std::vector<Fault> faultsOf(const Candidate& candidate, const Inquiry& inquiry, 
 
 }  // namespace
 
-std::optional<Candidate> verify(const Inquiry& inquiry, const Lead& lead, const PassControl& control) {
+std::optional<Candidate> explaining::verify(const Problem& problem, const Lead& lead, const PassControl& control) {
     const ValueModel& model = lead.fit.model;
     Candidate candidate{.layout = lead.layout,
                         .dtype = lead.reading.dtype,
@@ -196,11 +193,11 @@ std::optional<Candidate> verify(const Inquiry& inquiry, const Lead& lead, const 
                         .byteOffset = lead.reading.byteOffset,
                         .rescale = model.rescale,
                         .spareBytes = lead.spareBytes,
-                        .referenceRms = inquiry.sample.rms,
+                        .referenceRms = problem.sample.rms,
                         .noise = model.noise,
                         .blank = lead.fit.blank};
-    const Verifier verifier(inquiry, lead);
-    Clusters clusters(inquiry.shape(), defaultAxisNames(inquiry.shape().size()));
+    const Verifier verifier(problem, lead);
+    Clusters clusters(problem.shape(), defaultAxisNames(problem.shape().size()));
     Tally all;
     const auto check = [&](SlotRange range) -> std::function<void()> {
         std::vector<std::int64_t> found;
@@ -216,10 +213,10 @@ std::optional<Candidate> verify(const Inquiry& inquiry, const Lead& lead, const 
                    all.squaredError + part.squaredError};
         };
     };
-    const std::int64_t count = inquiry.referenceValues.count();
+    const std::int64_t count = problem.referenceValues.count();
     reduceChunks(count, check, control);
-    inquiry.reference.stored().storage->checkIntact();
-    inquiry.bytes.storage->checkIntact();
+    problem.reference.stored().storage->checkIntact();
+    problem.bytes.storage->checkIntact();
     if (5 * all.rareMismatched > 4 * all.rare || 5 * candidate.mismatched > 4 * count) return std::nullopt;
 
     const double scale = std::abs(model.rescale.scale);
@@ -232,28 +229,28 @@ std::optional<Candidate> verify(const Inquiry& inquiry, const Lead& lead, const 
         std::sqrt(all.squaredError / std::max(1.0, agreeing - static_cast<double>(all.overflowed))) / scale;
     candidate.where = clusters.text();
     candidate.dirtyPadding = checkPadding(verifier.suspect(), 0, {.stop = control.stop}).dirty;
-    candidate.faults = faultsOf(candidate, inquiry, model.truncates);
+    candidate.faults = faultsOf(candidate, problem, model.truncates);
     return candidate;
 }
 
 Tensor tensorUnder(const Suspect& suspect, const Candidate& candidate) {
-    const Reading reading{candidate.dtype, candidate.bigEndian, candidate.byteOffset};
+    const ByteReading reading{candidate.dtype, candidate.bigEndian, candidate.byteOffset};
     return Aligned::valuesOf({densified(suspect.tensor.stored()), reading}, candidate.layout);
 }
 
 Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,
                const PassControl& control) {
-    const Inquiry inquiry(reference, suspect, {}, control);
-    const Aligned aligned(inquiry, candidate.layout, {candidate.dtype, candidate.bigEndian, candidate.byteOffset});
+    const Problem problem(reference, suspect, {}, control);
+    const Aligned aligned(problem, candidate.layout, {candidate.dtype, candidate.bigEndian, candidate.byteOffset});
     ValueModel model(candidate.dtype);
     model.rescale = candidate.rescale;
     model.noise = candidate.noise;
     model.truncates = candidate.has(Fault::Rounding);
 
-    const std::int64_t count = inquiry.referenceValues.count();
+    const std::int64_t count = problem.referenceValues.count();
     const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, count));
     const auto restorePart = [&](SlotRange range) -> std::function<void()> {
-        const Stretch<double> stretch(inquiry.reference, aligned, range);
+        const Stretch<double> stretch(problem.reference, aligned, range);
         std::vector<float> values(range.size());
         for (std::size_t i = 0; i < values.size(); ++i) {
             const bool missing =
@@ -267,7 +264,7 @@ Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate&
         return [] {};
     };
     reduceChunks(count, restorePart, control);
-    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = inquiry.shape()});
+    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = problem.shape()});
 }
 
 }  // namespace layoutscope

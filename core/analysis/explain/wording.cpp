@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/analysis/explain/values/problem.h"
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
 #include "core/layout/catalog.h"
@@ -11,6 +12,7 @@
 namespace layoutscope {
 namespace {
 
+using explaining::Problem;
 using Phrases = std::vector<std::string>;
 
 class StageWords {
@@ -151,10 +153,10 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view s
     return fmt::format("{} {}", withThousands(count), count == 1 ? one : several);
 }
 
-std::string faultSentence(Fault fault, const Candidate& candidate, const Inquiry& inquiry) {
+std::string faultSentence(Fault fault, const Candidate& candidate, const Problem& problem) {
     switch (fault) {
         case Fault::WrongDType:
-            return fmt::format("They are labelled {}.", nameOf(inquiry.bytes.dtype));
+            return fmt::format("They are labelled {}.", nameOf(problem.bytes.dtype));
         case Fault::ByteOrder:
             return "Their byte order is swapped.";
         case Fault::Header:
@@ -192,9 +194,9 @@ std::string describeLayout(const Layout& layout) {
     return join(phrases, "; ");
 }
 
-std::string summaryOf(const Candidate& candidate, const Inquiry& inquiry) {
+std::string explaining::summaryOf(const Candidate& candidate, const Problem& problem) {
     Phrases sentences{mappingSentence(candidate)};
-    for (const Fault fault : candidate.faults) sentences.push_back(faultSentence(fault, candidate, inquiry));
+    for (const Fault fault : candidate.faults) sentences.push_back(faultSentence(fault, candidate, problem));
     if (!candidate.isComplete() && candidate.missing == 0) {
         sentences.push_back(
             fmt::format("{} wrong, {}.", counted(candidate.mismatched, "value is", "values are"), candidate.where));
@@ -206,9 +208,9 @@ std::string summaryOf(const Candidate& candidate, const Inquiry& inquiry) {
     return join(sentences, " ");
 }
 
-std::string summaryOf(const Explanation& explanation, std::size_t tied, const Inquiry& inquiry) {
+std::string explaining::summaryOf(const Explanation& explanation, std::size_t tied, const Problem& problem) {
     if (explanation.candidates.empty()) {
-        return inquiry.options.onlyTheseLayouts ? "The values are not where the layout puts them."
+        return problem.options.onlyTheseLayouts ? "The values are not where the layout puts them."
                                                 : "No layout, dtype or scale that was tried links the two tensors.";
     }
     const Candidate& best = explanation.candidates.front();
@@ -219,7 +221,7 @@ std::string summaryOf(const Explanation& explanation, std::size_t tied, const In
     return fmt::format(
         "{} To settle it, run a probe through the same code: layoutscope-cli probe --shape '{}' --dtype {} -o "
         "probe.npy",
-        cause, shapeArgument(inquiry.shape()), nameOf(best.dtype));
+        cause, shapeArgument(problem.shape()), nameOf(best.dtype));
 }
 
 }  // namespace layoutscope

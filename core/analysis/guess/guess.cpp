@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "core/analysis/explain/known_layouts.h"
 #include "core/analysis/guess/plausibility.h"
+#include "core/analysis/known_layouts.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/bytes.h"
@@ -102,7 +102,7 @@ std::vector<Guess> guessReadings(const Suspect& suspect, const Shape& shape, con
     const auto count = static_cast<double>(elementCount(shape));
     if (count == 0) fail("the shape {} has no elements", shapeText(shape));
     const StoredArray dense = densified(suspect.tensor.stored());
-    const std::int64_t bytes = Slots(dense, {}).byteCount();
+    const std::int64_t bytes = SlotValues(dense, {}).byteCount();
     std::vector<std::pair<DType, double>> dtypes(kGuessedDTypes.begin(), kGuessedDTypes.end());
     if (suspect.labelled) dtypes = {{dense.dtype, 0}};
 
@@ -120,7 +120,7 @@ std::vector<Guess> guessReadings(const Suspect& suspect, const Shape& shape, con
                                 (0.02 + 1.5 / std::sqrt(static_cast<double>(sample.elements.size())));
             for (const bool bigEndian : {false, true}) {
                 if (bigEndian && (suspect.labelled || bitsOf(dtype) <= 8)) continue;
-                const Slots values(dense, {dtype, bigEndian, header});
+                const SlotValues values(dense, {dtype, bigEndian, header});
                 const Plausibility found = plausibilityOf(sample, values);
                 const double bits =
                     (found.bitsPerElement + rarity + luck + (bigEndian ? 0.7 : 0) + (header > 0 ? 0.2 : 0)) * count +

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/analysis/compare/tolerance.h"
-#include "core/analysis/explain/inquiry.h"
+#include "core/analysis/sampling.h"
 #include "core/base/text.h"
 
 namespace layoutscope {
@@ -57,7 +57,7 @@ struct Values {
     int unusedBits = 0;  ///< At the low end of every value, as when pixels are held in floats.
 };
 
-Values valuesOf(const LayoutSample& sample, const Slots& slots, const StoredArray& array) {
+Values valuesOf(const LayoutSample& sample, const SlotValues& slots, const StoredArray& array) {
     Values values{.least = std::numeric_limits<double>::infinity(), .most = -std::numeric_limits<double>::infinity()};
     const double each = 1 / static_cast<double>(sample.elements.size());
     std::uint64_t used = 0;
@@ -77,7 +77,7 @@ Values valuesOf(const LayoutSample& sample, const Slots& slots, const StoredArra
 }
 
 double meanDistance(const std::vector<std::int64_t>& from, const std::vector<std::int64_t>& to, std::size_t shift,
-                    const Slots& slots) {
+                    const SlotValues& slots) {
     double sum = 0;
     for (std::size_t i = 0; i < from.size(); ++i) {
         const double distance = std::abs(slots[from[i]] - slots[to[(i + shift) % to.size()]]);
@@ -107,7 +107,7 @@ LayoutSample::LayoutSample(const Layout& sampled) : layout(sampled) {
     }
 }
 
-Plausibility plausibilityOf(const LayoutSample& sample, const Slots& values) {
+Plausibility plausibilityOf(const LayoutSample& sample, const SlotValues& values) {
     const StoredArray array = values.array({values.count()});
     const Values seen = valuesOf(sample, values, array);
     const double width = bitsOf(array.dtype);

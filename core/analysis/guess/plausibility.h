@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis/explain/slots.h"
+#include "core/analysis/slot_values.h"
 #include "core/layout/layout.h"
 
 namespace layoutscope {
@@ -26,6 +26,6 @@ struct Plausibility {
     std::string reason;
 };
 
-[[nodiscard]] Plausibility plausibilityOf(const LayoutSample& sample, const Slots& values);
+[[nodiscard]] Plausibility plausibilityOf(const LayoutSample& sample, const SlotValues& values);
 
 }  // namespace layoutscope

@@ -1,7 +1,9 @@
 #include "core/analysis/probe/packer_check.h"
 
-#include "core/analysis/explain/known_layouts.h"
+#include <algorithm>
+
 #include "core/analysis/explain/wording.h"
+#include "core/analysis/known_layouts.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"

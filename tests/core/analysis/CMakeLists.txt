@@ -1,1 +1,3 @@
-add_layoutscope_test(analysis_tests SOURCES cast_report_test.cpp statistics_test.cpp)
+add_layoutscope_test(analysis_tests
+    SOURCES audit_test.cpp cast_report_test.cpp compare_test.cpp explain_test.cpp guess_probe_test.cpp statistics_test.cpp
+    LIBRARIES layoutscope_explain_trials layoutscope_test_support)

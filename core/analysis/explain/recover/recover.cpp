@@ -1,0 +1,286 @@
+#include "core/analysis/explain/recover/recover.h"
+
+#include <fmt/core.h>
+
+#include <deque>
+#include <numeric>
+#include <random>
+#include <set>
+
+#include "core/analysis/explain/recover/factor.h"
+#include "core/analysis/explain/recover/seed.h"
+#include "core/analysis/known_layouts.h"
+#include "core/base/text.h"
+#include "core/layout/axis_names.h"
+
+namespace layoutscope::explaining {
+namespace {
+
+constexpr std::int64_t kMostSlots = std::int64_t{1} << 28;
+constexpr std::int64_t kLongestAxis = std::int64_t{1} << 22;
+
+constexpr int kSeedsPerAttempt = 6;
+constexpr int kMostRefinements = 3;
+
+/// In noise units: for exact values, for device noise or a rough scale, and for heavy noise.
+constexpr double kExact = 1e-6;
+constexpr double kLoose = 0.012;
+constexpr double kLoosest = 0.05;
+
+/// The work allowed, in Haystack's units.
+std::int64_t workFor(std::int64_t elements) {
+    return std::min<std::int64_t>(150'000'000 + 5000 * elements, 250'000'000) + 20 * elements;
+}
+
+/// A regrouping of the reference's axes, in which a layout may be a sum over axes although it was not before.
+struct View {
+    Shape shape;
+    std::vector<std::string> names;    ///< After undoing a split.
+    std::string stage;                 ///< Merges axes; empty if none are.
+    std::optional<std::size_t> split;  ///< This axis and the next are one axis of the reference.
+};
+
+/// A tensor with one long axis has no slabs to go by, until that axis is cut in two.
+std::vector<View> splitViews(const View& whole) {
+    const auto axis = static_cast<std::size_t>(std::ranges::max_element(whole.shape) - whole.shape.begin());
+    const std::int64_t extent = whole.shape[axis];
+    if (elementCount(whole.shape) / extent >= 6) return {};
+    std::vector<View> views;
+    for (auto outer = static_cast<std::int64_t>(std::sqrt(extent)); outer >= 2 && views.size() < 10; --outer) {
+        if (extent % outer != 0) continue;
+        for (const std::int64_t inner : std::set{outer, extent / outer}) {
+            View& view = views.emplace_back(whole);
+            view.shape[axis] = inner;
+            view.shape.insert(view.shape.begin() + static_cast<std::ptrdiff_t>(axis), extent / inner);
+            view.split = axis;
+        }
+    }
+    return views;
+}
+
+std::vector<View> mergedViews(const View& whole) {
+    std::vector<View> views;
+    const auto rank = std::ssize(whole.shape);
+    for (std::ptrdiff_t end = rank; end >= 2; --end) {
+        for (std::ptrdiff_t begin = end - 2; begin >= 0; --begin) {
+            if (whole.shape[begin] == 1 || whole.shape[end - 1] == 1) continue;
+            View view = whole;
+            const std::vector<std::string> merged(whole.names.begin() + begin, whole.names.begin() + end);
+            view.shape[begin] = elementCount({whole.shape.begin() + begin, whole.shape.begin() + end});
+            view.shape.erase(view.shape.begin() + begin + 1, view.shape.begin() + end);
+            view.names.erase(view.names.begin() + begin + 1, view.names.begin() + end);
+            view.names[begin] = fmt::format("({})", join(merged, " "));
+            view.stage = fmt::format("{} -> {} | ", join(whole.names, " "), join(view.names, " "));
+            view.names[begin] = join(merged, "");
+            if (view.shape[begin] <= kLongestAxis / 16) views.push_back(std::move(view));
+        }
+    }
+    return views;
+}
+
+void joinSplit(SlotTables& tables, std::size_t axis) {
+    AxisOffsets joined;
+    for (const std::int64_t outer : tables.offsets[axis]) {
+        for (const std::int64_t inner : tables.offsets[axis + 1]) {
+            joined.push_back(outer == kUnknownOffset || inner == kUnknownOffset ? kUnknownOffset : outer + inner);
+        }
+    }
+    tables.offsets[axis] = std::move(joined);
+    tables.offsets.erase(tables.offsets.begin() + static_cast<std::ptrdiff_t>(axis) + 1);
+}
+
+struct Attempt {
+    Relation relation;
+    double looseness = 0;
+};
+
+/// Beside a lead that fits everything, only a cleaner one is of interest.
+std::vector<Attempt> attemptsFor(const Problem& problem, const Lead* best) {
+    if (best != nullptr && best->fit.complete) {
+        std::vector<Attempt> attempts{{{best->reading, {}}, kExact}};
+        attempts[0].relation.reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
+        const Rescale& rescale = best->fit.model.rescale;
+        if (best->fit.noisy && rescale != Rescale{})
+            attempts.push_back({{attempts[0].relation.reading, rescale}, kLoose});
+        if (best->fit.noisy && best->fit.model.noise.level > 4 * kLoose)
+            attempts.push_back({attempts[0].relation, kLoose});
+        return attempts;
+    }
+    std::vector<Relation> relations = likelyRelations(problem);
+    if (best != nullptr && best->fit.model.rescale != Rescale{} && !best->fit.noisy) {
+        relations.insert(relations.begin(), {best->reading, best->fit.model.rescale});
+        relations[0].reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
+    }
+    std::vector<Attempt> attempts;
+    for (const Relation& relation : relations) {
+        const bool scaled = relation.rescale != Rescale{};
+        attempts.push_back({relation, kExact});
+        if (scaled || problem.options.admitsNoise)
+            attempts.insert(attempts.end(), {{relation, kLoose}, {relation, kLoosest}});
+        if (scaled) attempts.push_back({relation, 3 * kLoosest});
+    }
+    std::ranges::stable_sort(attempts, {}, [](const Attempt& a) { return a.relation.misfit + a.looseness / 2; });
+    return attempts;
+}
+
+class Recovery {
+public:
+    Recovery(const Problem& problem, const Lead* best)
+        : m_problem(problem), m_best(best), m_whole{problem.shape(), defaultAxisNames(problem.shape().size())} {}
+
+    std::vector<Lead> run(const PassControl& control) && {
+        std::ranges::copy(attemptsFor(m_problem, m_best), std::back_inserter(m_attempts));
+        if (m_attempts.empty()) return {};
+        m_anchors = anchorPositions(m_problem);
+        const std::int64_t total = workFor(m_problem.referenceValues.count());
+        std::int64_t left = total;
+        std::optional<Haystack> haystack;
+        while (!m_attempts.empty() && left > 0) {
+            const auto [relation, looseness] = m_attempts.front();
+            m_attempts.pop_front();
+            m_done = false;
+            const std::int64_t slots = m_problem.slots(relation.reading).count();
+            if (slots > kMostSlots) continue;
+            if (!haystack || haystack->reading() != relation.reading) {
+                haystack.emplace(m_problem, relation.reading);
+                left -= 2 * slots;
+            }
+            const std::int64_t granted = std::min(left, std::max(total / 6, 14 * slots));
+            m_rescale = relation.rescale;
+            haystack->aim(relation.rescale, looseness, granted);
+            searchViews(*haystack);
+            left -= granted - haystack->budget();
+            if (control.progress)
+                control.progress(std::min(1.0, 1 - static_cast<double>(left) / static_cast<double>(total)));
+        }
+        return std::move(m_leads);
+    }
+
+private:
+    void searchViews(Haystack& haystack) {
+        std::vector<View> views = splitViews(m_whole);
+        const bool slow = std::ranges::max(m_whole.shape) > 1 << 14;
+        views.insert(slow ? views.end() : views.begin(), m_whole);
+        int seeds = 0;
+        for (const View& view : views) seeds += search(haystack, view);
+        // Merging can only help where the values are there, but no sum over the axes places them.
+        if (seeds == 0) return;
+        for (const View& view : mergedViews(m_whole)) search(haystack, view);
+    }
+
+    /// Returns how many seeds it found.
+    int search(Haystack& haystack, const View& view) {
+        int seeds = 0;
+        if (m_done || haystack.budget() < 0) return seeds;
+        const int most = view.stage.empty() && !view.split ? kSeedsPerAttempt : 2;
+        findSeeds(haystack, view.shape, m_anchors, [&](const Seed& seed) {
+            if (std::optional<SlotTables> tables = measureOffsets(haystack, view.shape, seed)) {
+                const std::optional<Rescale> better = refined(haystack, view.shape, *tables);
+                if (view.split) joinSplit(*tables, *view.split);
+                consider(haystack, view, *tables);
+                if (better && !m_done) {
+                    m_attempts.push_front({{haystack.reading(), *better}, kLoose});
+                    m_done = true;
+                }
+            }
+            return ++seeds == most || m_done;
+        });
+        return seeds;
+    }
+
+    /// A rescale from the distributions is rough. Even a few offsets pair enough values to fit a good one.
+    std::optional<Rescale> refined(const Haystack& haystack, const Shape& shape, const SlotTables& tables) {
+        if (m_rescale == Rescale{} || m_refinements == kMostRefinements) return std::nullopt;
+        std::mt19937_64 random(1);
+        std::vector<ValuePair> pairs;
+        std::set<std::int64_t> seen;
+        for (int draw = 0; draw < 1 << 14 && pairs.size() < 512; ++draw) {
+            const auto position = static_cast<std::int64_t>(random() % m_problem.referenceValues.count());
+            const std::optional<std::int64_t> slot = tables.slotOf(unflatten(shape, position));
+            if (slot && haystack.holds(*slot) && seen.insert(position).second)
+                pairs.push_back({m_problem.referenceValues[position], haystack[*slot]});
+        }
+        if (pairs.size() < 32) return std::nullopt;
+        const Fit fit = fitValues(pairs, haystack.reading().dtype, m_problem);
+        const Rescale& rescale = fit.model.rescale;
+        const double centre = m_problem.sample.centre;
+        const double shift =
+            std::abs(fit.model.expected(centre) - centre * m_rescale.scale - m_rescale.bias) / fit.model.noise.spread;
+        if (fit.matched < 0.6 || shift + std::abs(m_rescale.scale / rescale.scale - 1) < kLoose / 3)
+            return std::nullopt;
+        ++m_refinements;
+        return rescale;
+    }
+
+    void consider(Haystack& haystack, const View& view, const SlotTables& tables) {
+        for (const AxisOffsets& offsets : tables.offsets) haystack.spend(200 * std::ssize(offsets));
+        const auto isUniform = [&](std::int64_t begin, std::int64_t end) { return haystack.isUniform(begin, end); };
+        const std::optional<Factored> factored = factorTables(tables, view.names, haystack.size(), isUniform);
+        if (!factored || factored->firstSlot >= haystack.size()) return;
+        ByteReading reading = haystack.reading();
+        if (factored->firstSlot * bitsOf(reading.dtype) % 8 != 0) return;
+        reading.byteOffset += bytesFor(reading.dtype, factored->firstSlot);
+        if (reading.byteOffset > 0 && m_problem.labelled && m_problem.options.trustLabel) return;
+        const std::optional<Layout> layout =
+            tryLayout(view.stage + factored->pattern, m_problem.shape(), reading.dtype);
+        if (!layout || layout->slotCount() > 4 * haystack.size()) return;
+        if (!m_tried.emplace(layout->text(), reading.dtype, reading.byteOffset).second) return;
+        haystack.spend(2'000'000);
+        std::optional<Lead> lead = tryLead(m_problem, *layout, reading, factored->descriptionBits);
+        if (!lead || !lead->convincing) return;
+        // Small values read the same with or without a sign.
+        const DType label = m_problem.bytes.dtype;
+        if (m_problem.labelled && label != reading.dtype && bitsOf(label) == bitsOf(reading.dtype)) {
+            const auto asLabelled =
+                tryLead(m_problem, *layout, {label, false, reading.byteOffset}, factored->descriptionBits);
+            if (asLabelled && asLabelled->flaws < lead->flaws && asLabelled->fit.matched >= lead->fit.matched &&
+                asLabelled->fit.error <= lead->fit.error)
+                lead = asLabelled;
+        }
+        // Where values are simply not there, no other mapping will find them.
+        m_done = lead->fit.complete || (lead->fit.mostlyBlank && !lead->fit.noisy && lead->fit.matched > 0.6);
+        if (m_done) m_attempts.clear();
+        for (const Attempt& wider : widerAttempts(*lead)) {
+            m_attempts.push_front(wider);
+            m_done = true;
+        }
+        m_leads.push_back(std::move(*lead));
+    }
+
+    /// Elements that are all evenly spaced out may be one part of wider ones, as bfloat16 is of float32.
+    [[nodiscard]] std::deque<Attempt> widerAttempts(const Lead& lead) const {
+        const DType narrow = lead.reading.dtype;
+        const std::int64_t spacing =
+            std::reduce(lead.slots.begin(), lead.slots.end(), std::int64_t{0}, std::gcd<std::int64_t, std::int64_t>);
+        std::deque<Attempt> attempts;
+        if (m_problem.labelled && narrow == m_problem.bytes.dtype) return attempts;
+        for (const ByteReading& wider : m_problem.readings()) {
+            const bool holds = isFloat(narrow) == isFloat(wider.dtype);
+            if (holds && spacing > 1 && bitsOf(wider.dtype) == spacing * bitsOf(narrow)) {
+                attempts.push_back({{wider, lead.fit.model.rescale}, kLoose});
+            }
+        }
+        return attempts;
+    }
+
+    const Problem& m_problem;
+    const Lead* m_best;
+    View m_whole;
+    std::vector<std::int64_t> m_anchors;
+    std::set<std::tuple<std::string, DType, std::int64_t>> m_tried;
+    std::deque<Attempt> m_attempts;
+    std::vector<Lead> m_leads;
+    Rescale m_rescale;  ///< Of the attempt under way.
+    int m_refinements = 0;
+    bool m_done = false;  ///< With the attempt under way.
+};
+
+}  // namespace
+
+std::vector<Lead> recoverLeads(const Problem& problem, const Lead* best, const PassControl& control) {
+    if (problem.referenceValues.count() < 2 || problem.sample.spread == 0) return {};
+    if (std::ranges::max(problem.shape()) > kLongestAxis) return {};
+    return Recovery(problem, best).run(control);
+}
+
+}  // namespace layoutscope::explaining

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/layout/layout.h"
+
+namespace layoutscope {
+
+/// The layouts that are worth trying on a shape, most usual first: the catalog with its common block sizes, every
+/// order of the axes, and rotary rows. Some do not suit the shape, and many mean the same bytes.
+[[nodiscard]] std::vector<std::string> knownLayouts(const Shape& shape);
+
+/// Each flip of one axis, and each swap of two of equal extent: what symmetric data would hide.
+[[nodiscard]] std::vector<std::string> symmetriesOf(const Shape& shape);
+
+/// Empty if the text does not suit the shape.
+[[nodiscard]] std::optional<Layout> tryLayout(std::string_view text, const Shape& shape, DType dtype);
+
+}  // namespace layoutscope

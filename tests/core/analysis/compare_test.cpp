@@ -1,0 +1,93 @@
+#include "core/analysis/compare/compare.h"
+
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+#include "tests/core/analysis/made_tensors.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+std::vector<double> counting(const Shape& shape) {
+    std::vector<double> values(elementCount(shape));
+    std::iota(values.begin(), values.end(), 1);
+    return values;
+}
+
+std::string whereZeroed(const Shape& shape, const std::function<bool(const Index&)>& zeroed) {
+    std::vector<double> values = counting(shape);
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] *= zeroed(unflatten(shape, i)) ? 0 : 1;
+    return compareTensors(tensorOf(counting(shape), shape), tensorOf(values, shape)).where;
+}
+
+TEST(Compare, FiguresAreThoseOfAHandCalculation) {
+    const Comparison result = compareTensors(tensorOf({3, 4, 0, 1}, {4}), tensorOf({4, 2, 0, 1}, {4}, DType::Float16));
+    EXPECT_EQ(result.mismatched, 2);
+    EXPECT_EQ(result.maxAbsError, 2);
+    EXPECT_EQ(result.maxRelError, 0.5);
+    EXPECT_EQ(result.maxUlpError, 512);
+    EXPECT_DOUBLE_EQ(result.rmse, std::sqrt(5.0 / 4));
+    EXPECT_DOUBLE_EQ(result.cosine, 21 / std::sqrt(26.0 * 21));
+    ASSERT_EQ(result.worst.size(), 2U);
+    EXPECT_EQ(result.worst[0].index, Index{1});
+    EXPECT_EQ(result.worst[0].other, 2);
+}
+
+TEST(Compare, ToleranceFollowsTheNarrowerDType) {
+    const Tensor reference = tensorOf({1.0003}, {1});
+    EXPECT_TRUE(compareTensors(reference, tensorOf({1}, {1}, DType::Float16)).equal());
+    EXPECT_FALSE(compareTensors(reference, tensorOf({1}, {1})).equal());
+    EXPECT_TRUE(compareTensors(reference, tensorOf({1}, {1}), {.absolute = 1e-3}).equal());
+}
+
+TEST(Compare, NanAndInfinityAgreeOnlyWithThemselves) {
+    const Comparison result = compareTensors(tensorOf({kNan, kInfinity, kInfinity, 1, 5}, {5}),
+                                             tensorOf({kNan, kInfinity, -kInfinity, kNan, 5}, {5}));
+    EXPECT_EQ(result.mismatched, 2);
+    EXPECT_EQ(result.otherSpecials.nan, 2);
+    EXPECT_EQ(result.referenceSpecials.infinite, 2);
+    EXPECT_EQ(result.maxAbsError, 0);
+}
+
+TEST(Compare, WideIntegersDifferByOne) {
+    const auto one = [](std::int64_t value) {
+        return Tensor({.storage = Buffer::copyOf(std::as_bytes(std::span(&value, 1))), .dtype = DType::Int64});
+    };
+    const std::int64_t large = std::int64_t{1} << 60;
+    EXPECT_EQ(compareTensors(one(large), one(large - 1)).maxAbsError, 1);
+    EXPECT_TRUE(compareTensors(one(large), one(large)).equal());
+}
+
+TEST(Compare, PaddingIsCheckedAgainstTheFill) {
+    const Shape shape{1, 3, 2, 2};
+    const Tensor reference = tensorOf(counting(shape), shape);
+    const std::uint64_t seven = parseFill("7", DType::Float16);
+    const Tensor blocked = tensorOf(counting(shape), shape, DType::Float16, "nChw4c", seven);
+    const Comparison result = compareTensors(reference, blocked);
+    EXPECT_EQ(result.mismatched, 0);
+    EXPECT_EQ(result.padding.dirty, 4);
+    EXPECT_EQ(result.padding.firstDirtySlot, 3);
+    EXPECT_FALSE(result.equal());
+    EXPECT_TRUE(compareTensors(reference, blocked, {.fillBits = seven}).equal());
+}
+
+TEST(Compare, SaysWhereErrorsCluster) {
+    EXPECT_EQ(whereZeroed({2, 20, 60, 70}, [](const Index& i) { return i[1] >= 16; }),
+              "all in channels 16 to 19 (the last partial block of 16)");
+    EXPECT_EQ(whereZeroed({8, 32}, [](const Index& i) { return i[1] % 8 == 7; }), "all in columns 7 of every 8");
+    EXPECT_EQ(whereZeroed({8, 32}, [](const Index& i) { return i == Index{2, 5}; }), "only at [2, 5]");
+    EXPECT_EQ(whereZeroed({8, 32}, [](const Index& i) { return (i[0] + i[1]) % 2 == 0; }),
+              "spread over the whole tensor");
+}
+
+TEST(Compare, RefusesOtherShapesButNotUnitAxes) {
+    EXPECT_THROW((void)compareTensors(tensorOf(counting({6}), {2, 3}), tensorOf(counting({6}), {3, 2})), Error);
+    EXPECT_TRUE(compareTensors(tensorOf(counting({6}), {2, 3}), tensorOf(counting({6}), {1, 2, 3})).equal());
+}
+
+}  // namespace
+}  // namespace layoutscope

@@ -1,0 +1,249 @@
+#include "core/analysis/explain/explain.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <random>
+
+#include "core/analysis/explain/undo_code.h"
+#include "core/base/text.h"
+#include "core/convert/equivalence.h"
+#include "tests/core/analysis/made_tensors.h"
+#include "tests/support/explain_trial.h"
+
+namespace layoutscope {
+namespace {
+
+using Faults = std::vector<Fault>;
+
+std::vector<double> normals(const Shape& shape, std::uint64_t seed = 1) {
+    std::mt19937_64 random(seed);
+    std::normal_distribution<float> normal;
+    std::vector<double> values(elementCount(shape));
+    for (double& value : values) value = normal(random);
+    return values;
+}
+
+template <typename Change>
+std::vector<double> changed(std::vector<double> values, const Change& change) {
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = change(values[i], i);
+    return values;
+}
+
+class Explain : public testing::Test {
+protected:
+    void use(const Shape& newShape) {
+        shape = newShape;
+        values = normals(shape);
+    }
+    [[nodiscard]] Tensor reference() const { return tensorOf(values, shape); }
+    /// The verdict, with the best candidate left in `best`.
+    Verdict verdictOn(const Suspect& suspect, const ExplainOptions& options = {}) {
+        const Explanation explanation = explain(reference(), suspect, options);
+        best = explanation.candidates.empty() ? std::nullopt : std::optional(explanation.candidates.front());
+        return explanation.verdict;
+    }
+    void expectRecovered(const Shape& newShape, const std::string& layout, std::string_view words) {
+        use(newShape);
+        const Tensor packed = tensorOf(values, shape, DType::Float16, layout);
+        ASSERT_EQ(verdictOn(bareBytes(packed)), Verdict::Explained) << layout;
+        EXPECT_TRUE(sameBytes(best->layout, packed.layout())) << layout << " became " << best->layout.text();
+        EXPECT_EQ(best->dtype, DType::Float16);
+        EXPECT_EQ(best->faults, Faults{}) << layout;
+        EXPECT_NE(best->summary.find(words), std::string::npos) << best->summary;
+    }
+
+    Shape shape{2, 20, 5, 7};
+    std::vector<double> values = normals(shape);
+    std::optional<Candidate> best;
+};
+
+TEST_F(Explain, ACastInTheSameOrderMatches) {
+    EXPECT_EQ(verdictOn(bareBytes(tensorOf(values, shape, DType::BFloat16))), Verdict::Match);
+    EXPECT_EQ(best->dtype, DType::BFloat16);
+    EXPECT_EQ(verdictOn({tensorOf(values, shape, DType::Float16, "NC1HWC0")}), Verdict::Match);
+}
+
+TEST_F(Explain, NamesCatalogLayouts) {
+    expectRecovered({2, 20, 5, 7}, "nChw16c", "layout NC1HWC0");
+    expectRecovered({20, 28, 3, 3}, "FRACTAL_Z:groups=4", "FRACTAL_Z");
+    expectRecovered({24, 64}, "SWIZZLE_128B", "swizzled");
+}
+
+TEST_F(Explain, RecoversLayoutsThatHaveNoName) {
+    expectRecovered({13, 22, 2, 3}, "(n1 n0) (c1 c0) h w -> w c1 n1 h c0 n0, n0=5, c0=6", "c is cut into blocks of 6");
+    expectRecovered({4, 9, 9}, "c h w -> c (h w) | c p -> c p, p=86", "81 padded to 86");
+    expectRecovered({64, 20}, "(g k) w -> (g[0,3,1,2] k) w, g=4",
+                    "blocks of 16 along the row axis are in the order 0, 3, 1, 2");
+    expectRecovered({96, 16}, "(h two d) k -> (h d two) k, h=3, two=2", "rotary permutation for 3 heads");
+    expectRecovered({10, 240}, "o (c p) -> o (p c), c=16", "taken as 16×15");
+    expectRecovered({3, 10, 12}, "c h w -> c[::-1] h w | c h w -> h w c, c=4", "c is reversed");
+    expectRecovered({3, 10, 12}, "pad:h=1+2,w=2+1", "border");
+    expectRecovered({6, 5, 7}, "c h w -> c (h w) | c (k1 k0) -> k1 c k0, k0=8", "35 padded to 40");
+}
+
+TEST_F(Explain, FindsScaleAndBiasThroughQuantisation) {
+    const auto quantised = changed(values, [](double x, std::size_t) { return std::nearbyint(x * 25 + 128); });
+    ASSERT_EQ(verdictOn(bareBytes(tensorOf(quantised, shape, DType::UInt8, "n c h w -> w n h c"))), Verdict::Explained);
+    EXPECT_EQ(best->faults, Faults{Fault::Scale});
+    EXPECT_NEAR(best->rescale.scale, 25, 0.03);
+    EXPECT_NEAR(best->rescale.bias, 128, 0.03);
+}
+
+TEST_F(Explain, NamesEachFaultOfTheBytes) {
+    const Tensor half = tensorOf(values, shape, DType::Float16);
+    std::vector<std::byte> bytes(half.stored().footprint().begin(), half.stored().footprint().end());
+    for (std::size_t i = 0; i < bytes.size(); i += 2) std::swap(bytes[i], bytes[i + 1]);
+    bytes.insert(bytes.begin(), 7, std::byte{0x41});
+    ASSERT_EQ(verdictOn(bareBytes(bytes)), Verdict::Explained);
+    EXPECT_EQ(best->faults, (Faults{Fault::ByteOrder, Fault::Header}));
+    EXPECT_EQ(best->byteOffset, 7);
+
+    StoredArray mislabelled = half.stored();
+    mislabelled.dtype = DType::BFloat16;
+    ASSERT_EQ(verdictOn({Tensor(mislabelled)}), Verdict::Explained);
+    EXPECT_EQ(best->faults, Faults{Fault::WrongDType});
+
+    ASSERT_EQ(verdictOn(bareBytes(tensorOf(values, shape, DType::Float16, "NC1HWC0", 0x7E00))), Verdict::Explained);
+    EXPECT_EQ(best->dirtyPadding, 2 * 12 * 5 * 7);
+}
+
+TEST_F(Explain, NamesRoundingAndOverflow) {
+    const auto cut = changed(values, [](double x, std::size_t) {
+        return std::bit_cast<float>(std::bit_cast<std::uint32_t>(static_cast<float>(x)) & 0xFFFF0000);
+    });
+    for (const DType dtype : {DType::BFloat16, DType::Float32}) {
+        ASSERT_EQ(verdictOn({tensorOf(cut, shape, dtype)}), Verdict::Explained);
+        EXPECT_EQ(best->faults, Faults{Fault::Rounding});
+    }
+    values[3] = 1e5;
+    values[9] = -1e6;
+    ASSERT_EQ(verdictOn({tensorOf(values, shape, DType::Float16)}), Verdict::Explained);
+    EXPECT_EQ(best->overflowed, 2);
+}
+
+TEST_F(Explain, LeftOverBytesAreNeverAMatch) {
+    std::vector<double> longer = values;
+    longer.insert(longer.end(), {1, 2, 3});
+    ASSERT_EQ(verdictOn({tensorOf(longer, {std::ssize(longer)})}), Verdict::Explained);
+    EXPECT_EQ(best->spareBytes, 12);
+}
+
+TEST_F(Explain, OneWrongElementOutsideTheSampleIsFound) {
+    use({300, 1000});
+    const Tensor other =
+        tensorOf(changed(values, [](double x, std::size_t i) { return i == 123'456 ? x + 1 : x; }), shape);
+    ASSERT_EQ(verdictOn({other}), Verdict::Partial);
+    EXPECT_EQ(best->mismatched, 1);
+    EXPECT_EQ(best->where, "only at [123, 456]");
+    EXPECT_EQ(matchedText(*best), "99.9%");
+}
+
+TEST_F(Explain, RestoresWithNanWhereValuesAreLost) {
+    const auto isLost = [](std::size_t i) { return i / 35 % 20 >= 16; };
+    const Suspect suspect =
+        bareBytes(tensorOf(changed(values, [&](double x, std::size_t i) { return isLost(i) ? 0 : 4 * x; }), shape,
+                           DType::Float32, "NHWC"));
+    ASSERT_EQ(verdictOn(suspect), Verdict::Partial);
+    EXPECT_EQ(best->where, "all in channels 16 to 19 (the last partial block of 16)");
+    const std::vector<double> restored =
+        ElementStream(restore(reference(), suspect, *best)).values({0, std::ssize(values)});
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        if (std::abs(values[i]) > 0.01) {
+            ASSERT_TRUE(isLost(i) ? std::isnan(restored[i]) : restored[i] == values[i]) << i;
+        }
+    }
+}
+
+TEST_F(Explain, UnrelatedAndShuffledValuesAreUnexplained) {
+    EXPECT_EQ(verdictOn({tensorOf(normals(shape, 2), shape)}), Verdict::Unexplained);
+    EXPECT_EQ(verdictOn(bareBytes(tensorOf(std::vector<double>(values.size()), shape))), Verdict::Unexplained);
+    use({40});
+    std::vector<double> shuffled = values;
+    std::ranges::shuffle(shuffled, std::mt19937_64(1));
+    EXPECT_EQ(verdictOn({tensorOf(shuffled, shape)}), Verdict::Unexplained);
+}
+
+TEST_F(Explain, SharedZerosOfSparseDataExplainNothing) {
+    const auto sparse = [](double x, std::size_t) { return x > 2 ? x : 0; };
+    values = changed(values, sparse);
+    EXPECT_EQ(verdictOn({tensorOf(changed(normals(shape, 2), sparse), shape)}), Verdict::Unexplained);
+    EXPECT_EQ(verdictOn({tensorOf(values, shape, DType::Float32, "NHWC")}), Verdict::Match);
+    EXPECT_EQ(verdictOn(bareBytes(tensorOf(values, shape, DType::Float32, "NHWC"))), Verdict::Explained);
+}
+
+TEST_F(Explain, SymmetricDataIsAmbiguous) {
+    use({12, 12});
+    values = changed(values, [&](double x, std::size_t i) { return x + values[i % 12 * 12 + i / 12]; });
+    const Explanation explanation = explain(reference(), {reference()});
+    EXPECT_EQ(explanation.verdict, Verdict::Ambiguous);
+    EXPECT_EQ(explanation.candidates.size(), 2U);
+    EXPECT_NE(explanation.summary.find("probe --shape"), std::string::npos);
+}
+
+TEST_F(Explain, AnAllowanceAdmitsQuantisationButNotALostRow) {
+    use({16, 64});
+    auto coarse = changed(values, [](double x, std::size_t) { return std::nearbyint(x * 2) / 2; });
+    const ExplainOptions options{
+        .firstFit = true, .trustLabel = true, .admitsNoise = false, .allowance = {32, std::vector<float>(32, 0.26F)}};
+    EXPECT_EQ(verdictOn({tensorOf(coarse, shape)}, options), Verdict::Match);
+    std::fill_n(coarse.begin() + 64, 64, 0);
+    ASSERT_EQ(verdictOn({tensorOf(coarse, shape)}, options), Verdict::Partial);
+    EXPECT_EQ(best->where, "all in row 1");
+}
+
+TEST_F(Explain, StopsWhenAsked) {
+    std::stop_source stop;
+    const PassControl control{stop.get_token(), [&](double) { stop.request_stop(); }};
+    EXPECT_THROW((void)explain(reference(), {tensorOf(normals(shape, 2), shape)}, {}, control), Cancelled);
+}
+
+TEST(UndoCode, ReversesEachStepInTurn) {
+    const Candidate candidate{
+        .layout = Layout::make("c h w -> c[::-1] h w | c h w -> h w c, c=4", {3, 2, 5}, DType::UInt8),
+        .dtype = DType::UInt8,
+        .byteOffset = 8,
+        .rescale = {2, -1},
+        .faults = {Fault::Scale}};
+    EXPECT_EQ(undoCode(candidate), R"(import numpy as np
+
+def undo(data: bytes) -> np.ndarray:
+    x = np.frombuffer(data[8:48], np.uint8)
+    x = x.reshape(2, 5, 4)  # h w c
+    x = x.transpose(2, 0, 1)
+    x = x[:3]
+    x = x[::-1]
+    return (x.astype(np.float32) + 1) / 2
+)");
+}
+
+std::int64_t fromEnvironment(const char* name, std::int64_t otherwise) {
+    const char* text = std::getenv(name);
+    return text == nullptr ? otherwise : parseInteger(text).value_or(otherwise);
+}
+
+// EXPLAIN_TRIALS and EXPLAIN_FIRST_SEED give a longer run, or one seed.
+TEST(ExplainTrials, NearlyAllAreRecoveredAndNoneIsWrong) {
+    const std::int64_t first = fromEnvironment("EXPLAIN_FIRST_SEED", 0);
+    const std::int64_t trials = fromEnvironment("EXPLAIN_TRIALS", 60);
+    std::int64_t recovered = 0;
+    std::int64_t unrelated = 0;
+    for (std::int64_t seed = first; seed < first + trials; ++seed) {
+        const ExplainTrial trial = makeExplainTrial(seed);
+        const Explanation explanation = explain(trial.reference, trial.suspect);
+        const TrialOutcome outcome = judgeTrial(trial, explanation);
+        const std::string account =
+            fmt::format("seed {}: {}\n    {}: {}", seed, trial.story, nameOf(explanation.verdict), explanation.summary);
+        EXPECT_NE(outcome, TrialOutcome::Wrong) << account;
+        if (outcome == TrialOutcome::Missed) fmt::print("missed {}\n", account);
+        recovered += outcome == TrialOutcome::Recovered && trial.related ? 1 : 0;
+        unrelated += trial.related ? 0 : 1;
+    }
+    fmt::print("{} of {} related pairs recovered; {} pairs were unrelated\n", recovered, trials - unrelated, unrelated);
+    EXPECT_GE(recovered * 100, (trials - unrelated) * 95);
+}
+
+}  // namespace
+}  // namespace layoutscope

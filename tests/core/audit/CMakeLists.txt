@@ -1,1 +1,0 @@
-add_layoutscope_test(audit_tests SOURCES audit_test.cpp LIBRARIES layoutscope_test_support)
