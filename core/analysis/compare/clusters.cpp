@@ -10,36 +10,39 @@
 namespace layoutscope {
 namespace {
 
-constexpr std::size_t kMostRunsListed = 4;
+constexpr std::int64_t kMostRunsListed = 4;
 
 struct Run {
     std::int64_t first = 0;
     std::int64_t last = 0;
 };
 
-std::vector<Run> runsOf(const std::vector<bool>& hit) {
-    std::vector<Run> runs;
-    for (std::int64_t i = 0; i < std::ssize(hit); ++i) {
-        if (!hit[i]) continue;
-        if (runs.empty() || runs.back().last != i - 1) runs.push_back({i, i});
-        runs.back().last = i;
+/// The runs of indices that are hit along one axis. A flat dump can have billions, so only the first few are kept.
+struct Runs {
+    explicit Runs(const std::vector<bool>& hit) {
+        const std::int64_t extent = std::ssize(hit);
+        for (std::int64_t i = 0; i < extent; ++i) {
+            if (!hit[i]) continue;
+            Run run{i, i};
+            while (i + 1 < extent && hit[i + 1]) run.last = ++i;
+            if (count == 1) period = run.first - last.first;
+            if (run.first != last.first + period || run.last != std::min(last.last + period, extent - 1)) period = 0;
+            if (count++ < kMostRunsListed) listed.push_back(run);
+            indices += run.last - run.first + 1;
+            last = run;
+        }
+        if (count < 3 || listed[0].first >= period || last.first + period < extent) period = 0;
     }
-    return runs;
-}
+
+    std::vector<Run> listed;
+    Run last;
+    std::int64_t count = 0;
+    std::int64_t indices = 0;
+    std::int64_t period = 0;  ///< The distance at which equal runs repeat over the whole axis; 0 if they do not.
+};
 
 std::string runText(const Run& run) {
     return run.first == run.last ? std::to_string(run.first) : fmt::format("{} to {}", run.first, run.last);
-}
-
-/// The distance at which equal runs repeat over the whole axis; 0 if they do not.
-std::int64_t periodOf(const std::vector<Run>& runs, std::int64_t extent) {
-    const std::int64_t period = runs[1].first - runs[0].first;
-    for (std::size_t i = 1; i < runs.size(); ++i) {
-        const bool repeats = runs[i].first == runs[i - 1].first + period &&
-                             runs[i].last == std::min(runs[i - 1].last + period, extent - 1);
-        if (!repeats) return 0;
-    }
-    return runs.front().first < period && runs.back().first + period >= extent ? period : 0;
 }
 
 std::string lastBlockNote(const Run& run, std::int64_t extent) {
@@ -82,25 +85,24 @@ void Clusters::add(const std::vector<std::int64_t>& positions) {
 
 std::string Clusters::axisText(std::size_t axis) const {
     const std::int64_t extent = m_shape[axis];
-    const std::vector<Run> runs = runsOf(m_hit[axis]);
-    const std::int64_t indices = std::count(m_hit[axis].begin(), m_hit[axis].end(), true);
+    const Runs runs(m_hit[axis]);
+    const std::int64_t indices = runs.indices;
     const bool isVector = m_shape.size() == 1;
     // A few scattered elements leave indices out by chance, which is no cluster.
     const double chance = std::pow(static_cast<double>(indices) / static_cast<double>(extent), m_count - indices);
-    if (indices == extent || (chance > 0.05 && !isVector && runs.size() > 1)) return "";
+    if (indices == extent || (chance > 0.05 && !isVector && runs.count > 1)) return "";
 
     const std::string noun = isVector ? "elements" : nounFor(m_names[axis], indices > 1);
-    if (runs.size() == 1) return fmt::format("{} {}{}", noun, runText(runs[0]), lastBlockNote(runs[0], extent));
-    if (const std::int64_t period = periodOf(runs, extent); period > 0 && runs.size() > 2) {
-        return fmt::format("{} {} of every {}", noun, runText(runs[0]), period);
-    }
-    if (runs.size() > kMostRunsListed) {
-        const Run span{runs.front().first, runs.back().last};
+    const Run& first = runs.listed[0];
+    if (runs.count == 1) return fmt::format("{} {}{}", noun, runText(first), lastBlockNote(first, extent));
+    if (runs.period > 0) return fmt::format("{} {} of every {}", noun, runText(first), runs.period);
+    if (runs.count > kMostRunsListed) {
+        const Run span{first.first, runs.last.last};
         return 2 * (span.last - span.first) < extent ? fmt::format("{} {}", noun, runText(span)) : "";
     }
     std::vector<std::string> listed;
-    listed.reserve(runs.size());
-    for (const Run& run : runs) listed.push_back(runText(run));
+    listed.reserve(runs.listed.size());
+    for (const Run& run : runs.listed) listed.push_back(runText(run));
     return fmt::format("{} {}", noun, join(listed, ", "));
 }
 

@@ -171,28 +171,22 @@ bool equalButForUnitAxes(Shape a, Shape b) {
     return a == b;
 }
 
-Conversion occupancyOf(const Layout& layout) {
-    const std::byte one{1};
-    const StoredArray ones{.storage = Buffer::copyOf({&one, 1}),
-                           .shape = layout.shape(),
-                           .strideElems = std::vector<std::int64_t>(layout.shape().size(), 0)};
-    return {.source = Tensor(ones), .layout = layout, .dtype = DType::UInt8};
-}
-
 PaddingCheck checkPadding(const Tensor& tensor, std::uint64_t fillBits, const PassControl& control) {
-    PaddingCheck check{.slotCount = tensor.layout().paddingCount()};
+    PaddingCheck check{.slotCount = tensor.layout().slotCount() - tensor.layout().elementCount()};
     if (check.slotCount == 0) return check;
-    const Conversion occupancy = occupancyOf(tensor.layout());
+    const Conversion rebuilt{.source = tensor,
+                             .layout = tensor.layout(),
+                             .dtype = DType::Float64,
+                             .fillBits = std::bit_cast<std::uint64_t>(valueOf(fillBits, tensor.dtype()))};
     const Converter converter("cpu");
     const ElementStream stored{Tensor(tensor.stored())};
-    const double fill = valueOf(fillBits, tensor.dtype());
     const auto inspect = [&](SlotRange range) -> std::function<void()> {
-        std::vector<std::byte> occupied(range.size());
-        converter.convert(occupancy, range, occupied);
+        std::vector<double> wanted(range.size());
+        converter.convert(rebuilt, range, std::as_writable_bytes(std::span(wanted)));
         const std::vector<double> values = stored.values(range);
         PaddingCheck part;
         for (std::int64_t i = 0; i < range.size(); ++i) {
-            if (occupied[i] != std::byte{0} || Tolerance{}.admits(fill, values[i])) continue;
+            if (wanted[i] == values[i] || Tolerance{}.admits(wanted[i], values[i])) continue;
             if (part.dirty++ == 0) part.firstDirtySlot = range.begin + i;
         }
         return [&check, part] {
@@ -211,7 +205,9 @@ Comparison compareTensors(const Tensor& reference, const Tensor& other, const Co
         fail("the logical shapes differ: {} against {}", shapeText(shape), shapeText(other.shape()));
     }
     Comparison all{.narrower = narrowerOf(reference.dtype(), other.dtype()), .elements = elementCount(shape)};
-    const Tolerance usual = defaultTolerance(all.narrower);
+    // The rounding of so narrow a float reaches its next value, and within one dtype there was no rounding.
+    const bool exact = reference.dtype() == other.dtype() && bitsOf(all.narrower) <= 8;
+    const Tolerance usual = exact ? Tolerance{} : defaultTolerance(all.narrower);
     all.tolerance = {options.relative.value_or(usual.relative), options.absolute.value_or(usual.absolute)};
 
     const Comparer comparer(reference, other, all, options.worstCount);

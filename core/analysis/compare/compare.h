@@ -29,7 +29,7 @@ struct SpecialCounts {
 };
 
 struct PaddingCheck {
-    std::int64_t slotCount = 0;
+    std::int64_t slotCount = 0;  ///< The copies in a border included.
     std::int64_t dirty = 0;
     std::int64_t firstDirtySlot = -1;
 };
@@ -61,10 +61,8 @@ struct Comparison {
 [[nodiscard]] Comparison compareTensors(const Tensor& reference, const Tensor& other,
                                         const CompareOptions& options = {}, const PassControl& control = {});
 
-/// Counts the padding slots whose value is not that of `fillBits`. Any NaN equals any other, and −0 equals 0.
+/// Counts the padding slots whose value is not that of `fillBits`, and the slots of a reflected or replicated border
+/// that differ from their element. Any NaN equals any other, and −0 equals 0.
 [[nodiscard]] PaddingCheck checkPadding(const Tensor& tensor, std::uint64_t fillBits, const PassControl& control = {});
-
-/// The slots of `layout` as uint8: 1 where an element lies, and 0 for padding.
-[[nodiscard]] Conversion occupancyOf(const Layout& layout);
 
 }  // namespace layoutscope

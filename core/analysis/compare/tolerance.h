@@ -14,7 +14,8 @@ struct Tolerance {
     double absolute = 0;
 
     [[nodiscard]] bool admits(double reference, double other) const {
-        if (!std::isfinite(reference)) return reference == other || (std::isnan(reference) && std::isnan(other));
+        if (!std::isfinite(reference) || !std::isfinite(other))
+            return reference == other || (std::isnan(reference) && std::isnan(other));
         return std::abs(other - reference) <= absolute + relative * std::abs(reference);
     }
 };

@@ -75,10 +75,28 @@ TEST(Compare, PaddingIsCheckedAgainstTheFill) {
     EXPECT_TRUE(compareTensors(reference, blocked, {.fillBits = seven}).equal());
 }
 
+TEST(Compare, TheCopiesInABorderAreChecked) {
+    const Tensor reference = tensorOf({1, 2, 3}, {3});
+    const Layout reflected = Layout::make("pad:w=2+1,mode=reflect", {3}, DType::Float32);
+    EXPECT_TRUE(compareTensors(reference, {tensorOf({3, 2, 1, 2, 3, 2}, {6}).stored(), reflected}).equal());
+    const Comparison replicated = compareTensors(reference, {tensorOf({3, 1, 1, 2, 3, 3}, {6}).stored(), reflected});
+    EXPECT_EQ(replicated.padding.slotCount, 3);
+    EXPECT_EQ(replicated.padding.dirty, 2);
+    EXPECT_EQ(replicated.padding.firstDirtySlot, 1);
+}
+
+TEST(Compare, NeighbouringValuesOfANarrowFloatDiffer) {
+    for (const DType dtype : {DType::Float8E8M0Fnu, DType::Float4E2M1Fn})
+        EXPECT_EQ(compareTensors(tensorOf({1, 2}, {2}, dtype), tensorOf({0.5, 2}, {2}, dtype)).mismatched, 1);
+}
+
 TEST(Compare, SaysWhereErrorsCluster) {
     EXPECT_EQ(whereZeroed({2, 20, 60, 70}, [](const Index& i) { return i[1] >= 16; }),
               "all in channels 16 to 19 (the last partial block of 16)");
     EXPECT_EQ(whereZeroed({8, 32}, [](const Index& i) { return i[1] % 8 == 7; }), "all in columns 7 of every 8");
+    EXPECT_EQ(whereZeroed({99}, [](const Index& i) { return i[0] % 4 > 1; }), "all in elements 2 to 3 of every 4");
+    EXPECT_EQ(whereZeroed({99}, [](const Index& i) { return i[0] % 4 > 1 && i[0] < 40; }), "all in elements 2 to 39");
+    EXPECT_EQ(whereZeroed({99}, [](const Index& i) { return i[0] % 40 == 1 && i[0] < 50; }), "all in elements 1, 41");
     EXPECT_EQ(whereZeroed({8, 32}, [](const Index& i) { return i == Index{2, 5}; }), "only at [2, 5]");
     EXPECT_EQ(whereZeroed({8, 32}, [](const Index& i) { return (i[0] + i[1]) % 2 == 0; }),
               "spread over the whole tensor");
