@@ -110,10 +110,12 @@ public:
     Tally operator()(SlotRange range, std::vector<std::int64_t>& mismatches) const {
         const DType dtype = suspect().dtype();
         const Tensor& reference = m_problem.reference;
-        if (dtype == reference.dtype() && m_fit.model.rescale == Rescale{} && !m_aligned.present) {
+        const auto isWord = [](DType each) { return !isFloat(each) && bitsOf(each) == 64; };
+        const bool words = isWord(dtype) && isWord(reference.dtype());
+        if ((words || dtype == reference.dtype()) && m_fit.model.rescale == Rescale{} && !m_aligned.present) {
             const auto found = read<std::byte>(suspect(), dtype, range);
             const std::byte* wanted = m_problem.referenceValues.data() + bytesFor(dtype, range.begin);
-            if (!isFloat(dtype) && bitsOf(dtype) == 64) return compareWords(wanted, found.data(), range, mismatches);
+            if (words) return compareWords(wanted, found.data(), range, mismatches);
             if (m_problem.sample.modeShare < 0.6 && std::memcmp(wanted, found.data(), found.size()) == 0) {
                 return {.rare = range.size()};
             }

@@ -153,6 +153,10 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view s
     return fmt::format("{} {}", withThousands(count), count == 1 ? one : several);
 }
 
+bool hasCopies(const Layout& layout) {
+    return layout.slotCount() > layout.elementCount() + layout.paddingCount();
+}
+
 std::string faultSentence(Fault fault, const Candidate& candidate, const Problem& problem) {
     switch (fault) {
         case Fault::WrongDType:
@@ -169,7 +173,8 @@ std::string faultSentence(Fault fault, const Candidate& candidate, const Problem
             return fmt::format("{} out of range for {}.", counted(candidate.overflowed, "value was", "values were"),
                                nameOf(candidate.dtype));
         case Fault::DirtyPadding:
-            return fmt::format("{} not zero.", counted(candidate.dirtyPadding, "padding slot is", "padding slots are"));
+            return fmt::format("{} not {}.", counted(candidate.dirtyPadding, "padding slot is", "padding slots are"),
+                               hasCopies(candidate.layout) ? "what the layout puts there" : "zero");
         case Fault::MissingValues:
             break;
     }

@@ -146,6 +146,7 @@ PackerCheck checkPacker(const ProbeCode& code, const std::vector<StoredArray>& o
                           : Layout::make(best.layout.pattern(), code.shape(), code.dtype());
         if (intended && sameBytes(*intended, best.layout)) best.layout = *intended;
         check.performed = best.layout;
+        check.strayElements = best.mismatched;
         check.summary = accountOf(best);
     }
     if (check.lostElements > 0)

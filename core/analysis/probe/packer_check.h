@@ -20,11 +20,12 @@ struct Departure {
 };
 
 struct PackerCheck {
-    Tensor
-        found;  ///< Flat int32: for each slot the position of its element plus 1, 0 for zero, and -1 for anything else.
+    /// Flat int32: for each slot the position of its element plus 1, 0 for zero, and -1 for anything else.
+    Tensor found;
     std::optional<Layout> performed;  ///< Empty if no pattern describes the output.
     std::string summary;              ///< What the packer did.
     std::int64_t lostElements = 0;    ///< Those that no slot holds.
+    std::int64_t strayElements = 0;   ///< Those that are not where `performed` puts them.
 
     /// These need an intended layout.
     std::optional<Tensor> intended;  ///< As `found` should be, in the layout's device shape.
@@ -34,8 +35,10 @@ struct PackerCheck {
     /// `found` in the shape of `intended`, cut short or filled up with zeros. @pre intended.
     [[nodiscard]] Tensor foundAsIntended() const;
 
-    /// As intended; or, with no intended layout, a pattern that loses nothing.
-    [[nodiscard]] bool passes() const { return intended ? departingSlots == 0 : performed && lostElements == 0; }
+    /// As intended; or, with no intended layout, a pattern that places every element.
+    [[nodiscard]] bool passes() const {
+        return intended ? departingSlots == 0 : performed && lostElements == 0 && strayElements == 0;
+    }
 };
 
 /// `outputs` has one array for each probe, in order, of any dtype that holds the values. Padding must be zero.

@@ -84,6 +84,46 @@ TEST_F(Explain, RecoversLayoutsThatHaveNoName) {
     expectRecovered({6, 5, 7}, "c h w -> c (h w) | c (k1 k0) -> k1 c k0, k0=8", "35 padded to 40");
 }
 
+TEST_F(Explain, RecoversBordersThatCopy) {
+    expectRecovered({3, 10, 12}, "pad:h=1,w=1,mode=reflect", "h: reflected border of 1 + 1");
+    expectRecovered({3, 10, 12}, "pad:h=0+1,w=0+1,mode=replicate", "w: replicated border of 0 + 1");
+    expectRecovered({1, 20, 9, 11}, "pad:h=2+3,w=3+2,mode=reflect | NHWC", "w: reflected border of 3 + 2");
+    expectRecovered({2, 20, 9, 11}, "pad:h=2,w=2,mode=replicate | NC1HWC0", "c is cut into blocks of 16");
+}
+
+TEST_F(Explain, ASmallErrorInOneChannelIsNotNoise) {
+    const auto faulty = changed(values, [](double x, std::size_t i) { return i / 35 % 20 == 3 ? 1.1 * x : x; });
+    for (const DType dtype : {DType::Float32, DType::Float16}) {
+        ASSERT_EQ(verdictOn({tensorOf(faulty, shape, dtype)}), Verdict::Partial);
+        EXPECT_EQ(best->where, "all in channel 3");
+    }
+}
+
+TEST_F(Explain, AMaskDoesNotHideTheValuesBesideIt) {
+    for (const double kept : {0, 1}) {
+        const auto masked = [&](double x, std::size_t i) { return i % 7 <= i / 7 % 5 ? x : kept * x - 1e4; };
+        values = changed(normals(shape), masked);
+        EXPECT_EQ(verdictOn({tensorOf(values, shape, DType::BFloat16)}), Verdict::Match);
+        const Verdict unrelated = verdictOn({tensorOf(changed(normals(shape, 2), masked), shape)});
+        EXPECT_TRUE(unrelated == Verdict::Partial || unrelated == Verdict::Unexplained) << nameOf(unrelated);
+    }
+}
+
+TEST_F(Explain, AWrongTokenIsNotExplainedAway) {
+    values = changed(values, [](double x, std::size_t) { return std::round(std::abs(x) * 10000); });
+    const auto wrong = changed(values, [](double x, std::size_t i) { return i == 9 ? x + 1 : x; });
+    ASSERT_EQ(verdictOn({tensorOf(wrong, shape, DType::Int32)}), Verdict::Partial);
+    EXPECT_EQ(best->where, "only at [0, 0, 1, 2]");
+}
+
+TEST_F(Explain, HugeValuesDoNotMatchWhateverTheyAre) {
+    const auto times = [&](double factor) {
+        return tensorOf(changed(values, [&](double x, std::size_t) { return x * factor; }), shape, DType::Float64);
+    };
+    EXPECT_EQ(explain(times(1e307), {times(1e307)}).verdict, Verdict::Match);
+    EXPECT_NE(explain(times(1e307), {times(2e307)}).verdict, Verdict::Match);
+}
+
 TEST_F(Explain, FindsScaleAndBiasThroughQuantisation) {
     const auto quantised = changed(values, [](double x, std::size_t) { return std::nearbyint(x * 25 + 128); });
     ASSERT_EQ(verdictOn(bareBytes(tensorOf(quantised, shape, DType::UInt8, "n c h w -> w n h c"))), Verdict::Explained);

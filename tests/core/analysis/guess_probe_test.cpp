@@ -95,6 +95,14 @@ TEST(Probe, ShowsTheMappingPerformedAndItsFirstDeparture) {
     EXPECT_THROW((void)checkPacker(code, {packed(code, "plain")[0]}, intended), Error);
 }
 
+TEST(Probe, ElementsThatLeaveThePatternFailWithNoIntendedLayout) {
+    const ProbeCode code({3, 5, 7}, DType::Float32);
+    std::vector<double> values = valuesOf(code.probe(0));
+    EXPECT_TRUE(checkPacker(code, {tensorOf(values, code.shape()).stored()}, {}).passes());
+    std::swap(values[5], values[9]);
+    EXPECT_FALSE(checkPacker(code, {tensorOf(values, code.shape()).stored()}, {}).passes());
+}
+
 TEST(Probe, AFullReversalIsAFlipAndNotAScale) {
     const ProbeCode code({5, 7}, DType::Float32);
     const std::string flip = "h w -> h[::-1] w[::-1]";

@@ -29,6 +29,8 @@ struct Axis {
     std::int64_t paddedTop = 0;  ///< The extent that the outermost digit is padded to, if it is.
     std::int64_t before = 0;     ///< Positions of a border.
     std::int64_t after = 0;
+
+    [[nodiscard]] bool hasBorder() const { return before + after > 0; }
 };
 
 /// A digit of some axis's placing.
@@ -135,8 +137,9 @@ std::optional<Axis> axisOf(const std::string& name, AxisOffsets offsets, bool pe
 
 class Assembler {
 public:
-    Assembler(std::vector<Axis> axes, std::int64_t origin, std::int64_t slotCount, const IsUniform& isUniform)
-        : m_axes(std::move(axes)), m_first(origin), m_slotCount(slotCount), m_isUniform(isUniform) {
+    Assembler(std::vector<Axis> axes, std::int64_t origin, std::int64_t slotCount, const IsUniform& isUniform,
+              Border::Mode border)
+        : m_axes(std::move(axes)), m_first(origin), m_slotCount(slotCount), m_isUniform(isUniform), m_border(border) {
         for (Axis& axis : m_axes) {
             m_first += axis.origin;
             for (std::size_t digit = 0; digit < axis.placing.size(); ++digit) m_places.push_back({&axis, digit});
@@ -149,7 +152,8 @@ public:
         for (std::size_t k = 1; k < m_places.size(); ++k) {
             if (m_places[k].get().stride < spanOf(k - 1)) return std::nullopt;
         }
-        if (m_first > 0 && m_isUniform(0, m_first)) takeBorder();
+        if (copies() || (m_first > 0 && m_isUniform(0, m_first))) takeBorder();
+        if (copies() && std::ranges::none_of(m_axes, &Axis::hasBorder)) return std::nullopt;
         measurePadding();
         std::vector<std::string> stages;
         std::vector<const Axis*> order;
@@ -168,12 +172,13 @@ public:
     }
 
 private:
+    [[nodiscard]] bool copies() const { return m_border != Border::Mode::Constant; }
+
     [[nodiscard]] std::int64_t spanOf(std::size_t k) const {
         return m_places[k].get().stride * m_places[k].get().extent;
     }
 
-    /// Blank slots before the first element are a border if they, and the gaps after each axis, come to whole
-    /// positions.
+    /// The slots before the first element are a border if they, and the gaps after each axis, come to whole positions.
     void takeBorder() {
         std::vector<std::pair<std::int64_t, std::int64_t>> borders;
         if (m_first % m_places[0].get().stride != 0) return;
@@ -184,11 +189,12 @@ private:
             const std::int64_t after = room / digit.stride - digit.extent - before;
             if (room % digit.stride != 0 || after < 0 || (before > 0 && m_places[k].axis->placing.size() > 1)) return;
             // Blank slots before the whole buffer alone are more likely a header.
-            if (before > 0 && after == 0 && k + 1 == m_places.size()) return;
+            if (before > 0 && after == 0 && k + 1 == m_places.size() && !copies()) return;
             borders.emplace_back(before, after);
         }
         for (std::size_t k = 0; k < m_places.size(); ++k) {
-            if (borders[k].first == 0) continue;
+            // A gap that only follows an axis is padding, unless no border precedes any.
+            if (borders[k].first == 0 && (m_first > 0 || m_places[k].axis->placing.size() > 1)) continue;
             std::tie(m_places[k].axis->before, m_places[k].axis->after) = borders[k];
             m_places[k].get().extent += borders[k].first + borders[k].second;
         }
@@ -213,7 +219,7 @@ private:
 
     [[nodiscard]] bool onlyReordersAxes() const {
         return m_pitches.empty() && std::ranges::all_of(m_axes, [](const Axis& axis) {
-                   return axis.placing.size() <= 1 && axis.paddedTop == 0 && axis.before == 0;
+                   return axis.placing.size() <= 1 && axis.paddedTop == 0 && !axis.hasBorder();
                });
     }
 
@@ -222,9 +228,10 @@ private:
         std::vector<std::string> names;
         for (const Axis& axis : m_axes) {
             names.push_back(axis.name);
-            if (axis.before > 0) borders.push_back(fmt::format("{}={}+{}", axis.name, axis.before, axis.after));
+            if (axis.hasBorder()) borders.push_back(fmt::format("{}={}+{}", axis.name, axis.before, axis.after));
         }
         if (borders.empty()) return;
+        if (copies()) borders.emplace_back(m_border == Border::Mode::Reflect ? "mode=reflect" : "mode=replicate");
         if (afterPermuting) stages.push_back(stageText(names, names, {}));
         stages.push_back("pad:" + join(borders, ","));
     }
@@ -288,6 +295,7 @@ private:
     std::int64_t m_first;
     std::int64_t m_slotCount;
     const IsUniform& m_isUniform;
+    Border::Mode m_border;
 };
 
 /// Whether an axis's digits lie together in memory, only in another order. It then reads best as one permuted axis.
@@ -304,7 +312,7 @@ bool staysTogether(std::vector<Digit> digits, std::int64_t extent) {
 }  // namespace
 
 std::optional<Factored> factorTables(const SlotTables& tables, const std::vector<std::string>& names,
-                                     std::int64_t slotCount, const IsUniform& isUniform) {
+                                     std::int64_t slotCount, const IsUniform& isUniform, Border::Mode border) {
     // Offsets that rise in blocks may still be a rotation, which no placing holds; permuting first then finds it.
     for (const bool permutesFirst : {false, true}) {
         std::vector<Axis> axes;
@@ -321,7 +329,8 @@ std::optional<Factored> factorTables(const SlotTables& tables, const std::vector
             axes.push_back(std::move(*axis));
         }
         if (entries * kLeastElementsPerEntry > elements) return std::nullopt;
-        if (auto factored = Assembler(std::move(axes), tables.origin, slotCount, isUniform).assemble()) return factored;
+        if (auto factored = Assembler(std::move(axes), tables.origin, slotCount, isUniform, border).assemble())
+            return factored;
     }
     return std::nullopt;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/analysis/explain/recover/offsets.h"
+#include "core/layout/stage.h"
 
 namespace layoutscope::explaining {
 
@@ -23,7 +24,10 @@ using IsUniform = std::function<bool(std::int64_t begin, std::int64_t end)>;
 
 /// The simplest pattern with these offsets in a buffer of `slotCount`, with the axes called `names`. Unknown offsets
 /// are continued from their neighbours. Empty if it would take a list that is long, or whose entries move few elements.
+/// With a `border` that copies, the gaps around the axes are taken for one, whatever they hold; empty if there are
+/// none.
 [[nodiscard]] std::optional<Factored> factorTables(const SlotTables& tables, const std::vector<std::string>& names,
-                                                   std::int64_t slotCount, const IsUniform& isUniform);
+                                                   std::int64_t slotCount, const IsUniform& isUniform,
+                                                   Border::Mode border);
 
 }  // namespace layoutscope::explaining

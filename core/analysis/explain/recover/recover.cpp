@@ -89,6 +89,24 @@ void joinSplit(SlotTables& tables, std::size_t axis) {
     tables.offsets.erase(tables.offsets.begin() + static_cast<std::ptrdiff_t>(axis) + 1);
 }
 
+/// Whether the layout's border holds copies of their elements, as far as a sample tells, and not one constant.
+bool holdsCopies(const Haystack& haystack, const Layout& layout) {
+    constexpr std::int64_t kDraws = 128;
+    if (layout.slotCount() != haystack.size()) return false;
+    std::vector<std::int64_t> slots = drawPositions(haystack.size(), 2 * kDraws);
+    // However thin a border is, it lies at the ends of the buffer.
+    for (std::int64_t i = 0; i < std::min(kDraws, haystack.size()); ++i)
+        slots.insert(slots.end(), {i, haystack.size() - 1 - i});
+    std::set<float> copies;
+    for (const std::int64_t slot : slots) {
+        const std::optional<Index> index = layout.indexAt(slot);
+        if (!index || layout.slotOf(*index) == slot) continue;
+        if (!Tolerance{}.admits(haystack[layout.slotOf(*index)], haystack[slot])) return false;
+        if (!std::isnan(haystack[slot])) copies.insert(haystack[slot]);
+    }
+    return copies.size() > 1;
+}
+
 struct Attempt {
     Relation relation;
     double looseness = 0;
@@ -212,10 +230,28 @@ private:
         return rescale;
     }
 
+    /// What looks like a header and dirty padding may be a reflected or a replicated border.
+    [[nodiscard]] std::optional<Factored> factor(const Haystack& haystack, const View& view,
+                                                 const SlotTables& tables) const {
+        const auto isUniform = [&](std::int64_t begin, std::int64_t end) { return haystack.isUniform(begin, end); };
+        const auto with = [&](Border::Mode border) {
+            return factorTables(tables, view.names, haystack.size(), isUniform, border);
+        };
+        std::optional<Factored> padded = with(Border::Mode::Constant);
+        if (!padded || haystack.size() <= m_problem.referenceValues.count()) return padded;
+        for (const Border::Mode border : {Border::Mode::Reflect, Border::Mode::Replicate}) {
+            std::optional<Factored> bordered = with(border);
+            if (!bordered) break;
+            const std::optional<Layout> layout =
+                tryLayout(view.stage + bordered->pattern, m_problem.shape(), haystack.reading().dtype);
+            if (layout && holdsCopies(haystack, *layout)) return bordered;
+        }
+        return padded;
+    }
+
     void consider(Haystack& haystack, const View& view, const SlotTables& tables) {
         for (const AxisOffsets& offsets : tables.offsets) haystack.spend(200 * std::ssize(offsets));
-        const auto isUniform = [&](std::int64_t begin, std::int64_t end) { return haystack.isUniform(begin, end); };
-        const std::optional<Factored> factored = factorTables(tables, view.names, haystack.size(), isUniform);
+        const std::optional<Factored> factored = factor(haystack, view, tables);
         if (!factored || factored->firstSlot >= haystack.size()) return;
         ByteReading reading = haystack.reading();
         if (factored->firstSlot * bitsOf(reading.dtype) % 8 != 0) return;

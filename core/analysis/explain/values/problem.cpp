@@ -46,6 +46,33 @@ void favourRareValues(std::vector<std::int64_t>& positions, const SlotValues& va
     }
 }
 
+/// If `centre` is a mask such as -1e9, the values that it dwarfs, sorted. Otherwise none.
+std::vector<double> unmaskedValues(const std::vector<double>& values, double centre) {
+    constexpr std::size_t kFewest = 16;
+    std::vector<double> small;
+    for (const double value : values) {
+        if (std::abs(value) < std::abs(centre) / 2) small.push_back(value);
+    }
+    std::ranges::sort(small);
+    const bool vary = small.size() >= kFewest && small.front() != small.back();
+    return vary && 32 * std::max(-small.front(), small.back()) < std::abs(centre) ? small : std::vector<double>{};
+}
+
+double spreadOf(const std::vector<double>& values, double centre) {
+    std::vector<double> distances;
+    for (const double value : values) {
+        if (const double distance = std::abs(value - centre); std::isfinite(distance) && distance > 0)
+            distances.push_back(distance);
+    }
+    if (distances.empty()) return 0;
+    // Outliers must not make everything else look alike.
+    std::ranges::sort(distances);
+    const double most = 10 * distances[distances.size() / 4];
+    double spread = 0;
+    for (const double distance : distances) spread += std::min(distance, most) / static_cast<double>(distances.size());
+    return spread;
+}
+
 Sample sampleOf(const SlotValues& values, const Shape& shape) {
     Sample sample;
     const std::vector<double> sorted = sortedSample(values, kSampleSize);
@@ -61,21 +88,13 @@ Sample sampleOf(const SlotValues& values, const Shape& shape) {
     }
     std::vector<std::int64_t> positions = drawPositions(values.count(), kSampleSize);
     if (sample.modeShare > 0.6) favourRareValues(positions, values, sample.mode);
-    std::vector<double> distances;
     for (const std::int64_t position : positions) {
         sample.indices.push_back(unflatten(shape, position));
         sample.values.push_back(values[position]);
-        const double distance = std::abs(values[position] - sample.centre);
-
-        if (std::isfinite(distance) && distance > 0) distances.push_back(distance);
     }
-
-    if (distances.empty()) return sample;
-    // Outliers, and masks of -1e9, must not make everything else look alike.
-    std::ranges::sort(distances);
-    const double most = 10 * distances[distances.size() / 4];
-    for (const double distance : distances) sample.spread += std::min(distance, most);
-    sample.spread /= static_cast<double>(distances.size());
+    const std::vector<double> unmasked = unmaskedValues(sample.values, sample.centre);
+    if (!unmasked.empty()) sample.centre = unmasked[unmasked.size() / 2];
+    sample.spread = spreadOf(unmasked.empty() ? sample.values : unmasked, sample.centre);
     return sample;
 }
 

@@ -14,7 +14,7 @@ struct Sample {
     std::vector<double> values;
     double mode = 0;       ///< The most common value.
     double modeShare = 0;  ///< Of the whole reference.
-    double centre = 0;     ///< The median, or a dominant value nearer to zero, as after a ReLU.
+    double centre = 0;     ///< The median, or a dominant value nearer to zero, as after a ReLU. Never a mask.
     double spread = 0;     ///< The mean distance of the other values from it.
     double rms = 0;
 };

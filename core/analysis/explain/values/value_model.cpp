@@ -63,8 +63,23 @@ bool mustBeExact(Pairs pairs, const ValueModel& model) {
            std::ranges::all_of(pairs, [&](const ValuePair& p) { return whole(p.reference) && whole(p.found); });
 }
 
-double noiseLevel(Pairs pairs, const ValueModel& model, bool admitsNoise) {
-    if (!admitsNoise) return model.rescale == Rescale{} ? 0 : kArithmeticNoise;
+/// Noise touches most elements. An error that most are free of is a fault of the others, however small it is.
+double widespreadError(Pairs pairs, const ValueModel& model, double mode) {
+    std::vector<double> errors;
+    for (const ValuePair& pair : pairs) {
+        const double wanted = model.expected(pair.reference);
+        const double error = std::max(std::abs(pair.found - wanted), model.roundingAt(pair.found) / 3);
+        const double share = error / std::min(model.noise.unitAt(wanted), std::abs(wanted - model.rescale.bias));
+        if (pair.reference != mode && std::isfinite(share)) errors.push_back(share);
+    }
+    if (errors.empty()) return 0;
+    const auto median = errors.begin() + std::ssize(errors) / 2;
+    std::ranges::nth_element(errors, median);
+    return *median;
+}
+
+double noiseLevel(Pairs pairs, const ValueModel& model, const Problem& problem) {
+    if (!problem.options.admitsNoise) return model.rescale == Rescale{} ? 0 : kArithmeticNoise;
     if (mustBeExact(pairs, model)) return 0;
     std::vector<double> near;
     double strays = 0;
@@ -87,7 +102,13 @@ double noiseLevel(Pairs pairs, const ValueModel& model, bool admitsNoise) {
     };
     // Under coarse rounding, noise shows in only a few values.
     const double hidden = bitsOf(model.dtype()) <= 8 ? 5 * belowTop(0.003) : 0;
-    return std::clamp(std::max(6 * belowTop(0.02), hidden), kLeastNoise, kMostNoise);
+    const double shown = std::min(6 * belowTop(0.02), 24 * widespreadError(pairs, model, problem.sample.mode));
+    return std::clamp(std::max(shown, hidden), kLeastNoise, kMostNoise);
+}
+
+/// An integer's bits, taken for a float, are that integer times the smallest subnormal. That is no scale.
+bool onlyRereadsIntegers(const Rescale& rescale, DType dtype) {
+    return isFloat(dtype) && bitsOf(dtype) > 8 && std::abs(rescale.scale / Spacing(dtype).at(0) - 1) < 0.01;
 }
 
 ValueModel chooseModel(Pairs pairs, DType dtype, const Problem& problem) {
@@ -96,7 +117,7 @@ ValueModel chooseModel(Pairs pairs, DType dtype, const Problem& problem) {
     unscaled.truncates = pointsTowardZero(pairs, unscaled);
     if (!problem.options.admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
     const std::optional<LineFit> line = fitLine(pairs, unscaled, sample);
-    if (!line || line->rescale == Rescale{}) return unscaled;
+    if (!line || line->rescale == Rescale{} || onlyRereadsIntegers(line->rescale, dtype)) return unscaled;
     ValueModel scaled = modelWith(dtype, line->rescale, sample);
     scaled.truncates = line->truncates;
     return scaled;
@@ -148,7 +169,7 @@ Agreement ValueModel::judgeExtreme(double wanted, double found) const {
 Fit fitValues(Pairs pairs, DType dtype, const Problem& problem) {
     Fit fit{.model = chooseModel(pairs, dtype, problem)};
     ValueModel& model = fit.model;
-    model.noise.level = noiseLevel(pairs, model, problem.options.admitsNoise);
+    model.noise.level = noiseLevel(pairs, model, problem);
 
     double matches = 0;
     double overflows = 0;
@@ -163,7 +184,9 @@ Fit fitValues(Pairs pairs, DType dtype, const Problem& problem) {
         matches += agreement == Agreement::Matches ? 1 : 0;
         if (agreement != Agreement::Matches || !std::isfinite(pair.reference)) continue;
         const double wanted = model.expected(pair.reference);
-        errors += std::abs(pair.found - wanted);
+        // The rounding of a mask would outweigh all else.
+        const double weight = std::fmin(1, 32 * model.noise.spread / model.noise.unitAt(wanted));
+        errors += std::abs(pair.found - wanted) * (weight > 0 ? weight : 1);
         limits += model.limitAt(wanted, pair.found);
         fit.noisy = fit.noisy || excessOf(pair, model) > kArithmeticNoise;
     }
