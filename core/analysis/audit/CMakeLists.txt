@@ -10,7 +10,7 @@ file(CONFIGURE OUTPUT shipped_conventions.inc CONTENT "@SHIPPED_CONVENTIONS@" @O
 
 target_sources(layoutscope_core PRIVATE
     audit.cpp check.cpp content_pairing.cpp convention.cpp expectation.cpp findings.cpp judge.cpp name_pattern.cpp
-    operand.cpp pairing.cpp rearrangements.cpp screen.cpp)
+    operand.cpp pairing.cpp rearrangements.cpp scales.cpp screen.cpp)
 set_source_files_properties(convention.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(check.cpp operand.cpp TARGET_DIRECTORY layoutscope_core

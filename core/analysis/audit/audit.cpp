@@ -2,7 +2,7 @@
 //   pairing, content_pairing  pair the tensors by a convention, by name and by content
 //   expectation               says what a convention asks of a pair
 //   judge                     tries the rearrangements on a screen of samples, and sends the best to check
-//   check                     compares every element, which it reads through an operand
+//   check                     compares every element, which it reads through an operand and any scales
 //   findings                  groups the verdicts
 
 #include "core/analysis/audit/audit.h"
@@ -39,8 +39,10 @@ Pairing pairUp(const Listing& reference, const Listing& other, const AuditOption
         if (options.expected && std::ranges::any_of(options.expected->ignored, matches))
             pairing.ignored.push_back(entry);
     }
-    pairing.dropPaired();
+    // First too, or content could pair a tensor of scales with something.
+    pairing.attachScales();
     pairing.byContent(cache, stop);
+    pairing.attachScales();
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
     for (Entries* entries : {&pairing.freeReferences, &pairing.freeOthers, &pairing.ignored})
         std::erase_if(*entries, isLeftOut);
@@ -111,7 +113,7 @@ private:
 
 /// The layout's text, with a last stage if that is needed to give `shape`. @pre They have as many slots.
 std::string reshapedTo(const Layout& layout, const Shape& shape) {
-    if (areRegroupings(layout.deviceShape(), shape)) return layout.text();
+    if (layout.slotCount() == 0 || areRegroupings(layout.deviceShape(), shape)) return layout.text();
     std::string axes;
     std::string sizes;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {

@@ -89,7 +89,7 @@ void addSlowly(const Chunk<T>& chunk, std::int64_t begin, std::int64_t end, Tole
 }
 
 /// Turns one row's levels into the reference's units, by least squares. A row that is unrelated to the reference gets
-/// a scale near zero, and so is allowed next to no error.
+/// a scale near zero, and so is allowed next to no error; one that no scale suits stays as it is.
 template <typename T>
 void fitScale(std::span<const T> reference, std::span<T> levels, std::span<float> bounds, DType dtype) {
     const auto mean = [&](std::span<const T> values) {
@@ -103,13 +103,15 @@ void fitScale(std::span<const T> reference, std::span<T> levels, std::span<float
         products += (reference[i] - referenceMean) * (levels[i] - levelMean);
         squares += (levels[i] - levelMean) * (levels[i] - levelMean);
     }
-    const double scale = products > 0 ? products / squares : 0;
+    if (squares == 0 && levelMean != 0) std::ranges::fill(levels, static_cast<T>(referenceMean));
+    if (!(products > 0)) return;
+    const double scale = products / squares;
     const Spacing spacing(dtype);
     for (std::size_t i = 0; i < levels.size(); ++i) {
         // Half a step for the rounding, and as much again for the fit.
         bounds[i] = static_cast<float>(
             scale * (spacing.at(levels[i]) + std::abs(levels[i] - levelMean) * (isFloat(dtype) ? 0.03 : 0.002)));
-        levels[i] = static_cast<T>(squares > 0 ? (levels[i] - levelMean) * scale + referenceMean : levels[i]);
+        levels[i] = static_cast<T>((levels[i] - levelMean) * scale + referenceMean);
     }
 }
 
@@ -250,7 +252,9 @@ std::int64_t Cells::positionOf(int cell) const {
 }
 
 double Check::relativeError() const {
-    return squaredError == 0 ? 0 : squaredReference == 0 ? 1 : std::sqrt(squaredError / squaredReference);
+    if (squaredError == 0) return 0;
+    const double ratio = squaredError / squaredReference;
+    return std::isfinite(ratio) ? std::sqrt(ratio) : 1;
 }
 
 Check checkAll(const Operand& reference, const Layout& layout, const Operand& other, const Passage& passage,

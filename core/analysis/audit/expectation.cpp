@@ -18,11 +18,12 @@ std::optional<std::int64_t> valueOf(const Size& size, const Listing& reference, 
 }
 
 std::string withSizes(std::string text, const Captures& sizes) {
-    for (std::size_t at = text.find('{'); at != std::string::npos; at = text.find('{', at + 1)) {
+    for (std::size_t at = text.find('{'); at != std::string::npos; at = text.find('{', at)) {
         const std::string name = text.substr(at + 1, text.find('}', at) - at - 1);
         if (!sizes.contains(name))
             fail("neither file's metadata gives '{}'; write it under \"sizes\" in a copy of the convention", name);
         text.replace(at, name.size() + 2, sizes.at(name));
+        at += sizes.at(name).size();
     }
     return text;
 }

@@ -174,7 +174,7 @@ private:
         const bool scaled = std::abs(scale - 1) > doubt * std::abs(scale);
         const bool shifted = std::abs(bias) > doubt * spread * std::abs(scale);
         const bool widespread = (scaled ? 50 : 10) * check.mismatched >= check.slots;
-        if (!widespread || !m_best->score.correlates()) return "with some wrong values";
+        if (!widespread || m_best->passage.fitsScales || !m_best->score.correlates()) return "with some wrong values";
         const auto rounded = [&](double value) { return fmt::format("{:.{}g}", value, doubt < 0.005 ? 3 : 2); };
         if (scaled) return "scaled by " + rounded(scale) + (shifted ? " and shifted by " + rounded(bias) : "");
         return shifted ? "shifted by " + rounded(bias) : "with errors beyond rounding";
@@ -182,8 +182,8 @@ private:
 
     /// Empty if the order is the expected one.
     [[nodiscard]] std::string departureFrom(const Layout& expected, const DescribedOrder& found) const {
-        const bool shaped =
-            expected.slotCount() == m_other.count() && areRegroupings(expected.deviceShape(), m_other.shape());
+        const bool shaped = expected.slotCount() == m_other.count() &&
+                            (m_other.count() == 0 || areRegroupings(expected.deviceShape(), m_other.shape()));
         if (shaped && m_best->layout.text() == expected.text()) return "";
         const DescribedOrder wanted = m_cache.between(m_reference.shape(), expected.deviceShape()).describe(expected);
         if (shaped && wanted.words == found.words) return "";

@@ -30,7 +30,7 @@ public:
         for (const NamePattern& pattern : patterns) {
             const std::size_t before = found.size();
             if (const std::optional<std::string> name = pattern.filled(captures)) {
-                if (const auto at = m_byName.find(*name); at != m_byName.end()) found.push_back(at->second);
+                if (const TensorEntry* entry = named(*name)) found.push_back(entry);
             } else {
                 for (const auto& [each, entry] : m_byName) {
                     if (pattern.match(each, captures)) found.push_back(entry);
@@ -39,6 +39,12 @@ public:
             if (found.size() != before + 1) return {};
         }
         return found;
+    }
+
+    /// Null if there is none.
+    [[nodiscard]] const TensorEntry* named(const std::string& name) const {
+        const auto at = m_byName.find(name);
+        return at == m_byName.end() ? nullptr : at->second;
     }
 
     [[nodiscard]] bool has(const TensorEntry* entry) const { return m_byName.contains(entry->name); }
@@ -143,9 +149,26 @@ void Pairing::dropPaired() {
     for (const Pair& pair : pairs) {
         references.insert(pair.reference.entry);
         others.insert(pair.other.entry);
+        if (const auto& used = pair.reference.scales) references.insert({used->scales, used->zeroPoints});
+        if (const auto& used = pair.other.scales) others.insert({used->scales, used->zeroPoints});
     }
     std::erase_if(freeReferences, [&](const TensorEntry* entry) { return references.contains(entry); });
     std::erase_if(freeOthers, [&](const TensorEntry* entry) { return others.contains(entry); });
+}
+
+void Pairing::attachScales() {
+    const auto attach = [](Piece& levels, const Piece& partner, const Pool& pool) {
+        const std::optional<DType>& wide = partner.entry->dtype;
+        if (levels.scales || !wide || !isFloat(*wide) || bitsOf(*wide) <= 8) return;
+        levels.scales = findScales(*levels.entry, [&](const std::string& name) { return pool.named(name); });
+    };
+    const Pool referencePool(freeReferences);
+    const Pool otherPool(freeOthers);
+    for (Pair& pair : pairs) {
+        attach(pair.reference, pair.other, referencePool);
+        attach(pair.other, pair.reference, otherPool);
+    }
+    dropPaired();
 }
 
 void Pairing::byRules(const Convention& convention, PairedBy how) {
@@ -175,8 +198,7 @@ void Pairing::byRules(const Convention& convention, PairedBy how) {
 void Pairing::byName() {
     const Pool pool(freeOthers);
     for (const TensorEntry* entry : freeReferences) {
-        const Entries same = pool.find({NamePattern::exactly(entry->name)}, {});
-        if (!same.empty()) add({entry}, same, 0, PairedBy::Name);
+        if (const TensorEntry* same = pool.named(entry->name)) add({entry}, {same}, 0, PairedBy::Name);
     }
     dropPaired();
     const std::size_t referencePrefix = commonPrefix(freeReferences);

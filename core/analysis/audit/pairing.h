@@ -36,6 +36,9 @@ struct Pairing {
     /// Also finds tensors that are several others joined.
     void byContent(RearrangementCache& cache, const std::stop_token& stop);
 
+    /// Where only one side of a pair is 8 bits or fewer, gives that side the free tensors that are its scales.
+    void attachScales();
+
     /// Adds the pairs of one tensor and those that it is cut into along `axis`. False if their sizes do not add up.
     bool add(const Entries& references, const Entries& others, std::size_t axis, PairedBy how);
     /// Brings the two lists below up to date after add().

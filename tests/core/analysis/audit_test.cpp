@@ -113,6 +113,78 @@ TEST_F(Auditing, AQuantisedReferenceIsAllowedItsOwnSteps) {
                     "ok 3 attn_q tensors permuted back for 4 heads");
 }
 
+TEST_F(Auditing, AQuantisedReferenceIsReadInAnyOrderAndInParts) {
+    const Weights top = Weights::random(200, 256, 1);
+    const Weights bottom = Weights::random(100, 256, 2);
+    const std::string reference = ggufFile({top.above(bottom).asQ4("w")});
+    const auto findings = [&](const Tensors& other) {
+        return findingsOf(auditFiles(reference, safetensorsFile(other)));
+    };
+    Weights transposed = top.above(bottom).transposed();
+    EXPECT_EQ(findings({transposed.named("w")}), "ok w: transposed, cast to float32\n");
+    transposed.values[250 * 300 + 7] += 0.5F;
+    EXPECT_CONTAINS(findings({transposed.named("w")}), "1 of 76,800 values, only at [250, 7]");
+    EXPECT_EQ(
+        findings({top.named("a"), bottom.rotary(2).named("b")}),
+        "ok w[200:300]: permuted for 2 heads, cast to float32\nok w[0:200]: in the same order, cast to float32\n");
+    EXPECT_CONTAINS(findings({top.above(bottom).above({4, 256, std::vector<float>(1024)}).named("w")}),
+                    "ok w: padded with zeros to [304, 256]");
+}
+
+TEST_F(Auditing, ABlockWhoseScaleIsInfiniteFails) {
+    const Weights halves{4, 32, std::vector<float>(128, 0.5F)};
+    SampleTensor quantised = halves.asQ4("w");
+    quantised.data.replace(18, 2, bytesOf<std::uint16_t>({0x7C00}));
+    EXPECT_CONTAINS(findingsOf(auditFiles(safetensorsFile({halves.named("w")}), ggufFile({quantised}))),
+                    "NaN or infinite: 32 of 128 values, all in row 1");
+}
+
+TEST_F(Auditing, AFilesOwnScalesAreChecked) {
+    const Weights weights = Weights::random(20, 40, 1);
+    for (const auto& [rows, columns] : {std::pair(20, 40), {1, 40}, {20, 1}, {1, 8}, {16, 16}}) {
+        Tensors scaled = weights.asScaledInt8("w", rows, columns);
+        EXPECT_EQ(findingsOf(audit({weights.named("w")}, scaled)),
+                  "ok w: in the same order, quantised to scaled int8\n");
+        EXPECT_EQ(findingsOf(audit(scaled, {weights.transposed().named("w")})), "ok w: transposed, cast to float32\n");
+        scaled[1].data.replace(0, 4, bytesOf<float>({1.1F / 127}));
+        EXPECT_FALSE(audit({weights.named("w")}, scaled).ok());
+    }
+}
+
+TEST_F(Auditing, ZeroPointsAreSubtracted) {
+    const auto withZeroPoint = [&](const std::string& zero) {
+        return audit({Weights{1, 4, {-1, 0, 0.5, 2}}.named("w")}, {{"w", "U8", {1, 4}, "\x0A\x14\x19\x28"},
+                                                                   {"w_scale", "F32", {}, bytesOf<float>({0.1F})},
+                                                                   {"w_zero_point", "U8", {}, zero}});
+    };
+    EXPECT_EQ(findingsOf(withZeroPoint("\x14")), "ok w: in the same order, quantised to scaled uint8\n");
+    EXPECT_FALSE(withZeroPoint("\x17").ok());
+}
+
+TEST_F(Auditing, AConstantRowMustHaveConstantLevels) {
+    Weights weights = Weights::random(4, 32, 1);
+    SampleTensor levels = weights.asScaledInt8("w", 4, 32)[0];
+    std::fill_n(weights.values.begin(), 32, 0);
+    EXPECT_CONTAINS(verdictOn(weights.named("w"), levels), "with some wrong values: 32 of 128 values, all in row 0");
+    std::fill_n(weights.values.begin(), 32, 0.3F);
+    levels.data.replace(0, 32, 32, '\x7F');
+    EXPECT_CONTAINS(verdictOn(weights.named("w"), levels), "ok in the same order");
+}
+
+TEST_F(Auditing, ANameThatLooksLikeABlankStaysText) {
+    const Tensors tensors{Weights::random(2, 2, 1).named("x{n}")};
+    const AuditOptions options{
+        parseConvention("", R"({"rules": [{"reference": "{n}", "other": "{n}", "layout": "h w -> h w, h={n}"}]})")};
+    EXPECT_CONTAINS(findingsOf(audit(tensors, tensors, options)), "cannot be held to the convention");
+}
+
+TEST_F(Auditing, ScalarsAndEmptyTensorsKeepTheirSavedConvention) {
+    const Tensors reference{{"e", "F32", {0, 3}, ""}, {"s", "I64", {}, u64(9)}};
+    const Tensors other{{"e", "F32", {5, 0}, ""}, {"s", "I64", {1, 1}, u64(9)}};
+    const AuditOptions saved{parseConvention("saved", conventionText(conventionOf(audit(reference, other))))};
+    EXPECT_EQ(audit(reference, other, saved).summary(), "2 of 2 pairs ok under saved");
+}
+
 TEST_F(Auditing, AnImportanceMatrixAllowsAFewClippedValues) {
     Weights weights = Weights::random(8, 32, 1);
     const SampleTensor quantised = weights.asQ4("w");

@@ -51,6 +51,20 @@ struct Weights {
         return {name, "F32", {rows, columns}, bytesOf(values)};
     }
 
+    /// As int8 with a scale for each block, and then those scales, as `name` and `name`_scale.
+    [[nodiscard]] std::vector<SampleTensor> asScaledInt8(const std::string& name, int blockRows,
+                                                         int blockColumns) const {
+        const Shape blocks{(rows + blockRows - 1) / blockRows, (columns + blockColumns - 1) / blockColumns};
+        std::vector<float> scales(blocks[0] * blocks[1]);
+        for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = static_cast<float>(1 + i % 3) / 127;
+        std::string levels;
+        for (std::int64_t i = 0; i < rows * columns; ++i) {
+            const float scale = scales[i / columns / blockRows * blocks[1] + i % columns / blockColumns];
+            levels += static_cast<char>(std::lround(values[i] / scale));
+        }
+        return {{name, "I8", {rows, columns}, levels}, {name + "_scale", "F32", blocks, bytesOf(scales)}};
+    }
+
     /// With a step of 1/8, so that values near 1 are a whole step above the top level.
     [[nodiscard]] SampleTensor asQ4(const std::string& name) const {
         const auto level = [&](std::size_t i) {
