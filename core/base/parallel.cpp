@@ -24,8 +24,11 @@ void parallelFor(std::int64_t count, std::int64_t grain, const std::function<voi
         return;
     }
     using Range = tbb::blocked_range<std::int64_t>;
-    tbb::parallel_for(Range(0, count, std::max<std::int64_t>(grain, 1)),
-                      [&](const Range& range) { body(range.begin(), range.end()); });
+    // Without isolation a waiting caller would take on pieces of an outer loop, and deadlock on any lock that it holds.
+    tbb::this_task_arena::isolate([&] {
+        tbb::parallel_for(Range(0, count, std::max<std::int64_t>(grain, 1)),
+                          [&](const Range& range) { body(range.begin(), range.end()); });
+    });
 }
 
 int workerCount() {

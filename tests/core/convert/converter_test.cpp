@@ -1,9 +1,14 @@
 #include "core/convert/converter.h"
 
 #include <gmock/gmock.h>
+#include <tbb/global_control.h>
+#include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
+#include <thread>
 
+#include "core/base/parallel.h"
 #include "core/convert/reference.h"
 #include "tests/support/random_conversion.h"
 #include "tests/support/sample_files.h"
@@ -103,6 +108,26 @@ TEST(Converter, RefusesWhatDoesNotFit) {
                 HasSubstr("not among the layout's 8"));
     EXPECT_THAT(errorOf([&] { return Converter().convert(conversion, {0, 8}, out); }),
                 HasSubstr("do not take 4 bytes"));
+}
+
+// The window converts pieces from inside a parallel loop, and a GPU backend holds a lock over parallel loops of its
+// own.
+TEST(ParallelFor, ACallerThatWaitsTakesOnNoWorkOfAnOuterLoop) {
+    constexpr int kThreads = 8;
+    const tbb::global_control moreThreadsThanCores(tbb::global_control::max_allowed_parallelism, kThreads);
+    thread_local bool holdsLock = false;
+    std::atomic<int> lockedTwice = 0;
+    const auto outer = [&](std::int64_t first, std::int64_t /*end*/) {
+        lockedTwice += std::exchange(holdsLock, true) ? 1 : 0;
+        parallelFor(4, 1, [&](std::int64_t begin, std::int64_t /*end*/) {
+            std::this_thread::sleep_for(std::chrono::microseconds(50 + (first * 7 + begin * 3) % 5 * 100));
+        });
+        holdsLock = false;
+    };
+    tbb::task_arena(kThreads).execute([&] {
+        for (int round = 0; round < 100; ++round) parallelFor(24, 1, outer);
+    });
+    EXPECT_EQ(lockedTwice, 0);
 }
 
 class ZeroingBackend final : public Backend {
