@@ -1,11 +1,24 @@
 #include "core/tensor/cast.h"
 
+#include <charconv>
 #include <cmath>
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
 
 namespace layoutscope {
+namespace {
+
+/// Plain digits of up to 64 bits, which a float64 would round past 2^53.
+std::optional<Exact> parseExactInteger(std::string_view text) {
+    Exact value{.negative = text.starts_with('-')};
+    if (value.negative || text.starts_with('+')) text.remove_prefix(1);
+    const auto result = std::from_chars(text.data(), text.data() + text.size(), value.mantissa);
+    if (result.ec != std::errc{} || result.ptr != text.data() + text.size()) return std::nullopt;
+    return value;
+}
+
+}  // namespace
 
 ScalarCast makeScalarCast(DType from, DType to, const CastOptions& options) {
     const bool rescales = options.rescale.has_value();
@@ -29,9 +42,8 @@ std::uint64_t parseFill(std::string_view text, DType dtype) {
     const std::optional<double> real = parseReal(text);
     if (!real) fail("the fill '{}' is not a number, nan or lowest", text);
 
-    // Integers past 2^53 would not survive the float64.
-    const std::optional<std::int64_t> integer = isFloat(dtype) ? std::nullopt : parseInteger(text);
-    const Exact wanted = integer ? decode(*integer, formatOf(DType::Int64)) : fromDouble(*real);
+    const std::optional<Exact> integer = isFloat(dtype) ? std::nullopt : parseExactInteger(text);
+    const Exact wanted = integer.value_or(fromDouble(*real));
     const std::uint64_t bits = encode(wanted, formatOf(dtype), {});
     const double held = valueOf(bits, dtype);
     if (std::isnan(*real)) {
@@ -43,7 +55,10 @@ std::uint64_t parseFill(std::string_view text, DType dtype) {
     const bool rounds =
         isFloat(dtype) && (formatOf(dtype).specials == Specials::None ? *real >= lowest && *real <= highest
                                                                       : std::isfinite(held) && std::isfinite(*real));
-    if (held != *real && !rounds) {
+    // Just past the ends of a 64-bit integer, the clamped value is still the same float64.
+    const bool clamped =
+        !isFloat(dtype) && (bits != encode(wanted, formatOf(dtype), {.wrap = true}) || (!integer && *real >= 0x1p64));
+    if ((held != *real && !rounds) || clamped) {
         fail("the fill {} does not fit {}, which holds {} from {} to {}", text, nameOf(dtype),
              isFloat(dtype) ? "values" : "whole numbers", valueText(lowestBits(dtype), dtype),
              valueText(highestBits(dtype), dtype));

@@ -127,11 +127,17 @@ TEST(Fill, TakesNumbersNanAndLowest) {
     EXPECT_EQ(parseFill(" 128 ", UInt8), 128);
     EXPECT_EQ(parseFill("-1.5", Float16), 0xBE00);
     EXPECT_EQ(parseFill("9007199254740993", Int64), 9007199254740993);
+    EXPECT_EQ(parseFill("18446744073709551614", UInt64), 0xFFFFFFFFFFFFFFFE);
+    EXPECT_EQ(parseFill("-9223372036854775808", Int64), 0x8000000000000000);
+    EXPECT_EQ(parseFill("+1e3", Int16), 1000);
 }
 
 TEST(Fill, RefusesWhatTheDTypeCannotHold) {
     EXPECT_THAT(errorOf([] { return parseFill("nan", Int8); }), HasSubstr("int8 has no NaN"));
     EXPECT_THAT(errorOf([] { return parseFill("300", UInt8); }), HasSubstr("from 0 to 255"));
+    EXPECT_THAT(errorOf([] { return parseFill("9223372036854775808", Int64); }), HasSubstr("does not fit"));
+    EXPECT_THAT(errorOf([] { return parseFill("-9223372036854775809", Int64); }), HasSubstr("does not fit"));
+    EXPECT_THAT(errorOf([] { return parseFill("18446744073709551616", UInt64); }), HasSubstr("does not fit"));
     EXPECT_THAT(errorOf([] { return parseFill("1.5", Int32); }), HasSubstr("whole numbers"));
     EXPECT_THAT(errorOf([] { return parseFill("1e9", Float16); }), HasSubstr("65504"));
     EXPECT_THAT(errorOf([] { return parseFill("1,5", Float32); }), HasSubstr("not a number"));
