@@ -1,6 +1,7 @@
 #include "core/convert/equivalence.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/convert/plan.h"
 #include "core/layout/catalog.h"
@@ -8,8 +9,12 @@
 namespace layoutscope {
 namespace {
 
-/// Ends the walk over the nests at the first difference.
-struct Differs {};
+/// Ends a comparison at the first difference, or when it has no steps left.
+struct NotProven {};
+
+void takeStep(std::int64_t& stepsLeft) {
+    if (--stepsLeft < 0) throw NotProven{};
+}
 
 /// The nest reduced to `loop` and the loops that bounds or tables tie to it, which are marked in `taken`.
 Nest tiedLoops(const Nest& nest, std::size_t loop, std::vector<bool>& taken) {
@@ -40,7 +45,7 @@ Nest tiedLoops(const Nest& nest, std::size_t loop, std::vector<bool>& taken) {
 
 /// Whether each element of the nest is read from the slot that it is written to. Source minus target is a sum over
 /// independent groups of loops, so it is zero everywhere only if it is constant in each group.
-bool movesNothing(const Nest& nest) {
+bool movesNothing(const Nest& nest, std::int64_t& stepsLeft) {
     if (std::ranges::any_of(nest.bounds, [](const Bound& bound) { return bound.limit == 0; })) return true;
     std::int64_t shift = nest.sourceStart - nest.targetStart;
     bool varies = false;
@@ -55,6 +60,7 @@ bool movesNothing(const Nest& nest) {
                               });
         std::optional<std::int64_t> first;
         for (std::int64_t point = 0; point < part.pointCount(); ++point) {
+            takeStep(stepsLeft);
             const std::optional<std::int64_t> offset = part.sourceOffsetAt(unflatten(extents, point));
             if (!offset) continue;
             if (!first) first = offset;
@@ -67,36 +73,45 @@ bool movesNothing(const Nest& nest) {
     return !varies && shift == 0;
 }
 
-}  // namespace
-
-bool sameBytes(const Layout& a, const Layout& b) {
+/// Linear plans take a few steps at any size. Tables and copies take one for each entry.
+bool provenSame(const Layout& a, const Layout& b, std::int64_t stepsLeft) {
     if (a.shape() != b.shape() || a.slotCount() != b.slotCount()) return false;
     if (a.pattern() == b.pattern()) return true;
     if (a.paddingCount() != b.paddingCount()) return false;
-    if (a.slotCount() - a.paddingCount() > a.elementCount()) {
+    try {
+        if (a.slotCount() - a.paddingCount() == a.elementCount()) {
+            forEachNest(a, b, [&](const Nest& nest) {
+                if (!movesNothing(nest, stepsLeft)) throw NotProven{};
+            });
+            return true;
+        }
         // A plan reads only an element's own slot, so it says nothing of the copies in a border.
         for (std::int64_t slot = 0; slot < a.slotCount(); ++slot) {
+            takeStep(stepsLeft);
             if (a.indexAt(slot) != b.indexAt(slot)) return false;
         }
         return true;
-    }
-    try {
-        forEachNest(a, b, [](const Nest& nest) {
-            if (!movesNothing(nest)) throw Differs{};
-        });
-    } catch (const Differs&) {
+    } catch (const NotProven&) {
         return false;
     }
-    return true;
+}
+
+}  // namespace
+
+bool sameBytes(const Layout& a, const Layout& b) {
+    return provenSame(a, b, std::numeric_limits<std::int64_t>::max());
 }
 
 std::vector<std::string> equivalentNames(const Layout& layout, DType dtype) {
+    constexpr std::int64_t kStepsForEachName = std::int64_t{1} << 18;
     std::vector<std::string> names;
     for (const CatalogEntry& entry : catalog()) {
         if (isCalled(entry, layout.text()) || !entry.sourceLayout.empty() ||
             !whyUnfit(entry, layout.shape(), dtype).empty())
             continue;
-        if (sameBytes(layout, Layout::make(entry.name, layout.shape(), dtype))) names.push_back(entry.name);
+        const Layout named = Layout::make(entry.name, layout.shape(), dtype);
+        // A name is only a hint, so one that takes long to confirm is left out.
+        if (provenSame(layout, named, kStepsForEachName)) names.push_back(entry.name);
     }
     return names;
 }

@@ -1,11 +1,10 @@
 #include "core/layout/layout.h"
 
-#include <algorithm>
-
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 #include "core/layout/border.h"
+#include "core/layout/chain.h"
 #include "core/layout/named_layout.h"
 #include "core/layout/pattern_parser.h"
 #include "core/layout/rearrangement.h"
@@ -78,22 +77,6 @@ private:
     std::vector<Stage> m_stages;
 };
 
-bool makesCopies(const Stage& stage) {
-    const auto* border = std::get_if<Border>(&stage.step);
-    return border != nullptr && border->mode != Border::Mode::Constant;
-}
-
-/// The element at a position in the output of the first `count` stages.
-std::optional<Index> traceBack(const std::vector<Stage>& stages, std::size_t count, std::int64_t position) {
-    Index index = unflatten(stages[count - 1].output.shape, position);
-    while (count-- > 0) {
-        StageOrigin origin = invertStage(stages[count], index);
-        if (origin.kind != StageOrigin::Kind::Element && origin.kind != StageOrigin::Kind::Copy) return std::nullopt;
-        index = std::move(origin.index);
-    }
-    return index;
-}
-
 }  // namespace
 
 struct Layout::Data {
@@ -101,6 +84,7 @@ struct Layout::Data {
     std::vector<Stage> stages;
     std::int64_t elementCount = 0;
     std::int64_t slotCount = 0;
+    std::int64_t filledCount = 0;
 
     Data(std::string_view layoutText, const Shape& shape, DType dtype, std::size_t maxRank)
         : text(trim(layoutText)), elementCount(layoutscope::elementCount(shape)) {
@@ -110,6 +94,11 @@ struct Layout::Data {
         builder.addChain(layoutText, 0);
         stages = builder.takeStages();
         slotCount = layoutscope::elementCount(stages.back().output.shape);
+        try {
+            filledCount = countFilled(stages);
+        } catch (const Error& error) {
+            throw LayoutError(error.what(), {0, layoutText.size()});
+        }
     }
 };
 
@@ -145,22 +134,7 @@ std::int64_t Layout::slotCount() const {
 }
 
 std::int64_t Layout::paddingCount() const {
-    std::int64_t filled = elementCount();
-    for (std::size_t at = 0; at < stages().size(); ++at) {
-        const Stage& stage = stages()[at];
-        if (!makesCopies(stage)) continue;
-        const std::int64_t outputCount = layoutscope::elementCount(stage.output.shape);
-        if (filled == layoutscope::elementCount(stage.input.shape)) {
-            filled = outputCount;
-            continue;
-        }
-        // The border copies padding too, and only counting tells how much.
-        filled = 0;
-        for (std::int64_t position = 0; position < outputCount; ++position) {
-            filled += traceBack(stages(), at + 1, position) ? 1 : 0;
-        }
-    }
-    return slotCount() - filled;
+    return slotCount() - m_data->filledCount;
 }
 
 Index Layout::deviceIndexOf(const Index& index) const {
@@ -174,7 +148,7 @@ std::int64_t Layout::slotOf(const Index& index) const {
 }
 
 std::optional<Index> Layout::indexAt(std::int64_t slot) const {
-    return traceBack(stages(), stages().size(), slot);
+    return traceBack(stages(), unflatten(deviceShape(), slot));
 }
 
 }  // namespace layoutscope

@@ -6,6 +6,12 @@
 #include "core/base/text.h"
 
 namespace layoutscope {
+namespace {
+
+/// More than a border needs for every axis and its mode.
+constexpr std::size_t kMaxOptions = 64;
+
+}  // namespace
 
 bool StageOption::is(std::string_view name) const {
     return equalsIgnoringCase(key, name);
@@ -33,6 +39,7 @@ NamedStage parseNamedStage(std::string_view text) {
         StageOption option{.key = trim(piece.substr(0, equals)),
                            .where = {static_cast<std::size_t>(piece.data() - text.data()), piece.size()}};
         if (equals == std::string_view::npos) option.refuse(fmt::format("expected key=value, but found '{}'", piece));
+        if (stage.options.size() == kMaxOptions) option.refuse(fmt::format("a stage may have {} options", kMaxOptions));
         option.value = trim(piece.substr(equals + 1));
         for (const StageOption& earlier : stage.options) {
             if (earlier.key == option.key) option.refuse(fmt::format("{} is given twice", option.key));

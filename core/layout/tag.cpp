@@ -5,6 +5,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/tensor/shape.h"
 
 namespace layoutscope {
 namespace {
@@ -23,6 +24,7 @@ std::vector<Token> tokenise(std::string_view tag) {
         if (!isLetter(tag[0])) fail("a tag has only letters and block sizes");
         if (!digits.empty() && !isLower(tag[0])) fail("a lower-case letter must follow the block size {}", digits);
         if (digits.starts_with('0')) fail("the block size {} starts with a zero", digits);
+        if (tokens.size() == kMaxDeviceRank) fail("it passes the limit of {} axes", kMaxDeviceRank);
         tokens.push_back({toLower(tag[0]), digits});
         tag.remove_prefix(1);
     }

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "core/convert/equivalence.h"
 #include "core/convert/plan.h"
 #include "tests/support/random_conversion.h"
@@ -92,6 +94,15 @@ TEST(Planner, NestsWriteEachSlotOnceFromTheRightPlace) {
 TEST(Equivalence, NamesTheSameBytesAcrossVendors) {
     const auto names = equivalentNames(Layout::make("nChw16c", {2, 20, 3, 5}, DType::Float16), DType::Float16);
     EXPECT_EQ(names, (std::vector<std::string>{"NC1HWC0", "CHW16", "NC1HWC2"}));
+}
+
+TEST(Equivalence, ANameThatNeedsEverySlotOfAHugeLayoutIsLeftOut) {
+    const auto isCalledPlain = [](std::int64_t side) {
+        const Layout twice = Layout::make("k c -> k c^k | k c -> k c^k", {side, side}, DType::Float16);
+        return std::ranges::count(equivalentNames(twice, DType::Float16), "plain") > 0;
+    };
+    EXPECT_TRUE(isCalledPlain(64));
+    EXPECT_FALSE(isCalledPlain(1 << 20));
 }
 
 TEST(Equivalence, MnnsTwoMeaningsAgreeOnlyForOneImage) {

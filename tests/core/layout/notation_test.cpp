@@ -90,6 +90,37 @@ TEST(Border, ACopyIsNeitherPaddingNorTheElementsSlot) {
     EXPECT_EQ(slotNote(layout, 0), "a copy of [2] (w: reflected border of 2 + 2)");
 }
 
+TEST(Border, PaddingIsCountedWithoutVisitingTheSlots) {
+    constexpr std::int64_t kHuge = 1'000'000'000;
+    EXPECT_EQ(make("NC1HWC0 | pad:h=1,w=1,mode=reflect", {kHuge, 60, 224, 224}).paddingCount(), kHuge * 4 * 226 * 226);
+    // Each row becomes 0 1 2 ... 0, and then 1 0 1 2 ... 0 n.
+    EXPECT_EQ(make("pad:w=1 | pad:w=1,mode=reflect", {1000, kHuge}).paddingCount(), 2000);
+}
+
+TEST(Border, ThePaddingCountIsThatOfTheSlots) {
+    int repeatedPadding = 0;
+    for (std::uint64_t seed = 0; seed < 600; ++seed) {
+        Random random(seed);
+        const Shape shape = randomShape(random, 24);
+        Layout layout = randomLayout(random, shape, DType::Float16, 100);
+        for (int round = 0; round < 2 && !layout.deviceShape().empty() && layout.slotCount() > 0; ++round) {
+            // Three axes of the same names, whatever came before.
+            const char* regroup =
+                random.pick(std::array{"a ... -> a (...) 1", "... a -> 1 a (...)", "a ... -> a a (...)"});
+            layout = make(layout.text() + " | " + regroup + " | a b c -> a b c | pad:mode=replicate,a=1+0,b=0+2,c=" +
+                              std::to_string(random.between(0, 1)),
+                          shape);
+            if (layout.slotCount() > 300) break;
+        }
+        if (layout.slotCount() > 5000) continue;
+        std::int64_t padding = 0;
+        for (std::int64_t slot = 0; slot < layout.slotCount(); ++slot) padding += layout.indexAt(slot) ? 0 : 1;
+        ASSERT_EQ(layout.paddingCount(), padding) << layout.text() << " on " << shapeText(shape);
+        repeatedPadding += padding > 0 ? 1 : 0;
+    }
+    EXPECT_GT(repeatedPadding, 100);
+}
+
 TEST(Border, SamePutsTheOddPixelAfter) {
     struct Row {
         std::int64_t size;
@@ -152,8 +183,25 @@ TEST(LayoutText, AnErrorNamesItsCauseAndMarksThePlace) {
     }
 }
 
-TEST(LayoutText, RankLimitsAreNamed) {
+std::string repeated(std::string_view piece, int count) {
+    std::string text;
+    for (int done = 0; done < count; ++done) text += piece;
+    return text;
+}
+
+TEST(LayoutText, EachLimitIsNamed) {
+    const auto refusal = [](const std::string& text) { return errorOf([&] { return make(text, {2, 2}); }); };
+    std::string options = "pad:w=1";
+    for (int number = 0; number < 100; ++number) options += ",w" + std::to_string(number) + "=1";
     EXPECT_THAT(errorOf([] { return make("plain", Shape(13, 1)); }), HasSubstr("the limit is 12"));
+    EXPECT_THAT(errorOf([] { return make("plain", {1 << 30, 1 << 30}); }), HasSubstr("limit of 2^56"));
+    EXPECT_THAT(refusal("a b -> a b" + repeated(" 1", 31)), HasSubstr("33 axes; the limit is 32"));
+    EXPECT_THAT(refusal("Ab" + repeated("2a", 100'000)), HasSubstr("limit of 32 axes"));
+    EXPECT_THAT(refusal("plain" + repeated("|plain", 5000)), HasSubstr("may have 64 stages"));
+    EXPECT_THAT(refusal("a b -> a (" + repeated("b ", 5000) + ")"), HasSubstr("may have 128 names"));
+    EXPECT_THAT(refusal(options), HasSubstr("may have 64 options"));
+    EXPECT_THAT(refusal("pad:w=72057594037927936"), HasSubstr("limit of 2^56"));
+    EXPECT_THAT(refusal("pad:w=1 | pad:w=1000000000000,mode=replicate"), HasSubstr("the limit is 262,144"));
 }
 
 TEST(Description, GivesTheFormulaAndTheCauseOfPadding) {
