@@ -21,7 +21,8 @@ if(LAYOUTSCOPE_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
     add_library(layoutscope_cudart INTERFACE)
     target_link_libraries(layoutscope_cudart INTERFACE CUDA::cudart_static)
 
-    find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+    # This header came with cuDNN 9. An older cuDNN counts as none.
+    find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
     if(CUDNN_INCLUDE_DIR)
         set(LAYOUTSCOPE_HAS_CUDNN ON)
         target_include_directories(layoutscope_cudart SYSTEM INTERFACE ${CUDNN_INCLUDE_DIR})
@@ -30,5 +31,5 @@ endif()
 
 message(STATUS "GPU backends: cuda ${LAYOUTSCOPE_HAS_CUDA}, cudnn ${LAYOUTSCOPE_HAS_CUDNN}")
 if(LAYOUTSCOPE_REQUIRE_CUDA AND NOT (LAYOUTSCOPE_HAS_CUDA AND LAYOUTSCOPE_HAS_CUDNN))
-    message(FATAL_ERROR "LAYOUTSCOPE_REQUIRE_CUDA needs LAYOUTSCOPE_CUDA=ON, the CUDA toolkit 12.0 or later, and cudnn.h")
+    message(FATAL_ERROR "LAYOUTSCOPE_REQUIRE_CUDA needs LAYOUTSCOPE_CUDA=ON, the CUDA toolkit 12.0 or later, and cuDNN 9")
 endif()

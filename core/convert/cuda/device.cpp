@@ -18,7 +18,8 @@ std::string versionText(int version) {
 BackendStatus statusOf(const DeviceReport& report) {
     if (report.runtimeVersion == 0) return {false, "this build was made without the CUDA toolkit"};
     if (report.driverVersion == 0) return {false, "no NVIDIA driver is installed"};
-    // A driver runs programs of any minor version within its major one.
+    // A driver runs programs of any minor version within its major one. Newer PTX is the exception, and the launch says
+    // so.
     if (report.driverVersion / 1000 < report.runtimeVersion / 1000) {
         return {false, fmt::format("the NVIDIA driver is too old: it supports CUDA {}, and this build needs CUDA {}",
                                    versionText(report.driverVersion), report.runtimeVersion / 1000)};

@@ -11,7 +11,7 @@ namespace layoutscope::gpu {
 /// Throws unless a call of the CUDA runtime succeeded.
 inline void check(cudaError_t result, std::string_view action) {
     if (result == cudaSuccess) return;
-    cudaGetLastError();  // Clears it, or the next launch would be blamed.
+    cudaGetLastError();  // Clears it, unless a kernel faulted: then every later call fails too.
     failOnDevice(action, cudaGetErrorString(result));
 }
 

@@ -1,4 +1,5 @@
-// The real card. Everything goes through the default stream, which is also cuDNN's.
+// The real card. Everything goes through the default stream, which is also cuDNN's, and to the current device,
+// which is the first on every thread as long as nobody calls cudaSetDevice().
 
 #include <array>
 
@@ -82,7 +83,7 @@ public:
     }
 
 private:
-    /// A failure here is reported by the next call that can throw, or is the runtime shutting down before us.
+    /// A failure here is reported by the next call that can throw.
     static Allocation own(void* address, cudaError_t (*release)(void*)) {
         return {static_cast<std::byte*>(address), [release](std::byte* owned) {
                     cudaStreamSynchronize(nullptr);
@@ -92,6 +93,7 @@ private:
 
     template <typename Launch>
     static void launchChecked(const Launch& launch, const Buffers& buffers) {
+        cudaGetLastError();  // An error that this thread left unread is not the launch's.
         launchKernel(launch, buffers);
         check(cudaGetLastError(), "launch a kernel");
     }

@@ -119,8 +119,9 @@ void Workspace::runInPieces(const Conversion& conversion, SlotRange range, std::
 }
 
 std::shared_ptr<Workspace> runtimeWorkspace() {
-    static const auto workspace = std::make_shared<Workspace>(makeRuntimeDevice());
-    return workspace;
+    // Never destroyed: that would call CUDA after main(), which is undefined. The driver frees a process's memory.
+    static const auto* const workspace = new auto(std::make_shared<Workspace>(makeRuntimeDevice()));
+    return *workspace;
 }
 
 }  // namespace layoutscope::gpu

@@ -163,7 +163,9 @@ private:
 }  // namespace
 
 std::shared_ptr<CudnnLibrary> makeRuntimeCudnn(const std::string& fileName) {
-    return std::make_shared<RuntimeCudnn>(fileName.empty() ? fmt::format("libcudnn.so.{}", CUDNN_MAJOR) : fileName);
+    // libcudnn.so only forwards to this part, and aborts the process if it cannot load it.
+    const std::string operations = fmt::format("libcudnn_ops.so.{}", CUDNN_MAJOR);
+    return std::make_shared<RuntimeCudnn>(fileName.empty() ? operations : fileName);
 }
 
 }  // namespace layoutscope::gpu

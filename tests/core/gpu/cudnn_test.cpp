@@ -6,7 +6,12 @@
 #include "core/convert/cudnn/cudnn_backend.h"
 #include "core/convert/cudnn/library.h"
 #include "core/convert/cudnn/type_choice.h"
+#include "core/tensor/dtype_names.h"
 #include "tests/core/gpu/rig.h"
+
+#ifdef LAYOUTSCOPE_CUDNN_HEADERS
+#include "core/convert/cudnn/dtype_codes.h"
+#endif
 
 namespace layoutscope::gpu {
 namespace {
@@ -183,6 +188,18 @@ TEST(CudnnLibrary, TheRealOneReadsOurDescriptorsAsWeMeanThem) {
             EXPECT_EQ(library->spanBytes(transform.target), HostCudnn(device).spanBytes(transform.target));
         }
     }
+}
+
+TEST(CudnnLibrary, TheCodesThatWeShowAndReadAreThoseOfTheHeaders) {
+#ifdef LAYOUTSCOPE_CUDNN_HEADERS
+    for (const DTypeCodes& codes : kDTypeCodes) {
+        SCOPED_TRACE(nameOf(codes.dtype));
+        EXPECT_TRUE(!codes.cudnn || dtypeFromCode(Framework::Cudnn, *codes.cudnn) == codes.dtype);
+        EXPECT_TRUE(!codes.cuda || dtypeFromCode(Framework::Cuda, *codes.cuda) == codes.dtype);
+    }
+#else
+    GTEST_SKIP() << "built without cuDNN's headers";
+#endif
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/convert/converter.h"
 #include "core/convert/cuda/cuda_backend.h"
@@ -68,9 +69,16 @@ TEST_F(GpuFailure, OutOfMemory) {
 
 TEST_F(GpuFailure, AFailedLaunchDoesNotSpoilTheNextConversion) {
     device->launchesFail = true;
-    expectRedoneOnTheCpu("the GPU could not finish its work: unspecified launch failure");
+    expectRedoneOnTheCpu("the GPU could not launch a kernel: too many resources");
     device->launchesFail = false;
     EXPECT_EQ(convert().backend, "cuda");
+}
+
+TEST_F(GpuFailure, AfterAKernelFaultsEveryConversionIsRedone) {
+    device->kernelsFault = true;
+    EXPECT_THAT(convert().warning, HasSubstr("the GPU could not finish its work: unspecified launch failure"));
+    device->kernelsFault = false;
+    expectRedoneOnTheCpu("unspecified launch failure");
 }
 
 TEST_F(GpuFailure, WrongBytesAreNeverHandedOver) {
@@ -107,6 +115,18 @@ TEST_F(GpuFailure, MissingCudnnLeavesCudaWorking) {
     expectErrorByName("cudnn",
                       makeRuntimeCudnn() ? "cuDNN could not be loaded: libabsent.so.9" : "without cuDNN's headers");
     EXPECT_EQ(convert().backend, "cuda");
+}
+
+// CUDA may not be called once main() has returned.
+TEST(GpuShutdown, TheCardsMemoryIsNotReleasedByAStaticDestructor) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");  // A fresh process, which has no workspace yet.
+    const auto exitWithAWorkspace = [] {
+        static std::weak_ptr<Workspace> workspace;
+        std::atexit([] { std::_Exit(workspace.expired() ? 1 : 0); });
+        workspace = runtimeWorkspace();
+        std::exit(2);
+    };
+    EXPECT_EXIT(exitWithAWorkspace(), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

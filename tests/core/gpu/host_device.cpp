@@ -52,6 +52,15 @@ Allocation HostDevice::allocateIn(Allocations& allocations, std::int64_t sizeByt
             }};
 }
 
+void HostDevice::checkNoFault(std::string_view action) const {
+    if (m_faulted) failOnDevice(action, "unspecified launch failure");
+}
+
+std::int64_t HostDevice::freeBytes() {
+    checkNoFault("report its free memory");
+    return found.memoryBytes - m_usedBytes;
+}
+
 Allocation HostDevice::tryAllocate(std::int64_t sizeBytes) {
     if (allocationsFail || sizeBytes > freeBytes()) return nullptr;
     m_usedBytes += sizeBytes;
@@ -84,7 +93,8 @@ void HostDevice::zero(std::byte* card, std::int64_t sizeBytes) {
 template <typename Launch>
 void HostDevice::enqueueKernel(const Launch& launch, const Buffers& buffers) {
     if (launch.blockCount == 0) throw std::logic_error("a launch of no blocks");
-    if (launchesFail) return enqueue([this] { m_faulted = true; });
+    if (launchesFail) failOnDevice("launch a kernel", "too many resources requested for launch");
+    if (kernelsFault) return enqueue([this] { m_faulted = true; });
     if (launchesDoNothing) return;
     const HostLaunch host{buffers, onCard(buffers.source), onCard(buffers.target),
                           buffers.tables ? onCard(buffers.tables) : std::span<const std::byte>{}, traffic};
@@ -114,7 +124,7 @@ void HostDevice::runUntil(std::int64_t doneCount) {
 
 void HostDevice::waitForMark(int mark) {
     runUntil(m_marks.at(mark));
-    if (std::exchange(m_faulted, false)) failOnDevice("finish its work", "unspecified launch failure");
+    checkNoFault("finish its work");
 }
 
 }  // namespace layoutscope::gpu

@@ -33,13 +33,14 @@ public:
                        .computeCapability = 90,
                        .memoryBytes = std::int64_t{1} << 30};
     bool allocationsFail = false;  ///< Although there seems to be room, as when another program is quicker.
-    bool launchesFail = false;     ///< At the next wait, as a fault in a kernel does.
+    bool launchesFail = false;     ///< At once, and without harm to later calls.
+    bool kernelsFault = false;     ///< It shows at the next wait, and from then on in every call that asks the card.
     bool launchesDoNothing = false;
     Counts counts;
     Traffic* traffic = nullptr;  ///< If set, the kernels' accesses are counted.
 
     DeviceReport report() override { return found; }
-    std::int64_t freeBytes() override { return found.memoryBytes - m_usedBytes; }
+    std::int64_t freeBytes() override;
     Allocation tryAllocate(std::int64_t sizeBytes) override;
     Allocation allocatePinned(std::int64_t sizeBytes) override;
     void copyToCard(std::byte* card, const std::byte* pinned, std::int64_t sizeBytes) override;
@@ -58,6 +59,7 @@ private:
     using Allocations = std::map<const std::byte*, std::int64_t, std::greater<>>;
 
     Allocation allocateIn(Allocations& allocations, std::int64_t sizeBytes);
+    void checkNoFault(std::string_view action) const;
     void runUntil(std::int64_t doneCount);
     template <typename Launch>
     void enqueueKernel(const Launch& launch, const Buffers& buffers);
