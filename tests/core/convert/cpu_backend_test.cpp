@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #include "core/convert/converter.h"
 #include "core/convert/cpu/cpu_backend.h"
@@ -18,14 +19,17 @@
 namespace layoutscope {
 namespace {
 
-/// Runs each test once for every instruction set that was built and that this machine has.
-class EveryInstructionSet : public testing::TestWithParam<std::int64_t> {
-    void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-    void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-};
-
-INSTANTIATE_TEST_SUITE_P(Cpu, EveryInstructionSet, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& test) { return hwy::TargetName(test.param); });
+/// Runs `check` on every instruction set that was built and that this machine has. The expected values cost far more
+/// than the kernels, so one test serves all sets.
+void onEveryInstructionSet(const std::function<void(std::int64_t target)>& check) {
+    static const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
+    for (const std::int64_t target : targets) {
+        SCOPED_TRACE(hwy::TargetName(target));
+        hwy::SetSupportedTargetsForTest(target);
+        check(target);
+    }
+    hwy::SetSupportedTargetsForTest(0);
+}
 
 constexpr std::size_t kGuardBytes = 128;
 
@@ -51,8 +55,10 @@ void expectSameBytes(const std::vector<std::byte>& found, const std::vector<std:
 void expectReferenceBytes(const Conversion& conversion, SlotRange range, std::size_t skew = 0) {
     SCOPED_TRACE(describe(conversion));
     const std::vector<std::byte> expected = guardedResult(Converter("reference"), conversion, range, skew);
-    expectSameBytes(guardedResult(Converter("cpu"), conversion, range, skew), expected);
-    expectSameBytes(guardedResult(Converter("cpu", {makeCpuBackend(0)}), conversion, range, skew), expected);
+    onEveryInstructionSet([&](std::int64_t /*target*/) {
+        expectSameBytes(guardedResult(Converter("cpu"), conversion, range, skew), expected);
+        expectSameBytes(guardedResult(Converter("cpu", {makeCpuBackend(0)}), conversion, range, skew), expected);
+    });
 }
 
 void checkRandomConversions(std::uint64_t firstSeed, int count, std::int64_t maxElements) {
@@ -65,19 +71,20 @@ void checkRandomConversions(std::uint64_t firstSeed, int count, std::int64_t max
     }
 }
 
-TEST_P(EveryInstructionSet, IsTheOneThatRuns) {
-    EXPECT_STREQ(cpu::moveKernels().instructionSet, hwy::TargetName(GetParam()));
+TEST(EveryInstructionSet, IsTheOneThatRuns) {
+    onEveryInstructionSet(
+        [](std::int64_t target) { EXPECT_STREQ(cpu::moveKernels().instructionSet, hwy::TargetName(target)); });
 }
 
-TEST_P(EveryInstructionSet, SmallRandomConversionsEqualTheReference) {
+TEST(EveryInstructionSet, SmallRandomConversionsEqualTheReference) {
     checkRandomConversions(0, 3000, 1500);
 }
 
-TEST_P(EveryInstructionSet, RandomConversionsOfManyTilesEqualTheReference) {
+TEST(EveryInstructionSet, RandomConversionsOfManyTilesEqualTheReference) {
     checkRandomConversions(10'000, 120, 150'000);
 }
 
-TEST_P(EveryInstructionSet, TransposesAroundEveryVectorWidthEqualTheReference) {
+TEST(EveryInstructionSet, TransposesAroundEveryVectorWidthEqualTheReference) {
     Random random(1);
     for (const DType dtype : {DType::UInt8, DType::Float16, DType::Float32, DType::Int64}) {
         for (const std::int64_t narrow : {2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33}) {
@@ -91,7 +98,7 @@ TEST_P(EveryInstructionSet, TransposesAroundEveryVectorWidthEqualTheReference) {
 }
 
 // Runs of whole cache lines take the shortest route, from the source straight into the target.
-TEST_P(EveryInstructionSet, AlignedBlocksEqualTheReference) {
+TEST(EveryInstructionSet, AlignedBlocksEqualTheReference) {
     const std::array layouts = {"NCHW",
                                 "NHWC",
                                 "NC1HWC0",
@@ -137,6 +144,8 @@ std::vector<std::uint64_t> testingBits(DType dtype) {
             }
         }
     }
+    std::ranges::sort(bits);
+    bits.erase(std::unique(bits.begin(), bits.end()), bits.end());
     Random random(2);
     for (int count = 0; count < 3001; ++count) bits.push_back(random.engine()() & mask);
     bits.insert(bits.end(),
@@ -144,26 +153,42 @@ std::vector<std::uint64_t> testingBits(DType dtype) {
     return bits;
 }
 
-TEST_P(EveryInstructionSet, EveryCastGivesTheScalarBits) {
+/// One element to a whole number of bytes, as a RunCast takes them.
+std::vector<std::byte> unpacked(const std::vector<std::uint64_t>& bits, DType dtype) {
+    const std::size_t width = unpackedBytesOf(dtype);
+    std::vector<std::byte> bytes(bits.size() * width);
+    for (std::size_t at = 0; at < bits.size(); ++at) std::memcpy(&bytes[at * width], &bits[at], width);
+    return bytes;
+}
+
+void expectScalarBits(const ScalarCast& cast, const std::vector<std::uint64_t>& bits, const std::vector<std::byte>& in,
+                      DType to) {
+    std::vector<std::uint64_t> results(bits.size());
+    std::ranges::transform(bits, results.begin(), [&](std::uint64_t one) { return castBits(one, cast); });
+    const std::vector<std::byte> expected = unpacked(results, to);
+    bool triedPlainLoop = false;
+    onEveryInstructionSet([&](std::int64_t /*target*/) {
+        const cpu::RunCast runCast(cast);
+        // A route without vector kernels is the same code for every set.
+        if (!runCast.streams() && std::exchange(triedPlainLoop, true)) return;
+        std::vector<std::byte> found(expected.size());
+        runCast.run(in.data(), std::ssize(bits), found.data());
+        if (std::memcmp(found.data(), expected.data(), found.size()) == 0) return;
+        const std::size_t at = (std::ranges::mismatch(found, expected).in1 - found.begin()) / unpackedBytesOf(to);
+        FAIL() << "the bits " << bits[at] << " did not give " << results[at];
+    });
+}
+
+TEST(EveryInstructionSet, EveryCastGivesTheScalarBits) {
     const std::array<CastOptions, 4> options = {
         {{}, {.saturate = true}, {.rescale = Rescale{}}, {true, Rescale{-0.3, 2.5}}}};
     for (const DTypeInfo& from : kDTypes) {
         const std::vector<std::uint64_t> bits = testingBits(from.dtype);
-        const int inBits = 8 * unpackedBytesOf(from.dtype);
-        std::vector<std::byte> in(bits.size() * inBits / 8);
-        for (std::int64_t at = 0; at < std::ssize(bits); ++at) storeElement(in.data(), at, inBits, bits[at]);
+        const std::vector<std::byte> in = unpacked(bits, from.dtype);
         for (const DTypeInfo& to : kDTypes) {
-            const auto outBits = static_cast<std::uint8_t>(8 * unpackedBytesOf(to.dtype));
-            std::vector<std::byte> out(bits.size() * outBits / 8);
-            for (const CastOptions& option : options) {
-                const ScalarCast cast = makeScalarCast(from.dtype, to.dtype, option);
-                cpu::RunCast(cast).run(in.data(), std::ssize(bits), out.data());
-                for (std::int64_t at = 0; at < std::ssize(bits); ++at) {
-                    const std::uint64_t found = loadElement(out.data(), at, {outBits, outBits});
-                    if (found == castBits(bits[at], cast)) continue;
-                    FAIL() << from.name << " to " << to.name << ", options " << &option - options.data() << std::hex
-                           << ": " << bits[at] << " gave " << found << ", not " << castBits(bits[at], cast);
-                }
+            for (std::size_t option = 0; option < options.size() && !HasFailure(); ++option) {
+                SCOPED_TRACE(testing::Message() << from.name << " to " << to.name << ", options " << option);
+                expectScalarBits(makeScalarCast(from.dtype, to.dtype, options[option]), bits, in, to.dtype);
             }
         }
     }
