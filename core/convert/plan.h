@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,10 @@ struct Loop {
 struct LinearForm {
     std::int64_t start = 0;
     std::vector<std::int64_t> steps;
+
+    [[nodiscard]] std::int64_t at(const Index& point) const {
+        return std::inner_product(point.begin(), point.end(), steps.begin(), start);
+    }
 };
 
 /// A point is padding unless 0 <= position < limit.
@@ -59,6 +64,8 @@ struct Nest {
     [[nodiscard]] std::optional<std::int64_t> sourceOffsetAt(const Index& point) const;
     /// The same nest with one loop narrowed to [begin, end).
     [[nodiscard]] Nest slice(std::size_t loop, std::int64_t begin, std::int64_t end) const;
+    /// Drops loops of extent 1, and joins neighbours that continue each other on both sides and in every form.
+    void mergeLoops();
     /// One line, for people.
     [[nodiscard]] std::string text() const;
 };

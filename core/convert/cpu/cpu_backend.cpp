@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <optional>
+
 #include "core/base/parallel.h"
 #include "core/convert/cpu/pipeline.h"
 
@@ -20,6 +22,22 @@ bool prefersLateCast(const Conversion& conversion, const Nest& nest) {
     return cast.from.bits < cast.to.bits || (regular && inner.sourceStride == 1 && inner.extent >= kLongRunElems);
 }
 
+/// The two ends of the pipeline. One of them casts, and the other copies.
+struct Ends {
+    cpu::RowLoader loader;
+    cpu::RunWriter writer;
+};
+
+Ends makeEnds(const Conversion& conversion, bool lateCast, std::byte* target, bool streaming) {
+    const StoredArray& source = conversion.source.stored();
+    const DType buffered = lateCast ? source.dtype : conversion.dtype;
+    const ScalarCast copy = makeScalarCast(buffered, buffered);
+    const ScalarCast cast = conversion.scalarCast();
+    // Before a late cast, zero bits stand for the fill.
+    if (lateCast) return {{source, copy, 0}, {cast, target, streaming}};
+    return {{source, cast, conversion.fillBits}, {copy, target, streaming}};
+}
+
 class CpuBackend final : public Backend {
 public:
     explicit CpuBackend(std::int64_t streamFromBytes) : m_streamFromBytes(streamFromBytes) {}
@@ -35,17 +53,15 @@ public:
 
     void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out) override {
         if (bitsOf(conversion.dtype) == 4) out.back() = std::byte{0};
-        const StoredArray& source = conversion.source.stored();
-        const ScalarCast cast = conversion.scalarCast();
         const bool streaming = std::ssize(out) >= m_streamFromBytes;
+        // Made when first needed, because a cast may fill a table.
+        std::optional<Ends> castingEarly;
+        std::optional<Ends> castingLate;
         forEachNest(conversion, range, [&](const Nest& nest) {
-            // Before a late cast, zero bits stand for the fill.
             const bool late = prefersLateCast(conversion, nest);
-            const cpu::RowLoader loader(source, late ? makeScalarCast(source.dtype, source.dtype) : cast,
-                                        late ? 0 : conversion.fillBits);
-            const cpu::RunWriter writer(late ? cast : makeScalarCast(conversion.dtype, conversion.dtype), out.data(),
-                                        streaming);
-            cpu::runNest(nest, loader, writer);
+            std::optional<Ends>& ends = late ? castingLate : castingEarly;
+            if (!ends) ends.emplace(makeEnds(conversion, late, out.data(), streaming));
+            cpu::runNest(nest, ends->loader, ends->writer);
         });
     }
 

@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 
 #include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
@@ -237,15 +236,12 @@ private:
     std::vector<std::size_t> m_tileOrder;  ///< The loops that go from tile to tile, fastest first.
 };
 
-/// Whether each loop either lies within the contiguous part of the target or steps by whole cache lines.
-bool allowsAlignedRuns(const Nest& nest, const RunWriter& writer) {
-    std::int64_t contiguous = 1;
-    for (const Loop& loop : nest.loops | std::views::reverse) {
-        if (loop.extent == 1 || loop.targetStride % writer.slotsPerLine() == 0) continue;
-        if (loop.targetStride != contiguous || loop.targetStride > 4 * writer.slotsPerLine()) return false;
-        contiguous *= loop.extent;
-    }
-    return writer.startsLine(nest.targetStart) && contiguous % writer.slotsPerLine() == 0;
+/// Short runs leave room for long rows, but pay only if they are whole cache lines.
+Tile bestTile(const Nest& nest, const RowLoader& loader, const RunWriter& writer) {
+    TileNeeds needs{loader.sourcePitchBits(), 8 * loader.widthBytes(), writer.targetBits(), true};
+    if (Tile tile = chooseTile(nest, needs); hasAlignedRuns(nest, tile, writer)) return tile;
+    needs.alignedRuns = false;
+    return chooseTile(nest, needs);
 }
 
 }  // namespace
@@ -255,8 +251,7 @@ void runNest(const Nest& nest, const RowLoader& loader, const RunWriter& writer)
     while (!pending.empty()) {
         Nest whole = std::move(pending.back());
         pending.pop_back();
-        const Tile tile = chooseTile(whole, {loader.sourcePitchBits(), 8 * loader.widthBytes(), writer.targetBits(),
-                                             allowsAlignedRuns(whole, writer)});
+        const Tile tile = bestTile(whole, loader, writer);
         for (std::size_t loop = 0; loop < whole.loops.size(); ++loop) {
             const std::int64_t extent = whole.loops[loop].extent;
             const std::int64_t covered = extent - extent % tile.extents[loop];

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "core/base/arithmetic.h"
 
@@ -13,22 +12,18 @@ namespace {
 constexpr std::int64_t kAlwaysHolds = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t kNeverHolds = std::numeric_limits<std::int64_t>::min();
 
-std::int64_t valueAt(std::int64_t start, const std::vector<std::int64_t>& steps, const Index& point) {
-    return std::inner_product(point.begin(), point.end(), steps.begin(), start);
-}
-
 }  // namespace
 
 RowFinder::RowFinder(const Nest& nest, const Tile& tile, int sourcePitchBits)
-    : m_nest(nest), m_tile(tile), m_sourcePitchBits(sourcePitchBits) {
-    for (const Loop& loop : nest.loops) m_sourceStrides.push_back(loop.sourceStride);
-    m_rowOffsets = atRowStarts(m_sourceStrides);
+    : m_nest(nest), m_tile(tile), m_sourcePitchBits(sourcePitchBits), m_source{.start = nest.sourceStart} {
+    for (const Loop& loop : nest.loops) m_source.steps.push_back(loop.sourceStride);
+    m_rowOffsets = atRowStarts(m_source.steps);
     for (const OffsetTable& table : nest.tables) m_tableEntries.push_back(atRowStarts(table.entry.steps));
     for (const Bound& bound : nest.bounds) {
         const std::vector<std::int64_t>& steps = bound.position.steps;
         TileBound& local = m_bounds.emplace_back(TileBound{.atRow = atRowStarts(steps)});
         for (const std::size_t loop : tile.alongRow) {
-            local.step = m_sourceStrides[loop] < 0 ? -steps[loop] : steps[loop];
+            local.step = m_source.steps[loop] < 0 ? -steps[loop] : steps[loop];
             if (local.step != 0) break;
             local.columnsPerStep *= tile.extents[loop];
         }
@@ -41,18 +36,18 @@ RowFinder::RowFinder(const Nest& nest, const Tile& tile, int sourcePitchBits)
 std::vector<std::int64_t> RowFinder::atRowStarts(const std::vector<std::int64_t>& steps) const {
     std::vector<std::int64_t> values = offsetsOver(m_tile.acrossRows, m_tile.extents, steps);
     for (const std::size_t loop : m_tile.alongRow) {
-        if (m_sourceStrides[loop] > 0) continue;
+        if (m_source.steps[loop] > 0) continue;
         for (std::int64_t& value : values) value += steps[loop] * (m_tile.extents[loop] - 1);
     }
     return values;
 }
 
 void RowFinder::find(const Index& corner, TileRows& found) const {
-    found.baseElems = valueAt(m_nest.sourceStart, m_sourceStrides, corner);
+    found.baseElems = m_source.at(corner);
     found.wanted.clear();
     for (std::size_t at = 0; at < m_bounds.size(); ++at) {
         const Bound& bound = m_nest.bounds[at];
-        const std::int64_t base = valueAt(bound.position.start, bound.position.steps, corner);
+        const std::int64_t base = bound.position.at(corner);
         const std::int64_t least = base + m_bounds[at].least;
         const std::int64_t most = base + m_bounds[at].most;
         if (most < 0 || least >= bound.limit) {
@@ -61,8 +56,7 @@ void RowFinder::find(const Index& corner, TileRows& found) const {
             found.wanted.push_back(least >= 0 && most < bound.limit ? kAlwaysHolds : base);
         }
     }
-    for (const OffsetTable& table : m_nest.tables)
-        found.wanted.push_back(valueAt(table.entry.start, table.entry.steps, corner));
+    for (const OffsetTable& table : m_nest.tables) found.wanted.push_back(table.entry.at(corner));
     if (!found.rows.empty() && found.wanted == found.madeFor) return;
     found.madeFor = found.wanted;
 

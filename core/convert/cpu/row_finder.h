@@ -44,7 +44,7 @@ private:
     const Nest& m_nest;
     const Tile& m_tile;
     int m_sourcePitchBits;
-    std::vector<std::int64_t> m_sourceStrides;
+    LinearForm m_source;
     std::vector<std::int64_t> m_rowOffsets;
     std::vector<TileBound> m_bounds;
     std::vector<std::vector<std::int64_t>> m_tableEntries;  ///< For each table and row.

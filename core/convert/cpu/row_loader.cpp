@@ -39,12 +39,6 @@ const std::byte* RowLoader::inPlace(std::int64_t baseElems, std::int64_t reachBy
     return baseBytes + reachBytes <= m_sourceEnd - m_source ? m_source + baseBytes : nullptr;
 }
 
-std::int64_t RowLoader::pitchBytes(std::int64_t rowElems) const {
-    const std::int64_t bytes = rowElems * m_widthBytes;
-    if (bytes < 4 * kLineBytes) return bytes;
-    return (ceilDiv(bytes, kLineBytes) | 1) * kLineBytes;  // An odd number of lines spreads a column over all sets.
-}
-
 std::int64_t RowLoader::scratchBytes(std::int64_t elementCount) const {
     return elementCount * (m_sourceWidthBytes + m_widthBytes) + 3 * kSlackBytes;
 }

@@ -24,9 +24,6 @@ public:
     /// The source from an element on, or null if fewer than `reachBytes` may be read there. @pre onlyCopies().
     [[nodiscard]] const std::byte* inPlace(std::int64_t baseElems, std::int64_t reachBytes) const;
 
-    /// The distance between rows of this length that suits the cache. Short rows are packed.
-    [[nodiscard]] std::int64_t pitchBytes(std::int64_t rowElems) const;
-
     struct Request {
         std::int64_t baseElems;
         std::span<const Row> rows;

@@ -10,6 +10,12 @@ namespace {
 
 constexpr std::int64_t kMaxShuffleBytes = std::int64_t{1} << 30;
 
+/// The distance between rows, or runs, in a buffer. Short ones are packed. Long ones take an odd number of lines, which
+/// spreads a column over all of the cache's sets.
+std::int64_t pitchFor(std::int64_t lengthBytes) {
+    return lengthBytes < 4 * kLineBytes ? lengthBytes : (ceilDiv(lengthBytes, kLineBytes) | 1) * kLineBytes;
+}
+
 void setStrides(const std::vector<std::size_t>& loops, const Shape& extents, std::int64_t stride,
                 std::vector<std::int64_t>& strides) {
     for (const std::size_t loop : loops) {
@@ -57,19 +63,23 @@ TilePath pathFor(const Tile& tile, const ShuffleGeometry& box, const std::vector
 
 }  // namespace
 
-TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader, const RunWriter& writer) {
+bool hasAlignedRuns(const Nest& nest, const Tile& tile, const RunWriter& writer) {
+    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+        const std::int64_t inRun = std::ranges::count(tile.alongRun, loop) > 0 ? tile.extents[loop] : 1;
+        const Loop& whole = nest.loops[loop];
+        if (inRun < whole.extent && whole.targetStride * inRun % writer.slotsPerLine() != 0) return false;
+    }
+    return writer.startsLine(nest.targetStart) && tile.runElems % writer.slotsPerLine() == 0;
+}
+
+TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader, const RunWriter& writer)
+    : alignedRuns(hasAlignedRuns(nest, tile, writer)) {
     const std::int64_t width = loader.widthBytes();
     std::vector<std::int64_t> sourceStrides;
     std::vector<std::int64_t> targetStrides;
-    alignedRuns = writer.startsLine(nest.targetStart) && tile.runElems % writer.slotsPerLine() == 0;
-    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
-        const Loop& whole = nest.loops[loop];
-        sourceStrides.push_back(whole.sourceStride * width);
-        targetStrides.push_back(whole.targetStride);
-        const std::int64_t step =
-            whole.targetStride * (std::ranges::count(tile.alongRun, loop) > 0 ? tile.extents[loop] : 1);
-        const bool steps = step < whole.targetStride * whole.extent;
-        if (steps && step % writer.slotsPerLine() != 0) alignedRuns = false;
+    for (const Loop& loop : nest.loops) {
+        sourceStrides.push_back(loop.sourceStride * width);
+        targetStrides.push_back(loop.targetStride);
     }
     runSlots = offsetsOver(tile.acrossRuns, tile.extents, targetStrides);
     for (std::int64_t& stride : targetStrides) stride *= width;
@@ -82,16 +92,14 @@ TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader
     box.inStrideBytes.resize(nest.loops.size());
     box.outStrideBytes.resize(nest.loops.size());
 
-    // An odd number of lines between long runs spreads a block's stores over the cache's sets.
-    const std::int64_t runBytes = tile.runElems * width;
-    const std::int64_t runPitchBytes = runBytes % (4 * kLineBytes) == 0 ? runBytes + kLineBytes : runBytes;
+    const std::int64_t runPitchBytes = pitchFor(tile.runElems * width);
     setStrides(tile.alongRun, tile.extents, width, box.outStrideBytes);
     setStrides(tile.acrossRuns, tile.extents, runPitchBytes, box.outStrideBytes);
     runsBytes = roundUp(std::ssize(runSlots) * runPitchBytes + kSlackBytes, kLineBytes);
 
     // Rows that already follow each other as the runs do are packed, so that they become the runs.
     const bool inRunOrder = std::equal(tile.alongRow.begin(), tile.alongRow.end(), box.loops.begin());
-    rowPitchBytes = inRunOrder ? tile.rowElems * width : loader.pitchBytes(tile.rowElems);
+    rowPitchBytes = inRunOrder ? tile.rowElems * width : pitchFor(tile.rowElems * width);
     rowsBytes = roundUp(tile.rowCount * rowPitchBytes + kSlackBytes, kLineBytes);
     setStrides(tile.alongRow, tile.extents, width, box.inStrideBytes);
     setStrides(tile.acrossRows, tile.extents, rowPitchBytes, box.inStrideBytes);

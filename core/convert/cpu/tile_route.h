@@ -10,6 +10,9 @@
 
 namespace layoutscope::cpu {
 
+/// Whether every run of every tile is whole cache lines of the target.
+[[nodiscard]] bool hasAlignedRuns(const Nest& nest, const Tile& tile, const RunWriter& writer);
+
 /// The way of a tile from its rows to the target.
 struct TilePath {
     std::optional<Shuffle> shuffle;      ///< Empty if the runs can be read from the rows as they are.
@@ -26,7 +29,7 @@ struct TileRoute {
     std::int64_t rowsBytes = 0;      ///< The size of that buffer, in whole lines and with slack.
     std::int64_t runsBytes = 0;
     std::vector<std::int64_t> runSlots;  ///< Where each run goes, from the tile's first slot.
-    bool alignedRuns = false;            ///< Every run is whole cache lines.
+    bool alignedRuns = false;
 
     TilePath buffered;
     /// Reads the rows where they lie in the source. It suits a tile with no padding, from whose first point

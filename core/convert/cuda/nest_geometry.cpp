@@ -17,29 +17,6 @@ LinearForm formOf(const Nest& nest, std::int64_t start, std::int64_t Loop::* str
     return form;
 }
 
-std::vector<LinearForm*> extraFormsOf(Nest& nest) {
-    std::vector<LinearForm*> forms;
-    forms.reserve(nest.bounds.size() + nest.tables.size());
-    for (Bound& bound : nest.bounds) forms.push_back(&bound.position);
-    for (OffsetTable& table : nest.tables) forms.push_back(&table.entry);
-    return forms;
-}
-
-void eraseLoop(Nest& nest, std::size_t loop) {
-    const auto position = static_cast<std::ptrdiff_t>(loop);
-    nest.loops.erase(nest.loops.begin() + position);
-    for (LinearForm* form : extraFormsOf(nest)) form->steps.erase(form->steps.begin() + position);
-}
-
-bool continuesInnerLoop(Nest& nest, std::size_t outer) {
-    const Loop& inner = nest.loops[outer + 1];
-    return nest.loops[outer].targetStride == inner.targetStride * inner.extent &&
-           nest.loops[outer].sourceStride == inner.sourceStride * inner.extent &&
-           std::ranges::all_of(extraFormsOf(nest), [&](const LinearForm* form) {
-               return form->steps[outer] == form->steps[outer + 1] * inner.extent;
-           });
-}
-
 bool neverHolds(const Bound& bound, const Nest& nest) {
     const Interval range = rangeOf(bound.position, nest);
     return range.highest < 0 || range.lowest >= bound.limit;
@@ -91,14 +68,7 @@ Nest simplified(const Nest& nest) {
         result.sourceStart = 0;
         for (Loop& loop : result.loops) loop.sourceStride = 0;
     }
-    for (std::size_t l = result.loops.size(); l-- > 0 && result.loops.size() > 1;) {
-        if (result.loops[l].extent == 1) eraseLoop(result, l);
-    }
-    for (std::size_t outer = result.loops.size() - 1; outer-- > 0;) {
-        if (!continuesInnerLoop(result, outer)) continue;
-        result.loops[outer + 1].extent *= result.loops[outer].extent;
-        eraseLoop(result, outer);
-    }
+    result.mergeLoops();
     return result;
 }
 

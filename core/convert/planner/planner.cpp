@@ -111,27 +111,6 @@ OffsetTable tabulate(const TableRecipe& recipe, const Box& box, const Algebra& a
     return table;
 }
 
-void mergeNeighbours(Nest& nest) {
-    std::vector<LinearForm*> forms;
-    forms.reserve(nest.bounds.size() + nest.tables.size());
-    for (Bound& bound : nest.bounds) forms.push_back(&bound.position);
-    for (OffsetTable& table : nest.tables) forms.push_back(&table.entry);
-    for (auto outer = std::ssize(nest.loops) - 2; outer >= 0; --outer) {
-        Loop& inner = nest.loops[outer + 1];
-        const auto continues = [&](const LinearForm* form) {
-            return form->steps[outer] == form->steps[outer + 1] * inner.extent;
-        };
-        if (nest.loops[outer].targetStride != inner.targetStride * inner.extent ||
-            nest.loops[outer].sourceStride != inner.sourceStride * inner.extent ||
-            !std::ranges::all_of(forms, continues)) {
-            continue;
-        }
-        inner.extent *= nest.loops[outer].extent;
-        nest.loops.erase(nest.loops.begin() + outer);
-        for (LinearForm* form : forms) form->steps.erase(form->steps.begin() + outer);
-    }
-}
-
 Nest makeNest(const Box& box, const Trace& trace, const std::vector<TableRecipe>& recipes, const Algebra& algebra) {
     Nest nest{.targetStart = box.firstSlot, .sourceStart = trace.sourceOffset.constant};
     for (int loop = 0; loop < std::ssize(box.extents); ++loop) {
@@ -145,7 +124,7 @@ Nest makeNest(const Box& box, const Trace& trace, const std::vector<TableRecipe>
             bound.position.steps.push_back(condition.position.coefficientOf(loop));
     }
     for (const TableRecipe& recipe : recipes) nest.tables.push_back(tabulate(recipe, box, algebra));
-    mergeNeighbours(nest);
+    nest.mergeLoops();
     return nest;
 }
 

@@ -57,6 +57,8 @@ public:
         return index;
     }
 
+    [[nodiscard]] const Shape& pieceExtents() const { return m_extents; }
+
     [[nodiscard]] Shape extentsOf(std::size_t axis) const {
         Shape extents;
         for (const int piece : m_groups[axis]) extents.push_back(m_extents[piece]);
@@ -176,9 +178,8 @@ private:
 std::vector<Sum> deviceIndexOf(const Layout& layout, const Sum& slot, Algebra& algebra) {
     const auto* step = std::get_if<Rearrangement>(&layout.stages().back().step);
     if (step == nullptr) return splitDigits(slot, layout.deviceShape(), algebra);
-    Shape extents;
-    for (int at = 0; at < std::ssize(step->placements); ++at) extents.push_back(step->extentOf(at));
-    return Grouping::ofOutputs(*step).merge(splitDigits(slot, extents, algebra));
+    const Grouping outputs = Grouping::ofOutputs(*step);
+    return outputs.merge(splitDigits(slot, outputs.pieceExtents(), algebra));
 }
 
 Trace traceToSource(const Route& route, std::vector<Sum> deviceIndex, Algebra& algebra) {
