@@ -9,15 +9,27 @@
 #include <type_traits>
 
 #include "core/convert/cuda/kernel_support.h"
-#include "core/tensor/dtype.h"
 
 #ifdef LAYOUTSCOPE_CUDA_HEADERS
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
+#else
+#include "core/tensor/dtype.h"
 #endif
 
 namespace layoutscope::gpu {
+
+/// The floats that the card converts. They are not DTypes, because nvcc 12.0 cannot compile that header's table.
+enum class FloatType : std::uint8_t { Float32, Float16, BFloat16, Float8E4M3Fn, Float8E5M2 };
+
+#ifndef LAYOUTSCOPE_CUDA_HEADERS
+constexpr NumberFormat formatOfFloat(FloatType type) {
+    constexpr DType kInOrder[] = {DType::Float32, DType::Float16, DType::BFloat16, DType::Float8E4M3Fn,
+                                  DType::Float8E5M2};
+    return formatOf(kInOrder[static_cast<int>(type)]);
+}
+#endif
 
 template <typename To, typename From>
 LAYOUTSCOPE_KERNEL To sameBits(From from) {
@@ -28,55 +40,56 @@ LAYOUTSCOPE_KERNEL To sameBits(From from) {
 }
 
 /// The bits of the float32 with the same value; any NaN for a NaN.
-template <DType From>
+template <FloatType From>
 LAYOUTSCOPE_KERNEL std::uint32_t widen(std::uint32_t bits) {
-    if constexpr (From == DType::Float32) {
+    if constexpr (From == FloatType::Float32) {
         return bits;
-    } else if constexpr (From == DType::BFloat16) {
+    } else if constexpr (From == FloatType::BFloat16) {
         return bits << 16;
     } else {
-        static_assert(From == DType::Float16);
+        static_assert(From == FloatType::Float16);
 #ifdef LAYOUTSCOPE_CUDA_HEADERS
         return sameBits<std::uint32_t>(__half2float(__ushort_as_half(static_cast<std::uint16_t>(bits))));
 #else
-        return static_cast<std::uint32_t>(encode(decode(bits, formatOf(From)), formatOf(DType::Float32), {}));
+        return static_cast<std::uint32_t>(
+            encode(decode(bits, formatOfFloat(From)), formatOfFloat(FloatType::Float32), {}));
 #endif
     }
 }
 
 /// A float32, rounded to nearest even. The result for NaN and for an overflow is unspecified.
-template <DType To>
+template <FloatType To>
 LAYOUTSCOPE_KERNEL std::uint32_t narrow(std::uint32_t bits) {
 #ifdef LAYOUTSCOPE_CUDA_HEADERS
-    if constexpr (To == DType::Float32) {
+    if constexpr (To == FloatType::Float32) {
         return bits;
-    } else if constexpr (To == DType::Float16) {
+    } else if constexpr (To == FloatType::Float16) {
         return __half_as_ushort(__float2half_rn(sameBits<float>(bits)));
-    } else if constexpr (To == DType::BFloat16) {
+    } else if constexpr (To == FloatType::BFloat16) {
         return __bfloat16_as_ushort(__float2bfloat16_rn(sameBits<float>(bits)));
     } else {
-        static_assert(To == DType::Float8E4M3Fn || To == DType::Float8E5M2);
+        static_assert(To == FloatType::Float8E4M3Fn || To == FloatType::Float8E5M2);
         return __nv_cvt_float_to_fp8(sameBits<float>(bits), __NV_SATFINITE,
-                                     To == DType::Float8E5M2 ? __NV_E5M2 : __NV_E4M3);
+                                     To == FloatType::Float8E5M2 ? __NV_E5M2 : __NV_E4M3);
     }
 #else
-    return static_cast<std::uint32_t>(encode(decode(bits, formatOf(DType::Float32)), formatOf(To), {}));
+    return static_cast<std::uint32_t>(encode(decode(bits, formatOfFloat(FloatType::Float32)), formatOfFloat(To), {}));
 #endif
 }
 
 inline constexpr std::uint32_t kFloat32Infinity = 0x7F800000;
 
 /// The bits of the smallest float32 that overflows a type.
-template <DType To>
+template <FloatType To>
 inline constexpr std::uint32_t kFirstOverflow = kFloat32Infinity;
 template <>
-inline constexpr std::uint32_t kFirstOverflow<DType::Float16> = 0x477FF000;  // 65520
+inline constexpr std::uint32_t kFirstOverflow<FloatType::Float16> = 0x477FF000;  // 65520
 template <>
-inline constexpr std::uint32_t kFirstOverflow<DType::BFloat16> = 0x7F7F8000;  // 2^128 - 2^119
+inline constexpr std::uint32_t kFirstOverflow<FloatType::BFloat16> = 0x7F7F8000;  // 2^128 - 2^119
 template <>
-inline constexpr std::uint32_t kFirstOverflow<DType::Float8E4M3Fn> = 0x43E80001;  // just above 464
+inline constexpr std::uint32_t kFirstOverflow<FloatType::Float8E4M3Fn> = 0x43E80001;  // just above 464
 template <>
-inline constexpr std::uint32_t kFirstOverflow<DType::Float8E5M2> = 0x47700000;  // 61440
+inline constexpr std::uint32_t kFirstOverflow<FloatType::Float8E5M2> = 0x47700000;  // 61440
 
 template <typename SourceBits, typename TargetBits>
 struct CastTypes {
@@ -114,7 +127,7 @@ struct UInt8ToFloat32Cast : CastTypes<std::uint8_t, std::uint32_t> {
 };
 
 /// Through float32, which holds the source exactly, so the value is rounded once.
-template <DType From, typename SourceBits, DType To, typename TargetBits>
+template <FloatType From, typename SourceBits, FloatType To, typename TargetBits>
 struct FloatCast : CastTypes<SourceBits, TargetBits> {
     template <typename Memory>
     static LAYOUTSCOPE_KERNEL TargetBits apply(SourceBits bits, const CastConstants& constants, Memory&,
@@ -133,9 +146,9 @@ struct FloatCast : CastTypes<SourceBits, TargetBits> {
 template <typename Visitor>
 void visitCast(CastKind kind, const Visitor& visit) {
     using std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
-    constexpr DType kF32 = DType::Float32;
-    constexpr DType kF16 = DType::Float16;
-    constexpr DType kBf16 = DType::BFloat16;
+    constexpr FloatType kF32 = FloatType::Float32;
+    constexpr FloatType kF16 = FloatType::Float16;
+    constexpr FloatType kBf16 = FloatType::BFloat16;
     // clang-format off
     switch (kind) {
         case CastKind::Move1: return visit(MoveCast<uint8_t>{});
@@ -152,8 +165,8 @@ void visitCast(CastKind kind, const Visitor& visit) {
         case CastKind::BFloat16ToFloat16: return visit(FloatCast<kBf16, uint16_t, kF16, uint16_t>{});
         case CastKind::Float32ToFloat16: return visit(FloatCast<kF32, uint32_t, kF16, uint16_t>{});
         case CastKind::Float32ToBFloat16: return visit(FloatCast<kF32, uint32_t, kBf16, uint16_t>{});
-        case CastKind::Float32ToE4M3: return visit(FloatCast<kF32, uint32_t, DType::Float8E4M3Fn, uint8_t>{});
-        case CastKind::Float32ToE5M2: return visit(FloatCast<kF32, uint32_t, DType::Float8E5M2, uint8_t>{});
+        case CastKind::Float32ToE4M3: return visit(FloatCast<kF32, uint32_t, FloatType::Float8E4M3Fn, uint8_t>{});
+        case CastKind::Float32ToE5M2: return visit(FloatCast<kF32, uint32_t, FloatType::Float8E5M2, uint8_t>{});
     }
     // clang-format on
 }

@@ -11,7 +11,7 @@ namespace layoutscope::gpu {
 namespace {
 
 constexpr std::uint32_t kBanks = 32;
-constexpr std::uint32_t kLineBytes = kBanks * 4;
+static_assert(kBanks * 4 == kLineBytes);
 /// Tiles repeat themselves, so a few warps speak for all.
 constexpr std::size_t kSampledStores = 8 * kWarpThreads;
 

@@ -8,13 +8,16 @@
 
 namespace layoutscope::gpu {
 
-/// Reorders the 16-byte units of each 128-byte line. The order changes every `periodBytes`.
+/// A line of the card's cache, and one word from each bank of shared memory.
+inline constexpr std::uint32_t kLineBytes = 128;
+
+/// Reorders the 16-byte units of each line. The order changes every `periodBytes`.
 struct Swizzle {
-    std::uint32_t periodBytes = 128;
+    std::uint32_t periodBytes = kLineBytes;
     std::uint32_t unitStep = 0;
 
     [[nodiscard]] std::uint32_t operator()(std::uint32_t byte) const {
-        return byte ^ ((byte & ~127U) / periodBytes * unitStep & 7U) << 4;
+        return byte ^ ((byte & ~(kLineBytes - 1)) / periodBytes * unitStep & 7U) << 4;
     }
 };
 

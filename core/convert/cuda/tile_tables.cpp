@@ -13,7 +13,6 @@ namespace layoutscope::gpu {
 namespace {
 
 constexpr std::int64_t kPadding = RunMove::kPadding;
-constexpr std::int64_t kLineBytes = 128;
 
 /// A form's value at each point of the first tile, in the target's order.
 std::vector<std::int64_t> valuesOverTile(const LinearForm& form, const TileShape& shape) {
