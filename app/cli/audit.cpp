@@ -1,10 +1,10 @@
 #include "core/analysis/audit/audit.h"
 
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/io/output_file.h"
 #include "core/view/audit_page.h"
 #include "core/view/audit_pictures.h"
@@ -23,7 +23,7 @@ Json jsonOf(const std::optional<Piece::Part>& part) {
 }
 
 Json jsonOf(const TensorEntry* entry) {
-    return entry->name.empty() ? Json() : Json(entry->name);
+    return orNull(entry->name);
 }
 
 Json jsonOf(const AuditedPair& pair) {
@@ -36,7 +36,7 @@ Json jsonOf(const AuditedPair& pair) {
     json["ok"] = judgement.ok;
     json["summary"] = judgement.summary();
     json["expected"] = jsonOf(judgement.expected);
-    json["oddity"] = pair.oddity.empty() ? Json() : Json(pair.oddity);
+    json["oddity"] = orNull(pair.oddity);
     json["paired_by"] = nameOf(pair.how);
     json["reference_part"] = jsonOf(pair.reference.part);
     json["other_part"] = jsonOf(pair.other.part);
@@ -88,29 +88,34 @@ void print(const Audit& audit, bool all) {
     printLine(audit.summary());
 }
 
+std::string conventionNames() {
+    std::vector<std::string> names;
+    for (const Convention& convention : shippedConventions()) names.push_back(convention.name);
+    return join(names, ", ");
+}
+
 class AuditCommand final : public Command {
 public:
     Usage usage() override {
-        return {
-            .name = "audit",
-            .summary = "Checks that every tensor of a checkpoint arrived in its conversion",
-            .example = "model.safetensors.index.json model.gguf --expect hf-gguf --report audit.html",
-            .flags = {{"REF", "", "The original: a file or a folder", &m_reference, nullptr, true},
-                      {"OTHER", "", "The conversion", &shared.file, nullptr, true},
-                      {"--expect", "NAME|FILE",
-                       "Allow only this convention: hf-gguf, pytorch-keras, pytorch-mindspore or a file", &m_expected},
-                      {"--pairs", "FILE", "Pair tensors as this convention does, whatever its layouts", &m_pairs},
-                      {"--only", "GLOB", "Check only the tensors of REF with such a name", &m_only},
-                      {"--report", "OUT.html", "Write one HTML page, with pictures", &m_report},
-                      {"--save", "OUT.json", "Write the pairs and their layouts as a convention", &m_save},
-                      {"--all", "", "List the pairs that are ok too", nullptr, &m_all}}};
+        return {.name = "audit",
+                .summary = "Checks that every tensor of a checkpoint arrived in its conversion",
+                .examples = {"model.safetensors.index.json model.gguf --expect hf-gguf --report audit.html"},
+                .flags = {{"REF", "", "The original: a file or a folder", &shared.referenceFile, Need::Required},
+                          {"OTHER", "", "The conversion", &shared.file, Need::Required},
+                          {"--expect", "NAME|FILE",
+                           fmt::format("Allow only this convention: {} or a file", conventionNames()), &m_expected},
+                          {"--pairs", "FILE", "Pair tensors as this convention does, whatever its layouts", &m_pairs},
+                          {"--only", "GLOB", "Check only the tensors of REF with such a name", &m_only},
+                          {"--report", "OUT.html", "Write one HTML page, with pictures", &m_report},
+                          {"--save", "OUT.json", "Write the pairs and their layouts as a convention", &m_save},
+                          {"--all", "", "List the pairs that are ok too", &m_all}}};
     }
 
     ExitCode run() override {
         AuditOptions options{.only = m_only, .thumbnails = !m_report.empty()};
         if (!m_expected.empty()) options.expected = loadConvention(m_expected);
         if (!m_pairs.empty()) options.pairs = loadConvention(m_pairs);
-        const std::shared_ptr<const Listing> reference = openCheckpoint(m_reference);
+        const std::shared_ptr<const Listing> reference = openCheckpoint(shared.referenceFile);
         const std::shared_ptr<const Listing> other = openCheckpoint(shared.file);
         std::vector<std::filesystem::path> inputs = Audit{reference, other}.inputs();
         inputs.insert(inputs.end(), {m_expected, m_pairs});
@@ -124,10 +129,7 @@ public:
         if (!m_report.empty()) report.emplace(m_report, inputs);
         if (!m_save.empty()) saved.emplace(m_save, inputs);
 
-        const Audit audit = [&] {
-            Progress progress("auditing");
-            return runAudit(reference, other, options, {.progress = [&](double share) { progress.update(share); }});
-        }();
+        const Audit audit = runAudit(reference, other, options, {.progress = progressLine("auditing")});
         if (report) report->commitText(auditPage(audit));
         if (saved) saved->commitText(conventionText(conventionOf(audit)));
         shared.json ? printJson(jsonOf(audit)) : print(audit, m_all);
@@ -135,7 +137,6 @@ public:
     }
 
 private:
-    std::string m_reference;
     std::string m_expected;
     std::string m_pairs;
     std::string m_only;

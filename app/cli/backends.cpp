@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/converter.h"
@@ -23,7 +22,7 @@ Json jsonOf(const BackendTrial& trial) {
     const bool ran = trial.failure.empty();
     Json json;
     json["name"] = trial.backend;
-    json["failure"] = ran ? Json() : Json(trial.failure);
+    json["failure"] = orNull(trial.failure);
     json["seconds"] = ran ? Json(trial.report.seconds) : Json();
     json["differing_slots"] = ran ? Json(trial.differingSlots) : Json();
     return json;
@@ -34,7 +33,7 @@ public:
     Usage usage() override {
         return {.name = "backends",
                 .summary = "Shows what can run here; with a file, compares every backend's bytes and time",
-                .example = "x.npy --to NHWC --cast float16",
+                .examples = {"x.npy --to NHWC --cast float16"},
                 .flags = {{"FILE", "", "A tensor to convert on every backend", &shared.file}},
                 .describesInput = true,
                 .describesTarget = true};
@@ -58,16 +57,13 @@ public:
     }
 
 private:
-    static std::vector<BackendTrial> trialsOf(const Conversion& conversion) {
-        Progress progress("comparing");
-        return compareBackends(conversion, {}, [&](double share) { progress.update(share); });
-    }
-
     [[nodiscard]] ExitCode compare() const {
         Json json;
         std::vector<Row> rows;
         bool equal = true;
-        for (const BackendTrial& trial : trialsOf(makeConversion(openSource().tensor, shared.target))) {
+        const Conversion conversion = makeConversion(openSource().tensor, shared.target);
+        const std::vector<BackendTrial> trials = compareBackends(conversion, {}, progressLine("comparing"));
+        for (const BackendTrial& trial : trials) {
             json["backends"].push_back(jsonOf(trial));
             rows.push_back(rowOf(trial));
             equal = equal && trial.differingSlots == 0;
@@ -78,11 +74,7 @@ private:
     }
 
     void print(const Json& json, const Row& headings, const std::vector<Row>& rows) const {
-        if (shared.json) {
-            printJson(json);
-        } else {
-            printTable(headings, rows);
-        }
+        shared.json ? printJson(json) : printTable(headings, rows);
     }
 };
 

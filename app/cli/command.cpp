@@ -9,14 +9,26 @@
 
 namespace layoutscope::cli {
 
-Command::Source Command::open(const std::string& file, const InputDescription& description) {
-    Listing listing = openListing(file, description);
-    for (const std::string& note : listing.notes) printNote(note);
+Command::Source Command::open(Listing listing, const InputDescription& description) {
+    const std::string file = listing.path.string();
+    printNotes(listing.notes);
     const TensorEntry& entry = namingFile(file, [&] { return std::cref(findTensor(listing, description.tensor)); });
     const Input input = namingFile(file, [&] { return readTensor(entry, description); });
-    for (const std::string& note : input.notes) printNote(note);
+    printNotes(input.notes);
     std::string name = entry.name;
     return {std::move(listing), std::move(name), input.tensor};
+}
+
+Command::Source Command::openSource() const {
+    return open(openListing(shared.file, shared.input), shared.input);
+}
+
+Command::Source Command::openReference() const {
+    try {
+        return open(openListing(shared.referenceFile, shared.reference), shared.reference);
+    } catch (const FieldError& error) {
+        throw ReferenceError(error);
+    }
 }
 
 Shape Command::statedShape() const {
@@ -30,14 +42,6 @@ Shape Command::statedShape() const {
 
 DType Command::statedDType() const {
     return blaming(Field::DType, [&] { return parseDType(shared.input.dtype); });
-}
-
-Command::Source Command::openReference() const {
-    try {
-        return open(shared.referenceFile, shared.reference);
-    } catch (const FieldError& error) {
-        throw ReferenceError(error);
-    }
 }
 
 }  // namespace layoutscope::cli

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/convert/target.h"
@@ -12,22 +13,22 @@ namespace layoutscope::cli {
 /// As diff has them.
 enum class ExitCode { Success = 0, Different = 1, Trouble = 2 };
 
+enum class Need { Optional, Required };
+
 /// A flag of one command. A name with no dashes is a positional argument.
 struct Flag {
     std::string names;
     std::string valueName;
     std::string help;
-    std::string* value = nullptr;
-    bool* isSet = nullptr;  ///< In place of `value`, for a switch.
-    bool required = false;
-    std::vector<std::string>* values = nullptr;  ///< In place of `value`, for a flag that takes several.
+    std::variant<std::string*, std::vector<std::string>*, bool*> value;  ///< One value, several, or a switch.
+    Need need = Need::Optional;
 };
 
 /// What a command takes. Only main.cpp includes the parser, which is slow to compile.
 struct Usage {
     std::string name;
     std::string summary;
-    std::string example;  ///< What follows the command's name.
+    std::vector<std::string> examples;  ///< What follows the command's name.
     std::vector<Flag> flags;
     bool describesInput = false;
     bool describesTarget = false;
@@ -68,10 +69,10 @@ protected:
     };
 
     /// The tensor that the shared flags describe. Its notes go to stderr.
-    [[nodiscard]] Source openSource() const { return open(shared.file, shared.input); }
+    [[nodiscard]] Source openSource() const;
     /// The same for the reference. Its errors name the --ref- flags.
     [[nodiscard]] Source openReference() const;
-    [[nodiscard]] static Source open(const std::string& file, const InputDescription& description);
+    [[nodiscard]] static Source open(Listing listing, const InputDescription& description);
     /// --shape and --dtype, for a command that has no data.
     [[nodiscard]] Shape statedShape() const;
     [[nodiscard]] DType statedDType() const;

@@ -1,9 +1,8 @@
 #include "core/analysis/compare/compare.h"
 
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/analysis/explain/suspect.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
@@ -25,7 +24,7 @@ Json numberJson(double value) {
     return std::isfinite(value) ? Json(value) : Json(std::isnan(value) ? "nan" : fmt::format("{}", value));
 }
 
-Json toJson(const Comparison& result) {
+Json jsonOf(const Comparison& result) {
     Json json;
     json["equal"] = result.equal();
     json["elements"] = result.elements;
@@ -95,10 +94,10 @@ public:
     Usage usage() override {
         return {.name = "compare",
                 .summary = "Compares two tensors in logical order, and checks padding",
-                .example = "ref.npy out.bin --dtype float16 --from NC1HWC0",
-                .flags = {{"REF", "", "The reference", &shared.referenceFile, nullptr, true},
+                .examples = {"ref.npy out.bin --dtype float16 --from NC1HWC0"},
+                .flags = {{"REF", "", "The reference", &shared.referenceFile, Need::Required},
                           {"OTHER", "", "The tensor to check; its shape defaults to the reference's", &shared.file,
-                           nullptr, true},
+                           Need::Required},
                           {"--rtol", "R", "Relative tolerance; by default that of the narrower dtype", &m_relative},
                           {"--atol", "A", "Absolute tolerance, likewise", &m_absolute},
                           {"--fill", "V", "What OTHER's padding must hold: a number, nan or lowest", &m_fill}},
@@ -113,22 +112,20 @@ public:
         const Tensor other = openOther(reference.shape());
         if (!m_fill.empty()) options.fillBits = blaming(Field::Fill, [&] { return parseFill(m_fill, other.dtype()); });
         const Comparison result = namingFile(shared.file, [&] {
-            Progress progress("comparing");
-            return compareTensors(reference, other, options,
-                                  {.progress = [&](double share) { progress.update(share); }});
+            return compareTensors(reference, other, options, {.progress = progressLine("comparing")});
         });
-        shared.json ? printJson(toJson(result)) : print(result, other);
+        shared.json ? printJson(jsonOf(result)) : print(result, other);
         return result.equal() ? ExitCode::Success : ExitCode::Different;
     }
 
 private:
     /// Bare bytes and device layouts take their logical shape from the reference.
     [[nodiscard]] Tensor openOther(const Shape& shape) const {
-        const Listing listing = openListing(shared.file, shared.input);
+        Listing listing = openListing(shared.file, shared.input);
         const InputDescription description = namingFile(shared.file, [&] {
             return withShapeIfNeeded(shared.input, findTensor(listing, shared.input.tensor), shape);
         });
-        return open(shared.file, description).tensor;
+        return open(std::move(listing), description).tensor;
     }
 
     std::string m_relative;

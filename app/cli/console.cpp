@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
-#include <nlohmann/json.hpp>
+#include <memory>
 
+#include "app/cli/json.h"
 #include "app/flags/terminal_text.h"
+#include "core/io/quoting.h"
 
 namespace layoutscope::cli {
 
@@ -46,16 +49,26 @@ void printNote(std::string_view text) {
     std::fputs(fmt::format("note: {}\n", printable(text)).c_str(), stderr);
 }
 
-Progress::~Progress() {
-    if (m_shown) std::fputs("\r\x1b[K", stderr);
+void printNotes(const std::vector<std::string>& notes) {
+    for (const std::string& note : notes) printNote(note);
 }
 
-void Progress::update(double share) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - m_last < std::chrono::milliseconds(200) || isatty(STDERR_FILENO) == 0) return;
-    m_last = now;
-    m_shown = true;
-    std::fputs(fmt::format("\r{} {:3.0f}%", printable(m_label), 100 * share).c_str(), stderr);
+std::function<void(double)> progressLine(std::string label) {
+    struct Line {
+        std::chrono::steady_clock::time_point drawn = std::chrono::steady_clock::now();
+        bool shown = false;
+
+        ~Line() {
+            if (shown) std::fputs("\r\x1b[K", stderr);
+        }
+    };
+    return [label = std::move(label), line = std::make_shared<Line>()](double share) {
+        const auto now = std::chrono::steady_clock::now();
+        if (now - line->drawn < std::chrono::milliseconds(200) || isatty(STDERR_FILENO) == 0) return;
+        line->drawn = now;
+        line->shown = true;
+        std::fputs(fmt::format("\r{} {:3.0f}%", label, 100 * share).c_str(), stderr);
+    };
 }
 
 }  // namespace layoutscope::cli

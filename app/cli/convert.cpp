@@ -1,10 +1,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/converter.h"
@@ -40,10 +39,10 @@ public:
     Usage usage() override {
         return {.name = "convert",
                 .summary = "Converts a tensor to another layout and dtype",
-                .example = "x.npy --to NC1HWC0 --cast float16 -o x.bin",
-                .flags = {{"FILE", "", "A tensor file, or a folder of them", &shared.file, nullptr, true},
+                .examples = {"x.npy --to NC1HWC0 --cast float16 -o x.bin"},
+                .flags = {{"FILE", "", "A tensor file, or a folder of them", &shared.file, Need::Required},
                           {"-o,--output", "OUT", ".npy, .safetensors, or else raw little-endian bytes", &m_output,
-                           nullptr, true}},
+                           Need::Required}},
                 .describesInput = true,
                 .describesTarget = true,
                 .choosesBackend = true};
@@ -64,12 +63,12 @@ public:
 
 private:
     static RunReport stream(const Converter& converter, const Conversion& conversion, TensorWriter& writer) {
-        Progress progress("converting");
+        const auto progress = progressLine("converting");
         std::int64_t doneBytes = 0;
         const auto sink = [&](std::span<const std::byte> piece) {
             writer.write(piece);
             doneBytes += std::ssize(piece);
-            progress.update(static_cast<double>(doneBytes) / static_cast<double>(conversion.resultBytes()));
+            progress(static_cast<double>(doneBytes) / static_cast<double>(conversion.resultBytes()));
         };
         return converter.stream(conversion, sink, {}, kPieceBytes);
     }
@@ -86,7 +85,7 @@ private:
             json["padding_slots"] = layout.paddingCount();
             json["backend"] = report.backend;
             json["seconds"] = report.seconds;
-            json["warning"] = report.warning.empty() ? Json() : Json(report.warning);
+            json["warning"] = orNull(report.warning);
             printJson(json);
             return;
         }

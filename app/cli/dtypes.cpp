@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/base/fail.h"
 #include "core/tensor/dtype_names.h"
 
@@ -17,7 +16,7 @@ Json jsonOf(DType dtype) {
         const std::optional<FrameworkDType> spelling = dtypeIn(framework.framework, dtype);
         if (!spelling) continue;
         cell["name"] = spelling->name;
-        cell["code"] = spelling->code.empty() ? Json() : Json(spelling->code);
+        cell["code"] = orNull(spelling->code);
     }
     return json;
 }
@@ -41,7 +40,7 @@ public:
     Usage usage() override {
         return {.name = "dtypes",
                 .summary = "Lists each dtype's name and code in each framework",
-                .example = "nnvm:12",
+                .examples = {"nnvm:12"},
                 .flags = {{"DTYPE", "", "Only this one, by any of its names or codes", &m_wanted}}};
     }
 

@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/analysis/explain/suspect.h"
 #include "core/analysis/explain/undo_code.h"
 #include "core/base/fail.h"
@@ -19,7 +18,7 @@ std::vector<std::string> faultNames(const Candidate& candidate) {
     return names;
 }
 
-Json toJson(const Explanation& explanation) {
+Json jsonOf(const Explanation& explanation) {
     Json json{
         {"verdict", nameOf(explanation.verdict)}, {"summary", explanation.summary}, {"candidates", Json::array()}};
     for (const Candidate& candidate : explanation.candidates) {
@@ -70,9 +69,9 @@ public:
         return {
             .name = "explain",
             .summary = "Finds how one tensor was made from another: layout, dtype, scale and faults",
-            .example = "ref.npy out.bin --restore fixed.npy",
-            .flags = {{"REF", "", "The reference", &shared.referenceFile, nullptr, true},
-                      {"OTHER", "", "The suspect; bare bytes need no description", &shared.file, nullptr, true},
+            .examples = {"ref.npy out.bin --restore fixed.npy"},
+            .flags = {{"REF", "", "The reference", &shared.referenceFile, Need::Required},
+                      {"OTHER", "", "The suspect; bare bytes need no description", &shared.file, Need::Required},
                       {"--restore", "OUT", "Writes OTHER's values in REF's order and units, as float32", &m_restored}},
             .describesInput = true,
             .describesReference = true};
@@ -84,8 +83,8 @@ public:
         const SuspectInput input = namingFile(shared.file, [&] {
             return readSuspect(findTensor(listing, shared.input.tensor), shared.input, reference.tensor.shape());
         });
-        for (const std::string& note : listing.notes) printNote(note);
-        for (const std::string& note : input.notes) printNote(note);
+        printNotes(listing.notes);
+        printNotes(input.notes);
 
         std::optional<TensorWriter> writer;
         if (!m_restored.empty()) {
@@ -93,11 +92,8 @@ public:
             inputs.insert(inputs.end(), reference.listing.files.begin(), reference.listing.files.end());
             writer.emplace(m_restored, reference.name, DType::Float32, Layout::plain(reference.tensor.shape()), inputs);
         }
-        const Explanation explanation = [&] {
-            Progress progress("explaining");
-            return explain(reference.tensor, input.suspect, {},
-                           {.progress = [&](double share) { progress.update(share); }});
-        }();
+        const Explanation explanation =
+            explain(reference.tensor, input.suspect, {}, {.progress = progressLine("explaining")});
         if (writer && explanation.candidates.empty()) {
             printNote(fmt::format("{} was not written, for there is no mapping to undo", m_restored));
         } else if (writer) {
@@ -107,7 +103,7 @@ public:
             if (explanation.verdict == Verdict::Ambiguous)
                 printNote(fmt::format("{} follows the first candidate", m_restored));
         }
-        shared.json ? printJson(toJson(explanation)) : print(explanation);
+        shared.json ? printJson(jsonOf(explanation)) : print(explanation);
         return explanation.verdict == Verdict::Match ? ExitCode::Success : ExitCode::Different;
     }
 

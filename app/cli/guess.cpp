@@ -1,9 +1,8 @@
 #include "core/analysis/guess/guess.h"
 
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/analysis/explain/suspect.h"
 #include "core/base/fail.h"
 #include "core/io/open.h"
@@ -11,7 +10,7 @@
 namespace layoutscope::cli {
 namespace {
 
-Json toJson(const std::vector<Guess>& guesses) {
+Json jsonOf(const std::vector<Guess>& guesses) {
     Json json{{"candidates", Json::array()}};
     for (const Guess& guess : guesses) {
         Json& each = json["candidates"].emplace_back();
@@ -44,9 +43,9 @@ public:
     Usage usage() override {
         return {.name = "guess",
                 .summary = "Ranks readings of bare bytes that have no reference",
-                .example = "out.bin --shape 1,3,224,224",
-                .flags = {{"FILE", "", "The bytes", &shared.file, nullptr, true},
-                          {"--shape", "S", "The logical shape", &shared.input.shape, nullptr, true},
+                .examples = {"out.bin --shape 1,3,224,224"},
+                .flags = {{"FILE", "", "The bytes", &shared.file, Need::Required},
+                          {"--shape", "S", "The logical shape", &shared.input.shape, Need::Required},
                           {"--dtype", "T", "The dtype, if you know it", &shared.input.dtype},
                           {"--tensor", "NAME", "Which tensor, when the file holds several", &shared.input.tensor},
                           {"--format", "NAME", "In place of detection, such as raw", &shared.input.format}}};
@@ -59,7 +58,7 @@ public:
             const TensorEntry& entry = findTensor(listing, shared.input.tensor);
             return guessReadings(readSuspect(entry, {.dtype = shared.input.dtype}, shape).suspect, shape);
         });
-        shared.json ? printJson(toJson(guesses)) : print(guesses);
+        shared.json ? printJson(jsonOf(guesses)) : print(guesses);
         return ExitCode::Success;
     }
 };

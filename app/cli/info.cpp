@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/analysis/statistics.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
@@ -15,10 +14,6 @@ struct Line {
     TensorEntry entry;
     std::optional<Statistics> statistics;
 };
-
-Json orNull(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
 
 const std::string& layoutOf(const TensorEntry& entry) {
     return entry.layout.empty() ? entry.layoutLabel : entry.layout;
@@ -35,7 +30,7 @@ Json jsonOf(const Line& line) {
     json["dtype"] = entry.dtype ? Json(nameOf(*entry.dtype)) : Json();
     json["shape"] = entry.shape;
     json["layout"] = orNull(layoutOf(entry));
-    json["logical_shape"] = entry.logicalShape ? Json(*entry.logicalShape) : Json();
+    json["logical_shape"] = orNull(entry.logicalShape);
     json["encoding"] = orNull(entry.encoding);
     json["note"] = orNull(entry.note);
     json["unsupported"] = orNull(entry.unsupported);
@@ -73,20 +68,17 @@ Row rowOf(const Line& line) {
 class InfoCommand final : public Command {
 public:
     Usage usage() override {
-        return {
-            .name = "info",
-            .summary = "Lists the tensors of a file or a folder",
-            .example = "model.safetensors --stats",
-            .flags = {{"FILE", "", "A tensor file, or a folder of them", &shared.file, nullptr, true},
-                      {"--stats", "", "Read the values too: min, max, mean, NaNs and infinities", nullptr, &m_stats}},
-            .describesInput = true};
+        return {.name = "info",
+                .summary = "Lists the tensors of a file or a folder",
+                .examples = {"model.safetensors --stats"},
+                .flags = {{"FILE", "", "A tensor file, or a folder of them", &shared.file, Need::Required},
+                          {"--stats", "", "Read the values too: min, max, mean, NaNs and infinities", &m_stats}},
+                .describesInput = true};
     }
 
     ExitCode run() override {
         const Listing listing = openListing(shared.file, shared.input);
-        if (!shared.json || listing.format == "raw") {
-            for (const std::string& note : listing.notes) printNote(note);
-        }
+        if (!shared.json || listing.format == "raw") printNotes(listing.notes);
         const std::vector<Line> lines = namingFile(shared.file, [&] { return linesOf(listing); });
         if (shared.json) {
             Json json;
@@ -116,10 +108,10 @@ private:
         if (described || !input.tensor.empty()) entries = {&findTensor(listing, input.tensor), 1};
 
         std::vector<Line> lines;
-        Progress progress("reading");
+        const auto progress = progressLine("reading");
         for (const TensorEntry& entry : entries) {
             const auto report = [&, done = static_cast<double>(lines.size())](double share) {
-                progress.update((done + share) / static_cast<double>(entries.size()));
+                progress((done + share) / static_cast<double>(entries.size()));
             };
             lines.push_back(described ? describedLine(entry, report) : listedLine(entry, report));
         }

@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
@@ -26,9 +25,9 @@ Json jsonOf(const CatalogEntry& entry, const std::optional<Fit>& fit) {
     json["summary"] = entry.summary;
     json["pattern"] = entry.pattern;
     json["parameters"] = entry.parameters;
-    json["source_layout"] = entry.sourceLayout.empty() ? Json() : Json(entry.sourceLayout);
+    json["source_layout"] = orNull(entry.sourceLayout);
     if (fit) {
-        json["unfit"] = fit->whyNot.empty() ? Json() : Json(fit->whyNot);
+        json["unfit"] = orNull(fit->whyNot);
         json["device_shape"] = fit->whyNot.empty() ? Json(fit->deviceShape) : Json();
         json["same_bytes"] = fit->sameBytes;
     }
@@ -54,7 +53,7 @@ public:
         return {
             .name = "layouts",
             .summary = "Lists the named layouts, with their patterns",
-            .example = "fractal --shape 20,3,3,3",
+            .examples = {"fractal --shape 20,3,3,3"},
             .flags = {{"WORD", "", "Only those whose name, vendor or summary has this word", &m_word},
                       {"--shape", "S", "Also show each one's device shape, and which others give the same bytes",
                        &shared.input.shape},
@@ -62,7 +61,7 @@ public:
     }
 
     ExitCode run() override {
-        for (const std::string& problem : userLayouts().problems) printNote(problem);
+        printNotes(userLayouts().problems);
         const std::vector<const CatalogEntry*> entries = searchCatalog(m_word);
         if (entries.empty()) fail("no layout's name, vendor or summary has '{}'", m_word);
         if (!shared.json) {

@@ -6,8 +6,10 @@
 
 #include "app/cli/command.h"
 #include "app/flags/flags.h"
-#include "app/flags/terminal_text.h"
+#include "app/flags/self_description.h"
 #include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/io/quoting.h"
 #include "core/layout/user_layouts.h"
 
 namespace layoutscope::cli {
@@ -21,19 +23,26 @@ ExitCode complain(const std::string& text) {
     return ExitCode::Trouble;
 }
 
+void declare(CLI::App& parser, const Flag& flag) {
+    if (bool* const* isSet = std::get_if<bool*>(&flag.value)) {
+        parser.add_flag(flag.names, **isSet, flag.help);
+        return;
+    }
+    std::string* const* one = std::get_if<std::string*>(&flag.value);
+    CLI::Option* option =
+        one != nullptr ? parser.add_option(flag.names, **one, flag.help)
+                       : parser.add_option(flag.names, *std::get<std::vector<std::string>*>(flag.value), flag.help);
+    option->type_name(flag.valueName)->required(flag.need == Need::Required);
+}
+
 CLI::App* declare(CLI::App& app, Command& command) {
     const Usage usage = command.usage();
     CLI::App* parser = app.add_subcommand(usage.name, usage.summary);
-    parser->footer(fmt::format("Example:\n  {} {} {}", kProgram, usage.name, usage.example));
-    for (const Flag& flag : usage.flags) {
-        if (flag.isSet != nullptr) {
-            parser->add_flag(flag.names, *flag.isSet, flag.help);
-        } else if (flag.values != nullptr) {
-            parser->add_option(flag.names, *flag.values, flag.help)->type_name(flag.valueName);
-        } else {
-            parser->add_option(flag.names, *flag.value, flag.help)->type_name(flag.valueName)->required(flag.required);
-        }
-    }
+    std::string footer = "Example:";
+    for (const std::string& example : usage.examples)
+        footer += fmt::format("\n  {} {} {}", kProgram, usage.name, example);
+    parser->footer(footer);
+    for (const Flag& flag : usage.flags) declare(*parser, flag);
     parser->add_flag("--json", command.shared.json, "Print JSON, for scripts");
     if (usage.describesInput) addInputFlags(*parser, command.shared.input);
     if (usage.describesReference) addInputFlags(*parser, command.shared.reference, "ref-");
@@ -46,10 +55,7 @@ ExitCode execute(Command& command) {
     SharedFlags& shared = command.shared;
     try {
         expandOperatorName(shared.input.from, shared.target.to);
-        const ExitCode code = command.run();
-        if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-            fail("cannot print the result: {}", std::strerror(errno));
-        return code;
+        return command.run();
     } catch (const ReferenceError& error) {
         return complain(explainFieldError(error, shared.reference, {}, "ref-"));
     } catch (const FieldError& error) {
@@ -62,9 +68,18 @@ ExitCode execute(Command& command) {
     }
 }
 
+void requireCommand(const CLI::App& app, const std::string& word) {
+    std::vector<std::string> names;
+    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+    if (std::ranges::count(names, word) > 0) return;
+    const std::string closest = closestSpelling(word, names);
+    fail("unknown command '{}'; {}", word,
+         closest.empty() ? "there are " + join(names, ", ") : fmt::format("did you mean {}?", closest));
+}
+
 ExitCode run(int argc, char** argv) {
     CLI::App app("Lists, converts and maps tensors between dtypes and memory layouts.", kProgram);
-    app.set_version_flag("--version", fmt::format("{} {}", kProgram, LAYOUTSCOPE_VERSION));
+    addVersionFlag(app);
     app.footer(fmt::format(
         "Each command has its own --help. Example:\n  {} convert x.npy --to NC1HWC0 --cast float16 -o x.bin",
         kProgram));
@@ -77,6 +92,8 @@ ExitCode run(int argc, char** argv) {
         CLI::App* parser = declare(app, *command);
         commands.emplace_back(parser, std::move(command));
     }
+    if (describeSelfIfAsked(app, argc, argv)) return ExitCode::Success;
+    if (argc > 1 && argv[1][0] != '-') requireCommand(app, argv[1]);
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& request) {
@@ -97,7 +114,10 @@ ExitCode run(int argc, char** argv) {
 int main(int argc, char** argv) {
     using namespace layoutscope;
     try {
-        return static_cast<int>(cli::run(argc, argv));
+        const cli::ExitCode code = cli::run(argc, argv);
+        if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+            fail("cannot print the result: {}", std::strerror(errno));
+        return static_cast<int>(code);
     } catch (const std::bad_alloc&) {
         return static_cast<int>(cli::complain("out of memory"));
     } catch (const std::exception& error) {

@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
@@ -16,10 +15,10 @@ public:
         return {
             .name = "map",
             .summary = "Shows a layout's device shape, and where an element lies; needs no data",
-            .example = "--shape 1,20,4,6 --dtype float16 --to NC1HWC0 --index 0,17,2,3",
-            .flags = {{"--shape", "S", "The logical shape", &shared.input.shape, nullptr, true},
-                      {"--dtype", "T", "The dtype, which some block sizes follow", &shared.input.dtype, nullptr, true},
-                      {"--to", "LAYOUT", "A name, a tag or a pattern", &shared.target.to, nullptr, true},
+            .examples = {"--shape 1,20,4,6 --dtype float16 --to NC1HWC0 --index 0,17,2,3"},
+            .flags = {{"--shape", "S", "The logical shape", &shared.input.shape, Need::Required},
+                      {"--dtype", "T", "The dtype, which some block sizes follow", &shared.input.dtype, Need::Required},
+                      {"--to", "LAYOUT", "A name, a tag or a pattern", &shared.target.to, Need::Required},
                       {"--index", "I", "Find the slot of this element", &m_index},
                       {"--slot", "N", "Find the element at this offset of the device buffer", &m_slot}}};
     }
@@ -29,11 +28,7 @@ public:
         const Shape shape = statedShape();
         const Layout layout = blaming(Field::To, [&] { return Layout::make(shared.target.to, shape, m_dtype); });
         const std::optional<std::int64_t> slot = queriedSlot(layout);
-        if (shared.json) {
-            printJson(jsonOf(layout, slot));
-        } else {
-            printTable({}, rowsOf(layout, slot));
-        }
+        shared.json ? printJson(jsonOf(layout, slot)) : printTable({}, rowsOf(layout, slot));
         return ExitCode::Success;
     }
 
@@ -68,7 +63,7 @@ private:
         json["slot"] = *slot;
         json["byte_offset"] = byteOffsetOf(*slot);
         json["device_index"] = unflatten(layout.deviceShape(), *slot);
-        json["index"] = index ? Json(*index) : Json();
+        json["index"] = orNull(index);
         json["copy"] = index && layout.slotOf(*index) != *slot;
         return json;
     }

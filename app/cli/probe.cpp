@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/json.h"
 #include "core/analysis/probe/packer_check.h"
 #include "core/analysis/probe/shape_advice.h"
 #include "core/base/fail.h"
@@ -10,11 +9,6 @@
 
 namespace layoutscope::cli {
 namespace {
-
-template <typename T>
-Json orNull(const std::optional<T>& value) {
-    return value ? Json(*value) : Json();
-}
 
 void addCheck(const PackerCheck& check, Json& json) {
     json["ok"] = check.passes();
@@ -37,16 +31,14 @@ public:
         return {.name = "probe",
                 .summary =
                     "Writes tensors whose values are their own indices, and reads back what your packer made of them",
-                .example =
-                    "--shape 2,19,3,5 --dtype float16 -o probe.npy\n"
-                    "  layoutscope-cli probe --shape 2,19,3,5 --dtype float16 --to NC1HWC0 --check packed.bin",
-                .flags = {{"--shape", "S", "The logical shape", &shared.input.shape, nullptr, true},
+                .examples = {"--shape 2,19,3,5 --dtype float16 -o probe.npy",
+                             "--shape 2,19,3,5 --dtype float16 --to NC1HWC0 --check packed.bin"},
+                .flags = {{"--shape", "S", "The logical shape", &shared.input.shape, Need::Required},
                           {"--dtype", "T", "The narrowest dtype that the values pass through", &shared.input.dtype,
-                           nullptr, true},
+                           Need::Required},
                           {"-o,--output", "OUT", "Where to write; several probes become NAME.0.npy, NAME.1.npy, ...",
                            &m_output},
-                          {"--check", "FILE", "Your packer's output for each probe, in order", nullptr, nullptr, false,
-                           &m_checked},
+                          {"--check", "FILE", "Your packer's output for each probe, in order", &m_checked},
                           {"--to", "LAYOUT", "The layout that the packer is meant to make", &shared.target.to}}};
     }
 
@@ -60,7 +52,7 @@ public:
         if (shared.json) {
             printJson(json);
         } else {
-            for (const std::string& warning : advice.warnings) printNote(warning);
+            printNotes(advice.warnings);
             if (advice.better) printNote(fmt::format("--shape {} would show more", shapeArgument(*advice.better)));
         }
         return passes ? ExitCode::Success : ExitCode::Different;

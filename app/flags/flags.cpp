@@ -8,7 +8,9 @@
 
 #include "app/flags/terminal_text.h"
 #include "core/base/text.h"
+#include "core/convert/converter.h"
 #include "core/io/open.h"
+#include "core/io/quoting.h"
 
 namespace layoutscope {
 namespace {
@@ -58,8 +60,14 @@ void addTargetFlags(CLI::App& app, TargetDescription& target) {
     group.add(Field::Fill, "V", target.fill, "What padding holds: a number, nan or lowest; zero by default");
 }
 
+std::vector<std::string> backendChoices() {
+    std::vector<std::string> names{"auto"};
+    for (const std::shared_ptr<Backend>& backend : allBackends()) names.emplace_back(backend->name());
+    return names;
+}
+
 void addBackendFlag(CLI::App& app, std::string& backend) {
-    app.add_option("--backend", backend, "auto (the default), cuda, cudnn, cpu or reference")
+    app.add_option("--backend", backend, join(backendChoices(), ", ") + "; the first by default")
         ->type_name("B")
         ->group("Converting");
 }

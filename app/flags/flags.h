@@ -3,6 +3,7 @@
 // The flags that the window and the command line share. Link layoutscope::flags.
 
 #include <string>
+#include <vector>
 
 #include "core/convert/target.h"
 #include "core/io/description.h"
@@ -19,6 +20,9 @@ void addInputFlags(CLI::App& app, InputDescription& input, const std::string& pr
 
 /// --to, --cast, --saturate, --scale, --bias and --fill.
 void addTargetFlags(CLI::App& app, TargetDescription& target);
+
+/// `auto`, then every backend's name.
+[[nodiscard]] std::vector<std::string> backendChoices();
 
 /// --backend, which leaves `backend` as it is unless given.
 void addBackendFlag(CLI::App& app, std::string& backend);

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <cstddef>
 #include <string_view>
-
-#include "core/io/quoting.h"
 
 namespace layoutscope {
 

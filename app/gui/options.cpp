@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "app/flags/flags.h"
+#include "app/flags/self_description.h"
 
 namespace layoutscope {
 
@@ -10,6 +11,7 @@ Options parseOptions(int argc, char** argv) {
     Options options;
     std::string file;
     CLI::App app("Shows a tensor beside its device form.", "layoutscope");
+    addVersionFlag(app);
     app.footer("Example:\n  layoutscope image.npy --to NC1HWC0 --cast float16");
     app.add_option("FILE", file, "A file or a folder of tensors, or a workspace; without one, an example opens");
     CLI::Option* other = app.add_option("OTHER", options.other,
@@ -30,6 +32,7 @@ Options parseOptions(int argc, char** argv) {
     app.add_option("--export", options.figure, "Saves the two panes as a figure, and exits")
         ->type_name("OUT.svg|pdf|png");
     app.add_option("--page", options.page, "The page in front, such as Cast")->type_name("TITLE");
+    if (describeSelfIfAsked(app, argc, argv)) return {.exitCode = 0};
     try {
         app.parse(argc, argv);
         if (options.other.empty() && options.reference != InputDescription{})

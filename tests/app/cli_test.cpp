@@ -17,13 +17,16 @@ bool has(const Json& list, const std::string& item) {
 }
 
 TEST_F(CommandLine, EveryCommandHasHelpWithAnExample) {
-    for (const std::string command : {"info", "convert", "map", "layouts", "dtypes", "backends", "audit"}) {
+    for (const std::string command :
+         {"info", "convert", "map", "compare", "explain", "guess", "probe", "audit", "layouts", "dtypes", "backends"}) {
         const Outcome outcome = cli(command + " --help");
         EXPECT_EQ(outcome.code, 0);
         EXPECT_CONTAINS(outcome.out, "Example:\n  layoutscope-cli " + command);
         EXPECT_CONTAINS(outcome.out, "--json");
     }
     EXPECT_CONTAINS(trouble(""), "name a command");
+    EXPECT_CONTAINS(trouble("covert x.npy"), "unknown command 'covert'; did you mean convert?");
+    EXPECT_CONTAINS(trouble("x.npy"), "there are info, convert, map");
     EXPECT_CONTAINS(trouble("convert x.npy"), "--output is required");
 }
 
@@ -180,13 +183,56 @@ TEST_F(CommandLine, BadInputNamesTheCauseAndLeavesNoOutput) {
 
 TEST_F(CommandLine, AFullDiskIsNamedAndTheOldOutputSurvives) {
     EXPECT_CONTAINS(trouble("convert x.npy -o /dev/full"), "the disk is full");
-    EXPECT_CONTAINS(trouble("info x.npy >/dev/full"), "No space left");
     folder.write("y.bin", "old");
     const Outcome limited = shell("ulimit -f 1; cli convert x.npy --to pad:h=900+900 -o y.bin");
     EXPECT_EQ(limited.code, 2);
     EXPECT_CONTAINS(limited.err, "cannot write y.bin: File too large");
     EXPECT_EQ(folder.read("y.bin"), "old");
     EXPECT_EQ(folder.fileNames(), (Names{"x.npy", "y.bin"}));
+}
+
+TEST_F(CommandLine, OutputThatIsLostIsTroubleWhateverTheResult) {
+    for (const std::string arguments :
+         {"info x.npy", "layouts", "layouts --json", "compare x.npy x.npy", "--help", "--version", "--man-page"}) {
+        EXPECT_CONTAINS(trouble(arguments + " >/dev/full"), "cannot print the result: No space left");
+        EXPECT_CONTAINS(trouble(arguments + " >&-"), "cannot print the result: Bad file descriptor");
+    }
+}
+
+TEST_F(CommandLine, AClosedPipeEndsItAsItEndsOtherTools) {
+    const std::string closedPipe = "exec 4> >(true); wait $!; ";
+    for (const std::string arguments : {"layouts", "convert x.npy -o /dev/stdout"}) {
+        const std::string call = "=PIPE \"$CLI\" " + arguments + " >&4";
+        const Outcome ignoring = shell(closedPipe + "env --ignore-signal" + call);
+        EXPECT_EQ(ignoring.code, 2);
+        EXPECT_CONTAINS(ignoring.err, "Broken pipe");
+        const Outcome usual = shell(closedPipe + "env --default-signal" + call);
+        EXPECT_EQ(usual.code, 128 + SIGPIPE);
+        EXPECT_EQ(usual.err, "");
+    }
+}
+
+TEST_F(CommandLine, TheLocaleAndOddPathsChangeNothing) {
+    if (shell("localedef -i de_DE -f ISO-8859-1 ./de_DE").code != 0) GTEST_SKIP() << "localedef cannot make de_DE";
+    const auto under = [&](const std::string& locale, const std::string& script) {
+        return shell("export LOCPATH=$PWD LC_ALL=" + locale + "; " + script).out;
+    };
+    ASSERT_EQ(under("de_DE", "locale decimal_point"), ",\n");
+    folder.write("été 1/données à.csv", "0.5,1.5\n2500.25,-4\n");
+    for (const std::string locale : {"C", "C.UTF-8", "de_DE"}) {
+        SCOPED_TRACE(locale);
+        const std::string input = " 'été 1/données à.csv' ";
+        const std::string output = "été 1/résultat " + locale;
+        under(locale,
+              "cli convert" + input + "--cast f32 --scale 0.5 --bias 0.25 --to 'a b -> b a' -o '" + output + "'");
+        EXPECT_EQ(folder.read(output), bytesOf<float>({0.5F, 1250.375F, 1.0F, -1.75F}));
+        const std::string table = under(locale, "cli info" + input + "--stats");
+        EXPECT_CONTAINS(table, "été 1/données à.csv: text, 1 tensor");
+        EXPECT_CONTAINS(table, "2500.25  624.562");
+        EXPECT_CONTAINS(under(locale, "cli info" + input + "--stats --json"), R"("max":2500.25,"mean":624.5625)");
+        EXPECT_CONTAINS(under(locale, "cli compare" + input + input + "--rtol 0.125"), "rtol 0.125");
+        EXPECT_CONTAINS(under(locale, "cli convert" + input + "--scale 0,5 -o y.bin 2>&1"), "--scale: ");
+    }
 }
 
 TEST_F(CommandLine, AnInterruptLeavesNoPartialFile) {
