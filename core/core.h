@@ -1,0 +1,15 @@
+#pragma once
+
+// The library's public interface; see docs/library.md. These headers, and those that they include, are installed.
+
+#include "core/analysis/compare/compare.h"
+#include "core/analysis/explain/explain.h"
+#include "core/analysis/explain/suspect.h"
+#include "core/analysis/statistics.h"
+#include "core/convert/converter.h"
+#include "core/convert/target.h"
+#include "core/io/input.h"
+#include "core/io/open.h"
+#include "core/io/tensor_writer.h"
+#include "core/layout/catalog.h"
+#include "core/tensor/dtype_names.h"
