@@ -18,10 +18,10 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <style>
 body { font: 14px/1.45 system-ui, sans-serif; color: #1d2330; background: #fff; max-width: 1180px; margin: 2em auto; padding: 0 1em }
 h1 { font-size: 22px; margin: 0 } h2 { font-size: 16px; margin: 1.6em 0 .4em }
-ul { list-style: none; padding: 0 } li b { display: inline-block; width: 3.4em }
+ul { list-style: none; padding-left: 3.6em } li b { float: left; margin-left: -3.6em } li, p { overflow-wrap: anywhere }
 table { border-collapse: collapse; width: 100% } th { text-align: left; color: #667085; font-weight: normal }
 td, th { padding: 5px 12px 5px 0; border-bottom: 1px solid #e4e7ec; vertical-align: top }
-td > code { display: inline-block; min-width: 14em }
+td > code { display: inline-block; width: max-content; max-width: min(25em, 24vw) }
 code { font: 12.5px ui-monospace, monospace; overflow-wrap: anywhere } small, .muted { color: #667085 }
 img { width: 56px; height: 56px; margin-right: 4px; image-rendering: pixelated; border: 1px solid #e4e7ec }
 .pictures { white-space: nowrap } summary { cursor: pointer; color: #1f5fa8 } svg { max-width: 100% }

@@ -76,10 +76,13 @@ Plot errorByLayer(const Audit& audit) {
         last = std::max(last, x);
         const std::optional<Judgement>& judgement = audit.pairs[i].judgement;
         if (!judgement) continue;
-        const double error = judgement->check.slots == 0 && !judgement->ok ? 1 : judgement->check.relativeError();
+        // What could not be measured, as when every value is NaN, must not look exact.
+        const Check& check = judgement->check;
+        const bool unmeasured = check.slots == 0 ? !judgement->ok : check.mismatched > 0 && check.relativeError() == 0;
+        const double error = unmeasured ? 1 : check.relativeError();
         plot.points.push_back(
             {static_cast<double>(x),
-             error == 0 ? kExact : std::clamp(std::log10(std::isnan(error) ? 1 : error), kExact + 0.7, 0.7),
+             error == 0 ? kExact : std::clamp(std::log10(error), kExact + 0.7, 0.7),
              judgement->ok ? Plot::Mark::Fine : Plot::Mark::Wrong, i});
     }
     plot.x = countingAxis(layered ? "layer" : "tensor", last);

@@ -233,6 +233,12 @@ TEST_F(Auditing, CastsPassAndOtherChangesOfValueAreNamed) {
               "fail of another size: [4, 32] became [3, 32]");
 }
 
+TEST_F(Auditing, ATensorOfNansIsPlottedAsWhollyWrong) {
+    const Weights nans{4, 8, std::vector<float>(32, NAN)};
+    const Plot plot = errorByLayer(audit({Weights::random(4, 8, 1).named("w")}, {nans.named("w")}));
+    EXPECT_EQ(plot.points.at(0).y, std::log10(1.0));
+}
+
 TEST_F(Auditing, RarerOrdersAreFound) {
     // A dense layer whose 12 inputs were flattened as 3×4, and are now as 4×3.
     const Weights dense = Weights::random(5, 12, 1);
