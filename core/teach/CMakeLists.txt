@@ -1,3 +1,5 @@
-target_sources(layoutscope_core PRIVATE
+include(${PROJECT_SOURCE_DIR}/cmake/CompileTogether.cmake)
+
+compile_together(layoutscope_core teach
     access.cpp array_code.cpp cast_code.cpp command_line.cpp miniature.cpp offset_code.cpp placement.cpp sentences.cpp
     steps.cpp storyboard.cpp)

@@ -8,9 +8,9 @@ foreach(name hf-gguf pytorch-keras pytorch-mindspore)
 endforeach()
 file(CONFIGURE OUTPUT shipped_conventions.inc CONTENT "@SHIPPED_CONVENTIONS@" @ONLY)
 
-target_sources(layoutscope_core PRIVATE
-    audit.cpp check.cpp content_pairing.cpp convention.cpp expectation.cpp findings.cpp judge.cpp name_pattern.cpp
-    operand.cpp pairing.cpp rearrangements.cpp scales.cpp screen.cpp)
+compile_together(layoutscope_core audit
+    audit.cpp content_pairing.cpp expectation.cpp findings.cpp judge.cpp pairing.cpp rearrangements.cpp scales.cpp screen.cpp)
+target_sources(layoutscope_core PRIVATE check.cpp convention.cpp name_pattern.cpp operand.cpp)
 set_source_files_properties(convention.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(check.cpp operand.cpp TARGET_DIRECTORY layoutscope_core

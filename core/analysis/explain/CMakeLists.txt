@@ -1,4 +1,4 @@
-target_sources(layoutscope_core PRIVATE
+compile_together(layoutscope_core explain
     explain.cpp
     investigation.cpp
     recover/digits.cpp

@@ -13,7 +13,7 @@ constexpr std::int64_t kHeaderSlots = 1 << 10;
 constexpr std::size_t kBranches = 3;
 constexpr std::size_t kRareAnchors = 10;
 constexpr std::size_t kSlotsPerAnchor = 96;
-constexpr double kCertainBits = 32;
+constexpr double kCertainSeedBits = 32;
 
 /// What it takes to name a step: small ones are likelier.
 double costOf(std::int64_t step, std::int64_t range) {
@@ -85,7 +85,7 @@ private:
     bool grow(const std::vector<Witness>& witnesses, double bits) {
         if (m_haystack.budget() < 0) return true;
         std::vector<Move> moves;
-        for (std::size_t axis = 0; axis < m_shape.size() && bits < kCertainBits; ++axis) {
+        for (std::size_t axis = 0; axis < m_shape.size() && bits < kCertainSeedBits; ++axis) {
             if (m_shape[axis] > 1 && m_seed.runs[axis].stride == 0) addMoves(axis, witnesses, moves);
         }
         if (moves.empty()) {

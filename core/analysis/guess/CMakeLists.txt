@@ -1,1 +1,0 @@
-target_sources(layoutscope_core PRIVATE guess.cpp plausibility.cpp)
