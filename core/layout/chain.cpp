@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "core/base/fail.h"
@@ -108,8 +109,8 @@ private:
 }  // namespace
 
 std::optional<Index> traceBack(std::span<const Stage> stages, Index index) {
-    for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-        StageOrigin origin = invertStage(*stage, index);
+    for (const Stage& stage : stages | std::views::reverse) {
+        StageOrigin origin = invertStage(stage, index);
         if (origin.kind != StageOrigin::Kind::Element && origin.kind != StageOrigin::Kind::Copy) return std::nullopt;
         index = std::move(origin.index);
     }
