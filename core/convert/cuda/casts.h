@@ -66,7 +66,8 @@ LAYOUTSCOPE_KERNEL std::uint32_t narrow(std::uint32_t bits) {
     } else if constexpr (To == FloatType::Float16) {
         return __half_as_ushort(__float2half_rn(sameBits<float>(bits)));
     } else if constexpr (To == FloatType::BFloat16) {
-        return __bfloat16_as_ushort(__float2bfloat16_rn(sameBits<float>(bits)));
+        // CUDA 12.0 has __bfloat16_as_ushort() only from compute capability 8.0.
+        return static_cast<__nv_bfloat16_raw>(__float2bfloat16_rn(sameBits<float>(bits))).x;
     } else {
         static_assert(To == FloatType::Float8E4M3Fn || To == FloatType::Float8E5M2);
         return __nv_cvt_float_to_fp8(sameBits<float>(bits), __NV_SATFINITE,
