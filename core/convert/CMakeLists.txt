@@ -1,4 +1,4 @@
-target_sources(layoutscope_core PRIVATE
+compile_together(layoutscope_core convert
     backends.cpp comparison.cpp converter.cpp equivalence.cpp plan.cpp reference.cpp target.cpp
     planner/algebra.cpp planner/planner.cpp planner/trace.cpp)
 add_subdirectory(cpu)

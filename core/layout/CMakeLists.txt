@@ -1,6 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 
-target_sources(layoutscope_core PRIVATE
+compile_together(layoutscope_core layout
     axis_names.cpp border.cpp catalog.cpp chain.cpp description.cpp layout.cpp named_layout.cpp pattern_parser.cpp
     rearrangement.cpp stage.cpp stage_options.cpp tag.cpp tensor.cpp tiling.cpp user_layouts.cpp
     vendors/ascend.cpp vendors/common.cpp vendors/megengine.cpp vendors/nvidia.cpp vendors/others.cpp)

@@ -1,1 +1,3 @@
-target_sources(layoutscope_core PRIVATE cast.cpp dtype.cpp dtype_names.cpp shape.cpp storage.cpp stored_array.cpp)
+include(${PROJECT_SOURCE_DIR}/cmake/CompileTogether.cmake)
+
+compile_together(layoutscope_core tensor cast.cpp dtype.cpp dtype_names.cpp shape.cpp storage.cpp stored_array.cpp)

@@ -1,4 +1,4 @@
-target_sources(layoutscope_core PRIVATE
+compile_together(layoutscope_core cuda
     cast_choice.cpp cuda_backend.cpp device.cpp nest_geometry.cpp packed_source.cpp program.cpp resident_source.cpp
     shared_layout.cpp staging.cpp tile_shape.cpp tile_tables.cpp workspace.cpp)
 

@@ -1,4 +1,4 @@
-target_sources(layoutscope_core PRIVATE cudnn_backend.cpp transform.cpp type_choice.cpp)
+compile_together(layoutscope_core cudnn cudnn_backend.cpp transform.cpp type_choice.cpp)
 
 if(LAYOUTSCOPE_HAS_CUDNN)
     target_sources(layoutscope_gpu_runtime PRIVATE runtime_library.cpp)

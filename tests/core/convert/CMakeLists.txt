@@ -2,8 +2,9 @@ find_package(hwy REQUIRED)
 find_package(TBB REQUIRED)
 
 add_layoutscope_test(convert_test
-    SOURCES converter_test.cpp cpu_backend_test.cpp planner_test.cpp
+    SOURCES cpu_backend_test.cpp
     LIBRARIES layoutscope_test_support hwy::hwy TBB::tbb GTest::gmock)
+compile_together(convert_test convert_test converter_test.cpp planner_test.cpp)
 if(TARGET layoutscope_onednn)
     target_sources(convert_test PRIVATE onednn_test.cpp)
     target_link_libraries(convert_test PRIVATE layoutscope_onednn)
