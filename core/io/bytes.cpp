@@ -53,18 +53,6 @@ CutOff::CutOff(std::string_view what, std::uint64_t neededBytes, std::uint64_t f
 CutOff::CutOff(std::string_view detail)
     : Error(fmt::format("it is cut off (truncated), as by an unfinished download or write: {}", detail)) {}
 
-void checkHeaderSize(std::uint64_t sizeBytes) {
-    if (sizeBytes > kMaxHeaderBytes) fail("the header takes {} bytes; the limit is 100 MB", sizeText(sizeBytes));
-}
-
-void checkTensorCount(std::uint64_t count) {
-    if (count > kMaxTensors) fail("it has more tensors than the limit of {}", sizeText(kMaxTensors));
-}
-
-void checkNesting(std::size_t depth) {
-    if (depth > kMaxNesting) fail("it is nested deeper than the limit of {} levels", kMaxNesting);
-}
-
 void checkRank(std::uint64_t rank) {
     if (rank > kMaxDeviceRank) fail("a shape has more axes than the limit of {}", kMaxDeviceRank);
 }

@@ -10,15 +10,12 @@
 #include <string_view>
 
 #include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/tensor/stored_array.h"
 
 namespace layoutscope {
 
 using SharedStorage = std::shared_ptr<const Storage>;
-
-inline constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
-inline constexpr std::size_t kMaxTensors = 1'000'000;
-inline constexpr int kMaxNesting = 64;
 
 [[nodiscard]] inline std::string_view viewOf(std::span<const std::byte> bytes) {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -38,12 +35,6 @@ public:
     explicit CutOff(std::string_view detail);
 };
 
-/// Throws if a header is past kMaxHeaderBytes.
-void checkHeaderSize(std::uint64_t sizeBytes);
-/// Throws if `count` is past kMaxTensors.
-void checkTensorCount(std::uint64_t count);
-/// Throws if `depth` is past kMaxNesting.
-void checkNesting(std::size_t depth);
 /// Throws if `rank` is past kMaxDeviceRank.
 void checkRank(std::uint64_t rank);
 

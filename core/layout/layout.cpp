@@ -1,6 +1,7 @@
 #include "core/layout/layout.h"
 
 #include "core/base/fail.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 #include "core/layout/border.h"
@@ -14,7 +15,6 @@ namespace layoutscope {
 namespace {
 
 constexpr std::size_t kMaxStages = 64;
-constexpr int kMaxNesting = 64;
 
 /// Turns text into stages. Names, tags and tilings expand to more text, which is read the same way.
 class ChainBuilder {

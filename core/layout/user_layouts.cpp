@@ -5,9 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
-#include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "core/base/fail.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/layout/border.h"
 #include "core/layout/tag.h"
@@ -71,7 +72,7 @@ CatalogEntry readEntry(const Json& item, const std::vector<CatalogEntry>& earlie
 Json readDocument(const std::filesystem::path& path) {
     std::ifstream file(path);
     if (!file) fail("{}", std::strerror(errno));
-    Json document = Json::parse(file, nullptr, true, /*ignore_comments=*/true);
+    Json document = parseJsonObject((std::ostringstream() << file.rdbuf()).str());
     if (!document.contains("layouts") || !document["layouts"].is_array()) fail("it needs a list under \"layouts\"");
     if (document.contains("version") && document["version"] != kFormatVersion) {
         fail("this release reads only version {} of the file", kFormatVersion);

@@ -1,17 +1,20 @@
 #include "core/view/workspace.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <cmath>
 
+#include "core/base/arithmetic.h"
 #include "core/base/fail.h"
-#include "core/io/bytes.h"
-#include "core/io/mapped_file.h"
+#include "core/base/json.h"
 #include "core/io/output_file.h"
+#include "core/io/reader.h"
 
 namespace layoutscope {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
+/// Keys are written in the order in which people would read them.
+using WrittenJson = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
 
@@ -32,17 +35,39 @@ Enum valueIn(std::span<const char* const> names, const std::string& name) {
     return static_cast<Enum>(found - names.begin());
 }
 
+/// The library would take 1.5, or true, for 1.
+std::int64_t wholeNumber(const Json& json, const char* key) {
+    const double number = json.is_number() ? json.get<double>() : NAN;
+    if (!(std::abs(number) <= kMaxSize) || number != std::trunc(number))
+        fail("\"{}\" takes whole numbers up to 2^56", key);
+    return json.get<std::int64_t>();
+}
+
+/// Leaves `value` as it is if the key is absent.
 template <typename T>
 void read(const Json& object, const char* key, T& value) {
-    if (object.contains(key)) object[key].get_to(value);
+    if (!object.contains(key)) return;
+    const Json& json = object[key];
+    try {
+        if constexpr (std::is_same_v<T, Index>) {
+            value.clear();
+            for (const Json& item : json.get_ref<const Json::array_t&>()) value.push_back(wholeNumber(item, key));
+        } else if constexpr (std::is_same_v<T, std::optional<double>>) {
+            value = json.get<double>();
+        } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+            const std::int64_t number = wholeNumber(json, key);
+            if (number < 0) fail("\"{}\" cannot be negative", key);
+            value = number;
+        } else {
+            json.get_to(value);
+        }
+    } catch (const Json::exception& error) {
+        fail("\"{}\": {}", key, causeOf(error));
+    }
 }
 
-void read(const Json& object, const char* key, std::optional<double>& value) {
-    if (object.contains(key)) value = object[key].get<double>();
-}
-
-Json colouringJson(const Colouring& colouring) {
-    Json json{{"by", nameIn(kColourByNames, colouring.by)}, {"map", nameIn(kColourMapNames, colouring.map)}};
+WrittenJson colouringJson(const Colouring& colouring) {
+    WrittenJson json{{"by", nameIn(kColourByNames, colouring.by)}, {"map", nameIn(kColourMapNames, colouring.map)}};
     if (colouring.axis > 0) json["axis"] = colouring.axis;
     if (colouring.range.low) json["low"] = *colouring.range.low;
     if (colouring.range.high) json["high"] = *colouring.range.high;
@@ -58,8 +83,8 @@ Colouring parseColouring(const Json& json) {
     return colouring;
 }
 
-Json paneJson(const Arrangement& arrangement, const Camera& camera) {
-    Json json{{"axes", Json::array()}, {"at", arrangement.pinned}};
+WrittenJson paneJson(const Arrangement& arrangement, const Camera& camera) {
+    WrittenJson json{{"axes", WrittenJson::array()}, {"at", arrangement.pinned}};
     for (const AxisRole role : arrangement.roles) json["axes"].push_back(nameIn(kRoleNames, role));
     if (arrangement.blueFirst) json["bgr"] = true;
     if (camera.cellPx) json.update({{"cell", *camera.cellPx}, {"x", camera.scrollX}, {"y", camera.scrollY}});
@@ -70,28 +95,35 @@ void parsePane(const Json& json, Arrangement& arrangement, Camera& camera) {
     for (const std::string& role : json.value("axes", std::vector<std::string>{})) {
         arrangement.roles.push_back(valueIn<AxisRole>(kRoleNames, role));
     }
-    arrangement.pinned = json.value("at", Index(arrangement.roles.size(), 0));
+    arrangement.pinned.resize(arrangement.roles.size());
+    read(json, "at", arrangement.pinned);
     read(json, "bgr", arrangement.blueFirst);
     read(json, "cell", camera.cellPx);
+    if (!camera.cellPx) return;
     read(json, "x", camera.scrollX);
     read(json, "y", camera.scrollY);
 }
 
-Json selectionJson(const Selection& selection) {
-    Json json{{"side", nameIn(kSideNames, selection.focus.side)}, {"slot", selection.focus.slot}};
+WrittenJson selectionJson(const Selection& selection) {
+    WrittenJson json{{"side", nameIn(kSideNames, selection.focus.side)}, {"slot", selection.focus.slot}};
     if (selection.box) json.update({{"first", selection.box->first}, {"last", selection.box->last}});
     return json;
 }
 
 Selection parseSelection(const Json& json) {
-    Selection selection{{valueIn<Side>(kSideNames, json.value("side", "source")), json.at("slot").get<std::int64_t>()}};
-    if (json.contains("first")) selection.box = Box{json["first"].get<Index>(), json.at("last").get<Index>()};
+    Selection selection{
+        {valueIn<Side>(kSideNames, json.value("side", "source")), wholeNumber(json.at("slot"), "slot")}};
+    if (json.contains("first")) {
+        selection.box.emplace();
+        read(json, "first", selection.box->first);
+        read(json, "last", selection.box->last);
+    }
     return selection;
 }
 
 Workspace parse(const Json& json, const std::filesystem::path& folder) {
     if (!json.contains("layoutscope")) fail("it is not a workspace: the key \"layoutscope\" is missing");
-    if (const auto version = json["layoutscope"].get<std::int64_t>(); version > kVersion) {
+    if (const auto version = wholeNumber(json["layoutscope"], "layoutscope"); version > kVersion) {
         fail("it has version {}, and this release reads up to version {}", version, kVersion);
     }
     Workspace workspace{.ofFolder = json.contains("folder")};
@@ -124,7 +156,7 @@ std::filesystem::path folderOf(const std::filesystem::path& path) {
 
 std::string workspaceJson(const Workspace& workspace, const std::filesystem::path& folder) {
     const Settings& settings = workspace.settings;
-    Json json{{"layoutscope", kVersion}};
+    WrittenJson json{{"layoutscope", kVersion}};
     const auto write = [&](const char* key, const std::string& text) {
         if (!text.empty()) json[key] = text;
     };
@@ -151,32 +183,20 @@ std::string workspaceJson(const Workspace& workspace, const std::filesystem::pat
 }
 
 Workspace parseWorkspace(std::string_view json, const std::filesystem::path& folder) {
-    static constexpr int kDeepest = 64;
-    const auto limitDepth = [](int depth, Json::parse_event_t, const Json&) {
-        if (depth > kDeepest) fail("it is not a workspace: it nests deeper than {} levels", kDeepest);
-        return true;
-    };
     try {
-        return parse(Json::parse(json, limitDepth), folder);
+        return parse(concerning("it is not a workspace", [&] { return parseJsonObject(json); }), folder);
     } catch (const Json::exception& error) {
-        const std::string_view message = error.what();
-        fail("it is not a workspace: {}", message.substr(message.find(' ') + 1));
+        fail("it is not a workspace: {}", causeOf(error));
     }
 }
 
 Workspace readWorkspace(const std::filesystem::path& path) {
-    try {
-        return parseWorkspace(viewOf(mapFile(path)->bytes()), folderOf(path));
-    } catch (const Error& error) {
-        fail("{}: {}", path.string(), error.what());
-    }
+    return concerning(path.string(), [&] { return parseWorkspace(SourceFile::open(path).bytes, folderOf(path)); });
 }
 
 void writeWorkspace(const Workspace& workspace, const std::filesystem::path& path) {
     const std::string json = workspaceJson(workspace, folderOf(path));
-    OutputFile file(path, {workspace.settings.path});
-    file.write(std::as_bytes(std::span(json)));
-    file.commit();
+    OutputFile(path, {workspace.settings.path}).commitText(json);
 }
 
 }  // namespace layoutscope

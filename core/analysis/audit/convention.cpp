@@ -1,16 +1,16 @@
 #include "core/analysis/audit/convention.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/base/fail.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/io/reader.h"
 
 namespace layoutscope::auditing {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 constexpr int kFormatVersion = 1;
 
@@ -52,7 +52,7 @@ Rule ruleOf(const Json& item) {
 }
 
 Convention conventionOf(const Json& document) {
-    if (document.is_object() && document.value("version", Json(kFormatVersion)) != kFormatVersion) {
+    if (document.value("version", Json(kFormatVersion)) != kFormatVersion) {
         fail("this release reads only version {} of conventions", kFormatVersion);
     }
     checkKeys(document, {"version", "summary", "exact_names", "sizes", "ignore", "rules"});
@@ -60,6 +60,7 @@ Convention conventionOf(const Json& document) {
                           .exactNames = document.value("exact_names", false),
                           .ignored = textsAt<NamePattern>(document, "ignore")};
     const Json sizes = document.value("sizes", Json::object());
+    if (!sizes.is_object()) fail("\"sizes\" must be an object");
     for (const auto& item : sizes.items()) {
         convention.sizes[item.key()] = item.value().is_number_integer()
                                            ? Size{.fixed = item.value().get<std::int64_t>()}
@@ -87,12 +88,11 @@ Json aloneOrAll(const Json& list) {
 
 Convention parseConvention(std::string name, std::string_view json) {
     try {
-        Convention convention = conventionOf(Json::parse(json, nullptr, true, /*ignore_comments=*/true));
+        Convention convention = conventionOf(parseJsonObject(json));
         convention.name = std::move(name);
         return convention;
     } catch (const Json::exception& error) {
-        const std::string_view message = error.what();
-        fail("{}", message.substr(message.find("] ") + 2));
+        fail("{}", causeOf(error));
     }
 }
 
@@ -119,11 +119,13 @@ std::string conventionText(const Convention& convention) {
     const auto dump = [](const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); };
     std::vector<std::string> lines;
     for (const Rule& rule : convention.rules) {
-        Json item{{"reference", aloneOrAll(listOf(rule.reference))}, {"other", aloneOrAll(listOf(rule.other))}};
-        if (std::ranges::count(rule.layouts, "plain") < std::ssize(rule.layouts))
-            item["layout"] = aloneOrAll(rule.layouts);
-        if (rule.axis != 0) item["axis"] = rule.axis;
-        lines.push_back("    " + dump(item));
+        std::string line = fmt::format(R"(    {{"reference":{},"other":{})", dump(aloneOrAll(listOf(rule.reference))),
+                                       dump(aloneOrAll(listOf(rule.other))));
+        if (std::ranges::count(rule.layouts, "plain") < std::ssize(rule.layouts)) {
+            line += fmt::format(R"(,"layout":{})", dump(aloneOrAll(rule.layouts)));
+        }
+        if (rule.axis != 0) line += fmt::format(R"(,"axis":{})", rule.axis);
+        lines.push_back(line + "}");
     }
     return fmt::format(
         "{{\n  \"version\": {},\n  \"summary\": {},\n  \"exact_names\": {},\n  \"ignore\": {},\n  \"rules\": [\n{}\n  "

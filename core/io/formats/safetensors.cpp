@@ -1,8 +1,9 @@
 #include "core/io/formats/safetensors.h"
 
 #include "core/base/arithmetic.h"
+#include "core/base/fail.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
-#include "core/io/formats/json_header.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
 #include "core/io/shape_fit.h"
@@ -92,7 +93,7 @@ void list(const SourceFile& file, Listing& listing) {
     ByteReader reader(file.bytes);
     const auto size = reader.read<std::uint64_t>();
     checkHeaderSize(size);
-    const Json header = parseJsonHeader(reader.take(size));
+    const Json header = parseJsonObject(reader.take(size));
     std::vector<Record> records;
     for (const auto& item : header.items()) {
         if (item.key() == kMetadataKey) continue;

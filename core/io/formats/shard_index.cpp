@@ -3,8 +3,9 @@
 #include <map>
 #include <set>
 
+#include "core/base/fail.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
-#include "core/io/formats/json_header.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
 
@@ -34,7 +35,7 @@ void listShard(const std::filesystem::path& path, std::set<std::string> wanted, 
 }
 
 void list(const SourceFile& file, Listing& listing) {
-    const nlohmann::json index = parseJsonHeader(file.bytes);
+    const nlohmann::json index = parseJsonObject(file.bytes);
     const auto weightMap = index.find("weight_map");
     if (weightMap == index.end() || !weightMap->is_object()) fail("it has no weight_map");
     std::map<std::string, std::set<std::string>> namesByShard;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+namespace layoutscope {
+
+/// The one way in for JSON from a file. Comments and a byte order mark are passed over. Throws an Error that says where
+/// it is malformed, or which limit on size or nesting it passes.
+[[nodiscard]] nlohmann::json parseJsonObject(std::string_view text);
+
+/// The library's complaint about a value, without its error code.
+[[nodiscard]] std::string_view causeOf(const nlohmann::json::exception& error);
+
+}  // namespace layoutscope
