@@ -12,13 +12,6 @@
 namespace layoutscope {
 namespace {
 
-/// The first that is certain wins. So a dump's name comes before the .npy inside it, safetensors before pickle (its
-/// length can start like one), the zips that say what they are before .npz, and a text extension after any content.
-constexpr auto kReaders = std::to_array<const Reader*>(
-    {&kMindSporeDumpReader, &kNpyReader, &kSafetensorsReader, &kShardIndexReader, &kPyTorchReader, &kKerasReader,
-     &kNpzReader, &kGgufReader, &kHdf5Reader, &kTvmReader, &kMxNetReader, &kMegEngineDumpReader, &kCannDumpReader,
-     &kPickleReader, &kOnnxReader, &kCaffe2Reader, &kMindSporeCheckpointReader, &kTextReader, &kRawReader});
-
 const Reader& readerCalled(std::string_view name) {
     std::vector<std::string> names;
     for (const Reader* reader : kReaders) {
@@ -125,8 +118,9 @@ Listing listByTrial(const std::vector<const Reader*>& candidates, const SourceFi
     return listing;
 }
 
-Listing listFile(const std::filesystem::path& path, const InputDescription& description) {
-    const SourceFile file = SourceFile::open(path);
+}  // namespace
+
+Listing listFile(const SourceFile& file, const InputDescription& description) {
     const Reader* named = trim(description.format).empty() ? nullptr : &readerCalled(trim(description.format));
     if (named != &kRawReader) rejectFailedDownload(file.bytes);
     if (named != nullptr) return listWith(*named, file);
@@ -143,8 +137,6 @@ Listing listFile(const std::filesystem::path& path, const InputDescription& desc
     return describedAsRaw ? listWith(kRawReader, file) : listByTrial(candidates, file);
 }
 
-}  // namespace
-
 std::vector<FileFormat> fileFormats() {
     std::vector<FileFormat> formats;
     formats.reserve(kReaders.size());
@@ -159,11 +151,14 @@ Listing openListing(const std::filesystem::path& path, const InputDescription& d
     };
     try {
         std::error_code unreadable;
-        return std::filesystem::is_directory(path, unreadable) ? listFolder(path, stop) : listFile(path, description);
+        return std::filesystem::is_directory(path, unreadable) ? listFolder(path, stop)
+                                                               : listFile(SourceFile::open(path), description);
     } catch (const FieldError& error) {
         throw FieldError(error.field(), named(error), error.suggestion());
     } catch (const Error& error) {
         throw Error(named(error));
+    } catch (const std::bad_alloc&) {
+        throw Error(named(Error("out of memory while reading its header")));
     }
 }
 

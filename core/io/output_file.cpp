@@ -18,6 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kOpenFiles = "/proc/self/fd";
+
 /// A hidden file beside the output, which takes the output's name once it is whole.
 struct Draft {
     std::atomic<bool> exists = false;
@@ -54,6 +56,7 @@ struct OutputFile::State {
     fs::path target;  ///< With links resolved, so that a link is written through and not replaced.
     int descriptor = -1;
     Draft* draft = nullptr;  ///< Null for a pipe or a device.
+    bool replaces = false;
 
     ~State() {
         if (descriptor >= 0) close(descriptor);
@@ -77,9 +80,21 @@ struct OutputFile::State {
         draft = &drafts().acquire();
         draft->path[name.native().copy(draft->path.data(), PATH_MAX - 1)] = '\0';
         removeDraftsOnSignals();
+        // A draft with no name vanishes however we end. It gets its name through /proc.
+        if (access(kOpenFiles, X_OK) == 0) {
+            descriptor = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+            if (descriptor >= 0) return;
+        }
         draft->exists = true;
         descriptor = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         draft->exists = descriptor >= 0;
+    }
+
+    void nameDraft() const {
+        if (draft->exists.exchange(true)) return;
+        const std::string unnamed = fmt::format("{}/{}", kOpenFiles, descriptor);
+        draft->exists = linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, draft->path.data(), AT_SYMLINK_FOLLOW) == 0;
+        if (!draft->exists) failWith(errno);
     }
 };
 
@@ -103,10 +118,17 @@ OutputFile::OutputFile(const fs::path& path, const std::vector<fs::path>& inputs
         m_state->openDraft();
     }
     if (m_state->descriptor < 0) m_state->failWith(errno);
-    if (exists && m_state->draft != nullptr) fchmod(m_state->descriptor, existing.st_mode & 0777);
+    m_state->replaces = exists && m_state->draft != nullptr;
+    if (m_state->replaces) fchmod(m_state->descriptor, existing.st_mode & 0777);
 }
 
 OutputFile::~OutputFile() = default;
+
+void OutputFile::reserve(std::int64_t sizeBytes) {
+    if (m_state->draft == nullptr || sizeBytes == 0) return;
+    if (fallocate(m_state->descriptor, FALLOC_FL_KEEP_SIZE, 0, sizeBytes) == 0) return;
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) m_state->failWith(errno);
+}
 
 void OutputFile::write(std::span<const std::byte> bytes) {
     while (!bytes.empty()) {
@@ -122,6 +144,9 @@ void OutputFile::commitText(std::string_view text) {
 }
 
 void OutputFile::commit() {
+    // Else a power cut could take the older file along with the new one.
+    if (m_state->replaces && fdatasync(m_state->descriptor) != 0) m_state->failWith(errno);
+    if (m_state->draft != nullptr) m_state->nameDraft();
     // A network file system may report a full disk only now.
     if (close(std::exchange(m_state->descriptor, -1)) != 0) m_state->failWith(errno);
     if (m_state->draft == nullptr) return;

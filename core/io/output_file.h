@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -10,7 +11,8 @@
 namespace layoutscope {
 
 /// A file that appears whole, at commit(), or not at all: an error, a signal or destruction leaves nothing behind, and
-/// leaves an older file of that name as it was. A pipe or a device is simply written to.
+/// leaves an older file of that name as it was. Only SIGKILL on a file system without O_TMPFILE, such as NFS, leaves a
+/// hidden draft. A pipe or a device is simply written to.
 class OutputFile {
 public:
     /// Throws if `path` cannot be written, or is one of `inputs` (Listing::files) under any name.
@@ -19,6 +21,8 @@ public:
     OutputFile& operator=(const OutputFile&) = delete;
     ~OutputFile();
 
+    /// Claims room for the whole file, so that a disk that is too small is found out before the work is done.
+    void reserve(std::int64_t sizeBytes);
     /// Appends. Throws, naming the file and the cause, as on a full disk.
     void write(std::span<const std::byte> bytes);
     void commit();

@@ -38,6 +38,9 @@ struct Reader {
     void (*list)(const SourceFile& file, Listing& listing);
 };
 
+/// What openListing() does with one file. Its errors leave the file's name to the caller.
+[[nodiscard]] Listing listFile(const SourceFile& file, const InputDescription& description = {});
+
 [[nodiscard]] bool hasExtensionOf(const FileFormat& format, std::string_view fileName);
 
 /// For elements that lie in the file as they are. Throws if the array passes the end of its storage.

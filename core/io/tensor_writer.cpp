@@ -20,6 +20,7 @@ TensorWriter::TensorWriter(const std::filesystem::path& path, const std::string&
     } else if (extension == ".safetensors") {
         header = safetensorsHeader(name.empty() ? "tensor" : name, dtype, layout);
     }
+    m_file.reserve(std::ssize(header) + std::max(m_bytesLeft, m_nibblesLeft));
     m_file.write(std::as_bytes(std::span(header)));
 }
 

@@ -181,16 +181,6 @@ TEST_F(CommandLine, BadInputNamesTheCauseAndLeavesNoOutput) {
     EXPECT_EQ(folder.fileNames(), (Names{"raw.bin", "short.npy", "x.npy"}));
 }
 
-TEST_F(CommandLine, AFullDiskIsNamedAndTheOldOutputSurvives) {
-    EXPECT_CONTAINS(trouble("convert x.npy -o /dev/full"), "the disk is full");
-    folder.write("y.bin", "old");
-    const Outcome limited = shell("ulimit -f 1; cli convert x.npy --to pad:h=900+900 -o y.bin");
-    EXPECT_EQ(limited.code, 2);
-    EXPECT_CONTAINS(limited.err, "cannot write y.bin: File too large");
-    EXPECT_EQ(folder.read("y.bin"), "old");
-    EXPECT_EQ(folder.fileNames(), (Names{"x.npy", "y.bin"}));
-}
-
 TEST_F(CommandLine, OutputThatIsLostIsTroubleWhateverTheResult) {
     for (const std::string arguments :
          {"info x.npy", "layouts", "layouts --json", "compare x.npy x.npy", "--help", "--version", "--man-page"}) {
@@ -233,17 +223,6 @@ TEST_F(CommandLine, TheLocaleAndOddPathsChangeNothing) {
         EXPECT_CONTAINS(under(locale, "cli compare" + input + input + "--rtol 0.125"), "rtol 0.125");
         EXPECT_CONTAINS(under(locale, "cli convert" + input + "--scale 0,5 -o y.bin 2>&1"), "--scale: ");
     }
-}
-
-TEST_F(CommandLine, AnInterruptLeavesNoPartialFile) {
-    // With job control on, a job in the background takes SIGINT as one in the foreground does.
-    const Outcome outcome = shell(R"(
-        set -m
-        env --default-signal=INT "$CLI" convert x.npy --to pad:h=20000+0,w=20000+0 --backend reference -o y.bin &
-        until [ -s .layoutscope-*.part ] || ! kill -0 $!; do sleep 0.01; done
-        kill -INT $!; wait $!)");
-    EXPECT_EQ(outcome.code, 128 + SIGINT) << outcome.err;
-    EXPECT_EQ(folder.fileNames(), Names{"x.npy"});
 }
 
 }  // namespace

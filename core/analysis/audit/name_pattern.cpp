@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/fail.h"
+#include "core/base/limits.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -36,6 +37,9 @@ NamePattern::NamePattern(std::string_view text) : m_text(text) {
             m_tokens.back().text += text[at];
         }
     }
+    if (std::ranges::count_if(m_tokens, [](const Token& token) { return token.kind != Kind::Text; }) > kMaxNesting) {
+        fail("a name has more blanks than the limit of {}", kMaxNesting);
+    }
 }
 
 NamePattern NamePattern::exactly(std::string_view name) {
@@ -48,23 +52,26 @@ NamePattern NamePattern::exactly(std::string_view name) {
 }
 
 std::optional<Captures> NamePattern::match(std::string_view name, Captures known) const {
-    return matchFrom(0, name, known) ? std::optional(std::move(known)) : std::nullopt;
+    int triesLeft = 1'000'000;
+    return matchFrom(0, name, known, triesLeft) ? std::optional(std::move(known)) : std::nullopt;
 }
 
-bool NamePattern::matchFrom(std::size_t token, std::string_view name, Captures& captures) const {
+bool NamePattern::matchFrom(std::size_t token, std::string_view name, Captures& captures, int& triesLeft) const {
     if (token == m_tokens.size()) return name.empty();
     const auto& [kind, text] = m_tokens[token];
     const bool captured = kind == Token::Kind::Capture && captures.contains(text);
     if (kind == Token::Kind::Text || captured) {
         const std::string& wanted = captured ? captures[text] : text;
-        return startsWith(name, wanted) && matchFrom(token + 1, name.substr(wanted.size()), captures);
+        return startsWith(name, wanted) && matchFrom(token + 1, name.substr(wanted.size()), captures, triesLeft);
     }
     const bool textFollows = token + 1 < m_tokens.size() && m_tokens[token + 1].kind == Token::Kind::Text;
     for (std::size_t length = kind == Token::Kind::Capture ? 1 : 0; length <= name.size(); ++length) {
+        if (--triesLeft < 0)
+            fail("the blanks in '{}' can be filled in too many ways; put more text between them", m_text);
         if (kind == Token::Kind::Scopes && length > 0 && !isSeparator(name[length - 1])) continue;
         if (textFollows && !startsWith(name.substr(length), m_tokens[token + 1].text)) continue;
         if (kind == Token::Kind::Capture) captures[text] = name.substr(0, length);
-        if (matchFrom(token + 1, name.substr(length), captures)) return true;
+        if (matchFrom(token + 1, name.substr(length), captures, triesLeft)) return true;
     }
     if (kind == Token::Kind::Capture) captures.erase(text);
     return false;

@@ -14,13 +14,14 @@ using Captures = std::map<std::string, std::string>;
 /// x. `.` and `/` match each other. A backslash takes the next character as it is.
 class NamePattern {
 public:
-    /// Throws on a `{` that is not closed.
+    /// Throws on a `{` that is not closed, and past the limit on blanks.
     explicit NamePattern(std::string_view text);
     /// The pattern that has no blanks.
     [[nodiscard]] static NamePattern exactly(std::string_view name);
 
     [[nodiscard]] const std::string& text() const { return m_text; }
-    /// `known` and what this match adds to it; empty if the name does not match.
+    /// `known` and what this match adds to it; empty if the name does not match. Throws if the blanks can be
+    /// filled in too many ways to try.
     [[nodiscard]] std::optional<Captures> match(std::string_view name, Captures known = {}) const;
     /// The one name that matches; empty if a blank is left.
     [[nodiscard]] std::optional<std::string> filled(const Captures& known = {}) const;
@@ -31,7 +32,7 @@ private:
         std::string text;
     };
 
-    bool matchFrom(std::size_t token, std::string_view name, Captures& captures) const;
+    bool matchFrom(std::size_t token, std::string_view name, Captures& captures, int& triesLeft) const;
 
     std::string m_text;
     std::vector<Token> m_tokens;

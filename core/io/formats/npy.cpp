@@ -65,6 +65,17 @@ Shape shapeIn(std::string_view header) {
     return shape;
 }
 
+/// Returns the length of the dict that follows.
+std::uint32_t readPreamble(ByteReader& reader) {
+    if (reader.take(kNpyMagic.size()) != kNpyMagic) fail("it does not start with the magic bytes of .npy");
+    const int version = reader.read<std::uint8_t>();
+    reader.read<std::uint8_t>();
+    if (version < 1 || version > 3) fail(".npy version {} is unknown; 1, 2 and 3 are supported", version);
+    const std::uint32_t size = version == 1 ? reader.read<std::uint16_t>() : reader.read<std::uint32_t>();
+    checkHeaderSize(size);
+    return size;
+}
+
 Match match(const SourceFile& file) {
     return file.bytes.starts_with(kNpyMagic) ? Match::Certain : Match::No;
 }
@@ -132,14 +143,14 @@ TensorEntry NumPyArray::entry(std::string_view name, const std::string& encoding
     return made;
 }
 
+std::int64_t npyHeaderBytes(std::string_view start) {
+    ByteReader reader(start);
+    const std::int64_t dictBytes = readPreamble(reader);
+    return static_cast<std::int64_t>(reader.position()) + dictBytes;
+}
+
 NumPyArray readNpyHeader(ByteReader& reader) {
-    if (reader.take(kNpyMagic.size()) != kNpyMagic) fail("it does not start with the magic bytes of .npy");
-    const int version = reader.read<std::uint8_t>();
-    reader.read<std::uint8_t>();
-    if (version < 1 || version > 3) fail(".npy version {} is unknown; 1, 2 and 3 are supported", version);
-    const std::uint32_t size = version == 1 ? reader.read<std::uint16_t>() : reader.read<std::uint32_t>();
-    checkHeaderSize(size);
-    const std::string_view header = reader.take(size);
+    const std::string_view header = reader.take(readPreamble(reader));
     NumPyArray array{.type = typeIn(header)};
     if (after(header, "descr").starts_with('[')) return array;  // A field could be called "shape".
     array.shape = shapeIn(header);
@@ -160,8 +171,8 @@ std::string npyHeader(DType dtype, const Shape& shape) {
                                    extents.substr(1, extents.size() - 2), shape.size() == 1 ? "," : "");
     if (!isNative) dict += fmt::format(" # {}", nameOf(dtype));
 
-    constexpr std::int64_t kPreambleBytes = 10;
-    dict.resize(roundUp(kPreambleBytes + std::ssize(dict) + 1, 64) - kPreambleBytes, ' ');
+    constexpr std::int64_t kVersion1PreambleBytes = 10;
+    dict.resize(roundUp(kVersion1PreambleBytes + std::ssize(dict) + 1, 64) - kVersion1PreambleBytes, ' ');
     dict.back() = '\n';
     std::string header(kNpyMagic);
     header += {'\1', '\0', static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)};

@@ -35,6 +35,11 @@ struct NumPyArray {
                                     const std::function<SharedStorage()>& load) const;
 };
 
+/// So many bytes are enough for npyHeaderBytes().
+inline constexpr std::int64_t kNpyPreambleBytes = 12;
+/// The length of everything before the data.
+[[nodiscard]] std::int64_t npyHeaderBytes(std::string_view start);
+
 /// Reads the header and leaves the reader at the data.
 [[nodiscard]] NumPyArray readNpyHeader(ByteReader& reader);
 

@@ -1,4 +1,7 @@
+#include <utility>
+
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/io/formats/npy.h"
 #include "core/io/formats/readers.h"
 #include "core/io/formats/zip_archive.h"
@@ -14,30 +17,37 @@ Match match(const SourceFile& file) {
     return file.bytes.starts_with(kZipMagic) || file.bytes.starts_with("PK\5\6") ? Match::Certain : Match::No;
 }
 
-TensorEntry entryOf(const std::shared_ptr<ZipArchive>& archive, const ZipArchive::Member& member) {
-    constexpr std::int64_t kLongestHeader = 10 + 0xFFFF;
-    const SharedStorage start = member.compressed ? archive->head(member, kLongestHeader) : archive->contents(member);
-    ByteReader reader(viewOf(start->bytes()));
+/// `allHeaderBytes` counts the headers of the whole archive.
+TensorEntry entryOf(const std::shared_ptr<ZipArchive>& archive, const ZipArchive::Member& member,
+                    std::uint64_t& allHeaderBytes) {
+    const std::int64_t headerBytes = npyHeaderBytes(viewOf(archive->head(member, kNpyPreambleBytes)->bytes()));
+    // NumPy pads an ordinary header to this, and a million of those are within the limits.
+    constexpr std::int64_t kUsualHeaderBytes = 128;
+    checkHeaderSize(allHeaderBytes += std::max<std::int64_t>(headerBytes - kUsualHeaderBytes, 0));
+    const SharedStorage header = archive->head(member, headerBytes);
+    ByteReader reader(viewOf(header->bytes()));
     const NumPyArray array = readNpyHeader(reader);
-    const std::size_t headerBytes = reader.position();
-    const std::int64_t spare = member.sizeBytes - static_cast<std::int64_t>(headerBytes) - array.dataBytes();
-    if (spare < 0 && array.type.unsupported.empty())
-        throw CutOff("the array", member.sizeBytes - spare, member.sizeBytes);
+    const std::int64_t spare = array.type.unsupported.empty() ? member.sizeBytes - headerBytes - array.dataBytes() : 0;
+    if (spare < 0) throw CutOff("the array", member.sizeBytes - spare, member.sizeBytes);
+    if (member.compressed && std::cmp_greater(spare, kMaxHeaderBytes)) {
+        fail("it inflates to {} bytes more than its array takes; the limit is 100 MB", withThousands(spare));
+    }
 
     const std::string name = member.name.substr(0, member.name.size() - kSuffix.size());
     TensorEntry entry = array.entry(name, member.compressed ? "deflate" : "", [archive, member, headerBytes] {
         const SharedStorage contents = archive->contents(member);
         return sliceOf(contents, viewOf(contents->bytes()).substr(headerBytes));
     });
-    if (spare > 0 && entry.load) addNote(entry, fmt::format("{} bytes are left over after it", spare));
+    if (spare > 0) addNote(entry, fmt::format("{} bytes are left over after it", spare));
     return entry;
 }
 
 void list(const SourceFile& file, Listing& listing) {
     const auto archive = std::make_shared<ZipArchive>(file);
+    std::uint64_t headerBytes = 0;
     for (const ZipArchive::Member& member : archive->members()) {
         if (member.name.ends_with(kSuffix) && !member.name.starts_with("__MACOSX/")) {
-            addEntry(listing, concerning(excerpt(member.name), [&] { return entryOf(archive, member); }));
+            addEntry(listing, concerning(excerpt(member.name), [&] { return entryOf(archive, member, headerBytes); }));
         } else if (!member.name.ends_with('/')) {
             listing.notes.push_back(fmt::format("the member {} is not an array", excerpt(member.name)));
         }

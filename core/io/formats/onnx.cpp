@@ -105,8 +105,12 @@ private:
 
     void addNode(std::string_view node, std::size_t depth) {
         const bool constant = protoBytes(node, OpType) == "Constant";
+        const std::string_view name = constant ? protoBytes(node, Output) : "";
+        const std::size_t tensorsBefore = m_listing.tensors.size();
         for (ProtoReader attribute(node); attribute.next(Attribute);) {
-            if (constant) addConstant(protoBytes(node, Output), attribute.bytes());
+            if (constant) addConstant(name, attribute.bytes());
+            if (constant && m_listing.tensors.size() > tensorsBefore + 1)
+                fail("the constant {} has two values", excerpt(name));
             for (ProtoReader field(attribute.bytes()); field.next();) {
                 if (field.number() == Graph || field.number() == Graphs) addGraph(field.bytes(), depth + 1);
             }

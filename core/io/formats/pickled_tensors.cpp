@@ -1,8 +1,10 @@
 #include "core/io/formats/pickled_tensors.h"
 
+#include <ranges>
 #include <unordered_set>
 
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/io/formats/npy.h"
 #include "core/io/names.h"
 
@@ -44,6 +46,13 @@ SharedStorage bytesFromCodePoints(const Storage& utf8) {
     return Buffer::copyOf(std::as_bytes(std::span(bytes)));
 }
 
+/// With bytes to spare, it is the shape or the type that is damaged.
+SharedStorage exactly(const NumPyArray& array, SharedStorage data) {
+    if (std::ssize(data->bytes()) == array.dataBytes()) return data;
+    fail("{} {} takes {} bytes, but it has {}", nameOf(array.type.dtype), shapeText(array.shape),
+         withThousands(array.dataBytes()), withThousands(std::ssize(data->bytes())));
+}
+
 TensorEntry numPyEntry(const PickleValue& call, const SharedStorage& owner) {
     const bool fromBuffer = isNumPyCall(call, "._frombuffer");
     if (!fromBuffer && call.state == nullptr) fail("the pickle is malformed: an array has no contents");
@@ -51,24 +60,30 @@ TensorEntry numPyEntry(const PickleValue& call, const SharedStorage& owner) {
     const NumPyArray array{.type = numPyTypeOf(fromBuffer ? call.argument(1) : call.state->at(2)),
                            .shape = (fromBuffer ? call.argument(2) : call.state->at(1)).asIntegers(),
                            .fortranOrder = fromBuffer ? call.argument(3).text == "F" : call.state->at(3).integer != 0};
+    const auto inPlace = [&] { return exactly(array, sliceOf(owner, data.kind == Kind::Bytes ? data.text : "")); };
     if (fromBuffer && call.argument(3).text == "K") {
         // The shape is then in memory order, and the last argument says where each axis lies in it.
-        StoredArray stored = array.over(sliceOf(owner, data.kind == Kind::Bytes ? data.text : ""));
+        if (!array.type.unsupported.empty() || array.type.unnamed) {
+            return unsupportedEntry("", array.shape, "its NumPy type is not supported");
+        }
+        StoredArray stored = array.over(inPlace());
         const std::vector<std::int64_t> strides = denseStrides(array.shape);
         const std::vector<std::int64_t> order = call.argument(4).asIntegers();
-        if (!contains(Shape(strides.size(), std::ssize(strides)), order)) fail("an array has a wrong order of axes");
+        if (!std::ranges::is_permutation(order, std::views::iota(std::int64_t{0}, std::ssize(strides)))) {
+            fail("an array has a wrong order of axes");
+        }
         for (std::size_t axis = 0; axis < order.size(); ++axis) {
             stored.shape[axis] = array.shape[order[axis]];
             stored.strideElems.push_back(strides[order[axis]]);
         }
-        if (array.type.unsupported.empty() && !array.type.unnamed) return viewEntry("", stored);
-        return unsupportedEntry("", stored.shape, "its NumPy type is not supported");
+        return viewEntry("", stored);
     }
     if (data.isCallOf("_codecs.encode") && data.argument(0).kind == Kind::Text) {
-        return array.entry("", "latin-1",
-                           [text = sliceOf(owner, data.argument(0).text)] { return bytesFromCodePoints(*text); });
+        return array.entry("", "latin-1", [array, text = sliceOf(owner, data.argument(0).text)] {
+            return exactly(array, bytesFromCodePoints(*text));
+        });
     }
-    return array.entry("", "", [&] { return sliceOf(owner, data.kind == Kind::Bytes ? data.text : ""); });
+    return array.entry("", "", inPlace);
 }
 
 /// The array inside a MegEngine Tensor or Parameter; null for any other value.
@@ -83,32 +98,41 @@ const PickleValue* megEngineArray(const PickleValue& value) {
     return data != nullptr ? data : value.state->find("numpy");
 }
 
-bool holdsTensors(const PickleValue& object) {
-    std::unordered_set<const PickleValue*> seen;
-    std::vector<const PickleValue*> pending{&object};
-    while (!pending.empty()) {
-        const PickleValue* value = pending.back();
-        pending.pop_back();
-        if (value == nullptr || !seen.insert(value).second) continue;
-        if (value->kind == Kind::PersistentId || isNumPyArray(*value)) return true;
-        pending.insert(pending.end(), value->items.begin(), value->items.end());
-        pending.insert(pending.end(), {value->arguments, value->state});
-    }
-    return false;
-}
-
 class Walk {
 public:
-    Walk(const SharedStorage& owner, const TensorRecogniser& recognise, Listing& listing)
-        : m_owner(owner), m_recognise(recognise), m_listing(listing) {}
+    Walk(const Pickle& pickle, const SharedStorage& owner, const TensorRecogniser& recognise, Listing& listing)
+        : m_owner(owner),
+          m_recognise(recognise),
+          m_listing(listing),
+          m_stepsLeft(std::min(kMaxHeaderBytes, kFreeSteps + kStepsForAnOpcode * pickle.opcodeCount())) {}
+
+    void run(const PickleValue& root) {
+        visit(root, "");
+        if (!m_firstCycle) return;
+        const std::string cycle = fmt::format("it refers to itself at {}", excerpt(*m_firstCycle));
+        if (m_listing.tensors.empty()) fail("{}, and holds no tensors", cycle);
+        m_listing.notes.push_back(cycle + "; what is there is listed once");
+    }
+
+private:
+    static constexpr std::uint64_t kFreeSteps = 1 << 18;
+    static constexpr std::uint64_t kStepsForAnOpcode = 64;
+
+    /// Shared containers can make a tiny pickle unfold without end.
+    void spend(std::uint64_t steps) {
+        if (steps > m_stepsLeft)
+            fail("its shared containers unfold past the limit of {} times its size", kStepsForAnOpcode);
+        m_stepsLeft -= steps;
+    }
 
     void visit(const PickleValue& value, const std::string& name) {
         if (value.kind != Kind::Call && value.items.empty()) return;
-        if (std::ranges::find(m_ancestors, &value) != m_ancestors.end()) return;
+        spend(1 + value.items.size() + name.size() / 8);
+        if (std::ranges::find(m_ancestors, &value) != m_ancestors.end()) {
+            if (!m_firstCycle) m_firstCycle = name;
+            return;
+        }
         checkNesting(m_ancestors.size());
-        // Shared containers can make a tiny pickle unfold without end.
-        m_work += 1 + value.items.size() + name.size() / 8;
-        if (m_work > kMaxHeaderBytes / 2) fail("its shared containers unfold past the limit of 100 MB of header");
         m_ancestors.push_back(&value);
         if (value.kind == Kind::Call) {
             visitCall(value, name);
@@ -118,7 +142,6 @@ public:
         m_ancestors.pop_back();
     }
 
-private:
     void visitItems(const PickleValue& container, const std::string& name) {
         for (std::size_t i = container.keyed ? 1 : 0; i < container.items.size(); i += container.keyed ? 2 : 1) {
             if (container.keyed) {
@@ -151,6 +174,7 @@ private:
             visitItems(call, name);  // OrderedDict, and any other subclass of dict or list.
         } else if (call.isCallOf("collections.OrderedDict")) {
             if (call.arguments == nullptr || call.arguments->items.empty()) return;
+            spend(call.argument(0).items.size());
             // Python 2 passes the entries as a list of pairs.
             for (const PickleValue* pair : call.argument(0).items) visitKeyed(pair->at(0), pair->at(1), 0, name);
         } else if (holdsTensors(call)) {
@@ -162,18 +186,34 @@ private:
         }
     }
 
+    bool holdsTensors(const PickleValue& object) {
+        std::unordered_set<const PickleValue*> seen;
+        std::vector<const PickleValue*> pending{&object};
+        while (!pending.empty()) {
+            const PickleValue* value = pending.back();
+            pending.pop_back();
+            if (value == nullptr || !seen.insert(value).second) continue;
+            spend(1 + value->items.size());
+            if (value->kind == Kind::PersistentId || isNumPyArray(*value)) return true;
+            pending.insert(pending.end(), value->items.begin(), value->items.end());
+            pending.insert(pending.end(), {value->arguments, value->state});
+        }
+        return false;
+    }
+
     const SharedStorage& m_owner;
     const TensorRecogniser& m_recognise;
     Listing& m_listing;
     std::vector<const PickleValue*> m_ancestors;
-    std::uint64_t m_work = 0;
+    std::uint64_t m_stepsLeft;
+    std::optional<std::string> m_firstCycle;
 };
 
 }  // namespace
 
 void listPickledTensors(const Pickle& pickle, const SharedStorage& owner, const TensorRecogniser& recognise,
                         Listing& listing) {
-    Walk(owner, recognise, listing).visit(pickle.root(), "");
+    Walk(pickle, owner, recognise, listing).run(pickle.root());
 }
 
 }  // namespace layoutscope

@@ -2,7 +2,7 @@
 
 #include "core/io/reader.h"
 
-// Each is defined in the file of its name, and registered in core/io/open.cpp.
+// The registry of file formats. Each reader is defined in the file of its name.
 namespace layoutscope {
 
 extern const Reader kCaffe2Reader;
@@ -24,5 +24,12 @@ extern const Reader kSafetensorsReader;
 extern const Reader kShardIndexReader;
 extern const Reader kTextReader;
 extern const Reader kTvmReader;
+
+/// The first that is certain wins. So a dump's name comes before the .npy inside it, safetensors before pickle (its
+/// length can start like one), the zips that say what they are before .npz, and a text extension after any content.
+inline constexpr auto kReaders = std::to_array<const Reader*>(
+    {&kMindSporeDumpReader, &kNpyReader, &kSafetensorsReader, &kShardIndexReader, &kPyTorchReader, &kKerasReader,
+     &kNpzReader, &kGgufReader, &kHdf5Reader, &kTvmReader, &kMxNetReader, &kMegEngineDumpReader, &kCannDumpReader,
+     &kPickleReader, &kOnnxReader, &kCaffe2Reader, &kMindSporeCheckpointReader, &kTextReader, &kRawReader});
 
 }  // namespace layoutscope

@@ -176,6 +176,7 @@ std::size_t findPrintedArray(std::string_view line) {
         const std::string_view inside = line.substr(std::min(line.find_first_not_of("[({ \t", at), line.size()));
         const std::string_view word = inside.substr(0, inside.find_first_of(kWordEnds));
         if (word.empty() || numberIn(word) || isWrapper(word)) return at;
+        at = inside.data() - line.data() - 1;  // The brackets in between would lead to the same word.
     }
     return kNowhere;
 }

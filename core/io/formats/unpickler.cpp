@@ -59,6 +59,8 @@ std::vector<std::int64_t> PickleValue::asIntegers() const {
 }
 
 const PickleValue* PickleValue::find(std::string_view key) const {
+    constexpr std::size_t kMostAttributes = 1000;
+    if (keyed && items.size() / 2 > kMostAttributes) failMalformed("a tensor has too many attributes");
     for (std::size_t i = 0; keyed && i + 1 < items.size(); i += 2) {
         if (items[i]->text == key) return items[i + 1];
     }
@@ -70,8 +72,8 @@ public:
     Machine(Pickle& pickle, ByteReader& reader) : m_pickle(pickle), m_reader(reader) {}
 
     const PickleValue* run() {
-        for (std::uint64_t steps = 0;; ++steps) {
-            checkHeaderSize(steps);
+        for (;;) {
+            checkHeaderSize(++m_pickle.m_opcodeCount + m_nameBytes);
             const auto opcode = m_reader.read<Opcode>();
             if (opcode == Opcode::Stop) return pop();
             if (!pushScalar(opcode) && !buildContainer(opcode) && !buildObject(opcode) && !keepBooks(opcode)) {
@@ -96,7 +98,7 @@ private:
             case IntLine: return push({.kind = Kind::Integer, .integer = readIntegerLine()});
             case Long1: return pushLong(m_reader.readString<std::uint8_t>());
             case Long4: return pushLong(m_reader.readString<std::uint32_t>());
-            case Float: return push({.kind = Kind::Other, .text = m_reader.take(8).substr(0, 0)});
+            case Float: m_reader.take(8); return push({.kind = Kind::Other});
             case ShortText: return push({.kind = Kind::Text, .text = m_reader.readString<std::uint8_t>()});
             case Text: return push({.kind = Kind::Text, .text = m_reader.readString<std::uint32_t>()});
             case Text8: return push({.kind = Kind::Text, .text = m_reader.readString<std::uint64_t>()});
@@ -197,6 +199,7 @@ private:
         constexpr std::size_t kLongestPart = 200;
         const std::string& dotted = m_pickle.m_names.emplace_back(
             fmt::format("{}.{}", module.substr(0, kLongestPart), name.substr(0, kLongestPart)));
+        m_nameBytes += dotted.size();
         return push({.kind = Kind::Global, .text = dotted});
     }
 
@@ -251,6 +254,7 @@ private:
     std::vector<PickleValue*> m_stack;
     std::vector<std::size_t> m_marks;
     std::unordered_map<std::uint64_t, PickleValue*> m_memo;
+    std::uint64_t m_nameBytes = 0;
 };
 
 Pickle::Pickle(ByteReader& reader) {

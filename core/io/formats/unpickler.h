@@ -42,7 +42,7 @@ struct PickleValue {
     [[nodiscard]] const PickleValue& argument(std::size_t index) const;
     [[nodiscard]] std::int64_t asInteger() const;
     [[nodiscard]] std::vector<std::int64_t> asIntegers() const;
-    /// The value under a text key; null if there is none.
+    /// The value under a text key, in a small dict such as an object's attributes; null if there is none.
     [[nodiscard]] const PickleValue* find(std::string_view key) const;
 };
 
@@ -58,6 +58,8 @@ public:
     [[nodiscard]] const PickleValue& root() const { return *m_root; }
     /// Every value, reachable from the root or not.
     [[nodiscard]] const std::deque<PickleValue>& values() const { return m_values; }
+    /// A measure of its size that leaves out the tensors' bytes.
+    [[nodiscard]] std::uint64_t opcodeCount() const { return m_opcodeCount; }
 
 private:
     class Machine;
@@ -65,6 +67,7 @@ private:
     std::deque<PickleValue> m_values;
     std::deque<std::string> m_names;
     const PickleValue* m_root = nullptr;
+    std::uint64_t m_opcodeCount = 0;
 };
 
 }  // namespace layoutscope

@@ -9,11 +9,11 @@
 
 namespace layoutscope {
 
-ZipArchive::ZipArchive(const SourceFile& file) : m_storage(file.storage) {
+ZipArchive::ZipArchive(const SourceFile& file) : m_storage(file.storage), m_archive(nullptr, zip_discard) {
     zip_error_t error;
     zip_error_init(&error);
     m_source = zip_source_buffer_create(file.bytes.data(), file.bytes.size(), 0, &error);
-    if (m_source != nullptr) m_archive = zip_open_from_source(m_source, ZIP_RDONLY, &error);
+    if (m_source != nullptr) m_archive.reset(zip_open_from_source(m_source, ZIP_RDONLY, &error));
     const int code = zip_error_code_zip(&error);
     const std::string cause = zip_error_strerror(&error);
     zip_error_fini(&error);
@@ -24,36 +24,42 @@ ZipArchive::ZipArchive(const SourceFile& file) : m_storage(file.storage) {
         }
         fail("it cannot be read as a zip archive: {}", cause);
     }
-    const zip_int64_t count = zip_get_num_entries(m_archive, 0);
+    const zip_int64_t count = zip_get_num_entries(m_archive.get(), 0);
     for (zip_int64_t index = 0; index < count; ++index) {
         zip_stat_t status;
         zip_stat_init(&status);
-        zip_stat_index(m_archive, index, 0, &status);
-        m_members.push_back({.name = status.name != nullptr ? status.name : "",
+        if (zip_stat_index(m_archive.get(), index, 0, &status) != 0) {
+            fail("it cannot be read as a zip archive: {}", zip_strerror(m_archive.get()));
+        }
+        const std::string name = status.name != nullptr ? status.name : "";
+        if (status.comp_method == ZIP_CM_STORE && status.encryption_method == ZIP_EM_NONE &&
+            status.size != status.comp_size) {
+            fail("the member {} is damaged: it has two different sizes", excerpt(name));
+        }
+        m_members.push_back({.name = name,
                              .index = static_cast<std::uint64_t>(index),
                              .sizeBytes = static_cast<std::int64_t>(std::min<std::uint64_t>(status.size, kMaxSize)),
                              .compressed = status.comp_method != ZIP_CM_STORE});
     }
 }
 
-ZipArchive::~ZipArchive() {
-    zip_discard(m_archive);
-}
-
 const ZipArchive::Member* ZipArchive::find(const std::string& name) const {
     const std::scoped_lock lock(m_mutex);
-    const zip_int64_t index = zip_name_locate(m_archive, name.c_str(), 0);
+    const zip_int64_t index = zip_name_locate(m_archive.get(), name.c_str(), 0);
     return index < 0 ? nullptr : &m_members[index];
 }
 
 SharedStorage ZipArchive::contents(const Member& member) const {
     const std::scoped_lock lock(m_mutex);
-    if (member.compressed || member.sizeBytes <= 1) return read(member, member.sizeBytes);
-    // libzip does not tell where a member's data lies, but reading one byte of it leaves the source just past that.
-    static_cast<void>(read(member, 1));
+    constexpr std::int64_t kSampleBytes = 16;
+    if (member.compressed || member.sizeBytes <= kSampleBytes) return read(member, member.sizeBytes);
+    // libzip does not tell where a member's data lies, but reading its start leaves the source just past that. Nothing
+    // promises so, hence the comparison.
+    const SharedStorage sample = read(member, kSampleBytes);
     ByteReader reader(viewOf(m_storage->bytes()));
-    reader.take(zip_source_tell(m_source) - 1, member.name);
-    return sliceOf(m_storage, reader.take(member.sizeBytes, member.name));
+    reader.take(std::max<std::int64_t>(zip_source_tell(m_source) - kSampleBytes, 0), excerpt(member.name));
+    const std::string_view data = reader.take(member.sizeBytes, excerpt(member.name));
+    return data.starts_with(viewOf(sample->bytes())) ? sliceOf(m_storage, data) : read(member, member.sizeBytes);
 }
 
 SharedStorage ZipArchive::head(const Member& member, std::int64_t count) const {
@@ -67,9 +73,9 @@ SharedStorage ZipArchive::read(const Member& member, std::int64_t count) const {
         fail("the member {} claims {} bytes, more than the archive can hold", excerpt(member.name),
              withThousands(count));
     }
-    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> stream(zip_fopen_index(m_archive, member.index, 0),
+    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> stream(zip_fopen_index(m_archive.get(), member.index, 0),
                                                                    zip_fclose);
-    if (!stream) fail("cannot read the member {}: {}", excerpt(member.name), zip_strerror(m_archive));
+    if (!stream) fail("cannot read the member {}: {}", excerpt(member.name), zip_strerror(m_archive.get()));
     auto buffer = std::make_shared<Buffer>(count);
     constexpr std::int64_t kStepBytes = 1 << 26;
     std::int64_t done = 0;

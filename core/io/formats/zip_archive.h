@@ -27,15 +27,12 @@ public:
 
     /// Reads the central directory, or throws.
     explicit ZipArchive(const SourceFile& file);
-    ZipArchive(const ZipArchive&) = delete;
-    ZipArchive& operator=(const ZipArchive&) = delete;
-    ~ZipArchive();
 
     [[nodiscard]] const std::vector<Member>& members() const { return m_members; }
     /// Null if there is none.
     [[nodiscard]] const Member* find(const std::string& name) const;
 
-    /// A stored member's bytes in place, or a compressed one's inflated.
+    /// A stored member's bytes in place, unchecked, or a compressed one's inflated and held to their checksum.
     [[nodiscard]] SharedStorage contents(const Member& member) const;
     /// A copy of a member's first bytes; fewer than `count` if it is shorter.
     [[nodiscard]] SharedStorage head(const Member& member, std::int64_t count) const;
@@ -46,7 +43,7 @@ private:
 
     SharedStorage m_storage;
     zip_source* m_source = nullptr;  ///< Owned by m_archive.
-    zip* m_archive = nullptr;
+    std::unique_ptr<zip, void (*)(zip*)> m_archive;
     std::vector<Member> m_members;
     mutable std::mutex m_mutex;
 };

@@ -1,0 +1,35 @@
+#pragma once
+
+// For a library that a damaged file can crash, or send round a loop for ever: it runs in a copy of this process.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "core/tensor/storage.h"
+
+namespace layoutscope {
+
+/// Calls `work` in a child process, and returns what it returns or throws its message as an Error. Empty if the child
+/// crashed or ran out of time. The child has only this thread, so `work` must take no lock that another could hold.
+[[nodiscard]] std::optional<std::string> runInChildProcess(const std::function<std::string()>& work);
+
+/// Only in the child: ends it unless it finishes, or calls this again, within so much processor time.
+void limitChildTo(std::int64_t seconds);
+
+/// Zeroed memory that a child can fill for its parent.
+class ChildBuffer final : public Storage {
+public:
+    /// Throws an Error if the memory cannot be had.
+    explicit ChildBuffer(std::int64_t sizeBytes);
+    ~ChildBuffer() override;
+
+    [[nodiscard]] std::span<const std::byte> bytes() const override { return m_bytes; }
+    [[nodiscard]] std::span<std::byte> writable() { return m_bytes; }
+
+private:
+    std::span<std::byte> m_bytes;
+};
+
+}  // namespace layoutscope

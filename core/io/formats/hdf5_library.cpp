@@ -1,0 +1,217 @@
+// libhdf5 reads our mapping as a file image. So it takes no lock that would stop the user's program from writing,
+// and an image inside a zip needs no copy.
+
+#include "core/io/formats/hdf5_library.h"
+
+#include <hdf5.h>
+#include <hdf5_hl.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/fail.h"
+#include "core/base/limits.h"
+#include "core/io/child_process.h"
+#include "core/io/names.h"
+#include "core/tensor/dtype_names.h"
+
+namespace layoutscope {
+namespace {
+
+/// Far more than a sound file needs to open, or for one of its objects to be described.
+constexpr std::int64_t kSecondsForAStep = 5;
+/// Chunks of one element each are read ten times as fast as this.
+constexpr std::int64_t kFewestElementsASecond = 10'000;
+
+/// Passes a result on, or throws with the library's innermost message.
+template <typename Result>
+Result checked(Result result) {
+    if (result >= 0) return result;
+    std::string cause;
+    const auto keepFirst = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
+        if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+        return 0;
+    };
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keepFirst, &cause);
+    failInHdf5(cause);
+}
+
+class Handle {
+public:
+    explicit Handle(hid_t id) : m_id(checked(id)) {}
+    Handle(const Handle&) = delete;
+    Handle& operator=(const Handle&) = delete;
+    ~Handle() { H5Idec_ref(m_id); }
+
+    operator hid_t() const { return m_id; }
+
+private:
+    hid_t m_id;
+};
+
+hid_t openImage(std::string_view image) {
+    limitChildTo(kSecondsForAStep);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    H5PLset_loading_state(0);  // A file must not make us load code.
+    return H5LTopen_file_image(const_cast<char*>(image.data()), image.size(),
+                               H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE);
+}
+
+/// Keras 3 names the type of an opaque dataset in an attribute.
+std::string dtypeAttribute(hid_t dataset) {
+    if (H5Aexists(dataset, "dtype") <= 0) return {};
+    const Handle attribute(H5Aopen(dataset, "dtype", H5P_DEFAULT));
+    const Handle type(H5Aget_type(attribute));
+    if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) != 1)
+        return {};
+    if (H5Tis_variable_str(type) > 0) {
+        char* text = nullptr;
+        checked(H5Aread(attribute, type, static_cast<void*>(&text)));
+        std::string name = text != nullptr ? text : "";
+        H5free_memory(text);
+        return name;
+    }
+    std::array<char, 64> text{};
+    if (H5Tget_size(type) < text.size()) checked(H5Aread(attribute, type, text.data()));
+    return text.data();
+}
+
+std::optional<DType> dtypeOf(hid_t dataset, hid_t type) {
+    const auto bits = static_cast<int>(std::min<std::size_t>(H5Tget_size(type), 16) * 8);
+    const H5T_class_t kind = H5Tget_class(type);
+    if (kind == H5T_OPAQUE) {
+        const std::optional<DType> named = dtypeFromName(Framework::PyTorch, dtypeAttribute(dataset));
+        return named && bitsOf(*named) == bits ? named : std::nullopt;
+    }
+    if (kind == H5T_ENUM) {
+        std::array<char, 16> value{};
+        const bool isBool = bits == 8 && H5Tget_nmembers(type) == 2 && H5Tenum_valueof(type, "TRUE", value.data()) >= 0;
+        return isBool && value[0] == 1 ? DType::Bool : dtypeOf(dataset, Handle(H5Tget_super(type)));
+    }
+    if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || static_cast<int>(H5Tget_precision(type)) != bits)
+        return std::nullopt;
+    if (kind == H5T_INTEGER) return dtypeFromDlPack(H5Tget_sign(type) == H5T_SGN_NONE ? 1 : 0, bits);
+    std::size_t unused = 0;
+    std::size_t fractionStart = 0;
+    std::size_t fractionBits = 0;
+    checked(H5Tget_fields(type, &unused, &unused, &unused, &fractionStart, &fractionBits));
+    if (fractionStart != 0 || H5Tget_norm(type) != H5T_NORM_IMPLIED || H5Tget_order(type) == H5T_ORDER_VAX) {
+        return std::nullopt;
+    }
+    for (const DType dtype : {DType::Float16, DType::BFloat16, DType::Float32, DType::Float64}) {
+        const NumberFormat format = formatOf(dtype);
+        if (format.bits == bits && format.fractionBits == fractionBits &&
+            std::cmp_equal(format.bias, H5Tget_ebias(type))) {
+            return dtype;
+        }
+    }
+    return std::nullopt;
+}
+
+std::string_view describeClass(hid_t type) {
+    switch (H5Tget_class(type)) {
+        case H5T_STRING:
+            return "strings";
+        case H5T_COMPOUND:
+            return "compound elements (records or complex numbers)";
+        case H5T_OPAQUE:
+            return "opaque elements";
+        case H5T_VLEN:
+            return "elements of varying length";
+        default:
+            return "elements of this HDF5 type";
+    }
+}
+
+void checkReadable(hid_t properties) {
+    if (H5Pget_layout(properties) == H5D_VIRTUAL || H5Pget_external_count(properties) > 0) {
+        fail("its data is in other files, which are not followed");
+    }
+    for (int i = 0; i < H5Pget_nfilters(properties); ++i) {
+        std::array<char, 64> name{};
+        const H5Z_filter_t filter =
+            H5Pget_filter2(properties, i, nullptr, nullptr, nullptr, name.size() - 1, name.data(), nullptr);
+        if (H5Zfilter_avail(filter) <= 0) {
+            fail("it is compressed with {} (filter {}); save it with gzip", excerpt(name.data()), filter);
+        }
+    }
+}
+
+/// Throws the reason if it cannot be read, with as much as is known left in `found`.
+void describe(hid_t file, Hdf5Dataset& found) {
+    const Handle dataset(H5Dopen2(file, found.name.c_str(), H5P_DEFAULT));
+    const Handle space(H5Dget_space(dataset));
+    if (H5Sget_simple_extent_type(space) == H5S_NULL) fail("it has neither shape nor data");
+    std::array<hsize_t, H5S_MAX_RANK> extents{};
+    const int rank = checked(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
+    const Shape shape(extents.begin(), extents.begin() + rank);
+    const std::int64_t count = elementCount(shape);
+    found.shape = shape;
+
+    const Handle type(H5Dget_type(dataset));
+    const std::optional<DType> dtype = dtypeOf(dataset, type);
+    if (!dtype) fail("{} are not supported", describeClass(type));
+    const Handle properties(H5Dget_create_plist(dataset));
+    checkReadable(properties);
+
+    const H5D_layout_t layout = H5Pget_layout(properties);
+    const hsize_t storedBytes = layout == H5D_CHUNKED ? 0 : H5Dget_storage_size(dataset);
+    if (storedBytes > 0 && std::cmp_less(storedBytes, bytesFor(*dtype, count))) {
+        fail("it is damaged: {} {} does not fit its {} bytes", nameOf(*dtype), shapeText(shape), storedBytes);
+    }
+    const bool inPlace = layout == H5D_CONTIGUOUS && storedBytes > 0;
+    found.facts = {.dtype = *dtype,
+                   .bigEndian = H5Tget_order(type) == H5T_ORDER_BE,
+                   .chunked = layout == H5D_CHUNKED,
+                   .inPlace = inPlace,
+                   .offsetBytes = inPlace ? H5Dget_offset(dataset) : 0};
+}
+
+}  // namespace
+
+std::vector<Hdf5Dataset> listHdf5Datasets(std::string_view image) {
+    const Handle file(openImage(image));
+    struct Walk {
+        std::vector<Hdf5Dataset> datasets;
+        std::size_t depth = 0;
+        std::size_t nameBytes = 0;
+    } walk;
+    // The type of `info` changed in HDF5 1.12.
+    const auto visit = [](hid_t, const char* name, const auto* info, void* state) -> herr_t {
+        limitChildTo(kSecondsForAStep);
+        Walk& found = *static_cast<Walk*>(state);
+        const std::string_view path = name;
+        if (info->type == H5O_TYPE_DATASET) found.datasets.push_back({.name = name});
+        found.depth = std::ranges::count(path, '/');
+        found.nameBytes += path.size();
+        return found.depth > kMaxNesting || found.datasets.size() > kMaxTensors || found.nameBytes > kMaxHeaderBytes;
+    };
+    checked(H5Ovisit2(file, H5_INDEX_NAME, H5_ITER_INC, visit, &walk, H5O_INFO_BASIC));
+    checkNesting(walk.depth);
+    checkTensorCount(walk.datasets.size());
+    checkHeaderSize(walk.nameBytes);
+    for (Hdf5Dataset& dataset : walk.datasets) {
+        limitChildTo(kSecondsForAStep);
+        try {
+            describe(file, dataset);
+        } catch (const Error& error) {
+            dataset.unsupported = error.what();
+        }
+    }
+    return std::move(walk.datasets);
+}
+
+void readHdf5Dataset(std::string_view image, const std::string& name, std::span<std::byte> out) {
+    const Handle file(openImage(image));
+    const Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
+    const hssize_t count = checked(H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset))));
+    limitChildTo(kSecondsForAStep + count / kFewestElementsASecond);
+    checked(H5Dread(dataset, Handle(H5Dget_type(dataset)), H5S_ALL, H5S_ALL, H5P_DEFAULT, out.data()));
+}
+
+void failInHdf5(std::string_view cause) {
+    fail("it is damaged, or needs a newer HDF5 library than " H5_PACKAGE_VERSION "{}{}", cause.empty() ? "" : ": ",
+         cause);
+}
+
+}  // namespace layoutscope
