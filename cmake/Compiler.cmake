@@ -23,5 +23,6 @@ add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>")
 
 if(LAYOUTSCOPE_SANITIZE)
     add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${LAYOUTSCOPE_SANITIZE};-fno-sanitize-recover=all;-g1>")
+    add_compile_definitions(_GLIBCXX_ASSERTIONS)
     add_link_options(-fsanitize=${LAYOUTSCOPE_SANITIZE})
 endif()

@@ -17,6 +17,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 add_subdirectory(core/tensor)
 add_subdirectory(core/layout)
 add_subdirectory(core/convert)
