@@ -41,6 +41,7 @@ void send(int descriptor, std::span<const std::byte> bytes) {
 }
 
 [[noreturn]] void serve(const std::function<std::string()>& work, int descriptor) noexcept {
+    descriptor = fcntl(descriptor, F_DUPFD, STDERR_FILENO + 1);  // If the program's stderr was closed, it is that.
     detachFromProgram();
     std::string reply;
     bool failed = true;

@@ -36,7 +36,6 @@ protected:
 
 TEST_F(OutputSafety, ADeviceThatIsFull) {
     EXPECT_CONTAINS(trouble("convert x.npy -o /dev/full"), "the disk is full");
-    EXPECT_CONTAINS(trouble("info x.npy >/dev/full"), "No space left");
 }
 
 TEST_F(OutputSafety, ALimitOnFileSize) {

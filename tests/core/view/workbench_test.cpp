@@ -182,8 +182,13 @@ TEST(Workspace, OfVersionOneOpensWhateverIsMissingOrNew) {
 
 TEST(Workspace, ThatCannotBeReadSaysWhy) {
     for (const auto& [json, cause] : {std::pair(R"({"layoutscope": 2})", "version 2"),
-                                      {"[]", "\"layoutscope\" is missing"},
-                                      {R"({"layoutscope": 1)", "line 1"},
+                                      {"{}", "\"layoutscope\" is missing"},
+                                      {"[]", "not an object"},
+                                      {R"({"layoutscope": 1)", "ends too early"},
+                                      {R"({"layoutscope": 1,})", "line 1, column 19"},
+                                      {R"({"layoutscope": 1, "source": {"at": [1.5]}})", "\"at\" takes whole numbers"},
+                                      {R"({"layoutscope": 1, "pitch": 1e300})", "\"pitch\" takes whole numbers"},
+                                      {R"({"layoutscope": 1, "colour": {"axis": -1}})", "cannot be negative"},
                                       {R"({"layoutscope": 1, "to": 3})", "must be string"},
                                       {R"({"layoutscope": 1, "colour": {"map": "jet"}})", "'jet'"}}) {
         const std::string error = errorOf([text = json] { return parseWorkspace(text, {}); });
