@@ -8,6 +8,7 @@ option(LAYOUTSCOPE_REQUIRE_CUDA "Fail unless both GPU backends can be built" OFF
 set(LAYOUTSCOPE_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
 
 include(cmake/Compiler.cmake)
+include(cmake/CompileTogether.cmake)
 include(cmake/Cuda.cmake)
 
 add_subdirectory(core)

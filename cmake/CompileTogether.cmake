@@ -1,5 +1,3 @@
-include_guard()
-
 # compile_together(TARGET GROUP FILE...) adds the files to the target as one translation unit. Files of one folder share
 # most of their headers and templates, so that takes about a third of the time. Their private names must differ.
 function(compile_together target group)

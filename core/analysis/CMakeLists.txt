@@ -1,5 +1,3 @@
-include(${PROJECT_SOURCE_DIR}/cmake/CompileTogether.cmake)
-
 compile_together(layoutscope_core analysis
     cast_report.cpp
     compare/clusters.cpp

@@ -9,9 +9,10 @@ target_include_directories(layoutscope_core SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS
 target_link_libraries(layoutscope_core PRIVATE
     ZLIB::ZLIB PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
 
-file(GLOB formats CONFIGURE_DEPENDS formats/*.cpp)
-target_sources(layoutscope_core PRIVATE
+compile_together(layoutscope_core io
     bytes.cpp child_process.cpp folder.cpp input.cpp listing.cpp logical_shape.cpp mapped_file.cpp names.cpp open.cpp
-    output_file.cpp quoting.cpp reader.cpp shape_fit.cpp tensor_writer.cpp ${formats})
+    quoting.cpp reader.cpp shape_fit.cpp tensor_writer.cpp)
+file(GLOB formats CONFIGURE_DEPENDS formats/*.cpp)
+target_sources(layoutscope_core PRIVATE output_file.cpp ${formats})
 # Its loops need the vectoriser, which GCC 12 holds back at -O2.
 set_source_files_properties(formats/gguf_blocks.cpp TARGET_DIRECTORY layoutscope_core PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd")

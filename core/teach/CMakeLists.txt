@@ -1,5 +1,3 @@
-include(${PROJECT_SOURCE_DIR}/cmake/CompileTogether.cmake)
-
 compile_together(layoutscope_core teach
     access.cpp array_code.cpp cast_code.cpp command_line.cpp miniature.cpp offset_code.cpp placement.cpp sentences.cpp
     steps.cpp storyboard.cpp)

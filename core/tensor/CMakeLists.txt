@@ -1,3 +1,1 @@
-include(${PROJECT_SOURCE_DIR}/cmake/CompileTogether.cmake)
-
 compile_together(layoutscope_core tensor cast.cpp dtype.cpp dtype_names.cpp shape.cpp storage.cpp stored_array.cpp)
