@@ -78,15 +78,15 @@ std::string synopsis(const std::string& call, const Outline& command) {
     return line + " [" + italic("flags") + "]\n.br\n";
 }
 
-/// Its own options and examples. Shared flags are only named here.
+/// Its own options, but for --help, and its examples. Shared flags are only named here.
 std::string details(const Outline& command) {
     std::string roff = escaped(command.summary) + (command.summary.ends_with('.') ? "\n" : ".\n");
     std::vector<std::string> shared;
     for (const OptionOutline& option : command.options) {
-        if (option.group.empty()) {
-            roff += item(option);
-        } else {
+        if (!option.group.empty()) {
             shared.push_back(bold(option.name()));
+        } else if (option.name() != "--help") {
+            roff += item(option);
         }
     }
     if (!shared.empty()) roff += ".PP\nDescribed below: " + join(shared, ", ") + ".\n";
