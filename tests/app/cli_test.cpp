@@ -190,13 +190,14 @@ TEST_F(CommandLine, OutputThatIsLostIsTroubleWhateverTheResult) {
 }
 
 TEST_F(CommandLine, AClosedPipeEndsItAsItEndsOtherTools) {
-    const std::string closedPipe = "exec 4> >(true); wait $!; ";
+    const auto intoClosedPipe = [&](const std::string& disposition, const std::string& arguments) {
+        return shell("exec 4> >(true); wait $!; env --" + disposition + "-signal=PIPE \"$CLI\" " + arguments + " >&4");
+    };
     for (const std::string arguments : {"layouts", "convert x.npy -o /dev/stdout"}) {
-        const std::string call = "=PIPE \"$CLI\" " + arguments + " >&4";
-        const Outcome ignoring = shell(closedPipe + "env --ignore-signal" + call);
+        const Outcome ignoring = intoClosedPipe("ignore", arguments);
         EXPECT_EQ(ignoring.code, 2);
         EXPECT_CONTAINS(ignoring.err, "Broken pipe");
-        const Outcome usual = shell(closedPipe + "env --default-signal" + call);
+        const Outcome usual = intoClosedPipe("default", arguments);
         EXPECT_EQ(usual.code, 128 + SIGPIPE);
         EXPECT_EQ(usual.err, "");
     }
@@ -205,23 +206,20 @@ TEST_F(CommandLine, AClosedPipeEndsItAsItEndsOtherTools) {
 TEST_F(CommandLine, TheLocaleAndOddPathsChangeNothing) {
     if (shell("localedef -i de_DE -f ISO-8859-1 ./de_DE").code != 0) GTEST_SKIP() << "localedef cannot make de_DE";
     const auto under = [&](const std::string& locale, const std::string& script) {
-        return shell("export LOCPATH=$PWD LC_ALL=" + locale + "; " + script).out;
+        return shell("export LOCPATH=$PWD LC_ALL=" + locale + "; in='été 1/données à.csv'; " + script).out;
     };
     ASSERT_EQ(under("de_DE", "locale decimal_point"), ",\n");
     folder.write("été 1/données à.csv", "0.5,1.5\n2500.25,-4\n");
     for (const std::string locale : {"C", "C.UTF-8", "de_DE"}) {
         SCOPED_TRACE(locale);
-        const std::string input = " 'été 1/données à.csv' ";
-        const std::string output = "été 1/résultat " + locale;
-        under(locale,
-              "cli convert" + input + "--cast f32 --scale 0.5 --bias 0.25 --to 'a b -> b a' -o '" + output + "'");
-        EXPECT_EQ(folder.read(output), bytesOf<float>({0.5F, 1250.375F, 1.0F, -1.75F}));
-        const std::string table = under(locale, "cli info" + input + "--stats");
+        under(locale, R"(cli convert "$in" --cast f32 --scale 0.5 --bias 0.25 --to 'a b -> b a' -o "été 1/ç $LC_ALL")");
+        EXPECT_EQ(folder.read("été 1/ç " + locale), bytesOf<float>({0.5F, 1250.375F, 1.0F, -1.75F}));
+        const std::string table = under(locale, R"(cli info "$in" --stats)");
         EXPECT_CONTAINS(table, "été 1/données à.csv: text, 1 tensor");
         EXPECT_CONTAINS(table, "2500.25  624.562");
-        EXPECT_CONTAINS(under(locale, "cli info" + input + "--stats --json"), R"("max":2500.25,"mean":624.5625)");
-        EXPECT_CONTAINS(under(locale, "cli compare" + input + input + "--rtol 0.125"), "rtol 0.125");
-        EXPECT_CONTAINS(under(locale, "cli convert" + input + "--scale 0,5 -o y.bin 2>&1"), "--scale: ");
+        EXPECT_CONTAINS(under(locale, R"(cli info "$in" --stats --json)"), R"("max":2500.25,"mean":624.5625)");
+        EXPECT_CONTAINS(under(locale, R"(cli compare "$in" "$in" --rtol 0.125)"), "rtol 0.125");
+        EXPECT_CONTAINS(under(locale, R"(cli convert "$in" --scale 0,5 -o y.bin 2>&1)"), "--scale: ");
     }
 }
 
