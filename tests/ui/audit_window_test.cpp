@@ -10,7 +10,7 @@
 #include <QTableView>
 #include <QTimer>
 
-#include "tests/core/audit/weights.h"
+#include "tests/core/analysis/weights.h"
 #include "tests/ui/window_fixture.h"
 #include "ui/audit/plot_view.h"
 #include "ui/explain/side_by_side.h"
