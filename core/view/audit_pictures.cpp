@@ -80,10 +80,9 @@ Plot errorByLayer(const Audit& audit) {
         const Check& check = judgement->check;
         const bool unmeasured = check.slots == 0 ? !judgement->ok : check.mismatched > 0 && check.relativeError() == 0;
         const double error = unmeasured ? 1 : check.relativeError();
-        plot.points.push_back(
-            {static_cast<double>(x),
-             error == 0 ? kExact : std::clamp(std::log10(error), kExact + 0.7, 0.7),
-             judgement->ok ? Plot::Mark::Fine : Plot::Mark::Wrong, i});
+        plot.points.push_back({static_cast<double>(x),
+                               error == 0 ? kExact : std::clamp(std::log10(error), kExact + 0.7, 0.7),
+                               judgement->ok ? Plot::Mark::Fine : Plot::Mark::Wrong, i});
     }
     plot.x = countingAxis(layered ? "layer" : "tensor", last);
     if (layered && last == beyond) {

@@ -139,8 +139,8 @@ void Operand::readBlocks(const Layout& layout, SlotRange slots, float* values, f
             for (std::int64_t i = begin; i < end; ++i) scattered.emplace_back(positions[i], i);
         }
     }
-    // In order, so that each block is decoded once.
-    std::ranges::sort(scattered);
+    // In order, so that each block is decoded once. They come as a few rising runs, which suits a merge sort.
+    std::ranges::stable_sort(scattered, {}, [](const auto& each) { return each.first; });
     std::array<float, kLargestBlock> block;
     std::array<float, kLargestBlock / kStepGroup> steps;
     std::int64_t held = -size;

@@ -24,9 +24,9 @@ std::optional<Shape> blockFor(const Shape& shape, const Shape& scales) {
     }
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
         block[axis] = ceilDiv(shape[axis], scales[axis]);
-        // Where the last block is partial, only custom tells the size.
-        if (shape[axis] % scales[axis] != 0)
-            block[axis] = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(block[axis])));
+        // The last block may be partial, so several sizes can give the count. A power of two is the usual one.
+        const auto usual = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(block[axis])));
+        if (ceilDiv(shape[axis], usual) == scales[axis]) block[axis] = usual;
     }
     return blockCounts(shape, block) == scales ? std::optional(block) : std::nullopt;
 }

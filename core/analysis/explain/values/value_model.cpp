@@ -102,7 +102,7 @@ double noiseLevel(Pairs pairs, const ValueModel& model, const Problem& problem) 
     };
     // Under coarse rounding, noise shows in only a few values.
     const double hidden = bitsOf(model.dtype()) <= 8 ? 5 * belowTop(0.003) : 0;
-    const double shown = std::min(6 * belowTop(0.02), 24 * widespreadError(pairs, model, problem.sample.mode));
+    const double shown = std::min(6 * belowTop(0.02), 40 * widespreadError(pairs, model, problem.sample.mode));
     return std::clamp(std::max(shown, hidden), kLeastNoise, kMostNoise);
 }
 
