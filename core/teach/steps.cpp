@@ -41,11 +41,18 @@ public:
         const std::vector<std::string> names = logicalAxisNames(layout);
         for (int axis = 0; axis < std::ssize(names); ++axis)
             m_axes.push_back({names[axis], layout.shape()[axis], {axis}});
-        for (const Stage& stage : layout.stages()) {
+        const std::vector<Stage>& stages = layout.stages();
+        for (std::size_t at = 0; at < stages.size(); ++at) {
+            const Stage& stage = stages[at];
             if (const auto* border = std::get_if<Border>(&stage.step)) {
                 pad(*border);
             } else {
-                rearrange(std::get<Rearrangement>(stage.step), stage.output.names);
+                // An axis of size 1 that is added here has no name until the next stage gives it one.
+                std::vector<std::string> outputNames = stage.output.names;
+                for (std::size_t axis = 0; at + 1 < stages.size() && axis < outputNames.size(); ++axis) {
+                    if (outputNames[axis] == "1") outputNames[axis] = stages[at + 1].input.names[axis];
+                }
+                rearrange(std::get<Rearrangement>(stage.step), outputNames);
             }
         }
     }

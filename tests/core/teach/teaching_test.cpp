@@ -73,6 +73,10 @@ TEST(Steps, ALargeTensorIsShownOnASmallOneWithTheSameSteps) {
     EXPECT_EQ(even.shape, (Shape{32, 32}));
 }
 
+TEST(Steps, AnAddedAxisHasTheNameThatTheLayoutGivesIt) {
+    EXPECT_EQ(makeStoryboard(conversionOf({}, "plain", "FRACTAL_NZ")).frames.at(2).title, "Pad m, n");
+}
+
 TEST(Steps, ALayoutWithNoSmallFormStillHasItsSentences) {
     const Storyboard board = makeStoryboard(conversionOf({4, 4}, "plain", "a b -> b a, a=1000, b=1000"));
     EXPECT_FALSE(board.drawable);
