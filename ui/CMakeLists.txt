@@ -3,70 +3,27 @@ find_package(QCustomPlotQt6 REQUIRED)
 
 qt_wrap_cpp(moc_sources document/document.h document/view_state.h)
 
-add_library(layoutscope_ui STATIC
-    ${moc_sources}
-    actions.cpp
-    audit/audit_model.cpp
-    audit/audit_window.cpp
-    audit/pair_view.cpp
-    audit/plot_view.cpp
-    dialogs/backend_dialog.cpp
-    dialogs/dtype_dialog.cpp
-    dialogs/go_to_dialog.cpp
-    dialogs/table_dialog.cpp
-    document/analysis.cpp
-    document/description_memory.cpp
-    document/document.cpp
-    document/file_watch.cpp
-    document/history.cpp
-    document/latest_job.cpp
-    document/preparation.cpp
-    document/search.cpp
-    document/tasks.cpp
-    document/view_state.cpp
-    explain/explain_window.cpp
-    explain/pair_pane.cpp
-    explain/probe_window.cpp
-    explain/side_by_side.cpp
-    explain/tool_window.cpp
-    export/figure.cpp
-    fields/choices.cpp
-    fields/conversion_bar.cpp
-    fields/field_box.cpp
-    fields/form.cpp
-    file_actions.cpp
-    main_window.cpp
-    pages.cpp
-    panels/cast_panel.cpp
-    panels/charts.cpp
-    panels/colour_panel.cpp
-    panels/inspector.cpp
-    panels/legend.cpp
-    panels/lesson_card.cpp
-    panels/memory_order.cpp
-    panels/raw_page.cpp
-    panels/status_line.cpp
-    panels/tensor_list.cpp
-    panels/tensor_tree_model.cpp
-    panes/annotations.cpp
-    panes/axis_bar.cpp
-    panes/canvas.cpp
-    panes/cell_drawing.cpp
-    panes/cell_layer.cpp
-    panes/pane_pair.cpp
-    preferences.cpp
-    teach/access_figure.cpp
-    teach/access_page.cpp
-    teach/code_page.cpp
-    teach/diagram.cpp
-    teach/steps_figure.cpp
-    teach/steps_page.cpp
-    teach/teaching_page.cpp
-    theme.cpp
-    widgets/basics.cpp
-    widgets/notice.cpp
-    widgets/text.cpp
-)
+add_library(layoutscope_ui STATIC ${moc_sources} panels/charts.cpp)
+compile_together(layoutscope_ui ui_audit audit/audit_model.cpp audit/audit_window.cpp audit/pair_view.cpp
+    audit/pair_window.cpp audit/plot_view.cpp)
+compile_together(layoutscope_ui ui_document document/analysis.cpp document/description_memory.cpp document/document.cpp
+    document/file_watch.cpp document/history.cpp document/latest_job.cpp document/preparation.cpp document/search.cpp
+    document/tasks.cpp document/view_state.cpp)
+compile_together(layoutscope_ui ui_explain explain/explain_window.cpp explain/pair_pane.cpp explain/probe_window.cpp
+    explain/side_by_side.cpp explain/tool_window.cpp)
+compile_together(layoutscope_ui ui_panels panels/cast_panel.cpp panels/colour_panel.cpp panels/inspector.cpp
+    panels/legend.cpp panels/lesson_card.cpp panels/memory_order.cpp panels/raw_page.cpp panels/status_line.cpp
+    panels/tensor_list.cpp panels/tensor_tree_model.cpp)
+compile_together(layoutscope_ui ui_panes panes/annotations.cpp panes/axis_bar.cpp panes/canvas.cpp
+    panes/cell_drawing.cpp panes/cell_layer.cpp panes/cell_view.cpp panes/pane_pair.cpp)
+compile_together(layoutscope_ui ui_parts dialogs/backend_dialog.cpp dialogs/dtype_dialog.cpp dialogs/go_to_dialog.cpp
+    dialogs/table_dialog.cpp fields/choices.cpp fields/conversion_bar.cpp fields/field_box.cpp fields/form.cpp
+    widgets/basics.cpp widgets/notice.cpp widgets/text.cpp)
+compile_together(layoutscope_ui ui_teach teach/access_figure.cpp teach/access_page.cpp teach/code_page.cpp
+    teach/diagram.cpp teach/steps_figure.cpp teach/steps_page.cpp teach/teaching_page.cpp)
+compile_together(layoutscope_ui ui_window actions.cpp export/figure.cpp file_actions.cpp main_window.cpp pages.cpp
+    preferences.cpp theme.cpp)
+
 set(resources ${PROJECT_SOURCE_DIR}/resources)
 file(GLOB lessons CONFIGURE_DEPENDS ${resources}/lessons/*.layoutscope)
 qt_add_resources(layoutscope_ui resources PREFIX / BASE ${resources} FILES ${lessons} ${resources}/layoutscope.svg)

@@ -1,6 +1,6 @@
 #include "ui/actions.h"
 
-#include <QLayout>
+#include <QBoxLayout>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QPushButton>
@@ -34,7 +34,7 @@ struct Action {
     void (*run)(MainWindow&) = nullptr;
     void (*fillSubmenu)(MainWindow&, QMenu&) = nullptr;  ///< In place of `run`; called each time it opens.
     bool (*isPossible)(MainWindow&) = nullptr;           ///< Null for always.
-    const char* button = nullptr;                        ///< In the top bar. Actions that share one are its menu.
+    const char* button = nullptr;                        ///< Beside the menus. Actions that share one are its menu.
 };
 
 bool hasScene(MainWindow& window) {
@@ -106,6 +106,11 @@ void exploreShape(MainWindow& window) {
     focusBox(window, "shape");
 }
 
+void playSteps(MainWindow& window) {
+    window.pages().showPage("Steps");
+    window.findChild<QPushButton*>("play")->click();
+}
+
 void showAbout(MainWindow& window) {
     QMessageBox::about(&window, "About layoutscope",
                        "layoutscope " LAYOUTSCOPE_VERSION
@@ -162,6 +167,7 @@ constexpr Action kActions[] = {
     {"&Tools", "&Dtype Table…", "Ctrl+T", [](MainWindow& window) { showDTypeDialog(window); }},
 
     {"&Learn", "&Explore a Shape", "Ctrl+N", exploreShape},
+    {"&Learn", "&Play or Pause the Steps", "Ctrl+P", playSteps, nullptr, hasScene},
     {"&Learn", "&Lessons", "", nullptr, listLessons},
 
     {"&Help", "&Mouse and Keys…", "F1", showControls},
@@ -220,7 +226,10 @@ void addToButton(QLayout& bar, const char* title, QAction& entry) {
 
 }  // namespace
 
-void installActions(MainWindow& window, QLayout& bar) {
+void installActions(MainWindow& window) {
+    auto* corner = new QWidget;
+    QHBoxLayout& bar = *new QHBoxLayout(corner);
+    bar.setContentsMargins(0, 2, 8, 0);
     std::map<QString, QMenu*> menus;
     for (const Action& action : kActions) {
         QMenu*& menu = menus[action.menu];
@@ -238,6 +247,7 @@ void installActions(MainWindow& window, QLayout& bar) {
             if (action.button != nullptr) addToButton(bar, action.button, *entry);
         }
     }
+    window.menuBar()->setCornerWidget(corner);
 }
 
 }  // namespace layoutscope

@@ -1,12 +1,10 @@
 #pragma once
 
-class QLayout;
-
 namespace layoutscope {
 
 class MainWindow;
 
-/// Builds the menus and their shortcuts from the one table of actions, and adds the buttons of the commonest to `bar`.
-void installActions(MainWindow& window, QLayout& bar);
+/// Builds the menus and their shortcuts from the one table of actions, with buttons for the commonest beside them.
+void installActions(MainWindow& window);
 
 }  // namespace layoutscope

@@ -38,32 +38,6 @@ void askToOpen(MainWindow& window, QFileDialog* dialog) {
     dialog->open();
 }
 
-/// A name with no extension gets that of the chosen filter.
-void askToWrite(QWidget& window, const QString& title, const QStringList& filters,
-                const std::function<void(const Path&)>& write) {
-    QFileDialog* dialog = makeDialog(window, title, QFileDialog::AnyFile);
-    dialog->setAcceptMode(QFileDialog::AcceptSave);
-    dialog->setNameFilters(filters);
-    const auto follow = [dialog](const QString& filter) {
-        dialog->setDefaultSuffix(filter.section("*.", 1).chopped(1));
-    };
-    follow(filters.front());
-    QObject::connect(dialog, &QFileDialog::filterSelected, dialog, follow);
-    QObject::connect(dialog, &QFileDialog::fileSelected, &window,
-                     [write](const QString& path) { write(nativePath(path)); });
-    dialog->open();
-}
-
-/// What is written is what was shown when the name was given.
-void writeInBackground(Document& document, const Path& path,
-                       const std::function<void(const Shown&, const PassControl&)>& write) {
-    document.tasks().run("Writing " + path.string(),
-                         [&document, path, write, shown = *document.shown()](const PassControl& control) {
-                             write(shown, control);
-                             return [&document, path] { document.announce("Wrote " + path.string()); };
-                         });
-}
-
 void writeTensor(const Shown& shown, const Path& path, const PassControl& control) {
     constexpr std::int64_t kPieceBytes = std::int64_t{32} << 20;
     const Conversion& conversion = shown.scene.conversion;
@@ -122,15 +96,34 @@ void pasteTensor(MainWindow& window) {
     }
 }
 
+void askToWrite(QWidget& window, const QString& title, const QStringList& filters,
+                const std::function<void(const Path&)>& write, const QString& name) {
+    QFileDialog* dialog = makeDialog(window, title, QFileDialog::AnyFile);
+    dialog->setAcceptMode(QFileDialog::AcceptSave);
+    dialog->setNameFilters(filters);
+    dialog->selectFile(name);
+    const auto follow = [dialog](const QString& filter) {
+        dialog->setDefaultSuffix(filter.section("*.", 1).chopped(1));
+    };
+    follow(filters.front());
+    QObject::connect(dialog, &QFileDialog::filterSelected, dialog, follow);
+    QObject::connect(dialog, &QFileDialog::fileSelected, &window,
+                     [write](const QString& path) { write(nativePath(path)); });
+    dialog->open();
+}
+
 void askToSaveWorkspace(MainWindow& window) {
     askToWrite(window, "Save Workspace", {workspaceFilter()}, [&window](Path path) {
         Document& document = window.document();
         Workspace workspace = document.workspace();
         workspace.page = window.pages().tabText(window.pages().currentIndex()).toStdString();
         if (path.extension() != kWorkspaceExtension) path += kWorkspaceExtension;
-        writeInBackground(document, path,
-                          [workspace, path](const Shown&, const PassControl&) { writeWorkspace(workspace, path); });
+        document.write(path, [workspace, path](const PassControl&) { writeWorkspace(workspace, path); });
     });
+}
+
+QStringList tensorFilters() {
+    return {"NumPy (*.npy)", "safetensors (*.safetensors)", "Raw bytes (*.bin)"};
 }
 
 void askForFigurePath(QWidget& window, const std::function<void(const Path&)>& write) {
@@ -143,18 +136,16 @@ void askToExportFigure(MainWindow& window) {
 
 void askToExportTensor(MainWindow& window) {
     Document& document = window.document();
-    askToWrite(window, "Export Converted Tensor", {"NumPy (*.npy)", "safetensors (*.safetensors)", "Raw bytes (*.bin)"},
-               [&document](const Path& path) {
-                   // The panes may still show an earlier conversion, or a stand-in for one that failed.
-                   const Settings& shown = document.shown()->settings;
-                   if (shown.input != document.settings().input || shown.target != document.settings().target) {
-                       return document.announce(
-                           "Nothing was written: the conversion in the boxes is not the one in the panes");
-                   }
-                   writeInBackground(document, path, [path](const Shown& each, const PassControl& control) {
-                       writeTensor(each, path, control);
-                   });
-               });
+    askToWrite(window, "Export Converted Tensor", tensorFilters(), [&document](const Path& path) {
+        // The panes may still show an earlier conversion, or a stand-in for one that failed.
+        const Settings& shown = document.shown()->settings;
+        if (shown.input != document.settings().input || shown.target != document.settings().target) {
+            return document.announce("Nothing was written: the conversion in the boxes is not the one in the panes");
+        }
+        document.write(path, [path, written = *document.shown()](const PassControl& control) {
+            writeTensor(written, path, control);
+        });
+    });
 }
 
 void askToExportMapping(MainWindow& window) {
@@ -167,7 +158,7 @@ void askToExportMapping(MainWindow& window) {
                    const Box box = !selection
                                        ? Box::whole(shape)
                                        : selection->box.value_or(Box::around(unflatten(shape, selection->focus.slot)));
-                   writeInBackground(document, path, [path, side, box](const Shown& shown, const PassControl& control) {
+                   document.write(path, [path, side, box, shown = *document.shown()](const PassControl& control) {
                        writeMappingCsv(shown.scene, side, box, path, shown.listing->files, control);
                    });
                });

@@ -2,6 +2,7 @@
 
 // What the File menu does: ask for a path, then read or write it.
 
+#include <QStringList>
 #include <filesystem>
 #include <functional>
 
@@ -19,6 +20,11 @@ void askToLocate(MainWindow& window, const Workspace& workspace);
 /// Opens copied files, or printed numbers.
 void pasteTensor(MainWindow& window);
 
+/// Each filter has one extension, which a name that has none gets. `name` is offered.
+void askToWrite(QWidget& window, const QString& title, const QStringList& filters,
+                const std::function<void(const std::filesystem::path&)>& write, const QString& name = {});
+/// For what TensorWriter writes.
+[[nodiscard]] QStringList tensorFilters();
 void askForFigurePath(QWidget& window, const std::function<void(const std::filesystem::path&)>& write);
 
 /// These four need a scene.

@@ -4,7 +4,6 @@
 #include <QDropEvent>
 #include <QMimeData>
 #include <QSplitter>
-#include <algorithm>
 #include <utility>
 
 #include "core/base/text.h"
@@ -24,28 +23,6 @@
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
-namespace {
-
-constexpr int kGapPx = 8;
-
-/// The one part whose size is 0 takes what the others leave.
-QSplitter* split(Qt::Orientation orientation, const char* name, const QList<QWidget*>& parts,
-                 const QList<int>& sizesPx) {
-    auto* splitter = new QSplitter(orientation);
-    splitter->setObjectName(name);
-    splitter->setHandleWidth(kGapPx);
-    for (int i = 0; i < parts.size(); ++i) {
-        splitter->addWidget(parts[i]);
-        splitter->setStretchFactor(i, sizesPx[i] == 0 ? 1 : 0);
-        splitter->setCollapsible(i, sizesPx[i] != 0);
-    }
-    QList<int> initial = sizesPx;
-    std::ranges::replace(initial, 0, 1);
-    splitter->setSizes(initial);
-    return splitter;
-}
-
-}  // namespace
 
 QStringList localFilesIn(const QMimeData& data) {
     QStringList files;
@@ -65,19 +42,19 @@ MainWindow::MainWindow(Document& document)
     m_pages = new Pages(document, *form);
     auto* bar = new ConversionBar(document, *form);
     QSplitter* middle =
-        split(Qt::Vertical, "panesAndPages", {m_panes, new MemoryOrder(document), m_pages}, {0, 98, 176});
+        makeSplitter(Qt::Vertical, "panesAndPages", {m_panes, new MemoryOrder(document), m_pages}, {0, 98, 176});
 
     auto* body = new QVBoxLayout;
-    body->setContentsMargins(kGapPx, kGapPx, kGapPx, 0);
-    body->setSpacing(kGapPx);
+    body->setContentsMargins(kCardGapPx, kCardGapPx, kCardGapPx, 0);
+    body->setSpacing(kCardGapPx);
     body->addWidget(form->banner());
     body->addWidget(new LessonCard(document));
     body->addWidget(m_notes);
     auto* layoutProblems = new Notice(Notice::Kind::Note, "layoutProblems", surface);
     layoutProblems->say(qText(join(userLayouts().problems, "\n")));
     body->addWidget(layoutProblems);
-    body->addWidget(split(Qt::Horizontal, "columns", {m_tensorList, middle, new Inspector(document)}, {200, 0, 276}),
-                    1);
+    body->addWidget(
+        makeSplitter(Qt::Horizontal, "columns", {m_tensorList, middle, new Inspector(document)}, {200, 0, 276}), 1);
     auto* column = new QVBoxLayout(surface);
     column->setContentsMargins({});
     column->setSpacing(0);
@@ -86,7 +63,7 @@ MainWindow::MainWindow(Document& document)
 
     setCentralWidget(surface);
     setStatusBar(new StatusLine(document));
-    installActions(*this, *bar->layout());
+    installActions(*this);
     setWindowIcon(QIcon(":/layoutscope.svg"));
     setAcceptDrops(true);
     resize(1440, 860);
@@ -98,9 +75,7 @@ MainWindow::MainWindow(Document& document)
 
 void MainWindow::showSubject() {
     const Shown& shown = *m_document.shown();
-    QStringList names{qText(shown.settings.input.tensor), qText(titleOf(*shown.listing)), "layoutscope"};
-    names.removeAll("");
-    setWindowTitle(names.join(" — ").replace("[*]", "[*][*]"));
+    setWindowTitle(windowTitleOf({qText(shown.settings.input.tensor), qText(titleOf(*shown.listing))}));
 
     constexpr int kMostNotes = 3;
     QStringList notes;

@@ -18,8 +18,7 @@ void rememberFile(const QString& path) {
 }
 
 ThemeChoice rememberedTheme() {
-    const QString name = QSettings().value("theme").toString();
-    return name == "light" ? ThemeChoice::Light : name == "dark" ? ThemeChoice::Dark : ThemeChoice::System;
+    return themeNamed(QSettings().value("theme").toString());
 }
 
 void rememberTheme(ThemeChoice choice) {

@@ -48,7 +48,7 @@ QFrame[kind="bar"] { background: @card; border-bottom: 1px solid @border; }
 QFrame[kind="rule"] { background: @border; }
 QFrame[kind="problem"] { background: @dangerTint; border: 1px solid @danger; border-radius: 6px; }
 QFrame[kind="note"] { background: @warningTint; border: 1px solid @border; border-radius: 6px; }
-QFrame[kind="lesson"] { background: @accentTint; border: 1px solid @border; border-radius: 7px; }
+QFrame[kind="news"] { background: @accentTint; border: 1px solid @border; border-radius: 7px; }
 QMenuBar { background: @card; padding: 2px 4px 0; }
 QMenuBar::item { padding: 4px 9px; border-radius: 4px; }
 QMenuBar::item:selected { background: @accentTint; }
@@ -63,6 +63,7 @@ QLineEdit:focus { border-color: @accent; }
 QLineEdit[faulty="true"] { border-color: @danger; background: @dangerTint; }
 QPushButton { background: @card; border: 1px solid @border; border-radius: 5px; padding: 4px 12px; }
 QPushButton:hover, QPushButton:focus { border-color: @accent; }
+QMenuBar QPushButton { padding: 2px 12px; }
 QPushButton:pressed { background: @accentTint; }
 QCheckBox::indicator:unchecked { background: @card; border: 1px solid @hatching; border-radius: 2px; }
 QSlider::groove:horizontal { background: @border; height: 4px; border-radius: 2px; }
@@ -71,7 +72,7 @@ QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus { border-colo
 QSlider::handle:horizontal:disabled { border-color: @border; }
 QToolButton { border: none; border-radius: 4px; padding: 0 5px; color: @accent; }
 QToolButton:hover { background: @accentTint; }
-QTreeView, QScrollArea, QScrollArea > QWidget > QWidget { background: transparent; border: none; outline: none; }
+QTreeView, QScrollArea { background: transparent; border: none; outline: none; }
 QTreeView { selection-background-color: transparent; }
 QListView, QTableView { background: @card; border: 1px solid @border; gridline-color: @border; outline: none; }
 QHeaderView::section, QTableCornerButton::section {
@@ -151,6 +152,10 @@ void applyTheme(ThemeChoice choice) {
     qApp->setProperty("themeChoice", static_cast<int>(choice));
     QApplication::setPalette(paletteOf(colours));
     qApp->setStyleSheet(styleSheetOf(colours));
+}
+
+ThemeChoice themeNamed(const QString& name) {
+    return name == "light" ? ThemeChoice::Light : name == "dark" ? ThemeChoice::Dark : ThemeChoice::System;
 }
 
 ThemeChoice themeChoice() {

@@ -35,6 +35,8 @@ struct Theme {
 
 /// Restyles the application. Every widget then gets a StyleChange event.
 void applyTheme(ThemeChoice choice);
+/// "light" or "dark"; any other name stands for the system's.
+[[nodiscard]] ThemeChoice themeNamed(const QString& name);
 /// The one that was last applied.
 [[nodiscard]] ThemeChoice themeChoice();
 

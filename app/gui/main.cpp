@@ -1,5 +1,4 @@
 #include <QApplication>
-#include <QBuffer>
 #include <QFile>
 #include <QScreen>
 #include <QTimer>
@@ -23,10 +22,7 @@ namespace layoutscope {
 namespace {
 
 ThemeChoice themeOf(const Options& options) {
-    if (options.theme.empty()) return options.isInteractive() ? rememberedTheme() : ThemeChoice::System;
-    return options.theme == "light"  ? ThemeChoice::Light
-           : options.theme == "dark" ? ThemeChoice::Dark
-                                     : ThemeChoice::System;
+    return options.theme.empty() && options.isInteractive() ? rememberedTheme() : themeNamed(qText(options.theme));
 }
 
 QSize parseSize(const std::string& text) {
@@ -74,11 +70,7 @@ void settle(const Document& document) {
 }
 
 void saveScreenshot(QWidget& window, const std::string& path, const std::vector<std::filesystem::path>& inputs) {
-    QBuffer png;
-    if (!window.grab().save(&png, "PNG")) fail("the picture for {} could not be encoded", path);
-    OutputFile file(path, inputs);
-    file.write(std::as_bytes(std::span(png.data().constData(), png.data().size())));
-    file.commit();
+    OutputFile(path, inputs).commitText(pngOf(window.grab().toImage()));
 }
 
 /// The two files as single tensors; empty if they are checkpoints, or if the audit is to say what is wrong with one.

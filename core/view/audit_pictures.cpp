@@ -13,11 +13,10 @@ namespace layoutscope::auditing {
 namespace {
 
 SmallImage coloured(const Thumbnail& thumbnail, const ColourScale& scale) {
-    constexpr Argb kNotFinite = 0xFFE6A700;
     if (thumbnail.values.empty()) return {};
     SmallImage image{thumbnail.cells.width, thumbnail.cells.height};
     for (const float value : thumbnail.values)
-        image.pixels.push_back(std::isfinite(value) ? scale.colourOf(value) : kNotFinite);
+        image.pixels.push_back(std::isfinite(value) ? scale.colourOf(value) : PictureStyle{}.oddity);
     return image;
 }
 

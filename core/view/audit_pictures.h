@@ -7,15 +7,11 @@
 #include <vector>
 
 #include "core/analysis/audit/audit.h"
-#include "core/view/colour_scale.h"
+#include "core/view/picture.h"
 
 namespace layoutscope::auditing {
 
-struct SmallImage {
-    int width = 0;
-    int height = 0;
-    std::vector<Argb> pixels;
-};
+using SmallImage = Picture;
 
 inline constexpr std::array<std::string_view, 3> kThumbnailTitles{"reference", "other", "wrong values"};
 

@@ -43,6 +43,9 @@ struct Colouring {
     ColourMap map = ColourMap::Automatic;
     ColourRange range;
 
+    /// Whether the two differ at most in how numbers become colours.
+    [[nodiscard]] bool coloursSameNumbers(const Colouring& other) const { return by == other.by && axis == other.axis; }
+
     friend bool operator==(const Colouring&, const Colouring&) = default;
 };
 

@@ -97,6 +97,18 @@ MemoryTrace traceBox(const Scene& scene, Side side, const Box& box, std::int64_t
     return trace;
 }
 
+std::vector<BothSides<std::int64_t>> spreadOver(const MemoryTrace& trace, std::int64_t limit) {
+    const std::int64_t step = trace.elementCount / limit + 1;
+    std::vector<BothSides<std::int64_t>> places;
+    std::int64_t next = 0;
+    for (const Ribbon& ribbon : trace.ribbons) {
+        for (; next < ribbon.length; next += step)
+            places.push_back({ribbon.first.source + next, ribbon.first.result + next});
+        next -= ribbon.length;
+    }
+    return places;
+}
+
 std::string describeTrace(const Scene& scene, const MemoryTrace& trace) {
     if (trace.sampled) return "a sample of the selection, which is too large to trace";
     if (trace.elementCount == 0) return "the selection is all padding";
@@ -112,6 +124,19 @@ std::string describeSpot(const Scene& scene, Spot spot) {
     };
     const std::optional<Spot> other = counterpartOf(scene, spot);
     return place(spot) + (other ? " → " + place(*other) : ": " + slotNote(scene.buffers[spot.side].layout, spot.slot));
+}
+
+std::string describeBox(const Scene& scene, Side side, const Box& box) {
+    std::vector<std::string> ranges;
+    for (std::size_t axis = 0; axis < box.first.size(); ++axis) {
+        const std::int64_t count = box.last[axis] - box.first[axis] + 1;
+        ranges.push_back(count == 1 ? std::to_string(box.first[axis])
+                         : count == scene.axes[side][axis].extent
+                             ? ":"
+                             : fmt::format("{}:{}", box.first[axis], box.last[axis] + 1));
+    }
+    return fmt::format("{}[{}]: {} slot{} selected", toLower(scene.titleOf(side)), join(ranges, ", "),
+                       withThousands(box.slotCount()), box.slotCount() == 1 ? "" : "s");
 }
 
 void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::filesystem::path& path,

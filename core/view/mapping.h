@@ -30,11 +30,17 @@ struct MemoryTrace {
 [[nodiscard]] MemoryTrace traceBox(const Scene& scene, Side side, const Box& box, std::int64_t limit,
                                    const std::stop_token& stop = {});
 
+/// The slots of about `limit` of a trace's elements at most, evenly spread.
+[[nodiscard]] std::vector<BothSides<std::int64_t>> spreadOver(const MemoryTrace& trace, std::int64_t limit);
+
 /// "24 elements: one run on the host, 24 separate slots on the device".
 [[nodiscard]] std::string describeTrace(const Scene& scene, const MemoryTrace& trace);
 
 /// "host[0, 17, 2, 3] → device[0, 1, 2, 3, 1]", or why the slot is padding.
 [[nodiscard]] std::string describeSpot(const Scene& scene, Spot spot);
+
+/// "host[0, 0, 2:4, :]: 12 slots selected".
+[[nodiscard]] std::string describeBox(const Scene& scene, Side side, const Box& box);
 
 /// One row for each slot of the box: the logical index, then the slot, byte and value on the host and on the device.
 /// Padding has only its own side's. The file appears whole or not at all, and is none of `inputs`.

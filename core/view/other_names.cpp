@@ -1,7 +1,6 @@
 #include "core/view/other_names.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
@@ -23,7 +22,7 @@ std::string suggestedTag(const Layout& layout) {
             if (std::ranges::count(factors, placement.factor) == 0) continue;
             if (placement.factor != factors.front()) tag += std::to_string(step->factors[placement.factor].extent);
             const bool isBlocked = placement.factor == factors.front() && factors.size() > 1;
-            tag += isBlocked ? static_cast<char>(std::toupper(letters[axis])) : letters[axis];
+            tag += isBlocked ? static_cast<char>(letters[axis] - 'a' + 'A') : letters[axis];
         }
     }
     return std::ranges::any_of(tag, isDigit) ? tag : "";

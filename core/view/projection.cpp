@@ -82,7 +82,7 @@ std::optional<std::int64_t> Track::cellAt(double px) const {
 
 Projection::Projection(Grid grid, const Camera& camera, SizePx viewport)
     : m_grid(std::move(grid)), m_viewport(viewport) {
-    m_fittingCellPx = findFittingCellPx();
+    fit();
     if (camera.cellPx && *camera.cellPx > m_fittingCellPx) m_camera.cellPx = std::min(*camera.cellPx, kLargestCellPx);
     layOut(m_camera.cellPx.value_or(m_fittingCellPx));
     m_camera.scrollX = m_x.place(viewport.width, camera.scrollX, 0);
@@ -93,10 +93,26 @@ void Projection::layOut(double cellPx) {
     m_x = Track(m_grid.columns().extents, stretched(cellPx, m_grid.columnCount()));
     m_y = Track(m_grid.rows().extents, stretched(cellPx, m_grid.rowCount()));
     const bool tilesAreCells = m_grid.columns().count * m_grid.rows().count == 1;
-    m_labelsTiles = m_grid.tiles().count > 1 && !tilesAreCells && m_x.lengthPx() >= 36 && m_y.lengthPx() >= 12;
+    m_labelsTiles = m_grid.tiles().count > 1 && !tilesAreCells && cellPx > m_unlabelledUpToCellPx &&
+                    m_x.lengthPx() >= 36 && m_y.lengthPx() >= 12;
     const double gapPx = tilesAreCells ? 0 : gapBetween(std::min(m_x.lengthPx(), 2 * m_y.lengthPx()), 0.12, 12);
     m_x.repeat(m_grid.tilesAcross(), gapPx);
     m_y.repeat(m_grid.tilesDown(), m_labelsTiles ? kTileLabelPx + 3 : gapPx);
+}
+
+void Projection::fit() {
+    m_fittingCellPx = findFittingCellPx();
+    if (m_grid.tiles().count == 1) return;
+    layOut(m_fittingCellPx);
+    const bool labelled = m_labelsTiles;
+    if (labelled && m_fittingCellPx >= 1) return;
+
+    // Labels give way if there is no room for them, or if they cost much of a picture that already loses detail.
+    m_unlabelledUpToCellPx = kLargestCellPx;
+    const double bareCellPx = findFittingCellPx();
+    const bool bare = !labelled || m_fittingCellPx < 0.75 * bareCellPx;
+    m_unlabelledUpToCellPx = bare ? bareCellPx : 0;
+    if (bare) m_fittingCellPx = bareCellPx;
 }
 
 double Projection::findFittingCellPx() {
@@ -142,6 +158,13 @@ Camera Projection::panned(double byX, double byY) const {
 Camera Projection::revealing(Cell cell) const {
     return panned(-scrollToReveal(m_x, cell.column, m_viewport.width),
                   -scrollToReveal(m_y, cell.row, m_viewport.height));
+}
+
+Camera Projection::closeUpOn(Cell cell) const {
+    constexpr double kSmallestToldApartPx = 3;
+    constexpr double kCloseUpPx = 16;
+    if (std::min(m_x.cellPx(), m_y.cellPx()) >= kSmallestToldApartPx) return revealing(cell);
+    return Projection(m_grid, {.cellPx = kCloseUpPx}, m_viewport).revealing(cell);
 }
 
 }  // namespace layoutscope

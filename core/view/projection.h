@@ -88,10 +88,13 @@ public:
     [[nodiscard]] Camera panned(double byX, double byY) const;
     /// Brings a cell to the middle, in each direction in which it is out of view.
     [[nodiscard]] Camera revealing(Cell cell) const;
+    /// The same, after zooming in if cells are too small to tell apart.
+    [[nodiscard]] Camera closeUpOn(Cell cell) const;
 
 private:
     void layOut(double cellPx);
     [[nodiscard]] double leadPx() const { return m_labelsTiles ? kTileLabelPx : 0; }
+    void fit();
     [[nodiscard]] double findFittingCellPx();
 
     Grid m_grid;
@@ -99,6 +102,7 @@ private:
     Track m_x{{}, 1};
     Track m_y{{}, 1};
     bool m_labelsTiles = false;
+    double m_unlabelledUpToCellPx = 0;
     double m_fittingCellPx = 1;
     Camera m_camera;  ///< As it was used, after clamping.
 };

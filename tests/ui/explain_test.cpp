@@ -44,7 +44,7 @@ protected:
     [[nodiscard]] QColor colourOf(std::size_t place, std::int64_t position) const {
         PairPane& pane = panes().pane(place);
         return pane.grab().toImage().pixelColor(
-            (pane.areaOfElement(position).value().topLeft() + QPointF(3, 3)).toPoint());
+            (pane.areaOfSlot(position).value().topLeft() + QPointF(3, 3)).toPoint());
     }
 
     /// Writes values in logical order as a device buffer.
@@ -92,16 +92,16 @@ TEST_F(ExplainWindowTest, TwoDroppedFilesAreExplainedAndShownSideBySide) {
     type(Qt::Key_W, Qt::ShiftModifier);
     EXPECT_EQ(panes().state().selection, 100);
 
-    clickOn(panes().pane(2), panes().pane(2).areaOfElement(50).value().center().toPoint());
+    clickOn(panes().pane(2), panes().pane(2).areaOfSlot(50).value().center().toPoint());
     EXPECT_EQ(panes().state().selection, 50);
     const QColor decoded = colourOf(1, 100);
     type(Qt::Key_F);
     EXPECT_EQ(colourOf(0, 100), decoded);
 
-    const double before = panes().pane(0).areaOfElement(50).value().width();
+    const double before = panes().pane(0).areaOfSlot(50).value().width();
     type(Qt::Key_Plus);
-    EXPECT_GT(panes().pane(0).areaOfElement(50).value().width(), before);
-    EXPECT_EQ(panes().pane(0).areaOfElement(50), panes().pane(2).areaOfElement(50));
+    EXPECT_GT(panes().pane(0).areaOfSlot(50).value().width(), before);
+    EXPECT_EQ(panes().pane(0).areaOfSlot(50), panes().pane(2).areaOfSlot(50));
 
     clickOn("copyToolCode");
     EXPECT_TRUE(QGuiApplication::clipboard()->text().contains("x.transpose(0, 1, 4, 2, 3)"));
@@ -124,6 +124,17 @@ TEST_F(ExplainWindowTest, PickingAnotherReadingShowsIt) {
     clickOn("swap");
     EXPECT_TRUE(says("toolProblem", "b.bin"));
     EXPECT_EQ(readings.count(), 0);
+}
+
+TEST_F(ExplainWindowTest, TheDecodedTensorIsSavedInTheReferencesOrder) {
+    drop(reference);
+    drop(writePacked("b.bin", values, shape, DType::Float32, "NC1HWC0"));
+    openTool("Explain", "explainWindow");
+    clickOn("saveRestored");
+    answerFileDialog(folder.filePath("decoded"));
+    EXPECT_TRUE(says("writeNotice", "Wrote " + folder.filePath("decoded.npy").toStdString()));
+    EXPECT_EQ(text("verdict"), "Explained");
+    EXPECT_TRUE(bytesOf("decoded.npy") == bytesOf("a.npy"));
 }
 
 TEST_F(ExplainWindowTest, CancelLeavesNoVerdict) {

@@ -28,11 +28,6 @@ protected:
         QTest::keyClick(&widget("destination"), Qt::Key_Return);
         settle();
     }
-
-    [[nodiscard]] QByteArray bytesOf(const QString& name) const {
-        QFile file(folder.filePath(name));
-        return file.open(QIODevice::ReadOnly) ? file.readAll() : "no file";
-    }
 };
 
 TEST_F(Habits, UndoAndRedoWorkFromInsideABox) {

@@ -61,6 +61,44 @@ TEST(LatestJob, StopsAndWaitsForItsWorkWhenDestroyed) {
     EXPECT_TRUE(stopped);
 }
 
+TEST(LatestJob, NewWorkDoesNotWaitForOldWorkThatIsStuck) {
+    std::latch started(1);
+    std::latch released(1);
+    int delivered = 0;
+    LatestJob job;
+    job.start(
+        [&](const PassControl&) {
+            started.count_down();
+            released.wait();
+            return [&] { delivered = 1; };
+        },
+        unexpected);
+    started.wait();
+    job.start([&](const PassControl&) { return [&] { delivered = 2; }; }, unexpected);
+    EXPECT_TRUE(finishes(job));
+    released.count_down();
+    EXPECT_EQ(delivered, 2);
+}
+
+TEST(LatestJob, DeliversNothingOnceItIsDestroyed) {
+    std::latch posted(1);
+    int deliveries = 0;
+    {
+        LatestJob job;
+        job.start(
+            [&](const PassControl& control) {
+                LatestJob::deliver(control.stop, [&] { ++deliveries; });
+                posted.count_down();
+                return [&] { ++deliveries; };
+            },
+            unexpected);
+        posted.wait();
+    }
+    QTest::qWait(10);
+    EXPECT_EQ(deliveries, 0);
+    EXPECT_FALSE(LatestJob::anyBusy());
+}
+
 TEST(Document, ShowsOnlyTheNewestOfManyChanges) {
     Document document;
     std::vector<std::string> shown;

@@ -1,4 +1,7 @@
 #include <QAbstractButton>
+#include <QScreen>
+#include <QScrollArea>
+#include <QScrollBar>
 #include <QSlider>
 #include <cmath>
 
@@ -36,6 +39,32 @@ TEST_F(Panes, StartOnAConvertedExampleThatFits1280By720) {
     EXPECT_EQ(text("resultPadding"), "288 slots, clean");
     EXPECT_TRUE(says("run", document.scene()->buffers.result.values->report().backend + " · "));
     EXPECT_TRUE(says("run", "B/s"));
+}
+
+TEST_F(Panes, NothingIsCutShortOnAScreenOf1280By720) {
+    window.resize(1272, 680);  // Inside its frame.
+    click(pointOf(Source, {0, 17, 2, 3}));
+    settle();
+    for (const char* line : {"pattern", "otherNames"})
+        EXPECT_GE(widget(line).width(), widget(line).sizeHint().width()) << line;
+    EXPECT_EQ(widget("inspector").findChild<QScrollArea*>()->verticalScrollBar()->maximum(), 0);
+}
+
+TEST_F(Panes, RepaintingOnlyWhatMovedLeavesNoTrace) {
+    for (const Index& index : {Index{0, 17, 2, 3}, {0, 0, 0, 0}, {0, 9, 3, 5}, {0, 3, 0, 5}}) {
+        index[1] == 0 ? click(pointOf(Source, index)) : moveTo(pointOf(Source, index));
+        settle();
+    }
+    const QImage onScreen = window.screen()->grabWindow(window.winId()).toImage();
+    const QImage afresh = window.grab().toImage().convertToFormat(onScreen.format());
+    ASSERT_EQ(onScreen.size(), afresh.size());
+    // Smoothed edges depend a little on where they are clipped.
+    int differing = 0;
+    for (int i = 0; i < afresh.width() * afresh.height(); ++i) {
+        const QPoint at(i % afresh.width(), i / afresh.width());
+        differing += std::abs(qGray(onScreen.pixel(at)) - qGray(afresh.pixel(at))) > 40 ? 1 : 0;
+    }
+    EXPECT_EQ(differing, 0);
 }
 
 TEST_F(Panes, HoverLinksBothWays) {

@@ -81,6 +81,23 @@ TEST_F(Screenshot, ComesWithAFigureInEachFormat) {
     }
 }
 
+TEST_F(Screenshot, IsTheSameInEveryLocaleWithAccentsInThePaths) {
+    const ScratchFolder files;
+    const std::vector<float> values{0.125F, -1.5F, 0.3F, 0.7F};
+    const QString tensor = files.write("é ü/à b.npy", npyFile("<f4", "(2, 2)", bytesOf(values))).c_str();
+    path = (files.path() / "é ü/écran 1.png").c_str();
+    QList<QImage> pictures;
+    for (const char* locale : {"C", "C.UTF-8", "de_DE.UTF-8"}) {
+        QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
+        environment.insert("LC_ALL", locale);
+        program.setProcessEnvironment(environment);
+        ASSERT_EQ(run({tensor, "--cast", "float16", "--scale", "0.5", "--select", "1,0", "--size", "1280x720"}), 0);
+        pictures << QImage(path).copy(0, 0, 1280, 690);  // Without the status bar, which holds a time.
+        ASSERT_TRUE(QFile::remove(path));
+    }
+    EXPECT_EQ(pictures.count(pictures.front()), 3);
+}
+
 TEST_F(Screenshot, ThatCannotBeWrittenSaysSo) {
     path = folder.filePath("nowhere/window.png");
     EXPECT_EQ(run({}), 2);

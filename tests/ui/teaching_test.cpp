@@ -62,6 +62,9 @@ TEST_F(TeachingTest, PlayGoesThroughTheStepsAndStops) {
     EXPECT_EQ(words("stepsFigure"), "Flip c: position i takes the element at 19 − i.");
     ASSERT_TRUE(reaches(2));
     EXPECT_TRUE(QTest::qWaitFor([&] { return widget<QPushButton>("play").text() == "Play"; }));
+    showPage("Cast");
+    press(Qt::Key_P, Qt::ControlModifier);
+    EXPECT_EQ(text("play"), "Pause");
 }
 
 TEST_F(TeachingTest, ANewTargetInTheMiddleOfAStepStartsAfresh) {

@@ -41,7 +41,7 @@ QWidget& WindowTest::widgetNamed(const char* name) const {
 
 std::string WindowTest::text(const char* name) const {
     QWidget& found = widgetNamed(name);
-    if (!found.isVisible()) return {};
+    if (!found.isVisible() || found.size().isEmpty()) return {};
     const QVariant own = found.property("text");
     return (own.isValid() ? own.toString() : found.findChild<QLabel*>()->text()).replace(u'\u00A0', ' ').toStdString();
 }
@@ -75,7 +75,7 @@ void WindowTest::answerFileDialog(const QString& path) {
     ASSERT_TRUE(dialog && QTest::qWaitForWindowActive(dialog));
     auto* name = dialog->findChild<QLineEdit*>("fileNameEdit");
     QApplication::clipboard()->setText(path);
-    QTest::keyClick(name, Qt::Key_V, Qt::ControlModifier);
+    for (const Qt::Key key : {Qt::Key_A, Qt::Key_V}) QTest::keyClick(name, key, Qt::ControlModifier);
     if (QWidget* completions = QApplication::activePopupWidget()) completions->hide();
     QTest::keyClick(name, Qt::Key_Return);
     // Later keys must not reach a dialog in which Delete removes files.
@@ -184,6 +184,11 @@ QString WindowTest::writeBytes(const QString& name, const QByteArray& bytes) con
     EXPECT_TRUE(file.open(QIODevice::WriteOnly));
     file.write(bytes);
     return file.fileName();
+}
+
+QByteArray WindowTest::bytesOf(const QString& name) const {
+    QFile file(folder.filePath(name));
+    return file.open(QIODevice::ReadOnly) ? file.readAll() : "no file";
 }
 
 void WindowTest::drop(const QString& path) {

@@ -62,6 +62,8 @@ protected:
     [[nodiscard]] QString writeTensor(const QString& name, const std::vector<double>& slots, DType dtype,
                                       const Shape& shape, std::string_view layout = "plain") const;
     [[nodiscard]] QString writeBytes(const QString& name, const QByteArray& bytes) const;
+    /// "no file" if there is none.
+    [[nodiscard]] QByteArray bytesOf(const QString& name) const;
     void drop(const QString& path);
 
     QTemporaryDir folder;

@@ -3,6 +3,7 @@
 #include <QPainter>
 #include <QRegularExpression>
 
+#include "ui/panes/cell_drawing.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 
@@ -38,11 +39,6 @@ QString withPaddedNumbers(QString name) {
 }
 
 }  // namespace
-
-QImage imageOf(const SmallImage& image) {
-    return QImage(reinterpret_cast<const uchar*>(image.pixels.data()), image.width, image.height, QImage::Format_RGB32)
-        .copy();
-}
 
 QColor colourOf(Standing standing) {
     return standing == Standing::Failure  ? theme().danger

@@ -7,7 +7,6 @@
 
 namespace layoutscope {
 
-[[nodiscard]] QImage imageOf(const auditing::SmallImage& image);
 [[nodiscard]] QColor colourOf(auditing::Standing standing);
 
 /// A row for each pair of an audit, and then one for each tensor that has no partner.

@@ -16,8 +16,9 @@
 #include "core/io/output_file.h"
 #include "core/view/audit_page.h"
 #include "ui/audit/pair_view.h"
+#include "ui/audit/pair_window.h"
 #include "ui/audit/plot_view.h"
-#include "ui/explain/side_by_side.h"
+#include "ui/file_actions.h"
 #include "ui/theme.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/text.h"
@@ -27,19 +28,6 @@ namespace {
 
 using namespace auditing;
 
-constexpr int kGapPx = 8;
-
-QString titleOf(const std::string& reference, const std::string& other) {
-    return qText(reference + " → " + other + " — layoutscope").replace("[*]", "[*][*]");
-}
-
-QPushButton* makeButton(const QString& text, const char* objectName, std::function<void()> action) {
-    auto* button = new QPushButton(text);
-    button->setObjectName(objectName);
-    QObject::connect(button, &QPushButton::clicked, button, std::move(action));
-    return button;
-}
-
 QWidget* titled(const QString& heading, QWidget* content) {
     auto* card = new Card;
     auto* column = new QVBoxLayout(card);
@@ -48,58 +36,14 @@ QWidget* titled(const QString& heading, QWidget* content) {
     return card;
 }
 
-/// `first` takes what `second` leaves, unless `firstIsFixed`.
-QSplitter* sideBySide(Qt::Orientation orientation, QWidget* first, QWidget* second, int fixedPx,
-                      bool firstIsFixed = false) {
-    auto* splitter = new QSplitter(orientation);
-    splitter->setHandleWidth(kGapPx);
-    splitter->setChildrenCollapsible(false);
-    splitter->addWidget(first);
-    splitter->addWidget(second);
-    splitter->setStretchFactor(firstIsFixed ? 1 : 0, 1);
-    splitter->setSizes(firstIsFixed ? QList<int>{fixedPx, 1} : QList<int>{1, fixedPx});
-    return splitter;
-}
-
-/// Every element of one pair, and their difference.
-class PairWindow : public QWidget {
-public:
-    PairWindow(QWidget& parent, const Audit& audit, const AuditedPair& pair, const Layout& layout)
-        : QWidget(&parent, Qt::Window) {
-        setObjectName("pairWindow");
-        setAttribute(Qt::WA_DeleteOnClose);
-        setWindowTitle(titleOf(pair.reference.title(), pair.other.title()));
-        addAction("Close", QKeySequence::Close, this, &QWidget::close);
-        resize(parent.size() - QSize(80, 120));
-        auto* problem = new Notice(Notice::Kind::Problem, "pairProblem");
-        auto* view = new SideBySide(
-            {"Reference", pair.judgement->expected ? "Other, read as expected" : "Other, in the reference's order",
-             "Error"});
-        auto* column = new QVBoxLayout(this);
-        column->addWidget(makeHeading(qText(pair.judgement->summary())));
-        column->addWidget(problem);
-        column->addWidget(view, 1);
-        // The pair points into the listings, so the work holds on to them.
-        const auto work = [view, listings = std::pair(audit.reference, audit.other), pieces = Pair(pair),
-                           layout](const PassControl& control) {
-            const auto tensors = std::make_shared<const TensorPair>(
-                makeTensorPair(Operand(pieces.reference).tensor(), Operand(pieces.other).readAs(layout), control));
-            return [view, tensors] { view->setPair(tensors); };
-        };
-        m_job.start(work, [problem](const std::string& message) { problem->say(qText(message)); });
-    }
-
-private:
-    LatestJob m_job;
-};
-
 }  // namespace
 
 AuditWindow::AuditWindow(std::filesystem::path reference, std::filesystem::path other, const std::string& expected)
     : m_referencePath(std::move(reference)), m_otherPath(std::move(other)), m_expected(expected) {
-    setWindowTitle(titleOf(m_referencePath.filename(), m_otherPath.filename()));
-    m_pairButton = makeButton("Pair With…", "pairWith", [this] { pairByHand(); });
-    m_openButton = makeButton("Open Side by Side", "openSideBySide", [this] { openSideBySide(); });
+    setWindowTitle(
+        windowTitleOf({qText(m_referencePath.filename().string() + " → " + m_otherPath.filename().string())}));
+    m_pairButton = makeButton("pairWith", "Pair With…", [this] { pairByHand(); });
+    m_openButton = makeButton("openSideBySide", "Open Side by Side", [this] { openSideBySide(); });
     auto* buttons = new QHBoxLayout;
     buttons->addWidget(m_openButton);
     buttons->addWidget(m_pairButton);
@@ -109,11 +53,12 @@ AuditWindow::AuditWindow(std::filesystem::path reference, std::filesystem::path 
     setUpTable();
 
     auto* body = new QVBoxLayout;
-    body->setContentsMargins(kGapPx, kGapPx, kGapPx, kGapPx);
-    body->setSpacing(kGapPx);
+    body->setContentsMargins(kCardGapPx, kCardGapPx, kCardGapPx, kCardGapPx);
+    body->setSpacing(kCardGapPx);
     body->addWidget(m_problem);
-    body->addWidget(
-        sideBySide(Qt::Horizontal, sideBySide(Qt::Vertical, makeOverview(), m_table, 230, true), m_pairView, 430), 1);
+    body->addWidget(m_written = new WriteNotice);
+    QSplitter* lists = makeSplitter(Qt::Vertical, "auditRows", {makeOverview(), m_table}, {230, 0});
+    body->addWidget(makeSplitter(Qt::Horizontal, "auditColumns", {lists, m_pairView}, {0, 430}), 1);
     setCentralWidget(new QWidget);
     auto* column = new QVBoxLayout(centralWidget());
     column->setContentsMargins({});
@@ -147,12 +92,13 @@ QWidget* AuditWindow::makeBar() {
     filter->setFixedWidth(130);
     connect(filter, &QLineEdit::textChanged, &m_sorted, &QSortFilterProxyModel::setFilterFixedString);
     addAction("Filter", QKeySequence::Find, filter, [filter] { filter->setFocus(); });
-    m_runButton = makeButton({}, "runAudit", [this] { m_job.isBusy() ? m_job.cancel() : start(); });
-    m_saveButtons << makeButton("Save Report…", "saveReport", [this] { save("Save Report", "audit.html", auditPage); })
-                  << makeButton("Save Convention…", "saveConvention", [this] {
-                         save("Save Pairs and Layouts", "convention.json",
-                              [](const Audit& audit) { return conventionText(conventionOf(audit)); });
-                     });
+    m_runButton = makeButton("runAudit", {}, [this] { m_job.isBusy() ? m_job.cancel() : start(); });
+    m_saveButtons << makeButton("saveReport", "Save Report…", [this] {
+        save("Save Report", "HTML (*.html)", "audit", auditPage);
+    }) << makeButton("saveConvention", "Save Convention…", [this] {
+        save("Save Pairs and Layouts", "Convention (*.json)", "convention",
+             [](const Audit& audit) { return conventionText(conventionOf(audit)); });
+    });
     auto* bar = new QFrame;
     bar->setProperty("kind", "bar");
     auto* row = new QHBoxLayout(bar);
@@ -177,7 +123,8 @@ QWidget* AuditWindow::makeOverview() {
     });
     m_errors = new PlotView("errorPlot");
     m_errors->clicked = [this](std::size_t pair) { selectRow(static_cast<int>(pair)); };
-    return sideBySide(Qt::Horizontal, titled("Findings", m_findings), titled("Error by layer", m_errors), 340);
+    return makeSplitter(Qt::Horizontal, "auditOverview",
+                        {titled("Findings", m_findings), titled("Error by layer", m_errors)}, {0, 340});
 }
 
 void AuditWindow::setUpTable() {
@@ -230,18 +177,15 @@ void AuditWindow::start() {
     showCurrent();
     const auto work = [this, reference = m_referencePath, other = m_otherPath, convention = m_expected,
                        pairs = m_handPairs](const PassControl& control) {
-        const auto post = [this, stop = control.stop](auto show) {
-            QMetaObject::invokeMethod(
-                &m_job,
-                [stop, show = std::move(show)] {
-                    if (!stop.stop_requested()) show();
-                },
-                Qt::QueuedConnection);
-        };
         const AuditWatcher watcher{
-            .paired = [&](const Audit& paired) { post([this, paired] { m_model.setAudit(paired); }); },
-            .judged = [&](std::size_t index,
-                          const AuditedPair& pair) { post([this, index, pair] { m_model.setPair(index, pair); }); }};
+            .paired =
+                [&](const Audit& paired) {
+                    LatestJob::deliver(control.stop, [this, paired] { m_model.setAudit(paired); });
+                },
+            .judged =
+                [&](std::size_t index, const AuditedPair& pair) {
+                    LatestJob::deliver(control.stop, [this, index, pair] { m_model.setPair(index, pair); });
+                }};
         AuditOptions options{.pairs = pairs, .thumbnails = true};
         if (!convention.empty()) options.expected = loadConvention(convention);
         const auto original = openCheckpoint(reference, control.stop);
@@ -337,17 +281,17 @@ std::optional<Layout> AuditWindow::currentLayout() const {
 
 void AuditWindow::openSideBySide() {
     if (const std::optional<Layout> layout = currentLayout())
-        (new PairWindow(*this, audit(), *m_model.pairAt(currentRow()), *layout))->show();
+        showPairWindow(*this, audit(), *m_model.pairAt(currentRow()), *layout);
 }
 
-void AuditWindow::save(const QString& title, const QString& name, std::string (*textOf)(const Audit&)) {
-    const QString path = QFileDialog::getSaveFileName(this, title, name);
-    if (path.isEmpty()) return;
-    try {
-        OutputFile(nativePath(path), audit().inputs()).commitText(textOf(audit()));
-    } catch (const Error& error) {
-        m_problem->say(qText(error.what()));
-    }
+void AuditWindow::save(const QString& title, const QString& filter, const QString& name,
+                       std::string (*textOf)(const Audit&)) {
+    const auto write = [this, textOf, saved = audit()](const std::filesystem::path& path) {
+        m_written->write(path, [path, textOf, saved](const PassControl&) {
+            OutputFile(path, saved.inputs()).commitText(textOf(saved));
+        });
+    };
+    askToWrite(*this, title, {filter}, write, name);
 }
 
 void askForAudit(QWidget& parent) {

@@ -19,6 +19,7 @@ namespace layoutscope {
 class Notice;
 class PairView;
 class PlotView;
+class WriteNotice;
 
 /// Audits one checkpoint against another, and shows the verdicts as they arrive.
 class AuditWindow : public QMainWindow {
@@ -48,7 +49,8 @@ private:
     void pairByHand();
     [[nodiscard]] std::optional<Layout> currentLayout() const;
     void openSideBySide();
-    void save(const QString& title, const QString& name, std::string (*textOf)(const auditing::Audit&));
+    void save(const QString& title, const QString& filter, const QString& name,
+              std::string (*textOf)(const auditing::Audit&));
 
     std::filesystem::path m_referencePath;
     std::filesystem::path m_otherPath;
@@ -67,6 +69,7 @@ private:
     QPushButton* m_pairButton = nullptr;
     QPushButton* m_openButton = nullptr;
     Notice* m_problem = nullptr;
+    WriteNotice* m_written = nullptr;
     QListWidget* m_findings = nullptr;
     PlotView* m_errors = nullptr;
     QTableView* m_table = nullptr;

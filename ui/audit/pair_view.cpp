@@ -4,6 +4,7 @@
 #include <QGridLayout>
 
 #include "ui/audit/plot_view.h"
+#include "ui/panes/cell_drawing.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 

@@ -69,7 +69,8 @@ Document::Document(bool remembers)
       m_watch([this](const std::filesystem::path& gone) {
           gone.empty() ? reload() : reportFailure(gone.string() + " is gone. The panes show what it last held.");
       }),
-      m_tasks([this] { Q_EMIT activityChanged(); }, [this](const std::string& message) { reportFailure(message); }),
+      m_tasks([this] { Q_EMIT activityChanged(); },
+              [this](const std::string& message) { setProblem(Problem{message}); }),
       m_analysis(m_tasks, [this] { Q_EMIT analysisChanged(); }) {}
 
 void Document::start(const Settings& settings) {
@@ -270,6 +271,18 @@ void Document::restore(const Workspace& workspace) {
 Workspace Document::workspace() const {
     const std::shared_ptr<const Listing> listing = listingAt(m_settings.path);
     return {.settings = m_settings, .ofFolder = listing && listing->format == "folder", .framing = m_view.framing()};
+}
+
+void Document::write(const std::filesystem::path& path, const std::function<void(const PassControl&)>& work) {
+    const auto writeIt = [this, path, work](const PassControl& control) {
+        work(control);
+        return [this, path] {
+            if (m_problem && m_problem->message == m_writeFailure) setProblem(std::nullopt);
+            announce("Wrote " + path.string());
+        };
+    };
+    m_tasks.run("Writing " + path.string(), writeIt,
+                [this](const std::string& message) { setProblem(Problem{m_writeFailure = message}); });
 }
 
 void Document::cancel() {

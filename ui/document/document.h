@@ -48,8 +48,10 @@ public:
     [[nodiscard]] Tasks& tasks() { return m_tasks; }
     /// Empty when none of those is running.
     [[nodiscard]] std::optional<Tasks::Activity> activity() const { return m_tasks.current(); }
+    /// Runs `work`, which writes `path`, as such a task. Then it says that the file was written, or why it was not.
+    void write(const std::filesystem::path& path, const std::function<void(const PassControl&)>& work);
     void cancel();
-    /// For trouble that a view meets.
+    /// For trouble that a view meets, perhaps many times over.
     void reportFailure(const std::string& message);
     /// A passing message for the status bar.
     void announce(const std::string& message) { Q_EMIT announced(message); }
@@ -109,6 +111,7 @@ private:
     std::shared_ptr<const TensorEntry> m_entry;
     std::optional<Problem> m_problem;
     std::optional<Problem> m_standing;     ///< Outlasts the next conversion, which is not what it is about.
+    std::string m_writeFailure;            ///< The next file that is written takes this problem away.
     std::optional<Workspace> m_restoring;  ///< Its framing is for the next scene that has its settings.
     std::optional<InputDescription> m_recalled;
     std::shared_ptr<const Shown> m_shown;

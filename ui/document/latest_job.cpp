@@ -1,79 +1,160 @@
+// Every hand-over between the window's threads is in this file. They use the standard library's locks rather than Qt's,
+// which ThreadSanitizer cannot see.
+
 #include "ui/document/latest_job.h"
 
+#include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <set>
+#include <QCoreApplication>
+#include <QSocketNotifier>
+#include <future>
+#include <mutex>
 #include <utility>
+#include <vector>
 
 namespace layoutscope {
 namespace {
 
-std::set<const LatestJob*>& allJobs() {
-    static std::set<const LatestJob*> jobs;
-    return jobs;
-}
+int busyJobs = 0;
+
+/// Calls on the GUI thread, in order, what any thread posts.
+class Mailbox : public QSocketNotifier {
+public:
+    /// The first call is from the GUI thread. The application owns it.
+    static Mailbox& instance() {
+        static auto* const mailbox = new Mailbox(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+        return *mailbox;
+    }
+
+    void post(std::function<void()> call) {
+        const std::scoped_lock lock(m_mutex);
+        m_calls.push_back(std::move(call));
+        eventfd_write(m_bell, 1);
+    }
+
+private:
+    explicit Mailbox(int bell) : QSocketNotifier(bell, Read, QCoreApplication::instance()), m_bell(bell) {
+        connect(this, &QSocketNotifier::activated, this, [this] {
+            for (const std::function<void()>& call : takeAll()) call();
+        });
+    }
+
+    std::vector<std::function<void()>> takeAll() {
+        const std::scoped_lock lock(m_mutex);
+        eventfd_t rings = 0;
+        eventfd_read(m_bell, &rings);
+        return std::exchange(m_calls, {});
+    }
+
+    int m_bell;
+    std::mutex m_mutex;
+    std::vector<std::function<void()>> m_calls;
+};
 
 }  // namespace
 
-LatestJob::LatestJob(std::function<void()> changed) : m_changed(std::move(changed)) {
-    allJobs().insert(this);
-}
+/// Threads that last as long as there is work. Destruction waits for them.
+class LatestJob::Workers {
+public:
+    /// Replaces what has not begun. Null only drops that.
+    void offer(std::function<void()> task) {
+        // The second lets new work begin while the old has yet to notice that it was stopped.
+        constexpr int kMostThreads = 2;
+        const std::scoped_lock lock(m_mutex);
+        m_waiting.swap(task);
+        if (!m_waiting || m_serving == kMostThreads) return;
+        std::erase_if(m_threads, [](const std::future<void>& thread) {
+            return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+        });
+        m_threads.push_back(std::async(std::launch::async, [this] { serve(); }));
+        ++m_serving;
+    }
 
-bool LatestJob::anyBusy() {
-    return std::ranges::any_of(allJobs(), &LatestJob::isBusy);
+private:
+    void serve() {
+        // On Linux this lowers one thread, and those that it starts, so the window draws first when all cores are busy.
+        [[maybe_unused]] const int niceness = nice(10);
+        while (const std::function<void()> task = next()) task();
+    }
+
+    std::function<void()> next() {
+        const std::scoped_lock lock(m_mutex);
+        if (!m_waiting) --m_serving;
+        return std::exchange(m_waiting, nullptr);
+    }
+
+    std::mutex m_mutex;
+    std::function<void()> m_waiting;
+    int m_serving = 0;
+    std::vector<std::future<void>> m_threads;  ///< Last, so that they end before the rest is destroyed.
+};
+
+LatestJob::LatestJob(std::function<void()> changed)
+    : m_changed(std::move(changed)), m_workers(std::make_unique<Workers>()) {
+    Mailbox::instance();
 }
 
 LatestJob::~LatestJob() {
-    allJobs().erase(this);
-    m_stop.request_stop();
-    m_pool.clear();
-    m_pool.waitForDone();
+    m_changed = nullptr;
+    cancel();
+}
+
+bool LatestJob::anyBusy() {
+    return busyJobs > 0;
+}
+
+void LatestJob::setBusy(bool busy) {
+    if (std::exchange(m_busy, busy) != busy) busyJobs += busy ? 1 : -1;
+}
+
+void LatestJob::announceChange() const {
+    if (m_changed) m_changed();
 }
 
 void LatestJob::cancel() {
     m_stop.request_stop();
-    m_pool.clear();
-    if (std::exchange(m_busy, false) && m_changed) m_changed();
+    if (!m_busy) return;
+    m_workers->offer(nullptr);
+    setBusy(false);
+    announceChange();
 }
 
 void LatestJob::start(Work work, Failure failed) {
     m_stop.request_stop();
-    m_pool.clear();
     m_stop = {};
-    m_busy = true;
     m_progress = 0;
-    m_pool.start([this, work = std::move(work), failed = std::move(failed), stop = m_stop.get_token()] {
-        // On Linux this lowers one thread, and those that it starts, so the window draws first when all cores are busy.
-        [[maybe_unused]] thread_local const int kNiceness = nice(10);
-        double posted = 0;
+    setBusy(true);
+    m_workers->offer([this, work = std::move(work), failed = std::move(failed), stop = m_stop.get_token()] {
+        double reported = 0;
         const auto report = [&](double share) {
-            if (share - posted < 0.01) return;
-            posted = share;
-            post(stop, [this, share] { m_progress = share; });
+            if (share - reported < 0.01) return;
+            reported = share;
+            deliver(stop, [this, share] {
+                m_progress = share;
+                announceChange();
+            });
         };
-        Delivery delivery;
+        Delivery result;
         try {
-            delivery = work({stop, report});
+            result = work({stop, report});
         } catch (const std::exception& error) {
-            delivery = [failed, message = std::string(error.what())] { failed(message); };
+            result = [failed, message = std::string(error.what())] { failed(message); };
         }
-        post(stop, [this, delivery = std::move(delivery)] {
-            m_busy = false;
-            delivery();
+        deliver(stop, [this, result = std::move(result)] {
+            setBusy(false);
+            result();
+            announceChange();
         });
     });
-    if (m_changed) m_changed();
+    announceChange();
 }
 
-void LatestJob::post(const std::stop_token& stop, Delivery delivery) {
-    // Checked on arrival: newer work may start while this waits in the queue.
-    auto arrive = [this, stop, delivery = std::move(delivery)] {
-        if (stop.stop_requested()) return;
-        delivery();
-        if (m_changed) m_changed();
-    };
-    QMetaObject::invokeMethod(this, std::move(arrive), Qt::QueuedConnection);
+void LatestJob::deliver(const std::stop_token& stop, Delivery delivery) {
+    // Checked on arrival: while this waits, newer work may start or the job may be destroyed.
+    Mailbox::instance().post([stop, delivery = std::move(delivery)] {
+        if (!stop.stop_requested()) delivery();
+    });
 }
 
 }  // namespace layoutscope

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <QObject>
-#include <QThreadPool>
 #include <functional>
+#include <memory>
 #include <stop_token>
 #include <string>
 
@@ -10,8 +9,9 @@
 
 namespace layoutscope {
 
-/// Runs work in the background, of which only the newest counts. For the GUI thread only.
-class LatestJob : public QObject {
+/// Runs work in the background, of which only the newest counts. For the GUI thread only, while there is an
+/// application.
+class LatestJob {
 public:
     /// Hands a result over, on the GUI thread.
     using Delivery = std::function<void()>;
@@ -24,11 +24,13 @@ public:
     LatestJob(const LatestJob&) = delete;
     LatestJob& operator=(const LatestJob&) = delete;
     /// Stops the work and waits for it.
-    ~LatestJob() override;
+    ~LatestJob();
 
     /// Replaces any earlier work, whose result will never be delivered. What `work` throws goes to `failed`.
     void start(Work work, Failure failed);
     void cancel();
+    /// For the work's own threads: hands over a part of the result, unless the work is stopped before that arrives.
+    static void deliver(const std::stop_token& stop, Delivery delivery);
 
     [[nodiscard]] bool isBusy() const { return m_busy; }
     /// Whether any job in the program is busy.
@@ -37,13 +39,16 @@ public:
     [[nodiscard]] double progress() const { return m_progress; }
 
 private:
-    void post(const std::stop_token& stop, Delivery delivery);
+    class Workers;
+
+    void setBusy(bool busy);
+    void announceChange() const;
 
     std::function<void()> m_changed;
     bool m_busy = false;
     double m_progress = 0;
     std::stop_source m_stop;
-    QThreadPool m_pool;
+    std::unique_ptr<Workers> m_workers;
 };
 
 }  // namespace layoutscope

@@ -117,9 +117,8 @@ void ViewState::selectElement(std::int64_t position) {
 
 void ViewState::jumpTo(Spot spot) {
     setSelection(Selection{spot});
-    Q_EMIT closeUpRequested();
-    reveal(spot);
-    reveal(counterpartOf(*m_scene, spot));
+    reveal(spot, true);
+    reveal(counterpartOf(*m_scene, spot), true);
 }
 
 void ViewState::selectWholeIndex(Side side, std::size_t axis, std::int64_t position) {
@@ -138,12 +137,12 @@ std::optional<Spot> ViewState::activeSpot() const {
     return m_framing.selection->focus;
 }
 
-void ViewState::reveal(const std::optional<Spot>& spot) {
+void ViewState::reveal(const std::optional<Spot>& spot, bool closeUp) {
     if (!spot) return;
     Arrangement arrangement = m_framing.arrangements[spot->side];
     arrangement.pinned = unflatten(m_scene->buffers[spot->side].layout.deviceShape(), spot->slot);
     setArrangement(spot->side, arrangement);
-    Q_EMIT revealRequested(*spot);
+    Q_EMIT revealRequested(*spot, closeUp);
 }
 
 }  // namespace layoutscope

@@ -53,15 +53,14 @@ Q_SIGNALS:
     void framingChanged(layoutscope::Side side);
     void selectionChanged();
     void activeSpotChanged();
-    /// The sliders are at this spot; its pane should pan to it.
-    void revealRequested(layoutscope::Spot spot);
-    void closeUpRequested();
+    /// The sliders are at this spot; its pane should pan to it and, for a `closeUp`, zoom in if cells are tiny.
+    void revealRequested(layoutscope::Spot spot, bool closeUp);
     void traceChanged();
 
 private:
     [[nodiscard]] Arrangement defaultFor(Side side, bool showsValues) const;
     void retrace();
-    void reveal(const std::optional<Spot>& spot);
+    void reveal(const std::optional<Spot>& spot, bool closeUp = false);
 
     std::shared_ptr<const Scene> m_scene;
     Framing m_framing;

@@ -1,7 +1,6 @@
 #include "ui/explain/explain_window.h"
 
 #include <QBoxLayout>
-#include <QFileDialog>
 #include <QListWidget>
 #include <QPushButton>
 
@@ -9,8 +8,11 @@
 #include "core/io/tensor_writer.h"
 #include "ui/explain/side_by_side.h"
 #include "ui/fields/field_box.h"
+#include "ui/file_actions.h"
 #include "ui/main_window.h"
+#include "ui/panes/cell_drawing.h"
 #include "ui/theme.h"
+#include "ui/widgets/notice.h"
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
@@ -29,12 +31,6 @@ QString rowText(const Candidate& reading, bool isCandidate) {
     for (const Fault fault : reading.faults) facts << qText(nameOf(fault)).replace('_', ' ');
     const QString first = isCandidate ? qText(matchedText(reading)) + " matched" : "As it is stored";
     return QStringList{first, qText(reading.layout.text()), facts.join(", ")}.join(QChar::LineSeparator);
-}
-
-QImage imageOf(const Picture& picture) {
-    return QImage(reinterpret_cast<const uchar*>(picture.pixels.data()), picture.width, picture.height,
-                  QImage::Format_RGB32)
-        .copy();
 }
 
 std::vector<QImage> thumbnailsOf(const Investigation& result, bool dark, double pixelRatio) {
@@ -57,7 +53,8 @@ ExplainWindow::ExplainWindow(MainWindow& window)
       m_reference(makeChooser("referenceChoice", &ExhibitPair::reference)),
       m_suspect(makeChooser("suspectChoice", &ExhibitPair::suspect)),
       m_readings(new QListWidget),
-      m_sideBySide(new SideBySide({"Reference", "Decoded", "Error"})) {
+      m_sideBySide(new SideBySide({"Reference", "Decoded", "Error"})),
+      m_written(new WriteNotice(this)) {
     addField("Reference", m_reference, 1);
     addField("Suspect", m_suspect, 1);
     addButton(bar(), "swap", "Swap", [this] { explainPair({m_pair.suspect, m_pair.reference}); });
@@ -80,6 +77,7 @@ ExplainWindow::ExplainWindow(MainWindow& window)
     auto* columns = new QHBoxLayout;
     columns->addWidget(m_readings);
     columns->addLayout(right, 1);
+    body().addWidget(m_written);
     body().addLayout(columns, 1);
     m_readings->setFocus();
     connect(&window.document(), &Document::listingsChanged, this, &ExplainWindow::followFiles, Qt::QueuedConnection);
@@ -233,17 +231,16 @@ void ExplainWindow::showReading(int row) {
 }
 
 void ExplainWindow::saveRestored() {
-    const QString path =
-        QFileDialog::getSaveFileName(this, "Save Decoded", "decoded.npy", "NumPy (*.npy);;All files (*)");
-    if (path.isEmpty() || !m_restored) return;
     std::vector<std::filesystem::path> inputs = m_pair.reference.listing->files;
     inputs.insert(inputs.end(), m_pair.suspect.listing->files.begin(), m_pair.suspect.listing->files.end());
-    run([tensor = *m_restored, inputs, file = QFile::encodeName(path).toStdString()](const PassControl&) {
-        TensorWriter writer(file, "", tensor.dtype(), tensor.layout(), inputs);
-        writer.write(tensor.stored().footprint());
-        writer.commit();
-        return [] {};
-    });
+    const auto write = [this, tensor = *m_restored, inputs](const std::filesystem::path& path) {
+        m_written->write(path, [tensor, inputs, path](const PassControl&) {
+            TensorWriter writer(path, "", tensor.dtype(), tensor.layout(), inputs);
+            writer.write(tensor.stored().footprint());
+            writer.commit();
+        });
+    };
+    askToWrite(*this, "Save Decoded", tensorFilters(), write, "decoded");
 }
 
 }  // namespace layoutscope

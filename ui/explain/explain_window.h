@@ -10,6 +10,7 @@ namespace layoutscope {
 class FieldBox;
 class MainWindow;
 class SideBySide;
+class WriteNotice;
 
 /// Explains one tensor of the open files by another: ranked readings, the picked one beside the reference, and the fix.
 class ExplainWindow : public ToolWindow {
@@ -43,6 +44,7 @@ private:
     FieldBox* m_suspect;
     QListWidget* m_readings;
     SideBySide* m_sideBySide;
+    WriteNotice* m_written;
     QPushButton* m_save = nullptr;
 };
 

@@ -10,6 +10,7 @@
 #include "core/tensor/dtype_names.h"
 #include "ui/explain/side_by_side.h"
 #include "ui/fields/choices.h"
+#include "ui/file_actions.h"
 #include "ui/main_window.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/text.h"
@@ -101,7 +102,7 @@ void ProbeWindow::filesDropped(const QStringList& paths) {
     QStringList sorted = paths;
     std::sort(sorted.begin(), sorted.end(), byNumber);
     m_outputs.clear();
-    for (const QString& path : sorted) m_outputs.emplace_back(QFile::encodeName(path).toStdString());
+    for (const QString& path : sorted) m_outputs.emplace_back(nativePath(path));
     m_sideBySide->setFocus();
     follow();
 }
@@ -127,16 +128,16 @@ void ProbeWindow::check() {
 
 void ProbeWindow::saveProbes() {
     if (!m_code) return;
-    const QString path =
-        QFileDialog::getSaveFileName(this, "Save Probes", "probe.npy", "NumPy (*.npy);;Raw bytes (*.bin)");
-    if (path.isEmpty() || !m_code) return;
-    run([this, code = *m_code, file = QFile::encodeName(path).toStdString()](const PassControl&) {
-        QStringList names;
-        for (const std::filesystem::path& written : code.write(file)) names << qText(written.filename().string());
-        return [this, names] {
-            say("Saved", "Run " + names.join(", ") + " through your packer, and drop what it writes here.");
-        };
-    });
+    const auto write = [this, code = *m_code](const std::filesystem::path& path) {
+        run([this, code, path](const PassControl&) {
+            std::vector<std::string> names;
+            for (const std::filesystem::path& written : code.write(path)) names.push_back(written.filename());
+            return [this, names] {
+                say("Saved", qText("Run " + join(names, ", ") + " through your packer, and drop what it writes here."));
+            };
+        });
+    };
+    askToWrite(*this, "Save Probes", {"NumPy (*.npy)", "Raw bytes (*.bin)"}, write, "probe");
 }
 
 }  // namespace layoutscope

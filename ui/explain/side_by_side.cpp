@@ -14,30 +14,19 @@ namespace {
 
 constexpr int kMarginPx = 10;
 
-/// The colours of one pane, between the values at their ends.
+/// The colours of one pane.
 class ScaleBar : public QWidget {
 public:
-    ScaleBar(const PairState& state, const PairPane& pane) : m_state(state), m_pane(pane) { setFixedHeight(18); }
+    ScaleBar(const PairState& state, const PairPane& pane) : m_state(state), m_pane(pane) {
+        setFixedHeight(scaleHeightPx());
+    }
 
 protected:
     void paintEvent(QPaintEvent* /*event*/) override {
         if (!m_state.pair) return;
-        const ColourScale scale = m_state.pair->scaleOf(m_pane.part(), m_state.magnifiesError, theme().dark);
         QPainter painter(this);
-        painter.setFont(codeFont(0.85));
-        painter.setPen(theme().muted);
-        const QString low = numberText(scale.low(), 3);
-        const QString high = numberText(scale.high(), 3);
-        const QRect area = rect().adjusted(kRowRulerPx, 0, -4, 0);
-        painter.drawText(area, Qt::AlignVCenter | Qt::AlignLeft, low);
-        painter.drawText(area, Qt::AlignVCenter | Qt::AlignRight, high);
-        const QFontMetrics metrics = painter.fontMetrics();
-        const QRect bar =
-            area.adjusted(metrics.horizontalAdvance(low) + 6, 5, -metrics.horizontalAdvance(high) - 6, -5);
-        for (int x = 0; x < bar.width(); ++x) {
-            const double value = std::lerp(scale.low(), scale.high(), (x + 0.5) / bar.width());
-            painter.fillRect(bar.left() + x, bar.top(), 1, bar.height(), QColor(scale.colourOf(value)));
-        }
+        drawScale(painter, {kRowRulerPx, 0}, width() - kRowRulerPx - 8,
+                  m_state.pair->scaleOf(m_pane.part(), m_state.magnifiesError, theme().dark));
     }
 
 private:
@@ -81,10 +70,8 @@ QLayout* SideBySide::makeControls() {
         connect(shortcut, &QShortcut::activated, this, run);
     };
     const auto add = [&](const char* name, const char* text, const char* keys, const char* tip, const auto& run) {
-        auto* button = new QPushButton(text);
-        button->setObjectName(name);
+        QPushButton* button = makeButton(name, text, run);
         button->setToolTip(tip);
-        connect(button, &QPushButton::clicked, this, run);
         bind(keys, run);
         row->addWidget(button);
     };
@@ -129,7 +116,7 @@ void SideBySide::setPair(std::shared_ptr<const TensorPair> pair) {
 void SideBySide::goTo(std::int64_t position) {
     m_state.hover.reset();
     m_state.selection = position;
-    m_state.camera = m_panes[0]->cameraFor(position);
+    m_state.camera = m_panes[0]->cameraRevealing(position, true);
     follow();
 }
 
@@ -155,7 +142,7 @@ void SideBySide::goToWorst(int step) {
 
 void SideBySide::zoom(double factor) {
     if (!m_state.pair) return;
-    m_state.camera = m_panes[0]->cameraZoomed(factor);
+    m_state.camera = m_panes[0]->cameraZoomed(factor, m_state.selection);
     follow();
 }
 

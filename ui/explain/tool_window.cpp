@@ -18,7 +18,6 @@
 namespace layoutscope {
 namespace {
 
-constexpr int kGapPx = 8;
 constexpr int kProgressSteps = 1000;
 
 }  // namespace
@@ -32,7 +31,7 @@ ToolWindow::ToolWindow(QWidget& parent, const char* objectName, const QString& t
       m_account(makeLabel()),
       m_progress(new QProgressBar) {
     setObjectName(objectName);
-    setWindowTitle(title + " — layoutscope");
+    setWindowTitle(windowTitleOf({title}));
     setAcceptDrops(true);
     resize(parent.size() - QSize(60, 40));
     new QShortcut(QKeySequence::Close, this, this, &QWidget::close);
@@ -60,8 +59,8 @@ ToolWindow::ToolWindow(QWidget& parent, const char* objectName, const QString& t
     rows->addLayout(m_bar);
     rows->addWidget(makeRule());
     rows->addLayout(outcome);
-    m_body->setContentsMargins(kGapPx, kGapPx, kGapPx, kGapPx);
-    m_body->setSpacing(kGapPx);
+    m_body->setContentsMargins(kCardGapPx, kCardGapPx, kCardGapPx, kCardGapPx);
+    m_body->setSpacing(kCardGapPx);
     m_body->addWidget(top);
     m_body->addWidget(m_problem);
     showActivity();
@@ -87,16 +86,14 @@ void ToolWindow::showActivity() {
 }
 
 void ToolWindow::addField(const QString& name, QWidget* field, int stretch) {
-    if (m_bar->count() > 0) m_bar->addSpacing(kGapPx);
+    if (m_bar->count() > 0) m_bar->addSpacing(kCardGapPx);
     m_bar->addWidget(makeLabel(name, Tone::Muted));
     m_bar->addWidget(field, stretch);
 }
 
 QPushButton* ToolWindow::addButton(QBoxLayout& to, const char* objectName, const QString& text,
                                    const std::function<void()>& clicked) {
-    auto* button = new QPushButton(text);
-    button->setObjectName(objectName);
-    connect(button, &QPushButton::clicked, this, clicked);
+    QPushButton* button = makeButton(objectName, text, clicked);
     to.addWidget(button);
     return button;
 }

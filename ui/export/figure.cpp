@@ -6,10 +6,10 @@
 #include <QSvgGenerator>
 #include <algorithm>
 
+#include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/output_file.h"
 #include "ui/panels/colour_panel.h"
-#include "ui/panels/legend.h"
 #include "ui/panes/canvas.h"
 #include "ui/panes/cell_drawing.h"
 #include "ui/theme.h"
@@ -146,21 +146,28 @@ void drawFigure(QPainter& painter, const Figure& figure) {
     write(painter, line.translated(0, 16), figure.caption, textFont(0.92), theme().text, Qt::AlignRight);
 }
 
-QByteArray encode(const PageDrawer& draw, std::string_view extension) {
+/// Gives a file's bytes, on any thread.
+using Encoder = std::function<std::string()>;
+
+Encoder drawAsPng(const PageDrawer& draw) {
+    QImage image(kPage * kPixelRatio, QImage::Format_RGB32);
+    image.setDevicePixelRatio(kPixelRatio);
+    QPainter painter(&image);
+    draw(painter);
+    painter.end();
+    return [image] { return pngOf(image); };
+}
+
+Encoder drawAsVectors(const PageDrawer& draw, bool asPdf) {
     QBuffer bytes;
     bytes.open(QIODevice::WriteOnly);
-    QImage image(kPage * kPixelRatio, QImage::Format_RGB32);
     const auto drawOn = [&](QPaintDevice& device) {
         QPainter painter(&device);
         draw(painter);
     };
     // Text is measured for the screen, so the page must have the screen's resolution.
-    const int dotsPerInch = image.logicalDpiY();
-    if (extension == ".png") {
-        image.setDevicePixelRatio(kPixelRatio);
-        drawOn(image);
-        image.save(&bytes, "PNG");
-    } else if (extension == ".pdf") {
+    const int dotsPerInch = QImage(1, 1, QImage::Format_RGB32).logicalDpiY();
+    if (asPdf) {
         QPdfWriter pdf(&bytes);
         pdf.setCreator("layoutscope");
         pdf.setResolution(dotsPerInch);
@@ -175,7 +182,7 @@ QByteArray encode(const PageDrawer& draw, std::string_view extension) {
         svg.setViewBox(QRect(QPoint(), kPage));
         drawOn(svg);
     }
-    return bytes.data();
+    return [text = bytes.data().toStdString()] { return text; };
 }
 
 QString titleOf(const Document& document) {
@@ -224,21 +231,21 @@ void poolPanes(Figure& figure, const std::stop_token& stop) {
 
 void writePage(Document& document, const Listing& source, const std::filesystem::path& path, const PageDrawer& draw) {
     const std::string extension = toLower(path.extension().string());
-    if (extension != ".svg" && extension != ".pdf" && extension != ".png") {
-        return document.reportFailure(path.string() + ": a figure's name ends in .svg, .pdf or .png");
-    }
-    try {
-        const QByteArray bytes = encode(draw, extension);
-        OutputFile file(path, source.files);
-        file.write(std::as_bytes(std::span(bytes.constData(), bytes.size())));
-        file.commit();
-        document.announce("Wrote " + path.string());
-    } catch (const Error& error) {
-        document.reportFailure(error.what());
-    }
+    Encoder encode = [path]() -> std::string { fail("{}: a figure's name ends in .svg, .pdf or .png", path.string()); };
+    if (extension == ".png") encode = drawAsPng(draw);
+    if (extension == ".svg" || extension == ".pdf") encode = drawAsVectors(draw, extension == ".pdf");
+    document.write(path, [path, inputs = source.files, encode](const PassControl&) {
+        OutputFile(path, inputs).commitText(encode());
+    });
 }
 
 }  // namespace
+
+std::string pngOf(const QImage& image) {
+    QBuffer bytes;
+    if (!image.save(&bytes, "PNG")) fail("the picture could not be encoded as PNG");
+    return bytes.data().toStdString();
+}
 
 void exportFigure(Document& document, const PanePair& panes, const std::filesystem::path& path) {
     const auto figure = std::make_shared<Figure>(figureOf(document, panes));

@@ -7,6 +7,9 @@
 
 namespace layoutscope {
 
+/// The bytes of a PNG file. Throws if there is no memory for them.
+[[nodiscard]] std::string pngOf(const QImage& image);
+
 /// Writes both panes as they are framed, on a 16:9 page with titles and a legend. The extension picks SVG, PDF or PNG.
 /// It is a task of the document's, so a failure becomes the document's problem. @pre The document has a scene.
 void exportFigure(Document& document, const PanePair& panes, const std::filesystem::path& path);

@@ -39,7 +39,7 @@ ConversionBar::ConversionBar(Document& document, Form& form)
     row->addWidget(arrow);
     row->addWidget(makeLabel("Convert to", Tone::Muted));
     addBox(Field::Cast, "cast", "The dtype of the result", "dtype", 12)->setChoices(dtypeChoices, kDTypeListChars);
-    FieldBox* to = addBox(Field::To, "to", "The layout of the result: a name or a pattern", "name or pattern", 18);
+    FieldBox* to = addBox(Field::To, "to", "The layout of the result: a name or a pattern", "name or pattern", 15);
     to->setChoices(
         [&document](const QString& query) {
             return layoutChoices(query, document.scene() != nullptr ? &document.scene()->conversion : nullptr);
@@ -73,7 +73,7 @@ void ConversionBar::describeLayout() {
     m_pattern->setLine(isPlain ? "" : qText(device.layout.pattern()));
     m_pattern->setVisible(!isPlain);
     m_otherNames->setLine(isPlain ? "Pick a layout, or type a pattern" : "");
-    if (isPlain) {
+    if (isPlain || device.layout.slotCount() == 0) {
         m_naming.cancel();
         return;
     }

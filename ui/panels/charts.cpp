@@ -56,31 +56,35 @@ protected:
         setObjectName(objectName);
         setMinimumSize(120, 70);
         setFocusPolicy(Qt::NoFocus);
+        setLocale(QLocale::c());
+        setAttribute(Qt::WA_OpaquePaintEvent);
         m_title->setObjectName(QString(objectName) + "Title");
         m_title->setTextFormat(Qt::RichText);
         m_title->setFont(textFont(0.92));
         m_title->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
         m_title->setFixedHeight(fontMetrics().height() + 2);
         axisRect()->setMinimumMargins({4, 5, 10, 2});
+        connect(&document, &Document::sceneChanged, this, [this] { m_drawable = false; });
         connect(&document, &Document::analysisChanged, this, &Chart::refresh);
         connect(&document.view(), &ViewState::activeSpotChanged, this, [this] {
-            if (!isVisible() || document.scene() == nullptr) return;
-            markActive();
-            layer("overlay")->replot();
+            update(boundsOfMark(m_mark));
+            update(boundsOfMark(activeMark()));
         });
     }
 
-    /// These are called only when there is a scene. Returns whether there is anything to draw.
+    /// Called only when there is a scene. Returns whether there is anything to draw.
     virtual bool showData() = 0;
-    /// Moves what is on the overlay layer, so that hovering redraws little. There may be no element in hand.
-    virtual void mark(const std::optional<Index>& element) = 0;
+    /// Where an element lies among what is drawn, in pixels. Its mark is painted over the plot, so that hovering
+    /// redraws little.
+    [[nodiscard]] virtual std::optional<QRectF> markOf(const Index& element) const = 0;
+    virtual void drawMark(QPainter& painter, const QRectF& mark) const = 0;
 
     void refresh() {
+        m_drawable = false;
         if (!isVisible()) return;
         restyle();
-        const bool drawable = document.scene() != nullptr && showData();
-        for (const char* name : {"grid", "main", "axes", "overlay"}) layer(name)->setVisible(drawable);
-        if (drawable) markActive();
+        m_drawable = document.scene() != nullptr && showData();
+        for (const char* name : {"grid", "main", "axes"}) layer(name)->setVisible(m_drawable);
         replot(rpQueuedReplot);
     }
 
@@ -99,14 +103,23 @@ protected:
             replot(rpQueuedRefresh);
         }
         QCustomPlot::paintEvent(event);
+        m_mark = activeMark();
+        QPainter painter(this);
+        if (m_mark) drawMark(painter, *m_mark);
     }
 
     Document& document;
 
 private:
-    void markActive() {
-        const std::optional<Spot> spot = document.view().activeSpot();
-        mark(spot ? document.scene()->buffers[spot->side].layout.indexAt(spot->slot) : std::nullopt);
+    [[nodiscard]] std::optional<QRectF> activeMark() const {
+        const std::optional<Spot> spot = m_drawable ? document.view().activeSpot() : std::nullopt;
+        const std::optional<Index> element =
+            spot ? document.scene()->buffers[spot->side].layout.indexAt(spot->slot) : std::nullopt;
+        return element ? markOf(*element) : std::nullopt;
+    }
+
+    static QRect boundsOfMark(const std::optional<QRectF>& mark) {
+        return mark ? mark->toAlignedRect().adjusted(-2, -2, 2, 2) : QRect();
     }
 
     void restyle() {
@@ -128,6 +141,8 @@ private:
         }
     }
 
+    bool m_drawable = false;
+    std::optional<QRectF> m_mark;  ///< As last painted.
     QLabel* m_title = makeLabel({}, Tone::Muted);
 };
 
@@ -137,7 +152,6 @@ public:
         m_after->setLineStyle(QCPGraph::lsStepCenter);
         m_before->setAntialiased(false);
         m_after->setAntialiased(false);
-        m_marker->setLayer("overlay");
         yAxis->setTicker(QSharedPointer<CountTicker>::create());
     }
 
@@ -202,27 +216,28 @@ private:
         return true;
     }
 
-    void mark(const std::optional<Index>& element) override {
+    [[nodiscard]] std::optional<QRectF> markOf(const Index& element) const override {
         const Conversion& conversion = document.scene()->conversion;
-        const double value = element ? valueOf(conversion.source.bitsAt(*element), conversion.source.dtype()) : NAN;
-        placeAt(*m_marker, intendedValue(value, conversion.cast));
-        m_marker->setPen(QPen(theme().text, 1));
+        const double value =
+            intendedValue(valueOf(conversion.source.bitsAt(element), conversion.source.dtype()), conversion.cast);
+        if (!xAxis->range().contains(value)) return std::nullopt;
+        return QRectF(std::floor(xAxis->coordToPixel(value)), axisRect()->top(), 1, axisRect()->height());
     }
+
+    void drawMark(QPainter& painter, const QRectF& mark) const override { painter.fillRect(mark, theme().text); }
 
     QCPBars* m_before = new QCPBars(xAxis, yAxis);
     QCPGraph* m_after = addGraph();
     std::array<QCPItemStraightLine*, 2> m_rangeEnds{new QCPItemStraightLine(this), new QCPItemStraightLine(this)};
-    QCPItemStraightLine* m_marker = new QCPItemStraightLine(this);
 };
 
 class OffsetChart : public Chart {
 public:
     explicit OffsetChart(Document& shownDocument) : Chart(shownDocument, "offsets") {
-        for (QCPGraph* points : {m_all, m_selected, m_marker}) {
+        for (QCPGraph* points : {m_all, m_selected}) {
             points->setLineStyle(QCPGraph::lsNone);
             points->setAdaptiveSampling(false);
         }
-        m_marker->setLayer("overlay");
         for (QCPAxis* axis : {xAxis, yAxis}) axis->setTicker(QSharedPointer<CountTicker>::create());
         setCursor(Qt::CrossCursor);
         connect(&document.view(), &ViewState::traceChanged, this, &OffsetChart::refresh);
@@ -233,16 +248,11 @@ private:
 
     void plot(QCPGraph& graph, const MemoryTrace& trace, const QColor& colour, double sizePx) const {
         const Side host = document.scene()->host;
-        const std::int64_t step = trace.elementCount / kMostPoints + 1;
         QVector<double> hostSlots;
         QVector<double> deviceSlots;
-        std::int64_t next = 0;
-        for (const Ribbon& ribbon : trace.ribbons) {
-            for (; next < ribbon.length; next += step) {
-                hostSlots << static_cast<double>(ribbon.first[host] + next);
-                deviceSlots << static_cast<double>(ribbon.first[opposite(host)] + next);
-            }
-            next -= ribbon.length;
+        for (const BothSides<std::int64_t>& place : spreadOver(trace, kMostPoints)) {
+            hostSlots << static_cast<double>(place[host]);
+            deviceSlots << static_cast<double>(place[opposite(host)]);
         }
         graph.setData(hostSlots, deviceSlots);
         graph.setScatterStyle({QCPScatterStyle::ssDisc, Qt::NoPen, QBrush(colour), sizePx});
@@ -267,12 +277,16 @@ private:
         return !all.ribbons.empty();
     }
 
-    void mark(const std::optional<Index>& element) override {
+    [[nodiscard]] std::optional<QRectF> markOf(const Index& element) const override {
         const Scene& scene = *document.scene();
-        const auto slotOn = [&](Side side) { return static_cast<double>(scene.buffers[side].layout.slotOf(*element)); };
-        m_marker->setVisible(element.has_value());
-        if (element) m_marker->setData({slotOn(scene.host)}, {slotOn(opposite(scene.host))});
-        m_marker->setScatterStyle({QCPScatterStyle::ssCircle, QPen(theme().text, 1.6), Qt::NoBrush, 8});
+        const auto slotOn = [&](Side side) { return static_cast<double>(scene.buffers[side].layout.slotOf(element)); };
+        return QRectF(-4, -4, 8, 8).translated(m_all->coordsToPixels(slotOn(scene.host), slotOn(opposite(scene.host))));
+    }
+
+    void drawMark(QPainter& painter, const QRectF& mark) const override {
+        painter.setRenderHint(QPainter::Antialiasing);
+        painter.setPen(QPen(theme().text, 1.6));
+        painter.drawEllipse(mark);
     }
 
     void mousePressEvent(QMouseEvent* event) override {
@@ -287,13 +301,11 @@ private:
 
     QCPGraph* m_all = addGraph();
     QCPGraph* m_selected = addGraph();
-    QCPGraph* m_marker = addGraph();
 };
 
 class ErrorChart : public Chart {
 public:
     explicit ErrorChart(Document& shownDocument) : Chart(shownDocument, "errors") {
-        m_marker->setLayer("overlay");
         xAxis->setTicker(QSharedPointer<CountTicker>::create());
         setCursor(Qt::CrossCursor);
         m_chooser->setObjectName("errorAxis");
@@ -329,15 +341,6 @@ private:
         return (static_cast<double>(bar) + 0.5) * static_cast<double>(errors()->indicesPerBar) - 0.5;
     }
 
-    void fill(QCPBars& drawn, std::int64_t firstBar, std::int64_t endBar, const QColor& colour) const {
-        drawn.data()->clear();
-        for (std::int64_t bar = firstBar; bar < endBar; ++bar) drawn.addData(centreOf(bar), errors()->bars[bar].error);
-        drawn.setWidth(static_cast<double>(errors()->indicesPerBar) * (errors()->bars.size() > 64 ? 1 : 0.82));
-        drawn.setAntialiased(false);
-        drawn.setPen(Qt::NoPen);
-        drawn.setBrush(colour);
-    }
-
     bool showData() override {
         const std::vector<std::string> names = document.scene()->axisNames();
         m_axis = std::ranges::find(names, m_axisName) - names.begin();
@@ -348,17 +351,26 @@ private:
         if (errors() == nullptr) return false;
         m_chooser->setText("by " + qText(names[m_axis]) + " ▾");
         const std::int64_t count = std::ssize(errors()->bars);
-        fill(*m_bars, 0, count, theme().hatching);
+        m_bars->data()->clear();
+        for (std::int64_t bar = 0; bar < count; ++bar) m_bars->addData(centreOf(bar), errors()->bars[bar].error);
+        m_bars->setWidth(static_cast<double>(errors()->indicesPerBar) * (count > 64 ? 1 : 0.82));
+        m_bars->setAntialiased(false);
+        m_bars->setPen(Qt::NoPen);
+        m_bars->setBrush(theme().hatching);
         xAxis->setRange(-0.7, static_cast<double>(count * errors()->indicesPerBar) - 0.3);
         yAxis->setRange(0, document.castReport()->largestError * 1.05);
         return true;
     }
 
-    void mark(const std::optional<Index>& element) override {
-        m_marker->setVisible(element && errors() != nullptr);
-        if (!m_marker->visible()) return;
-        const std::int64_t bar = (*element)[m_axis] / errors()->indicesPerBar;
-        fill(*m_marker, bar, bar + 1, theme().axes[m_axis % theme().axes.size()]);
+    [[nodiscard]] std::optional<QRectF> markOf(const Index& element) const override {
+        const std::int64_t bar = element[m_axis] / errors()->indicesPerBar;
+        return QRectF(m_bars->coordsToPixels(centreOf(bar) - m_bars->width() / 2, errors()->bars[bar].error),
+                      m_bars->coordsToPixels(centreOf(bar) + m_bars->width() / 2, 0));
+    }
+
+    void drawMark(QPainter& painter, const QRectF& mark) const override {
+        painter.fillRect(QRectF(mark.topLeft(), mark.size().expandedTo({1, 0})),
+                         theme().axes[m_axis % theme().axes.size()]);
     }
 
     /// A bar leads to the element that has its error.
@@ -375,7 +387,6 @@ private:
     std::size_t m_axis = 0;
     QToolButton* m_chooser = new QToolButton;
     QCPBars* m_bars = new QCPBars(xAxis, yAxis);
-    QCPBars* m_marker = new QCPBars(xAxis, yAxis);
 };
 
 }  // namespace

@@ -62,7 +62,8 @@ FieldBox* makeEndBox(Document& document, std::optional<double> ColourRange::* en
         document.edit([&](Settings& settings) { settings.colouring.range.*end = value; });
     });
     box->setAccessibleName(end == &ColourRange::low ? "Low end of the colours" : "High end of the colours");
-    box->setPlaceholderText(end == &ColourRange::low ? "from: auto" : "to: auto");
+    box->setToolTip(box->accessibleName() + "; empty for automatic");
+    box->setPlaceholderText(end == &ColourRange::low ? "from" : "to");
     QObject::connect(box, &QLineEdit::editingFinished, box, [box] { setStyleProperty(*box, "faulty", false); });
     QObject::connect(&document, &Document::settingsChanged, box, [&document, box, end] {
         const std::optional<double>& value = document.settings().colouring.range.*end;
@@ -88,11 +89,12 @@ ColourPanel::ColourPanel(Document& document) {
     auto* grid = new QGridLayout(this);
     grid->setContentsMargins({});
     grid->setSpacing(5);
-    grid->addWidget(subject, 0, 0);
-    grid->addWidget(map, 0, 1);
-    grid->addWidget(makeEndBox(document, &ColourRange::low, "colourLow", *this), 1, 0);
-    grid->addWidget(makeEndBox(document, &ColourRange::high, "colourHigh", *this), 1, 1);
-    grid->addWidget(new Legend(document), 2, 0, 1, 2);
+    grid->addWidget(makeHeading("Colour"), 0, 0);
+    grid->addWidget(subject, 0, 1, 1, 2);
+    grid->addWidget(map, 1, 0);
+    grid->addWidget(makeEndBox(document, &ColourRange::low, "colourLow", *this), 1, 1);
+    grid->addWidget(makeEndBox(document, &ColourRange::high, "colourHigh", *this), 1, 2);
+    grid->addWidget(new Legend(document), 2, 0, 1, 3);
     const auto show = [&document, subject, map] {
         subject->display(colourByText(document));
         map->display(kColourMapNames[static_cast<std::size_t>(document.settings().colouring.map)]);

@@ -2,6 +2,7 @@
 
 #include <QBoxLayout>
 #include <QGridLayout>
+#include <QPainter>
 #include <QScrollArea>
 
 #include "core/base/text.h"
@@ -12,7 +13,64 @@
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
+
+/// Holds a wrapping label whose text changes with every move of the mouse. In a layout, the label itself would have the
+/// whole panel laid out again each time.
+class Readout : public QWidget {
+public:
+    Readout(QLabel* label, int leastLines) : m_label(label), m_leastLines(leastLines) {
+        label->setParent(this);
+        label->setTextInteractionFlags(Qt::NoTextInteraction);
+        setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    }
+
+    [[nodiscard]] QLabel& label() const { return *m_label; }
+
+    void setText(const QString& text) {
+        if (text == m_label->text()) return;
+        // Text that can be selected is several times dearer, so it is that only once the mouse has come.
+        if (!underMouse()) m_label->setTextInteractionFlags(Qt::NoTextInteraction);
+        m_label->setText(text);
+        fitHeight();
+    }
+
+protected:
+    void enterEvent(QEnterEvent* /*event*/) override { m_label->setTextInteractionFlags(Qt::TextSelectableByMouse); }
+
+    void resizeEvent(QResizeEvent* /*event*/) override { fitHeight(); }
+
+private:
+    void fitHeight() {
+        const QFontMetrics metrics = m_label->fontMetrics();
+        const int leastPx = metrics.height() + (m_leastLines - 1) * metrics.lineSpacing();
+        const bool surelyFits =
+            !m_label->text().contains('\n') && m_label->text().size() * metrics.averageCharWidth() < width() - 8;
+        setFixedHeight(surelyFits && m_leastLines == 1 ? leastPx : std::max(leastPx, m_label->heightForWidth(width())));
+        m_label->setGeometry(rect());
+    }
+
+    QLabel* m_label;
+    int m_leastLines;
+};
+
 namespace {
+
+/// Being opaque, it spares the card behind it from being drawn whenever a figure changes.
+class Sheet : public QWidget {
+public:
+    Sheet() { setAttribute(Qt::WA_OpaquePaintEvent); }
+
+protected:
+    void paintEvent(QPaintEvent* /*event*/) override { QPainter(this).fillRect(rect(), theme().card); }
+};
+
+Readout* addReadout(QGridLayout& grid, QLabel* name, const char* objectName) {
+    QLabel* figure = addFigure(grid, name, objectName);
+    grid.removeWidget(figure);
+    auto* readout = new Readout(figure, 1);
+    grid.addWidget(readout, grid.rowCount() - 1, 1, Qt::AlignTop);
+    return readout;
+}
 
 constexpr auto kNothing = "–";
 
@@ -36,14 +94,14 @@ QString explanationOf(const Probe& probe) {
 
 Inspector::Inspector(Document& document) : m_document(document), m_column(new QVBoxLayout) {
     setObjectName("inspector");
-    m_column->setContentsMargins(10, 7, 10, 6);
+    m_column->setContentsMargins(10, 5, 10, 4);
     m_column->setSpacing(5);
     buildElement();
     buildTensor();
-    addSection(makeHeading("Colour")).addWidget(new ColourPanel(document), 0, 0);
+    addSection(new ColourPanel(document));
     m_column->addStretch();
 
-    auto* content = new QWidget;
+    auto* content = new Sheet;
     content->setLayout(m_column);
     content->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     auto* scroller = new QScrollArea;
@@ -52,7 +110,7 @@ Inspector::Inspector(Document& document) : m_document(document), m_column(new QV
     scroller->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     scroller->setFocusPolicy(Qt::NoFocus);
     auto* frame = new QVBoxLayout(this);
-    frame->setContentsMargins(1, 2, 1, 2);
+    frame->setContentsMargins(1, 4, 1, 4);
     frame->addWidget(scroller);
     setMinimumWidth(240);
 
@@ -61,7 +119,7 @@ Inspector::Inspector(Document& document) : m_document(document), m_column(new QV
     connect(&document, &Document::analysisChanged, this, &Inspector::showTensor);
 }
 
-QGridLayout& Inspector::addSection(QLabel* heading) {
+QGridLayout& Inspector::addSection(QWidget* heading) {
     if (m_column->count() > 0) {
         m_column->addSpacing(2);
         m_column->addWidget(makeRule());
@@ -69,7 +127,7 @@ QGridLayout& Inspector::addSection(QLabel* heading) {
     }
     m_column->addWidget(heading);
     auto* grid = new QGridLayout;
-    grid->setVerticalSpacing(4);
+    grid->setVerticalSpacing(3);
     m_column->addLayout(grid);
     return *grid;
 }
@@ -77,30 +135,30 @@ QGridLayout& Inspector::addSection(QLabel* heading) {
 void Inspector::buildElement() {
     m_heading->setObjectName("elementHeading");
     QGridLayout& place = addSection(m_heading);
-    m_logical = addFigure(place, m_logicalName, "logicalIndex");
+    m_logical = addReadout(place, m_logicalName, "logicalIndex");
     for (const Side side : kSides) {
         SideRows& rows = m_sides[side];
-        rows.index = addFigure(place, rows.indexName, side == Side::Source ? "sourceIndex" : "resultIndex");
-        rows.offset = addFigure(place, rows.offsetName, side == Side::Source ? "sourceOffset" : "resultOffset");
+        rows.index = addReadout(place, rows.indexName, side == Side::Source ? "sourceIndex" : "resultIndex");
+        rows.offset = addReadout(place, rows.offsetName, side == Side::Source ? "sourceOffset" : "resultOffset");
     }
 
-    m_formula->setObjectName("formula");
-    m_formula->setWordWrap(true);
-    m_formula->setAlignment(Qt::AlignTop);
-    m_formula->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    QLabel* formula = makeLabel();
+    formula->setObjectName("formula");
+    formula->setWordWrap(true);
+    formula->setAlignment(Qt::AlignTop);
     // Room for the usual formula, so that the rest stays still while the mouse moves.
-    m_formula->setMinimumHeight(3 * QFontMetrics(codeFont(0.95)).lineSpacing() + 2);
+    m_formula = new Readout(formula, 3);
     addSection(makeHeading("How it got there")).addWidget(m_formula, 0, 0);
 
     QGridLayout& values = addSection(makeHeading("Value"));
     for (const Side side : kSides) {
         SideRows& rows = m_sides[side];
-        rows.value = addFigure(values, rows.dtype, side == Side::Source ? "sourceValue" : "resultValue");
+        rows.value = addReadout(values, rows.dtype, side == Side::Source ? "sourceValue" : "resultValue");
         rows.bits = new BitsView(side == Side::Result);
         rows.bits->setObjectName(side == Side::Source ? "sourceBits" : "resultBits");
         values.addWidget(rows.bits, values.rowCount(), 0, 1, 2);
     }
-    m_error = addFigure(values, makeLabel("Cast error", Tone::Muted), "castError");
+    m_error = addReadout(values, makeLabel("Cast error", Tone::Muted), "castError");
 }
 
 void Inspector::buildTensor() {
@@ -126,11 +184,10 @@ void Inspector::showElement() {
         explanation = qText(error.what());
     }
     m_heading->setText(probe.dirty ? "Dirty padding" : spot && !probe.element ? "Padding" : "Element");
-    m_formula->setText(explanation);
-    setTone(*m_formula, spot ? Tone::Normal : Tone::Muted);
-    // Setting even the same font would lay the whole panel out again.
+    setTone(m_formula->label(), spot ? Tone::Normal : Tone::Muted);
     const QFont font = probe.element ? codeFont(0.95) : textFont();
-    if (font.family() != m_formula->font().family()) m_formula->setFont(font);
+    if (font.family() != m_formula->label().font().family()) m_formula->label().setFont(font);
+    m_formula->setText(explanation);
 
     // A plain side's index is the logical one.
     const bool showsLogical = scene.buffers[scene.host].layout.text() != "plain";

@@ -8,6 +8,7 @@ class QVBoxLayout;
 namespace layoutscope {
 
 class BitsView;
+class Readout;
 
 /// All about the element that is hovered or selected, then about the tensor, then the colours.
 class Inspector : public Card {
@@ -18,17 +19,17 @@ private:
     /// The labels that describe one side.
     struct SideRows {
         QLabel* indexName = makeLabel({}, Tone::Muted);
-        QLabel* index = nullptr;
+        Readout* index = nullptr;
         QLabel* offsetName = makeLabel({}, Tone::Muted);
-        QLabel* offset = nullptr;
+        Readout* offset = nullptr;
         QLabel* dtype = makeLabel({}, Tone::Muted);
-        QLabel* value = nullptr;
+        Readout* value = nullptr;
         BitsView* bits = nullptr;
         QLabel* paddingName = makeLabel({}, Tone::Muted);
         QLabel* padding = nullptr;
     };
 
-    QGridLayout& addSection(QLabel* heading);
+    QGridLayout& addSection(QWidget* heading);
     void buildElement();
     void buildTensor();
     void showElement();
@@ -40,9 +41,9 @@ private:
     BothSides<SideRows> m_sides;
     QLabel* m_heading = makeHeading("Element");
     QLabel* m_logicalName = makeLabel("Logical index", Tone::Muted);
-    QLabel* m_logical = nullptr;
-    QLabel* m_formula = makeLabel();
-    QLabel* m_error = nullptr;
+    Readout* m_logical = nullptr;
+    Readout* m_formula = nullptr;
+    Readout* m_error = nullptr;
     QLabel* m_range = nullptr;
     QLabel* m_mean = nullptr;
     QLabel* m_nonFinite = nullptr;

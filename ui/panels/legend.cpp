@@ -1,6 +1,7 @@
 #include "ui/panels/legend.h"
 
 #include <QPainter>
+#include <QStaticText>
 #include <algorithm>
 #include <utility>
 
@@ -12,7 +13,7 @@ namespace layoutscope {
 namespace {
 
 constexpr int kBitsPerLine = 32;
-constexpr int kScalePx = 10;
+constexpr int kSwatchPx = 11;
 
 int smallLinePx() {
     return QFontMetrics(textFont(0.86)).height();
@@ -54,6 +55,10 @@ void BitsView::paintEvent(QPaintEvent* /*event*/) {
     const int perLine = std::min(bitCountOf(m_fields), kBitsPerLine);
     const double bitPx = std::min(static_cast<double>(width()) / perLine, 18.0);
     const double leftPx = width() - bitPx * perLine;
+    const QFont font = codeFont(perLine > 16 ? 0.86 : 0.92);
+    QStaticText digits[] = {QStaticText("0"), QStaticText("1")};
+    for (QStaticText& digit : digits) digit.prepare({}, font);
+    const QPointF toCorner(digits[0].size().width() / 2, digits[0].size().height() / 2);
     int bit = 0;
     double nameFromPx = 0;
     for (const BitField& field : m_fields) {
@@ -66,59 +71,60 @@ void BitsView::paintEvent(QPaintEvent* /*event*/) {
         if (m_named) painter.drawText(QRectF(nameFromPx, 0, namePx + 2, height()), Qt::AlignBottom, qText(field.name));
         nameFromPx += namePx + 7;
 
-        painter.setFont(codeFont(perLine > 16 ? 0.86 : 0.92));
+        const QColor ground = blend(theme().card.rgb(), colourOf(field).rgb(), 0.2);
+        painter.setFont(font);
         painter.setPen(theme().text);
         for (const char digit : field.digits) {
             const int line = bit / perLine;
             const QRectF cell(leftPx + bit % perLine * bitPx, line * bitLinePx(), bitPx, bitLinePx() - 1);
-            painter.fillRect(cell.adjusted(0, 0, perLine > 16 ? 0 : -1, 0),
-                             QColor(blend(theme().card.rgb(), colourOf(field).rgb(), 0.2)));
-            painter.drawText(cell, Qt::AlignCenter | Qt::TextDontClip, QString(QChar(digit)));
+            painter.fillRect(cell.adjusted(0, 0, perLine > 16 ? 0 : -1, 0), ground);
+            if (digit != ' ') painter.drawStaticText(cell.center() - toCorner, digits[digit - '0']);
             ++bit;
         }
     }
 }
 
 Legend::Legend(const Document& document) : m_document(document) {
-    setFixedHeight(kScalePx + 3 * smallLinePx() + 16);
-    connect(&document, &Document::analysisChanged, this, qOverload<>(&QWidget::update));
+    connect(&document, &Document::analysisChanged, this, &Legend::fitHeight);
+    fitHeight();
+}
+
+std::vector<Legend::Key> Legend::keys() const {
+    std::vector<Key> all{{Pool::kPadding, "padding"},
+                         {Pool::kDirtyPadding, "dirty"},
+                         {Pool::kNan, "NaN"},
+                         {Pool::kPlusInfinity, "+inf"},
+                         {Pool::kMinusInfinity, "−inf"}};
+    const Scene* scene = m_document.scene();
+    if (scene != nullptr && (scene->buffers.source.hasCopies() || scene->buffers.result.hasCopies()))
+        all.push_back({Pool::kCopy, "copy"});
+    QPoint next(0, scaleHeightPx() + 4);
+    for (Key& key : all) {
+        const int widthPx = kSwatchPx + 3 + QFontMetrics(textFont(0.86)).horizontalAdvance(key.name);
+        if (next.x() > 0 && next.x() + widthPx > width()) next = {0, next.y() + smallLinePx() + 3};
+        key.corner = next;
+        next.rx() += widthPx + 9;
+    }
+    return all;
+}
+
+void Legend::fitHeight() {
+    setFixedHeight(keys().back().corner.y() + smallLinePx());
+    update();
+}
+
+void Legend::resizeEvent(QResizeEvent* /*event*/) {
+    fitHeight();
 }
 
 void Legend::paintEvent(QPaintEvent* /*event*/) {
     if (m_document.scene() == nullptr) return;
     QPainter painter(this);
     drawScale(painter, {}, width(), m_document.colourScale(Side::Source, theme().dark));
-    drawMarks(painter, kScalePx + smallLinePx() + 8);
-}
-
-void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourScale& scale) {
-    constexpr int kStops = 40;
-    QLinearGradient gradient(corner, corner + QPointF(widthPx, 0));
-    for (int stop = 0; stop <= kStops; ++stop) {
-        gradient.setColorAt(1.0 * stop / kStops, scale.colourOf(scale.valueAt(1.0 * stop / kStops)));
-    }
-    painter.fillRect(QRectF(corner, QSizeF(widthPx, kScalePx)), gradient);
-    painter.setFont(textFont(0.86));
-    painter.setPen(theme().muted);
-    const QRectF below(corner + QPointF(0, kScalePx + 2), QSizeF(widthPx, smallLinePx()));
-    for (const auto& [alignment, share] :
-         {std::pair(Qt::AlignLeft, 0.0), {Qt::AlignHCenter, 0.5}, {Qt::AlignRight, 1.0}}) {
-        painter.drawText(below, alignment | Qt::TextDontClip, numberText(scale.valueAt(share), 3));
-    }
-}
-
-void Legend::drawMarks(QPainter& painter, int topPx) const {
-    constexpr int kSwatchPx = 12;
-    const std::pair<std::uint8_t, const char*> marks[] = {
-        {Pool::kPadding, "padding"}, {Pool::kDirtyPadding, "dirty padding"}, {Pool::kCopy, "copy"},
-        {Pool::kNan, "NaN"},         {Pool::kPlusInfinity, "+inf"},          {Pool::kMinusInfinity, "−inf"}};
-    const BothSides<ShownBuffer>& buffers = m_document.scene()->buffers;
     painter.setRenderHint(QPainter::Antialiasing);
-    QPoint next(0, topPx);
-    for (const auto& [flag, name] : marks) {
-        if (flag == Pool::kCopy && !buffers.source.hasCopies() && !buffers.result.hasCopies()) continue;
-        if (flag == Pool::kNan) next = {0, next.y() + smallLinePx() + 4};
-        const QRectF swatch(next.x(), next.y() + (smallLinePx() - kSwatchPx) / 2.0, kSwatchPx, kSwatchPx);
+    painter.setFont(textFont(0.86));
+    for (const auto& [flag, name, corner] : keys()) {
+        const QRectF swatch(corner + QPoint(0, (smallLinePx() - kSwatchPx) / 2), QSize(kSwatchPx, kSwatchPx));
         if (flag == Pool::kPadding) {
             painter.fillRect(swatch, theme().padding);
             painter.fillRect(swatch, QBrush(theme().muted, Qt::BDiagPattern));
@@ -127,8 +133,7 @@ void Legend::drawMarks(QPainter& painter, int topPx) const {
             drawMark(painter, swatch.center(), flag, kSwatchPx);
         }
         painter.setPen(theme().muted);
-        painter.drawText(QRect(next + QPoint(kSwatchPx + 4, 0), QSize(width(), smallLinePx())), Qt::AlignLeft, name);
-        next.rx() += kSwatchPx + 14 + painter.fontMetrics().horizontalAdvance(name);
+        painter.drawText(QRect(corner + QPoint(kSwatchPx + 3, 0), QSize(width(), smallLinePx())), Qt::AlignLeft, name);
     }
 }
 

@@ -24,9 +24,6 @@ private:
     std::vector<BitField> m_fields;
 };
 
-/// A bar of the colours, with the values at its ends and its middle below it.
-void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourScale& scale);
-
 /// The colour scale, and the marks for what has no place on it.
 class Legend : public QWidget {
 public:
@@ -34,9 +31,18 @@ public:
 
 protected:
     void paintEvent(QPaintEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
 
 private:
-    void drawMarks(QPainter& painter, int topPx) const;
+    struct Key {
+        std::uint8_t flag;
+        const char* name;
+        QPoint corner;
+    };
+
+    /// The marks that the scene can have, flowing like text below the scale.
+    [[nodiscard]] std::vector<Key> keys() const;
+    void fitHeight();
 
     const Document& m_document;
 };

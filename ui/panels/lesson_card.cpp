@@ -3,7 +3,6 @@
 #include <QBoxLayout>
 #include <QDir>
 #include <QPushButton>
-#include <QToolButton>
 #include <algorithm>
 
 #include "ui/widgets/text.h"
@@ -24,7 +23,7 @@ const std::vector<Workspace>& lessons() {
 
 LessonCard::LessonCard(Document& document) {
     setObjectName("lesson");
-    setProperty("kind", "lesson");
+    setProperty("kind", "news");
     QLabel* title = makeHeading();
     QLabel* text = makeLabel();
     text->setObjectName("lessonText");
@@ -47,19 +46,13 @@ LessonCard::LessonCard(Document& document) {
         setVisible(!workspace.text.empty());
     });
     for (const int step : {-1, 1}) {
-        auto* button = new QPushButton(step < 0 ? "Back" : "Next");
-        button->setObjectName(step < 0 ? "lessonBack" : "lessonNext");
+        QPushButton* button = makeButton(step < 0 ? "lessonBack" : "lessonNext", step < 0 ? "Back" : "Next",
+                                         [&document, neighbour, step] { document.restore(*neighbour(step)); });
         row->addWidget(button);
-        connect(button, &QPushButton::clicked, this,
-                [&document, neighbour, step] { document.restore(*neighbour(step)); });
         connect(&document, &Document::restoring, button,
                 [button, neighbour, step] { button->setEnabled(neighbour(step) != nullptr); });
     }
-    auto* dismiss = new QToolButton;
-    dismiss->setText("✕");
-    dismiss->setAccessibleName("Dismiss");
-    row->addWidget(dismiss);
-    connect(dismiss, &QToolButton::clicked, this, &QWidget::hide);
+    row->addWidget(makeDismissButton(*this));
     // The text is about one tensor.
     connect(&document, &Document::settingsChanged, this, [this, &document, last = Settings{}]() mutable {
         if (!std::exchange(last, document.settings()).namesSameTensor(document.settings())) hide();

@@ -23,19 +23,17 @@ public:
         : m_document(document), m_view(document.view()), m_caption(caption) {
         setObjectName("strips");
         setMouseTracking(true);
+        setAttribute(Qt::WA_OpaquePaintEvent);
         setMinimumHeight(2 * kStripPx + 16);
         connect(&document, &Document::sceneChanged, this, &Strips::pool);
-        connect(&document, &Document::analysisChanged, this, [this] {
-            const Colouring& colouring = m_document.settings().colouring;
-            colouring.by == m_colouring.by&& colouring.axis == m_colouring.axis ? invalidate() : pool();
-        });
+        connect(&document, &Document::analysisChanged, this,
+                [this] { m_document.settings().colouring.coloursSameNumbers(m_colouring) ? invalidate() : pool(); });
         connect(&m_view, &ViewState::traceChanged, this, &Strips::invalidate);
         connect(&m_view, &ViewState::activeSpotChanged, this, qOverload<>(&QWidget::update));
     }
 
 protected:
     void paintEvent(QPaintEvent* /*event*/) override {
-        if (m_document.scene() == nullptr) return;
         if (m_image.isNull() || m_image.devicePixelRatio() != devicePixelRatioF()) redraw();
         QPainter painter(this);
         painter.drawImage(0, 0, m_image);
@@ -113,6 +111,7 @@ private:
         m_image = QImage(size() * devicePixelRatioF(), QImage::Format_RGB32);
         m_image.setDevicePixelRatio(devicePixelRatioF());
         m_image.fill(theme().card);
+        if (m_document.scene() == nullptr) return;
         QPainter painter(&m_image);
         painter.setFont(textFont(0.92));
         for (const Side side : kSides) {

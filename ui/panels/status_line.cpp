@@ -7,22 +7,6 @@
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
-namespace {
-
-QString boxText(const Scene& scene, Side side, const Box& box) {
-    QStringList ranges;
-    for (std::size_t axis = 0; axis < box.first.size(); ++axis) {
-        const std::int64_t count = box.last[axis] - box.first[axis] + 1;
-        ranges << (count == 1 ? QString::number(box.first[axis])
-                   : count == scene.axes[side][axis].extent
-                       ? ":"
-                       : QString("%1:%2").arg(box.first[axis]).arg(box.last[axis] + 1));
-    }
-    return qText(scene.titleOf(side)).toLower() + "[" + ranges.join(", ") + "]: " + countText(box.slotCount(), "slot") +
-           " selected";
-}
-
-}  // namespace
 
 StatusLine::StatusLine(Document& document)
     : m_document(document),
@@ -74,6 +58,7 @@ StatusLine::StatusLine(Document& document)
     });
     connect(&document, &Document::sceneChanged, this, &StatusLine::showMapping);
     connect(&document, &Document::analysisChanged, this, &StatusLine::showRun);
+    connect(&document, &Document::activityChanged, this, &StatusLine::showRun);
     connect(&document.view(), &ViewState::activeSpotChanged, this, &StatusLine::showMapping);
     showActivity();
 }
@@ -85,11 +70,10 @@ void StatusLine::showMapping() {
     if (!spot) {
         m_mapping->setLine("Scroll to zoom · right-drag to pan · drag, or click a label, to select");
     } else if (!view.hover() && view.selection()->box) {
-        m_mapping->setLine(boxText(scene, spot->side, *view.selection()->box));
+        m_mapping->setLine(qText(describeBox(scene, spot->side, *view.selection()->box)));
     } else {
         m_mapping->setLine(qText(describeSpot(scene, *spot)));
     }
-    showRun();
 }
 
 void StatusLine::showActivity() {

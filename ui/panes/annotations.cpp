@@ -14,8 +14,27 @@
 namespace layoutscope {
 namespace {
 
+constexpr int kScalePx = 10;
+
 QFont labelFont() {
     return textFont(0.86);
+}
+
+QRectF frameAround(QRectF cell) {
+    constexpr double kSmallestPx = 9;
+    const QPointF centre = cell.center();
+    cell.setSize(cell.size().expandedTo({kSmallestPx, kSmallestPx}));
+    cell.moveCenter(centre);
+    return cell.toRect();
+}
+
+QPainterPath curveOf(const QLineF& link) {
+    QPainterPath curve(link.p1());
+    const QPointF reach(link.dx() * 0.45, 0);
+    // A level link would strike through the row that it is about.
+    const QPointF bow(0, std::min(std::abs(link.dy()) - 45, 0.0));
+    curve.cubicTo(link.p1() + reach + bow, link.p2() - reach + bow, link.p2());
+    return curve;
 }
 
 /// Lays out the labels of one projection.
@@ -91,7 +110,7 @@ private:
         const double tilePx = track.endOf(group.count - 1) - track.startOf(0);
         if (tilePx < 2 * neededPx && track.cellCount() > group.count) return;
         std::int64_t step = 1;
-        const double roomPx = track.cellPx() < 7 && cellsEach == 1 ? 2 * neededPx : neededPx;
+        const double roomPx = track.cellPx() < kSmallestRuledCellPx && cellsEach == 1 ? 2 * neededPx : neededPx;
         while (static_cast<double>(step) * tilePx / static_cast<double>(extent) < roomPx && step < extent) step *= 2;
 
         double freeFromPx = -neededPx;
@@ -143,7 +162,7 @@ void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels) {
 }
 
 void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellPx) {
-    const bool badge = cellPx < 7;
+    const bool badge = cellPx < kSmallestRuledCellPx;
     painter.save();
     painter.translate(centre);
     const double sizePx = badge ? Picture::kMarkPx : cellPx;
@@ -194,16 +213,36 @@ QLineF linkBetween(const QRectF& sourceCell, const QRectF& resultCell) {
 }
 
 void drawLink(QPainter& painter, const QLineF& link) {
-    QPainterPath curve(link.p1());
-    const QPointF reach(link.dx() * 0.45, 0);
-    // A level link would strike through the row that it is about.
-    const QPointF bow(0, std::min(std::abs(link.dy()) - 45, 0.0));
-    curve.cubicTo(link.p1() + reach + bow, link.p2() - reach + bow, link.p2());
+    const QPainterPath curve = curveOf(link);
     painter.setRenderHint(QPainter::Antialiasing);
     QColor halo = theme().card;
     halo.setAlpha(190);
     painter.strokePath(curve, QPen(halo, 3.6, Qt::SolidLine, Qt::FlatCap));
     painter.strokePath(curve, QPen(theme().text, 1.4, Qt::SolidLine, Qt::FlatCap));
+}
+
+QRect boundsOfLink(const QLineF& link) {
+    return curveOf(link).boundingRect().toAlignedRect().adjusted(-3, -3, 3, 3);
+}
+
+void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourScale& scale) {
+    constexpr int kStops = 40;
+    QLinearGradient gradient(corner, corner + QPointF(widthPx, 0));
+    for (int stop = 0; stop <= kStops; ++stop) {
+        gradient.setColorAt(1.0 * stop / kStops, scale.colourOf(scale.valueAt(1.0 * stop / kStops)));
+    }
+    painter.fillRect(QRectF(corner, QSizeF(widthPx, kScalePx)), gradient);
+    painter.setFont(labelFont());
+    painter.setPen(theme().muted);
+    const QRectF below(corner + QPointF(0, kScalePx + 2), QSizeF(widthPx, scaleHeightPx() - kScalePx - 2));
+    for (const auto& [alignment, share] :
+         {std::pair(Qt::AlignLeft, 0.0), {Qt::AlignHCenter, 0.5}, {Qt::AlignRight, 1.0}}) {
+        painter.drawText(below, alignment | Qt::TextDontClip, numberText(scale.valueAt(share), 3));
+    }
+}
+
+int scaleHeightPx() {
+    return kScalePx + 2 + QFontMetrics(labelFont()).height();
 }
 
 QString summaryOf(const ShownBuffer& buffer) {
@@ -233,12 +272,8 @@ void drawChip(QPainter& painter, const QRectF& area, const QString& text, const 
     painter.drawText(area, Qt::AlignCenter, text);
 }
 
-QRectF frameAround(QRectF cell) {
-    constexpr double kSmallestPx = 9;
-    const QPointF centre = cell.center();
-    cell.setSize(cell.size().expandedTo({kSmallestPx, kSmallestPx}));
-    cell.moveCenter(centre);
-    return cell.toRect();
+QRect boundsOfFrame(const QRectF& cell) {
+    return frameAround(cell).toAlignedRect().adjusted(-3, -3, 3, 3);
 }
 
 void drawFrame(QPainter& painter, QRectF cell, bool strong) {

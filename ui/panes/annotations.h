@@ -32,7 +32,7 @@ struct AxisLabel {
 void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels);
 
 /// The ground of NaN, infinity and dirty padding.
-inline constexpr QRgb kOddityColour = 0xFFFFC400;
+inline constexpr QRgb kOddityColour = PictureStyle{}.oddity;
 
 /// The symbol for one of Pool's flags. For a tiny cell it is a badge of Picture::kMarkPx.
 void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellPx);
@@ -45,12 +45,18 @@ void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellP
 
 /// A frame that shows on any colour, around a cell of any size.
 void drawFrame(QPainter& painter, QRectF cell, bool strong);
-/// Where drawFrame() would put it.
-[[nodiscard]] QRectF frameAround(QRectF cell);
+/// All that drawFrame() paints on.
+[[nodiscard]] QRect boundsOfFrame(const QRectF& cell);
 
 /// From the frame of a cell on the left to that of one on the right.
 [[nodiscard]] QLineF linkBetween(const QRectF& sourceCell, const QRectF& resultCell);
 void drawLink(QPainter& painter, const QLineF& link);
+/// All that drawLink() paints on.
+[[nodiscard]] QRect boundsOfLink(const QLineF& link);
+
+/// A bar of the colours, with the values at its ends and its middle below it.
+void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourScale& scale);
+[[nodiscard]] int scaleHeightPx();
 
 /// "NC1HWC0 · float16 · 1,536 B · 37.5% padding".
 [[nodiscard]] QString summaryOf(const ShownBuffer& buffer);

@@ -16,6 +16,9 @@
 namespace layoutscope {
 namespace {
 
+/// Above and below its text, together.
+constexpr int kChipPaddingPx = 8;
+
 class Chip : public QAbstractButton {
 public:
     Chip(const DeviceAxis& axis, const RoleName& name, QWidget* parent) : QAbstractButton(parent), m_axis(axis) {
@@ -29,7 +32,7 @@ public:
     }
 
     [[nodiscard]] QSize sizeHint() const override {
-        return {fontMetrics().horizontalAdvance(text()) + 17, fontMetrics().height() + 8};
+        return {fontMetrics().horizontalAdvance(text()) + 17, fontMetrics().height() + kChipPaddingPx};
     }
 
 protected:
@@ -51,7 +54,8 @@ AxisBar::AxisBar(Document& document, Side side) : m_document(document), m_side(s
     connect(&document, &Document::sceneChanged, this, &AxisBar::rebuild);
     connect(&document.view(), &ViewState::framingChanged, this, [this] {
         const Arrangement& arrangement = m_document.view().arrangement(m_side);
-        arrangement.roles == m_roles&& arrangement.blueFirst == m_blueFirst ? moveSliders() : rebuild();
+        const bool sameChips = arrangement.roles == m_roles && arrangement.blueFirst == m_blueFirst;
+        sameChips ? moveSliders() : rebuild();
     });
 }
 
@@ -106,7 +110,7 @@ void AxisBar::moveSliders() {
 
 void AxisBar::flow() {
     constexpr int kGapPx = 4;
-    const int linePx = QFontMetrics(textFont(0.92)).height() + 8;
+    const int linePx = QFontMetrics(textFont(0.92)).height() + kChipPaddingPx;
     QPoint next;
     const auto place = [&](QWidget& widget, int widthPx) {
         if (next.x() > 0 && next.x() + widthPx > width()) next = {0, next.y() + linePx + kGapPx};
@@ -117,6 +121,11 @@ void AxisBar::flow() {
     next.rx() += m_chips.empty() ? 0 : kGapPx;
     m_paddingNotes->setVisible(!m_paddingNotes->text().isEmpty());
     if (!m_paddingNotes->isHidden()) place(*m_paddingNotes, m_paddingNotes->sizeHint().width());
+    // On a line of their own, the notes take no more than a line of text.
+    if (!m_paddingNotes->isHidden() && m_paddingNotes->x() == 0 && next.y() > 0) {
+        m_paddingNotes->resize(m_paddingNotes->width(), linePx - kChipPaddingPx);
+        next.ry() -= kChipPaddingPx;
+    }
     for (const Slider& each : m_sliders) {
         const QString longest = qText(m_document.scene()->axes[m_side][each.axis].name) + " = " +
                                 QString::number(each.slider->maximum()) + "  ";

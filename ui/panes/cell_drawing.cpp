@@ -13,6 +13,11 @@ namespace {
 
 constexpr std::int64_t kMostShapes = 20'000;
 
+/// The picture must outlive it.
+QImage viewOf(const Picture& picture) {
+    return {reinterpret_cast<const uchar*>(picture.pixels.data()), picture.width, picture.height, QImage::Format_RGB32};
+}
+
 bool hasOneCellPerBin(const Raster& raster) {
     return raster.rows.cellCount() * raster.columns.cellCount() == std::ssize(raster.planes[0]);
 }
@@ -57,8 +62,10 @@ void drawShapes(QPainter& painter, const Projection& projection, const Raster& r
 
 /// The most digits that fit; empty if none do.
 QString fittingText(double value, int characters) {
-    for (int digits = 7; digits >= 1; --digits) {
-        QString text = numberText(value, digits).replace("e-0", "e-").replace("e+0", "e").replace("e+", "e");
+    // The last resort is an exponent, as 2e-4 is shorter than 0.0002.
+    for (int digits = 7; digits >= 0; --digits) {
+        QString text = digits > 0 ? numberText(value, digits) : QString::number(value, 'e', 0);
+        text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e");
         if (text.size() <= characters) return text;
     }
     return {};
@@ -106,9 +113,12 @@ PictureStyle pictureStyle(bool dimsUnselected) {
     return {.background = theme().card.rgb(),
             .padding = theme().padding.rgb(),
             .hatching = theme().hatching.rgb(),
-            .oddity = kOddityColour,
             .outline = theme().text.rgb(),
             .dimsUnselected = dimsUnselected};
+}
+
+QImage imageOf(const Picture& picture) {
+    return viewOf(picture).copy();
 }
 
 void drawCells(QPainter& painter, const Projection& projection, const std::vector<const Raster*>& rasters,
@@ -120,8 +130,7 @@ void drawCells(QPainter& painter, const Projection& projection, const std::vecto
     if (options.asShapes && exact != nullptr && std::ssize(exact->planes[0]) <= kMostShapes) {
         drawShapes(painter, projection, *exact, scale, style);
     } else {
-        const QImage pixels(reinterpret_cast<const uchar*>(picture.pixels.data()), picture.width, picture.height,
-                            QImage::Format_RGB32);
+        const QImage pixels = viewOf(picture);
         painter.drawImage(QRectF(QPointF(), QSizeF(pixels.size()) / options.pixelRatio), pixels);
     }
 

@@ -2,6 +2,7 @@
 
 #include "core/view/picture.h"
 
+class QImage;
 class QPainter;
 
 namespace layoutscope {
@@ -13,6 +14,8 @@ struct CellOptions {
 };
 
 [[nodiscard]] PictureStyle pictureStyle(bool dimsUnselected);
+/// A copy of its pixels.
+[[nodiscard]] QImage imageOf(const Picture& picture);
 
 /// Draws a viewport's cells at the painter's origin, with their marks, and their values where there is room.
 /// `rasters` are best first.

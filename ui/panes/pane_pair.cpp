@@ -11,7 +11,6 @@
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
-namespace {
 
 class LinkOverlay : public QWidget {
 public:
@@ -19,19 +18,25 @@ public:
         setAttribute(Qt::WA_TransparentForMouseEvents);
     }
 
+    /// Repaints no more than the old link and the new one cover.
+    void follow() {
+        for (const std::optional<QLineF>& link : {m_painted, m_panes.link()}) {
+            if (link) update(boundsOfLink(*link));
+        }
+    }
+
 protected:
     void paintEvent(QPaintEvent* /*event*/) override {
-        const std::optional<QLineF> link = m_panes.link();
-        if (!link) return;
+        m_painted = m_panes.link();
+        if (!m_painted) return;
         QPainter painter(this);
-        drawLink(painter, *link);
+        drawLink(painter, *m_painted);
     }
 
 private:
     const PanePair& m_panes;
+    std::optional<QLineF> m_painted;
 };
-
-}  // namespace
 
 /// One side: its title, its axes and its cells.
 class Pane : public Card {
@@ -81,7 +86,7 @@ private:
         if (scene == nullptr) return;
         m_title->setText(qText(scene->titleOf(m_side)));
         m_summary->setLine(summaryOf(scene->buffers[m_side]));
-        m_sampled->setVisible(m_canvas->isBusy());
+        m_sampled->setVisible(m_canvas->isSampled());
         m_fit->setVisible(m_document.view().camera(m_side).cellPx.has_value());
     }
 
@@ -103,7 +108,7 @@ PanePair::PanePair(Document& document) : m_document(document), m_overlay(new Lin
         row->addWidget(m_panes[side], 1);
     }
     m_overlay->raise();
-    connect(&document.view(), &ViewState::activeSpotChanged, m_overlay, qOverload<>(&QWidget::update));
+    connect(&document.view(), &ViewState::activeSpotChanged, m_overlay, &LinkOverlay::follow);
 }
 
 Canvas& PanePair::canvas(Side side) const {

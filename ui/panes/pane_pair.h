@@ -9,6 +9,7 @@
 namespace layoutscope {
 
 class Canvas;
+class LinkOverlay;
 class Pane;
 
 /// The source and the result side by side, with the link from an element in one to its place in the other.
@@ -27,7 +28,7 @@ protected:
 
 private:
     Document& m_document;
-    QWidget* m_overlay;
+    LinkOverlay* m_overlay;
     BothSides<Pane*> m_panes{};
 };
 

@@ -2,7 +2,11 @@
 
 #include <QGridLayout>
 #include <QPainter>
+#include <QPushButton>
+#include <QSplitter>
 #include <QStyle>
+#include <QToolButton>
+#include <algorithm>
 
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
@@ -44,6 +48,37 @@ QFrame* makeRule(Qt::Orientation orientation) {
     rule->setProperty("kind", "rule");
     orientation == Qt::Horizontal ? rule->setFixedHeight(1) : rule->setFixedWidth(1);
     return rule;
+}
+
+QPushButton* makeButton(const char* objectName, const QString& text, const std::function<void()>& clicked) {
+    auto* button = new QPushButton(text);
+    button->setObjectName(objectName);
+    QObject::connect(button, &QPushButton::clicked, button, clicked);
+    return button;
+}
+
+QWidget* makeDismissButton(QWidget& owner) {
+    auto* button = new QToolButton;
+    button->setText("✕");
+    button->setAccessibleName("Dismiss");
+    QObject::connect(button, &QToolButton::clicked, &owner, &QWidget::hide);
+    return button;
+}
+
+QSplitter* makeSplitter(Qt::Orientation orientation, const char* objectName, const QList<QWidget*>& parts,
+                        const QList<int>& sizesPx) {
+    auto* splitter = new QSplitter(orientation);
+    splitter->setObjectName(objectName);
+    splitter->setHandleWidth(kCardGapPx);
+    for (int i = 0; i < parts.size(); ++i) {
+        splitter->addWidget(parts[i]);
+        splitter->setStretchFactor(i, sizesPx[i] == 0 ? 1 : 0);
+        splitter->setCollapsible(i, sizesPx[i] != 0);
+    }
+    QList<int> initial = sizesPx;
+    std::ranges::replace(initial, 0, 1);
+    splitter->setSizes(initial);
+    return splitter;
 }
 
 QLabel* addFigure(QGridLayout& grid, QLabel* name, const char* objectName) {

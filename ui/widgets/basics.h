@@ -3,10 +3,16 @@
 // The small parts that panels are made of. Labels here never take their text for markup.
 
 #include <QLabel>
+#include <functional>
 
 class QGridLayout;
+class QPushButton;
+class QSplitter;
 
 namespace layoutscope {
+
+/// Between cards, and around them.
+inline constexpr int kCardGapPx = 8;
 
 enum class Tone { Normal, Muted, Warning, Danger };
 
@@ -18,6 +24,14 @@ void setStyleProperty(QWidget& widget, const char* name, const QVariant& value);
 [[nodiscard]] QLabel* makeHeading(const QString& text = {});
 /// A thin line between sections.
 [[nodiscard]] QFrame* makeRule(Qt::Orientation orientation = Qt::Horizontal);
+
+[[nodiscard]] QPushButton* makeButton(const char* objectName, const QString& text,
+                                      const std::function<void()>& clicked);
+/// A cross that hides `owner`.
+[[nodiscard]] QWidget* makeDismissButton(QWidget& owner);
+/// The one part whose size is 0 takes what the others leave.
+[[nodiscard]] QSplitter* makeSplitter(Qt::Orientation orientation, const char* objectName, const QList<QWidget*>& parts,
+                                      const QList<int>& sizesPx);
 
 /// Adds a row of a name and a figure to a grid, and returns the figure's label, which gets `objectName`.
 QLabel* addFigure(QGridLayout& grid, QLabel* name, const char* objectName);

@@ -2,7 +2,6 @@
 
 #include <QFile>
 #include <QLocale>
-#include <QStringList>
 #include <cmath>
 
 #include "core/base/text.h"
@@ -19,6 +18,12 @@ std::filesystem::path nativePath(const QString& path) {
 
 QString plainTooltip(const QString& text) {
     return text.isEmpty() ? text : "<p style='white-space: pre-wrap'>" + text.toHtmlEscaped() + "</p>";
+}
+
+QString windowTitleOf(QStringList names) {
+    names.removeAll("");
+    // Qt takes a lone [*] for the place of its "modified" mark.
+    return (names << "layoutscope").join(" — ").replace("[*]", "[*][*]");
 }
 
 QString countText(std::int64_t count) {

@@ -2,7 +2,7 @@
 
 // Numbers and names as the window writes them.
 
-#include <QString>
+#include <QStringList>
 #include <cstdint>
 #include <filesystem>
 #include <string_view>
@@ -15,6 +15,9 @@ namespace layoutscope {
 [[nodiscard]] std::filesystem::path nativePath(const QString& path);
 /// For a tooltip, which would otherwise take a name such as `<b>` for markup.
 [[nodiscard]] QString plainTooltip(const QString& text);
+
+/// "weight — model.safetensors — layoutscope". Empty names are left out.
+[[nodiscard]] QString windowTitleOf(QStringList names);
 
 /// "1,234".
 [[nodiscard]] QString countText(std::int64_t count);

@@ -116,6 +116,16 @@ TEST(Projection, RevealsOnlyWhatIsOutOfView) {
     EXPECT_EQ(view.revealing({99, 4}), (Camera{20, 0, 1800}));
 }
 
+TEST(Projection, LabelsGiveWayToPicturesThatLoseDetailUntilTheyAreZoomed) {
+    // Four rows of tiles: with labels, 120 px would be left for them, and without, 185 px.
+    const Grid pictures = gridOf({16, 128, 160}, {Tiles, Rows, Columns}, 1.5);
+    const Projection whole(pictures, {}, {300, 200});
+    EXPECT_FALSE(whole.labelsTiles());
+    EXPECT_NEAR(whole.y().lengthPx(), 200, 3);
+    EXPECT_TRUE(Projection(pictures, whole.zoomed(1.3, {}), {300, 200}).labelsTiles());
+    EXPECT_TRUE(Projection(gridOf({16, 4, 6}, {Tiles, Rows, Columns}, 1.5), {}, {300, 200}).labelsTiles());
+}
+
 TEST(Projection, StretchesAThinGrid) {
     EXPECT_EQ(Projection(gridOf({1'000'000, 4}, {Rows, Columns}), {}, {400, 400}).x().lengthPx(), 48);
 }

@@ -1,0 +1,185 @@
+// Every kind of file that the window writes, where writing fails and where the locale is not English.
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <QAbstractButton>
+#include <QDir>
+#include <QLabel>
+#include <QProcess>
+#include <QToolButton>
+#include <clocale>
+#include <csignal>
+
+#include "tests/support/sample_files.h"
+#include "tests/ui/window_fixture.h"
+#include "ui/audit/audit_window.h"
+#include "ui/explain/explain_window.h"
+#include "ui/explain/probe_window.h"
+#include "ui/file_actions.h"
+#include "ui/pages.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr auto kFolder = "mes données ü";
+
+class Writing : public WindowTest {
+protected:
+    struct Output {
+        QString name;
+        std::function<void()> ask;
+        const char* notice = nullptr;  ///< Where a failure is told.
+        QWidget* owner = nullptr;      ///< The window that holds the notice.
+    };
+
+    void SetUp() override {
+        WindowTest::SetUp();
+        ASSERT_TRUE(QDir(folder.path()).mkpath(place));
+        const std::vector<double> values{0.5, -1.25, 1234.5, 0.1, 7, 8};
+        const QString reference = writeTensor("référence 1.npy", values, DType::Float32, {2, 3});
+        drop(reference);
+        drop(writeTensor("à tester.npy", values, DType::Float32, {2, 3}));
+        enter("to", "FRACTAL_NZ");
+        explain = &ExplainWindow::of(window);
+        explain->explainLatest();
+        probe = new ProbeWindow(window);
+        audit = new AuditWindow(reference.toStdString(), reference.toStdString());
+        audit->setParent(&window, Qt::Window);
+        for (QWidget* tool : {probe, audit}) tool->show();
+        window.pages().showPage("Steps");
+        settle();
+    }
+
+    [[nodiscard]] std::vector<Output> outputs() {
+        const auto pressing = [this](const char* button) {
+            return [this, button] { widget<QAbstractButton>(button).click(); };
+        };
+        const auto figure = [this] { askToExportFigure(window); };
+        const auto tensor = [this] { askToExportTensor(window); };
+        return {{"é.svg", figure, "problem", &window},
+                {"é.pdf", figure, "problem", &window},
+                {"é.png", figure, "problem", &window},
+                {"étape.svg", pressing("exportStep"), "problem", &window},
+                {"é.npy", tensor, "problem", &window},
+                {"é.safetensors", tensor, "problem", &window},
+                {"é.csv", [this] { askToExportMapping(window); }, "problem", &window},
+                {"é.layoutscope", [this] { askToSaveWorkspace(window); }, "problem", &window},
+                {"décodé.npy", pressing("saveRestored"), "writeNotice", explain},
+                {"sonde é.npy", pressing("saveProbes"), "toolProblem", probe},
+                {"é.html", pressing("saveReport"), "writeNotice", audit},
+                {"é.json", pressing("saveConvention"), "writeNotice", audit}};
+    }
+
+    void write(const Output& output) {
+        output.ask();
+        answerFileDialog(place + "/" + output.name);
+    }
+
+    /// What the output's notice says, which is then dismissed.
+    static std::string takeNotice(const Output& output) {
+        const auto* notice = output.owner->findChild<QWidget*>(output.notice);
+        std::string said = notice->isVisible() ? notice->findChild<QLabel*>()->text().toStdString() : "";
+        notice->findChild<QToolButton*>()->click();
+        return said;
+    }
+
+    /// By name, hidden ones included. They are then removed.
+    [[nodiscard]] QMap<QString, QByteArray> takeFiles() const {
+        QMap<QString, QByteArray> files;
+        for (const QFileInfo& entry : QDir(place).entryInfoList(QDir::Files | QDir::Hidden)) {
+            QFile file(entry.filePath());
+            files[entry.fileName()] = file.open(QIODevice::ReadOnly) ? file.readAll() : "unreadable";
+            file.remove();
+        }
+        return files;
+    }
+
+    void expectEachToFail(const std::string& cause) {
+        for (const Output& output : outputs()) {
+            write(output);
+            EXPECT_CONTAINS(takeNotice(output), (place + "/" + output.name).toStdString() + ": " + cause);
+        }
+    }
+
+    QString place = folder.filePath(kFolder);
+    ExplainWindow* explain = nullptr;
+    QWidget* probe = nullptr;
+    QWidget* audit = nullptr;
+};
+
+TEST_F(Writing, OnADiskThatFillsUpLeavesNothingAndSaysWhy) {
+    rlimit usual{};
+    ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    const rlimit small{16, usual.rlim_max};
+    const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+    ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
+    expectEachToFail("File too large");
+    // The same failure is told again, and only success takes it away.
+    const Output again = outputs()[7];
+    write(again);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    std::signal(SIGXFSZ, handler);
+    EXPECT_TRUE(says("problem", "File too large"));
+    EXPECT_EQ(takeFiles().size(), 0);
+    write(again);
+    EXPECT_EQ(text("problem"), "");
+    EXPECT_EQ(takeFiles().keys(), QStringList{again.name});
+}
+
+TEST_F(Writing, InAReadOnlyFolderLeavesNothingAndSaysWhy) {
+    constexpr uid_t kNobody = 65534;
+    for (const QString& path : {folder.path(), place}) {
+        std::filesystem::permissions(path.toStdString(), static_cast<std::filesystem::perms>(0555));
+    }
+    // The superuser may write anywhere.
+    const uid_t user = geteuid();
+    ASSERT_EQ(seteuid(user == 0 ? kNobody : user), 0);
+    expectEachToFail("Permission denied");
+    ASSERT_EQ(seteuid(user), 0);
+    std::filesystem::permissions(folder.path().toStdString(), std::filesystem::perms::owner_all);
+    EXPECT_EQ(takeFiles().size(), 0);
+}
+
+TEST_F(Writing, UnderADecimalCommaGivesTheSameBytes) {
+    const auto writeAll = [this] {
+        window.activateWindow();
+        ASSERT_TRUE(QTest::qWaitForWindowActive(&window));
+        enter("colourHigh", "");
+        enter("colourHigh", "2.5");
+        document.edit([](Settings& settings) { settings.target.scale = "0.5"; });
+        document.reload();
+        settle();
+        for (const Output& output : outputs()) write(output);
+    };
+    writeAll();
+    QMap<QString, QByteArray> english = takeFiles();
+    ASSERT_EQ(english.size(), std::ssize(outputs()));
+    EXPECT_CONTAINS(english["é.csv"].toStdString(), "\n0,1,1,4,-1.25,1,2,-0.625\n");
+    EXPECT_CONTAINS(english["é.layoutscope"].toStdString(), R"("high": 2.5)");
+    EXPECT_CONTAINS(english["é.layoutscope"].toStdString(), R"("file": "../à tester.npy")");
+
+    const QString locale = "de_DE.ISO-8859-1";
+    if (QProcess::execute("localedef", {"-i", "de_DE", "-f", "ISO-8859-1", folder.filePath(locale)}) != 0)
+        GTEST_SKIP() << "localedef cannot make a German locale";
+    qputenv("LOCPATH", folder.path().toUtf8());
+    const std::string usual = std::setlocale(LC_ALL, nullptr);
+    ASSERT_NE(std::setlocale(LC_ALL, qPrintable(locale)), nullptr);
+    ASSERT_STREQ(std::localeconv()->decimal_point, ",");
+    QLocale::setDefault(QLocale::German);
+    writeAll();
+    drop(place + "/é.layoutscope");
+    EXPECT_EQ(document.settings().colouring.range.high, 2.5);
+    QMap<QString, QByteArray> german = takeFiles();
+    QLocale::setDefault(QLocale::system());
+    std::setlocale(LC_ALL, usual.c_str());
+    for (const QString& name : english.keys()) {
+        // A PDF holds the time at which it was made.
+        const bool same =
+            name.endsWith("pdf") ? german[name].size() == english[name].size() : german[name] == english[name];
+        EXPECT_TRUE(same) << name.toStdString();
+    }
+}
+
+}  // namespace
+}  // namespace layoutscope
