@@ -1,3 +1,4 @@
+add_compile_options($<$<CONFIG:Sanitize>:-O0>)
 add_subdirectory(flags)
 add_subdirectory(cli)
 if(LAYOUTSCOPE_WINDOW)

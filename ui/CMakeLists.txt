@@ -32,5 +32,5 @@ target_link_libraries(layoutscope_ui PUBLIC layoutscope::core Qt6::Widgets PRIVA
 # Qt's `slots` macro would swallow one of our commonest words.
 target_compile_definitions(layoutscope_ui PUBLIC QT_NO_KEYWORDS PRIVATE LAYOUTSCOPE_VERSION="${PROJECT_VERSION}")
 # The loops that need speed are in core, and Qt code is slow to optimise.
-target_compile_options(layoutscope_ui PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(layoutscope_ui PRIVATE $<$<CONFIG:Release>:-O1> $<$<CONFIG:Sanitize>:-O0>)
 set_source_files_properties(panels/charts.cpp PROPERTIES COMPILE_OPTIONS -UQT_NO_KEYWORDS)

@@ -64,8 +64,11 @@ void print(const Comparison& result, const Tensor& other) {
         printLine(fmt::format("different: {} of {} elements, {}", withThousands(result.mismatched),
                               withThousands(result.elements), result.where));
     } else {
-        printLine(fmt::format("{}: all {} elements agree{}", result.equal() ? "equal" : "different",
-                              withThousands(result.elements), result.equal() ? "" : ", but the padding is dirty"));
+        const std::string all = result.elements == 1
+                                    ? "the one element agrees"
+                                    : fmt::format("all {} elements agree", withThousands(result.elements));
+        printLine(fmt::format("{}: {}{}", result.equal() ? "equal" : "different", all,
+                              result.equal() ? "" : ", but the padding is dirty"));
     }
     printLine(fmt::format("tolerance: rtol {:g}, atol {:g}", result.tolerance.relative, result.tolerance.absolute));
     printLine(fmt::format("largest error: {:.4g} absolute, {:.4g} relative, {:.4g} ULP of {}", result.maxAbsError,
