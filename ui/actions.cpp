@@ -106,9 +106,9 @@ void exploreShape(MainWindow& window) {
     focusBox(window, "shape");
 }
 
-void playSteps(MainWindow& window) {
-    window.pages().showPage("Steps");
-    window.findChild<QPushButton*>("play")->click();
+void pressOnPage(MainWindow& window, const char* page, const char* button) {
+    window.pages().showPage(page);
+    window.findChild<QPushButton*>(button)->click();
 }
 
 void showAbout(MainWindow& window) {
@@ -167,7 +167,15 @@ constexpr Action kActions[] = {
     {"&Tools", "&Dtype Table…", "Ctrl+T", [](MainWindow& window) { showDTypeDialog(window); }},
 
     {"&Learn", "&Explore a Shape", "Ctrl+N", exploreShape},
-    {"&Learn", "&Play or Pause the Steps", "Ctrl+P", playSteps, nullptr, hasScene},
+    {"&Learn", "&Play or Pause the Steps", "Ctrl+P", [](MainWindow& window) { pressOnPage(window, "Steps", "play"); },
+     nullptr, hasScene},
+    {"&Learn", "Export the &Step…", "", [](MainWindow& window) { pressOnPage(window, "Steps", "exportStep"); }, nullptr,
+     hasScene},
+    {"&Learn", "Export “&Why this layout”…", "",
+     [](MainWindow& window) { pressOnPage(window, "Why this layout", "exportAccess"); }, nullptr, hasScene},
+    {"&Learn", "&Copy the Code", "", [](MainWindow& window) { pressOnPage(window, "Code", "copyCode"); }, nullptr,
+     hasScene},
+    {"&Learn"},
     {"&Learn", "&Lessons", "", nullptr, listLessons},
 
     {"&Help", "&Mouse and Keys…", "F1", showControls},

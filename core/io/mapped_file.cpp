@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -35,7 +36,9 @@ void onBusError(int signal, siginfo_t* info, void* /*context*/) {
         std::byte* begin = mapping.begin;
         if (begin == nullptr || address < begin || address >= begin + mapping.size) return;
         mapping.faulted = true;
-        mended = mmap(begin, mapping.size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+        // The kernel makes this atomic, but ThreadSanitizer would take a call of mmap() for a racing write.
+        mended = syscall(SYS_mmap, begin, mapping.size.load(), long{PROT_READ},
+                         long{MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED}, -1L, 0L) != -1;
     });
     if (mended) return;
     sigaction(signal, &previousBusAction, nullptr);

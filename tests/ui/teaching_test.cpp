@@ -139,6 +139,19 @@ TEST_F(TeachingTest, CodeFollowsTheTargetAndIsCopiedExactly) {
                   "/<b>it'\\''s.npy' --to 'a b -> b a' --cast float16 -o converted.bin\n");
 }
 
+TEST_F(TeachingTest, ThePagesButtonsAreInTheMenuToo) {
+    openMenu("Learn");
+    pickFromMenu("Copy the Code");
+    EXPECT_TRUE(QGuiApplication::clipboard()->text().contains("def convert(x)"));
+    for (const auto& [entry, words] :
+         {std::pair("Export the Step", "Start"), {"Export “Why", "Counted from addresses"}}) {
+        openMenu("Learn");
+        pickFromMenu(entry);
+        answerFileDialog(folder.filePath(QString(words) + ".svg"));
+        EXPECT_TRUE(bytesOf(QString(words) + ".svg").contains(words)) << entry;
+    }
+}
+
 TEST_F(TeachingTest, EveryPageCopesWithAScalarAndAnEmptyTensor) {
     for (const Shape& shape : {Shape{}, Shape{3, 0}}) {
         drop(writeTensor(shape.empty() ? "scalar.npy" : "empty.npy", std::vector<double>(elementCount(shape)),

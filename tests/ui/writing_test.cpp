@@ -6,7 +6,6 @@
 #include <QAbstractButton>
 #include <QDir>
 #include <QLabel>
-#include <QProcess>
 #include <QToolButton>
 #include <clocale>
 #include <csignal>
@@ -160,9 +159,11 @@ TEST_F(Writing, UnderADecimalCommaGivesTheSameBytes) {
     EXPECT_CONTAINS(english["é.layoutscope"].toStdString(), R"("file": "../à tester.npy")");
 
     const QString locale = "de_DE.ISO-8859-1";
-    if (QProcess::execute("localedef", {"-i", "de_DE", "-f", "ISO-8859-1", folder.filePath(locale)}) != 0)
-        GTEST_SKIP() << "localedef cannot make a German locale";
     qputenv("LOCPATH", folder.path().toUtf8());
+    // NOLINTNEXTLINE(bugprone-command-processor): after QProcess's vfork, ThreadSanitizer misses this thread's locks.
+    if (std::system(R"(localedef -i de_DE -f ISO-8859-1 "$LOCPATH/de_DE.ISO-8859-1")") != 0) {
+        GTEST_SKIP() << "localedef cannot make a German locale";
+    }
     const std::string usual = std::setlocale(LC_ALL, nullptr);
     ASSERT_NE(std::setlocale(LC_ALL, qPrintable(locale)), nullptr);
     ASSERT_STREQ(std::localeconv()->decimal_point, ",");
