@@ -92,7 +92,7 @@ public:
         printLine(fmt::format("{}: {}, {} tensor{}", shared.file, listing.format,
                               withThousands(std::ssize(listing.tensors)), listing.tensors.size() == 1 ? "" : "s"));
         std::vector<Row> rows(lines.size());
-        std::ranges::transform(lines, rows.begin(), rowOf);
+        std::ranges::transform(lines, rows.begin(), [](const Line& line) { return rowOf(line); });
         printTable({"name", "dtype", "shape", "encoding", "layout", "logical shape", "min", "max", "mean", "NaN", "inf",
                     "note"},
                    rows);
