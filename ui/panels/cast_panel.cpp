@@ -60,9 +60,8 @@ CastPanel::CastPanel(Document& document, Form& form) : m_document(document) {
 }
 
 QLayout* CastPanel::makeLosses() {
-    auto* grid = new QGridLayout;
+    QGridLayout* grid = makeFigureGrid();
     grid->setHorizontalSpacing(8);
-    grid->setVerticalSpacing(3);
     const auto add = [&](const char* objectName, const QString& title, const QString& meaning,
                          const std::function<void()>& follow) {
         QLabel* name = makeLabel(title, Tone::Muted);

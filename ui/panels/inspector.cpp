@@ -42,7 +42,8 @@ protected:
 private:
     void fitHeight() {
         const QFontMetrics metrics = m_label->fontMetrics();
-        const int leastPx = metrics.height() + (m_leastLines - 1) * metrics.lineSpacing();
+        const int leastPx =
+            m_label->contentsMargins().top() + metrics.height() + (m_leastLines - 1) * metrics.lineSpacing();
         const bool surelyFits =
             !m_label->text().contains('\n') && m_label->text().size() * metrics.averageCharWidth() < width() - 8;
         setFixedHeight(surelyFits && m_leastLines == 1 ? leastPx : std::max(leastPx, m_label->heightForWidth(width())));
@@ -126,8 +127,7 @@ QGridLayout& Inspector::addSection(QWidget* heading) {
         m_column->addSpacing(1);
     }
     m_column->addWidget(heading);
-    auto* grid = new QGridLayout;
-    grid->setVerticalSpacing(3);
+    QGridLayout* grid = makeFigureGrid();
     m_column->addLayout(grid);
     return *grid;
 }

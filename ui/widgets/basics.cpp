@@ -81,6 +81,13 @@ QSplitter* makeSplitter(Qt::Orientation orientation, const char* objectName, con
     return splitter;
 }
 
+QGridLayout* makeFigureGrid() {
+    auto* grid = new QGridLayout;
+    const int tallerByPx = QFontMetrics(codeFont()).height() - QFontMetrics(textFont()).height();
+    grid->setVerticalSpacing(3 - std::clamp(tallerByPx, 0, 3));
+    return grid;
+}
+
 QLabel* addFigure(QGridLayout& grid, QLabel* name, const char* objectName) {
     QLabel* figure = makeLabel();
     figure->setObjectName(objectName);
@@ -88,6 +95,9 @@ QLabel* addFigure(QGridLayout& grid, QLabel* name, const char* objectName) {
     figure->setAlignment(Qt::AlignRight | Qt::AlignTop);
     figure->setWordWrap(true);
     figure->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    // The system's two fonts may differ in height, yet they share a baseline.
+    const int lowerByPx = figure->fontMetrics().ascent() - name->fontMetrics().ascent();
+    (lowerByPx > 0 ? name : figure)->setContentsMargins(0, std::abs(lowerByPx), 0, 0);
     const int row = grid.rowCount();
     grid.addWidget(name, row, 0, Qt::AlignTop);
     grid.addWidget(figure, row, 1);

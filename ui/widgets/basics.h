@@ -33,6 +33,8 @@ void setStyleProperty(QWidget& widget, const char* name, const QVariant& value);
 [[nodiscard]] QSplitter* makeSplitter(Qt::Orientation orientation, const char* objectName, const QList<QWidget*>& parts,
                                       const QList<int>& sizesPx);
 
+/// A grid for addFigure(), whose rows are as far apart with a tall code font as with any other.
+[[nodiscard]] QGridLayout* makeFigureGrid();
 /// Adds a row of a name and a figure to a grid, and returns the figure's label, which gets `objectName`.
 QLabel* addFigure(QGridLayout& grid, QLabel* name, const char* objectName);
 
