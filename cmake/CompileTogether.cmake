@@ -9,4 +9,6 @@ function(compile_together target group)
     add_library(${group}_files OBJECT EXCLUDE_FROM_ALL ${ARGN})
     target_include_directories(${group}_files PRIVATE $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
     target_compile_definitions(${group}_files PRIVATE $<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>)
+    # Linking is what marks the libraries' headers as system headers, which the linter leaves alone.
+    target_link_libraries(${group}_files PRIVATE $<TARGET_PROPERTY:${target},LINK_LIBRARIES>)
 endfunction()
