@@ -54,6 +54,18 @@ TEST_F(AuditWindowTest, ChoosingAConventionBringsItsFindingToTheTop) {
     EXPECT_EQ(widget<PlotView>("rowPlot").plot().points.size(), 2 * 16);
 }
 
+TEST_F(AuditWindowTest, TheFirstFindingIsSelectedThoughTheTableGotTheFocusMeanwhile) {
+    auto& table = widget<QTableView>("pairs");
+    QObject::connect(table.model(), &QAbstractItemModel::modelReset, &table, [&] {
+        QFocusEvent focus(QEvent::FocusIn, Qt::ActiveWindowFocusReason);
+        QApplication::sendEvent(&table, &focus);
+    });
+    QTest::keyClick(&widget<QComboBox>("convention"), Qt::Key_Down);
+    settle();
+    EXPECT_EQ(table.selectionModel()->selectedRows().size(), 1);
+    EXPECT_EQ(label("pairSummary"), "permuted for 4 heads, expected 2");
+}
+
 TEST_F(AuditWindowTest, TheTableSortsAndTheChartSelects) {
     auto& table = widget<QTableView>("pairs");
     QHeaderView& header = *table.horizontalHeader();

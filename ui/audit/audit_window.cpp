@@ -146,7 +146,8 @@ void AuditWindow::setUpTable() {
     header->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
     header->setHighlightSections(false);
     int column = 0;
-    for (const int widthPx : {66, 3 * AuditModel::kThumbnailPx + 18, 250, 170, 0, 56})
+    const int errorPx = fontMetrics().horizontalAdvance("0.00000%") + 12;  // A number must not wrap.
+    for (const int widthPx : {66, 3 * AuditModel::kThumbnailPx + 18, 230, 170, 0, errorPx})
         header->resizeSection(column++, widthPx);
     header->setSectionResizeMode(AuditModel::Change, QHeaderView::Stretch);
     m_table->setSortingEnabled(true);
@@ -200,9 +201,11 @@ void AuditWindow::finish(const Audit& audit) {
     m_finished = true;
     m_model.setAudit(audit);
     showFindings();
-    if (currentRow() < 0 && !audit.findings.front().pairs.empty())
+    // A table that gains the focus makes its first row current, which is not the user's choice.
+    const QItemSelectionModel& chosen = *m_table->selectionModel();
+    if (!chosen.hasSelection() && !audit.findings.front().pairs.empty())
         selectRow(static_cast<int>(audit.findings.front().pairs.front()));
-    if (currentRow() < 0) m_table->selectRow(0);
+    if (!chosen.hasSelection()) m_table->selectRow(0);
 }
 
 void AuditWindow::showActivity() {
