@@ -82,11 +82,14 @@ void print(const Comparison& result, const Tensor& other) {
     }
     printPadding(result.padding, other);
     if (result.mismatched == 0) return;
+    const auto figure = [&](double value) {
+        return fitsFloat32(result.narrower) ? fmt::format("{:.8g}", value) : fmt::format("{}", value);
+    };
     std::vector<Row> rows;
     rows.reserve(result.worst.size());
     for (const Difference& each : result.worst) {
-        rows.push_back({shapeText(each.index), fmt::format("{:.8g}", each.reference), fmt::format("{:.8g}", each.other),
-                        fmt::format("{:.4g}", each.other - each.reference)});
+        rows.push_back(
+            {shapeText(each.index), figure(each.reference), figure(each.other), fmt::format("{:.4g}", each.error)});
     }
     printLine("");
     printTable({"worst", "reference", "other", "error"}, rows);

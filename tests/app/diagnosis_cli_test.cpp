@@ -23,6 +23,13 @@ TEST_F(Diagnosis, CompareTakesTheShapeFromTheReferenceAndChecksPadding) {
     EXPECT_CONTAINS(trouble("compare ref.npy ref.npy --rtol -1"), "--rtol");
 }
 
+TEST_F(Diagnosis, CompareShowsTheDigitsInWhichIntegersDiffer) {
+    folder.write("a.txt", "123456789");
+    folder.write("b.txt", "123456788");
+    const std::string report = cli("compare a.txt b.txt --ref-dtype int32 --dtype int32").out;
+    EXPECT_CONTAINS(report, "123456789  123456788  -1");
+}
+
 TEST_F(Diagnosis, ExplainNamesTheLayoutAndRestores) {
     const Json report = json("explain ref.npy out.bin --restore back.npy", 1);
     EXPECT_EQ(report.at("verdict"), "explained");

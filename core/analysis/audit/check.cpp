@@ -36,6 +36,11 @@ struct Chunk {
     std::span<T> reference;
     std::span<T> other;
     std::span<float> bounds;
+    bool mixesSigns = false;  ///< Of int64 and uint64, whose bits mean the same only below 2^63.
+
+    [[nodiscard]] bool isExactAt(std::int64_t i) const {
+        return reference[i] == other[i] && !(mixesSigns && other[i] < 0);
+    }
 };
 
 /// False, with nothing added, unless all values are finite and agree.
@@ -81,7 +86,7 @@ void addSlowly(const Chunk<T>& chunk, std::int64_t begin, std::int64_t end, Tole
             check.squaredReference += reference * reference;
         }
         tolerance.absolute = chunk.bounds[i];
-        if (std::is_integral_v<T> ? chunk.reference[i] == chunk.other[i] : tolerance.admits(reference, other)) continue;
+        if (std::is_integral_v<T> ? chunk.isExactAt(i) : tolerance.admits(reference, other)) continue;
         tally.wrongSlots.push_back(chunk.firstSlot + i);
         clips = clips && error <= kFarthestClipped * chunk.bounds[i];
     }
@@ -128,7 +133,7 @@ public:
     Check run(const PassControl& control) const {
         const DType dtype = m_other.dtype();
         const bool narrow = fitsFloat32(m_reference.dtype()) && fitsFloat32(dtype);
-        const bool longIntegers = m_reference.dtype() == dtype && !isFloat(dtype) && bitsOf(dtype) == 64;
+        const bool longIntegers = isWideInteger(m_reference.dtype()) && isWideInteger(dtype);
         Check total{.slots = m_other.count()};
         Clusters clusters(m_other.shape(), axisNames());
         const auto summarise = [&](SlotRange range) {
@@ -174,7 +179,11 @@ private:
         const auto count = static_cast<std::size_t>(slots.size());
         values.resize(std::max(values.size(), 2 * count));
         bounds.assign(count, static_cast<float>(m_tolerance.absolute));
-        const Chunk<T> chunk{slots.begin, {values.data(), count}, {values.data() + count, count}, bounds};
+        const Chunk<T> chunk{slots.begin,
+                             {values.data(), count},
+                             {values.data() + count, count},
+                             bounds,
+                             m_reference.dtype() != m_other.dtype()};
         if (m_passage.through) {
             std::vector<std::byte> rounded(bytesFor(*m_passage.through, slots.size()));
             m_reference.read(m_layout, slots, *m_passage.through, rounded, bounds.data());

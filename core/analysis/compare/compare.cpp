@@ -18,6 +18,7 @@ struct Ranked {
     std::int64_t position = 0;
     double reference = 0;
     double other = 0;
+    double difference = 0;
 
     [[nodiscard]] bool isWorseThan(const Ranked& b) const {
         return std::tuple(mismatched, error, -position) > std::tuple(b.mismatched, b.error, -b.position);
@@ -64,10 +65,6 @@ void countSpecial(double value, SpecialCounts& counts) {
     counts.infinite += std::isinf(value) ? 1 : 0;
 }
 
-bool areWideIntegers(const Tensor& a, const Tensor& b) {
-    return !isFloat(a.dtype()) && !isFloat(b.dtype()) && bitsOf(a.dtype()) == 64 && bitsOf(b.dtype()) == 64;
-}
-
 class Comparer {
 public:
     Comparer(const Tensor& reference, const Tensor& other, const Comparison& settings, std::size_t worstCount)
@@ -76,7 +73,7 @@ public:
           m_tolerance(settings.tolerance),
           m_spacing(settings.narrower),
           m_worstCount(worstCount) {
-        if (!areWideIntegers(reference, other)) return;
+        if (!isWideInteger(reference.dtype()) || !isWideInteger(other.dtype())) return;
         m_referenceLow.emplace(reference, DType::UInt32, CastOptions{});
         m_otherLow.emplace(other, DType::UInt32, CastOptions{});
     }
@@ -84,14 +81,14 @@ public:
     [[nodiscard]] Part operator()(SlotRange range) const {
         const std::vector<double> xs = m_reference.values(range);
         const std::vector<double> ys = m_other.values(range);
-        const std::vector<double> errors = errorsOf(xs, ys, range);
+        const std::vector<double> differences = differencesOf(xs, ys, range);
         Part part{.worst = WorstList(m_worstCount)};
         Comparison& figures = part.figures;
         Sums sums;
         for (std::int64_t i = 0; i < range.size(); ++i) {
             const double x = xs[i];
             const double y = ys[i];
-            double error = errors[i];
+            double error = std::abs(differences[i]);
             bool agrees = error <= m_tolerance.absolute + m_tolerance.relative * std::abs(x);
             if (std::isfinite(x) && std::isfinite(y)) {
                 ++sums.finite;
@@ -111,25 +108,25 @@ public:
                 error = kInfinity;
             }
             if (!agrees) part.mismatches.push_back(range.begin + i);
-            part.worst.offer({!agrees, error, range.begin + i, x, y});
+            part.worst.offer({!agrees, error, range.begin + i, x, y, differences[i]});
         }
         part.sums = sums;
         return part;
     }
 
 private:
-    [[nodiscard]] std::vector<double> errorsOf(const std::vector<double>& xs, const std::vector<double>& ys,
-                                               SlotRange range) const {
-        std::vector<double> errors(xs.size());
-        for (std::size_t i = 0; i < xs.size(); ++i) errors[i] = std::abs(ys[i] - xs[i]);
-        if (!m_referenceLow) return errors;
+    [[nodiscard]] std::vector<double> differencesOf(const std::vector<double>& xs, const std::vector<double>& ys,
+                                                    SlotRange range) const {
+        std::vector<double> differences(xs.size());
+        for (std::size_t i = 0; i < xs.size(); ++i) differences[i] = ys[i] - xs[i];
+        if (!m_referenceLow) return differences;
         // A double rounds a 64-bit integer, so small differences are read from the low words.
         const std::vector<double> xLow = m_referenceLow->values(range);
         const std::vector<double> yLow = m_otherLow->values(range);
         for (std::size_t i = 0; i < xs.size(); ++i) {
-            if (errors[i] < 0x1p30) errors[i] = std::abs(std::remainder(yLow[i] - xLow[i], 0x1p32));
+            if (std::abs(differences[i]) < 0x1p30) differences[i] = std::remainder(yLow[i] - xLow[i], 0x1p32);
         }
-        return errors;
+        return differences;
     }
 
     ElementStream m_reference;
@@ -226,7 +223,7 @@ Comparison compareTensors(const Tensor& reference, const Tensor& other, const Co
     if (sums.finite > 0) all.rmse = static_cast<double>(std::sqrt(sums.squaredError / sums.finite));
     all.cosine = cosineOf(sums);
     for (const Ranked& element : worst.list()) {
-        all.worst.push_back({unflatten(shape, element.position), element.reference, element.other});
+        all.worst.push_back({unflatten(shape, element.position), element.reference, element.other, element.difference});
     }
     all.where = clusters.text();
     all.padding = checkPadding(other, options.fillBits, {.stop = control.stop});

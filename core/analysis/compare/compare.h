@@ -21,6 +21,7 @@ struct Difference {
     Index index;
     double reference = 0;
     double other = 0;
+    double error = 0;  ///< The other less the reference, also where a double rounds two integers alike.
 };
 
 struct SpecialCounts {

@@ -25,6 +25,11 @@ struct Tolerance {
     return bitsOf(dtype) <= 16 || dtype == DType::Float32;
 }
 
+/// Whether even a double rounds some of the dtype's values.
+[[nodiscard]] constexpr bool isWideInteger(DType dtype) {
+    return dtype == DType::Int64 || dtype == DType::UInt64;
+}
+
 /// The float with fewer fraction bits; the float, beside an integer; the narrower of two integers.
 [[nodiscard]] DType narrowerOf(DType a, DType b);
 

@@ -110,8 +110,7 @@ public:
     Tally operator()(SlotRange range, std::vector<std::int64_t>& mismatches) const {
         const DType dtype = suspect().dtype();
         const Tensor& reference = m_problem.reference;
-        const auto isWord = [](DType each) { return !isFloat(each) && bitsOf(each) == 64; };
-        const bool words = isWord(dtype) && isWord(reference.dtype());
+        const bool words = isWideInteger(dtype) && isWideInteger(reference.dtype());
         if ((words || dtype == reference.dtype()) && m_fit.model.rescale == Rescale{} && !m_aligned.present) {
             const auto found = read<std::byte>(suspect(), dtype, range);
             const std::byte* wanted = m_problem.referenceValues.data() + bytesFor(dtype, range.begin);

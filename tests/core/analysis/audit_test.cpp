@@ -203,6 +203,9 @@ TEST_F(Auditing, EveryElementIsChecked) {
                         "fail transposed, but with some wrong values: 1 of 210,300 values");
     }
     EXPECT_CONTAINS(verdictOn({"n", "I64", {1}, u64((1ULL << 60) + 1)}, {"n", "I64", {1}, u64(1ULL << 60)}), "fail");
+    EXPECT_CONTAINS(verdictOn({"n", "I64", {1}, u64((1ULL << 60) + 1)}, {"n", "U64", {1}, u64(1ULL << 60)}), "fail");
+    EXPECT_CONTAINS(verdictOn({"n", "I64", {1}, u64(~0ULL)}, {"n", "U64", {1}, u64(~0ULL)}), "fail");
+    EXPECT_CONTAINS(verdictOn({"n", "I64", {1}, u64(7)}, {"n", "U64", {1}, u64(7)}), "ok");
 }
 
 TEST_F(Auditing, CastsPassAndOtherChangesOfValueAreNamed) {

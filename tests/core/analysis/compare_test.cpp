@@ -59,6 +59,7 @@ TEST(Compare, WideIntegersDifferByOne) {
     };
     const std::int64_t large = std::int64_t{1} << 60;
     EXPECT_EQ(compareTensors(one(large), one(large - 1)).maxAbsError, 1);
+    EXPECT_EQ(compareTensors(one(large), one(large - 1)).worst.at(0).error, -1);
     EXPECT_TRUE(compareTensors(one(large), one(large)).equal());
 }
 
