@@ -66,6 +66,7 @@ QPushButton:hover, QPushButton:focus { border-color: @accent; }
 QMenuBar QPushButton { padding: 2px 12px; }
 QPushButton:pressed { background: @accentTint; }
 QCheckBox::indicator:unchecked { background: @card; border: 1px solid @hatching; border-radius: 2px; }
+QRadioButton::indicator:unchecked { background: @card; border: 1px solid @hatching; border-radius: 6px; width: 12px; height: 12px; }
 QSlider::groove:horizontal { background: @border; height: 4px; border-radius: 2px; }
 QSlider::handle:horizontal { background: @card; border: 2px solid @muted; width: 10px; margin: -5px 0; border-radius: 7px; }
 QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus { border-color: @accent; }

@@ -52,6 +52,8 @@ TEST_F(Fields, TheLayoutListSearchesAndSaysWhatDoesNotFit) {
                     (index.data(Qt::ToolTipRole).toString().contains("Does not fit") ? " unfit" : "");
     }
     EXPECT_EQ(rows.front(), "NDC1HWC0");
+    const QModelIndex last = list->model()->index(list->model()->rowCount() - 1, 0);
+    EXPECT_EQ(last.data(Qt::ToolTipRole).toString().count("does not fit", Qt::CaseInsensitive), 1);
     EXPECT_TRUE(rows.contains("NC1HWC0 unfit"));
     pick("NDC1HWC0");
     EXPECT_EQ(deviceShape(), (Shape{2, 5, 1, 4, 6, 16}));

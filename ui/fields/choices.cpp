@@ -26,10 +26,11 @@ std::vector<Choice> layoutChoices(const QString& query, const Conversion* conver
         const auto alias = std::ranges::find_if(entry->aliases, [&](const std::string& name) {
             return !query.isEmpty() && qText(name).contains(query, Qt::CaseInsensitive);
         });
+        const QString reason = qText(unfit).remove(qText(entry->name) + " does not fit: ");
         choices.push_back(
             {qText(entry->name),
              (alias == entry->aliases.end() ? "" : "also " + qText(*alias) + " · ") + qText(entry->vendor),
-             qText(unfit.empty() ? entry->summary : "Does not fit: " + unfit), !unfit.empty()});
+             unfit.empty() ? qText(entry->summary) : "Does not fit: " + reason, !unfit.empty()});
     }
     std::ranges::stable_partition(choices, [](const Choice& choice) { return !choice.unfit; });
     return choices;
