@@ -4,6 +4,7 @@
 #include <QPainter>
 #include <QPainterPath>
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/base/arithmetic.h"
@@ -26,6 +27,20 @@ QRectF frameAround(QRectF cell) {
     cell.setSize(cell.size().expandedTo({kSmallestPx, kSmallestPx}));
     cell.moveCenter(centre);
     return cell.toRect();
+}
+
+/// The halo, then the line.
+std::array<QPen, 2> linkPens() {
+    QColor halo = theme().card;
+    halo.setAlpha(190);
+    return {QPen(halo, 3.6, Qt::SolidLine, Qt::FlatCap), QPen(theme().text, 1.4, Qt::SolidLine, Qt::FlatCap)};
+}
+
+/// Of a path that is one cubic. QPainterPath::pointAtPercent() would measure it anew for each point.
+QPointF pointOn(const QPainterPath& cubic, double t) {
+    const auto control = [&](int i) { return QPointF(cubic.elementAt(i)); };
+    const double u = 1 - t;
+    return u * u * u * control(0) + 3 * u * u * t * control(1) + 3 * u * t * t * control(2) + t * t * t * control(3);
 }
 
 QPainterPath curveOf(const QLineF& link) {
@@ -213,12 +228,29 @@ QLineF linkBetween(const QRectF& sourceCell, const QRectF& resultCell) {
 }
 
 void drawLink(QPainter& painter, const QLineF& link) {
-    const QPainterPath curve = curveOf(link);
     painter.setRenderHint(QPainter::Antialiasing);
-    QColor halo = theme().card;
-    halo.setAlpha(190);
-    painter.strokePath(curve, QPen(halo, 3.6, Qt::SolidLine, Qt::FlatCap));
-    painter.strokePath(curve, QPen(theme().text, 1.4, Qt::SolidLine, Qt::FlatCap));
+    for (const QPen& pen : linkPens()) painter.strokePath(curveOf(link), pen);
+}
+
+// Qt hands a shape of about a hundred spans or more to its thread pool, and waits. When all cores are busy that wait
+// can last a whole frame, so the pieces are kept below that size.
+void drawLinkInPieces(QPainter& painter, const QLineF& link) {
+    constexpr double kPieceDevicePx = 8;
+    constexpr double kOverlapDevicePx = 0.3;  // Hides the seams.
+    const double ratio = painter.device()->devicePixelRatioF();
+    const QPainterPath curve = curveOf(link);
+    const int count = qCeil(curve.length() * ratio / kPieceDevicePx);
+    QList<QLineF> pieces;
+    for (int i = 0; i < count; ++i) {
+        QLineF piece(pointOn(curve, 1.0 * i / count), pointOn(curve, (i + 1.0) / count));
+        piece.setLength(piece.length() + kOverlapDevicePx / ratio);
+        pieces << piece;
+    }
+    painter.setRenderHint(QPainter::Antialiasing);
+    for (const QPen& pen : linkPens()) {
+        painter.setPen(pen);
+        painter.drawLines(pieces);
+    }
 }
 
 QRect boundsOfLink(const QLineF& link) {

@@ -51,6 +51,8 @@ void drawFrame(QPainter& painter, QRectF cell, bool strong);
 /// From the frame of a cell on the left to that of one on the right.
 [[nodiscard]] QLineF linkBetween(const QRectF& sourceCell, const QRectF& resultCell);
 void drawLink(QPainter& painter, const QLineF& link);
+/// The same picture for the screen, where it must not wait for other threads.
+void drawLinkInPieces(QPainter& painter, const QLineF& link);
 /// All that drawLink() paints on.
 [[nodiscard]] QRect boundsOfLink(const QLineF& link);
 

@@ -1,5 +1,6 @@
 #include "ui/panes/cell_view.h"
 
+#include <QPaintEvent>
 #include <QPainter>
 #include <QWheelEvent>
 #include <algorithm>
@@ -109,11 +110,15 @@ void CellView::redraw() {
     drawLabels(painter, m_labels);
 }
 
-void CellView::paintEvent(QPaintEvent* /*event*/) {
+void CellView::paintEvent(QPaintEvent* event) {
     if (m_pixelRatio != devicePixelRatioF()) layOut();
     if (m_image.isNull()) redraw();
     QPainter painter(this);
-    painter.drawImage(0, 0, m_image);
+    // Within one rectangle this is a plain copy. Within several, Qt would wait for its thread pool.
+    for (const QRect& part : event->region()) {
+        painter.setClipRect(part);
+        painter.drawImage(0, 0, m_image);
+    }
     m_painted = m_projection ? frames() : std::vector<Frame>{};
     painter.setClipRect(areaOf(viewport()).translated(kOrigin).adjusted(-6, -3, 6, 3));
     for (const Frame& frame : m_painted) {

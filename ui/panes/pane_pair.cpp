@@ -30,7 +30,7 @@ protected:
         m_painted = m_panes.link();
         if (!m_painted) return;
         QPainter painter(this);
-        drawLink(painter, *m_painted);
+        drawLinkInPieces(painter, *m_painted);
     }
 
 private:
