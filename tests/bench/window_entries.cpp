@@ -3,6 +3,7 @@
 
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <QApplication>
 #include <QElapsedTimer>
@@ -63,6 +64,7 @@ struct Files {
         const float nan = NAN;
         if (!file.seekp(start + kNanPosition * 4).write(reinterpret_cast<const char*>(&nan), 4).flush())
             fail("{} cannot be written", checkpoint.string());
+        sync();  // Or else the kernel would still be writing it while frames are timed.
     }
 
     QTemporaryDir folder;
