@@ -228,8 +228,9 @@ QLineF linkBetween(const QRectF& sourceCell, const QRectF& resultCell) {
 }
 
 void drawLink(QPainter& painter, const QLineF& link) {
+    const QPainterPath curve = curveOf(link);
     painter.setRenderHint(QPainter::Antialiasing);
-    for (const QPen& pen : linkPens()) painter.strokePath(curveOf(link), pen);
+    for (const QPen& pen : linkPens()) painter.strokePath(curve, pen);
 }
 
 // Qt hands a shape of about a hundred spans or more to its thread pool, and waits. When all cores are busy that wait

@@ -53,7 +53,7 @@ void drawFrame(QPainter& painter, QRectF cell, bool strong);
 void drawLink(QPainter& painter, const QLineF& link);
 /// The same picture for the screen, where it must not wait for other threads.
 void drawLinkInPieces(QPainter& painter, const QLineF& link);
-/// All that drawLink() paints on.
+/// All that either of them paints on.
 [[nodiscard]] QRect boundsOfLink(const QLineF& link);
 
 /// A bar of the colours, with the values at its ends and its middle below it.
