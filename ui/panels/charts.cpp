@@ -34,6 +34,31 @@ protected:
     }
 };
 
+/// Leaves out labels where they would run together, as the long ones of a narrow range do.
+class SpacedTicker : public QCPAxisTicker {
+public:
+    explicit SpacedTicker(const QCPAxis& axis) : m_axis(axis) {}
+
+protected:
+    QVector<QString> createLabelVector(const QVector<double>& ticks, const QLocale& locale, QChar format,
+                                       int precision) override {
+        QVector<QString> labels = QCPAxisTicker::createLabelVector(ticks, locale, format, precision);
+        const QFontMetrics metrics(m_axis.tickLabelFont());
+        int widestPx = 0;
+        for (const QString& label : labels) widestPx = std::max(widestPx, metrics.horizontalAdvance(label + "  "));
+        // Ticks are made before the plot is laid out, so the axis may not have its width yet.
+        const double roomPx = 0.85 * m_axis.parentPlot()->width();
+        const int every = 1 + static_cast<int>(widestPx * static_cast<double>(labels.size()) / roomPx);
+        for (int i = 0; i < labels.size(); ++i) {
+            if (i % every != 0) labels[i].clear();
+        }
+        return labels;
+    }
+
+private:
+    const QCPAxis& m_axis;
+};
+
 /// A themed plot that follows the document while it is visible.
 class Chart : public QCustomPlot {
 public:
@@ -152,6 +177,7 @@ public:
         m_after->setLineStyle(QCPGraph::lsStepCenter);
         m_before->setAntialiased(false);
         m_after->setAntialiased(false);
+        xAxis->setTicker(QSharedPointer<SpacedTicker>::create(*xAxis));
         yAxis->setTicker(QSharedPointer<CountTicker>::create());
     }
 
@@ -347,7 +373,9 @@ private:
         if (m_axis == names.size()) m_axis = 0;
         m_chooser->setVisible(errors() != nullptr);
         const bool exact = document.castReport() && document.castReport()->largestError == 0;
-        setTitle(exact ? "No cast error among finite values" : "Largest cast error");
+        setTitle(exact           ? "No cast error among finite values"
+                 : names.empty() ? "A scalar has no axis to chart"
+                                 : "Largest cast error");
         if (errors() == nullptr) return false;
         m_chooser->setText("by " + qText(names[m_axis]) + " ▾");
         const std::int64_t count = std::ssize(errors()->bars);

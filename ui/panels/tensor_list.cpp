@@ -60,7 +60,7 @@ TensorList::TensorList(Document& document)
     m_view->setModel(m_model);
     m_view->setItemDelegate(new TensorDelegate(this));
     m_view->setHeaderHidden(true);
-    m_view->setIndentation(13);
+    m_view->setIndentation(11);
     m_view->setMouseTracking(true);
 
     auto* column = new QVBoxLayout(this);
