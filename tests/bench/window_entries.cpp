@@ -16,6 +16,7 @@
 #include <cmath>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "core/base/fail.h"
 #include "tests/bench/cases.h"
@@ -64,7 +65,8 @@ struct Files {
         const float nan = NAN;
         if (!file.seekp(start + kNanPosition * 4).write(reinterpret_cast<const char*>(&nan), 4).flush())
             fail("{} cannot be written", checkpoint.string());
-        sync();  // Or else the kernel would still be writing it while frames are timed.
+        // Or else the kernel would still be writing it while frames are timed.
+        if (QFile written(checkpoint); written.open(QFile::ReadOnly)) fdatasync(written.handle());
     }
 
     QTemporaryDir folder;
@@ -124,16 +126,6 @@ struct Session {
                              document.problem() ? document.problem()->message : "the window shows the wrong thing");
     }
 
-    void send(QEvent::Type type, QPointF point, Qt::MouseButton held) const {
-        QMouseEvent event(type, point, point, type == QEvent::MouseMove ? Qt::NoButton : held, held, {});
-        QApplication::sendEvent(&canvas(Side::Source), &event);
-    }
-
-    void scroll(QPointF point, int notches) const {
-        QWheelEvent event(point, point, {}, {0, 120 * notches}, {}, {}, Qt::NoScrollPhase, false);
-        QApplication::sendEvent(&canvas(Side::Source), &event);
-    }
-
     Document document;
     MainWindow window{document};
     double peakMegabytes = 0;
@@ -163,50 +155,71 @@ void browse(benchmark::State& state) {
     state.counters["private_MB"] = session.peakMegabytes;
 }
 
-/// Times one event and the painting that follows it, at sixty a second, while the background work that it starts runs.
-void timeFrames(benchmark::State& state, Session& session, const std::function<void(int frame)>& act) {
+void sendMouse(Canvas& canvas, QEvent::Type type, QPointF point, Qt::MouseButton held) {
+    QMouseEvent event(type, point, point, type == QEvent::MouseMove ? Qt::NoButton : held, held, {});
+    QApplication::sendEvent(&canvas, &event);
+}
+
+void scroll(Canvas& canvas, QPointF point, int notches) {
+    QWheelEvent event(point, point, {}, {0, 120 * notches}, {}, {}, Qt::NoScrollPhase, false);
+    QApplication::sendEvent(&canvas, &event);
+}
+
+/// Sends sixty events a second while the background work runs. A frame lasts from the moment that its event is due, so
+/// that any wait for a core counts, until the painting is done.
+void timeFrames(benchmark::State& state, const std::function<void(int frame)>& act) {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::milliseconds kFrame(16);
     std::vector<double> framesMs;
+    Clock::time_point due = Clock::now();
     for ([[maybe_unused]] const auto iteration : state) {
-        QElapsedTimer clock;
-        clock.start();
+        std::this_thread::sleep_until(due);
         act(static_cast<int>(framesMs.size()));
         QCoreApplication::processEvents();
-        framesMs.push_back(static_cast<double>(clock.nsecsElapsed()) / 1e6);
+        const Clock::time_point done = Clock::now();
+        framesMs.push_back(std::chrono::duration<double, std::milli>(done - due).count());
         state.SetIterationTime(framesMs.back() / 1e3);
-        QThread::msleep(std::max<qint64>(16 - clock.elapsed(), 0));
+        due = std::max(due + kFrame, done);
     }
     std::ranges::sort(framesMs);
     state.counters["p95_ms"] = framesMs[framesMs.size() * 95 / 100];
     state.counters["worst_ms"] = framesMs.back();
-    session.check(state, session.canvas(Side::Source).hasPicture());
+    state.counters["late"] = static_cast<double>(framesMs.end() - std::ranges::upper_bound(framesMs, kFrame.count()));
 }
 
 QPointF circling(const QWidget& canvas, int frame) {
     return QPointF(canvas.rect().center()) + 100 * QPointF(std::cos(frame / 9.0), std::sin(frame / 7.0));
 }
 
-void hover(benchmark::State& state) {
-    Session session(files().checkpoint);
-    timeFrames(state, session, [&](int frame) {
-        session.send(QEvent::MouseMove, circling(session.canvas(Side::Source), frame), Qt::NoButton);
-    });
+void hover(benchmark::State& state, Side side) {
+    const Session session(files().checkpoint);
+    Canvas& canvas = session.canvas(side);
+    timeFrames(state, [&](int frame) { sendMouse(canvas, QEvent::MouseMove, circling(canvas, frame), Qt::NoButton); });
     session.check(state, session.window.panes().link().has_value());
 }
 
-void pan(benchmark::State& state) {
+void pan(benchmark::State& state, Side side) {
     Session session(files().checkpoint);
-    const Canvas& canvas = session.canvas(Side::Source);
-    session.scroll(canvas.rect().center(), 8);
-    session.send(QEvent::MouseButtonPress, circling(canvas, 0), Qt::RightButton);
-    timeFrames(state, session,
-               [&](int frame) { session.send(QEvent::MouseMove, circling(canvas, frame), Qt::RightButton); });
+    Canvas& canvas = session.canvas(side);
+    scroll(canvas, canvas.rect().center(), 8);
+    sendMouse(canvas, QEvent::MouseButtonPress, circling(canvas, 0), Qt::RightButton);
+    const Camera before = session.document.view().camera(side);
+    timeFrames(state,
+               [&](int frame) { sendMouse(canvas, QEvent::MouseMove, circling(canvas, frame), Qt::RightButton); });
+    session.check(state, canvas.hasPicture() && session.document.view().camera(side) != before);
 }
 
 /// From the whole tensor down to cells that print their value, and back.
-void zoom(benchmark::State& state) {
-    Session session(files().checkpoint);
-    const QPointF point = circling(session.canvas(Side::Source), 3);
-    timeFrames(state, session, [&](int frame) { session.scroll(point, frame % 60 < 30 ? 1 : -1); });
+void zoom(benchmark::State& state, Side side) {
+    const Session session(files().checkpoint);
+    Canvas& canvas = session.canvas(side);
+    const QPointF point = circling(canvas, 3);
+    timeFrames(state, [&](int frame) { scroll(canvas, point, frame % 60 < 30 ? 1 : -1); });
+    session.check(state, canvas.hasPicture());
+}
+
+void asFrames(benchmark::internal::Benchmark* entry) {
+    entry->UseManualTime()->Iterations(120)->Unit(benchmark::kMillisecond);
 }
 
 void findNan(benchmark::State& state) {
@@ -236,9 +249,12 @@ void filter(benchmark::State& state) {
 
 BENCHMARK(firstPicture)->Name("window/first_picture")->UseManualTime()->Iterations(5)->Unit(benchmark::kMillisecond);
 BENCHMARK(browse)->Name("window/browse")->UseRealTime()->Iterations(3)->Unit(benchmark::kMillisecond);
-BENCHMARK(hover)->Name("window/hover")->UseManualTime()->Iterations(120)->Unit(benchmark::kMillisecond);
-BENCHMARK(pan)->Name("window/pan")->UseManualTime()->Iterations(120)->Unit(benchmark::kMillisecond);
-BENCHMARK(zoom)->Name("window/zoom")->UseManualTime()->Iterations(120)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(hover, host, Side::Source)->Name("window/hover/host")->Apply(asFrames);
+BENCHMARK_CAPTURE(hover, device, Side::Result)->Name("window/hover/device")->Apply(asFrames);
+BENCHMARK_CAPTURE(pan, host, Side::Source)->Name("window/pan/host")->Apply(asFrames);
+BENCHMARK_CAPTURE(pan, device, Side::Result)->Name("window/pan/device")->Apply(asFrames);
+BENCHMARK_CAPTURE(zoom, host, Side::Source)->Name("window/zoom/host")->Apply(asFrames);
+BENCHMARK_CAPTURE(zoom, device, Side::Result)->Name("window/zoom/device")->Apply(asFrames);
 BENCHMARK(findNan)->Name("window/find_nan")->UseRealTime()->Iterations(2)->Unit(benchmark::kMillisecond);
 BENCHMARK(filter)->Name("window/filter")->UseRealTime()->Iterations(16)->Unit(benchmark::kMillisecond);
 
