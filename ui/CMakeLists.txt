@@ -7,8 +7,8 @@ add_library(layoutscope_ui STATIC ${moc_sources} panels/charts.cpp)
 compile_together(layoutscope_ui ui_audit audit/audit_model.cpp audit/audit_window.cpp audit/pair_view.cpp
     audit/pair_window.cpp audit/plot_view.cpp)
 compile_together(layoutscope_ui ui_document document/analysis.cpp document/description_memory.cpp document/document.cpp
-    document/file_watch.cpp document/history.cpp document/latest_job.cpp document/preparation.cpp document/search.cpp
-    document/tasks.cpp document/view_state.cpp)
+    document/file_watch.cpp document/frame_guard.cpp document/history.cpp document/latest_job.cpp
+    document/preparation.cpp document/search.cpp document/tasks.cpp document/view_state.cpp)
 compile_together(layoutscope_ui ui_explain explain/explain_window.cpp explain/pair_pane.cpp explain/probe_window.cpp
     explain/side_by_side.cpp explain/tool_window.cpp)
 compile_together(layoutscope_ui ui_panels panels/cast_panel.cpp panels/colour_panel.cpp panels/inspector.cpp

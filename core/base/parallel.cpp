@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "core/base/right_of_way.h"
+
 namespace layoutscope {
 namespace {
 
@@ -19,6 +21,7 @@ constexpr bool kSerial = false;
 
 void parallelFor(std::int64_t count, std::int64_t grain, const std::function<void(std::int64_t, std::int64_t)>& body) {
     if (count <= 0) return;
+    giveWay();
     if (kSerial || count <= grain) {
         body(0, count);
         return;

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "ui/document/frame_guard.h"
+
 namespace layoutscope {
 namespace {
 
@@ -93,6 +95,7 @@ private:
 LatestJob::LatestJob(std::function<void()> changed)
     : m_changed(std::move(changed)), m_workers(std::make_unique<Workers>()) {
     Mailbox::instance();
+    FrameGuard::instance();
 }
 
 LatestJob::~LatestJob() {

@@ -1,0 +1,1 @@
+add_layoutscope_test(base_tests SOURCES right_of_way_test.cpp)
