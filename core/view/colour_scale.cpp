@@ -20,18 +20,6 @@ std::span<const Argb> stopsOf(ColourMap map, bool dark) {
 
 }  // namespace
 
-Argb blend(Argb from, Argb to, double share) {
-    const auto weight = static_cast<Argb>(share * 256);
-    const auto mix = [&](Argb lanes) { return ((from & lanes) * (256 - weight) + (to & lanes) * weight) >> 8 & lanes; };
-    return 0xFF000000 | mix(0xFF00FF) | mix(0x00FF00);
-}
-
-std::uint32_t ColourScale::Range::levelOf(double value) const {
-    // Halving keeps the widest range of float64 from overflowing.
-    const double share = (value / 2 - low / 2) / (high / 2 - low / 2);
-    return share > 0 ? static_cast<std::uint32_t>(std::min(share * 256, 255.0)) : 0;
-}
-
 ColourScale::ColourScale(ColourMap map, const Statistics& values, bool dark, const ColourRange& range)
     : m_logarithmic(map == ColourMap::Log) {
     Range spanned;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <optional>
 
 #include "core/analysis/statistics.h"
@@ -13,7 +15,11 @@ namespace layoutscope {
 using Argb = std::uint32_t;
 
 /// `share` of the way from one opaque colour to another.
-[[nodiscard]] Argb blend(Argb from, Argb to, double share);
+[[nodiscard]] inline Argb blend(Argb from, Argb to, double share) {
+    const auto weight = static_cast<Argb>(share * 256);
+    const auto mix = [&](Argb lanes) { return ((from & lanes) * (256 - weight) + (to & lanes) * weight) >> 8 & lanes; };
+    return 0xFF000000 | mix(0xFF00FF) | mix(0x00FF00);
+}
 
 enum class ColourMap {
     Automatic,  ///< Diverging for values of both signs, else sequential.
@@ -74,13 +80,18 @@ private:
         double low = 0;
         double high = 1;
 
-        [[nodiscard]] std::uint32_t levelOf(double value) const;
+        [[nodiscard]] std::uint32_t levelOf(double value) const {
+            // Halving keeps the widest range of float64 from overflowing.
+            const double share = (value / 2 - low / 2) / (high / 2 - low / 2);
+            return static_cast<std::uint32_t>(std::min(std::max(0.0, share * 256), 255.0));  // NaN gives 0.
+        }
     };
 
     /// What the ranges are ranges of.
     [[nodiscard]] double measureOf(double value) const {
         if (m_rescale != Rescale{}) value = (value - m_rescale.bias) / m_rescale.scale;
-        return m_logarithmic ? std::log10(std::abs(value)) : value;
+        // This runs for every pixel, and std::log10 is the slower.
+        return m_logarithmic ? std::log(std::abs(value)) * std::numbers::log10e : value;
     }
 
     Range m_colours;

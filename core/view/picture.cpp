@@ -1,9 +1,9 @@
 #include "core/view/picture.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <set>
-#include <tuple>
+#include <optional>
 
 namespace layoutscope {
 namespace {
@@ -14,147 +14,204 @@ struct PixelLine {
     std::vector<std::uint8_t> onRule;             ///< The last pixel of a cell that is large enough to have a border.
     std::vector<std::vector<std::int64_t>> bins;  ///< For each raster; -1 where it has none.
 
-    PixelLine(const Track& track, double viewportPx, double pixelRatio, std::span<const Raster* const> rasters,
+    PixelLine(const Track& track, double viewportPx, double pixelRatio, std::span<const PaintedRaster* const> rasters,
               const Bins Raster::* direction)
         : cells(cellsOfPixels(track, viewportPx, pixelRatio)), onRule(cells.size(), 0) {
         for (std::size_t pixel = 0; track.cellPx() >= kSmallestRuledCellPx && pixel + 1 < cells.size(); ++pixel) {
             onRule[pixel] = cells[pixel + 1] >= 0 && cells[pixel + 1] != cells[pixel] ? 1 : 0;
         }
-        for (const Raster* raster : rasters) {
+        for (const PaintedRaster* painted : rasters) {
+            const Bins& all = painted->raster().*direction;
             std::vector<std::int64_t>& found = bins.emplace_back();
-            for (const std::int64_t cell : cells) found.push_back((raster->*direction).binOf(cell).value_or(-1));
+            for (const std::int64_t cell : cells) found.push_back(all.binOf(cell).value_or(-1));
         }
     }
 
     [[nodiscard]] bool startsCell(std::size_t pixel) const { return pixel == 0 || cells[pixel] != cells[pixel - 1]; }
-    /// A sampled picture has many cells to a bin.
-    [[nodiscard]] bool startsBin(std::size_t pixel) const {
-        return pixel == 0 ||
-               std::ranges::any_of(bins, [&](const auto& found) { return found[pixel] != found[pixel - 1]; });
-    }
 };
 
+/// The paints along one row of pixels.
+class PaintedRow {
+public:
+    PaintedRow(const PixelLine& xs, const PixelLine& ys, std::span<const PaintedRaster* const> rasters, Argb background)
+        : m_xs(xs),
+          m_ys(ys),
+          m_rasters(rasters),
+          m_background{background},
+          m_rowBins(rasters.size(), -1),
+          m_lines(rasters.size() + 1, &m_background),
+          m_places(xs.cells.size()) {}
+    PaintedRow(const PaintedRow&) = delete;
+    PaintedRow& operator=(const PaintedRow&) = delete;
+
+    /// Returns whether any paint may have changed.
+    bool moveTo(int y) {
+        bool changed = false;
+        bool coverChanged = false;
+        m_flags = 0;
+        for (std::size_t i = 0; i < m_rasters.size(); ++i) {
+            const std::int64_t rowBin = m_ys.bins[i][y];
+            changed = changed || rowBin != m_rowBins[i];
+            coverChanged = coverChanged || (rowBin < 0) != (m_rowBins[i] < 0);
+            m_rowBins[i] = rowBin;
+            if (rowBin < 0) continue;
+            m_lines[i + 1] = m_rasters[i]->row(rowBin).data();
+            m_flags |= m_rasters[i]->flagsOfRow(rowBin);
+        }
+        if (coverChanged) choosePlaces();
+        return changed;
+    }
+
+    [[nodiscard]] const Paint& operator[](std::size_t x) const { return m_lines[m_places[x].line][m_places[x].bin]; }
+    [[nodiscard]] bool mayHave(std::uint8_t flags) const { return (m_flags & flags) != 0; }
+
+private:
+    struct Place {
+        std::size_t line = 0;
+        std::int64_t bin = 0;
+    };
+
+    /// Gives each pixel to the first raster that covers it.
+    void choosePlaces() {
+        std::ranges::fill(m_places, Place{});
+        for (std::size_t i = 0; i < m_rasters.size(); ++i) {
+            for (std::size_t x = 0; m_rowBins[i] >= 0 && x < m_places.size(); ++x) {
+                if (m_places[x].line == 0 && m_xs.bins[i][x] >= 0) m_places[x] = {i + 1, m_xs.bins[i][x]};
+            }
+        }
+    }
+
+    const PixelLine& m_xs;
+    const PixelLine& m_ys;
+    std::span<const PaintedRaster* const> m_rasters;
+    Paint m_background;
+    std::vector<std::int64_t> m_rowBins;
+    std::vector<const Paint*> m_lines;  ///< The background, then each raster's row.
+    std::vector<Place> m_places;        ///< For each pixel.
+    std::uint8_t m_flags = 0;
+};
+
+/// A row's pixels but for the hatching. With `onRule`, the whole row is the border of its cells.
+void colourRow(const PaintedRow& row, const PixelLine& xs, bool onRule, Argb background, std::span<Argb> pixels) {
+    for (std::size_t x = 0; x < pixels.size(); ++x) {
+        const Paint& paint = row[x];
+        pixels[x] = (onRule || xs.onRule[x] != 0) && paint.ruled ? blend(paint.colour, background, 0.55) : paint.colour;
+    }
+}
+
+void hatchRow(const PaintedRow& row, int y, double pixelRatio, const PictureStyle& style, std::span<Argb> pixels) {
+    const int stripePixels = std::max(1, static_cast<int>(std::lround(pixelRatio)));
+    const int periodPixels = 7 * stripePixels;
+    const auto width = static_cast<int>(pixels.size());
+    for (int start = -(y % periodPixels); start < width; start += periodPixels) {
+        for (int x = std::max(start, 0); x < std::min(start + stripePixels, width); ++x) {
+            if (row[x].isHatched()) pixels[x] = style.lit(style.hatching, row[x].flags);
+        }
+    }
+}
+
+/// Takes rows from top to bottom. Where cells are tiny, it keeps the first mark in each square of a coarse grid.
 class MarkCollector {
 public:
-    explicit MarkCollector(const Projection& projection)
-        : m_projection(projection), m_cellPx(std::min(projection.x().cellPx(), projection.y().cellPx())) {}
+    MarkCollector(const Projection& projection, const PixelLine& xs, const PixelLine& ys)
+        : m_projection(projection),
+          m_xs(xs),
+          m_ys(ys),
+          m_isTiny(std::min(projection.x().cellPx(), projection.y().cellPx()) < kSmallestRuledCellPx),
+          m_marked(m_isTiny ? Pool::kOddities : Pool::kOddities | Pool::kCopy) {
+        for (const std::int64_t column : xs.cells) m_squareOfPixel.push_back(squareOf(projection.x(), column));
+        m_takenInRow.assign(m_squareOfPixel.empty() ? 0 : std::ranges::max(m_squareOfPixel) + 1, -1);
+    }
 
-    void add(Cell cell, std::uint8_t flags) {
-        for (const std::uint8_t flag :
-             {Pool::kNan, Pool::kPlusInfinity, Pool::kMinusInfinity, Pool::kDirtyPadding, Pool::kCopy}) {
-            if ((flags & flag) == 0 || (flag == Pool::kCopy && m_cellPx < kSmallestRuledCellPx)) continue;
-            const PointPx centre = m_projection.centreOf(cell);
-            const auto square = [](double px) { return static_cast<int>(px / (Picture::kMarkPx + 2)); };
-            if (m_cellPx >= kSmallestRuledCellPx || m_taken.emplace(square(centre.x), square(centre.y)).second) {
-                m_marks.push_back({centre, flag});
-            }
-            return;
+    void add(int y, const PaintedRow& row) {
+        if (!row.mayHave(m_marked) || !m_ys.startsCell(y)) return;
+        const int squareRow = squareOf(m_projection.y(), m_ys.cells[y]);
+        for (std::size_t x = 0; x < m_xs.cells.size(); ++x) {
+            int& takenIn = m_takenInRow[m_squareOfPixel[x]];
+            if (takenIn == squareRow || (row[x].flags & m_marked) == 0 || !m_xs.startsCell(x)) continue;
+            if (m_isTiny) takenIn = squareRow;
+            constexpr std::array kByUrgency{Pool::kNan, Pool::kPlusInfinity, Pool::kMinusInfinity, Pool::kDirtyPadding,
+                                            Pool::kCopy};
+            const auto isSet = [&](std::uint8_t flag) { return (row[x].flags & flag) != 0; };
+            m_marks.push_back(
+                {m_projection.centreOf({m_ys.cells[y], m_xs.cells[x]}), *std::ranges::find_if(kByUrgency, isSet)});
         }
     }
 
     [[nodiscard]] std::vector<Mark> take() { return std::move(m_marks); }
 
 private:
+    static int squareOf(const Track& track, std::int64_t cell) {
+        const double centrePx = cell < 0 ? 0 : track.startOf(cell) + track.cellPx() / 2;
+        return static_cast<int>(std::max(centrePx, 0.0) / (Picture::kMarkPx + 2));
+    }
+
     const Projection& m_projection;
-    double m_cellPx;
-    std::set<std::tuple<int, int>> m_taken;
+    const PixelLine& m_xs;
+    const PixelLine& m_ys;
+    bool m_isTiny;
+    std::uint8_t m_marked;
+    std::vector<int> m_squareOfPixel;
+    std::vector<int> m_takenInRow;  ///< For each column of squares, the last row that got a mark.
     std::vector<Mark> m_marks;
 };
 
-bool isMarked(const Paint& paint) {
-    return (paint.flags & (Pool::kOddities | Pool::kCopy)) != 0;
-}
+/// Which pixels are selected, with an unselected border so that every pixel has four neighbours.
+class Outliner {
+public:
+    Outliner(int width, int height) : m_pitch(width + 2), m_selected(m_pitch * (height + 2), 0) {}
 
-/// Draws a line just outside the selected pixels.
-void outline(Picture& picture, const std::vector<std::uint8_t>& selected, Argb colour) {
-    const auto isSelected = [&](int x, int y) {
-        return x >= 0 && y >= 0 && x < picture.width && y < picture.height && selected[y * picture.width + x] != 0;
-    };
-    for (int y = 0; y < picture.height; ++y) {
-        for (int x = 0; x < picture.width; ++x) {
-            if (isSelected(x, y)) continue;
-            if (isSelected(x - 1, y) || isSelected(x + 1, y) || isSelected(x, y - 1) || isSelected(x, y + 1)) {
-                picture.pixels[y * picture.width + x] = colour;
+    void add(int y, const PaintedRow& row) {
+        if (!row.mayHave(Pool::kSelected)) return;
+        std::uint8_t* const line = &m_selected[(y + 1) * m_pitch + 1];
+        for (std::int64_t x = 0; x < m_pitch - 2; ++x) line[x] = row[x].flags & Pool::kSelected;
+    }
+
+    /// Draws a line just outside the selected pixels.
+    void draw(Picture& picture, Argb colour) const {
+        const std::int64_t width = picture.width;
+        for (std::int64_t y = 0; y < picture.height; ++y) {
+            const std::uint8_t* const line = &m_selected[(y + 1) * m_pitch + 1];
+            Argb* const pixels = &picture.pixels[y * width];
+            for (std::int64_t x = 0; x < width; ++x) {
+                const int neighbours = line[x - 1] | line[x + 1] | line[x - m_pitch] | line[x + m_pitch];
+                if (neighbours > line[x]) pixels[x] = colour;
             }
         }
     }
-}
+
+private:
+    std::int64_t m_pitch;
+    std::vector<std::uint8_t> m_selected;
+};
 
 }  // namespace
 
-Paint paintOf(const Raster& raster, std::int64_t rowBin, std::int64_t columnBin, const ColourScale& scale,
-              const PictureStyle& style) {
-    Paint paint{style.background, style.background};
-    bool hasValue = false;
-    Argb colour = 0;
-    for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
-        const Pool& pool = raster.at(rowBin, columnBin, plane);
-        paint.flags |= pool.flags;
-        hasValue = hasValue || pool.hasValue();
-        const double value = pool.hasValue() ? pool.extreme(scale.centre()) : scale.low();
-        colour = raster.planes.size() == 1 ? scale.colourOf(value) : colour << 8 | scale.intensityOf(value);
-    }
-    if ((paint.flags & Pool::kOddities) != 0 || hasValue) {
-        paint.colour = paint.stripe = (paint.flags & Pool::kOddities) != 0 ? style.oddity : colour | 0xFF000000;
-        paint.ruled = true;
-    } else if ((paint.flags & Pool::kPadding) != 0) {
-        paint.colour = style.padding;
-        paint.stripe = style.hatching;
-    }
-    if (style.dimsUnselected && (paint.flags & Pool::kSelected) == 0) {
-        constexpr double kDimming = 0.55;
-        paint.colour = blend(paint.colour, style.background, kDimming);
-        paint.stripe = blend(paint.stripe, style.background, kDimming);
-    }
-    return paint;
-}
-
-Picture drawPicture(const Projection& projection, double pixelRatio, std::span<const Raster* const> rasters,
-                    const ColourScale& scale, const PictureStyle& style) {
+void drawPicture(Picture& picture, const Projection& projection, double pixelRatio,
+                 std::span<const PaintedRaster* const> rasters, const PictureStyle& style) {
     const PixelLine xs(projection.x(), projection.viewport().width, pixelRatio, rasters, &Raster::columns);
     const PixelLine ys(projection.y(), projection.viewport().height, pixelRatio, rasters, &Raster::rows);
-    Picture picture{.width = static_cast<int>(xs.cells.size()), .height = static_cast<int>(ys.cells.size())};
-    picture.pixels.resize(xs.cells.size() * ys.cells.size());
-    std::vector<std::uint8_t> selected(style.dimsUnselected ? picture.pixels.size() : 0);
-    MarkCollector marks(projection);
+    picture.width = static_cast<int>(xs.cells.size());
+    picture.height = static_cast<int>(ys.cells.size());
+    picture.pixels.clear();
+    picture.pixels.reserve(xs.cells.size() * ys.cells.size());
+    std::optional<Outliner> outliner;
+    if (style.dimsUnselected) outliner.emplace(picture.width, picture.height);
+    MarkCollector marks(projection, xs, ys);
 
-    std::vector<Paint> row(xs.cells.size());
-    bool rowHasMarks = false;
-    const auto paintRow = [&](int y) {
-        for (int x = 0; x < picture.width; ++x) {
-            const bool startsBin = xs.startsBin(x);
-            row[x] = startsBin ? Paint{style.background, style.background} : row[x - 1];
-            for (std::size_t i = 0; startsBin && i < rasters.size(); ++i) {
-                if (ys.bins[i][y] < 0 || xs.bins[i][x] < 0) continue;
-                row[x] = paintOf(*rasters[i], ys.bins[i][y], xs.bins[i][x], scale, style);
-                break;
-            }
-        }
-        rowHasMarks = std::ranges::any_of(row, isMarked);
-    };
-    const auto markRow = [&](int y) {
-        for (int x = 0; x < picture.width; ++x) {
-            if (isMarked(row[x]) && xs.startsCell(x)) marks.add({ys.cells[y], xs.cells[x]}, row[x].flags);
-        }
-    };
-
-    const int stripePixels = std::max(1, static_cast<int>(std::lround(pixelRatio)));
-    const int periodPixels = 7 * stripePixels;
+    PaintedRow row(xs, ys, rasters, style.background);
+    std::vector<Argb> colours(xs.cells.size());
     for (int y = 0; y < picture.height; ++y) {
-        if (ys.startsBin(y)) paintRow(y);
-        if (rowHasMarks && ys.startsCell(y)) markRow(y);
-        int phase = y % periodPixels;
-        for (int x = 0; x < picture.width; ++x, phase = phase + 1 == periodPixels ? 0 : phase + 1) {
-            const Paint& paint = row[x];
-            Argb colour = phase < stripePixels ? paint.stripe : paint.colour;
-            if (paint.ruled && (xs.onRule[x] | ys.onRule[y]) != 0) colour = blend(colour, style.background, 0.55);
-            picture.pixels[y * picture.width + x] = colour;
-            if (!selected.empty()) selected[y * picture.width + x] = paint.flags & Pool::kSelected;
-        }
+        if (row.moveTo(y) || y == 0 || ys.onRule[y] != ys.onRule[y - 1])
+            colourRow(row, xs, ys.onRule[y] != 0, style.background, colours);
+        picture.pixels.insert(picture.pixels.end(), colours.begin(), colours.end());
+        if (row.mayHave(Pool::kPadding))
+            hatchRow(row, y, pixelRatio, style, std::span(picture.pixels).last(colours.size()));
+        if (outliner) outliner->add(y, row);
+        marks.add(y, row);
     }
-    if (!selected.empty()) outline(picture, selected, style.outline);
+    if (outliner) outliner->draw(picture, style.outline);
     picture.marks = marks.take();
-    return picture;
 }
 
 }  // namespace layoutscope

@@ -6,6 +6,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
+#include "core/base/right_of_way.h"
 
 namespace layoutscope {
 namespace {
@@ -125,19 +126,23 @@ Raster makeRaster(const RasterSource& source, const Bins& rows, const Bins& colu
     Raster raster{.rows = rows, .columns = columns, .sampled = sample && pools};
     const bool findsCopies =
         source.buffer.hasCopies() && rows.cellCount() * columns.cellCount() <= kMostCellsCheckedForCopies;
+    // Waiting for a second thread can take longer than such a sample does.
+    const bool isQuick = sample && source.isWhole() && !source.shading.isPositional();
+    const std::int64_t rowsPerTask = isQuick ? rows.count() : 8;
     for (const Grid& grid : source.planes) {
         std::vector<Pool>& plane = raster.planes.emplace_back(rows.count() * columns.count());
         if (plane.empty()) continue;
         const std::int64_t stripBins = binsPerStrip(grid, columns);
         for (std::int64_t firstBin = 0; firstBin < columns.count(); firstBin += stripBins) {
             const CellSpan strip{firstBin, std::min(firstBin + stripBins, columns.count())};
-            parallelFor(rows.count(), 8, [&](std::int64_t begin, std::int64_t end) {
+            parallelFor(rows.count(), rowsPerTask, [&](std::int64_t begin, std::int64_t end) {
                 Pooler pooler(source, findsCopies);
                 for (std::int64_t rowBin = begin; rowBin < end; ++rowBin) {
                     Pool* const line = &plane[rowBin * columns.count()];
                     const std::int64_t endRow = raster.sampled ? rows.beginOf(rowBin) + 1 : rows.endOf(rowBin);
                     for (std::int64_t row = rows.beginOf(rowBin); row < endRow; ++row) {
                         if (stop.stop_requested()) throw Cancelled();
+                        giveWay();
                         if (!raster.sampled) {
                             pooler.addRow(grid, row, columns, strip, line);
                             continue;

@@ -30,7 +30,11 @@ struct Pool {
     [[nodiscard]] bool hasValue() const { return low <= high; }
     [[nodiscard]] bool has(std::uint8_t flag) const { return (flags & flag) != 0; }
     /// The element farthest from `centre`. @pre hasValue().
-    [[nodiscard]] double extreme(double centre) const { return centre - low > high - centre ? low : high; }
+    [[nodiscard]] double extreme(double centre) const {
+        // In noise, a branch would be mispredicted at every other pixel.
+        const double ends[] = {high, low};
+        return ends[static_cast<int>(centre - low > high - centre)];
+    }
 };
 
 /// Consecutive rows or columns of a grid, in groups that are drawn as one.
@@ -64,6 +68,9 @@ struct RasterSource {
     std::vector<Grid> planes;  ///< One, or the red, green and blue ones.
     std::optional<SelectionMask> selection;
     Shading shading;
+
+    /// Whether reading values never has to convert.
+    [[nodiscard]] bool isWhole() const { return buffer.values->isWhole() && shading.isWhole(); }
 };
 
 /// Part of a grid, pooled. It is in cells, not pixels, so it stays true while the view pans and zooms.

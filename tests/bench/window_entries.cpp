@@ -12,11 +12,11 @@
 #include <QMouseEvent>
 #include <QTemporaryDir>
 #include <QThread>
+#include <QTimer>
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <random>
-#include <thread>
 
 #include "core/base/fail.h"
 #include "tests/bench/cases.h"
@@ -97,6 +97,14 @@ double privateMegabytes() {
     return kilobytes * 1024 / 1e6;
 }
 
+/// How long a hypervisor has kept this machine's cores from running, in all.
+double stolenMs() {
+    std::ifstream times("/proc/stat");
+    std::string field;
+    for (int column = 0; column <= 8; ++column) times >> field;
+    return std::stod(field) * 1e3 / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
 /// A window on a file, converting to float16 FRACTAL_NZ, from the moment that both panes have a picture.
 struct Session {
     explicit Session(const std::filesystem::path& path) {
@@ -171,9 +179,13 @@ void timeFrames(benchmark::State& state, const std::function<void(int frame)>& a
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::milliseconds kFrame(16);
     std::vector<double> framesMs;
+    const double stolenBeforeMs = stolenMs();
     Clock::time_point due = Clock::now();
     for ([[maybe_unused]] const auto iteration : state) {
-        std::this_thread::sleep_until(due);
+        QEventLoop idle;
+        const auto untilDue = std::chrono::ceil<std::chrono::milliseconds>(due - Clock::now());
+        QTimer::singleShot(std::max(untilDue, {}), Qt::PreciseTimer, &idle, &QEventLoop::quit);
+        idle.exec();
         act(static_cast<int>(framesMs.size()));
         QCoreApplication::processEvents();
         const Clock::time_point done = Clock::now();
@@ -184,6 +196,7 @@ void timeFrames(benchmark::State& state, const std::function<void(int frame)>& a
     std::ranges::sort(framesMs);
     state.counters["p95_ms"] = framesMs[framesMs.size() * 95 / 100];
     state.counters["worst_ms"] = framesMs.back();
+    state.counters["stolen_ms"] = stolenMs() - stolenBeforeMs;
     state.counters["late"] = static_cast<double>(framesMs.end() - std::ranges::upper_bound(framesMs, kFrame.count()));
 }
 
@@ -191,36 +204,57 @@ QPointF circling(const QWidget& canvas, int frame) {
     return QPointF(canvas.rect().center()) + 100 * QPointF(std::cos(frame / 9.0), std::sin(frame / 7.0));
 }
 
-void hover(benchmark::State& state, Side side) {
-    const Session session(files().checkpoint);
-    Canvas& canvas = session.canvas(side);
+/// Each gesture is timed in one pane, either from the first picture on or once all background work is done.
+struct Trial {
+    Side side = Side::Source;
+    bool settled = false;
+};
+
+void hover(benchmark::State& state, Trial trial) {
+    Session session(files().checkpoint);
+    Canvas& canvas = session.canvas(trial.side);
+    if (trial.settled) session.settle();
     timeFrames(state, [&](int frame) { sendMouse(canvas, QEvent::MouseMove, circling(canvas, frame), Qt::NoButton); });
     session.check(state, session.window.panes().link().has_value());
 }
 
-void pan(benchmark::State& state, Side side) {
+void pan(benchmark::State& state, Trial trial) {
     Session session(files().checkpoint);
-    Canvas& canvas = session.canvas(side);
+    Canvas& canvas = session.canvas(trial.side);
     scroll(canvas, canvas.rect().center(), 8);
+    if (trial.settled) session.settle();
     sendMouse(canvas, QEvent::MouseButtonPress, circling(canvas, 0), Qt::RightButton);
-    const Camera before = session.document.view().camera(side);
+    const Camera before = session.document.view().camera(trial.side);
     timeFrames(state,
                [&](int frame) { sendMouse(canvas, QEvent::MouseMove, circling(canvas, frame), Qt::RightButton); });
-    session.check(state, canvas.hasPicture() && session.document.view().camera(side) != before);
+    session.check(state, canvas.hasPicture() && session.document.view().camera(trial.side) != before);
 }
 
 /// From the whole tensor down to cells that print their value, and back.
-void zoom(benchmark::State& state, Side side) {
-    const Session session(files().checkpoint);
-    Canvas& canvas = session.canvas(side);
+void zoom(benchmark::State& state, Trial trial) {
+    Session session(files().checkpoint);
+    Canvas& canvas = session.canvas(trial.side);
+    if (trial.settled) session.settle();
     const QPointF point = circling(canvas, 3);
     timeFrames(state, [&](int frame) { scroll(canvas, point, frame % 60 < 30 ? 1 : -1); });
     session.check(state, canvas.hasPicture());
 }
 
-void asFrames(benchmark::internal::Benchmark* entry) {
-    entry->UseManualTime()->Iterations(120)->Unit(benchmark::kMillisecond);
-}
+const bool kAdded = [] {
+    for (const auto& [name, gesture] : {std::pair("hover", &hover), {"pan", &pan}, {"zoom", &zoom}}) {
+        for (const Side side : kSides) {
+            for (const bool settled : {false, true}) {
+                const std::string entry = fmt::format("window/{}/{}/{}", name, side == Side::Source ? "host" : "device",
+                                                      settled ? "settled" : "opening");
+                benchmark::RegisterBenchmark(entry.c_str(), gesture, Trial{side, settled})
+                    ->UseManualTime()
+                    ->Iterations(settled ? 120 : 720)
+                    ->Unit(benchmark::kMillisecond);
+            }
+        }
+    }
+    return true;
+}();
 
 void findNan(benchmark::State& state) {
     Session session(files().checkpoint);
@@ -249,12 +283,6 @@ void filter(benchmark::State& state) {
 
 BENCHMARK(firstPicture)->Name("window/first_picture")->UseManualTime()->Iterations(5)->Unit(benchmark::kMillisecond);
 BENCHMARK(browse)->Name("window/browse")->UseRealTime()->Iterations(3)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(hover, host, Side::Source)->Name("window/hover/host")->Apply(asFrames);
-BENCHMARK_CAPTURE(hover, device, Side::Result)->Name("window/hover/device")->Apply(asFrames);
-BENCHMARK_CAPTURE(pan, host, Side::Source)->Name("window/pan/host")->Apply(asFrames);
-BENCHMARK_CAPTURE(pan, device, Side::Result)->Name("window/pan/device")->Apply(asFrames);
-BENCHMARK_CAPTURE(zoom, host, Side::Source)->Name("window/zoom/host")->Apply(asFrames);
-BENCHMARK_CAPTURE(zoom, device, Side::Result)->Name("window/zoom/device")->Apply(asFrames);
 BENCHMARK(findNan)->Name("window/find_nan")->UseRealTime()->Iterations(2)->Unit(benchmark::kMillisecond);
 BENCHMARK(filter)->Name("window/filter")->UseRealTime()->Iterations(16)->Unit(benchmark::kMillisecond);
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "tests/ui/window_fixture.h"
+#include "ui/document/frame_guard.h"
 
 namespace layoutscope {
 namespace {
@@ -18,6 +19,20 @@ protected:
         QTest::mouseClick(widget(bar).findChildren<QAbstractButton*>().at(axis), Qt::LeftButton);
         pickFromMenu(role);
         settle();
+    }
+
+    /// How many pixels on the screen differ from a fresh drawing.
+    [[nodiscard]] int stalePixels() {
+        const QImage onScreen = window.screen()->grabWindow(window.winId()).toImage();
+        const QImage afresh = window.grab().toImage().convertToFormat(onScreen.format());
+        if (onScreen.size() != afresh.size()) return -1;
+        // Smoothed edges depend a little on where they are clipped.
+        int differing = 0;
+        for (int i = 0; i < afresh.width() * afresh.height(); ++i) {
+            const QPoint at(i % afresh.width(), i / afresh.width());
+            differing += std::abs(qGray(onScreen.pixel(at)) - qGray(afresh.pixel(at))) > 40 ? 1 : 0;
+        }
+        return differing;
     }
 
     [[nodiscard]] bool linkJoins(const Index& source, const Index& result) const {
@@ -55,16 +70,50 @@ TEST_F(Panes, RepaintingOnlyWhatMovedLeavesNoTrace) {
         index[1] == 0 ? click(pointOf(Source, index)) : moveTo(pointOf(Source, index));
         settle();
     }
-    const QImage onScreen = window.screen()->grabWindow(window.winId()).toImage();
-    const QImage afresh = window.grab().toImage().convertToFormat(onScreen.format());
-    ASSERT_EQ(onScreen.size(), afresh.size());
-    // Smoothed edges depend a little on where they are clipped.
-    int differing = 0;
-    for (int i = 0; i < afresh.width() * afresh.height(); ++i) {
-        const QPoint at(i % afresh.width(), i / afresh.width());
-        differing += std::abs(qGray(onScreen.pixel(at)) - qGray(afresh.pixel(at))) > 40 ? 1 : 0;
-    }
-    EXPECT_EQ(differing, 0);
+    EXPECT_EQ(stalePixels(), 0);
+
+    // The link's far end moves with a pane that the mouse is not in.
+    click(pointOf(Source, {0, 1, 1, 2}));
+    moveTo({5, 5});
+    const QLineF before = window.panes().link().value();
+    canvas(Result).zoom(1.5);
+    canvas(Source).zoom(0.5);
+    settle();
+    EXPECT_NE(window.panes().link().value(), before);
+    EXPECT_EQ(stalePixels(), 0);
+}
+
+TEST_F(Panes, AFrameLastsFromTheMousesMoveUntilItIsPainted) {
+    struct Watcher : QObject {
+        bool eventFilter(QObject* /*watched*/, QEvent* event) override {
+            if (event->type() == QEvent::Paint) paintedInFrame.push_back(FrameGuard::instance().isInFrame());
+            return false;
+        }
+        std::vector<bool> paintedInFrame;
+    } watcher;
+    const auto frameEnds = [] { return QTest::qWaitFor([] { return !FrameGuard::instance().isInFrame(); }, 120'000); };
+    ASSERT_TRUE(frameEnds());
+    canvas(Source).installEventFilter(&watcher);
+    const QPointF point = canvas(Source).areaOfSlot(423).value().center();
+    QMouseEvent move(QEvent::MouseMove, point, point, {}, {}, {});
+    QCoreApplication::sendEvent(&canvas(Source), &move);
+    EXPECT_TRUE(FrameGuard::instance().isInFrame());
+    ASSERT_TRUE(frameEnds());
+    EXPECT_EQ(watcher.paintedInFrame, std::vector{true});
+}
+
+TEST_F(Panes, ALargePictureTakesNewColours) {
+    std::vector<double> values(360'000, 1);
+    values[0] = 0;
+    drop(writeTensor("ones.npy", values, DType::Float32, {600, 600}));
+    const QPoint middle = pointOf(Source, {300, 300});
+    EXPECT_EQ(colourAt(middle), QColor(0xE6, 0xE8, 0xA0));
+    Settings grey = document.settings();
+    grey.colouring.map = ColourMap::Grey;
+    document.apply(grey);
+    settle();
+    EXPECT_EQ(colourAt(middle), QColor(Qt::white));
+    EXPECT_FALSE(canvas(Source).isSampled());
 }
 
 TEST_F(Panes, HoverLinksBothWays) {

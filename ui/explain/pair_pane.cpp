@@ -24,7 +24,7 @@ void PairPane::refresh() {
     if (!m_drawn.pair) return showNothing();
     if (last.pair != m_drawn.pair) forgetCells();
     showCells(m_drawn.pair->axes, defaultArrangement(m_drawn.pair->axes, false), m_drawn.camera);
-    if (last.magnifiesError != m_drawn.magnifiesError) invalidate();
+    if (last.magnifiesError != m_drawn.magnifiesError) recolour();
 }
 
 RasterSource PairPane::sourceOf(std::vector<Grid> planes) const {

@@ -30,7 +30,7 @@ using PageDrawer = std::function<void(QPainter&)>;
 
 struct FigurePane {
     std::optional<Projection> projection;  ///< Empty when there are no cells.
-    std::optional<Raster> raster;
+    std::shared_ptr<const Raster> raster;
     double shrink = 1;  ///< A zoomed pane keeps its own viewport, so that the same cells are in view.
 };
 
@@ -124,9 +124,13 @@ void drawFigure(QPainter& painter, const Figure& figure) {
         painter.save();
         painter.setTransform(placementOf(figure, side), true);
         painter.setRenderHint(QPainter::Antialiasing);
-        drawCells(painter, *pane.projection, {&*pane.raster},
-                  colourScaleOf(scene, side, figure.colouring, figure.report, theme().dark),
-                  {.pixelRatio = kPixelRatio, .dimsUnselected = selection && selection->box, .asShapes = true});
+        const CellOptions options{
+            .pixelRatio = kPixelRatio, .dimsUnselected = selection && selection->box, .asShapes = true};
+        const PaintedRaster painted(pane.raster,
+                                    colourScaleOf(scene, side, figure.colouring, figure.report, theme().dark),
+                                    pictureStyle(options.dimsUnselected));
+        Picture picture;
+        drawCells(painter, *pane.projection, {&painted}, options, picture);
         drawLabels(painter, layOutLabels(*pane.projection, scene.axes[side]));
         painter.restore();
     }
@@ -223,9 +227,10 @@ void poolPanes(Figure& figure, const std::stop_token& stop) {
         const SizePx viewport = pane.projection->viewport();
         const std::vector<Grid> planes =
             planesOf(figure.shapeOf(side), figure.framing.arrangements[side], viewport.width / viewport.height);
-        pane.raster = poolCells(rasterSourceOf(figure.scene, side, planes, figure.colouring, figure.framing.selection),
-                                Bins::inView(pane.projection->y(), viewport.height, kPixelRatio),
-                                Bins::inView(pane.projection->x(), viewport.width, kPixelRatio), stop);
+        pane.raster = std::make_shared<Raster>(
+            poolCells(rasterSourceOf(figure.scene, side, planes, figure.colouring, figure.framing.selection),
+                      Bins::inView(pane.projection->y(), viewport.height, kPixelRatio),
+                      Bins::inView(pane.projection->x(), viewport.width, kPixelRatio), stop));
     }
 }
 

@@ -77,12 +77,14 @@ public:
     }
 
 protected:
-    Chart(Document& shownDocument, const char* objectName) : document(shownDocument) {
+    /// `dataChanged` is the signal to draw again on. It comes with every new scene.
+    Chart(Document& shownDocument, const char* objectName, void (Document::*dataChanged)()) : document(shownDocument) {
         setObjectName(objectName);
         setMinimumSize(120, 70);
         setFocusPolicy(Qt::NoFocus);
         setLocale(QLocale::c());
         setAttribute(Qt::WA_OpaquePaintEvent);
+        setPlottingHint(QCP::phImmediateRefresh, false);
         m_title->setObjectName(QString(objectName) + "Title");
         m_title->setTextFormat(Qt::RichText);
         m_title->setFont(textFont(0.92));
@@ -90,7 +92,7 @@ protected:
         m_title->setFixedHeight(fontMetrics().height() + 2);
         axisRect()->setMinimumMargins({4, 5, 10, 2});
         connect(&document, &Document::sceneChanged, this, [this] { m_drawable = false; });
-        connect(&document, &Document::analysisChanged, this, &Chart::refresh);
+        connect(&document, dataChanged, this, &Chart::refresh);
         connect(&document.view(), &ViewState::activeSpotChanged, this, [this] {
             update(boundsOfMark(m_mark));
             update(boundsOfMark(activeMark()));
@@ -173,7 +175,7 @@ private:
 
 class HistogramChart : public Chart {
 public:
-    explicit HistogramChart(Document& shownDocument) : Chart(shownDocument, "histogram") {
+    explicit HistogramChart(Document& shownDocument) : Chart(shownDocument, "histogram", &Document::analysisChanged) {
         m_after->setLineStyle(QCPGraph::lsStepCenter);
         m_before->setAntialiased(false);
         m_after->setAntialiased(false);
@@ -259,7 +261,7 @@ private:
 
 class OffsetChart : public Chart {
 public:
-    explicit OffsetChart(Document& shownDocument) : Chart(shownDocument, "offsets") {
+    explicit OffsetChart(Document& shownDocument) : Chart(shownDocument, "offsets", &Document::sceneChanged) {
         for (QCPGraph* points : {m_all, m_selected}) {
             points->setLineStyle(QCPGraph::lsNone);
             points->setAdaptiveSampling(false);
@@ -331,7 +333,7 @@ private:
 
 class ErrorChart : public Chart {
 public:
-    explicit ErrorChart(Document& shownDocument) : Chart(shownDocument, "errors") {
+    explicit ErrorChart(Document& shownDocument) : Chart(shownDocument, "errors", &Document::analysisChanged) {
         xAxis->setTicker(QSharedPointer<CountTicker>::create());
         setCursor(Qt::CrossCursor);
         m_chooser->setObjectName("errorAxis");

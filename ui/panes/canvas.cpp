@@ -23,7 +23,7 @@ Canvas::Canvas(Document& document, Side side, std::function<void()> redrawn)
     });
     connect(&document, &Document::analysisChanged, this, [this] {
         refresh();
-        invalidate();
+        recolour();
     });
     connect(&m_view, &ViewState::selectionChanged, this, &Canvas::refresh);
     connect(&m_view, &ViewState::activeSpotChanged, this, &Canvas::moveFrames);

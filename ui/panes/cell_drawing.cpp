@@ -3,6 +3,7 @@
 #include <QPainter>
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "ui/panes/annotations.h"
 #include "ui/theme.h"
@@ -32,7 +33,7 @@ void forEachCell(const Projection& projection, const Raster& raster, const auto&
     }
 }
 
-void drawShapes(QPainter& painter, const Projection& projection, const Raster& raster, const ColourScale& scale,
+void drawShapes(QPainter& painter, const Projection& projection, const PaintedRaster& painted,
                 const PictureStyle& style) {
     const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
     const double rulePx = cellPx >= kSmallestRuledCellPx ? 0.4 : -0.5;  // Overlap leaves no seams.
@@ -41,15 +42,15 @@ void drawShapes(QPainter& painter, const Projection& projection, const Raster& r
     QList<QLineF> stripes[2];  // Dimmed or not.
     QColor stripeColours[2];
     QList<QRectF> selected;
-    forEachCell(projection, raster, [&](std::int64_t row, std::int64_t column, const QRectF& area) {
-        const Paint paint = paintOf(raster, row, column, scale, style);
+    forEachCell(projection, painted.raster(), [&](std::int64_t row, std::int64_t column, const QRectF& area) {
+        const Paint paint = painted.row(row)[column];
         if (paint.flags == 0 && !paint.ruled) return;
         painter.fillRect(area.adjusted(rulePx, rulePx, -rulePx, -rulePx) & viewport, paint.colour);
         const int lit = (paint.flags & Pool::kSelected) != 0 ? 1 : 0;
         if (lit != 0 && rulePx > 0) selected << (area & viewport);
-        if (paint.stripe == paint.colour || (row + column) % cellsPerStripe != 0 || !viewport.contains(area)) return;
+        if (!paint.isHatched() || (row + column) % cellsPerStripe != 0 || !viewport.contains(area)) return;
         stripes[lit] << QLineF(area.bottomLeft(), area.topRight());
-        stripeColours[lit] = paint.stripe;
+        stripeColours[lit] = style.lit(style.hatching, paint.flags);
     });
     for (int lit = 0; lit < 2; ++lit) {
         painter.setPen(QPen(stripeColours[lit], 0.8, Qt::SolidLine, Qt::FlatCap));
@@ -85,8 +86,8 @@ int charactersNeeded(const Raster& raster) {
     return std::min(static_cast<int>(std::log10(widest)) + 1, kForFractions);
 }
 
-void drawValues(QPainter& painter, const Projection& projection, const Raster& raster, const ColourScale& scale,
-                const PictureStyle& style) {
+void drawValues(QPainter& painter, const Projection& projection, const PaintedRaster& painted) {
+    const Raster& raster = painted.raster();
     const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
     const QFont font = codeFont(cellPx < 28 ? 0.72 : cellPx < 64 ? 0.8 : 0.95);
     const QFontMetricsF metrics(font);
@@ -102,9 +103,29 @@ void drawValues(QPainter& painter, const Projection& projection, const Raster& r
             if (pool.hasValue()) lines << fittingText(pool.low, characters);
         }
         if (lines.size() != std::ssize(raster.planes) || !areaOf(projection.viewport()).contains(area.center())) return;
-        painter.setPen(qGray(paintOf(raster, row, column, scale, style).colour) > 135 ? Qt::black : Qt::white);
+        painter.setPen(qGray(painted.row(row)[column].colour) > 135 ? Qt::black : Qt::white);
         painter.drawText(area, Qt::AlignCenter | Qt::TextDontClip, lines.join('\n'));
     });
+}
+
+/// Draws each kind of mark once and copies it, as a tensor that is all NaN has thousands.
+void stampMarks(QPainter& painter, const std::vector<Mark>& marks, double cellPx, double pixelRatio) {
+    const int halfPixels = qCeil((std::max(cellPx, Picture::kMarkPx) / 2 + 1) * pixelRatio);
+    const QPointF half = QPointF(halfPixels, halfPixels) / pixelRatio;
+    std::map<std::uint8_t, QImage> stamps;
+    for (const Mark& mark : marks) {
+        QImage& stamp = stamps[mark.flag];
+        if (stamp.isNull()) {
+            stamp = QImage(2 * halfPixels, 2 * halfPixels, QImage::Format_ARGB32_Premultiplied);
+            stamp.setDevicePixelRatio(pixelRatio);
+            stamp.fill(Qt::transparent);
+            QPainter stampPainter(&stamp);
+            stampPainter.setRenderHint(QPainter::Antialiasing);
+            drawMark(stampPainter, half, mark.flag, cellPx);
+        }
+        const QPoint centrePixels = (QPointF(mark.centre.x, mark.centre.y) * pixelRatio).toPoint();
+        painter.drawImage(QPointF(centrePixels) / pixelRatio - half, stamp);
+    }
 }
 
 }  // namespace
@@ -121,14 +142,14 @@ QImage imageOf(const Picture& picture) {
     return viewOf(picture).copy();
 }
 
-void drawCells(QPainter& painter, const Projection& projection, const std::vector<const Raster*>& rasters,
-               const ColourScale& scale, const CellOptions& options) {
+void drawCells(QPainter& painter, const Projection& projection, const std::vector<const PaintedRaster*>& rasters,
+               const CellOptions& options, Picture& picture) {
     const PictureStyle style = pictureStyle(options.dimsUnselected);
-    const Picture picture = drawPicture(projection, options.pixelRatio, rasters, scale, style);
-    const Raster* exact = !rasters.empty() && hasOneCellPerBin(*rasters.front()) ? rasters.front() : nullptr;
+    drawPicture(picture, projection, options.pixelRatio, rasters, style);
+    const PaintedRaster* exact = !rasters.empty() && hasOneCellPerBin(rasters[0]->raster()) ? rasters[0] : nullptr;
     painter.save();
-    if (options.asShapes && exact != nullptr && std::ssize(exact->planes[0]) <= kMostShapes) {
-        drawShapes(painter, projection, *exact, scale, style);
+    if (options.asShapes && exact != nullptr && std::ssize(exact->raster().planes[0]) <= kMostShapes) {
+        drawShapes(painter, projection, *exact, style);
     } else {
         const QImage pixels = viewOf(picture);
         painter.drawImage(QRectF(QPointF(), QSizeF(pixels.size()) / options.pixelRatio), pixels);
@@ -138,8 +159,13 @@ void drawCells(QPainter& painter, const Projection& projection, const std::vecto
     const double spillPx = cellPx < Picture::kMarkPx ? Picture::kMarkPx / 2 : 0;
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setClipRect(areaOf(projection.viewport()).adjusted(-spillPx, -spillPx, spillPx, spillPx));
-    if (exact != nullptr) drawValues(painter, projection, *exact, scale, style);
-    for (const Mark& mark : picture.marks) drawMark(painter, {mark.centre.x, mark.centre.y}, mark.flag, cellPx);
+    if (exact != nullptr) drawValues(painter, projection, *exact);
+    if (options.asShapes) {
+        for (const Mark& mark : picture.marks) drawMark(painter, {mark.centre.x, mark.centre.y}, mark.flag, cellPx);
+    } else {
+        painter.setRenderHint(QPainter::Antialiasing, false);
+        stampMarks(painter, picture.marks, cellPx, options.pixelRatio);
+    }
     painter.restore();
 }
 

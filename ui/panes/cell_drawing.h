@@ -18,8 +18,8 @@ struct CellOptions {
 [[nodiscard]] QImage imageOf(const Picture& picture);
 
 /// Draws a viewport's cells at the painter's origin, with their marks, and their values where there is room.
-/// `rasters` are best first.
-void drawCells(QPainter& painter, const Projection& projection, const std::vector<const Raster*>& rasters,
-               const ColourScale& scale, const CellOptions& options);
+/// `rasters` are best first. A `picture` that is kept from frame to frame spares each of them its page faults.
+void drawCells(QPainter& painter, const Projection& projection, const std::vector<const PaintedRaster*>& rasters,
+               const CellOptions& options, Picture& picture);
 
 }  // namespace layoutscope

@@ -15,19 +15,34 @@ constexpr std::int64_t kCoarseBins = 48;
 CellLayer::CellLayer(std::function<void()> changed, LatestJob::Failure failed)
     : m_changed(std::move(changed)), m_failed(std::move(failed)) {}
 
-void CellLayer::setSource(std::optional<RasterSource> source) {
-    m_job.cancel();
-    m_source = std::move(source);
+void CellLayer::clear() {
+    m_pooling.cancel();
+    m_painting.cancel();
+    m_source.reset();
     m_rows = m_columns = Bins({});
     m_exact = m_sample = nullptr;
+    m_paintedExact = m_paintedSample = nullptr;
+}
+
+void CellLayer::setSource(RasterSource source, const ColourScale& scale, const PictureStyle& style) {
+    clear();
+    m_source = std::move(source);
+    recolour(scale, style);
+}
+
+void CellLayer::recolour(const ColourScale& scale, const PictureStyle& style) {
+    m_scale = scale;
+    m_style = style;
+    if (m_sample) showSample(m_sample);
+    if (m_exact) showExact(m_exact);
 }
 
 void CellLayer::cover(const Bins& rows, const Bins& columns) {
     if (!m_source || (rows == m_rows && columns == m_columns)) return;
     m_rows = rows;
     m_columns = columns;
-    m_job.cancel();
-    if (m_source->buffer.values->isWhole() && m_source->shading.isWhole()) {
+    m_pooling.cancel();
+    if (m_source->isWhole()) {
         const std::int64_t bins = m_source->shading.isPositional() ? kCoarseBins : kSampledBins;
         acceptSample(std::make_shared<Raster>(sampleCells(*m_source, rows.coarsened(bins), columns.coarsened(bins))));
     } else {
@@ -36,7 +51,7 @@ void CellLayer::cover(const Bins& rows, const Bins& columns) {
 }
 
 void CellLayer::sampleInBackground(const Bins& rows, const Bins& columns) {
-    m_job.start(
+    m_pooling.start(
         [this, source = *m_source, rows, columns](const PassControl& control) {
             return [this, sample = std::make_shared<Raster>(sampleCells(source, rows, columns, control.stop))] {
                 const Bins finerRows = m_rows.coarsened(kSampledBins);
@@ -44,7 +59,7 @@ void CellLayer::sampleInBackground(const Bins& rows, const Bins& columns) {
                 if (sample->rows == finerRows && sample->columns == finerColumns) {
                     acceptSample(sample);
                 } else {
-                    m_sample = sample;
+                    showSample(sample);
                     sampleInBackground(finerRows, finerColumns);
                 }
                 m_changed();
@@ -55,27 +70,49 @@ void CellLayer::sampleInBackground(const Bins& rows, const Bins& columns) {
 
 void CellLayer::acceptSample(std::shared_ptr<const Raster> sample) {
     if (sample->sampled) {
-        m_sample = std::move(sample);
+        showSample(std::move(sample));
         poolInBackground();
     } else {
-        m_exact = std::move(sample);
+        showExact(std::move(sample));
     }
 }
 
 void CellLayer::poolInBackground() {
-    m_job.start(
+    m_pooling.start(
         [this, source = *m_source, rows = m_rows, columns = m_columns](const PassControl& control) {
             return [this, exact = std::make_shared<Raster>(poolCells(source, rows, columns, control.stop))] {
-                m_exact = exact;
+                showExact(exact);
+                if (showsExact()) m_changed();
+            };
+        },
+        m_failed);
+}
+
+void CellLayer::showSample(std::shared_ptr<const Raster> sample) {
+    m_sample = std::move(sample);
+    m_paintedSample = std::make_shared<PaintedRaster>(m_sample, *m_scale, m_style);
+}
+
+void CellLayer::showExact(std::shared_ptr<const Raster> exact) {
+    m_exact = std::move(exact);
+    m_painting.cancel();
+    if (m_exact->rows.count() * m_exact->columns.count() <= kSampledBins * kSampledBins) {
+        m_paintedExact = std::make_shared<PaintedRaster>(m_exact, *m_scale, m_style);
+        return;
+    }
+    m_painting.start(
+        [this, raster = m_exact, scale = *m_scale, style = m_style](const PassControl& control) {
+            return [this, painted = std::make_shared<PaintedRaster>(raster, scale, style, control.stop)] {
+                m_paintedExact = painted;
                 m_changed();
             };
         },
         m_failed);
 }
 
-std::vector<const Raster*> CellLayer::rasters() const {
-    std::vector<const Raster*> best;
-    for (const Raster* raster : {m_exact.get(), m_sample.get()}) {
+std::vector<const PaintedRaster*> CellLayer::rasters() const {
+    std::vector<const PaintedRaster*> best;
+    for (const PaintedRaster* raster : {m_paintedExact.get(), m_paintedSample.get()}) {
         if (raster != nullptr) best.push_back(raster);
     }
     return best;

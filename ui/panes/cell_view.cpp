@@ -67,7 +67,9 @@ void CellView::layOut() {
         std::vector<Grid> planes = planesOf(m_shape, m_arrangement, room.width / room.height);
         if (!m_cells.source() || m_cells.source()->planes != planes) {
             forgetCells();
-            m_cells.setSource(sourceOf(std::move(planes)));
+            RasterSource source = sourceOf(std::move(planes));
+            const PictureStyle style = pictureStyle(source.selection.has_value());
+            m_cells.setSource(std::move(source), colourScale(), style);
         }
         m_cells.cover(Bins::inView(m_projection->y(), room.height, m_pixelRatio),
                       Bins::inView(m_projection->x(), room.width, m_pixelRatio));
@@ -77,8 +79,13 @@ void CellView::layOut() {
     invalidate();
 }
 
+void CellView::recolour() {
+    if (m_cells.source()) m_cells.recolour(colourScale(), pictureStyle(dimsUnselected()));
+    invalidate();
+}
+
 void CellView::invalidate() {
-    m_image = {};
+    m_imageIsStale = true;
     update();
     cellsChanged();
 }
@@ -95,7 +102,8 @@ void CellView::updateAround(const std::vector<Frame>& framed) {
 }
 
 void CellView::redraw() {
-    m_image = QImage(size() * m_pixelRatio, QImage::Format_RGB32);
+    m_imageIsStale = false;
+    if (m_image.size() != size() * m_pixelRatio) m_image = QImage(size() * m_pixelRatio, QImage::Format_RGB32);
     m_image.setDevicePixelRatio(m_pixelRatio);
     m_image.fill(theme().card);
     QPainter painter(&m_image);
@@ -105,14 +113,14 @@ void CellView::redraw() {
         return;
     }
     painter.translate(kOrigin);
-    drawCells(painter, *m_projection, m_cells.rasters(), colourScale(),
-              {.pixelRatio = m_pixelRatio, .dimsUnselected = m_cells.source() && m_cells.source()->selection});
+    drawCells(painter, *m_projection, m_cells.rasters(),
+              {.pixelRatio = m_pixelRatio, .dimsUnselected = dimsUnselected()}, m_picture);
     drawLabels(painter, m_labels);
 }
 
 void CellView::paintEvent(QPaintEvent* event) {
     if (m_pixelRatio != devicePixelRatioF()) layOut();
-    if (m_image.isNull()) redraw();
+    if (m_imageIsStale) redraw();
     QPainter painter(this);
     // Within one rectangle this is a plain copy. Within several, Qt would wait for its thread pool.
     for (const QRect& part : event->region()) {
@@ -131,7 +139,10 @@ void CellView::resizeEvent(QResizeEvent* /*event*/) {
 }
 
 void CellView::changeEvent(QEvent* event) {
-    if (event->type() == QEvent::StyleChange) layOut();
+    if (event->type() == QEvent::StyleChange) {
+        layOut();
+        recolour();
+    }
     QWidget::changeEvent(event);
 }
 

@@ -41,9 +41,9 @@ protected:
     void showCells(const std::vector<DeviceAxis>& axes, const Arrangement& arrangement, const Camera& camera);
     void showNothing(const QString& caption = {});
     /// What the cells hold has changed, so the next showCells() pools them afresh.
-    void forgetCells() { m_cells.setSource(std::nullopt); }
+    void forgetCells() { m_cells.clear(); }
     /// After colourScale() has changed.
-    void invalidate();
+    void recolour();
     /// After frames() has changed.
     void moveFrames();
 
@@ -72,7 +72,9 @@ protected:
 
 private:
     [[nodiscard]] SizePx viewport() const;
+    [[nodiscard]] bool dimsUnselected() const { return m_cells.source() && m_cells.source()->selection; }
     void layOut();
+    void invalidate();
     void redraw();
     void updateAround(const std::vector<Frame>& framed);
 
@@ -87,7 +89,9 @@ private:
     std::vector<AxisLabel> m_labels;
     CellLayer m_cells;
     double m_pixelRatio = 1;  ///< The one that m_cells was covered for.
-    QImage m_image;           ///< All but the frames, so that hovering costs a small copy. Null when it is out of date.
+    QImage m_image;           ///< All but the frames, so that hovering costs a small copy.
+    bool m_imageIsStale = true;
+    Picture m_picture;
     std::vector<Frame> m_painted;
 };
 

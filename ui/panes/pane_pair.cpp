@@ -41,10 +41,10 @@ private:
 /// One side: its title, its axes and its cells.
 class Pane : public Card {
 public:
-    Pane(Document& document, Side side, QWidget& overlay)
+    Pane(Document& document, Side side, LinkOverlay& overlay)
         : m_document(document), m_side(side), m_canvas(new Canvas(document, side, [this, &overlay] {
               refresh();
-              overlay.update();
+              overlay.follow();
           })) {
         setObjectName(side == Side::Source ? "sourcePane" : "resultPane");
         m_title->setObjectName("title");

@@ -1,30 +1,15 @@
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <cmath>
 
-#include "core/view/picture.h"
+#include "core/view/raster.h"
 #include "tests/core/analysis/values.h"
+#include "tests/core/view/matrix.h"
 
 namespace layoutscope {
 namespace {
 
 constexpr BufferLimits kTinyPieces{.wholeSlots = 0, .pieceSlots = 6, .cachedPieces = 2};
-
-Grid matrixGrid(const Shape& shape) {
-    return {shape, {{AxisRole::Rows, AxisRole::Columns}, {0, 0}}, 1};
-}
-
-RasterSource matrixOf(const Tensor& tensor) {
-    return {ShownBuffer::ofSource(tensor, 0), {matrixGrid(tensor.layout().deviceShape())}};
-}
-
-Picture pictureOf(const RasterSource& source, const ColourScale& scale, SizePx viewport) {
-    const Projection view(source.planes[0], {}, viewport);
-    const Raster raster =
-        poolCells(source, Bins::inView(view.y(), viewport.height, 1), Bins::inView(view.x(), viewport.width, 1));
-    return drawPicture(view, 1, std::array{&raster}, scale, {});
-}
 
 std::vector<std::int64_t> slotsOf(const SelectionMask& mask, std::int64_t slotCount) {
     SelectionMask::Reader reader(mask);
@@ -103,47 +88,6 @@ TEST(Pooling, TellsCopiesFromElements) {
     EXPECT_TRUE(raster.at(0, 0).has(Pool::kCopy));
     EXPECT_FALSE(raster.at(0, 1).has(Pool::kCopy));
     EXPECT_TRUE(raster.at(0, 2).has(Pool::kCopy));
-}
-
-TEST(Picture, ShowsOneNanAndOneOutlierAmongAMillion) {
-    std::vector<double> values(1'000'000, 0);
-    values[255 * 1000 + 755] = NAN;
-    values[905 * 1000 + 105] = -40;
-    const ColourScale scale(ColourMap::Diverging, Statistics::of(values), false);
-    const Picture picture =
-        pictureOf(matrixOf(tensorOfValues(values, DType::Float32, {1000, 1000})), scale, {100, 100});
-    EXPECT_EQ(picture.pixels[25 * 100 + 75], PictureStyle{}.oddity);
-    EXPECT_EQ(picture.pixels[90 * 100 + 10], scale.colourOf(-40));
-    EXPECT_EQ(std::ranges::count(picture.pixels, scale.colourOf(0)), 100 * 100 - 2);
-    ASSERT_EQ(picture.marks.size(), 1);
-    EXPECT_EQ(picture.marks[0].flag, Pool::kNan);
-    EXPECT_NEAR(picture.marks[0].centre.x, 75.5, 1);
-}
-
-TEST(Picture, HatchesPadding) {
-    const ColourScale scale(ColourMap::Grey, Statistics::of(std::vector{0.0, 1.0}), false);
-    const Picture picture =
-        pictureOf(matrixOf(tensorOfValues({0, 0}, DType::UInt8, {1, 1}, "h w -> h w, w=2")), scale, {29, 14.5});
-    EXPECT_EQ(picture.pixels[3], 0xFF000000);
-    EXPECT_EQ(std::ranges::count(picture.pixels, PictureStyle{}.hatching), 14 * 14 / 7);
-    EXPECT_EQ(std::ranges::count(picture.pixels, PictureStyle{}.padding), 14 * 14 * 6 / 7);
-}
-
-TEST(ColourScale, DivergesEvenlyAboutZeroOnlyForBothSigns) {
-    const ColourScale mixed(ColourMap::Automatic, Statistics::of(std::vector{-1.0, 4.0}), false);
-    EXPECT_EQ(mixed.low(), -4);
-    EXPECT_EQ(mixed.centre(), 0);
-    const ColourScale positive(ColourMap::Automatic, Statistics::of(std::vector{1.0, 4.0}), false);
-    EXPECT_EQ(positive.low(), 1);
-    EXPECT_EQ(positive.centre(), 2.5);
-}
-
-TEST(ColourScale, FollowsARescale) {
-    const ColourScale grey(ColourMap::Grey, Statistics::of(std::vector{0.0, 255.0}), false);
-    EXPECT_EQ(grey.colourOf(255), 0xFFFFFFFF);
-    EXPECT_EQ(grey.rescaled({-2, 10}).colourOf(-500), 0xFFFFFFFF);
-    EXPECT_EQ(grey.rescaled({-2, 10}).colourOf(10), 0xFF000000);
-    EXPECT_EQ(grey.intensityOf(100), 100);
 }
 
 TEST(SelectionMask, MapsAWholeIndexAndABoxBothWays) {
