@@ -2,6 +2,8 @@
 
 #include <QCoreApplication>
 #include <QEvent>
+#include <algorithm>
+#include <array>
 
 namespace layoutscope {
 
@@ -15,8 +17,9 @@ FrameGuard::FrameGuard() : QObject(QCoreApplication::instance()) {
 }
 
 bool FrameGuard::eventFilter(QObject* /*watched*/, QEvent* event) {
-    const QEvent::Type type = event->type();
-    if (!m_claim && (type == QEvent::MouseMove || type == QEvent::Wheel || type == QEvent::UpdateRequest)) {
+    // Results of background work arrive through a socket notifier.
+    constexpr std::array kFrameStarts{QEvent::MouseMove, QEvent::Wheel, QEvent::SockAct, QEvent::UpdateRequest};
+    if (!m_claim && std::ranges::count(kFrameStarts, event->type()) > 0) {
         m_claim.emplace(std::chrono::milliseconds(16));
         // Qt posts its painting at the low priority, so this comes after it.
         QCoreApplication::postEvent(this, new QEvent(QEvent::User), Qt::LowEventPriority - 1);

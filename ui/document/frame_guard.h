@@ -7,7 +7,8 @@
 
 namespace layoutscope {
 
-/// Gives the GUI thread the right of way over background work, from a move of the mouse until it has been painted.
+/// Gives the GUI thread the right of way over background work, from a move of the mouse or the arrival of a result
+/// until it has been painted.
 class FrameGuard : public QObject {
 public:
     /// The first call, from the GUI thread, starts it for all windows. The application owns it.

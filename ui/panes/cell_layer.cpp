@@ -27,7 +27,8 @@ void CellLayer::clear() {
 void CellLayer::setSource(RasterSource source, const ColourScale& scale, const PictureStyle& style) {
     clear();
     m_source = std::move(source);
-    recolour(scale, style);
+    m_scale = scale;
+    m_style = style;
 }
 
 void CellLayer::recolour(const ColourScale& scale, const PictureStyle& style) {
@@ -35,6 +36,7 @@ void CellLayer::recolour(const ColourScale& scale, const PictureStyle& style) {
     m_style = style;
     if (m_sample) showSample(m_sample);
     if (m_exact) showExact(m_exact);
+    if (m_sample || !m_painting.isBusy()) m_changed();
 }
 
 void CellLayer::cover(const Bins& rows, const Bins& columns) {
@@ -81,6 +83,7 @@ void CellLayer::poolInBackground() {
     m_pooling.start(
         [this, source = *m_source, rows = m_rows, columns = m_columns](const PassControl& control) {
             return [this, exact = std::make_shared<Raster>(poolCells(source, rows, columns, control.stop))] {
+                m_sample = nullptr;  // It is of the same cells.
                 showExact(exact);
                 if (showsExact()) m_changed();
             };
@@ -97,17 +100,21 @@ void CellLayer::showExact(std::shared_ptr<const Raster> exact) {
     m_exact = std::move(exact);
     m_painting.cancel();
     if (m_exact->rows.count() * m_exact->columns.count() <= kSampledBins * kSampledBins) {
-        m_paintedExact = std::make_shared<PaintedRaster>(m_exact, *m_scale, m_style);
-        return;
+        return acceptPainted(std::make_shared<PaintedRaster>(m_exact, *m_scale, m_style));
     }
     m_painting.start(
         [this, raster = m_exact, scale = *m_scale, style = m_style](const PassControl& control) {
             return [this, painted = std::make_shared<PaintedRaster>(raster, scale, style, control.stop)] {
-                m_paintedExact = painted;
+                acceptPainted(painted);
                 m_changed();
             };
         },
         m_failed);
+}
+
+void CellLayer::acceptPainted(std::shared_ptr<const PaintedRaster> exact) {
+    m_paintedExact = std::move(exact);
+    if (!m_sample) m_paintedSample = nullptr;
 }
 
 std::vector<const PaintedRaster*> CellLayer::rasters() const {

@@ -12,7 +12,7 @@ namespace layoutscope {
 /// Keeps the pooled cells that one pane has in view: a sampled raster at once, and the exact one from the background.
 class CellLayer {
 public:
-    /// `changed` is called when a raster arrives, and `failed` when the buffer cannot be read.
+    /// `changed` is called when a raster arrives or takes new colours, and `failed` when the buffer cannot be read.
     CellLayer(std::function<void()> changed, LatestJob::Failure failed);
 
     /// Drops the source and every raster, as they no longer hold.
@@ -37,6 +37,7 @@ private:
     void acceptSample(std::shared_ptr<const Raster> sample);
     void showSample(std::shared_ptr<const Raster> sample);
     void showExact(std::shared_ptr<const Raster> exact);
+    void acceptPainted(std::shared_ptr<const PaintedRaster> exact);
     [[nodiscard]] bool showsExact() const { return m_paintedExact && &m_paintedExact->raster() == m_exact.get(); }
 
     std::function<void()> m_changed;

@@ -81,7 +81,6 @@ void CellView::layOut() {
 
 void CellView::recolour() {
     if (m_cells.source()) m_cells.recolour(colourScale(), pictureStyle(dimsUnselected()));
-    invalidate();
 }
 
 void CellView::invalidate() {
