@@ -30,9 +30,11 @@ public:
     }
 
     void post(std::function<void()> call) {
-        const std::scoped_lock lock(m_mutex);
-        m_calls.push_back(std::move(call));
-        eventfd_write(m_bell, 1);
+        {
+            const std::scoped_lock lock(m_mutex);
+            m_calls.push_back(std::move(call));
+        }
+        eventfd_write(m_bell, 1);  // Unlocked, or the GUI thread would wake only to wait.
     }
 
 private:
@@ -43,9 +45,9 @@ private:
     }
 
     std::vector<std::function<void()>> takeAll() {
-        const std::scoped_lock lock(m_mutex);
         eventfd_t rings = 0;
         eventfd_read(m_bell, &rings);
+        const std::scoped_lock lock(m_mutex);
         return std::exchange(m_calls, {});
     }
 

@@ -93,10 +93,9 @@ protected:
         axisRect()->setMinimumMargins({4, 5, 10, 2});
         connect(&document, &Document::sceneChanged, this, [this] { m_drawable = false; });
         connect(&document, dataChanged, this, &Chart::refresh);
-        connect(&document.view(), &ViewState::activeSpotChanged, this, [this] {
-            update(boundsOfMark(m_mark));
-            update(boundsOfMark(activeMark()));
-        });
+        // One rectangle: to copy the plot into several, Qt would wait for its thread pool.
+        connect(&document.view(), &ViewState::activeSpotChanged, this,
+                [this] { update(boundsOfMark(m_mark) | boundsOfMark(activeMark())); });
     }
 
     /// Called only when there is a scene. Returns whether there is anything to draw.
