@@ -7,8 +7,9 @@
 #include "core/base/arithmetic.h"
 
 namespace layoutscope {
+namespace {
 
-SlotDetails detailsOf(const Scene& scene, Spot spot) {
+SlotDetails detailsWith(std::uint64_t bits, const Scene& scene, Spot spot) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
     const StoredArray& stored = scene.conversion.source.stored();
     // One value that stands for every element has no addresses to tell, so those of a dense buffer are given.
@@ -19,7 +20,17 @@ SlotDetails detailsOf(const Scene& scene, Spot spot) {
             .slot = spot.slot,
             .byteOffset = floorDiv(offsetElems * pitchBits, 8),
             .nibble = pitchBits == 4 ? std::optional(static_cast<int>(offsetElems & 1)) : std::nullopt,
-            .bits = buffer.bitsAt(spot.slot)};
+            .bits = bits};
+}
+
+SlotDetails peekDetails(const Scene& scene, Spot spot) {
+    return detailsWith(scene.buffers[spot.side].values->peekBits(spot.slot), scene, spot);
+}
+
+}  // namespace
+
+SlotDetails detailsOf(const Scene& scene, Spot spot) {
+    return detailsWith(scene.buffers[spot.side].bitsAt(spot.slot), scene, spot);
 }
 
 Spot spotOfElement(const Scene& scene, std::int64_t position) {
@@ -36,13 +47,13 @@ std::optional<Spot> counterpartOf(const Scene& scene, Spot spot) {
 Probe probeAt(const Scene& scene, Spot spot) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
     Probe probe{.element = buffer.layout.indexAt(spot.slot), .note = slotNote(buffer.layout, spot.slot)};
-    probe.details[spot.side] = detailsOf(scene, spot);
+    probe.details[spot.side] = peekDetails(scene, spot);
     const auto valueOn = [&](Side side) { return valueOf(probe.details[side]->bits, scene.buffers[side].dtype); };
     if (!probe.element) {
         probe.dirty = !SlotReader(buffer).isFill(valueOn(spot.side));
         return probe;
     }
-    probe.details[opposite(spot.side)] = detailsOf(scene, *counterpartOf(scene, spot));
+    probe.details[opposite(spot.side)] = peekDetails(scene, *counterpartOf(scene, spot));
     probe.formula = formulaFor(scene.buffers[opposite(scene.host)].layout, *probe.element);
     const double error = valueOn(Side::Result) - intendedValue(valueOn(Side::Source), scene.conversion.cast);
     if (std::isfinite(error)) probe.castError = error;

@@ -26,6 +26,7 @@ struct ShownBuffer {
     [[nodiscard]] static ShownBuffer ofResult(const Conversion& conversion, const Converter& converter,
                                               const BufferLimits& limits = {}, const std::stop_token& stop = {});
 
+    /// Keeps the slot's piece, for reading on from there.
     [[nodiscard]] std::uint64_t bitsAt(std::int64_t slot) const;
     /// Whether a reflected or replicated border repeats elements.
     [[nodiscard]] bool hasCopies() const { return layout.slotCount() - layout.paddingCount() > layout.elementCount(); }

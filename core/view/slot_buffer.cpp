@@ -83,6 +83,20 @@ std::shared_ptr<const Buffer> SlotBuffer::piece(std::int64_t number, const std::
     return bytes;
 }
 
+std::uint64_t SlotBuffer::peekBits(std::int64_t slot) const {
+    const auto bits = static_cast<std::uint8_t>(bitsOf(m_conversion.dtype));
+    const std::int64_t number = slot / m_pieceSlots;
+    std::unique_lock lock(m_mutex);
+    if (const auto found = m_byNumber.find(number); found != m_byNumber.end())
+        return loadElement(found->second->bytes->bytes().data(), slot - rangeOf(number).begin, {bits, bits});
+    lock.unlock();
+
+    const SlotRange pair{slot / 2 * 2, std::min(slot / 2 * 2 + 2, m_conversion.layout.slotCount())};
+    Buffer bytes(bytesFor(m_conversion.dtype, pair.size()));
+    m_converter.convert(m_conversion, pair, bytes.writable());
+    return loadElement(bytes.bytes().data(), slot - pair.begin, {bits, bits});
+}
+
 void SlotBuffer::Cursor::load(std::int64_t slot) {
     const std::int64_t number = slot / m_buffer->m_pieceSlots;
     m_piece = m_buffer->piece(number);

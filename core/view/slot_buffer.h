@@ -35,6 +35,10 @@ public:
     /// Summed over the pieces that have been converted so far.
     [[nodiscard]] RunReport report() const;
 
+    /// One slot, for no more than converting it and its neighbour: a whole piece may gather from a thousand pages of a
+    /// file that is not in memory yet. For many slots, a Cursor is faster. Throws if converting fails.
+    [[nodiscard]] std::uint64_t peekBits(std::int64_t slot) const;
+
     class Cursor {
     public:
         explicit Cursor(const SlotBuffer& buffer) : m_buffer(&buffer) {}

@@ -34,7 +34,7 @@ Tensor differenceOf(const Tensor& reference, const Tensor& other, const PassCont
 }  // namespace
 
 double TensorPair::valueAt(PairPart part, std::int64_t position) const {
-    return valueOf((*this)[part].bitsAt(position), (*this)[part].dtype);
+    return valueOf((*this)[part].values->peekBits(position), (*this)[part].dtype);
 }
 
 ColourScale TensorPair::scaleOf(PairPart part, bool magnifiesError, bool dark) const {

@@ -36,6 +36,17 @@ TEST(ShownBuffer, HoldsTheSameWholeOrInPieces) {
     }
 }
 
+TEST(ShownBuffer, PeeksAtASlotWithoutMakingItsPiece) {
+    const Tensor source = tensorOfValues({1, 2, 3, 4, 5, 6, 7, -8, -7}, DType::Int8, {3, 3});
+    const Conversion conversion{source, Layout::make("h w -> w h", {3, 3}, DType::Int4), DType::Int4};
+    const SlotBuffer buffer(conversion, Converter("cpu"), kTinyPieces);
+    const std::int64_t movedBytes = buffer.report().bytesMoved;
+    std::vector<std::uint64_t> bits(9);
+    for (std::int64_t slot = 0; slot < 9; ++slot) bits[slot] = buffer.peekBits(slot);
+    EXPECT_EQ(bits, (std::vector<std::uint64_t>{1, 4, 7, 2, 5, 0b1000, 3, 6, 0b1001}));
+    EXPECT_EQ(buffer.report().bytesMoved, movedBytes);
+}
+
 TEST(ShownBuffer, ReadsAnywhereInATensorLargerThanMemory) {
     StoredArray rows = tensorOfValues({1, 2, 3}, DType::Float32, {3}).stored();
     rows.shape = {std::int64_t{1} << 40, 3};
