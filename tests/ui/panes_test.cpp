@@ -210,6 +210,21 @@ TEST_F(Panes, ZoomKeepsTheCursorsCellAndHoverBringsTheCounterpartIntoView) {
     EXPECT_TRUE(canvas(Result).areaOfSlot(0));
 }
 
+TEST_F(Panes, AValueIsPrintedWholeOrNotAtAll) {
+    drop(writeTensor("thirds.npy", std::vector<double>(400, -1.0 / 3), DType::Float32, {20, 20}));
+    const auto firstCellHasText = [&](double hiddenPx) {
+        document.view().setCamera(Source, {.cellPx = 120, .scrollX = hiddenPx});
+        settle();
+        const QRect inside = canvas(Source).areaOfSlot(0).value().toRect().adjusted(60, 4, -4, -4);
+        const QImage cell = canvas(Source).grab(inside).toImage();
+        QImage plain = cell;
+        plain.fill(cell.pixel(0, 0));
+        return cell != plain;
+    };
+    EXPECT_TRUE(firstCellHasText(4));
+    EXPECT_FALSE(firstCellHasText(40));
+}
+
 TEST_F(Panes, OneNanAmongAMillionIsMarked) {
     std::vector<double> values(1'000'000, 1);
     values[613'377] = NAN;

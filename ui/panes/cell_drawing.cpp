@@ -91,18 +91,26 @@ void drawValues(QPainter& painter, const Projection& projection, const PaintedRa
     const double cellPx = std::min(projection.x().cellPx(), projection.y().cellPx());
     const QFont font = codeFont(cellPx < 28 ? 0.72 : cellPx < 64 ? 0.8 : 0.95);
     const QFontMetricsF metrics(font);
-    if (cellPx < static_cast<double>(raster.planes.size()) * metrics.height() + 6) return;
-    const int characters = static_cast<int>((cellPx - (cellPx < 28 ? 3 : 6)) / metrics.horizontalAdvance('0'));
+    const double linesPx = static_cast<double>(raster.planes.size()) * metrics.height();
+    const double characterPx = metrics.horizontalAdvance('0');
+    if (cellPx < linesPx + 6) return;
+    const int characters = static_cast<int>((cellPx - (cellPx < 28 ? 3 : 6)) / characterPx);
     if (characters < charactersNeeded(raster)) return;
 
     painter.setFont(font);
     forEachCell(projection, raster, [&](std::int64_t row, std::int64_t column, const QRectF& area) {
         QStringList lines;
+        qsizetype longest = 0;
         for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
             const Pool& pool = raster.at(row, column, plane);
-            if (pool.hasValue()) lines << fittingText(pool.low, characters);
+            if (!pool.hasValue()) return;
+            lines << fittingText(pool.low, characters);
+            longest = std::max(longest, lines.back().size());
         }
-        if (lines.size() != std::ssize(raster.planes) || !areaOf(projection.viewport()).contains(area.center())) return;
+        // A number that lost its sign or a digit at the edge would read as another.
+        QRectF bounds(0, 0, static_cast<double>(longest) * characterPx, linesPx);
+        bounds.moveCenter(area.center());
+        if (!areaOf(projection.viewport()).contains(bounds)) return;
         painter.setPen(qGray(painted.row(row)[column].colour) > 135 ? Qt::black : Qt::white);
         painter.drawText(area, Qt::AlignCenter | Qt::TextDontClip, lines.join('\n'));
     });
@@ -110,10 +118,14 @@ void drawValues(QPainter& painter, const Projection& projection, const PaintedRa
 
 /// Draws each kind of mark once and copies it, as a tensor that is all NaN has thousands.
 void stampMarks(QPainter& painter, const std::vector<Mark>& marks, double cellPx, double pixelRatio) {
-    const int halfPixels = qCeil((std::max(cellPx, Picture::kMarkPx) / 2 + 1) * pixelRatio);
+    const int halfPixels = qCeil((std::max(cellPx, Picture::kMarkPx) / 2 + 2) * pixelRatio);
     const QPointF half = QPointF(halfPixels, halfPixels) / pixelRatio;
+    const auto snapped = [&](QPointF point) { return QPointF((point * pixelRatio).toPoint()) / pixelRatio; };
     std::map<std::uint8_t, QImage> stamps;
+    QPointF inStamp;  // Off the middle by the part of a pixel that the first mark is, as all are in cells of odd size.
     for (const Mark& mark : marks) {
+        const QPointF centre(mark.centre.x, mark.centre.y);
+        if (stamps.empty()) inStamp = half + centre - snapped(centre);
         QImage& stamp = stamps[mark.flag];
         if (stamp.isNull()) {
             stamp = QImage(2 * halfPixels, 2 * halfPixels, QImage::Format_ARGB32_Premultiplied);
@@ -121,10 +133,9 @@ void stampMarks(QPainter& painter, const std::vector<Mark>& marks, double cellPx
             stamp.fill(Qt::transparent);
             QPainter stampPainter(&stamp);
             stampPainter.setRenderHint(QPainter::Antialiasing);
-            drawMark(stampPainter, half, mark.flag, cellPx);
+            drawMark(stampPainter, inStamp, mark.flag, cellPx);
         }
-        const QPoint centrePixels = (QPointF(mark.centre.x, mark.centre.y) * pixelRatio).toPoint();
-        painter.drawImage(QPointF(centrePixels) / pixelRatio - half, stamp);
+        painter.drawImage(snapped(centre - inStamp), stamp);
     }
 }
 
