@@ -3,6 +3,7 @@
 
 #include "ui/document/latest_job.h"
 
+#include <malloc.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -56,6 +57,12 @@ private:
     std::vector<std::function<void()>> m_calls;
 };
 
+/// Left alone, the C library raises these limits to the size of a freed raster, and each thread's heap then keeps one.
+void returnLargeBlocksAtOnce() {
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+}
+
 }  // namespace
 
 /// Threads that last as long as there is work. Destruction waits for them.
@@ -96,8 +103,12 @@ private:
 
 LatestJob::LatestJob(std::function<void()> changed)
     : m_changed(std::move(changed)), m_workers(std::make_unique<Workers>()) {
-    Mailbox::instance();
-    FrameGuard::instance();
+    static std::once_flag prepared;
+    std::call_once(prepared, [] {
+        Mailbox::instance();
+        FrameGuard::instance();
+        returnLargeBlocksAtOnce();
+    });
 }
 
 LatestJob::~LatestJob() {
