@@ -17,8 +17,10 @@
 #include <cmath>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "core/base/fail.h"
+#include "core/base/parallel.h"
 #include "tests/bench/cases.h"
 #include "ui/document/search.h"
 #include "ui/main_window.h"
@@ -240,6 +242,21 @@ void zoom(benchmark::State& state, Trial trial) {
     session.check(state, canvas.hasPicture());
 }
 
+/// How late this machine makes frames by itself: no window, 3 ms of spinning for each, and the other cores kept busy.
+void control(benchmark::State& state) {
+    files();
+    std::vector<std::jthread> others(workerCount() - 1);
+    for (std::jthread& other : others) {
+        other = std::jthread([](const std::stop_token& stop) {
+            while (!stop.stop_requested()) std::this_thread::yield();
+        });
+    }
+    timeFrames(state, [](int /*frame*/) {
+        for (const QDeadlineTimer end(3, Qt::PreciseTimer); !end.hasExpired();) {
+        }
+    });
+}
+
 const bool kAdded = [] {
     for (const auto& [name, gesture] : {std::pair("hover", &hover), {"pan", &pan}, {"zoom", &zoom}}) {
         for (const Side side : kSides) {
@@ -283,6 +300,7 @@ void filter(benchmark::State& state) {
 
 BENCHMARK(firstPicture)->Name("window/first_picture")->UseManualTime()->Iterations(5)->Unit(benchmark::kMillisecond);
 BENCHMARK(browse)->Name("window/browse")->UseRealTime()->Iterations(3)->Unit(benchmark::kMillisecond);
+BENCHMARK(control)->Name("window/control")->UseManualTime()->Iterations(1680)->Unit(benchmark::kMillisecond);
 BENCHMARK(findNan)->Name("window/find_nan")->UseRealTime()->Iterations(2)->Unit(benchmark::kMillisecond);
 BENCHMARK(filter)->Name("window/filter")->UseRealTime()->Iterations(16)->Unit(benchmark::kMillisecond);
 
