@@ -4,19 +4,11 @@
 #include <array>
 #include <cstdint>
 
+#include "core/analysis/search/transform.h"
 #include "core/analysis/value_decoder.h"
 #include "core/tensor/stored_array.h"
 
 namespace layoutscope {
-
-/// One way to take bytes for numbers.
-struct ByteReading {
-    DType dtype = DType::UInt8;
-    bool bigEndian = false;
-    std::int64_t byteOffset = 0;
-
-    friend bool operator==(const ByteReading&, const ByteReading&) = default;
-};
 
 /// Random access to the values of a dense array's bytes under any reading. Cheap to copy.
 class SlotValues {

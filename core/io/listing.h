@@ -13,6 +13,19 @@
 
 namespace layoutscope {
 
+/// What turns a quantised tensor's codes into values: (code − zero point)·scale.
+struct RecordedScales {
+    StoredArray scales;                     ///< One for each block, in row-major order.
+    std::optional<StoredArray> zeroPoints;  ///< Likewise.
+    Shape block;                            ///< The extents of the box of codes that share a scale.
+};
+
+/// How far printing may have moved a number: by `absolute`, plus `relative` times its size.
+struct PrintedRounding {
+    double absolute = 0;
+    double relative = 0;
+};
+
 /// One tensor of a file, as its header describes it. It keeps what it needs to load, so it may outlive its Listing.
 struct TensorEntry {
     std::string name;            ///< Valid UTF-8, but otherwise any text. Empty for a file's one unnamed tensor.
@@ -32,6 +45,9 @@ struct TensorEntry {
     std::function<StoredArray(DType)> parseAs;
     /// Set for a block-quantised tensor, which load() decodes whole.
     std::function<QuantizedBlocks()> blocks;
+    /// Set where load() gives codes, and the file keeps their scales with them, as PyTorch's quantised tensors do.
+    std::function<RecordedScales()> scales;
+    PrintedRounding printed;  ///< Of text that has fractions; otherwise zero.
 };
 
 /// What a file or a folder holds. A million entries are possible, so share it rather than copy it.

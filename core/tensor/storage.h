@@ -19,6 +19,9 @@ public:
     [[nodiscard]] virtual std::span<const std::byte> bytes() const = 0;
     /// Throws if what was read from bytes() cannot be trusted, as after the file was truncated. Call it after reading.
     virtual void checkIntact() const {}
+    /// Throws if the bytes fail the checksum that their file records. The first call reads them all, so it is for
+    /// passes that do so anyway.
+    virtual void verifyChecksum() const {}
 };
 
 /// Owned memory, aligned to a cache line and not initialised. A large one asks for huge pages, because page faults

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/layout/layout.h"
+#include "core/tensor/cast.h"
+
+namespace layoutscope {
+
+/// One way to take bytes for numbers.
+struct ByteReading {
+    DType dtype = DType::UInt8;
+    bool bigEndian = false;
+    std::int64_t byteOffset = 0;
+
+    friend bool operator==(const ByteReading&, const ByteReading&) = default;
+};
+
+/// What lies between two tensors: the other's bytes from `byteOffset` on are the reference in `layout`, rescaled and
+/// cast to `dtype`. The bytes are those of its stored elements, taken row-major and little-endian.
+struct Transform {
+    Layout layout;  ///< For the reference's shape. Its text is a catalog name where there is one, and may be `plain`.
+    DType dtype = DType::Float32;
+    bool bigEndian = false;
+    std::int64_t byteOffset = 0;
+    Rescale rescale;
+
+    [[nodiscard]] ByteReading reading() const { return {dtype, bigEndian, byteOffset}; }
+};
+
+}  // namespace layoutscope
