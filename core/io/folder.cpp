@@ -48,6 +48,7 @@ void detach(TensorEntry& entry, const fs::path& file) {
     entry.load = decodedEntry("", DType::UInt8, {}, "", [reopen] { return reopen().load(); }).load;
     if (entry.parseAs) entry.parseAs = [reopen](DType dtype) { return reopen().parseAs(dtype); };
     if (entry.blocks) entry.blocks = [reopen] { return reopen().blocks(); };
+    if (entry.scales) entry.scales = [reopen] { return reopen().scales(); };
 }
 
 Listing listDetached(const fs::path& file) {

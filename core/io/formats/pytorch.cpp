@@ -107,7 +107,65 @@ TensorEntry stridedEntry(std::string_view function, const PickleValue& arguments
         negative != nullptr && negative->integer != 0) {
         return decodedEntry("", *dtype, shape, "negated", [load = entry.load] { return negated(load()); });
     }
-    if (function == "_rebuild_qtensor") addNote(entry, "quantized; these are the stored integers, without the scale");
+    return entry;
+}
+
+using ArrayLoader = std::function<StoredArray()>;
+
+ArrayLoader oneNumber(double value) {
+    return [value] {
+        return StoredArray{
+            .storage = Buffer::copyOf(std::as_bytes(std::span(&value, 1))), .dtype = DType::Float64, .shape = {1}};
+    };
+}
+
+ArrayLoader oneForEachChannel(const PickleValue& call, std::int64_t channels, const Storages& storages) {
+    if (!call.isCallOf("torch._utils._rebuild_tensor_v2") || call.arguments == nullptr) fail("they are not a tensor");
+    const TensorEntry entry = stridedEntry("_rebuild_tensor_v2", *call.arguments, storages);
+    if (!entry.load) fail("{}", entry.unsupported);
+    if (entry.shape != Shape{channels})
+        fail("they have the shape {}, for {} channels", shapeText(entry.shape), channels);
+    return entry.load;
+}
+
+/// `quantiser` is (scheme, scale, zero point), or (scheme, scales, zero points, axis).
+std::function<RecordedScales()> scalesOf(const PickleValue& quantiser, Shape block, const Storages& storages) {
+    const std::string_view scheme = quantiser.at(0).text;
+    ArrayLoader scales;
+    ArrayLoader zeroPoints;
+    if (scheme == "torch.per_tensor_affine") {
+        scales = oneNumber(quantiser.at(1).asReal());
+        zeroPoints = oneNumber(quantiser.at(2).asReal());
+    } else if (scheme.starts_with("torch.per_channel_affine")) {
+        const std::int64_t axis = quantiser.at(3).asInteger();
+        if (axis < 0 || axis >= std::ssize(block)) fail("{} has no axis {}", shapeText(block), axis);
+        const std::int64_t channels = std::exchange(block[axis], 1);
+        scales = oneForEachChannel(quantiser.at(1), channels, storages);
+        zeroPoints = oneForEachChannel(quantiser.at(2), channels, storages);
+    } else {
+        fail("the scheme {} is not supported", excerpt(scheme));
+    }
+    for (std::int64_t& extent : block) extent = std::max<std::int64_t>(extent, 1);
+    return [scales, zeroPoints, block] {
+        RecordedScales recorded{.scales = scales(), .zeroPoints = zeroPoints(), .block = block};
+        recorded.scales.storage->verifyChecksum();
+        recorded.zeroPoints->storage->verifyChecksum();
+        return recorded;
+    };
+}
+
+/// The codes can still be read when their scales cannot.
+TensorEntry quantisedEntry(const PickleValue& arguments, const Storages& storages) {
+    TensorEntry entry = stridedEntry("_rebuild_qtensor", arguments, storages);
+    if (!entry.load) return entry;
+    addNote(entry, "quantized; these are the stored integers, without the scale");
+    try {
+        entry.scales = scalesOf(arguments.at(4), entry.shape, storages);
+    } catch (const Error& error) {
+        entry.scales = [cause = std::string(error.what())]() -> RecordedScales {
+            fail("its scales and zero points cannot be read: {}", cause);
+        };
+    }
     return entry;
 }
 
@@ -116,9 +174,8 @@ std::optional<TensorEntry> tensorEntry(std::string_view function, const PickleVa
     checkNesting(depth);
     if (!function.starts_with("torch.") || arguments == nullptr) return std::nullopt;
     function.remove_prefix(function.rfind('.') + 1);
-    if (function.starts_with("_rebuild_tensor") || function == "_rebuild_qtensor") {
-        return stridedEntry(function, *arguments, storages);
-    }
+    if (function.starts_with("_rebuild_tensor")) return stridedEntry(function, *arguments, storages);
+    if (function == "_rebuild_qtensor") return quantisedEntry(*arguments, storages);
     if (function.starts_with("_rebuild_parameter") || function == "Parameter" ||
         function == "_rebuild_device_tensor_from_cpu_tensor") {
         return tensorEntry(arguments->at(0).text, arguments->at(0).arguments, storages, depth + 1);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/base/fail.h"
+#include "core/io/formats/printed_digits.h"
 #include "core/io/formats/readers.h"
 #include "core/io/formats/text_scan.h"
 #include "core/io/names.h"
@@ -120,8 +121,11 @@ Match match(const SourceFile& file) {
 void list(const SourceFile& file, Listing& listing) {
     constexpr double kExactIntegers = 9007199254740992.0;
     bool losesDigits = false;
+    PrintedDigits digits;
     TextScan scan = scanWords(file.bytes, [&](std::string_view word, const char* where) {
-        if (std::abs(requireNumber(word, where)) >= kExactIntegers && integerIn(word)) losesDigits = true;
+        const double number = requireNumber(word, where);
+        if (std::abs(number) >= kExactIntegers && integerIn(word)) losesDigits = true;
+        digits.add(word, number);
     });
     if (losesDigits && !scan.dtype)
         scan.notes.emplace_back("float64 rounds its integers from 2^53 up; give the dtype int64 to keep them");
@@ -131,6 +135,7 @@ void list(const SourceFile& file, Listing& listing) {
     };
     TensorEntry entry = decodedEntry("", dtype, scan.shape, "", [parseAs, dtype] { return parseAs(dtype); });
     entry.parseAs = parseAs;
+    entry.printed = digits.rounding();
     entry.note = join(scan.notes, "; ");
     addEntry(listing, std::move(entry));
 }

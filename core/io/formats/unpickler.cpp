@@ -48,6 +48,10 @@ std::int64_t PickleValue::asInteger() const {
     return integer;
 }
 
+double PickleValue::asReal() const {
+    return kind == Kind::Real ? real : static_cast<double>(asInteger());
+}
+
 std::vector<std::int64_t> PickleValue::asIntegers() const {
     const PickleValue& tuple = isCallOf("torch.Size") ? argument(0) : *this;
     if (tuple.kind != Kind::Sequence) failMalformed("a tuple of integers was expected");
@@ -98,7 +102,7 @@ private:
             case IntLine: return push({.kind = Kind::Integer, .integer = readIntegerLine()});
             case Long1: return pushLong(m_reader.readString<std::uint8_t>());
             case Long4: return pushLong(m_reader.readString<std::uint32_t>());
-            case Float: m_reader.take(8); return push({.kind = Kind::Other});
+            case Float: return push({.kind = Kind::Real, .real = readReal()});
             case ShortText: return push({.kind = Kind::Text, .text = m_reader.readString<std::uint8_t>()});
             case Text: return push({.kind = Kind::Text, .text = m_reader.readString<std::uint32_t>()});
             case Text8: return push({.kind = Kind::Text, .text = m_reader.readString<std::uint64_t>()});
@@ -235,6 +239,12 @@ private:
         const std::size_t mark = m_marks.back();
         m_marks.pop_back();
         return popItems(m_stack.size() - mark);
+    }
+
+    double readReal() {
+        ByteReader bytes(m_reader.take(sizeof(double)));
+        bytes.setBigEndian(true);
+        return bytes.read<double>();
     }
 
     std::int64_t readIntegerLine() {

@@ -17,6 +17,7 @@ struct PickleValue {
         None,
         Bool,
         Integer,
+        Real,
         Text,
         Bytes,
         Sequence,
@@ -29,6 +30,7 @@ struct PickleValue {
 
     Kind kind = Kind::None;
     std::int64_t integer = 0;
+    double real = 0;
     std::string_view text;  ///< Text and Bytes; for a Global, and a Call of one, its dotted name.
     /// A Sequence's elements, or a Dict's keys and values in turn. A Call has those that were added to its result.
     std::vector<const PickleValue*> items;
@@ -41,6 +43,7 @@ struct PickleValue {
     [[nodiscard]] const PickleValue& at(std::size_t index) const;
     [[nodiscard]] const PickleValue& argument(std::size_t index) const;
     [[nodiscard]] std::int64_t asInteger() const;
+    [[nodiscard]] double asReal() const;
     [[nodiscard]] std::vector<std::int64_t> asIntegers() const;
     /// The value under a text key, in a small dict such as an object's attributes; null if there is none.
     [[nodiscard]] const PickleValue* find(std::string_view key) const;

@@ -61,6 +61,45 @@ TEST_F(Formats, PyTorchFollowsStridesInBothForms) {
     }
 }
 
+/// The int8 codes 1 to 6 as [2, 3], beside the floats 0 to 5.
+std::string quantisedTorchFile(const std::string& scheme, const std::string& parameters) {
+    const std::string codes =
+        "(" + text("storage") + "ctorch\nQInt8Storage\n" + text("1") + text("cpu") + integer(6) + "tQ";
+    const std::string quantiser = "(ctorch\n" + scheme + "\n" + parameters + "t";
+    const std::string tensor = call("torch._utils", "_rebuild_qtensor",
+                                    codes + integer(0) + tuple({2, 3}) + tuple({3, 1}) + quantiser + "\x89}");
+    return zipped({{"m/data.pkl", pickle("}" + text("w") + tensor + "s")},
+                   {"m/data/0", floats({0, 1, 2, 3, 4, 5})},
+                   {"m/data/1", "\1\2\3\4\5\6"}});
+}
+
+TEST_F(Formats, AQuantisedPyTorchTensorHasOneScale) {
+    const std::string quarter("G\x3F\xD0\0\0\0\0\0\0", 9);
+    const Listing listing = open("a.pt", quantisedTorchFile("per_tensor_affine", quarter + integer(-3)));
+    EXPECT_EQ(contents(listing), "int8 [2, 3] 1 2 3 4 5 6");
+    const RecordedScales recorded = listing.tensors.at(0).scales();
+    EXPECT_EQ(contentsOf(Tensor(recorded.scales)), "float64 [1] 0.25");
+    EXPECT_EQ(contentsOf(Tensor(recorded.zeroPoints.value())), "float64 [1] -3");
+    EXPECT_EQ(recorded.block, (Shape{2, 3}));
+}
+
+TEST_F(Formats, ScalesForEachChannelComeThroughAnIndexInAFolder) {
+    folder.write("1.bin", quantisedTorchFile("per_channel_affine",
+                                             torchTensor(3, {3}, {1}) + torchTensor(0, {3}, {1}) + integer(1)));
+    folder.write("m.index.json", R"({"weight_map": {"w": "1.bin"}})");
+    const RecordedScales recorded = findTensor(openListing(folder.path()), "m.index.json/w").scales();
+    EXPECT_EQ(contentsOf(Tensor(recorded.scales)), "float32 [3] 3 4 5");
+    EXPECT_EQ(contentsOf(Tensor(recorded.zeroPoints.value())), "float32 [3] 0 1 2");
+    EXPECT_EQ(recorded.block, (Shape{2, 1}));
+}
+
+TEST_F(Formats, ScalesThatDoNotFitLeaveTheCodesReadable) {
+    const std::string three = torchTensor(0, {3}, {1});
+    const Listing listing = open("a.pt", quantisedTorchFile("per_channel_affine", three + three + integer(0)));
+    EXPECT_EQ(contents(listing), "int8 [2, 3] 1 2 3 4 5 6");
+    EXPECT_CONTAINS(errorOf([&] { listing.tensors.at(0).scales(); }), "the shape [3], for 2 channels");
+}
+
 TEST_F(Formats, PyTorchRefusesWhatIsNotPlainData) {
     const auto holding = [](const std::string& root) { return torchFile(pickle(root)); };
     EXPECT_CONTAINS(refusal("a", holding(torchTensor(1, {6}, {1}))), "bytes");

@@ -41,6 +41,26 @@ TEST_F(Text, WhatIsSkippedOrAssumedIsNoted) {
     EXPECT_EQ(open("a.csv", "5.303;12\n0.200;7\n").tensors[0].note, "");
 }
 
+TEST_F(Text, ItsDigitsTellHowFarPrintingMovedANumber) {
+    for (const auto& [sample, absolute, relative] : std::initializer_list<std::tuple<const char*, double, double>>{
+             {"12.3457 0.0012 -3.5000 nan", 5e-5, 0},                 // %.4f
+             {"12.3457 0.0012 -3.5 0.0", 5e-5, 0},                    // round(4)
+             {"1.234567 1.2e-05 0.25", 5e-7, 0},                      // round(6)
+             {"tensor([ 0.3456, -1.3032, 10.0000])", 5e-5, 0},        // PyTorch
+             {"0,25;11,50", 5e-3, 0},                                 // A spreadsheet
+             {"123.457 0.00123457 1.2345e-07 1.23457e+06", 0, 5e-6},  // %g
+             {"1.250e+02 -3.000e-04", 0, 5e-4},                       // %.3e
+             {"1.25e+30 3.75e+25", 0, 5e-3},
+             {"0.345584184 0.82161814 -1.30315721", 0, 5e-9},                  // %.9g
+             {"[0.34558418 0.8216181 -1.3031572 0.00123457]", 5e-9, 0x1p-24},  // NumPy, of float32
+             {"3 -40 22122780", 0, 0},
+             {"3.000e+00 4.0 True inf", 0, 0}}) {
+        const PrintedRounding printed = open("a.txt", sample).tensors.at(0).printed;
+        EXPECT_DOUBLE_EQ(printed.absolute, absolute) << sample;
+        EXPECT_DOUBLE_EQ(printed.relative, relative) << sample;
+    }
+}
+
 TEST_F(Text, MistakesAndAmbiguitiesNameTheLineAndTheCause) {
     for (const auto& [sample, message] : std::initializer_list<std::pair<const char*, const char*>>{
              {"1 2\n3\n", "line 2: it has 1 values, but the rows before it have 2"},
