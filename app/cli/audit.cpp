@@ -6,8 +6,8 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/output_file.h"
-#include "core/view/audit_page.h"
-#include "core/view/audit_pictures.h"
+#include "core/report/audit_page.h"
+#include "core/report/audit_pictures.h"
 
 namespace layoutscope::cli {
 namespace {

@@ -74,17 +74,17 @@ void saveScreenshot(QWidget& window, const std::string& path, const std::vector<
 }
 
 /// The two files as single tensors; empty if they are checkpoints, or if the audit is to say what is wrong with one.
-std::optional<ExhibitPair> tensorsToExplain(const Options& options) {
+std::optional<DescribedPair> tensorsToExplain(const Options& options) {
     const InputDescription& input = options.settings.input;
     const bool described = input != InputDescription{} || options.reference != InputDescription{};
     if (described && !options.expected.empty())
         fail("--expect audits whole files, so it takes no flag that describes a tensor");
     if (!options.expected.empty()) return std::nullopt;
-    const auto exhibit = [](const std::filesystem::path& path, const InputDescription& description) {
-        return Exhibit{std::make_shared<const Listing>(openListing(path, description)), description};
+    const auto tensorIn = [](const std::filesystem::path& path, const InputDescription& description) {
+        return DescribedTensor{std::make_shared<const Listing>(openListing(path, description)), description};
     };
     try {
-        ExhibitPair pair{exhibit(options.settings.path, options.reference), exhibit(options.other, input)};
+        DescribedPair pair{tensorIn(options.settings.path, options.reference), tensorIn(options.other, input)};
         if (described || pair.reference.listing->tensors.size() + pair.suspect.listing->tensors.size() == 2)
             return pair;
     } catch (const Error&) {
@@ -113,7 +113,7 @@ int runAuditWindow(const Options& options) {
 
 int run(Options options) {
     applyTheme(themeOf(options));
-    const std::optional<ExhibitPair> pair = options.other.empty() ? std::nullopt : tensorsToExplain(options);
+    const std::optional<DescribedPair> pair = options.other.empty() ? std::nullopt : tensorsToExplain(options);
     if (!options.other.empty() && !pair) return runAuditWindow(options);
     if (pair) options.settings.input = options.reference;
     Document document(options.isInteractive());

@@ -1,20 +1,6 @@
-compile_together(layoutscope_core analysis
-    cast_report.cpp
-    compare/clusters.cpp
-    compare/compare.cpp
-    compare/tolerance.cpp
-    element_stream.cpp
-    guess/guess.cpp
-    guess/plausibility.cpp
-    histogram.cpp
-    known_layouts.cpp
-    probe/packer_check.cpp
-    probe/probe_code.cpp
-    probe/shape_advice.cpp
-    sampling.cpp
-    statistics.cpp
-    value_decoder.cpp
-)
-
-add_subdirectory(explain)
+compile_together(layoutscope_core analysis cast_report.cpp element_stream.cpp histogram.cpp statistics.cpp
+    guess/guess.cpp guess/plausibility.cpp probe/packer_check.cpp probe/probe_code.cpp probe/shape_advice.cpp)
+compile_together(layoutscope_core diagnosis compare/clusters.cpp compare/compare.cpp measure/sampling.cpp measure/tolerance.cpp
+    explain/explain.cpp explain/explained_pair.cpp explain/suspect.cpp explain/undo_code.cpp explain/verify.cpp explain/wording.cpp)
+add_subdirectory(search)
 add_subdirectory(audit)

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/analysis/value_decoder.h"
 #include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
+#include "core/values/value_decoder.h"
 
 namespace layoutscope {
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/analysis/element_stream.h"
-#include "core/analysis/value_decoder.h"
+#include "core/values/value_decoder.h"
 #include "core/view/slot_buffer.h"
 
 namespace layoutscope {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/analysis/known_layouts.h"
+#include "core/analysis/search/known_layouts.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 #include "core/layout/catalog.h"

@@ -3,7 +3,7 @@
 #include <QAbstractTableModel>
 
 #include "core/analysis/audit/audit.h"
-#include "core/view/audit_pictures.h"
+#include "core/report/audit_pictures.h"
 
 namespace layoutscope {
 

@@ -14,7 +14,7 @@
 #include <QTableView>
 
 #include "core/io/output_file.h"
-#include "core/view/audit_page.h"
+#include "core/report/audit_page.h"
 #include "ui/audit/pair_view.h"
 #include "ui/audit/pair_window.h"
 #include "ui/audit/plot_view.h"

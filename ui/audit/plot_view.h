@@ -3,7 +3,7 @@
 #include <QWidget>
 #include <functional>
 
-#include "core/view/audit_pictures.h"
+#include "core/report/audit_pictures.h"
 
 namespace layoutscope {
 

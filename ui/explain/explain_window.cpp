@@ -33,7 +33,7 @@ QString rowText(const Candidate& reading, bool isCandidate) {
     return QStringList{first, qText(reading.layout.text()), facts.join(", ")}.join(QChar::LineSeparator);
 }
 
-std::vector<QImage> thumbnailsOf(const Investigation& result, bool dark, double pixelRatio) {
+std::vector<QImage> thumbnailsOf(const ExplainedPair& result, bool dark, double pixelRatio) {
     const ColourScale scale(ColourMap::Automatic, sampleStatistics(result.reference), dark);
     const QSize size = kThumbnailPx * pixelRatio;
     std::vector<QImage> thumbnails;
@@ -50,15 +50,15 @@ std::vector<QImage> thumbnailsOf(const Investigation& result, bool dark, double 
 ExplainWindow::ExplainWindow(MainWindow& window)
     : ToolWindow(window, "explainWindow", "Explain"),
       m_window(window),
-      m_reference(makeChooser("referenceChoice", &ExhibitPair::reference)),
-      m_suspect(makeChooser("suspectChoice", &ExhibitPair::suspect)),
+      m_reference(makeChooser("referenceChoice", &DescribedPair::reference)),
+      m_suspect(makeChooser("suspectChoice", &DescribedPair::suspect)),
       m_readings(new QListWidget),
       m_sideBySide(new SideBySide({"Reference", "Decoded", "Error"})),
       m_written(new WriteNotice(this)) {
     addField("Reference", m_reference, 1);
     addField("Suspect", m_suspect, 1);
     addButton(bar(), "swap", "Swap", [this] { explainPair({m_pair.suspect, m_pair.reference}); });
-    addButton(bar(), "explainAgain", "Explain", [this] { explainPair(ExhibitPair(m_pair)); });
+    addButton(bar(), "explainAgain", "Explain", [this] { explainPair(DescribedPair(m_pair)); });
 
     m_readings->setObjectName("readings");
     m_readings->setFixedWidth(270);
@@ -92,26 +92,27 @@ ExplainWindow& ExplainWindow::of(MainWindow& window) {
     return own;
 }
 
-FieldBox* ExplainWindow::makeChooser(const char* objectName, Exhibit ExhibitPair::* side) {
+FieldBox* ExplainWindow::makeChooser(const char* objectName, DescribedTensor DescribedPair::* side) {
     auto* box = new FieldBox(objectName, 24, [this, side](const QString& title) {
-        for (const Exhibit& exhibit : exhibits(title)) {
-            if (qText(exhibit.title()) != title || (m_pair.*side).title() == exhibit.title()) continue;
-            ExhibitPair pair = m_pair;
-            pair.*side = exhibit;
+        for (const DescribedTensor& described : choices(title)) {
+            if (qText(described.title()) != title || (m_pair.*side).title() == described.title()) continue;
+            DescribedPair pair = m_pair;
+            pair.*side = described;
             m_readings->setFocus();
             return explainPair(pair);
         }
     });
-    const auto choices = [this](const QString& query) {
+    const auto offer = [this](const QString& query) {
         std::vector<Choice> found;
-        for (const Exhibit& exhibit : exhibits(query)) found.push_back({qText(exhibit.title())});
+        for (const DescribedTensor& described : choices(query)) found.push_back({qText(described.title())});
         return found;
     };
-    box->setChoices(choices, 60);
+    box->setChoices(offer, 60);
     return box;
 }
 
-Exhibit ExplainWindow::exhibitOf(const std::shared_ptr<const Listing>& listing, const std::string& tensor) const {
+DescribedTensor ExplainWindow::tensorOf(const std::shared_ptr<const Listing>& listing,
+                                        const std::string& tensor) const {
     const Document& document = m_window.document();
     const Settings& shown = document.settings();
     // The main window shows bare bytes as uint8 until it is told more, which is no label.
@@ -122,13 +123,13 @@ Exhibit ExplainWindow::exhibitOf(const std::shared_ptr<const Listing>& listing, 
     return {listing, described ? shown.input : InputDescription{.tensor = tensor}};
 }
 
-std::vector<Exhibit> ExplainWindow::exhibits(const QString& query) const {
-    std::vector<Exhibit> found;
+std::vector<DescribedTensor> ExplainWindow::choices(const QString& query) const {
+    std::vector<DescribedTensor> found;
     for (const auto& listing : m_window.document().listings()) {
         for (auto entry = listing->tensors.begin();
              !listing->path.empty() && entry != listing->tensors.end() && found.size() < kMostChoices; ++entry) {
-            const Exhibit exhibit = exhibitOf(listing, entry->name);
-            if (qText(exhibit.title()).contains(query, Qt::CaseInsensitive)) found.push_back(exhibit);
+            const DescribedTensor described = tensorOf(listing, entry->name);
+            if (qText(described.title()).contains(query, Qt::CaseInsensitive)) found.push_back(described);
         }
     }
     return found;
@@ -136,15 +137,15 @@ std::vector<Exhibit> ExplainWindow::exhibits(const QString& query) const {
 
 void ExplainWindow::explainLatest() {
     const Document& document = m_window.document();
-    std::vector<Exhibit> latest;
+    std::vector<DescribedTensor> latest;
     for (const auto& listing : document.listings()) {
         if (listing->path.empty() || latest.size() == 2) continue;
         const std::string& shown = document.settings().input.tensor;
         const bool hasShown = std::ranges::count(listing->tensors, shown, &TensorEntry::name) > 0;
-        latest.push_back(exhibitOf(listing, hasShown ? shown : listing->tensors.front().name));
+        latest.push_back(tensorOf(listing, hasShown ? shown : listing->tensors.front().name));
     }
     latest.resize(2);
-    explainPair(latest[1].listing ? assignRoles(latest[1], latest[0]) : ExhibitPair{latest[0]});
+    explainPair(latest[1].listing ? assignRoles(latest[1], latest[0]) : DescribedPair{latest[0]});
 }
 
 void ExplainWindow::filesDropped(const QStringList& paths) {
@@ -154,16 +155,16 @@ void ExplainWindow::filesDropped(const QStringList& paths) {
 
 void ExplainWindow::followFiles() {
     if (m_wantsLatest) return explainLatest();
-    ExhibitPair reloaded = m_pair;
+    DescribedPair reloaded = m_pair;
     for (const auto& listing : m_window.document().listings()) {
-        for (Exhibit* side : {&reloaded.reference, &reloaded.suspect}) {
+        for (DescribedTensor* side : {&reloaded.reference, &reloaded.suspect}) {
             if (side->listing && side->listing->path == listing->path) side->listing = listing;
         }
     }
     if (reloaded != m_pair) explainPair(reloaded);
 }
 
-void ExplainWindow::explainPair(const ExhibitPair& pair) {
+void ExplainWindow::explainPair(const DescribedPair& pair) {
     m_pair = pair;
     m_wantsLatest = !pair.reference.listing || !pair.suspect.listing;
     m_reference->display(qText(pair.reference.title()));
@@ -179,7 +180,7 @@ void ExplainWindow::explainPair(const ExhibitPair& pair) {
     }
     say("Explaining…", {});
     run([this, pair, dark = theme().dark, ratio = devicePixelRatioF()](const PassControl& control) {
-        const auto result = std::make_shared<const Investigation>(investigate(pair, control));
+        const auto result = std::make_shared<const ExplainedPair>(explainFiles(pair, control));
         return [this, result, thumbnails = thumbnailsOf(*result, dark, ratio)] {
             m_result = result;
             showReadings(thumbnails);

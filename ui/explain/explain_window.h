@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/explain/investigation.h"
+#include "core/analysis/explain/explained_pair.h"
 #include "ui/explain/tool_window.h"
 
 class QListWidget;
@@ -22,23 +22,24 @@ public:
 
     /// Takes the two files that were opened last.
     void explainLatest();
-    void explainPair(const ExhibitPair& pair);
+    void explainPair(const DescribedPair& pair);
 
 private:
     void filesDropped(const QStringList& paths) override;
-    [[nodiscard]] FieldBox* makeChooser(const char* objectName, Exhibit ExhibitPair::* side);
+    [[nodiscard]] FieldBox* makeChooser(const char* objectName, DescribedTensor DescribedPair::* side);
     /// The tensors of the open files whose title has `query` in it, up to a screenful.
-    [[nodiscard]] std::vector<Exhibit> exhibits(const QString& query) const;
-    [[nodiscard]] Exhibit exhibitOf(const std::shared_ptr<const Listing>& listing, const std::string& tensor) const;
+    [[nodiscard]] std::vector<DescribedTensor> choices(const QString& query) const;
+    [[nodiscard]] DescribedTensor tensorOf(const std::shared_ptr<const Listing>& listing,
+                                           const std::string& tensor) const;
     void followFiles();
     void showReadings(const std::vector<QImage>& thumbnails);
     void showReading(int row);
     void saveRestored();
 
     MainWindow& m_window;
-    ExhibitPair m_pair;
+    DescribedPair m_pair;
     bool m_wantsLatest = false;  ///< Files are on their way, or still lacking.
-    std::shared_ptr<const Investigation> m_result;
+    std::shared_ptr<const ExplainedPair> m_result;
     std::optional<Tensor> m_restored;
     FieldBox* m_reference;
     FieldBox* m_suspect;

@@ -11,9 +11,9 @@
 #include <utility>
 
 #include "core/analysis/compare/clusters.h"
-#include "core/analysis/value_decoder.h"
 #include "core/base/arithmetic.h"
 #include "core/base/wide_vectors.h"
+#include "core/values/value_decoder.h"
 
 namespace layoutscope::auditing {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/analysis/audit/operand.h"
-#include "core/analysis/compare/tolerance.h"
 #include "core/analysis/element_stream.h"
+#include "core/analysis/measure/tolerance.h"
 
 namespace layoutscope::auditing {
 

@@ -5,7 +5,7 @@
 
 #include "core/analysis/audit/screen.h"
 #include "core/analysis/explain/explain.h"
-#include "core/analysis/known_layouts.h"
+#include "core/analysis/search/known_layouts.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/reader.h"

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "core/analysis/compare/tolerance.h"
-#include "core/analysis/slot_values.h"
+#include "core/analysis/measure/slot_values.h"
+#include "core/analysis/measure/tolerance.h"
 #include "core/io/listing.h"
 
 namespace layoutscope::auditing {

@@ -6,7 +6,7 @@
 
 #include "core/analysis/audit/operand.h"
 #include "core/analysis/audit/rearrangements.h"
-#include "core/analysis/compare/tolerance.h"
+#include "core/analysis/measure/tolerance.h"
 
 namespace layoutscope::auditing {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis/compare/tolerance.h"
 #include "core/analysis/element_stream.h"
+#include "core/analysis/measure/tolerance.h"
 
 namespace layoutscope {
 

@@ -1,8 +1,8 @@
 // The search, which runs these in turn:
-//   values/   makes a Problem of the two tensors, and models how a value of one became a value of the other
-//   screen    tries known layouts on a sample, and gives Leads
-//   recover/  gives Leads from the values alone, if no known layout fits cleanly
-//   verify    checks a Lead on every element, and gives a Candidate
+//   values/   makes a SearchInput of the two tensors, and models how a value of one became a value of the other
+//   screen    tries known layouts on a sample, and gives Proposals
+//   recover/  gives Proposals from the values alone, if no known layout fits cleanly
+//   verify    checks a Proposal on every element, and gives a Candidate
 //   wording   says what a Candidate means
 // Around it, suspect and investigation open the files, and undo_code writes the NumPy that reverses a Candidate.
 
@@ -10,23 +10,23 @@
 
 #include <tuple>
 
-#include "core/analysis/explain/recover/recover.h"
 #include "core/analysis/explain/verify.h"
 #include "core/analysis/explain/wording.h"
-#include "core/analysis/known_layouts.h"
+#include "core/analysis/search/known_layouts.h"
+#include "core/analysis/search/recover/recover.h"
 #include "core/convert/equivalence.h"
 
 namespace layoutscope {
 namespace {
 
-using namespace explaining;
+using namespace search;
 
-/// Leads checked on every element in one round.
+/// Proposals checked on every element in one round.
 constexpr std::size_t kChecksPerRound = 4;
 constexpr std::size_t kMostCandidates = 6;
 
 struct Finding {
-    Lead lead;
+    Proposal proposal;
     Candidate candidate;
 
     [[nodiscard]] int flaws() const {
@@ -37,23 +37,23 @@ struct Finding {
 
 class Search {
 public:
-    explicit Search(const Problem& problem) : m_problem(problem) {}
+    explicit Search(const SearchInput& input) : m_input(input) {}
 
     Explanation run() && {
-        const ExplainOptions& options = m_problem.options;
+        const ExplainOptions& options = m_input.options;
         std::vector<std::string> layouts = options.layouts;
-        if (!options.onlyTheseLayouts) layouts.insert(layouts.end(), {m_problem.claimed.text(), "plain"});
-        const std::vector<ByteReading> readings = m_problem.readings();
-        if (options.firstFit || options.onlyTheseLayouts) check(screen(m_problem, layouts, readings), 0, 1);
+        if (!options.onlyTheseLayouts) layouts.insert(layouts.end(), {m_input.claimed.text(), "plain"});
+        const std::vector<ByteReading> readings = m_input.readings();
+        if (options.firstFit || options.onlyTheseLayouts) check(screen(m_input, layouts, readings), 0, 1);
         if (options.onlyTheseLayouts || isSettled()) return conclude();
 
-        std::ranges::move(knownLayouts(m_problem.shape()), std::back_inserter(layouts));
-        check(screen(m_problem, layouts, readings), 0, 0.3);
+        std::ranges::move(knownLayouts(m_input.shape()), std::back_inserter(layouts));
+        check(screen(m_input, layouts, readings), 0, 0.3);
         if (m_findings.empty() || !isClean(m_findings.front())) {
-            const Lead* best = m_findings.empty() ? nullptr : &m_findings.front().lead;
-            std::vector<Lead> leads = recoverLeads(m_problem, best, within(0.3, 0.8));
-            std::ranges::reverse(leads);
-            check(leads, 0.8, 0.9);
+            const Proposal* best = m_findings.empty() ? nullptr : &m_findings.front().proposal;
+            std::vector<Proposal> proposals = recoverProposals(m_input, best, within(0.3, 0.8));
+            std::ranges::reverse(proposals);
+            check(proposals, 0.8, 0.9);
         }
         if (!m_findings.empty() && m_findings.front().candidate.isComplete() && !options.firstFit) checkSymmetries();
         return conclude();
@@ -61,36 +61,37 @@ public:
 
 private:
     [[nodiscard]] PassControl within(double from, double to) {
-        return {.stop = m_problem.control.stop, .progress = [this, from, to](double share) {
+        return {.stop = m_input.control.stop, .progress = [this, from, to](double share) {
                     m_progress = std::max(m_progress, from + share * (to - from));
-                    if (m_problem.control.progress) m_problem.control.progress(m_progress);
+                    if (m_input.control.progress) m_input.control.progress(m_progress);
                 }};
     }
 
     /// Whether no other mapping could do better.
     [[nodiscard]] static bool isClean(const Finding& finding) {
         const Candidate& candidate = finding.candidate;
-        return candidate.isComplete() && !finding.lead.fit.noisy && candidate.spareBytes == 0 &&
+        return candidate.isComplete() && !finding.proposal.fit.noisy && candidate.spareBytes == 0 &&
                !candidate.has(Fault::Scale) && !candidate.has(Fault::Header);
     }
 
     [[nodiscard]] bool isSettled() const {
-        return m_problem.options.firstFit && !m_findings.empty() && isClean(m_findings.front());
+        return m_input.options.firstFit && !m_findings.empty() && isClean(m_findings.front());
     }
 
-    void check(const std::vector<Lead>& leads, double from, double to) {
+    void check(const std::vector<Proposal>& proposals, double from, double to) {
         std::size_t checks = 0;
-        for (const Lead& lead : leads) {
+        for (const Proposal& proposal : proposals) {
             const auto covers = [&](const Finding& known) {
-                return known.lead.sameMapping(lead) && known.lead.flaws <= lead.flaws &&
-                       (known.lead.fit.error <= lead.fit.error || areComparable(known.lead.fit.error, lead.fit.error));
+                return known.proposal.sameMapping(proposal) && known.proposal.flaws <= proposal.flaws &&
+                       (known.proposal.fit.error <= proposal.fit.error ||
+                        areComparable(known.proposal.fit.error, proposal.fit.error));
             };
             if (isSettled() || checks == kChecksPerRound) break;
             if (std::ranges::any_of(m_findings, covers)) continue;
             const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
-            std::optional<Candidate> candidate = verify(m_problem, lead, within(start, (start + to) / 2));
+            std::optional<Candidate> candidate = verify(m_input, proposal, within(start, (start + to) / 2));
             if (!candidate) continue;
-            m_findings.push_back({lead, std::move(*candidate)});
+            m_findings.push_back({proposal, std::move(*candidate)});
             rank();
         }
     }
@@ -106,23 +107,23 @@ private:
         const auto key = [&](const Finding& f) {
             if (f.candidate.isComplete())
                 return std::tuple(0, areComparable(f.error(), least) ? 0 : f.error(), f.flaws());
-            return std::tuple(1, -partialMerit(f.candidate.matched, f.lead), f.flaws());
+            return std::tuple(1, -partialMerit(f.candidate.matched, f.proposal), f.flaws());
         };
         std::ranges::stable_sort(m_findings, {}, key);
         for (auto kept = m_findings.begin(); kept != m_findings.end(); ++kept) {
-            const auto repeats = [&](const Finding& later) { return later.lead.sameMapping(kept->lead); };
+            const auto repeats = [&](const Finding& later) { return later.proposal.sameMapping(kept->proposal); };
             m_findings.erase(std::remove_if(kept + 1, m_findings.end(), repeats), m_findings.end());
         }
     }
 
     /// If the reference is symmetric, the best mapping has a twin that no search for the simplest would offer.
     void checkSymmetries() {
-        const Lead best = m_findings.front().lead;
-        std::vector<Lead> twins;
-        for (const std::string& symmetry : symmetriesOf(m_problem.shape())) {
+        const Proposal best = m_findings.front().proposal;
+        std::vector<Proposal> twins;
+        for (const std::string& symmetry : symmetriesOf(m_input.shape())) {
             const std::string text = best.layout.text() == "plain" ? symmetry : symmetry + " | " + best.layout.text();
-            const std::optional<Layout> layout = tryLayout(text, m_problem.shape(), best.reading.dtype);
-            std::optional<Lead> twin = layout ? tryLead(m_problem, *layout, best.reading, 0) : std::nullopt;
+            const std::optional<Layout> layout = tryLayout(text, m_input.shape(), best.reading.dtype);
+            std::optional<Proposal> twin = layout ? tryProposal(m_input, *layout, best.reading, 0) : std::nullopt;
             if (twin && twin->fit.complete) twins.push_back(std::move(*twin));
         }
         check(twins, 0.9, 1);
@@ -141,9 +142,9 @@ private:
         const Finding& best = m_findings.front();
         if (!best.candidate.isComplete()) return Verdict::Partial;
         if (tiedCount() > 1) return Verdict::Ambiguous;
-        if (best.flaws() == 0 && sameBytes(best.candidate.layout, m_problem.claimed)) return Verdict::Match;
-        const bool asked = m_problem.options.firstFit || m_problem.options.onlyTheseLayouts;
-        return best.lead.convincing || asked ? Verdict::Explained : Verdict::Ambiguous;
+        if (best.flaws() == 0 && sameBytes(best.candidate.layout, m_input.claimed)) return Verdict::Match;
+        const bool asked = m_input.options.firstFit || m_input.options.onlyTheseLayouts;
+        return best.proposal.convincing || asked ? Verdict::Explained : Verdict::Ambiguous;
     }
 
     Explanation conclude() {
@@ -152,14 +153,14 @@ private:
             const bool outclassed = m_findings.front().candidate.isComplete() && !finding.candidate.isComplete();
             if (outclassed || explanation.candidates.size() == kMostCandidates) break;
             explanation.candidates.push_back(finding.candidate);
-            explanation.candidates.back().summary = summaryOf(finding.candidate, m_problem);
+            explanation.candidates.back().summary = summaryOf(finding.candidate, m_input);
         }
-        explanation.summary = summaryOf(explanation, m_findings.empty() ? 0 : tiedCount(), m_problem);
+        explanation.summary = summaryOf(explanation, m_findings.empty() ? 0 : tiedCount(), m_input);
         within(1, 1).progress(1);
         return explanation;
     }
 
-    const Problem& m_problem;
+    const SearchInput& m_input;
     std::vector<Finding> m_findings;
     double m_progress = 0;
 };
@@ -184,8 +185,8 @@ bool Candidate::has(Fault fault) const {
 
 Explanation explain(const Tensor& reference, const Suspect& suspect, const ExplainOptions& options,
                     const PassControl& control) {
-    const Problem problem(reference, suspect, options, control);
-    return Search(problem).run();
+    const SearchInput input(reference, suspect, options, control);
+    return Search(input).run();
 }
 
 }  // namespace layoutscope

@@ -33,12 +33,6 @@ struct Suspect {
     bool labelled = true;  ///< False for bare bytes, which come as uint8 and may be any dtype.
 };
 
-/// Errors that a quantised suspect is allowed, in its own units and order: slot s has limits[s / blockSlots].
-struct BlockAllowance {
-    std::int64_t blockSlots = 1;
-    std::vector<float> limits;  ///< Empty for none; otherwise it covers every slot.
-};
-
 struct ExplainOptions {
     /// Layouts to try before all others. One that does not suit the reference's shape is passed over.
     std::vector<std::string> layouts;
@@ -52,7 +46,6 @@ struct ExplainOptions {
     /// rounding and the allowance are admitted.
     bool admitsNoise = true;
     bool admitsRescale = true;
-    BlockAllowance allowance;
 };
 
 /// The error that is admitted beyond rounding and the allowance, in the suspect's units.

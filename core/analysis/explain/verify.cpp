@@ -1,4 +1,4 @@
-// The passes over every element: the one that checks a lead, and the one that restores the values.
+// The passes over every element: the one that checks a proposal, and the one that restores the values.
 
 #include "core/analysis/explain/verify.h"
 
@@ -12,7 +12,7 @@
 namespace layoutscope {
 namespace {
 
-using namespace explaining;
+using namespace search;
 using Agreement = ValueModel::Agreement;
 
 template <typename T>
@@ -32,23 +32,13 @@ std::shared_ptr<Buffer> extended(std::span<const std::byte> head, std::int64_t c
 
 /// The suspect under one layout and reading, as tensors of the reference's shape.
 struct Aligned {
-    Aligned(const Problem& problem, const Layout& layout, const ByteReading& reading)
-        : values(valuesOf(problem.slots(reading), layout)) {
-        const std::int64_t held = problem.slots(reading).count();
+    Aligned(const SearchInput& input, const Layout& layout, const ByteReading& reading)
+        : values(valuesOf(input.slots(reading), layout)) {
+        const std::int64_t held = input.slots(reading).count();
         if (held < layout.slotCount()) {
             const std::vector<std::byte> ones(held, std::byte{1});
             present.emplace(StoredArray{.storage = extended(ones, layout.slotCount()), .shape = layout.deviceShape()},
                             layout);
-        }
-        const auto& [blockSlots, limits] = problem.options.allowance;
-        const std::int64_t blocks = layout.slotCount() / blockSlots;
-        if (reading == ByteReading{problem.bytes.dtype} && layout.slotCount() % blockSlots == 0 &&
-            blocks <= std::ssize(limits)) {
-            const StoredArray spread{.storage = Buffer::copyOf(std::as_bytes(std::span(limits))),
-                                     .dtype = DType::Float32,
-                                     .shape = {blocks, blockSlots},
-                                     .strideElems = {1, 0}};
-            allowances.emplace(spread, layout);
         }
     }
 
@@ -64,7 +54,6 @@ struct Aligned {
 
     Tensor values;
     std::optional<Tensor> present;  ///< Set if the suspect ends early.
-    std::optional<Tensor> allowances;
 };
 
 /// A stretch of both tensors in logical order.
@@ -73,12 +62,11 @@ struct Stretch {
     Stretch(const Tensor& reference, const Aligned& aligned, SlotRange range)
         : xs(read<T>(reference, kDType, range)), ys(read<T>(aligned.values, kDType, range)) {
         if (aligned.present) present = read<std::uint8_t>(*aligned.present, DType::UInt8, range);
-        if (aligned.allowances) allowances = read<float>(*aligned.allowances, DType::Float32, range);
     }
 
     [[nodiscard]] bool isPresent(std::size_t i) const { return present.empty() || present[i] != 0; }
     [[nodiscard]] Agreement judge(const ValueModel& model, std::size_t i) const {
-        return isPresent(i) ? model.judge(xs[i], ys[i], allowances.empty() ? 0 : allowances[i]) : Agreement::Differs;
+        return isPresent(i) ? model.judge(xs[i], ys[i]) : Agreement::Differs;
     }
     [[nodiscard]] bool isBlank(std::size_t i, double blank) const {
         return !isPresent(i) || Tolerance{}.admits(blank, ys[i]);
@@ -88,7 +76,6 @@ struct Stretch {
     std::vector<T> xs;
     std::vector<T> ys;
     std::vector<std::uint8_t> present;
-    std::vector<float> allowances;
 };
 
 struct Tally {
@@ -102,20 +89,20 @@ struct Tally {
 
 class Verifier {
 public:
-    Verifier(const Problem& problem, const Lead& lead)
-        : m_problem(problem), m_fit(lead.fit), m_aligned(problem, lead.layout, lead.reading) {}
+    Verifier(const SearchInput& input, const Proposal& proposal)
+        : m_input(input), m_fit(proposal.fit), m_aligned(input, proposal.layout, proposal.reading) {}
 
     [[nodiscard]] const Tensor& suspect() const { return m_aligned.values; }
 
     Tally operator()(SlotRange range, std::vector<std::int64_t>& mismatches) const {
         const DType dtype = suspect().dtype();
-        const Tensor& reference = m_problem.reference;
+        const Tensor& reference = m_input.reference;
         const bool words = isWideInteger(dtype) && isWideInteger(reference.dtype());
         if ((words || dtype == reference.dtype()) && m_fit.model.rescale == Rescale{} && !m_aligned.present) {
             const auto found = read<std::byte>(suspect(), dtype, range);
-            const std::byte* wanted = m_problem.referenceValues.data() + bytesFor(dtype, range.begin);
+            const std::byte* wanted = m_input.referenceValues.data() + bytesFor(dtype, range.begin);
             if (words) return compareWords(wanted, found.data(), range, mismatches);
-            if (m_problem.sample.modeShare < 0.6 && std::memcmp(wanted, found.data(), found.size()) == 0) {
+            if (m_input.sample.modeShare < 0.6 && std::memcmp(wanted, found.data(), found.size()) == 0) {
                 return {.rare = range.size()};
             }
         }
@@ -137,9 +124,9 @@ private:
 
     template <typename T>
     Tally judgeAll(SlotRange range, std::vector<std::int64_t>& mismatches) const {
-        const Stretch<T> stretch(m_problem.reference, m_aligned, range);
+        const Stretch<T> stretch(m_input.reference, m_aligned, range);
         const ValueModel model = m_fit.model;
-        const double mode = m_problem.sample.mode;
+        const double mode = m_input.sample.mode;
         Tally tally;
         for (std::int64_t i = 0; i < range.size(); ++i) {
             const int rare = stretch.xs[i] != mode ? 1 : 0;
@@ -161,14 +148,14 @@ private:
         return tally;
     }
 
-    const Problem& m_problem;
+    const SearchInput& m_input;
     Fit m_fit;
     Aligned m_aligned;
 };
 
-std::vector<Fault> faultsOf(const Candidate& candidate, const Problem& problem, bool truncates) {
+std::vector<Fault> faultsOf(const Candidate& candidate, const SearchInput& input, bool truncates) {
     const std::pair<Fault, bool> checks[] = {
-        {Fault::WrongDType, problem.labelled && candidate.dtype != problem.bytes.dtype},
+        {Fault::WrongDType, input.labelled && candidate.dtype != input.bytes.dtype},
         {Fault::ByteOrder, candidate.bigEndian},
         {Fault::Header, candidate.byteOffset != 0},
         {Fault::Scale, candidate.rescale != Rescale{}},
@@ -186,19 +173,20 @@ std::vector<Fault> faultsOf(const Candidate& candidate, const Problem& problem, 
 
 }  // namespace
 
-std::optional<Candidate> explaining::verify(const Problem& problem, const Lead& lead, const PassControl& control) {
-    const ValueModel& model = lead.fit.model;
-    Candidate candidate{.layout = lead.layout,
-                        .dtype = lead.reading.dtype,
-                        .bigEndian = lead.reading.bigEndian,
-                        .byteOffset = lead.reading.byteOffset,
+std::optional<Candidate> search::verify(const SearchInput& input, const Proposal& proposal,
+                                        const PassControl& control) {
+    const ValueModel& model = proposal.fit.model;
+    Candidate candidate{.layout = proposal.layout,
+                        .dtype = proposal.reading.dtype,
+                        .bigEndian = proposal.reading.bigEndian,
+                        .byteOffset = proposal.reading.byteOffset,
                         .rescale = model.rescale,
-                        .spareBytes = lead.spareBytes,
-                        .referenceRms = problem.sample.rms,
+                        .spareBytes = proposal.spareBytes,
+                        .referenceRms = input.sample.rms,
                         .noise = model.noise,
-                        .blank = lead.fit.blank};
-    const Verifier verifier(problem, lead);
-    Clusters clusters(problem.shape(), defaultAxisNames(problem.shape().size()));
+                        .blank = proposal.fit.blank};
+    const Verifier verifier(input, proposal);
+    Clusters clusters(input.shape(), defaultAxisNames(input.shape().size()));
     Tally all;
     const auto check = [&](SlotRange range) -> std::function<void()> {
         std::vector<std::int64_t> found;
@@ -214,23 +202,23 @@ std::optional<Candidate> explaining::verify(const Problem& problem, const Lead& 
                    all.squaredError + part.squaredError};
         };
     };
-    const std::int64_t count = problem.referenceValues.count();
+    const std::int64_t count = input.referenceValues.count();
     reduceChunks(count, check, control);
-    problem.reference.stored().storage->checkIntact();
-    problem.bytes.storage->checkIntact();
+    input.reference.stored().storage->checkIntact();
+    input.bytes.storage->checkIntact();
     if (5 * all.rareMismatched > 4 * all.rare || 5 * candidate.mismatched > 4 * count) return std::nullopt;
 
     const double scale = std::abs(model.rescale.scale);
     const auto agreeing = static_cast<double>(count - candidate.mismatched);
     candidate.matched = agreeing / static_cast<double>(count);
-    candidate.missing = 2 * all.missing >= candidate.mismatched || lead.spareBytes < 0 ? all.missing : 0;
+    candidate.missing = 2 * all.missing >= candidate.mismatched || proposal.spareBytes < 0 ? all.missing : 0;
     candidate.overflowed = all.overflowed;
     candidate.maxAbsError = all.maxError / scale;
     candidate.rmse =
         std::sqrt(all.squaredError / std::max(1.0, agreeing - static_cast<double>(all.overflowed))) / scale;
     candidate.where = clusters.text();
     candidate.dirtyPadding = checkPadding(verifier.suspect(), 0, {.stop = control.stop}).dirty;
-    candidate.faults = faultsOf(candidate, problem, model.truncates);
+    candidate.faults = faultsOf(candidate, input, model.truncates);
     return candidate;
 }
 
@@ -241,17 +229,17 @@ Tensor tensorUnder(const Suspect& suspect, const Candidate& candidate) {
 
 Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,
                const PassControl& control) {
-    const Problem problem(reference, suspect, {}, control);
-    const Aligned aligned(problem, candidate.layout, {candidate.dtype, candidate.bigEndian, candidate.byteOffset});
+    const SearchInput input(reference, suspect, {}, control);
+    const Aligned aligned(input, candidate.layout, {candidate.dtype, candidate.bigEndian, candidate.byteOffset});
     ValueModel model(candidate.dtype);
     model.rescale = candidate.rescale;
     model.noise = candidate.noise;
     model.truncates = candidate.has(Fault::Rounding);
 
-    const std::int64_t count = problem.referenceValues.count();
+    const std::int64_t count = input.referenceValues.count();
     const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, count));
     const auto restorePart = [&](SlotRange range) -> std::function<void()> {
-        const Stretch<double> stretch(problem.reference, aligned, range);
+        const Stretch<double> stretch(input.reference, aligned, range);
         std::vector<float> values(range.size());
         for (std::size_t i = 0; i < values.size(); ++i) {
             const bool missing =
@@ -265,7 +253,7 @@ Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate&
         return [] {};
     };
     reduceChunks(count, restorePart, control);
-    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = problem.shape()});
+    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = input.shape()});
 }
 
 }  // namespace layoutscope

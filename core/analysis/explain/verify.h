@@ -1,11 +1,12 @@
 #pragma once
 
-#include "core/analysis/explain/screen.h"
+#include "core/analysis/search/screen.h"
 
-namespace layoutscope::explaining {
+namespace layoutscope::search {
 
-/// Checks a lead on every element and every padding slot. Empty if it then accounts for too little, as when it only
+/// Checks a proposal on every element and every padding slot. Empty if it then accounts for too little, as when it only
 /// pairs the zeros of sparse data. The candidate has no summary yet.
-[[nodiscard]] std::optional<Candidate> verify(const Problem& problem, const Lead& lead, const PassControl& control);
+[[nodiscard]] std::optional<Candidate> verify(const SearchInput& input, const Proposal& proposal,
+                                              const PassControl& control);
 
-}  // namespace layoutscope::explaining
+}  // namespace layoutscope::search

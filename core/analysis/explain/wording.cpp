@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/analysis/explain/values/problem.h"
+#include "core/analysis/search/search_input.h"
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
 #include "core/layout/catalog.h"
@@ -12,7 +12,7 @@
 namespace layoutscope {
 namespace {
 
-using explaining::Problem;
+using search::SearchInput;
 using Phrases = std::vector<std::string>;
 
 class StageWords {
@@ -157,10 +157,10 @@ bool hasCopies(const Layout& layout) {
     return layout.slotCount() > layout.elementCount() + layout.paddingCount();
 }
 
-std::string faultSentence(Fault fault, const Candidate& candidate, const Problem& problem) {
+std::string faultSentence(Fault fault, const Candidate& candidate, const SearchInput& input) {
     switch (fault) {
         case Fault::WrongDType:
-            return fmt::format("They are labelled {}.", nameOf(problem.bytes.dtype));
+            return fmt::format("They are labelled {}.", nameOf(input.bytes.dtype));
         case Fault::ByteOrder:
             return "Their byte order is swapped.";
         case Fault::Header:
@@ -199,9 +199,9 @@ std::string describeLayout(const Layout& layout) {
     return join(phrases, "; ");
 }
 
-std::string explaining::summaryOf(const Candidate& candidate, const Problem& problem) {
+std::string search::summaryOf(const Candidate& candidate, const SearchInput& input) {
     Phrases sentences{mappingSentence(candidate)};
-    for (const Fault fault : candidate.faults) sentences.push_back(faultSentence(fault, candidate, problem));
+    for (const Fault fault : candidate.faults) sentences.push_back(faultSentence(fault, candidate, input));
     if (!candidate.isComplete() && candidate.missing == 0) {
         sentences.push_back(
             fmt::format("{} wrong, {}.", counted(candidate.mismatched, "value is", "values are"), candidate.where));
@@ -213,10 +213,10 @@ std::string explaining::summaryOf(const Candidate& candidate, const Problem& pro
     return join(sentences, " ");
 }
 
-std::string explaining::summaryOf(const Explanation& explanation, std::size_t tied, const Problem& problem) {
+std::string search::summaryOf(const Explanation& explanation, std::size_t tied, const SearchInput& input) {
     if (explanation.candidates.empty()) {
-        return problem.options.onlyTheseLayouts ? "The values are not where the layout puts them."
-                                                : "No layout, dtype or scale that was tried links the two tensors.";
+        return input.options.onlyTheseLayouts ? "The values are not where the layout puts them."
+                                              : "No layout, dtype or scale that was tried links the two tensors.";
     }
     const Candidate& best = explanation.candidates.front();
     if (explanation.verdict != Verdict::Ambiguous) return best.summary;
@@ -226,7 +226,7 @@ std::string explaining::summaryOf(const Explanation& explanation, std::size_t ti
     return fmt::format(
         "{} To settle it, run a probe through the same code: layoutscope-cli probe --shape '{}' --dtype {} -o "
         "probe.npy",
-        cause, shapeArgument(problem.shape()), nameOf(best.dtype));
+        cause, shapeArgument(input.shape()), nameOf(best.dtype));
 }
 
 }  // namespace layoutscope

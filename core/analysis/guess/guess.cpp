@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/analysis/guess/plausibility.h"
-#include "core/analysis/known_layouts.h"
+#include "core/analysis/search/known_layouts.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/bytes.h"

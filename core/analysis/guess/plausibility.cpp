@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "core/analysis/compare/tolerance.h"
-#include "core/analysis/sampling.h"
+#include "core/analysis/measure/sampling.h"
+#include "core/analysis/measure/tolerance.h"
 #include "core/base/text.h"
 
 namespace layoutscope {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis/slot_values.h"
+#include "core/analysis/measure/slot_values.h"
 #include "core/layout/layout.h"
 
 namespace layoutscope {

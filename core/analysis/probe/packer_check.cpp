@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/analysis/explain/wording.h"
-#include "core/analysis/known_layouts.h"
+#include "core/analysis/search/known_layouts.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"

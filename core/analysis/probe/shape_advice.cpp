@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/analysis/known_layouts.h"
+#include "core/analysis/search/known_layouts.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 

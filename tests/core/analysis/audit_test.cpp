@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "core/view/audit_pictures.h"
+#include "core/report/audit_pictures.h"
 #include "tests/core/analysis/weights.h"
 
 namespace layoutscope::auditing {

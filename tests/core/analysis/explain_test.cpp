@@ -223,17 +223,6 @@ TEST_F(Explain, SymmetricDataIsAmbiguous) {
     EXPECT_NE(explanation.summary.find("probe --shape"), std::string::npos);
 }
 
-TEST_F(Explain, AnAllowanceAdmitsQuantisationButNotALostRow) {
-    use({16, 64});
-    auto coarse = changed(values, [](double x, std::size_t) { return std::nearbyint(x * 2) / 2; });
-    const ExplainOptions options{
-        .firstFit = true, .trustLabel = true, .admitsNoise = false, .allowance = {32, std::vector<float>(32, 0.26F)}};
-    EXPECT_EQ(verdictOn({tensorOf(coarse, shape)}, options), Verdict::Match);
-    std::fill_n(coarse.begin() + 64, 64, 0);
-    ASSERT_EQ(verdictOn({tensorOf(coarse, shape)}, options), Verdict::Partial);
-    EXPECT_EQ(best->where, "all in row 1");
-}
-
 TEST_F(Explain, StopsWhenAsked) {
     std::stop_source stop;
     const PassControl control{stop.get_token(), [&](double) { stop.request_stop(); }};

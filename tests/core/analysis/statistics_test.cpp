@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/analysis/histogram.h"
-#include "core/analysis/value_decoder.h"
+#include "core/values/value_decoder.h"
 #include "tests/core/analysis/values.h"
 
 namespace layoutscope {

@@ -1,0 +1,22 @@
+#pragma once
+
+// Samples that are the same on every run.
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "core/analysis/measure/slot_values.h"
+
+namespace layoutscope {
+
+/// Distinct positions in random order, spread over [0, total): all of them if there are at most `count`.
+[[nodiscard]] std::vector<std::int64_t> drawPositions(std::int64_t total, std::int64_t count);
+
+/// All values if there are at most `count`, else a random choice. Those that are not finite are left out. Sorted.
+[[nodiscard]] std::vector<double> sortedSample(const SlotValues& slots, std::int64_t count);
+
+/// The value that is most common in `sorted`, and how often it occurs.
+[[nodiscard]] std::pair<double, std::int64_t> modeOf(const std::vector<double>& sorted);
+
+}  // namespace layoutscope

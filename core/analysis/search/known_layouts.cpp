@@ -1,0 +1,121 @@
+#include "core/analysis/search/known_layouts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/layout/axis_names.h"
+#include "core/layout/catalog.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr std::size_t kMostPermutedAxes = 5;
+constexpr std::int64_t kMostHeads = 128;
+
+/// Whether the entry would add axes first. Its name then says less than a pattern does.
+bool lifts(const CatalogEntry& entry, std::size_t rank) {
+    return (entry.lift == Lift::ToMatrix && rank < 2) || (entry.lift == Lift::ToNchw && rank < 4) ||
+           (entry.lift == Lift::ToNcdhw && rank < 5);
+}
+
+void addVariants(const CatalogEntry& entry, const Shape& shape, std::vector<std::string>& texts) {
+    for (const std::string& parameter : entry.parameters) {
+        if (parameter == "groups") {
+            for (std::int64_t groups = 2; shape.size() == 4 && groups <= shape[0]; ++groups) {
+                if (shape[0] % groups == 0) texts.push_back(fmt::format("{}:groups={}", entry.name, groups));
+                if (groups == kMostHeads) groups = std::max(groups, shape[0] - 1);
+            }
+        } else if (parameter == "c0" || parameter == "c2" || parameter == "pitch") {
+            for (const int size : {4, 8, 16, 32}) texts.push_back(fmt::format("{}:{}={}", entry.name, parameter, size));
+        }
+    }
+}
+
+std::string reordering(const std::vector<std::string>& from, const std::vector<std::string>& to) {
+    return fmt::format("{} -> {}", join(from, " "), join(to, " "));
+}
+
+void addAxisOrders(const Shape& shape, std::vector<std::string>& texts) {
+    const std::vector<std::string> names = defaultAxisNames(shape.size());
+    std::vector<std::size_t> places;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] > 1) places.push_back(axis);
+    }
+    if (places.size() > kMostPermutedAxes) return;
+    for (std::vector<std::size_t> order = places; std::ranges::next_permutation(order).found;) {
+        std::vector<std::string> moved = names;
+        for (std::size_t i = 0; i < places.size(); ++i) moved[places[i]] = names[order[i]];
+        texts.push_back(reordering(names, moved));
+    }
+}
+
+void addRotaryRows(const Shape& shape, std::vector<std::string>& texts) {
+    if (shape.empty() || shape.size() > 2) return;
+    const std::string_view rest = shape.size() == 2 ? " k" : "";
+    const auto done = [&](std::int64_t heads) {
+        return fmt::format("(h two d){0} -> (h d two){0}, h={1}, two=2", rest, heads);
+    };
+    const auto undone = [&](std::int64_t heads) {
+        return fmt::format("(h d two){0} -> (h two d){0}, h={1}, two=2", rest, heads);
+    };
+    std::vector<std::int64_t> counts;
+    for (std::int64_t heads = 1; heads <= kMostHeads && 4 * heads <= shape[0]; ++heads) {
+        if (shape[0] % (2 * heads) != 0) continue;
+        counts.push_back(heads);
+        texts.insert(texts.end(), {done(heads), undone(heads)});
+    }
+    // The reference is permuted for the key-value heads and the suspect for the query heads, or the reverse.
+    for (const std::int64_t few : counts) {
+        for (const std::int64_t many : counts) {
+            if (few == 1 || many <= few || many % few != 0 || many > 8 * few || 8 * many > shape[0]) continue;
+            texts.insert(texts.end(), {undone(few) + " | " + done(many), undone(many) + " | " + done(few)});
+        }
+    }
+}
+
+}  // namespace
+
+std::vector<std::string> knownLayouts(const Shape& shape) {
+    std::vector<std::string> texts;
+    const auto addCatalog = [&](bool lifted) {
+        std::vector<std::string> variants;
+        for (const CatalogEntry& entry : catalog()) {
+            if (!entry.sourceLayout.empty() || lifts(entry, shape.size()) != lifted) continue;
+            texts.push_back(entry.name);
+            addVariants(entry, shape, variants);
+        }
+        texts.insert(texts.end(), variants.begin(), variants.end());
+    };
+    addCatalog(false);
+    addAxisOrders(shape, texts);
+    addRotaryRows(shape, texts);
+    addCatalog(true);
+    return texts;
+}
+
+std::vector<std::string> symmetriesOf(const Shape& shape) {
+    const std::vector<std::string> names = defaultAxisNames(shape.size());
+    std::vector<std::string> texts;
+    for (std::size_t a = 0; a < shape.size(); ++a) {
+        for (std::size_t b = a; b < shape.size() && shape[a] > 1; ++b) {
+            if (shape[a] != shape[b]) continue;
+            std::vector<std::string> changed = names;
+            std::swap(changed[a], changed[b]);
+            if (a == b) changed[a] += "[::-1]";
+            texts.push_back(reordering(names, changed));
+        }
+    }
+    return texts;
+}
+
+std::optional<Layout> tryLayout(std::string_view text, const Shape& shape, DType dtype) {
+    try {
+        return Layout::make(text, shape, dtype);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+}  // namespace layoutscope

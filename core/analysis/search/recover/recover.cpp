@@ -1,0 +1,322 @@
+#include "core/analysis/search/recover/recover.h"
+
+#include <fmt/core.h>
+
+#include <deque>
+#include <numeric>
+#include <random>
+#include <set>
+
+#include "core/analysis/search/known_layouts.h"
+#include "core/analysis/search/recover/factor.h"
+#include "core/analysis/search/recover/seed.h"
+#include "core/base/text.h"
+#include "core/layout/axis_names.h"
+
+namespace layoutscope::search {
+namespace {
+
+constexpr std::int64_t kMostSlots = std::int64_t{1} << 28;
+constexpr std::int64_t kLongestAxis = std::int64_t{1} << 22;
+
+constexpr int kSeedsPerAttempt = 6;
+constexpr int kMostRefinements = 3;
+
+/// In noise units: for exact values, for device noise or a rough scale, and for heavy noise.
+constexpr double kExact = 1e-6;
+constexpr double kLoose = 0.012;
+constexpr double kLoosest = 0.05;
+
+/// The work allowed, in SlotFinder's units.
+std::int64_t workFor(std::int64_t elements) {
+    return std::min<std::int64_t>(150'000'000 + 5000 * elements, 250'000'000) + 20 * elements;
+}
+
+/// A regrouping of the reference's axes, in which a layout may be a sum over axes although it was not before.
+struct View {
+    Shape shape;
+    std::vector<std::string> names;    ///< After undoing a split.
+    std::string stage;                 ///< Merges axes; empty if none are.
+    std::optional<std::size_t> split;  ///< This axis and the next are one axis of the reference.
+};
+
+/// A tensor with one long axis has no slabs to go by, until that axis is cut in two.
+std::vector<View> splitViews(const View& whole) {
+    const auto axis = static_cast<std::size_t>(std::ranges::max_element(whole.shape) - whole.shape.begin());
+    const std::int64_t extent = whole.shape[axis];
+    if (elementCount(whole.shape) / extent >= 6) return {};
+    std::vector<View> views;
+    for (auto outer = static_cast<std::int64_t>(std::sqrt(extent)); outer >= 2 && views.size() < 10; --outer) {
+        if (extent % outer != 0) continue;
+        for (const std::int64_t inner : std::set{outer, extent / outer}) {
+            View& view = views.emplace_back(whole);
+            view.shape[axis] = inner;
+            view.shape.insert(view.shape.begin() + static_cast<std::ptrdiff_t>(axis), extent / inner);
+            view.split = axis;
+        }
+    }
+    return views;
+}
+
+std::vector<View> mergedViews(const View& whole) {
+    std::vector<View> views;
+    const auto rank = std::ssize(whole.shape);
+    for (std::ptrdiff_t end = rank; end >= 2; --end) {
+        for (std::ptrdiff_t begin = end - 2; begin >= 0; --begin) {
+            if (whole.shape[begin] == 1 || whole.shape[end - 1] == 1) continue;
+            View view = whole;
+            const std::vector<std::string> merged(whole.names.begin() + begin, whole.names.begin() + end);
+            view.shape[begin] = elementCount({whole.shape.begin() + begin, whole.shape.begin() + end});
+            view.shape.erase(view.shape.begin() + begin + 1, view.shape.begin() + end);
+            view.names.erase(view.names.begin() + begin + 1, view.names.begin() + end);
+            view.names[begin] = fmt::format("({})", join(merged, " "));
+            view.stage = fmt::format("{} -> {} | ", join(whole.names, " "), join(view.names, " "));
+            view.names[begin] = join(merged, "");
+            if (view.shape[begin] <= kLongestAxis / 16) views.push_back(std::move(view));
+        }
+    }
+    return views;
+}
+
+void joinSplit(SlotTables& tables, std::size_t axis) {
+    AxisOffsets joined;
+    for (const std::int64_t outer : tables.offsets[axis]) {
+        for (const std::int64_t inner : tables.offsets[axis + 1]) {
+            joined.push_back(outer == kUnknownOffset || inner == kUnknownOffset ? kUnknownOffset : outer + inner);
+        }
+    }
+    tables.offsets[axis] = std::move(joined);
+    tables.offsets.erase(tables.offsets.begin() + static_cast<std::ptrdiff_t>(axis) + 1);
+}
+
+/// Whether the layout's border holds copies of their elements, as far as a sample tells, and not one constant.
+bool holdsCopies(const SlotFinder& finder, const Layout& layout) {
+    constexpr std::int64_t kDraws = 128;
+    if (layout.slotCount() != finder.size()) return false;
+    std::vector<std::int64_t> slots = drawPositions(finder.size(), 2 * kDraws);
+    // However thin a border is, it lies at the ends of the buffer.
+    for (std::int64_t i = 0; i < std::min(kDraws, finder.size()); ++i)
+        slots.insert(slots.end(), {i, finder.size() - 1 - i});
+    std::set<float> copies;
+    for (const std::int64_t slot : slots) {
+        const std::optional<Index> index = layout.indexAt(slot);
+        if (!index || layout.slotOf(*index) == slot) continue;
+        if (!Tolerance{}.admits(finder[layout.slotOf(*index)], finder[slot])) return false;
+        if (!std::isnan(finder[slot])) copies.insert(finder[slot]);
+    }
+    return copies.size() > 1;
+}
+
+struct Attempt {
+    Relation relation;
+    double looseness = 0;
+};
+
+/// Beside a proposal that fits everything, only a cleaner one is of interest.
+std::vector<Attempt> attemptsFor(const SearchInput& input, const Proposal* best) {
+    if (best != nullptr && best->fit.complete) {
+        std::vector<Attempt> attempts{{{best->reading, {}}, kExact}};
+        attempts[0].relation.reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
+        const Rescale& rescale = best->fit.model.rescale;
+        if (best->fit.noisy && rescale != Rescale{})
+            attempts.push_back({{attempts[0].relation.reading, rescale}, kLoose});
+        if (best->fit.noisy && best->fit.model.noise.level > 4 * kLoose)
+            attempts.push_back({attempts[0].relation, kLoose});
+        return attempts;
+    }
+    std::vector<Relation> relations = likelyRelations(input);
+    if (best != nullptr && best->fit.model.rescale != Rescale{} && !best->fit.noisy) {
+        relations.insert(relations.begin(), {best->reading, best->fit.model.rescale});
+        relations[0].reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
+    }
+    std::vector<Attempt> attempts;
+    for (const Relation& relation : relations) {
+        const bool scaled = relation.rescale != Rescale{};
+        attempts.push_back({relation, kExact});
+        if (scaled || input.options.admitsNoise)
+            attempts.insert(attempts.end(), {{relation, kLoose}, {relation, kLoosest}});
+        if (scaled) attempts.push_back({relation, 3 * kLoosest});
+    }
+    std::ranges::stable_sort(attempts, {}, [](const Attempt& a) { return a.relation.misfit + a.looseness / 2; });
+    return attempts;
+}
+
+class Recovery {
+public:
+    Recovery(const SearchInput& input, const Proposal* best)
+        : m_input(input), m_best(best), m_whole{input.shape(), defaultAxisNames(input.shape().size())} {}
+
+    std::vector<Proposal> run(const PassControl& control) && {
+        std::ranges::copy(attemptsFor(m_input, m_best), std::back_inserter(m_attempts));
+        if (m_attempts.empty()) return {};
+        m_anchors = anchorPositions(m_input);
+        const std::int64_t total = workFor(m_input.referenceValues.count());
+        std::int64_t left = total;
+        std::optional<SlotFinder> finder;
+        while (!m_attempts.empty() && left > 0) {
+            const auto [relation, looseness] = m_attempts.front();
+            m_attempts.pop_front();
+            m_done = false;
+            const std::int64_t slots = m_input.slots(relation.reading).count();
+            if (slots > kMostSlots) continue;
+            if (!finder || finder->reading() != relation.reading) {
+                finder.emplace(m_input, relation.reading);
+                left -= 2 * slots;
+            }
+            const std::int64_t granted = std::min(left, std::max(total / 6, 14 * slots));
+            m_rescale = relation.rescale;
+            finder->aim(relation.rescale, looseness, granted);
+            searchViews(*finder);
+            left -= granted - finder->budget();
+            if (control.progress)
+                control.progress(std::min(1.0, 1 - static_cast<double>(left) / static_cast<double>(total)));
+        }
+        return std::move(m_proposals);
+    }
+
+private:
+    void searchViews(SlotFinder& finder) {
+        std::vector<View> views = splitViews(m_whole);
+        const bool slow = std::ranges::max(m_whole.shape) > 1 << 14;
+        views.insert(slow ? views.end() : views.begin(), m_whole);
+        int seeds = 0;
+        for (const View& view : views) seeds += search(finder, view);
+        // Merging can only help where the values are there, but no sum over the axes places them.
+        if (seeds == 0) return;
+        for (const View& view : mergedViews(m_whole)) search(finder, view);
+    }
+
+    /// Returns how many seeds it found.
+    int search(SlotFinder& finder, const View& view) {
+        int seeds = 0;
+        if (m_done || finder.budget() < 0) return seeds;
+        const int most = view.stage.empty() && !view.split ? kSeedsPerAttempt : 2;
+        findSeeds(finder, view.shape, m_anchors, [&](const Seed& seed) {
+            if (std::optional<SlotTables> tables = measureOffsets(finder, view.shape, seed)) {
+                const std::optional<Rescale> better = refined(finder, view.shape, *tables);
+                if (view.split) joinSplit(*tables, *view.split);
+                consider(finder, view, *tables);
+                if (better && !m_done) {
+                    m_attempts.push_front({{finder.reading(), *better}, kLoose});
+                    m_done = true;
+                }
+            }
+            return ++seeds == most || m_done;
+        });
+        return seeds;
+    }
+
+    /// A rescale from the distributions is rough. Even a few offsets pair enough values to fit a good one.
+    std::optional<Rescale> refined(const SlotFinder& finder, const Shape& shape, const SlotTables& tables) {
+        if (m_rescale == Rescale{} || m_refinements == kMostRefinements) return std::nullopt;
+        std::mt19937_64 random(1);
+        std::vector<ValuePair> pairs;
+        std::set<std::int64_t> seen;
+        for (int draw = 0; draw < 1 << 14 && pairs.size() < 512; ++draw) {
+            const auto position = static_cast<std::int64_t>(random() % m_input.referenceValues.count());
+            const std::optional<std::int64_t> slot = tables.slotOf(unflatten(shape, position));
+            if (slot && finder.holds(*slot) && seen.insert(position).second)
+                pairs.push_back({m_input.referenceValues[position], finder[*slot]});
+        }
+        if (pairs.size() < 32) return std::nullopt;
+        const Fit fit = fitValues(pairs, finder.reading().dtype, m_input);
+        const Rescale& rescale = fit.model.rescale;
+        const double centre = m_input.sample.centre;
+        const double shift =
+            std::abs(fit.model.expected(centre) - centre * m_rescale.scale - m_rescale.bias) / fit.model.noise.spread;
+        if (fit.matched < 0.6 || shift + std::abs(m_rescale.scale / rescale.scale - 1) < kLoose / 3)
+            return std::nullopt;
+        ++m_refinements;
+        return rescale;
+    }
+
+    /// What looks like a header and dirty padding may be a reflected or a replicated border.
+    [[nodiscard]] std::optional<Factored> factor(const SlotFinder& finder, const View& view,
+                                                 const SlotTables& tables) const {
+        const auto isUniform = [&](std::int64_t begin, std::int64_t end) { return finder.isUniform(begin, end); };
+        const auto with = [&](Border::Mode border) {
+            return factorTables(tables, view.names, finder.size(), isUniform, border);
+        };
+        std::optional<Factored> padded = with(Border::Mode::Constant);
+        if (!padded || finder.size() <= m_input.referenceValues.count()) return padded;
+        for (const Border::Mode border : {Border::Mode::Reflect, Border::Mode::Replicate}) {
+            std::optional<Factored> bordered = with(border);
+            if (!bordered) break;
+            const std::optional<Layout> layout =
+                tryLayout(view.stage + bordered->pattern, m_input.shape(), finder.reading().dtype);
+            if (layout && holdsCopies(finder, *layout)) return bordered;
+        }
+        return padded;
+    }
+
+    void consider(SlotFinder& finder, const View& view, const SlotTables& tables) {
+        for (const AxisOffsets& offsets : tables.offsets) finder.spend(200 * std::ssize(offsets));
+        const std::optional<Factored> factored = factor(finder, view, tables);
+        if (!factored || factored->firstSlot >= finder.size()) return;
+        ByteReading reading = finder.reading();
+        if (factored->firstSlot * bitsOf(reading.dtype) % 8 != 0) return;
+        reading.byteOffset += bytesFor(reading.dtype, factored->firstSlot);
+        if (reading.byteOffset > 0 && m_input.labelled && m_input.options.trustLabel) return;
+        const std::optional<Layout> layout = tryLayout(view.stage + factored->pattern, m_input.shape(), reading.dtype);
+        if (!layout || layout->slotCount() > 4 * finder.size()) return;
+        if (!m_tried.emplace(layout->text(), reading.dtype, reading.byteOffset).second) return;
+        finder.spend(2'000'000);
+        std::optional<Proposal> proposal = tryProposal(m_input, *layout, reading, factored->descriptionBits);
+        if (!proposal || !proposal->convincing) return;
+        // Small values read the same with or without a sign.
+        const DType label = m_input.bytes.dtype;
+        if (m_input.labelled && label != reading.dtype && bitsOf(label) == bitsOf(reading.dtype)) {
+            const auto asLabelled =
+                tryProposal(m_input, *layout, {label, false, reading.byteOffset}, factored->descriptionBits);
+            if (asLabelled && asLabelled->flaws < proposal->flaws && asLabelled->fit.matched >= proposal->fit.matched &&
+                asLabelled->fit.error <= proposal->fit.error)
+                proposal = asLabelled;
+        }
+        // Where values are simply not there, no other mapping will find them.
+        m_done = proposal->fit.complete ||
+                 (proposal->fit.mostlyBlank && !proposal->fit.noisy && proposal->fit.matched > 0.6);
+        if (m_done) m_attempts.clear();
+        for (const Attempt& wider : widerAttempts(*proposal)) {
+            m_attempts.push_front(wider);
+            m_done = true;
+        }
+        m_proposals.push_back(std::move(*proposal));
+    }
+
+    /// Elements that are all evenly spaced out may be one part of wider ones, as bfloat16 is of float32.
+    [[nodiscard]] std::deque<Attempt> widerAttempts(const Proposal& proposal) const {
+        const DType narrow = proposal.reading.dtype;
+        const std::int64_t spacing = std::reduce(proposal.slots.begin(), proposal.slots.end(), std::int64_t{0},
+                                                 std::gcd<std::int64_t, std::int64_t>);
+        std::deque<Attempt> attempts;
+        if (m_input.labelled && narrow == m_input.bytes.dtype) return attempts;
+        for (const ByteReading& wider : m_input.readings()) {
+            const bool holds = isFloat(narrow) == isFloat(wider.dtype);
+            if (holds && spacing > 1 && bitsOf(wider.dtype) == spacing * bitsOf(narrow)) {
+                attempts.push_back({{wider, proposal.fit.model.rescale}, kLoose});
+            }
+        }
+        return attempts;
+    }
+
+    const SearchInput& m_input;
+    const Proposal* m_best;
+    View m_whole;
+    std::vector<std::int64_t> m_anchors;
+    std::set<std::tuple<std::string, DType, std::int64_t>> m_tried;
+    std::deque<Attempt> m_attempts;
+    std::vector<Proposal> m_proposals;
+    Rescale m_rescale;  ///< Of the attempt under way.
+    int m_refinements = 0;
+    bool m_done = false;  ///< With the attempt under way.
+};
+
+}  // namespace
+
+std::vector<Proposal> recoverProposals(const SearchInput& input, const Proposal* best, const PassControl& control) {
+    if (input.referenceValues.count() < 2 || input.sample.spread == 0) return {};
+    if (std::ranges::max(input.shape()) > kLongestAxis) return {};
+    return Recovery(input, best).run(control);
+}
+
+}  // namespace layoutscope::search

@@ -1,0 +1,88 @@
+#include "core/analysis/search/recover/slot_finder.h"
+
+namespace layoutscope::search {
+namespace {
+
+constexpr std::int64_t kDensitySample = 1 << 15;
+constexpr std::int64_t kBlockSlots = 32;
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+Tensor asFloats(const SlotValues& slots, const std::stop_token& stop) {
+    Tensor flat(slots.array({slots.count()}));
+    const bool aligned = reinterpret_cast<std::uintptr_t>(slots.data()) % alignof(float) == 0;
+    if (flat.dtype() == DType::Float32 && !slots.reading().bigEndian && aligned) return flat;
+    return Converter("cpu").convert({.source = flat, .layout = flat.layout(), .dtype = DType::Float32}, stop).tensor;
+}
+
+}  // namespace
+
+SlotFinder::SlotFinder(const SearchInput& input, const ByteReading& reading)
+    : m_input(input),
+      m_reading(reading),
+      m_floats(asFloats(input.slots(reading), input.control.stop)),
+      m_values(reinterpret_cast<const float*>(m_floats.stored().data()), m_floats.shape()[0]),
+      m_sorted(sortedSample(input.slots(reading), kDensitySample)),
+      m_model(reading.dtype) {}
+
+void SlotFinder::aim(const Rescale& rescale, double looseness, std::int64_t budget) {
+    m_model.rescale = rescale;
+    m_model.truncates = true;
+    m_model.noise = {.level = looseness,
+                     .centre = m_model.expected(m_input.sample.centre),
+                     .spread = m_input.sample.spread * std::abs(rescale.scale)};
+    m_budget = budget;
+}
+
+ValueRange SlotFinder::rangeFor(std::int64_t position) {
+    spend(200);
+    const double reference = m_input.referenceValues[position];
+    const double wanted = m_model.expected(reference);
+    if (std::isnan(wanted)) return {.least = -kInfinity, .most = kInfinity, .common = true};
+    const double held = std::clamp(wanted, m_model.lowest(), m_model.highest());
+    const bool whole = !isFloat(m_reading.dtype) && m_model.rescale == Rescale{} && wanted == std::trunc(wanted);
+    const double reach = m_model.limitAt(held, held) - (whole ? 1 : 0) + std::abs(held) * 0x1p-23;
+    ValueRange range{.least = wanted < held ? -kInfinity : static_cast<float>(held - reach),
+                     .most = wanted > held ? kInfinity : static_cast<float>(held + reach),
+                     .common = reference == m_input.sample.mode && m_input.sample.modeShare > 0.2};
+    const auto within =
+        std::ranges::upper_bound(m_sorted, range.most) - std::ranges::lower_bound(m_sorted, range.least);
+    const double share =
+        std::max(static_cast<double>(within), 0.5) / static_cast<double>(std::min(size(), kDensitySample));
+    range.bits = std::isinf(range.least) || std::isinf(range.most) ? 1 : static_cast<float>(-std::log2(share));
+    if (range.common) range.bits = std::min(range.bits, 0.5F);
+    return range;
+}
+
+void SlotFinder::find(const ValueRange& range, std::int64_t begin, std::int64_t end, std::vector<std::int64_t>& slots) {
+    begin = std::max<std::int64_t>(begin, 0);
+    end = std::min(end, size());
+    const std::size_t before = slots.size();
+    const float least = range.least;
+    const float most = range.most;
+    for (std::int64_t block = begin; block < end; block += kBlockSlots) {
+        // A loop of fixed length with no branch, which the compiler turns into vector code.
+        int hits = block + kBlockSlots > end ? 1 : 0;
+        if (hits == 0) {
+            const float* values = m_values.data() + block;
+            for (int i = 0; i < kBlockSlots; ++i)
+                hits += static_cast<int>(values[i] >= least) & static_cast<int>(values[i] <= most);
+        }
+        for (std::int64_t slot = block; hits > 0 && slot < std::min(block + kBlockSlots, end); ++slot) {
+            if (range.matches(m_values[slot])) slots.push_back(slot);
+        }
+    }
+    spend(std::max<std::int64_t>(end - begin, 0) / 2 + 24 * static_cast<std::int64_t>(slots.size() - before));
+}
+
+bool SlotFinder::isUniform(std::int64_t begin, std::int64_t end) const {
+    const std::span<const float> part = m_values.subspan(begin, end - begin);
+    if (part.size() == 1) return part[0] == 0 || std::isnan(part[0]);
+    return std::ranges::all_of(part, [&](float value) { return Tolerance{}.admits(part[0], value); });
+}
+
+std::int64_t SlotFinder::budget() const {
+    m_input.throwIfStopped();
+    return m_budget;
+}
+
+}  // namespace layoutscope::search

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "core/analysis/search/recover/relations.h"
+#include "core/analysis/search/value_model.h"
+
+namespace layoutscope::search {
+
+/// The values that one element of the reference may have become.
+struct ValueRange {
+    float least = 0;
+    float most = 0;
+    float bits = 0;       ///< How surprising a match is at a random slot.
+    bool common = false;  ///< The reference's dominant value, or no number: it looks like padding.
+
+    [[nodiscard]] bool matches(float value) const { return value >= least && value <= most; }
+};
+
+/// The suspect under one reading, made quick to search. Searches are paid for from a budget.
+class SlotFinder {
+public:
+    SlotFinder(const SearchInput& input, const ByteReading& reading);
+
+    /// Sets what ranges look for: values within rounding, and `looseness` noise units, of the rescaled reference.
+    void aim(const Rescale& rescale, double looseness, std::int64_t budget);
+
+    [[nodiscard]] const ByteReading& reading() const { return m_reading; }
+    [[nodiscard]] std::int64_t size() const { return std::ssize(m_values); }
+    [[nodiscard]] bool holds(std::int64_t slot) const { return slot >= 0 && slot < size(); }
+    [[nodiscard]] float operator[](std::int64_t slot) const { return m_values[slot]; }
+    [[nodiscard]] ValueRange rangeFor(std::int64_t position);
+    /// Appends the slots in [begin, end) that match. The range is cut to the finder.
+    void find(const ValueRange& range, std::int64_t begin, std::int64_t end, std::vector<std::int64_t>& slots);
+    [[nodiscard]] bool isUniform(std::int64_t begin, std::int64_t end) const;
+
+    /// One unit is about the work of looking at one slot.
+    void spend(std::int64_t work) { m_budget -= work; }
+    /// Negative once it is spent. Throws Cancelled when asked to stop.
+    [[nodiscard]] std::int64_t budget() const;
+
+private:
+    const SearchInput& m_input;
+    ByteReading m_reading;
+    Tensor m_floats;
+    std::span<const float> m_values;
+    std::vector<double> m_sorted;
+    ValueModel m_model;
+    std::int64_t m_budget = 0;
+};
+
+}  // namespace layoutscope::search

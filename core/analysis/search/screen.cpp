@@ -1,0 +1,184 @@
+#include "core/analysis/search/screen.h"
+
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "core/analysis/search/known_layouts.h"
+
+namespace layoutscope::search {
+namespace {
+
+constexpr std::size_t kQuickSample = 128;
+constexpr std::size_t kMostProposals = 8;
+constexpr double kKnownLayoutBits = 14;
+constexpr double kRescaleBits = 20;
+/// A layout may be this many times as long as the suspect, which then holds only its start.
+constexpr std::int64_t kMostShortfall = 4;
+
+struct Trial {
+    Layout layout;
+    std::vector<std::int64_t> slots;
+    std::size_t rank = 0;
+};
+
+std::vector<std::int64_t> slotsOf(const Layout& layout, const Sample& sample, std::size_t count) {
+    std::vector<std::int64_t> slots(std::min(count, sample.indices.size()));
+    for (std::size_t i = 0; i < slots.size(); ++i) slots[i] = layout.slotOf(sample.indices[i]);
+    return slots;
+}
+
+/// How far neighbours in the sample keep their order, or all reverse it: 0 to 1. No scale or stray value disturbs it.
+double concordance(const std::vector<double>& reference, const std::vector<std::int64_t>& slots,
+                   const SlotValues& values) {
+    const auto sign = [](double a, double b) { return (a > b ? 1 : 0) - (a < b ? 1 : 0); };
+    int agreement = 0;
+    int unequal = 0;
+    double previous = 0;
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+        const double found = slots[i] < values.count() ? values[slots[i]] : 0;
+        const int order = i == 0 ? 0 : sign(reference[i], reference[i - 1]);
+        agreement += order * sign(found, previous);
+        unequal += order * order;
+        previous = found;
+    }
+    return unequal == 0 ? 1 : std::abs(agreement) / static_cast<double>(unequal);
+}
+
+std::optional<Proposal> proposalFor(const SearchInput& input, const Layout& layout, const ByteReading& reading,
+                                    const std::vector<std::int64_t>& slots) {
+    const SlotValues values = input.slots(reading);
+    std::vector<ValuePair> pairs(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+        const bool present = slots[i] < values.count();
+        pairs[i] = {.reference = input.sample.values[i],
+                    .found = present ? values[slots[i]] : std::numeric_limits<double>::quiet_NaN(),
+                    .present = present};
+    }
+    const Fit fit = fitValues(pairs, reading.dtype, input);
+    // With errors as large as the data's own spread, rounding has wiped out what there was to explain.
+    if (fit.matched < 0.2 || fit.error > 0.4) return std::nullopt;
+    Proposal proposal{.layout = layout, .reading = reading, .fit = fit, .slots = slots};
+    proposal.spareBytes = values.byteCount() - bytesFor(reading.dtype, layout.slotCount());
+    for (const bool flaw : {proposal.spareBytes != 0, reading.bigEndian, reading.byteOffset != 0, fit.overflows,
+                            input.labelled && reading.dtype != input.bytes.dtype, fit.model.rescale != Rescale{}}) {
+        proposal.flaws += flaw ? 1 : 0;
+    }
+    return proposal;
+}
+
+/// Best first. The order that they come in settles ties.
+void rank(std::vector<Proposal>& proposals) {
+    double least = std::numeric_limits<double>::infinity();
+    for (const Proposal& proposal : proposals)
+        least = proposal.fit.complete ? std::min(least, proposal.fit.error) : least;
+    const auto key = [&](const Proposal& proposal) {
+        const bool close = areComparable(proposal.fit.error, least);
+        if (proposal.fit.complete) return std::tuple(0, close ? 0 : proposal.fit.error, proposal.flaws);
+        return std::tuple(1, -partialMerit(proposal.fit.matched, proposal), proposal.flaws);
+    };
+    std::ranges::stable_sort(proposals, {}, key);
+}
+
+std::vector<Trial> trialsFor(const SearchInput& input, const std::vector<std::string>& layouts, DType dtype,
+                             std::map<std::string, std::vector<std::int64_t>>& slotsByPattern) {
+    const std::int64_t room = kMostShortfall * input.slots({dtype}).count();
+    std::vector<Trial> trials;
+    std::set<std::pair<std::int64_t, std::vector<std::int64_t>>> seen;
+    for (std::size_t i = 0; i < layouts.size(); ++i) {
+        const std::optional<Layout> layout = tryLayout(layouts[i], input.shape(), dtype);
+        if (!layout || layout->slotCount() > room) continue;
+        std::vector<std::int64_t>& slots = slotsByPattern[layout->pattern()];
+        if (slots.empty()) slots = slotsOf(*layout, input.sample, kQuickSample);
+        if (seen.emplace(layout->slotCount(), slots).second) trials.push_back({*layout, slots, i});
+    }
+    return trials;
+}
+
+std::vector<Proposal> quickProposals(const SearchInput& input, const std::vector<std::string>& layouts,
+                                     const std::vector<ByteReading>& readings) {
+    std::map<std::string, std::vector<std::int64_t>> slotsByPattern;
+    std::map<int, std::vector<Trial>> trialsByWidth;
+    std::multimap<std::size_t, Proposal> byRank;
+    const bool mayHaveHeader = !(input.labelled && input.options.trustLabel);
+    for (const ByteReading& start : readings) {
+        input.throwIfStopped();
+        const auto [trials, isNew] = trialsByWidth.try_emplace(bitsOf(start.dtype));
+        if (isNew) trials->second = trialsFor(input, layouts, start.dtype, slotsByPattern);
+        const std::int64_t bytes = input.slots(start).byteCount();
+        for (const Trial& trial : trials->second) {
+            const auto attempt = [&](const ByteReading& reading) {
+                if (concordance(input.sample.values, trial.slots, input.slots(reading)) < 0.3) return;
+                if (auto proposal = proposalFor(input, trial.layout, reading, trial.slots))
+                    byRank.emplace(trial.rank, std::move(*proposal));
+            };
+            attempt(start);
+            const std::int64_t spare = bytes - bytesFor(start.dtype, trial.layout.slotCount());
+            if (spare > 0 && mayHaveHeader) attempt({start.dtype, start.bigEndian, spare});
+        }
+    }
+    std::vector<Proposal> proposals;
+    for (auto& [place, proposal] : byRank) proposals.push_back(std::move(proposal));
+    return proposals;
+}
+
+}  // namespace
+
+bool areComparable(double errorA, double errorB) {
+    return std::max(errorA, errorB) <= 1.3 * std::min(errorA, errorB) + 1e-7;
+}
+
+double partialMerit(double matched, const Proposal& proposal) {
+    return std::round(50 * matched * (1 - std::min(0.4, 4 * proposal.fit.error))) - proposal.flaws;
+}
+
+bool Proposal::sameMapping(const Proposal& other) const {
+    const auto bitOf = [](const Proposal& proposal, std::size_t i) {
+        return proposal.reading.byteOffset * 8 + proposal.slots[i] * bitsOf(proposal.reading.dtype);
+    };
+    // A narrower dtype that lies inside the other's elements, as bfloat16 does in float32, is no other mapping.
+    const bool wider = bitsOf(reading.dtype) >= bitsOf(other.reading.dtype);
+    const Proposal& outer = wider ? *this : other;
+    const Proposal& inner = wider ? other : *this;
+    for (std::size_t i = 0; i < std::min(slots.size(), other.slots.size()); ++i) {
+        const std::int64_t inset = bitOf(inner, i) - bitOf(outer, i);
+        if (inset < 0 || inset >= bitsOf(outer.reading.dtype)) return false;
+    }
+    return true;
+}
+
+std::optional<Proposal> tryProposal(const SearchInput& input, const Layout& layout, const ByteReading& reading,
+                                    double descriptionBits) {
+    std::optional<Proposal> proposal =
+        proposalFor(input, layout, reading, slotsOf(layout, input.sample, input.sample.indices.size()));
+    if (!proposal) return proposal;
+    const Fit& fit = proposal->fit;
+    const bool bare = fit.model.rescale == Rescale{} && !fit.noisy && fit.complete;
+    proposal->convincing = fit.evidenceBits >= descriptionBits + (bare ? 0 : kRescaleBits);
+    // What little data there is may still be reported as a tie, unless it takes a fault to fit even that.
+    if (!proposal->convincing && (!fit.complete || proposal->flaws > (proposal->spareBytes != 0 ? 1 : 0)))
+        return std::nullopt;
+    if (fit.matched < (fit.mostlyBlank ? 0.24 : 0.45)) return std::nullopt;
+    return proposal;
+}
+
+std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::string>& layouts,
+                             const std::vector<ByteReading>& readings) {
+    std::vector<Proposal> quick = quickProposals(input, layouts, readings);
+    rank(quick);
+    std::vector<Proposal> proposals;
+    std::size_t tried = 0;
+    for (const Proposal& proposal : quick) {
+        const auto covers = [&](const Proposal& kept) {
+            return kept.sameMapping(proposal) && (kept.fit.complete || !proposal.fit.complete);
+        };
+        if (std::ranges::any_of(proposals, covers)) continue;
+        if (proposals.size() == kMostProposals || ++tried > 3 * kMostProposals) break;
+        if (auto full = tryProposal(input, proposal.layout, proposal.reading, kKnownLayoutBits))
+            proposals.push_back(std::move(*full));
+    }
+    rank(proposals);
+    return proposals;
+}
+
+}  // namespace layoutscope::search

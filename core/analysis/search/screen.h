@@ -1,0 +1,41 @@
+#pragma once
+
+// Tries layouts and readings on the sample. Nothing here is a verdict.
+
+#include <string>
+#include <vector>
+
+#include "core/analysis/search/value_model.h"
+
+namespace layoutscope::search {
+
+/// A layout and a reading under which much of the sample fits.
+struct Proposal {
+    Layout layout;
+    ByteReading reading;
+    Fit fit;
+    std::vector<std::int64_t> slots;  ///< Of the sample's elements.
+    std::int64_t spareBytes = 0;
+    int flaws = 0;           ///< The faults that it needs, and one for a size that does not fit.
+    bool convincing = true;  ///< The sample says more than it takes to describe the proposal.
+
+    /// Whether both put every sampled element at the same byte.
+    [[nodiscard]] bool sameMapping(const Proposal& other) const;
+};
+
+/// Tries each layout under each reading, from the start of the bytes and flush with their end. Returns the best few
+/// distinct mappings, best first; among equals, the earlier layout and reading.
+[[nodiscard]] std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::string>& layouts,
+                                           const std::vector<ByteReading>& readings);
+
+/// Tries one layout at one offset. It took `descriptionBits` to single it out from all that could have been found.
+[[nodiscard]] std::optional<Proposal> tryProposal(const SearchInput& input, const Layout& layout,
+                                                  const ByteReading& reading, double descriptionBits);
+
+/// Ranks proposals that account for a share only. A wide tolerance and each flaw buy matches, so they count against it.
+[[nodiscard]] double partialMerit(double matched, const Proposal& proposal);
+
+/// Whether two errors of Fit are too close to choose by.
+[[nodiscard]] bool areComparable(double errorA, double errorB);
+
+}  // namespace layoutscope::search

@@ -1,0 +1,207 @@
+#include "core/analysis/search/value_model.h"
+
+#include "core/analysis/search/line_fit.h"
+
+namespace layoutscope::search {
+namespace {
+
+using Agreement = ValueModel::Agreement;
+using Pairs = std::span<const ValuePair>;
+
+/// Noise levels, in Noise::unitAt(). Errors below the second always pass as noise, and those above the third never do.
+constexpr double kArithmeticNoise = 2e-6;
+constexpr double kLeastNoise = 2e-3;
+constexpr double kMostNoise = 0.12;
+
+ValueModel modelWith(DType dtype, const Rescale& rescale, const Sample& sample) {
+    ValueModel model(dtype);
+    model.rescale = rescale;
+    model.noise = {.centre = model.expected(sample.centre), .spread = sample.spread * std::abs(rescale.scale)};
+    return model;
+}
+
+/// The error that rounding leaves, in noise units.
+double excessOf(const ValuePair& pair, const ValueModel& model, double roundingShare = 1) {
+    const double wanted = model.expected(pair.reference);
+    const double excess = std::abs(pair.found - wanted) - roundingShare * model.roundingAt(pair.found);
+    return excess <= 0 ? 0 : excess / model.noise.unitAt(wanted);
+}
+
+bool pointsTowardZero(Pairs pairs, const ValueModel& model) {
+    const Spacing spacing(model.dtype());
+    int beyondNearest = 0;
+    int toward = 0;
+    int away = 0;
+    int far = 0;
+    for (const ValuePair& pair : pairs) {
+        if (pair.found == 0 && isFloat(model.dtype())) continue;
+        if (!(excessOf(pair, model) <= kMostNoise)) {
+            ++far;
+            continue;
+        }
+        const double shrink = std::abs(pair.reference) - std::abs(pair.found);
+        toward += shrink > 0 ? 1 : 0;
+        away += shrink < 0 ? 1 : 0;
+        beyondNearest += shrink > spacing.at(pair.found) * 0.51 && pair.found != 0 ? 1 : 0;
+    }
+    // Pairs that fit nothing fall on either side by chance.
+    return toward >= 16 && 8 * beyondNearest >= toward && 2 * away <= far && 8 * away <= toward;
+}
+
+bool roundingSuffices(Pairs pairs, const ValueModel& model) {
+    return std::ranges::all_of(pairs, [&](const ValuePair& pair) {
+        return !pair.present || model.judge(pair.reference, pair.found) != Agreement::Differs;
+    });
+}
+
+/// Counts, indices and codes are right or wrong. Only 8-bit integers are taken for measurements.
+bool mustBeExact(Pairs pairs, const ValueModel& model) {
+    const auto whole = [](double value) { return !std::isfinite(value) || value == std::trunc(value); };
+    const bool coarse = isFloat(model.dtype()) && Spacing(model.dtype()).at(model.noise.unitAt(0) * 2) > 1;
+    return model.rescale == Rescale{} && bitsOf(model.dtype()) != 8 && !coarse &&
+           std::ranges::all_of(pairs, [&](const ValuePair& p) { return whole(p.reference) && whole(p.found); });
+}
+
+/// Noise touches most elements. An error that most are free of is a fault of the others, however small it is.
+double widespreadError(Pairs pairs, const ValueModel& model, double mode) {
+    std::vector<double> errors;
+    for (const ValuePair& pair : pairs) {
+        const double wanted = model.expected(pair.reference);
+        const double error = std::max(std::abs(pair.found - wanted), model.roundingAt(pair.found) / 3);
+        const double share = error / std::min(model.noise.unitAt(wanted), std::abs(wanted - model.rescale.bias));
+        if (pair.reference != mode && std::isfinite(share)) errors.push_back(share);
+    }
+    if (errors.empty()) return 0;
+    const auto median = errors.begin() + std::ssize(errors) / 2;
+    std::ranges::nth_element(errors, median);
+    return *median;
+}
+
+double noiseLevel(Pairs pairs, const ValueModel& model, const SearchInput& input) {
+    if (!input.options.admitsNoise) return model.rescale == Rescale{} ? 0 : kArithmeticNoise;
+    if (mustBeExact(pairs, model)) return 0;
+    std::vector<double> near;
+    double strays = 0;
+    for (const ValuePair& pair : pairs) {
+        // Without its margin, rounding hides less of the noise.
+        const double excess = excessOf(pair, model, model.truncates ? 0.92 : 0.67);
+        if (excess <= kMostNoise) {
+            near.push_back(excess);
+        } else if (excess < 4 * kMostNoise || pair.found == 0) {
+            strays += excess < 4 * kMostNoise ? 0.5 : 0.2;
+        }
+    }
+    // Pairs that fit nothing land within the limit about as densely as just beyond it.
+    const auto belowTop = [&](double share) {
+        const auto dropped =
+            static_cast<std::ptrdiff_t>(strays + 2 * std::sqrt(strays) + share * static_cast<double>(near.size()));
+        if (dropped >= std::ssize(near)) return 0.0;
+        std::ranges::nth_element(near, near.begin() + dropped, std::greater{});
+        return near[dropped];
+    };
+    // Under coarse rounding, noise shows in only a few values.
+    const double hidden = bitsOf(model.dtype()) <= 8 ? 5 * belowTop(0.003) : 0;
+    const double shown = std::min(6 * belowTop(0.02), 40 * widespreadError(pairs, model, input.sample.mode));
+    return std::clamp(std::max(shown, hidden), kLeastNoise, kMostNoise);
+}
+
+/// An integer's bits, taken for a float, are that integer times the smallest subnormal. That is no scale.
+bool onlyRereadsIntegers(const Rescale& rescale, DType dtype) {
+    return isFloat(dtype) && bitsOf(dtype) > 8 && std::abs(rescale.scale / Spacing(dtype).at(0) - 1) < 0.01;
+}
+
+ValueModel chooseModel(Pairs pairs, DType dtype, const SearchInput& input) {
+    const Sample& sample = input.sample;
+    ValueModel unscaled = modelWith(dtype, {}, sample);
+    unscaled.truncates = pointsTowardZero(pairs, unscaled);
+    if (!input.options.admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
+    const std::optional<LineFit> line = fitLine(pairs, unscaled, sample);
+    if (!line || line->rescale == Rescale{} || onlyRereadsIntegers(line->rescale, dtype)) return unscaled;
+    ValueModel scaled = modelWith(dtype, line->rescale, sample);
+    scaled.truncates = line->truncates;
+    return scaled;
+}
+
+void findBlank(std::vector<double>& strays, Fit& fit) {
+    const auto count = std::ssize(strays);
+    const auto nans = static_cast<std::int64_t>(std::erase_if(strays, [](double v) { return std::isnan(v); }));
+    std::ranges::sort(strays);
+    const auto [mode, occurrences] = modeOf(strays);
+    if (2 * nans > count) fit.blank = std::numeric_limits<double>::quiet_NaN();
+    if (2 * occurrences > count && occurrences >= 3) fit.blank = mode;
+    fit.mostlyBlank = 10 * (nans + occurrences) >= 9 * count;
+}
+
+/// The share of matches when values are paired at random.
+double chanceOf(Pairs pairs, const ValueModel& model) {
+    const std::size_t shifts = std::min<std::size_t>(pairs.size() - 1, pairs.size() > 256 ? 2 : 6);
+    double matches = 0;
+    for (std::size_t shift = 1; shift <= shifts; ++shift) {
+        for (std::size_t i = 0; i < pairs.size(); ++i) {
+            const ValuePair& other = pairs[(i + shift) % pairs.size()];
+            matches += model.judge(pairs[i].reference, other.found) != Agreement::Differs ? 1 : 0;
+        }
+    }
+    return shifts == 0 ? 0 : matches / static_cast<double>(shifts * pairs.size());
+}
+
+}  // namespace
+
+ValueModel::ValueModel(DType dtype)
+    : m_dtype(dtype),
+      m_spacing(dtype),
+      m_lowest(valueOf(lowestBits(dtype), dtype)),
+      m_highest(valueOf(highestBits(dtype), dtype)),
+      m_slack(formatOf(dtype).kind == NumberKind::Signed ? 1 : 0) {}
+
+Agreement ValueModel::judgeExtreme(double wanted, double found) const {
+    if (wanted == found || (std::isnan(wanted) && std::isnan(found))) return Agreement::Matches;
+    const bool above = wanted > m_highest;
+    if (!above && !(wanted < m_lowest + m_slack)) return Agreement::Differs;
+    if (above ? found >= m_highest : found <= m_lowest + m_slack) return Agreement::Overflowed;
+    const bool lost = isFloat(m_dtype)
+                          ? std::isnan(found) && formatOf(m_dtype).specials != Specials::Ieee
+                          : std::abs(std::remainder(found - wanted, m_highest - m_lowest + 1)) <= roundingAt(0);
+    return lost ? Agreement::Overflowed : Agreement::Differs;
+}
+
+Fit fitValues(Pairs pairs, DType dtype, const SearchInput& input) {
+    Fit fit{.model = chooseModel(pairs, dtype, input)};
+    ValueModel& model = fit.model;
+    model.noise.level = noiseLevel(pairs, model, input);
+
+    double matches = 0;
+    double overflows = 0;
+    double errors = 0;
+    double limits = 0;
+    std::vector<double> strays;
+    for (const ValuePair& pair : pairs) {
+        const Agreement agreement = pair.present ? model.judge(pair.reference, pair.found) : Agreement::Differs;
+        if (agreement == Agreement::Differs) strays.push_back(pair.present ? pair.found : 0);
+        overflows += agreement == Agreement::Overflowed ? 1 : 0;
+        matches += agreement == Agreement::Matches ? 1 : 0;
+        if (agreement != Agreement::Matches || !std::isfinite(pair.reference)) continue;
+        const double wanted = model.expected(pair.reference);
+        // The rounding of a mask would outweigh all else.
+        const double weight = std::fmin(1, 32 * model.noise.spread / model.noise.unitAt(wanted));
+        errors += std::abs(pair.found - wanted) * (weight > 0 ? weight : 1);
+        limits += model.limitAt(wanted, pair.found);
+        fit.noisy = fit.noisy || excessOf(pair, model) > kArithmeticNoise;
+    }
+    const auto count = static_cast<double>(pairs.size());
+    if (matches == 0 || overflows > 0.4 * count) return fit;
+    fit.complete = strays.empty();
+    fit.overflows = overflows > 0;
+    findBlank(strays, fit);
+    const double spread = model.noise.spread > 0 ? model.noise.spread : std::max(std::abs(model.noise.centre), 1e-300);
+    fit.error = errors / matches / spread;
+
+    const double chance =
+        std::clamp(std::max(chanceOf(pairs, model), std::min(limits / matches / spread / 2, 0.25)), 0x1p-16, 1.0);
+    fit.matched = fit.complete ? 1 : std::max(0.0, (matches + overflows) / count - chance) / std::max(1 - chance, 1e-9);
+    const double fitted = (model.rescale == Rescale{} ? 0 : 2) + (fit.noisy ? 1 : 0);
+    fit.evidenceBits = std::max(0.0, fit.matched * count - overflows - fitted) * -std::log2(chance);
+    return fit;
+}
+
+}  // namespace layoutscope::search

@@ -1,0 +1,1 @@
+target_sources(layoutscope_core PRIVATE value_decoder.cpp)
