@@ -205,6 +205,7 @@ CastReport reportCast(const Tensor& source, DType dtype, const CastOptions& cast
         };
     };
     reduceChunks(count, countValues, halfOf(control, 1));
+    source.stored().storage->verifyChecksum();
     return report;
 }
 

@@ -39,7 +39,9 @@ void Statistics::merge(const Statistics& other) {
     finiteCount += other.finiteCount;
 }
 
-Statistics computeStatistics(const Tensor& tensor, const PassControl& control) {
+namespace {
+
+Statistics ofEveryElement(const Tensor& tensor, const PassControl& control) {
     const ElementStream stream(tensor);
     Statistics total;
     reduceChunks(
@@ -49,11 +51,18 @@ Statistics computeStatistics(const Tensor& tensor, const PassControl& control) {
     return total;
 }
 
+}  // namespace
+
+Statistics computeStatistics(const Tensor& tensor, const PassControl& control) {
+    tensor.stored().storage->verifyChecksum();
+    return ofEveryElement(tensor, control);
+}
+
 Statistics sampleStatistics(const Tensor& tensor) {
     constexpr std::int64_t kRuns = 64;
     constexpr std::int64_t kRunElems = std::int64_t{1} << 14;
     const std::int64_t count = tensor.layout().elementCount();
-    if (count <= kRuns * kRunElems) return computeStatistics(tensor);
+    if (count <= kRuns * kRunElems) return ofEveryElement(tensor, {});
 
     const ElementStream stream(tensor);
     const std::int64_t evenStep = count / kRuns / 2 * 2;

@@ -35,6 +35,7 @@ void runTrial(const Backends& backends, const Conversion& conversion, SlotRange 
 
 std::vector<BackendTrial> compareBackends(const Conversion& conversion, const std::stop_token& stop,
                                           const std::function<void(double)>& progress, const Backends& backends) {
+    conversion.source.stored().storage->verifyChecksum();
     std::vector<BackendTrial> trials;
     for (const std::shared_ptr<Backend>& backend : backends) {
         const BackendStatus status = backend->status();

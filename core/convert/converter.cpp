@@ -108,6 +108,7 @@ RunReport Converter::convert(const Conversion& conversion, SlotRange range, std:
 RunReport Converter::stream(const Conversion& conversion, const PieceSink& sink, const std::stop_token& stop,
                             std::int64_t pieceBytes) const {
     checkConversion(conversion);
+    conversion.source.stored().storage->verifyChecksum();  // First, since a pipe cannot take its bytes back.
     RunReport report{.backend = std::string(m_backend->name())};
     const std::int64_t slots = conversion.layout.slotCount();
     const std::int64_t step = slotsPerPiece(*m_backend, conversion.dtype, pieceBytes);

@@ -14,6 +14,7 @@ public:
 
     [[nodiscard]] std::span<const std::byte> bytes() const override { return std::as_bytes(std::span(m_part)); }
     void checkIntact() const override { m_owner->checkIntact(); }
+    void verifyChecksum() const override { m_owner->verifyChecksum(); }
 
 private:
     SharedStorage m_owner;
@@ -43,6 +44,7 @@ StoredArray densified(const StoredArray& array) {
         }
     });
     array.storage->checkIntact();
+    array.storage->verifyChecksum();
     return {.storage = buffer, .dtype = array.dtype, .shape = array.shape};
 }
 

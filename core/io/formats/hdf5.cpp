@@ -1,6 +1,7 @@
 #include "core/io/formats/hdf5.h"
 
 #include "core/base/fail.h"
+#include "core/io/checksum.h"
 #include "core/io/child_process.h"
 #include "core/io/formats/hdf5_library.h"
 #include "core/io/formats/readers.h"
@@ -69,16 +70,18 @@ std::vector<Hdf5Dataset> unpacked(std::string_view bytes) {
     return datasets;
 }
 
-StoredArray decoded(const Storage& image, const Hdf5Dataset& dataset) {
+StoredArray decoded(const SharedStorage& image, const Hdf5Dataset& dataset) {
     const auto buffer = std::make_shared<ChildBuffer>(bytesFor(dataset.facts.dtype, elementCount(dataset.shape)));
     if (!buffer->bytes().empty()) {
-        askLibrary(image, [&] {
-            readHdf5Dataset(viewOf(image.bytes()), dataset.name, buffer->writable());
+        askLibrary(*image, [&] {
+            readHdf5Dataset(viewOf(image->bytes()), dataset.name, buffer->writable());
             return std::string();
         });
     }
-    return {
-        .storage = buffer, .dtype = dataset.facts.dtype, .shape = dataset.shape, .bigEndian = dataset.facts.bigEndian};
+    return {.storage = decodedFrom(image, buffer),
+            .dtype = dataset.facts.dtype,
+            .shape = dataset.shape,
+            .bigEndian = dataset.facts.bigEndian};
 }
 
 TensorEntry entryOf(const SharedStorage& image, const Hdf5Dataset& dataset) {
@@ -86,7 +89,7 @@ TensorEntry entryOf(const SharedStorage& image, const Hdf5Dataset& dataset) {
     if (!unsupported.empty()) return unsupportedEntry(name, shape, unsupported);
     if (!facts.inPlace) {
         return decodedEntry(name, facts.dtype, shape, facts.chunked ? "chunked" : "",
-                            [image, dataset] { return decoded(*image, dataset); });
+                            [image, dataset] { return decoded(image, dataset); });
     }
     try {
         ByteReader reader(viewOf(image->bytes()));

@@ -1,8 +1,7 @@
 // MindSpore's .ckpt: one protobuf message of named tensors, perhaps followed by a checksum.
 
-#include <zlib.h>
-
 #include "core/base/fail.h"
+#include "core/io/checksum.h"
 #include "core/io/formats/protobuf.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
@@ -21,24 +20,27 @@ struct Pieces {
     std::vector<ProtoValues> parts;
 };
 
-std::string_view withoutChecksum(std::string_view bytes, Listing& listing) {
+/// The message, without the checksum that may follow it.
+SharedStorage messageOf(const SourceFile& file) {
     constexpr std::string_view kLabel = "crc_num";
     constexpr std::size_t kTrailerBytes = 17;
-    constexpr std::size_t kLargestChecked = 64 << 20;
-    if (bytes.size() < kTrailerBytes || !bytes.substr(bytes.size() - kTrailerBytes).starts_with(kLabel)) return bytes;
+    // A larger file would open slowly, so it is tested when its values are read.
+    constexpr std::size_t kLargestTestedAtOnce = 64 << 20;
+    std::string_view bytes = file.bytes;
+    if (bytes.size() < kTrailerBytes || !bytes.substr(bytes.size() - kTrailerBytes).starts_with(kLabel))
+        return file.storage;
     ByteReader trailer(bytes.substr(bytes.size() - 4));
     trailer.setBigEndian(true);
     bytes.remove_suffix(kTrailerBytes);
-    if (bytes.size() > kLargestChecked) {
-        listing.notes.emplace_back("its checksum is not tested, since that would read the whole file");
-    } else if (crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) !=
-               trailer.read<std::uint32_t>()) {
-        fail("it is damaged: its contents do not match its CRC checksum");
-    }
-    return bytes;
+    const bool atOnce = bytes.size() <= kLargestTestedAtOnce;
+    SharedStorage message = withChecksum(sliceOf(file.storage, bytes), trailer.read<std::uint32_t>(),
+                                         fmt::format("{} is damaged: its contents do not match its CRC checksum",
+                                                     atOnce ? "it" : validUtf8(file.path.native())));
+    if (atOnce) message->verifyChecksum();
+    return message;
 }
 
-void addTensor(const Pieces& pieces, const SourceFile& file, Listing& listing) {
+void addTensor(const Pieces& pieces, const SharedStorage& message, Listing& listing) {
     const std::string_view tensor = pieces.parts.front().message;
     const std::string_view type = protoBytes(tensor, Type);
     if (pieces.name == "random_op" || type == "str") {
@@ -56,8 +58,7 @@ void addTensor(const Pieces& pieces, const SourceFile& file, Listing& listing) {
     for (const ProtoValues& part : pieces.parts) sizeBytes += protoValueCount(part, DType::UInt8);
     if (shape == Shape{0} && sizeBytes > 0) shape.clear();  // A scalar, up to MindSpore 2.2.
     const bool countsBytes = dtype == DType::Int4 && sizeBytes > 1 && sizeBytes == elementCount(shape);
-    TensorEntry entry =
-        protoEntry(pieces.name, countsBytes ? DType::Int8 : *dtype, shape, file.storage, pieces.parts, true);
+    TensorEntry entry = protoEntry(pieces.name, countsBytes ? DType::Int8 : *dtype, shape, message, pieces.parts, true);
     if (countsBytes) addNote(entry, "Int4 with a shape that counts bytes; give the dtype int4 to see two in each");
     addEntry(listing, std::move(entry));
 }
@@ -72,7 +73,8 @@ Match match(const SourceFile& file) {
 
 void list(const SourceFile& file, Listing& listing) {
     std::vector<Pieces> tensors;
-    for (ProtoReader entry(withoutChecksum(file.bytes, listing)); entry.next(kFileEntry);) {
+    const SharedStorage message = messageOf(file);
+    for (ProtoReader entry(viewOf(message->bytes())); entry.next(kFileEntry);) {
         const std::string_view name = protoBytes(entry.bytes(), Name);
         const std::string_view tensor = protoBytes(entry.bytes(), InnerTensor);
         if (tensor.empty()) {
@@ -83,7 +85,7 @@ void list(const SourceFile& file, Listing& listing) {
         tensors.back().parts.push_back({tensor, Content});
         checkTensorCount(tensors.size());
     }
-    for (const Pieces& pieces : tensors) addTensor(pieces, file, listing);
+    for (const Pieces& pieces : tensors) addTensor(pieces, message, listing);
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ SharedStorage bytesFromCodePoints(const Storage& utf8) {
         at += pair ? 1 : 0;
     }
     utf8.checkIntact();
+    utf8.verifyChecksum();
     return Buffer::copyOf(std::as_bytes(std::span(bytes)));
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/checksum.h"
 #include "core/io/names.h"
 #include "core/tensor/cast.h"
 
@@ -186,6 +187,7 @@ TensorEntry protoEntry(std::string_view name, DType dtype, const Shape& shape, c
                             checkSize(name, dtype, shape, parts);
                             StoredArray array = decoded(dtype, shape, parts);
                             owner->checkIntact();
+                            array.storage = decodedFrom(owner, array.storage);
                             return array;
                         });
 }

@@ -64,6 +64,7 @@ StoredArray negated(const StoredArray& array) {
                      isFloat(array.dtype) ? bits ^ signBit(format) : 0 - bits);
     }
     array.storage->checkIntact();
+    array.storage->verifyChecksum();
     return {.storage = buffer, .dtype = array.dtype, .shape = array.shape};
 }
 
@@ -209,7 +210,7 @@ const ZipArchive::Member* findPickle(const ZipArchive& archive) {
 }
 
 void listZip(const SourceFile& file, Listing& listing) {
-    const auto archive = std::make_shared<ZipArchive>(file);
+    const auto archive = std::make_shared<ZipArchive>(file, ZipArchive::ZeroCrc::MeansNone);
     const ZipArchive::Member* member = findPickle(*archive);
     if (member == nullptr) fail("the archive has no {}", kPickleName);
     const std::string folder = member->name.substr(0, member->name.size() - kPickleName.size());
@@ -227,7 +228,12 @@ void listZip(const SourceFile& file, Listing& listing) {
         .compressed = std::ranges::any_of(archive->members(), &ZipArchive::Member::compressed),
         .bigEndian = byteOrder != nullptr && viewOf(archive->head(*byteOrder, 3)->bytes()) == "big"};
     if (member->compressed) checkHeaderSize(member->sizeBytes);
-    const SharedStorage bytes = archive->contents(*member);
+    // Parsing reads all of a pickle, unless it is so large that it must hold arrays. Those are tested when they are
+    // read.
+    constexpr std::int64_t kLargestPickleWithoutArrays = 16 << 20;
+    const SharedStorage bytes = member->sizeBytes <= kLargestPickleWithoutArrays
+                                    ? archive->head(*member, member->sizeBytes)
+                                    : archive->contents(*member);
     ByteReader reader(viewOf(bytes->bytes()));
     listTensors(Pickle(reader), bytes, storages, listing);
 }

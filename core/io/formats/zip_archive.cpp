@@ -5,11 +5,13 @@
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/checksum.h"
 #include "core/io/names.h"
 
 namespace layoutscope {
 
-ZipArchive::ZipArchive(const SourceFile& file) : m_storage(file.storage), m_archive(nullptr, zip_discard) {
+ZipArchive::ZipArchive(const SourceFile& file, ZeroCrc zeroCrc)
+    : m_fileName(validUtf8(file.path.native())), m_storage(file.storage), m_archive(nullptr, zip_discard) {
     zip_error_t error;
     zip_error_init(&error);
     m_source = zip_source_buffer_create(file.bytes.data(), file.bytes.size(), 0, &error);
@@ -40,7 +42,9 @@ ZipArchive::ZipArchive(const SourceFile& file) : m_storage(file.storage), m_arch
                              .index = static_cast<std::uint64_t>(index),
                              .sizeBytes = static_cast<std::int64_t>(std::min<std::uint64_t>(status.size, kMaxSize)),
                              .compressed = status.comp_method != ZIP_CM_STORE});
+        if (status.crc != 0 || zeroCrc == ZeroCrc::IsAChecksum) m_members.back().crc = status.crc;
     }
+    m_inPlace.resize(m_members.size());
 }
 
 const ZipArchive::Member* ZipArchive::find(const std::string& name) const {
@@ -53,13 +57,22 @@ SharedStorage ZipArchive::contents(const Member& member) const {
     const std::scoped_lock lock(m_mutex);
     constexpr std::int64_t kSampleBytes = 16;
     if (member.compressed || member.sizeBytes <= kSampleBytes) return read(member, member.sizeBytes);
+    SharedStorage& inPlace = m_inPlace[member.index];
+    if (inPlace) return inPlace;
     // libzip does not tell where a member's data lies, but reading its start leaves the source just past that. Nothing
     // promises so, hence the comparison.
     const SharedStorage sample = read(member, kSampleBytes);
     ByteReader reader(viewOf(m_storage->bytes()));
     reader.take(std::max<std::int64_t>(zip_source_tell(m_source) - kSampleBytes, 0), excerpt(member.name));
     const std::string_view data = reader.take(member.sizeBytes, excerpt(member.name));
-    return data.starts_with(viewOf(sample->bytes())) ? sliceOf(m_storage, data) : read(member, member.sizeBytes);
+    if (!data.starts_with(viewOf(sample->bytes()))) return read(member, member.sizeBytes);
+    inPlace = sliceOf(m_storage, data);
+    if (member.crc) {
+        inPlace = withChecksum(inPlace, *member.crc,
+                               fmt::format("{}: the member {} is damaged: it does not match its CRC checksum",
+                                           m_fileName, excerpt(member.name)));
+    }
+    return inPlace;
 }
 
 SharedStorage ZipArchive::head(const Member& member, std::int64_t count) const {
@@ -84,7 +97,8 @@ SharedStorage ZipArchive::read(const Member& member, std::int64_t count) const {
     }
     // The checksum is tested on reaching the end.
     char beyond = 0;
-    const bool whole = done == count && (count < member.sizeBytes || zip_fread(stream.get(), &beyond, 1) == 0);
+    const bool whole =
+        done == count && (count < member.sizeBytes || !member.crc || zip_fread(stream.get(), &beyond, 1) == 0);
     m_storage->checkIntact();
     if (!whole) {
         const bool known = zip_error_code_zip(zip_file_get_error(stream.get())) != ZIP_ER_OK;

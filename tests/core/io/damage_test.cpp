@@ -1,7 +1,9 @@
 // Files that would crash, hang or mislead a careless reader.
 
+#include <algorithm>
 #include <csignal>
 
+#include "core/io/bytes.h"
 #include "core/io/child_process.h"
 #include "tests/core/io/reading_fixture.h"
 #include "tests/support/format_samples.h"
@@ -46,6 +48,62 @@ TEST_F(Damage, AStoredMemberWithTwoSizesIsNotReadPastItsEnd) {
     std::string file = zipped({{"a.npy", npyFile("|u1", "(3,)", "ab")}});
     ++file[file.find("PK\1\2") + 24];
     EXPECT_CONTAINS(refusal("a.npz", file), "two different sizes");
+}
+
+std::string checksumOutcome(const StoredArray& array) {
+    return errorOf([&] { array.storage->verifyChecksum(); });
+}
+
+TEST_F(Damage, AStoredMemberIsHeldToItsChecksumOnlyWhenAsked) {
+    // Several megabytes, so that the checksum is joined from pieces.
+    std::string data(2'500'001, 'a');
+    data.back() = 'z';
+    std::string file = zipped({{"w.npy", npyFile("|u1", "(2500001,)", data)}, {"v.npy", npyFile("|u1", "(1,)", "v")}});
+    EXPECT_EQ(checksumOutcome(findTensor(open("good.npz", file), "w").load()), "no error");
+    file[file.find("aaaz")] = 'b';
+    const Listing listing = open("bad.npz", file);
+    const Tensor viewed = readTensor(findTensor(listing, "w"), {.offset = "1"}).tensor;
+    EXPECT_CONTAINS(checksumOutcome(viewed.stored()), "bad.npz: the member 'w.npy' is damaged");
+    EXPECT_CONTAINS(checksumOutcome(viewed.stored()), "CRC");
+    EXPECT_EQ(checksumOutcome(findTensor(listing, "v").load()), "no error");
+}
+
+TEST_F(Damage, PyTorchStoragesTheirCopiesAndThePickleAreTested) {
+    std::string file = torchFile(stateDict());
+    file.replace(file.find(floats({4, 5})), 8, floats({4, 6}));
+    const StoredArray transposed = findTensor(open("a.pt", file), "t").load();
+    EXPECT_CONTAINS(checksumOutcome(transposed), "CRC");
+    EXPECT_CONTAINS(errorOf([&] { static_cast<void>(densified(transposed)); }), "CRC");
+    file[file.find("epoch")] = 'E';
+    EXPECT_CONTAINS(refusal("b.pt", file), "data.pkl' is damaged");
+}
+
+TEST_F(Damage, AChecksumOfZeroMeansNoneOnlyToPyTorch) {
+    const auto withZeroChecksums = [](std::string file) {
+        for (const auto& [header, crcAt] : {std::pair("PK\3\4", 14), {"PK\1\2", 16}}) {
+            for (std::size_t at = file.find(header); at != std::string::npos; at = file.find(header, at + 1)) {
+                file.replace(at + crcAt, 4, u32(0));
+            }
+        }
+        return file;
+    };
+    for (const bool deflated : {false, true}) {
+        const Listing listing = open(deflated ? "a.pt" : "b.pt", withZeroChecksums(torchFile(stateDict(), deflated)));
+        EXPECT_EQ(checksumOutcome(findTensor(listing, "t").load()), "no error");
+    }
+    const Listing arrays = open("a.npz", withZeroChecksums(zipped({{"a.npy", npyFile("|u1", "(1,)", "a")}})));
+    EXPECT_CONTAINS(checksumOutcome(arrays.tensors.at(0).load()), "CRC");
+}
+
+TEST_F(Damage, EveryTensorOfAKerasFileAnswersForItsChecksum) {
+    std::string file = zipped({{"model.weights.h5", hdf5File()}});
+    ++file[file.find("PK\1\2") + 16];
+    const Listing listing = open("a.keras", file);
+    ASSERT_GT(std::ranges::count(listing.tensors, "chunked", &TensorEntry::encoding), 0);
+    for (const TensorEntry& entry : listing.tensors) {
+        if (!entry.load) continue;
+        EXPECT_CONTAINS(checksumOutcome(entry.load()), "'model.weights.h5' is damaged");
+    }
 }
 
 TEST_F(Damage, AnNpzHeaderMayPass64Kilobytes) {
