@@ -10,7 +10,7 @@ target_link_libraries(layoutscope_core PRIVATE
     ZLIB::ZLIB PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
 
 compile_together(layoutscope_core io
-    bytes.cpp checksum.cpp child_process.cpp folder.cpp input.cpp listing.cpp logical_shape.cpp
+    bytes.cpp checksum.cpp child_process.cpp compression.cpp folder.cpp input.cpp listing.cpp logical_shape.cpp
     mapped_file.cpp names.cpp open.cpp quoting.cpp reader.cpp shape_fit.cpp tensor_writer.cpp)
 file(GLOB formats CONFIGURE_DEPENDS formats/*.cpp)
 target_sources(layoutscope_core PRIVATE output_file.cpp ${formats})

@@ -1,11 +1,14 @@
 #include "core/io/folder.h"
 
+#include <mutex>
 #include <set>
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/compression.h"
 #include "core/io/formats/mindspore_dump.h"
 #include "core/io/formats/readers.h"
+#include "core/io/formats/text_scan.h"
 #include "core/io/names.h"
 
 namespace layoutscope {
@@ -13,18 +16,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Documents, settings, code and pictures. Such a file is listed if it does read as tensors, and else passed over.
+constexpr FileFormat kOtherFiles{.extensions =
+                                     "*.md *.rst *.html *.htm *.pdf *.log *.json *.jsonl *.yaml *.yml *.toml *.xml "
+                                     "*.ini *.cfg *.py *.sh *.ipynb *.png *.jpg *.jpeg *.gif *.svg"};
+
+/// All that is not a folder or hidden, broken links included.
 std::vector<fs::path> filesUnder(const fs::path& folder, const std::stop_token& stop) {
     std::vector<fs::path> files;
     std::error_code error;
-    fs::recursive_directory_iterator walk(folder, error);
+    std::vector<fs::path> ancestors{fs::canonical(folder, error)};
+    std::uint64_t seen = 0;  // Folders count too, since links can make a few of them unfold into very many.
+    fs::recursive_directory_iterator walk(folder, fs::directory_options::follow_directory_symlink, error);
     for (; !error && walk != fs::recursive_directory_iterator(); walk.increment(error)) {
         if (stop.stop_requested()) throw Cancelled();
-        std::error_code dangling;
+        checkTensorCount(++seen);
+        ancestors.resize(walk.depth() + 1);
+        std::error_code broken;
         if (walk->path().filename().native().starts_with('.')) {
             walk.disable_recursion_pending();
-        } else if (walk->is_regular_file(dangling)) {
+        } else if (!walk->is_directory(broken)) {
             files.push_back(walk->path());
-            checkTensorCount(files.size());
+            walk.disable_recursion_pending();
+        } else if (fs::path real = fs::canonical(walk->path(), broken); std::ranges::count(ancestors, real) == 0) {
+            ancestors.push_back(std::move(real));
+        } else {
+            walk.disable_recursion_pending();  // A link back to a folder that is being listed.
         }
     }
     if (error) fail("cannot read the folder, or one inside it: {}", error.message());
@@ -33,13 +50,32 @@ std::vector<fs::path> filesUnder(const fs::path& folder, const std::stop_token& 
     return files;
 }
 
+/// Keeps the file that was loaded from last, so that its next tensor need not parse, inflate or checksum it again.
+class LastOpened {
+public:
+    std::shared_ptr<const Listing> open(const fs::path& file) {
+        std::unique_lock lock(m_mutex);
+        if (m_listing && m_listing->path == file) return m_listing;
+        m_listing.reset();
+        lock.unlock();
+        auto listing = std::make_shared<const Listing>(openListing(file));
+        lock.lock();
+        return m_listing = std::move(listing);
+    }
+
+private:
+    std::mutex m_mutex;
+    std::shared_ptr<const Listing> m_listing;
+};
+
 /// A process can map only some 65,000 files, so an entry lets go of its file and opens it again when it is loaded.
-void detach(TensorEntry& entry, const fs::path& file) {
+void detach(TensorEntry& entry, const fs::path& file, const std::shared_ptr<LastOpened>& opener) {
     if (!entry.load) return;
-    const auto reopen = [file, name = entry.name, dtype = entry.dtype, encoding = entry.encoding, shape = entry.shape] {
-        const Listing listing = openListing(file);
-        const auto found = std::ranges::find(listing.tensors, name, &TensorEntry::name);
-        if (found == listing.tensors.end() || !found->load || found->dtype != dtype || found->encoding != encoding ||
+    const auto reopen = [opener, file, name = entry.name, dtype = entry.dtype, encoding = entry.encoding,
+                         shape = entry.shape] {
+        const std::shared_ptr<const Listing> listing = opener->open(file);
+        const auto found = std::ranges::find(listing->tensors, name, &TensorEntry::name);
+        if (found == listing->tensors.end() || !found->load || found->dtype != dtype || found->encoding != encoding ||
             found->shape != shape) {
             fail("{} has changed since its folder was opened; open the folder again", file.filename().string());
         }
@@ -51,16 +87,67 @@ void detach(TensorEntry& entry, const fs::path& file) {
     if (entry.scales) entry.scales = [reopen] { return reopen().scales(); };
 }
 
-Listing listDetached(const fs::path& file) {
-    try {
-        Listing listing = openListing(file);
-        for (TensorEntry& entry : listing.tensors) detach(entry, file);
-        return listing;
-    } catch (const Error& error) {
-        std::string_view reason = error.what();
-        if (reason.starts_with(file.native() + ": ")) reason.remove_prefix(file.native().size() + 2);
-        return {.path = file, .tensors = {unsupportedEntry("", {}, std::string(reason))}, .files = {file}};
+/// The reader whose extension the file has, under any compressor's; null if there is none.
+const Reader* readerNamedBy(const fs::path& file) {
+    const std::string name = unpackedName(file).filename().string();
+    const auto* found =
+        std::ranges::find_if(kReaders, [&](const Reader* reader) { return hasExtensionOf(reader->format, name); });
+    return found == kReaders.end() ? nullptr : *found;
+}
+
+/// For a file that no format reads: false only if its name or its content plainly says that it is something else.
+/// `damaged` is whether a format took it for its own and then failed.
+bool mayHoldTensors(const SourceFile& file, bool damaged) {
+    const Reader* named = readerNamedBy(file.path);
+    if (named != nullptr && named != &kTextReader) return true;
+    if (hasExtensionOf(kOtherFiles, unpackedName(file.path).native())) return false;
+    if (file.bytes.empty()) return named != nullptr;
+    if (isGzip(file.bytes) || file.bytes.starts_with(kGitLfsPointer)) return true;
+    const TextKind kind = kindOfText(file.bytes);
+    return kind == TextKind::Numbers || (kind == TextKind::Binary && damaged);
+}
+
+Listing unreadable(const fs::path& file, std::string_view reason) {
+    return {.path = file, .tensors = {unsupportedEntry("", {}, validUtf8(reason))}, .files = {file}};
+}
+
+SourceFile openFound(const fs::path& file) {
+    std::error_code error;
+    if (fs::is_symlink(file, error) && !fs::exists(file, error)) {
+        fail("it is a broken link to {}", fs::read_symlink(file, error).string());
     }
+    if (fs::is_other(file, error)) fail("it is not a regular file");
+    return SourceFile::open(file);
+}
+
+/// Empty for a file that is passed over. Any other that cannot be read is one entry that says why.
+std::optional<Listing> listFound(const fs::path& path) {
+    SourceFile file{.path = path};
+    try {
+        file = openFound(path);
+        Listing listing = listFile(file);
+        if (listing.format != kRawReader.format.name || readerNamedBy(path) == &kRawReader) return listing;
+        if (!mayHoldTensors(file, false)) return std::nullopt;
+        return unreadable(path, listing.notes.empty() ? "it is in no known format" : listing.notes.front());
+    } catch (const Error& error) {
+        // A link that leads nowhere may have been a folder, so only its name can excuse it.
+        const bool matters = file.storage
+                                 ? mayHoldTensors(file, true)
+                                 : readerNamedBy(path) != nullptr || !hasExtensionOf(kOtherFiles, path.native());
+        return matters ? std::optional(unreadable(path, error.what())) : std::nullopt;
+    } catch (const std::bad_alloc&) {
+        return unreadable(path, "out of memory while reading its header");
+    }
+}
+
+std::string noteOnSkipped(std::vector<std::string> names) {
+    constexpr std::size_t kMostNamed = 5;
+    const std::int64_t count = std::ssize(names);
+    if (names.size() > kMostNamed) {
+        names.resize(kMostNamed);
+        names.emplace_back("...");
+    }
+    return fmt::format("files in no known format, left out: {} ({})", withThousands(count), join(names, ", "));
 }
 
 }  // namespace
@@ -68,26 +155,30 @@ Listing listDetached(const fs::path& file) {
 Listing listFolder(const fs::path& folder, const std::stop_token& stop) {
     Listing whole{.path = folder, .format = "folder", .files = filesUnder(folder, stop)};
     std::vector<Listing> listings;
+    std::vector<fs::path> passedOver;
     std::set<fs::path> parts;  // Shards and external data, which another file lists.
     std::size_t tensorCount = 0;
+    const auto opener = std::make_shared<LastOpened>();
     for (const fs::path& file : whole.files) {
         if (stop.stop_requested()) throw Cancelled();
         if (file.filename() == kLongNamesFile) continue;
-        const Listing& listing = listings.emplace_back(listDetached(file));
-        checkTensorCount(tensorCount += listing.tensors.size());
-        for (const fs::path& part : listing.files) {
-            if (part != file) parts.insert(part.lexically_normal());
-        }
-    }
-
-    std::int64_t skipped = 0;
-    for (Listing& listing : listings) {
-        if (parts.contains(listing.path.lexically_normal())) continue;
-        const std::string path = validUtf8(listing.path.lexically_relative(folder).native());
-        if (listing.format == kRawReader.format.name && !hasExtensionOf(kRawReader.format, path)) {
-            ++skipped;
+        std::optional<Listing> listing = listFound(file);
+        if (!listing) {
+            passedOver.push_back(file);
             continue;
         }
+        checkTensorCount(tensorCount += listing->tensors.size());
+        for (TensorEntry& entry : listing->tensors) detach(entry, file, opener);
+        for (const fs::path& part : listing->files) {
+            if (part != file) parts.insert(part.lexically_normal());
+        }
+        listings.push_back(*std::move(listing));
+    }
+
+    const auto shortName = [&](const fs::path& file) { return validUtf8(file.lexically_relative(folder).native()); };
+    for (Listing& listing : listings) {
+        if (parts.contains(listing.path.lexically_normal())) continue;
+        const std::string path = shortName(listing.path);
         for (const std::string& note : listing.notes) whole.notes.push_back(fmt::format("{}: {}", path, note));
         for (TensorEntry& entry : listing.tensors) {
             entry.name = entry.name.empty() ? path : fmt::format("{}/{}", path, entry.name);
@@ -95,8 +186,11 @@ Listing listFolder(const fs::path& folder, const std::stop_token& stop) {
         }
     }
     if (whole.tensors.empty()) fail("the folder holds no tensor files");
-    if (skipped > 0)
-        whole.notes.push_back(fmt::format("files in no known format, left out: {}", withThousands(skipped)));
+    std::vector<std::string> skipped;
+    for (const fs::path& file : passedOver) {
+        if (!parts.contains(file.lexically_normal())) skipped.push_back(shortName(file));
+    }
+    if (!skipped.empty()) whole.notes.push_back(noteOnSkipped(std::move(skipped)));
     return whole;
 }
 

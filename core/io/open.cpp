@@ -4,6 +4,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/compression.h"
 #include "core/io/folder.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
@@ -23,7 +24,7 @@ const Reader& readerCalled(std::string_view name) {
 }
 
 void rejectFailedDownload(std::string_view bytes) {
-    if (bytes.starts_with("version https://git-lfs.github.com/spec/")) {
+    if (bytes.starts_with(kGitLfsPointer)) {
         fail("it is a Git LFS pointer, not the data itself; fetch the file with `git lfs pull`");
     }
     std::string start = toLower(bytes.substr(0, 512));
@@ -118,11 +119,9 @@ Listing listByTrial(const std::vector<const Reader*>& candidates, const SourceFi
     return listing;
 }
 
-}  // namespace
-
-Listing listFile(const SourceFile& file, const InputDescription& description) {
-    const Reader* named = trim(description.format).empty() ? nullptr : &readerCalled(trim(description.format));
-    if (named != &kRawReader) rejectFailedDownload(file.bytes);
+Listing listUnpacked(const SourceFile& file, const Reader* named, const InputDescription& description) {
+    rejectFailedDownload(file.bytes);
+    rejectPackedContent(file.bytes);
     if (named != nullptr) return listWith(*named, file);
 
     const bool describedAsRaw =
@@ -134,7 +133,23 @@ Listing listFile(const SourceFile& file, const InputDescription& description) {
         if (match == Match::Certain) return listWith(*reader, file);
         if (match == Match::Maybe) candidates.push_back(reader);
     }
+    rejectPackedName(file.path);
     return describedAsRaw ? listWith(kRawReader, file) : listByTrial(candidates, file);
+}
+
+}  // namespace
+
+Listing listFile(const SourceFile& file, const InputDescription& description) {
+    const Reader* named = trim(description.format).empty() ? nullptr : &readerCalled(trim(description.format));
+    if (named == &kRawReader) return listWith(kRawReader, file);
+    if (!isGzip(file.bytes)) return listUnpacked(file, named, description);
+
+    Listing listing = listUnpacked(inflated(file), named, description);
+    listing.path = listing.files.front() = file.path;
+    for (TensorEntry& entry : listing.tensors) {
+        if (entry.encoding.empty()) entry.encoding = "gzip";
+    }
+    return listing;
 }
 
 std::vector<FileFormat> fileFormats() {

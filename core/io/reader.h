@@ -13,6 +13,9 @@
 
 namespace layoutscope {
 
+/// How the few lines start that Git leaves in place of a large file.
+inline constexpr std::string_view kGitLfsPointer = "version https://git-lfs.github.com/spec/";
+
 struct SourceFile {
     std::filesystem::path path;
     SharedStorage storage;

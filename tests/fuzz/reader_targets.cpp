@@ -52,6 +52,11 @@ std::vector<Sample> allSamples() {
         {"text", ",0,1\r\n0,1.5,nan\r\n1,\"4\",True # last\r\n"},
         {"text", "out: tensor([[1.5, -2e3],\n [4, 5]], dtype=torch.float16, grad_fn=<Add>)"},
         {"text", "{[1, 2; 3, 4], [5, 6; 7, 8]};"},
+        {"text",
+         std::string(
+             "\x1F\x8B\x08\x00\x00\x00\x00\x00\x02\x03\x33\x54\x30\xE2\x32\x24\x80\x01\xFA\x73\xA3\x6C\x24\x00\x00\x00",
+             26),
+         "rows.txt.gz"},
         {"raw", "\1\2\3\4"}};
     for (const char* type : {"F16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"}) {
         all.push_back({"gguf", ggufFile({{"w", type, {1, 256}, std::string(512, '\x21')}}, {{"heads", 4}})});

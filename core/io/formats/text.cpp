@@ -17,6 +17,12 @@ namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+/// How much of a file is looked at to tell what kind of text it is.
+constexpr std::size_t kSampledBytes = 4096;
+
+bool isPrintable(std::string_view text) {
+    return std::ranges::none_of(text, [](char c) { return c >= 0 && c < ' ' && !isSpace(c); });
+}
 
 /// Where the brackets start, after any title; null if the numbers are in rows. A line like "shape: [2, 3]" is a title
 /// if data follows it, and the data otherwise.
@@ -113,9 +119,8 @@ StoredArray parsed(const Storage& text, const Shape& shape, DType dtype) {
 
 Match match(const SourceFile& file) {
     if (hasExtensionOf(kTextReader.format, file.path.native())) return Match::Certain;
-    const std::string_view start = file.bytes.substr(0, 4096);
-    const bool printable = std::ranges::none_of(start, [](char c) { return c >= 0 && c < ' ' && !isSpace(c); });
-    return printable && std::ranges::any_of(start, isDigit) ? Match::Maybe : Match::No;
+    const std::string_view start = file.bytes.substr(0, kSampledBytes);
+    return isPrintable(start) && std::ranges::any_of(start, isDigit) ? Match::Maybe : Match::No;
 }
 
 void list(const SourceFile& file, Listing& listing) {
@@ -129,6 +134,8 @@ void list(const SourceFile& file, Listing& listing) {
     });
     if (losesDigits && !scan.dtype)
         scan.notes.emplace_back("float64 rounds its integers from 2^53 up; give the dtype int64 to keep them");
+    if (equalsIgnoringCase(file.path.extension().native(), ".csv"))
+        std::ranges::copy(scan.notesIfCsv, std::back_inserter(scan.notes));
     const DType dtype = scan.dtype.value_or(DType::Float64);
     const auto parseAs = [text = file.storage, shape = scan.shape](DType wanted) {
         return parsed(*text, shape, wanted);
@@ -151,6 +158,20 @@ std::optional<double> numberIn(std::string_view word) {
     constexpr std::string_view kMinusSign = "−";
     if (!word.starts_with(kMinusSign)) return std::nullopt;
     return parseReal(fmt::format("-{}", word.substr(kMinusSign.size())));
+}
+
+TextKind kindOfText(std::string_view bytes) {
+    std::string start(bytes.substr(0, kSampledBytes));
+    if (!isPrintable(start)) return TextKind::Binary;
+    std::ranges::replace_if(
+        start, [](char c) { return isSpace(c) || std::string_view(",;|\"[](){}").find(c) != kNowhere; }, ' ');
+    std::int64_t words = 0;
+    std::int64_t numbers = 0;
+    for (const std::string_view word : split(start, ' ')) {
+        words += word.empty() ? 0 : 1;
+        numbers += numberIn(word) || word.starts_with("0x") ? 1 : 0;
+    }
+    return 2 * numbers >= words ? TextKind::Numbers : TextKind::Prose;
 }
 
 std::string_view takeLine(std::string_view& text) {

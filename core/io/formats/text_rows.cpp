@@ -92,25 +92,72 @@ char separatorOf(std::string_view line) {
     return best;
 }
 
+/// How many lines are looked at to settle what the first ones mean. Each is a fresh chance of proof.
+constexpr int kLinesOfEvidence = 10'000;
+
+bool isDigits(std::string_view text) {
+    return !text.empty() && std::ranges::all_of(text, isDigit);
+}
+
+bool isBareInteger(std::string_view field) {
+    return isDigits(field.substr(field.starts_with('-') ? 1 : 0));
+}
+
+/// What lines like "0,35" are: one number with a comma in it, or two.
+enum class LoneCommas { Separate, InsideNumbers, Either };
+
+LoneCommas judgeLoneCommas(std::string_view text) {
+    bool proved = false;
+    Fields halves;
+    for (int seen = 0; !text.empty() && seen < kLinesOfEvidence; ++seen) {
+        const std::string_view line = trimmed(takeLine(text));
+        if (line.find(',') == kNowhere || line == ",") continue;
+        halves = split(line, ',');
+        if (halves.size() != 2 || halves[0].size() + halves[1].size() + 1 != line.size()) return LoneCommas::Separate;
+        const std::string_view fraction = halves[1].substr(0, halves[1].find_first_of("eE"));
+        if (!isBareInteger(halves[0]) || !isDigits(fraction)) return LoneCommas::Separate;
+        // No integer is written "05" or "-0".
+        proved = proved || (fraction.size() > 1 && fraction.starts_with('0')) || halves[0] == "-0";
+    }
+    return proved ? LoneCommas::InsideNumbers : LoneCommas::Either;
+}
+
+/// pandas writes a whole float as "2.0", so above such rows a bare "0" or "0,1,2" is its header and not values.
+bool areFloatsAsPandasWritesThem(std::string_view text, char separator) {
+    // Fewer rows may have been typed by hand, in any mix of spellings.
+    constexpr int kFewestRows = 8;
+    int rows = 0;
+    bool proved = false;
+    Fields fields;
+    for (int seen = 0; !text.empty() && seen < kLinesOfEvidence; ++seen) {
+        splitFields(takeLine(text), separator, fields);
+        if (std::ranges::any_of(fields, isBareInteger)) return false;
+        rows += fields.empty() ? 0 : 1;
+        proved = proved || std::ranges::any_of(
+                               fields, [](std::string_view field) { return withDecimalPoint(field).ends_with(".0"); });
+    }
+    return proved && rows >= kFewestRows;
+}
+
 class Table {
 public:
     explicit Table(const WordSink& sink) : m_sink(sink) {}
 
     TextScan scan(std::string_view text) {
         skipTitles(text);
+        settleLoneCommas(text);
+        skipColumnNumbers(text);
         std::int64_t rows = 0;
         std::size_t columns = 0;
-        bool countsColumns = false;
+        bool bareBelow = false;
         while (!text.empty()) {
             const std::string_view line = takeLine(text);
             splitFields(line, m_separator, m_fields);
             if (m_fields.empty()) continue;
             if (m_hasRowLabels) m_fields.erase(m_fields.begin());
             for (const std::string_view field : m_fields) emit(field);
-            if (rows++ == 0) {
-                columns = m_fields.size();
-                countsColumns = columns > 1 && isCountFromZero(m_fields);
-            }
+            if (rows++ == 0) columns = m_fields.size();
+            bareBelow = bareBelow || (rows > 1 && !m_fields.empty() && isBareInteger(m_fields.front()));
             if (m_fields.size() != columns) {
                 throw TextFault{
                     line, fmt::format("it has {} values, but the rows before it have {}", m_fields.size(), columns)};
@@ -123,9 +170,13 @@ public:
                 "the point in {} is read as decimal; if it separates thousands, save the numbers without it",
                 excerpt(m_firstPoint)));
         }
-        if (countsColumns && !m_firstPoint.empty()) {
-            m_result.notes.emplace_back(
-                "its first row counts 0, 1, 2..., as a pandas header does, but is read as values");
+        const bool hasFractions = !m_firstPoint.empty() || !m_firstComma.empty();
+        // pandas does not mix "2" with "2.5" in one column. Integers often start with 0 by themselves.
+        if (rows > 1 && !m_columnNumbers.empty() && !(columns == 1 && hasFractions && bareBelow)) {
+            (hasFractions ? m_result.notes : m_result.notesIfCsv)
+                .push_back(fmt::format("its first row, {}, is read as values, but may be the header that pandas "
+                                       "writes; if so, delete it or save with header=False",
+                                       excerpt(m_columnNumbers)));
         }
         const auto width = static_cast<std::int64_t>(columns);
         m_result.shape = rows == 1 || width == 1 ? Shape{rows * width} : Shape{rows, width};
@@ -141,11 +192,17 @@ private:
         for (std::string_view rest = text; !rest.empty() && titles.size() <= kMostTitles; text = rest) {
             const std::string_view line = takeLine(rest);
             if (line.find_first_not_of(",;|\" \t") == kNowhere) continue;
+            // The header of a pandas Series with its index, which would also read as a number with a decimal comma.
+            if (trim(line) == ",0") {
+                titles.push_back(line);
+                continue;
+            }
             m_separator = separatorOf(line);
             splitFields(line, m_separator, m_fields);
             if (m_fields.empty()) continue;
             m_hasRowLabels = !titles.empty() && isHeaderWithCorner(titles.back(), m_fields.size());
             if (std::all_of(m_fields.begin() + (m_hasRowLabels ? 1 : 0), m_fields.end(), isNumber)) {
+                m_namesTwoColumns = !titles.empty() && std::ranges::count(titles.back(), ',') == 1;
                 acceptTitles(titles);
                 return;
             }
@@ -163,6 +220,32 @@ private:
         splitFields(line, separatorOf(line), m_fields);
         for (const std::string_view field : m_fields) emit(field);
         throw TextFault{line, "there is no row of numbers"};
+    }
+
+    void settleLoneCommas(std::string_view text) {
+        if (m_separator != ',' || m_hasRowLabels || m_namesTwoColumns) return;
+        const LoneCommas commas = judgeLoneCommas(text);
+        if (commas == LoneCommas::InsideNumbers) m_separator = kSpaces;
+        if (commas != LoneCommas::Either) return;
+        m_result.notes.push_back(
+            fmt::format("{} is read as two integers, but may be one number with a decimal comma; if so, save the file "
+                        "with decimal points",
+                        excerpt(trim(takeLine(text)))));
+    }
+
+    /// Passes over a first row of 0, 1, 2... if it is surely a header, and remembers it if it may be one.
+    void skipColumnNumbers(std::string_view& text) {
+        std::string_view rest = text;
+        const std::string_view line = takeLine(rest);
+        splitFields(line, m_separator, m_fields);
+        if (m_hasRowLabels || !isCountFromZero(m_fields)) return;
+        if (!areFloatsAsPandasWritesThem(rest, m_separator)) {
+            m_columnNumbers = trim(line);
+            return;
+        }
+        m_result.notes.push_back(
+            fmt::format("its first row, {}, is skipped as the header that pandas writes", excerpt(trim(line))));
+        text = rest;
     }
 
     /// As pandas writes it: nothing above the row labels, then a name for each column, or else 0, 1, 2...
@@ -249,6 +332,8 @@ private:
     Fields m_fields;
     char m_separator = kSpaces;
     bool m_hasRowLabels = false;
+    bool m_namesTwoColumns = false;
+    std::string_view m_columnNumbers;  ///< A first row that may be a header.
     std::string_view m_firstPoint;
     std::string_view m_firstComma;
     bool m_commaIsDecimal = false;  ///< Some number could not have a thousands separator there.

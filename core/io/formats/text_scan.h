@@ -30,6 +30,7 @@ struct TextScan {
     Shape shape;
     std::optional<DType> dtype;  ///< If the text names one.
     std::vector<std::string> notes;
+    std::vector<std::string> notesIfCsv;  ///< Doubts that are worth a note only for a file named .csv.
 };
 
 /// Takes each value in row-major order. `where` points into the text; `word` may have been respelt.
@@ -37,6 +38,11 @@ using WordSink = std::function<void(std::string_view word, const char* where)>;
 
 /// A decimal number, nan, inf, True or False.
 [[nodiscard]] std::optional<double> numberIn(std::string_view word);
+
+enum class TextKind { Binary, Prose, Numbers };
+
+/// Judges by the start of a file: whether it is text, and then whether most of its words are numbers.
+[[nodiscard]] TextKind kindOfText(std::string_view bytes);
 
 /// Takes the first line off `text`, whichever way lines end, and returns it without its `#` comment.
 [[nodiscard]] std::string_view takeLine(std::string_view& text);

@@ -41,6 +41,32 @@ TEST_F(Text, WhatIsSkippedOrAssumedIsNoted) {
     EXPECT_EQ(open("a.csv", "5.303;12\n0.200;7\n").tensors[0].note, "");
 }
 
+TEST_F(Text, OneColumnOfDecimalCommasIsReadAsSuchOrDoubted) {
+    EXPECT_EQ(read("a.csv", "0,35\n2,05\n3\n"), "float64 [3] 0.35 2.05 3");
+    EXPECT_EQ(read("a.csv", "Wert\r\n1,5\r\n-0,25\r\n"), "float64 [2] 1.5 -0.25");
+    EXPECT_CONTAINS(refusal("a.csv", "1,234\n12,045\n"), "could be decimal or separate thousands");
+    EXPECT_EQ(read("a.csv", "0,35\n2,75\n"), "float64 [2, 2] 0 35 2 75");
+    EXPECT_CONTAINS(open("a.csv", "0,35\n2,75\n").tensors[0].note, "may be one number with a decimal comma");
+    for (const char* twoColumns : {"1,5\n2,-7\n", "1, 5\n2, 7\n", "1,5\n2.5,7\n"}) {
+        EXPECT_EQ(open("a.csv", twoColumns).tensors[0].note, "") << twoColumns;
+    }
+    EXPECT_EQ(open("a.csv", "x,y\n1,5\n").tensors[0].note, "a line is skipped as a title: 'x,y'");
+}
+
+TEST_F(Text, ThePandasHeaderOfASeriesIsSkippedOrDoubted) {
+    const std::string seven = "0.5\n1.5\n2.5\n3.5\n4.5\n5.5\n6.5\n";
+    EXPECT_EQ(read("a.csv", "0\n" + seven + "7.0\n"), "float64 [8] 0.5 1.5 2.5 3.5 4.5 5.5 6.5 7");
+    EXPECT_EQ(read("a.csv", ",0\n0,0.5\n1,1.5\n"), "float64 [2] 0.5 1.5");
+    EXPECT_EQ(read("a.csv", ",0\n0,5\n1,7\n"), "float64 [2] 5 7");
+    const TensorEntry doubted = open("a.txt", "0\n" + seven + "7.5\n").tensors[0];
+    EXPECT_EQ(doubted.shape, Shape{9});
+    EXPECT_CONTAINS(doubted.note, "may be the header that pandas writes");
+    EXPECT_CONTAINS(open("a.csv", "0\n17\n4\n").tensors[0].note, "may be the header");
+    EXPECT_EQ(open("a.txt", "0\n17\n4\n").tensors[0].note, "");
+    // Only %g and its like write whole floats bare.
+    EXPECT_EQ(open("a.txt", "0\n0.5\n0\n1.5\n").tensors[0].note, "");
+}
+
 TEST_F(Text, ItsDigitsTellHowFarPrintingMovedANumber) {
     for (const auto& [sample, absolute, relative] : std::initializer_list<std::tuple<const char*, double, double>>{
              {"12.3457 0.0012 -3.5000 nan", 5e-5, 0},                 // %.4f
