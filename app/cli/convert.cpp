@@ -4,6 +4,7 @@
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
+#include "core/analysis/cast_losses.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/converter.h"
@@ -16,6 +17,7 @@ namespace {
 constexpr std::int64_t kPieceBytes = std::int64_t{64} << 20;
 
 bool isStandardOutput(const std::string& path) {
+    if (path == "-") return true;
     struct stat file{};
     struct stat output{};
     return stat(path.c_str(), &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 && file.st_dev == output.st_dev &&
@@ -34,6 +36,45 @@ std::string placeOf(const RunReport& report, bool automatic) {
     return whyNoGpu.empty() ? "the CPU" : fmt::format("the CPU (no GPU: {})", whyNoGpu);
 }
 
+/// One kind of loss that the user did not ask for.
+struct Damage {
+    Loss loss;
+    std::string_view kind;  ///< As JSON names it.
+    std::string happened;
+    std::string_view advice;
+};
+
+std::vector<Damage> damageBy(const Conversion& conversion) {
+    const CastLosses losses = countLosses(conversion, {.progress = progressLine("checking the cast")});
+    const DType dtype = conversion.dtype;
+    const auto outside = [&](std::string_view result) {
+        return fmt::format("did not fit {} ({} to {}) and {}", nameOf(dtype), valueText(lowestBits(dtype), dtype),
+                           valueText(highestBits(dtype), dtype), result);
+    };
+    constexpr std::string_view kAdviceOnRange =
+        "use a wider dtype or --scale, or --saturate to ask for the nearest end";
+    std::vector<Damage> all{
+        {losses.overflowed, isFloat(dtype) ? "overflowed" : "wrapped",
+         outside(!isFloat(dtype)           ? "wrapped around"
+                 : losses.newNan.count > 0 ? "overflowed to NaN"
+                                           : "overflowed to infinity"),
+         kAdviceOnRange},
+        {conversion.cast.saturate ? Loss{} : losses.clamped, "clamped", outside("got clamped"), kAdviceOnRange},
+        {losses.flushed, "zeroed", fmt::format("became zero, being too small for {}", nameOf(dtype)),
+         "if they matter, use a wider dtype or a larger --scale"},
+        {losses.lostNan, "nan_lost", fmt::format("went from NaN to a number, since {} has no NaN", nameOf(dtype)),
+         "find where the NaN comes from, or use a dtype that has one"}};
+    std::erase_if(all, [](const Damage& damage) { return damage.loss.count == 0; });
+    return all;
+}
+
+std::string warningOf(const Damage& damage, const Tensor& source) {
+    const Index first = unflatten(source.shape(), damage.loss.firstPosition);
+    return fmt::format("{} of {} values {}. The first is {} at {}; {}", withThousands(damage.loss.count),
+                       withThousands(source.layout().elementCount()), damage.happened,
+                       valueText(source.bitsAt(first), source.dtype()), shapeText(first), damage.advice);
+}
+
 class ConvertCommand final : public Command {
 public:
     Usage usage() override {
@@ -41,7 +82,8 @@ public:
                 .summary = "Converts a tensor to another layout and dtype",
                 .examples = {"x.npy --to NC1HWC0 --cast float16 -o x.bin"},
                 .flags = {{"FILE", "", "A tensor file, or a folder of them", &shared.file, Need::Required},
-                          {"-o,--output", "OUT", ".npy, .safetensors, or else raw little-endian bytes", &m_output,
+                          {"-o,--output", "OUT",
+                           ".npy, .safetensors, or else raw little-endian bytes; - is standard output", &m_output,
                            Need::Required}},
                 .describesInput = true,
                 .describesTarget = true,
@@ -53,11 +95,16 @@ public:
         const Conversion conversion = makeConversion(source.tensor, shared.target);
         const Converter converter(shared.backend);
         const bool piped = isStandardOutput(m_output);
-        TensorWriter writer(m_output, source.name, conversion.dtype, conversion.layout, source.listing.files);
+        TensorWriter writer(m_output, source.name, conversion.dtype, conversion.layout, source.listing.files,
+                            OutputFile::Dash::StandardOutput);
         const RunReport report = stream(converter, conversion, writer);
+        const std::vector<Damage> damages = damageBy(conversion);
         writer.commit();
         if (!report.warning.empty()) printNote(report.warning);
-        if (!piped) print(conversion, report);
+        if (!piped) print(conversion, report, damages);
+        std::fflush(stdout);  // So that the warnings come last in a log of both streams.
+        for (const Damage& damage : damages)
+            std::fputs(fmt::format("warning: {}\n", warningOf(damage, source.tensor)).c_str(), stderr);
         return ExitCode::Success;
     }
 
@@ -73,7 +120,7 @@ private:
         return converter.stream(conversion, sink, {}, kPieceBytes);
     }
 
-    void print(const Conversion& conversion, const RunReport& report) const {
+    void print(const Conversion& conversion, const RunReport& report, const std::vector<Damage>& damages) const {
         const Layout& layout = conversion.layout;
         if (shared.json) {
             Json json;
@@ -86,6 +133,12 @@ private:
             json["backend"] = report.backend;
             json["seconds"] = report.seconds;
             json["warning"] = orNull(report.warning);
+            json["losses"] = Json::array();
+            for (const Damage& damage : damages) {
+                json["losses"].push_back({{"kind", damage.kind},
+                                          {"count", damage.loss.count},
+                                          {"first_index", unflatten(layout.shape(), damage.loss.firstPosition)}});
+            }
             printJson(json);
             return;
         }

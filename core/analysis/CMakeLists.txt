@@ -1,3 +1,8 @@
+target_sources(layoutscope_core PRIVATE cast_losses.cpp)
+# Its counts need the vectoriser, which GCC 12 holds back at -O2.
+set_source_files_properties(cast_losses.cpp TARGET_DIRECTORY layoutscope_core
+    PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-trapping-math")
+
 compile_together(layoutscope_core analysis cast_report.cpp element_stream.cpp histogram.cpp statistics.cpp
     guess/guess.cpp guess/plausibility.cpp probe/packer_check.cpp probe/probe_code.cpp probe/shape_advice.cpp)
 compile_together(layoutscope_core diagnosis compare/clusters.cpp compare/compare.cpp measure/sampling.cpp measure/tolerance.cpp

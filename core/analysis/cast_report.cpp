@@ -11,15 +11,6 @@ namespace {
 
 constexpr int kHistogramBins = 64;
 
-void note(Loss& loss, std::int64_t position) {
-    if (loss.count++ == 0) loss.firstPosition = position;
-}
-
-void merge(Loss& total, const Loss& later) {
-    if (total.count == 0) total.firstPosition = later.firstPosition;
-    total.count += later.count;
-}
-
 void raise(AxisErrors::Bar& bar, const AxisErrors::Bar& later) {
     if (later.error > bar.error) bar = later;
 }
@@ -27,10 +18,7 @@ void raise(AxisErrors::Bar& bar, const AxisErrors::Bar& later) {
 void merge(CastReport& total, const CastReport& later) {
     total.before.merge(later.before);
     total.after.merge(later.after);
-    for (const auto kind : {&CastReport::overflowed, &CastReport::clamped, &CastReport::flushed, &CastReport::lostNan,
-                            &CastReport::newNan}) {
-        merge(total.*kind, later.*kind);
-    }
+    total.merge(later);
     if (later.largestError > total.largestError) {
         total.largestError = later.largestError;
         total.largestErrorPosition = later.largestErrorPosition;
@@ -81,7 +69,7 @@ std::vector<AxisErrors> barsOf(const Shape& shape, std::span<const double> error
     return axes;
 }
 
-/// Reads a tensor before and after one cast, and tells the kinds of loss apart.
+/// Reads a tensor before and after one cast, and measures what it changed.
 class LossFinder {
 public:
     LossFinder(const Tensor& source, DType to, const CastOptions& cast)
@@ -90,25 +78,19 @@ public:
           m_after(source, to, cast),
           m_cast(cast),
           m_copies(source.dtype() == to && !cast.rescale),
-          m_wraps(makeScalarCast(source.dtype(), to, cast).rounding.wrap && !isFloat(to)),
-          m_hasRange(to != DType::Bool),
-          m_lowest(valueOf(lowestBits(to), to)),
-          m_highest(valueOf(highestBits(to), to)) {}
+          m_losses(source, to, cast) {}
 
     [[nodiscard]] CastReport examine(SlotRange chunk) const {
         const std::vector<double> before = m_before.values(chunk);
-        CastReport report{.before = Statistics::of(before)};
-        report.after = report.before;
+        CastReport report;
+        report.after = report.before = Statistics::of(before);
         if (m_copies) return report;
 
+        report.merge(m_losses.count(chunk, chunk.begin));
         std::vector<double> errors = m_after.values(chunk);
         report.after = Statistics::of(errors);
         for (std::int64_t i = 0; i < chunk.size(); ++i) {
-            const double intended = intendedValue(before[i], m_cast);
-            const double result = std::exchange(errors[i], errorOf(intended, errors[i]));
-            if (intended == result) continue;
-            if (const auto loss = lossOf(intended, result)) note(report.*loss, chunk.begin + i);
-            if (isNewNan(intended, result)) note(report.newNan, chunk.begin + i);
+            errors[i] = errorOf(intendedValue(before[i], m_cast), errors[i]);
             if (errors[i] > report.largestError) {
                 report.largestError = errors[i];
                 report.largestErrorPosition = chunk.begin + i;
@@ -131,40 +113,26 @@ public:
 
     [[nodiscard]] std::optional<std::int64_t> firstWith(Loss CastReport::* loss, SlotRange chunk,
                                                         std::int64_t from) const {
+        if (loss != nullptr) {
+            CastReport report;
+            report.merge(m_losses.count(chunk, from));
+            return (report.*loss).count > 0 ? std::optional((report.*loss).firstPosition) : std::nullopt;
+        }
         const std::vector<double> before = m_before.values(chunk);
         const std::vector<double> after = m_copies ? before : m_after.values(chunk);
         for (std::int64_t i = from - chunk.begin; i < chunk.size(); ++i) {
-            const double intended = intendedValue(before[i], m_cast);
-            const bool matches = loss == nullptr               ? !std::isfinite(before[i]) || !std::isfinite(after[i])
-                                 : loss == &CastReport::newNan ? isNewNan(intended, after[i])
-                                                               : lossOf(intended, after[i]) == loss;
-            if (matches) return chunk.begin + i;
+            if (!std::isfinite(before[i]) || !std::isfinite(after[i])) return chunk.begin + i;
         }
         return std::nullopt;
     }
 
 private:
-    static bool isNewNan(double intended, double result) { return std::isnan(result) && !std::isnan(intended); }
-
-    [[nodiscard]] Loss CastReport::* lossOf(double intended, double result) const {
-        if (intended == result) return nullptr;
-        if (std::isnan(intended)) return std::isnan(result) ? nullptr : &CastReport::lostNan;
-        if (!std::isfinite(result)) return &CastReport::overflowed;
-        if (m_hasRange && (intended < m_lowest || intended > m_highest)) {
-            return m_wraps ? &CastReport::overflowed : &CastReport::clamped;
-        }
-        return result == 0 ? &CastReport::flushed : nullptr;
-    }
-
     Shape m_shape;
     ElementStream m_before;
     ElementStream m_after;
     CastOptions m_cast;
     bool m_copies;
-    bool m_wraps;
-    bool m_hasRange;
-    double m_lowest;
-    double m_highest;
+    LossCounter m_losses;
 };
 
 Histogram binsFor(const CastReport& report, const CastOptions& cast, bool wholeNumbers) {
@@ -190,7 +158,8 @@ CastReport reportCast(const Tensor& source, DType dtype, const CastOptions& cast
     const LossFinder finder(source, dtype, cast);
     const std::int64_t count = source.layout().elementCount();
 
-    CastReport report{.errorsByAxis = emptyBars(source.shape())};
+    CastReport report;
+    report.errorsByAxis = emptyBars(source.shape());
     const auto findLosses = [&](SlotRange chunk) {
         return [&report, part = finder.examine(chunk)] { merge(report, part); };
     };

@@ -2,16 +2,11 @@
 
 #include <cstdint>
 
+#include "core/analysis/cast_losses.h"
 #include "core/analysis/histogram.h"
 #include "core/analysis/statistics.h"
 
 namespace layoutscope {
-
-/// The elements that suffered one kind of loss.
-struct Loss {
-    std::int64_t count = 0;
-    std::int64_t firstPosition = -1;  ///< Row-major, in the logical shape.
-};
 
 /// The largest errors along one logical axis. A long axis shares each bar among several positions.
 struct AxisErrors {
@@ -25,14 +20,9 @@ struct AxisErrors {
 };
 
 /// What a cast does to a tensor's values. Errors are measured from x·scale + bias, in float64.
-struct CastReport {
+struct CastReport : CastLosses {
     Statistics before;
     Statistics after;
-    Loss overflowed;          ///< Beyond the target's range, and became infinite or NaN, or wrapped.
-    Loss clamped;             ///< Beyond the target's range, and held at its end.
-    Loss flushed;             ///< Was not zero, and became zero.
-    Loss lostNan;             ///< Was NaN, and became a number.
-    Loss newNan;              ///< Was a number, and became NaN. These count as overflowed too.
     double largestError = 0;  ///< Among elements that are finite on both sides.
     std::int64_t largestErrorPosition = -1;
     std::vector<AxisErrors> errorsByAxis;

@@ -71,6 +71,24 @@ struct OutputFile::State {
              std::strerror(cause));
     }
 
+    void openStandardOutput(const std::vector<fs::path>& inputs) {
+        shownPath = "standard output";
+        if (isatty(STDOUT_FILENO) != 0)
+            fail("standard output is a terminal, which raw bytes would garble; pipe or redirect it");
+        refuseInputs("/dev/stdout", inputs);
+        descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+        if (descriptor < 0) failWith(errno);
+    }
+
+    void refuseInputs(const fs::path& path, const std::vector<fs::path>& inputs) const {
+        for (const fs::path& input : inputs) {
+            std::error_code unreadable;
+            if (fs::equivalent(path, input, unreadable)) {
+                fail("cannot write {}: it is an input, and inputs are never overwritten", shownPath.string());
+            }
+        }
+    }
+
     void openDraft() {
         std::error_code error;
         target = fs::weakly_canonical(fs::absolute(shownPath), error);
@@ -98,18 +116,23 @@ struct OutputFile::State {
     }
 };
 
-OutputFile::OutputFile(const fs::path& path, const std::vector<fs::path>& inputs) : m_state(std::make_unique<State>()) {
+OutputFile::OutputFile(const fs::path& path, const std::vector<fs::path>& inputs, Dash dash)
+    : m_state(std::make_unique<State>()) {
     if (path.empty()) fail("the output has no name");
+    if (path == "-" && dash == Dash::StandardOutput) {
+        m_state->openStandardOutput(inputs);
+        return;
+    }
+    // Numbering or an extension may have been added to the user's "-".
+    if (path == "-" || path.native().starts_with("-.")) {
+        fail("this output cannot go to standard output ('-'); name a file, or write ./{} for one of that name",
+             path.string());
+    }
     m_state->shownPath = path;
     struct stat existing{};
     const bool exists = stat(path.c_str(), &existing) == 0;
     if (exists) {
-        for (const fs::path& input : inputs) {
-            std::error_code unreadable;
-            if (fs::equivalent(path, input, unreadable)) {
-                fail("cannot write {}: it is an input, and inputs are never overwritten", path.string());
-            }
-        }
+        m_state->refuseInputs(path, inputs);
         if (access(path.c_str(), W_OK) != 0) m_state->failWith(errno);
     }
     if (exists && !S_ISREG(existing.st_mode)) {

@@ -15,8 +15,12 @@ namespace layoutscope {
 /// hidden draft. A pipe or a device is simply written to.
 class OutputFile {
 public:
+    /// What the name "-" means. Only a command that prints nothing else can give standard output to a file.
+    enum class Dash { Refused, StandardOutput };
+
     /// Throws if `path` cannot be written, or is one of `inputs` (Listing::files) under any name.
-    explicit OutputFile(const std::filesystem::path& path, const std::vector<std::filesystem::path>& inputs = {});
+    explicit OutputFile(const std::filesystem::path& path, const std::vector<std::filesystem::path>& inputs = {},
+                        Dash dash = Dash::Refused);
     OutputFile(const OutputFile&) = delete;
     OutputFile& operator=(const OutputFile&) = delete;
     ~OutputFile();

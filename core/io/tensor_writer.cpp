@@ -4,14 +4,40 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/compression.h"
 #include "core/io/formats/npy.h"
+#include "core/io/formats/readers.h"
 #include "core/io/formats/safetensors.h"
 
 namespace layoutscope {
+namespace {
+
+/// Well known, but neither read nor written.
+constexpr FileFormat kForeignFormats{
+    .extensions =
+        "*.zip *.tgz *.json *.jsonl *.yaml *.yml *.xml *.html *.md *.pdf *.svg *.png *.jpg *.jpeg *.bmp *.gif *.tif "
+        "*.tiff *.webp *.exr *.ppm *.pgm *.wav *.mat *.hdf *.nc *.nii *.fits *.zarr *.parquet *.arrow *.feather *.xls "
+        "*.xlsx *.joblib *.msgpack *.tflite *.tfrecord *.mlmodel *.caffemodel *.pdparams *.ggml *.safetensor"};
+
+/// Raw bytes under the name of another format would open nowhere.
+const std::filesystem::path& writableName(const std::filesystem::path& path) {
+    const auto claims = [&](const Reader* reader) { return hasExtensionOf(reader->format, path.native()); };
+    if (claims(&kNpyReader) || claims(&kSafetensorsReader) || claims(&kRawReader)) return path;
+    if (std::ranges::any_of(kReaders, claims) || hasExtensionOf(kForeignFormats, path.native()) ||
+        unpackedName(path) != path) {
+        fail(
+            "cannot write {}: tensors are not written as {}; name the output .npy, .safetensors, or .bin for raw bytes",
+            path.string(), path.extension().string());
+    }
+    return path;
+}
+
+}  // namespace
 
 TensorWriter::TensorWriter(const std::filesystem::path& path, const std::string& name, DType dtype,
-                           const Layout& layout, const std::vector<std::filesystem::path>& inputs)
-    : m_file(path, inputs), m_bytesLeft(bytesFor(dtype, layout.slotCount())) {
+                           const Layout& layout, const std::vector<std::filesystem::path>& inputs,
+                           OutputFile::Dash dash)
+    : m_file(writableName(path), inputs, dash), m_bytesLeft(bytesFor(dtype, layout.slotCount())) {
     const std::string extension = toLower(path.extension().string());
     std::string header;
     if (extension == ".npy") {

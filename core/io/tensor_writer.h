@@ -17,9 +17,9 @@ namespace layoutscope {
 class TensorWriter {
 public:
     /// `name` is the tensor's in a .safetensors file, and may be empty. `inputs` must not be overwritten.
-    /// Throws if the format cannot hold the dtype, or if the file cannot be made.
+    /// Throws if the extension is another format's, if the format cannot hold the dtype, or if the file cannot be made.
     TensorWriter(const std::filesystem::path& path, const std::string& name, DType dtype, const Layout& layout,
-                 const std::vector<std::filesystem::path>& inputs);
+                 const std::vector<std::filesystem::path>& inputs, OutputFile::Dash dash = OutputFile::Dash::Refused);
 
     /// The next bytes of the buffer: little-endian, 4-bit types two to a byte.
     void write(std::span<const std::byte> piece);

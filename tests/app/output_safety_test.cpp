@@ -1,4 +1,5 @@
 // However an export ends, the older file of that name is as it was, and nothing else is left.
+// One that ends well says what it lost.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -6,6 +7,7 @@
 #include <csignal>
 
 #include "tests/app/cli_fixture.h"
+#include "tests/support/format_samples.h"
 
 namespace layoutscope {
 namespace {
@@ -36,6 +38,43 @@ protected:
 
 TEST_F(OutputSafety, ADeviceThatIsFull) {
     EXPECT_CONTAINS(trouble("convert x.npy -o /dev/full"), "the disk is full");
+}
+
+TEST_F(OutputSafety, ASourceThatFailsItsChecksum) {
+    std::string file = samples::zipped({{"w.npy", npyFile("|u1", "(4,)", "good")}});
+    folder.write("bad.npz", file.replace(file.find("good"), 4, "evil"));
+    for (const char* command :
+         {"convert bad.npz -o out/y.bin", "convert bad.npz -o -", "info bad.npz --stats", "backends bad.npz"}) {
+        EXPECT_CONTAINS(trouble(command), "'w.npy' is damaged");
+    }
+    EXPECT_EQ(cli("info bad.npz").code, 0);
+    expectNothingLost();
+}
+
+TEST_F(OutputSafety, ADashIsStandardOutputOrRefusedButNeverAFile) {
+    EXPECT_EQ(shell("cli convert x.npy --json -o - | cat").out, "ab");
+    EXPECT_EQ(shell("cli convert x.npy -o - >>out/y.bin; cat out/y.bin").out, "oldab");
+    EXPECT_CONTAINS(shell("cli convert x.npy -o - >>x.npy").err, "inputs are never overwritten");
+    for (const char* command :
+         {"probe --shape 4 --dtype int8 -o -", "probe --shape 400 --dtype int8 -o -", "explain x.npy x.npy --restore -",
+          "audit x.npy x.npy --report -", "audit x.npy x.npy --save -"}) {
+        EXPECT_CONTAINS(trouble(command), "cannot go to standard output");
+    }
+    EXPECT_EQ(shell("ls").out, "out\nx.npy\n");
+}
+
+TEST_F(OutputSafety, ACastSaysWhatItDestroyed) {
+    folder.write("f.npy", npyFile("<f4", "(2, 2)", bytesOf<float>({1, 0.25, 70000, -1e6})));
+    const Outcome piped = shell("cli convert f.npy --cast float16 -o - | wc -c");
+    EXPECT_EQ(piped.out, "8\n");
+    EXPECT_CONTAINS(piped.err,
+                    "warning: 2 of 4 values did not fit float16 (-65504 to 65504) and overflowed to infinity. The "
+                    "first is 70000 at [1, 0]");
+    EXPECT_EQ(json("convert f.npy --cast int8 -o y.bin")["losses"].dump(),
+              R"([{"count":2,"first_index":[1,0],"kind":"clamped"},{"count":1,"first_index":[0,1],"kind":"zeroed"}])");
+    EXPECT_CONTAINS(cli("convert x.npy --cast int4 -o y.bin").err, "wrapped around");
+    EXPECT_EQ(cli("convert f.npy --cast float16 --saturate -o y.bin").err, "");
+    EXPECT_EQ(json("convert f.npy --cast bfloat16 -o y.bin")["losses"].dump(), "[]");
 }
 
 TEST_F(OutputSafety, ALimitOnFileSize) {

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "tests/core/analysis/values.h"
 
@@ -57,6 +58,65 @@ TEST(CastReport, NamesTheFirstLossAcrossChunks) {
     EXPECT_EQ(report.overflowed.count, 2);
     EXPECT_EQ(report.overflowed.firstPosition, kChunkElems + 5);
     EXPECT_EQ(report.histogramAfter.counts().front(), 3 * kChunkElems - 2);
+}
+
+TEST(CastReport, RoundingAtTheEndOfTheRangeIsNoLoss) {
+    // 65520 lies halfway between the largest float16 and the next power of two, and 2^-25 halfway to the smallest.
+    const CastReport half = reportFor({65519, -65519, 65520, 0x1.01p-25, -0x1p-25, 0}, DType::Float32, DType::Float16);
+    EXPECT_EQ((std::array{half.overflowed.count, half.clamped.count, half.flushed.count}),
+              (std::array<std::int64_t, 3>{1, 0, 1}));
+    EXPECT_EQ(half.overflowed.firstPosition, 2);
+    EXPECT_EQ(half.flushed.firstPosition, 4);
+    EXPECT_EQ(reportFor({255.9, -0.5, 256, -1, INFINITY}, DType::Float64, DType::UInt8).clamped.count, 3);
+    EXPECT_EQ(reportFor({127.4, -128.5, 127.5}, DType::Float32, DType::Int8, {.rescale = Rescale{}}).clamped.count, 1);
+}
+
+TEST(CastReport, TheEndsOf64BitIntegersAreExact) {
+    const std::array<std::uint64_t, 2> values{0x7FFF'FFFF'FFFF'FFFF, 0x8000'0000'0000'0000};
+    const auto lost = [&](DType from, DType to) {
+        const Tensor source({.storage = Buffer::copyOf(std::as_bytes(std::span(values))), .dtype = from, .shape = {2}});
+        const Loss loss = countLosses({source, source.layout(), to}).overflowed;
+        return std::array{loss.count, loss.firstPosition};
+    };
+    EXPECT_EQ(lost(DType::UInt64, DType::Int64), (std::array<std::int64_t, 2>{1, 1}));
+    EXPECT_EQ(lost(DType::Int64, DType::UInt64), (std::array<std::int64_t, 2>{1, 1}));
+    EXPECT_EQ(reportFor({0x1p63, -0x1p63}, DType::Float32, DType::Int64).clamped.count, 1);
+}
+
+TEST(CastReport, NothingIsCountedWhereTheTargetHoldsEveryValue) {
+    const auto canLose = [](DType from, DType to, const CastOptions& cast = {}) {
+        return LossCounter(tensorOfValues({1}, from, {1}), to, cast).canLose();
+    };
+    EXPECT_FALSE(canLose(DType::Float16, DType::Float32));
+    EXPECT_FALSE(canLose(DType::Int64, DType::Float32));
+    EXPECT_FALSE(canLose(DType::UInt8, DType::Int16));
+    EXPECT_TRUE(canLose(DType::Int8, DType::UInt64));
+    EXPECT_TRUE(canLose(DType::Float16, DType::Float32, {.saturate = true}));
+    EXPECT_TRUE(canLose(DType::Float32, DType::Float32, {.rescale = Rescale{2, 0}}));
+}
+
+TEST(CastReport, CountsWhatTheScalarCastDoesToEveryNarrowValue) {
+    std::vector<std::uint16_t> patterns(1 << 16);
+    std::iota(patterns.begin(), patterns.end(), 0);
+    for (const DType from : {DType::BFloat16, DType::Float16, DType::Int16}) {
+        const Tensor source(
+            {.storage = Buffer::copyOf(std::as_bytes(std::span(patterns))), .dtype = from, .shape = {1 << 16}});
+        for (const DTypeInfo& to : kDTypes) {
+            const ScalarCast cast = makeScalarCast(from, to.dtype);
+            std::array<std::int64_t, 3> expected{};
+            for (const std::uint16_t bits : patterns) {
+                const double before = valueOf(bits, from);
+                const double after = valueOf(castBits(bits, cast), to.dtype);
+                const bool wrapped = !isFloat(from) && !isFloat(to.dtype) && to.dtype != DType::Bool && after != before;
+                expected[0] += wrapped || (!std::isfinite(after) && !std::isnan(before) && after != before) ? 1 : 0;
+                expected[1] += before != 0 && std::abs(before) < 1 && after == 0 ? 1 : 0;
+                expected[2] += std::isnan(before) && !std::isnan(after) ? 1 : 0;
+            }
+            const CastLosses found = countLosses({source, source.layout(), to.dtype});
+            EXPECT_EQ((std::array{found.overflowed.count, found.flushed.count, found.lostNan.count}), expected)
+                << nameOf(from) << " to " << to.name;
+        }
+    }
 }
 
 TEST(CastReport, OfOnlyNanHasNoBins) {

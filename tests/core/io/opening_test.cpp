@@ -119,6 +119,19 @@ TEST_F(Writing, EveryDTypeComesBackFromNpy) {
     }
 }
 
+TEST_F(Writing, TheNameOfAFormatThatIsNotWrittenIsRefused) {
+    for (const std::string extension :
+         {".npz", ".CSV", ".txt", ".pt", ".h5", ".onnx", ".gguf", ".gz", ".Png", ".json"}) {
+        EXPECT_CONTAINS(errorOf([&] { write("a.npy" + extension, DType::Int8, Layout::plain({1}), "a"); }),
+                        "not written as " + extension);
+    }
+    EXPECT_EQ(folder.fileNames(), Names{});
+    for (const char* raw : {"a", "a.bin", "a.f16", "a.npz.raw"}) {
+        write(raw, DType::Int8, Layout::plain({1}), "a");
+        EXPECT_EQ(folder.read(raw), "a");
+    }
+}
+
 TEST_F(Writing, AnUnfinishedOutputLeavesTheOldFile) {
     folder.write("a.bin", "old");
     EXPECT_CONTAINS(errorOf([&] { write("a.bin", DType::Int8, Layout::plain({4}), "ab"); }), "not kept");
