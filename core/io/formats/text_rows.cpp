@@ -49,8 +49,9 @@ std::string withDecimalPoint(std::string_view field) {
     return respelt;
 }
 
+/// ",5" is an empty field and a number, since nobody writes a decimal comma first.
 bool isNumber(std::string_view field) {
-    return numberIn(withDecimalPoint(field)).has_value();
+    return !field.starts_with(',') && numberIn(withDecimalPoint(field)).has_value();
 }
 
 bool startsLikeNumber(std::string_view field) {
@@ -192,11 +193,6 @@ private:
         for (std::string_view rest = text; !rest.empty() && titles.size() <= kMostTitles; text = rest) {
             const std::string_view line = takeLine(rest);
             if (line.find_first_not_of(",;|\" \t") == kNowhere) continue;
-            // The header of a pandas Series with its index, which would also read as a number with a decimal comma.
-            if (trim(line) == ",0") {
-                titles.push_back(line);
-                continue;
-            }
             m_separator = separatorOf(line);
             splitFields(line, m_separator, m_fields);
             if (m_fields.empty()) continue;

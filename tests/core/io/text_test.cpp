@@ -91,6 +91,7 @@ TEST_F(Text, MistakesAndAmbiguitiesNameTheLineAndTheCause) {
     for (const auto& [sample, message] : std::initializer_list<std::pair<const char*, const char*>>{
              {"1 2\n3\n", "line 2: it has 1 values, but the rows before it have 2"},
              {"1,2,3\n4,,6\n", "line 2: a value is missing"},
+             {",14\n15,92\n", "line 1: a value is missing"},
              {"n/a,2\n3,4\n", "line 1: 'n/a' is not a number"},
              {"1,2\n#N/A,4\n", "line 2: '#N/A' is not a number"},
              {"1,234;5\n2,345;6\n", "could be decimal or separate thousands"},
