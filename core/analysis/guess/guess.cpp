@@ -14,10 +14,15 @@
 namespace layoutscope {
 namespace {
 
-constexpr std::size_t kMostGuesses = 8;
-constexpr std::int64_t kMostHeaderBytes = 4096;
+constexpr std::size_t kMostGuesses = 8;          ///< Keeps the list short enough to read.
+constexpr std::int64_t kMostHeaderBytes = 4096;  ///< Any smaller layout would fit if a header could be any size.
+constexpr std::int64_t kLeastFileToHeader = 4;   ///< For the same reason, the file must be this many times longer.
 
-/// With the bits for each element that a reading must save to be preferred to the usual ones.
+// Penalties: the bits for each element that a reading must save to be preferred to the usual ones.
+constexpr double kBigEndianBits = 0.7;
+constexpr double kHeaderBits = 0.2;
+constexpr double kRankBits = 0.02;        ///< For each doubling of a layout's rank among those that fit.
+constexpr double kSampleErrorBits = 1.5;  ///< Added to that, over the root of the sample size, to outweigh chance.
 constexpr auto kGuessedDTypes = std::to_array<std::pair<DType, double>>({{DType::Float32, 0},
                                                                          {DType::Float16, 0},
                                                                          {DType::UInt8, 0},
@@ -68,11 +73,6 @@ void addPitches(const Shape& shape, std::int64_t slots, std::vector<std::string>
     }
 }
 
-/// Smoothness is the same in both directions, so a flip cannot be guessed.
-bool flips(const Layout& layout) {
-    return layout.pattern().find("::-1") != std::string::npos;
-}
-
 /// The distinct layouts that take all the bytes, or all but a header. The usual ones come first.
 std::vector<LayoutSample> fittingLayouts(const Shape& shape, DType dtype, std::int64_t bytes) {
     std::vector<std::string> texts = knownLayouts(shape);
@@ -80,13 +80,13 @@ std::vector<LayoutSample> fittingLayouts(const Shape& shape, DType dtype, std::i
     std::vector<LayoutSample> samples;
     for (const std::string& text : texts) {
         const std::optional<Layout> layout = tryLayout(text, shape, dtype);
-        if (!layout || flips(*layout)) continue;
+        // Smoothness is the same in both directions, so a flip cannot be guessed.
+        if (!layout || layout->pattern().find("::-1") != std::string::npos) continue;
         const std::int64_t header = bytes - bytesFor(dtype, layout->slotCount());
-        if (header < 0 || header > std::min(kMostHeaderBytes, bytes / 4) || (header > 0 && layout->paddingCount() > 0))
-            continue;
-        if (std::ranges::any_of(samples,
-                                [&](const LayoutSample& s) { return s.layout.pattern() == layout->pattern(); }))
-            continue;
+        const std::int64_t mostHeader =
+            layout->paddingCount() > 0 ? 0 : std::min(kMostHeaderBytes, bytes / kLeastFileToHeader);
+        const auto samePattern = [&](const LayoutSample& s) { return s.layout.pattern() == layout->pattern(); };
+        if (header < 0 || header > mostHeader || std::ranges::any_of(samples, samePattern)) continue;
         LayoutSample sample(*layout);
         const auto same = [&](const LayoutSample& s) {
             return s.layout.slotCount() == layout->slotCount() && s.elements == sample.elements;
@@ -108,23 +108,22 @@ std::vector<Guess> guessReadings(const Suspect& suspect, const Shape& shape, con
 
     std::map<int, std::vector<LayoutSample>> samplesByWidth;
     std::vector<Guess> guesses;
-    for (const auto& [dtype, rarity] : dtypes) {
+    for (const auto& [dtype, dtypeBits] : dtypes) {
         if (stop.stop_requested()) throw Cancelled();
         const auto [samples, isNew] = samplesByWidth.try_emplace(bitsOf(dtype));
         if (isNew) samples->second = fittingLayouts(shape, dtype, bytes);
         for (std::size_t place = 0; place < samples->second.size(); ++place) {
             const LayoutSample& sample = samples->second[place];
             const std::int64_t header = bytes - bytesFor(dtype, sample.layout.slotCount());
-            // On data with no smoothness, the luck of the sample must not lift a rare layout over a usual one.
-            const double luck = std::log2(static_cast<double>(place + 1)) *
-                                (0.02 + 1.5 / std::sqrt(static_cast<double>(sample.elements.size())));
+            const double chanceBits = kSampleErrorBits / std::sqrt(static_cast<double>(sample.elements.size()));
+            const double rankBits = std::log2(static_cast<double>(place + 1)) * (kRankBits + chanceBits);
             for (const bool bigEndian : {false, true}) {
                 if (bigEndian && (suspect.labelled || bitsOf(dtype) <= 8)) continue;
                 const SlotValues values(dense, {dtype, bigEndian, header});
                 const Plausibility found = plausibilityOf(sample, values);
-                const double bits =
-                    (found.bitsPerElement + rarity + luck + (bigEndian ? 0.7 : 0) + (header > 0 ? 0.2 : 0)) * count +
-                    8 * static_cast<double>(header);
+                const double bitsEach = found.bitsPerElement + dtypeBits + rankBits + (bigEndian ? kBigEndianBits : 0) +
+                                        (header > 0 ? kHeaderBits : 0);
+                const double bits = bitsEach * count + 8 * static_cast<double>(header);
                 guesses.push_back({.tensor = Tensor(values.array(sample.layout.deviceShape()), sample.layout),
                                    .byteOffset = header,
                                    .score = 1 - bits / (8 * static_cast<double>(bytes)),

@@ -11,9 +11,18 @@
 namespace layoutscope {
 namespace {
 
-constexpr std::int64_t kSampleSize = 2048;
-constexpr std::int64_t kMostColours = 4;
-/// Of the three smoothAxes(). Colours are less alike than neighbouring pixels.
+constexpr std::int64_t kSampleSize = 2048;   ///< Bounds the work for each dtype and layout.
+constexpr std::int64_t kMostColours = 4;     ///< As in RGBA. A longer axis is not taken for colours.
+constexpr double kUsualExponent = 10;        ///< Floats are usually within this many powers of two of 1.
+constexpr double kMostMagnitudeBits = 12;    ///< Caps the penalty for floats that are not.
+constexpr double kUsualIntegerWidth = 0.75;  ///< Wide integers usually leave the rest of their bits unused.
+constexpr double kWideIntegerBits = 0.7;     ///< The penalty for each further bit that they use.
+constexpr double kSpecialWidths = 4;         ///< The cost of a NaN or an infinity, in widths of the dtype.
+constexpr double kMostWidths = 2;            ///< Caps the cost of any other value.
+constexpr double kCodedSteps = 5;            ///< A value is coded within a range of this many mean steps.
+constexpr double kMostSmoothness = 64;       ///< Caps the gain, as padding taken for data is perfectly smooth.
+constexpr double kLeastSmoothness = 1.2;     ///< Neighbours must be this many times closer to be called smooth.
+/// The weights of the three smoothAxes(). Colours are less alike than neighbouring pixels.
 constexpr std::array kColouredWeights{0.42, 0.42, 0.16};
 
 /// The two axes of a plane, and then the axis of colours before or after them, if there is one.
@@ -28,6 +37,7 @@ std::vector<std::size_t> smoothAxes(const Shape& shape) {
     return axes;
 }
 
+/// The entropy of a flag that is set for this share of the values.
 double flagBits(double share) {
     return share <= 0 || share >= 1 ? 0 : -share * std::log2(share) - (1 - share) * std::log2(1 - share);
 }
@@ -40,12 +50,13 @@ double dirtyShare(const LayoutSample& sample, const StoredArray& array) {
     return sample.padding.empty() ? 0 : 1 - most / static_cast<double>(sample.padding.size());
 }
 
-/// Real tensors hold values within a few powers of ten of 1, and integers that are far from their limits.
-double oddnessBits(DType dtype, double usualSize) {
+/// The penalty for values of a size that real tensors seldom hold.
+double magnitudeBits(DType dtype, double usualSize) {
     if (usualSize == 0) return 0;
     const double power = std::log2(usualSize);
-    if (!isFloat(dtype)) return std::max(0.0, power - 0.75 * bitsOf(dtype)) * (bitsOf(dtype) > 8 ? 0.7 : 0);
-    return std::min(12.0, std::max({0.0, power - 10, -power - 10}) / 2);
+    if (!isFloat(dtype))
+        return std::max(0.0, power - kUsualIntegerWidth * bitsOf(dtype)) * (bitsOf(dtype) > 8 ? kWideIntegerBits : 0);
+    return std::min(kMostMagnitudeBits, std::max({0.0, power - kUsualExponent, -power - kUsualExponent}) / 2);
 }
 
 struct Values {
@@ -113,18 +124,18 @@ Plausibility plausibilityOf(const LayoutSample& sample, const SlotValues& values
     const double width = bitsOf(array.dtype);
 
     const double apart = meanDistance(sample.elements, sample.elements, 1, values);
-    double step = apart;
-    if (!sample.neighbours.empty()) step = 1;
+    double step = sample.neighbours.empty() ? apart : 1;
     const bool coloured = sample.neighbours.size() == 3;
     for (std::size_t k = 0; k < sample.neighbours.size(); ++k) {
-        // Padding that is taken for data is perfectly smooth, so a step is never quite free.
-        const double distance = meanDistance(sample.elements, sample.neighbours[k], 0, values) + apart / 64;
+        const double distance =
+            meanDistance(sample.elements, sample.neighbours[k], 0, values) + apart / kMostSmoothness;
         step *= std::pow(distance, coloured ? kColouredWeights[k] : 1 / static_cast<double>(sample.neighbours.size()));
     }
     const Spacing spacing(array.dtype);
     double coded = 0;
     for (const double size : seen.sizes) {
-        coded += std::min(2 * width, std::log2(1 + 5 * step / std::ldexp(spacing.at(size), seen.unusedBits)));
+        coded += std::min(kMostWidths * width,
+                          std::log2(1 + kCodedSteps * step / std::ldexp(spacing.at(size), seen.unusedBits)));
     }
     const double usualSize = seen.sizes.empty() ? 0 : seen.sizes[seen.sizes.size() / 2];
     const double dirty = dirtyShare(sample, array);
@@ -134,12 +145,13 @@ Plausibility plausibilityOf(const LayoutSample& sample, const SlotValues& values
     std::vector<std::string> reasons;
     if (seen.least <= seen.most) reasons.push_back(fmt::format("values from {:.3g} to {:.3g}", seen.least, seen.most));
     if (seen.specialShare > 0) reasons.push_back(fmt::format("{:.1f}% not finite", 100 * seen.specialShare));
-    reasons.push_back(apart > 1.2 * step ? fmt::format("neighbours {:.1f} times closer than others", apart / step)
-                                         : "no smoothness");
+    reasons.push_back(apart > kLeastSmoothness * step
+                          ? fmt::format("neighbours {:.1f} times closer than others", apart / step)
+                          : "no smoothness");
     if (!sample.padding.empty())
         reasons.push_back(dirty == 0 ? "constant padding" : fmt::format("{:.0f}% of the padding varies", 100 * dirty));
     return {.bitsPerElement = coded / static_cast<double>(sample.elements.size()) + flagBits(seen.zeroShare) +
-                              seen.specialShare * 4 * width + oddnessBits(array.dtype, usualSize) +
+                              seen.specialShare * kSpecialWidths * width + magnitudeBits(array.dtype, usualSize) +
                               paddingEach * (flagBits(dirty) + dirty * (width + 1)),
             .reason = join(reasons, "; ")};
 }

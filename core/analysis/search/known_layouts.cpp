@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
@@ -11,10 +12,14 @@
 namespace layoutscope {
 namespace {
 
-constexpr std::size_t kMostPermutedAxes = 5;
-constexpr std::int64_t kMostHeads = 128;
+constexpr std::size_t kMostPermutedAxes = 5;          ///< Six axes would have 720 orders.
+constexpr std::int64_t kMostHeads = 128;              ///< Bounds the counts of heads, and of groups, that are tried.
+constexpr std::int64_t kLeastHeadRows = 4;            ///< In a smaller head, the rotary permutation moves nothing.
+constexpr std::int64_t kLeastQueryHeadRows = 8;       ///< Bounds the pairs of head counts that are tried,
+constexpr std::int64_t kMostQueriesPerKey = 8;        ///< as does this limit on their ratio.
+constexpr std::array kUsualBlockSizes{4, 8, 16, 32};  ///< Tried for each block size or pitch in the catalog.
 
-/// Whether the entry would add axes first. Its name then says less than a pattern does.
+/// Whether the entry must add axes to the shape first. Such entries go last, as a pattern then reads better.
 bool lifts(const CatalogEntry& entry, std::size_t rank) {
     return (entry.lift == Lift::ToMatrix && rank < 2) || (entry.lift == Lift::ToNchw && rank < 4) ||
            (entry.lift == Lift::ToNcdhw && rank < 5);
@@ -28,7 +33,8 @@ void addVariants(const CatalogEntry& entry, const Shape& shape, std::vector<std:
                 if (groups == kMostHeads) groups = std::max(groups, shape[0] - 1);
             }
         } else if (parameter == "c0" || parameter == "c2" || parameter == "pitch") {
-            for (const int size : {4, 8, 16, 32}) texts.push_back(fmt::format("{}:{}={}", entry.name, parameter, size));
+            for (const int size : kUsualBlockSizes)
+                texts.push_back(fmt::format("{}:{}={}", entry.name, parameter, size));
         }
     }
 }
@@ -53,15 +59,12 @@ void addAxisOrders(const Shape& shape, std::vector<std::string>& texts) {
 
 void addRotaryRows(const Shape& shape, std::vector<std::string>& texts) {
     if (shape.empty() || shape.size() > 2) return;
-    const std::string_view rest = shape.size() == 2 ? " k" : "";
-    const auto done = [&](std::int64_t heads) {
-        return fmt::format("(h two d){0} -> (h d two){0}, h={1}, two=2", rest, heads);
-    };
-    const auto undone = [&](std::int64_t heads) {
-        return fmt::format("(h d two){0} -> (h two d){0}, h={1}, two=2", rest, heads);
-    };
+    const std::string halves = shape.size() == 2 ? "(h two d) k" : "(h two d)";
+    const std::string pairs = shape.size() == 2 ? "(h d two) k" : "(h d two)";
+    const auto done = [&](std::int64_t heads) { return fmt::format("{} -> {}, h={}, two=2", halves, pairs, heads); };
+    const auto undone = [&](std::int64_t heads) { return fmt::format("{} -> {}, h={}, two=2", pairs, halves, heads); };
     std::vector<std::int64_t> counts;
-    for (std::int64_t heads = 1; heads <= kMostHeads && 4 * heads <= shape[0]; ++heads) {
+    for (std::int64_t heads = 1; heads <= kMostHeads && kLeastHeadRows * heads <= shape[0]; ++heads) {
         if (shape[0] % (2 * heads) != 0) continue;
         counts.push_back(heads);
         texts.insert(texts.end(), {done(heads), undone(heads)});
@@ -69,7 +72,9 @@ void addRotaryRows(const Shape& shape, std::vector<std::string>& texts) {
     // The reference is permuted for the key-value heads and the suspect for the query heads, or the reverse.
     for (const std::int64_t few : counts) {
         for (const std::int64_t many : counts) {
-            if (few == 1 || many <= few || many % few != 0 || many > 8 * few || 8 * many > shape[0]) continue;
+            if (few == 1 || many <= few || many % few != 0 || many > kMostQueriesPerKey * few ||
+                kLeastQueryHeadRows * many > shape[0])
+                continue;
             texts.insert(texts.end(), {undone(few) + " | " + done(many), undone(many) + " | " + done(few)});
         }
     }

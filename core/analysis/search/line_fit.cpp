@@ -7,8 +7,29 @@
 namespace layoutscope::search {
 namespace {
 
-constexpr int kTrialLines = 24;
-constexpr std::size_t kTrialPoints = 48;
+constexpr int kTrialLines = 24;                ///< Lines through two points; one must miss all stray values.
+constexpr std::size_t kTrialPoints = 48;       ///< Bounds the work of judging each.
+constexpr std::size_t kLeastPoints = 3;        ///< Any two points lie on a line.
+constexpr std::size_t kPointsPerMode = 3;      ///< The most common value gets about one point in so many.
+constexpr std::ptrdiff_t kMedianPercent = 55;  ///< Just over half, so that a line must fit a clear majority.
+constexpr int kRefits = 3;                     ///< Rounds of dropping stray points and fitting again.
+constexpr double kStrayResiduals = 6;          ///< A point is stray beyond this many median residuals,
+constexpr double kLeastResidual = 1e-6;        ///< plus this many spreads, as the median may be 0.
+constexpr double kLeastError = 1e-15;          ///< Relative. Keeps ratios of errors finite when the fit is exact.
+constexpr int kMostDigits = 9;                 ///< Enough to write any float32.
+constexpr double kFloatSlack = 0.02;           ///< Extra error allowed a round number, as float rounding skews the fit.
+constexpr double kCutSlack = 0.1;              ///< How far outside 0 to 1 the fraction that was cut off may seem.
+
+/// A line is preferred if its squared error is within ratio + slack / count times the best. Few points prove less.
+struct ErrorLimit {
+    double ratio;
+    double slack;
+    [[nodiscard]] double at(std::size_t count) const { return ratio + slack / static_cast<double>(count); }
+};
+constexpr ErrorLimit kNoRescale{1.1, 30};       ///< For dropping both scale and bias.
+constexpr double kNoRescaleIfCut = 8;           ///< Wider, as cutting toward zero looks like a scale just under 1.
+constexpr ErrorLimit kOneTerm{1.02, 12};        ///< For dropping one of them.
+constexpr ErrorLimit kCutTowardZero{0.85, -4};  ///< Cutting must fit clearly better than rounding.
 
 struct Point {
     double x = 0;
@@ -17,7 +38,7 @@ struct Point {
 };
 using Points = std::vector<Point>;
 
-/// In the reference's units, so that a flat line is no bargain.
+/// In the reference's units, so that a nearly flat line does not get small residuals for free.
 double residualOf(const Point& point, const Rescale& line) {
     return std::abs((point.y - point.x * line.scale - line.bias) * point.weight / line.scale);
 }
@@ -26,7 +47,7 @@ double medianResidual(const Points& points, const Rescale& line) {
     std::vector<double> residuals;
     residuals.reserve(points.size());
     for (const Point& point : points) residuals.push_back(residualOf(point, line));
-    const auto median = residuals.begin() + std::ssize(residuals) * 11 / 20;
+    const auto median = residuals.begin() + std::ssize(residuals) * kMedianPercent / 100;
     std::ranges::nth_element(residuals, median);
     return *median;
 }
@@ -44,46 +65,40 @@ bool isUsable(const Rescale& line) {
     return std::isnormal(line.scale) && std::isfinite(line.bias);
 }
 
-double bestBias(const Points& points, double scale) {
+double weightedSum(const Points& points, const auto& termOf) {
     double sum = 0;
-    double weights = 0;
-    for (const auto& [x, y, weight] : points) {
-        sum += (y - x * scale) * weight * weight;
-        weights += weight * weight;
-    }
-    return sum / weights;
+    for (const Point& point : points) sum += termOf(point) * point.weight * point.weight;
+    return sum;
+}
+
+double weightedMean(const Points& points, const auto& termOf) {
+    return weightedSum(points, termOf) / weightedSum(points, [](const Point&) { return 1; });
+}
+
+double bestBias(const Points& points, double scale) {
+    return weightedMean(points, [&](const Point& p) { return p.y - p.x * scale; });
 }
 
 double bestScale(const Points& points, const Point& through) {
-    double xy = 0;
-    double xx = 0;
-    for (const auto& [x, y, weight] : points) {
-        xy += (x - through.x) * (y - through.y) * weight * weight;
-        xx += (x - through.x) * (x - through.x) * weight * weight;
-    }
-    return xy / xx;
+    return weightedSum(points, [&](const Point& p) { return (p.x - through.x) * (p.y - through.y); }) /
+           weightedSum(points, [&](const Point& p) { return (p.x - through.x) * (p.x - through.x); });
 }
 
 Rescale leastSquares(const Points& points) {
-    const double meanY = bestBias(points, 0);
-    double sum = 0;
-    double weights = 0;
-    for (const Point& point : points) {
-        sum += point.x * point.weight * point.weight;
-        weights += point.weight * point.weight;
-    }
-    const double scale = bestScale(points, {sum / weights, meanY});
+    const double meanX = weightedMean(points, [](const Point& p) { return p.x; });
+    const double scale = bestScale(points, {meanX, bestBias(points, 0)});
     return {scale, bestBias(points, scale)};
 }
 
-/// Zeros may be values that were never written, and the most common value would let any line through it win.
-Points tellingPoints(const Points& points, double mode) {
-    Points telling;
+/// Drops zeros, which may never have been written, and thins out the most common value, or any line through it wins.
+Points informativePoints(const Points& points, double mode) {
+    Points informative;
     std::size_t atMode = 0;
     for (const Point& point : points) {
-        if (point.x == mode ? 3 * atMode++ <= telling.size() : point.y != 0) telling.push_back(point);
+        if (point.x == mode ? kPointsPerMode * atMode++ <= informative.size() : point.y != 0)
+            informative.push_back(point);
     }
-    return telling;
+    return informative;
 }
 
 std::optional<Rescale> bestTrialLine(Points points) {
@@ -111,29 +126,27 @@ double withDigits(double value, int digits) {
 /// The plainest line whose error is not significantly larger than that of the best.
 Rescale simplified(const Points& points, const Rescale& best, bool floats, bool shrinks) {
     const auto count = static_cast<double>(points.size());
-    const double least = squaredError(points, best) + 1e-15 * squaredError(points, {0, 0});
+    const double least = squaredError(points, best) + kLeastError * squaredError(points, {0, 0});
     const auto within = [&](const Rescale& line, double ratio) {
         return isUsable(line) && squaredError(points, line) <= least * ratio;
     };
-    // Cutting toward zero looks like a scale just under 1, but leaves much of its error behind.
-    if (within({}, shrinks ? 8 : 1.1 + 30 / count)) return {};
+    if (within({}, shrinks ? kNoRescaleIfCut : kNoRescale.at(points.size()))) return {};
     Rescale line = best;
-    if (const Rescale scaled{bestScale(points, {}), 0}; within(scaled, 1.02 + 12 / count)) {
+    if (const Rescale scaled{bestScale(points, {}), 0}; within(scaled, kOneTerm.at(points.size()))) {
         line = scaled;
-    } else if (const Rescale shifted{1, bestBias(points, 1)}; within(shifted, 1.02 + 12 / count)) {
+    } else if (const Rescale shifted{1, bestBias(points, 1)}; within(shifted, kOneTerm.at(points.size()))) {
         line = shifted;
     }
-    // A float's rounding errors are not quite random, so they pull the best line a little off the true one.
-    const double ratio = std::max(1.0, squaredError(points, line) / least) + 1 / count + (floats ? 0.02 : 0);
+    const double ratio = std::max(1.0, squaredError(points, line) / least) + 1 / count + (floats ? kFloatSlack : 0);
     const auto withScale = [&](double scale) { return Rescale{scale, line.bias == 0 ? 0 : bestBias(points, scale)}; };
-    for (int digits = 1; digits <= 9; ++digits) {
+    for (int digits = 1; digits <= kMostDigits; ++digits) {
         const Rescale direct = withScale(withDigits(line.scale, digits));
         const Rescale inverse = withScale(1 / withDigits(1 / line.scale, digits));
         if (!within(direct, ratio) && !within(inverse, ratio)) continue;
         line = within(direct, ratio) ? direct : inverse;
         break;
     }
-    for (int digits = 1; digits <= 9; ++digits) {
+    for (int digits = 1; digits <= kMostDigits; ++digits) {
         if (const Rescale round{line.scale, withDigits(line.bias, digits)}; within(round, ratio + 1 / count))
             return round;
     }
@@ -150,13 +163,13 @@ std::optional<LineFit> fitLine(std::span<const ValuePair> pairs, const ValueMode
         const double size = std::abs(pair.reference - sample.centre) / sample.spread;
         points.push_back({pair.reference, pair.found, floats ? 1 / (1 + size) : 1});
     }
-    const Points telling = tellingPoints(points, sample.mode);
-    std::optional<Rescale> line = telling.size() < 3 ? std::nullopt : bestTrialLine(telling);
+    const Points informative = informativePoints(points, sample.mode);
+    std::optional<Rescale> line = informative.size() < kLeastPoints ? std::nullopt : bestTrialLine(informative);
     if (!line) return std::nullopt;
 
     Points inliers;
-    for (int round = 0; round < 3; ++round) {
-        const double limit = 6 * medianResidual(telling, *line) + 1e-6 * sample.spread;
+    for (int round = 0; round < kRefits; ++round) {
+        const double limit = kStrayResiduals * medianResidual(informative, *line) + kLeastResidual * sample.spread;
         inliers.clear();
         std::ranges::copy_if(points, std::back_inserter(inliers), [&](const Point& point) {
             return residualOf(point, *line) <= limit + unscaled.roundingAt(point.y) / std::abs(line->scale);
@@ -170,10 +183,10 @@ std::optional<LineFit> fitLine(std::span<const ValuePair> pairs, const ValueMode
         const Rescale cut = leastSquares(centred);
         const auto outside = [&](const Point& point) {
             const double shrink = std::abs(point.x * cut.scale + cut.bias) - std::abs(point.y);
-            return shrink < -0.1 || shrink > 1.1;
+            return shrink < -kCutSlack || shrink > 1 + kCutSlack;
         };
-        const bool better = squaredError(centred, cut) <
-                            (0.85 - 4 / static_cast<double>(inliers.size())) * squaredError(inliers, *line);
+        const bool better =
+            squaredError(centred, cut) < kCutTowardZero.at(inliers.size()) * squaredError(inliers, *line);
         if (better && std::ranges::none_of(inliers, outside))
             return LineFit{simplified(centred, cut, false, false), true};
     }

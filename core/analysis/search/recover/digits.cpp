@@ -11,16 +11,11 @@
 namespace layoutscope::search {
 namespace {
 
-constexpr std::size_t kLongestFilled = 1 << 16;
-constexpr std::int64_t kLongestPeriod = 1 << 10;
-
-std::vector<std::int64_t> knownIndices(const AxisOffsets& offsets) {
-    std::vector<std::int64_t> known;
-    for (std::int64_t i = 0; i < std::ssize(offsets); ++i) {
-        if (offsets[i] != kUnknownOffset) known.push_back(i);
-    }
-    return known;
-}
+constexpr std::size_t kLongestFilled = 1 << 16;   ///< Bounds the work of filling in unknown offsets.
+constexpr std::int64_t kLongestPeriod = 1 << 10;  ///< Each period that is tried may take a pass over the axis.
+constexpr std::int64_t kEnoughRepeats = 8;        ///< A step seen this often confirms a period, however long.
+constexpr std::size_t kMostBlockSizes = 16;       ///< Only the largest sizes that fit are compared.
+constexpr std::size_t kStridesTried = 2;          ///< The first known step may cross the end of a block.
 
 /// The block sizes that put a boundary wherever `stride` stops holding, likeliest first. If it never stops, the extent.
 std::vector<std::int64_t> blockSizes(const AxisOffsets& offsets, const std::vector<std::int64_t>& known,
@@ -32,7 +27,7 @@ std::vector<std::int64_t> blockSizes(const AxisOffsets& offsets, const std::vect
     }
     if (breaks.empty()) return {std::ssize(offsets)};
     std::vector<std::int64_t> sizes;
-    for (std::int64_t size = breaks.front().second; size >= 2 && sizes.size() < 16; --size) {
+    for (std::int64_t size = breaks.front().second; size >= 2 && sizes.size() < kMostBlockSizes; --size) {
         if (std::ranges::all_of(breaks, [&](const auto& at) { return at.first / size != at.second / size; })) {
             sizes.push_back(size);
         }
@@ -43,7 +38,7 @@ std::vector<std::int64_t> blockSizes(const AxisOffsets& offsets, const std::vect
     return sizes;
 }
 
-std::optional<AxisDigits> around(const Digit& inner, std::optional<AxisDigits> outer) {
+std::optional<AxisDigits> withInnerDigit(const Digit& inner, std::optional<AxisDigits> outer) {
     if (outer) outer->digits.insert(outer->digits.begin(), inner);
     return outer;
 }
@@ -105,7 +100,7 @@ void fillUnknown(AxisOffsets& offsets) {
     if (offsets.size() > kLongestFilled || isComplete()) return;
     for (std::int64_t period = 1; period < std::min<std::int64_t>(std::ssize(offsets), kLongestPeriod); ++period) {
         const auto steps = stepsAt(offsets, period, 2);
-        if (steps.size() != 1 || steps.begin()->second < std::min<std::int64_t>(period, 8)) continue;
+        if (steps.size() != 1 || steps.begin()->second < std::min<std::int64_t>(period, kEnoughRepeats)) continue;
         propagate(offsets, period, steps.begin()->first);
         break;
     }
@@ -115,10 +110,12 @@ void fillUnknown(AxisOffsets& offsets) {
 }
 
 std::optional<AxisDigits> risingDigits(const AxisOffsets& offsets) {
-    const std::vector<std::int64_t> known = knownIndices(offsets);
+    std::vector<std::int64_t> known;
+    for (std::int64_t i = 0; i < std::ssize(offsets); ++i) {
+        if (offsets[i] != kUnknownOffset) known.push_back(i);
+    }
     if (offsets.size() == 1 && !known.empty()) return AxisDigits{.origin = offsets[0]};
-    // If the first offsets are unknown, the first step that is known may cross a boundary.
-    for (std::size_t k = 1; k < std::min<std::size_t>(known.size(), 3); ++k) {
+    for (std::size_t k = 1; k < std::min(known.size(), kStridesTried + 1); ++k) {
         const std::int64_t rise = offsets[known[k]] - offsets[known[k - 1]];
         const std::int64_t stride = rise / (known[k] - known[k - 1]);
         if (stride <= 0 || stride * (known[k] - known[k - 1]) != rise) continue;
@@ -127,7 +124,7 @@ std::optional<AxisDigits> risingDigits(const AxisOffsets& offsets) {
         const std::int64_t size = sizes.front();
         AxisOffsets blocks(ceilDiv(std::ssize(offsets), size), kUnknownOffset);
         for (const std::int64_t i : known) blocks[i / size] = offsets[i] - i % size * stride;
-        if (auto digits = around({.extent = size, .stride = stride}, risingDigits(blocks))) return digits;
+        if (auto digits = withInnerDigit({.extent = size, .stride = stride}, risingDigits(blocks))) return digits;
     }
     return std::nullopt;
 }
@@ -138,7 +135,7 @@ std::optional<AxisDigits> permutationDigits(const AxisOffsets& positions) {
     if (!digit) return std::nullopt;
     AxisOffsets blocks(positions.size() / digit->extent);
     for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i] = positions[i * digit->extent];
-    return around(*digit, permutationDigits(blocks));
+    return withInnerDigit(*digit, permutationDigits(blocks));
 }
 
 }  // namespace layoutscope::search

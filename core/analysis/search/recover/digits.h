@@ -6,7 +6,7 @@
 
 namespace layoutscope::search {
 
-inline constexpr std::int64_t kMaxListEntries = 64;
+inline constexpr std::int64_t kMaxListEntries = 64;  ///< A longer list would describe any shuffle, not a layout.
 
 struct Digit {
     std::int64_t extent = 1;

@@ -1,5 +1,5 @@
-// Each axis is taken as a permutation of its own indices, followed by a placing whose digits all rise. The permutations
-// make a first stage, and the placings, sorted by stride, make the next. Gaps between strides are padding.
+// Each axis is split into a permutation of its own indices and a placing: digits whose strides are all positive. The
+// permutations make the first stage of the pattern. The placings, sorted by stride, make the next; gaps are padding.
 
 #include "core/analysis/search/recover/factor.h"
 
@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
+#include <ranges>
 
 #include "core/analysis/search/recover/digits.h"
 #include "core/base/text.h"
@@ -16,9 +16,11 @@
 namespace layoutscope::search {
 namespace {
 
-constexpr std::int64_t kLeastElementsPerEntry = 8;
-constexpr std::int64_t kMostInterleave = 32;
-constexpr std::int64_t kLongestInterleaved = 1 << 14;
+constexpr std::int64_t kLeastElementsPerEntry = 8;     ///< With fewer, a list could fit the values by chance.
+constexpr std::int64_t kMostInterleave = 32;           ///< Each interleave that is tried takes a pass over the axis.
+constexpr std::int64_t kLongestInterleaved = 1 << 14;  ///< On a longer axis, those passes are skipped.
+constexpr double kPatternBits = 24;                    ///< The evidence that even the simplest pattern needs.
+constexpr double kDigitBits = 6;                       ///< What each digit or pitch adds to that.
 
 struct Axis {
     std::string name;
@@ -56,7 +58,7 @@ std::string stageText(const std::vector<std::string>& left, const std::vector<st
     return fmt::format("{} -> {}{}{}", join(left, " "), join(right, " "), sizes.empty() ? "" : ", ", join(sizes, ", "));
 }
 
-/// The axis as the left of a stage has it. Adds the sizes of all digits but the outermost.
+/// The axis as written left of the arrow, such as `(c1 c0)`. Adds to `sizes` all digits but the outermost.
 std::string splitText(const Axis& axis, const std::vector<Digit>& digits, std::vector<std::string>& sizes) {
     std::vector<std::string> terms;
     for (std::size_t digit = digits.size(); digit-- > 0;) {
@@ -74,26 +76,12 @@ std::string permutedText(const Axis& axis) {
         if (!digit.list.empty()) order = fmt::format("[{}]", fmt::join(digit.list, ","));
         byStride[std::abs(digit.stride)] = digitName(axis, axis.permutation, at) + order;
     }
-    std::vector<std::string> terms;
-    terms.reserve(byStride.size());
-    for (const auto& [stride, term] : byStride) terms.push_back(term);
-    return terms.empty() ? axis.name : group(terms);
-}
-
-/// Permutes each axis within itself, and leaves the axes in `order`.
-std::string permutingStage(const std::vector<Axis>& axes, const std::vector<const Axis*>& order) {
-    std::vector<std::string> left;
-    std::vector<std::string> right;
-    std::vector<std::string> sizes;
-    left.reserve(axes.size());
-    right.reserve(order.size());
-    for (const Axis& axis : axes) left.push_back(splitText(axis, axis.permutation, sizes));
-    for (const Axis* axis : order) right.push_back(permutedText(*axis));
-    return stageText(left, right, sizes);
+    const auto terms = std::views::values(byStride);
+    return terms.empty() ? axis.name : group({terms.begin(), terms.end()});
 }
 
 /// The axis as a permutation and then a placing that takes each `interleave`th index first; 1 keeps the order.
-std::optional<Axis> permutedAxis(Axis axis, const AxisOffsets& ranks, const AxisOffsets& sorted,
+std::optional<Axis> permutedAxis(const Axis& axis, const AxisOffsets& ranks, const AxisOffsets& sorted,
                                  std::int64_t interleave) {
     AxisOffsets indexOfRank;
     for (std::int64_t first = 0; first < interleave; ++first) {
@@ -109,19 +97,13 @@ std::optional<Axis> permutedAxis(Axis axis, const AxisOffsets& ranks, const Axis
         std::ranges::is_sorted(positions) ? AxisDigits{} : permutationDigits(positions);
     const std::optional<AxisDigits> placing = permutation ? risingDigits(placed) : std::nullopt;
     if (!placing) return std::nullopt;
-    axis.permutation = permutation->digits;
-    axis.placing = placing->digits;
-    axis.origin = placing->origin;
-    return axis;
+    return Axis{axis.name, axis.extent, permutation->digits, placing->digits, placing->origin};
 }
 
 std::optional<Axis> axisOf(const std::string& name, AxisOffsets offsets, bool permutesFirst) {
-    Axis axis{.name = name, .extent = std::ssize(offsets)};
-    if (const std::optional<AxisDigits> placing = permutesFirst ? std::nullopt : risingDigits(offsets)) {
-        axis.placing = placing->digits;
-        axis.origin = placing->origin;
-        return axis;
-    }
+    const Axis axis{.name = name, .extent = std::ssize(offsets)};
+    if (const std::optional<AxisDigits> placing = permutesFirst ? std::nullopt : risingDigits(offsets))
+        return Axis{.name = name, .extent = axis.extent, .placing = placing->digits, .origin = placing->origin};
     fillUnknown(offsets);
     AxisOffsets sorted = offsets;
     std::ranges::sort(sorted);
@@ -137,9 +119,8 @@ std::optional<Axis> axisOf(const std::string& name, AxisOffsets offsets, bool pe
 
 class Assembler {
 public:
-    Assembler(std::vector<Axis> axes, std::int64_t origin, std::int64_t slotCount, const IsUniform& isUniform,
-              Border::Mode border)
-        : m_axes(std::move(axes)), m_first(origin), m_slotCount(slotCount), m_isUniform(isUniform), m_border(border) {
+    Assembler(std::vector<Axis> axes, std::int64_t origin, const SlotFinder& finder, Border::Mode border)
+        : m_axes(std::move(axes)), m_first(origin), m_finder(finder), m_border(border) {
         for (Axis& axis : m_axes) {
             m_first += axis.origin;
             for (std::size_t digit = 0; digit < axis.placing.size(); ++digit) m_places.push_back({&axis, digit});
@@ -152,19 +133,15 @@ public:
         for (std::size_t k = 1; k < m_places.size(); ++k) {
             if (m_places[k].get().stride < spanOf(k - 1)) return std::nullopt;
         }
-        if (copies() || (m_first > 0 && m_isUniform(0, m_first))) takeBorder();
-        if (copies() && std::ranges::none_of(m_axes, &Axis::hasBorder)) return std::nullopt;
+        if (borderCopies() || (m_first > 0 && m_finder.isUniform(0, m_first))) takeBorder();
+        if (borderCopies() && std::ranges::none_of(m_axes, &Axis::hasBorder)) return std::nullopt;
         measurePadding();
         std::vector<std::string> stages;
-        std::vector<const Axis*> order;
         const bool permutes = std::ranges::any_of(m_axes, [](const Axis& axis) { return !axis.permutation.empty(); });
         if (onlyReordersAxes()) {
-            auto place = m_places.rbegin();
-            for (const Axis& axis : m_axes) order.push_back(axis.placing.empty() ? &axis : (place++)->axis);
-            stages.push_back(permutingStage(m_axes, order));
+            stages.push_back(permutingStage(true));
         } else {
-            for (const Axis& axis : m_axes) order.push_back(&axis);
-            if (permutes) stages.push_back(permutingStage(m_axes, order));
+            if (permutes) stages.push_back(permutingStage(false));
             addBorderStage(stages, permutes);
             addPlacingStages(stages);
         }
@@ -172,7 +149,7 @@ public:
     }
 
 private:
-    [[nodiscard]] bool copies() const { return m_border != Border::Mode::Constant; }
+    [[nodiscard]] bool borderCopies() const { return m_border != Border::Mode::Constant; }
 
     [[nodiscard]] std::int64_t spanOf(std::size_t k) const {
         return m_places[k].get().stride * m_places[k].get().extent;
@@ -184,16 +161,16 @@ private:
         if (m_first % m_places[0].get().stride != 0) return;
         for (std::size_t k = 0; k < m_places.size(); ++k) {
             const Digit& digit = m_places[k].get();
-            const std::int64_t room = k + 1 < m_places.size() ? m_places[k + 1].get().stride : m_slotCount;
+            const std::int64_t room = k + 1 < m_places.size() ? m_places[k + 1].get().stride : m_finder.size();
             const std::int64_t before = m_first % room / digit.stride;
             const std::int64_t after = room / digit.stride - digit.extent - before;
             if (room % digit.stride != 0 || after < 0 || (before > 0 && m_places[k].axis->placing.size() > 1)) return;
             // Blank slots before the whole buffer alone are more likely a header.
-            if (before > 0 && after == 0 && k + 1 == m_places.size() && !copies()) return;
+            if (before > 0 && after == 0 && k + 1 == m_places.size() && !borderCopies()) return;
             borders.emplace_back(before, after);
         }
         for (std::size_t k = 0; k < m_places.size(); ++k) {
-            // A gap that only follows an axis is padding, unless no border precedes any.
+            // A gap after an axis with none before it is padding, unless the buffer starts with an element.
             if (borders[k].first == 0 && (m_first > 0 || m_places[k].axis->placing.size() > 1)) continue;
             std::tie(m_places[k].axis->before, m_places[k].axis->after) = borders[k];
             m_places[k].get().extent += borders[k].first + borders[k].second;
@@ -208,10 +185,10 @@ private:
         for (std::size_t k = 0; k < m_places.size(); ++k) {
             const std::int64_t stride = m_places[k].get().stride;
             const bool outermost = k + 1 == m_places.size();
-            const std::int64_t room = outermost ? m_slotCount - m_first : m_places[k + 1].get().stride;
+            const std::int64_t room = outermost ? m_finder.size() - m_first : m_places[k + 1].get().stride;
             const bool whole = room % stride == 0 && m_places[k].isTop();
             if (room <= spanOf(k)) continue;
-            if (outermost && !(whole && padded) && !m_isUniform(m_first + spanOf(k), m_slotCount)) continue;
+            if (outermost && !(whole && padded) && !m_finder.isUniform(m_first + spanOf(k), m_finder.size())) continue;
             padded = true;
             (whole ? m_places[k].axis->paddedTop : m_pitches[k + 1]) = whole ? room / stride : room;
         }
@@ -223,6 +200,19 @@ private:
                });
     }
 
+    /// Permutes each axis within itself. If it `reorders`, it also sorts the axes by stride.
+    [[nodiscard]] std::string permutingStage(bool reorders) const {
+        std::vector<std::string> left;
+        std::vector<std::string> right;
+        std::vector<std::string> sizes;
+        auto place = m_places.rbegin();
+        for (const Axis& axis : m_axes) {
+            left.push_back(splitText(axis, axis.permutation, sizes));
+            right.push_back(permutedText(reorders && !axis.placing.empty() ? *(place++)->axis : axis));
+        }
+        return stageText(left, right, sizes);
+    }
+
     void addBorderStage(std::vector<std::string>& stages, bool afterPermuting) const {
         std::vector<std::string> borders;
         std::vector<std::string> names;
@@ -231,7 +221,7 @@ private:
             if (axis.hasBorder()) borders.push_back(fmt::format("{}={}+{}", axis.name, axis.before, axis.after));
         }
         if (borders.empty()) return;
-        if (copies()) borders.emplace_back(m_border == Border::Mode::Reflect ? "mode=reflect" : "mode=replicate");
+        if (borderCopies()) borders.emplace_back(m_border == Border::Mode::Reflect ? "mode=reflect" : "mode=replicate");
         if (afterPermuting) stages.push_back(stageText(names, names, {}));
         stages.push_back("pad:" + join(borders, ","));
     }
@@ -279,11 +269,11 @@ private:
     }
 
     [[nodiscard]] double descriptionBits() const {
-        double bits = 24 + 6 * static_cast<double>(m_places.size() + m_pitches.size());
+        double bits = kPatternBits + kDigitBits * static_cast<double>(m_places.size() + m_pitches.size());
         for (const Axis& axis : m_axes) {
             for (const Digit& digit : axis.permutation) {
                 const auto entries = static_cast<double>(digit.list.size());
-                bits += 6 + entries * std::log2(entries + 1);
+                bits += kDigitBits + entries * std::log2(entries + 1);
             }
         }
         return bits;
@@ -291,10 +281,9 @@ private:
 
     std::vector<Axis> m_axes;
     std::vector<Place> m_places;                    ///< By rising stride.
-    std::map<std::size_t, std::int64_t> m_pitches;  ///< The first so many places are together padded to a size.
+    std::map<std::size_t, std::int64_t> m_pitches;  ///< From n to the size that the innermost n places are padded to.
     std::int64_t m_first;
-    std::int64_t m_slotCount;
-    const IsUniform& m_isUniform;
+    const SlotFinder& m_finder;
     Border::Mode m_border;
 };
 
@@ -312,8 +301,8 @@ bool staysTogether(std::vector<Digit> digits, std::int64_t extent) {
 }  // namespace
 
 std::optional<Factored> factorTables(const SlotTables& tables, const std::vector<std::string>& names,
-                                     std::int64_t slotCount, const IsUniform& isUniform, Border::Mode border) {
-    // Offsets that rise in blocks may still be a rotation, which no placing holds; permuting first then finds it.
+                                     const SlotFinder& finder, Border::Mode border) {
+    // A rotated axis also rises in blocks, but only a permutation can express it. The second try finds that.
     for (const bool permutesFirst : {false, true}) {
         std::vector<Axis> axes;
         std::int64_t elements = 1;
@@ -329,8 +318,7 @@ std::optional<Factored> factorTables(const SlotTables& tables, const std::vector
             axes.push_back(std::move(*axis));
         }
         if (entries * kLeastElementsPerEntry > elements) return std::nullopt;
-        if (auto factored = Assembler(std::move(axes), tables.origin, slotCount, isUniform, border).assemble())
-            return factored;
+        if (auto factored = Assembler(std::move(axes), tables.origin, finder, border).assemble()) return factored;
     }
     return std::nullopt;
 }

@@ -7,12 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/tensor/shape.h"
+#include "core/analysis/search/recover/seed.h"
 
 namespace layoutscope::search {
-
-class SlotFinder;
-struct Seed;
 
 /// For each index of one axis, what it adds to an element's slot.
 using AxisOffsets = std::vector<std::int64_t>;

@@ -9,30 +9,49 @@
 
 #include "core/analysis/search/known_layouts.h"
 #include "core/analysis/search/recover/factor.h"
-#include "core/analysis/search/recover/seed.h"
+#include "core/analysis/search/recover/relations.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 
 namespace layoutscope::search {
 namespace {
 
-constexpr std::int64_t kMostSlots = std::int64_t{1} << 28;
-constexpr std::int64_t kLongestAxis = std::int64_t{1} << 22;
+constexpr std::int64_t kMostSlots = 1 << 28;      ///< Bounds the float copy of the suspect.
+constexpr std::int64_t kLongestAxis = 1 << 22;    ///< Bounds the table of an axis's offsets.
+constexpr std::int64_t kLongestMerged = 1 << 18;  ///< The same for merged axes, of which several are tried.
+constexpr std::int64_t kSlowAxis = 1 << 14;       ///< A longer axis is tried split before it is tried whole.
+constexpr std::int64_t kLeastSlice = 6;           ///< An axis with fewer elements at each index is also tried split.
+constexpr std::size_t kMostSplits = 10;           ///< Only the most even ways to split it are tried.
+constexpr int kSeedsPerAttempt = 6;               ///< Each seed takes a measurement of all offsets.
+constexpr int kSeedsPerRegrouping = 2;            ///< Fewer with split or merged axes, as there are many such views.
+constexpr int kMostRefinements = 3;               ///< Each better rescale adds an attempt.
+constexpr int kRefiningDraws = 1 << 14;           ///< Bounds the search for pairs when few offsets are known.
+constexpr std::size_t kMostPairs = 512;           ///< Bounds the work of fitting a better rescale.
+constexpr std::size_t kLeastPairs = 32;           ///< A fit to fewer is not trusted.
+constexpr double kLeastMatched = 0.6;             ///< Nor is a fit that matches a smaller share.
+constexpr std::int64_t kBorderDraws = 128;        ///< Slots checked for a border at each end; twice as many between.
+constexpr std::int64_t kMostOversize = 4;         ///< A layout may take this many times the slots that are there.
 
-constexpr int kSeedsPerAttempt = 6;
-constexpr int kMostRefinements = 3;
+// How far a value may be from the expected one, beyond rounding, in noise units.
+constexpr double kExact = 1e-6;                  ///< For values that were only moved or cast.
+constexpr double kLoose = 0.012;                 ///< For device noise, or a rough scale.
+constexpr double kLooser = 0.05;                 ///< For heavy noise.
+constexpr double kLoosest = 3 * kLooser;         ///< For a scale that is far off.
+constexpr double kSuspiciousNoise = 4 * kLoose;  ///< A fit that needs more may have the wrong layout.
+constexpr double kLeastRefinement = kLoose / 3;  ///< A rescale that moves values less is not worth an attempt.
 
-/// In noise units: for exact values, for device noise or a rough scale, and for heavy noise.
-constexpr double kExact = 1e-6;
-constexpr double kLoose = 0.012;
-constexpr double kLoosest = 0.05;
+// The budget, in SlotFinder's units of work. It makes the search end on an unrelated pair.
+constexpr std::int64_t kLeastWork = 150'000'000;   ///< For the smallest tensor.
+constexpr std::int64_t kSearchWork = 5000;         ///< Added for each element.
+constexpr std::int64_t kMostWork = 250'000'000;    ///< Caps the sum of those two.
+constexpr std::int64_t kScanWork = 20;             ///< Added for each element on top, to scan large tensors.
+constexpr std::int64_t kLeastAttempts = 6;         ///< An attempt gets one such share of the budget,
+constexpr std::int64_t kAttemptWork = 14;          ///< or this much for each slot if that is more.
+constexpr std::int64_t kDecodeWork = 2;            ///< Charged for each slot that is made a float.
+constexpr std::int64_t kFactorWork = 200;          ///< Charged for each offset that is factored.
+constexpr std::int64_t kProposalWork = 2'000'000;  ///< Charged for trying a pattern on the sample.
 
-/// The work allowed, in SlotFinder's units.
-std::int64_t workFor(std::int64_t elements) {
-    return std::min<std::int64_t>(150'000'000 + 5000 * elements, 250'000'000) + 20 * elements;
-}
-
-/// A regrouping of the reference's axes, in which a layout may be a sum over axes although it was not before.
+/// The reference with axes split or merged. Some layouts are a sum of one offset for each axis only in such a view.
 struct View {
     Shape shape;
     std::vector<std::string> names;    ///< After undoing a split.
@@ -40,13 +59,13 @@ struct View {
     std::optional<std::size_t> split;  ///< This axis and the next are one axis of the reference.
 };
 
-/// A tensor with one long axis has no slabs to go by, until that axis is cut in two.
+/// If one axis holds nearly all elements, its indices have too few neighbours to match. Cutting it in two gives more.
 std::vector<View> splitViews(const View& whole) {
     const auto axis = static_cast<std::size_t>(std::ranges::max_element(whole.shape) - whole.shape.begin());
     const std::int64_t extent = whole.shape[axis];
-    if (elementCount(whole.shape) / extent >= 6) return {};
+    if (elementCount(whole.shape) / extent >= kLeastSlice) return {};
     std::vector<View> views;
-    for (auto outer = static_cast<std::int64_t>(std::sqrt(extent)); outer >= 2 && views.size() < 10; --outer) {
+    for (auto outer = static_cast<std::int64_t>(std::sqrt(extent)); outer >= 2 && views.size() < kMostSplits; --outer) {
         if (extent % outer != 0) continue;
         for (const std::int64_t inner : std::set{outer, extent / outer}) {
             View& view = views.emplace_back(whole);
@@ -72,7 +91,7 @@ std::vector<View> mergedViews(const View& whole) {
             view.names[begin] = fmt::format("({})", join(merged, " "));
             view.stage = fmt::format("{} -> {} | ", join(whole.names, " "), join(view.names, " "));
             view.names[begin] = join(merged, "");
-            if (view.shape[begin] <= kLongestAxis / 16) views.push_back(std::move(view));
+            if (view.shape[begin] <= kLongestMerged) views.push_back(std::move(view));
         }
     }
     return views;
@@ -89,13 +108,12 @@ void joinSplit(SlotTables& tables, std::size_t axis) {
     tables.offsets.erase(tables.offsets.begin() + static_cast<std::ptrdiff_t>(axis) + 1);
 }
 
-/// Whether the layout's border holds copies of their elements, as far as a sample tells, and not one constant.
+/// Whether a sample of the layout's border slots holds copies of the right elements, and not just one constant.
 bool holdsCopies(const SlotFinder& finder, const Layout& layout) {
-    constexpr std::int64_t kDraws = 128;
     if (layout.slotCount() != finder.size()) return false;
-    std::vector<std::int64_t> slots = drawPositions(finder.size(), 2 * kDraws);
+    std::vector<std::int64_t> slots = drawPositions(finder.size(), 2 * kBorderDraws);
     // However thin a border is, it lies at the ends of the buffer.
-    for (std::int64_t i = 0; i < std::min(kDraws, finder.size()); ++i)
+    for (std::int64_t i = 0; i < std::min(kBorderDraws, finder.size()); ++i)
         slots.insert(slots.end(), {i, finder.size() - 1 - i});
     std::set<float> copies;
     for (const std::int64_t slot : slots) {
@@ -112,15 +130,15 @@ struct Attempt {
     double looseness = 0;
 };
 
-/// Beside a proposal that fits everything, only a cleaner one is of interest.
-std::vector<Attempt> attemptsFor(const SearchInput& input, const Proposal* best) {
+/// In the order to try them. If `best` already fits everything, only those that could fit with less noise.
+std::deque<Attempt> attemptsFor(const SearchInput& input, const Proposal* best) {
     if (best != nullptr && best->fit.complete) {
-        std::vector<Attempt> attempts{{{best->reading, {}}, kExact}};
+        std::deque<Attempt> attempts{{{best->reading, {}}, kExact}};
         attempts[0].relation.reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
         const Rescale& rescale = best->fit.model.rescale;
         if (best->fit.noisy && rescale != Rescale{})
             attempts.push_back({{attempts[0].relation.reading, rescale}, kLoose});
-        if (best->fit.noisy && best->fit.model.noise.level > 4 * kLoose)
+        if (best->fit.noisy && best->fit.model.noise.level > kSuspiciousNoise)
             attempts.push_back({attempts[0].relation, kLoose});
         return attempts;
     }
@@ -129,13 +147,13 @@ std::vector<Attempt> attemptsFor(const SearchInput& input, const Proposal* best)
         relations.insert(relations.begin(), {best->reading, best->fit.model.rescale});
         relations[0].reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
     }
-    std::vector<Attempt> attempts;
+    std::deque<Attempt> attempts;
     for (const Relation& relation : relations) {
         const bool scaled = relation.rescale != Rescale{};
         attempts.push_back({relation, kExact});
         if (scaled || input.options.admitsNoise)
-            attempts.insert(attempts.end(), {{relation, kLoose}, {relation, kLoosest}});
-        if (scaled) attempts.push_back({relation, 3 * kLoosest});
+            attempts.insert(attempts.end(), {{relation, kLoose}, {relation, kLooser}});
+        if (scaled) attempts.push_back({relation, kLoosest});
     }
     std::ranges::stable_sort(attempts, {}, [](const Attempt& a) { return a.relation.misfit + a.looseness / 2; });
     return attempts;
@@ -143,14 +161,15 @@ std::vector<Attempt> attemptsFor(const SearchInput& input, const Proposal* best)
 
 class Recovery {
 public:
-    Recovery(const SearchInput& input, const Proposal* best)
-        : m_input(input), m_best(best), m_whole{input.shape(), defaultAxisNames(input.shape().size())} {}
+    explicit Recovery(const SearchInput& input)
+        : m_input(input), m_whole{input.shape(), defaultAxisNames(input.shape().size())} {}
 
-    std::vector<Proposal> run(const PassControl& control) && {
-        std::ranges::copy(attemptsFor(m_input, m_best), std::back_inserter(m_attempts));
+    std::vector<Proposal> run(const Proposal* best, const PassControl& control) && {
+        m_attempts = attemptsFor(m_input, best);
         if (m_attempts.empty()) return {};
         m_anchors = anchorPositions(m_input);
-        const std::int64_t total = workFor(m_input.referenceValues.count());
+        const std::int64_t elements = m_input.referenceValues.count();
+        const std::int64_t total = std::min(kLeastWork + kSearchWork * elements, kMostWork) + kScanWork * elements;
         std::int64_t left = total;
         std::optional<SlotFinder> finder;
         while (!m_attempts.empty() && left > 0) {
@@ -161,11 +180,11 @@ public:
             if (slots > kMostSlots) continue;
             if (!finder || finder->reading() != relation.reading) {
                 finder.emplace(m_input, relation.reading);
-                left -= 2 * slots;
+                left -= kDecodeWork * slots;
             }
-            const std::int64_t granted = std::min(left, std::max(total / 6, 14 * slots));
+            const std::int64_t granted = std::min(left, std::max(total / kLeastAttempts, kAttemptWork * slots));
             m_rescale = relation.rescale;
-            finder->aim(relation.rescale, looseness, granted);
+            finder->startAttempt(relation.rescale, looseness, granted);
             searchViews(*finder);
             left -= granted - finder->budget();
             if (control.progress)
@@ -177,7 +196,7 @@ public:
 private:
     void searchViews(SlotFinder& finder) {
         std::vector<View> views = splitViews(m_whole);
-        const bool slow = std::ranges::max(m_whole.shape) > 1 << 14;
+        const bool slow = std::ranges::max(m_whole.shape) > kSlowAxis;
         views.insert(slow ? views.end() : views.begin(), m_whole);
         int seeds = 0;
         for (const View& view : views) seeds += search(finder, view);
@@ -190,7 +209,7 @@ private:
     int search(SlotFinder& finder, const View& view) {
         int seeds = 0;
         if (m_done || finder.budget() < 0) return seeds;
-        const int most = view.stage.empty() && !view.split ? kSeedsPerAttempt : 2;
+        const int most = view.stage.empty() && !view.split ? kSeedsPerAttempt : kSeedsPerRegrouping;
         findSeeds(finder, view.shape, m_anchors, [&](const Seed& seed) {
             if (std::optional<SlotTables> tables = measureOffsets(finder, view.shape, seed)) {
                 const std::optional<Rescale> better = refined(finder, view.shape, *tables);
@@ -212,19 +231,19 @@ private:
         std::mt19937_64 random(1);
         std::vector<ValuePair> pairs;
         std::set<std::int64_t> seen;
-        for (int draw = 0; draw < 1 << 14 && pairs.size() < 512; ++draw) {
+        for (int draw = 0; draw < kRefiningDraws && pairs.size() < kMostPairs; ++draw) {
             const auto position = static_cast<std::int64_t>(random() % m_input.referenceValues.count());
             const std::optional<std::int64_t> slot = tables.slotOf(unflatten(shape, position));
             if (slot && finder.holds(*slot) && seen.insert(position).second)
                 pairs.push_back({m_input.referenceValues[position], finder[*slot]});
         }
-        if (pairs.size() < 32) return std::nullopt;
+        if (pairs.size() < kLeastPairs) return std::nullopt;
         const Fit fit = fitValues(pairs, finder.reading().dtype, m_input);
         const Rescale& rescale = fit.model.rescale;
         const double centre = m_input.sample.centre;
         const double shift =
             std::abs(fit.model.expected(centre) - centre * m_rescale.scale - m_rescale.bias) / fit.model.noise.spread;
-        if (fit.matched < 0.6 || shift + std::abs(m_rescale.scale / rescale.scale - 1) < kLoose / 3)
+        if (fit.matched < kLeastMatched || shift + std::abs(m_rescale.scale / rescale.scale - 1) < kLeastRefinement)
             return std::nullopt;
         ++m_refinements;
         return rescale;
@@ -233,10 +252,7 @@ private:
     /// What looks like a header and dirty padding may be a reflected or a replicated border.
     [[nodiscard]] std::optional<Factored> factor(const SlotFinder& finder, const View& view,
                                                  const SlotTables& tables) const {
-        const auto isUniform = [&](std::int64_t begin, std::int64_t end) { return finder.isUniform(begin, end); };
-        const auto with = [&](Border::Mode border) {
-            return factorTables(tables, view.names, finder.size(), isUniform, border);
-        };
+        const auto with = [&](Border::Mode border) { return factorTables(tables, view.names, finder, border); };
         std::optional<Factored> padded = with(Border::Mode::Constant);
         if (!padded || finder.size() <= m_input.referenceValues.count()) return padded;
         for (const Border::Mode border : {Border::Mode::Reflect, Border::Mode::Replicate}) {
@@ -250,7 +266,7 @@ private:
     }
 
     void consider(SlotFinder& finder, const View& view, const SlotTables& tables) {
-        for (const AxisOffsets& offsets : tables.offsets) finder.spend(200 * std::ssize(offsets));
+        for (const AxisOffsets& offsets : tables.offsets) finder.spend(kFactorWork * std::ssize(offsets));
         const std::optional<Factored> factored = factor(finder, view, tables);
         if (!factored || factored->firstSlot >= finder.size()) return;
         ByteReading reading = finder.reading();
@@ -258,9 +274,9 @@ private:
         reading.byteOffset += bytesFor(reading.dtype, factored->firstSlot);
         if (reading.byteOffset > 0 && m_input.labelled && m_input.options.trustLabel) return;
         const std::optional<Layout> layout = tryLayout(view.stage + factored->pattern, m_input.shape(), reading.dtype);
-        if (!layout || layout->slotCount() > 4 * finder.size()) return;
+        if (!layout || layout->slotCount() > kMostOversize * finder.size()) return;
         if (!m_tried.emplace(layout->text(), reading.dtype, reading.byteOffset).second) return;
-        finder.spend(2'000'000);
+        finder.spend(kProposalWork);
         std::optional<Proposal> proposal = tryProposal(m_input, *layout, reading, factored->descriptionBits);
         if (!proposal || !proposal->convincing) return;
         // Small values read the same with or without a sign.
@@ -274,33 +290,27 @@ private:
         }
         // Where values are simply not there, no other mapping will find them.
         m_done = proposal->fit.complete ||
-                 (proposal->fit.mostlyBlank && !proposal->fit.noisy && proposal->fit.matched > 0.6);
+                 (proposal->fit.mostlyBlank && !proposal->fit.noisy && proposal->fit.matched > kLeastMatched);
         if (m_done) m_attempts.clear();
-        for (const Attempt& wider : widerAttempts(*proposal)) {
-            m_attempts.push_front(wider);
-            m_done = true;
-        }
+        addWiderAttempts(*proposal);
         m_proposals.push_back(std::move(*proposal));
     }
 
     /// Elements that are all evenly spaced out may be one part of wider ones, as bfloat16 is of float32.
-    [[nodiscard]] std::deque<Attempt> widerAttempts(const Proposal& proposal) const {
+    void addWiderAttempts(const Proposal& proposal) {
         const DType narrow = proposal.reading.dtype;
         const std::int64_t spacing = std::reduce(proposal.slots.begin(), proposal.slots.end(), std::int64_t{0},
                                                  std::gcd<std::int64_t, std::int64_t>);
-        std::deque<Attempt> attempts;
-        if (m_input.labelled && narrow == m_input.bytes.dtype) return attempts;
+        if (m_input.labelled && narrow == m_input.bytes.dtype) return;
         for (const ByteReading& wider : m_input.readings()) {
-            const bool holds = isFloat(narrow) == isFloat(wider.dtype);
-            if (holds && spacing > 1 && bitsOf(wider.dtype) == spacing * bitsOf(narrow)) {
-                attempts.push_back({{wider, proposal.fit.model.rescale}, kLoose});
-            }
+            const bool sameKind = isFloat(narrow) == isFloat(wider.dtype);
+            if (!sameKind || spacing <= 1 || bitsOf(wider.dtype) != spacing * bitsOf(narrow)) continue;
+            m_attempts.push_front({{wider, proposal.fit.model.rescale}, kLoose});
+            m_done = true;
         }
-        return attempts;
     }
 
     const SearchInput& m_input;
-    const Proposal* m_best;
     View m_whole;
     std::vector<std::int64_t> m_anchors;
     std::set<std::tuple<std::string, DType, std::int64_t>> m_tried;
@@ -316,7 +326,7 @@ private:
 std::vector<Proposal> recoverProposals(const SearchInput& input, const Proposal* best, const PassControl& control) {
     if (input.referenceValues.count() < 2 || input.sample.spread == 0) return {};
     if (std::ranges::max(input.shape()) > kLongestAxis) return {};
-    return Recovery(input, best).run(control);
+    return Recovery(input).run(best, control);
 }
 
 }  // namespace layoutscope::search

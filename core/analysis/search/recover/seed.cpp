@@ -1,77 +1,48 @@
-// An anchor is a rare value, or a corner, which usually lies first. From each slot that could hold it, a short
-// depth-first search adds one axis at a time: the stride at which the anchor's neighbours follow it.
+// The search starts from one element, the anchor: a rare value, or a corner, which usually lies first. From each slot
+// that could hold it, a depth-first search adds one axis at a time, by finding the stride at which the next values lie.
 
 #include "core/analysis/search/recover/seed.h"
+
+#include <ranges>
 
 namespace layoutscope::search {
 namespace {
 
-constexpr std::int64_t kLongestRun = 10;  ///< On each side of the anchor.
-constexpr std::size_t kMostNeighbours = 6;
-constexpr std::int64_t kSearchRadius = 1 << 13;
-constexpr std::int64_t kHeaderSlots = 1 << 10;
-constexpr std::size_t kBranches = 3;
-constexpr std::size_t kRareAnchors = 10;
-constexpr std::size_t kSlotsPerAnchor = 96;
-constexpr double kCertainSeedBits = 32;
+constexpr std::int64_t kLongestRun = 10;         ///< Steps that are followed on each side of the anchor.
+constexpr std::int64_t kTrimmedRun = 6;          ///< A run this long drops its last steps, which may match by chance.
+constexpr std::size_t kMostNeighbours = 6;       ///< Bounds the work of checking one step.
+constexpr std::int64_t kSearchRadius = 1 << 13;  ///< The longest stride that is looked for.
+constexpr std::int64_t kHeaderSlots = 1 << 10;   ///< How far into the suspect the first element is looked for.
+constexpr std::size_t kBranches = 3;             ///< Strides that the depth-first search tries at each level.
+constexpr std::size_t kRareAnchors = 10;         ///< Each may take a scan of the whole suspect.
+constexpr std::size_t kMostCorners = 32;         ///< Their number doubles with each axis.
+constexpr std::size_t kSlotsPerCorner = 96;      ///< Slots that are tried as the place of a corner.
+constexpr std::size_t kSlotsPerAnchor = 192;     ///< The same for a rare value; the closest in value are kept.
+constexpr std::size_t kEnoughSlots = 6144;       ///< A scan for an anchor stops once it has this many to choose from.
+constexpr std::int64_t kScanBlock = 1 << 20;     ///< Slots scanned between checks of the budget.
+constexpr float kRareBits = 12;                  ///< If no anchor is this rare, the corners go first.
+constexpr float kRareSlackBits = 4;              ///< In a small suspect, an anchor this close to unique is rare too.
+constexpr double kStepSizeWeight = 1.5;          ///< Bits of evidence that each doubling of a step needs.
+constexpr double kSmoothWeight = 0.25;           ///< Discounts a match if the slot before it would match too.
+constexpr double kLeastSeedBits = 6;             ///< A seed with less evidence is not offered.
+constexpr double kCertainSeedBits = 32;          ///< A seed with this much needs no more axes.
 
-/// What it takes to name a step: small ones are likelier.
+/// The evidence, in bits, that picking this step out of `range` uses up. Small steps are likelier, so they use less.
 double costOf(std::int64_t step, std::int64_t range) {
-    return 1 +
-           std::min(1.5 * std::log2(static_cast<double>(std::abs(step) + 1)), std::log2(static_cast<double>(range)));
+    return 1 + std::min(kStepSizeWeight * std::log2(static_cast<double>(std::abs(step) + 1)),
+                        std::log2(static_cast<double>(range)));
 }
 
-struct Move {
+/// One more axis for a seed.
+struct Extension {
     std::size_t axis = 0;
     Seed::Run run;
-    double gain = 0;
+    double gain = 0;  ///< In bits of evidence.
 };
 
-/// The neighbours' ranges at each step along one axis, made when first needed.
-class Line {
+class SeedSearch {
 public:
-    Line(SlotFinder& finder, const std::vector<Neighbour>& neighbours, std::int64_t position,
-         std::int64_t positionStride)
-        : m_finder(finder), m_neighbours(neighbours), m_position(position), m_positionStride(positionStride) {}
-
-    const std::vector<ValueRange>& at(std::int64_t step) {
-        std::vector<ValueRange>& ranges = m_ranges[step + kLongestRun];
-        for (std::size_t w = ranges.size(); w < m_neighbours.size(); ++w) {
-            ranges.push_back(m_finder.rangeFor(m_position + step * m_positionStride + m_neighbours[w].positionStep));
-        }
-        return ranges;
-    }
-
-    /// How many steps, of at most `limit`, match from `slot` on at this stride. Adds their evidence.
-    std::int64_t follow(std::int64_t slot, std::int64_t stride, std::int64_t direction, std::int64_t limit,
-                        double& bits) {
-        for (std::int64_t count = 0; count < limit; ++count) {
-            const std::int64_t step = (count + 1) * direction;
-            const std::vector<ValueRange>& ranges = at(step);
-            double stepBits = 0;
-            for (std::size_t w = 0; w < ranges.size(); ++w) {
-                const std::int64_t here = slot + step * stride + m_neighbours[w].slotStep;
-                if (!m_finder.holds(here) || !ranges[w].matches(m_finder[here])) return count;
-                // In a smooth region, one match makes the next likely.
-                const bool repeats = ranges[w].matches(m_finder[here - direction * stride]);
-                stepBits += ranges[w].bits * (repeats ? 0.25 : 1);
-            }
-            bits += stepBits;
-        }
-        return limit;
-    }
-
-private:
-    SlotFinder& m_finder;
-    const std::vector<Neighbour>& m_neighbours;
-    std::int64_t m_position;
-    std::int64_t m_positionStride;
-    std::array<std::vector<ValueRange>, 2 * kLongestRun + 1> m_ranges;
-};
-
-class Grower {
-public:
-    Grower(SlotFinder& finder, const Shape& shape, const std::function<bool(const Seed&)>& take)
+    SeedSearch(SlotFinder& finder, const Shape& shape, const std::function<bool(const Seed&)>& take)
         : m_finder(finder), m_shape(shape), m_strides(denseStrides(shape)), m_take(take) {}
 
     /// Whether the search is over.
@@ -82,64 +53,106 @@ public:
         return grow({Neighbour{}}, bits);
     }
 
+    bool growFromCorners() {
+        std::vector<std::int64_t> corners{0};
+        for (std::size_t axis = m_shape.size(); axis-- > 0 && corners.size() < kMostCorners;) {
+            for (std::size_t i = 0, count = corners.size(); i < count && m_shape[axis] > 1; ++i)
+                corners.push_back(corners[i] + (m_shape[axis] - 1) * m_strides[axis]);
+        }
+        for (const std::int64_t corner : corners) {
+            const ValueRange range = m_finder.rangeFor(corner);
+            std::vector<std::int64_t> slots;
+            m_finder.find(range, 0, corner == 0 && !range.common ? kHeaderSlots : 1, slots);
+            for (const std::int64_t slot : slots | std::views::take(kSlotsPerCorner)) {
+                if (growFrom(corner, slot, range.bits - costOf(slot, kHeaderSlots))) return true;
+            }
+        }
+        return false;
+    }
+
 private:
     bool grow(const std::vector<Neighbour>& neighbours, double bits) {
         if (m_finder.budget() < 0) return true;
-        std::vector<Move> moves;
+        std::vector<Extension> extensions;
         for (std::size_t axis = 0; axis < m_shape.size() && bits < kCertainSeedBits; ++axis) {
-            if (m_shape[axis] > 1 && m_seed.runs[axis].stride == 0) addMoves(axis, neighbours, moves);
+            if (m_shape[axis] > 1 && m_seed.runs[axis].stride == 0) addExtensions(axis, neighbours, extensions);
         }
-        if (moves.empty()) {
-            m_offered = bits >= 6;
+        if (extensions.empty()) {
+            m_offered = bits >= kLeastSeedBits;
             return m_offered && m_take(m_seed);
         }
-        std::ranges::stable_sort(moves, std::greater{}, &Move::gain);
-        moves.resize(std::min(moves.size(), kBranches));
-        for (const Move& move : moves) {
-            m_seed.runs[move.axis] = move.run;
-            if (grow(widened(neighbours, move), bits + move.gain)) return true;
-            m_seed.runs[move.axis] = {};
+        std::ranges::stable_sort(extensions, std::greater{}, &Extension::gain);
+        for (const Extension& extension : extensions | std::views::take(kBranches)) {
+            m_seed.runs[extension.axis] = extension.run;
+            if (grow(widened(neighbours, extension), bits + extension.gain)) return true;
+            m_seed.runs[extension.axis] = {};
             if (m_offered) break;
         }
         return false;
     }
 
-    void addMoves(std::size_t axis, const std::vector<Neighbour>& neighbours, std::vector<Move>& moves) {
-        Line line(m_finder, neighbours, m_position, m_strides[axis]);
+    /// The neighbours' value ranges at `step` along the axis that is being added, made when first needed.
+    const std::vector<ValueRange>& rangesAt(std::size_t axis, const std::vector<Neighbour>& neighbours,
+                                            std::int64_t step) {
+        std::vector<ValueRange>& ranges = m_ranges[step + kLongestRun];
+        for (std::size_t n = ranges.size(); n < neighbours.size(); ++n)
+            ranges.push_back(m_finder.rangeFor(m_position + step * m_strides[axis] + neighbours[n].positionStep));
+        return ranges;
+    }
+
+    /// How many steps from the anchor, of at most `limit`, match at the extension's stride. Adds to its gain.
+    std::int64_t follow(Extension& extension, const std::vector<Neighbour>& neighbours, std::int64_t direction,
+                        std::int64_t limit) {
+        for (std::int64_t count = 0; count < limit; ++count) {
+            const std::int64_t step = (count + 1) * direction;
+            const std::vector<ValueRange>& ranges = rangesAt(extension.axis, neighbours, step);
+            double stepBits = 0;
+            for (std::size_t n = 0; n < ranges.size(); ++n) {
+                const std::int64_t here = m_seed.slot + step * extension.run.stride + neighbours[n].slotStep;
+                if (!m_finder.holds(here) || !ranges[n].matches(m_finder[here])) return count;
+                const bool repeats = ranges[n].matches(m_finder[here - direction * extension.run.stride]);
+                stepBits += ranges[n].bits * (repeats ? kSmoothWeight : 1);
+            }
+            extension.gain += stepBits;
+        }
+        return limit;
+    }
+
+    void addExtensions(std::size_t axis, const std::vector<Neighbour>& neighbours, std::vector<Extension>& extensions) {
+        m_ranges = {};
         const std::int64_t roomBelow = std::min(m_seed.anchor[axis], kLongestRun);
         const std::int64_t roomAbove = std::min(m_shape[axis] - 1 - m_seed.anchor[axis], kLongestRun);
         for (const std::int64_t direction : {1, -1}) {
             if ((direction > 0 ? roomAbove : roomBelow) == 0) continue;
-            const std::vector<ValueRange>& ranges = line.at(direction);
+            const std::vector<ValueRange>& ranges = rangesAt(axis, neighbours, direction);
             const auto key = std::ranges::max_element(ranges, {}, &ValueRange::bits) - ranges.begin();
             const std::int64_t from = m_seed.slot + neighbours[key].slotStep;
-            m_found.clear();
-            m_finder.find(ranges[key], from - kSearchRadius, from + kSearchRadius, m_found);
-            for (const std::int64_t slot : m_found) {
-                Move move{.axis = axis, .run = {.stride = (slot - from) * direction}};
-                Seed::Run& run = move.run;
+            std::vector<std::int64_t> slots;
+            m_finder.find(ranges[key], from - kSearchRadius, from + kSearchRadius, slots);
+            for (const std::int64_t slot : slots) {
+                Extension extension{.axis = axis, .run = {.stride = (slot - from) * direction}};
+                Seed::Run& run = extension.run;
                 if (run.stride == 0) continue;
-                run.above = line.follow(m_seed.slot, run.stride, 1, roomAbove, move.gain);
+                run.above = follow(extension, neighbours, 1, roomAbove);
                 if ((direction > 0) != (run.above > 0)) continue;
-                run.below = line.follow(m_seed.slot, run.stride, -1, roomBelow, move.gain);
-                if (move.gain < 1 || run.above + run.below == 0) continue;
-                move.gain -= costOf(run.stride, std::min(m_finder.size(), 2 * kSearchRadius));
-                // The last step before a block's end may have matched by chance.
-                const bool longRun = run.above + run.below >= 6;
+                run.below = follow(extension, neighbours, -1, roomBelow);
+                if (extension.gain < 1 || run.above + run.below == 0) continue;
+                extension.gain -= costOf(run.stride, std::min(m_finder.size(), 2 * kSearchRadius));
+                const bool longRun = run.above + run.below >= kTrimmedRun;
                 run.above -= longRun && run.above > 0 && run.above < roomAbove ? 1 : 0;
                 run.below -= longRun && run.below > 0 && run.below < roomBelow ? 1 : 0;
-                if (move.gain > 0) moves.push_back(move);
+                if (extension.gain > 0) extensions.push_back(extension);
             }
         }
     }
 
-    [[nodiscard]] std::vector<Neighbour> widened(std::vector<Neighbour> neighbours, const Move& move) const {
+    [[nodiscard]] std::vector<Neighbour> widened(std::vector<Neighbour> neighbours, const Extension& extension) const {
         const std::size_t old = neighbours.size();
         for (std::int64_t distance = 1; distance <= kLongestRun; ++distance) {
             for (const std::int64_t step : {distance, -distance}) {
-                for (std::size_t w = 0; w < old && step <= move.run.above && -step <= move.run.below; ++w) {
-                    neighbours.push_back({neighbours[w].positionStep + step * m_strides[move.axis],
-                                          neighbours[w].slotStep + step * move.run.stride});
+                for (std::size_t n = 0; n < old && step <= extension.run.above && -step <= extension.run.below; ++n) {
+                    neighbours.push_back({neighbours[n].positionStep + step * m_strides[extension.axis],
+                                          neighbours[n].slotStep + step * extension.run.stride});
                 }
             }
         }
@@ -154,32 +167,8 @@ private:
     Seed m_seed;
     std::int64_t m_position = 0;
     bool m_offered = false;
-    std::vector<std::int64_t> m_found;
+    std::array<std::vector<ValueRange>, 2 * kLongestRun + 1> m_ranges;
 };
-
-std::vector<std::int64_t> cornersOf(const Shape& shape) {
-    const std::vector<std::int64_t> strides = denseStrides(shape);
-    std::vector<std::int64_t> corners{0};
-    for (std::size_t axis = shape.size(); axis-- > 0 && corners.size() < 32;) {
-        for (std::size_t i = 0, count = corners.size(); i < count && shape[axis] > 1; ++i) {
-            corners.push_back(corners[i] + (shape[axis] - 1) * strides[axis]);
-        }
-    }
-    return corners;
-}
-
-bool growFromCorners(SlotFinder& finder, Grower& grower, const Shape& shape) {
-    for (const std::int64_t corner : cornersOf(shape)) {
-        const ValueRange range = finder.rangeFor(corner);
-        std::vector<std::int64_t> slots;
-        finder.find(range, 0, corner == 0 && !range.common ? kHeaderSlots : 1, slots);
-        slots.resize(std::min(slots.size(), kSlotsPerAnchor));
-        for (const std::int64_t slot : slots) {
-            if (grower.growFrom(corner, slot, range.bits - costOf(slot, kHeaderSlots))) return true;
-        }
-    }
-    return false;
-}
 
 }  // namespace
 
@@ -211,30 +200,29 @@ void findSeeds(SlotFinder& finder, const Shape& shape, const std::vector<std::in
     std::vector<std::pair<ValueRange, std::int64_t>> rare;
     rare.reserve(anchors.size());
     for (const std::int64_t position : anchors) rare.emplace_back(finder.rangeFor(position), position);
-    // Past a few matches in all, one value is as rare as the next.
+    // Values that match only a slot or two are all equally rare, so they keep their order.
     const auto enough = static_cast<float>(std::log2(static_cast<double>(finder.size())) - 1);
     std::ranges::stable_sort(rare, std::greater{}, [&](const auto& each) { return std::min(each.first.bits, enough); });
     rare.resize(std::min(rare.size(), kRareAnchors));
 
-    Grower grower(finder, shape, take);
-    const bool cornersFirst = rare.front().first.bits < std::min(enough - 4, 12.0F);
-    if (cornersFirst && growFromCorners(finder, grower, shape)) return;
+    SeedSearch search(finder, shape, take);
+    const bool cornersFirst = rare.front().first.bits < std::min(enough - kRareSlackBits, kRareBits);
+    if (cornersFirst && search.growFromCorners()) return;
     for (const auto& [range, position] : rare) {
         std::vector<std::int64_t> slots;
-        for (std::int64_t begin = 0; begin < finder.size() && slots.size() < 64 * kSlotsPerAnchor; begin += 1 << 20) {
+        for (std::int64_t begin = 0; begin < finder.size() && slots.size() < kEnoughSlots; begin += kScanBlock) {
             if (finder.budget() < 0) return;
-            finder.find(range, begin, begin + (1 << 20), slots);
+            finder.find(range, begin, begin + kScanBlock, slots);
         }
         const float middle = range.least / 2 + range.most / 2;
         if (std::isfinite(middle))
             std::ranges::stable_sort(slots, {}, [&](std::int64_t s) { return std::abs(finder[s] - middle); });
         const double bits = -std::log2(static_cast<double>(slots.size() + 1));
-        slots.resize(std::min(slots.size(), 2 * kSlotsPerAnchor));
-        for (const std::int64_t slot : slots) {
-            if (grower.growFrom(position, slot, bits)) return;
+        for (const std::int64_t slot : slots | std::views::take(kSlotsPerAnchor)) {
+            if (search.growFrom(position, slot, bits)) return;
         }
     }
-    if (!cornersFirst) growFromCorners(finder, grower, shape);
+    if (!cornersFirst) search.growFromCorners();
 }
 
 }  // namespace layoutscope::search

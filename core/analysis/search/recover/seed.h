@@ -1,6 +1,6 @@
 #pragma once
 
-// Finds a foothold: a small box of the reference whose place in the suspect is beyond chance.
+// Finds a seed: a small box of the reference that matches some place in the suspect too well to be chance.
 
 #include <functional>
 
@@ -8,7 +8,7 @@
 
 namespace layoutscope::search {
 
-/// A step from the anchor, in the reference and in the suspect.
+/// An element that is checked along with another, given by its distance from it in the reference and in the suspect.
 struct Neighbour {
     std::int64_t positionStep = 0;
     std::int64_t slotStep = 0;
@@ -27,7 +27,7 @@ struct Seed {
     std::vector<Run> runs;
 };
 
-/// Positions worth anchoring on: the reference's extremes, and its sample.
+/// The elements to look for first: the reference's extremes, and its sample.
 [[nodiscard]] std::vector<std::int64_t> anchorPositions(const SearchInput& input);
 
 /// Offers seeds, likeliest first, until `take` returns true or the finder's budget is spent. `shape` is the

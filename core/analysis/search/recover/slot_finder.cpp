@@ -3,8 +3,12 @@
 namespace layoutscope::search {
 namespace {
 
-constexpr std::int64_t kDensitySample = 1 << 15;
-constexpr std::int64_t kBlockSlots = 32;
+constexpr std::int64_t kDensitySample = 1 << 15;  ///< Slots drawn to estimate how rare a value is.
+constexpr std::int64_t kBlockSlots = 32;          ///< Slots tested at once, with no branch.
+constexpr std::int64_t kRangeWork = 200;          ///< Charged to the budget for making a range.
+constexpr std::int64_t kFoundWork = 24;           ///< Charged for each slot that a search returns.
+constexpr double kDominantShare = 0.2;            ///< A value that fills more of the reference than this is `common`.
+constexpr float kCommonBits = 0.5F;               ///< The most evidence that a match on such a value gives.
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 Tensor asFloats(const SlotValues& slots, const std::stop_token& stop) {
@@ -24,7 +28,7 @@ SlotFinder::SlotFinder(const SearchInput& input, const ByteReading& reading)
       m_sorted(sortedSample(input.slots(reading), kDensitySample)),
       m_model(reading.dtype) {}
 
-void SlotFinder::aim(const Rescale& rescale, double looseness, std::int64_t budget) {
+void SlotFinder::startAttempt(const Rescale& rescale, double looseness, std::int64_t budget) {
     m_model.rescale = rescale;
     m_model.truncates = true;
     m_model.noise = {.level = looseness,
@@ -34,22 +38,23 @@ void SlotFinder::aim(const Rescale& rescale, double looseness, std::int64_t budg
 }
 
 ValueRange SlotFinder::rangeFor(std::int64_t position) {
-    spend(200);
+    spend(kRangeWork);
     const double reference = m_input.referenceValues[position];
     const double wanted = m_model.expected(reference);
     if (std::isnan(wanted)) return {.least = -kInfinity, .most = kInfinity, .common = true};
     const double held = std::clamp(wanted, m_model.lowest(), m_model.highest());
     const bool whole = !isFloat(m_reading.dtype) && m_model.rescale == Rescale{} && wanted == std::trunc(wanted);
-    const double reach = m_model.limitAt(held, held) - (whole ? 1 : 0) + std::abs(held) * 0x1p-23;
+    const double reach =
+        m_model.limitAt(held, held) - (whole ? 1 : 0) + std::abs(held) * std::numeric_limits<float>::epsilon();
     ValueRange range{.least = wanted < held ? -kInfinity : static_cast<float>(held - reach),
                      .most = wanted > held ? kInfinity : static_cast<float>(held + reach),
-                     .common = reference == m_input.sample.mode && m_input.sample.modeShare > 0.2};
+                     .common = reference == m_input.sample.mode && m_input.sample.modeShare > kDominantShare};
     const auto within =
         std::ranges::upper_bound(m_sorted, range.most) - std::ranges::lower_bound(m_sorted, range.least);
     const double share =
         std::max(static_cast<double>(within), 0.5) / static_cast<double>(std::min(size(), kDensitySample));
     range.bits = std::isinf(range.least) || std::isinf(range.most) ? 1 : static_cast<float>(-std::log2(share));
-    if (range.common) range.bits = std::min(range.bits, 0.5F);
+    if (range.common) range.bits = std::min(range.bits, kCommonBits);
     return range;
 }
 
@@ -71,7 +76,7 @@ void SlotFinder::find(const ValueRange& range, std::int64_t begin, std::int64_t 
             if (range.matches(m_values[slot])) slots.push_back(slot);
         }
     }
-    spend(std::max<std::int64_t>(end - begin, 0) / 2 + 24 * static_cast<std::int64_t>(slots.size() - before));
+    spend(std::max<std::int64_t>(end - begin, 0) / 2 + kFoundWork * static_cast<std::int64_t>(slots.size() - before));
 }
 
 bool SlotFinder::isUniform(std::int64_t begin, std::int64_t end) const {

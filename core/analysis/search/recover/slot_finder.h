@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "core/analysis/search/recover/relations.h"
 #include "core/analysis/search/value_model.h"
 
 namespace layoutscope::search {
@@ -11,8 +10,8 @@ namespace layoutscope::search {
 struct ValueRange {
     float least = 0;
     float most = 0;
-    float bits = 0;       ///< How surprising a match is at a random slot.
-    bool common = false;  ///< The reference's dominant value, or no number: it looks like padding.
+    float bits = 0;       ///< The evidence in a match: -log2 of its chance at a random slot.
+    bool common = false;  ///< The reference's dominant value, or NaN. Padding could match it too.
 
     [[nodiscard]] bool matches(float value) const { return value >= least && value <= most; }
 };
@@ -22,15 +21,15 @@ class SlotFinder {
 public:
     SlotFinder(const SearchInput& input, const ByteReading& reading);
 
-    /// Sets what ranges look for: values within rounding, and `looseness` noise units, of the rescaled reference.
-    void aim(const Rescale& rescale, double looseness, std::int64_t budget);
+    /// Starts a new budget. A range is then the rescaled value, give or take rounding and `looseness` noise units.
+    void startAttempt(const Rescale& rescale, double looseness, std::int64_t budget);
 
     [[nodiscard]] const ByteReading& reading() const { return m_reading; }
     [[nodiscard]] std::int64_t size() const { return std::ssize(m_values); }
     [[nodiscard]] bool holds(std::int64_t slot) const { return slot >= 0 && slot < size(); }
     [[nodiscard]] float operator[](std::int64_t slot) const { return m_values[slot]; }
     [[nodiscard]] ValueRange rangeFor(std::int64_t position);
-    /// Appends the slots in [begin, end) that match. The range is cut to the finder.
+    /// Appends the slots in [begin, end) that match. Slots outside the suspect are skipped.
     void find(const ValueRange& range, std::int64_t begin, std::int64_t end, std::vector<std::int64_t>& slots);
     [[nodiscard]] bool isUniform(std::int64_t begin, std::int64_t end) const;
 
