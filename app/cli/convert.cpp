@@ -68,11 +68,13 @@ std::vector<Damage> damageBy(const Conversion& conversion) {
     return all;
 }
 
-std::string warningOf(const Damage& damage, const Tensor& source) {
+std::string warningOf(const Damage& damage, const Conversion& conversion) {
+    const Tensor& source = conversion.source;
     const Index first = unflatten(source.shape(), damage.loss.firstPosition);
-    return fmt::format("{} of {} values {}. The first is {} at {}; {}", withThousands(damage.loss.count),
+    return fmt::format("{} of {} values {}. The first is {} at {}{}; {}", withThousands(damage.loss.count),
                        withThousands(source.layout().elementCount()), damage.happened,
-                       valueText(source.bitsAt(first), source.dtype()), shapeText(first), damage.advice);
+                       valueText(source.bitsAt(first), source.dtype()), shapeText(first),
+                       conversion.cast.rescale ? ", before the scale and bias" : "", damage.advice);
 }
 
 class ConvertCommand final : public Command {
@@ -104,7 +106,7 @@ public:
         if (!piped) print(conversion, report, damages);
         std::fflush(stdout);  // So that the warnings come last in a log of both streams.
         for (const Damage& damage : damages)
-            std::fputs(fmt::format("warning: {}\n", warningOf(damage, source.tensor)).c_str(), stderr);
+            std::fputs(fmt::format("warning: {}\n", warningOf(damage, conversion)).c_str(), stderr);
         return ExitCode::Success;
     }
 

@@ -42,6 +42,15 @@ DType dtypeToCompareIn(DType from, DType to, const CastOptions& cast) {
     return bitsOf(from) <= (isFloat(from) ? 32 : 16) ? DType::Float32 : DType::Float64;
 }
 
+/// The source's own elements if they are the conversion's result already, and aligned; otherwise null.
+const std::byte* resultInPlace(const Conversion& toPlain) {
+    const StoredArray& stored = toPlain.source.stored();
+    const bool unchanged = stored.dtype == toPlain.dtype && !toPlain.cast.rescale && !stored.bigEndian &&
+                           stored.strideElems.empty() && toPlain.source.layout().text() == toPlain.layout.text();
+    const bool aligned = reinterpret_cast<std::uintptr_t>(stored.data()) % unpackedBytesOf(stored.dtype) == 0;
+    return unchanged && aligned ? stored.data() : nullptr;
+}
+
 /// The largest T that is no more than `limit`.
 template <typename T>
 T atMost(double limit) {
@@ -77,7 +86,8 @@ LossCounter::LossCounter(const Tensor& source, DType to, const CastOptions& cast
     : m_toIntended{.source = source,
                    .layout = Layout::plain(source.shape()),
                    .dtype = dtypeToCompareIn(source.dtype(), to, cast),
-                   .cast = {.rescale = cast.rescale}} {
+                   .cast = {.rescale = cast.rescale}},
+      m_inPlace(resultInPlace(m_toIntended)) {
     const DType from = source.dtype();
     const ScalarCast scalar = makeScalarCast(from, to, cast);
     const auto fits = [&](double value) { return roundsIntoRange(value, to, scalar.rounding); };
@@ -128,6 +138,9 @@ CastLosses LossCounter::countIn(std::span<const T> values, std::int64_t firstPos
 CastLosses LossCounter::count(SlotRange chunk, std::int64_t from) const {
     if (!m_canLose) return {};
     const auto countAs = [&]<typename T>(T) {
+        if (m_inPlace != nullptr)
+            return countIn<T>(
+                {reinterpret_cast<const T*>(m_inPlace) + from, static_cast<std::size_t>(chunk.end - from)}, from);
         const auto storage = std::make_unique_for_overwrite<T[]>(chunk.size());
         const std::span values(storage.get(), chunk.size());
         m_converter.convert(m_toIntended, chunk, std::as_writable_bytes(values));
@@ -145,6 +158,7 @@ CastLosses countLosses(const Conversion& conversion, const PassControl& control)
         conversion.layout.elementCount(),
         [&](SlotRange chunk) { return [&total, part = counter.count(chunk, chunk.begin)] { total.merge(part); }; },
         control);
+    conversion.source.stored().storage->checkIntact();
     return total;
 }
 

@@ -39,7 +39,8 @@ private:
     template <typename T>
     [[nodiscard]] CastLosses countIn(std::span<const T> values, std::int64_t firstPosition) const;
 
-    Conversion m_toIntended;  ///< To a dtype that holds x·scale + bias well enough to compare it.
+    Conversion m_toIntended;     ///< To a dtype that holds x·scale + bias well enough to compare it.
+    const std::byte* m_inPlace;  ///< Set if the source needs no such conversion, which would double the time.
     Converter m_converter{"cpu"};
     double m_lowest = 0;  ///< This and the next are the ends of what rounds into the target's range.
     double m_highest = 0;

@@ -71,6 +71,20 @@ TEST(CastReport, RoundingAtTheEndOfTheRangeIsNoLoss) {
     EXPECT_EQ(reportFor({127.4, -128.5, 127.5}, DType::Float32, DType::Int8, {.rescale = Rescale{}}).clamped.count, 1);
 }
 
+TEST(CastReport, ALossIsPlacedInTheLogicalShapeHoweverTheSourceIsStored) {
+    const Tensor plain = tensorOfValues({1, 1e9, 2, 3, 4, 5}, DType::Float32, {2, 3});
+    StoredArray strided = plain.stored();
+    strided.strideElems = {1, 2};
+    StoredArray transposed = plain.stored();
+    transposed.shape = {3, 2};
+    const auto first = [](const Tensor& source) {
+        return countLosses({source, source.layout(), DType::Float16}).overflowed.firstPosition;
+    };
+    EXPECT_EQ(first(plain), 1);
+    EXPECT_EQ(first(Tensor(strided)), 3);
+    EXPECT_EQ(first(Tensor(transposed, Layout::make("a b -> b a", {2, 3}, DType::Float32))), 3);
+}
+
 TEST(CastReport, TheEndsOf64BitIntegersAreExact) {
     const std::array<std::uint64_t, 2> values{0x7FFF'FFFF'FFFF'FFFF, 0x8000'0000'0000'0000};
     const auto lost = [&](DType from, DType to) {
