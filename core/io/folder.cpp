@@ -33,16 +33,13 @@ std::vector<fs::path> filesUnder(const fs::path& folder, const std::stop_token& 
         checkTensorCount(++seen);
         ancestors.resize(walk.depth() + 1);
         std::error_code broken;
-        if (walk->path().filename().native().starts_with('.')) {
-            walk.disable_recursion_pending();
-        } else if (!walk->is_directory(broken)) {
-            files.push_back(walk->path());
-            walk.disable_recursion_pending();
-        } else if (fs::path real = fs::canonical(walk->path(), broken); std::ranges::count(ancestors, real) == 0) {
-            ancestors.push_back(std::move(real));
-        } else {
-            walk.disable_recursion_pending();  // A link back to a folder that is being listed.
-        }
+        const bool hidden = walk->path().filename().native().starts_with('.');
+        const bool isFolder = walk->is_directory(broken);
+        if (!hidden && !isFolder) files.push_back(walk->path());
+        const fs::path real = isFolder ? fs::canonical(walk->path(), broken) : fs::path();
+        const bool leadsBack = std::ranges::count(ancestors, real) > 0;
+        if (hidden || !isFolder || leadsBack) walk.disable_recursion_pending();
+        ancestors.push_back(real);
     }
     if (error) fail("cannot read the folder, or one inside it: {}", error.message());
     std::ranges::sort(files,

@@ -20,7 +20,7 @@ constexpr FileFormat kForeignFormats{
         "*.xlsx *.joblib *.msgpack *.tflite *.tfrecord *.mlmodel *.caffemodel *.pdparams *.ggml *.safetensor"};
 
 /// Raw bytes under the name of another format would open nowhere.
-const std::filesystem::path& writableName(const std::filesystem::path& path) {
+std::filesystem::path writableName(const std::filesystem::path& path) {
     const auto claims = [&](const Reader* reader) { return hasExtensionOf(reader->format, path.native()); };
     if (claims(&kNpyReader) || claims(&kSafetensorsReader) || claims(&kRawReader)) return path;
     if (std::ranges::any_of(kReaders, claims) || hasExtensionOf(kForeignFormats, path.native()) ||

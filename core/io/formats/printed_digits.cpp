@@ -47,7 +47,7 @@ void PrintedDigits::add(std::string_view word, double number) {
     m_decimals.add(decimals);
     m_significant.add(significant);
     ++m_count;
-    m_allWhole = m_allWhole && number == std::trunc(number) && !(hasExponent && std::abs(number) > kBeyondIntegers);
+    m_allWhole = m_allWhole && number == std::trunc(number) && (!hasExponent || std::abs(number) <= kBeyondIntegers);
 }
 
 PrintedRounding PrintedDigits::rounding() const {

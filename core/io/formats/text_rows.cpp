@@ -173,7 +173,8 @@ public:
         }
         const bool hasFractions = !m_firstPoint.empty() || !m_firstComma.empty();
         // pandas does not mix "2" with "2.5" in one column. Integers often start with 0 by themselves.
-        if (rows > 1 && !m_columnNumbers.empty() && !(columns == 1 && hasFractions && bareBelow)) {
+        const bool notFromPandas = columns == 1 && hasFractions && bareBelow;
+        if (rows > 1 && !m_columnNumbers.empty() && !notFromPandas) {
             (hasFractions ? m_result.notes : m_result.notesIfCsv)
                 .push_back(fmt::format("its first row, {}, is read as values, but may be the header that pandas "
                                        "writes; if so, delete it or save with header=False",
