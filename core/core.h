@@ -1,6 +1,6 @@
 #pragma once
 
-// The library's public interface; see docs/library.md. These headers, and those that they include, are installed.
+// The library's public interface; see docs/library.md. cmake/Library.cmake lists the headers that are installed.
 
 #include "core/analysis/compare/compare.h"
 #include "core/analysis/explain/explain.h"

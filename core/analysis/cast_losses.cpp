@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/tensor/scalar_cast.h"
+
 namespace layoutscope {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/arithmetic.h"
+#include "core/tensor/scalar_cast.h"
 
 namespace layoutscope {
 namespace {

@@ -3,6 +3,7 @@
 
 #include "core/convert/converter.h"
 #include "core/convert/reference.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 namespace {

@@ -7,6 +7,8 @@
 
 namespace layoutscope {
 
+struct ScalarCast;
+
 /// Slots [begin, end) of a device buffer.
 struct SlotRange {
     std::int64_t begin = 0;
@@ -23,7 +25,8 @@ struct Conversion {
     CastOptions cast;
     std::uint64_t fillBits = 0;  ///< What padding holds; see parseFill().
 
-    [[nodiscard]] ScalarCast scalarCast() const { return makeScalarCast(source.dtype(), dtype, cast); }
+    /// For the core's own use: ScalarCast is in tensor/scalar.h, which is not installed.
+    [[nodiscard]] ScalarCast scalarCast() const;
     [[nodiscard]] SlotRange allSlots() const { return {0, layout.slotCount()}; }
     [[nodiscard]] std::int64_t resultBytes() const { return bytesFor(dtype, layout.slotCount()); }
 };

@@ -7,6 +7,8 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/reference.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope {
 namespace {

@@ -4,6 +4,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope {
 namespace {

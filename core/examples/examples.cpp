@@ -7,6 +7,8 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/tensor/dtype_names.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope {
 namespace {

@@ -4,6 +4,7 @@
 #include "core/base/fail.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 namespace {

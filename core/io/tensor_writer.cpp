@@ -8,6 +8,7 @@
 #include "core/io/formats/npy.h"
 #include "core/io/formats/readers.h"
 #include "core/io/formats/safetensors.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 namespace {

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "core/base/text.h"
+#include "core/layout/stage.h"
 
 namespace layoutscope {
 namespace {

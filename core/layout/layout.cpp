@@ -125,6 +125,14 @@ const std::vector<Stage>& Layout::stages() const {
     return m_data->stages;
 }
 
+const Shape& Layout::shape() const {
+    return stages().front().input.shape;
+}
+
+const Shape& Layout::deviceShape() const {
+    return stages().back().output.shape;
+}
+
 std::int64_t Layout::elementCount() const {
     return m_data->elementCount;
 }

@@ -8,11 +8,12 @@
 #include <vector>
 
 #include "core/layout/layout_error.h"
-#include "core/layout/stage.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
 
 namespace layoutscope {
+
+struct Stage;
 
 /// Places the elements of one logical shape in a row-major device buffer that may be padded. A slot is an element
 /// offset in that buffer. Immutable, cheap to copy and safe to share between threads.
@@ -28,11 +29,11 @@ public:
     [[nodiscard]] const std::string& text() const;
     /// The same layout in patterns and borders alone, with every size written out. make() accepts it.
     [[nodiscard]] std::string pattern() const;
-    /// Never empty.
+    /// Never empty. For the core's own use: Stage is in layout/stage.h, which is not installed.
     [[nodiscard]] const std::vector<Stage>& stages() const;
 
-    [[nodiscard]] const Shape& shape() const { return stages().front().input.shape; }
-    [[nodiscard]] const Shape& deviceShape() const { return stages().back().output.shape; }
+    [[nodiscard]] const Shape& shape() const;
+    [[nodiscard]] const Shape& deviceShape() const;
     [[nodiscard]] std::int64_t elementCount() const;
     /// The length of the buffer, padding included.
     [[nodiscard]] std::int64_t slotCount() const;

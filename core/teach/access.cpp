@@ -9,6 +9,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/teach/steps.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope::teach {
 namespace {

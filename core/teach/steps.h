@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/layout/description.h"
+#include "core/layout/stage.h"
 
 namespace layoutscope::teach {
 

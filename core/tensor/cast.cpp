@@ -5,6 +5,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/tensor/scalar_cast.h"
 
 namespace layoutscope {
 namespace {

@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "core/tensor/dtype.h"
-#include "core/tensor/scalar.h"
 
 namespace layoutscope {
 
@@ -23,9 +22,6 @@ struct CastOptions {
 
     friend bool operator==(const CastOptions&, const CastOptions&) = default;
 };
-
-/// Between equal dtypes and with no rescale, the bits are copied untouched.
-[[nodiscard]] ScalarCast makeScalarCast(DType from, DType to, const CastOptions& options = {});
 
 /// The bits of a padding value: a number, `nan` or `lowest`. A float rounds to nearest.
 /// Throws if the dtype cannot hold it (NaN or 1.5 in an integer, 300 in a uint8, 1e9 in a float16).

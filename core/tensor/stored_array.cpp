@@ -3,6 +3,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 
@@ -44,6 +45,10 @@ std::int64_t StoredArray::offsetOf(std::int64_t position) const {
         position /= shape[axis];
     }
     return offset;
+}
+
+std::uint64_t StoredArray::bitsAt(std::int64_t position) const {
+    return loadElement(data(), offsetOf(position), coding());
 }
 
 }  // namespace layoutscope

@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "core/tensor/dtype.h"
-#include "core/tensor/element.h"
 #include "core/tensor/shape.h"
 #include "core/tensor/storage.h"
 
 namespace layoutscope {
+
+struct ElementCoding;
 
 /// An array as a file or a buffer holds it. Its elements in row-major order are the slots that a layout then arranges.
 struct StoredArray {
@@ -24,14 +25,13 @@ struct StoredArray {
 
     /// Element (0, 0, ...).
     [[nodiscard]] const std::byte* data() const { return storage->bytes().data() + offsetBytes; }
+    /// For the core's own use: ElementCoding is in tensor/element.h, which is not installed.
     [[nodiscard]] ElementCoding coding() const;
     /// The bytes from the first to the last element that the array uses. Throws if they pass an end of the storage.
     [[nodiscard]] std::span<const std::byte> footprint() const;
     /// Where a row-major position lies, in elements from data(). @pre 0 <= position < elementCount(shape).
     [[nodiscard]] std::int64_t offsetOf(std::int64_t position) const;
-    [[nodiscard]] std::uint64_t bitsAt(std::int64_t position) const {
-        return loadElement(data(), offsetOf(position), coding());
-    }
+    [[nodiscard]] std::uint64_t bitsAt(std::int64_t position) const;
 };
 
 }  // namespace layoutscope

@@ -7,6 +7,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/input.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 namespace {

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
 #include "core/layout/description.h"
+#include "core/layout/stage.h"
 
 namespace layoutscope {
 namespace {

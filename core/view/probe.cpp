@@ -5,6 +5,7 @@
 
 #include "core/analysis/cast_report.h"
 #include "core/base/arithmetic.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 namespace {

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/io/input.h"
 #include "core/io/shape_fit.h"
+#include "core/layout/stage.h"
 #include "core/tensor/dtype_names.h"
 
 namespace layoutscope {

@@ -1,5 +1,7 @@
 #include "core/view/shown_buffer.h"
 
+#include "core/tensor/element.h"
+
 namespace layoutscope {
 namespace {
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/arithmetic.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 namespace {

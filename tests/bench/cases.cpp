@@ -8,6 +8,8 @@
 #include <random>
 
 #include "core/convert/converter.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope::bench {
 namespace {

@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 #include "core/layout/catalog.h"
+#include "core/tensor/element.h"
 #include "tests/support/random_conversion.h"
 
 namespace layoutscope {

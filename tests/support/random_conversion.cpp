@@ -10,6 +10,9 @@
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
 #include "core/layout/catalog.h"
+#include "core/layout/stage.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope {
 namespace {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/base/arithmetic.h"
+#include "core/tensor/scalar.h"
 #include "core/view/colour_scale.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/base/text.h"
+#include "core/layout/stage.h"
 
 namespace layoutscope {
 namespace {

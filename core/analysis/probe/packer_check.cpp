@@ -12,6 +12,7 @@
 #include "core/io/quoting.h"
 #include "core/io/shape_fit.h"
 #include "core/layout/description.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 namespace {

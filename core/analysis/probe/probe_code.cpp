@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/io/tensor_writer.h"
 #include "core/layout/field_error.h"
+#include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
 
 namespace layoutscope {

@@ -7,6 +7,7 @@
 #include "core/analysis/search/known_layouts.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
+#include "core/layout/stage.h"
 
 namespace layoutscope {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "core/base/parallel.h"
 #include "core/convert/cpu/pipeline.h"
+#include "core/tensor/scalar_cast.h"
 
 namespace layoutscope {
 namespace {

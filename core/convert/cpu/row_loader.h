@@ -5,6 +5,7 @@
 
 #include "core/convert/cpu/row_finder.h"
 #include "core/convert/cpu/run_cast.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope::cpu {
 

@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "core/base/parallel.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope::gpu {
 namespace {

@@ -5,6 +5,8 @@
 #include "core/io/checksum.h"
 #include "core/io/names.h"
 #include "core/tensor/cast.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar_cast.h"
 
 namespace layoutscope {
 namespace {

@@ -10,6 +10,7 @@
 #include "core/io/formats/zip_archive.h"
 #include "core/io/names.h"
 #include "core/tensor/dtype_names.h"
+#include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
 
 namespace layoutscope {

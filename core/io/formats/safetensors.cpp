@@ -8,6 +8,7 @@
 #include "core/io/names.h"
 #include "core/io/shape_fit.h"
 #include "core/tensor/dtype_names.h"
+#include "core/tensor/element.h"
 
 namespace layoutscope {
 namespace {

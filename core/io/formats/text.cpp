@@ -1,6 +1,8 @@
 // Numbers as people save or print them. Listing scans the text for its shape; loading scans it again for the values.
 
 #include "core/base/text.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 #include <charconv>
 #include <cmath>

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/tensor/scalar_cast.h"
 #include "tests/core/analysis/values.h"
 
 namespace layoutscope {

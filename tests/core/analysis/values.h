@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/layout/tensor.h"
+#include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
 
 namespace layoutscope {

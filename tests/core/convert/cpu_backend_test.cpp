@@ -11,6 +11,7 @@
 #include "core/convert/cpu/move_kernels.h"
 #include "core/convert/cpu/run_cast.h"
 #include "core/convert/cpu/simd_targets.h"
+#include "core/tensor/scalar_cast.h"
 #include "tests/support/random_conversion.h"
 
 // After simd_targets.h.

@@ -7,6 +7,7 @@
 #include "core/convert/cudnn/library.h"
 #include "core/convert/cudnn/type_choice.h"
 #include "core/tensor/dtype_names.h"
+#include "core/tensor/scalar_cast.h"
 #include "tests/core/gpu/rig.h"
 
 #ifdef LAYOUTSCOPE_CUDNN_HEADERS

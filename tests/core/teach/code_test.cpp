@@ -7,6 +7,8 @@
 #include "core/convert/reference.h"
 #include "core/teach/cast_code.h"
 #include "core/teach/steps.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 #include "tests/app/cli_fixture.h"
 #include "tests/support/random_conversion.h"
 

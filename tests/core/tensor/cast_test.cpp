@@ -7,6 +7,7 @@
 #include <limits>
 #include <random>
 
+#include "core/tensor/scalar_cast.h"
 #include "tests/support/sample_files.h"
 
 namespace layoutscope {
