@@ -15,7 +15,7 @@ compile_together(layoutscope_ui ui_panels panels/cast_panel.cpp panels/colour_pa
     panels/legend.cpp panels/lesson_card.cpp panels/memory_order.cpp panels/raw_page.cpp panels/status_line.cpp
     panels/tensor_list.cpp panels/tensor_tree_model.cpp)
 compile_together(layoutscope_ui ui_panes panes/annotations.cpp panes/axis_bar.cpp panes/canvas.cpp
-    panes/cell_drawing.cpp panes/cell_layer.cpp panes/cell_view.cpp panes/pane_pair.cpp)
+    panes/cell_drawing.cpp panes/cell_layer.cpp panes/cell_view.cpp panes/linked_panes.cpp)
 compile_together(layoutscope_ui ui_parts dialogs/backend_dialog.cpp dialogs/dtype_dialog.cpp dialogs/go_to_dialog.cpp
     dialogs/table_dialog.cpp fields/choices.cpp fields/conversion_bar.cpp fields/field_box.cpp fields/form.cpp
     widgets/basics.cpp widgets/notice.cpp widgets/text.cpp)

@@ -20,7 +20,7 @@
 #include "ui/pages.h"
 #include "ui/panels/lesson_card.h"
 #include "ui/panels/tensor_list.h"
-#include "ui/panes/pane_pair.h"
+#include "ui/panes/linked_panes.h"
 #include "ui/preferences.h"
 #include "ui/widgets/text.h"
 

@@ -18,7 +18,7 @@
 #include "ui/panels/status_line.h"
 #include "ui/panels/tensor_list.h"
 #include "ui/panes/canvas.h"
-#include "ui/panes/pane_pair.h"
+#include "ui/panes/linked_panes.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/text.h"
 
@@ -36,7 +36,7 @@ MainWindow::MainWindow(Document& document)
     : m_document(document),
       m_notes(new Notice(Notice::Kind::Note, "notes")),
       m_tensorList(new TensorList(document)),
-      m_panes(new PanePair(document)) {
+      m_panes(new LinkedPanes(document)) {
     auto* surface = new QWidget;
     auto* form = new Form(document, *surface);
     m_pages = new Pages(document, *form);

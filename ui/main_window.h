@@ -10,7 +10,7 @@ namespace layoutscope {
 
 class Notice;
 class Pages;
-class PanePair;
+class LinkedPanes;
 class TensorList;
 
 [[nodiscard]] QStringList localFilesIn(const QMimeData& data);
@@ -22,7 +22,7 @@ public:
     explicit MainWindow(Document& document);
 
     [[nodiscard]] Document& document() const { return m_document; }
-    [[nodiscard]] PanePair& panes() const { return *m_panes; }
+    [[nodiscard]] LinkedPanes& panes() const { return *m_panes; }
     [[nodiscard]] Pages& pages() const { return *m_pages; }
     [[nodiscard]] TensorList& tensorList() const { return *m_tensorList; }
 
@@ -38,7 +38,7 @@ private:
     Document& m_document;
     Notice* m_notes;
     TensorList* m_tensorList;
-    PanePair* m_panes;
+    LinkedPanes* m_panes;
     Pages* m_pages = nullptr;
     QString m_lastNotes;  ///< Notes that the user has dismissed do not come back with each new target.
 };

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "core/view/probe.h"
 #include "core/view/raster.h"
+#include "core/view/spot.h"
 
 namespace layoutscope {
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/view/probe.h"
+#include "core/view/spot.h"
 
 namespace layoutscope {
 

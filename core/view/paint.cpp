@@ -12,17 +12,17 @@ Paint paintOf(const Raster& raster, std::int64_t rowBin, std::int64_t columnBin,
     bool hasValue = false;
     Argb colour = 0xFF;
     for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
-        const Pool& pool = raster.at(rowBin, columnBin, plane);
-        flags |= pool.flags;
-        hasValue = hasValue || pool.hasValue();
-        const double value = pool.hasValue() ? pool.extreme(scale.centre()) : scale.low();
+        const CellSummary& summary = raster.at(rowBin, columnBin, plane);
+        flags |= summary.flags;
+        hasValue = hasValue || summary.hasValue();
+        const double value = summary.hasValue() ? summary.extreme(scale.centre()) : scale.low();
         colour = raster.planes.size() == 1 ? scale.colourOf(value) : colour << 8 | scale.intensityOf(value);
     }
-    const bool isOdd = (flags & Pool::kOddities) != 0;
+    const bool isOdd = (flags & CellSummary::kOddities) != 0;
     if (isOdd) {
         colour = style.oddity;
     } else if (!hasValue) {
-        colour = (flags & Pool::kPadding) != 0 ? style.padding : style.background;
+        colour = (flags & CellSummary::kPadding) != 0 ? style.padding : style.background;
     }
     return {style.lit(colour, flags), flags, isOdd || hasValue};
 }

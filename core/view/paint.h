@@ -22,7 +22,7 @@ struct PictureStyle {
     /// `colour` as it shows on a pool with these flags.
     [[nodiscard]] Argb lit(Argb colour, std::uint8_t flags) const {
         constexpr double kDimming = 0.55;
-        return dimsUnselected && (flags & Pool::kSelected) == 0 ? blend(colour, background, kDimming) : colour;
+        return dimsUnselected && (flags & CellSummary::kSelected) == 0 ? blend(colour, background, kDimming) : colour;
     }
 };
 
@@ -32,7 +32,7 @@ struct Paint {
     std::uint8_t flags = 0;
     bool ruled = false;  ///< It holds more than clean padding, so it has a border where there is room.
 
-    [[nodiscard]] bool isHatched() const { return !ruled && (flags & Pool::kPadding) != 0; }
+    [[nodiscard]] bool isHatched() const { return !ruled && (flags & CellSummary::kPadding) != 0; }
 };
 
 [[nodiscard]] Paint paintOf(const Raster& raster, std::int64_t rowBin, std::int64_t columnBin, const ColourScale& scale,

@@ -118,7 +118,7 @@ public:
           m_xs(xs),
           m_ys(ys),
           m_isTiny(std::min(projection.x().cellPx(), projection.y().cellPx()) < kSmallestRuledCellPx),
-          m_marked(m_isTiny ? Pool::kOddities : Pool::kOddities | Pool::kCopy) {
+          m_marked(m_isTiny ? CellSummary::kOddities : CellSummary::kOddities | CellSummary::kCopy) {
         for (const std::int64_t column : xs.cells) m_squareOfPixel.push_back(squareOf(projection.x(), column));
         m_takenInRow.assign(m_squareOfPixel.empty() ? 0 : std::ranges::max(m_squareOfPixel) + 1, -1);
     }
@@ -130,8 +130,8 @@ public:
             int& takenIn = m_takenInRow[m_squareOfPixel[x]];
             if (takenIn == squareRow || (row[x].flags & m_marked) == 0 || !m_xs.startsCell(x)) continue;
             if (m_isTiny) takenIn = squareRow;
-            constexpr std::array kByUrgency{Pool::kNan, Pool::kPlusInfinity, Pool::kMinusInfinity, Pool::kDirtyPadding,
-                                            Pool::kCopy};
+            constexpr std::array kByUrgency{CellSummary::kNan, CellSummary::kPlusInfinity, CellSummary::kMinusInfinity,
+                                            CellSummary::kDirtyPadding, CellSummary::kCopy};
             const auto isSet = [&](std::uint8_t flag) { return (row[x].flags & flag) != 0; };
             m_marks.push_back(
                 {m_projection.centreOf({m_ys.cells[y], m_xs.cells[x]}), *std::ranges::find_if(kByUrgency, isSet)});
@@ -162,9 +162,9 @@ public:
     Outliner(int width, int height) : m_pitch(width + 2), m_selected(m_pitch * (height + 2), 0) {}
 
     void add(int y, const PaintedRow& row) {
-        if (!row.mayHave(Pool::kSelected)) return;
+        if (!row.mayHave(CellSummary::kSelected)) return;
         std::uint8_t* const line = &m_selected[(y + 1) * m_pitch + 1];
-        for (std::int64_t x = 0; x < m_pitch - 2; ++x) line[x] = row[x].flags & Pool::kSelected;
+        for (std::int64_t x = 0; x < m_pitch - 2; ++x) line[x] = row[x].flags & CellSummary::kSelected;
     }
 
     /// Draws a line just outside the selected pixels.
@@ -205,7 +205,7 @@ void drawPicture(Picture& picture, const Projection& projection, double pixelRat
         if (row.moveTo(y) || y == 0 || ys.onRule[y] != ys.onRule[y - 1])
             colourRow(row, xs, ys.onRule[y] != 0, style.background, colours);
         picture.pixels.insert(picture.pixels.end(), colours.begin(), colours.end());
-        if (row.mayHave(Pool::kPadding))
+        if (row.mayHave(CellSummary::kPadding))
             hatchRow(row, y, pixelRatio, style, std::span(picture.pixels).last(colours.size()));
         if (outliner) outliner->add(y, row);
         marks.add(y, row);

@@ -50,46 +50,50 @@ public:
         m_needsOnlyValues = !source.selection && !findsCopies;
     }
 
-    void add(Pool& pool, std::int64_t slot) {
+    void add(CellSummary& summary, std::int64_t slot) {
         double value = m_reader.valueAt(slot);
-        if (m_selection && !pool.has(Pool::kSelected) && m_selection->contains(slot)) pool.flags |= Pool::kSelected;
+        if (m_selection && !summary.has(CellSummary::kSelected) && m_selection->contains(slot))
+            summary.flags |= CellSummary::kSelected;
         if (m_reader.isPadding(slot)) {
-            pool.flags |= m_reader.isFill(value) ? Pool::kPadding : Pool::kPadding | Pool::kDirtyPadding;
+            summary.flags |=
+                m_reader.isFill(value) ? CellSummary::kPadding : CellSummary::kPadding | CellSummary::kDirtyPadding;
             return;
         }
         value = m_shading.numberAt(slot, value);
         if (std::isfinite(value)) {
-            pool.low = std::min(pool.low, value);
-            pool.high = std::max(pool.high, value);
+            summary.low = std::min(summary.low, value);
+            summary.high = std::max(summary.high, value);
         } else {
-            pool.flags |= std::isnan(value) ? Pool::kNan : value > 0 ? Pool::kPlusInfinity : Pool::kMinusInfinity;
+            summary.flags |= std::isnan(value) ? CellSummary::kNan
+                             : value > 0       ? CellSummary::kPlusInfinity
+                                               : CellSummary::kMinusInfinity;
         }
-        if (m_findsCopies && m_layout.slotOf(*m_layout.indexAt(slot)) != slot) pool.flags |= Pool::kCopy;
+        if (m_findsCopies && m_layout.slotOf(*m_layout.indexAt(slot)) != slot) summary.flags |= CellSummary::kCopy;
     }
 
     /// Adds one row's cells in the bins [firstBin, endBin) to `pools`, which has an entry for every bin.
-    void addRow(const Grid& grid, std::int64_t row, const Bins& columns, CellSpan bins, Pool* pools) {
+    void addRow(const Grid& grid, std::int64_t row, const Bins& columns, CellSpan bins, CellSummary* summaries) {
         CellRun run{.length = 0};
         for (std::int64_t bin = bins.begin; bin < bins.end; ++bin) {
-            Pool pool = pools[bin];
+            CellSummary summary = summaries[bin];
             for (std::int64_t column = columns.beginOf(bin); column < columns.endOf(bin);) {
                 if (run.length == 0) run = grid.runAt({row, column});
                 const std::int64_t count = std::min(run.length, columns.endOf(bin) - column);
-                if (run.slot >= 0) addRun(pool, {run.slot, run.strideElems, count});
+                if (run.slot >= 0) addRun(summary, {run.slot, run.strideElems, count});
                 run.slot += count * run.strideElems;
                 run.length -= count;
                 column += count;
             }
-            pools[bin] = pool;
+            summaries[bin] = summary;
         }
     }
 
 private:
     /// Finite elements that need nothing but their value are nearly all there is, so they stay in a tight loop.
-    void addRun(Pool& pool, const CellRun& run) {
+    void addRun(CellSummary& summary, const CellRun& run) {
         for (std::int64_t i = 0, slot = run.slot; i < run.length; ++i, slot += run.strideElems) {
-            double low = pool.low;
-            double high = pool.high;
+            double low = summary.low;
+            double high = summary.high;
             for (; m_needsOnlyValues && i < run.length; ++i, slot += run.strideElems) {
                 if (m_reader.isPadding(slot)) break;
                 const double value = m_shading.numberAt(slot, m_reader.valueAt(slot));
@@ -97,9 +101,9 @@ private:
                 low = std::min(low, value);
                 high = std::max(high, value);
             }
-            pool.low = low;
-            pool.high = high;
-            if (i < run.length) add(pool, slot);
+            summary.low = low;
+            summary.high = high;
+            if (i < run.length) add(summary, slot);
         }
     }
 
@@ -122,15 +126,15 @@ std::int64_t binsPerStrip(const Grid& grid, const Bins& columns) {
 
 Raster makeRaster(const RasterSource& source, const Bins& rows, const Bins& columns, bool sample,
                   const std::stop_token& stop) {
-    const bool pools = rows.cellCount() > rows.count() || columns.cellCount() > columns.count();
-    Raster raster{.rows = rows, .columns = columns, .sampled = sample && pools};
+    const bool summaries = rows.cellCount() > rows.count() || columns.cellCount() > columns.count();
+    Raster raster{.rows = rows, .columns = columns, .sampled = sample && summaries};
     const bool findsCopies =
         source.buffer.hasCopies() && rows.cellCount() * columns.cellCount() <= kMostCellsCheckedForCopies;
     // Waiting for a second thread can take longer than such a sample does.
     const bool isQuick = sample && source.isWhole() && !source.shading.isPositional();
     const std::int64_t rowsPerTask = isQuick ? rows.count() : 8;
     for (const Grid& grid : source.planes) {
-        std::vector<Pool>& plane = raster.planes.emplace_back(rows.count() * columns.count());
+        std::vector<CellSummary>& plane = raster.planes.emplace_back(rows.count() * columns.count());
         if (plane.empty()) continue;
         const std::int64_t stripBins = binsPerStrip(grid, columns);
         for (std::int64_t firstBin = 0; firstBin < columns.count(); firstBin += stripBins) {
@@ -138,7 +142,7 @@ Raster makeRaster(const RasterSource& source, const Bins& rows, const Bins& colu
             parallelFor(rows.count(), rowsPerTask, [&](std::int64_t begin, std::int64_t end) {
                 Pooler pooler(source, findsCopies);
                 for (std::int64_t rowBin = begin; rowBin < end; ++rowBin) {
-                    Pool* const line = &plane[rowBin * columns.count()];
+                    CellSummary* const line = &plane[rowBin * columns.count()];
                     const std::int64_t endRow = raster.sampled ? rows.beginOf(rowBin) + 1 : rows.endOf(rowBin);
                     for (std::int64_t row = rows.beginOf(rowBin); row < endRow; ++row) {
                         if (stop.stop_requested()) throw Cancelled();

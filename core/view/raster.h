@@ -13,7 +13,7 @@
 namespace layoutscope {
 
 /// All that one or more cells hold. It keeps extremes and flags, never an average, so that one odd cell still shows.
-struct Pool {
+struct CellSummary {
     static constexpr std::uint8_t kPadding = 1;
     static constexpr std::uint8_t kDirtyPadding = 2;  ///< Padding that is not the fill.
     static constexpr std::uint8_t kNan = 4;
@@ -77,10 +77,10 @@ struct RasterSource {
 struct Raster {
     Bins rows;
     Bins columns;
-    std::vector<std::vector<Pool>> planes;  ///< Row-major.
-    bool sampled = false;                   ///< Some cells were not looked at.
+    std::vector<std::vector<CellSummary>> planes;  ///< Row-major.
+    bool sampled = false;                          ///< Some cells were not looked at.
 
-    [[nodiscard]] const Pool& at(std::int64_t rowBin, std::int64_t columnBin, std::size_t plane = 0) const {
+    [[nodiscard]] const CellSummary& at(std::int64_t rowBin, std::int64_t columnBin, std::size_t plane = 0) const {
         return planes[plane][rowBin * columns.count() + columnBin];
     }
 };

@@ -7,7 +7,7 @@
 #include "core/base/arithmetic.h"
 #include "core/convert/cuda/program.h"
 #include "core/convert/cuda/runtime_check.h"
-#include "core/convert/cuda/workspace.h"
+#include "core/convert/cuda/transfers.h"
 #include "core/convert/cudnn/library.h"
 #include "core/convert/cudnn/type_choice.h"
 #include "tests/bench/cases.h"
@@ -21,11 +21,11 @@ using namespace gpu;
 constexpr int kRepeats = 10;
 
 Device& device() {
-    return runtimeWorkspace()->device();
+    return runtimeTransfers()->device();
 }
 
 Staging& staging() {
-    return runtimeWorkspace()->staging();
+    return runtimeTransfers()->staging();
 }
 
 CudnnLibrary* cudnnLibrary() {
@@ -141,7 +141,7 @@ void toHost(benchmark::State& state, const Workload& work) {
 }
 
 bool hasCard(const Case& /*benchCase*/) {
-    return runtimeWorkspace()->status().available;
+    return runtimeTransfers()->status().available;
 }
 
 bool hasCudnn(const Case& benchCase) {

@@ -25,7 +25,7 @@
 #include "ui/document/search.h"
 #include "ui/main_window.h"
 #include "ui/panes/canvas.h"
-#include "ui/panes/pane_pair.h"
+#include "ui/panes/linked_panes.h"
 #include "ui/theme.h"
 
 namespace layoutscope {

@@ -9,7 +9,7 @@
 
 #include "ui/main_window.h"
 #include "ui/panes/canvas.h"
-#include "ui/panes/pane_pair.h"
+#include "ui/panes/linked_panes.h"
 
 namespace layoutscope {
 

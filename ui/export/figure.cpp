@@ -197,7 +197,7 @@ QString titleOf(const Document& document) {
     return qText(name.empty() ? layoutscope::titleOf(*shown.listing) : name).right(48) + ", " + shape;
 }
 
-Figure figureOf(const Document& document, const PanePair& panes) {
+Figure figureOf(const Document& document, const LinkedPanes& panes) {
     const ViewState& view = document.view();
     Figure figure{*document.scene(),     view.framing(),    document.settings().colouring,
                   document.castReport(), titleOf(document), colourByText(document)};
@@ -252,7 +252,7 @@ std::string pngOf(const QImage& image) {
     return bytes.data().toStdString();
 }
 
-void exportFigure(Document& document, const PanePair& panes, const std::filesystem::path& path) {
+void exportFigure(Document& document, const LinkedPanes& panes, const std::filesystem::path& path) {
     const auto figure = std::make_shared<Figure>(figureOf(document, panes));
     document.tasks().run("Drawing " + path.string(), [&document, figure, path,
                                                       listing = document.shown()->listing](const PassControl& control) {

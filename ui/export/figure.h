@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "ui/panes/pane_pair.h"
+#include "ui/panes/linked_panes.h"
 
 namespace layoutscope {
 
@@ -12,7 +12,7 @@ namespace layoutscope {
 
 /// Writes both panes as they are framed, on a 16:9 page with titles and a legend. The extension picks SVG, PDF or PNG.
 /// It is a task of the document's, so a failure becomes the document's problem. @pre The document has a scene.
-void exportFigure(Document& document, const PanePair& panes, const std::filesystem::path& path);
+void exportFigure(Document& document, const LinkedPanes& panes, const std::filesystem::path& path);
 
 /// Draws from the origin, within the size.
 using DiagramDrawer = std::function<void(QPainter&, QSizeF)>;

@@ -84,10 +84,10 @@ QString offsetText(const SlotDetails& details) {
         .arg(QString(half).replace(' ', u'\u00A0'));
 }
 
-QString explanationOf(const Probe& probe) {
-    std::vector<std::string> lines = probe.formula;
-    if (!probe.note.empty()) lines.insert(lines.begin(), probe.note);
-    if (probe.dirty) lines.emplace_back("It does not hold the fill.");
+QString explanationOf(const Inspection& inspection) {
+    std::vector<std::string> lines = inspection.formula;
+    if (!inspection.note.empty()) lines.insert(lines.begin(), inspection.note);
+    if (inspection.dirty) lines.emplace_back("It does not hold the fill.");
     return qText(join(lines, "\n"));
 }
 
@@ -175,17 +175,17 @@ void Inspector::buildTensor() {
 void Inspector::showElement() {
     const Scene& scene = *m_document.scene();
     const std::optional<Spot> spot = m_document.view().activeSpot();
-    Probe probe;
+    Inspection inspection;
     QString explanation = "Point at a cell in either pane to see where it goes. Click to keep it.";
     try {
-        if (spot) probe = probeAt(scene, *spot);
-        if (spot) explanation = explanationOf(probe);
+        if (spot) inspection = inspect(scene, *spot);
+        if (spot) explanation = explanationOf(inspection);
     } catch (const Error& error) {
         explanation = qText(error.what());
     }
-    m_heading->setText(probe.dirty ? "Dirty padding" : spot && !probe.element ? "Padding" : "Element");
+    m_heading->setText(inspection.dirty ? "Dirty padding" : spot && !inspection.element ? "Padding" : "Element");
     setTone(m_formula->label(), spot ? Tone::Normal : Tone::Muted);
-    const QFont font = probe.element ? codeFont(0.95) : textFont();
+    const QFont font = inspection.element ? codeFont(0.95) : textFont();
     if (font.family() != m_formula->label().font().family()) m_formula->label().setFont(font);
     m_formula->setText(explanation);
 
@@ -193,9 +193,9 @@ void Inspector::showElement() {
     const bool showsLogical = scene.buffers[scene.host].layout.text() != "plain";
     m_logicalName->setVisible(showsLogical);
     m_logical->setVisible(showsLogical);
-    m_logical->setText(probe.element ? listText(*probe.element) : kNothing);
-    for (const Side side : kSides) showSide(side, probe.details[side]);
-    m_error->setText(probe.castError ? numberText(*probe.castError, 3) : kNothing);
+    m_logical->setText(inspection.element ? listText(*inspection.element) : kNothing);
+    for (const Side side : kSides) showSide(side, inspection.details[side]);
+    m_error->setText(inspection.castError ? numberText(*inspection.castError, 3) : kNothing);
 }
 
 void Inspector::showSide(Side side, const std::optional<SlotDetails>& details) {

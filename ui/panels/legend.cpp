@@ -90,14 +90,14 @@ Legend::Legend(const Document& document) : m_document(document) {
 }
 
 std::vector<Legend::Key> Legend::keys() const {
-    std::vector<Key> all{{Pool::kPadding, "padding"},
-                         {Pool::kDirtyPadding, "dirty"},
-                         {Pool::kNan, "NaN"},
-                         {Pool::kPlusInfinity, "+inf"},
-                         {Pool::kMinusInfinity, "−inf"}};
+    std::vector<Key> all{{CellSummary::kPadding, "padding"},
+                         {CellSummary::kDirtyPadding, "dirty"},
+                         {CellSummary::kNan, "NaN"},
+                         {CellSummary::kPlusInfinity, "+inf"},
+                         {CellSummary::kMinusInfinity, "−inf"}};
     const Scene* scene = m_document.scene();
     if (scene != nullptr && (scene->buffers.source.hasCopies() || scene->buffers.result.hasCopies()))
-        all.push_back({Pool::kCopy, "copy"});
+        all.push_back({CellSummary::kCopy, "copy"});
     QPoint next(0, scaleHeightPx() + 4);
     for (Key& key : all) {
         const int widthPx = kSwatchPx + 3 + QFontMetrics(textFont(0.86)).horizontalAdvance(key.name);
@@ -125,11 +125,11 @@ void Legend::paintEvent(QPaintEvent* /*event*/) {
     painter.setFont(textFont(0.86));
     for (const auto& [flag, name, corner] : keys()) {
         const QRectF swatch(corner + QPoint(0, (smallLinePx() - kSwatchPx) / 2), QSize(kSwatchPx, kSwatchPx));
-        if (flag == Pool::kPadding) {
+        if (flag == CellSummary::kPadding) {
             painter.fillRect(swatch, theme().padding);
             painter.fillRect(swatch, QBrush(theme().muted, Qt::BDiagPattern));
         } else {
-            painter.fillRect(swatch, flag == Pool::kCopy ? theme().hatching : QColor(kOddityColour));
+            painter.fillRect(swatch, flag == CellSummary::kCopy ? theme().hatching : QColor(kOddityColour));
             drawMark(painter, swatch.center(), flag, kSwatchPx);
         }
         painter.setPen(theme().muted);

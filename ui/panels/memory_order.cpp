@@ -25,9 +25,9 @@ public:
         setMouseTracking(true);
         setAttribute(Qt::WA_OpaquePaintEvent);
         setMinimumHeight(2 * kStripPx + 16);
-        connect(&document, &Document::sceneChanged, this, &Strips::pool);
+        connect(&document, &Document::sceneChanged, this, &Strips::summary);
         connect(&document, &Document::analysisChanged, this,
-                [this] { m_document.settings().colouring.coloursSameNumbers(m_colouring) ? invalidate() : pool(); });
+                [this] { m_document.settings().colouring.coloursSameNumbers(m_colouring) ? invalidate() : summary(); });
         connect(&m_view, &ViewState::traceChanged, this, &Strips::invalidate);
         connect(&m_view, &ViewState::activeSpotChanged, this, qOverload<>(&QWidget::update));
     }
@@ -41,7 +41,7 @@ protected:
     }
 
     void resizeEvent(QResizeEvent* /*event*/) override { invalidate(); }
-    void showEvent(QShowEvent* /*event*/) override { pool(); }
+    void showEvent(QShowEvent* /*event*/) override { summary(); }
     void changeEvent(QEvent* event) override {
         if (event->type() == QEvent::StyleChange) invalidate();
     }
@@ -76,7 +76,7 @@ private:
         return std::nullopt;
     }
 
-    void pool() {
+    void summary() {
         m_rasters = {};
         m_colouring = m_document.settings().colouring;
         m_pooling.cancel();
@@ -132,11 +132,11 @@ private:
         for (const bool odd : {false, true}) {
             for (std::int64_t bin = 0; bin < raster.columns.count(); ++bin) {
                 const Paint paint = paintOf(raster, 0, bin, scale, style);
-                if (!paint.ruled || odd != ((paint.flags & Pool::kOddities) != 0)) continue;
+                if (!paint.ruled || odd != ((paint.flags & CellSummary::kOddities) != 0)) continue;
                 const double left = xOf(side, raster.columns.beginOf(bin));
                 const double widthPx = std::max(xOf(side, raster.columns.endOf(bin)) - left, odd ? 2.0 : 0.0);
                 // Where elements and padding share a bin, each gets half of it.
-                const bool mixed = !odd && (paint.flags & Pool::kPadding) != 0;
+                const bool mixed = !odd && (paint.flags & CellSummary::kPadding) != 0;
                 painter.fillRect(QRectF(left, strip.top(), widthPx, strip.height() / (mixed ? 2 : 1)), paint.colour);
             }
         }

@@ -189,17 +189,17 @@ void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellP
     }
     painter.setPen(QPen(Qt::black, 0.11, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
     painter.setBrush(Qt::black);
-    if (flag == Pool::kNan) {
+    if (flag == CellSummary::kNan) {
         painter.drawLine(QLineF(-0.22, -0.22, 0.22, 0.22));
         painter.drawLine(QLineF(-0.22, 0.22, 0.22, -0.22));
-    } else if (flag == Pool::kDirtyPadding) {
+    } else if (flag == CellSummary::kDirtyPadding) {
         painter.drawLine(QLineF(0, -0.26, 0, 0.06));
         painter.drawLine(QLineF(0, 0.25, 0, 0.26));
-    } else if (flag == Pool::kCopy) {
+    } else if (flag == CellSummary::kCopy) {
         painter.setPen(QPen(Qt::white, 0.05));
         painter.drawPolygon(QPolygonF{{-0.42, -0.42}, {-0.1, -0.42}, {-0.42, -0.1}});
     } else {
-        const double up = flag == Pool::kPlusInfinity ? -1 : 1;
+        const double up = flag == CellSummary::kPlusInfinity ? -1 : 1;
         painter.drawPolygon(QPolygonF{{0, 0.22 * up}, {0.19, -0.14 * up}, {-0.19, -0.14 * up}});
     }
     painter.restore();

@@ -34,7 +34,7 @@ void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels);
 /// The ground of NaN, infinity and dirty padding.
 inline constexpr QRgb kOddityColour = PictureStyle{}.oddity;
 
-/// The symbol for one of Pool's flags. For a tiny cell it is a badge of Picture::kMarkPx.
+/// The symbol for one of CellSummary's flags. For a tiny cell it is a badge of Picture::kMarkPx.
 void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellPx);
 
 [[nodiscard]] QRectF areaOf(const Projection& projection, Cell cell);

@@ -46,7 +46,7 @@ void drawShapes(QPainter& painter, const Projection& projection, const PaintedRa
         const Paint paint = painted.row(row)[column];
         if (paint.flags == 0 && !paint.ruled) return;
         painter.fillRect(area.adjusted(rulePx, rulePx, -rulePx, -rulePx) & viewport, paint.colour);
-        const int lit = (paint.flags & Pool::kSelected) != 0 ? 1 : 0;
+        const int lit = (paint.flags & CellSummary::kSelected) != 0 ? 1 : 0;
         if (lit != 0 && rulePx > 0) selected << (area & viewport);
         if (!paint.isHatched() || (row + column) % cellsPerStripe != 0 || !viewport.contains(area)) return;
         stripes[lit] << QLineF(area.bottomLeft(), area.topRight());
@@ -76,11 +76,11 @@ QString fittingText(double value, int characters) {
 int charactersNeeded(const Raster& raster) {
     constexpr int kForFractions = 5;
     double widest = 9;
-    for (const std::vector<Pool>& plane : raster.planes) {
-        for (const Pool& pool : plane) {
-            if (!pool.hasValue()) continue;
-            if (pool.low != std::round(pool.low)) return kForFractions;
-            widest = std::max({widest, pool.low, -10 * pool.low});
+    for (const std::vector<CellSummary>& plane : raster.planes) {
+        for (const CellSummary& summary : plane) {
+            if (!summary.hasValue()) continue;
+            if (summary.low != std::round(summary.low)) return kForFractions;
+            widest = std::max({widest, summary.low, -10 * summary.low});
         }
     }
     return std::min(static_cast<int>(std::log10(widest)) + 1, kForFractions);
@@ -102,9 +102,9 @@ void drawValues(QPainter& painter, const Projection& projection, const PaintedRa
         QStringList lines;
         qsizetype longest = 0;
         for (std::size_t plane = 0; plane < raster.planes.size(); ++plane) {
-            const Pool& pool = raster.at(row, column, plane);
-            if (!pool.hasValue()) return;
-            lines << fittingText(pool.low, characters);
+            const CellSummary& summary = raster.at(row, column, plane);
+            if (!summary.hasValue()) return;
+            lines << fittingText(summary.low, characters);
             longest = std::max(longest, lines.back().size());
         }
         // A number that lost its sign or a digit at the edge would read as another.

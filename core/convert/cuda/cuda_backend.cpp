@@ -1,7 +1,7 @@
 #include "core/convert/cuda/cuda_backend.h"
 
 #include "core/convert/cuda/program.h"
-#include "core/convert/cuda/workspace.h"
+#include "core/convert/cuda/transfers.h"
 
 namespace layoutscope {
 namespace gpu {
@@ -10,8 +10,8 @@ namespace {
 /// Collects nests into a program, so that they share launches and one upload of tables.
 class KernelRunner final : public NestRunner {
 public:
-    KernelRunner(Workspace& workspace, const Conversion& conversion)
-        : m_workspace(workspace), m_conversion(conversion), m_program(conversion) {}
+    KernelRunner(Transfers& transfers, const Conversion& conversion)
+        : m_transfers(transfers), m_conversion(conversion), m_program(conversion) {}
 
     [[nodiscard]] bool needsZeroedTarget() const override { return bitsOf(m_conversion.dtype) == 4; }
 
@@ -25,12 +25,12 @@ public:
         const std::int64_t tablesBytes = std::ssize(m_program.tables());
         if (tablesBytes > m_tablesCapacity) {
             m_tables.reset();
-            m_tables = m_workspace.device().allocate(tablesBytes, "the table of addresses");
+            m_tables = m_transfers.device().allocate(tablesBytes, "the table of addresses");
             m_tablesCapacity = tablesBytes;
         }
-        m_workspace.staging().upload(m_tables.get(), m_program.tables());
+        m_transfers.staging().upload(m_tables.get(), m_program.tables());
         m_buffers.tables = m_tables.get();
-        m_program.enqueue(m_workspace.device(), m_buffers);
+        m_program.enqueue(m_transfers.device(), m_buffers);
         m_program = Program(m_conversion);
     }
 
@@ -38,7 +38,7 @@ private:
     static constexpr std::size_t kFullTablesBytes = std::size_t{4} << 20;
     static constexpr std::size_t kFullLaunchCount = 1024;
 
-    Workspace& m_workspace;
+    Transfers& m_transfers;
     const Conversion& m_conversion;
     Program m_program;
     Buffers m_buffers;
@@ -48,30 +48,30 @@ private:
 
 class CudaBackend final : public Backend {
 public:
-    explicit CudaBackend(std::shared_ptr<Workspace> workspace) : m_workspace(std::move(workspace)) {}
+    explicit CudaBackend(std::shared_ptr<Transfers> transfers) : m_transfers(std::move(transfers)) {}
 
     [[nodiscard]] std::string_view name() const override { return "cuda"; }
-    [[nodiscard]] BackendStatus status() override { return m_workspace->status(); }
+    [[nodiscard]] BackendStatus status() override { return m_transfers->status(); }
     [[nodiscard]] bool usesGpu() const override { return true; }
 
     void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out) override {
-        KernelRunner runner(*m_workspace, conversion);
-        m_workspace->run(conversion, range, out, runner);
+        KernelRunner runner(*m_transfers, conversion);
+        m_transfers->run(conversion, range, out, runner);
     }
 
 private:
-    std::shared_ptr<Workspace> m_workspace;
+    std::shared_ptr<Transfers> m_transfers;
 };
 
 }  // namespace
 }  // namespace gpu
 
 std::shared_ptr<Backend> makeCudaBackend() {
-    return makeCudaBackend(gpu::runtimeWorkspace());
+    return makeCudaBackend(gpu::runtimeTransfers());
 }
 
-std::shared_ptr<Backend> makeCudaBackend(std::shared_ptr<gpu::Workspace> workspace) {
-    return std::make_shared<gpu::CudaBackend>(std::move(workspace));
+std::shared_ptr<Backend> makeCudaBackend(std::shared_ptr<gpu::Transfers> transfers) {
+    return std::make_shared<gpu::CudaBackend>(std::move(transfers));
 }
 
 }  // namespace layoutscope

@@ -1,6 +1,6 @@
 #include "core/convert/cudnn/cudnn_backend.h"
 
-#include "core/convert/cuda/workspace.h"
+#include "core/convert/cuda/transfers.h"
 #include "core/convert/cudnn/library.h"
 #include "core/convert/cudnn/type_choice.h"
 
@@ -29,15 +29,15 @@ private:
 
 class CudnnBackend final : public Backend {
 public:
-    CudnnBackend(std::shared_ptr<Workspace> workspace, std::shared_ptr<CudnnLibrary> library)
-        : m_workspace(std::move(workspace)), m_library(std::move(library)) {}
+    CudnnBackend(std::shared_ptr<Transfers> transfers, std::shared_ptr<CudnnLibrary> library)
+        : m_transfers(std::move(transfers)), m_library(std::move(library)) {}
 
     [[nodiscard]] std::string_view name() const override { return "cudnn"; }
     [[nodiscard]] bool usesGpu() const override { return true; }
 
     /// The library is large, so it is not loaded unless there is a card.
     [[nodiscard]] BackendStatus status() override {
-        BackendStatus card = m_workspace->status();
+        BackendStatus card = m_transfers->status();
         if (!card.available) return card;
         if (!m_library) return {false, "this build was made without cuDNN's headers"};
         BackendStatus library = m_library->status();
@@ -47,11 +47,11 @@ public:
 
     void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out) override {
         TransformRunner runner(*m_library, m_types.choose(conversion), conversion.layout.paddingCount() > 0);
-        m_workspace->run(conversion, range, out, runner);
+        m_transfers->run(conversion, range, out, runner);
     }
 
 private:
-    std::shared_ptr<Workspace> m_workspace;
+    std::shared_ptr<Transfers> m_transfers;
     std::shared_ptr<CudnnLibrary> m_library;
     TypeChooser m_types;
 };
@@ -60,12 +60,12 @@ private:
 }  // namespace gpu
 
 std::shared_ptr<Backend> makeCudnnBackend() {
-    return makeCudnnBackend(gpu::runtimeWorkspace(), gpu::makeRuntimeCudnn());
+    return makeCudnnBackend(gpu::runtimeTransfers(), gpu::makeRuntimeCudnn());
 }
 
-std::shared_ptr<Backend> makeCudnnBackend(std::shared_ptr<gpu::Workspace> workspace,
+std::shared_ptr<Backend> makeCudnnBackend(std::shared_ptr<gpu::Transfers> transfers,
                                           std::shared_ptr<gpu::CudnnLibrary> library) {
-    return std::make_shared<gpu::CudnnBackend>(std::move(workspace), std::move(library));
+    return std::make_shared<gpu::CudnnBackend>(std::move(transfers), std::move(library));
 }
 
 }  // namespace layoutscope

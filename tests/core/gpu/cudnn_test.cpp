@@ -105,7 +105,7 @@ protected:
         OnDevice::SetUp();
         if (IsSkipped() || HasFailure()) return;
         library = host ? std::make_shared<HostCudnn>(*host) : makeRuntimeCudnn();
-        backend = makeCudnnBackend(makeWorkspace(), library);
+        backend = makeCudnnBackend(makeTransfers(), library);
         require(backend->status());
     }
 
@@ -130,7 +130,7 @@ TEST_P(Cudnn, NanPayloadsAndNegativeZeroSurviveAMove) {
 }
 
 TEST_P(Cudnn, ARandomConversionIsExactOrDeclined) {
-    const auto inPieces = makeCudnnBackend(makeWorkspace(kTinyCard), library);
+    const auto inPieces = makeCudnnBackend(makeTransfers(kTinyCard), library);
     int accepted = 0;
     for (int seed = 0; seed < 600; ++seed) {
         Random random(seed);

@@ -18,10 +18,10 @@ using testing::ThrowsMessage;
 class GpuFailure : public testing::Test {
 protected:
     GpuFailure() {
-        const auto workspace = std::make_shared<Workspace>(device);
+        const auto transfers = std::make_shared<Transfers>(device);
         for (std::shared_ptr<Backend>& backend : backends) {
-            if (backend->name() == "cuda") backend = makeCudaBackend(workspace);
-            if (backend->name() == "cudnn") backend = makeCudnnBackend(workspace, makeRuntimeCudnn("libabsent.so.9"));
+            if (backend->name() == "cuda") backend = makeCudaBackend(transfers);
+            if (backend->name() == "cudnn") backend = makeCudnnBackend(transfers, makeRuntimeCudnn("libabsent.so.9"));
         }
     }
 
@@ -119,14 +119,14 @@ TEST_F(GpuFailure, MissingCudnnLeavesCudaWorking) {
 
 // CUDA may not be called once main() has returned.
 TEST(GpuShutdown, TheCardsMemoryIsNotReleasedByAStaticDestructor) {
-    GTEST_FLAG_SET(death_test_style, "threadsafe");  // A fresh process, which has no workspace yet.
-    const auto exitWithAWorkspace = [] {
-        static std::weak_ptr<Workspace> workspace;
-        std::atexit([] { std::_Exit(workspace.expired() ? 1 : 0); });
-        workspace = runtimeWorkspace();
+    GTEST_FLAG_SET(death_test_style, "threadsafe");  // A fresh process, which has not used the card yet.
+    const auto exitWithTransfers = [] {
+        static std::weak_ptr<Transfers> transfers;
+        std::atexit([] { std::_Exit(transfers.expired() ? 1 : 0); });
+        transfers = runtimeTransfers();
         std::exit(2);
     };
-    EXPECT_EXIT(exitWithAWorkspace(), testing::ExitedWithCode(0), "");
+    EXPECT_EXIT(exitWithTransfers(), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

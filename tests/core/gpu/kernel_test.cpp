@@ -49,8 +49,8 @@ Tensor tensorOfBits(const std::vector<Bits>& bits, DType dtype) {
 
 class Kernels : public OnDevice {
 protected:
-    void expectRandomConversionsMatch(WorkspaceLimits limits, int firstSeed, int count, std::int64_t maxElements) {
-        const auto backend = makeCudaBackend(makeWorkspace(limits));
+    void expectRandomConversionsMatch(TransferLimits limits, int firstSeed, int count, std::int64_t maxElements) {
+        const auto backend = makeCudaBackend(makeTransfers(limits));
         for (int seed = firstSeed; seed < firstSeed + count; ++seed) {
             Random random(seed);
             const Conversion conversion = randomConversion(random, maxElements);
@@ -83,7 +83,7 @@ TEST_P(Kernels, RandomLayoutsOfManyTilesMatchTheReference) {
                                                                     {BFloat16, Float16},
                                                                     {Float32, Float16},
                                                                     {Float32, Float8E4M3Fn}});
-    const auto backend = makeCudaBackend(makeWorkspace());
+    const auto backend = makeCudaBackend(makeTransfers());
     for (int seed = 0; seed < 120; ++seed) {
         Random random(seed);
         const auto [from, to] = kCasts[seed % kCasts.size()];
@@ -101,12 +101,12 @@ TEST_P(Kernels, RandomLayoutsOfManyTilesMatchTheReference) {
 }
 
 TEST_P(Kernels, CommonConversionsMatchTheReference) {
-    const auto backend = makeCudaBackend(makeWorkspace());
+    const auto backend = makeCudaBackend(makeTransfers());
     for (const Case& spec : kCommonCases) EXPECT_TRUE(matchesReference(*backend, conversionOf(spec)));
 }
 
 TEST_P(Kernels, EveryPairOfDTypesMatchesTheReference) {
-    const auto backend = makeCudaBackend(makeWorkspace());
+    const auto backend = makeCudaBackend(makeTransfers());
     for (const DTypeInfo& from : kDTypes) {
         for (const DTypeInfo& to : kDTypes) {
             ASSERT_TRUE(
@@ -129,7 +129,7 @@ TEST_P(Kernels, NativeCastsGiveTheReferenceBitsAtEveryTieAndLimit) {
         {tensorOfBits(halves, Float16), {Float32, BFloat16}},
         {tensorOfBits(halves, BFloat16), {Float32, Float16}},
         {tensorOfBits(floats, Float32), {Float16, BFloat16, Float8E4M3Fn, Float8E5M2}}};
-    const auto backend = makeCudaBackend(makeWorkspace());
+    const auto backend = makeCudaBackend(makeTransfers());
     for (const auto& [source, targets] : sources) {
         for (const DType to : targets) {
             for (const bool saturate : {false, true}) {
@@ -150,7 +150,7 @@ TEST_P(Kernels, ASourcePastFourBillionElementsIsReadAtTheRightPlace) {
     randomise(storage->writable().last(2 * kImageSlots), random);
     const Tensor source({.storage = storage, .dtype = UInt8, .shape = shape});
     if (host) host->found.memoryBytes = std::int64_t{8} << 30;
-    const auto backend = makeCudaBackend(makeWorkspace());
+    const auto backend = makeCudaBackend(makeTransfers());
     for (const DType to : {UInt8, Float64}) {  // Tiles, then the gather kernel.
         const Conversion conversion{source, Layout::make("NHWC", shape, to), to};
         const std::int64_t end = conversion.layout.slotCount();
@@ -201,7 +201,7 @@ TEST(Tiles, CommonConversionsUseWholeSectorsWideAccessesAndFreeBanks) {
         const auto device = std::make_shared<HostDevice>();
         device->traffic = &traffic;
         std::vector<std::byte> out(conversion.resultBytes());
-        makeCudaBackend(std::make_shared<Workspace>(device))->run(conversion, conversion.allSlots(), out);
+        makeCudaBackend(std::make_shared<Transfers>(device))->run(conversion, conversion.allSlots(), out);
         EXPECT_EQ(device->counts.gatherLaunches, 0);
         EXPECT_EQ(traffic.stores.bytes, conversion.resultBytes());
         const int wider = std::max(bitsOf(spec.from), bitsOf(spec.to));
@@ -230,7 +230,7 @@ TEST(Divisor, IsExactUpToItsLimit) {
 
 TEST(Residence, TheSourceCrossesTheBusOnceWhileTargetsChange) {
     const auto device = std::make_shared<HostDevice>();
-    const auto backend = makeCudaBackend(std::make_shared<Workspace>(device));
+    const auto backend = makeCudaBackend(std::make_shared<Transfers>(device));
     Conversion conversion = conversionOf({{2, 64, 16, 16}, Float64, "NCHW", Float64, "NHWC"});
     const std::int64_t sourceBytes = conversion.resultBytes();
     EXPECT_TRUE(matchesReference(*backend, conversion));
@@ -249,7 +249,7 @@ TEST(Residence, ATransposeLargerThanTheCardSendsItsSourceAboutOnce) {
     const auto device = std::make_shared<HostDevice>();
     device->found.memoryBytes = 1 << 20;
     const auto backend =
-        makeCudaBackend(std::make_shared<Workspace>(device, WorkspaceLimits{.smallestPieceBytes = 256}));
+        makeCudaBackend(std::make_shared<Transfers>(device, TransferLimits{.smallestPieceBytes = 256}));
     const Conversion conversion = conversionOf({{512, 512}, Float64, "plain", Float64, kTranspose});
     EXPECT_TRUE(matchesReference(*backend, conversion));
     EXPECT_LT(device->counts.bytesToCard, conversion.resultBytes() * 5 / 4);

@@ -14,7 +14,7 @@ void OnDevice::SetUp() {
         return;
     }
     device = makeRuntimeDevice();
-    require(makeWorkspace()->status());
+    require(makeTransfers()->status());
 }
 
 void OnDevice::require(const BackendStatus& status) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/convert/cuda/workspace.h"
+#include "core/convert/cuda/transfers.h"
 #include "tests/core/gpu/host_device.h"
 #include "tests/support/random_conversion.h"
 
@@ -22,13 +22,13 @@ protected:
     /// Leaves the test skipped, or failed, unless `status` is available.
     static void require(const BackendStatus& status);
 
-    [[nodiscard]] std::shared_ptr<Workspace> makeWorkspace(WorkspaceLimits limits = kSmallStaging) const {
-        return std::make_shared<Workspace>(device, limits);
+    [[nodiscard]] std::shared_ptr<Transfers> makeTransfers(TransferLimits limits = kSmallStaging) const {
+        return std::make_shared<Transfers>(device, limits);
     }
 
-    static constexpr WorkspaceLimits kSmallStaging{.stagingBytes = 1 << 16};
+    static constexpr TransferLimits kSmallStaging{.stagingBytes = 1 << 16};
     /// A tensor of a few kilobytes is then larger than the card.
-    static constexpr WorkspaceLimits kTinyCard{
+    static constexpr TransferLimits kTinyCard{
         .stagingBytes = 768, .pieceBytes = 4096, .smallestPieceBytes = 256, .residentBytes = 0};
 
     std::shared_ptr<HostDevice> host;  ///< Null on the card.

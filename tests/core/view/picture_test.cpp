@@ -40,7 +40,7 @@ TEST(Picture, ShowsOneNanAndOneOutlierAmongAMillion) {
     EXPECT_EQ(picture.pixels[90 * 100 + 10], scale.colourOf(-40));
     EXPECT_EQ(std::ranges::count(picture.pixels, scale.colourOf(0)), 100 * 100 - 2);
     ASSERT_EQ(picture.marks.size(), 1);
-    EXPECT_EQ(picture.marks[0].flag, Pool::kNan);
+    EXPECT_EQ(picture.marks[0].flag, CellSummary::kNan);
     EXPECT_NEAR(picture.marks[0].centre.x, 75.5, 1);
 }
 

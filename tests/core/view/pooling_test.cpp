@@ -69,8 +69,8 @@ TEST(Pooling, KeepsExtremesAndFlags) {
     const Raster raster = poolCells(source, Bins({0, 2}), Bins({0, 2, 3, 4}));
     EXPECT_EQ(raster.at(0, 0).extreme(0), -5);
     EXPECT_EQ(raster.at(0, 0).extreme(-4), 3);
-    EXPECT_EQ(raster.at(0, 1).flags, Pool::kNan | Pool::kMinusInfinity);
-    EXPECT_EQ(raster.at(0, 2).flags, Pool::kPadding | Pool::kDirtyPadding);
+    EXPECT_EQ(raster.at(0, 1).flags, CellSummary::kNan | CellSummary::kMinusInfinity);
+    EXPECT_EQ(raster.at(0, 2).flags, CellSummary::kPadding | CellSummary::kDirtyPadding);
     EXPECT_FALSE(raster.at(0, 2).hasValue());
     EXPECT_FALSE(raster.sampled);
 }
@@ -96,9 +96,9 @@ TEST(Pooling, TellsCopiesFromElements) {
     const RasterSource source =
         matrixOf(tensorOfValues({2, 1, 2, 3, 2}, DType::UInt8, {1, 3}, "h w -> h w | pad:w=1+1,mode=reflect"));
     const Raster raster = poolCells(source, Bins({0, 1}), Bins({0, 1, 4, 5}));
-    EXPECT_TRUE(raster.at(0, 0).has(Pool::kCopy));
-    EXPECT_FALSE(raster.at(0, 1).has(Pool::kCopy));
-    EXPECT_TRUE(raster.at(0, 2).has(Pool::kCopy));
+    EXPECT_TRUE(raster.at(0, 0).has(CellSummary::kCopy));
+    EXPECT_FALSE(raster.at(0, 1).has(CellSummary::kCopy));
+    EXPECT_TRUE(raster.at(0, 2).has(CellSummary::kCopy));
 }
 
 TEST(SelectionMask, MapsAWholeIndexAndABoxBothWays) {

@@ -34,7 +34,7 @@ Scene blocked() {
 std::string numbersOf(const Scene& scene, Side side, const Colouring& colouring) {
     std::ostringstream text;
     const Raster strip = poolStrip(scene, side, colouring);
-    for (const Pool& pool : strip.planes[0]) pool.hasValue() ? text << pool.low << ' ' : text << "_ ";
+    for (const CellSummary& summary : strip.planes[0]) summary.hasValue() ? text << summary.low << ' ' : text << "_ ";
     return text.str();
 }
 

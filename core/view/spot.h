@@ -31,11 +31,11 @@ struct SlotDetails {
     std::uint64_t bits = 0;
 };
 
-/// Throws what probeAt() throws.
+/// Throws what inspect() throws.
 [[nodiscard]] SlotDetails detailsOf(const Scene& scene, Spot spot);
 
 /// All there is to say about one spot.
-struct Probe {
+struct Inspection {
     std::optional<Index> element;                   ///< The logical index; empty for padding.
     BothSides<std::optional<SlotDetails>> details;  ///< Padding has them on its own side only.
     std::string note;                               ///< Why the slot is padding or a copy.
@@ -45,7 +45,7 @@ struct Probe {
 };
 
 /// Throws if a piece of a huge tensor has to be converted, and that fails.
-[[nodiscard]] Probe probeAt(const Scene& scene, Spot spot);
+[[nodiscard]] Inspection inspect(const Scene& scene, Spot spot);
 
 /// Neighbouring bits of an element with one meaning.
 struct BitField {

@@ -13,9 +13,9 @@ class LinkOverlay;
 class Pane;
 
 /// The source and the result side by side, with the link from an element in one to its place in the other.
-class PanePair : public QWidget {
+class LinkedPanes : public QWidget {
 public:
-    explicit PanePair(Document& document);
+    explicit LinkedPanes(Document& document);
 
     [[nodiscard]] Canvas& canvas(Side side) const;
     /// From the source's cell to the result's, in this widget's coordinates. Empty unless both are in view.

@@ -1,4 +1,4 @@
-#include "core/convert/cuda/workspace.h"
+#include "core/convert/cuda/transfers.h"
 
 #include <algorithm>
 
@@ -53,17 +53,17 @@ struct SourceWindow {
 
 }  // namespace
 
-Workspace::Workspace(std::shared_ptr<Device> device, WorkspaceLimits limits)
+Transfers::Transfers(std::shared_ptr<Device> device, TransferLimits limits)
     : m_device(std::move(device)), m_limits(limits) {
     if (m_device) m_staging.emplace(*m_device, limits.stagingBytes);
 }
 
-BackendStatus Workspace::status() {
-    std::call_once(m_probed, [this] { m_status = statusOf(m_device ? m_device->report() : DeviceReport{}); });
+BackendStatus Transfers::status() {
+    std::call_once(m_statusAsked, [this] { m_status = statusOf(m_device ? m_device->report() : DeviceReport{}); });
     return m_status;
 }
 
-void Workspace::run(const Conversion& conversion, SlotRange range, std::span<std::byte> out, NestRunner& runner) {
+void Transfers::run(const Conversion& conversion, SlotRange range, std::span<std::byte> out, NestRunner& runner) {
     const std::scoped_lock lock(m_mutex);
     try {
         makeResident(conversion.source.stored());
@@ -76,7 +76,7 @@ void Workspace::run(const Conversion& conversion, SlotRange range, std::span<std
     }
 }
 
-void Workspace::makeResident(const StoredArray& array) {
+void Transfers::makeResident(const StoredArray& array) {
     if (m_resident && m_resident->holds(array)) return;
     m_resident.reset();
     // The rest of the card is for the result, the tables and other programs.
@@ -87,12 +87,12 @@ void Workspace::makeResident(const StoredArray& array) {
     }
 }
 
-std::int64_t Workspace::pieceBytes() {
+std::int64_t Transfers::pieceBytes() {
     const std::int64_t bytes = std::clamp(m_device->freeBytes() / 4, m_limits.smallestPieceBytes, m_limits.pieceBytes);
     return roundUp(bytes, kPieceGranuleBytes);
 }
 
-void Workspace::runInPieces(const Conversion& conversion, SlotRange range, std::span<std::byte> out,
+void Transfers::runInPieces(const Conversion& conversion, SlotRange range, std::span<std::byte> out,
                             NestRunner& runner) {
     const StoredArray& array = conversion.source.stored();
     const std::int64_t maxBytes = pieceBytes();
@@ -118,10 +118,10 @@ void Workspace::runInPieces(const Conversion& conversion, SlotRange range, std::
     }
 }
 
-std::shared_ptr<Workspace> runtimeWorkspace() {
+std::shared_ptr<Transfers> runtimeTransfers() {
     // Never destroyed: that would call CUDA after main(), which is undefined. The driver frees a process's memory.
-    static const auto* const workspace = new auto(std::make_shared<Workspace>(makeRuntimeDevice()));
-    return *workspace;
+    static const auto* const transfers = new auto(std::make_shared<Transfers>(makeRuntimeDevice()));
+    return *transfers;
 }
 
 }  // namespace layoutscope::gpu

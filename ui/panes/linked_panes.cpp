@@ -1,4 +1,4 @@
-#include "ui/panes/pane_pair.h"
+#include "ui/panes/linked_panes.h"
 
 #include <QBoxLayout>
 #include <QPainter>
@@ -14,7 +14,7 @@ namespace layoutscope {
 
 class LinkOverlay : public QWidget {
 public:
-    explicit LinkOverlay(PanePair& panes) : QWidget(&panes), m_panes(panes) {
+    explicit LinkOverlay(LinkedPanes& panes) : QWidget(&panes), m_panes(panes) {
         setAttribute(Qt::WA_TransparentForMouseEvents);
     }
 
@@ -34,7 +34,7 @@ protected:
     }
 
 private:
-    const PanePair& m_panes;
+    const LinkedPanes& m_panes;
     std::optional<QLineF> m_painted;
 };
 
@@ -99,7 +99,7 @@ private:
     Canvas* m_canvas;
 };
 
-PanePair::PanePair(Document& document) : m_document(document), m_overlay(new LinkOverlay(*this)) {
+LinkedPanes::LinkedPanes(Document& document) : m_document(document), m_overlay(new LinkOverlay(*this)) {
     auto* row = new QHBoxLayout(this);
     row->setContentsMargins({});
     row->setSpacing(8);
@@ -111,11 +111,11 @@ PanePair::PanePair(Document& document) : m_document(document), m_overlay(new Lin
     connect(&document.view(), &ViewState::activeSpotChanged, m_overlay, &LinkOverlay::follow);
 }
 
-Canvas& PanePair::canvas(Side side) const {
+Canvas& LinkedPanes::canvas(Side side) const {
     return m_panes[side]->canvas();
 }
 
-std::optional<QLineF> PanePair::link() const {
+std::optional<QLineF> LinkedPanes::link() const {
     const std::optional<Spot> spot = m_document.view().activeSpot();
     const std::optional<Spot> other = spot ? counterpartOf(*m_document.scene(), *spot) : std::nullopt;
     if (!other) return std::nullopt;
@@ -128,13 +128,13 @@ std::optional<QLineF> PanePair::link() const {
     return linkBetween(cells.source, cells.result);
 }
 
-void PanePair::zoom(double factor) const {
+void LinkedPanes::zoom(double factor) const {
     for (const Side side : kSides) {
         if (!canvas(opposite(side)).hasFocus()) canvas(side).zoom(factor);
     }
 }
 
-void PanePair::resizeEvent(QResizeEvent* /*event*/) {
+void LinkedPanes::resizeEvent(QResizeEvent* /*event*/) {
     m_overlay->setGeometry(rect());
 }
 

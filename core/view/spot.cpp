@@ -1,4 +1,4 @@
-#include "core/view/probe.h"
+#include "core/view/spot.h"
 
 #include <algorithm>
 #include <cmath>
@@ -45,20 +45,20 @@ std::optional<Spot> counterpartOf(const Scene& scene, Spot spot) {
     return Spot{opposite(spot.side), scene.buffers[opposite(spot.side)].layout.slotOf(*element)};
 }
 
-Probe probeAt(const Scene& scene, Spot spot) {
+Inspection inspect(const Scene& scene, Spot spot) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
-    Probe probe{.element = buffer.layout.indexAt(spot.slot), .note = slotNote(buffer.layout, spot.slot)};
-    probe.details[spot.side] = peekDetails(scene, spot);
-    const auto valueOn = [&](Side side) { return valueOf(probe.details[side]->bits, scene.buffers[side].dtype); };
-    if (!probe.element) {
-        probe.dirty = !SlotReader(buffer).isFill(valueOn(spot.side));
-        return probe;
+    Inspection inspection{.element = buffer.layout.indexAt(spot.slot), .note = slotNote(buffer.layout, spot.slot)};
+    inspection.details[spot.side] = peekDetails(scene, spot);
+    const auto valueOn = [&](Side side) { return valueOf(inspection.details[side]->bits, scene.buffers[side].dtype); };
+    if (!inspection.element) {
+        inspection.dirty = !SlotReader(buffer).isFill(valueOn(spot.side));
+        return inspection;
     }
-    probe.details[opposite(spot.side)] = peekDetails(scene, *counterpartOf(scene, spot));
-    probe.formula = formulaFor(scene.buffers[opposite(scene.host)].layout, *probe.element);
+    inspection.details[opposite(spot.side)] = peekDetails(scene, *counterpartOf(scene, spot));
+    inspection.formula = formulaFor(scene.buffers[opposite(scene.host)].layout, *inspection.element);
     const double error = valueOn(Side::Result) - intendedValue(valueOn(Side::Source), scene.conversion.cast);
-    if (std::isfinite(error)) probe.castError = error;
-    return probe;
+    if (std::isfinite(error)) inspection.castError = error;
+    return inspection;
 }
 
 std::vector<BitField> splitBits(std::uint64_t bits, DType dtype) {

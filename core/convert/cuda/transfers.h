@@ -31,7 +31,7 @@ public:
 };
 
 /// Sizes that tests shrink, so that small tensors take every path.
-struct WorkspaceLimits {
+struct TransferLimits {
     std::int64_t stagingBytes = std::int64_t{8} << 20;  ///< Of each pinned buffer, and of a resident source's pages.
     std::int64_t pieceBytes = std::int64_t{256} << 20;  ///< Of the result, or of a packed source, on the card at once.
     std::int64_t smallestPieceBytes = std::int64_t{1} << 20;
@@ -40,10 +40,10 @@ struct WorkspaceLimits {
 
 /// Gets sources onto the card and results back, for both GPU backends. The last source stays there. A result goes in
 /// pieces, and so does a source that does not fit. Safe to share between threads, which take turns.
-class Workspace {
+class Transfers {
 public:
     /// `device` is null in a build without the toolkit.
-    explicit Workspace(std::shared_ptr<Device> device, WorkspaceLimits limits = {});
+    explicit Transfers(std::shared_ptr<Device> device, TransferLimits limits = {});
 
     [[nodiscard]] BackendStatus status();
     /// Has the contract of Backend::run().
@@ -60,14 +60,14 @@ private:
 
     std::mutex m_mutex;
     std::shared_ptr<Device> m_device;
-    WorkspaceLimits m_limits;
-    std::once_flag m_probed;
+    TransferLimits m_limits;
+    std::once_flag m_statusAsked;
     BackendStatus m_status;
     std::optional<Staging> m_staging;
     std::optional<ResidentSource> m_resident;
 };
 
-/// The workspace of the real card. The backends share it, and so the resident source.
-[[nodiscard]] std::shared_ptr<Workspace> runtimeWorkspace();
+/// For the real card. The backends share it, and so the resident source.
+[[nodiscard]] std::shared_ptr<Transfers> runtimeTransfers();
 
 }  // namespace layoutscope::gpu

@@ -1,4 +1,4 @@
-#include "core/view/probe.h"
+#include "core/view/spot.h"
 
 #include <gtest/gtest.h>
 
@@ -11,40 +11,40 @@ Scene sceneOf(const Tensor& source, std::string_view layout, DType dtype) {
     return makeScene({source, Layout::make(layout, source.shape(), dtype), dtype}, Converter("cpu"));
 }
 
-TEST(Probe, DescribesAnElementFromEitherSide) {
+TEST(Spot, DescribesAnElementFromEitherSide) {
     std::vector<double> values(480, 0);
     values[423] = 2049;
     const Scene scene = sceneOf(tensorOfValues(values, DType::Float32, {1, 20, 4, 6}), "NC1HWC0", DType::Float16);
     for (const Spot spot : {Spot{Side::Source, 423}, Spot{Side::Result, 625}}) {
-        const Probe probe = probeAt(scene, spot);
-        EXPECT_EQ(probe.element, (Index{0, 17, 2, 3}));
-        EXPECT_EQ(probe.details.source->byteOffset, 1692);
-        EXPECT_EQ(probe.details.result->index, (Index{0, 1, 2, 3, 1}));
-        EXPECT_EQ(probe.details.result->byteOffset, 1250);
-        EXPECT_EQ(probe.details.result->bits, 0x6800);
-        EXPECT_EQ(probe.castError, -1);
-        EXPECT_EQ(probe.formula.front(), "c1 = 17 / 16 = 1");
+        const Inspection inspection = inspect(scene, spot);
+        EXPECT_EQ(inspection.element, (Index{0, 17, 2, 3}));
+        EXPECT_EQ(inspection.details.source->byteOffset, 1692);
+        EXPECT_EQ(inspection.details.result->index, (Index{0, 1, 2, 3, 1}));
+        EXPECT_EQ(inspection.details.result->byteOffset, 1250);
+        EXPECT_EQ(inspection.details.result->bits, 0x6800);
+        EXPECT_EQ(inspection.castError, -1);
+        EXPECT_EQ(inspection.formula.front(), "c1 = 17 / 16 = 1");
     }
 }
 
-TEST(Probe, DirtyPaddingOfADumpHasNoCounterpart) {
+TEST(Spot, DirtyPaddingOfADumpHasNoCounterpart) {
     const Scene scene = sceneOf(tensorOfValues({1, 2, 0, 5}, DType::Int4, {2}, "c -> c, c=4"), "plain", DType::Int4);
     EXPECT_EQ(scene.titleOf(Side::Source), "Device");
-    EXPECT_FALSE(probeAt(scene, {Side::Source, 2}).dirty);
-    const Probe probe = probeAt(scene, {Side::Source, 3});
-    EXPECT_TRUE(probe.dirty);
-    EXPECT_FALSE(probe.details.result);
-    EXPECT_NE(probe.note.find("c: 2 padded to 4"), std::string::npos) << probe.note;
-    EXPECT_EQ(probe.details.source->byteOffset, 1);
-    EXPECT_EQ(probe.details.source->nibble, 1);
+    EXPECT_FALSE(inspect(scene, {Side::Source, 2}).dirty);
+    const Inspection inspection = inspect(scene, {Side::Source, 3});
+    EXPECT_TRUE(inspection.dirty);
+    EXPECT_FALSE(inspection.details.result);
+    EXPECT_NE(inspection.note.find("c: 2 padded to 4"), std::string::npos) << inspection.note;
+    EXPECT_EQ(inspection.details.source->byteOffset, 1);
+    EXPECT_EQ(inspection.details.source->nibble, 1);
 }
 
-TEST(Probe, AddressesFollowTheFilesStrides) {
+TEST(Spot, AddressesFollowTheFilesStrides) {
     StoredArray columnMajor = tensorOfValues(counting(6), DType::Int16, {2, 3}).stored();
     columnMajor.strideElems = {1, 2};
-    const Probe probe = probeAt(sceneOf(Tensor(columnMajor), "plain", DType::Int16), {Side::Source, 2});
-    EXPECT_EQ(probe.details.source->byteOffset, 8);
-    EXPECT_EQ(probe.details.source->bits, 4);
+    const Inspection inspection = inspect(sceneOf(Tensor(columnMajor), "plain", DType::Int16), {Side::Source, 2});
+    EXPECT_EQ(inspection.details.source->byteOffset, 8);
+    EXPECT_EQ(inspection.details.source->bits, 4);
 }
 
 TEST(SplitBits, FollowsTheFormat) {
