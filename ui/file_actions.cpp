@@ -10,6 +10,7 @@
 
 #include "core/io/open.h"
 #include "core/io/tensor_writer.h"
+#include "core/session/mapping_csv.h"
 #include "ui/export/figure.h"
 #include "ui/main_window.h"
 #include "ui/pages.h"

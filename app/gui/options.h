@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/view/settings.h"
+#include "core/session/settings.h"
 
 namespace layoutscope {
 

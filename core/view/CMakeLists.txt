@@ -1,4 +1,3 @@
-target_sources(layoutscope_core PRIVATE workspace.cpp)
 compile_together(layoutscope_core view arrangement.cpp colour_scale.cpp framing.cpp
-    grid.cpp locate.cpp mapping.cpp other_names.cpp paint.cpp picture.cpp projection.cpp raster.cpp
-    raw_bytes.cpp scene.cpp selection.cpp shading.cpp shown_buffer.cpp slot_buffer.cpp spot.cpp tensor_pair.cpp tensor_tree.cpp)
+    grid.cpp locate.cpp mapping.cpp paint.cpp picture.cpp projection.cpp raster.cpp
+    scene.cpp selection.cpp shading.cpp shown_buffer.cpp slot_buffer.cpp spot.cpp tensor_pair.cpp)

@@ -7,23 +7,9 @@
 #include <numbers>
 
 #include "core/base/text.h"
-#include "core/io/output_file.h"
 
 namespace layoutscope {
 namespace {
-
-/// The slot at a row-major position of a box.
-std::int64_t slotIn(const Box& box, const Shape& shape, std::int64_t position) {
-    std::int64_t slot = 0;
-    std::int64_t strideElems = 1;
-    for (std::size_t axis = shape.size(); axis-- > 0;) {
-        const std::int64_t extent = box.last[axis] - box.first[axis] + 1;
-        slot += (box.first[axis] + position % extent) * strideElems;
-        position /= extent;
-        strideElems *= shape[axis];
-    }
-    return slot;
-}
 
 /// One position from each of `count` equal parts of [0, total). Even steps would fall in with a layout's own period.
 std::int64_t samplePosition(std::int64_t number, std::int64_t count, std::int64_t total) {
@@ -50,25 +36,19 @@ std::string runsText(const MemoryTrace& trace, Side side) {
     return withThousands(runs) + (runs == trace.elementCount ? " separate slots" : " runs");
 }
 
-void appendRow(std::string& csv, const Scene& scene, Spot spot) {
-    const std::optional<Index> element = scene.buffers[spot.side].layout.indexAt(spot.slot);
-    for (std::size_t axis = 0; axis < scene.conversion.source.shape().size(); ++axis) {
-        csv += element ? fmt::format("{},", (*element)[axis]) : ",";
-    }
-    for (const Side side : {scene.host, opposite(scene.host)}) {
-        const std::optional<Spot> there = side == spot.side ? spot : counterpartOf(scene, spot);
-        if (there) {
-            const SlotDetails details = detailsOf(scene, *there);
-            csv += fmt::format("{},{},{}", details.slot, details.byteOffset,
-                               valueText(details.bits, scene.buffers[side].dtype));
-        } else {
-            csv += ",,";
-        }
-        csv += side == scene.host ? ',' : '\n';
-    }
-}
-
 }  // namespace
+
+std::int64_t slotIn(const Box& box, const Shape& shape, std::int64_t position) {
+    std::int64_t slot = 0;
+    std::int64_t strideElems = 1;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+        const std::int64_t extent = box.last[axis] - box.first[axis] + 1;
+        slot += (box.first[axis] + position % extent) * strideElems;
+        position /= extent;
+        strideElems *= shape[axis];
+    }
+    return slot;
+}
 
 MemoryTrace traceBox(const Scene& scene, Side side, const Box& box, std::int64_t limit, const std::stop_token& stop) {
     const std::int64_t total = box.slotCount();
@@ -137,27 +117,6 @@ std::string describeBox(const Scene& scene, Side side, const Box& box) {
     }
     return fmt::format("{}[{}]: {} slot{} selected", toLower(scene.titleOf(side)), join(ranges, ", "),
                        withThousands(box.slotCount()), box.slotCount() == 1 ? "" : "s");
-}
-
-void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::filesystem::path& path,
-                     const std::vector<std::filesystem::path>& inputs, const PassControl& control) {
-    constexpr std::int64_t kRowsPerWrite = 4096;
-    OutputFile file(path, inputs);
-    std::string csv;
-    for (const std::string& name : scene.axisNames()) csv += name + ",";
-    csv += "host_slot,host_byte,host_value,device_slot,device_byte,device_value\n";
-    const Shape& shape = scene.buffers[side].layout.deviceShape();
-    const std::int64_t count = box.slotCount();
-    for (std::int64_t first = 0; first == 0 || first < count; first += kRowsPerWrite) {
-        if (control.stop.stop_requested()) throw Cancelled();
-        for (std::int64_t row = first; row < std::min(first + kRowsPerWrite, count); ++row) {
-            appendRow(csv, scene, {side, slotIn(box, shape, row)});
-        }
-        file.write(std::as_bytes(std::span(csv)));
-        csv.clear();
-        if (control.progress && count > 0) control.progress(static_cast<double>(first) / static_cast<double>(count));
-    }
-    file.commit();
 }
 
 }  // namespace layoutscope

@@ -2,7 +2,6 @@
 
 // Where many elements lie on both sides.
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -26,6 +25,9 @@ struct MemoryTrace {
     bool sampled = false;  ///< The box is too large: the ribbons are single elements, and nothing is counted.
 };
 
+/// The slot at a row-major position of a box.
+[[nodiscard]] std::int64_t slotIn(const Box& box, const Shape& shape, std::int64_t position);
+
 /// Looks at `limit` slots at most, spread over the box. Throws Cancelled.
 [[nodiscard]] MemoryTrace traceBox(const Scene& scene, Side side, const Box& box, std::int64_t limit,
                                    const std::stop_token& stop = {});
@@ -41,10 +43,5 @@ struct MemoryTrace {
 
 /// "host[0, 0, 2:4, :]: 12 slots selected".
 [[nodiscard]] std::string describeBox(const Scene& scene, Side side, const Box& box);
-
-/// One row for each slot of the box: the logical index, then the slot, byte and value on the host and on the device.
-/// Padding has only its own side's. The file appears whole or not at all, and is none of `inputs`.
-void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::filesystem::path& path,
-                     const std::vector<std::filesystem::path>& inputs, const PassControl& control = {});
 
 }  // namespace layoutscope

@@ -19,14 +19,14 @@ struct PictureStyle {
     Argb outline = 0xFF000000;
     bool dimsUnselected = false;
 
-    /// `colour` as it shows on a pool with these flags.
+    /// `colour` as it shows on a bin with these flags.
     [[nodiscard]] Argb lit(Argb colour, std::uint8_t flags) const {
         constexpr double kDimming = 0.55;
         return dimsUnselected && (flags & CellSummary::kSelected) == 0 ? blend(colour, background, kDimming) : colour;
     }
 };
 
-/// How one pool is drawn.
+/// How one bin is drawn.
 struct Paint {
     Argb colour = 0;
     std::uint8_t flags = 0;

@@ -38,7 +38,7 @@ std::vector<CellSpan> spansOfPixels(const Track& track, double viewportPx, doubl
     return spans;
 }
 
-/// Adds slots to pools, on one thread.
+/// Adds slots to summaries, on one thread.
 class Pooler {
 public:
     Pooler(const RasterSource& source, bool findsCopies)
@@ -71,7 +71,7 @@ public:
         if (m_findsCopies && m_layout.slotOf(*m_layout.indexAt(slot)) != slot) summary.flags |= CellSummary::kCopy;
     }
 
-    /// Adds one row's cells in the bins [firstBin, endBin) to `pools`, which has an entry for every bin.
+    /// Adds one row's cells in the bins [firstBin, endBin) to `summaries`, which has an entry for every bin.
     void addRow(const Grid& grid, std::int64_t row, const Bins& columns, CellSpan bins, CellSummary* summaries) {
         CellRun run{.length = 0};
         for (std::int64_t bin = bins.begin; bin < bins.end; ++bin) {

@@ -7,9 +7,9 @@
 #include "core/io/reader.h"
 #include "core/layout/catalog.h"
 #include "core/layout/description.h"
+#include "core/session/settings.h"
 #include "core/teach/code.h"
 #include "core/tensor/dtype_names.h"
-#include "core/view/settings.h"
 #include "tests/fuzz/targets.h"
 
 namespace layoutscope::fuzz {

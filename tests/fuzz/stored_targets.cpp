@@ -3,7 +3,7 @@
 #include "core/analysis/audit/audit.h"
 #include "core/io/reader.h"
 #include "core/layout/user_layouts.h"
-#include "core/view/workspace.h"
+#include "core/session/workspace.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/format_samples.h"
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/view/workspace.h"
+#include "core/session/workspace.h"
 #include "ui/widgets/text.h"
 
 namespace layoutscope {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/io/listing.h"
-#include "core/view/settings.h"
+#include "core/session/settings.h"
 
 namespace layoutscope {
 

@@ -8,7 +8,7 @@
 #include "core/examples/examples.h"
 #include "core/io/open.h"
 #include "core/layout/catalog.h"
-#include "core/view/raw_bytes.h"
+#include "core/session/raw_bytes.h"
 #include "ui/document/history.h"
 
 namespace layoutscope {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/view/tensor_tree.h"
-#include "core/view/workspace.h"
+#include "core/session/tensor_tree.h"
+#include "core/session/workspace.h"
 #include "ui/document/analysis.h"
 #include "ui/document/description_memory.h"
 #include "ui/document/file_watch.h"

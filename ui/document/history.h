@@ -4,7 +4,7 @@
 #include <QUndoCommand>
 #include <functional>
 
-#include "core/view/settings.h"
+#include "core/session/settings.h"
 
 namespace layoutscope {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/io/input.h"
+#include "core/session/settings.h"
 #include "core/view/scene.h"
-#include "core/view/settings.h"
 #include "ui/document/problem.h"
 
 namespace layoutscope {

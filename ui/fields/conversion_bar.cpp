@@ -3,7 +3,7 @@
 #include <QBoxLayout>
 
 #include "core/base/text.h"
-#include "core/view/other_names.h"
+#include "core/teach/other_names.h"
 #include "ui/fields/choices.h"
 #include "ui/theme.h"
 #include "ui/widgets/basics.h"

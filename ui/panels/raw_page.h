@@ -3,7 +3,7 @@
 #include <QWidget>
 #include <array>
 
-#include "core/view/raw_bytes.h"
+#include "core/session/raw_bytes.h"
 #include "ui/fields/form.h"
 
 class QGridLayout;

@@ -3,7 +3,7 @@
 #include <QAbstractItemModel>
 #include <memory>
 
-#include "core/view/tensor_tree.h"
+#include "core/session/tensor_tree.h"
 
 namespace layoutscope {
 

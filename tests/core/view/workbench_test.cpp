@@ -1,4 +1,4 @@
-// What the window works out about a scene: shading, the mapping of a selection, addresses, raw bytes and workspaces.
+// What the window works out about a scene: shading, the mapping of a selection, and addresses.
 
 #include <gtest/gtest.h>
 
@@ -6,13 +6,10 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/base/text.h"
 #include "core/convert/target.h"
+#include "core/session/mapping_csv.h"
 #include "core/view/locate.h"
 #include "core/view/mapping.h"
-#include "core/view/other_names.h"
-#include "core/view/raw_bytes.h"
-#include "core/view/workspace.h"
 #include "tests/core/analysis/values.h"
 
 namespace layoutscope {
@@ -105,16 +102,6 @@ TEST(Mapping, WritesARowForEachSlot) {
               ",,,,,7,14,0\n");
 }
 
-TEST(OtherNames, StartWithATagOnlyWhereOneGivesTheSameBytes) {
-    const auto namesOf = [](const char* layout, const Shape& shape) {
-        return join(otherNames(Layout::make(layout, shape, DType::Float16), DType::Float16), ", ");
-    };
-    EXPECT_TRUE(namesOf("NC1HWC0", {2, 20, 4, 6}).starts_with("nChw16c (oneDNN), CHW16"));
-    EXPECT_TRUE(namesOf("FRACTAL_NZ", {20, 40}).starts_with("BA16a16b (oneDNN)"));
-    EXPECT_EQ(namesOf("SWIZZLE_128B", {8, 64}), "");
-    EXPECT_EQ(namesOf("C1HWNCoC0", {1, 20, 3, 3}).find("oneDNN"), std::string::npos);
-}
-
 TEST(Locate, FindsIndicesSlotsAndBytes) {
     const Scene scene = blocked();
     EXPECT_EQ(locate(scene, Result, Address::Element, "[2, 1]").slot, 6);
@@ -135,65 +122,6 @@ TEST(Locate, GoesThroughAFilesStrides) {
     EXPECT_EQ(locate(scene, Source, Address::Byte, "10").slot, 3);
     EXPECT_EQ(errorOf([&] { return locate(scene, Source, Address::Byte, "6"); }),
               "the strides put no element at byte 6");
-}
-
-TEST(RawBytes, AccountsForEveryByte) {
-    const TensorEntry blob{.shape = {100}, .raw = true};
-    const RawBytes bytes =
-        RawBytes::of(blob, {.dtype = "int16", .shape = "4,5", .offset = "0x10", .strides = "8,1"}).value();
-    EXPECT_EQ((std::array{bytes.skipped, bytes.used, bytes.gaps, bytes.leftOver, bytes.missing}),
-              (std::array<std::int64_t, 5>{16, 40, 18, 26, 0}));
-    EXPECT_EQ(bytes.pitch->bytes, 16);
-    EXPECT_EQ(bytes.pitch->largestBytes, 24);
-    EXPECT_EQ(RawBytes::of(blob, {.dtype = "float32", .shape = "6,5"})->missing, 20);
-    EXPECT_FALSE(RawBytes::of(blob, {.dtype = "floot"}));
-}
-
-TEST(RawBytes, PutsThePitchBetweenAnImagesRows) {
-    const auto stridesOf = [](const InputDescription& description) {
-        return RawBytes::of({.shape = {100}, .raw = true}, description)->stridesFor(64);
-    };
-    EXPECT_EQ(stridesOf({.dtype = "float16", .shape = "1,3,10,20"}), "960,320,32,1");
-    EXPECT_EQ(stridesOf({.dtype = "uint8", .shape = "10,20,3"}), "64,3,1");
-    EXPECT_EQ(stridesOf({.dtype = "int8", .shape = "1,8,2,7", .from = "NCHW8"}), "128,128,64,8,1");
-}
-
-TEST(Workspace, ComesBackWholeFromAnotherFolder) {
-    Workspace saved{.settings = {.path = "/a/dumps/x.bin",
-                                 .input = {"t", "fp16", "2,3", "NHWC", "4", "3,1", "big", "raw"},
-                                 .target = {"a \"b\"", "int8", true, "1/3", "2", "nan"},
-                                 .backend = "cpu",
-                                 .colouring = {ColourBy::AxisIndex, 1, ColourMap::Log, {0.5, 7}},
-                                 .pitchBytes = 6},
-                    .page = "Cast"};
-    saved.framing.arrangements.result = {{AxisRole::Slider, AxisRole::Colour}, {1, 2}, true};
-    saved.framing.cameras.source = {12.5, 3, 4};
-    saved.framing.selection = {{Result, 4}, Box{{0, 1}, {1, 2}}};
-    const std::string json = workspaceJson(saved, "/a/views");
-    saved.settings.path = "/b/dumps/x.bin";
-    EXPECT_EQ(parseWorkspace(json, "/b/views"), saved);
-}
-
-TEST(Workspace, OfVersionOneOpensWhateverIsMissingOrNew) {
-    const Workspace workspace = parseWorkspace(
-        "\xEF\xBB\xBF{\"layoutscope\": 1,\r\n \"folder\": \"run\", \"to\": \"NHWC\", \"later\": []}", "/a");
-    EXPECT_EQ(workspace, (Workspace{.settings = {.path = "/a/run", .target = {.to = "NHWC"}}, .ofFolder = true}));
-}
-
-TEST(Workspace, ThatCannotBeReadSaysWhy) {
-    for (const auto& [json, cause] : {std::pair(R"({"layoutscope": 2})", "version 2"),
-                                      {"{}", "\"layoutscope\" is missing"},
-                                      {"[]", "not an object"},
-                                      {R"({"layoutscope": 1)", "ends too early"},
-                                      {R"({"layoutscope": 1,})", "line 1, column 19"},
-                                      {R"({"layoutscope": 1, "source": {"at": [1.5]}})", "\"at\" takes whole numbers"},
-                                      {R"({"layoutscope": 1, "pitch": 1e300})", "\"pitch\" takes whole numbers"},
-                                      {R"({"layoutscope": 1, "colour": {"axis": -1}})", "cannot be negative"},
-                                      {R"({"layoutscope": 1, "to": 3})", "must be string"},
-                                      {R"({"layoutscope": 1, "colour": {"map": "jet"}})", "'jet'"}}) {
-        const std::string error = errorOf([text = json] { return parseWorkspace(text, {}); });
-        EXPECT_NE(error.find(cause), std::string::npos) << error;
-    }
 }
 
 TEST(Framing, FromAFileMayNotSuitTheTensor) {

@@ -1,4 +1,4 @@
-#include "core/view/workspace.h"
+#include "core/session/workspace.h"
 
 #include <algorithm>
 #include <cmath>

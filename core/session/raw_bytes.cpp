@@ -1,4 +1,4 @@
-#include "core/view/raw_bytes.h"
+#include "core/session/raw_bytes.h"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/session/settings.h"
 #include "core/view/framing.h"
-#include "core/view/settings.h"
 
 namespace layoutscope {
 

@@ -1,4 +1,4 @@
-#include "core/view/tensor_tree.h"
+#include "core/session/tensor_tree.h"
 
 #include <unordered_map>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "core/view/other_names.h"
+#include "core/teach/other_names.h"
 
 #include <algorithm>
 

@@ -1,0 +1,53 @@
+#include "core/session/mapping_csv.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/io/output_file.h"
+
+namespace layoutscope {
+namespace {
+
+void appendRow(std::string& csv, const Scene& scene, Spot spot) {
+    const std::optional<Index> element = scene.buffers[spot.side].layout.indexAt(spot.slot);
+    for (std::size_t axis = 0; axis < scene.conversion.source.shape().size(); ++axis) {
+        csv += element ? fmt::format("{},", (*element)[axis]) : ",";
+    }
+    for (const Side side : {scene.host, opposite(scene.host)}) {
+        const std::optional<Spot> there = side == spot.side ? spot : counterpartOf(scene, spot);
+        if (there) {
+            const SlotDetails details = detailsOf(scene, *there);
+            csv += fmt::format("{},{},{}", details.slot, details.byteOffset,
+                               valueText(details.bits, scene.buffers[side].dtype));
+        } else {
+            csv += ",,";
+        }
+        csv += side == scene.host ? ',' : '\n';
+    }
+}
+
+}  // namespace
+
+void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::filesystem::path& path,
+                     const std::vector<std::filesystem::path>& inputs, const PassControl& control) {
+    constexpr std::int64_t kRowsPerWrite = 4096;
+    OutputFile file(path, inputs);
+    std::string csv;
+    for (const std::string& name : scene.axisNames()) csv += name + ",";
+    csv += "host_slot,host_byte,host_value,device_slot,device_byte,device_value\n";
+    const Shape& shape = scene.buffers[side].layout.deviceShape();
+    const std::int64_t count = box.slotCount();
+    for (std::int64_t first = 0; first == 0 || first < count; first += kRowsPerWrite) {
+        if (control.stop.stop_requested()) throw Cancelled();
+        for (std::int64_t row = first; row < std::min(first + kRowsPerWrite, count); ++row) {
+            appendRow(csv, scene, {side, slotIn(box, shape, row)});
+        }
+        file.write(std::as_bytes(std::span(csv)));
+        csv.clear();
+        if (control.progress && count > 0) control.progress(static_cast<double>(first) / static_cast<double>(count));
+    }
+    file.commit();
+}
+
+}  // namespace layoutscope
