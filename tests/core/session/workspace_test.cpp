@@ -25,6 +25,108 @@ TEST(Workspace, ComesBackWholeFromAnotherFolder) {
     EXPECT_EQ(parseWorkspace(json, "/b/views"), saved);
 }
 
+// The text is what version 0.1.0 wrote. Users still have such files, so it must not change.
+TEST(Workspace, OfTheFirstReleaseOpensWithEveryField) {
+    const ScratchFolder folder;
+    const std::filesystem::path path = folder.write("views/edge.layoutscope", R"({
+  "layoutscope": 1,
+  "title": "The left edge",
+  "text": "Column 0 holds the end of the row before.",
+  "file": "../dumps/x.bin",
+  "tensor": "t",
+  "format": "raw",
+  "dtype": "fp16",
+  "shape": "2,3",
+  "from": "a b -> b a",
+  "offset": "4",
+  "strides": "3,1",
+  "byte-order": "big",
+  "to": "FRACTAL_NZ",
+  "cast": "int8",
+  "scale": "1/3",
+  "bias": "2",
+  "fill": "lowest",
+  "saturate": true,
+  "pitch": 6,
+  "backend": "cpu",
+  "colour": {
+    "by": "index",
+    "map": "log",
+    "axis": 1,
+    "low": 0.5,
+    "high": 7.0
+  },
+  "source": {
+    "axes": [
+      "rows",
+      "columns"
+    ],
+    "at": [
+      0,
+      0
+    ],
+    "cell": 12.5,
+    "x": 3.0,
+    "y": 4.0
+  },
+  "result": {
+    "axes": [
+      "slider",
+      "colour",
+      "tiles"
+    ],
+    "at": [
+      1,
+      2,
+      0
+    ],
+    "bgr": true
+  },
+  "selection": {
+    "side": "result",
+    "slot": 4,
+    "first": [
+      0,
+      1,
+      0
+    ],
+    "last": [
+      1,
+      2,
+      0
+    ]
+  },
+  "page": "Cast"
+}
+)");
+    Workspace expected{.settings = {.path = folder.path() / "dumps/x.bin",
+                                    .input = {.tensor = "t",
+                                              .dtype = "fp16",
+                                              .shape = "2,3",
+                                              .from = "a b -> b a",
+                                              .offset = "4",
+                                              .strides = "3,1",
+                                              .byteOrder = "big",
+                                              .format = "raw"},
+                                    .target = {.to = "FRACTAL_NZ",
+                                               .cast = "int8",
+                                               .saturate = true,
+                                               .scale = "1/3",
+                                               .bias = "2",
+                                               .fill = "lowest"},
+                                    .backend = "cpu",
+                                    .colouring = {ColourBy::AxisIndex, 1, ColourMap::Log, {0.5, 7}},
+                                    .pitchBytes = 6},
+                       .page = "Cast",
+                       .title = "The left edge",
+                       .text = "Column 0 holds the end of the row before."};
+    expected.framing.arrangements = {{{AxisRole::Rows, AxisRole::Columns}, {0, 0}},
+                                     {{AxisRole::Slider, AxisRole::Colour, AxisRole::Tiles}, {1, 2, 0}, true}};
+    expected.framing.cameras.source = {12.5, 3, 4};
+    expected.framing.selection = {{Result, 4}, Box{{0, 1, 0}, {1, 2, 0}}};
+    EXPECT_EQ(readWorkspace(path), expected);
+}
+
 TEST(Workspace, OfVersionOneOpensWhateverIsMissingOrNew) {
     const Workspace workspace = parseWorkspace(
         "\xEF\xBB\xBF{\"layoutscope\": 1,\r\n \"folder\": \"run\", \"to\": \"NHWC\", \"later\": []}", "/a");
