@@ -85,6 +85,6 @@ write_basic_package_version_file(layoutscopeConfigVersion.cmake COMPATIBILITY Sa
 install(FILES ${PROJECT_BINARY_DIR}/layoutscopeConfigVersion.cmake DESTINATION ${package_folder} COMPONENT development)
 install(DIRECTORY examples TYPE DOC COMPONENT development)
 
-# Never built: it gives the example's flags to the linter and to editors. A test builds it against an installed copy.
-add_executable(layoutscope_example EXCLUDE_FROM_ALL examples/pack/pack.cpp)
+# Never built: it gives these programs' flags to the linter and to editors. Tests build them against an installed copy.
+add_library(layoutscope_example OBJECT EXCLUDE_FROM_ALL examples/pack/pack.cpp tests/app/library_user.cpp)
 target_link_libraries(layoutscope_example PRIVATE layoutscope_library)

@@ -6,7 +6,7 @@ compile_together(cli_tests release_tests json_keys_test.cpp stored_files_test.cp
 target_compile_definitions(cli_tests PRIVATE LAYOUTSCOPE_CLI="$<TARGET_FILE:layoutscope-cli>")
 add_dependencies(cli_tests layoutscope-cli)
 
-set(install_cases Files Example Manual Completion)
+set(install_cases Files Example Headers Interface Internals Manual Completion)
 if(LAYOUTSCOPE_WINDOW)
     list(APPEND install_cases Desktop)
 endif()

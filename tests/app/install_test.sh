@@ -2,6 +2,7 @@
 # Installs the build into a scratch prefix and uses it from there. The argument names one of the test functions below.
 set -euo pipefail
 
+here=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -62,6 +63,47 @@ slot 7: 0, padding
 values that the cast changed: 1"
     expect_equal "$(od -An -tx2 x.bin)" " 3c00 4200 3800 0000 4000 4400 6800 0000"
     expect_contains "$(pack/pack x.txt NCHW5x float16 x.bin 2>&1)" "pack: "
+}
+
+compile() { "$CXX" -std=c++20 -Wall -Wextra -Wno-missing-field-initializers -Werror -I"$prefix/include" "$@"; }
+library() { find "$prefix" -name liblayoutscope.so; }
+
+testHeaders() {
+    install_component development
+    local header count=0
+    while read -r header; do
+        compile -fsyntax-only -x c++ - <<<"#include <$header>" || fail "$header does not compile alone"
+        ((++count))
+    done < <(find "$prefix/include" -type f -printf '%P\n')
+    ((count > 1)) || fail "no headers were installed"
+    # Each header in the manual's table.
+    for header in $(grep '^|' "$here/../../docs/library.md" | grep -oE '[a-z_/]+\.h'); do
+        [[ -s $prefix/include/layoutscope/$header ]] || fail "$header is in the manual, but is not installed"
+    done
+}
+
+testInterface() {
+    install_component development
+    compile ${SANITIZE:+-fsanitize=$SANITIZE} "$here/library_user.cpp" "$(library)" -o user
+    expect_equal "$(LD_LIBRARY_PATH=$(dirname "$(library)") ./user)" "all as expected"
+}
+
+testInternals() {
+    needs nm
+    install_component development
+    local header exported name
+    for header in layout/stage.h tensor/scalar.h tensor/element.h base/portable.h base/text.h io/reader.h; do
+        [[ ! -e $prefix/include/layoutscope/$header ]] || fail "$header is installed"
+    done
+    exported=$(nm --dynamic --defined-only --demangle --format=just-symbols "$(library)")
+    expect_contains "$exported" "typeinfo for layoutscope::Error"
+    expect_contains "$exported" "vtable for layoutscope::Buffer"
+    if grep -vE '^((typeinfo|typeinfo name|vtable) for )?layoutscope::' <<<"$exported"; then
+        fail "symbols of other libraries are exported"
+    fi
+    for name in $(sed -E 's/^[a-z ]*layoutscope::([A-Za-z0-9_]+).*/\1/' <<<"$exported" | sort -u); do
+        grep -rqE "^(class|struct) $name |^[^/ ].* $name\(" "$prefix/include" || fail "$name is exported, but not declared"
+    done
 }
 
 testManual() {
