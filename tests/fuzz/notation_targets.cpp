@@ -7,8 +7,8 @@
 #include "core/io/reader.h"
 #include "core/layout/catalog.h"
 #include "core/layout/description.h"
+#include "core/report/code/code.h"
 #include "core/session/settings.h"
-#include "core/teach/code.h"
 #include "core/tensor/dtype_names.h"
 #include "tests/fuzz/targets.h"
 
@@ -62,8 +62,8 @@ void checkPattern(std::string_view input) {
         {.storage = countingBytes(bytesFor(dtype, layout.elementCount())), .dtype = dtype, .shape = shape});
     const Conversion conversion{source, layout, dtype};
     checkBackends(conversion);
-    static_cast<void>(teach::offsetCode(conversion));
-    static_cast<void>(teach::arrayCode(conversion, teach::ArrayLibrary::NumPy));
+    static_cast<void>(offsetCode(conversion));
+    static_cast<void>(arrayCode(conversion, ArrayLibrary::NumPy));
 }
 
 std::vector<std::string> patternSeeds() {

@@ -7,7 +7,7 @@
 #include <QRegularExpression>
 #include <QSyntaxHighlighter>
 
-#include "core/teach/code.h"
+#include "core/report/code/code.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 

@@ -1,9 +1,1 @@
-# Debian's NumPy is for Debian's Python, which need not be the first on the PATH.
-find_program(LAYOUTSCOPE_PYTHON python3 HINTS /usr/bin DOC "The Python that runs generated code in the tests")
-
-add_layoutscope_test(teach_tests SOURCES code_test.cpp other_names_test.cpp teaching_test.cpp LIBRARIES layoutscope_test_support)
-target_compile_definitions(teach_tests PRIVATE
-    LAYOUTSCOPE_CLI="$<TARGET_FILE:layoutscope-cli>"
-    LAYOUTSCOPE_C_COMPILER="${CMAKE_C_COMPILER}"
-    LAYOUTSCOPE_PYTHON="${LAYOUTSCOPE_PYTHON}")
-add_dependencies(teach_tests layoutscope-cli)
+add_layoutscope_test(teach_tests SOURCES other_names_test.cpp teaching_test.cpp LIBRARIES layoutscope_test_support)

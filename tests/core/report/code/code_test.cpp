@@ -5,14 +5,14 @@
 #include <cmath>
 
 #include "core/convert/reference.h"
-#include "core/teach/cast_code.h"
+#include "core/report/code/cast_code.h"
 #include "core/teach/steps.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
-#include "tests/app/cli_fixture.h"
+#include "tests/core/report/code/python_fixture.h"
 #include "tests/support/random_conversion.h"
 
-namespace layoutscope::teach {
+namespace layoutscope {
 namespace {
 
 using enum DType;
@@ -115,12 +115,11 @@ Conversion conversionOf(const Shape& shape, DType from, const TargetDescription&
     return makeConversion(randomTensor(random, Layout::plain(shape), from), target);
 }
 
-class ArrayCode : public CliTest, public testing::WithParamInterface<Python> {};
+class ArrayCode : public PythonTest, public testing::WithParamInterface<Python> {};
 
 TEST_P(ArrayCode, GivesOurResultForRandomConversions) {
     const auto& [name, library, module, dtypes] = GetParam();
-    const std::string python = "\"${LAYOUTSCOPE_PYTHON:-" LAYOUTSCOPE_PYTHON "}\" -W ignore ";
-    if (shell(python + "-c 'import numpy, " + module + "'").code != 0) GTEST_SKIP() << "Python has no " << module;
+    if (!pythonHas(module)) GTEST_SKIP() << "Python has no " << module;
 
     std::vector<Conversion> conversions = {
         conversionOf({2, 20, 3, 3}, Float32, {.to = "C1HWNCoC0", .cast = "float16", .fill = "-1.5"}),
@@ -139,7 +138,7 @@ TEST_P(ArrayCode, GivesOurResultForRandomConversions) {
     }
     folder.write("cases", cases);
     folder.write("driver.py", kDriver);
-    const Outcome outcome = shell(python + "driver.py " + module);
+    const Outcome outcome = python(std::string("driver.py ") + module);
     for (std::size_t at = 0; at < conversions.size(); ++at) {
         const std::string code = folder.read(fmt::format("{}.py", at));
         ASSERT_EQ(folder.read(fmt::format("{}.shape", at)), shapeText(conversions[at].layout.deviceShape()))
@@ -198,7 +197,7 @@ TEST_F(Code, TheCFunctionsGiveOurSlotsForRandomLayouts) {
         }
         for (const auto& [side, layout] :
              {std::pair("source", conversion.source.layout()), std::pair("target", conversion.layout)}) {
-            if (side == std::string_view("source") && stepsInto(layout).empty()) continue;
+            if (side == std::string_view("source") && teach::stepsInto(layout).empty()) continue;
             calls += fmt::format("for (int i = 0; i < {}; ++i) printf(\"%ld \", (long){}{}({}));\nputs(\"\");\n",
                                  layout.elementCount(), side, at, fmt::join(arguments, ", "));
             std::string& slots = expected.emplace_back();
@@ -247,4 +246,4 @@ TEST_F(Code, TheCommandLineCarriesARawDescription) {
 }
 
 }  // namespace
-}  // namespace layoutscope::teach
+}  // namespace layoutscope

@@ -1,11 +1,11 @@
-#include "core/teach/cast_code.h"
+#include "core/report/code/cast_code.h"
 
 #include <fmt/core.h>
 
 #include <cmath>
 #include <utility>
 
-namespace layoutscope::teach {
+namespace layoutscope {
 namespace {
 
 bool isNativeToNumPy(DType dtype) {
@@ -18,14 +18,6 @@ double lowestOf(DType dtype) {
 
 double highestOf(DType dtype) {
     return valueOf(highestBits(dtype), dtype);
-}
-
-/// A literal that Python reads as a float, because PyTorch refuses an int past 64 bits.
-std::string floatCode(double value) {
-    if (std::isnan(value)) return "float(\"nan\")";
-    if (std::isinf(value)) return fmt::format("float(\"{}\")", value);
-    const std::string text = fmt::format("{}", value);
-    return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
 class CastWriter {
@@ -139,6 +131,13 @@ std::string dtypeCode(DType dtype, ArrayLibrary library) {
     return fmt::format("{}.{}", isNativeToNumPy(dtype) ? "np" : "ml_dtypes", nameOf(dtype));
 }
 
+std::string floatCode(double value) {
+    if (std::isnan(value)) return "float(\"nan\")";
+    if (std::isinf(value)) return fmt::format("float(\"{}\")", value);
+    const std::string text = fmt::format("{}", value);
+    return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
 std::string valueCode(std::uint64_t bits, DType dtype) {
     if (dtype == DType::Bool) return bits != 0 ? "True" : "False";
     return isFloat(dtype) ? floatCode(valueOf(bits, dtype)) : valueText(bits, dtype);
@@ -148,4 +147,4 @@ std::vector<std::string> castCode(const Conversion& conversion, ArrayLibrary lib
     return CastWriter(conversion, library).write();
 }
 
-}  // namespace layoutscope::teach
+}  // namespace layoutscope

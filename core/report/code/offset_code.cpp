@@ -7,12 +7,13 @@
 
 #include "core/base/text.h"
 #include "core/io/quoting.h"
-#include "core/teach/code.h"
+#include "core/report/code/code.h"
 #include "core/teach/steps.h"
 
-namespace layoutscope::teach {
+namespace layoutscope {
 namespace {
 
+using namespace teach;
 using Kind = Step::Kind;
 
 class OffsetWriter {
@@ -171,4 +172,4 @@ std::string offsetCode(const Conversion& conversion) {
            describedFunction("target_offset", target, conversion.dtype, names);
 }
 
-}  // namespace layoutscope::teach
+}  // namespace layoutscope

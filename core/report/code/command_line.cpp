@@ -1,8 +1,8 @@
 #include "core/base/text.h"
 #include "core/io/quoting.h"
-#include "core/teach/code.h"
+#include "core/report/code/code.h"
 
-namespace layoutscope::teach {
+namespace layoutscope {
 
 std::string commandLine(const std::filesystem::path& path, const InputDescription& input,
                         const TargetDescription& target) {
@@ -21,4 +21,4 @@ std::string commandLine(const std::filesystem::path& path, const InputDescriptio
     return line + (target.saturate ? " --saturate" : "") + " -o converted.bin\n";
 }
 
-}  // namespace layoutscope::teach
+}  // namespace layoutscope

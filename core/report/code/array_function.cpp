@@ -1,4 +1,4 @@
-// NumPy and PyTorch: a statement for each step.
+#include "core/report/code/array_function.h"
 
 #include <fmt/format.h>
 
@@ -6,13 +6,15 @@
 
 #include "core/base/text.h"
 #include "core/io/quoting.h"
-#include "core/teach/cast_code.h"
+#include "core/report/code/cast_code.h"
 #include "core/teach/steps.h"
 
-namespace layoutscope::teach {
+namespace layoutscope {
 namespace {
 
+using namespace teach;
 using Kind = Step::Kind;
+using Line = ArrayFunction::Line;
 
 /// How a library spells each operation on `x`.
 struct Dialect {
@@ -68,40 +70,51 @@ DType carrierInPyTorch(DType dtype) {
     return dtype == DType::UInt64 ? DType::Int64 : dtype;
 }
 
-class ArrayCodeWriter {
-public:
-    ArrayCodeWriter(const Conversion& conversion, ArrayLibrary library)
-        : m_conversion(conversion), m_library(library), m_dialect(library == ArrayLibrary::NumPy ? kNumPy : kPyTorch) {}
+std::string namesOf(const NamedAxes& axes) {
+    std::vector<std::string> names;
+    for (const DeviceAxis& axis : axes) names.push_back(axis.name);
+    std::string text = join(names, " ");
+    for (std::size_t at = 0; (at = text.find("′")) != std::string::npos;)
+        text.replace(at, std::string("′").size(), "'");
+    return text;
+}
 
-    /// The cast comes between leaving one layout and entering the other, so it sees no padding.
-    std::string body() {
-        const Layout& source = m_conversion.source.layout();
-        const std::vector<Step> unpacking = stepsBetween(source, Layout::plain(source.shape()));
-        const std::vector<Step> packing = stepsInto(m_conversion.layout);
-        const std::vector<Step>& first = unpacking.empty() ? packing : unpacking;
-        assign(reshapeTo(source.deviceShape()), first.empty() ? "" : namesOf(first.front().before));
-        write(unpacking, m_conversion.source.dtype());
-        for (const std::string& statement : castCode(m_conversion, m_library)) m_lines.push_back({statement});
-        write(packing, m_conversion.dtype);
-        m_lines.push_back({fmt::format("return {}", m_dialect.contiguous)});
-        return aligned();
+std::string aligned(const std::vector<Line>& lines) {
+    constexpr std::size_t kWidestAligned = 60;
+    std::size_t width = 0;
+    for (const Line& line : lines) {
+        if (!line.comment.empty() && line.code.size() <= kWidestAligned) width = std::max(width, line.code.size());
+    }
+    std::string text;
+    for (const auto& [code, comment] : lines) {
+        text +=
+            comment.empty() ? fmt::format("    {}\n", code) : fmt::format("    {:{}}  # {}\n", code, width, comment);
+    }
+    return text;
+}
+
+const Dialect& dialectOf(ArrayLibrary library) {
+    return library == ArrayLibrary::NumPy ? kNumPy : kPyTorch;
+}
+
+/// Appends a statement or two for each step.
+class StatementWriter {
+public:
+    StatementWriter(std::vector<Line>& lines, ArrayLibrary library, std::uint64_t fillBits)
+        : m_lines(lines), m_library(library), m_dialect(dialectOf(library)), m_fillBits(fillBits) {}
+
+    void write(const std::vector<Step>& steps, DType dtype) {
+        const bool onlyViews = std::ranges::all_of(steps, [](const Step& step) {
+            return step.kind == Kind::Split || step.kind == Kind::Merge || step.kind == Kind::Permute ||
+                   step.kind == Kind::Crop;
+        });
+        m_carrier = m_library == ArrayLibrary::PyTorch && !onlyViews ? carrierInPyTorch(dtype) : dtype;
+        if (m_carrier != dtype) assign(fmt::format("x.view({})", dtypeCode(m_carrier, m_library)), "Move the bits");
+        for (const Step& step : steps) write(step);
+        if (m_carrier != dtype) assign(fmt::format("x.view({})", dtypeCode(dtype, m_library)));
     }
 
 private:
-    struct Line {
-        std::string code;
-        std::string comment;
-    };
-
-    static std::string namesOf(const NamedAxes& axes) {
-        std::vector<std::string> names;
-        for (const DeviceAxis& axis : axes) names.push_back(axis.name);
-        std::string text = join(names, " ");
-        for (std::size_t at = 0; (at = text.find("′")) != std::string::npos;)
-            text.replace(at, std::string("′").size(), "'");
-        return text;
-    }
-
     void assign(const std::string& value, const std::string& comment = {}) {
         m_lines.push_back({"x = " + value, comment});
     }
@@ -111,21 +124,7 @@ private:
         assign(fmt::format(fmt::runtime(format), arguments...));
     }
 
-    [[nodiscard]] std::string aligned() const {
-        constexpr std::size_t kWidestAligned = 60;
-        std::size_t width = 0;
-        for (const Line& line : m_lines) {
-            if (!line.comment.empty() && line.code.size() <= kWidestAligned) width = std::max(width, line.code.size());
-        }
-        std::string text;
-        for (const auto& [code, comment] : m_lines) {
-            text += comment.empty() ? fmt::format("    {}\n", code)
-                                    : fmt::format("    {:{}}  # {}\n", code, width, comment);
-        }
-        return text;
-    }
-
-    [[nodiscard]] std::string fill() const { return valueCode(m_conversion.fillBits, m_carrier); }
+    [[nodiscard]] std::string fill() const { return valueCode(m_fillBits, m_carrier); }
 
     [[nodiscard]] std::string typedFill() const {
         const std::string dtype = dtypeCode(m_carrier, m_library);
@@ -182,17 +181,6 @@ private:
                            typedFill()));
     }
 
-    void write(const std::vector<Step>& steps, DType dtype) {
-        const bool onlyViews = std::ranges::all_of(steps, [](const Step& step) {
-            return step.kind == Kind::Split || step.kind == Kind::Merge || step.kind == Kind::Permute ||
-                   step.kind == Kind::Crop;
-        });
-        m_carrier = m_library == ArrayLibrary::PyTorch && !onlyViews ? carrierInPyTorch(dtype) : dtype;
-        if (m_carrier != dtype) assign(fmt::format("x.view({})", dtypeCode(m_carrier, m_library)), "Move the bits");
-        for (const Step& step : steps) write(step);
-        if (m_carrier != dtype) assign(fmt::format("x.view({})", dtypeCode(dtype, m_library)));
-    }
-
     void write(const Step& step) {
         switch (step.kind) {
             case Kind::Pad:
@@ -230,31 +218,37 @@ private:
         m_lines.back().comment = names == namesOf(step.before) ? titleOf(step) : names;
     }
 
-    const Conversion& m_conversion;
+    std::vector<Line>& m_lines;
     ArrayLibrary m_library;
     const Dialect& m_dialect;
+    std::uint64_t m_fillBits;
     DType m_carrier = DType::UInt8;  ///< What `x` holds during the steps.
-    std::vector<Line> m_lines;
 };
 
 }  // namespace
 
-std::string arrayCode(const Conversion& conversion, ArrayLibrary library) {
-    const Tensor& source = conversion.source;
-    for (const DType dtype : {source.dtype(), conversion.dtype}) {
-        if (dtypeCode(dtype, library).empty()) return fmt::format("# PyTorch cannot compute with {}.\n", nameOf(dtype));
-    }
-    const std::string body = ArrayCodeWriter(conversion, library).body();
-    std::string text = library == ArrayLibrary::NumPy ? "import numpy as np\n" : "import torch\n";
-    if (body.find("ml_dtypes.") != std::string::npos) text = "import ml_dtypes\n" + text;
-    // A layout's text is the user's. Python would take "coding=4" for an encoding, but only in the first two lines.
-    text +=
-        fmt::format("\n# {} {} as {}, to {} {}.\n", nameOf(source.dtype()), shapeText(source.shape()),
-                    printable(source.layout().text()), nameOf(conversion.dtype), printable(conversion.layout.text()));
-    if (bitsOf(source.dtype()) == 4 || bitsOf(conversion.dtype) == 4) {
-        text += "# Here a 4-bit element takes a whole byte. A raw file packs two, the earlier in the low half.\n";
-    }
-    return text + "def convert(x):\n" + body;
+void ArrayFunction::add(std::string statement, std::string comment) {
+    m_lines.push_back({std::move(statement), std::move(comment)});
 }
 
-}  // namespace layoutscope::teach
+void ArrayFunction::leave(const Layout& layout, DType dtype, const Layout& next) {
+    const std::vector<Step> steps = stepsBetween(layout, Layout::plain(layout.shape()));
+    const std::vector<Step> naming = steps.empty() ? stepsInto(next) : steps;
+    add("x = " + reshapeTo(layout.deviceShape()), naming.empty() ? "" : namesOf(naming.front().before));
+    StatementWriter(m_lines, m_library, 0).write(steps, dtype);
+}
+
+void ArrayFunction::enter(const Layout& layout, DType dtype, std::uint64_t fillBits) {
+    StatementWriter(m_lines, m_library, fillBits).write(stepsInto(layout), dtype);
+}
+
+std::string ArrayFunction::text(const std::vector<std::string>& comments, std::string_view signature) const {
+    const std::string body = aligned(m_lines);
+    std::string code = body.find("ml_dtypes.") == std::string::npos ? "" : "import ml_dtypes\n";
+    // Python would take "coding=4" in a comment for an encoding, but only in the first two lines, which these fill.
+    code += m_library == ArrayLibrary::NumPy ? "import numpy as np\n\n" : "import torch\n\n";
+    for (const std::string& comment : comments) code += fmt::format("# {}\n", printable(comment));
+    return fmt::format("{}def {}:\n{}    return {}\n", code, signature, body, dialectOf(m_library).contiguous);
+}
+
+}  // namespace layoutscope

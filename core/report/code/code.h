@@ -1,20 +1,26 @@
 #pragma once
 
-// A conversion as text to paste into other programs.
+// A conversion, or its inverse, as text to paste into other programs.
 
 #include <filesystem>
 #include <string>
 
+#include "core/analysis/search/transform.h"
 #include "core/convert/target.h"
 #include "core/io/description.h"
 
-namespace layoutscope::teach {
+namespace layoutscope {
 
 enum class ArrayLibrary { NumPy, PyTorch };
 
 /// Python that defines `convert(x)`, from the source's slots in any shape to the result in its device shape.
 /// If the library lacks one of the dtypes, it is a comment that says so.
 [[nodiscard]] std::string arrayCode(const Conversion& conversion, ArrayLibrary library);
+
+/// NumPy that defines `undo(data)`, from the other tensor's bytes to an array in the reference's shape and units.
+/// `stored` is that tensor's array as its file holds it, and `data` is its footprint(). Values past the end of the data
+/// are read as zero bytes. The result has the transform's dtype, or float64 if it is rescaled.
+[[nodiscard]] std::string undoCode(const Transform& transform, const StoredArray& stored);
 
 /// C that defines `target_offset()`, from a logical index to its slot, and `source_offset()` unless the source is
 /// row-major.
@@ -24,4 +30,4 @@ enum class ArrayLibrary { NumPy, PyTorch };
 [[nodiscard]] std::string commandLine(const std::filesystem::path& path, const InputDescription& input,
                                       const TargetDescription& target);
 
-}  // namespace layoutscope::teach
+}  // namespace layoutscope
