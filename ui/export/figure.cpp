@@ -3,12 +3,14 @@
 #include <QBuffer>
 #include <QPainter>
 #include <QPdfWriter>
+#include <QRegularExpression>
 #include <QSvgGenerator>
 #include <algorithm>
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/output_file.h"
+#include "core/io/quoting.h"
 #include "ui/panels/colour_panel.h"
 #include "ui/panes/canvas.h"
 #include "ui/panes/cell_drawing.h"
@@ -57,10 +59,11 @@ QTransform placementOf(const Figure& figure, Side side) {
     return QTransform::fromTranslate(leftOf(side) + kRowRulerPx, kCellsTopPx).scale(shrink, shrink);
 }
 
-/// Returns where the text ends.
+/// Control characters are spelled out, as on the command line. Returns where the text ends.
 double write(QPainter& painter, const QRectF& area, const QString& text, const QFont& font, const QColor& colour,
              Qt::Alignment alignment = Qt::AlignLeft) {
-    const QString fitting = QFontMetricsF(font).elidedText(text, Qt::ElideRight, area.width());
+    const QString fitting =
+        QFontMetricsF(font).elidedText(qText(printable(text.toStdString())), Qt::ElideRight, area.width());
     painter.setFont(font);
     painter.setPen(colour);
     painter.drawText(area, static_cast<int>(alignment | Qt::AlignVCenter) | Qt::TextSingleLine | Qt::TextDontClip,
@@ -162,6 +165,12 @@ Encoder drawAsPng(const PageDrawer& draw) {
     return [image] { return pngOf(image); };
 }
 
+/// Qt escapes markup in the text that is drawn, but lets through the characters that XML forbids in any form.
+std::string wellFormedXml(const QByteArray& xml) {
+    static const QRegularExpression kForbidden(R"([\x00-\x08\x0B\x0C\x0E-\x1F\x{FFFE}\x{FFFF}])");
+    return QString::fromUtf8(xml).replace(kForbidden, QChar(QChar::ReplacementCharacter)).toStdString();
+}
+
 Encoder drawAsVectors(const PageDrawer& draw, bool asPdf) {
     QBuffer bytes;
     bytes.open(QIODevice::WriteOnly);
@@ -186,7 +195,7 @@ Encoder drawAsVectors(const PageDrawer& draw, bool asPdf) {
         svg.setViewBox(QRect(QPoint(), kPage));
         drawOn(svg);
     }
-    return [text = bytes.data().toStdString()] { return text; };
+    return [drawn = bytes.data(), asPdf] { return asPdf ? drawn.toStdString() : wellFormedXml(drawn); };
 }
 
 QString titleOf(const Document& document) {
