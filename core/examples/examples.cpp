@@ -6,6 +6,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/tensor/blank_array.h"
 #include "core/tensor/dtype_names.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
@@ -133,12 +134,7 @@ Tensor blankTensor(const TensorEntry& entry, const InputDescription& description
     const Layout layout = blaming(Field::From, [&] {
         return trim(description.from).empty() ? plain : Layout::make(description.from, plain.shape(), dtype);
     });
-    constexpr std::byte kZero[8]{};
-    return {{.storage = Buffer::copyOf(kZero),
-             .dtype = dtype,
-             .shape = layout.deviceShape(),
-             .strideElems = std::vector<std::int64_t>(layout.deviceShape().size(), 0)},
-            layout};
+    return {blankArray(dtype, layout.deviceShape()), layout};
 }
 
 TargetDescription exampleTarget(std::string_view name) {

@@ -9,6 +9,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/teach/steps.h"
+#include "core/tensor/blank_array.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
 
@@ -117,8 +118,9 @@ int Footprint::fewestBankPasses() const {
 
 Footprint sourceFootprint(const Conversion& conversion, const std::vector<Index>& elements) {
     const Tensor& source = conversion.source;
-    return footprintOf(elements, source.stored().coding().pitchBits,
-                       [&](const Index& element) { return source.stored().offsetOf(source.layout().slotOf(element)); });
+    const StoredArray stored = asAddressed(source.stored());
+    return footprintOf(elements, stored.coding().pitchBits,
+                       [&](const Index& element) { return stored.offsetOf(source.layout().slotOf(element)); });
 }
 
 Footprint resultFootprint(const Conversion& conversion, const std::vector<Index>& elements) {

@@ -1,1 +1,2 @@
-compile_together(layoutscope_core tensor cast.cpp dtype.cpp dtype_names.cpp shape.cpp storage.cpp stored_array.cpp)
+compile_together(layoutscope_core tensor
+    blank_array.cpp cast.cpp dtype.cpp dtype_names.cpp shape.cpp storage.cpp stored_array.cpp)

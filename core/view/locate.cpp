@@ -7,6 +7,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/input.h"
+#include "core/tensor/blank_array.h"
 #include "core/tensor/element.h"
 
 namespace layoutscope {
@@ -20,7 +21,7 @@ Index indexIn(const Shape& shape, std::string_view text) {
 
 /// Inverts strides that nest, as those of a pitch, a transpose or a slice do. Empty in a gap.
 std::optional<std::int64_t> positionAt(const StoredArray& stored, std::int64_t offsetElems) {
-    if (std::ranges::none_of(stored.strideElems, std::identity{})) return offsetElems;
+    if (stored.strideElems.empty()) return offsetElems;
     std::vector<std::size_t> axes(stored.shape.size());
     std::iota(axes.begin(), axes.end(), 0);
     std::ranges::sort(axes, std::greater{}, [&](std::size_t axis) { return stored.strideElems[axis]; });
@@ -37,7 +38,7 @@ std::optional<std::int64_t> positionAt(const StoredArray& stored, std::int64_t o
 std::int64_t slotAtByte(const Scene& scene, Side side, std::int64_t byte) {
     const std::int64_t bit = checkedMultiply(byte, 8);
     if (side == Side::Result) return bit / bitsOf(scene.conversion.dtype);
-    const StoredArray& stored = scene.conversion.source.stored();
+    const StoredArray stored = asAddressed(scene.conversion.source.stored());
     const std::optional<std::int64_t> slot = positionAt(stored, bit / stored.coding().pitchBits);
     if (!slot) fail("the strides put no element at byte {}", byte);
     return *slot;

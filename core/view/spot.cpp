@@ -1,10 +1,10 @@
 #include "core/view/spot.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/analysis/cast_report.h"
 #include "core/base/arithmetic.h"
+#include "core/tensor/blank_array.h"
 #include "core/tensor/element.h"
 
 namespace layoutscope {
@@ -12,11 +12,9 @@ namespace {
 
 SlotDetails detailsWith(std::uint64_t bits, const Scene& scene, Spot spot) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
-    const StoredArray& stored = scene.conversion.source.stored();
-    // One value that stands for every element has no addresses to tell, so those of a dense buffer are given.
-    const bool strided = spot.side == Side::Source && std::ranges::any_of(stored.strideElems, std::identity{});
+    const StoredArray stored = asAddressed(scene.conversion.source.stored());
     const int pitchBits = spot.side == Side::Source ? stored.coding().pitchBits : bitsOf(buffer.dtype);
-    const std::int64_t offsetElems = strided ? stored.offsetOf(spot.slot) : spot.slot;
+    const std::int64_t offsetElems = spot.side == Side::Source ? stored.offsetOf(spot.slot) : spot.slot;
     return {.index = unflatten(buffer.layout.deviceShape(), spot.slot),
             .slot = spot.slot,
             .byteOffset = floorDiv(offsetElems * pitchBits, 8),

@@ -4,6 +4,7 @@
 
 #include "core/teach/access.h"
 #include "core/teach/placement.h"
+#include "core/tensor/blank_array.h"
 #include "tests/support/random_conversion.h"
 
 namespace layoutscope::teach {
@@ -153,6 +154,15 @@ TEST(Footprint, TheSourceIsCountedThroughItsStrides) {
     EXPECT_EQ(footprint.lines.size(), 3U);  // Bytes 0, -32, -64 and -96.
     EXPECT_EQ(footprint.sectors, 4);
     EXPECT_EQ(footprint.wordsInBank[24], 1);
+}
+
+TEST(Footprint, ABareShapeIsDenseButABroadcastIsOneAddress) {
+    Conversion conversion = conversionOf({64, 64}, "plain", "SWIZZLE_128B");
+    const std::vector<Index> elements = elementsOf(conversion, "8 rows × 16 bytes", {0, 0});
+    EXPECT_EQ(sourceFootprint(conversion, elements).wantedBytes, 2);
+    conversion.source = Tensor(blankArray(DType::Float16, {64, 64}));
+    EXPECT_EQ(sourceFootprint(conversion, elements).wantedBytes, 8 * 16);
+    EXPECT_EQ(sourceFootprint(conversion, elements).bankPasses(), 8);
 }
 
 TEST(Footprint, TwoFourBitElementsShareAByte) {

@@ -8,6 +8,7 @@
 
 #include "core/convert/target.h"
 #include "core/session/mapping_csv.h"
+#include "core/tensor/blank_array.h"
 #include "core/view/locate.h"
 #include "core/view/mapping.h"
 #include "tests/core/analysis/values.h"
@@ -122,6 +123,20 @@ TEST(Locate, GoesThroughAFilesStrides) {
     EXPECT_EQ(locate(scene, Source, Address::Byte, "10").slot, 3);
     EXPECT_EQ(errorOf([&] { return locate(scene, Source, Address::Byte, "6"); }),
               "the strides put no element at byte 6");
+}
+
+TEST(Locate, TakesABareShapeForDenseButNotABroadcast) {
+    const Scene bare = sceneOf(Tensor(blankArray(DType::Int16, {3, 2})), {});
+    EXPECT_EQ(locate(bare, Source, Address::Byte, "10").slot, 5);
+    EXPECT_EQ(detailsOf(bare, {Source, 5}).byteOffset, 10);
+
+    StoredArray stored = tensorOfValues({7}, DType::Int16, {1}).stored();
+    stored.shape = {3, 2};
+    stored.strideElems = {0, 0};
+    const Scene broadcast = sceneOf(Tensor(stored), {});
+    EXPECT_EQ(errorOf([&] { return locate(broadcast, Source, Address::Byte, "10"); }),
+              "the strides put no element at byte 10");
+    EXPECT_EQ(detailsOf(broadcast, {Source, 5}).byteOffset, 0);
 }
 
 TEST(Framing, FromAFileMayNotSuitTheTensor) {
