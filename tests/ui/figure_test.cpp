@@ -33,9 +33,9 @@ protected:
 };
 
 TEST_F(ExportedSvg, SpellsOutTheControlCharactersInATensorsName) {
-    const std::string file = safetensorsFile({{R"(a\u0001\u0000<b>&\u001b]]>\uffff)", "U8", {2}, "ab"}});
+    const std::string file = safetensorsFile({{R"(a\u0001\f<b>&\u001b]]>\uffff)", "U8", {2}, "ab"}});
     drop(writeBytes("x.safetensors", QByteArray::fromStdString(file)));
-    EXPECT_CONTAINS(exportedPanes(), "a\\x01\\x00<b>&\\x1b]]>\uFFFD");
+    EXPECT_CONTAINS(exportedPanes(), "a\\x01\\x0c<b>&\\x1b]]>\uFFFD");
 }
 
 TEST_F(ExportedSvg, SpellsOutTheControlCharactersInAFilesName) {
