@@ -1,5 +1,7 @@
 // Files that version 0.1.0 wrote or read, byte for byte. Users still have them, so add new samples and change none.
 
+#include <fmt/core.h>
+
 #include <map>
 
 #include "tests/app/cli_fixture.h"
@@ -88,9 +90,9 @@ TEST_F(StoredFiles, TheDTypeInAnNpyFile) {
                                       {"<V1", "float8_e4m3fn", {0x38, 0x40, 0x44, 0x48, 0x4A, 0x4C}},
                                       {"<V1", "int4", "\1\2\3\4\5\6"}};
     for (const auto& [descr, dtype, data] : samples) {
-        std::string header = "{'descr': '" + descr + "', 'fortran_order': False, 'shape': (2, 3), } # " + dtype;
-        header.resize(117, ' ');
-        folder.write("x.npy", "\x93NUMPY\1\0\x76\0"s + header + "\n" + data);
+        const std::string header =
+            fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (2, 3), }} # {}", descr, dtype);
+        folder.write("x.npy", "\x93NUMPY\1\0\x76\0"s + fmt::format("{:117}\n{}", header, data));
         EXPECT_EQ(json("info x.npy").at("tensors").at(0).at("dtype"), dtype);
         EXPECT_EQ(json("convert x.npy --cast uint8 -o x.bin").at("device_shape"), nlohmann::json({2, 3}));
         EXPECT_EQ(folder.read("x.bin"), "\1\2\3\4\5\6") << dtype;
