@@ -10,7 +10,10 @@ set(public_headers
     analysis/element_stream.h
     analysis/explain/explain.h
     analysis/explain/suspect.h
+    analysis/measure/locations.h
+    analysis/measure/measurement.h
     analysis/measure/tolerance.h
+    analysis/search/transform.h
     analysis/statistics.h
     base/error.h
     convert/backend.h

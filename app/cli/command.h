@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/convert/target.h"
-#include "core/io/input.h"
+#include "core/values/file_values.h"
 
 namespace layoutscope::cli {
 
@@ -34,6 +34,7 @@ struct Usage {
     bool describesTarget = false;
     bool choosesBackend = false;
     bool describesReference = false;
+    bool takesTolerance = false;
 };
 
 /// The flags that several commands have.
@@ -44,6 +45,8 @@ struct SharedFlags {
     InputDescription reference;
     TargetDescription target;
     std::string backend = "auto";
+    std::string relative;
+    std::string absolute;
     bool json = false;
 };
 
@@ -70,9 +73,25 @@ protected:
 
     /// The tensor that the shared flags describe. Its notes go to stderr.
     [[nodiscard]] Source openSource() const;
-    /// The same for the reference. Its errors name the --ref- flags.
-    [[nodiscard]] Source openReference() const;
-    [[nodiscard]] static Source open(Listing listing, const InputDescription& description);
+
+    struct ValuesSource {
+        Listing listing;
+        std::string name;
+        Values values;
+    };
+    /// With their scales. Bare bytes and device layouts take `shape`, if one is given and they need it.
+    [[nodiscard]] static ValuesSource openValues(const std::string& file, InputDescription description,
+                                                 const std::optional<Shape>& shape = {});
+    /// Its errors name the --ref- flags.
+    [[nodiscard]] ValuesSource openReference() const;
+    /// `options` with --rtol and --atol.
+    template <typename Options>
+    [[nodiscard]] Options withTolerance(Options options) const {
+        options.relative = parseTolerance("--rtol", shared.relative);
+        options.absolute = parseTolerance("--atol", shared.absolute);
+        return options;
+    }
+    [[nodiscard]] static std::optional<double> parseTolerance(std::string_view flag, const std::string& text);
     /// --shape and --dtype, for a command that has no data.
     [[nodiscard]] Shape statedShape() const;
     [[nodiscard]] DType statedDType() const;

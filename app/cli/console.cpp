@@ -45,6 +45,13 @@ void printJson(const Json& json) {
     std::puts(json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace).c_str());
 }
 
+void printText(const TextReport& text) {
+    for (const auto& part : text) {
+        const auto* table = std::get_if<Table>(&part);
+        table != nullptr ? printTable(table->headings, table->rows) : printLine(std::get<std::string>(part));
+    }
+}
+
 void printNote(std::string_view text) {
     std::fputs(fmt::format("note: {}\n", printable(text)).c_str(), stderr);
 }

@@ -1,42 +1,14 @@
 #include "core/analysis/guess/guess.h"
 
 #include "app/cli/command.h"
-#include "app/cli/console.h"
 #include "app/cli/json.h"
 #include "core/analysis/explain/suspect.h"
 #include "core/base/fail.h"
 #include "core/io/open.h"
+#include "core/report/reports.h"
 
 namespace layoutscope::cli {
 namespace {
-
-Json jsonOf(const std::vector<Guess>& guesses) {
-    Json json{{"candidates", Json::array()}};
-    for (const Guess& guess : guesses) {
-        Json& each = json["candidates"].emplace_back();
-        each["dtype"] = nameOf(guess.tensor.dtype());
-        each["layout"] = guess.tensor.layout().text();
-        each["score"] = guess.score;
-        each["byte_offset"] = guess.byteOffset;
-        each["byte_order"] = guess.tensor.stored().bigEndian ? "big" : "little";
-        each["reason"] = guess.reason;
-    }
-    return json;
-}
-
-void print(const std::vector<Guess>& guesses) {
-    printLine("These are guesses. With a reference, explain can check them.");
-    printLine("");
-    std::vector<Row> rows;
-    rows.reserve(guesses.size());
-    for (const Guess& guess : guesses) {
-        rows.push_back({fmt::format("{:.3f}", guess.score), std::string(nameOf(guess.tensor.dtype())),
-                        guess.tensor.stored().bigEndian ? "big" : "",
-                        guess.byteOffset > 0 ? std::to_string(guess.byteOffset) : "", guess.tensor.layout().text(),
-                        guess.reason});
-    }
-    printTable({"score", "dtype", "byte order", "offset", "layout", "why"}, rows);
-}
 
 class GuessCommand final : public Command {
 public:
@@ -58,7 +30,7 @@ public:
             const TensorEntry& entry = findTensor(listing, shared.input.tensor);
             return guessReadings(readSuspect(entry, {.dtype = shared.input.dtype}, shape).suspect, shape);
         });
-        shared.json ? printJson(jsonOf(guesses)) : print(guesses);
+        shared.json ? printJson(jsonOf(guesses)) : printText(textOf(guesses));
         return ExitCode::Success;
     }
 };

@@ -1,24 +1,11 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-#include <optional>
-#include <string>
+#include "core/report/output.h"
 
 namespace layoutscope::cli {
 
-using Json = nlohmann::ordered_json;
-
-/// Null for no text.
-[[nodiscard]] inline Json orNull(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
-
-template <typename T>
-[[nodiscard]] Json orNull(const std::optional<T>& value) {
-    return value ? Json(*value) : Json();
-}
-
 /// One line of ASCII.
 void printJson(const Json& json);
+void printText(const TextReport& text);
 
 }  // namespace layoutscope::cli

@@ -43,6 +43,10 @@ CLI::App* declare(CLI::App& app, Command& command) {
         footer += fmt::format("\n  {} {} {}", kProgram, usage.name, example);
     parser->footer(footer);
     for (const Flag& flag : usage.flags) declare(*parser, flag);
+    if (usage.takesTolerance) {
+        declare(*parser, {"--rtol", "R", "Relative tolerance, in place of the default", &command.shared.relative});
+        declare(*parser, {"--atol", "A", "Absolute tolerance, likewise", &command.shared.absolute});
+    }
     parser->add_flag("--json", command.shared.json, "Print JSON, for scripts");
     if (usage.describesInput) addInputFlags(*parser, command.shared.input);
     if (usage.describesReference) addInputFlags(*parser, command.shared.reference, "ref-");

@@ -1,18 +1,18 @@
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
-#include "core/analysis/probe/packer_check.h"
 #include "core/analysis/probe/shape_advice.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
+#include "core/report/probe_words.h"
 
 namespace layoutscope::cli {
 namespace {
 
 void addCheck(const PackerCheck& check, Json& json) {
     json["ok"] = check.passes();
-    json["summary"] = check.summary;
+    json["summary"] = summaryOf(check);
     json["layout"] = check.performed ? Json(check.performed->text()) : Json();
     json["lost_elements"] = check.lostElements;
     json["departing_slots"] = check.intended ? Json(check.departingSlots) : Json();
@@ -21,7 +21,7 @@ void addCheck(const PackerCheck& check, Json& json) {
         json["first_departure"] = {{"slot", first->slot},
                                    {"intended", orNull(first->intended)},
                                    {"found", orNull(first->found)},
-                                   {"summary", first->sentence}};
+                                   {"summary", sentenceOf(*first)}};
     }
 }
 
@@ -78,7 +78,7 @@ private:
         if (!trim(shared.target.to).empty()) intended = Layout::make(shared.target.to, code.shape(), code.dtype());
         const PackerCheck result = checkPacker(code, outputs, intended);
         addCheck(result, json);
-        if (!shared.json) printLine(result.summary);
+        if (!shared.json) printLine(summaryOf(result));
         if (!shared.json && result.firstDeparture) printLine(departureText(result));
         return result.passes();
     }

@@ -16,12 +16,12 @@ inline constexpr int kStepGroup = 16;
 struct QuantizedBlocks {
     const GgmlType* type = nullptr;
     std::shared_ptr<const Storage> bytes;
-    /// Made with an importance matrix, which lets the quantiser clip a few values far past their error bound.
+    /// Made with an importance matrix, which lets the quantiser clip a few values far past its usual error.
     bool weighted = false;
 
     [[nodiscard]] int blockValues() const;
-    /// `errorBounds` may be null, or gets for each kStepGroup values how far honest quantisation can have moved them.
-    void decode(std::int64_t firstBlock, std::int64_t count, float* values, float* errorBounds) const;
+    /// `steps` may be null, or gets the step size of each kStepGroup values.
+    void decode(std::int64_t firstBlock, std::int64_t count, float* values, float* steps) const;
 };
 
 }  // namespace layoutscope

@@ -98,7 +98,7 @@ std::string svgOf(const Plot& plot, int width, int height) {
                grid, marks[2], marks[0], marks[1]);
 }
 
-std::string badgeOf(Standing kind) {
+std::string badgeOf(Severity kind) {
     return fmt::format(R"(<b class="{0}">{0}</b> )", nameOf(kind));
 }
 
@@ -109,20 +109,21 @@ std::string cellOf(const Piece& piece) {
 
 /// A plot is open only in the first row that has its headline.
 std::string rowOf(const AuditedPair& pair, std::set<std::string>& headlines) {
-    const Judgement& judgement = *pair.judgement;
-    std::string html = "<tr><td>" + badgeOf(pair.standing());
-    html += cellOf(pair.reference) + cellOf(pair.other) + "<td>" + escaped(judgement.summary());
-    if (!pair.oddity.empty()) html += fmt::format(R"(<br><span class="note">{}</span>)", escaped(pair.oddity));
+    const PairResult& result = *pair.result;
+    std::string html = "<tr><td>" + badgeOf(severityOf(pair));
+    html += cellOf(pair.reference) + cellOf(pair.other) + "<td>" + escaped(summaryOf(pair));
+    if (!pair.siblingStorage.empty())
+        html += fmt::format(R"(<br><span class="note">{}</span>)", escaped(oddityOf(pair)));
     const Plot rows = rowAgainstRow(pair);
-    if (!rows.points.empty() && (judgement.order != "unchanged" || !judgement.ok)) {
+    if (!rows.points.empty() && (result.verdict != Verdict::Match || !result.ok)) {
         const bool both = rows.points.front().mark == Plot::Mark::Expected;
         html += fmt::format("<details{}><summary>rows</summary><code>{}</code><br>{}{}</details>",
-                            both && headlines.insert(judgement.headline).second ? " open" : "",
-                            escaped(judgement.layout->text()), svgOf(rows, 340, 240),
+                            both && headlines.insert(headlineOf(pair)).second ? " open" : "",
+                            escaped(result.layout()->text()), svgOf(rows, 340, 240),
                             both ? "<br><small>× found, ○ expected</small>" : "");
     }
-    html += fmt::format(R"(<td>{}<td class="pictures">)", errorText(judgement));
-    const std::array<SmallImage, 3> images = thumbnailsOf(judgement, false);
+    html += fmt::format(R"(<td>{}<td class="pictures">)", errorText(result));
+    const std::array<SmallImage, 3> images = thumbnailsOf(result, false);
     for (std::size_t i = 0; i < images.size(); ++i) html += imageTag(images[i], kThumbnailTitles[i]);
     return html + "\n";
 }
@@ -142,19 +143,19 @@ std::string auditPage(const Audit& audit) {
         escaped(fmt::format("{} → {}", audit.reference->path.string(), audit.other->path.string()));
     std::string html =
         fmt::format("{}<title>Audit of {}</title>\n<h1 class=\"{}\">{}</h1>\n<p class=\"muted\">{}</p>\n<ul>\n", kHead,
-                    subject, audit.ok() ? "ok" : "fail", escaped(audit.summary()), subject);
-    for (const Finding& finding : audit.findings) html += "<li>" + badgeOf(finding.kind) + escaped(finding.text) + "\n";
+                    subject, audit.ok() ? "ok" : "fail", escaped(summaryOf(audit)), subject);
+    for (const Finding& finding : findingsOf(audit))
+        html += "<li>" + badgeOf(finding.kind) + escaped(finding.text) + "\n";
     html += "</ul>\n<h2>Error by layer</h2>\n" + svgOf(errorByLayer(audit), 900, 220);
     html +=
         "\n<h2>Pairs</h2>\n<table><tr><th><th>reference<th>other<th>what happened<th>error<th>reference, other, wrong "
         "values\n";
     std::set<std::string> headlines;
     for (const bool ok : {false, true}) {
-        for (const AuditedPair& pair : audit.pairs) html += pair.judgement->ok == ok ? rowOf(pair, headlines) : "";
+        for (const AuditedPair& pair : audit.pairs) html += pair.result->ok == ok ? rowOf(pair, headlines) : "";
     }
     return html + "</table>\n" + listOf("Only in the reference", audit.unpairedReferences) +
-           listOf("Not in the reference", audit.unpairedOthers) + listOf("Left out by the convention", audit.ignored) +
-           "</html>\n";
+           listOf("Not in the reference", audit.unpairedOthers) + listOf("Left out", audit.ignored) + "</html>\n";
 }
 
 }  // namespace layoutscope::auditing

@@ -39,21 +39,23 @@ std::optional<std::int64_t> layerOf(const AuditedPair& pair) {
 
 }  // namespace
 
-std::array<SmallImage, 3> thumbnailsOf(const Judgement& judgement, bool dark) {
+std::array<SmallImage, 3> thumbnailsOf(const PairResult& result, bool dark) {
     // The scale leaves the farthest values out, or one outlier would wash the picture out.
     std::vector<double> values;
-    std::ranges::copy_if(judgement.referenceThumbnail.values, std::back_inserter(values),
+    std::ranges::copy_if(result.referenceThumbnail.values, std::back_inserter(values),
                          [](float value) { return std::isfinite(value); });
     std::ranges::sort(values);
     const std::size_t outliers = values.size() / 100;
     const ColourScale scale(ColourMap::Automatic,
                             Statistics::of(std::span(values).subspan(outliers, values.size() - 2 * outliers)), dark);
-    std::array<SmallImage, 3> images{coloured(judgement.referenceThumbnail, scale),
-                                     coloured(judgement.otherThumbnail, scale)};
-    if (judgement.check.slots == 0) return images;
-    images[2] = images[1];
+    std::array<SmallImage, 3> images{coloured(result.referenceThumbnail, scale),
+                                     coloured(result.otherThumbnail, scale)};
+    if (!result.reading || images[1].pixels.empty()) return images;
+    const Cells cells(result.reading->mismatches.shape);
+    images[2] = {cells.width, cells.height};
+    images[2].pixels.resize(static_cast<std::size_t>(cells.width) * cells.height);
     for (std::size_t cell = 0; cell < images[2].pixels.size(); ++cell) {
-        const bool wrong = judgement.check.wrongCells[cell];
+        const bool wrong = result.reading->mismatches.cells[cell];
         images[2].pixels[cell] = dark ? (wrong ? 0xFFFF8E7E : 0xFF30343C) : (wrong ? 0xFFB01C30 : 0xFFEEEFF1);
     }
     return images;
@@ -73,15 +75,14 @@ Plot errorByLayer(const Audit& audit) {
     for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
         const std::int64_t x = layered ? layerOf(audit.pairs[i]).value_or(beyond) : static_cast<std::int64_t>(i);
         last = std::max(last, x);
-        const std::optional<Judgement>& judgement = audit.pairs[i].judgement;
-        if (!judgement) continue;
+        const std::optional<PairResult>& result = audit.pairs[i].result;
+        if (!result) continue;
         // What could not be measured, as when every value is NaN, must not look exact.
-        const Check& check = judgement->check;
-        const bool unmeasured = check.slots == 0 ? !judgement->ok : check.mismatched > 0 && check.relativeError() == 0;
-        const double error = unmeasured ? 1 : check.relativeError();
+        const bool unmeasured = !result->reading || (result->reading->mismatched > 0 && result->reading->rmse == 0);
+        const double error = unmeasured ? 1 : result->reading->relativeError();
         plot.points.push_back({static_cast<double>(x),
                                error == 0 ? kExact : std::clamp(std::log10(error), kExact + 0.7, 0.7),
-                               judgement->ok ? Plot::Mark::Fine : Plot::Mark::Wrong, i});
+                               result->ok ? Plot::Mark::Fine : Plot::Mark::Wrong, i});
     }
     plot.x = countingAxis(layered ? "layer" : "tensor", last);
     if (layered && last == beyond) {
@@ -94,14 +95,14 @@ Plot errorByLayer(const Audit& audit) {
 Plot rowAgainstRow(const AuditedPair& pair) {
     constexpr std::int64_t kMostRows = 600;
     const Shape shape = pair.reference.shape();
-    if (!pair.judgement || !pair.judgement->layout || shape.empty() || elementCount(shape) == 0) return {};
-    const Judgement& judgement = *pair.judgement;
+    if (!pair.result || pair.result->layout() == nullptr || shape.empty() || elementCount(shape) == 0) return {};
+    const Layout& found = *pair.result->layout();
     const Cells cells(pair.other.shape());
     const std::int64_t rows = cells.rows > 1 ? cells.rows : cells.columns;
     const std::int64_t pitch = cells.rows > 1 ? cells.columns : 1;
     const std::int64_t shown = std::min(rows, kMostRows);
     // After a transposition, the other's rows run along another axis of the reference.
-    const std::optional<Index> lastRow = judgement.layout->indexAt((rows - 1) * pitch);
+    const std::optional<Index> lastRow = found.indexAt((rows - 1) * pitch);
     const std::size_t axis = lastRow ? std::ranges::max_element(*lastRow) - lastRow->begin() : 0;
     Plot plot;
     std::int64_t highest = 0;
@@ -113,9 +114,9 @@ Plot rowAgainstRow(const AuditedPair& pair) {
             highest = std::max(highest, (*index)[axis]);
         }
     };
-    const bool departs = judgement.expected && judgement.expected->text() != judgement.layout->text();
-    if (departs) add(*judgement.expected, Plot::Mark::Expected);
-    add(*judgement.layout, departs ? Plot::Mark::Wrong : Plot::Mark::Fine);
+    const bool departs = !pair.result->inExpectedOrder && !pair.expectation.layouts.empty();
+    if (departs) add(pair.expectation.layouts[0], Plot::Mark::Expected);
+    add(found, departs ? Plot::Mark::Wrong : Plot::Mark::Fine);
     plot.x = countingAxis(shown < rows ? fmt::format("row of the other (the first {})", shown) : "row of the other",
                           shown - 1);
     plot.y = countingAxis(axis == 0           ? "row of the reference"
@@ -123,13 +124,6 @@ Plot rowAgainstRow(const AuditedPair& pair) {
                                               : fmt::format("axis {} of the reference", axis),
                           highest);
     return plot;
-}
-
-std::string errorText(const Judgement& judgement) {
-    if (judgement.check.slots == 0) return "";
-    const double error = judgement.check.relativeError();
-    if (error == 0) return judgement.check.mismatched == 0 ? "exact" : "";
-    return error >= 0.1 ? fmt::format("{:.0f}%", 100 * error) : fmt::format("{:.2g}%", 100 * error);
 }
 
 }  // namespace layoutscope::auditing

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis/audit/audit.h"
+#include "core/report/audit_words.h"
 #include "core/view/picture.h"
 
 namespace layoutscope::auditing {
@@ -16,8 +16,8 @@ using SmallImage = Picture;
 inline constexpr std::array<std::string_view, 3> kThumbnailTitles{"reference", "other", "wrong values"};
 
 /// The first two are samples on one colour scale. The third marks each cell in which any element is wrong. They are
-/// empty if the judgement has no thumbnails.
-[[nodiscard]] std::array<SmallImage, 3> thumbnailsOf(const Judgement& judgement, bool dark);
+/// empty if the result has no thumbnails.
+[[nodiscard]] std::array<SmallImage, 3> thumbnailsOf(const PairResult& result, bool dark);
 
 struct Plot {
     /// Drawn as a dot, a cross and a ring, so that none relies on its hue.
@@ -40,13 +40,10 @@ struct Plot {
     std::vector<Point> points;
 };
 
-/// Each judged pair's relative error, on a log scale, by the layer number in its name or else by its place.
+/// Each checked pair's relative error, on a log scale, by the layer number in its name or else by its place.
 [[nodiscard]] Plot errorByLayer(const Audit& audit);
 
 /// The reference's row against the other's, as found and, if that differs, as expected. No points if no order is known.
 [[nodiscard]] Plot rowAgainstRow(const AuditedPair& pair);
-
-/// "0.54%", or "exact".
-[[nodiscard]] std::string errorText(const Judgement& judgement);
 
 }  // namespace layoutscope::auditing

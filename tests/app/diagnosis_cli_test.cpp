@@ -40,6 +40,40 @@ TEST_F(Diagnosis, ExplainNamesTheLayoutAndRestores) {
     EXPECT_CONTAINS(trouble("explain ref.npy out.bin --restore out.bin"), "out.bin");
 }
 
+TEST_F(Diagnosis, TheToleranceFlagsWorkInEveryCommand) {
+    json("convert ref.npy --scale 1.001 -o scaled.npy");
+    for (const std::string command : {"compare", "explain", "audit"}) {
+        EXPECT_EQ(cli(command + " ref.npy scaled.npy").code, 1) << command;
+        EXPECT_EQ(cli(command + " ref.npy scaled.npy --rtol 2e-3").code, 0) << command;
+        EXPECT_EQ(cli(command + " ref.npy scaled.npy --atol 0.5").code, 1) << command;
+        EXPECT_EQ(cli(command + " ref.npy scaled.npy --atol 0.6").code, 0) << command;
+    }
+}
+
+TEST_F(Diagnosis, TextIsAllowedItsPrintedDigitsInEveryCommand) {
+    folder.write("exact.txt", "0.12345678 -1.98765432 3.14159265 0.00271828");
+    json("convert exact.txt --cast float32 -o exact.npy");
+    folder.write("printed.txt", "0.1235 -1.9877 3.1416 0.0027");
+    folder.write("wrong.txt", "0.1235 -1.9877 3.1416 0.0029");
+    for (const std::string command : {"compare", "explain", "audit"}) {
+        EXPECT_EQ(cli(command + " exact.npy printed.txt").code, 0) << command;
+        EXPECT_EQ(cli(command + " exact.npy wrong.txt").code, 1) << command;
+    }
+}
+
+TEST_F(Diagnosis, AnAuditStartsWithItsVerdictAndFitsAScreen) {
+    ASSERT_EQ(
+        shell(
+            "mkdir a b; for i in $(seq 2 40); do cp ref.npy a/$i.npy; cli convert ref.npy --scale $i -o b/$i.npy; done")
+            .code,
+        0);
+    const std::string report = cli("audit a b").out;
+    EXPECT_TRUE(report.starts_with("failed: 0 of 39 pairs ok\n")) << report;
+    EXPECT_LE(std::ranges::count(report, '\n'), 24);
+    EXPECT_GT(std::ranges::count(cli("audit a b --all").out, '\n'), 2 * 39);
+    EXPECT_EQ(json("audit a b --ignore '[1-3]?*' --ignore '[2-9].*'", 1).at("ignored").size(), 38U);
+}
+
 TEST_F(Diagnosis, GuessSaysThatItGuesses) {
     EXPECT_CONTAINS(cli("guess out.bin --shape 2,19,3,5").out, "These are guesses");
     EXPECT_EQ(json("guess out.bin --shape 2,19,3,5 --dtype fp16").at("candidates").at(0).at("layout"), "NC1HWC0");

@@ -258,8 +258,7 @@ ExplainTrial makeExplainTrial(std::uint64_t seed) {
 TrialOutcome judgeTrial(const ExplainTrial& trial, const Explanation& explanation) {
     const Verdict verdict = explanation.verdict;
     const bool claimsAll = verdict == Verdict::Match || verdict == Verdict::Explained;
-    if (!trial.related && claimsAll) return TrialOutcome::Wrong;
-    if (!trial.related) return verdict == Verdict::Unexplained ? TrialOutcome::Recovered : TrialOutcome::Missed;
+    if (!trial.related) return verdict == Verdict::Unexplained ? TrialOutcome::Recovered : TrialOutcome::Wrong;
     if (explanation.candidates.empty()) return TrialOutcome::Missed;
     const Candidate& best = explanation.candidates.front();
     const bool placed = placesAlike(trial, best);

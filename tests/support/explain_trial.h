@@ -25,7 +25,8 @@ struct ExplainTrial {
 enum class TrialOutcome {
     Recovered,  ///< The right verdict, with every element in its place and every fault named.
     Missed,     ///< It claimed less than there was to find.
-    Wrong,      ///< `match` or `explained`, for a mapping that was not the one used, or with values lost.
+    Wrong,      ///< `match` or `explained`, for a mapping that was not the one used, or with values lost; or any
+                ///< claim about an unrelated pair.
 };
 
 [[nodiscard]] TrialOutcome judgeTrial(const ExplainTrial& trial, const Explanation& explanation);

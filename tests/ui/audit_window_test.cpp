@@ -43,8 +43,8 @@ protected:
     AuditWindow window;
 };
 
-TEST_F(AuditWindowTest, ChoosingAConventionBringsItsFindingToTheTop) {
-    EXPECT_EQ(label("auditVerdict"), "6 of 6 pairs ok");
+TEST_F(AuditWindowTest, TheFindingComesToTheTopUnderAnyConvention) {
+    EXPECT_EQ(label("auditVerdict"), "3 of 6 pairs ok");
     QTest::keyClick(&widget<QComboBox>("convention"), Qt::Key_Down);
     settle();
     EXPECT_EQ(label("auditVerdict"), "3 of 6 pairs ok under hf-gguf");
@@ -80,6 +80,8 @@ TEST_F(AuditWindowTest, TheTableSortsAndTheChartSelects) {
 }
 
 TEST_F(AuditWindowTest, ARowOpensSideBySideInTheReferencesOrder) {
+    auto& table = widget<QTableView>("pairs");
+    table.setCurrentIndex(table.model()->index(5, 0));
     click("openSideBySide");
     settle();
     const QList<QFrame*> frames = widget<QWidget>("pairWindow").findChildren<QFrame*>();

@@ -126,6 +126,18 @@ TEST_F(ExplainWindowTest, PickingAnotherReadingShowsIt) {
     EXPECT_EQ(readings.count(), 0);
 }
 
+TEST_F(ExplainWindowTest, MissingValuesAreShownAsTheyAreAndCountInTheError) {
+    auto zeroed = values;
+    double largest = 0;
+    for (std::size_t i = 0; i < zeroed.size(); i += shape.back())
+        largest = std::max<double>(largest, std::abs(std::exchange(zeroed[i], 0)));
+    openTool("Explain", "explainWindow");
+    dropOnTool({reference, writePacked("b.bin", zeroed, shape, DType::Float32, "plain")});
+    EXPECT_TRUE(says("account", "missing (0 instead)"));
+    EXPECT_EQ(panes().state().pair->comparison.otherSpecials.nan, 0);
+    EXPECT_FLOAT_EQ(panes().state().pair->comparison.maxAbsError, largest);
+}
+
 TEST_F(ExplainWindowTest, TheDecodedTensorIsSavedInTheReferencesOrder) {
     drop(reference);
     drop(writePacked("b.bin", values, shape, DType::Float32, "NC1HWC0"));

@@ -12,13 +12,13 @@ namespace {
 
 using namespace auditing;
 
-QImage stripOf(const Judgement& judgement) {
+QImage stripOf(const PairResult& result) {
     constexpr int kSide = 2 * AuditModel::kThumbnailPx;
     constexpr int kPitch = kSide + 6;
     QImage strip(3 * kPitch, kSide, QImage::Format_ARGB32_Premultiplied);
     strip.fill(Qt::transparent);
     int left = 0;
-    for (const SmallImage& image : thumbnailsOf(judgement, theme().dark)) {
+    for (const SmallImage& image : thumbnailsOf(result, theme().dark)) {
         QPainter(&strip).drawImage(QRect(left, 0, kSide, kSide), imageOf(image));
         left += kPitch;
     }
@@ -40,9 +40,9 @@ QString withPaddedNumbers(QString name) {
 
 }  // namespace
 
-QColor colourOf(Standing standing) {
-    return standing == Standing::Failure  ? theme().danger
-           : standing == Standing::Notice ? theme().warning
+QColor colourOf(Severity severity) {
+    return severity == Severity::Failure  ? theme().danger
+           : severity == Severity::Notice ? theme().warning
                                           : theme().accent;
 }
 
@@ -89,9 +89,10 @@ int AuditModel::columnCount(const QModelIndex& parent) const {
     return parent.isValid() ? 0 : ColumnCount;
 }
 
-std::optional<Standing> AuditModel::standingAt(int row) const {
-    if (const AuditedPair* pair = pairAt(row)) return pair->judgement ? std::optional(pair->standing()) : std::nullopt;
-    return piecesAt(row).reference.entry != nullptr ? Standing::Failure : Standing::Notice;
+std::optional<Severity> AuditModel::severityAt(int row) const {
+    if (const AuditedPair* pair = pairAt(row)) return pair->result ? std::optional(severityOf(*pair)) : std::nullopt;
+    const TensorEntry* extra = piecesAt(row).other.entry;
+    return extra == nullptr || m_audit.failsOn(*extra) ? Severity::Failure : Severity::Notice;
 }
 
 QString AuditModel::textAt(int row, int column) const {
@@ -100,22 +101,22 @@ QString AuditModel::textAt(int row, int column) const {
         const Piece& piece = column == Reference ? pieces.reference : pieces.other;
         return piece.entry != nullptr ? qText(piece.title()) : "–";
     }
-    const std::optional<Standing> standing = standingAt(row);
-    if (column == Result) return standing ? qText(nameOf(*standing)) : "…";
+    const std::optional<Severity> severity = severityAt(row);
+    if (column == Result) return severity ? qText(nameOf(*severity)) : "…";
     const AuditedPair* pair = pairAt(row);
     if (pair == nullptr && column == Change)
         return pieces.other.entry == nullptr ? "only in the reference" : "not in the reference";
-    if (pair == nullptr || !pair->judgement || column == Pictures) return {};
-    if (column == RelativeError) return qText(errorText(*pair->judgement));
-    return qText(pair->standing() == Standing::Notice ? pair->oddity : pair->judgement->summary());
+    if (pair == nullptr || !pair->result || column == Pictures) return {};
+    if (column == RelativeError) return qText(errorText(*pair->result));
+    return qText(severityOf(*pair) == Severity::Notice ? oddityOf(*pair) : summaryOf(*pair));
 }
 
 QVariant AuditModel::sortKeyAt(int row, int column) const {
     const AuditedPair* pair = pairAt(row);
     if (column == Result || column == Pictures)
-        return standingAt(row) ? 2 * static_cast<int>(*standingAt(row)) + (pair == nullptr ? 1 : 0) : 6;
+        return severityAt(row) ? 2 * static_cast<int>(*severityAt(row)) + (pair == nullptr ? 1 : 0) : 6;
     if (column == RelativeError)
-        return pair != nullptr && pair->judgement ? pair->judgement->check.relativeError() : -1.0;
+        return pair != nullptr && pair->result && pair->result->reading ? pair->result->reading->relativeError() : -1.0;
     return withPaddedNumbers(textAt(row, column));
 }
 
@@ -129,10 +130,10 @@ QVariant AuditModel::data(const QModelIndex& index, int role) const {
     if (role == Qt::ToolTipRole)
         return plainTooltip(column == Pictures ? "The reference, the other, and where values are wrong"
                                                : textAt(row, column));
-    if (role == Qt::DecorationRole && column == Pictures && pair != nullptr && pair->judgement)
-        return stripOf(*pair->judgement);
+    if (role == Qt::DecorationRole && column == Pictures && pair != nullptr && pair->result)
+        return stripOf(*pair->result);
     if (role == Qt::ForegroundRole && column == Result)
-        return standingAt(row) ? colourOf(*standingAt(row)) : theme().muted;
+        return severityAt(row) ? colourOf(*severityAt(row)) : theme().muted;
     if (role == Qt::FontRole && column == Result) return textFont(1, QFont::Bold);
     return {};
 }

@@ -7,7 +7,7 @@
 
 namespace layoutscope {
 
-[[nodiscard]] QColor colourOf(auditing::Standing standing);
+[[nodiscard]] QColor colourOf(auditing::Severity severity);
 
 /// A row for each pair of an audit, and then one for each tensor that has no partner.
 class AuditModel : public QAbstractTableModel {
@@ -33,7 +33,7 @@ public:
 
 private:
     /// Empty while the pair waits for its verdict.
-    [[nodiscard]] std::optional<auditing::Standing> standingAt(int row) const;
+    [[nodiscard]] std::optional<auditing::Severity> severityAt(int row) const;
     [[nodiscard]] QString textAt(int row, int column) const;
     [[nodiscard]] QVariant sortKeyAt(int row, int column) const;
 

@@ -81,7 +81,7 @@ QWidget* AuditWindow::makeBar() {
     m_progress->setFixedWidth(120);
     m_conventions = new QComboBox;
     m_conventions->setObjectName("convention");
-    m_conventions->addItem("any rearrangement", QString());
+    m_conventions->addItem("what the files call for", QString());
     for (const Convention& convention : shippedConventions())
         m_conventions->addItem(qText(convention.name), qText(convention.name));
     m_conventions->addItem("a convention file…");
@@ -118,8 +118,8 @@ QWidget* AuditWindow::makeOverview() {
     m_findings->setStyleSheet("QListWidget { border: none; }");
     m_findings->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     connect(m_findings, &QListWidget::currentRowChanged, this, [this](int row) {
-        if (row >= 0 && !audit().findings[row].pairs.empty())
-            selectRow(static_cast<int>(audit().findings[row].pairs.front()));
+        if (row >= 0 && !m_shownFindings[row].pairs.empty())
+            selectRow(static_cast<int>(m_shownFindings[row].pairs.front()));
     });
     m_errors = new PlotView("errorPlot");
     m_errors->clicked = [this](std::size_t pair) { selectRow(static_cast<int>(pair)); };
@@ -183,7 +183,7 @@ void AuditWindow::start() {
                 [&](const Audit& paired) {
                     LatestJob::deliver(control.stop, [this, paired] { m_model.setAudit(paired); });
                 },
-            .judged =
+            .checked =
                 [&](std::size_t index, const AuditedPair& pair) {
                     LatestJob::deliver(control.stop, [this, index, pair] { m_model.setPair(index, pair); });
                 }};
@@ -200,11 +200,12 @@ void AuditWindow::start() {
 void AuditWindow::finish(const Audit& audit) {
     m_finished = true;
     m_model.setAudit(audit);
+    m_shownFindings = findingsOf(audit);
     showFindings();
     // A table that gains the focus makes its first row current, which is not the user's choice.
     const QItemSelectionModel& chosen = *m_table->selectionModel();
-    if (!chosen.hasSelection() && !audit.findings.front().pairs.empty())
-        selectRow(static_cast<int>(audit.findings.front().pairs.front()));
+    if (!chosen.hasSelection() && !m_shownFindings.front().pairs.empty())
+        selectRow(static_cast<int>(m_shownFindings.front().pairs.front()));
     if (!chosen.hasSelection()) m_table->selectRow(0);
 }
 
@@ -214,7 +215,7 @@ void AuditWindow::showActivity() {
     m_progress->setValue(qRound(100 * m_job.progress()));
     m_runButton->setText(busy ? "Cancel" : "Run Again");
     for (QPushButton* button : m_saveButtons) button->setEnabled(m_finished);
-    m_verdict->setText(m_finished ? qText(audit().summary())
+    m_verdict->setText(m_finished ? qText(summaryOf(audit()))
                        : busy     ? "Checking every value…"
                                   : "The audit did not finish");
     setTone(*m_verdict, busy ? Tone::Muted : m_finished && audit().ok() ? Tone::Normal : Tone::Danger);
@@ -224,12 +225,12 @@ void AuditWindow::showActivity() {
 
 void AuditWindow::showFindings() {
     m_findings->clear();
-    for (const Finding& finding : audit().findings) {
-        const QString mark = finding.kind == Standing::Failure  ? "✗  "
-                             : finding.kind == Standing::Notice ? "•  "
+    for (const Finding& finding : m_shownFindings) {
+        const QString mark = finding.kind == Severity::Failure  ? "✗  "
+                             : finding.kind == Severity::Notice ? "•  "
                                                                 : "✓  ";
         auto* item = new QListWidgetItem(mark + qText(finding.text), m_findings);
-        item->setForeground(finding.kind == Standing::Fine ? theme().text : colourOf(finding.kind));
+        item->setForeground(finding.kind == Severity::Fine ? theme().text : colourOf(finding.kind));
     }
 }
 
@@ -279,7 +280,13 @@ void AuditWindow::pairByHand() {
 
 std::optional<Layout> AuditWindow::currentLayout() const {
     const AuditedPair* pair = m_model.pairAt(currentRow());
-    return pair != nullptr && pair->judgement ? layoutToCompareIn(*pair, *pair->judgement) : std::nullopt;
+    if (pair == nullptr || !pair->result || !pair->result->reading || pair->result->reading->elements == 0) return {};
+    // As whoever uses the tensor will read it: as expected, or else as found.
+    const Layout& found = pair->result->reading->layout;
+    const std::vector<Layout>& expected = pair->expectation.layouts;
+    const bool departs =
+        !pair->result->inExpectedOrder && !expected.empty() && expected[0].slotCount() == found.slotCount();
+    return departs ? expected[0] : found;
 }
 
 void AuditWindow::openSideBySide() {

@@ -58,6 +58,7 @@ private:
     auditing::Convention m_handPairs;
     std::string m_failure;
     bool m_finished = false;
+    std::vector<auditing::Finding> m_shownFindings;
 
     AuditModel m_model;
     QSortFilterProxyModel m_sorted;

@@ -16,14 +16,16 @@ using namespace auditing;
 constexpr int kPicturePx = 128;
 
 QString factsOf(const AuditedPair& pair) {
-    const Judgement& judgement = *pair.judgement;
+    const PairResult& result = *pair.result;
     QStringList lines{"Paired by " + qText(nameOf(pair.how)) + "."};
-    if (judgement.check.slots > 0) {
-        lines[0] += " Checked " + countText(judgement.check.slots, "value") + "; the largest error is " +
-                    numberText(judgement.check.maxAbsError, 3) + ".";
+    if (result.reading) {
+        lines[0] += " Checked " + countText(result.reading->elements, "value") + "; the largest error is " +
+                    numberText(result.reading->maxAbsError, 3) + ".";
     }
-    if (judgement.layout) lines << "Found: " + qText(judgement.layout->text());
-    if (judgement.expected && !judgement.ok) lines << "Expected: " + qText(judgement.expected->text());
+    if (result.layout() != nullptr) lines << "Found: " + qText(result.layout()->text());
+    if (!result.ok && !pair.expectation.layouts.empty())
+        lines << "Expected by the " + qText(nameOf(pair.expectation.basis)) + ": " +
+                     qText(pair.expectation.layouts[0].text());
     return lines.join('\n');
 }
 
@@ -60,16 +62,16 @@ PairView::PairView(QBoxLayout* buttons) : m_rows(new PlotView("rowPlot")) {
 void PairView::showRow(const AuditModel& model, int row) {
     const Pair pieces = model.piecesAt(row);
     const AuditedPair* pair = model.pairAt(row);
-    const bool judged = pair != nullptr && pair->judgement;
+    const bool checked = pair != nullptr && pair->result;
     const std::array<const Piece*, 2> sides{&pieces.reference, &pieces.other};
     m_referenceName->setLine(sides[0]->entry != nullptr ? qText(sides[0]->title()) : "");
     m_otherName->setLine(sides[1]->entry != nullptr ? "→ " + qText(sides[1]->title()) : "");
     m_summary->setText(row < 0 ? "" : model.data(model.index(row, AuditModel::Change), Qt::DisplayRole).toString());
-    setTone(*m_summary, judged && !pair->judgement->ok ? Tone::Danger : Tone::Normal);
-    m_facts->setText(judged ? factsOf(*pair) : "");
+    setTone(*m_summary, checked && !pair->result->ok ? Tone::Danger : Tone::Normal);
+    m_facts->setText(checked ? factsOf(*pair) : "");
 
     const std::array<SmallImage, 3> images =
-        judged ? thumbnailsOf(*pair->judgement, theme().dark) : std::array<SmallImage, 3>{};
+        checked ? thumbnailsOf(*pair->result, theme().dark) : std::array<SmallImage, 3>{};
     for (std::size_t i = 0; i < images.size(); ++i) {
         const int side = qRound(kPicturePx * devicePixelRatioF());
         QPixmap picture =
@@ -79,11 +81,11 @@ void PairView::showRow(const AuditModel& model, int row) {
         QString caption = picture.isNull() ? "" : qText(kThumbnailTitles[i]);
         if (!picture.isNull()) {
             caption += i < 2 ? ", " + qText(sides[i]->storage()) + "\n" + listText(sides[i]->shape(), "×")
-                             : "\n" + countText(pair->judgement->check.mismatched);
+                             : "\n" + countText(pair->result->reading->mismatched);
         }
         m_captions[i]->setText(caption);
     }
-    m_rows->setPlot(judged ? rowAgainstRow(*pair) : Plot{});
+    m_rows->setPlot(checked ? rowAgainstRow(*pair) : Plot{});
     const std::vector<Plot::Point>& points = m_rows->plot().points;
     m_legend->setText(!points.empty() && points.front().mark == Plot::Mark::Expected ? "× found   ○ expected" : "");
 }

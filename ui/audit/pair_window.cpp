@@ -2,6 +2,7 @@
 
 #include <QBoxLayout>
 
+#include "core/report/audit_words.h"
 #include "ui/explain/side_by_side.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/text.h"
@@ -21,18 +22,20 @@ public:
         addAction("Close", QKeySequence::Close, this, &QWidget::close);
         resize(parent.size() - QSize(80, 120));
         auto* problem = new Notice(Notice::Kind::Problem, "pairProblem");
-        auto* view = new SideBySide(
-            {"Reference", pair.judgement->expected ? "Other, read as expected" : "Other, in the reference's order",
-             "Error"});
+        auto* view = new SideBySide({"Reference",
+                                     !pair.result->inExpectedOrder && !pair.expectation.layouts.empty()
+                                         ? "Other, read as expected"
+                                         : "Other, in the reference's order",
+                                     "Error"});
         auto* column = new QVBoxLayout(this);
-        column->addWidget(makeHeading(qText(pair.judgement->summary())));
+        column->addWidget(makeHeading(qText(summaryOf(pair))));
         column->addWidget(problem);
         column->addWidget(view, 1);
         // The pair points into the listings, so the work holds on to them.
         const auto work = [view, listings = std::pair(audit.reference, audit.other), pieces = Pair(pair),
                            layout](const PassControl& control) {
-            const auto tensors = std::make_shared<const TensorPair>(
-                makeTensorPair(Operand(pieces.reference).tensor(), Operand(pieces.other).readAs(layout), control));
+            const auto tensors = std::make_shared<const TensorPair>(makeTensorPair(
+                pieces.reference.values().whole(), pieces.other.values().takenAs(layout).whole(), control));
             return [view, tensors] { view->setPair(tensors); };
         };
         m_job.start(work, [problem](const std::string& message) { problem->say(qText(message)); });

@@ -4,8 +4,9 @@
 #include <QListWidget>
 #include <QPushButton>
 
-#include "core/analysis/explain/undo_code.h"
 #include "core/io/tensor_writer.h"
+#include "core/report/code/code.h"
+#include "core/report/explanation_words.h"
 #include "ui/explain/side_by_side.h"
 #include "ui/fields/field_box.h"
 #include "ui/file_actions.h"
@@ -29,7 +30,9 @@ QString verdictText(Verdict verdict) {
 QString rowText(const Candidate& reading, bool isCandidate) {
     QStringList facts{qText(nameOf(reading.dtype))};
     for (const Fault fault : reading.faults) facts << qText(nameOf(fault)).replace('_', ' ');
-    const QString first = isCandidate ? qText(matchedText(reading)) + " matched" : "As it is stored";
+    const QString first = isCandidate            ? qText(matchedText(reading)) + " matched"
+                          : reading.elements > 0 ? "The nearest"
+                                                 : "As it is stored";
     return QStringList{first, qText(reading.layout.text()), facts.join(", ")}.join(QChar::LineSeparator);
 }
 
@@ -209,8 +212,8 @@ void ExplainWindow::showReading(int row) {
     if (row < 0 || !m_result) return;
     const Explanation& explanation = m_result->explanation;
     const Candidate& reading = m_result->readings[row];
-    QStringList account{qText(reading.summary)};
-    if (explanation.verdict == Verdict::Ambiguous || explanation.verdict == Verdict::Unexplained) {
+    QStringList account{qText(explanation.nearest && row == 0 ? explanation.summary : reading.summary)};
+    if (explanation.verdict == Verdict::Ambiguous) {
         account.prepend(qText(explanation.summary));
     } else if (row > 0) {
         account.prepend("This is not the best reading.");
@@ -218,12 +221,16 @@ void ExplainWindow::showReading(int row) {
     for (const std::string& note : m_result->notes) account << "Note: " + qText(note) + ".";
     say(verdictText(explanation.verdict), account.join(' '),
         explanation.verdict != Verdict::Match && explanation.verdict != Verdict::Explained);
-    if (row < std::ssize(explanation.candidates)) setCode(qText(undoCode(reading)));
+    if (row < std::ssize(explanation.candidates)) setCode(qText(undoCode(reading, m_result->suspect.tensor.stored())));
     run([this, result = m_result, row](const PassControl& control) {
-        const Tensor restored =
-            restore(result->reference, result->suspect, result->readings[row], {.stop = control.stop});
+        Candidate shown = result->readings[row];
+        const Tensor restored = restore(result->reference, result->suspect, shown, {.stop = control.stop});
+        // The saved tensor has NaN for a missing value. The picture and its error show what is there instead.
+        const bool hidesValues = std::erase(shown.faults, Fault::MissingValues) > 0;
+        const Tensor decoded =
+            hidesValues ? restore(result->reference, result->suspect, shown, {.stop = control.stop}) : restored;
         return [this, restored,
-                pair = std::make_shared<const TensorPair>(makeTensorPair(result->reference, restored, control))] {
+                pair = std::make_shared<const TensorPair>(makeTensorPair(result->reference, decoded, control))] {
             m_restored = restored;
             m_save->setEnabled(true);
             m_sideBySide->setPair(pair);

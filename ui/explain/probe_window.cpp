@@ -1,4 +1,5 @@
 #include "ui/explain/probe_window.h"
+#include "core/report/probe_words.h"
 
 #include <QBoxLayout>
 #include <QCollator>
@@ -117,7 +118,7 @@ void ProbeWindow::check() {
         if (pair) pair->axes = deviceAxes(*intended);
         return [this, result, pair] {
             const char* passed = result.intended ? "As intended" : "Mapped";
-            say(result.passes() ? passed : "Departs", qText(result.summary + " " + departureText(result)),
+            say(result.passes() ? passed : "Departs", qText(summaryOf(result) + " " + departureText(result)),
                 !result.passes());
             m_sideBySide->setPair(pair);
             if (result.firstDeparture && result.firstDeparture->slot < elementCount(pair->shape()))

@@ -1,9 +1,8 @@
 // An audit runs these in turn:
 //   pairing, content_pairing  pair the tensors by a convention, by name and by content
-//   expectation               says what a convention asks of a pair
-//   judge                     tries the rearrangements on a screen of samples, and sends the best to check
-//   check                     compares every element, which it reads through an operand and any scales
-//   findings                  groups the verdicts
+//   siblings                  holds the pairs to one pattern of renaming
+//   expectation, inference    say what should have happened to each
+//   pair_check                measures that, and searches for what happened instead
 
 #include "core/analysis/audit/audit.h"
 
@@ -11,18 +10,31 @@
 
 #include <algorithm>
 
-#include "core/analysis/audit/findings.h"
+#include "core/analysis/audit/siblings.h"
 #include "core/base/fail.h"
-#include "core/base/text.h"
 #include "core/io/open.h"
 #include "core/io/shape_fit.h"
 
 namespace layoutscope::auditing {
 namespace {
 
-Pairing pairUp(const Listing& reference, const Listing& other, const AuditOptions& options, RearrangementCache& cache,
-               const std::stop_token& stop) {
-    Pairing pairing(reference, other);
+/// A type is odd only if so many siblings share another, since mixed quantisation varies it by design.
+constexpr std::size_t kFewestAlike = 3;
+
+bool matchesGlob(const std::string& glob, const TensorEntry* entry) {
+    return glob == entry->name || fnmatch(glob.c_str(), entry->name.c_str(), 0) == 0;
+}
+
+void setAsideAsIn(const Convention& convention, Pairing& pairing) {
+    const auto isIgnored = [&](const TensorEntry* entry) {
+        return std::ranges::any_of(convention.ignored,
+                                   [&](const NamePattern& each) { return each.match(entry->name).has_value(); });
+    };
+    std::ranges::copy_if(pairing.freeReferences, std::back_inserter(pairing.ignored), isIgnored);
+    std::erase_if(pairing.freeReferences, isIgnored);
+}
+
+void pairUp(Pairing& pairing, const AuditOptions& options, LayoutCache& cache, const std::stop_token& stop) {
     if (options.pairs) pairing.byRules(*options.pairs, PairedBy::Hand);
     if (options.expected) pairing.byRules(*options.expected, PairedBy::Convention);
     pairing.byName();
@@ -30,86 +42,41 @@ Pairing pairUp(const Listing& reference, const Listing& other, const AuditOption
     for (const Convention& convention : shippedConventions()) {
         if (!options.expected) pairing.byRules(convention, PairedBy::Convention);
     }
-    const auto isLeftOut = [&](const TensorEntry* entry) {
-        return !options.only.empty() && options.only != entry->name &&
-               fnmatch(options.only.c_str(), entry->name.c_str(), 0) != 0;
-    };
-    for (const TensorEntry* entry : pairing.freeReferences) {
-        const auto matches = [&](const NamePattern& pattern) { return pattern.match(entry->name).has_value(); };
-        if (options.expected && std::ranges::any_of(options.expected->ignored, matches))
-            pairing.ignored.push_back(entry);
-    }
-    // First too, or content could pair a tensor of scales with something.
-    pairing.attachScales();
+    if (options.expected) setAsideAsIn(*options.expected, pairing);
     pairing.byContent(cache, stop);
-    pairing.attachScales();
+    pairLikeSiblings(pairing.pairs);
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
-    for (Entries* entries : {&pairing.freeReferences, &pairing.freeOthers, &pairing.ignored})
-        std::erase_if(*entries, isLeftOut);
-    std::erase_if(pairing.pairs, [&](const Pair& pair) { return isLeftOut(pair.reference.entry); });
     std::ranges::stable_sort(pairing.pairs, {}, [](const Pair& pair) { return pair.reference.entry; });
-    return pairing;
 }
 
-class Judging {
-public:
-    Judging(Audit& audit, const AuditOptions& options, RearrangementCache& cache, const PassControl& control)
-        : m_audit(audit),
-          m_options(options),
-          m_cache(cache),
-          m_control(control),
-          m_references(Pairing(*audit.reference, *audit.other).freeReferences) {
-        if (options.expected) m_expectations.emplace(*options.expected, *audit.reference, *audit.other);
-    }
-
-    void judgeAll(const AuditWatcher& watcher) {
-        const auto weightOf = [](const Pair& pair) {
-            return static_cast<double>(elementCount(pair.other.shape())) + 1;
+void checkAll(std::vector<AuditedPair>& pairs, CheckContext& context, const PassControl& control,
+              const AuditWatcher& watcher) {
+    const auto weightOf = [](const Pair& pair) { return static_cast<double>(elementCount(pair.other.shape())) + 1; };
+    double total = 0;
+    for (const Pair& pair : pairs) total += weightOf(pair);
+    double done = 0;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        if (control.stop.stop_requested()) throw Cancelled();
+        const auto progress = [&](double share) {
+            if (control.progress) control.progress((done + share * weightOf(pairs[i])) / total);
         };
-        double total = 0;
-        for (const Pair& pair : m_audit.pairs) total += weightOf(pair);
-        double done = 0;
-        std::map<std::string, std::optional<Layout>> lastOfFamily;
-        for (std::size_t i = 0; i < m_audit.pairs.size(); ++i) {
-            if (m_control.stop.stop_requested()) throw Cancelled();
-            AuditedPair& pair = m_audit.pairs[i];
-            const auto progress = [&](double share) {
-                if (m_control.progress) m_control.progress((done + share * weightOf(pair)) / total);
-            };
-            std::optional<Layout>& last = lastOfFamily[familyOf(pair)];
-            pair.judgement = judge(pair, briefFor(pair, last), m_cache, {m_control.stop, progress});
-            if (pair.judgement->ok) last = pair.judgement->layout;
-            done += weightOf(pair);
-            if (watcher.judged) watcher.judged(i, pair);
+        pairs[i].result = checkPair(pairs[i], pairs[i].expectation, context, {control.stop, progress});
+        done += weightOf(pairs[i]);
+        if (watcher.checked) watcher.checked(i, pairs[i]);
+    }
+}
+
+void noteOddStorage(std::vector<AuditedPair>& pairs) {
+    std::map<std::pair<Words, Shape>, std::map<std::string, std::vector<AuditedPair*>>> roles;
+    for (AuditedPair& pair : pairs)
+        roles[{roleOf(pair.reference.entry->name), pair.reference.shape()}][pair.other.storage()].push_back(&pair);
+    for (const auto& [role, byStorage] : roles) {
+        const auto usual = std::ranges::max_element(byStorage, {}, [](const auto& each) { return each.second.size(); });
+        for (const auto& [storage, members] : byStorage) {
+            if (members.size() == 1 && usual->second.size() >= kFewestAlike) members[0]->siblingStorage = usual->first;
         }
     }
-
-    /// A tensor that several orders fit, such as a constant one, takes that of its siblings.
-    void settleTies() {
-        for (const auto& [index, usual] : unlikeTheirSiblings(m_audit.pairs)) {
-            AuditedPair& pair = m_audit.pairs[index];
-            const std::optional<Layout>& layout = m_audit.pairs[usual].judgement->layout;
-            if (!pair.judgement->ok || m_expectations) continue;
-            Judgement again = judge(pair, briefFor(pair, layout), m_cache, {m_control.stop});
-            if (again.ok) pair.judgement = std::move(again);
-        }
-    }
-
-private:
-    [[nodiscard]] Brief briefFor(const Pair& pair, const std::optional<Layout>& hint) const {
-        Brief brief{.hint = hint, .references = &m_references, .thumbnails = m_options.thumbnails};
-        if (m_expectations && pair.reference.shape().size() <= kMaxLogicalRank)
-            brief.expectation = m_expectations->of(pair);
-        return brief;
-    }
-
-    Audit& m_audit;
-    const AuditOptions& m_options;
-    RearrangementCache& m_cache;
-    const PassControl& m_control;
-    Entries m_references;
-    std::optional<Expectations> m_expectations;
-};
+}
 
 /// The layout's text, with a last stage if that is needed to give `shape`. @pre They have as many slots.
 std::string reshapedTo(const Layout& layout, const Shape& shape) {
@@ -123,29 +90,16 @@ std::string reshapedTo(const Layout& layout, const Shape& shape) {
     return fmt::format("{} | ... -> (...) | ({}) ->{}{}", layout.text(), axes.substr(1), axes, sizes);
 }
 
-std::size_t okCount(const std::vector<AuditedPair>& pairs) {
-    return std::ranges::count_if(pairs, [](const AuditedPair& pair) { return pair.judgement && pair.judgement->ok; });
-}
-
 }  // namespace
 
-std::string_view nameOf(Standing standing) {
-    return standing == Standing::Failure ? "fail" : standing == Standing::Notice ? "note" : "ok";
-}
-
 bool Audit::ok() const {
-    return unpairedReferences.empty() && okCount(pairs) == pairs.size();
+    return unpairedReferences.empty() &&
+           std::ranges::all_of(pairs, [](const AuditedPair& pair) { return pair.result && pair.result->ok; }) &&
+           std::ranges::none_of(unpairedOthers, [&](const TensorEntry* entry) { return failsOn(*entry); });
 }
 
-std::string Audit::summary() const {
-    const auto count = static_cast<std::int64_t>(okCount(pairs));
-    std::string text = pairs.empty()
-                           ? "no tensors were paired"
-                           : fmt::format("{} of {} pairs ok", withThousands(count), withThousands(std::ssize(pairs)));
-    if (!convention.empty()) text += " under " + convention;
-    if (!unpairedReferences.empty())
-        text += fmt::format("; {} of the reference unpaired", withThousands(std::ssize(unpairedReferences)));
-    return text;
+bool Audit::failsOn(const TensorEntry& unpairedOther) const {
+    return other->format == "folder" && !unpairedOther.unsupported.empty();
 }
 
 std::vector<std::filesystem::path> Audit::inputs() const {
@@ -168,24 +122,49 @@ std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path,
 
 Audit runAudit(const std::shared_ptr<const Listing>& reference, const std::shared_ptr<const Listing>& other,
                const AuditOptions& options, const PassControl& control, const AuditWatcher& watcher) {
-    RearrangementCache cache;
-    const Pairing pairing = pairUp(*reference, *other, options, cache, control.stop);
-    if (pairing.pairs.empty() && pairing.freeReferences.empty()) {
-        fail("{} has no tensor to audit{}", reference->path.string(),
-             options.only.empty() ? "" : fmt::format(" whose name matches '{}'", options.only));
+    CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}, options.thumbnails};
+    Pairing pairing(*reference, *other);
+    for (const TensorEntry* entry : pairing.freeReferences) context.references.push_back(pairing.pieceOf(entry));
+    pairUp(pairing, options, context.layouts, control.stop);
+    std::vector<Expectation> expectations =
+        options.expected ? expectationsUnder(*options.expected, pairing.pairs, *reference, *other)
+                         : inferExpectations(pairing.pairs, *reference, *other);
+    for (const std::size_t i : fusedOutOfOrder(pairing.pairs)) expectations[i].objection = Objection::FusedOutOfOrder;
+    for (const Convention& convention : shippedConventions()) {
+        if (std::ranges::count(expectations, &convention, &Expectation::convention) > 0)
+            setAsideAsIn(convention, pairing);
     }
+
+    // Only now are tensors left out, since each is a sibling to the others.
+    const auto isOutside = [&](const TensorEntry* entry) {
+        return !options.only.empty() && !matchesGlob(options.only, entry);
+    };
+    const auto isLeftOut = [&](const TensorEntry* entry) {
+        return isOutside(entry) ||
+               std::ranges::any_of(options.ignored, [&](const std::string& glob) { return matchesGlob(glob, entry); });
+    };
+    std::erase_if(pairing.ignored, isLeftOut);
+    for (const Piece& piece : context.references) {
+        if (isLeftOut(piece.entry) && !isOutside(piece.entry)) pairing.ignored.push_back(piece.entry);
+    }
+    std::erase_if(pairing.freeReferences, isLeftOut);
+    std::erase_if(pairing.freeOthers, isLeftOut);
     Audit audit{.reference = reference,
                 .other = other,
                 .convention = options.expected ? options.expected->name : "",
                 .unpairedReferences = pairing.freeReferences,
                 .unpairedOthers = pairing.freeOthers,
                 .ignored = pairing.ignored};
-    for (const Pair& pair : pairing.pairs) audit.pairs.push_back({pair});
+    for (std::size_t i = 0; i < expectations.size(); ++i) {
+        if (!isLeftOut(pairing.pairs[i].reference.entry)) audit.pairs.push_back({pairing.pairs[i], expectations[i]});
+    }
+    if (audit.pairs.empty() && audit.unpairedReferences.empty()) {
+        fail("{} has no tensor to audit{}", reference->path.string(),
+             options.only.empty() ? "" : fmt::format(" whose name matches '{}'", options.only));
+    }
+    noteOddStorage(audit.pairs);
     if (watcher.paired) watcher.paired(audit);
-    Judging judging(audit, options, cache, control);
-    judging.judgeAll(watcher);
-    judging.settleTies();
-    addFindings(audit);
+    checkAll(audit.pairs, context, control, watcher);
     return audit;
 }
 
@@ -215,12 +194,12 @@ Convention conventionOf(const Audit& audit) {
                 rule.reference.push_back(NamePattern::exactly(pair->reference.entry->name));
             if (rule.other.empty() || !pair->other.part)
                 rule.other.push_back(NamePattern::exactly(pair->other.entry->name));
-            const std::optional<Layout> layout = !pair->judgement            ? std::nullopt
-                                                 : pair->judgement->expected ? pair->judgement->expected
-                                                                             : pair->judgement->layout;
-            rule.layouts.push_back(!layout                     ? "plain"
-                                   : pair->judgement->expected ? layout->text()
-                                                               : reshapedTo(*layout, pair->other.shape()));
+            const Expectation& expected = pair->expectation;
+            const Layout* found = pair->result ? pair->result->layout() : nullptr;
+            const bool keeps = !expected.layouts.empty() && (expected.basis == Basis::Convention || found == nullptr);
+            rule.layouts.push_back(keeps              ? expected.layouts[0].text()
+                                   : found != nullptr ? reshapedTo(*found, pair->other.shape())
+                                                      : "plain");
         }
     }
     for (const TensorEntry* entry : audit.unpairedReferences)

@@ -1,45 +1,28 @@
 #pragma once
 
-// Checks that every tensor of one checkpoint arrived in another.
+// Checks that every tensor of one checkpoint arrived in another, as it should have.
 
 #include <filesystem>
-#include <functional>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "core/analysis/audit/judge.h"
+#include "core/analysis/audit/pair_check.h"
 
 namespace layoutscope::auditing {
 
 struct AuditOptions {
-    std::optional<Convention> expected;
-    std::optional<Convention> pairs;  ///< Pairs that the user has settled. Only the names of its rules count.
-    std::string only;                 ///< A glob for the reference's names; empty for all.
+    std::optional<Convention> expected;  ///< If empty, the audit works out what to expect.
+    std::optional<Convention> pairs;     ///< Pairs that the user has settled. Only the names of its rules count.
+    std::string only;                    ///< A glob for the reference's names; empty for all.
+    std::vector<std::string> ignored;    ///< Globs for tensors of the reference to leave out.
+    std::optional<double> relative;      ///< These two are as in CompareOptions.
+    std::optional<double> absolute;
     bool thumbnails = false;
 };
 
-enum class Standing { Failure, Notice, Fine };
-
-/// "fail", "note" or "ok".
-[[nodiscard]] std::string_view nameOf(Standing standing);
-
 struct AuditedPair : Pair {
-    std::optional<Judgement> judgement;  ///< Empty until it has been judged.
-    std::string oddity;                  ///< How it differs from its siblings in other layers; usually empty.
-
-    /// @pre It has been judged.
-    [[nodiscard]] Standing standing() const {
-        return !judgement->ok ? Standing::Failure : oddity.empty() ? Standing::Fine : Standing::Notice;
-    }
-};
-
-/// What several tensors have in common.
-struct Finding {
-    Standing kind = Standing::Fine;
-    std::string text;  ///< "22 k_proj tensors permuted for 8 heads, expected 4".
-    std::vector<std::size_t> pairs;
+    Expectation expectation;
+    std::optional<PairResult> result;  ///< Empty until it has been checked.
+    std::string siblingStorage;        ///< Set if it is the only one of its role that is not stored so.
 };
 
 struct Audit {
@@ -49,13 +32,12 @@ struct Audit {
     std::vector<AuditedPair> pairs;  ///< In the reference's order.
     Entries unpairedReferences;
     Entries unpairedOthers;
-    Entries ignored;                ///< References that, by the convention, need no partner.
-    std::vector<Finding> findings;  ///< Failures first.
+    Entries ignored;  ///< References that need no partner, by the convention or the options.
 
-    /// Whether every pair is ok, and every tensor of the reference has a partner.
+    /// Whether every pair is ok, every tensor of the reference has a partner, and nothing left over is unreadable.
     [[nodiscard]] bool ok() const;
-    /// "14 of 16 pairs ok".
-    [[nodiscard]] std::string summary() const;
+    /// Whether a tensor that only the other side has fails the audit: a file of its folder that cannot be read.
+    [[nodiscard]] bool failsOn(const TensorEntry& unpairedOther) const;
     /// Every file of both sides, which no output may replace.
     [[nodiscard]] std::vector<std::filesystem::path> inputs() const;
 };
@@ -63,7 +45,7 @@ struct Audit {
 /// Told of results as they arrive, on the audit's thread. Either may be empty.
 struct AuditWatcher {
     std::function<void(const Audit&)> paired;
-    std::function<void(std::size_t index, const AuditedPair&)> judged;
+    std::function<void(std::size_t index, const AuditedPair&)> checked;
 };
 
 /// As openListing(), but a Hugging Face model's folder opens as its weights alone.
@@ -75,7 +57,8 @@ struct AuditWatcher {
                              const std::shared_ptr<const Listing>& other, const AuditOptions& options = {},
                              const PassControl& control = {}, const AuditWatcher& watcher = {});
 
-/// The audit's pairs and layouts, to hold later conversions to. Where a layout was expected, that one is kept.
+/// The audit's pairs and the layouts that it found, to hold later conversions to. A layout that the user's convention
+/// expected is kept.
 [[nodiscard]] Convention conventionOf(const Audit& audit);
 
 }  // namespace layoutscope::auditing

@@ -3,70 +3,83 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <random>
 #include <set>
 
 #include "core/analysis/audit/pairing.h"
-#include "core/analysis/audit/screen.h"
+#include "core/analysis/audit/siblings.h"
+#include "core/analysis/search/likeness.h"
 
 namespace layoutscope::auditing {
 namespace {
+
+constexpr double kEndTolerance = 0.07;  ///< Loose enough for any cast.
+/// With so few possible pairs, all are tried, as their values may have been scaled.
+constexpr std::size_t kMostTriedBlind = 4096;
+constexpr std::int64_t kQuantileSample = 8192;
+constexpr std::size_t kQuantiles = 32;
+constexpr double kFarthestQuantiles = 0.08;  ///< As a share of their size.
+/// Names only break ties between likenesses. Paired neighbours count for more than any shared words.
+constexpr double kWordStrength = 1e-9;
+constexpr int kWordsForNeighbours = 100;
 
 std::int64_t countOf(const Piece& piece) {
     return elementCount(piece.shape());
 }
 
-/// Null if it is empty or cannot be read, which is then reported of the tensor that stays unpaired.
-std::unique_ptr<Operand> tryToOpen(const Piece& piece) {
+/// Empty if it has no values or cannot be read, which is then reported of the tensor that stays unpaired.
+std::optional<Values> tryToOpen(const Piece& piece) {
     try {
-        return countOf(piece) > 0 ? std::make_unique<Operand>(piece) : nullptr;
+        return countOf(piece) > 0 ? std::optional(piece.values()) : std::nullopt;
     } catch (const Error&) {
-        return nullptr;
+        return std::nullopt;
     }
 }
 
 /// The first and last value, which stay where they are when axes are split, merged or reordered.
 struct Ends {
-    Operand::Value first;
-    Operand::Value last;
+    std::array<float, 2> values{};
+    std::array<float, 2> steps{};
 
-    explicit Ends(const Operand& operand)
-        : first(operand.atPosition(0)), last(operand.atPosition(operand.count() - 1)) {}
+    explicit Ends(const Values& all) {
+        for (const int end : {0, 1}) {
+            const std::int64_t position = end * (all.count() - 1);
+            values[end] = static_cast<float>(all.at(position));
+            if (all.scheme()) all.read({position, position + 1}, &values[end], &steps[end]);
+        }
+    }
 
-    /// Loose enough for any cast. One end will do, since the other may be the damaged part.
+    /// One end will do, since the other may be the damaged part.
     [[nodiscard]] int agreements(const Ends& other) const {
-        const auto agree = [](Operand::Value a, Operand::Value b) {
-            return Tolerance{0.07, a.errorBound + b.errorBound + 1e-6}.admits(a.value, b.value) ? 1 : 0;
+        const auto agree = [&](int end) {
+            const Tolerance tolerance{kEndTolerance, 2.0 * (steps[end] + other.steps[end]) + 1e-6};
+            return tolerance.admits(values[end], other.values[end]) ? 1 : 0;
         };
-        return agree(first, other.first) + agree(last, other.last);
+        return agree(0) + agree(1);
     }
 };
 
-struct Likeness {
-    double rank = 0;  ///< Of Screen::Score; 0 for no likeness.
-    bool flat = false;
-};
+/// Under the orders of axes, or if those fail and `thorough` is set, under all known layouts.
+double likenessOf(const Values& reference, const Sample& sample, const Values& other, LayoutCache& cache,
+                  bool thorough) {
+    const auto among = [&](bool all) {
+        return search::likeliestOf(cache.between(reference.shape(), other.shape(), all), sample, other).likeness;
+    };
+    const double likeness = among(false);
+    return likeness < search::kNearlyEqual && thorough ? among(true) : likeness;
+}
 
-/// Tries the rarer orders only if `thorough`.
-Likeness likenessOf(const Operand& reference, const Operand& other, RearrangementCache& cache, bool thorough) {
-    const Rearrangements& list = cache.between(reference.shape(), other.shape());
-    const Screen screen(reference, other);
-    const Screen::Score score = screen.best({}, list, thorough ? list.size() : list.commonCount(), 1).score;
-    const bool alike = score.share >= 0.9 || (score.correlation >= 0.9 && other.count() >= 24);
-    return {alike ? score.rank() : 0, screen.isFlat()};
+bool holdsValuesOf(const Piece& other, const Piece& reference, int agreeingEnds, LayoutCache& cache) {
+    const std::optional<Values> before = tryToOpen(reference);
+    const std::optional<Values> after = tryToOpen(other);
+    return before && after && Ends(*before).agreements(Ends(*after)) >= agreeingEnds &&
+           likenessOf(*before, sampleOf(*before, search::kQuickSample), *after, cache, true) >= search::kNearlyEqual;
 }
 
 /// Evenly spaced among the sorted values, or among a sample of them.
-std::vector<double> quantilesOf(const Operand& operand) {
-    constexpr std::int64_t kMostSampled = 8192;
-    constexpr std::size_t kQuantiles = 32;
-    std::mt19937_64 random(operand.count());
+std::vector<double> quantilesOf(const Values& all) {
     std::vector<double> values;
-    for (std::int64_t i = 0; i < std::min(operand.count(), kMostSampled); ++i) {
-        const double value =
-            operand
-                .atPosition(operand.count() > kMostSampled ? static_cast<std::int64_t>(random() % operand.count()) : i)
-                .value;
+    for (const std::int64_t position : drawPositions(all.count(), kQuantileSample)) {
+        const double value = all.at(position);
         values.push_back(std::isfinite(value) ? value : 0);
     }
     std::ranges::sort(values);
@@ -91,7 +104,7 @@ std::string scopeOf(const std::string& name) {
 
 class ContentPairing {
 public:
-    ContentPairing(Pairing& pairing, RearrangementCache& cache, std::stop_token stop)
+    ContentPairing(Pairing& pairing, LayoutCache& cache, std::stop_token stop)
         : m_pairing(pairing), m_cache(cache), m_stop(std::move(stop)) {}
 
     void run() {
@@ -141,12 +154,9 @@ private:
         for (const Pair& pair : m_pairing.pairs)
             scopes.emplace(scopeOf(pair.reference.entry->name), scopeOf(pair.other.entry->name));
         for (Link& link : links) {
-            const std::vector<std::string> words = wordsOf(link.other->name);
-            const auto shared = std::ranges::count_if(wordsOf(link.reference->name), [&](const std::string& word) {
-                return std::ranges::count(words, word) > 0;
-            });
+            const int shared = sharedWords(wordsOf(link.reference->name), wordsOf(link.other->name));
             const bool neighbours = scopes.contains({scopeOf(link.reference->name), scopeOf(link.other->name)});
-            link.strength += 1e-9 * static_cast<double>(shared + (neighbours ? 100 : 0));
+            link.strength += kWordStrength * (shared + (neighbours ? kWordsForNeighbours : 0));
         }
         std::ranges::stable_sort(links, std::greater{}, &Link::strength);
         for (const Link& link : links) {
@@ -159,27 +169,26 @@ private:
 
     /// The first round takes tensors whose ends agree. The second takes the rest, which may have been scaled.
     std::vector<Link> byScreening(const Entries& references, const Entries& others, bool secondRound) {
-        constexpr std::size_t kMostTriedBlind = 4096;
         const bool blind = secondRound && references.size() * others.size() <= kMostTriedBlind;
         std::vector<std::pair<const TensorEntry*, Ends>> candidates;
         for (const TensorEntry* other : others) {
-            if (const auto operand = tryToOpen({other})) candidates.emplace_back(other, Ends(*operand));
+            if (const auto values = tryToOpen(m_pairing.pieceOf(other))) candidates.emplace_back(other, Ends(*values));
         }
         std::vector<Link> links;
         for (const TensorEntry* reference : references) {
-            const auto source = tryToOpen({reference});
+            const auto source = tryToOpen(m_pairing.pieceOf(reference));
             if (!source) continue;
             const Ends ends(*source);
+            const Sample sample = sampleOf(*source, search::kQuickSample);
             const std::size_t before = links.size();
             for (const auto& [other, otherEnds] : candidates) {
                 checkStop();
                 const int agreements = ends.agreements(otherEnds);
                 if (!blind && agreements < (secondRound ? 1 : 2)) continue;
-                const auto target = tryToOpen({other});
-                const Likeness likeness =
-                    target ? likenessOf(*source, *target, m_cache, secondRound && agreements == 2) : Likeness{};
-                if (likeness.rank > (secondRound ? 0 : 1))
-                    links.push_back({reference, other, likeness.rank, likeness.flat});
+                const auto target = tryToOpen(m_pairing.pieceOf(other));
+                const double likeness = target ? likenessOf(*source, sample, *target, m_cache, agreements == 2) : 0;
+                if (likeness >= (secondRound ? search::kRelated : search::kNearlyEqual))
+                    links.push_back({reference, other, likeness, sample.spread == 0});
             }
             for (std::size_t i = before; links.size() > before + 1 && i < links.size(); ++i) links[i].tied = true;
         }
@@ -189,11 +198,10 @@ private:
     /// For orders that screening does not know. The only two of a size are paired whatever they hold, if their extents
     /// are the same, so that the audit says how they differ.
     std::vector<Link> byDistribution(const Entries& references, const Entries& others) {
-        constexpr double kFarthest = 0.08;
         const auto quantiles = [&](const TensorEntry* entry) {
             checkStop();
-            const auto operand = tryToOpen({entry});
-            return operand ? quantilesOf(*operand) : std::vector<double>{};
+            const auto values = tryToOpen(m_pairing.pieceOf(entry));
+            return values ? quantilesOf(*values) : std::vector<double>{};
         };
         if (references.size() == 1 && others.size() == 1 &&
             std::ranges::is_permutation(Piece{references[0]}.shape(), Piece{others[0]}.shape())) {
@@ -206,7 +214,7 @@ private:
             const std::vector<double> own = quantiles(reference);
             for (std::size_t i = 0; i < others.size() && !own.empty(); ++i) {
                 const double distance = ofOthers[i].empty() ? 1 : distanceBetween(own, ofOthers[i]);
-                if (distance <= kFarthest) links.push_back({reference, others[i], 1 - distance});
+                if (distance <= kFarthestQuantiles) links.push_back({reference, others[i], 1 - distance});
             }
         }
         return links;
@@ -219,7 +227,8 @@ private:
         for (const std::size_t axis : std::set<std::size_t>{0, shape.size() - 1}) {
             Entries parts;
             for (std::int64_t end = 0; end < shape[axis];) {
-                const TensorEntry* part = partAt({fused, Piece::Part{axis, end}}, parts, cutsReference);
+                const TensorEntry* part =
+                    partAt({fused, Piece::Part{axis, end}, m_pairing.pieceOf(fused).scales}, parts, cutsReference);
                 if (part == nullptr) break;
                 parts.push_back(part);
                 end += countOf({part}) / (elementCount(shape) / shape[axis]);
@@ -239,22 +248,19 @@ private:
         const std::int64_t sliceElems = elementCount(shape) / extent;
         for (const TensorEntry* entry : cutsReference ? m_pairing.freeOthers : m_pairing.freeReferences) {
             checkStop();
-            const Piece whole{entry};
+            const Piece whole = m_pairing.pieceOf(entry);
             slice.part->count = countOf(whole) / sliceElems;
             const bool fits = slice.part->count < extent && slice.part->begin + slice.part->count <= extent;
             if (!fits || !std::ranges::is_permutation(slice.shape(), whole.shape()) ||
                 std::ranges::count(taken, entry) > 0)
                 continue;
-            const auto reference = tryToOpen(cutsReference ? slice : whole);
-            const auto other = tryToOpen(cutsReference ? whole : slice);
-            if (!reference || !other || Ends(*reference).agreements(Ends(*other)) == 0) continue;
-            if (likenessOf(*reference, *other, m_cache, false).rank > 1) return entry;
+            if (holdsValuesOf(cutsReference ? whole : slice, cutsReference ? slice : whole, 1, m_cache)) return entry;
         }
         return nullptr;
     }
 
     Pairing& m_pairing;
-    RearrangementCache& m_cache;
+    LayoutCache& m_cache;
     std::stop_token m_stop;
     std::set<const TensorEntry*> m_takenReferences;
     std::set<const TensorEntry*> m_takenOthers;
@@ -262,17 +268,15 @@ private:
 
 }  // namespace
 
-void Pairing::byContent(RearrangementCache& cache, const std::stop_token& stop) {
+void Pairing::byContent(LayoutCache& cache, const std::stop_token& stop) {
     ContentPairing(*this, cache, stop).run();
 }
 
-const TensorEntry* findSource(const Piece& other, const Entries& candidates, RearrangementCache& cache) {
-    const auto target = tryToOpen(other);
-    for (const TensorEntry* entry : candidates) {
-        const auto source = target && countOf({entry}) == target->count() ? tryToOpen({entry}) : nullptr;
-        if (!source || Ends(*source).agreements(Ends(*target)) < 2) continue;
-        const Likeness likeness = likenessOf(*source, *target, cache, false);
-        if (likeness.rank > 1 && !likeness.flat) return entry;
+const TensorEntry* findSource(const Piece& other, const std::vector<Piece>& candidates, LayoutCache& cache) {
+    const std::optional<Values> values = tryToOpen(other);
+    if (!values || sampleOf(*values, search::kQuickSample).spread == 0) return nullptr;
+    for (const Piece& candidate : candidates) {
+        if (countOf(candidate) == values->count() && holdsValuesOf(other, candidate, 2, cache)) return candidate.entry;
     }
     return nullptr;
 }

@@ -55,9 +55,12 @@ Convention conventionOf(const Json& document) {
     if (document.value("version", Json(kFormatVersion)) != kFormatVersion) {
         fail("this release reads only version {} of conventions", kFormatVersion);
     }
-    checkKeys(document, {"version", "summary", "exact_names", "sizes", "ignore", "rules"});
+    checkKeys(document, {"version", "summary", "exact_names", "architectures", "plain_architectures", "sizes", "ignore",
+                         "rules"});
     Convention convention{.summary = join(textsAt<std::string>(document, "summary"), " "),
                           .exactNames = document.value("exact_names", false),
+                          .architectures = textsAt<std::string>(document, "architectures"),
+                          .plainArchitectures = textsAt<std::string>(document, "plain_architectures"),
                           .ignored = textsAt<NamePattern>(document, "ignore")};
     const Json sizes = document.value("sizes", Json::object());
     if (!sizes.is_object()) fail("\"sizes\" must be an object");

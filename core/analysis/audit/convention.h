@@ -35,6 +35,9 @@ struct Convention {
     std::string name;
     std::string summary;
     bool exactNames = false;  ///< A tensor under another name than its rule's is wrong, even with the right values.
+    /// The GGUF architectures whose converters follow the rules, and those that follow their names but move no values.
+    std::vector<std::string> architectures;
+    std::vector<std::string> plainArchitectures;
     std::map<std::string, Size> sizes;
     std::vector<NamePattern> ignored;  ///< Tensors of the reference that need no partner.
     std::vector<Rule> rules;

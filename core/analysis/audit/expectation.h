@@ -1,32 +1,37 @@
 #pragma once
 
-#include <optional>
-#include <string>
+// What should have happened to each tensor.
 
 #include "core/analysis/audit/pairing.h"
 
 namespace layoutscope::auditing {
 
-/// What a convention asks of one pair.
+/// Where an expectation comes from: the user's convention, or else the first of the others that has an answer.
+enum class Basis { Convention, Description, Shapes, Siblings };
+
+/// Why a pair is not ok, whatever its values.
+enum class Objection { None, Misnamed, RuleDoesNotApply, OrderUnknown, FusedOutOfOrder };
+
 struct Expectation {
-    std::optional<Layout> layout;  ///< Empty if the convention's rule cannot be applied.
-    std::string objection;         ///< Why the pair is wrong whatever its values; usually empty.
+    std::vector<Layout> layouts;  ///< Any of these is right, the usual one first. Empty if there is no telling.
+    Basis basis = Basis::Shapes;
+    const Convention* convention = nullptr;  ///< The shipped one that a description led to.
+    Objection objection = Objection::None;
+    std::string subject;  ///< Of the objection: the right name, the rule's error, or the architecture.
 };
 
-/// Applies a convention's layouts and sizes to pairs, however they were found.
-class Expectations {
-public:
-    /// `convention` must outlive this. Sizes come from the other's metadata, and failing that from the reference's.
-    Expectations(const Convention& convention, const Listing& reference, const Listing& other);
+/// By the rule for the reference's name that best suits the other's name and shape; with no rule, the tensor is to be
+/// unchanged. Sizes come from the other's metadata, and failing that from the reference's.
+[[nodiscard]] std::vector<Expectation> expectationsUnder(const Convention& convention, const std::vector<Pair>& pairs,
+                                                         const Listing& reference, const Listing& other);
 
-    /// Of the rules for the reference's name, the first that best suits the other's name and shape. With no rule, the
-    /// tensor is to be unchanged.
-    [[nodiscard]] Expectation of(const Pair& pair) const;
+/// From what a side says of itself: a recorded layout, a GGUF's architecture, or a name that a shipped convention
+/// rearranges, as Keras's `kernel`. Empty if neither says anything.
+[[nodiscard]] std::optional<Expectation> describedExpectation(const Pair& pair, const Listing& reference,
+                                                              const Listing& other);
 
-private:
-    const Convention& m_convention;
-    RuleIndex m_index;
-    Captures m_sizes;
-};
+/// From descriptions, else from the shapes, else from the siblings. No values are read.
+[[nodiscard]] std::vector<Expectation> inferExpectations(const std::vector<Pair>& pairs, const Listing& reference,
+                                                         const Listing& other);
 
 }  // namespace layoutscope::auditing

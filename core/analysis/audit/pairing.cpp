@@ -8,8 +8,6 @@
 namespace layoutscope::auditing {
 namespace {
 
-using Words = std::vector<std::string>;
-
 Entries entriesOf(const Listing& listing) {
     Entries entries;
     entries.reserve(listing.tensors.size());
@@ -18,9 +16,9 @@ Entries entriesOf(const Listing& listing) {
 }
 
 /// The entries that are still to be had, by name.
-class Pool {
+class NameIndex {
 public:
-    explicit Pool(const Entries& entries) {
+    explicit NameIndex(const Entries& entries) {
         for (const TensorEntry* entry : entries) m_byName.emplace(entry->name, entry);
     }
 
@@ -97,10 +95,6 @@ std::size_t commonPrefix(const Entries& entries) {
 
 }  // namespace
 
-std::string_view nameOf(PairedBy how) {
-    return std::to_array<std::string_view>({"hand", "convention", "name", "content"})[static_cast<std::size_t>(how)];
-}
-
 std::vector<std::string> wordsOf(std::string_view name) {
     if (name.ends_with(":0")) name.remove_suffix(2);
     Words words{""};
@@ -116,22 +110,39 @@ std::vector<std::string> wordsOf(std::string_view name) {
 }
 
 Pairing::Pairing(const Listing& reference, const Listing& other)
-    : freeReferences(entriesOf(reference)), freeOthers(entriesOf(other)) {}
+    : freeReferences(entriesOf(reference)), freeOthers(entriesOf(other)) {
+    for (Entries* entries : {&freeReferences, &freeOthers}) {
+        const NameIndex index(*entries);
+        std::set<const TensorEntry*> used;
+        for (const TensorEntry* entry : *entries) {
+            if (const auto found = findScales(*entry, [&](const std::string& name) { return index.named(name); })) {
+                scales[entry] = *found;
+                used.insert({found->scales, found->zeroPoints});
+            }
+        }
+        std::erase_if(*entries, [&](const TensorEntry* entry) { return used.contains(entry); });
+    }
+}
+
+Piece Pairing::pieceOf(const TensorEntry* entry) const {
+    const auto found = scales.find(entry);
+    return {.entry = entry, .scales = found == scales.end() ? std::nullopt : std::optional(found->second)};
+}
 
 bool Pairing::add(const Entries& references, const Entries& others, std::size_t axis, PairedBy how) {
     if (references.size() == 1 && others.size() == 1) {
-        pairs.push_back({{references[0]}, {others[0]}, how});
+        pairs.push_back({pieceOf(references[0]), pieceOf(others[0]), how});
         return true;
     }
     const bool cutsReference = references.size() == 1;
-    Piece fused{(cutsReference ? references : others)[0]};
+    Piece fused = pieceOf((cutsReference ? references : others)[0]);
     const Shape shape = fused.shape();
     if (axis >= shape.size() || elementCount(shape) == 0) return false;
     const std::int64_t sliceElems = elementCount(shape) / shape[axis];
     std::vector<Pair> parts;
     std::int64_t end = 0;
     for (const TensorEntry* entry : cutsReference ? others : references) {
-        const Piece piece{entry};
+        const Piece piece = pieceOf(entry);
         if (elementCount(piece.shape()) % sliceElems != 0) return false;
         fused.part = {axis, end, elementCount(piece.shape()) / sliceElems};
         end += fused.part->count;
@@ -149,56 +160,39 @@ void Pairing::dropPaired() {
     for (const Pair& pair : pairs) {
         references.insert(pair.reference.entry);
         others.insert(pair.other.entry);
-        if (const auto& used = pair.reference.scales) references.insert({used->scales, used->zeroPoints});
-        if (const auto& used = pair.other.scales) others.insert({used->scales, used->zeroPoints});
     }
     std::erase_if(freeReferences, [&](const TensorEntry* entry) { return references.contains(entry); });
     std::erase_if(freeOthers, [&](const TensorEntry* entry) { return others.contains(entry); });
 }
 
-void Pairing::attachScales() {
-    const auto attach = [](Piece& levels, const Piece& partner, const Pool& pool) {
-        const std::optional<DType>& wide = partner.entry->dtype;
-        if (levels.scales || !wide || !isFloat(*wide) || bitsOf(*wide) <= 8) return;
-        levels.scales = findScales(*levels.entry, [&](const std::string& name) { return pool.named(name); });
-    };
-    const Pool referencePool(freeReferences);
-    const Pool otherPool(freeOthers);
-    for (Pair& pair : pairs) {
-        attach(pair.reference, pair.other, referencePool);
-        attach(pair.other, pair.reference, otherPool);
-    }
-    dropPaired();
-}
-
 void Pairing::byRules(const Convention& convention, PairedBy how) {
     const RuleIndex index(convention);
-    Pool referencePool(freeReferences);
-    Pool otherPool(freeOthers);
+    NameIndex freeInReference(freeReferences);
+    NameIndex freeInOther(freeOthers);
     for (const TensorEntry* entry : freeReferences) {
         for (const Rule* rule : index.rulesFor(entry->name)) {
             const std::optional<Captures> captures =
-                referencePool.has(entry) ? rule->reference[0].match(entry->name) : std::nullopt;
+                freeInReference.has(entry) ? rule->reference[0].match(entry->name) : std::nullopt;
             if (!captures) continue;
             const Entries references =
-                rule->reference.size() == 1 ? Entries{entry} : referencePool.find(rule->reference, *captures);
-            const Entries others = otherPool.find(rule->other, *captures);
+                rule->reference.size() == 1 ? Entries{entry} : freeInReference.find(rule->reference, *captures);
+            const Entries others = freeInOther.find(rule->other, *captures);
             if (rule->other.empty()) {
                 keptApart.insert(keptApart.end(), references.begin(), references.end());
             } else if (references.empty() || others.empty() || !add(references, others, rule->axis, how)) {
                 continue;
             }
-            referencePool.remove(references);
-            otherPool.remove(others);
+            freeInReference.remove(references);
+            freeInOther.remove(others);
         }
     }
     dropPaired();
 }
 
 void Pairing::byName() {
-    const Pool pool(freeOthers);
+    const NameIndex freeInOther(freeOthers);
     for (const TensorEntry* entry : freeReferences) {
-        if (const TensorEntry* same = pool.named(entry->name)) add({entry}, {same}, 0, PairedBy::Name);
+        if (const TensorEntry* same = freeInOther.named(entry->name)) add({entry}, {same}, 0, PairedBy::Name);
     }
     dropPaired();
     const std::size_t referencePrefix = commonPrefix(freeReferences);

@@ -6,15 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "core/analysis/audit/axis_orders.h"
 #include "core/analysis/audit/convention.h"
-#include "core/analysis/audit/operand.h"
-#include "core/analysis/audit/rearrangements.h"
+#include "core/analysis/audit/piece.h"
 
 namespace layoutscope::auditing {
 
 enum class PairedBy { Hand, Convention, Name, Content };
-
-[[nodiscard]] std::string_view nameOf(PairedBy how);
 
 struct Pair {
     Piece reference;
@@ -23,10 +21,11 @@ struct Pair {
 };
 
 using Entries = std::vector<const TensorEntry*>;
+using Words = std::vector<std::string>;
 
 /// Pairs the tensors of two listings, a way at a time. Each way takes only those that are still free.
 struct Pairing {
-    /// The listings must outlive the pairing.
+    /// The listings must outlive the pairing. Scales go with their codes, and are never free.
     Pairing(const Listing& reference, const Listing& other);
 
     void byRules(const Convention& convention, PairedBy how);
@@ -34,11 +33,10 @@ struct Pairing {
     /// extension or a dump's time.
     void byName();
     /// Also finds tensors that are several others joined.
-    void byContent(RearrangementCache& cache, const std::stop_token& stop);
+    void byContent(LayoutCache& cache, const std::stop_token& stop);
 
-    /// Where only one side of a pair is 8 bits or fewer, gives that side the free tensors that are its scales.
-    void attachScales();
-
+    /// The entry with its scales.
+    [[nodiscard]] Piece pieceOf(const TensorEntry* entry) const;
     /// Adds the pairs of one tensor and those that it is cut into along `axis`. False if their sizes do not add up.
     bool add(const Entries& references, const Entries& others, std::size_t axis, PairedBy how);
     /// Brings the two lists below up to date after add().
@@ -49,12 +47,14 @@ struct Pairing {
     Entries freeOthers;
     Entries keptApart;  ///< References that a rule leaves unpaired.
     Entries ignored;    ///< References that need no partner.
+    std::map<const TensorEntry*, ScaleEntries> scales;
 };
 
 /// The words of a name in lower case, without separators or a `:0`.
-[[nodiscard]] std::vector<std::string> wordsOf(std::string_view name);
+[[nodiscard]] Words wordsOf(std::string_view name);
 
 /// The candidate whose values `other` holds, in some order, as far as samples tell. Null if there is none.
-[[nodiscard]] const TensorEntry* findSource(const Piece& other, const Entries& candidates, RearrangementCache& cache);
+[[nodiscard]] const TensorEntry* findSource(const Piece& other, const std::vector<Piece>& candidates,
+                                            LayoutCache& cache);
 
 }  // namespace layoutscope::auditing

@@ -3,25 +3,40 @@
 // Finds how one tensor was made from another. Candidates are screened on samples; every figure and verdict here comes
 // from a pass over all elements.
 
-#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/analysis/element_stream.h"
+#include "core/analysis/measure/measurement.h"
+#include "core/analysis/search/transform.h"
 
 namespace layoutscope {
 
+class Values;
+
 enum class Verdict {
-    Match,        ///< The order that the suspect claims, and no fault.
+    Match,        ///< compareTensors() would pass the suspect as it is, and its errors do not point one way.
     Explained,    ///< One mapping, with any faults, accounts for every element.
     Partial,      ///< One mapping accounts for much of it.
     Ambiguous,    ///< Different mappings account for every element, or the values are too alike to tell.
     Unexplained,  ///< Nothing fits.
 };
 
-enum class Fault { DirtyPadding, MissingValues, Scale, ByteOrder, Header, WrongDType, Rounding, Overflow };
+enum class Fault {
+    DirtyPadding,
+    MissingValues,
+    Scale,
+    ByteOrder,
+    Header,
+    WrongDType,
+    Rounding,
+    Overflow,
+    Noise,
+    Precision,
+    AxisScale
+};
 
 /// "match", "dirty_padding" and so on, as JSON has them.
 [[nodiscard]] std::string_view nameOf(Verdict verdict);
@@ -30,75 +45,51 @@ enum class Fault { DirtyPadding, MissingValues, Scale, ByteOrder, Header, WrongD
 /// The tensor to be explained. Its stored slots are searched; its layout is only what it claims to be.
 struct Suspect {
     Tensor tensor;
-    bool labelled = true;  ///< False for bare bytes, which come as uint8 and may be any dtype.
+    bool labelled = true;                  ///< False for bare bytes, which come as uint8 and may be any dtype.
+    std::shared_ptr<const Values> values;  ///< From readSuspect(): how the file quantised or printed them.
 };
 
 struct ExplainOptions {
     /// Layouts to try before all others. One that does not suit the reference's shape is passed over.
     std::vector<std::string> layouts;
     bool onlyTheseLayouts = false;
-    /// Returns the first candidate that accounts for every element with no noise beyond the allowance, without looking
-    /// for ties. When that is one of `layouts` or plain, the whole call costs about one pass over both tensors.
+    /// Returns the first candidate that accounts for every element with no noise, without looking for ties.
     bool firstFit = false;
     /// Never reads a labelled suspect as another dtype or byte order, or from an offset.
     bool trustLabel = false;
-    /// Admits small errors of any cause, at a level estimated from the data. Otherwise only the suspect dtype's
-    /// rounding and the allowance are admitted.
+    /// Follows a mapping through small errors of any cause, at a level estimated from the data, as the fault `noise`.
     bool admitsNoise = true;
     bool admitsRescale = true;
+    std::optional<double> relative;  ///< These two are as in CompareOptions.
+    std::optional<double> absolute;
 };
 
-/// The error that is admitted beyond rounding and the allowance, in the suspect's units.
-struct Noise {
-    double level = 0;
-    double centre = 0;  ///< The middle of the expected values.
-    double spread = 0;  ///< Their mean distance from it.
-
-    /// Errors may grow with the value, and do not vanish at the centre.
-    [[nodiscard]] double unitAt(double expected) const { return std::abs(expected - centre) + spread; }
-};
-
-/// The suspect's bytes from `byteOffset` on are the reference in `layout`, rescaled and cast to `dtype`, apart from
-/// noise and the faults.
-struct Candidate {
-    Layout layout;  ///< For the reference's shape. Its text is a catalog name where there is one, and may be `plain`.
-    DType dtype = DType::Float32;
-    bool bigEndian = false;
-    std::int64_t byteOffset = 0;
-    Rescale rescale;
+/// A transform, and how well it accounts for the suspect. Elements that overflowed or are noisy count as matched.
+struct Candidate : Transform, Measurement {
     std::vector<Fault> faults;
     std::string summary;  ///< A sentence or two.
-
-    double matched = 0;           ///< The share of the reference's elements that are accounted for.
-    std::int64_t mismatched = 0;  ///< The rest, those that are missing included.
-    std::int64_t missing = 0;     ///< Past the end of the suspect, or left at `blank`.
-    std::int64_t overflowed = 0;  ///< Accounted for, but too large for the dtype.
+    std::string where;    ///< Where the mismatches cluster, in words.
+    double matched = 0;   ///< The share of the reference's elements that are accounted for.
     std::int64_t dirtyPadding = 0;
-    std::int64_t spareBytes = 0;  ///< Left over after the layout; negative if the suspect ends early.
-    std::string where;            ///< Where the mismatches cluster; see Clusters::text().
-    /// Over the matched elements that did not overflow, in the reference's units.
-    double maxAbsError = 0;
-    double rmse = 0;
-    double referenceRms = 0;  ///< To set the errors against. Unlike them, it comes from a sample.
-
-    Noise noise;
-    double blank = 0;  ///< What the suspect holds where nothing was written.
+    std::int64_t spareBytes = 0;   ///< Left over after the layout; negative if the suspect ends early.
+    double blank = 0;              ///< What the suspect holds where nothing was written.
+    std::optional<DType> through;  ///< Under the fault `precision`: what the values were rounded to.
+    std::size_t scaledAxis = 0;    ///< Under the fault `axis_scale`.
 
     [[nodiscard]] bool has(Fault fault) const;
     [[nodiscard]] bool isComplete() const { return mismatched == 0; }
 };
 
-/// The share that matched, such as "79.9%". It is "100%" only if every element did.
-[[nodiscard]] std::string matchedText(const Candidate& candidate);
-
 struct Explanation {
     Verdict verdict = Verdict::Unexplained;
     std::string summary;
     std::vector<Candidate> candidates;  ///< Best first, each a different mapping. Empty if unexplained.
+    std::size_t tied = 0;               ///< How many mappings fit equally well.
+    std::optional<Candidate> nearest;   ///< If unexplained: the reading that is most like the reference.
 };
 
-/// Throws an Error if the reference has no elements or a file changed, and Cancelled when asked to stop. A tensor that
-/// is not stored densely is copied; so is the suspect, as float32, when no known layout fits.
+/// Throws an Error if only the reference has no elements or a file changed, and Cancelled when asked to stop. A tensor
+/// that is not stored densely is copied; so is the suspect, as float32, when no known layout fits.
 [[nodiscard]] Explanation explain(const Tensor& reference, const Suspect& suspect, const ExplainOptions& options = {},
                                   const PassControl& control = {});
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "core/analysis/explain/explain_values.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
+#include "core/values/file_values.h"
 
 namespace layoutscope {
 namespace {
@@ -29,18 +31,6 @@ auto naming(const DescribedTensor& described, const Read& read) {
     }
 }
 
-Candidate atItsWord(const Tensor& reference, const Suspect& suspect) {
-    const Tensor& tensor = suspect.tensor;
-    Candidate reading{
-        .layout = tensor.shape() == reference.shape() ? tensor.layout() : Layout::plain(reference.shape()),
-        .dtype = suspect.labelled ? tensor.dtype() : reference.dtype()};
-    reading.spareBytes =
-        bytesFor(tensor.dtype(), tensor.layout().slotCount()) - bytesFor(reading.dtype, reading.layout.slotCount());
-    reading.summary = fmt::format("The bytes taken as {} in the layout {}, which does not account for the values.",
-                                  nameOf(reading.dtype), reading.layout.text());
-    return reading;
-}
-
 }  // namespace
 
 std::string DescribedTensor::title() const {
@@ -55,19 +45,27 @@ DescribedPair assignRoles(const DescribedTensor& earlier, const DescribedTensor&
 }
 
 ExplainedPair explainFiles(const DescribedPair& pair, const PassControl& control) {
-    const Input reference = naming(pair.reference, readTensor);
-    const SuspectInput other = naming(pair.suspect, [&](const TensorEntry& entry, const InputDescription& description) {
-        return readSuspect(entry, description, reference.tensor.shape());
+    const ValuesInput reference =
+        naming(pair.reference, [&](const TensorEntry& entry, const InputDescription& described) {
+            return readValues(entry, described, findScales(entry, *pair.reference.listing));
+        });
+    const SuspectInput other = naming(pair.suspect, [&](const TensorEntry& entry, const InputDescription& described) {
+        return readSuspect(entry, described, reference.values.shape(), pair.suspect.listing.get());
     });
-    ExplainedPair result{.reference = reference.tensor,
+    ExplainedPair result{.reference = reference.values.whole(),
                          .suspect = other.suspect,
-                         .explanation = explain(reference.tensor, other.suspect, {}, control),
+                         .explanation = explainValues(reference.values, other.suspect, {}, control),
                          .notes = reference.notes};
     result.notes.insert(result.notes.end(), other.notes.begin(), other.notes.end());
     result.readings = result.explanation.candidates;
-    const Candidate claimed = atItsWord(reference.tensor, other.suspect);
+    if (result.explanation.nearest) result.readings.push_back(*result.explanation.nearest);
+    const Tensor& stored = other.suspect.tensor;
+    Candidate claimed{
+        {stored.shape() == result.reference.shape() ? stored.layout() : Layout::plain(result.reference.shape()),
+         other.suspect.labelled ? stored.dtype() : result.readings[0].dtype}};
+    claimed.summary = "The bytes as they are stored, which does not account for the values.";
     const auto isClaimed = [&](const Candidate& found) {
-        return found.dtype == claimed.dtype && !found.bigEndian && found.byteOffset == 0 && !found.has(Fault::Scale) &&
+        return found.reading() == claimed.reading() && !found.has(Fault::Scale) &&
                sameBytes(found.layout, claimed.layout);
     };
     if (std::ranges::none_of(result.readings, isClaimed)) result.readings.push_back(claimed);

@@ -34,7 +34,7 @@ struct ExplainedPair {
     Tensor reference;
     Suspect suspect;
     Explanation explanation;
-    /// The candidates, and then the suspect taken at its word, unless that is one of them.
+    /// The candidates or the nearest reading, and then the suspect taken at its word, unless that is one of them.
     std::vector<Candidate> readings;
     std::vector<std::string> notes;
 };

@@ -1,6 +1,7 @@
 #include "core/analysis/explain/suspect.h"
 
 #include "core/io/shape_fit.h"
+#include "core/values/file_values.h"
 
 namespace layoutscope {
 
@@ -10,7 +11,8 @@ InputDescription withShapeIfNeeded(InputDescription description, const TensorEnt
     return description;
 }
 
-SuspectInput readSuspect(const TensorEntry& entry, InputDescription description, const Shape& referenceShape) {
+SuspectInput readSuspect(const TensorEntry& entry, InputDescription description, const Shape& referenceShape,
+                         const Listing* listing) {
     const bool labelled = entry.dtype || !description.dtype.empty();
     if (!labelled) {
         if (!description.from.empty() || !description.strides.empty() || !description.byteOrder.empty()) {
@@ -21,8 +23,9 @@ SuspectInput readSuspect(const TensorEntry& entry, InputDescription description,
     }
     if (!description.from.empty() || !entry.layout.empty())
         description = withShapeIfNeeded(description, entry, referenceShape);
-    Input input = readTensor(entry, description);
-    return {.suspect = {.tensor = input.tensor, .labelled = labelled}, .notes = std::move(input.notes)};
+    const auto [values, notes] =
+        readValues(entry, description, listing != nullptr ? findScales(entry, *listing) : std::nullopt);
+    return {.suspect = {values.whole(), labelled, std::make_shared<const Values>(values)}, .notes = notes};
 }
 
 }  // namespace layoutscope

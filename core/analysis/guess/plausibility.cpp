@@ -5,8 +5,8 @@
 #include <map>
 
 #include "core/analysis/measure/sampling.h"
-#include "core/analysis/measure/tolerance.h"
 #include "core/base/text.h"
+#include "core/values/spacing.h"
 
 namespace layoutscope {
 namespace {
@@ -59,7 +59,7 @@ double magnitudeBits(DType dtype, double usualSize) {
     return std::min(kMostMagnitudeBits, std::max({0.0, power - kUsualExponent, -power - kUsualExponent}) / 2);
 }
 
-struct Values {
+struct ValueSummary {
     std::vector<double> sizes;  ///< Of those that are finite and not zero, sorted.
     double zeroShare = 0;
     double specialShare = 0;
@@ -68,8 +68,9 @@ struct Values {
     int unusedBits = 0;  ///< At the low end of every value, as when pixels are held in floats.
 };
 
-Values valuesOf(const LayoutSample& sample, const SlotValues& slots, const StoredArray& array) {
-    Values values{.least = std::numeric_limits<double>::infinity(), .most = -std::numeric_limits<double>::infinity()};
+ValueSummary summarise(const LayoutSample& sample, const SlotValues& slots, const StoredArray& array) {
+    ValueSummary values{.least = std::numeric_limits<double>::infinity(),
+                        .most = -std::numeric_limits<double>::infinity()};
     const double each = 1 / static_cast<double>(sample.elements.size());
     std::uint64_t used = 0;
     for (const std::int64_t slot : sample.elements) {
@@ -120,7 +121,7 @@ LayoutSample::LayoutSample(const Layout& sampled) : layout(sampled) {
 
 Plausibility plausibilityOf(const LayoutSample& sample, const SlotValues& values) {
     const StoredArray array = values.array({values.count()});
-    const Values seen = valuesOf(sample, values, array);
+    const ValueSummary seen = summarise(sample, values, array);
     const double width = bitsOf(array.dtype);
 
     const double apart = meanDistance(sample.elements, sample.elements, 1, values);

@@ -5,6 +5,59 @@
 #include <random>
 
 namespace layoutscope {
+namespace {
+
+/// A value with the first share of a sample may be its centre. With the second, the others are sought out.
+constexpr double kCommonShare = 0.2;
+constexpr double kDominantShare = 0.6;
+constexpr std::int64_t kSparseDraws = 128;  ///< For each element of the sample, to seek them out.
+constexpr std::size_t kFewestUnmasked = 16;
+constexpr double kLeastMaskRatio = 32;   ///< Of a mask to the largest value beside it.
+constexpr double kFarthestCounted = 10;  ///< In lower quartiles of the distances.
+
+void favourRareValues(std::vector<std::int64_t>& positions, const Values& values, double mode) {
+    const std::size_t half = positions.size() / 2;
+    std::vector<std::int64_t> common;
+    std::vector<std::int64_t> rare;
+    for (const std::int64_t position : drawPositions(values.count(), kSparseDraws * std::ssize(positions))) {
+        std::vector<std::int64_t>& kind = values.at(position) == mode ? common : rare;
+        if (kind.size() < half) kind.push_back(position);
+    }
+    positions.clear();
+    for (std::size_t i = 0; i < std::max(common.size(), rare.size()); ++i) {
+        if (i < rare.size()) positions.push_back(rare[i]);
+        if (i < common.size()) positions.push_back(common[i]);
+    }
+}
+
+/// If `centre` is a mask such as -1e9, the values that it dwarfs, sorted. Otherwise none.
+std::vector<double> unmaskedValues(const std::vector<double>& values, double centre) {
+    std::vector<double> small;
+    for (const double value : values) {
+        if (std::abs(value) < std::abs(centre) / 2) small.push_back(value);
+    }
+    std::ranges::sort(small);
+    const bool vary = small.size() >= kFewestUnmasked && small.front() != small.back();
+    return vary && kLeastMaskRatio * std::max(-small.front(), small.back()) < std::abs(centre) ? small
+                                                                                               : std::vector<double>{};
+}
+
+double spreadOf(const std::vector<double>& values, double centre) {
+    std::vector<double> distances;
+    for (const double value : values) {
+        if (const double distance = std::abs(value - centre); std::isfinite(distance) && distance > 0)
+            distances.push_back(distance);
+    }
+    if (distances.empty()) return 0;
+    // Outliers must not make everything else look alike.
+    std::ranges::sort(distances);
+    const double most = kFarthestCounted * distances[distances.size() / 4];
+    double spread = 0;
+    for (const double distance : distances) spread += std::min(distance, most) / static_cast<double>(distances.size());
+    return spread;
+}
+
+}  // namespace
 
 std::vector<std::int64_t> drawPositions(std::int64_t total, std::int64_t count) {
     std::mt19937_64 random(total);
@@ -36,6 +89,32 @@ std::pair<double, std::int64_t> modeOf(const std::vector<double>& sorted) {
         run = end;
     }
     return mode;
+}
+
+Sample sampleOf(const Values& values, std::int64_t count) {
+    Sample sample;
+    std::vector<std::int64_t> positions = drawPositions(values.count(), count);
+    for (const std::int64_t position : positions) sample.values.push_back(values.at(position));
+    std::vector<double> sorted = sample.values;
+    std::erase_if(sorted, [](double value) { return !std::isfinite(value); });
+    std::ranges::sort(sorted);
+    if (!sorted.empty()) {
+        const auto [mode, occurrences] = modeOf(sorted);
+        const double median = sorted[sorted.size() / 2];
+        sample.mode = mode;
+        sample.modeShare = static_cast<double>(occurrences) / static_cast<double>(sorted.size());
+        sample.centre = sample.modeShare > kCommonShare && std::abs(mode) <= std::abs(median) ? mode : median;
+    }
+    if (sample.modeShare > kDominantShare) {
+        favourRareValues(positions, values, sample.mode);
+        sample.values.clear();
+        for (const std::int64_t position : positions) sample.values.push_back(values.at(position));
+    }
+    for (const std::int64_t position : positions) sample.indices.push_back(unflatten(values.shape(), position));
+    const std::vector<double> unmasked = unmaskedValues(sample.values, sample.centre);
+    if (!unmasked.empty()) sample.centre = unmasked[unmasked.size() / 2];
+    sample.spread = spreadOf(unmasked.empty() ? sample.values : unmasked, sample.centre);
+    return sample;
 }
 
 }  // namespace layoutscope

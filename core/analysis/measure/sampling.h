@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/analysis/measure/slot_values.h"
+#include "core/values/values.h"
 
 namespace layoutscope {
 
@@ -18,5 +19,18 @@ namespace layoutscope {
 
 /// The value that is most common in `sorted`, and how often it occurs.
 [[nodiscard]] std::pair<double, std::int64_t> modeOf(const std::vector<double>& sorted);
+
+/// Elements of a tensor in random order, so that any first few are a sample too. If most of it is one
+/// value, the others get more than their share.
+struct Sample {
+    std::vector<Index> indices;
+    std::vector<double> values;
+    double mode = 0;       ///< The most common value.
+    double modeShare = 0;  ///< Of the whole tensor.
+    double centre = 0;     ///< The median, or a dominant value nearer to zero, as after a ReLU. Never a mask.
+    double spread = 0;     ///< The mean distance of the other values from it.
+};
+
+[[nodiscard]] Sample sampleOf(const Values& values, std::int64_t count);
 
 }  // namespace layoutscope

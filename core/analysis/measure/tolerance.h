@@ -1,57 +1,51 @@
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
-
-#include "core/tensor/dtype.h"
+#include <optional>
 
 namespace layoutscope {
 
+/// Errors that a search admits beyond the tolerance, in the other tensor's units, so that it can name them.
+struct Noise {
+    double level = 0;
+    double centre = 0;         ///< The middle of the expected values.
+    double spread = 0;         ///< Their mean distance from it.
+    double rounding = 0;       ///< What the dtype's own rounding adds, as a share of the value.
+    double leastRounding = 0;  ///< The same at zero.
+
+    /// Errors may grow with the value, and do not vanish at the centre.
+    [[nodiscard]] double unitAt(double expected) const { return std::abs(expected - centre) + spread; }
+    [[nodiscard]] double at(double expected) const {
+        return level * unitAt(expected) + rounding * std::abs(expected) + leastRounding;
+    }
+};
+
 /// Two values agree if |other − reference| <= absolute + relative·|reference|, or if both are NaN or one infinity.
 struct Tolerance {
+    enum class Kind {
+        Exact,      ///< Copies, and whole numbers.
+        Cast,       ///< The rounding of a cast, or of printing.
+        Computed,   ///< That, and a little arithmetic.
+        Quantised,  ///< Each value may also be off by about its quantiser's step.
+        Given,      ///< By the user.
+    };
+
     double relative = 0;
     double absolute = 0;
+    Kind kind = Kind::Exact;
+    /// The part of `absolute` that is for values too small for a dtype or a text to hold.
+    double underflow = 0;
+    /// Quantisation may leave only zeros of a row whose values are this small.
+    double negligible = 0;
+    /// Set by a search. Values that overflowed their dtype are then admitted too.
+    std::optional<Noise> noise;
 
     [[nodiscard]] bool admits(double reference, double other) const {
         if (!std::isfinite(reference) || !std::isfinite(other))
             return reference == other || (std::isnan(reference) && std::isnan(other));
-        return std::abs(other - reference) <= absolute + relative * std::abs(reference);
+        const double limit = absolute + relative * std::abs(reference) + (noise ? noise->at(reference) : 0);
+        return std::abs(other - reference) <= limit;
     }
-};
-
-/// Whether float32 holds every value of the dtype exactly.
-[[nodiscard]] constexpr bool fitsFloat32(DType dtype) {
-    return bitsOf(dtype) <= 16 || dtype == DType::Float32;
-}
-
-/// Whether even a double rounds some of the dtype's values.
-[[nodiscard]] constexpr bool isWideInteger(DType dtype) {
-    return dtype == DType::Int64 || dtype == DType::UInt64;
-}
-
-/// The float with fewer fraction bits; the float, beside an integer; the narrower of two integers.
-[[nodiscard]] DType narrowerOf(DType a, DType b);
-
-/// Admits a cast's rounding and a little arithmetic in this dtype. Integers must be equal.
-[[nodiscard]] Tolerance defaultTolerance(DType dtype);
-
-/// The distance between neighbouring values of one dtype: a unit in the last place.
-class Spacing {
-public:
-    explicit Spacing(DType dtype);
-
-    /// @pre `value` is finite.
-    [[nodiscard]] double at(double value) const {
-        const auto binade = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & kExponentBits);
-        return std::max(binade * m_relative, m_least);
-    }
-
-private:
-    static constexpr std::uint64_t kExponentBits = std::uint64_t{0x7FF} << 52;
-
-    double m_relative = 0;
-    double m_least = 1;
 };
 
 }  // namespace layoutscope

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
-#include "core/analysis/explain/wording.h"
 #include "core/analysis/search/known_layouts.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
 #include "core/io/input.h"
 #include "core/io/open.h"
-#include "core/io/quoting.h"
-#include "core/io/shape_fit.h"
-#include "core/layout/description.h"
 #include "core/tensor/element.h"
 
 namespace layoutscope {
@@ -65,24 +61,13 @@ std::int64_t countLost(std::span<const std::int32_t> found, std::int64_t element
 }
 
 Departure departureAt(std::int64_t slot, std::span<const std::int32_t> found, const Layout& layout) {
-    const bool inLayout = slot < layout.slotCount();
-    Departure departure{.slot = slot, .intended = inLayout ? layout.indexAt(slot) : std::nullopt};
-    if (!inLayout || slot >= std::ssize(found)) {
-        departure.sentence = fmt::format("The output has {} slots, where the layout has {}.",
-                                         withThousands(std::ssize(found)), withThousands(layout.slotCount()));
-        return departure;
-    }
-    std::string held = found[slot] == kGarbage ? "a value that is no element" : "zero";
-    if (found[slot] > 0) {
-        departure.found = unflatten(layout.shape(), found[slot] - 1);
-        held = fmt::format("element {}, which belongs in slot {}", shapeText(*departure.found),
-                           layout.slotOf(*departure.found));
-    }
-    const std::string wanted = departure.intended ? "element " + shapeText(*departure.intended)
-                                                  : fmt::format("padding ({})", slotNote(layout, slot));
-    departure.sentence = fmt::format("Slot {}, at {}, should hold {} but holds {}.", slot,
-                                     shapeText(unflatten(layout.deviceShape(), slot)), wanted, held);
-    return departure;
+    const std::int32_t code = slot < std::min(layout.slotCount(), std::ssize(found)) ? found[slot] : kNoElement;
+    return {slot,
+            slot < layout.slotCount() ? layout.indexAt(slot) : std::nullopt,
+            code > 0 ? std::optional(unflatten(layout.shape(), code - 1)) : std::nullopt,
+            code == kGarbage,
+            layout,
+            std::ssize(found)};
 }
 
 void compareWithIntended(const Tensor& positions, const Layout& layout, PackerCheck& check,
@@ -97,20 +82,6 @@ void compareWithIntended(const Tensor& positions, const Layout& layout, PackerCh
         if (check.departingSlots++ == 0)
             check.firstDeparture = departureAt(static_cast<std::int64_t>(slot), found, layout);
     }
-}
-
-std::string accountOf(const Candidate& best) {
-    const std::string how = describeLayout(best.layout);
-    std::string text = how.empty() ? "The packer keeps the order."
-                                   : fmt::format("The packer performs {}: {}.", best.layout.text(), how);
-    if (best.byteOffset > 0) text += fmt::format(" It starts at slot {}.", withThousands(best.byteOffset / 4));
-    if (!best.isComplete())
-        text +=
-            fmt::format(" {} elements are not where that puts them, {}.", withThousands(best.mismatched), best.where);
-    if (best.dirtyPadding > 0) text += fmt::format(" {} padding slots are not zero.", withThousands(best.dirtyPadding));
-    if (best.spareBytes > 0)
-        text += fmt::format(" {} slots are left over at the end.", withThousands(best.spareBytes / 4));
-    return text;
 }
 
 }  // namespace
@@ -128,41 +99,26 @@ PackerCheck checkPacker(const ProbeCode& code, const std::vector<StoredArray>& o
     if (intended) compareWithIntended(positions, *intended, check, control.stop);
     if (intended && check.departingSlots == 0) {
         check.performed = intended;
-        check.summary = fmt::format("The packer performs {}: all {} slots are as intended.", intended->text(),
-                                    withThousands(intended->slotCount()));
         return check;
     }
 
     ExplainOptions options{.trustLabel = true, .admitsNoise = false, .admitsRescale = false};
     if (intended) options.layouts = {intended->pattern()};
     const Explanation explanation = explain(positions, {check.found}, options, control);
-    if (explanation.candidates.empty()) {
-        check.summary = "No pattern describes what the packer does.";
-    } else {
-        Candidate best = explanation.candidates.front();
-        // A catalog name may mean another block size for the probes' dtype than for the positions'.
-        const std::optional<Layout> named = tryLayout(best.layout.text(), code.shape(), code.dtype());
-        best.layout = named && sameBytes(*named, best.layout)
-                          ? *named
-                          : Layout::make(best.layout.pattern(), code.shape(), code.dtype());
-        if (intended && sameBytes(*intended, best.layout)) best.layout = *intended;
-        check.performed = best.layout;
-        check.strayElements = best.mismatched;
-        check.summary = accountOf(best);
-    }
-    if (check.lostElements > 0)
-        check.summary += fmt::format(" {} elements are in no slot.", withThousands(check.lostElements));
+    if (explanation.candidates.empty()) return check;
+    Candidate& best = check.reading.emplace(explanation.candidates.front());
+    // A catalog name may mean another block size for the probes' dtype than for the positions'.
+    const std::optional<Layout> named = tryLayout(best.layout.text(), code.shape(), code.dtype());
+    best.layout = named && sameBytes(*named, best.layout)
+                      ? *named
+                      : Layout::make(best.layout.pattern(), code.shape(), code.dtype());
+    if (intended && sameBytes(*intended, best.layout)) best.layout = *intended;
+    check.performed = best.layout;
     return check;
 }
 
-std::string departureText(const PackerCheck& check) {
-    if (!check.firstDeparture) return "";
-    return fmt::format("Slots that depart from the intended layout: {}. {}", withThousands(check.departingSlots),
-                       check.firstDeparture->sentence);
-}
-
 Tensor PackerCheck::foundAsIntended() const {
-    return tensorUnder({found}, {.layout = intended->layout(), .dtype = DType::Int32});
+    return tensorUnder({found}, {{intended->layout(), DType::Int32}});
 }
 
 std::vector<StoredArray> readPackerOutputs(const std::vector<std::filesystem::path>& paths, DType dtype) {
@@ -179,20 +135,6 @@ std::vector<StoredArray> readPackerOutputs(const std::vector<std::filesystem::pa
         }
     }
     return outputs;
-}
-
-std::string probeCommands(const ProbeCode& code, const std::optional<Layout>& intended,
-                          const std::vector<std::filesystem::path>& outputs) {
-    std::string start = fmt::format("layoutscope-cli probe --shape {} --dtype {}",
-                                    shellWord(shapeArgument(code.shape())), nameOf(code.dtype()));
-    if (intended) start += " --to " + shellWord(intended->text());
-    std::vector<std::string> files;
-    files.reserve(outputs.size());
-    for (const std::filesystem::path& path : outputs)
-        files.push_back(shellWord(std::filesystem::absolute(path).string()));
-    for (int which = 0; outputs.empty() && which < code.probeCount(); ++which)
-        files.push_back(fmt::format("packed.{}.bin", which));
-    return fmt::format("{0} -o probe.npy\n{0} --check {1}", start, join(files, " "));
 }
 
 }  // namespace layoutscope

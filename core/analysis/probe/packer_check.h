@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis/element_stream.h"
+#include "core/analysis/explain/explain.h"
 #include "core/analysis/probe/probe_code.h"
 
 namespace layoutscope {
@@ -16,16 +16,17 @@ struct Departure {
     std::int64_t slot = 0;
     std::optional<Index> intended;  ///< Empty for padding, and past the end of the layout.
     std::optional<Index> found;     ///< Empty if the slot holds no element, or is past the end of the output.
-    std::string sentence;
+    bool garbage = false;           ///< It holds neither an element nor zero.
+    Layout layout;
+    std::int64_t outputSlots = 0;
 };
 
 struct PackerCheck {
     /// Flat int32: for each slot the position of its element plus 1, 0 for zero, and -1 for anything else.
     Tensor found;
-    std::optional<Layout> performed;  ///< Empty if no pattern describes the output.
-    std::string summary;              ///< What the packer did.
-    std::int64_t lostElements = 0;    ///< Those that no slot holds.
-    std::int64_t strayElements = 0;   ///< Those that are not where `performed` puts them.
+    std::optional<Layout> performed;   ///< Empty if no pattern describes the output.
+    std::optional<Candidate> reading;  ///< The same with its faults, unless it is just as intended.
+    std::int64_t lostElements = 0;     ///< Those that no slot holds.
 
     /// These need an intended layout.
     std::optional<Tensor> intended;  ///< As `found` should be, in the layout's device shape.
@@ -37,7 +38,7 @@ struct PackerCheck {
 
     /// As intended; or, with no intended layout, a pattern that places every element.
     [[nodiscard]] bool passes() const {
-        return intended ? departingSlots == 0 : performed && lostElements == 0 && strayElements == 0;
+        return intended ? departingSlots == 0 : performed && lostElements == 0 && reading->isComplete();
     }
 };
 
@@ -46,14 +47,7 @@ struct PackerCheck {
 [[nodiscard]] PackerCheck checkPacker(const ProbeCode& code, const std::vector<StoredArray>& outputs,
                                       const std::optional<Layout>& intended, const PassControl& control = {});
 
-/// How many slots depart from the intended layout, and the first. Empty if none does.
-[[nodiscard]] std::string departureText(const PackerCheck& check);
-
 /// The stored elements of files with one tensor each. Bare bytes are taken as the probes' dtype.
 [[nodiscard]] std::vector<StoredArray> readPackerOutputs(const std::vector<std::filesystem::path>& paths, DType dtype);
-
-/// The two shell commands that write the probes and check the outputs. With no outputs, usual names stand in.
-[[nodiscard]] std::string probeCommands(const ProbeCode& code, const std::optional<Layout>& intended,
-                                        const std::vector<std::filesystem::path>& outputs);
 
 }  // namespace layoutscope

@@ -5,16 +5,25 @@
 #include <tuple>
 
 #include "core/analysis/search/known_layouts.h"
+#include "core/analysis/search/likeness.h"
 
 namespace layoutscope::search {
 namespace {
 
-constexpr std::size_t kQuickSample = 128;
 constexpr std::size_t kMostProposals = 8;
+/// What it takes to name a known layout, and a scale and bias. The sample's matches must be worth more.
 constexpr double kKnownLayoutBits = 14;
 constexpr double kRescaleBits = 20;
-/// A layout may be this many times as long as the suspect, which then holds only its start.
-constexpr std::int64_t kMostShortfall = 4;
+constexpr double kLeastConcordance = 0.3;  ///< Unrelated values stay below this.
+/// The share that must match: at first sight; in the whole sample; and there if the rest was never written.
+constexpr double kLeastQuickMatch = 0.2;
+constexpr double kLeastMatch = 0.45;
+constexpr double kLeastMatchBesideBlanks = 0.24;
+/// In spreads. With larger errors, rounding has wiped out what there was to explain.
+constexpr double kMostFitError = 0.4;
+constexpr double kComparableErrorRatio = 1.3;
+constexpr double kFlawsPerWholeMatch = 50;  ///< So a flaw costs a partial fit 2% of its matches.
+constexpr double kMatchLostPerError = 4;
 
 struct Trial {
     Layout layout;
@@ -22,27 +31,10 @@ struct Trial {
     std::size_t rank = 0;
 };
 
-std::vector<std::int64_t> slotsOf(const Layout& layout, const Sample& sample, std::size_t count) {
-    std::vector<std::int64_t> slots(std::min(count, sample.indices.size()));
-    for (std::size_t i = 0; i < slots.size(); ++i) slots[i] = layout.slotOf(sample.indices[i]);
-    return slots;
-}
-
-/// How far neighbours in the sample keep their order, or all reverse it: 0 to 1. No scale or stray value disturbs it.
-double concordance(const std::vector<double>& reference, const std::vector<std::int64_t>& slots,
-                   const SlotValues& values) {
-    const auto sign = [](double a, double b) { return (a > b ? 1 : 0) - (a < b ? 1 : 0); };
-    int agreement = 0;
-    int unequal = 0;
-    double previous = 0;
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-        const double found = slots[i] < values.count() ? values[slots[i]] : 0;
-        const int order = i == 0 ? 0 : sign(reference[i], reference[i - 1]);
-        agreement += order * sign(found, previous);
-        unequal += order * order;
-        previous = found;
-    }
-    return unequal == 0 ? 1 : std::abs(agreement) / static_cast<double>(unequal);
+std::vector<double> valuesAt(const SlotValues& values, const std::vector<std::int64_t>& slots) {
+    std::vector<double> found(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) found[i] = slots[i] < values.count() ? values[slots[i]] : 0;
+    return found;
 }
 
 std::optional<Proposal> proposalFor(const SearchInput& input, const Layout& layout, const ByteReading& reading,
@@ -55,9 +47,8 @@ std::optional<Proposal> proposalFor(const SearchInput& input, const Layout& layo
                     .found = present ? values[slots[i]] : std::numeric_limits<double>::quiet_NaN(),
                     .present = present};
     }
-    const Fit fit = fitValues(pairs, reading.dtype, input);
-    // With errors as large as the data's own spread, rounding has wiped out what there was to explain.
-    if (fit.matched < 0.2 || fit.error > 0.4) return std::nullopt;
+    const Fit fit = fitValues(pairs, reading.dtype, input.sample, input.options);
+    if (fit.matched < kLeastQuickMatch || fit.error > kMostFitError) return std::nullopt;
     Proposal proposal{.layout = layout, .reading = reading, .fit = fit, .slots = slots};
     proposal.spareBytes = values.byteCount() - bytesFor(reading.dtype, layout.slotCount());
     for (const bool flaw : {proposal.spareBytes != 0, reading.bigEndian, reading.byteOffset != 0, fit.overflows,
@@ -108,7 +99,7 @@ std::vector<Proposal> quickProposals(const SearchInput& input, const std::vector
         const std::int64_t bytes = input.slots(start).byteCount();
         for (const Trial& trial : trials->second) {
             const auto attempt = [&](const ByteReading& reading) {
-                if (concordance(input.sample.values, trial.slots, input.slots(reading)) < 0.3) return;
+                if (concordance(input.sample, valuesAt(input.slots(reading), trial.slots)) < kLeastConcordance) return;
                 if (auto proposal = proposalFor(input, trial.layout, reading, trial.slots))
                     byRank.emplace(trial.rank, std::move(*proposal));
             };
@@ -125,11 +116,13 @@ std::vector<Proposal> quickProposals(const SearchInput& input, const std::vector
 }  // namespace
 
 bool areComparable(double errorA, double errorB) {
-    return std::max(errorA, errorB) <= 1.3 * std::min(errorA, errorB) + 1e-7;
+    return std::max(errorA, errorB) <= kComparableErrorRatio * std::min(errorA, errorB) + 1e-7;
 }
 
 double partialMerit(double matched, const Proposal& proposal) {
-    return std::round(50 * matched * (1 - std::min(0.4, 4 * proposal.fit.error))) - proposal.flaws;
+    return std::round(kFlawsPerWholeMatch * matched *
+                      (1 - std::min(kMostFitError, kMatchLostPerError * proposal.fit.error))) -
+           proposal.flaws;
 }
 
 bool Proposal::sameMapping(const Proposal& other) const {
@@ -158,7 +151,7 @@ std::optional<Proposal> tryProposal(const SearchInput& input, const Layout& layo
     // What little data there is may still be reported as a tie, unless it takes a fault to fit even that.
     if (!proposal->convincing && (!fit.complete || proposal->flaws > (proposal->spareBytes != 0 ? 1 : 0)))
         return std::nullopt;
-    if (fit.matched < (fit.mostlyBlank ? 0.24 : 0.45)) return std::nullopt;
+    if (fit.matched < (fit.mostlyBlank ? kLeastMatchBesideBlanks : kLeastMatch)) return std::nullopt;
     return proposal;
 }
 
@@ -179,6 +172,27 @@ std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::st
     }
     rank(proposals);
     return proposals;
+}
+
+Transform nearestTransform(const SearchInput& input, const std::vector<std::string>& layouts) {
+    // Of thousands of unrelated readings one will look a little alike, so the claimed one has a head start.
+    constexpr double kHeadStart = 0.45;
+    std::map<std::string, std::vector<std::int64_t>> slotsByPattern;
+    Transform nearest{input.claimed, input.labelled ? input.bytes.dtype : input.reference.dtype()};
+    double best = -1;
+    for (const ByteReading& reading : input.readings()) {
+        const SlotValues values = input.slots(reading);
+        if (reading.bigEndian || (input.labelled && reading.dtype != input.bytes.dtype)) continue;
+        for (const Trial& trial : trialsFor(input, layouts, reading.dtype, slotsByPattern)) {
+            const std::int64_t spare = values.count() - trial.layout.slotCount();
+            if (spare < 0 || (spare > 0 && trial.rank > 0)) continue;
+            const double start = trial.rank == 0 && spare == 0 ? kHeadStart : 0;
+            const double alike = std::max(start, likeness(input.sample, valuesAt(values, trial.slots)));
+            if (alike > best) nearest = {trial.layout, reading.dtype};
+            best = std::max(best, alike);
+        }
+    }
+    return nearest;
 }
 
 }  // namespace layoutscope::search

@@ -17,7 +17,7 @@ struct Proposal {
     std::vector<std::int64_t> slots;  ///< Of the sample's elements.
     std::int64_t spareBytes = 0;
     int flaws = 0;           ///< The faults that it needs, and one for a size that does not fit.
-    bool convincing = true;  ///< The sample says more than it takes to describe the proposal.
+    bool convincing = true;  ///< The sample has too many matches for them to be chance.
 
     /// Whether both put every sampled element at the same byte.
     [[nodiscard]] bool sameMapping(const Proposal& other) const;
@@ -31,6 +31,10 @@ struct Proposal {
 /// Tries one layout at one offset. It took `descriptionBits` to single it out from all that could have been found.
 [[nodiscard]] std::optional<Proposal> tryProposal(const SearchInput& input, const Layout& layout,
                                                   const ByteReading& reading, double descriptionBits);
+
+/// The reading that is most like the reference, however little. One that fills the shape comes first.
+/// @pre The first layout is the claimed one.
+[[nodiscard]] Transform nearestTransform(const SearchInput& input, const std::vector<std::string>& layouts);
 
 /// Ranks proposals that account for a share only. A wide tolerance and each flaw buy matches, so they count against it.
 [[nodiscard]] double partialMerit(double matched, const Proposal& proposal);

@@ -8,10 +8,23 @@ namespace {
 using Agreement = ValueModel::Agreement;
 using Pairs = std::span<const ValuePair>;
 
-/// Noise levels, in Noise::unitAt(). Errors below the second always pass as noise, and those above the third never do.
+/// Noise levels, in Noise::unitAt(). The search follows a mapping through errors below the second, where rounding is
+/// coarse enough to hide them, and never through those above the third.
 constexpr double kArithmeticNoise = 2e-6;
 constexpr double kLeastNoise = 2e-3;
 constexpr double kMostNoise = 0.12;
+/// The level is a multiple of the sample's error at some share from the top, so that it covers the elements not drawn.
+constexpr double kShownNoiseTail = 0.02;
+constexpr double kShownNoiseFactor = 6;
+constexpr double kHiddenNoiseTail = 0.003;
+constexpr double kHiddenNoiseFactor = 5;
+constexpr double kLargestToMedianError = 40;
+constexpr int kFewestCutValues = 16;        ///< For errors toward zero to be no chance.
+constexpr double kMostOverflowShare = 0.4;  ///< With more, any mapping would do.
+constexpr double kMostlyBlankShare = 0.9;
+constexpr double kFullWeightSpreads = 32;   ///< Errors of values farther out than this count for less.
+constexpr double kLeastChance = 0x1p-16;    ///< No single match counts for more than 16 bits.
+constexpr double kMostWindowChance = 0.25;  ///< Of a match, as estimated from the width of the limits alone.
 
 ValueModel modelWith(DType dtype, const Rescale& rescale, const Sample& sample) {
     ValueModel model(dtype);
@@ -45,7 +58,7 @@ bool pointsTowardZero(Pairs pairs, const ValueModel& model) {
         beyondNearest += shrink > spacing.at(pair.found) * 0.51 && pair.found != 0 ? 1 : 0;
     }
     // Pairs that fit nothing fall on either side by chance.
-    return toward >= 16 && 8 * beyondNearest >= toward && 2 * away <= far && 8 * away <= toward;
+    return toward >= kFewestCutValues && 8 * beyondNearest >= toward && 2 * away <= far && 8 * away <= toward;
 }
 
 bool roundingSuffices(Pairs pairs, const ValueModel& model) {
@@ -54,11 +67,13 @@ bool roundingSuffices(Pairs pairs, const ValueModel& model) {
     });
 }
 
-/// Counts, indices and codes are right or wrong. Only 8-bit integers are taken for measurements.
+/// Counts, indices and labels are right or wrong. 8-bit integers may be measurements, if errors are all over them.
 bool mustBeExact(Pairs pairs, const ValueModel& model) {
     const auto whole = [](double value) { return !std::isfinite(value) || value == std::trunc(value); };
     const bool coarse = isFloat(model.dtype()) && Spacing(model.dtype()).at(model.noise.unitAt(0) * 2) > 1;
-    return model.rescale == Rescale{} && bitsOf(model.dtype()) != 8 && !coarse &&
+    const auto differing = std::ranges::count_if(pairs, [](const ValuePair& p) { return p.reference != p.found; });
+    const bool measured = bitsOf(model.dtype()) == 8 && 4 * differing > std::ssize(pairs);
+    return model.rescale == Rescale{} && !measured && !coarse &&
            std::ranges::all_of(pairs, [&](const ValuePair& p) { return whole(p.reference) && whole(p.found); });
 }
 
@@ -77,14 +92,13 @@ double widespreadError(Pairs pairs, const ValueModel& model, double mode) {
     return *median;
 }
 
-double noiseLevel(Pairs pairs, const ValueModel& model, const SearchInput& input) {
-    if (!input.options.admitsNoise) return model.rescale == Rescale{} ? 0 : kArithmeticNoise;
+double noiseLevel(Pairs pairs, const ValueModel& model, const Sample& sample) {
     if (mustBeExact(pairs, model)) return 0;
     std::vector<double> near;
     double strays = 0;
     for (const ValuePair& pair : pairs) {
         // Without its margin, rounding hides less of the noise.
-        const double excess = excessOf(pair, model, model.truncates ? 0.92 : 0.67);
+        const double excess = excessOf(pair, model, (model.truncates ? 1 : 0.5) / model.roundingPlaces());
         if (excess <= kMostNoise) {
             near.push_back(excess);
         } else if (excess < 4 * kMostNoise || pair.found == 0) {
@@ -100,9 +114,10 @@ double noiseLevel(Pairs pairs, const ValueModel& model, const SearchInput& input
         return near[dropped];
     };
     // Under coarse rounding, noise shows in only a few values.
-    const double hidden = bitsOf(model.dtype()) <= 8 ? 5 * belowTop(0.003) : 0;
-    const double shown = std::min(6 * belowTop(0.02), 40 * widespreadError(pairs, model, input.sample.mode));
-    return std::clamp(std::max(shown, hidden), kLeastNoise, kMostNoise);
+    const double hidden = bitsOf(model.dtype()) <= 8 ? kHiddenNoiseFactor * belowTop(kHiddenNoiseTail) : 0;
+    const double widespread = kLargestToMedianError * widespreadError(pairs, model, sample.mode);
+    const double shown = std::min(kShownNoiseFactor * belowTop(kShownNoiseTail), widespread);
+    return std::clamp(std::max(shown, hidden), std::clamp(widespread, kArithmeticNoise, kLeastNoise), kMostNoise);
 }
 
 /// An integer's bits, taken for a float, are that integer times the smallest subnormal. That is no scale.
@@ -110,11 +125,10 @@ bool onlyRereadsIntegers(const Rescale& rescale, DType dtype) {
     return isFloat(dtype) && bitsOf(dtype) > 8 && std::abs(rescale.scale / Spacing(dtype).at(0) - 1) < 0.01;
 }
 
-ValueModel chooseModel(Pairs pairs, DType dtype, const SearchInput& input) {
-    const Sample& sample = input.sample;
+ValueModel chooseModel(Pairs pairs, DType dtype, const Sample& sample, bool admitsRescale) {
     ValueModel unscaled = modelWith(dtype, {}, sample);
     unscaled.truncates = pointsTowardZero(pairs, unscaled);
-    if (!input.options.admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
+    if (!admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
     const std::optional<LineFit> line = fitLine(pairs, unscaled, sample);
     if (!line || line->rescale == Rescale{} || onlyRereadsIntegers(line->rescale, dtype)) return unscaled;
     ValueModel scaled = modelWith(dtype, line->rescale, sample);
@@ -129,7 +143,7 @@ void findBlank(std::vector<double>& strays, Fit& fit) {
     const auto [mode, occurrences] = modeOf(strays);
     if (2 * nans > count) fit.blank = std::numeric_limits<double>::quiet_NaN();
     if (2 * occurrences > count && occurrences >= 3) fit.blank = mode;
-    fit.mostlyBlank = 10 * (nans + occurrences) >= 9 * count;
+    fit.mostlyBlank = static_cast<double>(nans + occurrences) >= kMostlyBlankShare * static_cast<double>(count);
 }
 
 /// The share of matches when values are paired at random.
@@ -154,21 +168,12 @@ ValueModel::ValueModel(DType dtype)
       m_highest(valueOf(highestBits(dtype), dtype)),
       m_slack(formatOf(dtype).kind == NumberKind::Signed ? 1 : 0) {}
 
-Agreement ValueModel::judgeExtreme(double wanted, double found) const {
-    if (wanted == found || (std::isnan(wanted) && std::isnan(found))) return Agreement::Matches;
-    const bool above = wanted > m_highest;
-    if (!above && !(wanted < m_lowest + m_slack)) return Agreement::Differs;
-    if (above ? found >= m_highest : found <= m_lowest + m_slack) return Agreement::Overflowed;
-    const bool lost = isFloat(m_dtype)
-                          ? std::isnan(found) && formatOf(m_dtype).specials != Specials::Ieee
-                          : std::abs(std::remainder(found - wanted, m_highest - m_lowest + 1)) <= roundingAt(0);
-    return lost ? Agreement::Overflowed : Agreement::Differs;
-}
-
-Fit fitValues(Pairs pairs, DType dtype, const SearchInput& input) {
-    Fit fit{.model = chooseModel(pairs, dtype, input)};
+Fit fitValues(Pairs pairs, DType dtype, const Sample& sample, const ExplainOptions& options) {
+    Fit fit{.model = chooseModel(pairs, dtype, sample, options.admitsRescale)};
     ValueModel& model = fit.model;
-    model.noise.level = noiseLevel(pairs, model, input);
+    model.noise.level = options.admitsNoise          ? noiseLevel(pairs, model, sample)
+                        : model.rescale == Rescale{} ? 0
+                                                     : kArithmeticNoise;
 
     double matches = 0;
     double overflows = 0;
@@ -183,13 +188,13 @@ Fit fitValues(Pairs pairs, DType dtype, const SearchInput& input) {
         if (agreement != Agreement::Matches || !std::isfinite(pair.reference)) continue;
         const double wanted = model.expected(pair.reference);
         // The rounding of a mask would outweigh all else.
-        const double weight = std::fmin(1, 32 * model.noise.spread / model.noise.unitAt(wanted));
+        const double weight = std::fmin(1, kFullWeightSpreads * model.noise.spread / model.noise.unitAt(wanted));
         errors += std::abs(pair.found - wanted) * (weight > 0 ? weight : 1);
         limits += model.limitAt(wanted, pair.found);
         fit.noisy = fit.noisy || excessOf(pair, model) > kArithmeticNoise;
     }
     const auto count = static_cast<double>(pairs.size());
-    if (matches == 0 || overflows > 0.4 * count) return fit;
+    if (matches == 0 || overflows > kMostOverflowShare * count) return fit;
     fit.complete = strays.empty();
     fit.overflows = overflows > 0;
     findBlank(strays, fit);
@@ -197,7 +202,8 @@ Fit fitValues(Pairs pairs, DType dtype, const SearchInput& input) {
     fit.error = errors / matches / spread;
 
     const double chance =
-        std::clamp(std::max(chanceOf(pairs, model), std::min(limits / matches / spread / 2, 0.25)), 0x1p-16, 1.0);
+        std::clamp(std::max(chanceOf(pairs, model), std::min(limits / matches / spread / 2, kMostWindowChance)),
+                   kLeastChance, 1.0);
     fit.matched = fit.complete ? 1 : std::max(0.0, (matches + overflows) / count - chance) / std::max(1 - chance, 1e-9);
     const double fitted = (model.rescale == Rescale{} ? 0 : 2) + (fit.noisy ? 1 : 0);
     fit.evidenceBits = std::max(0.0, fit.matched * count - overflows - fitted) * -std::log2(chance);

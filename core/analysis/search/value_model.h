@@ -4,8 +4,9 @@
 
 #include <span>
 
-#include "core/analysis/measure/tolerance.h"
+#include "core/analysis/measure/measure.h"
 #include "core/analysis/search/search_input.h"
+#include "core/values/spacing.h"
 
 namespace layoutscope::search {
 
@@ -16,8 +17,9 @@ public:
     explicit ValueModel(DType dtype);
 
     [[nodiscard]] double expected(double reference) const { return reference * rescale.scale + rescale.bias; }
-    /// The most that rounding moves a value that ends up as `found`, with a margin for rounding twice.
-    [[nodiscard]] double roundingAt(double found) const { return m_spacing.at(found) * (truncates ? 1.1 : 0.75); }
+    /// The most that rounding moves a value, in last places, with a margin for rounding twice.
+    [[nodiscard]] double roundingPlaces() const { return truncates ? 1.1 : 0.75; }
+    [[nodiscard]] double roundingAt(double found) const { return m_spacing.at(found) * roundingPlaces(); }
     [[nodiscard]] double limitAt(double expected, double found) const {
         return roundingAt(found) + noise.level * noise.unitAt(expected);
     }
@@ -25,7 +27,8 @@ public:
         const double wanted = expected(reference);
         const double error = std::abs(found - wanted);
         if (std::isfinite(error) && error <= limitAt(wanted, found)) return Agreement::Matches;
-        return judgeExtreme(wanted, found);
+        if (Tolerance{}.admits(wanted, found)) return Agreement::Matches;
+        return overflowed(wanted, found, m_dtype) ? Agreement::Overflowed : Agreement::Differs;
     }
     [[nodiscard]] bool isAtLimit(double found) const {
         return std::isnan(found) || found <= m_lowest + m_slack || found >= m_highest;
@@ -39,8 +42,6 @@ public:
     bool truncates = false;
 
 private:
-    [[nodiscard]] Agreement judgeExtreme(double wanted, double found) const;
-
     DType m_dtype;
     Spacing m_spacing;
     double m_lowest;
@@ -68,6 +69,7 @@ struct Fit {
 };
 
 /// The simplest model for the pairs, undisturbed by a share of them that fits nothing.
-[[nodiscard]] Fit fitValues(std::span<const ValuePair> pairs, DType dtype, const SearchInput& input);
+[[nodiscard]] Fit fitValues(std::span<const ValuePair> pairs, DType dtype, const Sample& sample,
+                            const ExplainOptions& options);
 
 }  // namespace layoutscope::search

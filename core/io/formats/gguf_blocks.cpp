@@ -174,17 +174,17 @@ void stepsOfQ6K(Block block, Values steps) {
 constexpr auto kGgmlTypes = std::to_array<GgmlType>({
     {0, "F32", 1, 4, DType::Float32},
     {1, "F16", 1, 2, DType::Float16},
-    {2, "Q4_0", 32, 18, {}, decodeSmall<false, false>, stepsOfSmall, 1.02F},
-    {3, "Q4_1", 32, 20, {}, decodeSmall<true, false>, stepsOfSmall, 0.55F},
-    {6, "Q5_0", 32, 22, {}, decodeSmall<false, true>, stepsOfSmall, 1.02F},
-    {7, "Q5_1", 32, 24, {}, decodeSmall<true, true>, stepsOfSmall, 0.55F},
-    {8, "Q8_0", 32, 34, {}, decodeQ8, stepsOfSmall, 0.57F},
+    {2, "Q4_0", 32, 18, {}, decodeSmall<false, false>, stepsOfSmall, 1.02F, 4},
+    {3, "Q4_1", 32, 20, {}, decodeSmall<true, false>, stepsOfSmall, 0.55F, 4},
+    {6, "Q5_0", 32, 22, {}, decodeSmall<false, true>, stepsOfSmall, 1.02F, 5},
+    {7, "Q5_1", 32, 24, {}, decodeSmall<true, true>, stepsOfSmall, 0.55F, 5},
+    {8, "Q8_0", 32, 34, {}, decodeQ8, stepsOfSmall, 0.57F, 8},
     {9, "Q8_1", 32, 0},
-    {10, "Q2_K", 256, 84, {}, decodeQ2K, stepsOfQ2K, 1.5F},
-    {11, "Q3_K", 256, 110, {}, decodeQ3K, stepsOfQ3K, 1.5F},
-    {12, "Q4_K", 256, 144, {}, decodeQ4K<false>, stepsOfQ4K<16>, 1.5F},
-    {13, "Q5_K", 256, 176, {}, decodeQ4K<true>, stepsOfQ4K<32>, 1.5F},
-    {14, "Q6_K", 256, 210, {}, decodeQ6K, stepsOfQ6K, 1.5F},
+    {10, "Q2_K", 256, 84, {}, decodeQ2K, stepsOfQ2K, 1.5F, 2, 0.93F},
+    {11, "Q3_K", 256, 110, {}, decodeQ3K, stepsOfQ3K, 1.5F, 3, 0.98F},
+    {12, "Q4_K", 256, 144, {}, decodeQ4K<false>, stepsOfQ4K<16>, 1.5F, 4},
+    {13, "Q5_K", 256, 176, {}, decodeQ4K<true>, stepsOfQ4K<32>, 1.5F, 5},
+    {14, "Q6_K", 256, 210, {}, decodeQ6K, stepsOfQ6K, 1.5F, 6},
     {15, "Q8_K", 256, 292},
     {16, "IQ2_XXS", 256, 66},
     {17, "IQ2_XS", 256, 74},
@@ -215,18 +215,12 @@ const GgmlType* findGgmlType(std::uint32_t code) {
     return type == kGgmlTypes.end() ? nullptr : type;
 }
 
-void QuantizedBlocks::decode(std::int64_t firstBlock, std::int64_t count, float* values, float* errorBounds) const {
+void QuantizedBlocks::decode(std::int64_t firstBlock, std::int64_t count, float* values, float* steps) const {
     const auto* block = reinterpret_cast<const std::uint8_t*>(bytes->bytes().data()) + firstBlock * type->blockBytes;
     const int groups = type->blockValues / kStepGroup;
     for (std::int64_t i = 0; i < count; ++i, block += type->blockBytes) {
         type->decode(block, values + i * type->blockValues);
-        if (errorBounds != nullptr) type->steps(block, errorBounds + i * groups);
-    }
-    const float steps = weighted ? 1.5F : type->honestSteps;
-    // The last term is for a subnormal scale, whose rounding the largest level multiplies.
-    for (std::int64_t i = 0; errorBounds != nullptr && i < count * groups; ++i) {
-        const float bound = errorBounds[i] * steps + 127 * 0x1p-25F;
-        errorBounds[i] = bound < HUGE_VALF ? bound : 0;
+        if (steps != nullptr) type->steps(block, steps + i * groups);
     }
 }
 

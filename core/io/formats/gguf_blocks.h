@@ -22,7 +22,9 @@ struct GgmlType {
     /// Writes the block's step size for each kStepGroup values. Set along with `decode`.
     void (*steps)(const std::uint8_t* block, float* steps) = nullptr;
     /// The largest error, in steps, that ggml's quantiser leaves without an importance matrix.
-    float honestSteps = 0;
+    float usualSteps = 0;
+    int codeBits = 0;
+    float gain = 1;  ///< Of the decoded values over the originals.
 };
 
 /// Null for an unknown code.

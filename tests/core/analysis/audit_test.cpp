@@ -5,111 +5,69 @@
 #include <bit>
 
 #include "core/report/audit_pictures.h"
-#include "tests/core/analysis/weights.h"
+#include "tests/core/analysis/audit_fixture.h"
 
 namespace layoutscope::auditing {
 namespace {
 
-using Tensors = std::vector<SampleTensor>;
-
-class Auditing : public testing::Test {
-protected:
-    [[nodiscard]] Audit auditFiles(const std::string& reference, const std::string& other,
-                                   const AuditOptions& options = {}) {
-        const std::string run = std::to_string(++m_runs);
-        return runAudit(openCheckpoint(folder.write("a" + run, reference)),
-                        openCheckpoint(folder.write("b" + run, other)), options);
-    }
-    [[nodiscard]] Audit audit(const Tensors& reference, const Tensors& other, const AuditOptions& options = {}) {
-        return auditFiles(safetensorsFile(reference), safetensorsFile(other), options);
-    }
-    [[nodiscard]] Audit audit(const SmallLlama& llama, const AuditOptions& options = {loadConvention("hf-gguf")}) {
-        return auditFiles(safetensorsFile(llama.original), llama.gguf(), options);
-    }
-    /// "ok transposed".
-    [[nodiscard]] std::string verdictOn(const SampleTensor& reference, const SampleTensor& other) {
-        const Judgement judgement = *audit({reference}, {other}).pairs.at(0).judgement;
-        return (judgement.ok ? "ok " : "fail ") + judgement.summary();
-    }
-
-    ScratchFolder folder;
-
-private:
-    int m_runs = 0;
-};
-
-std::string findingsOf(const Audit& audit) {
-    std::string text;
-    for (const Finding& finding : audit.findings) text += std::string(nameOf(finding.kind)) + " " + finding.text + "\n";
-    return text;
-}
-
-std::string pairsOf(const Audit& audit) {
-    std::string text;
-    for (const Pair& pair : audit.pairs) text += pair.reference.title() + "=" + pair.other.title() + " ";
-    return text;
-}
-
 TEST_F(Auditing, HonestQuantisationPassesWithErrorsOfAWholeStep) {
     const Audit result = audit(SmallLlama());
     EXPECT_TRUE(result.ok());
-    EXPECT_GT(result.pairs[1].judgement->check.maxAbsError, 0.95 / 8);
-    EXPECT_EQ(findingsOf(result),
+    EXPECT_GT(result.pairs[1].result->reading->maxAbsError, 0.95 / 8);
+    EXPECT_EQ(textOf(result),
               "ok 3 k_proj tensors permuted for 2 heads, quantised to Q4_0\nok 3 q_proj tensors permuted for 4 heads, "
               "quantised to Q4_0\n");
 }
 
-TEST_F(Auditing, AWrongHeadCountIsOneFindingAndFailsOnlyWhenAnotherIsExpected) {
+TEST_F(Auditing, AWrongHeadCountIsOneFinding) {
     const Audit result = audit(SmallLlama(4));
-    EXPECT_EQ(result.findings.at(0).text, "3 k_proj tensors permuted for 4 heads, expected 2");
-    EXPECT_EQ(result.summary(), "3 of 6 pairs ok under hf-gguf");
-    EXPECT_TRUE(audit(SmallLlama(4), {}).ok());
+    EXPECT_EQ(findingsOf(result).at(0).text, "3 k_proj tensors permuted for 4 heads, expected 2");
+    EXPECT_EQ(summaryOf(result), "3 of 6 pairs ok under hf-gguf");
+    EXPECT_EQ(summaryOf(audit(SmallLlama(4), {})), "3 of 6 pairs ok");
     // Row 1 is the first of the second half of a head: row 4 of 8 as expected, and row 2 of 4 as found.
     const Plot rows = rowAgainstRow(result.pairs[0]);
     EXPECT_EQ(rows.points.at(1).y, 4);
     EXPECT_EQ(rows.points.at(16 + 1).y, 2);
 }
 
-TEST_F(Auditing, APermutationThatWasLeftOutFailsOrIsPointedOut) {
+TEST_F(Auditing, APermutationThatWasLeftOutFails) {
     SmallLlama llama;
     llama.converted[0] = Weights::random(32, 32, 0).asQ4("blk.0.attn_q.weight");
     EXPECT_CONTAINS(
-        findingsOf(audit(llama)),
+        textOf(audit(llama)),
         "fail model.layers.0.self_attn.q_proj.weight: unchanged, but should have been permuted for 4 heads");
-    EXPECT_CONTAINS(findingsOf(audit(llama, {})),
-                    "note model.layers.0.self_attn.q_proj.weight: unchanged, where siblings are permuted for 4 heads");
+    EXPECT_EQ(findingsOf(audit(llama, {})).at(0).text, findingsOf(audit(llama)).at(0).text);
 }
 
 TEST_F(Auditing, OneZeroedRowFailsAndIsLocated) {
     SmallLlama llama;
     llama.converted[2].data.replace(5 * 18, 18, 18, '\0');
     const Audit result = audit(llama);
-    EXPECT_CONTAINS(result.findings.at(0).text, "with values set to zero: 32 of 1,024 values, all in row 5");
-    EXPECT_EQ(result.pairs[3].judgement->check.wrongCells.count(), 32);
-    EXPECT_EQ(result.summary(), "5 of 6 pairs ok under hf-gguf");
+    EXPECT_CONTAINS(findingsOf(result).at(0).text, "with values set to zero: 32 of 1,024 values, all in row 5");
+    EXPECT_EQ(result.pairs[3].result->reading->mismatches.cells.count(), 32);
+    EXPECT_EQ(summaryOf(result), "5 of 6 pairs ok under hf-gguf");
 }
 
 TEST_F(Auditing, SwappedAndMisnamedTensorsFail) {
     SmallLlama llama;
     std::swap(llama.converted[0].name, llama.converted[2].name);
-    EXPECT_CONTAINS(audit(llama, {}).pairs[1].judgement->summary(),
-                    "its samples match model.layers.1.self_attn.q_proj.weight");
+    EXPECT_CONTAINS(summaryOf(audit(llama, {}).pairs[1]), "its samples match model.layers.1.self_attn.q_proj.weight");
     llama = SmallLlama();
     llama.converted[0].name = "blk.9.attn_q.weight";
-    EXPECT_CONTAINS(audit(llama).findings.at(0).text, "but should be named blk.0.attn_q.weight");
+    EXPECT_CONTAINS(findingsOf(audit(llama)).at(0).text, "but should be named blk.0.attn_q.weight");
 }
 
 TEST_F(Auditing, AMissingHeadCountIsSaidAndNotGuessed) {
     const SmallLlama llama;
     const Audit result =
         auditFiles(safetensorsFile(llama.original), ggufFile(llama.converted), {loadConvention("hf-gguf")});
-    EXPECT_CONTAINS(findingsOf(result), "neither file's metadata gives 'kv_heads'");
-    EXPECT_EQ(result.summary(), "0 of 6 pairs ok under hf-gguf");
+    EXPECT_CONTAINS(textOf(result), "neither file's metadata gives 'kv_heads'");
+    EXPECT_EQ(summaryOf(result), "0 of 6 pairs ok under hf-gguf");
 }
 
 TEST_F(Auditing, AQuantisedReferenceIsAllowedItsOwnSteps) {
     const SmallLlama llama;
-    EXPECT_CONTAINS(findingsOf(auditFiles(llama.gguf(), safetensorsFile(llama.original))),
+    EXPECT_CONTAINS(textOf(auditFiles(llama.gguf(), safetensorsFile(llama.original))),
                     "ok 3 attn_q tensors permuted back for 4 heads");
 }
 
@@ -117,16 +75,13 @@ TEST_F(Auditing, AQuantisedReferenceIsReadInAnyOrderAndInParts) {
     const Weights top = Weights::random(200, 256, 1);
     const Weights bottom = Weights::random(100, 256, 2);
     const std::string reference = ggufFile({top.above(bottom).asQ4("w")});
-    const auto findings = [&](const Tensors& other) {
-        return findingsOf(auditFiles(reference, safetensorsFile(other)));
-    };
+    const auto findings = [&](const Tensors& other) { return textOf(auditFiles(reference, safetensorsFile(other))); };
     Weights transposed = top.above(bottom).transposed();
     EXPECT_EQ(findings({transposed.named("w")}), "ok w: transposed, cast to float32\n");
     transposed.values[250 * 300 + 7] += 0.5F;
-    EXPECT_CONTAINS(findings({transposed.named("w")}), "1 of 76,800 values, only at [250, 7]");
-    EXPECT_EQ(
-        findings({top.named("a"), bottom.rotary(2).named("b")}),
-        "ok w[200:300]: permuted for 2 heads, cast to float32\nok w[0:200]: in the same order, cast to float32\n");
+    EXPECT_CONTAINS(findings({transposed.named("w")}), "1 of 76,800 values, only at [7, 250]");
+    EXPECT_EQ(findings({top.named("a"), bottom.transposed().named("b")}),
+              "ok w[200:300]: transposed, cast to float32\nok w[0:200]: in the same order, cast to float32\n");
     EXPECT_CONTAINS(findings({top.above(bottom).above({4, 256, std::vector<float>(1024)}).named("w")}),
                     "ok w: padded with zeros to [304, 256]");
 }
@@ -135,7 +90,7 @@ TEST_F(Auditing, ABlockWhoseScaleIsInfiniteFails) {
     const Weights halves{4, 32, std::vector<float>(128, 0.5F)};
     SampleTensor quantised = halves.asQ4("w");
     quantised.data.replace(18, 2, bytesOf<std::uint16_t>({0x7C00}));
-    EXPECT_CONTAINS(findingsOf(auditFiles(safetensorsFile({halves.named("w")}), ggufFile({quantised}))),
+    EXPECT_CONTAINS(textOf(auditFiles(safetensorsFile({halves.named("w")}), ggufFile({quantised}))),
                     "NaN or infinite: 32 of 128 values, all in row 1");
 }
 
@@ -143,9 +98,8 @@ TEST_F(Auditing, AFilesOwnScalesAreChecked) {
     const Weights weights = Weights::random(20, 40, 1);
     for (const auto& [rows, columns] : {std::pair(20, 40), {1, 40}, {20, 1}, {1, 8}, {16, 16}}) {
         Tensors scaled = weights.asScaledInt8("w", rows, columns);
-        EXPECT_EQ(findingsOf(audit({weights.named("w")}, scaled)),
-                  "ok w: in the same order, quantised to scaled int8\n");
-        EXPECT_EQ(findingsOf(audit(scaled, {weights.transposed().named("w")})), "ok w: transposed, cast to float32\n");
+        EXPECT_EQ(textOf(audit({weights.named("w")}, scaled)), "ok w: in the same order, quantised to scaled int8\n");
+        EXPECT_EQ(textOf(audit(scaled, {weights.transposed().named("w")})), "ok w: transposed, cast to float32\n");
         scaled[1].data.replace(0, 4, bytesOf<float>({1.1F / 127}));
         EXPECT_FALSE(audit({weights.named("w")}, scaled).ok());
     }
@@ -153,45 +107,42 @@ TEST_F(Auditing, AFilesOwnScalesAreChecked) {
 
 TEST_F(Auditing, ZeroPointsAreSubtracted) {
     const auto withZeroPoint = [&](const std::string& zero) {
-        return audit({Weights{1, 4, {-1, 0, 0.5, 2}}.named("w")}, {{"w", "U8", {1, 4}, "\x0A\x14\x19\x28"},
-                                                                   {"w_scale", "F32", {}, bytesOf<float>({0.1F})},
-                                                                   {"w_zero_point", "U8", {}, zero}});
+        return audit({Weights{1, 4, {-2, 0, 0.5, 23.5}}.named("w")},
+                     {{"w", "U8", {1, 4}, std::string("\x00\x14\x19\xFF", 4)},
+                      {"w_scale", "F32", {}, bytesOf<float>({0.1F})},
+                      {"w_zero_point", "U8", {}, zero}});
     };
-    EXPECT_EQ(findingsOf(withZeroPoint("\x14")), "ok w: in the same order, quantised to scaled uint8\n");
-    EXPECT_FALSE(withZeroPoint("\x17").ok());
-}
-
-TEST_F(Auditing, AConstantRowMustHaveConstantLevels) {
-    Weights weights = Weights::random(4, 32, 1);
-    SampleTensor levels = weights.asScaledInt8("w", 4, 32)[0];
-    std::fill_n(weights.values.begin(), 32, 0);
-    EXPECT_CONTAINS(verdictOn(weights.named("w"), levels), "with some wrong values: 32 of 128 values, all in row 0");
-    std::fill_n(weights.values.begin(), 32, 0.3F);
-    levels.data.replace(0, 32, 32, '\x7F');
-    EXPECT_CONTAINS(verdictOn(weights.named("w"), levels), "ok in the same order");
+    EXPECT_EQ(textOf(withZeroPoint("\x14")), "ok w: in the same order, quantised to scaled uint8\n");
+    EXPECT_FALSE(withZeroPoint("\x15").ok());
 }
 
 TEST_F(Auditing, ANameThatLooksLikeABlankStaysText) {
     const Tensors tensors{Weights::random(2, 2, 1).named("x{n}")};
     const AuditOptions options{
         parseConvention("", R"({"rules": [{"reference": "{n}", "other": "{n}", "layout": "h w -> h w, h={n}"}]})")};
-    EXPECT_CONTAINS(findingsOf(audit(tensors, tensors, options)), "cannot be held to the convention");
+    EXPECT_CONTAINS(textOf(audit(tensors, tensors, options)), "cannot be held to the convention");
 }
 
 TEST_F(Auditing, ScalarsAndEmptyTensorsKeepTheirSavedConvention) {
     const Tensors reference{{"e", "F32", {0, 3}, ""}, {"s", "I64", {}, u64(9)}};
     const Tensors other{{"e", "F32", {5, 0}, ""}, {"s", "I64", {1, 1}, u64(9)}};
     const AuditOptions saved{parseConvention("saved", conventionText(conventionOf(audit(reference, other))))};
-    EXPECT_EQ(audit(reference, other, saved).summary(), "2 of 2 pairs ok under saved");
+    EXPECT_EQ(summaryOf(audit(reference, other, saved)), "2 of 2 pairs ok under saved");
 }
 
-TEST_F(Auditing, AnImportanceMatrixAllowsAFewClippedValues) {
-    Weights weights = Weights::random(8, 32, 1);
-    const SampleTensor quantised = weights.asQ4("w");
-    weights.values[40] += 0.6F;
-    const std::string reference = safetensorsFile({weights.named("w")});
-    EXPECT_FALSE(auditFiles(reference, ggufFile({quantised})).ok());
-    EXPECT_TRUE(auditFiles(reference, ggufFile({quantised}, {{"quantize.imatrix.entries_count", 1}})).ok());
+TEST_F(Auditing, AnImportanceMatrixAllowsLargeErrorsOnlyIfTheValuesKeepTheirRank) {
+    const Weights weights = Weights::random(8, 32, 1);
+    const auto passes = [&](std::vector<float>::const_iterator changed, float by, bool weighted) {
+        Weights reference = weights;
+        reference.values[changed - weights.values.begin()] += by;
+        const std::string other = weighted ? ggufFile({weights.asQ4("w")}, {{"quantize.imatrix.entries_count", 1}})
+                                           : ggufFile({weights.asQ4("w")});
+        return auditFiles(safetensorsFile({reference.named("w")}), other).ok();
+    };
+    const auto largest = std::ranges::max_element(weights.values);
+    EXPECT_FALSE(passes(largest, 0.6F, false));
+    EXPECT_TRUE(passes(largest, 0.6F, true));
+    EXPECT_FALSE(passes(largest, -0.6F, true));
 }
 
 TEST_F(Auditing, EveryElementIsChecked) {
@@ -220,18 +171,18 @@ TEST_F(Auditing, CastsPassAndOtherChangesOfValueAreNamed) {
     };
     const auto top = [](float value) { return static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16); };
     const auto rounded = [](float value) { return (std::bit_cast<std::uint32_t>(value) + 0x8000) & 0xFFFF0000; };
-    std::string levels = mapped([](float value) { return static_cast<std::int8_t>(std::lround(value * 127)); });
+    const std::string levels = mapped([](float value) { return static_cast<std::int8_t>(std::lround(value * 127)); });
     EXPECT_EQ(verdict("BF16", mapped(top)), "ok in the same order, cast to bfloat16");
     EXPECT_EQ(verdict("F32", mapped(rounded)), "ok in the same order, rounded through bfloat16");
-    EXPECT_CONTAINS(verdict("I8", levels), "ok in the same order, quantised to int8");
-    EXPECT_CONTAINS(verdict("I8", levels.replace(32, 32, 32, '\0')), "fail");
+    EXPECT_CONTAINS(verdict("I8", levels),
+                    "fail in the same order, but as int8 codes whose scales are not in the file");
     EXPECT_CONTAINS(verdict("F32", mapped([](float value) { return value / 8; })),
-                    "fail in the same order, but scaled by 0.125");
+                    "fail in the same order, but divided by 8");
+    EXPECT_CONTAINS(verdict("F32", mapped([](float value) { return value * 1.0004F; })), "multiplied by 1.0004");
     EXPECT_CONTAINS(verdict("F32", mapped([](float value) { return value + 1; })),
                     "fail in the same order, but shifted by 1");
     EXPECT_CONTAINS(verdict("F32", mapped([](float value) { return value > 0.9 ? NAN : value; })), "NaN or infinite");
-    EXPECT_CONTAINS(verdictOn(weights.named("w"), Weights::random(4, 32, 2).named("w")),
-                    "no rearrangement accounts for");
+    EXPECT_CONTAINS(verdictOn(weights.named("w"), Weights::random(4, 32, 2).named("w")), "different in every order");
     EXPECT_EQ(verdictOn(weights.named("w"), Weights::random(3, 32, 1).named("w")),
               "fail of another size: [4, 32] became [3, 32]");
 }
@@ -243,29 +194,18 @@ TEST_F(Auditing, ATensorOfNansIsPlottedAsWhollyWrong) {
 }
 
 TEST_F(Auditing, RarerOrdersAreFound) {
-    // A dense layer whose 12 inputs were flattened as 3×4, and are now as 4×3.
     const Weights dense = Weights::random(5, 12, 1);
-    Weights regrouped = dense;
-    for (int i = 0; i < 60; ++i) regrouped.values[i / 12 * 12 + i % 4 * 3 + i % 12 / 4] = dense.values[i];
-    EXPECT_EQ(verdictOn(dense.named("w"), regrouped.transposed().named("kernel")),
-              "ok transposed and flattened in another order (columns from 3×4 to 4×3)");
     Weights flipped = Weights::random(20, 30, 1);
     std::ranges::reverse(flipped.values);
-    EXPECT_CONTAINS(verdictOn(Weights::random(20, 30, 1).named("w"), flipped.named("w")), "ok rearranged");
+    EXPECT_EQ(
+        verdictOn(Weights::random(20, 30, 1).named("w"), flipped.named("w")),
+        "fail rearranged (the row axis is reversed; the column axis is reversed), but should have been unchanged");
     Weights sparse{64, 64, std::vector<float>(4096)};
     sparse.values[77] = 1;
-    EXPECT_EQ(verdictOn(sparse.named("w"), sparse.transposed().named("w")), "ok transposed");
+    EXPECT_EQ(verdictOn(sparse.named("w"), sparse.transposed().named("w")),
+              "fail transposed, but should have been unchanged");
     EXPECT_EQ(verdictOn(dense.named("w"), dense.above({3, 12, std::vector<float>(36)}).named("w")),
               "ok padded with zeros to [8, 12]");
-}
-
-TEST_F(Auditing, AConstantTensorIsOkAndTakesItsSiblingsOrder) {
-    const Weights ones{8, 8, std::vector<float>(64, 1)};
-    const Weights weights = Weights::random(8, 8, 1);
-    const Audit result =
-        audit({ones.named("l.0.w"), weights.named("l.1.w"), weights.named("l.2.w")},
-              {ones.named("l.0.w"), weights.transposed().named("l.1.w"), weights.transposed().named("l.2.w")});
-    EXPECT_EQ(findingsOf(result), "ok 3 l w tensors transposed\n");
 }
 
 TEST_F(Auditing, NamesPairAcrossPrefixesAndSeparators) {
@@ -284,7 +224,7 @@ TEST_F(Auditing, ContentPairsWhenNamesShareNothingAndNeighboursBreakTies) {
                                {second.transposed().named("p/k"), zeros.named("p/z"), first.transposed().named("q/k"),
                                 zeros.named("q/z"), Weights::random(7, 1, 5).named("new")});
     EXPECT_EQ(pairsOf(result), "a.b=q/z a.w=q/k b.b=p/z b.w=p/k ");
-    EXPECT_CONTAINS(findingsOf(result), "fail lost: only in the reference\nnote new: not in the reference\n");
+    EXPECT_CONTAINS(textOf(result), "fail lost: only in the reference\nnote new: not in the reference\n");
     EXPECT_FALSE(result.ok());
 }
 
@@ -298,8 +238,8 @@ TEST_F(Auditing, FusedTensorsAreCutUpAndSaved) {
     const Audit found = audit(reference, other);
     EXPECT_EQ(pairsOf(found), "gate{*[:, 0:5]=g gate{*[:, 5:10]=u k=qk[16:24] q=qk[0:16] ");
     const AuditOptions saved{parseConvention("saved", conventionText(conventionOf(found)))};
-    EXPECT_EQ(audit(reference, other, saved).summary(), "4 of 4 pairs ok under saved");
-    EXPECT_CONTAINS(findingsOf(audit(reference, {q.above(k).named("qk"), other[1], other[2]}, saved)),
+    EXPECT_EQ(summaryOf(audit(reference, other, saved)), "4 of 4 pairs ok under saved");
+    EXPECT_CONTAINS(textOf(audit(reference, {q.above(k).named("qk"), other[1], other[2]}, saved)),
                     "fail q: unchanged, but should have been permuted for 2 heads");
 }
 
@@ -331,8 +271,8 @@ TEST_F(Auditing, AnUnreadableTensorIsAFindingAndTheRestGoesOn) {
     SmallLlama llama;
     llama.converted[0].type = "IQ4_NL";
     const Audit result = audit(llama);
-    EXPECT_CONTAINS(result.findings.at(0).text, "unreadable (IQ4_NL blocks cannot be decoded)");
-    EXPECT_EQ(result.summary(), "5 of 6 pairs ok under hf-gguf");
+    EXPECT_CONTAINS(findingsOf(result).at(0).text, "unreadable (IQ4_NL blocks cannot be decoded)");
+    EXPECT_EQ(summaryOf(result), "5 of 6 pairs ok under hf-gguf");
 }
 
 TEST(Conventions, MistakesNameTheRule) {

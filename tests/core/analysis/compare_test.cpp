@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "tests/core/analysis/made_tensors.h"
@@ -42,6 +43,74 @@ TEST(Compare, ToleranceFollowsTheNarrowerDType) {
     EXPECT_TRUE(compareTensors(reference, tensorOf({1}, {1}, DType::Float16)).equal());
     EXPECT_FALSE(compareTensors(reference, tensorOf({1}, {1})).equal());
     EXPECT_TRUE(compareTensors(reference, tensorOf({1}, {1}), {.absolute = 1e-3}).equal());
+}
+
+TEST(Compare, TheAbsoluteToleranceScalesWithTheReference) {
+    for (const double unit : {1e-30, 1e-6, 1.0, 1e12}) {
+        const auto equalTo = [&](double residue, double sign) {
+            return compareTensors(tensorOf({1.3 * unit, -0.7 * unit, 0, 2.1 * unit}, {4}),
+                                  tensorOf({sign * 1.3 * unit, -0.7 * unit, residue * unit, 2.1 * unit}, {4}))
+                .equal();
+        };
+        EXPECT_TRUE(equalTo(1e-7, 1)) << unit;
+        EXPECT_FALSE(equalTo(1e-3, 1)) << unit;
+        EXPECT_FALSE(equalTo(0, -1)) << unit;
+    }
+}
+
+TEST(Compare, AMaskDoesNotWidenTheTolerance) {
+    const auto masked = [](double offset) {
+        std::vector<double> values(256, -1e9);
+        for (int i = 0; i < 100; ++i) values[i] = std::sin(i) + offset;
+        return tensorOf(values, {256});
+    };
+    EXPECT_EQ(compareTensors(masked(0), masked(1e-3)).mismatched, 100);
+    EXPECT_TRUE(compareTensors(tensorOf({0, -1e4}, {2}), tensorOf({0, -1e4}, {2}, DType::BFloat16)).equal());
+}
+
+TEST(Compare, WholeNumbersMustBeEqualWhateverHoldsThem) {
+    for (const DType dtype : {DType::Int64, DType::Float32}) {
+        const Tensor ids = tensorOf({7, 2049, 1000001}, {3}, dtype);
+        EXPECT_TRUE(compareTensors(ids, tensorOf({7, 2049, 1000001}, {3}, DType::Float64)).equal());
+        EXPECT_EQ(compareTensors(ids, tensorOf({7, 2049, 1000002}, {3})).mismatched, 1);
+        EXPECT_EQ(compareTensors(tensorOf({7, 2049}, {2}, dtype), tensorOf({7, 2049}, {2}, DType::Float16)).mismatched,
+                  1);
+    }
+}
+
+TEST(Compare, ACastMayFlushNegligibleValuesButNotTheTensor) {
+    const auto survives = [](const std::vector<double>& values) {
+        return compareTensors(tensorOf(values, {3}), tensorOf(values, {3}, DType::Float16)).equal();
+    };
+    EXPECT_TRUE(survives({1e-9, -2e-9, 0.001}));
+    EXPECT_FALSE(survives({1e-9, -2e-9, 3e-9}));
+}
+
+TEST(Compare, FiguresOfALargeTensorAreThoseOfAPlainLoop) {
+    const Shape shape{37, 60001};
+    std::vector<double> xs(elementCount(shape));
+    std::vector<double> ys(xs.size());
+    for (std::size_t i = 0; i < xs.size(); ++i) {
+        xs[i] = static_cast<float>(std::sin(static_cast<double>(i)));
+        ys[i] = static_cast<float>(xs[i] + 1e-3 * std::cos(static_cast<double>(i) * 0.37) *
+                                               static_cast<double>(i % 1013) / 1013);
+    }
+    double squares = 0, mostRelative = 0, mostPlaces = 0;
+    std::vector<double> errors;
+    for (std::size_t i = 0; i < xs.size(); ++i) {
+        const double error = errors.emplace_back(std::abs(ys[i] - xs[i]));
+        squares += error * error;
+        if (xs[i] == 0) continue;
+        mostRelative = std::max(mostRelative, error / std::abs(xs[i]));
+        mostPlaces = std::max(mostPlaces, std::ldexp(error, 23 - std::ilogb(xs[i])));
+    }
+    std::ranges::partial_sort(errors, errors.begin() + 10, std::greater{});
+    const Comparison result = compareTensors(tensorOf(xs, shape), tensorOf(ys, shape), {.absolute = 0.01});
+    EXPECT_TRUE(result.equal());
+    EXPECT_NEAR(result.rmse / std::sqrt(squares / static_cast<double>(xs.size())), 1, 1e-6);
+    EXPECT_NEAR(result.maxRelError / mostRelative, 1, 1e-5);
+    EXPECT_NEAR(result.maxUlpError / mostPlaces, 1, 1e-5);
+    for (std::size_t i = 0; i < 10; ++i) EXPECT_NEAR(std::abs(result.worst.at(i).error), errors[i], 1e-10);
 }
 
 TEST(Compare, NanAndInfinityAgreeOnlyWithThemselves) {

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <random>
 
-#include "core/analysis/explain/undo_code.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
+#include "core/report/explanation_words.h"
 #include "tests/core/analysis/made_tensors.h"
 #include "tests/support/explain_trial.h"
 
@@ -156,7 +156,8 @@ TEST_F(Explain, NamesRoundingAndOverflow) {
     });
     for (const DType dtype : {DType::BFloat16, DType::Float32}) {
         ASSERT_EQ(verdictOn({tensorOf(cut, shape, dtype)}), Verdict::Explained);
-        EXPECT_EQ(best->faults, Faults{Fault::Rounding});
+        EXPECT_EQ(best->faults,
+                  (dtype == DType::BFloat16 ? Faults{Fault::Rounding} : Faults{Fault::Precision, Fault::Rounding}));
     }
     values[3] = 1e5;
     values[9] = -1e6;
@@ -214,10 +215,65 @@ TEST_F(Explain, SharedZerosOfSparseDataExplainNothing) {
     EXPECT_EQ(verdictOn(bareBytes(tensorOf(values, shape, DType::Float32, "NHWC"))), Verdict::Explained);
 }
 
+TEST_F(Explain, IdenticalDataMatchesHoweverAlikeItIs) {
+    values.assign(values.size(), 1);
+    EXPECT_EQ(verdictOn({reference()}), Verdict::Match);
+    EXPECT_EQ(verdictOn(bareBytes(reference())), Verdict::Match);
+    use({0, 3});
+    EXPECT_EQ(verdictOn({reference()}), Verdict::Match);
+}
+
+TEST_F(Explain, ErrorsBeyondTheToleranceAreNamedByTheirKind) {
+    const std::vector<double> draws = normals(shape, 2);
+    const auto faultsOn = [&](const auto& change) {
+        EXPECT_EQ(verdictOn({tensorOf(changed(values, change), shape)}), Verdict::Explained);
+        return best ? best->faults : Faults{};
+    };
+    EXPECT_EQ(faultsOn([&](double x, std::size_t i) { return x + 0.01 * draws[i]; }), Faults{Fault::Noise});
+    EXPECT_NEAR(best->relativeError(), 0.01, 0.001);
+    EXPECT_EQ(faultsOn([&](double x, std::size_t i) { return x * (i / 35 % 2 == 0 ? 1.04 : 0.96); }),
+              Faults{Fault::AxisScale});
+    EXPECT_EQ(best->scaledAxis, 1U);
+    const std::vector<double> halves =
+        ElementStream(tensorOf(values, shape, DType::Float16)).values({0, std::ssize(values)});
+    EXPECT_EQ(faultsOn([&](double, std::size_t i) { return halves[i]; }), Faults{Fault::Precision});
+    EXPECT_EQ(best->through, DType::Float16);
+    EXPECT_EQ(verdictOn({tensorOf(halves, shape)}, {.relative = 1e-3, .absolute = 1e-6}), Verdict::Match);
+}
+
+TEST_F(Explain, AReshapeIsNoMatch) {
+    use({6, 8});
+    ASSERT_EQ(verdictOn({tensorOf(values, {8, 6})}), Verdict::Explained);
+    EXPECT_NE(best->summary.find("reshaped to [8, 6]"), std::string::npos);
+    EXPECT_EQ(verdictOn({tensorOf(values, {48})}), Verdict::Match);
+}
+
+TEST_F(Explain, ErrorsIncludeTheValuesThatAreMissing) {
+    use({32, 48});
+    values[5] = -7;
+    ASSERT_EQ(
+        verdictOn({tensorOf(changed(values, [](double x, std::size_t i) { return i % 48 == 5 ? 0 : x; }), shape)}),
+        Verdict::Partial);
+    EXPECT_EQ(best->maxAbsError, 7);
+    EXPECT_EQ(best->missing, 32);
+}
+
+TEST_F(Explain, WithNoAnswerThereIsStillANearestReading) {
+    const std::vector<double> draws = normals(shape, 2);
+    const auto blurred = changed(values, [&](double x, std::size_t i) { return x + 0.75 * draws[i]; });
+    const Explanation explanation = explain(reference(), bareBytes(tensorOf(blurred, shape, DType::Float16, "NHWC")));
+    ASSERT_EQ(explanation.verdict, Verdict::Unexplained);
+    EXPECT_EQ(explanation.nearest.value().layout.text(), "NHWC");
+    EXPECT_EQ(explanation.nearest->dtype, DType::Float16);
+    EXPECT_NEAR(explanation.nearest->cosine, 0.8, 0.03);  // 1 / √(1 + 0.75²)
+    EXPECT_NE(explanation.summary.find("upstream"), std::string::npos);
+}
+
 TEST_F(Explain, SymmetricDataIsAmbiguous) {
     use({12, 12});
     values = changed(values, [&](double x, std::size_t i) { return x + values[i % 12 * 12 + i / 12]; });
-    const Explanation explanation = explain(reference(), {reference()});
+    const Explanation explanation =
+        explain(reference(), {tensorOf(changed(values, [](double x, std::size_t) { return 2 * x; }), shape)});
     EXPECT_EQ(explanation.verdict, Verdict::Ambiguous);
     EXPECT_EQ(explanation.candidates.size(), 2U);
     EXPECT_NE(explanation.summary.find("probe --shape"), std::string::npos);
@@ -227,25 +283,6 @@ TEST_F(Explain, StopsWhenAsked) {
     std::stop_source stop;
     const PassControl control{stop.get_token(), [&](double) { stop.request_stop(); }};
     EXPECT_THROW((void)explain(reference(), {tensorOf(normals(shape, 2), shape)}, {}, control), Cancelled);
-}
-
-TEST(UndoCode, ReversesEachStepInTurn) {
-    const Candidate candidate{
-        .layout = Layout::make("c h w -> c[::-1] h w | c h w -> h w c, c=4", {3, 2, 5}, DType::UInt8),
-        .dtype = DType::UInt8,
-        .byteOffset = 8,
-        .rescale = {2, -1},
-        .faults = {Fault::Scale}};
-    EXPECT_EQ(undoCode(candidate), R"(import numpy as np
-
-def undo(data: bytes) -> np.ndarray:
-    x = np.frombuffer(data[8:48], np.uint8)
-    x = x.reshape(2, 5, 4)  # h w c
-    x = x.transpose(2, 0, 1)
-    x = x[:3]
-    x = x[::-1]
-    return (x.astype(np.float32) + 1) / 2
-)");
 }
 
 std::int64_t fromEnvironment(const char* name, std::int64_t otherwise) {

@@ -56,12 +56,13 @@ struct Weights {
                                                          int blockColumns) const {
         const Shape blocks{(rows + blockRows - 1) / blockRows, (columns + blockColumns - 1) / blockColumns};
         std::vector<float> scales(blocks[0] * blocks[1]);
-        for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = static_cast<float>(1 + i % 3) / 127;
+        const auto scaleOf = [&](std::int64_t i) -> float& {
+            return scales[i / columns / blockRows * blocks[1] + i % columns / blockColumns];
+        };
+        for (std::int64_t i = 0; i < rows * columns; ++i) scaleOf(i) = std::max(scaleOf(i), std::abs(values[i]) / 127);
         std::string levels;
-        for (std::int64_t i = 0; i < rows * columns; ++i) {
-            const float scale = scales[i / columns / blockRows * blocks[1] + i % columns / blockColumns];
-            levels += static_cast<char>(std::lround(values[i] / scale));
-        }
+        for (std::int64_t i = 0; i < rows * columns; ++i)
+            levels += static_cast<char>(std::lround(values[i] / scaleOf(i)));
         return {{name, "I8", {rows, columns}, levels}, {name + "_scale", "F32", blocks, bytesOf(scales)}};
     }
 

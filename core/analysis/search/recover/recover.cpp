@@ -238,7 +238,7 @@ private:
                 pairs.push_back({m_input.referenceValues[position], finder[*slot]});
         }
         if (pairs.size() < kLeastPairs) return std::nullopt;
-        const Fit fit = fitValues(pairs, finder.reading().dtype, m_input);
+        const Fit fit = fitValues(pairs, finder.reading().dtype, m_input.sample, m_input.options);
         const Rescale& rescale = fit.model.rescale;
         const double centre = m_input.sample.centre;
         const double shift =

@@ -1,0 +1,173 @@
+#include "core/analysis/audit/pair_check.h"
+
+#include "core/analysis/search/likeness.h"
+#include "core/analysis/search/search.h"
+#include "core/analysis/search/value_model.h"
+#include "core/convert/equivalence.h"
+#include "core/io/reader.h"
+#include "core/io/shape_fit.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// Recovering a layout that has no name holds both tensors in memory.
+constexpr std::int64_t kLargestRecovered = std::int64_t{1} << 24;
+/// An order is right, and the values are at fault, if at most this share mismatches, or if the cosine is this high.
+constexpr double kFewMismatches = 0.1;
+constexpr double kRelatedCosine = 0.7;
+/// A fitted scale and bias name the fault if they account for this share of the sample.
+constexpr double kLeastRescaledMatch = 0.9;
+/// Below this, a quantised tensor's gain is no evidence of a scale.
+constexpr double kLeastScaledCosine = 0.9;
+constexpr double kLeastScaleError = 0.1;
+
+Thumbnail thumbnailOf(const Values& values) {
+    Thumbnail thumbnail{Cells(values.shape())};
+    for (int cell = 0; values.count() > 0 && cell < thumbnail.cells.width * thumbnail.cells.height; ++cell)
+        thumbnail.values.push_back(static_cast<float>(values.at(thumbnail.cells.positionOf(cell))));
+    return thumbnail;
+}
+
+class PairCheck {
+public:
+    PairCheck(const Pair& pair, const Expectation& expectation, CheckContext& context, const PassControl& control)
+        : m_pair(pair),
+          m_expectation(expectation),
+          m_context(context),
+          m_control(control),
+          m_reference(concerning("the reference", [&] { return pair.reference.values(); })),
+          m_other(pair.other.values()),
+          m_tolerance(toleranceFor(m_reference, m_other, context.tolerance)) {}
+
+    PairResult run() && {
+        std::vector<Layout> expected = m_expectation.layouts;
+        std::erase_if(expected, [&](const Layout& layout) { return layout.slotCount() != m_other.count(); });
+        if (!expected.empty()) attempt(expected.size() == 1 ? expected[0] : *likeliestOf(expected).layout);
+        if (!m_best || m_best->mismatched > 0) searchForOrder();
+        if (m_best && m_best->mismatched > 0) nameValueFaults();
+        if (m_best && m_best->padding.dirty > 0) m_best->faults.push_back(Fault::DirtyPadding);
+        m_result.reading = m_best;
+        if (m_best && isRecognised()) judge(expected);
+        if (m_context.thumbnails) {
+            m_result.referenceThumbnail = thumbnailOf(m_reference);
+            m_result.otherThumbnail = thumbnailOf(m_other);
+        }
+        return std::move(m_result);
+    }
+
+private:
+    const Sample& sample() {
+        if (!m_sample) m_sample = sampleOf(m_reference, search::kSearchSample);
+        return *m_sample;
+    }
+
+    search::LikeliestLayout likeliestOf(std::span<const Layout> layouts) {
+        return search::likeliestOf(layouts, sample(), m_other);
+    }
+
+    /// Whether the best order is more than the least bad of many wrong ones.
+    bool isRecognised() {
+        return static_cast<double>(m_best->mismatched) <= kFewMismatches * static_cast<double>(m_best->elements) ||
+               likeliestOf({&m_best->layout, 1}).likeness >= search::kRelated ||
+               (2 * m_best->mismatched <= m_best->elements && m_best->cosine >= kRelatedCosine);
+    }
+
+    /// Keeps the layout if it does better than the best so far.
+    void attempt(const Layout& layout) {
+        const Transform transform{layout, m_other.dtype()};
+        Candidate trial{transform, measure(m_reference, transform, m_other, m_tolerance, {}, m_control)};
+        const std::optional<DType> through = trial.mismatched > 0 ? coarserFloatOf(m_reference, m_other) : std::nullopt;
+        if (through && trial.relativeError() <= Spacing(*through).relative) {
+            ToleranceRequest request = m_context.tolerance;
+            request.through = through;
+            if (bitsOf(*through) > 8 && m_tolerance.kind != Tolerance::Kind::Given)
+                trial = {transform, measure(m_reference, transform, m_other,
+                                            toleranceFor(m_reference, m_other, request), {}, m_control)};
+            trial.through = through;
+        }
+        if (!m_best || trial.mismatched == 0 || (!isRecognised() && trial.mismatched < m_best->mismatched) ||
+            std::abs(trial.cosine) > std::abs(m_best->cosine))
+            m_best = std::move(trial);
+    }
+
+    void searchForOrder() {
+        const double before = m_best ? likeliestOf({&m_best->layout, 1}).likeness : -1;
+        const auto [layout, likeness] =
+            likeliestOf(m_context.layouts.between(m_reference.shape(), m_other.shape(), true));
+        if (layout != nullptr && likeness > before && (likeness >= search::kRelated || !m_best)) attempt(*layout);
+        if (m_best && isRecognised()) return;
+
+        m_result.source = findSource(m_pair.other, m_context.references, m_context.layouts);
+        if (m_result.source == m_pair.reference.entry) m_result.source = nullptr;
+        if (m_result.source != nullptr || m_reference.count() == 0 || m_other.count() < m_reference.count() ||
+            m_other.count() > kLargestRecovered)
+            return;
+        const Suspect suspect{m_other.takenAs(Layout::plain(m_other.shape())).whole()};
+        const Explanation found =
+            search::search(m_reference, suspect, {.firstFit = true, .trustLabel = true}, {m_control.stop});
+        if (!found.candidates.empty() && found.candidates[0].layout.slotCount() == m_other.count())
+            attempt(found.candidates[0].layout);
+    }
+
+    void nameValueFaults() {
+        Candidate& best = *m_best;
+        std::vector<search::ValuePair> pairs;
+        for (std::size_t i = 0; i < sample().values.size(); ++i)
+            pairs.push_back({sample().values[i], m_other.at(best.layout.slotOf(sample().indices[i]))});
+        const search::Fit fit = search::fitValues(pairs, m_other.dtype(), sample(), {});
+        const bool widespread =
+            static_cast<double>(best.mismatched) > kFewMismatches * static_cast<double>(best.elements);
+        if (widespread && fit.matched >= kLeastRescaledMatch) best.rescale = fit.model.rescale;
+        if (best.rescale == Rescale{} && best.overflowed == 0 && (m_other.scheme() || bitsOf(m_other.dtype()) <= 8) &&
+            std::abs(best.cosine) >= kLeastScaledCosine && std::abs(best.gain - 1) > kLeastScaleError)
+            best.rescale = {best.gain};
+
+        if (best.rescale != Rescale{}) {
+            best.faults.push_back(Fault::Scale);
+        } else if (2 * best.overflowed > best.mismatched) {
+            best.faults.push_back(Fault::Overflow);
+        } else if (best.missing == best.mismatched) {
+            best.faults.push_back(Fault::MissingValues);
+        } else if (widespread && fit.complete) {
+            best.faults.push_back(best.through || !fit.noisy ? Fault::Precision : Fault::Noise);
+        }
+    }
+
+    void judge(const std::vector<Layout>& expected) {
+        const Layout& found = m_best->layout;
+        const bool shaped = m_other.count() == 0 || areRegroupings(found.deviceShape(), m_other.shape());
+        // With nothing to expect, the shapes still call for blocks that give just the other's shape.
+        const bool blocked = m_expectation.layouts.empty() && m_expectation.basis == Basis::Shapes &&
+                             found.pattern().find_first_of("[^") == std::string::npos;
+        m_result.inExpectedOrder = shaped && (blocked || std::ranges::count(expected, found.text(), &Layout::text) > 0);
+        m_result.ok = m_best->equal() && m_result.inExpectedOrder && m_expectation.objection == Objection::None;
+        m_result.verdict = m_best->mismatched > 0 ? Verdict::Partial
+                           : shaped && (found.text() == "plain" || sameBytes(found, Layout::plain(found.shape())))
+                               ? Verdict::Match
+                               : Verdict::Explained;
+    }
+
+    const Pair& m_pair;
+    const Expectation& m_expectation;
+    CheckContext& m_context;
+    const PassControl& m_control;
+    Values m_reference;
+    Values m_other;
+    Tolerance m_tolerance;
+    std::optional<Sample> m_sample;
+    std::optional<Candidate> m_best;
+    PairResult m_result;
+};
+
+}  // namespace
+
+PairResult checkPair(const Pair& pair, const Expectation& expectation, CheckContext& context,
+                     const PassControl& control) {
+    try {
+        return PairCheck(pair, expectation, context, control).run();
+    } catch (const Error& error) {
+        return {.unreadable = error.what()};
+    }
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/analysis/audit/expectation.h"
+#include "core/analysis/explain/explain.h"
+#include "core/analysis/measure/tolerance_rules.h"
+
+namespace layoutscope::auditing {
+
+/// One value from each cell.
+struct Thumbnail {
+    Cells cells;
+    std::vector<float> values;
+};
+
+struct PairResult {
+    /// Match in the same order, Explained in another, Partial if values are wrong, and Unexplained if no order fits.
+    Verdict verdict = Verdict::Unexplained;
+    bool ok = false;
+    bool inExpectedOrder = false;
+    std::optional<std::string> unreadable;  ///< Why.
+    /// Under the order that was found, or else the likeliest; empty if the sizes rule all out. It is measured without
+    /// its rescale, which only says what went wrong.
+    std::optional<Candidate> reading;
+    const TensorEntry* source = nullptr;  ///< Another tensor of the reference, whose values the other holds.
+    Thumbnail referenceThumbnail;
+    Thumbnail otherThumbnail;
+
+    /// What was done to the reference; null if that is unknown.
+    [[nodiscard]] const Layout* layout() const { return verdict == Verdict::Unexplained ? nullptr : &reading->layout; }
+};
+
+/// What the checks of one audit share.
+struct CheckContext {
+    ToleranceRequest tolerance;
+    bool thumbnails = false;
+    std::vector<Piece> references;  ///< Where values that are not the partner's may have come from.
+    LayoutCache layouts;
+};
+
+/// Measures the expected order, and searches if that fails. A tensor that cannot be read is a result and no error.
+/// Throws Cancelled.
+[[nodiscard]] PairResult checkPair(const Pair& pair, const Expectation& expectation, CheckContext& context,
+                                   const PassControl& control);
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,22 @@
+#pragma once
+
+// Tensors of one role in different layers are renamed by one pattern, and fused in one order.
+
+#include "core/analysis/audit/pairing.h"
+
+namespace layoutscope::auditing {
+
+/// The words of a name without their numbers, which siblings share.
+[[nodiscard]] Words roleOf(std::string_view name);
+
+/// A single letter counts as a word that starts with it, as "q" does for "query".
+[[nodiscard]] int sharedWords(const Words& a, const Words& b);
+
+/// Content pairs a tensor with its values wherever they went. This gives it the partner that its siblings' names call
+/// for instead, so that tensors which changed places fail.
+void pairLikeSiblings(std::vector<Pair>& pairs);
+
+/// The parts of fused tensors that are not where their names, or else most siblings, put them.
+[[nodiscard]] std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs);
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,158 @@
+#include "core/analysis/measure/tolerance_rules.h"
+
+#include "core/analysis/measure/sampling.h"
+#include "core/values/spacing.h"
+
+namespace layoutscope {
+namespace {
+
+using Kind = Tolerance::Kind;
+
+constexpr std::int64_t kToleranceSample = 512;
+/// What arithmetic leaves, as a share of a value and of the reference's spread. Near zero, sums cancel.
+constexpr double kFloat64Arithmetic = 1e-7;
+constexpr double kFloat32Arithmetic = 1e-5;
+/// As in torch.testing.assert_close, which people already test against.
+constexpr double kFloat16Arithmetic = 1e-3;
+constexpr double kBFloat16Arithmetic = 1.6e-2;
+/// Casts may truncate, but not to 8 bits or fewer, where a whole last place would hide real faults.
+constexpr double kNarrowCastPlaces = 0.51;
+/// The rounding of a rescaled value to an integer, with room for a scale that was fitted.
+constexpr double kRescaledIntegerError = 0.75;
+/// Underflow and printing may cost a tensor this share of its RMS.
+constexpr double kMostUnderflowError = 0.1;
+/// A sound quantiser may use only half its levels, as with a scale that is a power of two.
+constexpr float kWidestStepFactor = 2;
+/// Rounding to nearest leaves an RMS error of 0.29 steps. A zero point that is off by one leaves 1.04.
+constexpr double kMostRmsSteps = 0.6;
+constexpr double kMostGainError = 0.1;
+/// Trained models have dead rows, which are this far below their spread.
+constexpr double kNegligibleShare = 1e-3;
+/// Attention masks hold zero and one value at least this negative, which any cast may round.
+constexpr double kWeakestMask = -1e4;
+
+/// Counts, indices and labels. A float that is too large to show a fraction is no evidence.
+bool holdsWholeNumbers(const Sample& sample, DType dtype) {
+    double least = 0;
+    std::optional<double> nonZero;
+    bool varies = false;
+    for (const double value : sample.values) {
+        if (!std::isfinite(value) || value == 0) continue;
+        if (value != std::trunc(value) || Spacing(dtype).at(value) > 1) return false;
+        varies = varies || (nonZero && *nonZero != value);
+        nonZero = value;
+        least = std::min(least, value);
+    }
+    return nonZero && (varies || least > kWeakestMask);
+}
+
+Tolerance castTolerance(DType from, DType to) {
+    const Spacing before(from);
+    const Spacing after(to);
+    if (!isFloat(to)) return {};
+    const double places = bitsOf(to) > 8 ? 1 : kNarrowCastPlaces;
+    const double underflow = after.least > before.least ? places * after.least : 0;
+    return {after.relative > before.relative ? places * after.relative : 0, underflow, Kind::Cast, underflow};
+}
+
+Tolerance computedTolerance(DType a, DType b, double spread) {
+    const DType dtype = narrowerOf(a, b);
+    // The rounding of so narrow a float reaches its next value, and within one dtype there was no rounding.
+    if (bitsOf(dtype) <= 8) return castTolerance(dtype == a ? b : a, dtype);
+    const double wide = dtype == DType::Float64 ? kFloat64Arithmetic : kFloat32Arithmetic;
+    const double relative = dtype == DType::Float16    ? kFloat16Arithmetic
+                            : dtype == DType::BFloat16 ? kBFloat16Arithmetic
+                                                       : wide;
+    const double underflow = a == DType::Float16 || b == DType::Float16 ? Spacing(DType::Float16).least : 0;
+    return {relative, wide * spread + underflow, Kind::Computed, underflow};
+}
+
+Tolerance defaultTolerance(const Values& reference, const Values& other, const ToleranceRequest& request) {
+    const bool rescaled = request.rescale != Rescale{};
+    const DType from = rescaled && !isFloat(reference.dtype()) ? DType::Float64 : reference.dtype();
+    const DType to = request.through.value_or(other.dtype());
+    if (!isFloat(from)) return {};
+    if (rescaled && !isFloat(to)) return {0, kRescaledIntegerError, Kind::Cast};
+    if (reference.scheme() || other.scheme()) {
+        // Scales are often 16-bit floats, and the quantiser's input may have been rounded apart from this copy.
+        const double rounding = Spacing(DType::Float16).relative + Spacing(narrowerOf(from, to)).relative / 2;
+        const Values* side = quantisedSide(reference, other);
+        if (side == nullptr) return {rounding, 0, Kind::Cast};
+        const double negligible = kNegligibleShare * sampleOf(reference, kToleranceSample).spread;
+        return {.relative = rounding, .kind = Kind::Quantised, .negligible = negligible + side->scheme()->leastStep};
+    }
+    const double printedRelative = reference.printed().relative + other.printed().relative;
+    const double printedAbsolute = reference.printed().absolute + other.printed().absolute;
+    const bool printed = printedRelative + printedAbsolute > 0;
+    if (request.usual == Kind::Cast && from == to && !printed) return {};
+
+    const Sample sample = sampleOf(reference, kToleranceSample);
+    if (!rescaled && holdsWholeNumbers(sample, from)) return {};
+    Tolerance tolerance = request.usual == Kind::Cast
+                              ? castTolerance(from, to)
+                              : computedTolerance(from, to, sample.spread * std::abs(request.rescale.scale));
+    tolerance.absolute += printedAbsolute + tolerance.relative * std::abs(request.rescale.bias);
+    tolerance.underflow += printedAbsolute;
+    tolerance.relative += printed ? printedRelative + Spacing(narrowerOf(from, to)).relative : 0;
+    if (tolerance.relative + tolerance.absolute == 0) return {};
+    if (tolerance.kind == Kind::Exact) tolerance.kind = Kind::Cast;
+    return tolerance;
+}
+
+}  // namespace
+
+Tolerance toleranceFor(const Values& reference, const Values& other, const ToleranceRequest& request) {
+    if (!request.relative && !request.absolute) return defaultTolerance(reference, other, request);
+    // The half that is not given is the same in every command.
+    const Tolerance usual = defaultTolerance(reference, other, {.rescale = request.rescale});
+    return {request.relative.value_or(usual.relative),
+            request.absolute ? *request.absolute * std::abs(request.rescale.scale) : usual.absolute, Kind::Given,
+            request.absolute ? 0 : usual.underflow};
+}
+
+const Values* quantisedSide(const Values& reference, const Values& other) {
+    const std::optional<Scheme>& before = reference.scheme();
+    const std::optional<Scheme>& after = other.scheme();
+    if (!before || !after) return after ? &other : before ? &reference : nullptr;
+    if (before->name == after->name && elementCount(before->block) == elementCount(after->block)) return nullptr;
+    return before->bits < after->bits ? &reference : &other;
+}
+
+float widestStepShare(const Scheme& scheme) {
+    return kWidestStepFactor * 2 / static_cast<float>((1 << scheme.bits) - 1);
+}
+
+std::optional<Tolerance> withoutStorageAllowance(const Measurement& measurement, double expectedGain) {
+    Tolerance tolerance = measurement.tolerance;
+    if (measurement.mismatched > 0 || tolerance.noise || measurement.rmse == 0) return std::nullopt;
+    if (tolerance.kind == Kind::Quantised) {
+        const double allowed = kMostRmsSteps * measurement.rmsStep + tolerance.relative * measurement.referenceRms;
+        if (measurement.rmse <= allowed && std::abs(measurement.gain / expectedGain - 1) <= kMostGainError)
+            return std::nullopt;
+        tolerance.kind = Kind::Cast;
+        return tolerance;
+    }
+    if (tolerance.underflow == 0 || measurement.relativeError() <= std::max(kMostUnderflowError, tolerance.relative))
+        return std::nullopt;
+    tolerance.absolute -= std::exchange(tolerance.underflow, 0);
+    return tolerance;
+}
+
+std::optional<DType> coarserFloatOf(const Values& reference, const Values& other) {
+    if (!isFloat(other.dtype()) || other.scheme()) return std::nullopt;
+    const Sample before = sampleOf(reference, kToleranceSample);
+    const Sample after = sampleOf(other, kToleranceSample);
+    for (const DType dtype :
+         {DType::Float8E5M2, DType::Float8E4M3Fn, DType::BFloat16, DType::Float16, DType::Float32}) {
+        const auto fits = [spacing = Spacing(dtype)](double value) {
+            return !std::isfinite(value) || std::fmod(value, spacing.at(value)) == 0;
+        };
+        const bool narrower = narrowerOf(dtype, other.dtype()) != other.dtype();
+        // A coarser reference loses only its smallest values, which a sample may not show.
+        const bool loses = narrowerOf(dtype, reference.dtype()) != dtype || !std::ranges::all_of(before.values, fits);
+        if (narrower && loses && isFloat(reference.dtype()) && std::ranges::all_of(after.values, fits)) return dtype;
+    }
+    return std::nullopt;
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,41 @@
+#pragma once
+
+// The only place that knows how close two tensors must be to agree.
+
+#include "core/analysis/measure/measurement.h"
+#include "core/tensor/cast.h"
+#include "core/values/values.h"
+
+namespace layoutscope {
+
+struct ToleranceRequest {
+    Tolerance::Kind usual = Tolerance::Kind::Computed;  ///< Computed, or Cast for values that are only copied.
+    std::optional<double> relative;                     ///< These two are the user's.
+    std::optional<double> absolute;
+    Rescale rescale;               ///< What is applied to the reference first.
+    std::optional<DType> through;  ///< A narrower float that the other's values were widened from.
+};
+
+/// Depends on a sample of the reference, and on how each side is stored; never on the other's values.
+[[nodiscard]] Tolerance toleranceFor(const Values& reference, const Values& other,
+                                     const ToleranceRequest& request = {});
+
+/// The side whose quantiser may account for a difference: the coarser one. Null if there is none, or both have the
+/// same.
+[[nodiscard]] const Values* quantisedSide(const Values& reference, const Values& other);
+
+/// The widest step that a sound quantiser would choose for a block, as a share of its largest magnitude.
+[[nodiscard]] float widestStepShare(const Scheme& scheme);
+
+/// So many of kOutlierGroup neighbouring values may be off by Scheme::outlierSteps.
+inline constexpr int kMostOutliers = 8;
+inline constexpr int kOutlierGroup = 32;
+
+/// Every value may pass, and the tensor still have lost more than its storage explains, as when all of it underflowed.
+/// Returns the tolerance without that allowance if so. `expectedGain` is the quantiser's.
+[[nodiscard]] std::optional<Tolerance> withoutStorageAllowance(const Measurement& measurement, double expectedGain);
+
+/// The narrowest float that holds a sample of the other's values, but not the reference's. Empty if there is none.
+[[nodiscard]] std::optional<DType> coarserFloatOf(const Values& reference, const Values& other);
+
+}  // namespace layoutscope

@@ -1,0 +1,193 @@
+// The search, which runs these in turn:
+//   search_input  makes both tensors quick to reach into, and draws a sample
+//   screen        tries known layouts on the sample, with value_model for what happened to the values
+//   recover/      finds layouts from the values alone, if no known one fits cleanly
+//   verify        measures a proposal on every element, and names its faults
+
+#include "core/analysis/search/search.h"
+
+#include <algorithm>
+
+#include "core/analysis/search/known_layouts.h"
+#include "core/analysis/search/recover/recover.h"
+#include "core/analysis/search/verify.h"
+#include "core/base/fail.h"
+#include "core/convert/equivalence.h"
+#include "core/io/shape_fit.h"
+
+namespace layoutscope::search {
+namespace {
+
+/// Proposals checked on every element in one round.
+constexpr std::size_t kChecksPerRound = 4;
+constexpr std::size_t kMostCandidates = 6;
+/// The share of the progress bar that is done after each step.
+constexpr double kScreened = 0.3;
+constexpr double kRecovered = 0.8;
+constexpr double kRecoveryChecked = 0.9;
+
+struct Checked {
+    Proposal proposal;
+    Candidate candidate;
+
+    [[nodiscard]] int flaws() const {
+        return static_cast<int>(candidate.faults.size()) + (candidate.spareBytes != 0 ? 1 : 0);
+    }
+    [[nodiscard]] double error() const { return proposal.fit.error; }
+};
+
+class Search {
+public:
+    explicit Search(const SearchInput& input) : m_input(input) {}
+
+    Explanation run() && {
+        const ExplainOptions& options = m_input.options;
+        std::vector<std::string> layouts = options.layouts;
+        if (!options.onlyTheseLayouts) layouts.insert(layouts.end(), {m_input.claimed.text(), "plain"});
+        const std::vector<ByteReading> readings = m_input.readings();
+        if (options.firstFit || options.onlyTheseLayouts) check(screen(m_input, layouts, readings), 0, 1);
+        if (options.onlyTheseLayouts || isSettled()) return conclude(layouts);
+
+        std::ranges::move(knownLayouts(m_input.shape()), std::back_inserter(layouts));
+        check(screen(m_input, layouts, readings), 0, kScreened);
+        if (m_checked.empty() || !isClean(m_checked.front())) {
+            const Proposal* best = m_checked.empty() ? nullptr : &m_checked.front().proposal;
+            std::vector<Proposal> proposals = recoverProposals(m_input, best, within(kScreened, kRecovered));
+            std::ranges::reverse(proposals);
+            check(proposals, kRecovered, kRecoveryChecked);
+        }
+        if (!m_checked.empty() && m_checked.front().candidate.isComplete() && !options.firstFit) checkSymmetries();
+        return conclude(layouts);
+    }
+
+private:
+    [[nodiscard]] PassControl within(double from, double to) {
+        return {.stop = m_input.control.stop, .progress = [this, from, to](double share) {
+                    m_progress = std::max(m_progress, from + share * (to - from));
+                    if (m_input.control.progress) m_input.control.progress(m_progress);
+                }};
+    }
+
+    /// Whether no other mapping could do better.
+    [[nodiscard]] static bool isClean(const Checked& checked) {
+        const Candidate& candidate = checked.candidate;
+        return candidate.isComplete() && !checked.proposal.fit.noisy && candidate.spareBytes == 0 &&
+               !candidate.has(Fault::Scale) && !candidate.has(Fault::Header);
+    }
+
+    [[nodiscard]] bool isSettled() const {
+        return m_input.options.firstFit && !m_checked.empty() && isClean(m_checked.front());
+    }
+
+    void check(const std::vector<Proposal>& proposals, double from, double to) {
+        std::size_t checks = 0;
+        for (const Proposal& proposal : proposals) {
+            const auto covers = [&](const Checked& known) {
+                return known.proposal.sameMapping(proposal) && known.proposal.flaws <= proposal.flaws &&
+                       (known.proposal.fit.error <= proposal.fit.error ||
+                        areComparable(known.proposal.fit.error, proposal.fit.error));
+            };
+            if (isSettled() || checks == kChecksPerRound) break;
+            if (std::ranges::any_of(m_checked, covers)) continue;
+            const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
+            std::optional<Candidate> candidate = verify(m_input, proposal, within(start, (start + to) / 2));
+            if (!candidate) continue;
+            m_checked.push_back({proposal, std::move(*candidate)});
+            rank();
+        }
+    }
+
+    /// Best first, with one entry for each mapping. Among equals the earlier stays ahead, for it is the simpler.
+    void rank() {
+        const Checked* closest = nullptr;
+        const auto distance = [](const Checked& f) { return std::pair(f.candidate.mismatched > 0, f.error()); };
+        for (const Checked& checked : m_checked) {
+            if (closest == nullptr || distance(checked) < distance(*closest)) closest = &checked;
+        }
+        const double least = closest->error();
+        const auto key = [&](const Checked& f) {
+            if (f.candidate.isComplete())
+                return std::tuple(0, areComparable(f.error(), least) ? 0 : f.error(), f.flaws());
+            return std::tuple(1, -partialMerit(f.candidate.matched, f.proposal), f.flaws());
+        };
+        std::ranges::stable_sort(m_checked, {}, key);
+        for (auto kept = m_checked.begin(); kept != m_checked.end(); ++kept) {
+            const auto repeats = [&](const Checked& later) { return later.proposal.sameMapping(kept->proposal); };
+            m_checked.erase(std::remove_if(kept + 1, m_checked.end(), repeats), m_checked.end());
+        }
+    }
+
+    /// If the reference is symmetric, the best mapping has a twin that no search for the simplest would offer.
+    void checkSymmetries() {
+        const Proposal best = m_checked.front().proposal;
+        std::vector<Proposal> twins;
+        for (const std::string& symmetry : symmetriesOf(m_input.shape())) {
+            const std::string text = best.layout.text() == "plain" ? symmetry : symmetry + " | " + best.layout.text();
+            const std::optional<Layout> layout = tryLayout(text, m_input.shape(), best.reading.dtype);
+            std::optional<Proposal> twin = layout ? tryProposal(m_input, *layout, best.reading, 0) : std::nullopt;
+            if (twin && twin->fit.complete) twins.push_back(std::move(*twin));
+        }
+        check(twins, kRecoveryChecked, 1);
+    }
+
+    [[nodiscard]] std::size_t tiedCount() const {
+        const Checked& best = m_checked.front();
+        return std::ranges::count_if(m_checked, [&](const Checked& rival) {
+            return rival.candidate.isComplete() && rival.flaws() <= best.flaws() &&
+                   areComparable(rival.error(), best.error());
+        });
+    }
+
+    [[nodiscard]] Verdict verdict() const {
+        if (m_checked.empty()) return Verdict::Unexplained;
+        const Checked& best = m_checked.front();
+        if (!best.candidate.isComplete()) return Verdict::Partial;
+        if (tiedCount() > 1) return Verdict::Ambiguous;
+        const bool asked = m_input.options.firstFit || m_input.options.onlyTheseLayouts;
+        const bool claimed = best.flaws() <= 1 && sameBytes(best.candidate.layout, m_input.claimed);
+        return best.proposal.convincing || asked || claimed ? Verdict::Explained : Verdict::Ambiguous;
+    }
+
+    Explanation conclude(std::vector<std::string>& layouts) {
+        Explanation explanation{.verdict = verdict(), .tied = m_checked.empty() ? 0 : tiedCount()};
+        for (const Checked& checked : m_checked) {
+            const bool outclassed = m_checked.front().candidate.isComplete() && !checked.candidate.isComplete();
+            if (outclassed || explanation.candidates.size() == kMostCandidates) break;
+            explanation.candidates.push_back(checked.candidate);
+        }
+        if (m_checked.empty()) {
+            layouts.insert(layouts.begin(), m_input.claimed.text());
+            explanation.nearest =
+                measureCandidate(m_input, nearestTransform(m_input, layouts), {}, within(m_progress, 1));
+        }
+        within(1, 1).progress(1);
+        return explanation;
+    }
+
+    const SearchInput& m_input;
+    std::vector<Checked> m_checked;
+    double m_progress = 0;
+};
+
+}  // namespace
+
+Explanation search(const Values& reference, const Suspect& suspect, const ExplainOptions& options,
+                   const PassControl& control) {
+    const SearchInput input(reference, suspect, options, control);
+    const bool shapeFits = !suspect.labelled || input.claimed.text() != "plain" ||
+                           areRegroupings(reference.shape(), suspect.tensor.shape());
+    if (std::optional<Candidate> match = shapeFits ? verifyAsClaimed(input) : std::nullopt)
+        return {.verdict = Verdict::Match, .candidates = {std::move(*match)}, .tied = 1};
+    if (reference.count() == 0) fail("the reference has no elements");
+
+    Explanation explanation = Search(input).run();
+    for (Candidate& candidate : explanation.candidates) {
+        // Each value is within the tolerance, so it must be the whole that lost too much.
+        if (shapeFits && candidate.isComplete() && candidate.faults.empty() && candidate.spareBytes == 0 &&
+            sameBytes(candidate.layout, input.claimed))
+            candidate.faults.push_back(Fault::Precision);
+    }
+    return explanation;
+}
+
+}  // namespace layoutscope::search

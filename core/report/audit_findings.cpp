@@ -1,0 +1,149 @@
+#include "core/report/audit_words.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/text.h"
+#include "core/report/layout_words.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using Indices = std::vector<std::size_t>;
+
+std::string withoutNumbers(const std::string& name) {
+    std::string family;
+    for (const char c : name) {
+        if (!isDigit(c)) family += c;
+        if (isDigit(c) && !family.ends_with('#')) family += '#';
+    }
+    return family;
+}
+
+/// "k_proj" for model.layers.3.self_attn.k_proj.weight, and "conv bias" for conv2.bias. A name with
+/// numbers all through it stays whole.
+std::string labelOf(const std::string& name) {
+    std::vector<std::string> scopes =
+        nameScopes(withoutNumbers(name.substr(0, name.size() - (name.ends_with(":0") ? 2 : 0))));
+    for (std::string& scope : scopes) scope.erase(scope.find_last_not_of("#_-") + 1);
+    std::erase(scopes, "");
+    if (scopes.size() > 1 && (scopes.back() == "weight" || scopes.back() == "kernel")) {
+        scopes.pop_back();
+    } else if (scopes.size() > 1) {
+        scopes.back().insert(0, scopes[scopes.size() - 2] + " ");
+    }
+    return scopes.empty() || scopes.back().find('#') != std::string::npos ? name : scopes.back();
+}
+
+std::string someOf(std::vector<std::string> names) {
+    constexpr std::size_t kShown = 4;
+    if (names.size() > kShown) {
+        names.resize(kShown);
+        names.back() = "…";
+    }
+    return join(names, ", ");
+}
+
+/// "22 k_proj tensors" and "", or "9 tensors" and " (v_proj, o_proj)".
+std::pair<std::string, std::string> subjectOf(const std::vector<std::string>& names) {
+    std::vector<std::string> labels;
+    for (const std::string& name : names) {
+        if (std::string label = labelOf(name); std::ranges::count(labels, label) == 0)
+            labels.push_back(std::move(label));
+    }
+    const std::string count = withThousands(std::ssize(names));
+    if (labels.size() > 1) return {count + " tensors", fmt::format(" ({})", someOf(labels))};
+    return {fmt::format("{} {}{}tensors", count, labels[0], labels[0].empty() ? "" : " "), ""};
+}
+
+Finding findingOf(Severity kind, const std::vector<AuditedPair>& pairs, const Indices& group, std::string words) {
+    const AuditedPair& first = pairs[group[0]];
+    if (group.size() == 1)
+        return {kind,
+                fmt::format("{}: {}", first.reference.title(), kind == Severity::Notice ? words : summaryOf(first)),
+                group};
+    std::vector<std::string> names;
+    std::set<std::string> types;
+    for (const std::size_t index : group) {
+        names.push_back(pairs[index].reference.entry->name);
+        types.insert(pairs[index].other.storage());
+    }
+    // Pairs that are ok share an order, but perhaps not a type.
+    if (kind == Severity::Fine && types.size() == 1) words = headlineOf(first);
+    if (kind == Severity::Fine && types.size() > 1)
+        words = fmt::format("{}, as {}", words == "unchanged" ? "in the same order" : words,
+                            someOf({types.begin(), types.end()}));
+    const auto [subject, labels] = subjectOf(names);
+    return {kind, fmt::format("{} {}{}", subject, words, labels), group};
+}
+
+void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std::string_view words,
+                 std::vector<Finding>& findings) {
+    std::vector<std::string> names;
+    for (const TensorEntry* entry : entries) {
+        if (entry->unsupported.empty()) {
+            names.push_back(Piece{entry}.title());
+        } else {
+            findings.push_back(
+                {kind == Severity::Notice && audit.failsOn(*entry) ? Severity::Failure : kind,
+                 fmt::format("{}: {}, and unreadable ({})", Piece{entry}.title(), words, entry->unsupported)});
+        }
+    }
+    if (names.size() == 1) findings.push_back({kind, fmt::format("{}: {}", names[0], words)});
+    if (names.size() > 1)
+        findings.push_back(
+            {kind, fmt::format("{} tensors {} ({})", withThousands(std::ssize(names)), words, someOf(names))});
+}
+
+/// "the order to expect came from hf-gguf (architecture llama) for 60, the shapes for 92".
+std::string basisText(const std::vector<AuditedPair>& pairs) {
+    std::map<std::pair<Basis, std::string>, std::int64_t> counts;
+    for (const AuditedPair& pair : pairs) {
+        const Expectation& expected = pair.expectation;
+        std::string name = expected.basis == Basis::Description ? "the file's own description"
+                                                                : fmt::format("the {}", nameOf(expected.basis));
+        if (expected.convention != nullptr)
+            name = expected.convention->name +
+                   (expected.subject.empty() ? "" : fmt::format(" (architecture {})", expected.subject));
+        if (!expected.layouts.empty()) ++counts[{expected.basis, name}];
+    }
+    std::vector<std::string> parts;
+    parts.reserve(counts.size());
+    for (const auto& [source, count] : counts)
+        parts.push_back(fmt::format("{} for {}", source.second, withThousands(count)));
+    return parts.empty() ? "" : "the order to expect came from " + join(parts, ", ");
+}
+
+}  // namespace
+
+std::vector<Finding> findingsOf(const Audit& audit) {
+    std::map<std::pair<Severity, std::string>, Indices> groups;
+    bool mayBeIntended = false;
+    for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
+        const AuditedPair& pair = audit.pairs[i];
+        const PairResult& result = *pair.result;
+        groups[result.ok ? std::pair(Severity::Fine, orderWords(*result.layout()))
+                         : std::pair(Severity::Failure, headlineOf(pair))]
+            .push_back(i);
+        if (!pair.siblingStorage.empty()) groups[{Severity::Notice, oddityOf(pair)}].push_back(i);
+        mayBeIntended = mayBeIntended || (!result.ok && result.reading && result.reading->equal());
+    }
+    std::vector<Finding> findings;
+    findings.reserve(groups.size());
+    for (const auto& [key, group] : groups) findings.push_back(findingOf(key.first, audit.pairs, group, key.second));
+    addUnpaired(audit, audit.unpairedReferences, Severity::Failure, "only in the reference", findings);
+    addUnpaired(audit, audit.unpairedOthers, Severity::Notice, "not in the reference", findings);
+    addUnpaired(audit, audit.ignored, Severity::Fine, "left out, as is allowed", findings);
+    if (mayBeIntended && audit.convention.empty())
+        findings.push_back(
+            {Severity::Notice, "if that order is intended, accept it: --save FILE, and from then on --expect FILE"});
+    std::ranges::stable_sort(
+        findings, {}, [](const Finding& finding) { return std::pair(finding.kind, -std::ssize(finding.pairs)); });
+    if (const std::string basis = basisText(audit.pairs); audit.convention.empty() && !basis.empty())
+        findings.push_back({Severity::Notice, basis});
+    return findings;
+}
+
+}  // namespace layoutscope::auditing

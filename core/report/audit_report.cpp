@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/report/audit_words.h"
+#include "core/report/reports.h"
+
+namespace layoutscope {
+namespace {
+
+using namespace auditing;
+
+/// So many findings of each kind, and so many pairs, fit a screen together.
+constexpr int kMostFindingsShown = 6;
+constexpr std::size_t kMostPairsShown = 8;
+
+Json jsonOf(const std::optional<Piece::Part>& part) {
+    return part ? Json{{"axis", part->axis}, {"begin", part->begin}, {"end", part->begin + part->count}} : Json();
+}
+
+Json jsonOf(const Entries& entries) {
+    Json names = Json::array();
+    for (const TensorEntry* entry : entries) names.push_back(orNull(entry->name));
+    return names;
+}
+
+Json jsonOf(const AuditedPair& pair) {
+    const PairResult& result = *pair.result;
+    const Measurement none;
+    const Measurement& measured = result.reading ? *result.reading : none;
+    const std::vector<Layout>& expected = pair.expectation.layouts;
+    return {{"reference", orNull(pair.reference.entry->name)},
+            {"other", orNull(pair.other.entry->name)},
+            {"verdict", result.unreadable ? "unreadable" : nameOf(result.verdict)},
+            {"layout", result.layout() != nullptr ? Json(result.layout()->text()) : Json()},
+            {"ok", result.ok},
+            {"summary", summaryOf(pair)},
+            {"faults", result.layout() != nullptr ? Json(faultNames(*result.reading)) : Json::array()},
+            {"expected",
+             expected.empty() ? Json() : Json((result.inExpectedOrder ? *result.layout() : expected[0]).text())},
+            {"expected_from", expected.empty() ? Json() : Json(nameOf(pair.expectation.basis))},
+            {"oddity", orNull(oddityOf(pair))},
+            {"paired_by", nameOf(pair.how)},
+            {"reference_part", jsonOf(pair.reference.part)},
+            {"other_part", jsonOf(pair.other.part)},
+            {"checked", measured.elements},
+            {"mismatched", measured.mismatched},
+            {"dirty_padding", measured.padding.dirty},
+            {"max_abs_error", numberJson(measured.maxAbsError)},
+            {"relative_error", numberJson(measured.relativeError())}};
+}
+
+}  // namespace
+
+Json jsonOf(const Audit& audit) {
+    Json json{{"ok", audit.ok()}, {"summary", summaryOf(audit)}, {"findings", Json::array()}, {"pairs", Json::array()}};
+    for (const Finding& finding : findingsOf(audit))
+        json["findings"].push_back({{"kind", nameOf(finding.kind)}, {"text", finding.text}, {"pairs", finding.pairs}});
+    for (const AuditedPair& pair : audit.pairs) json["pairs"].push_back(jsonOf(pair));
+    json["unpaired"] = {{"reference", jsonOf(audit.unpairedReferences)}, {"other", jsonOf(audit.unpairedOthers)}};
+    json["ignored"] = jsonOf(audit.ignored);
+    return json;
+}
+
+TextReport textOf(const Audit& audit, bool all) {
+    TextReport text{fmt::format("{}: {}", audit.ok() ? "passed" : "failed", summaryOf(audit)), ""};
+    std::map<Severity, int> seen;
+    std::int64_t hidden = 0;
+    for (const Finding& finding : findingsOf(audit)) {
+        if (all || ++seen[finding.kind] <= kMostFindingsShown) {
+            text.emplace_back(fmt::format("{:4}  {}", nameOf(finding.kind), finding.text));
+        } else {
+            ++hidden;
+        }
+    }
+    if (hidden > 0)
+        text.emplace_back(fmt::format("      and {} more findings, which --all shows", withThousands(hidden)));
+
+    Table table{{"", "reference", "other", "error", "what happened"}};
+    for (const AuditedPair& pair : audit.pairs) {
+        if (all || !pair.result->ok) {
+            table.rows.push_back({std::string(nameOf(severityOf(pair))), pair.reference.title(), pair.other.title(),
+                                  errorText(*pair.result), summaryOf(pair)});
+        }
+    }
+    for (const TensorEntry* entry : audit.unpairedReferences)
+        table.rows.push_back({"fail", Piece{entry}.title(), "-", "", "unpaired"});
+    for (const TensorEntry* entry : all ? audit.unpairedOthers : Entries{})
+        table.rows.push_back({audit.failsOn(*entry) ? "fail" : "note", "-", Piece{entry}.title(), "", "unpaired"});
+    const std::size_t rows = table.rows.size();
+    if (!all) table.rows.resize(std::min(rows, kMostPairsShown));
+    if (rows > 0) text.insert(text.end(), {"", table});
+    if (rows > table.rows.size())
+        text.emplace_back(fmt::format("      and {} more, which --all shows",
+                                      withThousands(static_cast<std::int64_t>(rows - kMostPairsShown))));
+    return text;
+}
+
+}  // namespace layoutscope

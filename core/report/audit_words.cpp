@@ -1,0 +1,161 @@
+#include "core/report/audit_words.h"
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/io/shape_fit.h"
+#include "core/report/explanation_words.h"
+#include "core/report/layout_words.h"
+#include "core/report/where.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// Few, so that tensors with nearly the same scale share a finding.
+constexpr int kSharedScaleDigits = 3;
+
+/// ", quantised to Q4_0", or nothing if the type stayed.
+std::string castWords(const AuditedPair& pair) {
+    const Candidate& reading = *pair.result->reading;
+    if (reading.through) return fmt::format(", rounded through {}", nameOf(*reading.through));
+    const std::string storage = pair.other.storage();
+    if (storage == pair.reference.storage()) return "";
+    return fmt::format(", {} to {}", storage == nameOf(reading.dtype) ? "cast" : "quantised", storage);
+}
+
+std::string valueFaultWords(const AuditedPair& pair) {
+    const Candidate& reading = *pair.result->reading;
+    const bool bareCodes = bitsOf(reading.dtype) <= 8 && pair.other.storage() != pair.reference.storage();
+    if (reading.has(Fault::Scale) && bareCodes)
+        return "as " + pair.other.storage() + " codes whose scales are not in the file";
+    if (reading.has(Fault::Scale)) return rescaleWords(reading.rescale, kSharedScaleDigits);
+    if (reading.has(Fault::Overflow)) return fmt::format("with values out of range for {}", nameOf(reading.dtype));
+    if (reading.has(Fault::MissingValues)) return "with values set to zero";
+    if (reading.has(Fault::Precision))
+        return reading.through ? fmt::format("rounded through {}", nameOf(*reading.through))
+                               : "stored too coarsely as " + pair.other.storage();
+    if (reading.has(Fault::Noise)) return "with errors beyond rounding";
+    return reading.notFinite == reading.mismatched ? "with values that became NaN or infinite"
+                                                   : "with some wrong values";
+}
+
+std::string objectionWords(const Expectation& expectation) {
+    switch (expectation.objection) {
+        case Objection::Misnamed:
+            return "should be named " + expectation.subject;
+        case Objection::RuleDoesNotApply:
+            return "cannot be held to the convention: " + expectation.subject;
+        case Objection::OrderUnknown:
+            return fmt::format("the right order of its rotary rows is not known for {}",
+                               expectation.subject.empty()
+                                   ? "a file with no architecture"
+                                   : fmt::format("such a tensor of the architecture '{}'", expectation.subject));
+        case Objection::FusedOutOfOrder:
+            return "in the wrong place in the fused tensor";
+        case Objection::None:
+            break;
+    }
+    return "";
+}
+
+std::string unrelatedHeadline(const PairResult& result) {
+    if (!result.reading) return "of another size";
+    if (result.source != nullptr) return "holding another tensor's values";
+    if (result.reading->missing == result.reading->mismatched) return "mostly or all zero";
+    if (result.reading->notFinite == result.reading->mismatched) return "mostly or all NaN or infinite";
+    return "different in every order that was tried";
+}
+
+}  // namespace
+
+std::string_view nameOf(Severity severity) {
+    return severity == Severity::Failure ? "fail" : severity == Severity::Notice ? "note" : "ok";
+}
+
+std::string_view nameOf(PairedBy how) {
+    return std::to_array<std::string_view>({"hand", "convention", "name", "content"})[static_cast<std::size_t>(how)];
+}
+
+std::string_view nameOf(Basis basis) {
+    return std::to_array<std::string_view>(
+        {"convention", "description", "shapes", "siblings"})[static_cast<std::size_t>(basis)];
+}
+
+Severity severityOf(const AuditedPair& pair) {
+    return !pair.result->ok ? Severity::Failure : pair.siblingStorage.empty() ? Severity::Fine : Severity::Notice;
+}
+
+std::string headlineOf(const AuditedPair& pair) {
+    const PairResult& result = *pair.result;
+    if (result.unreadable) return fmt::format("unreadable ({})", *result.unreadable);
+    if (result.layout() == nullptr) return unrelatedHeadline(result);
+    const Layout& layout = *result.layout();
+    std::string order = orderWords(layout);
+    const bool unchanged = order == "unchanged";
+    if (!areRegroupings(layout.deviceShape(), pair.other.shape()) && layout.slotCount() > 0)
+        order = fmt::format("{}reshaped to {}", unchanged ? "" : order + " and ", shapeText(pair.other.shape()));
+    if (result.ok)
+        return order == "unchanged" && !castWords(pair).empty() ? "in the same order" + castWords(pair)
+                                                                : order + castWords(pair);
+
+    std::vector<std::string> faults;
+    std::string start = order == "unchanged" && result.reading->mismatched > 0 ? "in the same order" : order;
+    if (!result.inExpectedOrder && !pair.expectation.layouts.empty()) {
+        const Layout& expected = pair.expectation.layouts[0];
+        const std::string wanted = orderWords(expected);
+        if (rotaryHeadsOf(expected) > 0 && rotaryHeadsOf(layout) > 0) {
+            start += fmt::format(", expected {}", *rotaryHeadsOf(expected));
+        } else {
+            const bool onlyShape = wanted == orderWords(layout);
+            faults.push_back("should have been " + (onlyShape ? shapeText(expected.deviceShape()) : wanted));
+        }
+    } else if (!result.inExpectedOrder && pair.expectation.objection == Objection::None) {
+        faults.emplace_back("nothing calls for that");
+    }
+    if (result.reading->mismatched > 0) faults.push_back(valueFaultWords(pair));
+    if (result.reading->has(Fault::DirtyPadding)) faults.emplace_back("with dirty padding");
+    if (pair.expectation.objection != Objection::None) faults.push_back(objectionWords(pair.expectation));
+    return faults.empty() ? start : fmt::format("{}, but {}", start, join(faults, ", and "));
+}
+
+std::string summaryOf(const AuditedPair& pair) {
+    const PairResult& result = *pair.result;
+    std::string detail;
+    if (result.source != nullptr) {
+        detail = "its samples match " + result.source->name;
+    } else if (result.reading && result.reading->mismatched > 0) {
+        detail = fmt::format("{} of {} values, {}", withThousands(result.reading->mismatched),
+                             withThousands(result.reading->elements), whereText(result.reading->mismatches, true));
+    } else if (!result.reading && !result.unreadable) {
+        detail = fmt::format("{} became {}", shapeText(pair.reference.shape()), shapeText(pair.other.shape()));
+    }
+    return headlineOf(pair) + (detail.empty() ? "" : ": " + detail);
+}
+
+std::string oddityOf(const AuditedPair& pair) {
+    if (pair.siblingStorage.empty()) return "";
+    return fmt::format("stored as {}, where siblings are {}", pair.other.storage(), pair.siblingStorage);
+}
+
+std::string errorText(const PairResult& result) {
+    if (!result.reading) return "";
+    if (result.reading->rmse > 0) return percentText(result.reading->relativeError());
+    return result.reading->mismatched == 0 ? "exact" : "";
+}
+
+std::string summaryOf(const Audit& audit) {
+    const auto count =
+        std::ranges::count_if(audit.pairs, [](const AuditedPair& pair) { return pair.result && pair.result->ok; });
+    std::string text = audit.pairs.empty() ? "no tensors were paired"
+                                           : fmt::format("{} of {} pairs ok", withThousands(count),
+                                                         withThousands(std::ssize(audit.pairs)));
+    if (!audit.convention.empty()) text += " under " + audit.convention;
+    if (!audit.unpairedReferences.empty())
+        text += fmt::format("; {} of the reference unpaired", withThousands(std::ssize(audit.unpairedReferences)));
+    if (const auto lost = std::ranges::count_if(audit.unpairedOthers,
+                                                [&](const TensorEntry* entry) { return audit.failsOn(*entry); }))
+        text += fmt::format("; {} of the other unreadable", withThousands(lost));
+    return text;
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,94 @@
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/layout/description.h"
+#include "core/report/reports.h"
+#include "core/values/spacing.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr auto kToleranceNames = std::to_array({"exact", "cast", "computed", "quantised", "given"});
+
+std::string verdictLine(const Comparison& comparison) {
+    const std::string count = withThousands(comparison.elements);
+    if (comparison.mismatched > 0)
+        return fmt::format("different: {} of {} elements, {}", withThousands(comparison.mismatched), count,
+                           comparison.where);
+    const std::string all =
+        comparison.elements == 1 ? "the one element agrees" : fmt::format("all {} elements agree", count);
+    return comparison.equal() ? "equal: " + all : fmt::format("different: {}, but the padding is dirty", all);
+}
+
+std::string paddingLine(const PaddingCheck& padding, const Tensor& other) {
+    if (padding.dirty == 0) return fmt::format("padding: all {} slots clean", withThousands(padding.slotCount));
+    return fmt::format("padding: {} of {} slots dirty; the first is slot {} ({}), which holds {}",
+                       withThousands(padding.dirty), withThousands(padding.slotCount), padding.firstDirtySlot,
+                       slotNote(other.layout(), padding.firstDirtySlot),
+                       valueText(other.stored().bitsAt(padding.firstDirtySlot), other.dtype()));
+}
+
+}  // namespace
+
+Json jsonOf(const Comparison& comparison) {
+    Json json;
+    json["equal"] = comparison.equal();
+    json["elements"] = comparison.elements;
+    json["mismatched"] = comparison.mismatched;
+    json["rtol"] = comparison.tolerance.relative;
+    json["atol"] = comparison.tolerance.absolute;
+    json["tolerance"] = kToleranceNames[static_cast<std::size_t>(comparison.tolerance.kind)];
+    json["max_abs_error"] = numberJson(comparison.maxAbsError);
+    json["max_rel_error"] = numberJson(comparison.maxRelError);
+    json["max_ulp_error"] = numberJson(comparison.maxUlpError);
+    json["rmse"] = numberJson(comparison.rmse);
+    json["cosine"] = numberJson(comparison.cosine);
+    json["gain"] = numberJson(comparison.gain);
+    json["nan"] = {{"reference", comparison.referenceSpecials.nan}, {"other", comparison.otherSpecials.nan}};
+    json["infinite"] = {{"reference", comparison.referenceSpecials.infinite},
+                        {"other", comparison.otherSpecials.infinite}};
+    json["where"] = comparison.where;
+    json["worst"] = Json::array();
+    for (const Difference& each : comparison.worst) {
+        json["worst"].push_back(
+            {{"index", each.index}, {"reference", numberJson(each.reference)}, {"other", numberJson(each.other)}});
+    }
+    json["padding_slots"] = comparison.padding.slotCount;
+    json["dirty_padding"] = comparison.padding.dirty;
+    return json;
+}
+
+TextReport textOf(const Comparison& comparison, const Values& reference, const Values& other) {
+    const Tolerance& tolerance = comparison.tolerance;
+    const std::string beyond = tolerance.kind == Tolerance::Kind::Quantised
+                                   ? ", beyond the steps of " + quantisedSide(reference, other)->scheme()->name
+                                   : "";
+    TextReport text{
+        verdictLine(comparison),
+        fmt::format("tolerance ({}): rtol {:.3g}, atol {:.3g}{}",
+                    kToleranceNames[static_cast<std::size_t>(tolerance.kind)], tolerance.relative, tolerance.absolute,
+                    beyond),
+        fmt::format("largest error: {:.4g} absolute, {:.4g} relative, {:.4g} ULP of {}", comparison.maxAbsError,
+                    comparison.maxRelError, comparison.maxUlpError, nameOf(comparison.narrower)),
+        fmt::format("RMSE {:.4g}, cosine {:.6f}, gain {:.6g}", comparison.rmse, comparison.cosine, comparison.gain)};
+    for (const auto& [side, counts] :
+         {std::pair("reference", comparison.referenceSpecials), {"other", comparison.otherSpecials}}) {
+        if (counts.nan + counts.infinite > 0)
+            text.emplace_back(fmt::format("{}: {} NaN, {} infinite", side, withThousands(counts.nan),
+                                          withThousands(counts.infinite)));
+    }
+    if (comparison.padding.slotCount > 0) text.emplace_back(paddingLine(comparison.padding, *other.tensor()));
+    if (comparison.mismatched == 0) return text;
+
+    const auto figure = [&](double value) {
+        return fitsFloat32(comparison.narrower) ? fmt::format("{:.8g}", value) : fmt::format("{}", value);
+    };
+    Table worst{{"worst", "reference", "other", "error"}};
+    for (const Difference& each : comparison.worst)
+        worst.rows.push_back(
+            {shapeText(each.index), figure(each.reference), figure(each.other), fmt::format("{:.4g}", each.error)});
+    text.insert(text.end(), {"", worst});
+    return text;
+}
+
+}  // namespace layoutscope

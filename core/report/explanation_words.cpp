@@ -1,0 +1,162 @@
+#include "core/report/explanation_words.h"
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/io/shape_fit.h"
+#include "core/layout/pattern_parser.h"
+#include "core/report/layout_words.h"
+#include "core/report/where.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr int kRescaleDigits = 6;
+
+std::string counted(std::int64_t count, std::string_view one, std::string_view several) {
+    return fmt::format("{} {}", withThousands(count), count == 1 ? one : several);
+}
+
+std::string mappingSentence(const Candidate& candidate) {
+    const std::string& text = candidate.layout.text();
+    const std::string how = describeLayout(candidate.layout);
+    if (how.empty()) return fmt::format("The values are in the same order, as {}.", nameOf(candidate.dtype));
+    if (hasArrow(text)) return fmt::format("The values are rearranged, as {}: {}.", nameOf(candidate.dtype), how);
+    return fmt::format("The values are in the layout {}, as {}: {}.", text, nameOf(candidate.dtype), how);
+}
+
+std::string errorsOf(const Candidate& candidate) {
+    return fmt::format("{} RMS and up to {:.3g}", percentText(candidate.relativeError()), candidate.maxAbsError);
+}
+
+std::string noiseSentence(const Candidate& candidate) {
+    const std::string who = counted(candidate.noisy, "value differs", "values differ");
+    if (!candidate.isComplete() || candidate.overflowed > 0) return who + " by a little more than the tolerance.";
+    // Rounding to so many significant bits leaves an RMS error of about 0.42 of the last one.
+    const double bits = std::log2(0.42 / candidate.relativeError());
+    const bool everywhere = 2 * candidate.noisy > candidate.elements && bits >= 1;
+    return fmt::format("{} by more than the tolerance: the error is {}{}.", who, errorsOf(candidate),
+                       everywhere ? fmt::format(", as about {:.0f} bits of precision would leave", bits) : "");
+}
+
+std::string faultSentence(Fault fault, const Candidate& candidate, DType label) {
+    const Layout& layout = candidate.layout;
+    switch (fault) {
+        case Fault::WrongDType:
+            return fmt::format("They are labelled {}.", nameOf(label));
+        case Fault::ByteOrder:
+            return "Their byte order is swapped.";
+        case Fault::Header:
+            return fmt::format("They start after a header of {}.", counted(candidate.byteOffset, "byte", "bytes"));
+        case Fault::Scale:
+            return fmt::format("They are {}.", rescaleWords(candidate.rescale, kRescaleDigits));
+        case Fault::Rounding:
+            return "They were cut toward zero instead of rounded.";
+        case Fault::Noise:
+            return noiseSentence(candidate);
+        case Fault::AxisScale:
+            return fmt::format("Each index of axis {} has a scale or a bias of its own: the error is {}.",
+                               candidate.scaledAxis, errorsOf(candidate));
+        case Fault::Precision:
+            if (candidate.through && candidate.through != candidate.dtype)
+                return fmt::format("They went through {}, and kept only its precision.", nameOf(*candidate.through));
+            return fmt::format("They are stored too coarsely to hold the reference: the error is {}.",
+                               errorsOf(candidate));
+        case Fault::Overflow:
+            return fmt::format("{} out of range for {}.", counted(candidate.overflowed, "value was", "values were"),
+                               nameOf(candidate.dtype));
+        case Fault::DirtyPadding:
+            return fmt::format("{} not {}.", counted(candidate.dirtyPadding, "padding slot is", "padding slots are"),
+                               layout.slotCount() > layout.elementCount() + layout.paddingCount()
+                                   ? "what the layout puts there"
+                                   : "zero");
+        case Fault::MissingValues:
+            break;
+    }
+    const std::string held = candidate.spareBytes < 0 ? "" : fmt::format(" ({:g} instead)", candidate.blank + 0.0);
+    const std::int64_t wrong = candidate.mismatched - candidate.missing;
+    return fmt::format("{} missing{}{}, {}.", counted(candidate.missing, "value is", "values are"), held,
+                       wrong > 0 ? fmt::format(" and {} wrong", withThousands(wrong)) : "", candidate.where);
+}
+
+std::string summaryOf(const Candidate& candidate, const Suspect& suspect) {
+    std::vector<std::string> sentences{mappingSentence(candidate)};
+    const Shape& label = suspect.tensor.stored().shape;
+    if (suspect.labelled && elementCount(label) == candidate.elements && candidate.layout.text() == "plain" &&
+        !areRegroupings(label, candidate.layout.shape()))
+        sentences.push_back(fmt::format("They were reshaped to {}, and not rearranged to suit.", shapeText(label)));
+    for (const Fault fault : candidate.faults)
+        sentences.push_back(faultSentence(fault, candidate, suspect.tensor.dtype()));
+    if (!candidate.isComplete() && candidate.missing == 0)
+        sentences.push_back(
+            fmt::format("{} wrong, {}.", counted(candidate.mismatched, "value is", "values are"), candidate.where));
+    if (candidate.spareBytes > 0)
+        sentences.push_back(counted(candidate.spareBytes, "byte is", "bytes are") + " left over at the end.");
+    if (candidate.spareBytes < 0)
+        sentences.push_back(fmt::format("The data ends {} early.", counted(-candidate.spareBytes, "byte", "bytes")));
+    return join(sentences, " ");
+}
+
+}  // namespace
+
+std::string_view nameOf(Verdict verdict) {
+    constexpr auto kNames =
+        std::to_array<std::string_view>({"match", "explained", "partial", "ambiguous", "unexplained"});
+    return kNames[static_cast<std::size_t>(verdict)];
+}
+
+std::string_view nameOf(Fault fault) {
+    constexpr auto kNames =
+        std::to_array<std::string_view>({"dirty_padding", "missing_values", "scale", "byte_order", "header", "dtype",
+                                         "rounding", "overflow", "noise", "precision", "axis_scale"});
+    return kNames[static_cast<std::size_t>(fault)];
+}
+
+void addWords(Explanation& explanation, const Suspect& suspect) {
+    for (Candidate& candidate : explanation.candidates) {
+        candidate.where = whereText(candidate.mismatches);
+        candidate.summary = summaryOf(candidate, suspect);
+    }
+    if (std::optional<Candidate>& nearest = explanation.nearest) {
+        nearest->where = whereText(nearest->mismatches);
+        nearest->summary = fmt::format(
+            "The nearest reading is {} as {}, at a cosine of {:.4f}: {} of {} values differ{}{}.",
+            nearest->layout.text(), nameOf(nearest->dtype), nearest->cosine, withThousands(nearest->mismatched),
+            withThousands(nearest->elements), nearest->where.empty() ? "" : ", ", nearest->where);
+        explanation.summary = "No layout, dtype or scale that was tried links the two tensors. " + nearest->summary +
+                              " The cause may lie upstream: compare the inputs of the step that made them.";
+        return;
+    }
+    const Candidate& best = explanation.candidates.front();
+    explanation.summary = best.summary;
+    if (explanation.verdict != Verdict::Ambiguous) return;
+    explanation.summary = fmt::format(
+        "{} To settle it, run a probe through the same code: layoutscope-cli probe --shape '{}' --dtype {} -o "
+        "probe.npy",
+        explanation.tied > 1 ? "Different mappings fit these values equally well."
+                             : "A mapping fits, but these values are too few or too alike to rule out chance.",
+        shapeArgument(best.layout.shape()), nameOf(best.dtype));
+}
+
+std::string matchedText(const Candidate& candidate) {
+    return candidate.isComplete() ? "100%" : fmt::format("{:.1f}%", std::min(candidate.matched * 100, 99.9));
+}
+
+std::string percentText(double share) {
+    if (share > 0 && share < 1e-6) return "<0.0001%";
+    return share >= 0.1 ? fmt::format("{:.0f}%", 100 * share) : fmt::format("{:.2g}%", 100 * share);
+}
+
+std::string rescaleWords(const Rescale& rescale, int digits) {
+    const auto [scale, bias] = rescale;
+    std::vector<std::string> steps;
+    while (scale != 1 && fmt::format("{:.{}g}", scale, digits) == "1") ++digits;
+    const std::string direct = fmt::format("{:.{}g}", scale, digits);
+    const std::string inverse = fmt::format("{:.{}g}", 1 / scale, digits);
+    const bool divides = inverse.size() < direct.size() && std::abs(scale) < 1 && inverse != "1";
+    if (scale != 1) steps.push_back(divides ? "divided by " + inverse : "multiplied by " + direct);
+    if (bias != 0) steps.push_back(fmt::format("shifted by {:.{}g}", bias, digits));
+    return join(steps, " and then ");
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/analysis/explain/explain.h"
+
+namespace layoutscope {
+
+/// Fills in the summaries and the places of an explanation and its candidates.
+void addWords(Explanation& explanation, const Suspect& suspect);
+
+/// "100%" only if every element matched; else such as "79.9%".
+[[nodiscard]] std::string matchedText(const Candidate& candidate);
+
+/// "0.54%" or "31%".
+[[nodiscard]] std::string percentText(double share);
+
+/// "divided by 127.5 and then shifted by -1". No factor other than 1 is printed as 1.
+[[nodiscard]] std::string rescaleWords(const Rescale& rescale, int digits);
+
+}  // namespace layoutscope

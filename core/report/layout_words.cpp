@@ -1,0 +1,183 @@
+#include "core/report/layout_words.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/analysis/audit/axis_orders.h"
+#include "core/base/text.h"
+#include "core/layout/description.h"
+#include "core/layout/stage.h"
+
+namespace layoutscope {
+namespace {
+
+using Phrases = std::vector<std::string>;
+
+class StageWords {
+public:
+    StageWords(const Stage& stage, const Rearrangement& step) : m_stage(stage), m_step(step) {
+        m_axisOf.resize(step.factors.size());
+        for (std::size_t axis = 0; axis < step.inputs.size(); ++axis) {
+            for (const int factor : step.inputs[axis]) m_axisOf[factor] = axis;
+        }
+        for (const Placement& placement : step.placements) {
+            if (extentOf(placement.factor) > 1) m_order.push_back(placement.factor);
+        }
+    }
+
+    void addTo(Phrases& phrases) const {
+        bool scattered = false;
+        for (std::size_t axis = 0; axis < m_step.inputs.size(); ++axis)
+            scattered = addSplit(axis, phrases) || scattered;
+        for (const Placement& placement : m_step.placements) addOrder(placement, phrases);
+        if (std::ranges::is_sorted(m_order, {}, [&](int factor) { return m_axisOf[factor]; })) return;
+        if (m_step.inputs.size() == 2 && !scattered) {
+            phrases.emplace_back("it is transposed");
+            return;
+        }
+        Phrases names;
+        for (const Placement& placement : m_step.placements) names.push_back(m_step.factors[placement.factor].name);
+        phrases.push_back("the order in memory is " + join(names, " "));
+    }
+
+private:
+    [[nodiscard]] std::int64_t extentOf(int factor) const { return m_step.factors[factor].extent; }
+
+    [[nodiscard]] std::string axisName(std::size_t axis) const {
+        if (m_step.inputs.size() == 2) return axis == 0 ? "the row axis" : "the column axis";
+        if (m_step.inputs.size() == 1) return "the axis";
+        const std::string& first = m_step.factors[m_step.inputs[axis].front()].name;
+        return m_step.inputs[axis].size() == 1 ? first : first.substr(0, first.find_first_of("0123456789"));
+    }
+
+    [[nodiscard]] std::string extentsText(const std::vector<int>& factors) const {
+        Phrases extents;
+        for (const int factor : factors) extents.push_back(std::to_string(extentOf(factor)));
+        return join(extents, "×");
+    }
+
+    /// Returns whether the axis's pieces lie apart.
+    bool addSplit(std::size_t axis, Phrases& phrases) const {
+        const auto ofAxis = [&](int factor) { return m_axisOf[factor] == axis; };
+        std::vector<int> placed;
+        std::ranges::copy_if(m_order, std::back_inserter(placed), ofAxis);
+        std::vector<int> source = placed;
+        std::ranges::sort(source);
+        if (std::ranges::adjacent_find(source) != source.end()) {
+            phrases.push_back(fmt::format("{} lies along a diagonal", axisName(axis)));
+            return true;
+        }
+        if (placed.size() < 2) return false;
+        if (!std::equal(placed.begin(), placed.end(), std::ranges::find_if(m_order, ofAxis))) {
+            phrases.push_back(fmt::format("{} is cut into blocks of {}", axisName(axis),
+                                          extentsText({source.begin() + 1, source.end()})));
+            return true;
+        }
+        if (placed != source) phrases.push_back(regrouping(axis, source, placed));
+        return false;
+    }
+
+    [[nodiscard]] std::string regrouping(std::size_t axis, const std::vector<int>& source,
+                                         const std::vector<int>& placed) const {
+        const std::size_t count = source.size();
+        const bool swapsLastTwo =
+            count <= 3 && placed[count - 1] == source[count - 2] && placed[count - 2] == source[count - 1];
+        const std::int64_t outer = extentOf(source[count - 2]);
+        const std::int64_t inner = extentOf(source[count - 1]);
+        if (!swapsLastTwo || (outer != 2 && inner != 2)) {
+            Phrases order;
+            for (const int factor : placed)
+                order.push_back(std::to_string(std::ranges::find(source, factor) - source.begin()));
+            const std::string result =
+                count == 2 ? "as " + extentsText(placed) : "with its parts as " + join(order, ", ");
+            return fmt::format("{}, taken as {}, is flattened in another order, {}", axisName(axis),
+                               extentsText(source), result);
+        }
+        const std::int64_t groups = count == 3 ? extentOf(source[0]) : 1;
+        std::string text =
+            fmt::format("in each group of {} along {}, {}", outer * inner, axisName(axis),
+                        outer == 2 ? "the two halves are interleaved" : "the even entries come before the odd");
+        if (axis == 0 && m_step.inputs.size() <= 2) {
+            text += fmt::format(" (the rotary permutation for {} head{}{})", groups, groups == 1 ? "" : "s",
+                                outer == 2 ? "" : ", undone");
+        }
+        return text;
+    }
+
+    void addOrder(const Placement& placement, Phrases& phrases) const {
+        if (placement.order == Placement::Order::Same) return;
+        const std::size_t axis = m_axisOf[placement.factor];
+        std::int64_t block = 1;
+        for (const int factor : m_step.inputs[axis]) block *= factor > placement.factor ? extentOf(factor) : 1;
+        const std::int64_t span = block * extentOf(placement.factor);
+        std::string subject =
+            block == 1 ? axisName(axis) + " is" : fmt::format("blocks of {} along {} are", block, axisName(axis));
+        if (span < m_stage.input.shape[axis]) subject = fmt::format("in each group of {}, {}", span, subject);
+        const std::vector<std::int64_t>& list = placement.elementAt;
+        const auto breaksRoll = [&](std::int64_t a, std::int64_t b) { return b != (a + 1) % std::ssize(list); };
+        if (list.size() > 4 && std::ranges::adjacent_find(list, breaksRoll) == list.end()) {
+            phrases.push_back(fmt::format("{} rolled by {}", subject, placement.positionOf[0]));
+        } else if (placement.order == Placement::Order::Listed) {
+            phrases.push_back(fmt::format("{} in the order {}", subject, fmt::join(placement.elementAt, ", ")));
+        } else {
+            phrases.push_back(subject + (placement.order == Placement::Order::Flipped ? " reversed" : " swizzled"));
+        }
+    }
+
+    const Stage& m_stage;
+    const Rearrangement& m_step;
+    std::vector<std::size_t> m_axisOf;  ///< For each factor.
+    std::vector<int> m_order;           ///< The factors larger than 1, in memory order.
+};
+
+/// The factors in memory order, if the layout is one stage that only splits and reorders axes. Else empty.
+std::vector<int> factorOrderOf(const Layout& layout) {
+    const auto* step = std::get_if<Rearrangement>(&layout.stages()[0].step);
+    if (step == nullptr || layout.stages().size() > 1 || layout.slotCount() != layout.elementCount()) return {};
+    std::vector<int> order;
+    for (const Placement& placement : step->placements) {
+        if (placement.order != Placement::Order::Same) return {};
+        order.push_back(placement.factor);
+    }
+    return order;
+}
+
+}  // namespace
+
+std::string describeLayout(const Layout& layout) {
+    Phrases phrases;
+    for (const Stage& stage : layout.stages()) {
+        if (const auto* step = std::get_if<Rearrangement>(&stage.step)) StageWords(stage, *step).addTo(phrases);
+    }
+    std::ranges::move(paddingNotes(layout), std::back_inserter(phrases));
+    return join(phrases, "; ");
+}
+
+std::optional<std::int64_t> rotaryHeadsOf(const Layout& layout) {
+    std::vector<int> order = factorOrderOf(layout);
+    if (order.size() != layout.shape().size() + 2 || order.size() < 3) return std::nullopt;
+    const auto& step = std::get<Rearrangement>(layout.stages()[0].step);
+    std::swap(order[1], order[2]);
+    if (step.inputs[0].size() != 3 || !std::ranges::is_sorted(order)) return std::nullopt;
+    if (step.factors[1].extent == 2) return step.factors[0].extent;
+    return step.factors[2].extent == 2 ? std::optional(-step.factors[0].extent) : std::nullopt;
+}
+
+std::string orderWords(const Layout& layout) {
+    const std::string how = describeLayout(layout);
+    if (how.empty()) return "unchanged";
+    if (const std::optional<std::int64_t> heads = rotaryHeadsOf(layout))
+        return fmt::format("permuted {}for {} head{}", *heads < 0 ? "back " : "", std::abs(*heads),
+                           std::abs(*heads) == 1 ? "" : "s");
+    if (how == join(paddingNotes(layout), "; ")) return "padded with zeros to " + shapeText(layout.deviceShape());
+    const std::vector<int> order = factorOrderOf(layout);
+    if (order.size() != layout.shape().size()) return fmt::format("rearranged ({})", how);
+    if (order.size() == 2) return "transposed";
+    if (order.size() != 4) return fmt::format("transposed to the axes [{}]", fmt::join(order, ", "));
+    const std::string before = auditing::axisLetters(layout.shape()) == "hwio" ? "HWIO" : "OIHW";
+    return fmt::format("reordered from {} to {}{}{}{}", before, before[order[0]], before[order[1]], before[order[2]],
+                       before[order[3]]);
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,160 @@
+#include "core/values/values.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/convert/converter.h"
+
+namespace layoutscope {
+namespace {
+
+/// Quantised values are decoded in pieces that stay in the cache.
+constexpr std::int64_t kDecodedElems = 1 << 16;
+
+template <typename T>
+void convertInto(const Tensor& tensor, const Layout& order, DType dtype, SlotRange slots, T* out) {
+    static const Converter converter("cpu");
+    converter.convert({tensor, order, dtype}, slots, std::as_writable_bytes(std::span(out, slots.size())));
+}
+
+/// Reads as Narrow, and widens to T.
+template <typename Narrow, typename T, typename Read>
+void readWidened(std::int64_t count, T* values, const Read& read) {
+    if constexpr (std::is_same_v<Narrow, T>) {
+        read(values);
+    } else {
+        std::vector<Narrow> narrow(count);
+        read(narrow.data());
+        std::ranges::copy(narrow, values);
+    }
+}
+
+/// Decodes the values at `positionOf(i)`, neighbours together. A negative position is padding.
+template <typename PositionOf>
+void gather(const Values::Decoder& decode, SlotRange range, const PositionOf& positionOf, float* values, float* steps) {
+    for (std::int64_t begin = 0, end = 0; begin < range.size(); begin = end) {
+        const std::int64_t first = positionOf(range.begin + begin);
+        for (++end; first >= 0 && end < range.size() && positionOf(range.begin + end) == first + end - begin;) ++end;
+        values[begin] = 0;
+        if (steps != nullptr) steps[begin] = 0;
+        if (first >= 0) decode({first, first + end - begin}, values + begin, steps != nullptr ? steps + begin : steps);
+    }
+}
+
+float largestMagnitude(const Values& values) {
+    std::vector<float> piece;
+    float largest = 0;
+    for (std::int64_t begin = 0; begin < values.count(); begin += kDecodedElems) {
+        piece.resize(std::min(kDecodedElems, values.count() - begin));
+        values.read({begin, begin + std::ssize(piece)}, piece.data());
+        for (const float value : piece) largest = std::max(largest, std::abs(value));
+    }
+    return largest;
+}
+
+}  // namespace
+
+Values::Values(const Tensor& tensor, PrintedRounding printed)
+    : m_shape(tensor.shape()),
+      m_order(Layout::plain(m_shape)),
+      m_tensor(tensor),
+      m_printed(printed),
+      m_storage(tensor.stored().storage) {}
+
+Values::Values(const Shape& shape, Scheme scheme, std::shared_ptr<const Storage> codes, Decoder decoder)
+    : m_shape(shape),
+      m_order(Layout::plain(shape)),
+      m_scheme(std::move(scheme)),
+      m_decoder(std::move(decoder)),
+      m_storage(std::move(codes)) {}
+
+double Values::at(std::int64_t position) const {
+    if (!m_tensor) {
+        float value = 0;
+        m_decoder({position, position + 1}, &value, nullptr);
+        return value;
+    }
+    const bool plain = m_tensor->layout().text() == "plain";
+    return valueOf(plain ? m_tensor->stored().bitsAt(position) : m_tensor->bitsAt(unflatten(m_shape, position)),
+                   dtype());
+}
+
+template <typename T>
+void Values::read(SlotRange positions, T* values, float* steps) const {
+    const auto as = [&](DType dtype) {
+        return [&, dtype](auto* out) { convertInto(*m_tensor, m_order, dtype, positions, out); };
+    };
+    if (!m_tensor) {
+        readWidened<float>(positions.size(), values, [&](float* out) { m_decoder(positions, out, steps); });
+        m_storage->checkIntact();
+    } else if (dtype() == DType::Int64) {
+        readWidened<std::int64_t>(positions.size(), values, as(DType::Int64));
+    } else if (dtype() == DType::UInt64) {
+        readWidened<std::uint64_t>(positions.size(), values, as(DType::UInt64));
+    } else if (std::is_same_v<T, float>) {
+        readWidened<float>(positions.size(), values, as(DType::Float32));
+    } else {
+        readWidened<double>(positions.size(), values, as(DType::Float64));
+    }
+}
+
+template void Values::read(SlotRange, float*, float*) const;
+template void Values::read(SlotRange, double*, float*) const;
+template void Values::read(SlotRange, long double*, float*) const;
+
+Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) const {
+    Shape shape = m_shape;
+    shape[axis] = length;
+    if (m_tensor) {
+        StoredArray array = m_tensor->stored();
+        if (m_tensor->layout().text() != "plain" || bitsOf(dtype()) == 4) {
+            const DType wide = bitsOf(dtype()) > 4 ? dtype() : isFloat(dtype()) ? DType::Float16 : DType::Int8;
+            array = Converter("cpu").convert({*m_tensor, m_order, wide}).tensor.stored();
+        }
+        if (array.strideElems.empty()) array.strideElems = denseStrides(array.shape);
+        array.offsetBytes += bytesFor(array.dtype, 1) * begin * array.strideElems[axis];
+        array.shape = shape;
+        return {Tensor(array), m_printed};
+    }
+    Scheme scheme = *m_scheme;
+    const std::int64_t block = scheme.block[axis];
+    if (begin % block != 0 || (length % block != 0 && begin + length != m_shape[axis]))
+        scheme.sharedLargest = largestMagnitude(*this);
+    const std::int64_t inner = denseStrides(m_shape)[axis];
+    const auto positionOf = [run = length * inner, pitch = m_shape[axis] * inner, first = begin * inner](
+                                std::int64_t position) { return first + position / run * pitch + position % run; };
+    return {shape, scheme, m_storage, [decode = m_decoder, positionOf](SlotRange range, float* values, float* steps) {
+                gather(decode, range, positionOf, values, steps);
+            }};
+}
+
+Values Values::laidOut(const Layout& layout, const Shape& shape) const {
+    Values result = *this;
+    result.m_shape = shape;
+    result.m_order = layout;
+    if (m_tensor || layout.text() == "plain") return result;
+    result.m_decoder = [decode = m_decoder, layout](SlotRange range, float* values, float* steps) {
+        const auto positionOf = [&](std::int64_t slot) {
+            const std::optional<Index> index = layout.indexAt(slot);
+            return index ? flatten(layout.shape(), *index) : -1;
+        };
+        gather(decode, range, positionOf, values, steps);
+    };
+    return result;
+}
+
+Values Values::takenAs(const Layout& layout) const {
+    Tensor tensor = whole();
+    if (tensor.layout().text() != "plain") tensor = Converter("cpu").convert({tensor, m_order, dtype()}).tensor;
+    return {Tensor(tensor.stored(), layout), m_printed};
+}
+
+Tensor Values::whole() const {
+    if (m_tensor) return *m_tensor;
+    m_storage->verifyChecksum();
+    const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, count()));
+    read({0, count()}, reinterpret_cast<float*>(buffer->writable().data()));
+    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = m_shape});
+}
+
+}  // namespace layoutscope

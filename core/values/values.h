@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/convert/conversion.h"
+#include "core/io/listing.h"
+
+namespace layoutscope {
+
+/// What a quantiser does to values, as far as judging its result needs.
+struct Scheme {
+    std::string name;         ///< "Q4_K" or "scaled int8".
+    Shape block;              ///< The extents of the box of values that share their outermost scale.
+    int bits = 8;             ///< Of a code.
+    double usualSteps = 1;    ///< The largest error that the quantiser leaves, in steps.
+    double outlierSteps = 0;  ///< The same for values that it gives up to serve the others.
+    bool keepsOrder = false;  ///< Those keep their rank among the values of one scale. Otherwise they are few.
+    double relativeStep = 0;  ///< Where codes are floats, a step grows with the value by up to this share.
+    double leastStep = 0;     ///< Values below this can vanish, because their scale underflows.
+    double gain = 1;          ///< Of the decoded values over the originals. Few levels shrink them.
+    float sharedLargest = 0;  ///< Set for a slice that cuts through blocks: the whole tensor's largest magnitude.
+};
+
+/// A tensor's real values in row-major order, read a range at a time: plain, quantised, a slice or a rearrangement.
+/// Cheap to copy, and safe to share between threads.
+class Values {
+public:
+    /// Writes a range of quantised values and, unless `steps` is null, the step that each was quantised with.
+    using Decoder = std::function<void(SlotRange positions, float* values, float* steps)>;
+
+    Values(const Tensor& tensor, PrintedRounding printed = {});
+    Values(const Shape& shape, Scheme scheme, std::shared_ptr<const Storage> codes, Decoder decoder);
+
+    [[nodiscard]] const Shape& shape() const { return m_shape; }
+    [[nodiscard]] std::int64_t count() const { return m_order.slotCount(); }
+    /// float32 for quantised values.
+    [[nodiscard]] DType dtype() const { return m_tensor ? m_tensor->dtype() : DType::Float32; }
+    /// Exactly one of these two is set.
+    [[nodiscard]] const std::optional<Tensor>& tensor() const { return m_tensor; }
+    [[nodiscard]] const std::optional<Scheme>& scheme() const { return m_scheme; }
+    [[nodiscard]] const PrintedRounding& printed() const { return m_printed; }
+    [[nodiscard]] const Storage& storage() const { return *m_storage; }
+
+    /// @pre These are not the result of laidOut().
+    [[nodiscard]] double at(std::int64_t position) const;
+    /// T is float, double, or long double, which holds 64-bit integers exactly. Only quantised values write `steps`.
+    template <typename T>
+    void read(SlotRange positions, T* values, float* steps = nullptr) const;
+
+    [[nodiscard]] Values slice(std::size_t axis, std::int64_t begin, std::int64_t length) const;
+    /// The slots of `layout`, with zeros for padding, as an array of `shape`.
+    [[nodiscard]] Values laidOut(const Layout& layout, const Shape& shape) const;
+    /// The same values, taken to be the slots of `layout`. Copies them unless they are stored in row-major order.
+    [[nodiscard]] Values takenAs(const Layout& layout) const;
+    /// The tensor, for which quantised values are decoded whole.
+    [[nodiscard]] Tensor whole() const;
+
+private:
+    Shape m_shape;
+    Layout m_order;  ///< In which m_tensor is read.
+    std::optional<Tensor> m_tensor;
+    PrintedRounding m_printed;
+    std::optional<Scheme> m_scheme;
+    Decoder m_decoder;
+    std::shared_ptr<const Storage> m_storage;
+};
+
+}  // namespace layoutscope

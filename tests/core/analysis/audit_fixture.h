@@ -1,0 +1,54 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "core/report/audit_words.h"
+#include "tests/core/analysis/weights.h"
+
+namespace layoutscope::auditing {
+
+using Tensors = std::vector<SampleTensor>;
+
+class Auditing : public testing::Test {
+protected:
+    [[nodiscard]] Audit auditFiles(const std::string& reference, const std::string& other,
+                                   const AuditOptions& options = {}) {
+        const std::string run = std::to_string(++m_runs);
+        return runAudit(openCheckpoint(folder.write("a" + run, reference)),
+                        openCheckpoint(folder.write("b" + run, other)), options);
+    }
+    [[nodiscard]] Audit audit(const Tensors& reference, const Tensors& other, const AuditOptions& options = {}) {
+        return auditFiles(safetensorsFile(reference), safetensorsFile(other), options);
+    }
+    [[nodiscard]] Audit audit(const SmallLlama& llama, const AuditOptions& options = {loadConvention("hf-gguf")}) {
+        return auditFiles(safetensorsFile(llama.original), llama.gguf(), options);
+    }
+    /// "ok transposed".
+    [[nodiscard]] std::string verdictOn(const SampleTensor& reference, const SampleTensor& other) {
+        const Audit result = audit({reference}, {other});
+        return (result.ok() ? "ok " : "fail ") + summaryOf(result.pairs.at(0));
+    }
+
+    ScratchFolder folder;
+
+private:
+    int m_runs = 0;
+};
+
+/// Without the last, which says where the expectations came from.
+inline std::string textOf(const Audit& audit) {
+    std::string text;
+    for (const Finding& finding : findingsOf(audit)) {
+        if (!finding.text.starts_with("the order to expect"))
+            text += std::string(nameOf(finding.kind)) + " " + finding.text + "\n";
+    }
+    return text;
+}
+
+inline std::string pairsOf(const Audit& audit) {
+    std::string text;
+    for (const Pair& pair : audit.pairs) text += pair.reference.title() + "=" + pair.other.title() + " ";
+    return text;
+}
+
+}  // namespace layoutscope::auditing

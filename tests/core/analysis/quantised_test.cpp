@@ -1,0 +1,101 @@
+// A quantised tensor does not set its own tolerance.
+
+#include "core/values/block_grid.h"
+#include "tests/core/analysis/audit_fixture.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+class Quantised : public Auditing {
+protected:
+    /// With one scale, and the codes rounded to nearest.
+    static Tensors withScale(const Weights& source, float scale) {
+        std::string codes;
+        for (const float value : source.values) codes += static_cast<char>(std::lround(value / scale));
+        return {{"w", "I8", {source.rows, source.columns}, codes}, {"w_scale", "F32", {}, bytesOf<float>({scale})}};
+    }
+
+    bool passes(const Tensors& other) { return audit({weights.named("w")}, other).ok(); }
+
+    Weights weights = Weights::random(32, 64, 1);
+};
+
+TEST_F(Quantised, AStepMayBeTwiceTheFinestButNotFarMore) {
+    EXPECT_TRUE(passes(withScale(weights, 1.0F / 127)));
+    EXPECT_TRUE(passes(withScale(weights, 1.0F / 64)));
+    EXPECT_FALSE(passes(withScale(weights, 1.0F / 16)));
+    EXPECT_FALSE(passes(withScale(weights, 10)));
+}
+
+TEST_F(Quantised, AFewCodesMayCarryTheErrorsOfOthersButNotAWholeRow) {
+    const auto nudged = [&](int count, int stride, int by) {
+        Tensors other = withScale(weights, 1.0F / 120);
+        for (int i = 0; i < count; ++i) other[0].data[i * stride] = static_cast<char>(other[0].data[i * stride] + by);
+        return other;
+    };
+    EXPECT_TRUE(passes(nudged(40, 50, 2)));
+    EXPECT_FALSE(passes(nudged(1, 1, 6)));
+    EXPECT_FALSE(passes(nudged(64, 1, 1)));
+    // Each error is allowed, but their RMS is not.
+    EXPECT_FALSE(passes(nudged(290, 7, 3)));
+}
+
+TEST_F(Quantised, ARowMayBecomeZeroOnlyIfItWasNegligible) {
+    for (int i = 0; i < 64; ++i) weights.values[64 + i] *= 0.003F;
+    EXPECT_CONTAINS(textOf(audit({weights.named("w")}, withScale(weights, 1.0F / 127))), "set to zero");
+    for (int i = 0; i < 64; ++i) weights.values[64 + i] *= 0.01F;
+    EXPECT_TRUE(passes(withScale(weights, 1.0F / 127)));
+}
+
+TEST_F(Quantised, BlocksWhoseStepsAreTooWideFail) {
+    for (float& value : weights.values) value /= 20;
+    EXPECT_FALSE(auditFiles(safetensorsFile({weights.named("w")}), ggufFile({weights.asQ4("w")})).ok());
+}
+
+TEST_F(Quantised, ACopyOfQuantisedWeightsMustKeepCodesAndScales) {
+    const Tensors original = withScale(weights, 1.0F / 127);
+    EXPECT_TRUE(audit(original, original).ok());
+    Tensors other = original;
+    other[1].data = bytesOf<float>({10.0F / 127});
+    EXPECT_CONTAINS(textOf(audit(original, other)), "multiplied by 10");
+    other = original;
+    other[0].data[9] ^= 1;
+    EXPECT_FALSE(audit(original, other).ok());
+}
+
+TEST_F(Quantised, TheScalesOfASquareMatrixMayFollowEitherAxis) {
+    weights = Weights::random(48, 48, 2);
+    for (int i = 0; i < 48 * 48; ++i) weights.values[i] *= std::abs(weights.values[i]) * static_cast<float>(1 + i % 5);
+    for (const auto& [rows, columns] : {std::pair(1, 48), {48, 1}}) {
+        Tensors other = weights.asScaledInt8("w", rows, columns);
+        other[1].shape = {48};
+        EXPECT_TRUE(passes(other)) << rows;
+    }
+}
+
+TEST_F(Quantised, APartOfAFusedTensorSharesItsScale) {
+    Weights small = Weights::random(16, 64, 2);
+    for (float& value : small.values) value /= 8;
+    EXPECT_EQ(summaryOf(audit({weights.named("a"), small.named("b")}, withScale(weights.above(small), 1.0F / 127))),
+              "2 of 2 pairs ok");
+}
+
+TEST(BlockGrid, RunsNameTheBlockOfEachPosition) {
+    const Shape shape{3, 5, 7};
+    for (const Shape& block : {Shape{1, 1, 1}, {1, 5, 7}, {3, 5, 7}, {3, 1, 7}, {2, 2, 3}, {1, 5, 1}, {3, 2, 7}}) {
+        const Shape counts{ceilDiv(3, block[0]), ceilDiv(5, block[1]), ceilDiv(7, block[2])};
+        std::int64_t next = 4;
+        BlockGrid(shape, block).forEachRun({4, 101}, [&](std::int64_t begin, std::int64_t end, std::int64_t number) {
+            ASSERT_EQ(4 + begin, next);
+            for (; next < 4 + end; ++next) {
+                const Index at = unflatten(shape, next);
+                ASSERT_EQ(number, flatten(counts, {at[0] / block[0], at[1] / block[1], at[2] / block[2]}));
+            }
+        });
+        EXPECT_EQ(next, 101);
+        EXPECT_EQ(BlockGrid(shape, block).count(), elementCount(counts));
+    }
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
