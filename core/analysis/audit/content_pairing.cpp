@@ -75,27 +75,25 @@ bool holdsValuesOf(const Piece& other, const Piece& reference, int agreeingEnds,
            likenessOf(*before, sampleOf(*before, search::kQuickSample), *after, cache, true) >= search::kNearlyEqual;
 }
 
-/// Evenly spaced among the sorted values, or among a sample of them.
-std::vector<double> quantilesOf(const Values& all) {
-    std::vector<double> values;
-    for (const std::int64_t position : drawPositions(all.count(), kQuantileSample)) {
-        const double value = all.at(position);
-        values.push_back(std::isfinite(value) ? value : 0);
-    }
-    std::ranges::sort(values);
+/// Evenly spaced among a sorted sample, so the same in any order of the values.
+std::vector<double> quantilesOf(const Values& values) {
+    std::vector<double> sorted = sampleOf(values, kQuantileSample).values;
+    std::ranges::replace_if(sorted, [](double value) { return !std::isfinite(value); }, 0);
+    std::ranges::sort(sorted);
     std::vector<double> quantiles(kQuantiles);
-    for (std::size_t i = 0; i < kQuantiles; ++i) quantiles[i] = values[(2 * i + 1) * values.size() / (2 * kQuantiles)];
+    for (std::size_t i = 0; i < kQuantiles; ++i) quantiles[i] = sorted[(2 * i + 1) * sorted.size() / (2 * kQuantiles)];
     return quantiles;
 }
 
-double distanceBetween(const std::vector<double>& a, const std::vector<double>& b) {
-    double differences = 0;
-    double sizes = 1e-300;
+/// Below any likeness, and 0 if the quantiles are too far apart.
+double likenessOfQuantiles(const std::vector<double>& a, const std::vector<double>& b) {
+    double distance = 0;
+    double size = std::numeric_limits<double>::min();
     for (std::size_t i = 0; i < a.size(); ++i) {
-        differences += std::abs(a[i] - b[i]);
-        sizes += std::abs(a[i]) + std::abs(b[i]);
+        distance += std::abs(a[i] - b[i]);
+        size += std::abs(a[i] + b[i]) / 2;
     }
-    return 2 * differences / sizes;
+    return std::max(0.0, kFarthestQuantiles - distance / size);
 }
 
 std::string scopeOf(const std::string& name) {
@@ -108,16 +106,12 @@ public:
         : m_pairing(pairing), m_cache(cache), m_stop(std::move(stop)) {}
 
     void run() {
-        pairEachSize(
-            [&](const Entries& references, const Entries& others) { return byScreening(references, others, false); });
-        pairEachSize(
-            [&](const Entries& references, const Entries& others) { return byScreening(references, others, true); });
+        pairEachSize(false);
         for (const bool cutsReference : {false, true}) {
             for (const TensorEntry* fused : Entries(cutsReference ? m_pairing.freeReferences : m_pairing.freeOthers))
                 cutUp(fused, cutsReference);
         }
-        pairEachSize(
-            [&](const Entries& references, const Entries& others) { return byDistribution(references, others); });
+        pairEachSize(true);
     }
 
 private:
@@ -128,20 +122,12 @@ private:
         bool tied = false;  ///< The values cannot tell this link from another.
     };
 
-    void checkStop() const {
-        if (m_stop.stop_requested()) throw Cancelled();
-    }
-
-    template <typename Propose>
-    void pairEachSize(const Propose& propose) {
+    void pairEachSize(bool loosely) {
         std::map<std::int64_t, std::pair<Entries, Entries>> bySize;
         for (const TensorEntry* entry : m_pairing.freeReferences) bySize[countOf({entry})].first.push_back(entry);
         for (const TensorEntry* entry : m_pairing.freeOthers) bySize[countOf({entry})].second.push_back(entry);
         std::vector<Link> links;
-        for (const auto& [size, sides] : bySize) {
-            if (sides.first.empty() || sides.second.empty()) continue;
-            std::ranges::copy(propose(sides.first, sides.second), std::back_inserter(links));
-        }
+        for (const auto& [size, sides] : bySize) propose(sides.first, sides.second, loosely, links);
         // Ties come last, when the neighbours that break them have been paired.
         const auto ties = std::ranges::stable_partition(links, [](const Link& link) { return !link.tied; });
         accept({links.begin(), ties.begin()});
@@ -160,64 +146,48 @@ private:
         }
         std::ranges::stable_sort(links, std::greater{}, &Link::strength);
         for (const Link& link : links) {
-            if (m_takenReferences.contains(link.reference) || m_takenOthers.contains(link.other)) continue;
-            m_takenReferences.insert(link.reference);
-            m_takenOthers.insert(link.other);
+            if (m_taken.contains(link.reference) || m_taken.contains(link.other)) continue;
+            m_taken.insert({link.reference, link.other});
             m_pairing.add({link.reference}, {link.other}, 0, PairedBy::Content);
         }
     }
 
-    /// The first round takes tensors whose ends agree. The second takes the rest, which may have been scaled.
-    std::vector<Link> byScreening(const Entries& references, const Entries& others, bool secondRound) {
-        const bool blind = secondRound && references.size() * others.size() <= kMostTriedBlind;
-        std::vector<std::pair<const TensorEntry*, Ends>> candidates;
+    /// Links tensors that are nearly equal. `loosely`, it also links those that may be scaled, damaged or in an unknown
+    /// order, and the only two with the same extents whatever they hold, so that the audit says how they differ.
+    void propose(const Entries& references, const Entries& others, bool loosely, std::vector<Link>& links) {
+        if (references.empty() || others.empty()) return;
+        if (loosely && references.size() + others.size() == 2 &&
+            std::ranges::is_permutation(Piece{references[0]}.shape(), Piece{others[0]}.shape()))
+            return links.push_back({references[0], others[0], 0});
+        const bool blind = loosely && references.size() * others.size() <= kMostTriedBlind;
+        std::vector<std::tuple<const TensorEntry*, Ends, std::vector<double>>> candidates;
         for (const TensorEntry* other : others) {
-            if (const auto values = tryToOpen(m_pairing.pieceOf(other))) candidates.emplace_back(other, Ends(*values));
+            if (const auto values = tryToOpen(m_pairing.pieceOf(other)))
+                candidates.emplace_back(other, Ends(*values), loosely ? quantilesOf(*values) : std::vector<double>{});
         }
-        std::vector<Link> links;
         for (const TensorEntry* reference : references) {
             const auto source = tryToOpen(m_pairing.pieceOf(reference));
             if (!source) continue;
             const Ends ends(*source);
             const Sample sample = sampleOf(*source, search::kQuickSample);
+            const std::vector<double> quantiles = loosely ? quantilesOf(*source) : std::vector<double>{};
             const std::size_t before = links.size();
-            for (const auto& [other, otherEnds] : candidates) {
-                checkStop();
+            for (const auto& [other, otherEnds, otherQuantiles] : candidates) {
+                if (m_stop.stop_requested()) throw Cancelled();
                 const int agreements = ends.agreements(otherEnds);
-                if (!blind && agreements < (secondRound ? 1 : 2)) continue;
-                const auto target = tryToOpen(m_pairing.pieceOf(other));
-                const double likeness = target ? likenessOf(*source, sample, *target, m_cache, agreements == 2) : 0;
-                if (likeness >= (secondRound ? search::kRelated : search::kNearlyEqual))
-                    links.push_back({reference, other, likeness, sample.spread == 0});
+                const auto target =
+                    blind || agreements >= (loosely ? 1 : 2) ? tryToOpen(m_pairing.pieceOf(other)) : std::nullopt;
+                double strength = target ? likenessOf(*source, sample, *target, m_cache, agreements == 2) : 0;
+                if (strength < (loosely ? search::kRelated : search::kNearlyEqual))
+                    strength = loosely ? likenessOfQuantiles(quantiles, otherQuantiles) : 0;
+                if (strength > 0) links.push_back({reference, other, strength});
             }
-            for (std::size_t i = before; links.size() > before + 1 && i < links.size(); ++i) links[i].tied = true;
+            // A strong link is not held back by weak rivals.
+            const auto rivals = std::count_if(links.begin() + before, links.end(),
+                                              [](const Link& link) { return link.strength >= search::kRelated; });
+            for (std::size_t i = before; i < links.size(); ++i)
+                links[i].tied = rivals != 1 || sample.spread == 0 || links[i].strength < search::kRelated;
         }
-        return links;
-    }
-
-    /// For orders that screening does not know. The only two of a size are paired whatever they hold, if their extents
-    /// are the same, so that the audit says how they differ.
-    std::vector<Link> byDistribution(const Entries& references, const Entries& others) {
-        const auto quantiles = [&](const TensorEntry* entry) {
-            checkStop();
-            const auto values = tryToOpen(m_pairing.pieceOf(entry));
-            return values ? quantilesOf(*values) : std::vector<double>{};
-        };
-        if (references.size() == 1 && others.size() == 1 &&
-            std::ranges::is_permutation(Piece{references[0]}.shape(), Piece{others[0]}.shape())) {
-            return {{references[0], others[0], 0}};
-        }
-        std::vector<std::vector<double>> ofOthers(others.size());
-        std::ranges::transform(others, ofOthers.begin(), quantiles);
-        std::vector<Link> links;
-        for (const TensorEntry* reference : references) {
-            const std::vector<double> own = quantiles(reference);
-            for (std::size_t i = 0; i < others.size() && !own.empty(); ++i) {
-                const double distance = ofOthers[i].empty() ? 1 : distanceBetween(own, ofOthers[i]);
-                if (distance <= kFarthestQuantiles) links.push_back({reference, others[i], 1 - distance});
-            }
-        }
-        return links;
     }
 
     /// Looks for free tensors that, one after another along its first or last axis, make up all of `fused`.
@@ -247,7 +217,7 @@ private:
         const std::int64_t extent = shape[slice.part->axis];
         const std::int64_t sliceElems = elementCount(shape) / extent;
         for (const TensorEntry* entry : cutsReference ? m_pairing.freeOthers : m_pairing.freeReferences) {
-            checkStop();
+            if (m_stop.stop_requested()) throw Cancelled();
             const Piece whole = m_pairing.pieceOf(entry);
             slice.part->count = countOf(whole) / sliceElems;
             const bool fits = slice.part->count < extent && slice.part->begin + slice.part->count <= extent;
@@ -262,8 +232,7 @@ private:
     Pairing& m_pairing;
     LayoutCache& m_cache;
     std::stop_token m_stop;
-    std::set<const TensorEntry*> m_takenReferences;
-    std::set<const TensorEntry*> m_takenOthers;
+    std::set<const TensorEntry*> m_taken;
 };
 
 }  // namespace

@@ -74,15 +74,15 @@ Measurement measure(const Values& reference, const Transform& transform, const V
     const bool keepsItsOrder =
         readsAsLabelled(transform, other) && (!other.tensor() || other.tensor()->layout().text() != "plain");
     const bool reorders = keepsItsOrder && transform.layout.text() != "plain";
-    const Values before = reorders ? reference.laidOut(transform.layout, other.shape()) : reference;
-    const auto [after, present] =
-        keepsItsOrder ? Aligned({Layout::plain(other.shape()), other.dtype()}, other) : Aligned(transform, other);
+    PassInput input{reorders ? reference.laidOut(transform.layout, other.shape()) : reference, transform.rescale,
+                    Aligned(keepsItsOrder ? Transform{Layout::plain(other.shape()), other.dtype()} : transform, other),
+                    tolerance, options};
+    const Values& aligned = input.other.values;
 
-    Measurement measurement = runPass(before, transform.rescale, after, present, tolerance, options, control);
-    const double gain = quantisedSide(before, after) == &after ? after.scheme()->gain : 1;
-    if (const std::optional<Tolerance> stricter = withoutStorageAllowance(measurement, gain))
-        measurement = runPass(before, transform.rescale, after, present, *stricter, options, {control.stop});
-    if (after.tensor()) measurement.padding = checkPadding(*after.tensor(), options.fillBits, control.stop);
+    Measurement measurement = runPass(input, control);
+    const double gain = quantisedSide(input.reference, aligned) == &aligned ? aligned.scheme()->gain : 1;
+    if (withdrawStorageAllowance(input.tolerance, measurement, gain)) measurement = runPass(input, {control.stop});
+    if (aligned.tensor()) measurement.padding = checkPadding(*aligned.tensor(), options.fillBits, control.stop);
     return measurement;
 }
 

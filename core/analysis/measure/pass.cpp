@@ -110,19 +110,9 @@ void countSpecial(double value, SpecialCounts& counts) {
 template <typename T>
 class Pass {
 public:
-    Pass(const Values& reference, const Rescale& rescale, const Values& other, const std::optional<Values>& present,
-         const Tolerance& tolerance, const MeasureOptions& options)
-        : m_reference(reference),
-          m_rescale(rescale),
-          m_other(other),
-          m_present(present),
-          m_tolerance(tolerance),
-          m_options(options),
-          m_quantised(tolerance.kind == Tolerance::Kind::Quantised ? quantisedSide(reference, other) : nullptr),
-          m_scheme(m_quantised != nullptr ? *m_quantised->scheme() : Scheme{}),
-          m_spacing(narrowerOf(reference.dtype(), other.dtype())) {
-        m_total.figures.mismatches.shape = reference.shape();
-        m_total.leastListed = options.worstCount == 0 ? HUGE_VAL : 0;
+    explicit Pass(const PassInput& input) : m_input(input) {
+        m_total.figures.mismatches.shape = m_reference.shape();
+        m_total.leastListed = m_input.options.worstCount == 0 ? HUGE_VAL : 0;
     }
 
     Measurement run(const PassControl& control) && {
@@ -157,10 +147,10 @@ private:
         if (m_quantised == nullptr) chunk.steps.assign(kRunElems, 0);
         m_reference.read(range, chunk.xs.data(), m_quantised == &m_reference ? chunk.steps.data() : nullptr);
         m_other.read(range, chunk.ys.data(), m_quantised == &m_other ? chunk.steps.data() : nullptr);
-        chunk.present.resize(m_present ? range.size() : 0);
-        if (m_present) m_present->read(range, chunk.present.data());
-        for (std::int64_t i = m_rescale == Rescale{} ? range.size() : 0; i < range.size(); ++i)
-            chunk.xs[i] = static_cast<T>(chunk.xs[i] * m_rescale.scale + m_rescale.bias);
+        chunk.present.resize(m_input.other.present ? range.size() : 0);
+        if (m_input.other.present) m_input.other.present->read(range, chunk.present.data());
+        for (std::int64_t i = m_input.rescale == Rescale{} ? range.size() : 0; i < range.size(); ++i)
+            chunk.xs[i] = static_cast<T>(chunk.xs[i] * m_input.rescale.scale + m_input.rescale.bias);
         if (m_soundSteps) {
             m_soundSteps->narrow(range, chunk.xs.data(), chunk.ys.data(), chunk.steps.data(),
                                  static_cast<float>(m_tolerance.negligible / std::max(m_scheme.usualSteps, 1.0)));
@@ -182,8 +172,8 @@ private:
             const std::int64_t end = std::min(begin + kRunElems, range.size());
             const float* steps = chunk.steps.data() + (m_quantised != nullptr ? begin : 0);
             if constexpr (!std::is_same_v<T, long double>) {
-                if (!m_present && addQuickly(&chunk.xs[begin], &chunk.ys[begin], steps, end - begin, m_tolerance,
-                                             m_scheme.usualSteps, m_spacing, tally))
+                if (!m_input.other.present && addQuickly(&chunk.xs[begin], &chunk.ys[begin], steps, end - begin,
+                                                         m_tolerance, m_scheme.usualSteps, m_spacing, tally))
                     continue;
             }
             for (std::int64_t group = begin; group < end; group += kOutlierGroup)
@@ -240,9 +230,9 @@ private:
             const Wide excess = finite && present ? excessOf(x, y, stepCount * step) : HUGE_VAL;
             const bool wrong = excess > 0 && isMismatch(wanted, found, static_cast<double>(excess), present, figures);
             if (wrong) tally.mismatches.push_back(chunk.first + i);
-            if (m_options.worstCount > 0 && (wrong || error > tally.leastListed)) {
+            if (m_input.options.worstCount > 0 && (wrong || error > tally.leastListed)) {
                 tally.offer({wrong, error, chunk.first + i, {{}, wanted, found, static_cast<double>(y - x)}},
-                            m_options.worstCount);
+                            m_input.options.worstCount);
             }
         }
         tally.sums.add(sums);
@@ -258,7 +248,7 @@ private:
             ++figures.overflowed;
             if (m_tolerance.noise) return false;
         }
-        figures.missing += !present || Tolerance{}.admits(m_options.blank, found) ? 1 : 0;
+        figures.missing += !present || Tolerance{}.admits(m_input.options.blank, found) ? 1 : 0;
         figures.notFinite += std::isfinite(found) ? 0 : 1;
         return true;
     }
@@ -275,7 +265,7 @@ private:
             all.*side = {(all.*side).nan + (part.*side).nan, (all.*side).infinite + (part.*side).infinite};
         all.mismatches.add(tally.mismatches);
         m_total.sums.add(tally.sums);
-        for (const RankedError& element : tally.worst) m_total.offer(element, m_options.worstCount);
+        for (const RankedError& element : tally.worst) m_total.offer(element, m_input.options.worstCount);
     }
 
     Measurement finish() {
@@ -283,13 +273,13 @@ private:
         const Sums<long double>& sums = m_total.sums;
         const auto rms = [&](long double squares) {
             return static_cast<double>(std::sqrt(squares / std::max<std::int64_t>(sums.count, 1)) /
-                                       std::abs(m_rescale.scale));
+                                       std::abs(m_input.rescale.scale));
         };
         all.tolerance = m_tolerance;
         all.narrower = narrowerOf(m_reference.dtype(), m_other.dtype());
         all.elements = m_other.count();
         all.mismatched = all.mismatches.count;
-        all.maxAbsError /= std::abs(m_rescale.scale);
+        all.maxAbsError /= std::abs(m_input.rescale.scale);
         all.rmse = rms(sums.error);
         all.referenceRms = rms(sums.reference);
         all.rmsStep = rms(sums.step);
@@ -303,30 +293,27 @@ private:
         return all;
     }
 
-    const Values& m_reference;
-    Rescale m_rescale;
-    const Values& m_other;
-    const std::optional<Values>& m_present;
-    Tolerance m_tolerance;
-    MeasureOptions m_options;
-    const Values* m_quantised;  ///< The side whose steps count; usually null.
-    Scheme m_scheme;
-    Spacing m_spacing;
+    const PassInput& m_input;
+    const Values& m_reference = m_input.reference;
+    const Values& m_other = m_input.other.values;
+    const Tolerance& m_tolerance = m_input.tolerance;
+    /// The side whose steps count; usually null.
+    const Values* m_quantised =
+        m_tolerance.kind == Tolerance::Kind::Quantised ? quantisedSide(m_reference, m_other) : nullptr;
+    Scheme m_scheme = m_quantised != nullptr ? *m_quantised->scheme() : Scheme{};
+    Spacing m_spacing{narrowerOf(m_reference.dtype(), m_other.dtype())};
     std::optional<SoundSteps> m_soundSteps;
     Tally m_total;
 };
 
 }  // namespace
 
-Measurement runPass(const Values& reference, const Rescale& rescale, const Values& other,
-                    const std::optional<Values>& present, const Tolerance& tolerance, const MeasureOptions& options,
-                    const PassControl& control) {
-    const auto isWideInteger = [](DType dtype) { return !isFloat(dtype) && bitsOf(dtype) == 64; };
-    if (isWideInteger(reference.dtype()) || isWideInteger(other.dtype()))
-        return Pass<long double>(reference, rescale, other, present, tolerance, options).run(control);
-    if (fitsFloat32(reference.dtype()) && fitsFloat32(other.dtype()))
-        return Pass<float>(reference, rescale, other, present, tolerance, options).run(control);
-    return Pass<double>(reference, rescale, other, present, tolerance, options).run(control);
+Measurement runPass(const PassInput& input, const PassControl& control) {
+    const std::array dtypes{input.reference.dtype(), input.other.values.dtype()};
+    if (std::ranges::all_of(dtypes, fitsFloat32)) return Pass<float>(input).run(control);
+    const bool wideIntegers =
+        std::ranges::any_of(dtypes, [](DType dtype) { return !isFloat(dtype) && bitsOf(dtype) == 64; });
+    return wideIntegers ? Pass<long double>(input).run(control) : Pass<double>(input).run(control);
 }
 
 }  // namespace layoutscope

@@ -4,9 +4,16 @@
 
 namespace layoutscope {
 
-/// Compares two sequences of values of one length, element by element. Fills in all of a Measurement but its padding.
-[[nodiscard]] Measurement runPass(const Values& reference, const Rescale& rescale, const Values& other,
-                                  const std::optional<Values>& present, const Tolerance& tolerance,
-                                  const MeasureOptions& options, const PassControl& control);
+/// Two sequences of values of one length, and how to compare them.
+struct PassInput {
+    Values reference;
+    Rescale rescale;
+    Aligned other;
+    Tolerance tolerance;
+    MeasureOptions options;
+};
+
+/// Compares element by element. Fills in all of a Measurement but its padding.
+[[nodiscard]] Measurement runPass(const PassInput& input, const PassControl& control);
 
 }  // namespace layoutscope

@@ -1,5 +1,7 @@
 #include "core/analysis/measure/tolerance_rules.h"
 
+#include <set>
+
 #include "core/analysis/measure/sampling.h"
 #include "core/values/spacing.h"
 
@@ -33,17 +35,13 @@ constexpr double kWeakestMask = -1e4;
 
 /// Counts, indices and labels. A float that is too large to show a fraction is no evidence.
 bool holdsWholeNumbers(const Sample& sample, DType dtype) {
-    double least = 0;
-    std::optional<double> nonZero;
-    bool varies = false;
+    std::set<double> seen;
     for (const double value : sample.values) {
         if (!std::isfinite(value) || value == 0) continue;
         if (value != std::trunc(value) || Spacing(dtype).at(value) > 1) return false;
-        varies = varies || (nonZero && *nonZero != value);
-        nonZero = value;
-        least = std::min(least, value);
+        seen.insert(value);
     }
-    return nonZero && (varies || least > kWeakestMask);
+    return seen.size() > 1 || (seen.size() == 1 && *seen.begin() > kWeakestMask);
 }
 
 Tolerance castTolerance(DType from, DType to) {
@@ -122,20 +120,18 @@ float widestStepShare(const Scheme& scheme) {
     return kWidestStepFactor * 2 / static_cast<float>((1 << scheme.bits) - 1);
 }
 
-std::optional<Tolerance> withoutStorageAllowance(const Measurement& measurement, double expectedGain) {
-    Tolerance tolerance = measurement.tolerance;
-    if (measurement.mismatched > 0 || tolerance.noise || measurement.rmse == 0) return std::nullopt;
-    if (tolerance.kind == Kind::Quantised) {
-        const double allowed = kMostRmsSteps * measurement.rmsStep + tolerance.relative * measurement.referenceRms;
-        if (measurement.rmse <= allowed && std::abs(measurement.gain / expectedGain - 1) <= kMostGainError)
-            return std::nullopt;
-        tolerance.kind = Kind::Cast;
-        return tolerance;
-    }
-    if (tolerance.underflow == 0 || measurement.relativeError() <= std::max(kMostUnderflowError, tolerance.relative))
-        return std::nullopt;
-    tolerance.absolute -= std::exchange(tolerance.underflow, 0);
-    return tolerance;
+bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, double expectedGain) {
+    if (measured.mismatched > 0 || tolerance.noise || measured.rmse == 0) return false;
+    const bool quantised = tolerance.kind == Kind::Quantised;
+    const bool sound =
+        quantised
+            ? measured.rmse <= kMostRmsSteps * measured.rmsStep + tolerance.relative * measured.referenceRms &&
+                  std::abs(measured.gain / expectedGain - 1) <= kMostGainError
+            : tolerance.underflow == 0 || measured.relativeError() <= std::max(kMostUnderflowError, tolerance.relative);
+    if (!sound)
+        tolerance = {tolerance.relative, tolerance.absolute - tolerance.underflow,
+                     quantised ? Kind::Cast : tolerance.kind};
+    return !sound;
 }
 
 std::optional<DType> coarserFloatOf(const Values& reference, const Values& other) {

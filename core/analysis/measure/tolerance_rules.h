@@ -32,8 +32,8 @@ inline constexpr int kMostOutliers = 8;
 inline constexpr int kOutlierGroup = 32;
 
 /// Every value may pass, and the tensor still have lost more than its storage explains, as when all of it underflowed.
-/// Returns the tolerance without that allowance if so. `expectedGain` is the quantiser's.
-[[nodiscard]] std::optional<Tolerance> withoutStorageAllowance(const Measurement& measurement, double expectedGain);
+/// If so, takes that allowance from the tolerance and returns true. `expectedGain` is the quantiser's.
+[[nodiscard]] bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, double expectedGain);
 
 /// The narrowest float that holds a sample of the other's values, but not the reference's. Empty if there is none.
 [[nodiscard]] std::optional<DType> coarserFloatOf(const Values& reference, const Values& other);
