@@ -52,7 +52,6 @@ struct Suspect {
 struct ExplainOptions {
     /// Layouts to try before all others. One that does not suit the reference's shape is passed over.
     std::vector<std::string> layouts;
-    bool onlyTheseLayouts = false;
     /// Returns the first candidate that accounts for every element with no noise, without looking for ties.
     bool firstFit = false;
     /// Never reads a labelled suspect as another dtype or byte order, or from an offset.

@@ -24,6 +24,8 @@ constexpr double kMostFitError = 0.4;
 constexpr double kComparableErrorRatio = 1.3;
 constexpr double kFlawsPerWholeMatch = 50;  ///< So a flaw costs a partial fit 2% of its matches.
 constexpr double kMatchLostPerError = 4;
+/// Of thousands of unrelated readings one will look a little alike, so the nearest must be more alike than this.
+constexpr double kLeastNearLikeness = 0.45;
 
 struct Trial {
     Layout layout;
@@ -50,9 +52,9 @@ std::optional<Proposal> proposalFor(const SearchInput& input, const Layout& layo
     const Fit fit = fitValues(pairs, reading.dtype, input.sample, input.options);
     if (fit.matched < kLeastQuickMatch || fit.error > kMostFitError) return std::nullopt;
     Proposal proposal{.layout = layout, .reading = reading, .fit = fit, .slots = slots};
-    proposal.spareBytes = values.byteCount() - bytesFor(reading.dtype, layout.slotCount());
+    proposal.spareBytes = input.spareBytes(layout, reading);
     for (const bool flaw : {proposal.spareBytes != 0, reading.bigEndian, reading.byteOffset != 0, fit.overflows,
-                            input.labelled && reading.dtype != input.bytes.dtype, fit.model.rescale != Rescale{}}) {
+                            input.contradictsLabel(reading.dtype), fit.model.rescale != Rescale{}}) {
         proposal.flaws += flaw ? 1 : 0;
     }
     return proposal;
@@ -71,40 +73,40 @@ void rank(std::vector<Proposal>& proposals) {
     std::ranges::stable_sort(proposals, {}, key);
 }
 
-std::vector<Trial> trialsFor(const SearchInput& input, const std::vector<std::string>& layouts, DType dtype,
-                             std::map<std::string, std::vector<std::int64_t>>& slotsByPattern) {
-    const std::int64_t room = kMostShortfall * input.slots({dtype}).count();
-    std::vector<Trial> trials;
-    std::set<std::pair<std::int64_t, std::vector<std::int64_t>>> seen;
-    for (std::size_t i = 0; i < layouts.size(); ++i) {
-        const std::optional<Layout> layout = tryLayout(layouts[i], input.shape(), dtype);
-        if (!layout || layout->slotCount() > room) continue;
-        std::vector<std::int64_t>& slots = slotsByPattern[layout->pattern()];
-        if (slots.empty()) slots = slotsOf(*layout, input.sample, kQuickSample);
-        if (seen.emplace(layout->slotCount(), slots).second) trials.push_back({*layout, slots, i});
+/// For the bits in an element of each reading, the layouts that are not far too long and that differ on the sample.
+std::map<int, std::vector<Trial>> trialsByWidth(const SearchInput& input, const std::vector<std::string>& layouts,
+                                                const std::vector<ByteReading>& readings) {
+    std::map<std::string, std::vector<std::int64_t>> slotsByPattern;
+    std::map<int, std::vector<Trial>> byWidth;
+    for (const ByteReading& reading : readings) {
+        const auto [trials, isNew] = byWidth.try_emplace(bitsOf(reading.dtype));
+        std::set<std::pair<std::int64_t, std::vector<std::int64_t>>> seen;
+        for (std::size_t i = 0; isNew && i < layouts.size(); ++i) {
+            const std::optional<Layout> layout = tryLayout(layouts[i], input.shape(), reading.dtype);
+            if (!layout || layout->slotCount() > kMostShortfall * input.slots(reading).count()) continue;
+            std::vector<std::int64_t>& slots = slotsByPattern[layout->pattern()];
+            if (slots.empty()) slots = slotsOf(*layout, input.sample, kQuickSample);
+            if (seen.emplace(layout->slotCount(), slots).second) trials->second.push_back({*layout, slots, i});
+        }
     }
-    return trials;
+    return byWidth;
 }
 
-std::vector<Proposal> quickProposals(const SearchInput& input, const std::vector<std::string>& layouts,
-                                     const std::vector<ByteReading>& readings) {
-    std::map<std::string, std::vector<std::int64_t>> slotsByPattern;
-    std::map<int, std::vector<Trial>> trialsByWidth;
+std::vector<Proposal> quickProposals(const SearchInput& input, const std::vector<std::string>& layouts) {
+    const std::vector<ByteReading> readings = input.readings();
+    const auto trials = trialsByWidth(input, layouts, readings);
     std::multimap<std::size_t, Proposal> byRank;
     const bool mayHaveHeader = !(input.labelled && input.options.trustLabel);
     for (const ByteReading& start : readings) {
         input.throwIfStopped();
-        const auto [trials, isNew] = trialsByWidth.try_emplace(bitsOf(start.dtype));
-        if (isNew) trials->second = trialsFor(input, layouts, start.dtype, slotsByPattern);
-        const std::int64_t bytes = input.slots(start).byteCount();
-        for (const Trial& trial : trials->second) {
+        for (const Trial& trial : trials.at(bitsOf(start.dtype))) {
             const auto attempt = [&](const ByteReading& reading) {
                 if (concordance(input.sample, valuesAt(input.slots(reading), trial.slots)) < kLeastConcordance) return;
                 if (auto proposal = proposalFor(input, trial.layout, reading, trial.slots))
                     byRank.emplace(trial.rank, std::move(*proposal));
             };
             attempt(start);
-            const std::int64_t spare = bytes - bytesFor(start.dtype, trial.layout.slotCount());
+            const std::int64_t spare = input.spareBytes(trial.layout, start);
             if (spare > 0 && mayHaveHeader) attempt({start.dtype, start.bigEndian, spare});
         }
     }
@@ -155,9 +157,8 @@ std::optional<Proposal> tryProposal(const SearchInput& input, const Layout& layo
     return proposal;
 }
 
-std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::string>& layouts,
-                             const std::vector<ByteReading>& readings) {
-    std::vector<Proposal> quick = quickProposals(input, layouts, readings);
+std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::string>& layouts) {
+    std::vector<Proposal> quick = quickProposals(input, layouts);
     rank(quick);
     std::vector<Proposal> proposals;
     std::size_t tried = 0;
@@ -175,19 +176,23 @@ std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::st
 }
 
 Transform nearestTransform(const SearchInput& input, const std::vector<std::string>& layouts) {
-    // Of thousands of unrelated readings one will look a little alike, so the claimed one has a head start.
-    constexpr double kHeadStart = 0.45;
-    std::map<std::string, std::vector<std::int64_t>> slotsByPattern;
+    const std::vector<ByteReading> readings = input.faultlessReadings();
+    const auto suitability = [&](const ByteReading& reading) {
+        const std::int64_t spare = input.spareBytes(input.claimed, reading);
+        if (spare < 0) return std::tuple(false, false, 0);
+        return std::tuple(spare == 0, reading.dtype == input.reference.dtype(), bitsOf(reading.dtype));
+    };
     Transform nearest{input.claimed, input.labelled ? input.bytes.dtype : input.reference.dtype()};
-    double best = -1;
-    for (const ByteReading& reading : input.readings()) {
+    if (!readings.empty()) nearest.dtype = std::ranges::max(readings, {}, suitability).dtype;
+
+    const auto trials = trialsByWidth(input, layouts, readings);
+    double best = kLeastNearLikeness;
+    for (const ByteReading& reading : readings) {
         const SlotValues values = input.slots(reading);
-        if (reading.bigEndian || (input.labelled && reading.dtype != input.bytes.dtype)) continue;
-        for (const Trial& trial : trialsFor(input, layouts, reading.dtype, slotsByPattern)) {
+        for (const Trial& trial : trials.at(bitsOf(reading.dtype))) {
             const std::int64_t spare = values.count() - trial.layout.slotCount();
             if (spare < 0 || (spare > 0 && trial.rank > 0)) continue;
-            const double start = trial.rank == 0 && spare == 0 ? kHeadStart : 0;
-            const double alike = std::max(start, likeness(input.sample, valuesAt(values, trial.slots)));
+            const double alike = likeness(input.sample, valuesAt(values, trial.slots));
             if (alike > best) nearest = {trial.layout, reading.dtype};
             best = std::max(best, alike);
         }

@@ -25,14 +25,14 @@ struct Proposal {
 
 /// Tries each layout under each reading, from the start of the bytes and flush with their end. Returns the best few
 /// distinct mappings, best first; among equals, the earlier layout and reading.
-[[nodiscard]] std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::string>& layouts,
-                                           const std::vector<ByteReading>& readings);
+[[nodiscard]] std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::string>& layouts);
 
 /// Tries one layout at one offset. It took `descriptionBits` to single it out from all that could have been found.
 [[nodiscard]] std::optional<Proposal> tryProposal(const SearchInput& input, const Layout& layout,
                                                   const ByteReading& reading, double descriptionBits);
 
-/// The reading that is most like the reference, however little. One that fills the shape comes first.
+/// The reading that is most like the reference. If none is more so than chance allows, the claimed layout: in a dtype
+/// that fills it exactly, or else the reference's if there are enough bytes, or else the widest for which there are.
 /// @pre The first layout is the claimed one.
 [[nodiscard]] Transform nearestTransform(const SearchInput& input, const std::vector<std::string>& layouts);
 

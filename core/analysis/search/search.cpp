@@ -41,22 +41,18 @@ public:
     explicit Search(const SearchInput& input) : m_input(input) {}
 
     Explanation run() && {
-        const ExplainOptions& options = m_input.options;
-        std::vector<std::string> layouts = options.layouts;
-        if (!options.onlyTheseLayouts) layouts.insert(layouts.end(), {m_input.claimed.text(), "plain"});
-        const std::vector<ByteReading> readings = m_input.readings();
-        if (options.firstFit || options.onlyTheseLayouts) check(screen(m_input, layouts, readings), 0, 1);
-        if (options.onlyTheseLayouts || isSettled()) return conclude(layouts);
-
+        std::vector<std::string> layouts = m_input.options.layouts;
+        layouts.insert(layouts.end(), {m_input.claimed.text(), "plain"});
         std::ranges::move(knownLayouts(m_input.shape()), std::back_inserter(layouts));
-        check(screen(m_input, layouts, readings), 0, kScreened);
+        check(screen(m_input, layouts), 0, kScreened);
         if (m_checked.empty() || !isClean(m_checked.front())) {
             const Proposal* best = m_checked.empty() ? nullptr : &m_checked.front().proposal;
             std::vector<Proposal> proposals = recoverProposals(m_input, best, within(kScreened, kRecovered));
             std::ranges::reverse(proposals);
             check(proposals, kRecovered, kRecoveryChecked);
         }
-        if (!m_checked.empty() && m_checked.front().candidate.isComplete() && !options.firstFit) checkSymmetries();
+        if (!m_checked.empty() && m_checked.front().candidate.isComplete() && !m_input.options.firstFit)
+            checkSymmetries();
         return conclude(layouts);
     }
 
@@ -75,10 +71,6 @@ private:
                !candidate.has(Fault::Scale) && !candidate.has(Fault::Header);
     }
 
-    [[nodiscard]] bool isSettled() const {
-        return m_input.options.firstFit && !m_checked.empty() && isClean(m_checked.front());
-    }
-
     void check(const std::vector<Proposal>& proposals, double from, double to) {
         std::size_t checks = 0;
         for (const Proposal& proposal : proposals) {
@@ -87,7 +79,8 @@ private:
                        (known.proposal.fit.error <= proposal.fit.error ||
                         areComparable(known.proposal.fit.error, proposal.fit.error));
             };
-            if (isSettled() || checks == kChecksPerRound) break;
+            const bool settled = m_input.options.firstFit && !m_checked.empty() && isClean(m_checked.front());
+            if (settled || checks == kChecksPerRound) break;
             if (std::ranges::any_of(m_checked, covers)) continue;
             const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
             std::optional<Candidate> candidate = verify(m_input, proposal, within(start, (start + to) / 2));
@@ -143,9 +136,9 @@ private:
         const Checked& best = m_checked.front();
         if (!best.candidate.isComplete()) return Verdict::Partial;
         if (tiedCount() > 1) return Verdict::Ambiguous;
-        const bool asked = m_input.options.firstFit || m_input.options.onlyTheseLayouts;
         const bool claimed = best.flaws() <= 1 && sameBytes(best.candidate.layout, m_input.claimed);
-        return best.proposal.convincing || asked || claimed ? Verdict::Explained : Verdict::Ambiguous;
+        return best.proposal.convincing || m_input.options.firstFit || claimed ? Verdict::Explained
+                                                                               : Verdict::Ambiguous;
     }
 
     Explanation conclude(std::vector<std::string>& layouts) {

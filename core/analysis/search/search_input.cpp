@@ -1,7 +1,5 @@
 #include "core/analysis/search/search_input.h"
 
-#include <numeric>
-
 #include "core/analysis/search/known_layouts.h"
 #include "core/base/error.h"
 #include "core/io/bytes.h"
@@ -60,6 +58,12 @@ std::vector<ByteReading> SearchInput::readings() const {
             if (holdsEnough && (!bigEndian || bitsOf(dtype) > 8)) all.push_back({dtype, bigEndian});
         }
     }
+    return all;
+}
+
+std::vector<ByteReading> SearchInput::faultlessReadings() const {
+    std::vector<ByteReading> all = readings();
+    std::erase_if(all, [&](const ByteReading& each) { return each.bigEndian || contradictsLabel(each.dtype); });
     return all;
 }
 

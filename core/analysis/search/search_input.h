@@ -22,6 +22,13 @@ struct SearchInput {
     [[nodiscard]] Values otherUnder(const ByteReading& reading) const;
     /// The dtypes and byte orders that the suspect may have, likeliest first, all from offset 0.
     [[nodiscard]] std::vector<ByteReading> readings() const;
+    /// Those of them that would be no fault: little-endian, and true to any label.
+    [[nodiscard]] std::vector<ByteReading> faultlessReadings() const;
+    [[nodiscard]] bool contradictsLabel(DType dtype) const { return labelled && dtype != bytes.dtype; }
+    /// What is left of the bytes after the layout; negative if they end early.
+    [[nodiscard]] std::int64_t spareBytes(const Layout& layout, const ByteReading& reading) const {
+        return slots(reading).byteCount() - bytesFor(reading.dtype, layout.slotCount());
+    }
     void throwIfStopped() const;
 
     Values reference;

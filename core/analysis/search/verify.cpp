@@ -77,19 +77,16 @@ Candidate measureCandidate(const SearchInput& input, const Transform& transform,
     const auto elements = static_cast<double>(std::max<std::int64_t>(candidate.elements, 1));
     candidate.matched = 1 - static_cast<double>(candidate.mismatched) / elements;
     candidate.dirtyPadding = candidate.padding.dirty;
-    candidate.spareBytes =
-        input.slots(transform.reading()).byteCount() - bytesFor(transform.dtype, transform.layout.slotCount());
+    candidate.spareBytes = input.spareBytes(transform.layout, transform.reading());
     candidate.blank = blank;
     return candidate;
 }
 
 std::optional<Candidate> verifyAsClaimed(const SearchInput& input) {
-    for (const ByteReading& reading : input.readings()) {
+    for (const ByteReading& reading : input.faultlessReadings()) {
+        if (input.spareBytes(input.claimed, reading) != 0) continue;
         const Transform transform{input.claimed, reading.dtype};
         const SlotValues slots = input.slots(reading);
-        if (reading.bigEndian || (input.labelled && reading.dtype != input.bytes.dtype) ||
-            slots.byteCount() != bytesFor(reading.dtype, input.claimed.slotCount()))
-            continue;
         const Tolerance tolerance = toleranceUnder(input, transform);
         std::vector<ValuePair> pairs;
         for (std::size_t i = 0; i < input.sample.values.size(); ++i)
@@ -124,7 +121,7 @@ std::optional<Candidate> verify(const SearchInput& input, const Proposal& propos
         noisy && candidate.isComplete() ? scaledAxisOf(proposal, input) : std::nullopt;
     candidate.scaledAxis = axis.value_or(0);
     const std::pair<Fault, bool> checks[] = {
-        {Fault::WrongDType, input.labelled && dtype != input.bytes.dtype},
+        {Fault::WrongDType, input.contradictsLabel(dtype)},
         {Fault::ByteOrder, bigEndian},
         {Fault::Header, byteOffset != 0},
         {Fault::Scale, candidate.rescale != Rescale{}},

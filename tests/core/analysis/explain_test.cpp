@@ -269,6 +269,23 @@ TEST_F(Explain, WithNoAnswerThereIsStillANearestReading) {
     EXPECT_NE(explanation.summary.find("upstream"), std::string::npos);
 }
 
+TEST_F(Explain, BytesThatNothingFitsAreReadInTheClaimedLayout) {
+    use({16, 16, 3, 3});
+    const Tensor unrelated = tensorOf(normals({8 * elementCount(shape)}, 2), {8 * elementCount(shape)});
+    const std::pair<int, DType> dtypesByBytesPerElement[] = {
+        {2, DType::Float16},
+        {8, DType::Float64},  // These fill the shape.
+        {9, DType::Float32},  // The reference's, though float64 would have room too.
+        {3, DType::Float16},  // The widest that has room.
+    };
+    for (const auto& [bytes, dtype] : dtypesByBytesPerElement) {
+        const Suspect suspect = bareBytes(unrelated.stored().footprint().first(bytes * values.size()));
+        const Candidate nearest = explain(reference(), suspect).nearest.value();
+        EXPECT_EQ(nearest.layout.text(), "plain") << bytes;
+        EXPECT_EQ(nearest.dtype, dtype) << bytes;
+    }
+}
+
 TEST_F(Explain, SymmetricDataIsAmbiguous) {
     use({12, 12});
     values = changed(values, [&](double x, std::size_t i) { return x + values[i % 12 * 12 + i / 12]; });
