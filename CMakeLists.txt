@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(layoutscope VERSION 0.1.0 DESCRIPTION "Converts and shows tensor memory layouts" LANGUAGES C CXX)
+project(layoutscope VERSION 0.2.0 DESCRIPTION "Converts and shows tensor memory layouts" LANGUAGES C CXX)
 
 option(LAYOUTSCOPE_WINDOW "Build the window (needs Qt 6 and QCustomPlot)" ON)
 option(LAYOUTSCOPE_TESTS "Build the tests and the benchmark" ON)

@@ -25,7 +25,7 @@ endfunction()
 
 install_program(layoutscope-cli cli)
 install(FILES ${resources}/completion/layoutscope.zsh DESTINATION ${share}/zsh/site-functions RENAME _layoutscope COMPONENT cli)
-install(FILES README.md TYPE DOC COMPONENT cli)
+install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT cli)
 install(DIRECTORY docs TYPE DOC COMPONENT cli)
 
 if(LAYOUTSCOPE_WINDOW)

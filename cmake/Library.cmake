@@ -84,7 +84,7 @@ set_target_properties(layoutscope_library PROPERTIES LINK_DEPENDS ${version_scri
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/layoutscope)
 install(TARGETS layoutscope_library EXPORT layoutscope COMPONENT development INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT layoutscope NAMESPACE layoutscope:: FILE layoutscopeConfig.cmake DESTINATION ${package_folder} COMPONENT development)
-write_basic_package_version_file(layoutscopeConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(layoutscopeConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/layoutscopeConfigVersion.cmake DESTINATION ${package_folder} COMPONENT development)
 install(DIRECTORY examples TYPE DOC COMPONENT development)
 

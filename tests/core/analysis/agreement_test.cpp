@@ -8,6 +8,7 @@
 #include "core/analysis/audit/audit.h"
 #include "core/analysis/compare/compare.h"
 #include "tests/core/analysis/made_tensors.h"
+#include "tests/support/listed_tensor.h"
 #include "tests/support/random_conversion.h"
 
 namespace layoutscope {
@@ -49,14 +50,6 @@ struct RandomPair {
     Tensor reference;
     Tensor other;
 };
-
-std::shared_ptr<const Listing> listingOf(const Tensor& tensor) {
-    TensorEntry entry{.name = "x", .dtype = tensor.dtype(), .shape = tensor.stored().shape};
-    entry.layout = tensor.layout().text();
-    entry.logicalShape = tensor.shape();
-    entry.load = [tensor] { return tensor.stored(); };
-    return std::make_shared<const Listing>(Listing{.tensors = {entry}});
-}
 
 /// The rule, written out.
 bool agreeByHand(const RandomPair& pair, double relative, double absolute) {

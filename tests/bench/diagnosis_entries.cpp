@@ -1,12 +1,16 @@
-// explain() from start to verdict, on a million and on a hundred million elements.
+// explain() from start to verdict, on a million and on a hundred million elements; and compare beside audit.
 
 #include <fmt/core.h>
 
+#include <chrono>
 #include <random>
 
+#include "core/analysis/audit/audit.h"
+#include "core/analysis/compare/compare.h"
 #include "core/analysis/explain/explain.h"
 #include "core/base/parallel.h"
 #include "tests/bench/cases.h"
+#include "tests/support/listed_tensor.h"
 
 namespace layoutscope::bench {
 namespace {
@@ -21,6 +25,7 @@ struct Story {
     bool related = true;
 };
 
+const Shape kLargeShape{40, 250, 80, 125};
 constexpr const char* kUnnamed = "(n1 n0) (c1 c0) h w -> c1 h n1 w n0 c0, n0=4, c0=24";
 
 constexpr Story kStories[] = {
@@ -65,8 +70,36 @@ void timeStory(benchmark::State& state, const Story& story, const Shape& shape) 
     }
 }
 
+/// Both commands on one pair of a hundred million elements, by turns, so that both meet the same machine.
+void timeCompareBesideAudit(benchmark::State& state, const char* layout, DType dtype) {
+    const Tensor reference = randomValues(kLargeShape, 1, 0);
+    const Tensor other = Converter("cpu").convert({reference, Layout::make(layout, kLargeShape, dtype), dtype}).tensor;
+    std::array<double, 2> least{HUGE_VAL, HUGE_VAL};
+    while (state.KeepRunning()) {
+        for (const int audits : {0, 1}) {
+            const auto start = std::chrono::steady_clock::now();
+            const bool ok = audits == 1 ? auditing::runAudit(listingOf(reference), listingOf(other)).ok()
+                                        : compareTensors(reference, other).equal();
+            least[audits] = std::min(least[audits],
+                                     std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+            if (!ok) return failEntry(state, "a sound pair did not pass");
+        }
+    }
+    state.counters["compare_s"] = least[0];
+    state.counters["audit_s"] = least[1];
+    state.counters["compare_over_audit"] = least[0] / least[1];
+}
+
 const bool kAdded = [] {
-    for (const auto& [size, shape] : {std::pair("1M", Shape{10, 100, 25, 40}), {"100M", Shape{40, 250, 80, 125}}}) {
+    for (const auto& [layout, dtype] :
+         {std::pair("plain", DType::Float32), {"plain", DType::Float16}, {"NC1HWC0", DType::Float16}}) {
+        benchmark::RegisterBenchmark(fmt::format("measure/{}_{}", layout, nameOf(dtype)).c_str(),
+                                     timeCompareBesideAudit, layout, dtype)
+            ->Iterations(7)
+            ->UseRealTime()
+            ->Unit(benchmark::kMillisecond);
+    }
+    for (const auto& [size, shape] : {std::pair("1M", Shape{10, 100, 25, 40}), {"100M", kLargeShape}}) {
         for (const Story& story : kStories) {
             benchmark::RegisterBenchmark(fmt::format("explain/{}/{}", size, story.name).c_str(), timeStory, story,
                                          shape)
