@@ -128,7 +128,9 @@ std::vector<Finding> findingsOf(const Audit& audit) {
                          : std::pair(Severity::Failure, headlineOf(pair))]
             .push_back(i);
         if (!pair.siblingStorage.empty()) groups[{Severity::Notice, oddityOf(pair)}].push_back(i);
-        mayBeIntended = mayBeIntended || (!result.ok && result.reading && result.reading->equal());
+        // An order that the file itself contradicts is not one to offer.
+        const bool contradicted = pair.expectation.basis == Basis::Description && !pair.expectation.layouts.empty();
+        mayBeIntended = mayBeIntended || (!result.ok && !contradicted && result.reading && result.reading->equal());
     }
     std::vector<Finding> findings;
     findings.reserve(groups.size());

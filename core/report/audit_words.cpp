@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
 #include "core/report/explanation_words.h"
@@ -27,7 +29,7 @@ std::string valueFaultWords(const AuditedPair& pair) {
     const Candidate& reading = *pair.result->reading;
     const bool bareCodes = bitsOf(reading.dtype) <= 8 && pair.other.storage() != pair.reference.storage();
     if (reading.has(Fault::Scale) && bareCodes)
-        return "as " + pair.other.storage() + " codes whose scales are not in the file";
+        return "as " + pair.other.storage() + " codes whose scales were not found";
     if (reading.has(Fault::Scale)) return rescaleWords(reading.rescale, kSharedScaleDigits);
     if (reading.has(Fault::Overflow)) return fmt::format("with values out of range for {}", nameOf(reading.dtype));
     if (reading.has(Fault::MissingValues)) return "with values set to zero";

@@ -114,6 +114,7 @@ QWidget* AuditWindow::makeOverview() {
     m_findings = new QListWidget;
     m_findings->setObjectName("findings");
     m_findings->setWordWrap(true);
+    m_findings->setTextElideMode(Qt::ElideNone);
     m_findings->setSpacing(1);
     m_findings->setStyleSheet("QListWidget { border: none; }");
     m_findings->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);

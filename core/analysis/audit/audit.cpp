@@ -124,7 +124,8 @@ Audit runAudit(const std::shared_ptr<const Listing>& reference, const std::share
                const AuditOptions& options, const PassControl& control, const AuditWatcher& watcher) {
     CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}, options.thumbnails};
     Pairing pairing(*reference, *other);
-    for (const TensorEntry* entry : pairing.freeReferences) context.references.push_back(pairing.pieceOf(entry));
+    for (const TensorEntry* entry : pairing.freeReferences)
+        context.references.candidates.push_back(pairing.pieceOf(entry));
     pairUp(pairing, options, context.layouts, control.stop);
     std::vector<Expectation> expectations =
         options.expected ? expectationsUnder(*options.expected, pairing.pairs, *reference, *other)
@@ -144,7 +145,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& reference, const std::share
                std::ranges::any_of(options.ignored, [&](const std::string& glob) { return matchesGlob(glob, entry); });
     };
     std::erase_if(pairing.ignored, isLeftOut);
-    for (const Piece& piece : context.references) {
+    for (const Piece& piece : context.references.candidates) {
         if (isLeftOut(piece.entry) && !isOutside(piece.entry)) pairing.ignored.push_back(piece.entry);
     }
     std::erase_if(pairing.freeReferences, isLeftOut);

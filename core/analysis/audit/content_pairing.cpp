@@ -7,6 +7,7 @@
 
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/siblings.h"
+#include "core/analysis/measure/tolerance.h"
 #include "core/analysis/search/likeness.h"
 
 namespace layoutscope::auditing {
@@ -35,29 +36,6 @@ std::optional<Values> tryToOpen(const Piece& piece) {
     }
 }
 
-/// The first and last value, which stay where they are when axes are split, merged or reordered.
-struct Ends {
-    std::array<float, 2> values{};
-    std::array<float, 2> steps{};
-
-    explicit Ends(const Values& all) {
-        for (const int end : {0, 1}) {
-            const std::int64_t position = end * (all.count() - 1);
-            values[end] = static_cast<float>(all.at(position));
-            if (all.scheme()) all.read({position, position + 1}, &values[end], &steps[end]);
-        }
-    }
-
-    /// One end will do, since the other may be the damaged part.
-    [[nodiscard]] int agreements(const Ends& other) const {
-        const auto agree = [&](int end) {
-            const Tolerance tolerance{kEndTolerance, 2.0 * (steps[end] + other.steps[end]) + 1e-6};
-            return tolerance.admits(values[end], other.values[end]) ? 1 : 0;
-        };
-        return agree(0) + agree(1);
-    }
-};
-
 /// Under the orders of axes, or if those fail and `thorough` is set, under all known layouts.
 double likenessOf(const Values& reference, const Sample& sample, const Values& other, LayoutCache& cache,
                   bool thorough) {
@@ -68,10 +46,10 @@ double likenessOf(const Values& reference, const Sample& sample, const Values& o
     return likeness < search::kNearlyEqual && thorough ? among(true) : likeness;
 }
 
-bool holdsValuesOf(const Piece& other, const Piece& reference, int agreeingEnds, LayoutCache& cache) {
+bool holdsValuesOf(const Piece& other, const Piece& reference, LayoutCache& cache) {
     const std::optional<Values> before = tryToOpen(reference);
     const std::optional<Values> after = tryToOpen(other);
-    return before && after && Ends(*before).agreements(Ends(*after)) >= agreeingEnds &&
+    return before && after && Ends(*before).agreements(Ends(*after)) > 0 &&
            likenessOf(*before, sampleOf(*before, search::kQuickSample), *after, cache, true) >= search::kNearlyEqual;
 }
 
@@ -94,10 +72,6 @@ double likenessOfQuantiles(const std::vector<double>& a, const std::vector<doubl
         size += std::abs(a[i] + b[i]) / 2;
     }
     return std::max(0.0, kFarthestQuantiles - distance / size);
-}
-
-std::string scopeOf(const std::string& name) {
-    return name.substr(0, name.find_last_of("./") + 1);
 }
 
 class ContentPairing {
@@ -224,7 +198,7 @@ private:
             if (!fits || !std::ranges::is_permutation(slice.shape(), whole.shape()) ||
                 std::ranges::count(taken, entry) > 0)
                 continue;
-            if (holdsValuesOf(cutsReference ? whole : slice, cutsReference ? slice : whole, 1, m_cache)) return entry;
+            if (holdsValuesOf(cutsReference ? whole : slice, cutsReference ? slice : whole, m_cache)) return entry;
         }
         return nullptr;
     }
@@ -241,11 +215,43 @@ void Pairing::byContent(LayoutCache& cache, const std::stop_token& stop) {
     ContentPairing(*this, cache, stop).run();
 }
 
-const TensorEntry* findSource(const Piece& other, const std::vector<Piece>& candidates, LayoutCache& cache) {
-    const std::optional<Values> values = tryToOpen(other);
-    if (!values || sampleOf(*values, search::kQuickSample).spread == 0) return nullptr;
+std::string scopeOf(const std::string& name) {
+    return name.substr(0, name.find_last_of("./") + 1);
+}
+
+bool isConstant(const Piece& piece) {
+    const std::optional<Values> values = tryToOpen(piece);
+    return !values || sampleOf(*values, search::kQuickSample).spread == 0;
+}
+
+Ends::Ends(const Values& all) {
+    for (const int end : {0, 1}) {
+        const std::int64_t position = end * (all.count() - 1);
+        values[end] = static_cast<float>(all.at(position));
+        if (all.scheme()) all.read({position, position + 1}, &values[end], &steps[end]);
+    }
+}
+
+int Ends::agreements(const Ends& other) const {
+    const auto agree = [&](int end) {
+        return Tolerance{kEndTolerance, 2.0 * (steps[end] + other.steps[end]) + 1e-6}.admits(values[end],
+                                                                                             other.values[end])
+                   ? 1
+                   : 0;
+    };
+    return agree(0) + agree(1);
+}
+
+const TensorEntry* SourceFinder::find(const Piece& other, LayoutCache& cache) {
+    if (isConstant(other)) return nullptr;
+    const Ends own(other.values());
+    const std::int64_t count = countOf(other);
     for (const Piece& candidate : candidates) {
-        if (countOf(candidate) == values->count() && holdsValuesOf(other, candidate, 2, cache)) return candidate.entry;
+        if (countOf(candidate) != count) continue;
+        const auto [known, isNew] = ends.try_emplace(candidate.entry);
+        if (const auto values = isNew ? tryToOpen(candidate) : std::nullopt) known->second.emplace(*values);
+        if (known->second && known->second->agreements(own) == 2 && holdsValuesOf(other, candidate, cache))
+            return candidate.entry;
     }
     return nullptr;
 }

@@ -21,6 +21,7 @@ struct Family {
     bool keptItsName = false;
     Words referenceWords;
     Words otherWords;
+    int members = 0;
     std::optional<Expectation> expectation;
 
     /// Whether axis `a` ends up before `b`. Empty if the shapes do not tell.
@@ -51,6 +52,30 @@ std::optional<bool> siblingsKeepOrder(const Family& own, const Families& familie
     return votesByNearness.rbegin()->second > 0;
 }
 
+/// Tensors of one role are treated alike. Null unless as many of this one's role have two axes the other way round.
+const Family* unlikeItsRole(const Family& own, const Families& families) {
+    const auto isUnit = [](std::int64_t extent) { return extent == 1; };
+    for (std::size_t b = 1; b < own.shape.size(); ++b) {
+        for (std::size_t a = 0; a < b; ++a) {
+            const std::optional<bool> keeps = own.keepsOrder(a, b);
+            const Family* rival = nullptr;
+            int lead = 0;
+            for (auto at = families.lower_bound({own.referenceWords, own.otherWords, {}, {}});
+                 keeps && at != families.end() && at->second.referenceWords == own.referenceWords &&
+                 at->second.otherWords == own.otherWords;
+                 ++at) {
+                const Family& mate = at->second;
+                // A depthwise filter, with its axis of size 1, is another kind than a full one.
+                if (!std::ranges::equal(mate.shape, own.shape, {}, isUnit, isUnit) || !mate.keepsOrder(a, b)) continue;
+                lead += mate.keepsOrder(a, b) == keeps ? mate.members : -mate.members;
+                if (mate.keepsOrder(a, b) != keeps) rival = &mate;
+            }
+            if (rival != nullptr && lead <= 0) return rival;
+        }
+    }
+    return nullptr;
+}
+
 Expectation padded(const Shape& from, const Shape& to) {
     if (elementCount(from) == 0 || !std::ranges::equal(from, to, std::less_equal{})) return {};
     const std::string letters = axisLetters(from);
@@ -64,6 +89,8 @@ Expectation padded(const Shape& from, const Shape& to) {
 
 Expectation fromShapes(const Family& own, const Shape& otherShape, const Families& families) {
     if (own.orders.empty()) return padded(own.shape, otherShape);
+    if (const Family* rival = unlikeItsRole(own, families))
+        return {{layoutOf(rival->orders[0], own.shape)}, Basis::Siblings};
     std::vector<AxisOrder> orders = own.orders;
     Basis basis = Basis::Shapes;
     for (std::size_t b = 1; b < own.shape.size() && orders.size() > 1; ++b) {
@@ -109,6 +136,7 @@ std::vector<Expectation> inferExpectations(const std::vector<Pair>& pairs, const
         if (isNew)
             at->second = {shape, axisOrdersBetween(shape, pair.other.shape()), pair.how == PairedBy::Name, before,
                           after};
+        ++at->second.members;
         familyOf.push_back(&at->second);
     }
     std::vector<const Family*> movedConvolutions;

@@ -12,6 +12,8 @@ namespace {
 
 /// Recovering a layout that has no name holds both tensors in memory.
 constexpr std::int64_t kLargestRecovered = std::int64_t{1} << 24;
+/// It also takes up to a second to give up, so it is not tried again after failing so often.
+constexpr int kMostFruitlessSearches = 16;
 /// An order is right, and the values are at fault, if at most this share mismatches, or if the cosine is this high.
 constexpr double kFewMismatches = 0.1;
 constexpr double kRelatedCosine = 0.7;
@@ -97,14 +99,15 @@ private:
         if (layout != nullptr && likeness > before && (likeness >= search::kRelated || !m_best)) attempt(*layout);
         if (m_best && isRecognised()) return;
 
-        m_result.source = findSource(m_pair.other, m_context.references, m_context.layouts);
+        m_result.source = m_context.references.find(m_pair.other, m_context.layouts);
         if (m_result.source == m_pair.reference.entry) m_result.source = nullptr;
         if (m_result.source != nullptr || m_reference.count() == 0 || m_other.count() < m_reference.count() ||
-            m_other.count() > kLargestRecovered)
+            m_other.count() > kLargestRecovered || m_context.fruitlessSearches >= kMostFruitlessSearches)
             return;
         const Suspect suspect{m_other.takenAs(Layout::plain(m_other.shape())).whole()};
         const Explanation found =
             search::search(m_reference, suspect, {.firstFit = true, .trustLabel = true}, {m_control.stop});
+        m_context.fruitlessSearches += found.candidates.empty() ? 1 : 0;
         if (!found.candidates.empty() && found.candidates[0].layout.slotCount() == m_other.count())
             attempt(found.candidates[0].layout);
     }
@@ -112,6 +115,7 @@ private:
     void nameValueFaults() {
         Candidate& best = *m_best;
         std::vector<search::ValuePair> pairs;
+        pairs.reserve(sample().values.size());
         for (std::size_t i = 0; i < sample().values.size(); ++i)
             pairs.push_back({sample().values[i], m_other.at(best.layout.slotOf(sample().indices[i]))});
         const search::Fit fit = search::fitValues(pairs, m_other.dtype(), sample(), {});

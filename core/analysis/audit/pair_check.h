@@ -33,8 +33,9 @@ struct PairResult {
 struct CheckContext {
     ToleranceRequest tolerance;
     bool thumbnails = false;
-    std::vector<Piece> references;  ///< Where values that are not the partner's may have come from.
+    SourceFinder references;
     LayoutCache layouts;
+    int fruitlessSearches = 0;
 };
 
 /// Measures the expected order, and searches if that fails. A tensor that cannot be read is a result and no error.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <array>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -53,8 +53,30 @@ struct Pairing {
 /// The words of a name in lower case, without separators or a `:0`.
 [[nodiscard]] Words wordsOf(std::string_view name);
 
-/// The candidate whose values `other` holds, in some order, as far as samples tell. Null if there is none.
-[[nodiscard]] const TensorEntry* findSource(const Piece& other, const std::vector<Piece>& candidates,
-                                            LayoutCache& cache);
+/// A name up to its last separator.
+[[nodiscard]] std::string scopeOf(const std::string& name);
+
+/// Whether a sample of it holds one value only. True if it cannot be read.
+[[nodiscard]] bool isConstant(const Piece& piece);
+
+/// The first and last value, which stay where they are when axes are split, merged or reordered.
+struct Ends {
+    explicit Ends(const Values& all);
+
+    /// 0 to 2. One end may do, since the other may be the damaged part.
+    [[nodiscard]] int agreements(const Ends& other) const;
+
+    std::array<float, 2> values{};
+    std::array<float, 2> steps{};
+};
+
+/// Finds whose values a tensor holds, in some order, as far as samples tell.
+struct SourceFinder {
+    /// Null if there is none.
+    [[nodiscard]] const TensorEntry* find(const Piece& other, LayoutCache& cache);
+
+    std::vector<Piece> candidates;
+    std::map<const TensorEntry*, std::optional<Ends>> ends;  ///< Of those looked at so far; empty if unreadable.
+};
 
 }  // namespace layoutscope::auditing

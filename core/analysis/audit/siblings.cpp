@@ -51,23 +51,61 @@ void keepLayers(const Group& group) {
     }
 }
 
-/// Within a layer, two tensors exchange partners if that suits their own names, or how their siblings were renamed.
-void keepRoles(const Group& group, std::map<std::pair<Words, Words>, int>& renamings) {
-    for (std::size_t second = 1; second < group.size() && group.size() <= kLargestRoleGroup; ++second) {
-        for (std::size_t first = 0; first < second; ++first) {
-            const Words a = roleOf(group[first]->reference.entry->name);
-            const Words b = roleOf(group[second]->reference.entry->name);
-            const Words toA = roleOf(group[first]->other.entry->name);
-            const Words toB = roleOf(group[second]->other.entry->name);
-            if (a == b || toA == toB) continue;
-            const auto [leastByName, mostByName] = std::pair<int, int>(
-                std::minmax(sharedWords(a, toB) - sharedWords(a, toA), sharedWords(b, toA) - sharedWords(b, toB)));
-            // A pair is no evidence for itself.
-            const int forA = renamings[{a, toB}] - (renamings[{a, toA}] - 1);
-            const int forB = renamings[{b, toA}] - (renamings[{b, toB}] - 1);
-            if (leastByName > 0 || (mostByName >= 0 && std::min(forA, forB) >= 0 && forA + forB > 0))
-                std::swap(group[first]->other, group[second]->other);
-        }
+/// Whether a shipped convention renames such a tensor so, in some layer, as `weight` becomes `gamma`.
+bool isUsualRenaming(const Piece& reference, const Piece& other) {
+    const auto renames = [](const Rule& rule, const Piece& from, const Piece& to) {
+        return rule.reference[0].match(from.entry->name) && rule.other[0].match(to.entry->name);
+    };
+    return std::ranges::any_of(shippedConventions(), [&](const Convention& convention) {
+        return std::ranges::any_of(convention.rules, [&](const Rule& rule) {
+            return renames(rule, reference, other) || renames(rule, other, reference);
+        });
+    });
+}
+
+/// Whether two tensors of one layer hold each other's values, by the usual renamings, by their own names, or by how
+/// their siblings were renamed.
+bool changedPlaces(const Pair& first, const Pair& second, std::map<std::pair<Words, Words>, int>& renamings) {
+    const int usualNow =
+        int{isUsualRenaming(first.reference, first.other)} + isUsualRenaming(second.reference, second.other);
+    const int usualThen =
+        int{isUsualRenaming(first.reference, second.other)} + isUsualRenaming(second.reference, first.other);
+    if (std::abs(usualThen - usualNow) == 2) return usualThen > usualNow;
+    const Words a = roleOf(first.reference.entry->name);
+    const Words b = roleOf(second.reference.entry->name);
+    const Words toA = roleOf(first.other.entry->name);
+    const Words toB = roleOf(second.other.entry->name);
+    if (a == b || toA == toB) return false;
+    const int byNameA = sharedWords(a, toB) - sharedWords(a, toA);
+    const int byNameB = sharedWords(b, toA) - sharedWords(b, toB);
+    // A pair is no evidence for itself.
+    const int forA = renamings[{a, toB}] - (renamings[{a, toA}] - 1);
+    const int forB = renamings[{b, toA}] - (renamings[{b, toB}] - 1);
+    return std::min(byNameA, byNameB) > 0 ||
+           (std::max(byNameA, byNameB) >= 0 && std::min(forA, forB) >= 0 && forA + forB > 0);
+}
+
+/// A bias belongs beside its weight: two that lie beside each other's exchange partners.
+void keepBesideWeights(std::vector<Pair>& pairs) {
+    std::map<std::string, std::set<std::string>> scopesOfWeights;
+    std::map<std::pair<std::string, Shape>, Group> vectorsIn;
+    for (Pair& pair : pairs) {
+        const std::string scope = scopeOf(pair.other.entry->name);
+        if (pair.reference.shape().size() > 1)
+            scopesOfWeights[scopeOf(pair.reference.entry->name)].insert(scope);
+        else if (pair.how == PairedBy::Content)
+            vectorsIn[{scope, pair.other.shape()}].push_back(&pair);
+    }
+    const auto misplacedFrom = [&](const Pair& pair) -> std::optional<std::string> {
+        const std::set<std::string>& homes = scopesOfWeights[scopeOf(pair.reference.entry->name)];
+        if (homes.size() != 1 || homes.contains(scopeOf(pair.other.entry->name))) return std::nullopt;
+        return *homes.begin();
+    };
+    for (const auto& [place, group] : vectorsIn) {
+        const std::optional<std::string> home = group.size() == 1 ? misplacedFrom(*group[0]) : std::nullopt;
+        const auto there = home ? vectorsIn.find({*home, place.second}) : vectorsIn.end();
+        if (there != vectorsIn.end() && there->second.size() == 1 && misplacedFrom(*there->second[0]) == place.first)
+            std::swap(group[0]->other, there->second[0]->other);
     }
 }
 
@@ -89,7 +127,10 @@ std::optional<std::size_t> placeInName(const Words& own, const Words& shared, co
 Words roleOf(std::string_view name) {
     std::string letters(name);
     std::ranges::replace_if(letters, isDigit, ' ');
-    return wordsOf(letters);
+    Words words = wordsOf(letters);
+    // "wq" is the weight of q.
+    for (std::string& word : words) word.erase(0, word.size() == 2 && word[0] == 'w' ? 1 : 0);
+    return words;
 }
 
 int sharedWords(const Words& a, const Words& b) {
@@ -106,9 +147,19 @@ void pairLikeSiblings(std::vector<Pair>& pairs) {
     for (Pair& pair : pairs) {
         if (pair.how != PairedBy::Content) continue;
         ++renamings[{roleOf(pair.reference.entry->name), roleOf(pair.other.entry->name)}];
-        layers[{numbersOf(pair.other.entry->name), pair.reference.shape(), pair.other.shape()}].push_back(&pair);
+        // Keras numbers the tensors within a layer.
+        const std::string& name = pair.other.entry->name;
+        layers[{numbersOf(name.substr(0, name.rfind("/vars/"))), pair.reference.shape(), pair.other.shape()}].push_back(
+            &pair);
     }
-    for (const auto& [key, group] : layers) keepRoles(group, renamings);
+    for (const auto& [key, group] : layers) {
+        for (std::size_t b = 1; b < group.size() && group.size() <= kLargestRoleGroup; ++b) {
+            for (std::size_t a = 0; a < b; ++a) {
+                if (changedPlaces(*group[a], *group[b], renamings)) std::swap(group[a]->other, group[b]->other);
+            }
+        }
+    }
+    keepBesideWeights(pairs);
 
     std::map<std::tuple<Words, Words, Shape, Shape, std::int64_t>, Group> roles;
     for (Pair& pair : pairs) {
@@ -147,6 +198,9 @@ std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
             keys.emplace_back(role == shared ? 0 : placeInName(role, shared, roleOf(fused->name)),
                               numbersOf(nameAt(i)));
         }
+        // Constant parts, such as fresh biases, fit any place.
+        if (std::ranges::any_of(parts, [&](const auto& part) { return isConstant(pairs[part.second].other); }))
+            continue;
         auto sorted = keys;
         std::ranges::sort(sorted);
         for (std::size_t place = 0; const auto& [begin, i] : parts) {

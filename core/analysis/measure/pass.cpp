@@ -87,9 +87,10 @@ LAYOUTSCOPE_WIDE_VECTORS bool addQuickly(const T* xs, const T* ys, const float* 
         const T error = std::abs(ys[i] - xs[i]);
         const T beyond = error - (absolute + relative * size + stepCount * steps[i]);
         noisy += beyond > 0;
-        notable |= (beyond > level * std::abs(xs[i] - centre) + rounding * size + leastNoise) | (error > mostError) |
-                   ((error > mostRelative * size) & (size > 0)) |
-                   ((error > mostPlaces * binadeOf(xs[i])) & (error > mostAtZero));
+        notable |=
+            int{beyond > level * std::abs(xs[i] - centre) + rounding * size + leastNoise} | int{error > mostError};
+        notable |= int{error > mostRelative * size} & int{size > 0};
+        notable |= int{error > mostPlaces * binadeOf(xs[i])} & int{error > mostAtZero};
         xx += xs[i] * xs[i];
         yy += ys[i] * ys[i];
         ee += error * error;

@@ -17,6 +17,9 @@ constexpr double kFloat32Arithmetic = 1e-5;
 /// As in torch.testing.assert_close, which people already test against.
 constexpr double kFloat16Arithmetic = 1e-3;
 constexpr double kBFloat16Arithmetic = 1.6e-2;
+/// Data far from zero, as time stamps are, may be off by this share of its spread, or else by so many last places.
+constexpr double kMostSpreadShare = 0.01;
+constexpr double kFewestComputedPlaces = 10;
 /// Casts may truncate, but not to 8 bits or fewer, where a whole last place would hide real faults.
 constexpr double kNarrowCastPlaces = 0.51;
 /// The rounding of a rescaled value to an integer, with room for a scale that was fitted.
@@ -25,8 +28,8 @@ constexpr double kRescaledIntegerError = 0.75;
 constexpr double kMostUnderflowError = 0.1;
 /// A sound quantiser may use only half its levels, as with a scale that is a power of two.
 constexpr float kWidestStepFactor = 2;
-/// Rounding to nearest leaves an RMS error of 0.29 steps. A zero point that is off by one leaves 1.04.
-constexpr double kMostRmsSteps = 0.6;
+/// Rounding to nearest leaves an RMS error of 0.29 steps, and truncation one of 0.58.
+constexpr double kMostRmsSteps = 0.45;
 constexpr double kMostGainError = 0.1;
 /// Trained models have dead rows, which are this far below their spread.
 constexpr double kNegligibleShare = 1e-3;
@@ -53,7 +56,7 @@ Tolerance castTolerance(DType from, DType to) {
     return {after.relative > before.relative ? places * after.relative : 0, underflow, Kind::Cast, underflow};
 }
 
-Tolerance computedTolerance(DType a, DType b, double spread) {
+Tolerance computedTolerance(DType a, DType b, double centre, double spread) {
     const DType dtype = narrowerOf(a, b);
     // The rounding of so narrow a float reaches its next value, and within one dtype there was no rounding.
     if (bitsOf(dtype) <= 8) return castTolerance(dtype == a ? b : a, dtype);
@@ -62,7 +65,10 @@ Tolerance computedTolerance(DType a, DType b, double spread) {
                             : dtype == DType::BFloat16 ? kBFloat16Arithmetic
                                                        : wide;
     const double underflow = a == DType::Float16 || b == DType::Float16 ? Spacing(DType::Float16).least : 0;
-    return {relative, wide * spread + underflow, Kind::Computed, underflow};
+    const double widest = spread == 0 ? relative
+                                      : std::max(kMostSpreadShare * spread / std::abs(centre),
+                                                 kFewestComputedPlaces * Spacing(dtype).relative);
+    return {std::min(relative, widest), wide * spread + underflow, Kind::Computed, underflow};
 }
 
 Tolerance defaultTolerance(const Values& reference, const Values& other, const ToleranceRequest& request) {
@@ -88,7 +94,8 @@ Tolerance defaultTolerance(const Values& reference, const Values& other, const T
     if (!rescaled && holdsWholeNumbers(sample, from)) return {};
     Tolerance tolerance = request.usual == Kind::Cast
                               ? castTolerance(from, to)
-                              : computedTolerance(from, to, sample.spread * std::abs(request.rescale.scale));
+                              : computedTolerance(from, to, sample.centre * request.rescale.scale,
+                                                  sample.spread * std::abs(request.rescale.scale));
     tolerance.absolute += printedAbsolute + tolerance.relative * std::abs(request.rescale.bias);
     tolerance.underflow += printedAbsolute;
     tolerance.relative += printed ? printedRelative + Spacing(narrowerOf(from, to)).relative : 0;

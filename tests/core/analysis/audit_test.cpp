@@ -140,8 +140,8 @@ TEST_F(Auditing, AnImportanceMatrixAllowsLargeErrorsOnlyIfTheValuesKeepTheirRank
         return auditFiles(safetensorsFile({reference.named("w")}), other).ok();
     };
     const auto largest = std::ranges::max_element(weights.values);
-    EXPECT_FALSE(passes(largest, 0.6F, false));
-    EXPECT_TRUE(passes(largest, 0.6F, true));
+    EXPECT_FALSE(passes(largest, 0.3F, false));
+    EXPECT_TRUE(passes(largest, 0.3F, true));
     EXPECT_FALSE(passes(largest, -0.6F, true));
 }
 
@@ -174,8 +174,7 @@ TEST_F(Auditing, CastsPassAndOtherChangesOfValueAreNamed) {
     const std::string levels = mapped([](float value) { return static_cast<std::int8_t>(std::lround(value * 127)); });
     EXPECT_EQ(verdict("BF16", mapped(top)), "ok in the same order, cast to bfloat16");
     EXPECT_EQ(verdict("F32", mapped(rounded)), "ok in the same order, rounded through bfloat16");
-    EXPECT_CONTAINS(verdict("I8", levels),
-                    "fail in the same order, but as int8 codes whose scales are not in the file");
+    EXPECT_CONTAINS(verdict("I8", levels), "fail in the same order, but as int8 codes whose scales were not found");
     EXPECT_CONTAINS(verdict("F32", mapped([](float value) { return value / 8; })),
                     "fail in the same order, but divided by 8");
     EXPECT_CONTAINS(verdict("F32", mapped([](float value) { return value * 1.0004F; })), "multiplied by 1.0004");

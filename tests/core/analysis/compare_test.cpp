@@ -58,6 +58,12 @@ TEST(Compare, TheAbsoluteToleranceScalesWithTheReference) {
     }
 }
 
+TEST(Compare, DataFarFromZeroIsHeldToItsSpread) {
+    const Tensor times = tensorOf({1.7e9 + 0.5, 1.7e9 + 1.5, 1.7e9 + 2.5}, {3}, DType::Float64);
+    EXPECT_EQ(compareTensors(times, tensorOf({1.7e9 + 2.5, 1.7e9 + 1.5, 1.7e9 + 0.5}, {3}, DType::Float64)).mismatched,
+              2);
+}
+
 TEST(Compare, AMaskDoesNotWidenTheTolerance) {
     const auto masked = [](double offset) {
         std::vector<double> values(256, -1e9);

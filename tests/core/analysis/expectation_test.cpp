@@ -52,6 +52,39 @@ TEST_F(Auditing, ASquareMatrixFollowsTheOnesThatAreNotSquare) {
     EXPECT_EQ(failuresWith([](int i) { return i % 3 == 1; }), "layers.0.k_proj.w layers.1.k_proj.w ");
 }
 
+TEST_F(Auditing, TensorsOfOneRoleAreTreatedAlikeWhateverTheirShapesSay) {
+    const Layers layers(3);
+    Tensors other = layers.original();
+    other[5] = layers.weights[5].transposed().named(other[5].name);
+    EXPECT_CONTAINS(textOf(audit(layers.original(), other)),
+                    "fail layers.1.up_proj.w: transposed, but should have been unchanged");
+}
+
+TEST_F(Auditing, WeightsThatWereSetInTheWrongOrderFail) {
+    const auto vector = [](const char* name, unsigned seed) {
+        return SampleTensor{name, "F32", {8}, bytesOf(Weights::random(1, 8, seed).values)};
+    };
+    const Weights a = Weights::random(8, 6, 1);
+    const Weights b = Weights::random(8, 5, 2);
+    const Tensors reference{vector("bn.weight", 3), vector("bn.bias", 4), a.named("a.weight"),
+                            vector("a.bias", 5),    b.named("b.weight"),  vector("b.bias", 6)};
+    const auto failuresWith = [&](std::array<unsigned, 4> seeds) {
+        return failuresOf(audit(reference, {vector("norm/vars/0", seeds[0]), vector("norm/vars/1", seeds[1]),
+                                            a.transposed().named("dense/vars/0"), vector("dense/vars/1", seeds[2]),
+                                            b.transposed().named("head/vars/0"), vector("head/vars/1", seeds[3])}));
+    };
+    EXPECT_EQ(failuresWith({3, 4, 5, 6}), "");
+    EXPECT_EQ(failuresWith({4, 3, 5, 6}), "bn.bias bn.weight ");
+    EXPECT_EQ(failuresWith({3, 4, 6, 5}), "a.bias b.bias ");
+}
+
+TEST_F(Auditing, ConstantPartsMayBeFusedInAnyOrder) {
+    const auto zeros = [](const char* name, std::int64_t count) {
+        return SampleTensor{name, "F32", {count}, std::string(4 * count, '\0')};
+    };
+    EXPECT_TRUE(audit({zeros("k.b", 8), zeros("q.b", 8), zeros("v.b", 8)}, {zeros("qkv.b", 24)}).ok());
+}
+
 TEST_F(Auditing, AReshapeIsNoTransposition) {
     const Weights weights = Weights::random(8, 12, 1);
     EXPECT_EQ(verdictOn(weights.named("w"), Weights{12, 8, weights.values}.named("w")),
@@ -67,6 +100,7 @@ TEST_F(Auditing, RenamedTensorsMustKeepTheirLayerAndTheirRole) {
     // With no siblings, the names themselves tell.
     const Layers one(1);
     EXPECT_FALSE(audit(one.original(), one.exchanged(0, 1, {"query", "key", "up"})).ok());
+    EXPECT_FALSE(audit(one.original(), one.exchanged(0, 1, {"wq", "wk", "w1"})).ok());
     EXPECT_TRUE(audit(one.original(), one.exchanged(0, 0, {"query", "key", "up"})).ok());
 }
 

@@ -33,11 +33,18 @@ TEST_F(Quantised, AFewCodesMayCarryTheErrorsOfOthersButNotAWholeRow) {
         for (int i = 0; i < count; ++i) other[0].data[i * stride] = static_cast<char>(other[0].data[i * stride] + by);
         return other;
     };
-    EXPECT_TRUE(passes(nudged(40, 50, 2)));
+    EXPECT_TRUE(passes(nudged(30, 65, 2)));
     EXPECT_FALSE(passes(nudged(1, 1, 6)));
     EXPECT_FALSE(passes(nudged(64, 1, 1)));
     // Each error is allowed, but their RMS is not.
     EXPECT_FALSE(passes(nudged(290, 7, 3)));
+}
+
+TEST_F(Quantised, CodesMustBeRoundedAndNotCut) {
+    Tensors other = withScale(weights, 1.0F / 127);
+    std::ranges::transform(weights.values, other[0].data.begin(),
+                           [](float value) { return static_cast<char>(value * 127); });
+    EXPECT_FALSE(passes(other));
 }
 
 TEST_F(Quantised, ARowMayBecomeZeroOnlyIfItWasNegligible) {
