@@ -1,7 +1,6 @@
-#include "core/analysis/search/line_fit.h"
-
 #include <fmt/core.h>
 
+#include "core/analysis/search/value_model.h"
 #include "core/base/text.h"
 
 namespace layoutscope::search {
@@ -155,8 +154,8 @@ Rescale simplified(const Points& points, const Rescale& best, bool floats, bool 
 
 }  // namespace
 
-std::optional<LineFit> fitLine(std::span<const ValuePair> pairs, const ValueModel& unscaled, const Sample& sample) {
-    const bool floats = isFloat(unscaled.dtype());
+std::optional<ValueModel> fitLine(std::span<const ValuePair> pairs, const ValueModel& unscaled, const Sample& sample) {
+    const bool floats = isFloat(unscaled.dtype);
     Points points;
     for (const ValuePair& pair : pairs) {
         if (!std::isfinite(pair.reference) || !pair.present || unscaled.isAtLimit(pair.found)) continue;
@@ -187,10 +186,13 @@ std::optional<LineFit> fitLine(std::span<const ValuePair> pairs, const ValueMode
         };
         const bool better =
             squaredError(centred, cut) < kCutTowardZero.at(inliers.size()) * squaredError(inliers, *line);
-        if (better && std::ranges::none_of(inliers, outside))
-            return LineFit{simplified(centred, cut, false, false), true};
+        if (better && std::ranges::none_of(inliers, outside)) {
+            ValueModel model(unscaled.dtype, simplified(centred, cut, false, false), sample);
+            model.truncates = true;
+            return model;
+        }
     }
-    return LineFit{simplified(inliers, *line, floats, unscaled.truncates)};
+    return ValueModel(unscaled.dtype, simplified(inliers, *line, floats, unscaled.truncates), sample);
 }
 
 }  // namespace layoutscope::search

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "core/analysis/search/known_layouts.h"
 #include "core/analysis/search/likeness.h"
@@ -51,26 +50,12 @@ std::optional<Proposal> proposalFor(const SearchInput& input, const Layout& layo
     }
     const Fit fit = fitValues(pairs, reading.dtype, input.sample, input.options);
     if (fit.matched < kLeastQuickMatch || fit.error > kMostFitError) return std::nullopt;
-    Proposal proposal{.layout = layout, .reading = reading, .fit = fit, .slots = slots};
-    proposal.spareBytes = input.spareBytes(layout, reading);
-    for (const bool flaw : {proposal.spareBytes != 0, reading.bigEndian, reading.byteOffset != 0, fit.overflows,
-                            input.contradictsLabel(reading.dtype), fit.model.rescale != Rescale{}}) {
-        proposal.flaws += flaw ? 1 : 0;
+    Merit merit{fit.complete, fit.matched, fit.error};
+    for (const bool flaw : {input.spareBytes(layout, reading) != 0, reading.bigEndian, reading.byteOffset != 0,
+                            fit.overflows, input.contradictsLabel(reading.dtype), fit.model.rescale != Rescale{}}) {
+        merit.flaws += flaw ? 1 : 0;
     }
-    return proposal;
-}
-
-/// Best first. The order that they come in settles ties.
-void rank(std::vector<Proposal>& proposals) {
-    double least = std::numeric_limits<double>::infinity();
-    for (const Proposal& proposal : proposals)
-        least = proposal.fit.complete ? std::min(least, proposal.fit.error) : least;
-    const auto key = [&](const Proposal& proposal) {
-        const bool close = areComparable(proposal.fit.error, least);
-        if (proposal.fit.complete) return std::tuple(0, close ? 0 : proposal.fit.error, proposal.flaws);
-        return std::tuple(1, -partialMerit(proposal.fit.matched, proposal), proposal.flaws);
-    };
-    std::ranges::stable_sort(proposals, {}, key);
+    return Proposal{layout, reading, fit, slots, merit};
 }
 
 /// For the bits in an element of each reading, the layouts that are not far too long and that differ on the sample.
@@ -121,10 +106,11 @@ bool areComparable(double errorA, double errorB) {
     return std::max(errorA, errorB) <= kComparableErrorRatio * std::min(errorA, errorB) + 1e-7;
 }
 
-double partialMerit(double matched, const Proposal& proposal) {
-    return std::round(kFlawsPerWholeMatch * matched *
-                      (1 - std::min(kMostFitError, kMatchLostPerError * proposal.fit.error))) -
-           proposal.flaws;
+std::tuple<int, double, int> Merit::place(double leastError) const {
+    if (complete) return {0, areComparable(error, leastError) ? 0 : error, flaws};
+    // A wide tolerance and each flaw buy matches, so they count against a share.
+    const double earned = matched * (1 - std::min(kMostFitError, kMatchLostPerError * error));
+    return {1, flaws - std::round(kFlawsPerWholeMatch * earned), flaws};
 }
 
 bool Proposal::sameMapping(const Proposal& other) const {
@@ -151,15 +137,15 @@ std::optional<Proposal> tryProposal(const SearchInput& input, const Layout& layo
     const bool bare = fit.model.rescale == Rescale{} && !fit.noisy && fit.complete;
     proposal->convincing = fit.evidenceBits >= descriptionBits + (bare ? 0 : kRescaleBits);
     // What little data there is may still be reported as a tie, unless it takes a fault to fit even that.
-    if (!proposal->convincing && (!fit.complete || proposal->flaws > (proposal->spareBytes != 0 ? 1 : 0)))
-        return std::nullopt;
+    const bool faulty = proposal->merit.flaws > (input.spareBytes(layout, reading) != 0 ? 1 : 0);
+    if (!proposal->convincing && (!fit.complete || faulty)) return std::nullopt;
     if (fit.matched < (fit.mostlyBlank ? kLeastMatchBesideBlanks : kLeastMatch)) return std::nullopt;
     return proposal;
 }
 
 std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::string>& layouts) {
     std::vector<Proposal> quick = quickProposals(input, layouts);
-    rank(quick);
+    sortByMerit(quick);
     std::vector<Proposal> proposals;
     std::size_t tried = 0;
     for (const Proposal& proposal : quick) {
@@ -171,7 +157,7 @@ std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::st
         if (auto full = tryProposal(input, proposal.layout, proposal.reading, kKnownLayoutBits))
             proposals.push_back(std::move(*full));
     }
-    rank(proposals);
+    sortByMerit(proposals);
     return proposals;
 }
 

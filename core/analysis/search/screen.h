@@ -3,11 +3,31 @@
 // Tries layouts and readings on the sample. Nothing here is a verdict.
 
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "core/analysis/search/value_model.h"
 
 namespace layoutscope::search {
+
+/// How well a mapping does, on the sample or on every element.
+struct Merit {
+    bool complete = false;
+    double matched = 0;
+    double error = 0;  ///< As in Fit.
+    int flaws = 0;     ///< The faults that it needs, and one for a size that does not fit.
+
+    /// Lower is better. `leastError` is that of the closest complete mapping.
+    [[nodiscard]] std::tuple<int, double, int> place(double leastError) const;
+};
+
+/// Best first. Among equals the earlier stays ahead, for it is the simpler.
+template <typename Mapping>
+void sortByMerit(std::vector<Mapping>& mappings) {
+    double least = std::numeric_limits<double>::infinity();
+    for (const Mapping& each : mappings) least = each.merit.complete ? std::min(least, each.merit.error) : least;
+    std::ranges::stable_sort(mappings, {}, [&](const Mapping& each) { return each.merit.place(least); });
+}
 
 /// A layout and a reading under which much of the sample fits.
 struct Proposal {
@@ -15,8 +35,7 @@ struct Proposal {
     ByteReading reading;
     Fit fit;
     std::vector<std::int64_t> slots;  ///< Of the sample's elements.
-    std::int64_t spareBytes = 0;
-    int flaws = 0;           ///< The faults that it needs, and one for a size that does not fit.
+    Merit merit;
     bool convincing = true;  ///< The sample has too many matches for them to be chance.
 
     /// Whether both put every sampled element at the same byte.
@@ -35,9 +54,6 @@ struct Proposal {
 /// that fills it exactly, or else the reference's if there are enough bytes, or else the widest for which there are.
 /// @pre The first layout is the claimed one.
 [[nodiscard]] Transform nearestTransform(const SearchInput& input, const std::vector<std::string>& layouts);
-
-/// Ranks proposals that account for a share only. A wide tolerance and each flaw buy matches, so they count against it.
-[[nodiscard]] double partialMerit(double matched, const Proposal& proposal);
 
 /// Whether two errors of Fit are too close to choose by.
 [[nodiscard]] bool areComparable(double errorA, double errorB);

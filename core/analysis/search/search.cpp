@@ -29,11 +29,7 @@ constexpr double kRecoveryChecked = 0.9;
 struct Checked {
     Proposal proposal;
     Candidate candidate;
-
-    [[nodiscard]] int flaws() const {
-        return static_cast<int>(candidate.faults.size()) + (candidate.spareBytes != 0 ? 1 : 0);
-    }
-    [[nodiscard]] double error() const { return proposal.fit.error; }
+    Merit merit;  ///< On every element.
 };
 
 class Search {
@@ -75,9 +71,9 @@ private:
         std::size_t checks = 0;
         for (const Proposal& proposal : proposals) {
             const auto covers = [&](const Checked& known) {
-                return known.proposal.sameMapping(proposal) && known.proposal.flaws <= proposal.flaws &&
-                       (known.proposal.fit.error <= proposal.fit.error ||
-                        areComparable(known.proposal.fit.error, proposal.fit.error));
+                return known.proposal.sameMapping(proposal) && known.proposal.merit.flaws <= proposal.merit.flaws &&
+                       (known.merit.error <= proposal.fit.error ||
+                        areComparable(known.merit.error, proposal.fit.error));
             };
             const bool settled = m_input.options.firstFit && !m_checked.empty() && isClean(m_checked.front());
             if (settled || checks == kChecksPerRound) break;
@@ -85,25 +81,18 @@ private:
             const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
             std::optional<Candidate> candidate = verify(m_input, proposal, within(start, (start + to) / 2));
             if (!candidate) continue;
-            m_checked.push_back({proposal, std::move(*candidate)});
+            Merit merit{candidate->isComplete(), candidate->matched, proposal.fit.error, proposal.merit.flaws};
+            // Not for a partial one, whose dirty padding may only show that it has found the padding.
+            if (merit.complete)
+                merit.flaws = static_cast<int>(candidate->faults.size()) + (candidate->spareBytes != 0 ? 1 : 0);
+            m_checked.push_back({proposal, std::move(*candidate), merit});
             rank();
         }
     }
 
-    /// Best first, with one entry for each mapping. Among equals the earlier stays ahead, for it is the simpler.
+    /// Best first, with one entry for each mapping.
     void rank() {
-        const Checked* closest = nullptr;
-        const auto distance = [](const Checked& f) { return std::pair(f.candidate.mismatched > 0, f.error()); };
-        for (const Checked& checked : m_checked) {
-            if (closest == nullptr || distance(checked) < distance(*closest)) closest = &checked;
-        }
-        const double least = closest->error();
-        const auto key = [&](const Checked& f) {
-            if (f.candidate.isComplete())
-                return std::tuple(0, areComparable(f.error(), least) ? 0 : f.error(), f.flaws());
-            return std::tuple(1, -partialMerit(f.candidate.matched, f.proposal), f.flaws());
-        };
-        std::ranges::stable_sort(m_checked, {}, key);
+        sortByMerit(m_checked);
         for (auto kept = m_checked.begin(); kept != m_checked.end(); ++kept) {
             const auto repeats = [&](const Checked& later) { return later.proposal.sameMapping(kept->proposal); };
             m_checked.erase(std::remove_if(kept + 1, m_checked.end(), repeats), m_checked.end());
@@ -124,10 +113,10 @@ private:
     }
 
     [[nodiscard]] std::size_t tiedCount() const {
-        const Checked& best = m_checked.front();
+        const Merit& best = m_checked.front().merit;
         return std::ranges::count_if(m_checked, [&](const Checked& rival) {
-            return rival.candidate.isComplete() && rival.flaws() <= best.flaws() &&
-                   areComparable(rival.error(), best.error());
+            return rival.merit.complete && rival.merit.flaws <= best.flaws &&
+                   areComparable(rival.merit.error, best.error);
         });
     }
 
@@ -136,7 +125,7 @@ private:
         const Checked& best = m_checked.front();
         if (!best.candidate.isComplete()) return Verdict::Partial;
         if (tiedCount() > 1) return Verdict::Ambiguous;
-        const bool claimed = best.flaws() <= 1 && sameBytes(best.candidate.layout, m_input.claimed);
+        const bool claimed = best.merit.flaws <= 1 && sameBytes(best.candidate.layout, m_input.claimed);
         return best.proposal.convincing || m_input.options.firstFit || claimed ? Verdict::Explained
                                                                                : Verdict::Ambiguous;
     }

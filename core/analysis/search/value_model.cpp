@@ -1,7 +1,5 @@
 #include "core/analysis/search/value_model.h"
 
-#include "core/analysis/search/line_fit.h"
-
 namespace layoutscope::search {
 namespace {
 
@@ -26,13 +24,6 @@ constexpr double kFullWeightSpreads = 32;   ///< Errors of values farther out th
 constexpr double kLeastChance = 0x1p-16;    ///< No single match counts for more than 16 bits.
 constexpr double kMostWindowChance = 0.25;  ///< Of a match, as estimated from the width of the limits alone.
 
-ValueModel modelWith(DType dtype, const Rescale& rescale, const Sample& sample) {
-    ValueModel model(dtype);
-    model.rescale = rescale;
-    model.noise = {.centre = model.expected(sample.centre), .spread = sample.spread * std::abs(rescale.scale)};
-    return model;
-}
-
 /// The error that rounding leaves, in noise units.
 double excessOf(const ValuePair& pair, const ValueModel& model, double roundingShare = 1) {
     const double wanted = model.expected(pair.reference);
@@ -41,13 +32,12 @@ double excessOf(const ValuePair& pair, const ValueModel& model, double roundingS
 }
 
 bool pointsTowardZero(Pairs pairs, const ValueModel& model) {
-    const Spacing spacing(model.dtype());
     int beyondNearest = 0;
     int toward = 0;
     int away = 0;
     int far = 0;
     for (const ValuePair& pair : pairs) {
-        if (pair.found == 0 && isFloat(model.dtype())) continue;
+        if (pair.found == 0 && isFloat(model.dtype)) continue;
         if (!(excessOf(pair, model) <= kMostNoise)) {
             ++far;
             continue;
@@ -55,7 +45,7 @@ bool pointsTowardZero(Pairs pairs, const ValueModel& model) {
         const double shrink = std::abs(pair.reference) - std::abs(pair.found);
         toward += shrink > 0 ? 1 : 0;
         away += shrink < 0 ? 1 : 0;
-        beyondNearest += shrink > spacing.at(pair.found) * 0.51 && pair.found != 0 ? 1 : 0;
+        beyondNearest += shrink > model.spacing.at(pair.found) * 0.51 && pair.found != 0 ? 1 : 0;
     }
     // Pairs that fit nothing fall on either side by chance.
     return toward >= kFewestCutValues && 8 * beyondNearest >= toward && 2 * away <= far && 8 * away <= toward;
@@ -70,9 +60,9 @@ bool roundingSuffices(Pairs pairs, const ValueModel& model) {
 /// Counts, indices and labels are right or wrong. 8-bit integers may be measurements, if errors are all over them.
 bool mustBeExact(Pairs pairs, const ValueModel& model) {
     const auto whole = [](double value) { return !std::isfinite(value) || value == std::trunc(value); };
-    const bool coarse = isFloat(model.dtype()) && Spacing(model.dtype()).at(model.noise.unitAt(0) * 2) > 1;
+    const bool coarse = isFloat(model.dtype) && model.spacing.at(model.noise.unitAt(0) * 2) > 1;
     const auto differing = std::ranges::count_if(pairs, [](const ValuePair& p) { return p.reference != p.found; });
-    const bool measured = bitsOf(model.dtype()) == 8 && 4 * differing > std::ssize(pairs);
+    const bool measured = bitsOf(model.dtype) == 8 && 4 * differing > std::ssize(pairs);
     return model.rescale == Rescale{} && !measured && !coarse &&
            std::ranges::all_of(pairs, [&](const ValuePair& p) { return whole(p.reference) && whole(p.found); });
 }
@@ -114,7 +104,7 @@ double noiseLevel(Pairs pairs, const ValueModel& model, const Sample& sample) {
         return near[dropped];
     };
     // Under coarse rounding, noise shows in only a few values.
-    const double hidden = bitsOf(model.dtype()) <= 8 ? kHiddenNoiseFactor * belowTop(kHiddenNoiseTail) : 0;
+    const double hidden = bitsOf(model.dtype) <= 8 ? kHiddenNoiseFactor * belowTop(kHiddenNoiseTail) : 0;
     const double widespread = kLargestToMedianError * widespreadError(pairs, model, sample.mode);
     const double shown = std::min(kShownNoiseFactor * belowTop(kShownNoiseTail), widespread);
     return std::clamp(std::max(shown, hidden), std::clamp(widespread, kArithmeticNoise, kLeastNoise), kMostNoise);
@@ -126,14 +116,11 @@ bool onlyRereadsIntegers(const Rescale& rescale, DType dtype) {
 }
 
 ValueModel chooseModel(Pairs pairs, DType dtype, const Sample& sample, bool admitsRescale) {
-    ValueModel unscaled = modelWith(dtype, {}, sample);
+    ValueModel unscaled(dtype, {}, sample);
     unscaled.truncates = pointsTowardZero(pairs, unscaled);
     if (!admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
-    const std::optional<LineFit> line = fitLine(pairs, unscaled, sample);
-    if (!line || line->rescale == Rescale{} || onlyRereadsIntegers(line->rescale, dtype)) return unscaled;
-    ValueModel scaled = modelWith(dtype, line->rescale, sample);
-    scaled.truncates = line->truncates;
-    return scaled;
+    const std::optional<ValueModel> scaled = fitLine(pairs, unscaled, sample);
+    return !scaled || scaled->rescale == Rescale{} || onlyRereadsIntegers(scaled->rescale, dtype) ? unscaled : *scaled;
 }
 
 void findBlank(std::vector<double>& strays, Fit& fit) {
@@ -161,12 +148,13 @@ double chanceOf(Pairs pairs, const ValueModel& model) {
 
 }  // namespace
 
-ValueModel::ValueModel(DType dtype)
-    : m_dtype(dtype),
-      m_spacing(dtype),
-      m_lowest(valueOf(lowestBits(dtype), dtype)),
-      m_highest(valueOf(highestBits(dtype), dtype)),
-      m_slack(formatOf(dtype).kind == NumberKind::Signed ? 1 : 0) {}
+ValueModel::ValueModel(DType foundDType, const Rescale& line, const Sample& sample)
+    : dtype(foundDType),
+      spacing(dtype),
+      lowest(valueOf(lowestBits(dtype), dtype)),
+      highest(valueOf(highestBits(dtype), dtype)),
+      rescale(line),
+      noise{.centre = expected(sample.centre), .spread = sample.spread * std::abs(line.scale)} {}
 
 Fit fitValues(Pairs pairs, DType dtype, const Sample& sample, const ExplainOptions& options) {
     Fit fit{.model = chooseModel(pairs, dtype, sample, options.admitsRescale)};

@@ -10,16 +10,16 @@
 
 namespace layoutscope::search {
 
-class ValueModel {
-public:
+struct ValueModel {
     enum class Agreement { Matches, Overflowed, Differs };
 
-    explicit ValueModel(DType dtype);
+    /// With no noise. `sample` is the reference's.
+    ValueModel(DType foundDType, const Rescale& line, const Sample& sample);
 
     [[nodiscard]] double expected(double reference) const { return reference * rescale.scale + rescale.bias; }
     /// The most that rounding moves a value, in last places, with a margin for rounding twice.
     [[nodiscard]] double roundingPlaces() const { return truncates ? 1.1 : 0.75; }
-    [[nodiscard]] double roundingAt(double found) const { return m_spacing.at(found) * roundingPlaces(); }
+    [[nodiscard]] double roundingAt(double found) const { return spacing.at(found) * roundingPlaces(); }
     [[nodiscard]] double limitAt(double expected, double found) const {
         return roundingAt(found) + noise.level * noise.unitAt(expected);
     }
@@ -28,25 +28,21 @@ public:
         const double error = std::abs(found - wanted);
         if (std::isfinite(error) && error <= limitAt(wanted, found)) return Agreement::Matches;
         if (Tolerance{}.admits(wanted, found)) return Agreement::Matches;
-        return overflowed(wanted, found, m_dtype) ? Agreement::Overflowed : Agreement::Differs;
+        return overflowed(wanted, found, dtype) ? Agreement::Overflowed : Agreement::Differs;
     }
     [[nodiscard]] bool isAtLimit(double found) const {
-        return std::isnan(found) || found <= m_lowest + m_slack || found >= m_highest;
+        // Symmetric quantisation stops one short of the lowest integer.
+        const double slack = formatOf(dtype).kind == NumberKind::Signed ? 1 : 0;
+        return std::isnan(found) || found <= lowest + slack || found >= highest;
     }
-    [[nodiscard]] double lowest() const { return m_lowest; }
-    [[nodiscard]] double highest() const { return m_highest; }
-    [[nodiscard]] DType dtype() const { return m_dtype; }
 
+    DType dtype;
+    Spacing spacing;
+    double lowest;
+    double highest;
     Rescale rescale;
     Noise noise;
     bool truncates = false;
-
-private:
-    DType m_dtype;
-    Spacing m_spacing;
-    double m_lowest;
-    double m_highest;
-    double m_slack;  ///< Symmetric quantisation stops one short of the lowest integer.
 };
 
 /// What a mapping pairs with one element of the sample.
@@ -67,6 +63,11 @@ struct Fit {
     bool noisy = false;  ///< Some matches need more than rounding.
     bool overflows = false;
 };
+
+/// The scale and bias that link most pairs. Each is left out, or made a round number, where that fits as well. Empty if
+/// too few pairs differ. `unscaled` gives the dtype. @pre The pairs are in random order.
+[[nodiscard]] std::optional<ValueModel> fitLine(std::span<const ValuePair> pairs, const ValueModel& unscaled,
+                                                const Sample& sample);
 
 /// The simplest model for the pairs, undisturbed by a share of them that fits nothing.
 [[nodiscard]] Fit fitValues(std::span<const ValuePair> pairs, DType dtype, const Sample& sample,

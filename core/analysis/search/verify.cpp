@@ -88,9 +88,9 @@ std::optional<Candidate> verifyAsClaimed(const SearchInput& input) {
         const Transform transform{input.claimed, reading.dtype};
         const SlotValues slots = input.slots(reading);
         const Tolerance tolerance = toleranceUnder(input, transform);
-        std::vector<ValuePair> pairs;
-        for (std::size_t i = 0; i < input.sample.values.size(); ++i)
-            pairs.push_back({input.sample.values[i], slots[input.claimed.slotOf(input.sample.indices[i])]});
+        std::vector<ValuePair> pairs(input.sample.values.size());
+        for (std::size_t i = 0; i < pairs.size(); ++i)
+            pairs[i] = {input.sample.values[i], slots[input.claimed.slotOf(input.sample.indices[i])]};
         // The sample spares a pass that is bound to fail. It rounds twice as far, in case the pass is more exact.
         const Tolerance loose{2 * tolerance.relative, 2 * tolerance.absolute};
         const auto agrees = [&](const ValuePair& pair) { return loose.admits(pair.reference, pair.found); };

@@ -1,11 +1,9 @@
-#include "core/analysis/search/recover/digits.h"
-
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <numeric>
 #include <set>
 
+#include "core/analysis/search/recover/steps.h"
 #include "core/base/arithmetic.h"
 
 namespace layoutscope::search {
@@ -14,28 +12,17 @@ namespace {
 constexpr std::size_t kLongestFilled = 1 << 16;   ///< Bounds the work of filling in unknown offsets.
 constexpr std::int64_t kLongestPeriod = 1 << 10;  ///< Each period that is tried may take a pass over the axis.
 constexpr std::int64_t kEnoughRepeats = 8;        ///< A step seen this often confirms a period, however long.
-constexpr std::size_t kMostBlockSizes = 16;       ///< Only the largest sizes that fit are compared.
-constexpr std::size_t kStridesTried = 2;          ///< The first known step may cross the end of a block.
 
-/// The block sizes that put a boundary wherever `stride` stops holding, likeliest first. If it never stops, the extent.
-std::vector<std::int64_t> blockSizes(const AxisOffsets& offsets, const std::vector<std::int64_t>& known,
-                                     std::int64_t stride) {
+/// The largest block that puts a boundary wherever `stride` stops holding: the extent if it never stops, and 1 if none.
+std::int64_t blockSize(const AxisOffsets& offsets, const std::vector<std::int64_t>& known, std::int64_t stride) {
     std::vector<std::pair<std::int64_t, std::int64_t>> breaks;
     for (std::size_t k = 1; k < known.size(); ++k) {
         const auto [from, to] = std::pair(known[k - 1], known[k]);
         if (offsets[to] - offsets[from] != (to - from) * stride) breaks.emplace_back(from, to);
     }
-    if (breaks.empty()) return {std::ssize(offsets)};
-    std::vector<std::int64_t> sizes;
-    for (std::int64_t size = breaks.front().second; size >= 2 && sizes.size() < kMostBlockSizes; --size) {
-        if (std::ranges::all_of(breaks, [&](const auto& at) { return at.first / size != at.second / size; })) {
-            sizes.push_back(size);
-        }
-    }
-    // Unknown offsets leave a choice, and hardware likes powers of two.
-    std::ranges::stable_sort(sizes, std::greater{},
-                             [](std::int64_t size) { return std::countr_zero(static_cast<std::uint64_t>(size)); });
-    return sizes;
+    std::int64_t size = breaks.empty() ? std::ssize(offsets) : breaks.front().second;
+    while (std::ranges::any_of(breaks, [&](const auto& at) { return at.first / size == at.second / size; })) --size;
+    return size;
 }
 
 std::optional<AxisDigits> withInnerDigit(const Digit& inner, std::optional<AxisDigits> outer) {
@@ -115,18 +102,15 @@ std::optional<AxisDigits> risingDigits(const AxisOffsets& offsets) {
         if (offsets[i] != kUnknownOffset) known.push_back(i);
     }
     if (offsets.size() == 1 && !known.empty()) return AxisDigits{.origin = offsets[0]};
-    for (std::size_t k = 1; k < std::min(known.size(), kStridesTried + 1); ++k) {
-        const std::int64_t rise = offsets[known[k]] - offsets[known[k - 1]];
-        const std::int64_t stride = rise / (known[k] - known[k - 1]);
-        if (stride <= 0 || stride * (known[k] - known[k - 1]) != rise) continue;
-        const std::vector<std::int64_t> sizes = blockSizes(offsets, known, stride);
-        if (sizes.empty()) continue;
-        const std::int64_t size = sizes.front();
-        AxisOffsets blocks(ceilDiv(std::ssize(offsets), size), kUnknownOffset);
-        for (const std::int64_t i : known) blocks[i / size] = offsets[i] - i % size * stride;
-        if (auto digits = withInnerDigit({.extent = size, .stride = stride}, risingDigits(blocks))) return digits;
-    }
-    return std::nullopt;
+    if (known.size() < 2) return std::nullopt;
+    const std::int64_t rise = offsets[known[1]] - offsets[known[0]];
+    const std::int64_t stride = rise / (known[1] - known[0]);
+    if (stride <= 0 || stride * (known[1] - known[0]) != rise) return std::nullopt;
+    const std::int64_t size = blockSize(offsets, known, stride);
+    if (size == 1) return std::nullopt;
+    AxisOffsets blocks(ceilDiv(std::ssize(offsets), size), kUnknownOffset);
+    for (const std::int64_t i : known) blocks[i / size] = offsets[i] - i % size * stride;
+    return withInnerDigit({.extent = size, .stride = stride}, risingDigits(blocks));
 }
 
 std::optional<AxisDigits> permutationDigits(const AxisOffsets& positions) {

@@ -1,8 +1,6 @@
 // Each axis is split into a permutation of its own indices and a placing: digits whose strides are all positive. The
 // permutations make the first stage of the pattern. The placings, sorted by stride, make the next; gaps are padding.
 
-#include "core/analysis/search/recover/factor.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,7 +8,7 @@
 #include <map>
 #include <ranges>
 
-#include "core/analysis/search/recover/digits.h"
+#include "core/analysis/search/recover/steps.h"
 #include "core/base/text.h"
 
 namespace layoutscope::search {

@@ -2,11 +2,11 @@
 // offsets on all other axes, so the offset of that index is the shift at which they all match the suspect. Steps that
 // were seen before are tried first, so a regular layout needs only a few searches.
 
-#include "core/analysis/search/recover/offsets.h"
-
 #include <numeric>
 #include <random>
 #include <utility>
+
+#include "core/analysis/search/recover/steps.h"
 
 namespace layoutscope::search {
 namespace {
@@ -22,7 +22,6 @@ constexpr std::int64_t kCompareWork = 4;         ///< Charged to the budget for 
 constexpr int kMatchesPerMiss = 3;               ///< An offset is accepted only with this many matches for each miss.
 constexpr int kFreeMisses = 2;                   ///< Scoring gives up past this many misses, plus half the matches.
 constexpr double kMissBits = 4;                  ///< The evidence that a miss takes away.
-constexpr double kTieBits = 1e-3;                ///< Between scores this close, the smaller error wins.
 constexpr double kLikelyBits = 16;               ///< Enough to excuse some misses, or with none to try no other step.
 constexpr double kCertainBits = 48;              ///< Scoring a predicted offset stops here.
 constexpr double kEndSearchBits = 72;            ///< A search ends early at an offset with this much and no miss.
@@ -34,14 +33,11 @@ struct Score {
     double bits = 0;
     int matches = 0;  ///< Of values that do not look like padding.
     int misses = 0;
-    double error = 0;
+    double error = 0;  ///< Summed over the matches.
 
     [[nodiscard]] bool isClean() const { return misses == 0 && matches > 0; }
     [[nodiscard]] bool isAcceptable() const {
         return isClean() || (matches > 0 && kMatchesPerMiss * misses <= matches && bits >= kLikelyBits);
-    }
-    [[nodiscard]] bool beats(const Score& other) const {
-        return std::abs(bits - other.bits) > kTieBits ? bits > other.bits : error < other.error;
     }
 };
 
@@ -79,14 +75,14 @@ public:
         return !std::ranges::all_of(m_ranges, &ValueRange::common);
     }
 
-    /// The best offset that is not among `taken`, looking outward from `near`. @pre hasUncommonValue().
-    std::optional<std::int64_t> search(std::int64_t near, const AxisOffsets& taken) {
+    /// The best offset, looking outward from `near`. @pre hasUncommonValue().
+    std::optional<std::int64_t> search(std::int64_t near) {
         std::vector<std::size_t> keys(m_ranges.size());
         std::iota(keys.begin(), keys.end(), 0);
         std::ranges::stable_sort(keys, std::greater{}, [&](std::size_t n) { return m_ranges[n].bits; });
         keys.resize(std::min(keys.size(), m_finder.size() > kLargeSuspect ? kSearchKeys - 1 : kSearchKeys));
         for (const std::size_t key : keys) {
-            if (const auto offset = searchBy(key, near, taken)) return offset;
+            if (const auto offset = searchBy(key, near)) return offset;
         }
         return std::nullopt;
     }
@@ -98,7 +94,7 @@ private:
         return m_ranges[n];
     }
 
-    std::optional<std::int64_t> searchBy(std::size_t key, std::int64_t near, const AxisOffsets& taken) {
+    std::optional<std::int64_t> searchBy(std::size_t key, std::int64_t near) {
         const std::int64_t from = m_slot + m_neighbours[key].slotStep;
         const std::int64_t centre = std::clamp<std::int64_t>(from + near, 0, m_finder.size());
         std::optional<std::int64_t> best;
@@ -114,7 +110,7 @@ private:
                 const Score score = scoreAt(slot - from, kSearchScoreBits);
                 if (!score.isAcceptable()) continue;
                 ++candidates;
-                if ((best && !score.beats(bestScore)) || std::ranges::find(taken, slot - from) != taken.end()) continue;
+                if (best && score.bits <= bestScore.bits) continue;
                 best = slot - from;
                 bestScore = score;
             }
@@ -188,7 +184,7 @@ private:
         Score bestScore;
         const auto tryOffset = [&](std::int64_t offset) {
             const Score score = slice.scoreAt(offset, kCertainBits);
-            if (score.isAcceptable() && (!best || score.beats(bestScore))) {
+            if (score.isAcceptable() && (!best || score.bits > bestScore.bits)) {
                 best = offset;
                 bestScore = score;
             }
@@ -227,7 +223,7 @@ private:
                 const auto gap = static_cast<std::uint64_t>(std::abs(i - last));
                 if (!offset && (gap <= kSearchedGap || std::has_single_bit(gap - 1)) && slice.hasUncommonValue()) {
                     ++searches;
-                    offset = slice.search(offsets[last], offsets);
+                    offset = slice.search(offsets[last]);
                 }
                 if (!offset) continue;
                 if (gap == 1) remember((*offset - offsets[last]) * direction);

@@ -8,8 +8,7 @@
 #include <set>
 
 #include "core/analysis/search/known_layouts.h"
-#include "core/analysis/search/recover/factor.h"
-#include "core/analysis/search/recover/relations.h"
+#include "core/analysis/search/recover/steps.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 
@@ -30,7 +29,6 @@ constexpr std::size_t kMostPairs = 512;           ///< Bounds the work of fittin
 constexpr std::size_t kLeastPairs = 32;           ///< A fit to fewer is not trusted.
 constexpr double kLeastMatched = 0.6;             ///< Nor is a fit that matches a smaller share.
 constexpr std::int64_t kBorderDraws = 128;        ///< Slots checked for a border at each end; twice as many between.
-constexpr std::int64_t kMostOversize = 4;         ///< A layout may take this many times the slots that are there.
 
 // How far a value may be from the expected one, beyond rounding, in noise units.
 constexpr double kExact = 1e-6;                  ///< For values that were only moved or cast.
@@ -133,22 +131,16 @@ struct Attempt {
 /// In the order to try them. If `best` already fits everything, only those that could fit with less noise.
 std::deque<Attempt> attemptsFor(const SearchInput& input, const Proposal* best) {
     if (best != nullptr && best->fit.complete) {
-        std::deque<Attempt> attempts{{{best->reading, {}}, kExact}};
-        attempts[0].relation.reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
-        const Rescale& rescale = best->fit.model.rescale;
-        if (best->fit.noisy && rescale != Rescale{})
-            attempts.push_back({{attempts[0].relation.reading, rescale}, kLoose});
-        if (best->fit.noisy && best->fit.model.noise.level > kSuspiciousNoise)
-            attempts.push_back({attempts[0].relation, kLoose});
+        ByteReading reading = best->reading;
+        reading.byteOffset %= unpackedBytesOf(reading.dtype);
+        const ValueModel& model = best->fit.model;
+        std::deque<Attempt> attempts{{{reading}, kExact}};
+        if (best->fit.noisy && model.rescale != Rescale{}) attempts.push_back({{reading, model.rescale}, kLoose});
+        if (best->fit.noisy && model.noise.level > kSuspiciousNoise) attempts.push_back({{reading}, kLoose});
         return attempts;
     }
-    std::vector<Relation> relations = likelyRelations(input);
-    if (best != nullptr && best->fit.model.rescale != Rescale{} && !best->fit.noisy) {
-        relations.insert(relations.begin(), {best->reading, best->fit.model.rescale});
-        relations[0].reading.byteOffset %= unpackedBytesOf(best->reading.dtype);
-    }
     std::deque<Attempt> attempts;
-    for (const Relation& relation : relations) {
+    for (const Relation& relation : likelyRelations(input)) {
         const bool scaled = relation.rescale != Rescale{};
         attempts.push_back({relation, kExact});
         if (scaled || input.options.admitsNoise)
@@ -183,7 +175,6 @@ public:
                 left -= kDecodeWork * slots;
             }
             const std::int64_t granted = std::min(left, std::max(total / kLeastAttempts, kAttemptWork * slots));
-            m_rescale = relation.rescale;
             finder->startAttempt(relation.rescale, looseness, granted);
             searchViews(*finder);
             left -= granted - finder->budget();
@@ -227,7 +218,8 @@ private:
 
     /// A rescale from the distributions is rough. Even a few offsets pair enough values to fit a good one.
     std::optional<Rescale> refined(const SlotFinder& finder, const Shape& shape, const SlotTables& tables) {
-        if (m_rescale == Rescale{} || m_refinements == kMostRefinements) return std::nullopt;
+        const Rescale& rough = finder.rescale();
+        if (rough == Rescale{} || m_refinements == kMostRefinements) return std::nullopt;
         std::mt19937_64 random(1);
         std::vector<ValuePair> pairs;
         std::set<std::int64_t> seen;
@@ -242,8 +234,8 @@ private:
         const Rescale& rescale = fit.model.rescale;
         const double centre = m_input.sample.centre;
         const double shift =
-            std::abs(fit.model.expected(centre) - centre * m_rescale.scale - m_rescale.bias) / fit.model.noise.spread;
-        if (fit.matched < kLeastMatched || shift + std::abs(m_rescale.scale / rescale.scale - 1) < kLeastRefinement)
+            std::abs(fit.model.expected(centre) - centre * rough.scale - rough.bias) / fit.model.noise.spread;
+        if (fit.matched < kLeastMatched || shift + std::abs(rough.scale / rescale.scale - 1) < kLeastRefinement)
             return std::nullopt;
         ++m_refinements;
         return rescale;
@@ -274,18 +266,18 @@ private:
         reading.byteOffset += bytesFor(reading.dtype, factored->firstSlot);
         if (reading.byteOffset > 0 && m_input.labelled && m_input.options.trustLabel) return;
         const std::optional<Layout> layout = tryLayout(view.stage + factored->pattern, m_input.shape(), reading.dtype);
-        if (!layout || layout->slotCount() > kMostOversize * finder.size()) return;
+        if (!layout || layout->slotCount() > kMostShortfall * finder.size()) return;
         if (!m_tried.emplace(layout->text(), reading.dtype, reading.byteOffset).second) return;
         finder.spend(kProposalWork);
         std::optional<Proposal> proposal = tryProposal(m_input, *layout, reading, factored->descriptionBits);
         if (!proposal || !proposal->convincing) return;
         // Small values read the same with or without a sign.
         const DType label = m_input.bytes.dtype;
-        if (m_input.labelled && label != reading.dtype && bitsOf(label) == bitsOf(reading.dtype)) {
+        if (m_input.contradictsLabel(reading.dtype) && bitsOf(label) == bitsOf(reading.dtype)) {
             const auto asLabelled =
                 tryProposal(m_input, *layout, {label, false, reading.byteOffset}, factored->descriptionBits);
-            if (asLabelled && asLabelled->flaws < proposal->flaws && asLabelled->fit.matched >= proposal->fit.matched &&
-                asLabelled->fit.error <= proposal->fit.error)
+            if (asLabelled && asLabelled->merit.flaws < proposal->merit.flaws &&
+                asLabelled->fit.matched >= proposal->fit.matched && asLabelled->fit.error <= proposal->fit.error)
                 proposal = asLabelled;
         }
         // Where values are simply not there, no other mapping will find them.
@@ -316,7 +308,6 @@ private:
     std::set<std::tuple<std::string, DType, std::int64_t>> m_tried;
     std::deque<Attempt> m_attempts;
     std::vector<Proposal> m_proposals;
-    Rescale m_rescale;  ///< Of the attempt under way.
     int m_refinements = 0;
     bool m_done = false;  ///< With the attempt under way.
 };

@@ -1,12 +1,6 @@
 #pragma once
 
-// Finds layouts that have no name. Each file of this folder is one step:
-//   relations    compares the two distributions, for the dtype and a rough scale
-//   slot_finder  makes the suspect quick to search for a value under such a relation
-//   seed         finds a small box of the reference in the suspect
-//   offsets      grows that into an offset for every index of every axis
-//   digits       reads one axis's offsets as a mixed-radix number
-//   factor       writes the digits of all axes as a pattern
+// Finds layouts that have no name, by the steps in steps.h.
 
 #include "core/analysis/search/screen.h"
 

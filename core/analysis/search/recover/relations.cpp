@@ -1,9 +1,7 @@
-#include "core/analysis/search/recover/relations.h"
-
 #include <map>
 #include <utility>
 
-#include "core/analysis/search/value_model.h"
+#include "core/analysis/search/recover/steps.h"
 
 namespace layoutscope::search {
 namespace {
@@ -52,10 +50,10 @@ Sorted withoutPadding(Sorted values, std::int64_t drawn, double elementShare) {
 /// Leaves out an equal number of each integer, so that about `elementShare` of the values remain.
 Sorted withoutRandomPadding(const Sorted& values, double elementShare, const ValueModel& model) {
     const double perInteger =
-        (1 - elementShare) * static_cast<double>(values.size()) / (model.highest() - model.lowest() + 1);
+        (1 - elementShare) * static_cast<double>(values.size()) / (model.highest - model.lowest + 1);
     Sorted kept;
     double toDrop = 0;
-    double level = model.lowest() - 1;
+    double level = model.lowest - 1;
     for (const double value : values) {
         toDrop += perInteger * (value - std::exchange(level, value));
         if (toDrop < 1) kept.push_back(value);
@@ -143,7 +141,7 @@ void addRelations(const SearchInput& input, const Sorted& reference, const ByteR
                   std::int64_t sampleSize, std::vector<Relation>& relations) {
     const SlotValues slots = input.slots(reading);
     if (slots.count() == 0 || reference.empty()) return;
-    const ValueModel model(reading.dtype);
+    const ValueModel model(reading.dtype, {}, input.sample);
     Sorted all = sortedSample(slots, sampleSize);
     if (isFloat(reading.dtype) && bitsOf(reading.dtype) > 8) all = withoutRandomFloats(std::move(all));
     const std::int64_t drawn = std::min(sampleSize, slots.count());
@@ -176,7 +174,7 @@ void addRelations(const SearchInput& input, const Sorted& reference, const ByteR
     }
     addScaled(pairQuantiles(reference, unpadded, model, true), kNegatedPenalty);
     if (std::ranges::count(unpadded, 0.0) > std::ranges::count(reference, 0.0) + drawn / kValuesPerZero) {
-        addScaled(pairQuantiles(nonZero, nonZeroBetween(all, model.lowest(), model.highest()), model, false),
+        addScaled(pairQuantiles(nonZero, nonZeroBetween(all, model.lowest, model.highest), model, false),
                   kFilteredPenalty);
     }
 }

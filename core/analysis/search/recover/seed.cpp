@@ -1,19 +1,17 @@
 // The search starts from one element, the anchor: a rare value, or a corner, which usually lies first. From each slot
-// that could hold it, a depth-first search adds one axis at a time, by finding the stride at which the next values lie.
-
-#include "core/analysis/search/recover/seed.h"
+// that could hold it, a seed grows one axis at a time, by the stride at which the next values match best.
 
 #include <ranges>
+
+#include "core/analysis/search/recover/steps.h"
 
 namespace layoutscope::search {
 namespace {
 
 constexpr std::int64_t kLongestRun = 10;         ///< Steps that are followed on each side of the anchor.
-constexpr std::int64_t kTrimmedRun = 6;          ///< A run this long drops its last steps, which may match by chance.
 constexpr std::size_t kMostNeighbours = 6;       ///< Bounds the work of checking one step.
 constexpr std::int64_t kSearchRadius = 1 << 13;  ///< The longest stride that is looked for.
 constexpr std::int64_t kHeaderSlots = 1 << 10;   ///< How far into the suspect the first element is looked for.
-constexpr std::size_t kBranches = 3;             ///< Strides that the depth-first search tries at each level.
 constexpr std::size_t kRareAnchors = 10;         ///< Each may take a scan of the whole suspect.
 constexpr std::size_t kMostCorners = 32;         ///< Their number doubles with each axis.
 constexpr std::size_t kSlotsPerCorner = 96;      ///< Slots that are tried as the place of a corner.
@@ -49,8 +47,19 @@ public:
     bool growFrom(std::int64_t position, std::int64_t slot, double bits) {
         m_position = position;
         m_seed = {.anchor = unflatten(m_shape, position), .slot = slot, .runs = std::vector<Seed::Run>(m_shape.size())};
-        m_offered = false;
-        return grow({Neighbour{}}, bits);
+        std::vector<Neighbour> neighbours(1);
+        while (bits < kCertainSeedBits) {
+            if (m_finder.budget() < 0) return true;
+            Extension best;
+            for (std::size_t axis = 0; axis < m_shape.size(); ++axis) {
+                if (m_seed.runs[axis].stride == 0) tryAxis(axis, neighbours, best);
+            }
+            if (best.gain == 0) break;
+            m_seed.runs[best.axis] = best.run;
+            neighbours = widened(neighbours, best);
+            bits += best.gain;
+        }
+        return bits >= kLeastSeedBits && m_take(m_seed);
     }
 
     bool growFromCorners() {
@@ -71,26 +80,6 @@ public:
     }
 
 private:
-    bool grow(const std::vector<Neighbour>& neighbours, double bits) {
-        if (m_finder.budget() < 0) return true;
-        std::vector<Extension> extensions;
-        for (std::size_t axis = 0; axis < m_shape.size() && bits < kCertainSeedBits; ++axis) {
-            if (m_shape[axis] > 1 && m_seed.runs[axis].stride == 0) addExtensions(axis, neighbours, extensions);
-        }
-        if (extensions.empty()) {
-            m_offered = bits >= kLeastSeedBits;
-            return m_offered && m_take(m_seed);
-        }
-        std::ranges::stable_sort(extensions, std::greater{}, &Extension::gain);
-        for (const Extension& extension : extensions | std::views::take(kBranches)) {
-            m_seed.runs[extension.axis] = extension.run;
-            if (grow(widened(neighbours, extension), bits + extension.gain)) return true;
-            m_seed.runs[extension.axis] = {};
-            if (m_offered) break;
-        }
-        return false;
-    }
-
     /// The neighbours' value ranges at `step` along the axis that is being added, made when first needed.
     const std::vector<ValueRange>& rangesAt(std::size_t axis, const std::vector<Neighbour>& neighbours,
                                             std::int64_t step) {
@@ -118,7 +107,8 @@ private:
         return limit;
     }
 
-    void addExtensions(std::size_t axis, const std::vector<Neighbour>& neighbours, std::vector<Extension>& extensions) {
+    /// Replaces `best` if some stride along this axis gains more.
+    void tryAxis(std::size_t axis, const std::vector<Neighbour>& neighbours, Extension& best) {
         m_ranges = {};
         const std::int64_t roomBelow = std::min(m_seed.anchor[axis], kLongestRun);
         const std::int64_t roomAbove = std::min(m_shape[axis] - 1 - m_seed.anchor[axis], kLongestRun);
@@ -138,10 +128,7 @@ private:
                 run.below = follow(extension, neighbours, -1, roomBelow);
                 if (extension.gain < 1 || run.above + run.below == 0) continue;
                 extension.gain -= costOf(run.stride, std::min(m_finder.size(), 2 * kSearchRadius));
-                const bool longRun = run.above + run.below >= kTrimmedRun;
-                run.above -= longRun && run.above > 0 && run.above < roomAbove ? 1 : 0;
-                run.below -= longRun && run.below > 0 && run.below < roomBelow ? 1 : 0;
-                if (extension.gain > 0) extensions.push_back(extension);
+                if (extension.gain > best.gain) best = extension;
             }
         }
     }
@@ -166,7 +153,6 @@ private:
     const std::function<bool(const Seed&)>& m_take;
     Seed m_seed;
     std::int64_t m_position = 0;
-    bool m_offered = false;
     std::array<std::vector<ValueRange>, 2 * kLongestRun + 1> m_ranges;
 };
 

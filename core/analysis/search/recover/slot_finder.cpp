@@ -26,14 +26,12 @@ SlotFinder::SlotFinder(const SearchInput& input, const ByteReading& reading)
       m_floats(asFloats(input.slots(reading), input.control.stop)),
       m_values(reinterpret_cast<const float*>(m_floats.stored().data()), m_floats.shape()[0]),
       m_sorted(sortedSample(input.slots(reading), kDensitySample)),
-      m_model(reading.dtype) {}
+      m_model(reading.dtype, {}, input.sample) {}
 
 void SlotFinder::startAttempt(const Rescale& rescale, double looseness, std::int64_t budget) {
-    m_model.rescale = rescale;
+    m_model = ValueModel(m_reading.dtype, rescale, m_input.sample);
     m_model.truncates = true;
-    m_model.noise = {.level = looseness,
-                     .centre = m_model.expected(m_input.sample.centre),
-                     .spread = m_input.sample.spread * std::abs(rescale.scale)};
+    m_model.noise.level = looseness;
     m_budget = budget;
 }
 
@@ -42,7 +40,7 @@ ValueRange SlotFinder::rangeFor(std::int64_t position) {
     const double reference = m_input.referenceValues[position];
     const double wanted = m_model.expected(reference);
     if (std::isnan(wanted)) return {.least = -kInfinity, .most = kInfinity, .common = true};
-    const double held = std::clamp(wanted, m_model.lowest(), m_model.highest());
+    const double held = std::clamp(wanted, m_model.lowest, m_model.highest);
     const bool whole = !isFloat(m_reading.dtype) && m_model.rescale == Rescale{} && wanted == std::trunc(wanted);
     const double reach =
         m_model.limitAt(held, held) - (whole ? 1 : 0) + std::abs(held) * std::numeric_limits<float>::epsilon();

@@ -25,6 +25,7 @@ public:
     void startAttempt(const Rescale& rescale, double looseness, std::int64_t budget);
 
     [[nodiscard]] const ByteReading& reading() const { return m_reading; }
+    [[nodiscard]] const Rescale& rescale() const { return m_model.rescale; }
     [[nodiscard]] std::int64_t size() const { return std::ssize(m_values); }
     [[nodiscard]] bool holds(std::int64_t slot) const { return slot >= 0 && slot < size(); }
     [[nodiscard]] float operator[](std::int64_t slot) const { return m_values[slot]; }
