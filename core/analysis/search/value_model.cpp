@@ -19,6 +19,7 @@ constexpr double kHiddenNoiseFactor = 5;
 constexpr double kLargestToMedianError = 40;
 constexpr int kFewestCutValues = 16;        ///< For errors toward zero to be no chance.
 constexpr double kMostOverflowShare = 0.4;  ///< With more, any mapping would do.
+constexpr double kMostScaleDecades = 30;    ///< No program scales its values by more.
 constexpr double kMostlyBlankShare = 0.9;
 constexpr double kFullWeightSpreads = 32;   ///< Errors of values farther out than this count for less.
 constexpr double kLeastChance = 0x1p-16;    ///< No single match counts for more than 16 bits.
@@ -110,8 +111,10 @@ double noiseLevel(Pairs pairs, const ValueModel& model, const Sample& sample) {
     return std::clamp(std::max(shown, hidden), std::clamp(widespread, kArithmeticNoise, kLeastNoise), kMostNoise);
 }
 
-/// An integer's bits, taken for a float, are that integer times the smallest subnormal. That is no scale.
-bool onlyRereadsIntegers(const Rescale& rescale, DType dtype) {
+/// Misread bits can look like a scale: an integer's, taken for a float, are that integer times the smallest subnormal,
+/// and any two values can be scaled to any other two.
+bool onlyMisreadsBits(const Rescale& rescale, DType dtype) {
+    if (std::abs(std::log10(std::abs(rescale.scale))) > kMostScaleDecades) return true;
     return isFloat(dtype) && bitsOf(dtype) > 8 && std::abs(rescale.scale / Spacing(dtype).at(0) - 1) < 0.01;
 }
 
@@ -120,7 +123,7 @@ ValueModel chooseModel(Pairs pairs, DType dtype, const Sample& sample, bool admi
     unscaled.truncates = pointsTowardZero(pairs, unscaled);
     if (!admitsRescale || sample.spread == 0 || roundingSuffices(pairs, unscaled)) return unscaled;
     const std::optional<ValueModel> scaled = fitLine(pairs, unscaled, sample);
-    return !scaled || scaled->rescale == Rescale{} || onlyRereadsIntegers(scaled->rescale, dtype) ? unscaled : *scaled;
+    return !scaled || scaled->rescale == Rescale{} || onlyMisreadsBits(scaled->rescale, dtype) ? unscaled : *scaled;
 }
 
 void findBlank(std::vector<double>& strays, Fit& fit) {
@@ -182,7 +185,11 @@ Fit fitValues(Pairs pairs, DType dtype, const Sample& sample, const ExplainOptio
         fit.noisy = fit.noisy || excessOf(pair, model) > kArithmeticNoise;
     }
     const auto count = static_cast<double>(pairs.size());
-    if (matches == 0 || overflows > kMostOverflowShare * count) return fit;
+    // A mask may overflow as a whole, and leave the values beside it to go by.
+    const double mask = pairs.empty() ? 0 : std::ranges::min(pairs, {}, &ValuePair::reference).reference;
+    const auto masked = static_cast<double>(std::ranges::count_if(
+        pairs, [&](const ValuePair& pair) { return pair.reference == mask && std::isinf(pair.found); }));
+    if (matches == 0 || overflows - masked > kMostOverflowShare * (count - masked)) return fit;
     fit.complete = strays.empty();
     fit.overflows = overflows > 0;
     findBlank(strays, fit);

@@ -6,6 +6,10 @@ namespace layoutscope::search {
 namespace {
 
 constexpr double kLeastMatched = 0.2;
+/// A 16-bit float's tolerance admits a small scale. Below this one, arithmetic alone might have caused it.
+constexpr double kLeastScaleError = 1e-4;
+/// Small errors in at most this share of the elements may be a fault in one place, and not noise.
+constexpr double kMostLocalShare = 0.25;
 /// Unrelated data is off by 1.4 times the reference, and zeros by 1.
 constexpr double kMostUnconvincingError = 0.9;
 /// With so many sampled values for each index, lines fitted to pure noise remove far less than this share of it.
@@ -26,6 +30,14 @@ std::optional<DType> roundedTo(const Candidate& candidate, const Fit& fit, const
         return candidate.dtype;
     const std::optional<DType> coarser = coarserFloatOf(input.reference, input.otherUnder(candidate.reading()));
     return coarser && fit.error <= 2 * Spacing(*coarser).relative ? coarser : std::nullopt;
+}
+
+/// Whether they crowd into at most a quarter of the indices of some axis.
+bool areClustered(const Locations& locations) {
+    return std::ranges::any_of(locations.indices, [&](const std::vector<bool>& indices) {
+        const std::int64_t hit = std::ranges::count(indices, true);
+        return 4 * hit <= std::ssize(indices) && 4 * hit <= locations.count;
+    });
 }
 
 /// The axis along which a scale and a bias for each index would remove most of the error, so that it is no noise.
@@ -95,9 +107,9 @@ std::optional<Candidate> verifyAsClaimed(const SearchInput& input) {
         const Tolerance loose{2 * tolerance.relative, 2 * tolerance.absolute};
         const auto agrees = [&](const ValuePair& pair) { return loose.admits(pair.reference, pair.found); };
         if (tolerance.kind != Tolerance::Kind::Quantised && !std::ranges::all_of(pairs, agrees)) continue;
-        if (tolerance.kind != Tolerance::Kind::Given &&
-            fitValues(pairs, reading.dtype, input.sample, {.admitsRescale = false}).model.truncates)
-            continue;
+        const Fit fit = fitValues(pairs, reading.dtype, input.sample, {});
+        const bool scaled = !fit.noisy && std::abs(fit.model.rescale.scale - 1) > kLeastScaleError;
+        if (tolerance.kind != Tolerance::Kind::Given && (fit.model.truncates || scaled)) continue;
         Candidate candidate = measureCandidate(input, transform, nullptr, {input.control.stop});
         if (candidate.equal()) return candidate;
     }
@@ -112,6 +124,11 @@ std::optional<Candidate> verify(const SearchInput& input, const Proposal& propos
     const bool unconvincing = !proposal.convincing && candidate.relativeError() > kMostUnconvincingError;
     if (candidate.matched < kLeastMatched || (unconvincing && !candidate.isComplete())) return std::nullopt;
 
+    const bool few = static_cast<double>(candidate.noisy) <= kMostLocalShare * static_cast<double>(candidate.elements);
+    if (candidate.noisy > 0 && few && candidate.isComplete() && candidate.overflowed == 0) {
+        Candidate strict = measureCandidate(input, candidate, nullptr, {control.stop});
+        if (areClustered(strict.mismatches)) candidate = std::move(strict);
+    }
     // A wrong value may be blank by chance.
     if (2 * candidate.missing < candidate.mismatched && candidate.spareBytes >= 0) candidate.missing = 0;
     candidate.through = roundedTo(candidate, fit, input);

@@ -10,7 +10,7 @@ namespace layoutscope::search {
 [[nodiscard]] Candidate measureCandidate(const SearchInput& input, const Transform& transform, const Fit* fit,
                                          const PassControl& control);
 
-/// The suspect taken at its word, if that passes and its errors do not all point toward zero.
+/// The suspect taken at its word, if that passes and its errors do not all point one way.
 [[nodiscard]] std::optional<Candidate> verifyAsClaimed(const SearchInput& input);
 
 /// Names a proposal's faults. Empty if it accounts for too little, as when it only pairs the zeros of sparse data.

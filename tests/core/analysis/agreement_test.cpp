@@ -88,12 +88,13 @@ TEST(Agreement, TheCommandsGiveOneAnswerUnderOneTolerance) {
     EXPECT_LT(passed, kPairs * 3 / 4);
 }
 
-TEST(Agreement, ByDefaultExplainMatchesWhatComparePassesUnlessItWasCutTowardZero) {
+TEST(Agreement, ByDefaultExplainMatchesWhatComparePassesUnlessErrorsPointOneWay) {
     for (int seed = 1000; seed < 1120; ++seed) {
         Random random(seed);
         const RandomPair pair(random);
         const Explanation explained = explain(pair.reference, {pair.other});
-        if (!explained.candidates.empty() && explained.candidates[0].has(Fault::Rounding)) continue;
+        const auto pointsOneWay = [](const Candidate& c) { return c.has(Fault::Rounding) || c.has(Fault::Scale); };
+        if (std::ranges::any_of(explained.candidates, pointsOneWay)) continue;
         EXPECT_EQ(explained.verdict == Verdict::Match, compareTensors(pair.reference, pair.other).equal())
             << "seed " << seed << ": " << explained.summary;
     }

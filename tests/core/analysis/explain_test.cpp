@@ -241,6 +241,32 @@ TEST_F(Explain, ErrorsBeyondTheToleranceAreNamedByTheirKind) {
     EXPECT_EQ(verdictOn({tensorOf(halves, shape)}, {.relative = 1e-3, .absolute = 1e-6}), Verdict::Match);
 }
 
+TEST_F(Explain, ASmallScaleIsNoMatchThoughTheToleranceAdmitsIt) {
+    const auto scaled = changed(values, [](double x, std::size_t) { return 1.01 * x; });
+    ASSERT_EQ(verdictOn({tensorOf(scaled, shape, DType::BFloat16)}), Verdict::Explained);
+    EXPECT_NEAR(best->rescale.scale, 1.01, 1e-3);
+}
+
+TEST_F(Explain, SmallErrorsInOnePlaceAreLocatedAndNotCalledNoise) {
+    use({32, 48});
+    values = changed(values, [](double x, std::size_t i) { return i / 48 == 9 ? x / 2000 : x; });
+    const auto zeroed = changed(values, [](double x, std::size_t i) { return i / 48 == 9 ? 0 : x; });
+    ASSERT_EQ(verdictOn({tensorOf(zeroed, shape, DType::BFloat16)}), Verdict::Partial);
+    EXPECT_EQ(best->where, "all in row 9");
+    EXPECT_EQ(best->faults, Faults{Fault::MissingValues});
+}
+
+TEST_F(Explain, AMaskThatOverflowedIsAnOverflow) {
+    use({32, 32});
+    values = changed(
+        values, [](double x, std::size_t i) { return i % 32 > i / 32 ? std::numeric_limits<float>::lowest() : x; });
+    ASSERT_EQ(verdictOn({tensorOf(values, shape, DType::BFloat16)}), Verdict::Explained);
+    EXPECT_EQ(best->faults, Faults{Fault::Overflow});
+    values = changed(values, [](double x, std::size_t) { return x < -1e30 ? x : 0; });
+    EXPECT_NE(verdictOn({tensorOf(values, shape, DType::BFloat16)}), Verdict::Match);
+    EXPECT_EQ(best.value().faults, Faults{Fault::Overflow});
+}
+
 TEST_F(Explain, AReshapeIsNoMatch) {
     use({6, 8});
     ASSERT_EQ(verdictOn({tensorOf(values, {8, 6})}), Verdict::Explained);
