@@ -74,6 +74,13 @@ TEST_F(Diagnosis, AnAuditStartsWithItsVerdictAndFitsAScreen) {
     EXPECT_EQ(json("audit a b --ignore '[1-3]?*' --ignore '[2-9].*'", 1).at("ignored").size(), 38U);
 }
 
+TEST_F(Diagnosis, AnAuditFailsOnAFileThatItCannotReadOnEitherSide) {
+    ASSERT_EQ(shell("mkdir a b; cp ref.npy a; cp ref.npy b; ln -s gone.npy b/link.npy").code, 0);
+    EXPECT_EQ(json("audit a b", 1).at("summary"), "1 of 1 pairs ok; 1 of the other unreadable");
+    EXPECT_EQ(cli("audit b a").code, 1);
+    EXPECT_EQ(cli("audit a b --ignore link.npy").code, 0);
+}
+
 TEST_F(Diagnosis, GuessSaysThatItGuesses) {
     EXPECT_CONTAINS(cli("guess out.bin --shape 2,19,3,5").out, "These are guesses");
     EXPECT_EQ(json("guess out.bin --shape 2,19,3,5 --dtype fp16").at("candidates").at(0).at("layout"), "NC1HWC0");

@@ -12,7 +12,7 @@
 namespace layoutscope {
 namespace {
 
-constexpr std::int64_t kRunElems = 256;
+constexpr std::int64_t kRunElems = 1024;
 /// The squares of smaller values, and of their errors, may underflow a float.
 constexpr double kLeastQuickSum = 1e-8;
 /// An error that only ties the largest so far must not pass it by rounding, or its run would be slow.
@@ -51,14 +51,16 @@ struct Tally {
     Sums<long double> sums;  ///< Where the square of any finite float64 fits.
     std::vector<RankedError> worst;
     std::vector<std::int64_t> mismatches;
-    double leastListed = 0;  ///< An agreeing element with a smaller error is not among the worst.
+    double leastListed = 0;           ///< An agreeing element with a smaller error is not among the worst.
+    double leastListedMismatch = -1;  ///< The same for a mismatch.
 
     void offer(const RankedError& element, std::size_t capacity) {
-        if (worst.size() == capacity && (capacity == 0 || !element.isWorseThan(worst.back()))) return;
+        if (worst.size() == capacity && !element.isWorseThan(worst.back())) return;
         if (worst.size() == capacity) worst.pop_back();
         worst.insert(std::ranges::upper_bound(worst, element, &RankedError::isWorseThan), element);
-        if (worst.size() == capacity)
-            leastListed = std::max(leastListed, worst.back().mismatched ? HUGE_VAL : worst.back().error);
+        if (worst.size() < capacity) return;
+        leastListed = std::max(leastListed, worst.back().mismatched ? HUGE_VAL : worst.back().error);
+        if (worst.back().mismatched) leastListedMismatch = std::max(leastListedMismatch, worst.back().error);
     }
 };
 
@@ -113,7 +115,7 @@ class Pass {
 public:
     explicit Pass(const PassInput& input) : m_input(input) {
         m_total.figures.mismatches.shape = m_reference.shape();
-        m_total.leastListed = m_input.options.worstCount == 0 ? HUGE_VAL : 0;
+        if (m_input.options.worstCount == 0) m_total.leastListed = m_total.leastListedMismatch = HUGE_VAL;
     }
 
     Measurement run(const PassControl& control) && {
@@ -164,6 +166,7 @@ private:
         Tally tally{
             {.maxAbsError = seen.maxAbsError, .maxRelError = seen.maxRelError, .maxUlpError = seen.maxUlpError}};
         tally.leastListed = m_total.leastListed;
+        tally.leastListedMismatch = m_total.leastListedMismatch;
         if (range.size() == 0) return tally;
         // Kept between chunks. It is taken for the while, since a thread that waits may start on another chunk.
         thread_local Chunk spare;
@@ -231,7 +234,7 @@ private:
             const Wide excess = finite && present ? excessOf(x, y, stepCount * step) : HUGE_VAL;
             const bool wrong = excess > 0 && isMismatch(wanted, found, static_cast<double>(excess), present, figures);
             if (wrong) tally.mismatches.push_back(chunk.first + i);
-            if (m_input.options.worstCount > 0 && (wrong || error > tally.leastListed)) {
+            if (error > (wrong ? tally.leastListedMismatch : tally.leastListed)) {
                 tally.offer({wrong, error, chunk.first + i, {{}, wanted, found, static_cast<double>(y - x)}},
                             m_input.options.worstCount);
             }

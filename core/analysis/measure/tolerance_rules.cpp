@@ -10,7 +10,7 @@ namespace {
 
 using Kind = Tolerance::Kind;
 
-constexpr std::int64_t kToleranceSample = 512;
+constexpr std::int64_t kToleranceSample = 256;
 /// What arithmetic leaves, as a share of a value and of the reference's spread. Near zero, sums cancel.
 constexpr double kFloat64Arithmetic = 1e-7;
 constexpr double kFloat32Arithmetic = 1e-5;

@@ -70,6 +70,23 @@ TEST_F(Quantised, ACopyOfQuantisedWeightsMustKeepCodesAndScales) {
     EXPECT_FALSE(audit(original, other).ok());
 }
 
+TEST_F(Quantised, ScalesThatATensorCarriesItselfCount) {
+    const auto withItsOwn = [&](float scale) {
+        const Tensors stored = withScale(weights, 1.0F / 127);
+        Listing listing = *openCheckpoint(folder.write("codes", safetensorsFile({stored[0]})));
+        listing.tensors[0].scales = [scale] {
+            return RecordedScales{
+                {.storage = Buffer::copyOf(std::as_bytes(std::span(&scale, 1))), .dtype = DType::Float32},
+                {},
+                {32, 64}};
+        };
+        return std::make_shared<const Listing>(listing);
+    };
+    const auto original = openCheckpoint(folder.write("original", safetensorsFile({weights.named("w")})));
+    EXPECT_TRUE(runAudit(original, withItsOwn(1.0F / 127)).ok());
+    EXPECT_FALSE(runAudit(original, withItsOwn(10.0F / 127)).ok());
+}
+
 TEST_F(Quantised, TheScalesOfASquareMatrixMayFollowEitherAxis) {
     weights = Weights::random(48, 48, 2);
     for (int i = 0; i < 48 * 48; ++i) weights.values[i] *= std::abs(weights.values[i]) * static_cast<float>(1 + i % 5);
