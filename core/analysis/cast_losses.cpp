@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/tensor/scalar_cast.h"
+#include "core/values/spacing.h"
 
 namespace layoutscope {
 namespace {
@@ -41,7 +42,7 @@ DType dtypeToCompareIn(DType from, DType to, const CastOptions& cast) {
     if (cast.rescale) return DType::Float64;
     // Only here does a range end among integers that float64 cannot tell apart.
     if (from == DType::UInt64 && to == DType::Int64) return from;
-    return bitsOf(from) <= (isFloat(from) ? 32 : 16) ? DType::Float32 : DType::Float64;
+    return fitsFloat32(from) ? DType::Float32 : DType::Float64;
 }
 
 /// The source's own elements if they are the conversion's result already, and aligned; otherwise null.

@@ -198,20 +198,22 @@ std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
             keys.emplace_back(role == shared ? 0 : placeInName(role, shared, roleOf(fused->name)),
                               numbersOf(nameAt(i)));
         }
-        // Constant parts, such as fresh biases, fit any place.
-        if (std::ranges::any_of(parts, [&](const auto& part) { return isConstant(pairs[part.second].other); }))
-            continue;
         auto sorted = keys;
         std::ranges::sort(sorted);
+        std::vector<std::size_t> misplaced;
         for (std::size_t place = 0; const auto& [begin, i] : parts) {
             const std::map<std::size_t, int>& counts = placesOfRole[roleOf(nameAt(i))];
             const auto isRival = [&](const auto& each) {
                 return each.first != place && each.second >= counts.at(place);
             };
             if (sorted[0].first ? keys[place] != sorted[place] : std::ranges::any_of(counts, isRival))
-                wrong.push_back(i);
+                misplaced.push_back(i);
             ++place;
         }
+        // Constant parts, such as fresh biases, fit any place.
+        const auto isConstantPart = [&](const auto& part) { return isConstant(pairs[part.second].other); };
+        if (!misplaced.empty() && std::ranges::none_of(parts, isConstantPart))
+            wrong.insert(wrong.end(), misplaced.begin(), misplaced.end());
     }
     return wrong;
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/analysis/explain/explain_values.h"
-#include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
+#include "core/io/reader.h"
 #include "core/values/file_values.h"
 
 namespace layoutscope {
@@ -24,11 +24,7 @@ int likenessToReference(const DescribedTensor& described) {
 
 template <typename Read>
 auto naming(const DescribedTensor& described, const Read& read) {
-    try {
-        return read(entryOf(described), described.description);
-    } catch (const Error& error) {
-        fail("{}: {}", described.title(), error.what());
-    }
+    return concerning(described.title(), [&] { return read(entryOf(described), described.description); });
 }
 
 }  // namespace
