@@ -15,20 +15,23 @@ public:
     Usage usage() override {
         return {.name = "guess",
                 .summary = "Ranks readings of bare bytes that have no reference",
-                .examples = {"out.bin --shape 1,3,224,224"},
+                .examples = {"frame.bin", "out.bin --shape 1,3,224,224"},
                 .flags = {{"FILE", "", "The bytes", &shared.file, Need::Required},
-                          {"--shape", "S", "The logical shape", &shared.input.shape, Need::Required},
+                          {"--shape", "S", "The logical shape, if you know it", &shared.input.shape},
                           {"--dtype", "T", "The dtype, if you know it", &shared.input.dtype},
                           {"--tensor", "NAME", "Which tensor, when the file holds several", &shared.input.tensor},
                           {"--format", "NAME", "In place of detection, such as raw", &shared.input.format}}};
     }
 
     ExitCode run() override {
-        const Shape shape = statedShape();
+        const auto shape = shared.input.shape.empty() ? std::nullopt : std::optional(statedShape());
         const Listing listing = openListing(shared.file, shared.input);
         const std::vector<Guess> guesses = namingFile(shared.file, [&] {
             const TensorEntry& entry = findTensor(listing, shared.input.tensor);
-            return guessReadings(readSuspect(entry, {.dtype = shared.input.dtype}, shape).suspect, shape);
+            // With no shape, the layout that the file names is of no use: only its stored elements are read.
+            InputDescription description{.dtype = shared.input.dtype};
+            if (!shape && !entry.layout.empty()) description.from = "plain";
+            return guessReadings(readSuspect(entry, description, shape.value_or(entry.shape)).suspect, shape);
         });
         shared.json ? printJson(jsonOf(guesses)) : printText(textOf(guesses));
         return ExitCode::Success;

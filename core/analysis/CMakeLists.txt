@@ -4,7 +4,8 @@ set_source_files_properties(cast_losses.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-trapping-math")
 
 compile_together(layoutscope_core analysis cast_report.cpp element_stream.cpp histogram.cpp statistics.cpp
-    guess/guess.cpp guess/plausibility.cpp probe/packer_check.cpp probe/probe_code.cpp probe/shape_advice.cpp)
+    probe/packer_check.cpp probe/probe_code.cpp probe/shape_advice.cpp)
+compile_together(layoutscope_core guess guess/guess.cpp guess/periods.cpp guess/plausibility.cpp guess/proposals.cpp)
 compile_together(layoutscope_core commands compare/compare.cpp explain/explain.cpp explain/explained_pair.cpp explain/suspect.cpp)
 add_subdirectory(measure)
 add_subdirectory(search)

@@ -68,6 +68,7 @@ Json jsonOf(const std::vector<Guess>& guesses) {
     for (const Guess& guess : guesses) {
         Json& each = json["candidates"].emplace_back();
         each["dtype"] = nameOf(guess.tensor.dtype());
+        each["shape"] = guess.tensor.shape();
         each["layout"] = guess.tensor.layout().text();
         each["score"] = guess.score;
         each["byte_offset"] = guess.byteOffset;
@@ -78,12 +79,12 @@ Json jsonOf(const std::vector<Guess>& guesses) {
 }
 
 TextReport textOf(const std::vector<Guess>& guesses) {
-    Table table{{"score", "dtype", "byte order", "offset", "layout", "why"}};
+    Table table{{"score", "dtype", "byte order", "offset", "shape", "layout", "why"}};
     for (const Guess& guess : guesses) {
         table.rows.push_back({fmt::format("{:.3f}", guess.score), std::string(nameOf(guess.tensor.dtype())),
                               guess.tensor.stored().bigEndian ? "big" : "",
                               guess.byteOffset > 0 ? std::to_string(guess.byteOffset) : "",
-                              guess.tensor.layout().text(), guess.reason});
+                              shapeText(guess.tensor.shape()), guess.tensor.layout().text(), guess.reason});
     }
     return {"These are guesses. With a reference, explain can check them.", "", table};
 }

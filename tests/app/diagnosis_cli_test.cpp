@@ -83,6 +83,7 @@ TEST_F(Diagnosis, AnAuditFailsOnAFileThatItCannotReadOnEitherSide) {
 
 TEST_F(Diagnosis, GuessSaysThatItGuesses) {
     EXPECT_CONTAINS(cli("guess out.bin --shape 2,19,3,5").out, "These are guesses");
+    EXPECT_CONTAINS(cli("guess out.bin").out, "These are guesses");
     EXPECT_EQ(json("guess out.bin --shape 2,19,3,5 --dtype fp16").at("candidates").at(0).at("layout"), "NC1HWC0");
 }
 

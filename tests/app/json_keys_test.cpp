@@ -122,7 +122,7 @@ TEST_F(JsonKeys, Explain) {
 
 TEST_F(JsonKeys, Guess) {
     expectForm(json("guess nhwc.bin --shape 2,19,3,5"), R"({"candidates": [{
-        "dtype": "text", "layout": "text", "score": "number", "byte_offset": "whole", "byte_order": "text",
+        "dtype": "text", "shape": ["whole"], "layout": "text", "score": "number", "byte_offset": "whole", "byte_order": "text",
         "reason": "text"}]})");
 }
 

@@ -11,19 +11,20 @@
 namespace layoutscope {
 namespace {
 
-constexpr std::int64_t kSampleSize = 2048;   ///< Bounds the work for each dtype and layout.
-constexpr std::int64_t kMostColours = 4;     ///< As in RGBA. A longer axis is not taken for colours.
-constexpr double kUsualExponent = 10;        ///< Floats are usually within this many powers of two of 1.
-constexpr double kMostMagnitudeBits = 12;    ///< Caps the penalty for floats that are not.
-constexpr double kUsualIntegerWidth = 0.75;  ///< Wide integers usually leave the rest of their bits unused.
-constexpr double kWideIntegerBits = 0.7;     ///< The penalty for each further bit that they use.
-constexpr double kSpecialWidths = 4;         ///< The cost of a NaN or an infinity, in widths of the dtype.
-constexpr double kMostWidths = 2;            ///< Caps the cost of any other value.
-constexpr double kCodedSteps = 5;            ///< A value is coded within a range of this many mean steps.
-constexpr double kMostSmoothness = 64;       ///< Caps the gain, as padding taken for data is perfectly smooth.
-constexpr double kLeastSmoothness = 1.2;     ///< Neighbours must be this many times closer to be called smooth.
-/// The weights of the three smoothAxes(). Colours are less alike than neighbouring pixels.
-constexpr std::array kColouredWeights{0.42, 0.42, 0.16};
+constexpr std::int64_t kSampleSize = 2048;       ///< Bounds the work for each dtype and layout.
+constexpr std::int64_t kMostHeaderBytes = 4096;  ///< Any smaller layout would fit if a header could be any size.
+constexpr std::int64_t kLeastFileToHeader = 4;   ///< For the same reason, the file must be this many times longer.
+constexpr double kUsualExponent = 10;            ///< Floats are usually within this many powers of two of 1.
+constexpr double kMostMagnitudeBits = 12;        ///< Caps the penalty for floats that are not.
+constexpr double kUsualIntegerWidth = 0.75;      ///< Wide integers usually leave the rest of their bits unused.
+constexpr double kUsualIntegerBits = 20;         ///< They seldom use more than this, while a pixel of RGBA does.
+constexpr double kWideIntegerBits = 0.7;         ///< The penalty for each further bit that they use.
+constexpr double kSpecialWidths = 4;             ///< The cost of a NaN or an infinity, in widths of the dtype.
+constexpr double kMostWidths = 2;                ///< Caps the cost of any other value.
+constexpr double kCodedSteps = 5;                ///< A value is coded within a range of this many mean steps.
+constexpr double kMostSmoothness = 64;           ///< Caps the gain, as padding taken for data is perfectly smooth.
+constexpr double kLeastSmoothness = 1.2;         ///< Neighbours must be this many times closer to be called smooth.
+constexpr double kColourWeight = 0.5;  ///< Of detail that colours share: one of them must still be coded in full.
 
 /// The two axes of a plane, and then the axis of colours before or after them, if there is one.
 std::vector<std::size_t> smoothAxes(const Shape& shape) {
@@ -55,7 +56,8 @@ double magnitudeBits(DType dtype, double usualSize) {
     if (usualSize == 0) return 0;
     const double power = std::log2(usualSize);
     if (!isFloat(dtype))
-        return std::max(0.0, power - kUsualIntegerWidth * bitsOf(dtype)) * (bitsOf(dtype) > 8 ? kWideIntegerBits : 0);
+        return std::max(0.0, power - std::min(kUsualIntegerBits, kUsualIntegerWidth * bitsOf(dtype))) *
+               (bitsOf(dtype) > 8 ? kWideIntegerBits : 0);
     return std::min(kMostMagnitudeBits, std::max({0.0, power - kUsualExponent, -power - kUsualExponent}) / 2);
 }
 
@@ -88,6 +90,18 @@ ValueSummary summarise(const LayoutSample& sample, const SlotValues& slots, cons
     return values;
 }
 
+/// The step of the grid that the values lie on, as pixels divided by 255 do; 0 if too few repeat to show one.
+double gridStep(const std::vector<double>& sorted) {
+    double step = std::numeric_limits<double>::infinity();
+    std::size_t gaps = 0;
+    for (std::size_t i = 1; i < sorted.size(); ++i) {
+        if (sorted[i] == sorted[i - 1]) continue;
+        step = std::min(step, sorted[i] - sorted[i - 1]);
+        ++gaps;
+    }
+    return gaps > 0 && 2 * gaps < sorted.size() ? step : 0;
+}
+
 double meanDistance(const std::vector<std::int64_t>& from, const std::vector<std::int64_t>& to, std::size_t shift,
                     const SlotValues& slots) {
     double sum = 0;
@@ -98,23 +112,60 @@ double meanDistance(const std::vector<std::int64_t>& from, const std::vector<std
     return sum;
 }
 
+/// The mean change from one colour to another of the steps along an axis: small if edges are in the same places.
+double meanColourDistance(const LayoutSample& sample, std::size_t axis, const SlotValues& slots) {
+    double sum = 0;
+    for (std::size_t i = 0; i < sample.elements.size(); ++i) {
+        const double distance = std::abs(slots[sample.elements[i]] - slots[sample.neighbours[axis][i]] -
+                                         slots[sample.otherColour[i]] + slots[sample.otherColourNeighbours[axis][i]]);
+        sum += std::isfinite(distance) ? distance / static_cast<double>(sample.elements.size()) : 0;
+    }
+    return sum;
+}
+
+/// How far a value usually is from its neighbours. Colours can only help, so that grey is not preferred to them.
+double usualStep(const LayoutSample& sample, const SlotValues& slots, double apart) {
+    if (apart == 0 || sample.neighbours.empty()) return apart;
+    const double least = apart / kMostSmoothness;
+    double step = 1;
+    double unshared = sample.otherColour.empty() ? 1 : 0;
+    for (std::size_t axis = 0; axis < sample.neighbours.size(); ++axis) {
+        const double distance = least + meanDistance(sample.elements, sample.neighbours[axis], 0, slots);
+        step *= std::pow(distance, 1 / static_cast<double>(sample.neighbours.size()));
+        if (unshared < 1) unshared = std::max(unshared, (least + meanColourDistance(sample, axis, slots)) / distance);
+    }
+    return step * std::pow(std::min(unshared, 1.0), kColourWeight);
+}
+
 }  // namespace
+
+std::int64_t mostHeaderBytes(std::int64_t bytes) {
+    return std::min(kMostHeaderBytes, bytes / kLeastFileToHeader);
+}
 
 LayoutSample::LayoutSample(const Layout& sampled) : layout(sampled) {
     const Shape& shape = layout.shape();
     const std::vector<std::size_t> axes = smoothAxes(shape);
-    neighbours.resize(axes.size());
-    for (const std::int64_t position : drawPositions(layout.elementCount(), kSampleSize)) {
-        const Index index = unflatten(shape, position);
-        elements.push_back(layout.slotOf(index));
-        for (std::size_t k = 0; k < axes.size(); ++k) {
-            Index next = index;
-            next[axes[k]] += next[axes[k]] == 0 ? 1 : -1;
-            neighbours[k].push_back(layout.slotOf(next));
-        }
+    const auto beside = [](Index index, std::size_t axis) {
+        index[axis] += index[axis] == 0 ? 1 : -1;
+        return index;
+    };
+    const auto add = [&](const Index& index, auto& slots, auto& slotsBeside) {
+        slots.push_back(layout.slotOf(index));
+        slotsBeside.resize(std::min<std::size_t>(axes.size(), 2));
+        for (std::size_t k = 0; k < slotsBeside.size(); ++k)
+            slotsBeside[k].push_back(layout.slotOf(beside(index, axes[k])));
+    };
+    // Layouts with no padding are judged at the same slots, so that the luck of the draw favours none.
+    const bool dense = layout.slotCount() == layout.elementCount();
+    for (const std::int64_t drawn : drawClusteredPositions(layout.elementCount(), kSampleSize)) {
+        const Index index = (dense ? layout.indexAt(drawn) : std::nullopt).value_or(unflatten(shape, drawn));
+        positions.push_back(flatten(shape, index));
+        add(index, elements, neighbours);
+        if (axes.size() == 3) add(beside(index, axes[2]), otherColour, otherColourNeighbours);
     }
     if (layout.paddingCount() == 0) return;
-    for (const std::int64_t slot : drawPositions(layout.slotCount(), kSampleSize)) {
+    for (const std::int64_t slot : drawClusteredPositions(layout.slotCount(), kSampleSize)) {
         if (!layout.indexAt(slot)) padding.push_back(slot);
     }
 }
@@ -125,18 +176,14 @@ Plausibility plausibilityOf(const LayoutSample& sample, const SlotValues& values
     const double width = bitsOf(array.dtype);
 
     const double apart = meanDistance(sample.elements, sample.elements, 1, values);
-    double step = sample.neighbours.empty() ? apart : 1;
-    const bool coloured = sample.neighbours.size() == 3;
-    for (std::size_t k = 0; k < sample.neighbours.size(); ++k) {
-        const double distance =
-            meanDistance(sample.elements, sample.neighbours[k], 0, values) + apart / kMostSmoothness;
-        step *= std::pow(distance, coloured ? kColouredWeights[k] : 1 / static_cast<double>(sample.neighbours.size()));
-    }
+    const double step = usualStep(sample, values, apart);
     const Spacing spacing(array.dtype);
+    const double grid = isFloat(array.dtype) ? gridStep(seen.sizes) : 0;
     double coded = 0;
     for (const double size : seen.sizes) {
-        coded += std::min(kMostWidths * width,
-                          std::log2(1 + kCodedSteps * step / std::ldexp(spacing.at(size), seen.unusedBits)));
+        coded +=
+            std::min(kMostWidths * width,
+                     std::log2(1 + kCodedSteps * step / std::max(grid, std::ldexp(spacing.at(size), seen.unusedBits))));
     }
     const double usualSize = seen.sizes.empty() ? 0 : seen.sizes[seen.sizes.size() / 2];
     const double dirty = dirtyShare(sample, array);

@@ -11,13 +11,22 @@
 
 namespace layoutscope {
 
+inline constexpr std::int64_t kMostColours = 4;  ///< As in RGBA. A longer axis is not taken for colours.
+
+/// The longest header that is looked for in a file of `bytes`.
+[[nodiscard]] std::int64_t mostHeaderBytes(std::int64_t bytes);
+
 /// The slots at which a layout is judged.
 struct LayoutSample {
     explicit LayoutSample(const Layout& sampled);
 
     Layout layout;
-    std::vector<std::int64_t> elements;
-    std::vector<std::vector<std::int64_t>> neighbours;  ///< Of each element, along each axis that should be smooth.
+    std::vector<std::int64_t> positions;                ///< Row-major, in the logical shape.
+    std::vector<std::int64_t> elements;                 ///< Their slots.
+    std::vector<std::vector<std::int64_t>> neighbours;  ///< Of each element, along each axis of its plane.
+    /// The same elements and neighbours in another colour. Empty if no axis may be of colours.
+    std::vector<std::int64_t> otherColour;
+    std::vector<std::vector<std::int64_t>> otherColourNeighbours;
     std::vector<std::int64_t> padding;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <random>
 
 namespace layoutscope {
@@ -14,6 +15,8 @@ constexpr std::int64_t kSparseDraws = 128;  ///< For each element of the sample,
 constexpr std::size_t kFewestUnmasked = 16;
 constexpr double kLeastMaskRatio = 32;   ///< Of a mask to the largest value beside it.
 constexpr double kFarthestCounted = 10;  ///< In lower quartiles of the distances.
+constexpr std::int64_t kClusters = 256;
+constexpr std::int64_t kClusterLength = 1 << 14;
 
 void favourRareValues(std::vector<std::int64_t>& positions, const Values& values, double mode) {
     const std::size_t half = positions.size() / 2;
@@ -69,6 +72,20 @@ std::vector<std::int64_t> drawPositions(std::int64_t total, std::int64_t count) 
         positions[i] = std::min(total - 1, start(i) + static_cast<std::int64_t>(random() % (start(i + 1) - start(i))));
     }
     std::ranges::shuffle(positions, random);
+    return positions;
+}
+
+std::vector<std::int64_t> drawClusteredPositions(std::int64_t total, std::int64_t count) {
+    if (total <= kClusters * kClusterLength) return drawPositions(total, count);
+    const std::int64_t part = total / kClusters;
+    std::vector<std::int64_t> positions = drawPositions(kClusters * kClusterLength, count);
+    for (std::int64_t& position : positions) {
+        const std::int64_t cluster = position / kClusterLength;
+        // Evenly spaced clusters could all fall on the same edge of a plane.
+        const double share = std::fmod(static_cast<double>(cluster) * std::numbers::phi, 1);
+        const auto shift = static_cast<std::int64_t>(share * static_cast<double>(part - kClusterLength));
+        position = cluster * part + shift + position % kClusterLength;
+    }
     return positions;
 }
 

@@ -14,6 +14,10 @@ namespace layoutscope {
 /// Distinct positions in random order, spread over [0, total): all of them if there are at most `count`.
 [[nodiscard]] std::vector<std::int64_t> drawPositions(std::int64_t total, std::int64_t count);
 
+/// The same, except that in a large total they lie in a few clusters, at the same shares of any total. Samples of one
+/// file under many readings then touch the same few pages.
+[[nodiscard]] std::vector<std::int64_t> drawClusteredPositions(std::int64_t total, std::int64_t count);
+
 /// All values if there are at most `count`, else a random choice. Those that are not finite are left out. Sorted.
 [[nodiscard]] std::vector<double> sortedSample(const SlotValues& slots, std::int64_t count);
 
