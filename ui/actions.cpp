@@ -7,19 +7,17 @@
 #include <map>
 
 #include "core/examples/examples.h"
-#include "ui/audit/audit_window.h"
+#include "ui/compare/compare_actions.h"
 #include "ui/dialogs/backend_dialog.h"
 #include "ui/dialogs/dtype_dialog.h"
 #include "ui/dialogs/go_to_dialog.h"
 #include "ui/dialogs/table_dialog.h"
 #include "ui/document/search.h"
-#include "ui/explain/explain_window.h"
-#include "ui/explain/probe_window.h"
 #include "ui/file_actions.h"
 #include "ui/main_window.h"
 #include "ui/pages.h"
 #include "ui/panels/lesson_card.h"
-#include "ui/panels/tensor_list.h"
+#include "ui/panels/welcome_card.h"
 #include "ui/panes/linked_panes.h"
 #include "ui/preferences.h"
 #include "ui/widgets/text.h"
@@ -42,7 +40,24 @@ bool hasScene(MainWindow& window) {
 }
 
 bool hasFile(MainWindow& window) {
-    return !window.document().settings().path.empty();
+    return !window.document().settings().files().empty() || window.document().settings().comparison;
+}
+
+bool hasConversion(MainWindow& window) {
+    return hasScene(window) && !window.document().scene()->compared && !window.document().settings().comparison;
+}
+
+bool hasMeasurement(MainWindow& window) {
+    return hasScene(window) && window.document().settings().comparison && window.document().scene()->compared &&
+           window.document().scene()->isLinked();
+}
+
+bool hasProbe(MainWindow& window) {
+    return window.document().settings().compares(ComparisonKind::Probe);
+}
+
+bool hasAudit(MainWindow& window) {
+    return window.document().audit().list() && window.document().audit().list()->finished();
 }
 
 void listRecentFiles(MainWindow& window, QMenu& menu) {
@@ -79,15 +94,19 @@ void listPanels(MainWindow& window, QMenu& menu) {
 }
 
 void listPages(MainWindow& window, QMenu& menu) {
-    for (int tab = 0; tab < window.pages().count(); ++tab) {
-        const QString title = window.pages().tabText(tab);
+    for (const QString& title : window.pages().titles())
         menu.addAction(title, &window, [&window, title] { window.pages().showPage(title); });
-    }
 }
 
 void showNextPage(MainWindow& window) {
     Pages& pages = window.pages();
-    pages.showPage(pages.tabText((pages.currentIndex() + 1) % pages.count()));
+    const QStringList titles = pages.titles();
+    pages.showPage(titles[(titles.indexOf(pages.tabText(pages.currentIndex())) + 1) % titles.size()]);
+}
+
+void listExamples(MainWindow& window, QMenu& menu) {
+    for (const ExampleComparison& example : exampleComparisons())
+        menu.addAction(example.title, &window, [&window, &example] { showExample(window.document(), example); });
 }
 
 void listLessons(MainWindow& window, QMenu& menu) {
@@ -100,15 +119,31 @@ void focusBox(MainWindow& window, const char* name) {
     window.findChild<QWidget*>(name)->setFocus(Qt::ShortcutFocusReason);
 }
 
+void focusFilter(MainWindow& window) {
+    const Settings& settings = window.document().settings();
+    const bool audits = settings.compares(ComparisonKind::Checkpoints);
+    if (settings.comparison && !audits) return focusBox(window, "otherChoice");
+    window.findChild<QWidget*>("tensorList")->show();
+    focusBox(window, audits ? "pairFilter" : "filter");
+}
+
+void chooseReading(MainWindow& window) {
+    if (window.pages().showPage("Readings")) focusBox(window, "readings");
+}
+
 void exploreShape(MainWindow& window) {
     const Listing& examples = *window.document().listings().back();
     window.document().choose(examples, findTensor(examples, kAnyShapeExample));
     focusBox(window, "shape");
 }
 
+void press(MainWindow& window, const char* button) {
+    window.findChild<QAbstractButton*>(button)->click();
+}
+
 void pressOnPage(MainWindow& window, const char* page, const char* button) {
     window.pages().showPage(page);
-    window.findChild<QPushButton*>(button)->click();
+    press(window, button);
 }
 
 void showAbout(MainWindow& window) {
@@ -129,8 +164,10 @@ constexpr Action kActions[] = {
     {"&File"},
     {"&File", "&Save Workspace…", "Ctrl+S", askToSaveWorkspace, nullptr, hasScene, "Export…"},
     {"&File", "&Export Figure…", "Ctrl+E", askToExportFigure, nullptr, hasScene, "Export…"},
-    {"&File", "Export Converted &Tensor…", "Ctrl+Shift+E", askToExportTensor, nullptr, hasScene, "Export…"},
+    {"&File", "Export Converted or Decoded &Tensor…", "Ctrl+Shift+E", askToExportTensor, nullptr, hasScene, "Export…"},
     {"&File", "Export &Mapping as CSV…", "", askToExportMapping, nullptr, hasScene, "Export…"},
+    {"&File", "Save Audit Re&port…", "", askToSaveReport, nullptr, hasAudit, "Export…"},
+    {"&File", "Save Con&vention…", "", askToSaveConvention, nullptr, hasAudit, "Export…"},
     {"&File"},
     {"&File", "&Quit", "Ctrl+Q", [](MainWindow& window) { window.close(); }},
 
@@ -140,14 +177,19 @@ constexpr Action kActions[] = {
      [](MainWindow& window) { return window.document().history().canRedo(); }},
     {"&Edit", "&Paste Numbers or Files", "Ctrl+V", pasteTensor},
     {"&Edit"},
-    {"&Edit", "&Find Tensor", "Ctrl+F", [](MainWindow& window) { window.tensorList().focusFilter(); }},
-    {"&Edit", "Choose &Layout", "Ctrl+L", [](MainWindow& window) { focusBox(window, "to"); }},
+    {"&Edit", "&Find Tensor", "Ctrl+F", focusFilter},
+    {"&Edit", "Choose &Layout", "Ctrl+L",
+     [](MainWindow& window) { focusBox(window, window.document().settings().comparison ? "from" : "to"); }},
+    {"&Edit", "Choose a R&eading", "Ctrl+K", chooseReading, nullptr,
+     [](MainWindow& window) { return window.pages().titles().contains("Readings"); }},
     {"&Edit"},
     {"&Edit", "&Go To…", "Ctrl+G", [](MainWindow& window) { showGoToDialog(window, window.document()); }, nullptr,
      hasScene},
     {"&Edit", "Next &NaN or Infinity", "N", [](MainWindow& window) { selectNextLoss(window.document(), nullptr); }},
     {"&Edit", "Next &Dirty Padding", "D", [](MainWindow& window) { selectNextDirtyPadding(window.document()); }},
     {"&Edit", "&Clear Selection", "Esc", [](MainWindow& window) { window.document().view().setSelection({}); }},
+    {"&Edit", "Cancel &Work", "Ctrl+.", [](MainWindow& window) { window.document().cancel(); }, nullptr,
+     [](MainWindow& window) { return window.document().activity().has_value(); }},
 
     {"&View", "Zoom &In", "+; =; Ctrl++; Ctrl+=", [](MainWindow& window) { window.panes().zoom(1.6); }},
     {"&View", "Zoom &Out", "-; Ctrl+-", [](MainWindow& window) { window.panes().zoom(1 / 1.6); }},
@@ -158,25 +200,58 @@ constexpr Action kActions[] = {
     {"&View", "P&anels", "", nullptr, listPanels},
     {"&View", "&Theme", "", nullptr, listThemes},
 
-    {"&Tools", "&Explain…", "Ctrl+D", [](MainWindow& window) { ExplainWindow::of(window).explainLatest(); }, nullptr,
-     nullptr, "Explain…"},
-    {"&Tools", "&Probe a Packer…", "Ctrl+Shift+P", [](MainWindow& window) { (new ProbeWindow(window))->show(); }},
+    {"&Compare", "With a &File…", "Ctrl+D", compareWithLatest, nullptr, nullptr, "Compare…"},
+    {"&Compare", "With a F&older…", "Ctrl+Shift+D",
+     [](MainWindow& window) { askToOpenOn(window.document(), Side::Result, true); }},
+    {"&Compare", "With Another &Tensor of This File", "", compareWithinFile, nullptr,
+     [](MainWindow& window) {
+         const Document& document = window.document();
+         return hasConversion(window) && hasFile(window) && document.entry() != nullptr &&
+                document.sources().listing->tensors.size() > 1;
+     }},
+    {"&Compare", "&Probe a Packer", "Ctrl+Shift+P",
+     [](MainWindow& window) {
+         window.document().apply(probing(window.document().settings(), window.document().scene()->conversion));
+     },
+     nullptr, hasScene},
+    {"&Compare", "Sa&ve Probes…", "", [](MainWindow& window) { askToSaveProbes(window.document()); }, nullptr,
+     hasProbe},
+    {"&Compare"},
+    {"&Compare", "Next &Worst Element", "W", [](MainWindow& window) { selectNextWorst(window.document(), 1); }, nullptr,
+     hasMeasurement},
+    {"&Compare", "P&revious Worst Element", "Shift+W",
+     [](MainWindow& window) { selectNextWorst(window.document(), -1); }, nullptr, hasMeasurement},
+    {"&Compare", "F&lip the Panes", "F", [](MainWindow& window) { window.panes().flip(); }, nullptr, hasMeasurement},
+    {"&Compare", "Decoded or as &Stored", "S", [](MainWindow& window) { press(window, "asStored"); }, nullptr,
+     hasMeasurement},
+    {"&Compare", "Sw&ap Reference and Other", "X", [](MainWindow& window) { press(window, "swap"); }, nullptr,
+     [](MainWindow& window) { return window.document().settings().comparison && !hasProbe(window); }},
+    {"&Compare"},
+    {"&Compare", "&Next Failed Pair", "P", [](MainWindow& window) { selectNextFailedPair(window.document()); }, nullptr,
+     [](MainWindow& window) { return window.document().audit().list() != nullptr; }},
+    {"&Compare", "Pa&ir With…", "", pairByHand, nullptr,
+     [](MainWindow& window) {
+         const std::shared_ptr<const PairRow>& row = window.document().sources().pair;
+         return row && row->pair.reference.entry != nullptr;
+     }},
+
     {"&Tools", "Compare &Backends…", "Ctrl+B",
-     [](MainWindow& window) { showBackendDialog(window, window.document().scene()->conversion); }, nullptr, hasScene},
-    {"&Tools", "&Audit a Checkpoint…", "Ctrl+Shift+A", [](MainWindow& window) { askForAudit(window); }},
+     [](MainWindow& window) { showBackendDialog(window, window.document().scene()->conversion); }, nullptr,
+     hasConversion},
     {"&Tools", "&Dtype Table…", "Ctrl+T", [](MainWindow& window) { showDTypeDialog(window); }},
 
     {"&Learn", "&Explore a Shape", "Ctrl+N", exploreShape},
     {"&Learn", "&Play or Pause the Steps", "Ctrl+P", [](MainWindow& window) { pressOnPage(window, "Steps", "play"); },
-     nullptr, hasScene},
+     nullptr, hasConversion},
     {"&Learn", "Export the &Step…", "", [](MainWindow& window) { pressOnPage(window, "Steps", "exportStep"); }, nullptr,
-     hasScene},
+     hasConversion},
     {"&Learn", "Export “&Why this layout”…", "",
-     [](MainWindow& window) { pressOnPage(window, "Why this layout", "exportAccess"); }, nullptr, hasScene},
+     [](MainWindow& window) { pressOnPage(window, "Why this layout", "exportAccess"); }, nullptr, hasConversion},
     {"&Learn", "&Copy the Code", "", [](MainWindow& window) { pressOnPage(window, "Code", "copyCode"); }, nullptr,
-     hasScene},
+     hasConversion},
     {"&Learn"},
     {"&Learn", "&Lessons", "", nullptr, listLessons},
+    {"&Learn", "E&xamples", "", nullptr, listExamples},
 
     {"&Help", "&Mouse and Keys…", "F1", showControls},
     {"&Help", "&About…", "", showAbout},
@@ -184,7 +259,7 @@ constexpr Action kActions[] = {
 
 void showControls(MainWindow& window) {
     auto* dialog = new TableDialog(window, "Mouse and Keys", {"Does"});
-    dialog->setCaption("Both panes work alike.");
+    dialog->setCaption("All panes work alike.");
     dialog->addRow("Point", {"Marks the counterpart in the other pane"});
     dialog->addRow("Click, arrow keys", {"Selects a cell"});
     dialog->addRow("Drag", {"Selects a rectangle"});
@@ -215,17 +290,21 @@ QAction* addEntry(MainWindow& window, QMenu& menu, const Action& action) {
     return entry;
 }
 
-void addToButton(QLayout& bar, const char* title, QAction& entry) {
+void addToButton(QBoxLayout& bar, const char* title, QAction& entry) {
     auto* button = bar.parentWidget()->findChild<QPushButton*>(title);
     if (button == nullptr) {
         button = new QPushButton(title);
         button->setObjectName(title);
-        bar.addWidget(button);
+        bar.insertWidget(0, button);
         QObject::connect(button, &QPushButton::clicked, button, [button] {
             if (button->actions().size() == 1) return button->actions().front()->trigger();
             auto* menu = new QMenu(button);
             menu->setAttribute(Qt::WA_DeleteOnClose);
             menu->addActions(button->actions());
+            // Their own menu knows which of them are possible.
+            auto* own = static_cast<QMenu*>(button->actions().front()->parent());
+            QObject::connect(menu, &QMenu::aboutToShow, own, &QMenu::aboutToShow);
+            QObject::connect(menu, &QMenu::aboutToHide, own, &QMenu::aboutToHide);
             menu->popup(button->mapToGlobal(button->rect().bottomRight()) - QPoint(menu->sizeHint().width(), -3));
         });
     }

@@ -1,16 +1,20 @@
 #include "ui/file_actions.h"
 
+#include <QApplication>
 #include <QClipboard>
 #include <QCryptographicHash>
 #include <QFileDialog>
-#include <QGuiApplication>
 #include <QMimeData>
 #include <QSaveFile>
 #include <QStandardPaths>
 
+#include "core/base/text.h"
 #include "core/io/open.h"
-#include "core/io/tensor_writer.h"
+#include "core/io/output_file.h"
+#include "core/report/audit_page.h"
 #include "core/session/mapping_csv.h"
+#include "core/session/probe_diagnosis.h"
+#include "ui/drop_zones.h"
 #include "ui/export/figure.h"
 #include "ui/main_window.h"
 #include "ui/pages.h"
@@ -26,31 +30,47 @@ QString workspaceFilter() {
     return "Workspace (*" + qText(kWorkspaceExtension) + ")";
 }
 
-QFileDialog* makeDialog(QWidget& window, const QString& title, QFileDialog::FileMode mode) {
-    auto* dialog =
-        new QFileDialog(&window, title, recentFiles().isEmpty() ? "" : QFileInfo(recentFiles().front()).path());
+QFileDialog* makeDialog(const QString& title, QFileDialog::FileMode mode) {
+    const QWidgetList windows = QApplication::topLevelWidgets();
+    const auto own = std::ranges::find_if(windows, [](QWidget* each) { return each->inherits("QMainWindow"); });
+    auto* dialog = new QFileDialog(*own, title, recentFiles().isEmpty() ? "" : QFileInfo(recentFiles().front()).path());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(mode);
     return dialog;
 }
 
-void askToOpen(MainWindow& window, QFileDialog* dialog) {
-    QObject::connect(dialog, &QFileDialog::filesSelected, &window, &MainWindow::open);
+void askToRead(QFileDialog* dialog, const std::function<void(const std::vector<Path>&)>& read) {
+    QObject::connect(dialog, &QFileDialog::filesSelected, dialog->parent(), [read](const QStringList& chosen) {
+        std::vector<Path> paths;
+        for (const QString& path : chosen) paths.push_back(nativePath(path));
+        if (!paths.empty()) read(paths);
+    });
     dialog->open();
 }
 
-void writeTensor(const Shown& shown, const Path& path, const PassControl& control) {
-    constexpr std::int64_t kPieceBytes = std::int64_t{32} << 20;
-    const Conversion& conversion = shown.scene.conversion;
-    TensorWriter writer(path, shown.settings.input.tensor, conversion.dtype, conversion.layout, shown.listing->files);
-    double written = 0;
-    const auto sink = [&](std::span<const std::byte> piece) {
-        writer.write(piece);
-        written += static_cast<double>(piece.size());
-        control.progress(written / static_cast<double>(conversion.resultBytes()));
+/// Each filter has one extension, which a name that has none gets. `name` is offered.
+void askToWrite(const QString& title, const QStringList& filters, const std::function<void(const Path&)>& write,
+                const QString& name = {}) {
+    QFileDialog* dialog = makeDialog(title, QFileDialog::AnyFile);
+    dialog->setAcceptMode(QFileDialog::AcceptSave);
+    dialog->setNameFilters(filters);
+    dialog->selectFile(name);
+    const auto follow = [dialog](const QString& filter) {
+        dialog->setDefaultSuffix(filter.section("*.", 1).chopped(1));
     };
-    Converter(shown.settings.backend).stream(conversion, sink, control.stop, kPieceBytes);
-    writer.commit();
+    follow(filters.front());
+    QObject::connect(dialog, &QFileDialog::filterSelected, dialog, follow);
+    askToRead(dialog, [write](const std::vector<Path>& paths) { write(paths[0]); });
+}
+
+void askToSaveAudit(Document& document, const QString& title, const QString& filter, const QString& name,
+                    std::string (*textOf)(const auditing::Audit&)) {
+    const auto write = [&document, textOf, audit = document.audit().list()->finished()](const Path& path) {
+        document.write(path, [path, textOf, audit](const PassControl&) {
+            OutputFile(path, audit->inputs()).commitText(textOf(*audit));
+        });
+    };
+    askToWrite(title, {filter}, write, name);
 }
 
 }  // namespace
@@ -60,29 +80,51 @@ void askToOpenFiles(MainWindow& window) {
     for (const FileFormat& format : fileFormats()) {
         if (!format.extensions.empty()) filters << qText(format.title) + " (" + qText(format.extensions) + ")";
     }
-    QFileDialog* dialog = makeDialog(window, "Open", QFileDialog::ExistingFiles);
+    QFileDialog* dialog = makeDialog("Open", QFileDialog::ExistingFiles);
     dialog->setNameFilters(filters);
-    askToOpen(window, dialog);
+    askToRead(dialog, [&window](const std::vector<Path>& paths) { window.document().open(paths); });
 }
 
 void askToOpenFolder(MainWindow& window) {
-    askToOpen(window, makeDialog(window, "Open Folder", QFileDialog::Directory));
+    askToRead(makeDialog("Open Folder", QFileDialog::Directory),
+              [&window](const std::vector<Path>& paths) { window.document().open(paths); });
 }
 
-void askToLocate(MainWindow& window, const Workspace& workspace) {
-    QFileDialog* dialog = makeDialog(window, "Locate " + qText(workspace.settings.path.filename().string()),
-                                     workspace.ofFolder ? QFileDialog::Directory : QFileDialog::ExistingFile);
-    QObject::connect(dialog, &QFileDialog::fileSelected, &window,
-                     [&window, moved = workspace](const QString& path) mutable {
-                         moved.settings.path = nativePath(path);
-                         window.document().restore(moved);
-                     });
-    dialog->open();
+void askToOpenOn(Document& document, Side side, bool folder) {
+    const QFileDialog::FileMode mode = folder ? QFileDialog::Directory : QFileDialog::ExistingFile;
+    const auto openThem = [&document, side](const std::vector<Path>& paths) { document.openOn(side, paths); };
+    if (document.settings().compares(ComparisonKind::Probe))
+        return askToRead(makeDialog("Your Packer's Outputs", QFileDialog::ExistingFiles), openThem);
+    if (!document.settings().files().empty())
+        return askToRead(makeDialog(side == Side::Source ? "The Reference" : "Compare With", mode), openThem);
+    askToRead(makeDialog("The Reference", mode), [&document, mode](const std::vector<Path>& reference) {
+        QFileDialog* dialog = makeDialog("Compare With", mode);
+        dialog->setDirectory(qText(reference[0].parent_path().string()));
+        askToRead(dialog, [&document, reference](const std::vector<Path>& other) {
+            document.start(askingToCompare(reference[0], other[0]));
+        });
+    });
+}
+
+void askToLocate(Document& document, const Workspace& workspace, const Path& missing) {
+    const bool isFolder = std::ranges::count(workspace.folders, missing) > 0;
+    askToRead(makeDialog("Locate " + qText(missing.filename().string()),
+                         isFolder ? QFileDialog::Directory : QFileDialog::ExistingFile),
+              [&document, moved = workspace, missing](const std::vector<Path>& paths) mutable {
+                  moved.settings.replacePath(missing, paths[0]);
+                  document.restore(moved);
+              });
+}
+
+void askForConvention(Document& document) {
+    askToRead(makeDialog("Convention", QFileDialog::ExistingFile), [&document](const std::vector<Path>& paths) {
+        document.edit([&](Settings& settings) { settings.comparison->expected = paths[0]; });
+    });
 }
 
 void pasteTensor(MainWindow& window) {
     const QMimeData* data = QGuiApplication::clipboard()->mimeData();
-    if (data != nullptr && !localFilesIn(*data).isEmpty()) return window.open(localFilesIn(*data));
+    if (data != nullptr && !localFilesIn(*data).empty()) return window.document().open(localFilesIn(*data));
     const QByteArray text = QGuiApplication::clipboard()->text().toUtf8();
     if (text.trimmed().isEmpty()) return window.document().announce("The clipboard holds neither numbers nor files");
 
@@ -91,30 +133,17 @@ void pasteTensor(MainWindow& window) {
     QSaveFile file(
         folder.filePath("pasted-" + QCryptographicHash::hash(text, QCryptographicHash::Sha1).toHex().left(8) + ".txt"));
     if (folder.mkpath(".") && file.open(QIODevice::WriteOnly) && file.write(text) == text.size() && file.commit()) {
-        window.open({file.fileName()});
+        // In a comparison, printed numbers are what the reference is to be held against.
+        Document& document = window.document();
+        const std::vector<Path> pasted{nativePath(file.fileName())};
+        document.settings().comparison ? document.openOn(Side::Result, pasted) : document.open(pasted);
     } else {
         window.document().reportFailure((file.fileName() + ": " + file.errorString()).toStdString());
     }
 }
 
-void askToWrite(QWidget& window, const QString& title, const QStringList& filters,
-                const std::function<void(const Path&)>& write, const QString& name) {
-    QFileDialog* dialog = makeDialog(window, title, QFileDialog::AnyFile);
-    dialog->setAcceptMode(QFileDialog::AcceptSave);
-    dialog->setNameFilters(filters);
-    dialog->selectFile(name);
-    const auto follow = [dialog](const QString& filter) {
-        dialog->setDefaultSuffix(filter.section("*.", 1).chopped(1));
-    };
-    follow(filters.front());
-    QObject::connect(dialog, &QFileDialog::filterSelected, dialog, follow);
-    QObject::connect(dialog, &QFileDialog::fileSelected, &window,
-                     [write](const QString& path) { write(nativePath(path)); });
-    dialog->open();
-}
-
 void askToSaveWorkspace(MainWindow& window) {
-    askToWrite(window, "Save Workspace", {workspaceFilter()}, [&window](Path path) {
+    askToWrite("Save Workspace", {workspaceFilter()}, [&window](Path path) {
         Document& document = window.document();
         Workspace workspace = document.workspace();
         workspace.page = window.pages().tabText(window.pages().currentIndex()).toStdString();
@@ -123,35 +152,34 @@ void askToSaveWorkspace(MainWindow& window) {
     });
 }
 
-QStringList tensorFilters() {
-    return {"NumPy (*.npy)", "safetensors (*.safetensors)", "Raw bytes (*.bin)"};
-}
-
-void askForFigurePath(QWidget& window, const std::function<void(const Path&)>& write) {
-    askToWrite(window, "Export Figure", {"SVG (*.svg)", "PDF (*.pdf)", "PNG (*.png)"}, write);
+void askForFigurePath(const std::function<void(const Path&)>& write) {
+    askToWrite("Export Figure", {"SVG (*.svg)", "PDF (*.pdf)", "PNG (*.png)"}, write);
 }
 
 void askToExportFigure(MainWindow& window) {
-    askForFigurePath(window, [&window](const Path& path) { exportFigure(window.document(), window.panes(), path); });
+    askForFigurePath([&window](const Path& path) { exportFigure(window.document(), window.panes(), path); });
 }
 
 void askToExportTensor(MainWindow& window) {
     Document& document = window.document();
-    askToWrite(window, "Export Converted Tensor", tensorFilters(), [&document](const Path& path) {
-        // The panes may still show an earlier conversion, or a stand-in for one that failed.
-        const Settings& shown = document.shown()->settings;
-        if (shown.input != document.settings().input || shown.target != document.settings().target) {
-            return document.announce("Nothing was written: the conversion in the boxes is not the one in the panes");
-        }
-        document.write(path, [path, written = *document.shown()](const PassControl& control) {
-            writeTensor(written, path, control);
-        });
-    });
+    askToWrite(document.settings().comparison ? "Export Decoded Tensor" : "Export Converted Tensor",
+               {"NumPy (*.npy)", "safetensors (*.safetensors)", "Raw bytes (*.bin)"}, [&document](const Path& path) {
+                   // The panes may still show an earlier conversion, or a stand-in for one that failed.
+                   const Shown& shown = *document.shown();
+                   if (!shown.reads(document.sources(), document.settings()) ||
+                       shown.settings.target != document.settings().target) {
+                       return document.announce(
+                           "Nothing was written: the conversion in the boxes is not the one in the panes");
+                   }
+                   document.write(path, [path, written = *document.shown()](const PassControl& control) {
+                       writeResult(written, path, control);
+                   });
+               });
 }
 
 void askToExportMapping(MainWindow& window) {
     Document& document = window.document();
-    askToWrite(window, document.view().selection() ? "Export Mapping of the Selection" : "Export Mapping of Every Slot",
+    askToWrite(document.view().selection() ? "Export Mapping of the Selection" : "Export Mapping of Every Slot",
                {"CSV (*.csv)"}, [&document](const Path& path) {
                    const std::optional<Selection>& selection = document.view().selection();
                    const Side side = selection ? selection->focus.side : opposite(document.scene()->host);
@@ -160,9 +188,31 @@ void askToExportMapping(MainWindow& window) {
                                        ? Box::whole(shape)
                                        : selection->box.value_or(Box::around(unflatten(shape, selection->focus.slot)));
                    document.write(path, [path, side, box, shown = *document.shown()](const PassControl& control) {
-                       writeMappingCsv(shown.scene, side, box, path, shown.listing->files, control);
+                       writeMappingCsv(shown.scene, side, box, path, shown.sources.files(), control);
                    });
                });
+}
+
+void askToSaveProbes(Document& document) {
+    const auto write = [&document](const Path& path) {
+        document.tasks().run("Writing the probes",
+                             [&document, path, settings = document.settings()](const PassControl&) {
+                                 std::vector<std::string> names;
+                                 for (const Path& written : probeCodeOf(settings).write(path))
+                                     names.push_back(written.filename());
+                                 return [&document, names] { document.announce("Wrote " + join(names, ", ")); };
+                             });
+    };
+    askToWrite("Save Probes", {"NumPy (*.npy)", "Raw bytes (*.bin)"}, write, "probe");
+}
+
+void askToSaveReport(MainWindow& window) {
+    askToSaveAudit(window.document(), "Save Report", "HTML (*.html)", "audit", auditing::auditPage);
+}
+
+void askToSaveConvention(MainWindow& window) {
+    askToSaveAudit(window.document(), "Save Pairs and Layouts", "Convention (*.json)", "convention",
+                   [](const auditing::Audit& audit) { return conventionText(conventionOf(audit)); });
 }
 
 }  // namespace layoutscope

@@ -6,26 +6,23 @@
 #include <filesystem>
 #include <functional>
 
-class QWidget;
+#include "ui/document/document.h"
 
 namespace layoutscope {
 
 class MainWindow;
-struct Workspace;
 
 void askToOpenFiles(MainWindow& window);
 void askToOpenFolder(MainWindow& window);
-/// Asks where a workspace's file is now, and restores the workspace with it.
-void askToLocate(MainWindow& window, const Workspace& workspace);
+/// For one side of a comparison. With no file open, it asks for the reference first.
+void askToOpenOn(Document& document, Side side, bool folder);
+/// Asks where one of a workspace's files is now, and restores the workspace with it.
+void askToLocate(Document& document, const Workspace& workspace, const std::filesystem::path& missing);
+void askForConvention(Document& document);
 /// Opens copied files, or printed numbers.
 void pasteTensor(MainWindow& window);
 
-/// Each filter has one extension, which a name that has none gets. `name` is offered.
-void askToWrite(QWidget& window, const QString& title, const QStringList& filters,
-                const std::function<void(const std::filesystem::path&)>& write, const QString& name = {});
-/// For what TensorWriter writes.
-[[nodiscard]] QStringList tensorFilters();
-void askForFigurePath(QWidget& window, const std::function<void(const std::filesystem::path&)>& write);
+void askForFigurePath(const std::function<void(const std::filesystem::path&)>& write);
 
 /// These four need a scene.
 void askToSaveWorkspace(MainWindow& window);
@@ -33,5 +30,10 @@ void askToExportFigure(MainWindow& window);
 void askToExportTensor(MainWindow& window);
 /// Of the selection, or without one of the whole device buffer.
 void askToExportMapping(MainWindow& window);
+
+void askToSaveProbes(Document& document);
+/// These two need a finished audit.
+void askToSaveReport(MainWindow& window);
+void askToSaveConvention(MainWindow& window);
 
 }  // namespace layoutscope

@@ -4,16 +4,11 @@
 
 #include "ui/document/document.h"
 
-class QMimeData;
-
 namespace layoutscope {
 
 class Notice;
 class Pages;
 class LinkedPanes;
-class TensorList;
-
-[[nodiscard]] QStringList localFilesIn(const QMimeData& data);
 
 /// Puts the views of one document together.
 class MainWindow : public QMainWindow {
@@ -24,20 +19,14 @@ public:
     [[nodiscard]] Document& document() const { return m_document; }
     [[nodiscard]] LinkedPanes& panes() const { return *m_panes; }
     [[nodiscard]] Pages& pages() const { return *m_pages; }
-    [[nodiscard]] TensorList& tensorList() const { return *m_tensorList; }
 
     void open(const QStringList& paths);
-
-protected:
-    void dragEnterEvent(QDragEnterEvent* event) override;
-    void dropEvent(QDropEvent* event) override;
 
 private:
     void showSubject();
 
     Document& m_document;
     Notice* m_notes;
-    TensorList* m_tensorList;
     LinkedPanes* m_panes;
     Pages* m_pages = nullptr;
     QString m_lastNotes;  ///< Notes that the user has dismissed do not come back with each new target.

@@ -2,8 +2,10 @@
 
 #include <QTabBar>
 
+#include "ui/charts/charts.h"
+#include "ui/compare/pair_panel.h"
+#include "ui/compare/readings_page.h"
 #include "ui/panels/cast_panel.h"
-#include "ui/panels/charts.h"
 #include "ui/panels/raw_page.h"
 #include "ui/teach/access_page.h"
 #include "ui/teach/code_page.h"
@@ -13,8 +15,14 @@
 namespace layoutscope {
 namespace {
 
+/// What the window can be showing.
+enum Mode : unsigned { kConversion = 1, kBareBytes = 2, kTwoTensors = 4, kAudit = 8 };
+constexpr unsigned kOneInput = kConversion | kBareBytes;
+constexpr unsigned kTwoInputs = kTwoTensors | kAudit;
+
 struct Page {
     const char* title;
+    unsigned modes;
     QWidget* (*make)(Document&, Form&);
 };
 
@@ -28,13 +36,23 @@ QWidget* make(Document& document, Form& form) {
     }
 }
 
+template <QWidget* (*makePage)(Document&)>
+QWidget* makeWith(Document& document, Form& /*form*/) {
+    return makePage(document);
+}
+
 constexpr Page kPages[] = {
-    {"Charts", make<ChartsPage>},
-    {"Cast", make<CastPanel>},
-    {"Raw bytes", make<RawPage>},
-    {"Steps", make<teach::StepsPage>},
-    {"Why this layout", make<teach::AccessPage>},
-    {"Code", make<teach::CodePage>},
+    {"Error by layer", kAudit, makeWith<makeOverviewPage>},
+    {"Readings", kTwoInputs | kBareBytes, make<ReadingsPage>},
+    {"Error by axis", kTwoInputs, makeWith<makeErrorByAxisPage>},
+    {"Other against reference", kTwoInputs, makeWith<makeAgainstPage>},
+    {"Fix", kTwoInputs, [](Document& document, Form&) -> QWidget* { return new teach::CodePage(document, true); }},
+    {"Charts", kOneInput, makeWith<makeChartsPage>},
+    {"Cast", kOneInput, make<CastPanel>},
+    {"Raw bytes", kOneInput | kTwoInputs, make<RawPage>},
+    {"Steps", kOneInput, make<teach::StepsPage>},
+    {"Why this layout", kOneInput, make<teach::AccessPage>},
+    {"Code", kOneInput, make<teach::CodePage>},
 };
 
 }  // namespace
@@ -47,15 +65,44 @@ Pages::Pages(Document& document, Form& form) {
     for (const Page& page : kPages) addTab(page.make(document, form), page.title);
     connect(&document, &Document::restoring, this,
             [this](const Workspace& workspace) { showPage(qText(workspace.page)); });
-    connect(&document, &Document::settingsChanged, this, [this, &document, last = Settings{}]() mutable {
-        const bool isNew = !std::exchange(last, document.settings()).namesSameTensor(document.settings());
-        if (isNew && document.entry() != nullptr && document.entry()->raw) showPage("Raw bytes");
-    });
+    connect(&document, &Document::settingsChanged, this, [this, &document] { follow(document); });
+    follow(document);
+}
+
+void Pages::follow(const Document& document) {
+    const Settings& settings = document.settings();
+    const bool isRaw = !settings.comparison && document.entry() != nullptr && document.entry()->raw;
+    const Mode mode = settings.compares(ComparisonKind::Checkpoints) ? kAudit
+                      : settings.comparison                          ? kTwoTensors
+                      : isRaw                                        ? kBareBytes
+                                                                     : kConversion;
+    const Settings last = std::exchange(m_last, settings);
+    const bool startsAudit = mode == kAudit && !last.compares(ComparisonKind::Checkpoints);
+    const bool stays = (kPages[currentIndex()].modes & mode) != 0 && !startsAudit &&
+                       last.comparison.has_value() == settings.comparison.has_value();
+    if (!stays) {
+        const auto* first = std::ranges::find_if(kPages, [mode](const Page& page) { return (page.modes & mode) != 0; });
+        setTabVisible(static_cast<int>(first - kPages), true);
+        setCurrentIndex(static_cast<int>(first - kPages));
+    }
+    for (int tab = 0; tab < count(); ++tab) {
+        if (isTabVisible(tab) != ((kPages[tab].modes & mode) != 0)) setTabVisible(tab, !isTabVisible(tab));
+    }
+    if (isRaw && !last.namesSameTensor(settings))
+        showPage(settings.input == bareBytes(settings.input) ? "Readings" : "Raw bytes");
+}
+
+QStringList Pages::titles() const {
+    QStringList all;
+    for (int tab = 0; tab < count(); ++tab) {
+        if (isTabVisible(tab)) all << tabText(tab);
+    }
+    return all;
 }
 
 bool Pages::showPage(const QString& title) {
     for (int tab = 0; tab < count(); ++tab) {
-        if (tabText(tab).compare(title, Qt::CaseInsensitive) != 0) continue;
+        if (!isTabVisible(tab) || tabText(tab).compare(title, Qt::CaseInsensitive) != 0) continue;
         setCurrentIndex(tab);
         show();
         return true;

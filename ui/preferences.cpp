@@ -4,6 +4,11 @@
 #include <QSplitter>
 
 namespace layoutscope {
+namespace {
+
+constexpr auto kHiddenBeforeIdle = "hiddenBeforeIdle";
+
+}  // namespace
 
 QStringList recentFiles() {
     return QSettings().value("recentFiles").toStringList();
@@ -27,6 +32,14 @@ void rememberTheme(ThemeChoice choice) {
                                                                 : "system");
 }
 
+void setPanelIdle(QWidget& panel, bool idle) {
+    const QVariant chosen = panel.property(kHiddenBeforeIdle);
+    if (chosen.isValid() == idle) return;
+    panel.setProperty(kHiddenBeforeIdle,
+                      idle ? panel.testAttribute(Qt::WA_WState_ExplicitShowHide) && panel.isHidden() : QVariant());
+    panel.setHidden(idle || chosen.toBool());
+}
+
 void rememberGeometry(const QWidget& window) {
     QSettings settings;
     settings.setValue("version", 1);
@@ -35,8 +48,9 @@ void rememberGeometry(const QWidget& window) {
         settings.setValue("geometry/" + splitter->objectName(), splitter->saveState());
     }
     for (const Panel& panel : kPanels) {
-        settings.setValue(QString("hidden/") + panel.objectName,
-                          window.findChild<QWidget*>(panel.objectName)->isHidden());
+        const auto* widget = window.findChild<QWidget*>(panel.objectName);
+        const QVariant chosen = widget->property(kHiddenBeforeIdle);
+        settings.setValue(QString("hidden/") + panel.objectName, chosen.isValid() ? chosen : widget->isHidden());
     }
 }
 

@@ -23,8 +23,13 @@ struct Panel {
     const char* objectName;
 };
 
-inline constexpr Panel kPanels[] = {
-    {"&Tensors", "tensorList"}, {"&Inspector", "inspector"}, {"&Memory Order", "memoryOrder"}, {"&Pages", "pages"}};
+inline constexpr Panel kPanels[] = {{"&Tensors or Pairs", "tensorList"},
+                                    {"&Inspector", "inspector"},
+                                    {"&Memory Order", "memoryOrder"},
+                                    {"&Pages", "pages"}};
+
+/// A panel is hidden while it is idle, and then goes back to what the user chose.
+void setPanelIdle(QWidget& panel, bool idle);
 
 /// The window's size and place, those of its named splitters, and which panels are hidden.
 void rememberGeometry(const QWidget& window);

@@ -57,6 +57,7 @@ QTabWidget::tab-bar { left: 4px; top: 2px; }
 QTabBar::tab { color: @muted; padding: 6px 1px 3px; margin: 0 9px; border-bottom: 2px solid transparent; }
 QTabBar::tab:hover { color: @text; }
 QTabBar::tab:selected { color: @accent; border-color: @accent; }
+QTabBar::tab:selected:focus { background: @accentTint; }
 QStatusBar::item { border: none; }
 QLineEdit { background: @card; border: 1px solid @border; border-radius: 5px; padding: 4px 5px; }
 QLineEdit:focus { border-color: @accent; }
@@ -64,6 +65,7 @@ QLineEdit[faulty="true"] { border-color: @danger; background: @dangerTint; }
 QPushButton { background: @card; border: 1px solid @border; border-radius: 5px; padding: 4px 12px; }
 QPushButton:hover, QPushButton:focus { border-color: @accent; }
 QMenuBar QPushButton { padding: 2px 12px; }
+QPushButton:disabled { color: @hatching; }
 QPushButton:pressed { background: @accentTint; }
 QCheckBox::indicator:unchecked { background: @card; border: 1px solid @hatching; border-radius: 2px; }
 QRadioButton::indicator:unchecked { background: @card; border: 1px solid @hatching; border-radius: 6px; width: 12px; height: 12px; }
@@ -71,8 +73,15 @@ QSlider::groove:horizontal { background: @border; height: 4px; border-radius: 2p
 QSlider::handle:horizontal { background: @card; border: 2px solid @muted; width: 10px; margin: -5px 0; border-radius: 7px; }
 QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus { border-color: @accent; }
 QSlider::handle:horizontal:disabled { border-color: @border; }
-QToolButton { border: none; border-radius: 4px; padding: 0 5px; color: @accent; }
-QToolButton:hover { background: @accentTint; }
+QToolButton { border: 1px solid transparent; border-radius: 4px; padding: 0 4px; color: @accent; }
+QToolButton:hover, QToolButton:checked { background: @accentTint; }
+QPlainTextEdit { background: transparent; border: 1px solid transparent; border-radius: 5px; }
+QAbstractItemView[kind="bare"] { background: transparent; border: none; selection-background-color: transparent; }
+QToolButton:focus, QPlainTextEdit:focus { border-color: @accent; }
+QLabel[verdict] { border-radius: 5px; padding: 3px 9px; color: @muted; background: @window; }
+QLabel[verdict="ok"] { color: @accent; background: @accentTint; }
+QLabel[verdict="note"] { color: @warning; background: @warningTint; }
+QLabel[verdict="fail"] { color: @danger; background: @dangerTint; }
 QTreeView, QScrollArea { background: transparent; border: none; outline: none; }
 QTreeView { selection-background-color: transparent; }
 QListView, QTableView { background: @card; border: 1px solid @border; gridline-color: @border; outline: none; }

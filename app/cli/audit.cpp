@@ -40,8 +40,7 @@ public:
     }
 
     ExitCode run() override {
-        AuditOptions options =
-            withTolerance(AuditOptions{.only = m_only, .ignored = m_ignored, .thumbnails = !m_report.empty()});
+        AuditOptions options = withTolerance(AuditOptions{.only = m_only, .ignored = m_ignored});
         if (!m_expected.empty()) options.expected = loadConvention(m_expected);
         if (!m_pairs.empty()) options.pairs = loadConvention(m_pairs);
         const std::shared_ptr<const Listing> reference = openCheckpoint(shared.referenceFile);

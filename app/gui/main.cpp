@@ -7,11 +7,8 @@
 #include "app/flags/flags.h"
 #include "app/gui/options.h"
 #include "core/base/fail.h"
-#include "core/io/open.h"
 #include "core/io/output_file.h"
 #include "core/view/locate.h"
-#include "ui/audit/audit_window.h"
-#include "ui/explain/explain_window.h"
 #include "ui/export/figure.h"
 #include "ui/main_window.h"
 #include "ui/pages.h"
@@ -31,18 +28,28 @@ QSize parseSize(const std::string& text) {
     return {static_cast<int>(size[0]), static_cast<int>(size[1])};
 }
 
-/// Selects in the first scene that arrives.
-void selectWhenShown(Document& document, const std::string& text) {
-    const auto selectNow = [&document, text] {
+/// Turns to the page and selects the element that were asked for, in the first scene that has a tensor.
+void followFlagsWhenShown(MainWindow& window, const Options& options) {
+    Document& document = window.document();
+    const auto follow = [&window, &document, &options, isDone = std::make_shared<bool>()] {
+        // Until an audit has finished, the pair that it shows may still change.
+        const std::shared_ptr<const PairList>& pairs = document.audit().list();
+        const bool audits = document.settings().compares(ComparisonKind::Checkpoints);
+        if (audits && (!pairs || !pairs->finished() || document.diagnosis() == nullptr)) return;
+        if (document.scene() == nullptr || std::exchange(*isDone, true) || document.problem()) return;
         try {
-            if (!document.problem())
-                document.view().jumpTo(locate(*document.scene(), Side::Source, Address::Element, text));
+            if (!options.page.empty() && !window.pages().showPage(qText(options.page))) {
+                fail("--page: there is no page '{}' here, only {}", options.page,
+                     window.pages().titles().join(", ").toStdString());
+            }
+            if (!options.select.empty())
+                document.view().jumpTo(locate(*document.scene(), Side::Source, Address::Element, options.select));
         } catch (const Error& error) {
             document.reportFailure(error.what());
         }
     };
-    QObject::connect(&document, &Document::sceneChanged, &document, selectNow,
-                     static_cast<Qt::ConnectionType>(Qt::QueuedConnection | Qt::SingleShotConnection));
+    for (const auto changed : {&Document::sceneChanged, &Document::pairsChanged})
+        QObject::connect(&document, changed, &window, follow, Qt::QueuedConnection);
 }
 
 void waitUntilSettled() {
@@ -65,32 +72,14 @@ void settle(const Document& document) {
         if (!problem->field) throw Error(problem->message);
         const FieldError error = problem->where ? FieldError(*problem->field, {problem->message, *problem->where})
                                                 : FieldError(*problem->field, problem->message, problem->suggestion);
-        throw Error(explainFieldError(error, document.settings().input, document.settings().target));
+        const Settings& settings = document.settings();
+        throw Error(problem->ofReference ? explainFieldError(error, settings.comparison->reference, {}, "ref-")
+                                         : explainFieldError(error, settings.input, settings.target));
     }
 }
 
 void saveScreenshot(QWidget& window, const std::string& path, const std::vector<std::filesystem::path>& inputs) {
     OutputFile(path, inputs).commitText(pngOf(window.grab().toImage()));
-}
-
-/// The two files as single tensors; empty if they are checkpoints, or if the audit is to say what is wrong with one.
-std::optional<DescribedPair> tensorsToExplain(const Options& options) {
-    const InputDescription& input = options.settings.input;
-    const bool described = input != InputDescription{} || options.reference != InputDescription{};
-    if (described && !options.expected.empty())
-        fail("--expect audits whole files, so it takes no flag that describes a tensor");
-    if (!options.expected.empty()) return std::nullopt;
-    const auto tensorIn = [](const std::filesystem::path& path, const InputDescription& description) {
-        return DescribedTensor{std::make_shared<const Listing>(openListing(path, description)), description};
-    };
-    try {
-        DescribedPair pair{tensorIn(options.settings.path, options.reference), tensorIn(options.other, input)};
-        if (described || pair.reference.listing->tensors.size() + pair.suspect.listing->tensors.size() == 2)
-            return pair;
-    } catch (const Error&) {
-        if (described) throw;
-    }
-    return std::nullopt;
 }
 
 /// The frame's size is not known until the window shows, so this leaves room for a usual one.
@@ -99,47 +88,25 @@ void fitToScreen(QWidget& window) {
     window.resize(window.size().boundedTo(window.screen()->availableSize() - kFramePx));
 }
 
-int runAuditWindow(const Options& options) {
-    AuditWindow window(options.settings.path, options.other, options.expected);
-    if (options.isInteractive()) fitToScreen(window);
-    if (!options.size.empty()) window.resize(parseSize(options.size));
-    window.show();
-    if (options.isInteractive()) return QApplication::exec();
-    waitUntilSettled();
-    if (!window.failure().empty()) throw Error(window.failure());
-    saveScreenshot(window, options.screenshot, window.audit().inputs());
-    return 0;
-}
-
-int run(Options options) {
+int run(const Options& options) {
     applyTheme(themeOf(options));
-    const std::optional<DescribedPair> pair = options.other.empty() ? std::nullopt : tensorsToExplain(options);
-    if (!options.other.empty() && !pair) return runAuditWindow(options);
-    if (pair) options.settings.input = options.reference;
     Document document(options.isInteractive());
     MainWindow window(document);
     if (options.isInteractive()) {
         fitToScreen(window);
         restoreGeometry(window);
         QObject::connect(&document, &Document::listingsChanged, &window, [&document] {
-            const std::filesystem::path& path = document.settings().path;
-            if (!path.empty()) rememberFile(QFile::decodeName(path.c_str()));
+            for (const WantedFile& file : document.settings().files())
+                rememberFile(QFile::decodeName(file.path.c_str()));
         });
     }
     if (!options.size.empty()) window.resize(parseSize(options.size));
-    if (!options.select.empty()) selectWhenShown(document, options.select);
+    followFlagsWhenShown(window, options);
     document.start(options.settings);
     window.show();
-    if (!options.page.empty() && !window.pages().showPage(qText(options.page)))
-        fail("--page: there is no page '{}'", options.page);
-    QWidget* explaining = pair ? &ExplainWindow::of(window) : nullptr;
-    if (pair) ExplainWindow::of(window).explainPair(*pair);
     if (!options.isInteractive()) {
         settle(document);
-        std::vector<std::filesystem::path> inputs = document.shown()->listing->files;
-        if (pair) std::ranges::copy(pair->suspect.listing->files, std::back_inserter(inputs));
-        if (!options.screenshot.empty())
-            saveScreenshot(explaining != nullptr ? *explaining : window, options.screenshot, inputs);
+        if (!options.screenshot.empty()) saveScreenshot(window, options.screenshot, document.sources().files());
         if (!options.figure.empty()) exportFigure(document, window.panes(), options.figure);
         settle(document);
         return 0;

@@ -4,23 +4,26 @@
 
 #include "app/flags/flags.h"
 #include "app/flags/self_description.h"
+#include "core/session/comparing.h"
 
 namespace layoutscope {
 
 Options parseOptions(int argc, char** argv) {
     Options options;
     std::string file;
-    CLI::App app("Shows a tensor beside its device form.", "layoutscope");
+    std::string otherFile;
+    ComparisonSettings comparison;
+    CLI::App app("Shows a tensor beside its device form, or compares two.", "layoutscope");
     addVersionFlag(app);
-    app.footer("Example:\n  layoutscope image.npy --to NC1HWC0 --cast float16");
+    app.footer("Examples:\n  layoutscope image.npy --to NC1HWC0 --cast float16\n  layoutscope reference.npy out.bin");
     app.add_option("FILE", file, "A file or a folder of tensors, or a workspace; without one, an example opens");
-    CLI::Option* other = app.add_option("OTHER", options.other,
-                                        "With a second file, two checkpoints are audited, and two tensors explained");
-    app.add_option("--expect", options.expected, "Holds an audit to this convention")
+    CLI::Option* other = app.add_option("OTHER", otherFile,
+                                        "A tensor or a checkpoint to compare with FILE, which is then the reference");
+    app.add_option("--expect", comparison.expected, "Holds an audit to this convention")
         ->type_name("NAME|FILE")
         ->needs(other);
     addInputFlags(app, options.settings.input);
-    addInputFlags(app, options.reference, "ref-");
+    addInputFlags(app, comparison.reference, "ref-");
     addTargetFlags(app, options.settings.target);
     addBackendFlag(app, options.settings.backend);
     app.add_option("--select", options.select, "Selects the element at this logical index")->type_name("INDEX");
@@ -29,19 +32,25 @@ Options parseOptions(int argc, char** argv) {
     app.add_option("--size", options.size, "The window's size, such as 1280x720")->type_name("WxH");
     app.add_option("--screenshot", options.screenshot, "Saves the window once all work has settled, and exits")
         ->type_name("OUT.png");
-    app.add_option("--export", options.figure, "Saves the two panes as a figure, and exits")
-        ->type_name("OUT.svg|pdf|png");
+    app.add_option("--export", options.figure, "Saves the panes as a figure, and exits")->type_name("OUT.svg|pdf|png");
     app.add_option("--page", options.page, "The page in front, such as Cast")->type_name("TITLE");
     if (describeSelfIfAsked(app, argc, argv)) return {.exitCode = 0};
     try {
         app.parse(argc, argv);
-        if (options.other.empty() && options.reference != InputDescription{})
-            throw CLI::RequiresError("a --ref- flag", "OTHER");
-        if (!options.other.empty() && !options.figure.empty()) throw CLI::ExcludesError("--export", "OTHER");
+        const bool describesReference = comparison.reference != InputDescription{};
+        if (otherFile.empty() && describesReference) throw CLI::RequiresError("a --ref- flag", "OTHER");
+        if (!comparison.expected.empty() && (describesReference || options.settings.input != InputDescription{}))
+            throw CLI::ValidationError("--expect audits whole files, so it takes no flag that describes a tensor");
     } catch (const CLI::ParseError& error) {
         options.exitCode = app.exit(error) == 0 ? 0 : kExitTrouble;
     }
     options.settings.path = file;
+    if (otherFile.empty()) return options;
+    const Settings asked = askingToCompare(file, otherFile);
+    options.settings.path = asked.path;
+    comparison.kind = asked.comparison->kind;
+    comparison.referencePath = asked.comparison->referencePath;
+    options.settings.comparison = comparison;
     return options;
 }
 

@@ -12,12 +12,9 @@ inline constexpr int kExitTrouble = 2;
 /// The window's command line.
 struct Options {
     Settings settings;
-    std::string other;  ///< A second file. `settings.input` then describes this one, and `reference` the first.
-    InputDescription reference;
-    std::string expected;  ///< A convention.
-    std::string theme;     ///< Empty for the one that was last chosen.
-    std::string select;    ///< A logical index.
-    std::string size;      ///< Of the window.
+    std::string theme;   ///< Empty for the one that was last chosen.
+    std::string select;  ///< A logical index.
+    std::string size;    ///< Of the window.
     std::string page;
     std::string screenshot;
     std::string figure;

@@ -6,7 +6,7 @@ set_source_files_properties(cast_losses.cpp TARGET_DIRECTORY layoutscope_core
 compile_together(layoutscope_core analysis cast_report.cpp element_stream.cpp histogram.cpp statistics.cpp
     probe/packer_check.cpp probe/probe_code.cpp probe/shape_advice.cpp)
 compile_together(layoutscope_core guess guess/guess.cpp guess/periods.cpp guess/plausibility.cpp guess/proposals.cpp)
-compile_together(layoutscope_core commands compare/compare.cpp explain/explain.cpp explain/explained_pair.cpp explain/suspect.cpp)
+compile_together(layoutscope_core commands compare/compare.cpp explain/explain.cpp explain/suspect.cpp)
 add_subdirectory(measure)
 add_subdirectory(search)
 add_subdirectory(audit)

@@ -70,7 +70,7 @@ std::vector<AxisErrors> barsOf(const Shape& shape, std::span<const double> error
     return axes;
 }
 
-/// Reads a tensor before and after one cast, and measures what it changed.
+/// Reads a tensor before and after one cast, or beside another tensor, and measures what changed.
 class LossFinder {
 public:
     LossFinder(const Tensor& source, DType to, const CastOptions& cast)
@@ -79,7 +79,11 @@ public:
           m_after(source, to, cast),
           m_cast(cast),
           m_copies(source.dtype() == to && !cast.rescale),
-          m_losses(source, to, cast) {}
+          m_losses(std::in_place, source, to, cast) {}
+    LossFinder(const Tensor& reference, const Conversion& decoding)
+        : m_shape(reference.shape()), m_before(reference), m_after(decoding.source, decoding.dtype, decoding.cast) {}
+
+    [[nodiscard]] const CastOptions& cast() const { return m_cast; }
 
     [[nodiscard]] CastReport examine(SlotRange chunk) const {
         const std::vector<double> before = m_before.values(chunk);
@@ -87,7 +91,7 @@ public:
         report.after = report.before = Statistics::of(before);
         if (m_copies) return report;
 
-        report.merge(m_losses.count(chunk, chunk.begin));
+        if (m_losses) report.merge(m_losses->count(chunk, chunk.begin));
         std::vector<double> errors = m_after.values(chunk);
         report.after = Statistics::of(errors);
         for (std::int64_t i = 0; i < chunk.size(); ++i) {
@@ -114,9 +118,9 @@ public:
 
     [[nodiscard]] std::optional<std::int64_t> firstWith(Loss CastReport::* loss, SlotRange chunk,
                                                         std::int64_t from) const {
-        if (loss != nullptr) {
+        if (loss != nullptr && m_losses) {
             CastReport report;
-            report.merge(m_losses.count(chunk, from));
+            report.merge(m_losses->count(chunk, from));
             return (report.*loss).count > 0 ? std::optional((report.*loss).firstPosition) : std::nullopt;
         }
         const std::vector<double> before = m_before.values(chunk);
@@ -132,8 +136,8 @@ private:
     ElementStream m_before;
     ElementStream m_after;
     CastOptions m_cast;
-    bool m_copies;
-    LossCounter m_losses;
+    bool m_copies = false;
+    std::optional<LossCounter> m_losses;
 };
 
 Histogram binsFor(const CastReport& report, const CastOptions& cast, bool wholeNumbers) {
@@ -143,10 +147,33 @@ Histogram binsFor(const CastReport& report, const CastOptions& cast, bool wholeN
     return range.finiteCount == 0 ? Histogram() : Histogram(range.min, range.max, kHistogramBins, wholeNumbers);
 }
 
-/// Maps the progress of one of two passes to its half of the whole.
-PassControl halfOf(const PassControl& control, int half) {
-    if (!control.progress) return control;
-    return {control.stop, [&control, half](double share) { control.progress((half + share) / 2); }};
+CastReport reportOn(const Tensor& source, const LossFinder& finder, const PassControl& control) {
+    const std::int64_t count = source.layout().elementCount();
+
+    CastReport report;
+    report.errorsByAxis = emptyBars(source.shape());
+    const auto findLosses = [&](SlotRange chunk) {
+        return [&report, part = finder.examine(chunk)] { merge(report, part); };
+    };
+    reduceChunks(count, findLosses, partOf(control, 0, 0.5));
+
+    const Histogram bins = binsFor(report, finder.cast(), !isFloat(source.dtype()) && !finder.cast().rescale);
+    report.histogramBefore = report.histogramAfter = bins;
+    const auto countValues = [&](SlotRange chunk) {
+        return [&report, part = finder.count(chunk, bins)] {
+            report.histogramBefore.merge(part.first);
+            report.histogramAfter.merge(part.second);
+        };
+    };
+    reduceChunks(count, countValues, partOf(control, 0.5, 1));
+    source.stored().storage->verifyChecksum();
+    return report;
+}
+
+std::optional<std::int64_t> findNext(const LossFinder& finder, std::int64_t count, Loss CastReport::* loss,
+                                     std::int64_t after, const PassControl& control) {
+    return findNextPosition(
+        count, after, [&](SlotRange chunk, std::int64_t from) { return finder.firstWith(loss, chunk, from); }, control);
 }
 
 }  // namespace
@@ -156,35 +183,22 @@ double intendedValue(double value, const CastOptions& cast) {
 }
 
 CastReport reportCast(const Tensor& source, DType dtype, const CastOptions& cast, const PassControl& control) {
-    const LossFinder finder(source, dtype, cast);
-    const std::int64_t count = source.layout().elementCount();
+    return reportOn(source, {source, dtype, cast}, control);
+}
 
-    CastReport report;
-    report.errorsByAxis = emptyBars(source.shape());
-    const auto findLosses = [&](SlotRange chunk) {
-        return [&report, part = finder.examine(chunk)] { merge(report, part); };
-    };
-    reduceChunks(count, findLosses, halfOf(control, 0));
-
-    const Histogram bins = binsFor(report, cast, !isFloat(source.dtype()) && !cast.rescale);
-    report.histogramBefore = report.histogramAfter = bins;
-    const auto countValues = [&](SlotRange chunk) {
-        return [&report, part = finder.count(chunk, bins)] {
-            report.histogramBefore.merge(part.first);
-            report.histogramAfter.merge(part.second);
-        };
-    };
-    reduceChunks(count, countValues, halfOf(control, 1));
-    source.stored().storage->verifyChecksum();
-    return report;
+CastReport reportDifference(const Tensor& reference, const Conversion& decoding, const PassControl& control) {
+    return reportOn(reference, {reference, decoding}, control);
 }
 
 std::optional<std::int64_t> findNextLoss(const Conversion& conversion, Loss CastReport::* loss, std::int64_t after,
                                          const PassControl& control) {
-    const LossFinder finder(conversion.source, conversion.dtype, conversion.cast);
-    return findNextPosition(
-        conversion.layout.elementCount(), after,
-        [&](SlotRange chunk, std::int64_t from) { return finder.firstWith(loss, chunk, from); }, control);
+    return findNext({conversion.source, conversion.dtype, conversion.cast}, conversion.layout.elementCount(), loss,
+                    after, control);
+}
+
+std::optional<std::int64_t> findNextNonFinite(const Tensor& reference, const Conversion& decoding, std::int64_t after,
+                                              const PassControl& control) {
+    return findNext({reference, decoding}, reference.layout().elementCount(), nullptr, after, control);
 }
 
 }  // namespace layoutscope

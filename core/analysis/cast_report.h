@@ -38,9 +38,17 @@ struct CastReport : CastLosses {
 [[nodiscard]] CastReport reportCast(const Tensor& source, DType dtype, const CastOptions& cast,
                                     const PassControl& control = {});
 
+/// The same where the values "after" are another tensor's, which `decoding` brings to the reference's units. It counts
+/// no losses.
+[[nodiscard]] CastReport reportDifference(const Tensor& reference, const Conversion& decoding,
+                                          const PassControl& control = {});
+
 /// The row-major position of the next element with one of a CastReport's losses, going round the end. With a null
 /// `loss`, of the next that is NaN or infinite before or after the cast. `after` is -1 to start at the first.
 [[nodiscard]] std::optional<std::int64_t> findNextLoss(const Conversion& conversion, Loss CastReport::* loss,
                                                        std::int64_t after, const PassControl& control = {});
+/// The same for NaN and infinity in either of two tensors.
+[[nodiscard]] std::optional<std::int64_t> findNextNonFinite(const Tensor& reference, const Conversion& decoding,
+                                                            std::int64_t after, const PassControl& control = {});
 
 }  // namespace layoutscope

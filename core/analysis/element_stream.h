@@ -16,6 +16,12 @@ struct PassControl {
     std::function<void(double)> progress;  ///< Gets the share that is done, on the calling thread. May be empty.
 };
 
+/// For a pass that takes the progress from one share to another. `whole` must outlive it.
+[[nodiscard]] inline PassControl partOf(const PassControl& whole, double from, double to) {
+    if (!whole.progress) return whole;
+    return {whole.stop, [&whole, from, to](double share) { whole.progress(from + share * (to - from)); }};
+}
+
 /// Reads a tensor's logical elements in row-major order, whatever its layout and strides. Safe to share between
 /// threads.
 class ElementStream {

@@ -49,7 +49,7 @@ std::string base64(std::span<const std::uint8_t> bytes) {
     return text;
 }
 
-std::string imageTag(const SmallImage& image, std::string_view title) {
+std::string imageTag(const Picture& image, std::string_view title) {
     if (image.pixels.empty()) return "";
     png_image png{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(image.width),
@@ -65,7 +65,7 @@ std::string imageTag(const SmallImage& image, std::string_view title) {
 }
 
 std::string svgOf(const Plot& plot, int width, int height) {
-    constexpr int kLeft = 62;
+    constexpr int kLeft = 74;
     const int bottom = height - 36;
     const auto xOf = [&](double x) {
         return kLeft + (x - plot.x.low) / (plot.x.high - plot.x.low) * (width - kLeft - 12);
@@ -123,7 +123,7 @@ std::string rowOf(const AuditedPair& pair, std::set<std::string>& headlines) {
                             both ? "<br><small>× found, ○ expected</small>" : "");
     }
     html += fmt::format(R"(<td>{}<td class="pictures">)", errorText(result));
-    const std::array<SmallImage, 3> images = thumbnailsOf(result, false);
+    const std::array<Picture, 3> images = thumbnailsOf(pair);
     for (std::size_t i = 0; i < images.size(); ++i) html += imageTag(images[i], kThumbnailTitles[i]);
     return html + "\n";
 }
@@ -146,7 +146,7 @@ std::string auditPage(const Audit& audit) {
                     subject, audit.ok() ? "ok" : "fail", escaped(summaryOf(audit)), subject);
     for (const Finding& finding : findingsOf(audit))
         html += "<li>" + badgeOf(finding.kind) + escaped(finding.text) + "\n";
-    html += "</ul>\n<h2>Error by layer</h2>\n" + svgOf(errorByLayer(audit), 900, 220);
+    html += "</ul>\n<h2>Error by layer</h2>\n" + svgOf(ErrorByLayer(audit).plot(), 900, 220);
     html +=
         "\n<h2>Pairs</h2>\n<table><tr><th><th>reference<th>other<th>what happened<th>error<th>reference, other, wrong "
         "values\n";

@@ -5,17 +5,33 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "core/base/text.h"
+#include "core/view/preview.h"
 
 namespace layoutscope::auditing {
 namespace {
 
-SmallImage coloured(const Thumbnail& thumbnail, const ColourScale& scale) {
-    if (thumbnail.values.empty()) return {};
-    SmallImage image{thumbnail.cells.width, thumbnail.cells.height};
-    for (const float value : thumbnail.values)
+/// Places on the axis of errors, which is their logarithm.
+constexpr double kExactLevel = -6;
+constexpr double kHighestLevel = 0.5;
+constexpr double kUnmeasuredLevel = 2;
+
+/// One value from each of its cells.
+std::vector<float> cellValuesOf(const Piece& piece) {
+    const Values values = piece.values();
+    const Cells cells(values.shape());
+    std::vector<float> sample;
+    for (int cell = 0; values.count() > 0 && cell < cells.width * cells.height; ++cell)
+        sample.push_back(static_cast<float>(values.at(cells.positionOf(cell))));
+    return sample;
+}
+
+Picture coloured(const Cells& cells, const std::vector<float>& values, const ColourScale& scale) {
+    Picture image{cells.width, cells.height};
+    for (const float value : values)
         image.pixels.push_back(std::isfinite(value) ? scale.colourOf(value) : PictureStyle{}.oddity);
     return image;
 }
@@ -39,57 +55,54 @@ std::optional<std::int64_t> layerOf(const AuditedPair& pair) {
 
 }  // namespace
 
-std::array<SmallImage, 3> thumbnailsOf(const PairResult& result, bool dark) {
-    // The scale leaves the farthest values out, or one outlier would wash the picture out.
-    std::vector<double> values;
-    std::ranges::copy_if(result.referenceThumbnail.values, std::back_inserter(values),
-                         [](float value) { return std::isfinite(value); });
-    std::ranges::sort(values);
-    const std::size_t outliers = values.size() / 100;
-    const ColourScale scale(ColourMap::Automatic,
-                            Statistics::of(std::span(values).subspan(outliers, values.size() - 2 * outliers)), dark);
-    std::array<SmallImage, 3> images{coloured(result.referenceThumbnail, scale),
-                                     coloured(result.otherThumbnail, scale)};
+std::array<Picture, 3> thumbnailsOf(const AuditedPair& pair) {
+    const PairResult& result = *pair.result;
+    if (result.unreadable) return {};
+    const std::vector<float> reference = cellValuesOf(pair.reference);
+    const ColourScale scale = thumbnailScaleOf(reference, false);
+    std::array<Picture, 3> images{coloured(Cells(pair.reference.shape()), reference, scale),
+                                  coloured(Cells(pair.other.shape()), cellValuesOf(pair.other), scale)};
     if (!result.reading || images[1].pixels.empty()) return images;
     const Cells cells(result.reading->mismatches.shape);
     images[2] = {cells.width, cells.height};
-    images[2].pixels.resize(static_cast<std::size_t>(cells.width) * cells.height);
-    for (std::size_t cell = 0; cell < images[2].pixels.size(); ++cell) {
-        const bool wrong = result.reading->mismatches.cells[cell];
-        images[2].pixels[cell] = dark ? (wrong ? 0xFFFF8E7E : 0xFF30343C) : (wrong ? 0xFFB01C30 : 0xFFEEEFF1);
-    }
+    for (int cell = 0; cell < cells.width * cells.height; ++cell)
+        images[2].pixels.push_back(result.reading->mismatches.cells[cell] ? 0xFFB01C30 : 0xFFEEEFF1);
     return images;
 }
 
-Plot errorByLayer(const Audit& audit) {
-    constexpr double kExact = -6;
+ErrorByLayer::ErrorByLayer(const Audit& audit) {
     std::set<std::int64_t> layers;
-    for (const AuditedPair& pair : audit.pairs) {
-        if (const auto layer = layerOf(pair)) layers.insert(*layer);
-    }
+    for (const AuditedPair& pair : audit.pairs) m_places.push_back(layerOf(pair).value_or(-1));
+    std::ranges::copy_if(m_places, std::inserter(layers, layers.end()), [](std::int64_t layer) { return layer >= 0; });
     const bool layered = layers.size() > 1;
     // Tensors outside the layers, such as embeddings, come after the last.
     const std::int64_t beyond = layered ? *layers.rbegin() + 1 : 0;
-    Plot plot{.y = {"relative error", kExact - 0.5, 1, {{kExact, "exact"}, {-4, "0.01%"}, {-2, "1%"}, {0, "100%"}}}};
-    std::int64_t last = 0;
-    for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
-        const std::int64_t x = layered ? layerOf(audit.pairs[i]).value_or(beyond) : static_cast<std::int64_t>(i);
-        last = std::max(last, x);
-        const std::optional<PairResult>& result = audit.pairs[i].result;
-        if (!result) continue;
-        // What could not be measured, as when every value is NaN, must not look exact.
-        const bool unmeasured = !result->reading || (result->reading->mismatched > 0 && result->reading->rmse == 0);
-        const double error = unmeasured ? 1 : result->reading->relativeError();
-        plot.points.push_back({static_cast<double>(x),
-                               error == 0 ? kExact : std::clamp(std::log10(error), kExact + 0.7, 0.7),
-                               result->ok ? Plot::Mark::Fine : Plot::Mark::Wrong, i});
-    }
-    plot.x = countingAxis(layered ? "layer" : "tensor", last);
+    std::ranges::replace(m_places, -1, beyond);
+    if (!layered) std::iota(m_places.begin(), m_places.end(), 0);
+
+    const std::int64_t last = m_places.empty() ? 0 : std::ranges::max(m_places);
+    m_plot.x = countingAxis(layered ? "layer" : "tensor", last);
     if (layered && last == beyond) {
-        std::erase_if(plot.x.ticks, [&](const auto& tick) { return tick.first > static_cast<double>(last) * 0.92; });
-        plot.x.ticks.emplace_back(beyond, "rest");
+        std::erase_if(m_plot.x.ticks, [&](const auto& tick) { return tick.first > static_cast<double>(last) * 0.92; });
+        m_plot.x.ticks.emplace_back(beyond, "rest");
     }
-    return plot;
+    m_plot.y = {
+        "relative error", kExactLevel - 0.5, 1, {{kExactLevel, "exact"}, {-4, "0.01%"}, {-2, "1%"}, {0, "100%"}}};
+    for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
+        if (audit.pairs[i].result) add(i, *audit.pairs[i].result);
+    }
+}
+
+void ErrorByLayer::add(std::size_t pair, const PairResult& result) {
+    // Values that became NaN leave no error behind, yet they must not look exact.
+    const bool unmeasured = !result.reading || (result.reading->mismatched > 0 && result.reading->rmse == 0);
+    const double error = unmeasured ? 0 : result.reading->relativeError();
+    const double level = error == 0 ? kExactLevel : std::clamp(std::log10(error), kExactLevel + 0.7, kHighestLevel);
+    m_plot.points.push_back({static_cast<double>(m_places[pair]), unmeasured ? kUnmeasuredLevel : level,
+                             result.ok ? Plot::Mark::Fine : Plot::Mark::Wrong, static_cast<std::int64_t>(pair)});
+    if (!unmeasured || m_plot.y.high > kUnmeasuredLevel) return;
+    m_plot.y.high = kUnmeasuredLevel + 0.6;
+    m_plot.y.ticks.emplace_back(kUnmeasuredLevel, "no figure");
 }
 
 Plot rowAgainstRow(const AuditedPair& pair) {

@@ -2,13 +2,12 @@
 
 #include "core/base/text.h"
 #include "core/layout/description.h"
+#include "core/report/measured_figures.h"
 #include "core/report/reports.h"
 #include "core/values/spacing.h"
 
 namespace layoutscope {
 namespace {
-
-constexpr auto kToleranceNames = std::to_array({"exact", "cast", "computed", "quantised", "given"});
 
 std::string verdictLine(const Comparison& comparison) {
     const std::string count = withThousands(comparison.elements);
@@ -37,7 +36,7 @@ Json jsonOf(const Comparison& comparison) {
     json["mismatched"] = comparison.mismatched;
     json["rtol"] = comparison.tolerance.relative;
     json["atol"] = comparison.tolerance.absolute;
-    json["tolerance"] = kToleranceNames[static_cast<std::size_t>(comparison.tolerance.kind)];
+    json["tolerance"] = nameOf(comparison.tolerance.kind);
     json["max_abs_error"] = numberJson(comparison.maxAbsError);
     json["max_rel_error"] = numberJson(comparison.maxRelError);
     json["max_ulp_error"] = numberJson(comparison.maxUlpError);
@@ -65,9 +64,8 @@ TextReport textOf(const Comparison& comparison, const Values& reference, const V
                                    : "";
     TextReport text{
         verdictLine(comparison),
-        fmt::format("tolerance ({}): rtol {:.3g}, atol {:.3g}{}",
-                    kToleranceNames[static_cast<std::size_t>(tolerance.kind)], tolerance.relative, tolerance.absolute,
-                    beyond),
+        fmt::format("tolerance ({}): rtol {:.3g}, atol {:.3g}{}", nameOf(tolerance.kind), tolerance.relative,
+                    tolerance.absolute, beyond),
         fmt::format("largest error: {:.4g} absolute, {:.4g} relative, {:.4g} ULP of {}", comparison.maxAbsError,
                     comparison.maxRelError, comparison.maxUlpError, nameOf(comparison.narrower)),
         fmt::format("RMSE {:.4g}, cosine {:.6f}, gain {:.6g}", comparison.rmse, comparison.cosine, comparison.gain)};

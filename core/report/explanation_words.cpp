@@ -17,12 +17,18 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view s
     return fmt::format("{} {}", withThousands(count), count == 1 ? one : several);
 }
 
-std::string mappingSentence(const Candidate& candidate) {
+/// With no full stop.
+std::string mappingWords(const Candidate& candidate) {
     const std::string& text = candidate.layout.text();
+    const std::string order = describeLayout(candidate.layout).empty() ? "in the same order"
+                              : hasArrow(text)                         ? "rearranged"
+                                                                       : "in the layout " + text;
+    return fmt::format("The values are {}, as {}", order, nameOf(candidate.dtype));
+}
+
+std::string mappingSentence(const Candidate& candidate) {
     const std::string how = describeLayout(candidate.layout);
-    if (how.empty()) return fmt::format("The values are in the same order, as {}.", nameOf(candidate.dtype));
-    if (hasArrow(text)) return fmt::format("The values are rearranged, as {}: {}.", nameOf(candidate.dtype), how);
-    return fmt::format("The values are in the layout {}, as {}: {}.", text, nameOf(candidate.dtype), how);
+    return mappingWords(candidate) + (how.empty() ? "" : ": " + how) + ".";
 }
 
 std::string errorsOf(const Candidate& candidate) {
@@ -79,8 +85,9 @@ std::string faultSentence(Fault fault, const Candidate& candidate, DType label) 
                        wrong > 0 ? fmt::format(" and {} wrong", withThousands(wrong)) : "", candidate.where);
 }
 
-std::string summaryOf(const Candidate& candidate, const Suspect& suspect) {
-    std::vector<std::string> sentences{mappingSentence(candidate)};
+/// What there is to say besides the mapping.
+std::vector<std::string> faultSentences(const Candidate& candidate, const Suspect& suspect) {
+    std::vector<std::string> sentences;
     const Shape& label = suspect.tensor.stored().shape;
     if (suspect.labelled && elementCount(label) == candidate.elements && candidate.layout.text() == "plain" &&
         !areRegroupings(label, candidate.layout.shape()))
@@ -94,10 +101,30 @@ std::string summaryOf(const Candidate& candidate, const Suspect& suspect) {
         sentences.push_back(counted(candidate.spareBytes, "byte is", "bytes are") + " left over at the end.");
     if (candidate.spareBytes < 0)
         sentences.push_back(fmt::format("The data ends {} early.", counted(-candidate.spareBytes, "byte", "bytes")));
+    return sentences;
+}
+
+std::string summaryOf(const Candidate& candidate, const Suspect& suspect) {
+    std::vector<std::string> sentences = faultSentences(candidate, suspect);
+    sentences.insert(sentences.begin(), mappingSentence(candidate));
     return join(sentences, " ");
 }
 
 }  // namespace
+
+Account accountOf(const Candidate& candidate, const Suspect& suspect) {
+    std::vector<std::string> rest = faultSentences(candidate, suspect);
+    std::string headline = mappingSentence(candidate);
+    if (rest.empty()) return {headline};
+    // Wrong and missing values come last among the faults, and matter most.
+    const auto gravest = candidate.isComplete() ? rest.begin() : rest.end() - (candidate.spareBytes != 0 ? 2 : 1);
+    (*gravest)[0] = toLower((*gravest)[0]);
+    headline = mappingWords(candidate) + ", but " + *gravest;
+    rest.erase(gravest);
+    if (const std::string how = describeLayout(candidate.layout); !how.empty())
+        rest.push_back("In that layout, " + how + ".");
+    return {headline, join(rest, " ")};
+}
 
 std::string_view nameOf(Verdict verdict) {
     constexpr auto kNames =

@@ -7,6 +7,14 @@ namespace layoutscope {
 /// Fills in the summaries and the places of an explanation and its candidates.
 void addWords(Explanation& explanation, const Suspect& suspect);
 
+struct Account {
+    std::string headline;  ///< One sentence.
+    std::string details;
+};
+
+/// The same facts as its summary, led by the mapping and the gravest fault.
+[[nodiscard]] Account accountOf(const Candidate& candidate, const Suspect& suspect);
+
 /// "100%" only if every element matched; else such as "79.9%".
 [[nodiscard]] std::string matchedText(const Candidate& candidate);
 

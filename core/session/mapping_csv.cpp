@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/io/output_file.h"
 
 namespace layoutscope {
@@ -18,8 +19,8 @@ void appendRow(std::string& csv, const Scene& scene, Spot spot) {
         const std::optional<Spot> there = side == spot.side ? spot : counterpartOf(scene, spot);
         if (there) {
             const SlotDetails details = detailsOf(scene, *there);
-            csv += fmt::format("{},{},{}", details.slot, details.byteOffset,
-                               valueText(details.bits, scene.buffers[side].dtype));
+            csv += fmt::format("{},{},{}", details.slot, details.isDecoded ? "" : std::to_string(details.byteOffset),
+                               valueText(details.bits, details.dtype));
         } else {
             csv += ",,";
         }
@@ -35,7 +36,8 @@ void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::f
     OutputFile file(path, inputs);
     std::string csv;
     for (const std::string& name : scene.axisNames()) csv += name + ",";
-    csv += "host_slot,host_byte,host_value,device_slot,device_byte,device_value\n";
+    csv += fmt::format("{0}_slot,{0}_byte,{0}_value,{1}_slot,{1}_byte,{1}_value\n", toLower(scene.titleOf(scene.host)),
+                       toLower(scene.titleOf(opposite(scene.host))));
     const Shape& shape = scene.buffers[side].layout.deviceShape();
     const std::int64_t count = box.slotCount();
     for (std::int64_t first = 0; first == 0 || first < count; first += kRowsPerWrite) {

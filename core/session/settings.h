@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "core/convert/target.h"
 #include "core/io/description.h"
@@ -10,21 +12,74 @@
 
 namespace layoutscope {
 
+enum class ComparisonKind {
+    Tensors,
+    Checkpoints,  ///< The two descriptions name the pair that is shown.
+    Probe,        ///< The reference is made from its dtype and shape, and the other's layout is the intended one.
+};
+
+/// The user's own say on which tensor of a checkpoint became which.
+struct HandPair {
+    std::string reference;
+    std::optional<std::string> other;  ///< Empty for none.
+
+    friend bool operator==(const HandPair&, const HandPair&) = default;
+};
+
+/// What turns the settings' input into the other one of two.
+struct ComparisonSettings {
+    ComparisonKind kind = ComparisonKind::Tensors;
+    std::filesystem::path referencePath;
+    InputDescription reference;
+    bool asStored = false;  ///< The other is drawn in its own layout.
+    std::string expected;   ///< The name or the path of a convention.
+    std::vector<HandPair> handPairs;
+    std::vector<std::filesystem::path> laterOutputs;  ///< Of a packer that took several probes.
+
+    friend bool operator==(const ComparisonSettings&, const ComparisonSettings&) = default;
+};
+
+/// A file or a folder to open, and what bears on how it is opened.
+struct WantedFile {
+    std::filesystem::path path;
+    InputDescription description;
+};
+
 /// What the user has asked for, as typed. A plain value with no tensor bytes in it, so a copy is a step of history.
 struct Settings {
-    std::filesystem::path path;  ///< Of a file or a folder; empty for the examples.
+    std::filesystem::path path;  ///< Of a file or a folder. Empty for the examples, and until a probe has outputs.
     InputDescription input;
     TargetDescription target;
     std::string backend = "auto";
     Colouring colouring;
     std::int64_t pitchBytes = 0;  ///< Unless 0, the input's strides follow from it as the shape and the dtype change.
+    std::optional<ComparisonSettings> comparison;
 
-    [[nodiscard]] bool namesSameTensor(const Settings& other) const {
-        return path == other.path && input.tensor == other.input.tensor;
-    }
+    [[nodiscard]] bool compares(ComparisonKind kind) const { return comparison && comparison->kind == kind; }
+    /// In a comparison, that goes for the reference too.
+    [[nodiscard]] bool namesSameTensor(const Settings& other) const;
+    /// The input first. Examples are left out.
+    [[nodiscard]] std::vector<WantedFile> files() const;
+    /// Wherever it is named.
+    void replacePath(const std::filesystem::path& from, const std::filesystem::path& to);
 
     friend bool operator==(const Settings&, const Settings&) = default;
 };
+
+/// Bare bytes are first shown as these. With an offset, bytes may be left over, so the picture follows the description
+/// while it is being found.
+[[nodiscard]] inline InputDescription bareBytes(const InputDescription& of = {}) {
+    return {.tensor = of.tensor, .dtype = "uint8", .offset = "0", .format = of.format};
+}
+
+/// Only what picks the tensor.
+[[nodiscard]] inline InputDescription undescribed(const InputDescription& of) {
+    return {.tensor = of.tensor, .format = of.format};
+}
+
+[[nodiscard]] inline bool isDescribed(const InputDescription& description) {
+    return description != undescribed(description);
+}
 
 /// Where settings keep the text of one field.
 struct FieldText {
@@ -55,8 +110,10 @@ inline constexpr FieldText kFieldTexts[] = {
     {Field::Fill, "fill", nullptr, &TargetDescription::fill},
 };
 
-[[nodiscard]] inline std::string& textOf(Settings& settings, Field field) {
-    return kFieldTexts[static_cast<std::size_t>(field)].in(settings);
+/// @pre With `ofReference`, the settings compare, and the field describes an input.
+[[nodiscard]] inline std::string& textOf(Settings& settings, Field field, bool ofReference = false) {
+    const FieldText& text = kFieldTexts[static_cast<std::size_t>(field)];
+    return ofReference ? settings.comparison->reference.*text.ofInput : text.in(settings);
 }
 
 }  // namespace layoutscope

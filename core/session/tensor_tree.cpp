@@ -1,5 +1,6 @@
 #include "core/session/tensor_tree.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -7,9 +8,34 @@
 
 namespace layoutscope {
 
+std::shared_ptr<const TensorEntry> entryCalled(const std::shared_ptr<const Listing>& listing, const std::string& name) {
+    if (!listing) return nullptr;
+    const auto found = std::ranges::find(listing->tensors, name, &TensorEntry::name);
+    if (found == listing->tensors.end()) return nullptr;
+    return {listing, &*found};
+}
+
+const TensorEntry& firstUsable(const Listing& listing) {
+    const auto found =
+        std::ranges::find_if(listing.tensors, [](const TensorEntry& tensor) { return tensor.unsupported.empty(); });
+    return found == listing.tensors.end() ? listing.tensors.front() : *found;
+}
+
 std::string titleOf(const Listing& listing) {
     if (listing.path.empty()) return "Examples";
     return (listing.path.has_filename() ? listing.path : listing.path.parent_path()).filename().string();
+}
+
+std::string titleAmong(const Listing& listing, const Listings& others) {
+    const auto withFolder = +[](const Listing& each) {
+        const std::filesystem::path folder = (each.path / "..").lexically_normal().parent_path();
+        return (folder.filename() / titleOf(each)).string();
+    };
+    const auto isShared = [&](std::string (*title)(const Listing&)) {
+        return std::ranges::any_of(
+            others, [&](const auto& other) { return other->path != listing.path && title(*other) == title(listing); });
+    };
+    return !isShared(titleOf) ? titleOf(listing) : !isShared(withFolder) ? withFolder(listing) : listing.path.string();
 }
 
 TensorTree::TensorTree(Listings listings, std::string_view filter) : m_listings(std::move(listings)) {

@@ -13,8 +13,17 @@ namespace layoutscope {
 
 using Listings = std::vector<std::shared_ptr<const Listing>>;
 
+/// Null if there is none, or no listing. It keeps the listing alive.
+[[nodiscard]] std::shared_ptr<const TensorEntry> entryCalled(const std::shared_ptr<const Listing>& listing,
+                                                             const std::string& name);
+/// The first that can be read, or else the first. @pre The listing is not empty.
+[[nodiscard]] const TensorEntry& firstUsable(const Listing& listing);
+
 /// The file's or folder's own name; "Examples" for a listing with no path.
 [[nodiscard]] std::string titleOf(const Listing& listing);
+
+/// The same, with as much of its path as tells it from the others.
+[[nodiscard]] std::string titleAmong(const Listing& listing, const Listings& others);
 
 /// The tensors of some listings, grouped by the scopes in their names. A scope with one member is merged with it.
 class TensorTree {

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/convention.h"
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
 #include "core/base/json.h"
+#include "core/base/text.h"
 #include "core/io/output_file.h"
 #include "core/io/reader.h"
 
@@ -16,9 +18,12 @@ using Json = nlohmann::json;
 /// Keys are written in the order in which people would read them.
 using WrittenJson = nlohmann::ordered_json;
 
-constexpr int kVersion = 1;
+/// Only a comparison takes the later version, so that earlier releases open all that they can show.
+constexpr int kConversionVersion = 1;
+constexpr int kVersion = 2;
 
 // Each in the order of its enum.
+constexpr std::array kKindNames{"tensors", "checkpoints", "probe"};
 constexpr std::array kSideNames{"source", "result"};
 constexpr std::array kRoleNames{"rows", "columns", "tiles", "slider", "colour"};
 constexpr std::array kColourByNames{"value", "index", "host offset", "cast error"};
@@ -121,15 +126,84 @@ Selection parseSelection(const Json& json) {
     return selection;
 }
 
+/// Under the key "file" or "folder"; empty if there is neither.
+std::filesystem::path parsePlace(const Json& json, const std::filesystem::path& folder, Workspace& workspace) {
+    const bool isFolder = json.contains("folder");
+    const std::string path = json.value(isFolder ? "folder" : "file", "");
+    if (path.empty()) return {};
+    if (isFolder) workspace.folders.push_back((folder / path).lexically_normal());
+    return (folder / path).lexically_normal();
+}
+
+void writePlace(WrittenJson& json, const std::filesystem::path& path, const std::filesystem::path& folder,
+                const Workspace& workspace) {
+    const std::string text = path.lexically_proximate(folder).generic_string();
+    if (!text.empty()) json[std::ranges::count(workspace.folders, path) > 0 ? "folder" : "file"] = text;
+}
+
+bool namesShippedConvention(const std::string& text) {
+    return std::ranges::any_of(auditing::shippedConventions(),
+                               [&](const auditing::Convention& each) { return equalsIgnoringCase(each.name, text); });
+}
+
+ComparisonSettings parseComparison(const Json& json, const std::filesystem::path& folder, Workspace& workspace) {
+    const Json reference = json.value("reference", Json::object());
+    ComparisonSettings comparison{.kind = valueIn<ComparisonKind>(kKindNames, json.value("compare", "tensors")),
+                                  .referencePath = parsePlace(reference, folder, workspace)};
+    for (const FieldText& field : kFieldTexts) {
+        if (field.ofInput != nullptr) read(reference, field.key, comparison.reference.*field.ofInput);
+    }
+    read(json, "as-stored", comparison.asStored);
+    read(json, "expect", comparison.expected);
+    if (!comparison.expected.empty() && !namesShippedConvention(comparison.expected))
+        comparison.expected = (folder / comparison.expected).lexically_normal();
+    for (const Json& pair : json.value("pairs", Json::array())) {
+        HandPair& added = comparison.handPairs.emplace_back(HandPair{pair.at("reference").get<std::string>()});
+        if (pair.contains("other")) added.other = pair["other"].get<std::string>();
+    }
+    for (const std::string& output : json.value("later-outputs", std::vector<std::string>{}))
+        comparison.laterOutputs.push_back((folder / output).lexically_normal());
+    return comparison;
+}
+
+void writeComparison(WrittenJson& json, const std::filesystem::path& folder, const Workspace& workspace) {
+    const ComparisonSettings& comparison = *workspace.settings.comparison;
+    const auto relative = [&](const std::filesystem::path& path) {
+        return std::filesystem::absolute(path).lexically_proximate(folder).generic_string();
+    };
+    json["compare"] = nameIn(kKindNames, comparison.kind);
+    WrittenJson reference = WrittenJson::object();
+    if (!comparison.referencePath.empty()) writePlace(reference, comparison.referencePath, folder, workspace);
+    for (const FieldText& field : kFieldTexts) {
+        if (field.ofInput != nullptr && !(comparison.reference.*field.ofInput).empty())
+            reference[field.key] = comparison.reference.*field.ofInput;
+    }
+    json["reference"] = reference;
+    if (comparison.asStored) json["as-stored"] = true;
+    if (const std::string& expected = comparison.expected; !expected.empty()) {
+        // A file that is called like a shipped convention must stay a path.
+        const std::string path =
+            namesShippedConvention(relative(expected)) ? "./" + relative(expected) : relative(expected);
+        json["expect"] = namesShippedConvention(expected) ? expected : path;
+    }
+    for (const HandPair& pair : comparison.handPairs) {
+        json["pairs"].push_back({{"reference", pair.reference}});
+        if (pair.other) json["pairs"].back()["other"] = *pair.other;
+    }
+    for (const std::filesystem::path& output : comparison.laterOutputs)
+        json["later-outputs"].push_back(relative(output));
+}
+
 Workspace parse(const Json& json, const std::filesystem::path& folder) {
     if (!json.contains("layoutscope")) fail("it is not a workspace: the key \"layoutscope\" is missing");
     if (const auto version = wholeNumber(json["layoutscope"], "layoutscope"); version > kVersion) {
         fail("it has version {}, and this release reads up to version {}", version, kVersion);
     }
-    Workspace workspace{.ofFolder = json.contains("folder")};
+    Workspace workspace;
     Settings& settings = workspace.settings;
-    const std::string path = json.value(workspace.ofFolder ? "folder" : "file", "");
-    if (!path.empty()) settings.path = (folder / path).lexically_normal();
+    settings.path = parsePlace(json, folder, workspace);
+    if (json.contains("compare") || json.contains("reference"))
+        settings.comparison = parseComparison(json, folder, workspace);
     for (const FieldText& field : kFieldTexts) read(json, field.key, field.in(settings));
     read(json, "saturate", settings.target.saturate);
     read(json, "pitch", settings.pitchBytes);
@@ -156,13 +230,14 @@ std::filesystem::path folderOf(const std::filesystem::path& path) {
 
 std::string workspaceJson(const Workspace& workspace, const std::filesystem::path& folder) {
     const Settings& settings = workspace.settings;
-    WrittenJson json{{"layoutscope", kVersion}};
+    WrittenJson json{{"layoutscope", settings.comparison ? kVersion : kConversionVersion}};
     const auto write = [&](const char* key, const std::string& text) {
         if (!text.empty()) json[key] = text;
     };
     write("title", workspace.title);
     write("text", workspace.text);
-    write(workspace.ofFolder ? "folder" : "file", settings.path.lexically_proximate(folder).generic_string());
+    if (settings.comparison) writeComparison(json, folder, workspace);
+    writePlace(json, settings.path, folder, workspace);
     for (const FieldText& field : kFieldTexts) write(field.key, field.in(settings));
     if (settings.target.saturate) json["saturate"] = true;
     if (settings.pitchBytes > 0) json["pitch"] = settings.pitchBytes;
@@ -196,7 +271,9 @@ Workspace readWorkspace(const std::filesystem::path& path) {
 
 void writeWorkspace(const Workspace& workspace, const std::filesystem::path& path) {
     const std::string json = workspaceJson(workspace, folderOf(path));
-    OutputFile(path, {workspace.settings.path}).commitText(json);
+    std::vector<std::filesystem::path> inputs;
+    for (const WantedFile& file : workspace.settings.files()) inputs.push_back(file.path);
+    OutputFile(path, inputs).commitText(json);
 }
 
 }  // namespace layoutscope

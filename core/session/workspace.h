@@ -14,16 +14,16 @@ inline constexpr std::string_view kWorkspaceExtension = ".layoutscope";
 /// A view that can be saved. A lesson is one with a title and a text.
 struct Workspace {
     Settings settings;
-    bool ofFolder = false;  ///< The settings' path is a folder's.
-    Framing framing;        ///< Parts of it that do not suit the tensor are passed over, as empty ones are.
-    std::string page;       ///< The title of the page in front.
+    std::vector<std::filesystem::path> folders;  ///< Those of the settings' paths that are not files.
+    Framing framing;   ///< Parts of it that do not suit the tensor are passed over, as empty ones are.
+    std::string page;  ///< The title of the page in front.
     std::string title;
     std::string text;
 
     friend bool operator==(const Workspace&, const Workspace&) = default;
 };
 
-/// Versioned JSON, with the path relative to `folder`.
+/// Versioned JSON, with paths relative to `folder`.
 [[nodiscard]] std::string workspaceJson(const Workspace& workspace, const std::filesystem::path& folder);
 /// Keys that are missing take their defaults, and unknown ones are ignored. Throws, naming what is wrong.
 [[nodiscard]] Workspace parseWorkspace(std::string_view json, const std::filesystem::path& folder);

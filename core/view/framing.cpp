@@ -32,7 +32,7 @@ std::vector<Grid> planesOf(const Shape& shape, Arrangement arrangement, double a
 RasterSource rasterSourceOf(const Scene& scene, Side side, std::vector<Grid> planes, const Colouring& colouring,
                             const std::optional<Selection>& selection) {
     RasterSource source{scene.buffers[side], std::move(planes), std::nullopt, Shading(scene, side, colouring)};
-    if (!selection || !selection->box) return source;
+    if (!selection || !selection->box || (selection->focus.side != side && !scene.isLinked())) return source;
     const Layout& layout = source.buffer.layout;
     const Side from = selection->focus.side;
     source.selection = from == side ? SelectionMask::of(*selection->box, layout.deviceShape())

@@ -37,33 +37,42 @@ std::optional<std::int64_t> positionAt(const StoredArray& stored, std::int64_t o
 
 std::int64_t slotAtByte(const Scene& scene, Side side, std::int64_t byte) {
     const std::int64_t bit = checkedMultiply(byte, 8);
-    if (side == Side::Result) return bit / bitsOf(scene.conversion.dtype);
-    const StoredArray stored = asAddressed(scene.conversion.source.stored());
+    if (!scene.storedArray(side)) return bit / bitsOf(scene.conversion.dtype);
+    if (scene.compared && !scene.compared->sides[side].decodedFrom.empty())
+        fail("these values are decoded from {}, so none has a byte of its own", scene.storageOf(side));
+    const StoredArray stored = asAddressed(*scene.storedArray(side));
     const std::optional<std::int64_t> slot = positionAt(stored, bit / stored.coding().pitchBits);
     if (!slot) fail("the strides put no element at byte {}", byte);
     return *slot;
 }
 
-}  // namespace
-
-Spot locate(const Scene& scene, Side side, Address address, std::string_view text) {
-    const Layout& layout = scene.buffers[side].layout;
+std::int64_t storedSlotAt(const Scene& scene, Side side, Address address, std::string_view text) {
+    const Layout& layout = scene.storedLayout(side);
     if (layout.slotCount() == 0) fail("this tensor has no elements");
-    if (address == Address::Element) return {side, layout.slotOf(indexIn(layout.shape(), text))};
-    if (address == Address::Position) return {side, flatten(layout.deviceShape(), indexIn(layout.deviceShape(), text))};
+    if (address == Address::Element) return layout.slotOf(indexIn(layout.shape(), text));
+    if (address == Address::Position) return flatten(layout.deviceShape(), indexIn(layout.deviceShape(), text));
 
     const std::int64_t last = layout.slotCount() - 1;
     if (address == Address::Slot) {
         const std::int64_t slot = parseInteger(trim(text)).value_or(-1);
         if (slot < 0 || slot > last) fail("there is no slot '{}': they run from 0 to {}", trim(text), last);
-        return {side, slot};
+        return slot;
     }
     const std::int64_t slot = slotAtByte(scene, side, parseOffset(trim(text)));
-    if (slot > last) {
-        fail("byte {} is past the end: the last slot starts at byte {}", trim(text),
-             detailsOf(scene, {side, last}).byteOffset);
-    }
-    return {side, slot};
+    if (slot <= last) return slot;
+    const std::optional<StoredArray> stored = scene.storedArray(side);
+    const std::int64_t lastBit = stored ? asAddressed(*stored).offsetOf(last) * stored->coding().pitchBits
+                                        : last * bitsOf(scene.conversion.dtype);
+    fail("byte {} is past the end: the last slot starts at byte {}", trim(text), floorDiv(lastBit, 8));
+}
+
+}  // namespace
+
+Spot locate(const Scene& scene, Side side, Address address, std::string_view text) {
+    const std::int64_t slot = storedSlotAt(scene, side, address, text);
+    const std::optional<Spot> spot = spotOfStoredSlot(scene, side, slot);
+    if (!spot) fail("slot {} is padding, which shows only while the tensor is drawn as stored", slot);
+    return *spot;
 }
 
 }  // namespace layoutscope

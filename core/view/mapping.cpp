@@ -11,14 +11,6 @@
 namespace layoutscope {
 namespace {
 
-/// One position from each of `count` equal parts of [0, total). Even steps would fall in with a layout's own period.
-std::int64_t samplePosition(std::int64_t number, std::int64_t count, std::int64_t total) {
-    if (count == total) return number;
-    const double within = std::fmod(static_cast<double>(number) * std::numbers::phi, 1.0);
-    const double share = (static_cast<double>(number) + within) / static_cast<double>(count);
-    return std::min(static_cast<std::int64_t>(share * static_cast<double>(total)), total - 1);
-}
-
 std::int64_t countRuns(std::vector<Ribbon> ribbons, Side side) {
     std::ranges::sort(ribbons, {}, [side](const Ribbon& ribbon) { return ribbon.first[side]; });
     std::int64_t runs = 0;
@@ -37,6 +29,13 @@ std::string runsText(const MemoryTrace& trace, Side side) {
 }
 
 }  // namespace
+
+std::int64_t samplePosition(std::int64_t number, std::int64_t count, std::int64_t total) {
+    if (count == total) return number;
+    const double within = std::fmod(static_cast<double>(number) * std::numbers::phi, 1.0);
+    const double share = (static_cast<double>(number) + within) / static_cast<double>(count);
+    return std::min(static_cast<std::int64_t>(share * static_cast<double>(total)), total - 1);
+}
 
 std::int64_t slotIn(const Box& box, const Shape& shape, std::int64_t position) {
     std::int64_t slot = 0;
@@ -93,17 +92,21 @@ std::string describeTrace(const Scene& scene, const MemoryTrace& trace) {
     if (trace.sampled) return "a sample of the selection, which is too large to trace";
     if (trace.elementCount == 0) return "the selection is all padding";
     if (trace.elementCount == 1) return "the selection holds one element";
+    if (scene.compared) return withThousands(trace.elementCount) + " elements selected";
     return fmt::format("{} elements selected: {} on the host, {} on the device", withThousands(trace.elementCount),
                        runsText(trace, scene.host), runsText(trace, opposite(scene.host)));
 }
 
 std::string describeSpot(const Scene& scene, Spot spot) {
     const auto place = [&](Spot at) {
+        const Layout& stored = scene.storedLayout(at.side);
         return toLower(scene.titleOf(at.side)) +
-               shapeText(unflatten(scene.buffers[at.side].layout.deviceShape(), at.slot));
+               shapeText(scene.isAligned ? stored.deviceIndexOf(unflatten(stored.shape(), at.slot))
+                                         : unflatten(scene.buffers[at.side].layout.deviceShape(), at.slot));
     };
-    const std::optional<Spot> other = counterpartOf(scene, spot);
-    return place(spot) + (other ? " → " + place(*other) : ": " + slotNote(scene.buffers[spot.side].layout, spot.slot));
+    if (const std::optional<Spot> other = counterpartOf(scene, spot)) return place(spot) + " → " + place(*other);
+    const std::string note = slotNote(scene.buffers[spot.side].layout, spot.slot);
+    return place(spot) + (note.empty() ? "" : ": " + note);
 }
 
 std::string describeBox(const Scene& scene, Side side, const Box& box) {

@@ -25,6 +25,9 @@ struct MemoryTrace {
     bool sampled = false;  ///< The box is too large: the ribbons are single elements, and nothing is counted.
 };
 
+/// One position from each of `count` equal parts of [0, total). Even steps would fall in with a layout's own period.
+[[nodiscard]] std::int64_t samplePosition(std::int64_t number, std::int64_t count, std::int64_t total);
+
 /// The slot at a row-major position of a box.
 [[nodiscard]] std::int64_t slotIn(const Box& box, const Shape& shape, std::int64_t position);
 

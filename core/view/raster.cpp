@@ -134,7 +134,9 @@ Raster makeRaster(const RasterSource& source, const Bins& rows, const Bins& colu
     const bool isQuick = sample && source.isWhole() && !source.shading.isPositional();
     const std::int64_t rowsPerTask = isQuick ? rows.count() : 8;
     for (const Grid& grid : source.planes) {
-        std::vector<CellSummary>& plane = raster.planes.emplace_back(rows.count() * columns.count());
+        if (raster.planes.empty() || source.shading.isByValue())
+            raster.planes.emplace_back(rows.count() * columns.count());
+        std::vector<CellSummary>& plane = raster.planes.back();
         if (plane.empty()) continue;
         const std::int64_t stripBins = binsPerStrip(grid, columns);
         for (std::int64_t firstBin = 0; firstBin < columns.count(); firstBin += stripBins) {

@@ -65,7 +65,7 @@ private:
 /// Everything that decides what the cells of a pane hold.
 struct RasterSource {
     ShownBuffer buffer;
-    std::vector<Grid> planes;  ///< One, or the red, green and blue ones.
+    std::vector<Grid> planes;  ///< One, or the red, green and blue ones. Unless values are shown, they pool as one.
     std::optional<SelectionMask> selection;
     Shading shading;
 

@@ -1,6 +1,7 @@
 #include "core/view/scene.h"
 
 #include "core/base/text.h"
+#include "core/tensor/blank_array.h"
 
 namespace layoutscope {
 namespace {
@@ -26,6 +27,70 @@ std::uint64_t expectedPadding(std::string_view fill, DType dtype) {
 }
 
 }  // namespace
+
+ComparedTensor ComparedTensor::absent(std::string why) {
+    return {.tensor = Tensor(blankArray(DType::UInt8, {0})), .absence = std::move(why)};
+}
+
+Conversion ComparedTensors::decoding() const {
+    const Tensor& other = sides.result.tensor;
+    Conversion decoding{other, Layout::plain(other.shape()), other.dtype()};
+    if (rescale == Rescale{}) return decoding;
+    decoding.dtype = bitsOf(sides.source.tensor.dtype()) > 32 ? DType::Float64 : DType::Float32;
+    decoding.cast.rescale = {1 / rescale.scale, -rescale.bias / rescale.scale};
+    return decoding;
+}
+
+BothSides<double> ComparedTensors::valuesAt(const Index& element) const {
+    const auto valueOn = [&](Side side) {
+        return valueOf(sides[side].tensor.bitsAt(element), sides[side].tensor.dtype());
+    };
+    return {valueOn(Side::Source), (valueOn(Side::Result) - rescale.bias) / rescale.scale};
+}
+
+std::string_view Scene::titleOf(Side side) const {
+    if (compared) return side == Side::Source ? "Reference" : "Other";
+    return side == host ? "Host" : "Device";
+}
+
+const Layout& Scene::storedLayout(Side side) const {
+    return compared ? compared->sides[side].tensor.layout() : buffers[side].layout;
+}
+
+std::optional<StoredArray> Scene::storedArray(Side side) const {
+    if (compared) return compared->sides[side].tensor.stored();
+    return side == Side::Source ? std::optional(conversion.source.stored()) : std::nullopt;
+}
+
+std::string Scene::storageOf(Side side) const {
+    if (!compared) return std::string(nameOf(buffers[side].dtype));
+    const ComparedTensor& own = compared->sides[side];
+    return own.decodedFrom.empty() ? std::string(nameOf(own.tensor.dtype())) : own.decodedFrom;
+}
+
+Scene makeScene(const ComparedTensors& compared, bool asStored, const std::stop_token& stop) {
+    const Tensor& reference = compared.sides.source.tensor;
+    const Tensor& other = compared.sides.result.tensor;
+    const Converter cpu("cpu");
+    const bool linked = compared.measurement.has_value();
+    const bool aligned = linked && !asStored;
+    Conversion conversion{reference, Layout::plain(reference.shape()), reference.dtype()};
+    const BothSides<ShownBuffer> buffers{
+        linked ? ShownBuffer::ofResult(conversion, cpu, {}, stop) : ShownBuffer::ofSource(reference, 0, {}, stop),
+        aligned ? ShownBuffer::ofResult(compared.decoding(), cpu, {}, stop)
+                : ShownBuffer::ofSource(other, 0, {}, stop)};
+    if (linked) conversion = {reference, buffers.result.layout, buffers.result.dtype};
+    if (asStored && compared.rescale != Rescale{}) conversion.cast.rescale = compared.rescale;
+    return {
+        .conversion = conversion,
+        .buffers = buffers,
+        .axes = {axesOf(buffers.source.layout, (linked ? other : reference).layout()),
+                 axesOf(buffers.result.layout, other.layout())},
+        .sample = sampleStatistics(compared.sides.source.absence.empty() ? reference : other),
+        .compared = compared,
+        .isAligned = aligned,
+    };
+}
 
 Scene makeScene(const Conversion& conversion, const Converter& converter, std::string_view fill,
                 const std::stop_token& stop) {

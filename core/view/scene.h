@@ -1,16 +1,20 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <stop_token>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/analysis/measure/measurement.h"
 #include "core/analysis/statistics.h"
 #include "core/layout/description.h"
 #include "core/view/shown_buffer.h"
 
 namespace layoutscope {
 
+/// In a comparison, the source is the reference and the result is the other tensor.
 enum class Side { Source, Result };
 
 inline constexpr std::array kSides{Side::Source, Side::Result};
@@ -31,19 +35,51 @@ struct BothSides {
     friend bool operator==(const BothSides&, const BothSides&) = default;
 };
 
-/// A conversion, ready to be drawn. Immutable.
+/// One of two tensors that are compared.
+struct ComparedTensor {
+    Tensor tensor;
+    /// Unless empty, the elements are not the file's own bytes, and this is what they were decoded from: "Q4_K".
+    std::string decodedFrom;
+    std::string absence;  ///< Why an empty tensor stands in.
+
+    [[nodiscard]] static ComparedTensor absent(std::string why);
+};
+
+struct ComparedTensors {
+    BothSides<ComparedTensor> sides;
+    /// Empty if nothing links the two, and then their shapes may differ. Otherwise they have one logical shape.
+    std::optional<Measurement> measurement;
+    Rescale rescale;  ///< From the reference's units to the other's.
+
+    /// From the other tensor to the reference's order and units.
+    [[nodiscard]] Conversion decoding() const;
+    /// Both in the reference's units. @pre They are linked.
+    [[nodiscard]] BothSides<double> valuesAt(const Index& element) const;
+};
+
+/// A conversion or a comparison, ready to be drawn. Immutable.
 struct Scene {
-    Conversion conversion;
+    Conversion conversion;  ///< In a comparison, the one that would give the result's pane if nothing were wrong.
     BothSides<ShownBuffer> buffers;
     BothSides<std::vector<DeviceAxis>> axes;  ///< A plain side takes its names from the other.
     Side host = Side::Source;                 ///< The result, when a device dump is turned back to plain.
     Statistics sample;                        ///< Of the source: enough to colour it by.
+    std::optional<ComparedTensors> compared;
+    bool isAligned = false;  ///< Both buffers are in the reference's order, so the panes are framed alike.
 
-    /// "Host" or "Device".
-    [[nodiscard]] std::string_view titleOf(Side side) const { return side == host ? "Host" : "Device"; }
+    /// Whether each element of one side has a counterpart on the other.
+    [[nodiscard]] bool isLinked() const { return !compared || compared->measurement; }
+    /// "Host", "Device", "Reference" or "Other".
+    [[nodiscard]] std::string_view titleOf(Side side) const;
+    /// What addresses are told in. A comparison may draw a side in another layout.
+    [[nodiscard]] const Layout& storedLayout(Side side) const;
+    /// Empty for the result of a conversion, which is dense.
+    [[nodiscard]] std::optional<StoredArray> storedArray(Side side) const;
+    /// "float16" or "Q4_K".
+    [[nodiscard]] std::string storageOf(Side side) const;
     /// Of the logical axes, as the device's layout has them.
     [[nodiscard]] std::vector<std::string> axisNames() const {
-        return logicalAxisNames(buffers[opposite(host)].layout);
+        return logicalAxisNames(storedLayout(isLinked() ? opposite(host) : host));
     }
 };
 
@@ -51,5 +87,9 @@ struct Scene {
 /// came from: the source's own padding is held to it too. Throws what Converter throws.
 [[nodiscard]] Scene makeScene(const Conversion& conversion, const Converter& converter, std::string_view fill = {},
                               const std::stop_token& stop = {});
+
+/// The reference in logical order, beside the other tensor decoded or `asStored`. Two that nothing links are both as
+/// stored.
+[[nodiscard]] Scene makeScene(const ComparedTensors& compared, bool asStored, const std::stop_token& stop = {});
 
 }  // namespace layoutscope

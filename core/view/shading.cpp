@@ -10,12 +10,21 @@ std::size_t axisOf(const Scene& scene, const Colouring& colouring) {
 }
 
 ShownBuffer twinOf(const Scene& scene, Side side) {
+    if (scene.isAligned) return scene.buffers[opposite(side)];
+    if (scene.compared && side == Side::Source)
+        return ShownBuffer::ofResult(scene.compared->decoding(), Converter("cpu"), kLazyLimits);
     const Conversion& conversion = scene.conversion;
     const Conversion twin{.source = conversion.source,
                           .layout = scene.buffers[side].layout,
                           .dtype = scene.buffers[opposite(side)].dtype,
                           .cast = side == Side::Source ? conversion.cast : CastOptions{}};
     return ShownBuffer::ofResult(twin, Converter("cpu"), kLazyLimits);
+}
+
+/// Errors that are all within the tolerance stay pale, so that rounding does not look like a fault.
+double errorReachOf(const Measurement& measurement) {
+    constexpr double kPaleness = 4;
+    return measurement.maxAbsError * (measurement.mismatched == 0 ? kPaleness : 1);
 }
 
 Statistics spanning(double low, double high) {
@@ -50,12 +59,13 @@ Statistics withoutWildValues(Statistics values, const Tensor& tensor) {
 }  // namespace
 
 Shading::Shading(const Scene& scene, Side side, const Colouring& colouring)
-    : m_by(colouring.by),
+    : m_by(scene.isLinked() ? colouring.by : ColourBy::Value),
       m_axis(axisOf(scene, colouring)),
       m_side(side),
       m_layout(scene.buffers[side].layout),
       m_hostLayout(scene.buffers[scene.host].layout),
-      m_cast(scene.conversion.cast) {
+      m_cast(scene.compared && side == Side::Source ? CastOptions{} : scene.conversion.cast),
+      m_compares(scene.compared) {
     if (m_by == ColourBy::CastError) m_twin = twinOf(scene, side);
 }
 
@@ -69,11 +79,23 @@ double Shading::Reader::derivedAt(std::int64_t slot, double value) {
         const bool onSource = m_shading.m_side == Side::Source;
         const double intended = intendedValue(onSource ? value : twin, m_shading.m_cast);
         const double result = onSource ? twin : value;
-        return result == intended ? 0 : result - intended;
+        const bool bothNan = m_shading.m_compares && std::isnan(result) && std::isnan(intended);
+        return result == intended || bothNan ? 0 : result - intended;
     }
     const Index index = *m_shading.m_layout->indexAt(slot);
     if (m_shading.m_by == ColourBy::HostOffset) return static_cast<double>(m_shading.m_hostLayout->slotOf(index));
     return index.empty() ? 0 : static_cast<double>(index[m_shading.m_axis]);
+}
+
+CastReport reportOf(const Scene& scene, const PassControl& control) {
+    const Conversion& conversion = scene.conversion;
+    if (scene.compared && scene.isLinked())
+        return reportDifference(conversion.source, scene.compared->decoding(), control);
+    return reportCast(conversion.source, conversion.dtype, conversion.cast, control);
+}
+
+Colouring errorColouring(const Colouring& ofValues) {
+    return {.by = ColourBy::CastError, .map = ofValues.map == ColourMap::Log ? ColourMap::Log : ColourMap::Diverging};
 }
 
 ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colouring,
@@ -85,13 +107,16 @@ ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colour
         return over(spanning(0, std::max(static_cast<double>(count - 1), 1.0)));
     };
     const Shape& shape = scene.conversion.source.shape();
-    if (colouring.by == ColourBy::AxisIndex) return upTo(shape.empty() ? 1 : shape[axisOf(scene, colouring)]);
-    if (colouring.by == ColourBy::HostOffset) return upTo(scene.buffers[scene.host].layout.slotCount());
-    if (colouring.by == ColourBy::CastError) {
-        const double reach = report && report->largestError > 0 ? report->largestError : 1;
-        return over(spanning(-reach, reach));
+    const ColourBy by = scene.isLinked() ? colouring.by : ColourBy::Value;
+    if (by == ColourBy::AxisIndex) return upTo(shape.empty() ? 1 : shape[axisOf(scene, colouring)]);
+    if (by == ColourBy::HostOffset) return upTo(scene.buffers[scene.host].layout.slotCount());
+    if (by == ColourBy::CastError) {
+        const double reach = scene.compared ? errorReachOf(*scene.compared->measurement)
+                             : report       ? report->largestError
+                                            : 0;
+        return over(reach > 0 ? spanning(-reach, reach) : spanning(-1, 1));
     }
-    const Statistics& values = report ? report->before : scene.sample;
+    const Statistics& values = report && scene.isLinked() ? report->before : scene.sample;
     const ColourScale scale =
         over(colouring.map == ColourMap::Log ? values : withoutWildValues(values, scene.conversion.source));
     const std::optional<Rescale>& rescale = scene.conversion.cast.rescale;

@@ -18,6 +18,7 @@ public:
 
     /// The number comes from the layout's slow mapping, and has no outliers, so one cell may speak for a pixel.
     [[nodiscard]] bool isPositional() const { return m_by == ColourBy::AxisIndex || m_by == ColourBy::HostOffset; }
+    [[nodiscard]] bool isByValue() const { return m_by == ColourBy::Value; }
     /// Whether reading never has to convert.
     [[nodiscard]] bool isWhole() const { return !m_twin || m_twin->values->isWhole(); }
 
@@ -44,8 +45,15 @@ private:
     std::optional<Layout> m_layout;
     std::optional<Layout> m_hostLayout;
     CastOptions m_cast;
+    bool m_compares = false;
     std::optional<ShownBuffer> m_twin;  ///< For the cast error: the other side's values, in this side's layout.
 };
+
+/// What the cast did to every element, or how the other tensor differs. Throws what reportCast() throws.
+[[nodiscard]] CastReport reportOf(const Scene& scene, const PassControl& control = {});
+
+/// For the third pane of a comparison, which is the reference's coloured by the error.
+[[nodiscard]] Colouring errorColouring(const Colouring& ofValues);
 
 /// One scale for both sides, moved along with the values if the cast rescales them. Until there is a report, the
 /// scene's sample stands in.

@@ -10,26 +10,41 @@
 namespace layoutscope {
 namespace {
 
-SlotDetails detailsWith(std::uint64_t bits, const Scene& scene, Spot spot) {
-    const ShownBuffer& buffer = scene.buffers[spot.side];
-    const StoredArray stored = asAddressed(scene.conversion.source.stored());
-    const int pitchBits = spot.side == Side::Source ? stored.coding().pitchBits : bitsOf(buffer.dtype);
-    const std::int64_t offsetElems = spot.side == Side::Source ? stored.offsetOf(spot.slot) : spot.slot;
-    return {.index = unflatten(buffer.layout.deviceShape(), spot.slot),
-            .slot = spot.slot,
-            .byteOffset = floorDiv(offsetElems * pitchBits, 8),
-            .nibble = pitchBits == 4 ? std::optional(static_cast<int>(offsetElems & 1)) : std::nullopt,
-            .bits = bits};
+/// A comparison draws a side in logical order, unless that is the result as it is stored.
+bool isRearranged(const Scene& scene, Side side) {
+    return scene.compared && scene.isLinked() && (side == Side::Source || scene.isAligned);
 }
 
-SlotDetails peekDetails(const Scene& scene, Spot spot) {
-    return detailsWith(scene.buffers[spot.side].values->peekBits(spot.slot), scene, spot);
+/// With `peeks`, no piece of a huge result is converted or kept.
+SlotDetails readDetails(const Scene& scene, Spot spot, bool peeks) {
+    const ShownBuffer& buffer = scene.buffers[spot.side];
+    const Layout& layout = scene.storedLayout(spot.side);
+    const std::int64_t slot =
+        isRearranged(scene, spot.side) ? layout.slotOf(unflatten(layout.shape(), spot.slot)) : spot.slot;
+    const std::optional<StoredArray> stored = scene.storedArray(spot.side);
+    const int pitchBits = stored ? stored->coding().pitchBits : bitsOf(buffer.dtype);
+    const std::int64_t offsetElems = stored ? asAddressed(*stored).offsetOf(slot) : slot;
+    return {.index = unflatten(layout.deviceShape(), slot),
+            .slot = slot,
+            .byteOffset = floorDiv(offsetElems * pitchBits, 8),
+            .nibble = pitchBits == 4 ? std::optional(static_cast<int>(offsetElems & 1)) : std::nullopt,
+            .bits = scene.compared ? stored->bitsAt(slot)
+                    : peeks        ? buffer.values->peekBits(slot)
+                                   : buffer.bitsAt(slot),
+            .dtype = stored ? stored->dtype : buffer.dtype,
+            .isDecoded = scene.compared && !scene.compared->sides[spot.side].decodedFrom.empty()};
 }
 
 }  // namespace
 
 SlotDetails detailsOf(const Scene& scene, Spot spot) {
-    return detailsWith(scene.buffers[spot.side].bitsAt(spot.slot), scene, spot);
+    return readDetails(scene, spot, false);
+}
+
+std::optional<Spot> spotOfStoredSlot(const Scene& scene, Side side, std::int64_t slot) {
+    if (!isRearranged(scene, side)) return Spot{side, slot};
+    const std::optional<Index> element = scene.storedLayout(side).indexAt(slot);
+    return element ? std::optional(Spot{side, scene.buffers[side].layout.slotOf(*element)}) : std::nullopt;
 }
 
 Spot spotOfElement(const Scene& scene, std::int64_t position) {
@@ -39,22 +54,27 @@ Spot spotOfElement(const Scene& scene, std::int64_t position) {
 
 std::optional<Spot> counterpartOf(const Scene& scene, Spot spot) {
     const std::optional<Index> element = scene.buffers[spot.side].layout.indexAt(spot.slot);
-    if (!element) return std::nullopt;
+    if (!element || !scene.isLinked()) return std::nullopt;
     return Spot{opposite(spot.side), scene.buffers[opposite(spot.side)].layout.slotOf(*element)};
 }
 
 Inspection inspect(const Scene& scene, Spot spot) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
     Inspection inspection{.element = buffer.layout.indexAt(spot.slot), .note = slotNote(buffer.layout, spot.slot)};
-    inspection.details[spot.side] = peekDetails(scene, spot);
-    const auto valueOn = [&](Side side) { return valueOf(inspection.details[side]->bits, scene.buffers[side].dtype); };
-    if (!inspection.element) {
-        inspection.dirty = !SlotReader(buffer).isFill(valueOn(spot.side));
-        return inspection;
-    }
-    inspection.details[opposite(spot.side)] = peekDetails(scene, *counterpartOf(scene, spot));
-    inspection.formula = formulaFor(scene.buffers[opposite(scene.host)].layout, *inspection.element);
-    const double error = valueOn(Side::Result) - intendedValue(valueOn(Side::Source), scene.conversion.cast);
+    inspection.details[spot.side] = readDetails(scene, spot, true);
+    const auto valueOn = [&](Side side) {
+        return valueOf(inspection.details[side]->bits, inspection.details[side]->dtype);
+    };
+    inspection.dirty = !inspection.element && !SlotReader(buffer).isFill(valueOn(spot.side));
+    const std::optional<Spot> counterpart = counterpartOf(scene, spot);
+    if (!counterpart) return inspection;
+    inspection.details[counterpart->side] = readDetails(scene, *counterpart, true);
+    inspection.formula = formulaFor(scene.storedLayout(opposite(scene.host)), *inspection.element);
+    if (const Rescale rescale = scene.compared ? scene.compared->rescale : Rescale{}; rescale != Rescale{})
+        inspection.unscaled = (valueOn(Side::Result) - rescale.bias) / rescale.scale;
+    const double error = inspection.unscaled
+                             ? *inspection.unscaled - valueOn(Side::Source)
+                             : valueOn(Side::Result) - intendedValue(valueOn(Side::Source), scene.conversion.cast);
     if (std::isfinite(error)) inspection.castError = error;
     return inspection;
 }

@@ -20,15 +20,21 @@ struct Spot {
 /// The source's slot for a row-major position in the logical shape.
 [[nodiscard]] Spot spotOfElement(const Scene& scene, std::int64_t position);
 
-/// Where the other side keeps the element in a spot. Empty for padding.
+/// Where a slot of Scene::storedLayout() is drawn. Empty for padding that the pane leaves out.
+[[nodiscard]] std::optional<Spot> spotOfStoredSlot(const Scene& scene, Side side, std::int64_t slot);
+
+/// Where the other side keeps the element in a spot. Empty for padding, and if the sides are not linked.
 [[nodiscard]] std::optional<Spot> counterpartOf(const Scene& scene, Spot spot);
 
+/// As the side is stored, however it is drawn.
 struct SlotDetails {
     Index index;
     std::int64_t slot = 0;
     std::int64_t byteOffset = 0;  ///< From the tensor's first element, through the file's strides if it has any.
     std::optional<int> nibble;    ///< Of a packed 4-bit element: 0 is the low half of its byte.
     std::uint64_t bits = 0;
+    DType dtype = DType::UInt8;
+    bool isDecoded = false;  ///< The file holds codes, so the bits and the byte offset are not its own.
 };
 
 /// Throws what inspect() throws.
@@ -42,6 +48,7 @@ struct Inspection {
     bool dirty = false;                             ///< Padding that is not the fill.
     std::vector<std::string> formula;               ///< From the logical index to the device's slot.
     std::optional<double> castError;                ///< The result minus x·scale + bias, where both are finite.
+    std::optional<double> unscaled;  ///< A compared value in the reference's units, which its error then has too.
 };
 
 /// Throws if a piece of a huge tensor has to be converted, and that fails.

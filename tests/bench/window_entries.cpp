@@ -10,6 +10,8 @@
 #include <QFile>
 #include <QLineEdit>
 #include <QMouseEvent>
+#include <QScrollBar>
+#include <QTableView>
 #include <QTemporaryDir>
 #include <QThread>
 #include <QTimer>
@@ -56,6 +58,12 @@ struct Files {
     Files() {
         applyTheme(ThemeChoice::Light);
         writeCheckpoint(many, kManyTensors, 2);
+    }
+
+    /// Written when it is first asked for.
+    [[nodiscard]] std::filesystem::path large() const {
+        const std::filesystem::path checkpoint = folder.filePath("checkpoint.safetensors").toStdString();
+        if (std::filesystem::exists(checkpoint)) return checkpoint;
         const std::int64_t start = writeCheckpoint(checkpoint, 10, kSide);
         std::fstream file(checkpoint, std::ios::binary | std::ios::in | std::ios::out);
         std::vector<float> noise(2 * kSide);
@@ -69,10 +77,10 @@ struct Files {
             fail("{} cannot be written", checkpoint.string());
         // Or else the kernel would still be writing it while frames are timed.
         if (QFile written(checkpoint); written.open(QFile::ReadOnly)) fdatasync(written.handle());
+        return checkpoint;
     }
 
     QTemporaryDir folder;
-    std::filesystem::path checkpoint = folder.filePath("checkpoint.safetensors").toStdString();
     std::filesystem::path many = folder.filePath("many.safetensors").toStdString();
 };
 
@@ -109,8 +117,11 @@ double stolenMs() {
 
 /// A window on a file, converting to float16 FRACTAL_NZ, from the moment that both panes have a picture.
 struct Session {
-    explicit Session(const std::filesystem::path& path) {
-        document.start({.path = path, .target = {.to = "FRACTAL_NZ", .cast = "float16"}});
+    explicit Session(const std::filesystem::path& path)
+        : Session(Settings{.path = path, .target = {.to = "FRACTAL_NZ", .cast = "float16"}}) {}
+    /// Or on any settings.
+    explicit Session(const Settings& settings) {
+        document.start(settings);
         window.show();
         waitFor([this] { return canvas(Side::Source).hasPicture() && canvas(Side::Result).hasPicture(); });
     }
@@ -142,7 +153,7 @@ struct Session {
 };
 
 void firstPicture(benchmark::State& state) {
-    const std::filesystem::path& path = files().checkpoint;
+    const std::filesystem::path path = files().large();
     for ([[maybe_unused]] const auto iteration : state) {
         QElapsedTimer clock;
         clock.start();
@@ -154,7 +165,7 @@ void firstPicture(benchmark::State& state) {
 
 /// Until every count and every exact picture of three tensors is done.
 void browse(benchmark::State& state) {
-    Session session(files().checkpoint);
+    Session session(files().large());
     const std::shared_ptr<const Listing> listing = session.document.listings().front();
     std::size_t next = 0;
     for ([[maybe_unused]] const auto iteration : state) {
@@ -213,7 +224,7 @@ struct Trial {
 };
 
 void hover(benchmark::State& state, Trial trial) {
-    Session session(files().checkpoint);
+    Session session(files().large());
     Canvas& canvas = session.canvas(trial.side);
     if (trial.settled) session.settle();
     timeFrames(state, [&](int frame) { sendMouse(canvas, QEvent::MouseMove, circling(canvas, frame), Qt::NoButton); });
@@ -221,7 +232,7 @@ void hover(benchmark::State& state, Trial trial) {
 }
 
 void pan(benchmark::State& state, Trial trial) {
-    Session session(files().checkpoint);
+    Session session(files().large());
     Canvas& canvas = session.canvas(trial.side);
     scroll(canvas, canvas.rect().center(), 8);
     if (trial.settled) session.settle();
@@ -234,7 +245,7 @@ void pan(benchmark::State& state, Trial trial) {
 
 /// From the whole tensor down to cells that print their value, and back.
 void zoom(benchmark::State& state, Trial trial) {
-    Session session(files().checkpoint);
+    Session session(files().large());
     Canvas& canvas = session.canvas(trial.side);
     if (trial.settled) session.settle();
     const QPointF point = circling(canvas, 3);
@@ -274,7 +285,7 @@ const bool kAdded = [] {
 }();
 
 void findNan(benchmark::State& state) {
-    Session session(files().checkpoint);
+    Session session(files().large());
     session.settle();
     ViewState& view = session.document.view();
     for ([[maybe_unused]] const auto iteration : state) {
@@ -297,6 +308,34 @@ void filter(benchmark::State& state) {
     }
     session.check(state, session.document.listings().front()->tensors.size() == kManyTensors);
 }
+
+/// A list of a hundred thousand pairs, while they are being checked or once they all are.
+void workOnPairs(benchmark::State& state, bool filters, bool settled) {
+    Session session(askingToCompare(files().many, files().many));
+    if (settled) session.settle();
+    const QString typed = "layers.42.expert";
+    auto* box = session.window.findChild<QLineEdit*>("pairFilter");
+    QScrollBar* bar = session.window.findChild<QTableView*>("pairs")->verticalScrollBar();
+    timeFrames(state, [&](int frame) {
+        filters ? box->setText(typed.left(frame % typed.size())) : bar->setValue(frame * 7919 % bar->maximum());
+    });
+    const std::shared_ptr<const PairList>& pairs = session.document.audit().list();
+    session.check(state, pairs->rows().size() == kManyTensors && (!settled || pairs->finished()));
+}
+
+const bool kPairsAdded = [] {
+    for (const bool filters : {false, true}) {
+        for (const bool settled : {false, true}) {
+            const std::string entry =
+                fmt::format("window/pairs/{}/{}", filters ? "filter" : "scroll", settled ? "settled" : "checking");
+            benchmark::RegisterBenchmark(entry.c_str(), workOnPairs, filters, settled)
+                ->UseManualTime()
+                ->Iterations(240)
+                ->Unit(benchmark::kMillisecond);
+        }
+    }
+    return true;
+}();
 
 BENCHMARK(firstPicture)->Name("window/first_picture")->UseManualTime()->Iterations(5)->Unit(benchmark::kMillisecond);
 BENCHMARK(browse)->Name("window/browse")->UseRealTime()->Iterations(3)->Unit(benchmark::kMillisecond);

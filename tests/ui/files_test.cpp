@@ -75,7 +75,7 @@ TEST_F(Files, TheLogicalShapeIsAskedForWithTheLargestThatFits) {
 
 TEST_F(Files, RawBytesShowAsBytesUntilTheyAreDescribed) {
     drop(writeBytes("out.bin", QByteArray("\x01\x00\x02\x00\x03\x00\xFC\xFF", 8)));
-    EXPECT_TRUE(says("notes", "Give their dtype and shape"));
+    EXPECT_TRUE(says("notes", "give their dtype and shape"));
     EXPECT_EQ(document.scene()->conversion.source.shape(), Shape{8});
     enter("dtype", "int16");
     enter("shape", "2, -1");

@@ -58,6 +58,8 @@ TEST_F(Panes, StartOnAConvertedExampleThatFits1280By720) {
 
 TEST_F(Panes, NothingIsCutShortOnAScreenOf1280By720) {
     window.resize(1272, 680);  // Inside its frame.
+    widget("welcome").hide();
+    settle();
     click(pointOf(Source, {0, 17, 2, 3}));
     settle();
     for (const char* line : {"pattern", "otherNames"})

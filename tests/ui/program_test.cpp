@@ -64,9 +64,27 @@ TEST_F(Screenshot, OfTwoFilesIsOfTheirAuditOrExplanation) {
     EXPECT_TRUE(program.readAllStandardError().contains("hf-gguf"));
     ASSERT_EQ(run({model, model, "--size", "1280x720"}), 0);
     EXPECT_EQ(QImage(path).size(), QSize(1280, 720));
-    // The Explain window is a little smaller than the one behind it.
-    ASSERT_EQ(run({tensor, tensor, "--size", "1280x720"}), 0);
-    EXPECT_LT(QImage(path).width(), 1280);
+    ASSERT_EQ(run({tensor, tensor, "--size", "1280x720", "--page", "Fix", "--select", "1"}), 0);
+    EXPECT_EQ(QImage(path).size(), QSize(1280, 720));
+    EXPECT_EQ(run({tensor, tensor, "--page", "Steps"}), 2);
+    EXPECT_TRUE(program.readAllStandardError().contains("only Readings, Error by axis"));
+    // A name for one side goes for both.
+    EXPECT_EQ(run({model, model, "--tensor", "w"}), 0);
+    EXPECT_EQ(run({model, model, "--tensor", "v", "--ref-tensor", "nobody"}), 2);
+    EXPECT_TRUE(program.readAllStandardError().contains("--ref-tensor"));
+}
+
+TEST_F(Screenshot, OfTwoFilesTakesTheReferencesFlagsAndComesWithAFigure) {
+    const ScratchFolder files;
+    const QString reference = files.write("ref.bin", bytesOf<float>({1, 2, 3, 4, 5, 6})).c_str();
+    const QString other = files.write("out.npy", npyFile("<f4", "(2, 3)", bytesOf<float>({1, 2, 3, 4, 5, 6}))).c_str();
+    const QStringList exporting{reference, other, "--export", (files.path() / "f.svg").c_str()};
+    EXPECT_EQ(run(exporting), 2);
+    EXPECT_TRUE(program.readAllStandardError().contains("--ref-dtype"));
+    EXPECT_EQ(files.fileNames().size(), 2);
+    ASSERT_EQ(run(exporting + QStringList{"--ref-dtype", "float32", "--ref-shape", "2,3"}), 0);
+    for (const char* part : {"ref.bin and out.npy", "all 6 values agree", ">Reference<", ">Other<", ">Error<"})
+        EXPECT_CONTAINS(files.read("f.svg"), part);
 }
 
 TEST_F(Screenshot, ComesWithAFigureInEachFormat) {

@@ -191,14 +191,49 @@ QByteArray WindowTest::bytesOf(const QString& name) const {
     return file.open(QIODevice::ReadOnly) ? file.readAll() : "no file";
 }
 
-void WindowTest::drop(const QString& path) {
+QString WindowTest::writePacked(const QString& name, const std::vector<double>& values, const Shape& shape, DType dtype,
+                                std::string_view layout) const {
+    const Layout packed = Layout::make(layout, shape, dtype);
+    std::vector<double> slots(packed.slotCount());
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) slots[packed.slotOf(unflatten(shape, i))] = values[i];
+    return writeTensor(name, slots, dtype, {packed.slotCount()});
+}
+
+void WindowTest::drop(const QStringList& paths, double across) {
+    QList<QUrl> urls;
+    for (const QString& path : paths) urls << QUrl::fromLocalFile(path);
     QMimeData data;
-    data.setUrls({QUrl::fromLocalFile(path)});
-    QDragEnterEvent entering(window.rect().center(), Qt::CopyAction, &data, Qt::LeftButton, {});
+    data.setUrls(urls);
+    const QPoint point(qRound(window.width() * across), window.height() / 2);
+    QDragEnterEvent entering(point, Qt::CopyAction, &data, Qt::LeftButton, {});
     QApplication::sendEvent(&window, &entering);
     ASSERT_TRUE(entering.isAccepted());
-    QDropEvent dropping(window.rect().center(), Qt::CopyAction, &data, Qt::LeftButton, {});
+    ASSERT_TRUE(widget("dropZones").isVisible());
+    QDropEvent dropping(point, Qt::CopyAction, &data, Qt::LeftButton, {});
     QApplication::sendEvent(&window, &dropping);
+    settle();
+}
+
+void WindowTest::clickOn(const char* name) {
+    ASSERT_TRUE(widget(name).isVisible()) << name;
+    click(widget(name).mapTo(&window, widget(name).rect().center()));
+    settle();
+}
+
+void WindowTest::tabTo(const char* name) {
+    window.activateWindow();
+    ASSERT_TRUE(QTest::qWaitForWindowActive(&window));
+    for (int stop = 0; stop < 80 && !widget(name).hasFocus(); ++stop)
+        QTest::keyClick(window.windowHandle(), Qt::Key_Tab);
+    ASSERT_TRUE(widget(name).hasFocus()) << name;
+}
+
+void WindowTest::type(const QString& typed) {
+    const auto receiver = [] {
+        return QApplication::activePopupWidget() ? QApplication::activePopupWidget() : QApplication::focusWidget();
+    };
+    for (const QChar key : typed)
+        key == '\n' ? QTest::keyClick(receiver(), Qt::Key_Return) : QTest::keyClicks(receiver(), key);
     settle();
 }
 

@@ -64,7 +64,18 @@ protected:
     [[nodiscard]] QString writeBytes(const QString& name, const QByteArray& bytes) const;
     /// "no file" if there is none.
     [[nodiscard]] QByteArray bytesOf(const QString& name) const;
-    void drop(const QString& path);
+    /// Writes values in logical order as a device buffer with no shape.
+    [[nodiscard]] QString writePacked(const QString& name, const std::vector<double>& values, const Shape& shape,
+                                      DType dtype, std::string_view layout) const;
+    /// `across` is the share of the window's width at which they land.
+    void drop(const QStringList& paths, double across = 0.25);
+    void drop(const QString& path, double across = 0.25) { drop(QStringList{path}, across); }
+    /// Clicks the middle of a widget, and waits for the work that it starts.
+    void clickOn(const char* name);
+    /// Presses Tab until the widget has the focus.
+    void tabTo(const char* name);
+    /// With the keyboard alone, into whatever has the focus.
+    void type(const QString& typed);
 
     QTemporaryDir folder;
     Document document;

@@ -96,6 +96,7 @@ TEST_F(Workbench, EveryLessonOpensWithItsSelection) {
 TEST_F(Workbench, OneBlobIsStraightenedReloadedAndNotDescribedTwice) {
     drop(writeBlob("frame1.bin", 0));
     EXPECT_TRUE(says("notes", "no known format"));
+    showPage("Raw bytes");
     QApplication::clipboard()->setText("torch.Size([12, 20])");
     click(within("shape", 0.1, 0.5));
     for (const Qt::Key key : {Qt::Key_A, Qt::Key_V}) press(key, Qt::ControlModifier);

@@ -12,9 +12,6 @@
 
 #include "tests/support/sample_files.h"
 #include "tests/ui/window_fixture.h"
-#include "ui/audit/audit_window.h"
-#include "ui/explain/explain_window.h"
-#include "ui/explain/probe_window.h"
 #include "ui/file_actions.h"
 #include "ui/pages.h"
 
@@ -28,8 +25,7 @@ protected:
     struct Output {
         QString name;
         std::function<void()> ask;
-        const char* notice = nullptr;  ///< Where a failure is told.
-        QWidget* owner = nullptr;      ///< The window that holds the notice.
+        const Settings* shows = nullptr;  ///< What must be shown for it.
     };
 
     void SetUp() override {
@@ -40,12 +36,16 @@ protected:
         drop(reference);
         drop(writeTensor("à tester.npy", values, DType::Float32, {2, 3}));
         enter("to", "FRACTAL_NZ");
-        explain = &ExplainWindow::of(window);
-        explain->explainLatest();
-        probe = new ProbeWindow(window);
-        audit = new AuditWindow(reference.toStdString(), reference.toStdString());
-        audit->setParent(&window, Qt::Window);
-        for (QWidget* tool : {probe, audit}) tool->show();
+        converting = document.settings();
+        press(Qt::Key_D, Qt::ControlModifier);
+        comparing = auditing = document.settings();
+        auditing.comparison->kind = ComparisonKind::Checkpoints;
+        probed = probing(converting, document.scene()->conversion);
+        show(converting);
+    }
+
+    void show(const Settings& settings) {
+        if (document.settings() != settings) document.apply(settings);
         window.pages().showPage("Steps");
         settle();
     }
@@ -56,28 +56,31 @@ protected:
         };
         const auto figure = [this] { askToExportFigure(window); };
         const auto tensor = [this] { askToExportTensor(window); };
-        return {{"é.svg", figure, "problem", &window},
-                {"é.pdf", figure, "problem", &window},
-                {"é.png", figure, "problem", &window},
-                {"étape.svg", pressing("exportStep"), "problem", &window},
-                {"é.npy", tensor, "problem", &window},
-                {"é.safetensors", tensor, "problem", &window},
-                {"é.csv", [this] { askToExportMapping(window); }, "problem", &window},
-                {"é.layoutscope", [this] { askToSaveWorkspace(window); }, "problem", &window},
-                {"décodé.npy", pressing("saveRestored"), "writeNotice", explain},
-                {"sonde é.npy", pressing("saveProbes"), "toolProblem", probe},
-                {"é.html", pressing("saveReport"), "writeNotice", audit},
-                {"é.json", pressing("saveConvention"), "writeNotice", audit}};
+        return {{"é.svg", figure, &converting},
+                {"é.pdf", figure, &converting},
+                {"é.png", figure, &converting},
+                {"étape.svg", pressing("exportStep"), &converting},
+                {"é.npy", tensor, &converting},
+                {"é.safetensors", tensor, &converting},
+                {"é.csv", [this] { askToExportMapping(window); }, &converting},
+                {"é.layoutscope", [this] { askToSaveWorkspace(window); }, &converting},
+                {"décodé.npy", tensor, &comparing},
+                {"sonde é.npy", pressing("saveProbes"), &probed},
+                {"é.html", [this] { askToSaveReport(window); }, &auditing},
+                {"é.json", [this] { askToSaveConvention(window); }, &auditing},
+                {"comparé.svg", figure, &comparing},
+                {"comparé.layoutscope", [this] { askToSaveWorkspace(window); }, &comparing}};
     }
 
     void write(const Output& output) {
+        show(*output.shows);
         output.ask();
         answerFileDialog(place + "/" + output.name);
     }
 
-    /// What the output's notice says, which is then dismissed.
-    static std::string takeNotice(const Output& output) {
-        const auto* notice = output.owner->findChild<QWidget*>(output.notice);
+    /// What the problem's notice says, which is then dismissed.
+    std::string takeNotice() {
+        const QWidget* notice = &widget("problem");
         std::string said = notice->isVisible() ? notice->findChild<QLabel*>()->text().toStdString() : "";
         notice->findChild<QToolButton*>()->click();
         return said;
@@ -97,14 +100,15 @@ protected:
     void expectEachToFail(const std::string& cause) {
         for (const Output& output : outputs()) {
             write(output);
-            EXPECT_CONTAINS(takeNotice(output), (place + "/" + output.name).toStdString() + ": " + cause);
+            EXPECT_CONTAINS(takeNotice(), (place + "/" + output.name).toStdString() + ": " + cause);
         }
     }
 
     QString place = folder.filePath(kFolder);
-    ExplainWindow* explain = nullptr;
-    QWidget* probe = nullptr;
-    QWidget* audit = nullptr;
+    Settings converting;
+    Settings comparing;
+    Settings auditing;
+    Settings probed;
 };
 
 TEST_F(Writing, OnADiskThatFillsUpLeavesNothingAndSaysWhy) {
@@ -144,11 +148,13 @@ TEST_F(Writing, UnderADecimalCommaGivesTheSameBytes) {
     const auto writeAll = [this] {
         window.activateWindow();
         ASSERT_TRUE(QTest::qWaitForWindowActive(&window));
+        show(converting);
         enter("colourHigh", "");
         enter("colourHigh", "2.5");
         document.edit([](Settings& settings) { settings.target.scale = "0.5"; });
         document.reload();
         settle();
+        converting = document.settings();
         for (const Output& output : outputs()) write(output);
     };
     writeAll();

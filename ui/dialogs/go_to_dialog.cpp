@@ -16,15 +16,19 @@ namespace {
 
 struct Destination {
     const char* title;
+    const char* comparedTitle;
     Address address;
     bool onHost;
 };
 
 /// Three to a row.
 constexpr Destination kDestinations[] = {
-    {"Logical &index", Address::Element, true}, {"&Host slot", Address::Slot, true},
-    {"H&ost byte", Address::Byte, true},        {"D&evice index", Address::Position, false},
-    {"&Device slot", Address::Slot, false},     {"Device &byte", Address::Byte, false},
+    {"Logical &index", "Logical &index", Address::Element, true},
+    {"&Host slot", "&Reference slot", Address::Slot, true},
+    {"H&ost byte", "Re&ference byte", Address::Byte, true},
+    {"D&evice index", "Oth&er's index", Address::Position, false},
+    {"&Device slot", "&Other's slot", Address::Slot, false},
+    {"Device &byte", "Other's &byte", Address::Byte, false},
 };
 
 }  // namespace
@@ -47,7 +51,8 @@ void showGoToDialog(QWidget& parent, Document& document) {
     grid->addWidget(go, 0, 2);
     auto* kinds = new QButtonGroup(dialog);
     for (int id = 0; id < std::ssize(kDestinations); ++id) {
-        auto* kind = new QRadioButton(kDestinations[id].title);
+        auto* kind =
+            new QRadioButton(document.scene()->compared ? kDestinations[id].comparedTitle : kDestinations[id].title);
         kinds->addButton(kind, id);
         grid->addWidget(kind, 1 + id / 3, id % 3);
     }

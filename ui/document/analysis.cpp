@@ -4,26 +4,47 @@
 
 #include <utility>
 
+#include "core/view/shading.h"
+
 namespace layoutscope {
 namespace {
 
 constexpr auto kCounting = "Counting values";
+constexpr auto kGuessing = "Guessing";
 
 bool castsAlike(const Shown& a, const Shown& b) {
-    return a.reads(b.listing, b.settings.input) && a.scene.conversion.dtype == b.scene.conversion.dtype &&
+    if (a.diagnosis || b.diagnosis) return a.diagnosis == b.diagnosis;
+    return a.reads(b.sources, b.settings) && a.scene.conversion.dtype == b.scene.conversion.dtype &&
            a.scene.conversion.cast == b.scene.conversion.cast;
 }
 
 }  // namespace
 
-Analysis::Analysis(Tasks& tasks, std::function<void()> changed) : m_tasks(tasks), m_changed(std::move(changed)) {}
+Analysis::Analysis(Tasks& tasks, std::function<void()> changed, std::function<void()> guessed)
+    : m_tasks(tasks), m_changed(std::move(changed)), m_guessed(std::move(guessed)) {}
+
+void Analysis::guess(const std::shared_ptr<const TensorEntry>& entry, const InputDescription& description) {
+    const auto last = std::exchange(m_guessedAt, {entry, description});
+    if (last.first != entry) {
+        m_guesses.clear();
+        m_tasks.cancel(kGuessing);
+        m_guessed();
+    }
+    if (!entry || last == m_guessedAt) return;
+    m_tasks.run(kGuessing, [this, entry, description, earlier = m_guesses](const PassControl& control) {
+        return [this, guesses = guessesFor(*entry, description, earlier, control.stop)] {
+            m_guesses = guesses;
+            m_guessed();
+        };
+    });
+}
 
 void Analysis::follow(const std::shared_ptr<const Shown>& shown) {
     const std::shared_ptr<const Shown> last = std::exchange(m_shown, shown);
     if (!last || !castsAlike(*last, *shown) || (!m_castReport && !m_tasks.isRunning(kCounting))) {
         m_castReport.reset();
-        m_tasks.run(kCounting, [this, conversion = shown->scene.conversion](const PassControl& control) {
-            return [this, report = reportCast(conversion.source, conversion.dtype, conversion.cast, control)] {
+        m_tasks.run(kCounting, [this, shown](const PassControl& control) {
+            return [this, report = reportOf(shown->scene, control)] {
                 m_castReport = report;
                 m_changed();
             };

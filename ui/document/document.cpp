@@ -3,63 +3,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/examples/examples.h"
-#include "core/io/open.h"
-#include "core/layout/catalog.h"
-#include "core/session/raw_bytes.h"
 #include "ui/document/history.h"
 
 namespace layoutscope {
 namespace {
 
-constexpr auto kOpening = "Opening";
 constexpr auto kConverting = "Converting";
-
-/// @pre The listing is not empty.
-const TensorEntry& firstUsable(const Listing& listing) {
-    const auto found =
-        std::ranges::find_if(listing.tensors, [](const TensorEntry& tensor) { return tensor.unsupported.empty(); });
-    return found == listing.tensors.end() ? listing.tensors.front() : *found;
-}
-
-std::shared_ptr<const TensorEntry> entryCalled(const std::shared_ptr<const Listing>& listing, const std::string& name) {
-    if (!listing) return nullptr;
-    const auto found = std::ranges::find(listing->tensors, name, &TensorEntry::name);
-    if (found == listing->tensors.end()) return nullptr;
-    return {listing, &*found};
-}
-
-/// Fills in what follows from other settings: both layouts from an operator's name such as NCHW4_NCHW32, and the
-/// strides from a pitch.
-Settings completed(Settings settings, const TensorEntry* entry) {
-    for (const std::string* name : {&settings.input.from, &settings.target.to}) {
-        const CatalogEntry* row = findCatalogEntry(trim(*name));
-        if (row == nullptr || row->sourceLayout.empty()) continue;
-        settings.input.from = row->sourceLayout;
-        settings.target.to = row->pattern;
-    }
-    if (settings.pitchBytes <= 0 || entry == nullptr) return settings;
-    InputDescription dense = settings.input;
-    dense.strides.clear();
-    if (const std::optional<RawBytes> bytes = RawBytes::of(*entry, dense)) {
-        settings.input.strides = bytes->pitch ? bytes->stridesFor(settings.pitchBytes) : "";
-    }
-    return settings;
-}
-
-struct Opened {
-    std::shared_ptr<const Listing> listing;
-    FileWatch::Stamps stamps;
-};
-
-Opened openFile(const std::filesystem::path& path, const InputDescription& description, const std::stop_token& stop) {
-    const auto listing =
-        std::make_shared<Listing>(openListing(std::filesystem::absolute(path).lexically_normal(), description, stop));
-    if (listing->tensors.empty()) fail("{} holds no tensors", path.string());
-    return {listing, FileWatch::stampsOf(*listing)};
-}
+constexpr auto kComparing = "Comparing";
 
 }  // namespace
 
@@ -71,106 +23,9 @@ Document::Document(bool remembers)
       }),
       m_tasks([this] { Q_EMIT activityChanged(); },
               [this](const std::string& message) { setProblem(Problem{message}); }),
-      m_analysis(m_tasks, [this] { Q_EMIT analysisChanged(); }) {}
-
-void Document::start(const Settings& settings) {
-    const auto show = [this, settings](const Listing& listing) {
-        const std::shared_ptr<const TensorEntry> named = entryCalled(listingAt(listing.path), settings.input.tensor);
-        const Settings usual = settingsFor(listing, named ? *named : firstUsable(listing));
-        Settings asked = settings;
-        asked.path = listing.path;
-        if (asked.input.tensor.empty()) asked.input.tensor = usual.input.tensor;
-        if (asked.input == InputDescription{.tensor = usual.input.tensor}) {
-            asked.input = usual.input;
-            asked.pitchBytes = usual.pitchBytes;
-        }
-        if (asked.target == TargetDescription{} && listing.path.empty()) asked.target = usual.target;
-        if (asked.colouring == Colouring{}) asked.colouring = usual.colouring;
-        apply(asked);
-    };
-    if (settings.path.extension() == kWorkspaceExtension) {
-        open({settings.path});
-    } else if (settings.path.empty()) {
-        show(*listingAt({}));
-    } else {
-        openThen({settings.path}, settings.input, show);
-    }
-}
-
-void Document::open(const std::vector<std::filesystem::path>& paths) {
-    const auto workspace = std::ranges::find(paths, kWorkspaceExtension, &std::filesystem::path::extension);
-    if (workspace == paths.end()) return openAs(paths, {});
-    try {
-        restore(readWorkspace(*workspace));
-    } catch (const Error& error) {
-        refuse({error.what()});
-    }
-}
-
-void Document::openAs(const std::vector<std::filesystem::path>& paths, const InputDescription& description) {
-    openThen(paths, description, [this, format = description.format](const Listing& listing) {
-        Settings settings = settingsFor(listing, firstUsable(listing));
-        settings.input.format = format;
-        apply(settings);
-    });
-}
-
-void Document::openThen(const std::vector<std::filesystem::path>& paths, const InputDescription& description,
-                        std::function<void(const Listing&)> then) {
-    const auto work = [this, paths, description, then = std::move(then)](const PassControl& control) {
-        std::vector<Opened> opened;
-        std::optional<Problem> problem;
-        for (const std::filesystem::path& path : paths) {
-            try {
-                opened.push_back(openFile(path, description, control.stop));
-            } catch (const FieldError& error) {
-                const InputDescription offered{.format = error.suggestion()};
-                problem = Problem{.message = error.what(), .remedyLabel = "Open as " + offered.format};
-                if (!offered.format.empty()) problem->remedy = [this, path, offered] { openAs({path}, offered); };
-            } catch (const Error& error) {
-                problem = Problem{error.what()};
-            }
-        }
-        return [this, then, opened, problem] {
-            if (opened.empty()) return refuse(*problem);
-            for (const Opened& each : opened) {
-                std::erase(m_listings, listingAt(each.listing->path));
-                m_listings.insert(m_listings.begin(), each.listing);
-                m_watch.record(each.stamps);
-            }
-            m_standing = problem;
-            then(*opened.back().listing);
-            Q_EMIT listingsChanged();
-        };
-    };
-    if (!paths.empty()) m_tasks.run(kOpening, work, [this](const std::string& message) { refuse({message}); });
-}
-
-void Document::refuse(const Problem& problem) {
-    if (m_settings != Settings{}) return setProblem(problem);
-    m_standing = problem;
-    start({});
-}
-
-void Document::closeFile() {
-    if (m_settings.path.empty()) return;
-    std::erase(m_listings, listingAt(m_settings.path));
-    choose(*m_listings.front(), firstUsable(*m_listings.front()));
-    Q_EMIT listingsChanged();
-}
-
-void Document::reload() {
-    if (m_settings.path.empty()) return;
-    m_tasks.run("Reloading", [this, settings = m_settings](const PassControl& control) {
-        return [this, opened = openFile(settings.path, settings.input, control.stop)] {
-            std::ranges::replace(m_listings, listingAt(opened.listing->path), opened.listing);
-            m_watch.record(opened.stamps);
-            if (m_settings.path == opened.listing->path) load(Settings(m_settings));
-            Q_EMIT listingsChanged();
-            announce("Reloaded " + titleOf(*opened.listing));
-        };
-    });
-}
+      m_analysis(
+          m_tasks, [this] { Q_EMIT analysisChanged(); }, [this] { Q_EMIT readingsChanged(); }),
+      m_audit(m_tasks, [this] { followAudit(); }) {}
 
 std::shared_ptr<const Listing> Document::listingAt(const std::filesystem::path& path) const {
     const auto found = std::ranges::find_if(m_listings, [&](const auto& listing) { return listing->path == path; });
@@ -179,8 +34,7 @@ std::shared_ptr<const Listing> Document::listingAt(const std::filesystem::path& 
 
 Settings Document::settingsFor(const Listing& listing, const TensorEntry& tensor) {
     Settings settings{listing.path, {}, m_settings.target, m_settings.backend, m_settings.colouring};
-    // With an offset, bytes may be left over, so the picture follows the description while it is being found.
-    if (tensor.raw) settings.input = {.dtype = "uint8", .offset = "0"};
+    if (tensor.raw) settings.input = bareBytes();
     const std::optional<Settings> recalled = m_descriptions.recall(listing.path, tensor);
     if (recalled) std::tie(settings.input, settings.pitchBytes) = std::pair(recalled->input, recalled->pitchBytes);
     settings.input.tensor = tensor.name;
@@ -201,6 +55,12 @@ void Document::choose(const Listing& listing, const TensorEntry& tensor) {
 void Document::edit(const std::function<void(Settings&)>& change) {
     Settings settings = m_settings;
     change(settings);
+    const bool describes = settings.input != m_settings.input || settings.pitchBytes != m_settings.pitchBytes;
+    if (describes && diagnosis() != nullptr && !isDescribed(m_settings.input)) {
+        settings = m_settings;
+        settings.input = diagnosis()->shownAs;
+        change(settings);
+    }
     if (settings != m_settings) apply(settings);
 }
 
@@ -210,35 +70,73 @@ void Document::apply(const Settings& settings) {
     m_history.push(new SettingsChange(m_settings, next, [this](const Settings& step) { load(step); }));
 }
 
-void Document::load(const Settings& settings) {
-    const std::shared_ptr<const Listing> listing = listingAt(settings.path);
-    if (!listing) {
-        return openThen({settings.path}, settings.input, [this, settings, last = m_settings](const Listing&) {
-            if (m_settings == last && listingAt(settings.path)) load(settings);
+void Document::load(const Settings& asked) {
+    std::vector<WantedFile> closed = asked.files();
+    std::erase_if(closed, [this](const WantedFile& file) { return listingAt(file.path) != nullptr; });
+    if (!closed.empty()) {
+        return openThen(closed, true, [this, asked, last = m_settings](const Listings&) {
+            if (m_settings == last && listingAt(asked.files().back().path) && listingAt(asked.path)) load(asked);
         });
     }
+    Settings settings = asked;
+    Sources sources{listingAt(settings.path)};
+    if (const std::optional<ComparisonSettings>& comparison = settings.comparison) {
+        sources.reference = listingAt(comparison->referencePath);
+        for (const std::filesystem::path& output : comparison->laterOutputs)
+            sources.laterOutputs.push_back(listingAt(output));
+        m_pairIsChosen = !settings.input.tensor.empty() || !comparison->reference.tensor.empty();
+    }
+    m_audit.follow(settings, sources);
+    findPair(settings);
+    if (m_pairRow >= 0) sources.pair = m_audit.list()->rows()[m_pairRow];
+
     Settings recoloured = std::exchange(m_settings, settings);
     const bool recolours = std::exchange(recoloured.colouring, settings.colouring) != settings.colouring;
-    const bool converts = recoloured != settings || !m_shown || m_shown->listing != listing || m_restoring || m_problem;
-    m_entry = entryCalled(listing, settings.input.tensor);
-    m_watch.follow(*listing, settings.input.tensor);
+    const bool converts =
+        std::exchange(m_sources, sources) != sources || recoloured != settings || m_restoring || m_problem;
+    m_entry = entryCalled(sources.listing, settings.input.tensor);
+    m_watch.followNothing();
+    for (const WantedFile& file : settings.files()) m_watch.follow(*listingAt(file.path), file.description.tensor);
     m_view.setShowsValues(settings.colouring.by == ColourBy::Value);
+    m_analysis.guess(m_entry && m_entry->raw && !settings.comparison ? m_entry : nullptr, settings.input);
     Q_EMIT settingsChanged();
+    Q_EMIT pairsChanged();
     if (m_shown && recolours) Q_EMIT analysisChanged();
     if (converts) convert();
 }
 
+void Document::findPair(Settings& settings) {
+    const std::shared_ptr<const PairList>& list = m_audit.list();
+    const std::optional<int> named =
+        list && m_pairIsChosen ? list->find(settings.comparison->reference.tensor, settings.input.tensor, m_pairRow)
+                               : std::nullopt;
+    m_pairRow = named.value_or(list ? list->mostUrgent() : -1);
+    if (list && !named) settings = withPair(settings, *list->rows()[m_pairRow]);
+}
+
+void Document::followAudit() {
+    if (!m_audit.failure().empty()) reportFailure(m_audit.failure());
+    Settings settings = m_settings;
+    findPair(settings);
+    if (m_pairRow < 0 || m_audit.list()->rows()[m_pairRow] == m_sources.pair) return Q_EMIT pairsChanged();
+    const bool wasChosen = m_pairIsChosen;
+    load(settings);
+    m_pairIsChosen = wasChosen;
+}
+
 void Document::convert() {
-    setProblem(std::nullopt);
-    m_tasks.run(kConverting, [this, settings = m_settings, listing = listingAt(m_settings.path), last = m_shown,
-                              standing = std::exchange(m_standing, std::nullopt)](const PassControl& control) {
-        return [this, standing, prepared = prepare(settings, listing, last, control.stop)] {
+    setProblem(m_audit.failure().empty() ? std::nullopt : std::optional(Problem{m_audit.failure()}));
+    m_tasks.cancel(m_settings.comparison ? kConverting : kComparing);
+    const auto work = [this, settings = m_settings, sources = m_sources, last = m_shown,
+                       standing = std::exchange(m_standing, std::nullopt)](const PassControl& control) {
+        return [this, standing, prepared = prepare(settings, sources, last, control)] {
             if (prepared.shown) show(prepared.shown);
-            m_restoring.reset();
+            if (m_sources.pair || !m_settings.compares(ComparisonKind::Checkpoints)) m_restoring.reset();
             if (standing || prepared.problem) return setProblem(standing ? standing : prepared.problem);
-            if (m_entry) m_descriptions.remember(*m_entry, m_settings);
+            if (m_entry && !m_settings.comparison) m_descriptions.remember(*m_entry, m_settings);
         };
-    });
+    };
+    m_tasks.run(m_settings.comparison ? kComparing : kConverting, work);
 }
 
 void Document::show(std::shared_ptr<const Shown> shown) {
@@ -249,28 +147,24 @@ void Document::show(std::shared_ptr<const Shown> shown) {
     m_analysis.follow(m_shown);
     Q_EMIT sceneChanged();
     Q_EMIT analysisChanged();
+    Q_EMIT readingsChanged();
+    const Diagnosis* found = m_shown->diagnosis.get();
+    if (found == nullptr || !found->firstSlot || restores || (last && last->diagnosis.get() == found)) return;
+    if (const std::optional<Spot> spot = spotOfStoredSlot(*scene(), Side::Result, *found->firstSlot))
+        m_view.jumpTo(*spot);
 }
 
-void Document::restore(const Workspace& workspace) {
-    const auto applyIt = [this, workspace](const Listing& listing) {
-        m_restoring = workspace;
-        m_restoring->settings.path = listing.path;
-        apply(Settings(m_restoring->settings));
-        Q_EMIT restoring(workspace);
-    };
-    const std::filesystem::path& path = workspace.settings.path;
-    if (path.empty()) return applyIt(*listingAt({}));
-    if (std::error_code unreadable; std::filesystem::exists(path, unreadable)) {
-        return openThen({path}, workspace.settings.input, applyIt);
-    }
-    refuse({.message = "The workspace shows " + path.string() + ", which is not there. Where is it now?",
-            .remedyLabel = "Locate…",
-            .remedy = [this, workspace] { Q_EMIT fileWanted(workspace); }});
+bool Document::isPreparing() const {
+    return m_tasks.isRunning(kConverting) || m_tasks.isRunning(kComparing);
 }
 
-Workspace Document::workspace() const {
-    const std::shared_ptr<const Listing> listing = listingAt(m_settings.path);
-    return {.settings = m_settings, .ofFolder = listing && listing->format == "folder", .framing = m_view.framing()};
+const Diagnosis* Document::diagnosis() const {
+    return m_shown && m_shown->reads(m_sources, m_settings) ? m_shown->diagnosis.get() : nullptr;
+}
+
+const Readings& Document::readings() const {
+    const bool areShown = m_shown && m_shown->diagnosis && m_shown->settings.namesSameTensor(m_settings);
+    return areShown ? m_shown->diagnosis->readings : m_analysis.guesses();
 }
 
 void Document::write(const std::filesystem::path& path, const std::function<void(const PassControl&)>& work) {
@@ -288,6 +182,7 @@ void Document::write(const std::filesystem::path& path, const std::function<void
 void Document::cancel() {
     if (m_tasks.isRunning(kConverting))
         reportFailure("The conversion was cancelled, so the panes show the one before it.");
+    if (m_tasks.isRunning(kComparing)) reportFailure("The comparison was cancelled; F5 runs it again.");
     m_tasks.cancelAll();
 }
 
@@ -302,19 +197,20 @@ void Document::setProblem(std::optional<Problem> problem) {
 
 std::vector<std::string> Document::notes() const {
     if (!m_shown) return {};
-    std::vector<std::string> notes = m_shown->input.notes;
+    std::vector<std::string> notes = notesOf(*m_shown);
+    if (m_shown->settings.comparison) return notes;
     const InputDescription& input = m_shown->settings.input;
     if (input == m_recalled) {
         notes.insert(notes.begin(), "Read as you last described a file like this one.");
     } else if (m_entry && m_entry->raw && trim(input.shape).empty()) {
-        notes.insert(notes.begin(), "These bytes are in no known format. Give their dtype and shape under Read as.");
+        notes.insert(notes.begin(),
+                     "These bytes are in no known format. Pick a guess under Readings, or give their dtype and shape.");
     }
-    notes.insert(notes.end(), m_shown->listing->notes.begin(), m_shown->listing->notes.end());
     return notes;
 }
 
-ColourScale Document::colourScale(Side side, bool dark) const {
-    return colourScaleOf(*scene(), side, m_settings.colouring, castReport(), dark);
+ColourScale Document::colourScale(Side side, const Colouring& colouring, bool dark) const {
+    return colourScaleOf(*scene(), side, colouring, castReport(), dark);
 }
 
 }  // namespace layoutscope

@@ -31,7 +31,6 @@ void FileWatch::record(const Stamps& stamps) {
 
 void FileWatch::follow(const Listing& listing, std::string_view tensor) {
     constexpr std::size_t kMostFiles = 64;
-    m_followed.clear();
     if (listing.path.empty()) return;
     m_followed[listing.path] = m_known[listing.path];
     const std::string ownPath = (listing.path / tensor).string();  // In a folder, a name starts with its file's.

@@ -11,8 +11,8 @@
 
 namespace layoutscope {
 
-/// Tells when the files behind one tensor have changed and come to rest. It polls, because dumps often lie on network
-/// mounts, which send no notice.
+/// Tells when the files behind what is shown have changed and come to rest. It polls, because dumps often lie on
+/// network mounts, which send no notice.
 class FileWatch {
 public:
     /// When it was written, and its size; empty for a file that is not there.
@@ -26,6 +26,8 @@ public:
     [[nodiscard]] static Stamps stampsOf(const Listing& listing);
     /// Says how the files were when they were read.
     void record(const Stamps& stamps);
+    void followNothing() { m_followed.clear(); }
+    /// Besides those that it follows already.
     void follow(const Listing& listing, std::string_view tensor);
 
 private:

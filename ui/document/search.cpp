@@ -1,5 +1,9 @@
 #include "ui/document/search.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 namespace layoutscope {
 namespace {
 
@@ -19,27 +23,47 @@ void search(Document& document, const std::string& nothingFound, const Finder& f
 
 void selectNextLoss(Document& document, Loss CastReport::* loss) {
     if (document.scene() == nullptr) return;
-    const std::optional<Selection>& selection = document.view().selection();
-    const Layout& layout = document.scene()->buffers[selection ? selection->focus.side : Side::Source].layout;
-    const std::optional<Index> element = selection ? layout.indexAt(selection->focus.slot) : std::nullopt;
-    const std::int64_t after = element ? flatten(layout.shape(), *element) : -1;
+    const std::optional<Index> element = document.view().selectedElement();
+    const std::int64_t after =
+        element && document.scene()->isLinked() ? flatten(document.scene()->conversion.source.shape(), *element) : -1;
     search(document, loss == nullptr ? "There is no NaN or infinity" : "No element has this loss",
            [loss, after](const Scene& scene, const PassControl& control) -> std::optional<Spot> {
-               const std::optional<std::int64_t> position = findNextLoss(scene.conversion, loss, after, control);
+               const std::optional<std::int64_t> position =
+                   scene.compared && scene.isLinked()
+                       ? findNextNonFinite(scene.conversion.source, scene.compared->decoding(), after, control)
+                       : findNextLoss(scene.conversion, loss, after, control);
                return position ? std::optional(spotOfElement(scene, *position)) : std::nullopt;
            });
 }
 
 void selectNextDirtyPadding(Document& document) {
     if (document.scene() == nullptr) return;
-    // A result's padding is the converter's own, so only a source's can be dirty.
+    if (document.scene()->isAligned) return document.announce("Padding shows only as stored: press S");
+    // A converted result's padding is the converter's own, so it cannot be dirty.
+    const Side side = document.scene()->compared ? Side::Result : Side::Source;
     const std::optional<Selection>& selection = document.view().selection();
-    const std::int64_t after = selection && selection->focus.side == Side::Source ? selection->focus.slot : -1;
+    const std::int64_t after = selection && selection->focus.side == side ? selection->focus.slot : -1;
     search(document, "There is no dirty padding",
-           [after](const Scene& scene, const PassControl& control) -> std::optional<Spot> {
-               const std::optional<std::int64_t> slot = findDirtyPadding(scene.buffers.source, after, control);
-               return slot ? std::optional(Spot{Side::Source, *slot}) : std::nullopt;
+           [side, after](const Scene& scene, const PassControl& control) -> std::optional<Spot> {
+               const std::optional<std::int64_t> slot = findDirtyPadding(scene.buffers[side], after, control);
+               return slot ? std::optional(Spot{side, *slot}) : std::nullopt;
            });
+}
+
+void selectNextWorst(Document& document, int step) {
+    const Scene& scene = *document.scene();
+    const std::vector<Difference>& worst = scene.compared->measurement->worst;
+    if (worst.empty()) return document.announce("Every element is equal");
+    const auto own = std::ranges::find(worst, document.view().selectedElement(), &Difference::index);
+    const std::int64_t rank =
+        own == worst.end() ? 0 : (own - worst.begin() + step + std::ssize(worst)) % std::ssize(worst);
+    document.view().jumpTo(spotOfElement(scene, flatten(scene.conversion.source.shape(), worst[rank].index)));
+    document.announce(fmt::format("{} of the {} worst", rank + 1, worst.size()));
+}
+
+void selectNextFailedPair(Document& document) {
+    const std::optional<int> row = document.audit().list()->nextFailure(document.pairRow());
+    row ? document.choosePair(*row) : document.announce("No pair has failed");
 }
 
 }  // namespace layoutscope

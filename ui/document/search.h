@@ -9,5 +9,9 @@ namespace layoutscope {
 /// A null `loss` stands for NaN and infinity, as in findNextLoss().
 void selectNextLoss(Document& document, Loss CastReport::* loss);
 void selectNextDirtyPadding(Document& document);
+/// Of a comparison; a `step` of -1 goes back.
+void selectNextWorst(Document& document, int step);
+/// The same among the pairs of an audit.
+void selectNextFailedPair(Document& document);
 
 }  // namespace layoutscope

@@ -19,6 +19,10 @@ bool Tasks::isRunning(const std::string& name) const {
     return std::ranges::any_of(m_tasks, [&](const Task& task) { return task.name == name && task.job->isBusy(); });
 }
 
+void Tasks::cancel(const std::string& name) {
+    if (const auto found = std::ranges::find(m_tasks, name, &Task::name); found != m_tasks.end()) found->job->cancel();
+}
+
 void Tasks::cancelAll() {
     for (const Task& task : m_tasks) task.job->cancel();
 }

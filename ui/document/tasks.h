@@ -18,6 +18,7 @@ public:
     /// Replaces any work of the same name, such as "Converting". Without `failed`, the usual one is called.
     void run(const std::string& name, LatestJob::Work work, const LatestJob::Failure& failed = {});
     [[nodiscard]] bool isRunning(const std::string& name) const;
+    void cancel(const std::string& name);
     void cancelAll();
 
     struct Activity {

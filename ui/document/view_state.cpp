@@ -26,7 +26,7 @@ std::optional<Selection> carried(const Selection& selection, const Scene& last, 
 }  // namespace
 
 Arrangement ViewState::defaultFor(Side side, bool showsValues) const {
-    return defaultArrangement(m_scene->axes[side], showsValues && side == m_scene->host);
+    return defaultArrangement(m_scene->axes[side], showsValues && (side == m_scene->host || m_scene->compared));
 }
 
 void ViewState::adopt(std::shared_ptr<const Scene> scene, bool sameTensor, const Framing* saved) {
@@ -39,6 +39,10 @@ void ViewState::adopt(std::shared_ptr<const Scene> scene, bool sameTensor, const
                            suits(arrangement, shapeOf(side)) && (m_showsValues || !arrangement.colourAxis());
         m_framing.arrangements[side] = keeps ? arrangement : defaultFor(side, m_showsValues);
         m_framing.cameras[side] = keeps ? wanted.cameras[side] : Camera{};
+    }
+    if (m_scene->isAligned) {
+        m_framing.arrangements.result = m_framing.arrangements.source;
+        m_framing.cameras.result = m_framing.cameras.source;
     }
     m_framing.selection.reset();
     if (wanted.selection && saved != nullptr) {
@@ -79,8 +83,17 @@ void ViewState::retrace() {
 
 void ViewState::setArrangement(Side side, const Arrangement& arrangement) {
     if (arrangement == m_framing.arrangements[side]) return;
-    if (arrangement.roles != m_framing.arrangements[side].roles) m_framing.cameras[side] = {};
+    frame(side, arrangement, arrangement.roles == m_framing.arrangements[side].roles ? camera(side) : Camera{});
+}
+
+void ViewState::frame(Side side, const Arrangement& arrangement, const Camera& camera) {
     m_framing.arrangements[side] = arrangement;
+    m_framing.cameras[side] = camera;
+    if (m_scene->isAligned) {
+        m_framing.arrangements[opposite(side)] = arrangement;
+        m_framing.cameras[opposite(side)] = camera;
+        Q_EMIT framingChanged(opposite(side));
+    }
     Q_EMIT framingChanged(side);
 }
 
@@ -89,7 +102,7 @@ void ViewState::resetArrangement(Side side) {
 }
 
 void ViewState::setCamera(Side side, const Camera& camera) {
-    if (std::exchange(m_framing.cameras[side], camera) != camera) Q_EMIT framingChanged(side);
+    if (camera != m_framing.cameras[side]) frame(side, arrangement(side), camera);
 }
 
 void ViewState::setHover(const std::optional<Spot>& spot) {
@@ -109,6 +122,11 @@ void ViewState::setSelection(const std::optional<Selection>& selection) {
         reveal(counterpartOf(*m_scene, selection->focus));
     }
     Q_EMIT activeSpotChanged();
+}
+
+std::optional<Index> ViewState::selectedElement() const {
+    if (!selection()) return std::nullopt;
+    return m_scene->buffers[selection()->focus.side].layout.indexAt(selection()->focus.slot);
 }
 
 void ViewState::selectElement(std::int64_t position) {

@@ -9,7 +9,7 @@
 
 namespace layoutscope {
 
-/// How the two panes look at the document's scene, and what the user points at in them.
+/// How the panes look at the document's scene, and what the user points at in them.
 class ViewState : public QObject {
     Q_OBJECT
 
@@ -33,6 +33,8 @@ public:
     void setHover(const std::optional<Spot>& spot);
 
     [[nodiscard]] const std::optional<Selection>& selection() const { return m_framing.selection; }
+    /// The logical index of its focus.
+    [[nodiscard]] std::optional<Index> selectedElement() const;
     /// Brings the focus and its counterpart into view.
     void setSelection(const std::optional<Selection>& selection);
     /// Selects a spot, and zooms in on it where cells are too small to tell apart.
@@ -59,6 +61,8 @@ Q_SIGNALS:
 
 private:
     [[nodiscard]] Arrangement defaultFor(Side side, bool showsValues) const;
+    /// Aligned sides go together.
+    void frame(Side side, const Arrangement& arrangement, const Camera& camera);
     void retrace();
     void reveal(const std::optional<Spot>& spot, bool closeUp = false);
 

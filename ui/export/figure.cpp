@@ -23,14 +23,20 @@ namespace {
 /// The page is laid out at the window's own text size, and then enlarged, so that it reads from the back of a room.
 constexpr QSize kPage(960, 540);
 constexpr double kMarginPx = 24;
-constexpr double kPaneWidthPx = 446;
-constexpr SizePx kViewport{kPaneWidthPx - kRowRulerPx, 348};
-constexpr double kCellsTopPx = 116;
+constexpr double kPaneGapPx = 20;
+constexpr double kPanesTopPx = 56;
+constexpr double kPanesBottomPx = 464;
+constexpr double kHeaderPx = 60;
+constexpr double kVerdictPx = 40;
 constexpr double kPixelRatio = 3;
 
 using PageDrawer = std::function<void(QPainter&)>;
 
 struct FigurePane {
+    Side side;
+    bool showsError;
+    Colouring colouring;
+    QRectF area;
     std::optional<Projection> projection;  ///< Empty when there are no cells.
     std::shared_ptr<const Raster> raster;
     double shrink = 1;  ///< A zoomed pane keeps its own viewport, so that the same cells are in view.
@@ -45,18 +51,15 @@ struct Figure {
     QString title;
     QString colourBy;
     QString caption;
-    BothSides<FigurePane> panes;
+    QString verdict;
+    std::vector<FigurePane> panes;
 
     [[nodiscard]] const Shape& shapeOf(Side side) const { return scene.buffers[side].layout.deviceShape(); }
 };
 
-double leftOf(Side side) {
-    return side == Side::Source ? kMarginPx : kPage.width() - kMarginPx - kPaneWidthPx;
-}
-
-QTransform placementOf(const Figure& figure, Side side) {
-    const double shrink = figure.panes[side].shrink;
-    return QTransform::fromTranslate(leftOf(side) + kRowRulerPx, kCellsTopPx).scale(shrink, shrink);
+QTransform placementOf(const FigurePane& pane) {
+    return QTransform::fromTranslate(pane.area.left() + kRowRulerPx, pane.area.top() + kHeaderPx)
+        .scale(pane.shrink, pane.shrink);
 }
 
 /// Control characters are spelled out, as on the command line. Returns where the text ends.
@@ -71,13 +74,17 @@ double write(QPainter& painter, const QRectF& area, const QString& text, const Q
     return area.left() + QFontMetricsF(font).horizontalAdvance(fitting);
 }
 
-void drawHeader(QPainter& painter, const Figure& figure, Side side) {
+void drawHeader(QPainter& painter, const Figure& figure, const FigurePane& pane, const ColourScale& scale) {
     const Scene& scene = figure.scene;
-    QRectF line(leftOf(side), 56, kPaneWidthPx, 22);
-    line.setLeft(write(painter, line, qText(scene.titleOf(side)), textFont(1.1, QFont::Bold), theme().text) + 9);
-    write(painter, line, summaryOf(scene.buffers[side]), textFont(), theme().muted);
+    const Side side = pane.side;
+    QRectF line(pane.area.topLeft(), QSizeF(pane.area.width(), 22));
+    const QString title = pane.showsError ? "Error" : qText(scene.titleOf(side));
+    line.setLeft(write(painter, line, title, textFont(1.1, QFont::Bold), theme().text) + 9);
+    if (!pane.showsError) write(painter, line, summaryOf(scene, side), textFont(), theme().muted);
+    if (!pane.projection) return;
+    if (pane.showsError) drawScaleInLine(painter, line, scale);
 
-    line = {leftOf(side), 82, kPaneWidthPx, 21};
+    line = {pane.area.topLeft() + QPointF(0, 26), QSizeF(pane.area.width(), 21)};
     const QFont font = textFont(0.92, QFont::Bold);
     painter.setFont(font);
     const Arrangement& arrangement = figure.framing.arrangements[side];
@@ -97,44 +104,48 @@ void drawHeader(QPainter& painter, const Figure& figure, Side side) {
 }
 
 void drawSelection(QPainter& painter, const Figure& figure, Spot focus) {
-    BothSides<std::optional<QRectF>> cells;
-    for (const std::optional<Spot>& end : {std::optional(focus), counterpartOf(figure.scene, focus)}) {
-        if (!end) continue;
-        const Side side = end->side;
-        cells[side] = areaInView(*figure.panes[side].projection, figure.shapeOf(side),
-                                 figure.framing.arrangements[side], end->slot);
-        if (!cells[side]) continue;
-        cells[side] = placementOf(figure, side).mapRect(*cells[side]);
-        drawFrame(painter, *cells[side], true);
+    std::vector<std::optional<QRectF>> cells;
+    for (const FigurePane& pane : figure.panes) {
+        const std::optional<Spot> own = pane.side == focus.side ? focus : counterpartOf(figure.scene, focus);
+        std::optional<QRectF>& cell = cells.emplace_back();
+        if (own && pane.projection)
+            cell = areaInView(*pane.projection, figure.shapeOf(pane.side), figure.framing.arrangements[pane.side],
+                              own->slot);
+        if (cell) drawFrame(painter, *(cell = placementOf(pane).mapRect(*cell)), true);
     }
-    if (cells.source && cells.result) drawLink(painter, linkBetween(*cells.source, *cells.result));
+    if (cells[0] && cells[1]) drawLink(painter, linkBetween(*cells[0], *cells[1]));
 }
 
 void drawFigure(QPainter& painter, const Figure& figure) {
     const Scene& scene = figure.scene;
     const std::optional<Selection>& selection = figure.framing.selection;
-    const Layout& device = scene.buffers[opposite(scene.host)].layout;
+    const Layout& device = scene.storedLayout(opposite(scene.host));
     painter.fillRect(QRect(QPoint(), kPage), theme().card);
     QRectF line(kMarginPx, 16, kPage.width() - 2 * kMarginPx, 28);
     line.setLeft(write(painter, line, figure.title, textFont(1.45, QFont::Bold), theme().text) + 20);
     if (device.text() != "plain")
         write(painter, line, qText(device.pattern()), codeFont(), theme().muted, Qt::AlignRight);
 
-    for (const Side side : kSides) {
-        drawHeader(painter, figure, side);
-        const FigurePane& pane = figure.panes[side];
+    painter.setFont(textFont());
+    painter.setPen(theme().text);
+    const QRectF verdictArea(kMarginPx, kPanesTopPx - 8, kPage.width() - 2 * kMarginPx, kVerdictPx);
+    const QString verdict = qText(printable(figure.verdict.toStdString()));
+    painter.drawText(verdictArea, Qt::TextWordWrap,
+                     painter.fontMetrics().elidedText(verdict, Qt::ElideRight, qRound(1.85 * verdictArea.width())));
+
+    for (const FigurePane& pane : figure.panes) {
+        const ColourScale scale = colourScaleOf(scene, pane.side, pane.colouring, figure.report, theme().dark);
+        drawHeader(painter, figure, pane, scale);
         if (!pane.projection) continue;
         painter.save();
-        painter.setTransform(placementOf(figure, side), true);
+        painter.setTransform(placementOf(pane), true);
         painter.setRenderHint(QPainter::Antialiasing);
         const CellOptions options{
             .pixelRatio = kPixelRatio, .dimsUnselected = selection && selection->box, .asShapes = true};
-        const PaintedRaster painted(pane.raster,
-                                    colourScaleOf(scene, side, figure.colouring, figure.report, theme().dark),
-                                    pictureStyle(options.dimsUnselected));
+        const PaintedRaster painted(pane.raster, scale, pictureStyle(options.dimsUnselected));
         Picture picture;
         drawCells(painter, *pane.projection, {&painted}, options, picture);
-        drawLabels(painter, layOutLabels(*pane.projection, scene.axes[side]));
+        drawLabels(painter, layOutLabels(*pane.projection, scene.axes[pane.side]));
         painter.restore();
     }
     if (selection) drawSelection(painter, figure, selection->focus);
@@ -202,8 +213,9 @@ QString titleOf(const Document& document) {
     const Shown& shown = *document.shown();
     const QString shape = listText(shown.input.tensor.shape(), "×");
     if (isAnyShape(shown.settings)) return "Shape " + shape;
+    if (shown.diagnosis) return qText(subjectOf(shown, document.listings()));
     const std::string& name = shown.settings.input.tensor;
-    return qText(name.empty() ? layoutscope::titleOf(*shown.listing) : name).right(48) + ", " + shape;
+    return qText(name.empty() ? layoutscope::titleOf(*shown.sources.listing) : name).right(48) + ", " + shape;
 }
 
 Figure figureOf(const Document& document, const LinkedPanes& panes) {
@@ -213,42 +225,52 @@ Figure figureOf(const Document& document, const LinkedPanes& panes) {
     if (view.selection())
         figure.caption = qText(view.trace() ? describeTrace(figure.scene, *view.trace())
                                             : describeSpot(figure.scene, view.selection()->focus));
-    for (const Side side : kSides) {
-        FigurePane& pane = figure.panes[side];
-        pane.projection = panes.canvas(side).projection();
+    if (const Diagnosis* diagnosis = document.shown()->diagnosis.get();
+        diagnosis != nullptr && diagnosis->outcome.severity)
+        figure.verdict =
+            qText(diagnosis->outcome.word + ": " + diagnosis->outcome.account + " " + diagnosis->outcome.details);
+    const std::vector<Canvas*> canvases = panes.canvases();
+    const double pitchPx = (kPage.width() - 2 * kMarginPx + kPaneGapPx) / static_cast<double>(canvases.size());
+    const double topPx = kPanesTopPx + (figure.verdict.isEmpty() ? 0 : kVerdictPx);
+    QRectF area(kMarginPx, topPx, pitchPx - kPaneGapPx, kPanesBottomPx - topPx);
+    const SizePx room{area.width() - kRowRulerPx, area.height() - kHeaderPx};
+    for (const Canvas* canvas : canvases) {
+        const Side side = canvas->side();
+        FigurePane& pane = figure.panes.emplace_back(
+            FigurePane{side, canvas->showsError(), canvas->colouring(), area, canvas->projection()});
+        area.translate(pitchPx, 0);
         if (!pane.projection) continue;
         const SizePx own = pane.projection->viewport();
         if (view.camera(side).cellPx) {
-            pane.shrink = std::min(kViewport.width / own.width, kViewport.height / own.height);
+            pane.shrink = std::min(room.width / own.width, room.height / own.height);
         } else {
-            pane.projection.emplace(
-                Grid(figure.shapeOf(side), view.arrangement(side), kViewport.width / kViewport.height), Camera{},
-                kViewport);
+            pane.projection.emplace(Grid(figure.shapeOf(side), view.arrangement(side), room.width / room.height),
+                                    Camera{}, room);
         }
     }
     return figure;
 }
 
 void poolPanes(Figure& figure, const std::stop_token& stop) {
-    for (const Side side : kSides) {
-        FigurePane& pane = figure.panes[side];
+    for (FigurePane& pane : figure.panes) {
         if (!pane.projection) continue;
+        const Side side = pane.side;
         const SizePx viewport = pane.projection->viewport();
         const std::vector<Grid> planes =
             planesOf(figure.shapeOf(side), figure.framing.arrangements[side], viewport.width / viewport.height);
         pane.raster = std::make_shared<Raster>(
-            poolCells(rasterSourceOf(figure.scene, side, planes, figure.colouring, figure.framing.selection),
+            poolCells(rasterSourceOf(figure.scene, side, planes, pane.colouring, figure.framing.selection),
                       Bins::inView(pane.projection->y(), viewport.height, kPixelRatio),
                       Bins::inView(pane.projection->x(), viewport.width, kPixelRatio), stop));
     }
 }
 
-void writePage(Document& document, const Listing& source, const std::filesystem::path& path, const PageDrawer& draw) {
+void writePage(Document& document, const Sources& sources, const std::filesystem::path& path, const PageDrawer& draw) {
     const std::string extension = toLower(path.extension().string());
     Encoder encode = [path]() -> std::string { fail("{}: a figure's name ends in .svg, .pdf or .png", path.string()); };
     if (extension == ".png") encode = drawAsPng(draw);
     if (extension == ".svg" || extension == ".pdf") encode = drawAsVectors(draw, extension == ".pdf");
-    document.write(path, [path, inputs = source.files, encode](const PassControl&) {
+    document.write(path, [path, inputs = sources.files(), encode](const PassControl&) {
         OutputFile(path, inputs).commitText(encode());
     });
 }
@@ -264,10 +286,10 @@ std::string pngOf(const QImage& image) {
 void exportFigure(Document& document, const LinkedPanes& panes, const std::filesystem::path& path) {
     const auto figure = std::make_shared<Figure>(figureOf(document, panes));
     document.tasks().run("Drawing " + path.string(), [&document, figure, path,
-                                                      listing = document.shown()->listing](const PassControl& control) {
+                                                      sources = document.shown()->sources](const PassControl& control) {
         poolPanes(*figure, control.stop);
-        return [&document, figure, path, listing] {
-            writePage(document, *listing, path, [&](QPainter& painter) { drawFigure(painter, *figure); });
+        return [&document, figure, path, sources] {
+            writePage(document, sources, path, [&](QPainter& painter) { drawFigure(painter, *figure); });
         };
     });
 }
@@ -276,7 +298,7 @@ void exportDiagram(Document& document, const QString& title, const DiagramDrawer
                    const std::filesystem::path& path) {
     constexpr double kEnlargement = 1.25;
     constexpr double kTopPx = 54;
-    writePage(document, *document.shown()->listing, path, [&](QPainter& painter) {
+    writePage(document, document.shown()->sources, path, [&](QPainter& painter) {
         painter.fillRect(QRect(QPoint(), kPage), theme().card);
         const QSizeF room(kPage.width() - 2 * kMarginPx, kPage.height() - kTopPx - kMarginPx);
         write(painter, {kMarginPx, 16, room.width(), 28}, title, textFont(1.7, QFont::Bold), theme().text);

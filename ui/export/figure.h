@@ -10,7 +10,7 @@ namespace layoutscope {
 /// The bytes of a PNG file. Throws if there is no memory for them.
 [[nodiscard]] std::string pngOf(const QImage& image);
 
-/// Writes both panes as they are framed, on a 16:9 page with titles and a legend. The extension picks SVG, PDF or PNG.
+/// Writes the panes as they are framed, on a 16:9 page with titles and a legend. The extension picks SVG, PDF or PNG.
 /// It is a task of the document's, so a failure becomes the document's problem. @pre The document has a scene.
 void exportFigure(Document& document, const LinkedPanes& panes, const std::filesystem::path& path);
 

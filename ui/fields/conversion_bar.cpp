@@ -1,10 +1,13 @@
 #include "ui/fields/conversion_bar.h"
 
 #include <QBoxLayout>
+#include <QPushButton>
+#include <QToolButton>
 
 #include "core/base/text.h"
 #include "core/teach/other_names.h"
 #include "ui/fields/choices.h"
+#include "ui/fields/input_chooser.h"
 #include "ui/theme.h"
 #include "ui/widgets/basics.h"
 #include "ui/widgets/text.h"
@@ -14,25 +17,63 @@ namespace layoutscope {
 ConversionBar::ConversionBar(Document& document, Form& form)
     : m_document(document), m_pattern(new ElidedLabel), m_otherNames(new ElidedLabel) {
     setProperty("kind", "bar");
-    auto* row = new QHBoxLayout(this);
-    row->setContentsMargins(14, 5, 12, 7);
-    row->setSpacing(6);
-    const auto addBox = [&](Field field, const char* name, const QString& title, const QString& hint, int widthChars) {
-        FieldBox* box = form.makeBox(field, name, title, widthChars);
+    auto* whole = new QHBoxLayout(this);
+    whole->setContentsMargins(14, 5, 12, 7);
+    QHBoxLayout* row = nullptr;
+    const auto startGroup = [&](bool compares, int stretch) {
+        auto* group = new QWidget;
+        row = new QHBoxLayout(group);
+        row->setContentsMargins({});
+        whole->addWidget(group, stretch);
+        group->setHidden(compares);
+        connect(&document, &Document::settingsChanged, group, [&document, group, compares] {
+            group->setVisible(document.settings().comparison.has_value() == compares);
+        });
+    };
+    const auto addBox = [&](Field field, const char* name, const QString& title, const QString& hint, int widthChars,
+                            bool ofReference = false) {
+        FieldBox* box = form.makeBox(field, name, title, widthChars, ofReference);
         box->setPlaceholderText(hint);
         row->addWidget(box);
         return box;
     };
     constexpr int kDTypeListChars = 26;
     constexpr int kLayoutListChars = 78;
+    const auto addReadAs = [&](bool ofReference) {
+        row->addWidget(makeLabel("Read as", Tone::Muted));
+        FieldBox* dtype = addBox(Field::DType, ofReference ? "referenceDtype" : "dtype",
+                                 "The dtype of the stored bytes", "dtype", ofReference ? 8 : 10, ofReference);
+        dtype->setChoices(dtypeChoices, kDTypeListChars);
+        addBox(Field::Shape, ofReference ? "referenceShape" : "shape", "The logical shape; one -1 is inferred",
+               "logical shape", ofReference ? 12 : 15, ofReference);
+        FieldBox* from =
+            addBox(Field::From, ofReference ? "referenceFrom" : "from",
+                   "The layout of the stored bytes: a name or a pattern", "layout", ofReference ? 7 : 12, ofReference);
+        from->setChoices([](const QString& query) { return layoutChoices(query, nullptr); }, kLayoutListChars);
+        return from;
+    };
 
-    row->addWidget(makeLabel("Read as", Tone::Muted));
-    addBox(Field::DType, "dtype", "The dtype of the stored bytes", "dtype", 10)
-        ->setChoices(dtypeChoices, kDTypeListChars);
-    addBox(Field::Shape, "shape", "The logical shape; one -1 is inferred", "logical shape", 15);
-    addBox(Field::From, "from", "The layout of the stored bytes: a name or a pattern", "layout", 12)
-        ->setChoices([](const QString& query) { return layoutChoices(query, nullptr); }, kLayoutListChars);
+    startGroup(true, 1);
+    row->addWidget(makeLabel("Reference"));
+    row->addWidget(makeInputChooser(document, Side::Source), 1);
+    QWidget* referenceLayout = addReadAs(true);
+    QPushButton* swap =
+        makeButton("swap", "Swap", [&document] { document.apply(swapped(document.settings(), document.diagnosis())); });
+    row->addWidget(swap);
+    row->addWidget(makeLabel("Other"));
+    row->addWidget(makeInputChooser(document, Side::Result), 1);
+    connect(&document, &Document::settingsChanged, this, [&document, referenceLayout, swap] {
+        for (QWidget* part : {referenceLayout, static_cast<QWidget*>(swap)})
+            part->setHidden(document.settings().compares(ComparisonKind::Probe));
+    });
+    row = whole;
+    addReadAs(false);
+    startGroup(true, 0);
+    QToolButton* close = makeCloseButton("End the comparison (Ctrl+W)", [&document] { document.closeFile(); });
+    close->setObjectName("endComparison");
+    row->addWidget(close);
 
+    startGroup(false, 1);
     QLabel* arrow = makeLabel("→", Tone::Muted);
     arrow->setFont(textFont(1.4));
     arrow->setContentsMargins(5, 0, 5, 0);
@@ -68,6 +109,7 @@ ConversionBar::ConversionBar(Document& document, Form& form)
 
 void ConversionBar::describeLayout() {
     const Scene& scene = *m_document.scene();
+    if (scene.compared) return;
     const ShownBuffer& device = scene.buffers[opposite(scene.host)];
     const bool isPlain = device.layout.text() == "plain";
     m_pattern->setLine(isPlain ? "" : qText(device.layout.pattern()));

@@ -9,6 +9,7 @@ namespace layoutscope {
 class ElidedLabel;
 
 /// "Read as ... → Convert to ...", followed by the device layout's pattern and the other names for its bytes.
+/// In a comparison it is "Reference ... Read as ..." and "Other ... Read as ...", whose boxes are the same.
 class ConversionBar : public QFrame {
 public:
     ConversionBar(Document& document, Form& form);

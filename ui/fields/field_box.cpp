@@ -5,12 +5,12 @@
 #include <QKeyEvent>
 #include <QPainter>
 #include <QStandardItemModel>
-#include <QStyledItemDelegate>
 #include <algorithm>
 #include <utility>
 
 #include "ui/theme.h"
 #include "ui/widgets/basics.h"
+#include "ui/widgets/row_delegate.h"
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
@@ -18,34 +18,6 @@ namespace {
 
 constexpr int kArrowPx = 18;
 constexpr int kTypingPauseMs = 250;
-
-enum ChoiceRole { TagRole = Qt::UserRole + 1, DetailRole, UnfitRole };
-
-class ChoiceDelegate : public QStyledItemDelegate {
-public:
-    using QStyledItemDelegate::QStyledItemDelegate;
-
-    [[nodiscard]] QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-        return {0, option.fontMetrics.height() * (index.data(DetailRole).toString().isEmpty() ? 1 : 2) + 9};
-    }
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-        const bool unfit = index.data(UnfitRole).toBool();
-        if (option.state.testAnyFlags(QStyle::State_Selected | QStyle::State_MouseOver)) {
-            painter->fillRect(option.rect, theme().tint(theme().accent));
-        }
-        const QRect area = option.rect.adjusted(8, 4, -8, -4);
-        const auto write = [&](const QString& text, int alignment, const QFont& font, const QColor& colour) {
-            painter->setFont(font);
-            painter->setPen(colour);
-            painter->drawText(area, alignment, QFontMetrics(font).elidedText(text, Qt::ElideRight, area.width()));
-        };
-        write(index.data().toString(), Qt::AlignLeft | Qt::AlignTop, textFont(), unfit ? theme().muted : theme().text);
-        write(index.data(TagRole).toString(), Qt::AlignRight | Qt::AlignTop, textFont(0.9), theme().muted);
-        write(index.data(DetailRole).toString(), Qt::AlignLeft | Qt::AlignBottom, textFont(0.9),
-              unfit ? theme().warning : theme().muted);
-    }
-};
 
 }  // namespace
 
@@ -72,7 +44,7 @@ void FieldBox::finish(bool enter) {
     display(m_displayed);
 }
 
-void FieldBox::setChoices(Choices choices, int listWidthChars) {
+void FieldBox::setChoices(Choices choices, int listWidthChars, bool triesEach) {
     m_choices = std::move(choices);
     m_listWidthChars = listWidthChars;
     setTextMargins(0, 0, kArrowPx - 5, 0);
@@ -81,13 +53,13 @@ void FieldBox::setChoices(Choices choices, int listWidthChars) {
     m_completer->setWidget(this);
     m_completer->setCompletionMode(QCompleter::UnfilteredPopupCompletion);
     m_completer->setMaxVisibleItems(12);
-    m_completer->popup()->setItemDelegate(new ChoiceDelegate(this));
+    m_completer->popup()->setItemDelegate(new RowDelegate(Qt::ElideRight, this));
     m_completer->popup()->setMouseTracking(true);
     connect(m_completer, qOverload<const QString&>(&QCompleter::activated), this, [this](const QString& chosen) {
         setText(chosen);
         finish(true);
     });
-    // Moving through the list tries each choice out.
+    if (!triesEach) return;
     connect(m_completer, qOverload<const QString&>(&QCompleter::highlighted), this, [this](const QString& tried) {
         if (tried.isEmpty() || tried == text()) return;
         setText(tried);
@@ -99,9 +71,9 @@ void FieldBox::showChoices(const QString& query) {
     m_model->clear();
     for (const Choice& choice : m_choices(query.trimmed())) {
         auto* item = new QStandardItem(choice.text);
-        item->setData(choice.tag, TagRole);
-        item->setData(choice.detail, DetailRole);
-        item->setData(choice.unfit, UnfitRole);
+        item->setData(choice.tag, RowDelegate::Tag);
+        item->setData(choice.detail, RowDelegate::Detail);
+        item->setData(choice.unfit, RowDelegate::Unfit);
         item->setToolTip(plainTooltip(choice.detail));
         m_model->appendRow(item);
     }

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "ui/document/problem.h"
+#include "core/session/problem.h"
 
 class QCompleter;
 class QStandardItemModel;
@@ -29,8 +29,8 @@ public:
     /// `entered` gets the text after a pause in typing, and at once on Enter, on a choice and on leaving the box.
     FieldBox(const char* objectName, int widthChars, std::function<void(const QString&)> entered);
 
-    /// A read-only box with choices is a plain drop-down list.
-    void setChoices(Choices choices, int listWidthChars);
+    /// A read-only box with choices is a plain drop-down list. With `triesEach`, moving through it enters each one.
+    void setChoices(Choices choices, int listWidthChars, bool triesEach = true);
     /// Shows `text`, but not before the user has finished typing.
     void display(const QString& text);
     /// Marks the box, and the characters at fault; null clears the mark.

@@ -15,7 +15,7 @@ void uncover(QWidget& box) {
     for (QWidget* holder = &box; holder != nullptr; holder = holder->parentWidget()) {
         auto* pages = qobject_cast<QTabWidget*>(holder);
         for (int tab = 0; pages != nullptr && tab < pages->count(); ++tab) {
-            if (!pages->widget(tab)->isAncestorOf(&box)) continue;
+            if (!pages->widget(tab)->isAncestorOf(&box) || !pages->isTabVisible(tab)) continue;
             pages->setCurrentIndex(tab);
             pages->show();
         }
@@ -44,27 +44,31 @@ Form::Form(Document& document, QWidget& surface)
     connect(&document, &Document::problemChanged, this, &Form::showProblem);
 }
 
-FieldBox* Form::makeBox(Field field, const char* objectName, const QString& title, int widthChars) {
+FieldBox* Form::makeBox(Field field, const char* objectName, const QString& title, int widthChars, bool ofReference) {
+    const Key key(field, ofReference);
     auto* box =
-        new FieldBox(objectName, widthChars, [this, field](const QString& text) { enter(field, text.toStdString()); });
+        new FieldBox(objectName, widthChars, [this, key](const QString& text) { enter(key, text.toStdString()); });
     box->setAccessibleName(title);
     box->setToolTip(title);
     box->installEventFilter(this);
-    m_boxes[field] = box;
+    m_boxes[key] = box;
     return box;
 }
 
-void Form::enter(Field field, const std::string& text) {
-    Settings settings = m_document.settings();
-    textOf(settings, field) = text;
-    if (field == Field::Strides) settings.pitchBytes = 0;
-    m_document.apply(settings);
+void Form::enter(Key key, const std::string& text) {
+    if (key.second && !m_document.settings().comparison) return;
+    m_document.edit([&](Settings& settings) {
+        textOf(settings, key.first, key.second) = text;
+        if (key.first == Field::Strides) settings.pitchBytes = 0;
+    });
 }
 
-QString Form::defaultOf(Field field) const {
+QString Form::defaultOf(Key key) const {
+    const auto [field, ofReference] = key;
     if (field == Field::To) return "plain";
     const Shown* shown = m_document.shown();
     if (shown == nullptr || !shown->settings.namesSameTensor(m_document.settings())) return {};
+    if (shown->diagnosis) return qText(shownText(*shown, field, ofReference ? Side::Source : Side::Result));
     const Tensor& source = shown->input.tensor;
     if (field == Field::DType || field == Field::Cast) return qText(nameOf(source.dtype()));
     if (field == Field::Shape) return listText(source.shape());
@@ -75,18 +79,20 @@ QString Form::defaultOf(Field field) const {
 
 void Form::showFields() {
     Settings settings = m_document.settings();
-    for (const auto& [field, box] : m_boxes) {
-        const std::string& typed = textOf(settings, field);
+    for (const auto& [key, box] : m_boxes) {
+        if (key.second && !settings.comparison) continue;
+        const std::string& typed = textOf(settings, key.first, key.second);
         // A box that must be filled in stays empty.
-        const bool isAskedFor = box == boxAtFault() && field != Field::From;
-        const QString text = field == Field::Shape ? tidyShape(typed) : qText(typed);
-        box->display(!typed.empty() || isAskedFor ? text : defaultOf(field));
+        const bool isAskedFor = box == boxAtFault() && key.first != Field::From;
+        const QString text = !typed.empty() || isAskedFor ? qText(typed) : defaultOf(key);
+        box->display(key.first == Field::Shape ? tidyShape(text.toStdString()) : text);
     }
 }
 
 FieldBox* Form::boxAtFault() const {
     const std::optional<Problem>& problem = m_document.problem();
-    const auto found = problem && problem->field ? m_boxes.find(*problem->field) : m_boxes.end();
+    const auto found =
+        problem && problem->field ? m_boxes.find({*problem->field, problem->ofReference}) : m_boxes.end();
     return found == m_boxes.end() ? nullptr : found->second;
 }
 
@@ -95,14 +101,14 @@ void Form::showProblem() {
     const std::optional<Problem>& problem = m_document.problem();
     FieldBox* const faulty = boxAtFault();
     if (faulty != nullptr) uncover(*faulty);
-    for (const auto& [field, box] : m_boxes) box->setProblem(box == faulty ? &*problem : nullptr);
+    for (const auto& [key, box] : m_boxes) box->setProblem(box == faulty ? &*problem : nullptr);
     (faulty != nullptr ? m_banner : m_bubble)->say({});
 
     Notice* const notice = faulty != nullptr ? m_bubble : m_banner;
     if (problem && problem->field && !problem->suggestion.empty()) {
         notice->say(qText(problem->message), "Use " + qText(problem->suggestion), [this, faulty, fix = *problem] {
             if (faulty != nullptr) faulty->setModified(false);
-            enter(*fix.field, fix.suggestion);
+            enter({*fix.field, fix.ofReference}, fix.suggestion);
         });
     } else if (problem) {
         notice->say(qText(problem->message), qText(problem->remedyLabel), problem->remedy);

@@ -18,7 +18,8 @@ public:
     Form(Document& document, QWidget& surface);
 
     /// The caller puts the box in a layout.
-    [[nodiscard]] FieldBox* makeBox(Field field, const char* objectName, const QString& title, int widthChars);
+    [[nodiscard]] FieldBox* makeBox(Field field, const char* objectName, const QString& title, int widthChars,
+                                    bool ofReference = false);
     /// Shows problems that no box is to blame for. The caller puts it in a layout.
     [[nodiscard]] Notice* banner() const { return m_banner; }
 
@@ -26,15 +27,18 @@ protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
-    void enter(Field field, const std::string& text);
+    /// A field, and whether it is the reference's.
+    using Key = std::pair<Field, bool>;
+
+    void enter(Key key, const std::string& text);
     void showFields();
     void showProblem();
     [[nodiscard]] FieldBox* boxAtFault() const;
     /// What an empty field stands for.
-    [[nodiscard]] QString defaultOf(Field field) const;
+    [[nodiscard]] QString defaultOf(Key key) const;
 
     Document& m_document;
-    std::map<Field, FieldBox*> m_boxes;
+    std::map<Key, FieldBox*> m_boxes;
     Notice* m_bubble;
     Notice* m_banner;
 };

@@ -5,9 +5,9 @@
 #include <QEvent>
 #include <QGridLayout>
 
+#include "ui/charts/charts.h"
 #include "ui/document/search.h"
 #include "ui/fields/choices.h"
-#include "ui/panels/charts.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 
@@ -29,9 +29,11 @@ constexpr LossRow kLossRows[] = {
     {&CastReport::lostNan, "lostNan", "NaN lost", "Was NaN, and became a number"},
 };
 
-QString linked(bool leadsSomewhere, const QString& figure) {
-    return leadsSomewhere ? QString("<a href='go' style='color: %1'>%2</a>").arg(theme().accent.name(), figure)
-                          : figure;
+/// A figure that leads nowhere is no Tab stop.
+void showLinked(QLabel& label, bool leadsSomewhere, const QString& figure) {
+    label.setText(leadsSomewhere ? QString("<a href='go' style='color: %1'>%2</a>").arg(theme().accent.name(), figure)
+                                 : figure);
+    label.setFocusPolicy(leadsSomewhere ? Qt::StrongFocus : Qt::NoFocus);
 }
 
 }  // namespace
@@ -136,9 +138,9 @@ void CastPanel::showReport() {
     const std::optional<CastReport>& report = m_document.castReport();
     for (std::size_t i = 0; i < m_losses.size(); ++i) {
         const Loss loss = report ? *report.*kLossRows[i].loss : Loss{};
-        m_losses[i]->setText(report ? linked(loss.count > 0, countText(loss.count)) : "…");
+        showLinked(*m_losses[i], loss.count > 0, report ? countText(loss.count) : "…");
     }
-    m_largestError->setText(report ? linked(report->largestError > 0, numberText(report->largestError, 3)) : "…");
+    showLinked(*m_largestError, report && report->largestError > 0, report ? numberText(report->largestError, 3) : "…");
 }
 
 void CastPanel::changeEvent(QEvent* event) {

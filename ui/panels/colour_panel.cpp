@@ -24,6 +24,7 @@ std::vector<Subject> subjectsOf(const Document& document) {
     std::vector<Subject> subjects{{"by value", ColourBy::Value},
                                   {"by cast error", ColourBy::CastError},
                                   {"by host offset", ColourBy::HostOffset}};
+    if (document.settings().comparison) subjects.resize(1);
     const std::vector<std::string> names =
         document.scene() != nullptr ? document.scene()->axisNames() : std::vector<std::string>{};
     for (std::size_t axis = 0; axis < names.size(); ++axis)

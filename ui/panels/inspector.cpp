@@ -6,6 +6,7 @@
 #include <QScrollArea>
 
 #include "core/base/text.h"
+#include "core/report/measured_figures.h"
 #include "ui/panels/cast_panel.h"
 #include "ui/panels/colour_panel.h"
 #include "ui/panels/legend.h"
@@ -76,6 +77,7 @@ Readout* addReadout(QGridLayout& grid, QLabel* name, const char* objectName) {
 constexpr auto kNothing = "–";
 
 QString offsetText(const SlotDetails& details) {
+    if (details.isDecoded) return QString::number(details.slot);
     const QString half = !details.nibble ? "" : *details.nibble == 0 ? ", low" : ", high";
     // The spaces that do not break keep the address on one line.
     return QString("%1 (byte\u00A0%2%3)")
@@ -158,11 +160,12 @@ void Inspector::buildElement() {
         rows.bits->setObjectName(side == Side::Source ? "sourceBits" : "resultBits");
         values.addWidget(rows.bits, values.rowCount(), 0, 1, 2);
     }
-    m_error = addReadout(values, makeLabel("Cast error", Tone::Muted), "castError");
+    m_unscaled = addReadout(values, m_unscaledName, "unscaled");
+    m_error = addReadout(values, m_errorName, "castError");
 }
 
 void Inspector::buildTensor() {
-    QGridLayout& grid = addSection(makeHeading("Tensor"));
+    QGridLayout& grid = addSection(m_wholeHeading);
     m_range = addFigure(grid, makeLabel("Range", Tone::Muted), "range");
     m_mean = addFigure(grid, makeLabel("Mean", Tone::Muted), "mean");
     m_nonFinite = addFigure(grid, makeLabel("NaN / infinite", Tone::Muted), "nonFinite");
@@ -170,13 +173,18 @@ void Inspector::buildTensor() {
     m_lost = addFigure(grid, makeLabel("Lost in the cast", Tone::Muted), "lost");
     m_sides.source.padding = addFigure(grid, m_sides.source.paddingName, "sourcePadding");
     m_sides.result.padding = addFigure(grid, m_sides.result.paddingName, "resultPadding");
+    for (int item = 0; item < grid.count(); ++item) m_tensorRows.push_back(grid.itemAt(item)->widget());
+    for (const MeasuredFigure& figure : figuresOf({})) {
+        QLabel* name = makeLabel(figure.name, Tone::Muted);
+        m_comparisonRows.emplace_back(name, addFigure(grid, name, figure.name));
+    }
 }
 
 void Inspector::showElement() {
     const Scene& scene = *m_document.scene();
     const std::optional<Spot> spot = m_document.view().activeSpot();
     Inspection inspection;
-    QString explanation = "Point at a cell in either pane to see where it goes. Click to keep it.";
+    QString explanation = "Point at a cell in any pane to see where it goes. Click to keep it.";
     try {
         if (spot) inspection = inspect(scene, *spot);
         if (spot) explanation = explanationOf(inspection);
@@ -190,21 +198,28 @@ void Inspector::showElement() {
     m_formula->setText(explanation);
 
     // A plain side's index is the logical one.
-    const bool showsLogical = scene.buffers[scene.host].layout.text() != "plain";
+    const bool showsLogical = scene.storedLayout(scene.host).text() != "plain";
     m_logicalName->setVisible(showsLogical);
     m_logical->setVisible(showsLogical);
     m_logical->setText(inspection.element ? listText(*inspection.element) : kNothing);
     for (const Side side : kSides) showSide(side, inspection.details[side]);
+    const bool isRescaled = scene.compared && scene.compared->rescale != Rescale{};
+    m_unscaledName->setVisible(isRescaled);
+    m_unscaled->setVisible(isRescaled);
+    m_unscaled->setText(inspection.unscaled ? numberText(*inspection.unscaled, 7) : kNothing);
+    m_errorName->setText(scene.compared ? "Error" : "Cast error");
     m_error->setText(inspection.castError ? numberText(*inspection.castError, 3) : kNothing);
 }
 
 void Inspector::showSide(Side side, const std::optional<SlotDetails>& details) {
     const SideRows& rows = m_sides[side];
-    const QString title = qText(m_document.scene()->titleOf(side));
-    const DType dtype = m_document.scene()->buffers[side].dtype;
+    const Scene& scene = *m_document.scene();
+    const QString title = scene.compared && side == Side::Source ? "Ref." : qText(scene.titleOf(side));
+    const DType dtype = scene.compared ? scene.compared->sides[side].tensor.dtype() : scene.buffers[side].dtype;
     rows.indexName->setText(title + " index");
     rows.offsetName->setText(title + " offset");
-    rows.dtype->setText(qText(nameOf(dtype)));
+    rows.dtype->setText((scene.compared ? title + " " : "") + qText(scene.storageOf(side)));
+    rows.bits->setVisible(!scene.compared || scene.compared->sides[side].decodedFrom.empty());
     rows.index->setText(details ? listText(details->index) : kNothing);
     rows.offset->setText(details ? offsetText(*details) : kNothing);
     rows.value->setText(details ? qText(valueText(details->bits, dtype)) : kNothing);
@@ -215,9 +230,23 @@ void Inspector::showSide(Side side, const std::optional<SlotDetails>& details) {
     rows.bits->setFields(std::move(fields));
 }
 
+void Inspector::showComparison(const Scene& scene) {
+    const std::vector<MeasuredFigure> figures = figuresOf(scene.compared ? scene.compared->measurement : std::nullopt);
+    for (std::size_t row = 0; row < figures.size(); ++row) {
+        const auto [name, figure] = m_comparisonRows[row];
+        for (QLabel* label : {name, figure}) label->setVisible(scene.compared && !figures[row].text.empty());
+        figure->setText(qText(figures[row].text));
+        setTone(*figure, figures[row].isBad ? Tone::Danger : Tone::Normal);
+    }
+}
+
 void Inspector::showTensor() {
     const Scene* scene = m_document.scene();
     if (scene == nullptr) return;
+    m_wholeHeading->setText(scene->compared ? "All elements" : "Tensor");
+    for (QWidget* part : m_tensorRows) part->setVisible(!scene->compared);
+    showComparison(*scene);
+    if (scene->compared) return;
     const std::optional<CastReport>& report = m_document.castReport();
     const Statistics values = report ? report->before : Statistics{};
     const QString absent = report ? kNothing : "…";

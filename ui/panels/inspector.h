@@ -35,6 +35,7 @@ private:
     void showElement();
     void showSide(Side side, const std::optional<SlotDetails>& details);
     void showTensor();
+    void showComparison(const Scene& scene);
 
     Document& m_document;
     QVBoxLayout* m_column;
@@ -43,7 +44,14 @@ private:
     QLabel* m_logicalName = makeLabel("Logical index", Tone::Muted);
     Readout* m_logical = nullptr;
     Readout* m_formula = nullptr;
+    QLabel* m_unscaledName = makeLabel("Scale undone", Tone::Muted);
+    Readout* m_unscaled = nullptr;
+    QLabel* m_errorName = makeLabel({}, Tone::Muted);
     Readout* m_error = nullptr;
+    QLabel* m_wholeHeading = makeHeading();
+    /// The names and figures of a conversion's tensor, and those of a comparison.
+    std::vector<QWidget*> m_tensorRows;
+    std::vector<std::pair<QLabel*, QLabel*>> m_comparisonRows;
     QLabel* m_range = nullptr;
     QLabel* m_mean = nullptr;
     QLabel* m_nonFinite = nullptr;

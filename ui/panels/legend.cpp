@@ -120,7 +120,8 @@ void Legend::resizeEvent(QResizeEvent* /*event*/) {
 void Legend::paintEvent(QPaintEvent* /*event*/) {
     if (m_document.scene() == nullptr) return;
     QPainter painter(this);
-    drawScale(painter, {}, width(), m_document.colourScale(Side::Source, theme().dark));
+    drawScale(painter, {}, width(),
+              m_document.colourScale(Side::Source, m_document.settings().colouring, theme().dark));
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setFont(textFont(0.86));
     for (const auto& [flag, name, corner] : keys()) {

@@ -127,7 +127,7 @@ private:
         const QRectF strip = stripOf(side);
         painter.fillRect(strip, theme().padding);
         painter.fillRect(strip, QBrush(theme().hatching, Qt::BDiagPattern));
-        const ColourScale scale = m_document.colourScale(side, theme().dark);
+        const ColourScale scale = m_document.colourScale(side, m_document.settings().colouring, theme().dark);
         const PictureStyle style = pictureStyle(false);
         for (const bool odd : {false, true}) {
             for (std::int64_t bin = 0; bin < raster.columns.count(); ++bin) {

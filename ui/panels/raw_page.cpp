@@ -130,10 +130,11 @@ void RawPage::enterPitch(const QString& text) {
 void RawPage::showBytes() {
     const Settings& settings = m_document.settings();
     const Shown* shown = m_document.shown();
+    const Diagnosis* diagnosis = m_document.diagnosis();
     const bool inferred = shown != nullptr && shown->settings.namesSameTensor(settings);
     m_bytes = m_document.entry() == nullptr || isAnyShape(settings)
                   ? std::nullopt
-                  : RawBytes::of(*m_document.entry(), settings.input,
+                  : RawBytes::of(*m_document.entry(), diagnosis != nullptr ? diagnosis->shownAs : settings.input,
                                  inferred ? std::optional(shown->input.tensor.shape()) : std::nullopt);
     setEnabled(!isAnyShape(settings));
     for (std::size_t row = 0; row < m_tally.size(); ++row) {

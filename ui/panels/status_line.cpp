@@ -28,6 +28,7 @@ StatusLine::StatusLine(Document& document)
     m_run->setObjectName("run");
     m_progress->setFixedWidth(110);
     m_progress->setTextVisible(false);
+    m_cancel->setObjectName("cancel");
     m_cancel->setText("Cancel");
     m_cancel->setFixedHeight(m_run->sizeHint().height() + 2);
     addWidget(m_mapping, 1);
@@ -68,7 +69,9 @@ void StatusLine::showMapping() {
     const ViewState& view = m_document.view();
     const std::optional<Spot> spot = view.activeSpot();
     if (!spot) {
-        m_mapping->setLine("Scroll to zoom · right-drag to pan · drag, or click a label, to select");
+        m_mapping->setLine(
+            scene.compared ? "W goes to the worst element · F flips the first two panes · S shows the other as stored"
+                           : "Scroll to zoom · right-drag to pan · drag, or click a label, to select");
     } else if (!view.hover() && view.selection()->box) {
         m_mapping->setLine(qText(describeBox(scene, spot->side, *view.selection()->box)));
     } else {
@@ -96,7 +99,7 @@ void StatusLine::showRun() {
     if (!result.isWhole()) parts << "pieces as needed";
     if (report.bytesMoved > 0)
         parts << durationText(report.seconds) << bandwidthText(report.bytesMoved, report.seconds);
-    m_run->setText(parts.join(" · "));
+    m_run->setText(m_document.scene()->compared ? "" : parts.join(" · "));
     m_warning->setLine(qText(report.warning));
     m_warning->setVisible(!report.warning.empty());
 }

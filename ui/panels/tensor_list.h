@@ -15,8 +15,6 @@ class TensorList : public Card {
 public:
     explicit TensorList(Document& document);
 
-    void focusFilter();
-
 private:
     void rebuild();
     void showTree(const std::shared_ptr<const TensorTree>& tree);

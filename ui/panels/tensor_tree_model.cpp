@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ui/widgets/row_delegate.h"
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
@@ -55,8 +56,8 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const {
         return plainTooltip(node.tensor != nullptr ? name + "\n" + detailOf(*node.tensor) : name);
     }
     if (node.tensor == nullptr) return {};
-    if (role == kDetailRole) return detailOf(*node.tensor);
-    return role == kUnsupportedRole ? QVariant(!node.tensor->unsupported.empty()) : QVariant();
+    if (role == RowDelegate::Detail) return detailOf(*node.tensor);
+    return role == RowDelegate::Unfit ? QVariant(!node.tensor->unsupported.empty()) : QVariant();
 }
 
 }  // namespace layoutscope

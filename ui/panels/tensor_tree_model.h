@@ -10,10 +10,6 @@ namespace layoutscope {
 /// A TensorTree for an item view. It holds no item of its own, so its size costs nothing.
 class TensorTreeModel : public QAbstractItemModel {
 public:
-    /// A tensor's second line: its dtype and shape, or why it cannot be loaded.
-    static constexpr int kDetailRole = Qt::UserRole;
-    static constexpr int kUnsupportedRole = Qt::UserRole + 1;
-
     using QAbstractItemModel::QAbstractItemModel;
 
     void setTree(std::shared_ptr<const TensorTree> tree);

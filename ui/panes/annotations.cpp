@@ -52,6 +52,15 @@ QPainterPath curveOf(const QLineF& link) {
     return curve;
 }
 
+void fillWithScale(QPainter& painter, const QRectF& area, const ColourScale& scale) {
+    constexpr int kStops = 40;
+    QLinearGradient gradient(area.topLeft(), area.topRight());
+    for (int stop = 0; stop <= kStops; ++stop) {
+        gradient.setColorAt(1.0 * stop / kStops, scale.colourOf(scale.valueAt(1.0 * stop / kStops)));
+    }
+    painter.fillRect(area, gradient);
+}
+
 /// Lays out the labels of one projection.
 class Labeller {
 public:
@@ -258,13 +267,20 @@ QRect boundsOfLink(const QLineF& link) {
     return curveOf(link).boundingRect().toAlignedRect().adjusted(-3, -3, 3, 3);
 }
 
+void drawScaleInLine(QPainter& painter, const QRectF& area, const ColourScale& scale) {
+    constexpr double kWidestBarPx = 130;
+    const QString ends[] = {numberText(scale.low(), 2) + "  ", "  " + numberText(scale.high(), 2)};
+    painter.setFont(labelFont());
+    painter.setPen(theme().muted);
+    const double leftPx = QFontMetricsF(labelFont()).horizontalAdvance(ends[0]);
+    const double barPx = std::clamp(area.width() - 2 * leftPx, 0.0, kWidestBarPx);
+    painter.drawText(area, Qt::AlignVCenter, ends[0]);
+    fillWithScale(painter, {area.left() + leftPx, area.center().y() - kScalePx / 2.0, barPx, kScalePx}, scale);
+    painter.drawText(area.adjusted(leftPx + barPx, 0, 0, 0), Qt::AlignVCenter, ends[1]);
+}
+
 void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourScale& scale) {
-    constexpr int kStops = 40;
-    QLinearGradient gradient(corner, corner + QPointF(widthPx, 0));
-    for (int stop = 0; stop <= kStops; ++stop) {
-        gradient.setColorAt(1.0 * stop / kStops, scale.colourOf(scale.valueAt(1.0 * stop / kStops)));
-    }
-    painter.fillRect(QRectF(corner, QSizeF(widthPx, kScalePx)), gradient);
+    fillWithScale(painter, {corner, QSizeF(widthPx, kScalePx)}, scale);
     painter.setFont(labelFont());
     painter.setPen(theme().muted);
     const QRectF below(corner + QPointF(0, kScalePx + 2), QSizeF(widthPx, scaleHeightPx() - kScalePx - 2));
@@ -278,11 +294,12 @@ int scaleHeightPx() {
     return kScalePx + 2 + QFontMetrics(labelFont()).height();
 }
 
-QString summaryOf(const ShownBuffer& buffer) {
-    const Layout& layout = buffer.layout;
+QString summaryOf(const Scene& scene, Side side) {
+    if (scene.compared && !scene.compared->sides[side].absence.empty()) return {};
+    const Layout& layout = scene.storedLayout(side);
     const bool isPattern = layout.text().find("->") != std::string::npos;
-    QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(nameOf(buffer.dtype)),
-                      bytesText(bytesFor(buffer.dtype, layout.slotCount()))};
+    QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(scene.storageOf(side))};
+    if (!scene.compared) parts << bytesText(bytesFor(scene.buffers[side].dtype, layout.slotCount()));
     if (layout.paddingCount() > 0) {
         const double share = static_cast<double>(layout.paddingCount()) / static_cast<double>(layout.slotCount());
         parts << numberText(100 * share, 3) + "% padding";

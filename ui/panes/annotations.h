@@ -59,9 +59,11 @@ void drawLinkInPieces(QPainter& painter, const QLineF& link);
 /// A bar of the colours, with the values at its ends and its middle below it.
 void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourScale& scale);
 [[nodiscard]] int scaleHeightPx();
+/// The same in one line, with the values beside its ends.
+void drawScaleInLine(QPainter& painter, const QRectF& area, const ColourScale& scale);
 
-/// "NC1HWC0 · float16 · 1,536 B · 37.5% padding".
-[[nodiscard]] QString summaryOf(const ShownBuffer& buffer);
+/// "NC1HWC0 · float16 · 1,536 B · 37.5% padding", as the side is stored.
+[[nodiscard]] QString summaryOf(const Scene& scene, Side side);
 
 struct RoleName {
     AxisRole role;

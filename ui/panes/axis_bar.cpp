@@ -68,7 +68,8 @@ void AxisBar::rebuild() {
     const std::vector<DeviceAxis>& axes = m_document.scene()->axes[m_side];
     m_roles = m_document.view().arrangement(m_side).roles;
     m_blueFirst = m_document.view().arrangement(m_side).blueFirst;
-    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const std::optional<ComparedTensors>& compared = m_document.scene()->compared;
+    for (std::size_t axis = 0; axis < axes.size() && (!compared || compared->sides[m_side].absence.empty()); ++axis) {
         auto* chip = new Chip(axes[axis], nameOf(m_roles[axis], m_blueFirst), this);
         connect(chip, &QAbstractButton::clicked, this,
                 [this, axis, chip] { showMenu(axis, chip->mapToGlobal(chip->rect().bottomLeft())); });
@@ -77,7 +78,9 @@ void AxisBar::rebuild() {
         if (m_roles[axis] == AxisRole::Slider && axes[axis].extent > 1) addSlider(axis);
     }
     m_paddingNotes->setLine(axes.empty() ? "A scalar has no axes."
-                                         : qText(join(paddingNotes(m_document.scene()->buffers[m_side].layout), "; ")));
+                            : m_document.scene()->compared
+                                ? ""
+                                : qText(join(paddingNotes(m_document.scene()->buffers[m_side].layout), "; ")));
     moveSliders();
     flow();
 }

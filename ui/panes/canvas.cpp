@@ -5,16 +5,18 @@
 #include <utility>
 
 #include "ui/theme.h"
+#include "ui/widgets/text.h"
 
 namespace layoutscope {
 
-Canvas::Canvas(Document& document, Side side, std::function<void()> redrawn)
+Canvas::Canvas(Document& document, Side side, bool showsError, std::function<void()> redrawn)
     : CellView([&document](const std::string& message) { document.reportFailure(message); }),
       m_document(document),
       m_view(document.view()),
       m_side(side),
+      m_showsError(showsError),
       m_redrawn(std::move(redrawn)) {
-    setObjectName(side == Side::Source ? "sourceCanvas" : "resultCanvas");
+    setObjectName(showsError ? "errorCanvas" : side == Side::Source ? "sourceCanvas" : "resultCanvas");
     setFocusPolicy(Qt::StrongFocus);
     connect(&document, &Document::sceneChanged, this, [this] {
         m_dragStart.reset();
@@ -35,15 +37,22 @@ Canvas::Canvas(Document& document, Side side, std::function<void()> redrawn)
     });
 }
 
+Colouring Canvas::colouring() const {
+    return m_showsError ? errorColouring(m_document.settings().colouring) : m_document.settings().colouring;
+}
+
 void Canvas::refresh() {
     const Scene* scene = m_document.scene();
     if (scene == nullptr) return;
-    if (scene->buffers[m_side].layout.slotCount() == 0) return showNothing("This tensor has no elements.");
-    const Colouring& colouring = m_document.settings().colouring;
+    if (m_showsError && !(scene->compared && scene->isLinked())) return showNothing("Nothing was measured.");
+    if (scene->buffers[m_side].layout.slotCount() == 0) {
+        const std::string absence = scene->compared ? scene->compared->sides[m_side].absence : "";
+        return showNothing(absence.empty() ? "This tensor has no elements." : qText(absence));
+    }
     const std::optional<Selection> boxed =
         m_view.selection() && m_view.selection()->box ? m_view.selection() : std::nullopt;
-    if (!colouring.coloursSameNumbers(m_colouring) || boxed != m_boxed) forgetCells();
-    m_colouring = colouring;
+    if (!colouring().coloursSameNumbers(m_colouring) || boxed != m_boxed) forgetCells();
+    m_colouring = colouring();
     m_boxed = boxed;
     showCells(scene->axes[m_side], m_view.arrangement(m_side), m_view.camera(m_side));
 }
@@ -53,7 +62,7 @@ RasterSource Canvas::sourceOf(std::vector<Grid> planes) const {
 }
 
 ColourScale Canvas::colourScale() const {
-    return m_document.colourScale(m_side, theme().dark);
+    return m_document.colourScale(m_side, colouring(), theme().dark);
 }
 
 std::optional<std::int64_t> Canvas::ownSlot(const std::optional<Spot>& spot) const {

@@ -10,9 +10,12 @@ namespace layoutscope {
 /// Shows one side of the document, and turns the mouse and the arrow keys into changes of its view state.
 class Canvas : public CellView {
 public:
-    /// `redrawn` is called whenever cells have moved or arrived.
-    Canvas(Document& document, Side side, std::function<void()> redrawn);
+    /// One that `showsError` colours the side's cells by it. `redrawn` is called whenever cells have moved or arrived.
+    Canvas(Document& document, Side side, bool showsError, std::function<void()> redrawn);
 
+    [[nodiscard]] Side side() const { return m_side; }
+    [[nodiscard]] bool showsError() const { return m_showsError; }
+    [[nodiscard]] Colouring colouring() const;
     /// About the element in hand if it is in view, else about the middle.
     void zoom(double factor);
 
@@ -42,6 +45,7 @@ private:
     Document& m_document;
     ViewState& m_view;
     Side m_side;
+    bool m_showsError;
     std::function<void()> m_redrawn;
     Colouring m_colouring;  ///< These two are what the cells are pooled with.
     std::optional<Selection> m_boxed;

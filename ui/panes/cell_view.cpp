@@ -28,7 +28,7 @@ CellView::CellView(LatestJob::Failure failed)
     : m_failed(std::move(failed)), m_cells([this] { invalidate(); }, m_failed) {
     setAttribute(Qt::WA_OpaquePaintEvent);
     setMouseTracking(true);
-    setMinimumSize(150, 110);
+    setMinimumSize(150, 100);
 }
 
 SizePx CellView::viewport() const {
@@ -108,7 +108,7 @@ void CellView::redraw() {
     QPainter painter(&m_image);
     if (!m_projection) {
         painter.setPen(theme().muted);
-        painter.drawText(rect(), Qt::AlignCenter, m_caption);
+        painter.drawText(rect().adjusted(16, 0, -12, 0), Qt::AlignCenter | Qt::TextWordWrap, m_caption);
         return;
     }
     painter.translate(kOrigin);
@@ -125,6 +125,11 @@ void CellView::paintEvent(QPaintEvent* event) {
     for (const QRect& part : event->region()) {
         painter.setClipRect(part);
         painter.drawImage(0, 0, m_image);
+    }
+    if (hasFocus() && window()->testAttribute(Qt::WA_KeyboardFocusChange)) {
+        painter.setClipping(false);
+        painter.setPen(theme().accent);
+        painter.drawRect(rect().adjusted(3, 0, -1, -1));
     }
     m_painted = m_projection ? frames() : std::vector<Frame>{};
     painter.setClipRect(areaOf(viewport()).translated(kOrigin).adjusted(-6, -3, 6, 3));

@@ -29,6 +29,15 @@ constexpr Language kLanguages[] = {
      true},
 };
 
+constexpr Language kFixLanguages[] = {
+    {"Undo in NumPy", [](const Shown& shown) { return fixCode(*shown.diagnosis); }},
+    {"Check in CI", [](const Shown& shown) { return commandFor(shown.settings); }, true},
+};
+
+std::span<const Language> languagesOf(bool fixes) {
+    return fixes ? std::span<const Language>(kFixLanguages) : kLanguages;
+}
+
 /// One set of rules serves the little of Python, C and shell that we write.
 class Highlighter : public QSyntaxHighlighter {
 public:
@@ -53,15 +62,19 @@ protected:
 
 }  // namespace
 
-CodePage::CodePage(Document& document)
-    : TeachingPage(document, "languages"), m_document(document), m_view(new QPlainTextEdit), m_copy(new QPushButton) {
-    m_view->setObjectName("code");
+CodePage::CodePage(Document& document, bool fixes)
+    : TeachingPage(document, fixes ? "fixes" : "languages"),
+      m_document(document),
+      m_fixes(fixes),
+      m_view(new QPlainTextEdit),
+      m_copy(new QPushButton) {
+    m_view->setObjectName(fixes ? "fix" : "code");
     m_view->setReadOnly(true);
-    m_view->setFrameShape(QFrame::NoFrame);
+    m_view->setTabChangesFocus(true);
     m_view->setFont(codeFont());
     m_view->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
     new Highlighter(*m_view);
-    m_copy->setObjectName("copyCode");
+    m_copy->setObjectName(fixes ? "copyFix" : "copyCode");
     setContent(m_view);
     addBelowList(m_copy);
     connect(m_copy, &QPushButton::clicked, this, [this] {
@@ -72,13 +85,13 @@ CodePage::CodePage(Document& document)
 
 void CodePage::showScene(const Shown& /*shown*/) {
     QStringList titles;
-    for (const Language& language : kLanguages) titles << language.title;
+    for (const Language& language : languagesOf(m_fixes)) titles << language.title;
     setChoices(titles);
 }
 
 void CodePage::showChoice(int row) {
-    m_code = qText(kLanguages[row].write(*m_document.shown()));
-    m_view->setLineWrapMode(kLanguages[row].wraps ? QPlainTextEdit::WidgetWidth : QPlainTextEdit::NoWrap);
+    m_code = qText(languagesOf(m_fixes)[row].write(*m_document.shown()));
+    m_view->setLineWrapMode(languagesOf(m_fixes)[row].wraps ? QPlainTextEdit::WidgetWidth : QPlainTextEdit::NoWrap);
     m_view->setPlainText(m_code);
     m_copy->setText("Copy");
 }

@@ -12,6 +12,7 @@
 #include "ui/export/figure.h"
 #include "ui/file_actions.h"
 #include "ui/teach/diagram.h"
+#include "ui/widgets/row_delegate.h"
 #include "ui/widgets/text.h"
 
 namespace layoutscope::teach {
@@ -32,16 +33,15 @@ TeachingPage::TeachingPage(Document& document, const char* listName)
     m_list->setFixedWidth(fontMetrics().horizontalAdvance("Channels of a pixel") + 28);
     m_list->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Ignored);
     m_list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    m_list->setStyleSheet(
-        "QListView { border: none; } QListView::item { padding: 4px; border-radius: 5px; }"
-        "QListView::item:selected { background: palette(highlight); color: palette(text); }");
+    m_list->setProperty("kind", "bare");
+    m_list->setItemDelegate(new RowDelegate(Qt::ElideRight, this));
     m_column->addWidget(m_list, 1);
     m_row->setContentsMargins(10, 8, 12, 10);
     m_row->setSpacing(14);
     m_row->addLayout(m_column);
 
     connect(m_list, &QListWidget::currentRowChanged, this, [this](int row) {
-        if (row >= 0) showChoice(row);
+        if (row >= 0 && suits(*m_document.shown())) showChoice(row);
     });
     connect(&document, &Document::sceneChanged, this, [this] {
         m_stale = true;
@@ -68,7 +68,7 @@ void TeachingPage::setDiagram(Diagram* diagram, const char* buttonName) {
         diagram->update();
     };
     connect(button, &QPushButton::clicked, this, [this, write] {
-        if (m_list->count() > 0) askForFigurePath(*window(), write);
+        if (m_list->count() > 0) askForFigurePath(write);
     });
 }
 
@@ -90,16 +90,10 @@ void TeachingPage::setChoices(const QStringList& choices) {
     showChoice(row);
 }
 
-std::optional<Index> TeachingPage::selectedElement() const {
-    const std::optional<Selection>& selection = m_document.view().selection();
-    if (!selection) return std::nullopt;
-    return m_document.scene()->buffers[selection->focus.side].layout.indexAt(selection->focus.slot);
-}
-
 void TeachingPage::catchUp() {
-    if (!isVisible() || m_document.shown() == nullptr) return;
+    if (!isVisible() || m_document.shown() == nullptr || !suits(*m_document.shown())) return;
     if (std::exchange(m_stale, false)) showScene(*m_document.shown());
-    showSelection(selectedElement());
+    showSelection(m_document.view().selectedElement());
 }
 
 void TeachingPage::showEvent(QShowEvent* event) {

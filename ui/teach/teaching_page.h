@@ -17,6 +17,7 @@ class TeachingPage : public QWidget {
 protected:
     TeachingPage(Document& document, const char* listName);
 
+    [[nodiscard]] virtual bool suits(const Shown& shown) const { return !shown.diagnosis; }
     /// Called with the newest scene, once the page is in view.
     virtual void showScene(const Shown& shown) = 0;
     virtual void showChoice(int row) = 0;
@@ -36,7 +37,6 @@ protected:
 
 private:
     void catchUp();
-    [[nodiscard]] std::optional<Index> selectedElement() const;
 
     Document& m_document;
     QListWidget* m_list;

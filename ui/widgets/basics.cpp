@@ -57,12 +57,17 @@ QPushButton* makeButton(const char* objectName, const QString& text, const std::
     return button;
 }
 
-QWidget* makeDismissButton(QWidget& owner) {
+QToolButton* makeCloseButton(const QString& title, const std::function<void()>& clicked) {
     auto* button = new QToolButton;
     button->setText("✕");
-    button->setAccessibleName("Dismiss");
-    QObject::connect(button, &QToolButton::clicked, &owner, &QWidget::hide);
+    button->setAccessibleName(title);
+    button->setToolTip(title);
+    QObject::connect(button, &QToolButton::clicked, button, clicked);
     return button;
+}
+
+QWidget* makeDismissButton(QWidget& owner) {
+    return makeCloseButton("Dismiss", [&owner] { owner.hide(); });
 }
 
 QSplitter* makeSplitter(Qt::Orientation orientation, const char* objectName, const QList<QWidget*>& parts,

@@ -8,6 +8,7 @@
 class QGridLayout;
 class QPushButton;
 class QSplitter;
+class QToolButton;
 
 namespace layoutscope {
 
@@ -27,7 +28,8 @@ void setStyleProperty(QWidget& widget, const char* name, const QVariant& value);
 
 [[nodiscard]] QPushButton* makeButton(const char* objectName, const QString& text,
                                       const std::function<void()>& clicked);
-/// A cross that hides `owner`.
+[[nodiscard]] QToolButton* makeCloseButton(const QString& title, const std::function<void()>& clicked);
+/// One that hides `owner`.
 [[nodiscard]] QWidget* makeDismissButton(QWidget& owner);
 /// The one part whose size is 0 takes what the others leave.
 [[nodiscard]] QSplitter* makeSplitter(Qt::Orientation orientation, const char* objectName, const QList<QWidget*>& parts,

@@ -6,14 +6,13 @@
 #include <utility>
 
 #include "ui/widgets/basics.h"
-#include "ui/widgets/text.h"
 
 namespace layoutscope {
 
 Notice::Notice(Kind kind, const char* objectName, QWidget* parent)
     : QFrame(parent), m_message(makeLabel()), m_remedyButton(new QPushButton) {
     setObjectName(objectName);
-    setKind(kind);
+    setProperty("kind", kind == Kind::Problem ? "problem" : "note");
     m_message->setWordWrap(true);
     m_message->setTextInteractionFlags(Qt::TextSelectableByMouse);
 
@@ -28,11 +27,6 @@ Notice::Notice(Kind kind, const char* objectName, QWidget* parent)
         remedy();
     });
     hide();
-}
-
-void Notice::setKind(Kind kind) {
-    constexpr const char* kNames[] = {"problem", "note", "news"};
-    setStyleProperty(*this, "kind", kNames[static_cast<int>(kind)]);
 }
 
 void Notice::say(const QString& message, const QString& remedyLabel, std::function<void()> remedy) {
@@ -58,23 +52,6 @@ void Notice::floatBeside(const QWidget& anchor) {
     move(std::min(beside.left(), room.right() - width()),
          fitsBelow ? beside.bottom() + kGapPx : beside.top() - kGapPx - height());
     raise();
-}
-
-WriteNotice::WriteNotice(QWidget* parent)
-    : Notice(Kind::News, "writeNotice", parent),
-      m_tasks({}, [this](const std::string& message) { tell(Kind::Problem, message); }) {}
-
-void WriteNotice::write(const std::filesystem::path& path, const std::function<void(const PassControl&)>& work) {
-    tell(Kind::News, "Writing " + path.string() + "…");
-    m_tasks.run(path.string(), [this, path, work](const PassControl& control) {
-        work(control);
-        return [this, path] { tell(Kind::News, "Wrote " + path.string()); };
-    });
-}
-
-void WriteNotice::tell(Kind kind, const std::string& message) {
-    setKind(kind);
-    say(qText(message));
 }
 
 }  // namespace layoutscope

@@ -108,21 +108,25 @@ std::vector<std::filesystem::path> Audit::inputs() const {
     return files;
 }
 
-std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path, const std::stop_token& stop) {
+std::filesystem::path weightsAt(const std::filesystem::path& path) {
     std::filesystem::path weights = path;
     for (const char* name :
          {"pytorch_model.bin", "pytorch_model.bin.index.json", "model.safetensors", "model.safetensors.index.json"}) {
         if (std::error_code unreadable; std::filesystem::is_regular_file(path / name, unreadable))
             weights = path / name;
     }
-    auto listing = std::make_shared<Listing>(openListing(weights, {}, stop));
+    return weights;
+}
+
+std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path, const std::stop_token& stop) {
+    auto listing = std::make_shared<Listing>(openListing(weightsAt(path), {}, stop));
     if (listing->tensors.empty()) fail("{} holds no tensors", path.string());
     return listing;
 }
 
 Audit runAudit(const std::shared_ptr<const Listing>& reference, const std::shared_ptr<const Listing>& other,
                const AuditOptions& options, const PassControl& control, const AuditWatcher& watcher) {
-    CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}, options.thumbnails};
+    CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}};
     Pairing pairing(*reference, *other);
     for (const TensorEntry* entry : pairing.freeReferences)
         context.references.candidates.push_back(pairing.pieceOf(entry));

@@ -16,7 +16,6 @@ struct AuditOptions {
     std::vector<std::string> ignored;    ///< Globs for tensors of the reference to leave out.
     std::optional<double> relative;      ///< These two are as in CompareOptions.
     std::optional<double> absolute;
-    bool thumbnails = false;
 };
 
 struct AuditedPair : Pair {
@@ -48,7 +47,9 @@ struct AuditWatcher {
     std::function<void(std::size_t index, const AuditedPair&)> checked;
 };
 
-/// As openListing(), but a Hugging Face model's folder opens as its weights alone.
+/// The weights in a Hugging Face model's folder; any other path as it is.
+[[nodiscard]] std::filesystem::path weightsAt(const std::filesystem::path& path);
+/// Opens those. Throws if they hold no tensors.
 [[nodiscard]] std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path,
                                                             const std::stop_token& stop = {});
 

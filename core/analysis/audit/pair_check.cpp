@@ -23,13 +23,6 @@ constexpr double kLeastRescaledMatch = 0.9;
 constexpr double kLeastScaledCosine = 0.9;
 constexpr double kLeastScaleError = 0.1;
 
-Thumbnail thumbnailOf(const Values& values) {
-    Thumbnail thumbnail{Cells(values.shape())};
-    for (int cell = 0; values.count() > 0 && cell < thumbnail.cells.width * thumbnail.cells.height; ++cell)
-        thumbnail.values.push_back(static_cast<float>(values.at(thumbnail.cells.positionOf(cell))));
-    return thumbnail;
-}
-
 class PairCheck {
 public:
     PairCheck(const Pair& pair, const Expectation& expectation, CheckContext& context, const PassControl& control)
@@ -50,10 +43,6 @@ public:
         if (m_best && m_best->padding.dirty > 0) m_best->faults.push_back(Fault::DirtyPadding);
         m_result.reading = m_best;
         if (m_best && isRecognised()) judge(expected);
-        if (m_context.thumbnails) {
-            m_result.referenceThumbnail = thumbnailOf(m_reference);
-            m_result.otherThumbnail = thumbnailOf(m_other);
-        }
         return std::move(m_result);
     }
 

@@ -6,12 +6,6 @@
 
 namespace layoutscope::auditing {
 
-/// One value from each cell.
-struct Thumbnail {
-    Cells cells;
-    std::vector<float> values;
-};
-
 struct PairResult {
     /// Match in the same order, Explained in another, Partial if values are wrong, and Unexplained if no order fits.
     Verdict verdict = Verdict::Unexplained;
@@ -22,8 +16,6 @@ struct PairResult {
     /// its rescale, which only says what went wrong.
     std::optional<Candidate> reading;
     const TensorEntry* source = nullptr;  ///< Another tensor of the reference, whose values the other holds.
-    Thumbnail referenceThumbnail;
-    Thumbnail otherThumbnail;
 
     /// What was done to the reference; null if that is unknown.
     [[nodiscard]] const Layout* layout() const { return verdict == Verdict::Unexplained ? nullptr : &reading->layout; }
@@ -32,7 +24,6 @@ struct PairResult {
 /// What the checks of one audit share.
 struct CheckContext {
     ToleranceRequest tolerance;
-    bool thumbnails = false;
     SourceFinder references;
     LayoutCache layouts;
     int fruitlessSearches = 0;

@@ -82,6 +82,10 @@ Measurement measure(const Values& reference, const Transform& transform, const V
     Measurement measurement = runPass(input, control);
     const double gain = quantisedSide(input.reference, aligned) == &aligned ? aligned.scheme()->gain : 1;
     if (withdrawStorageAllowance(input.tolerance, measurement, gain)) measurement = runPass(input, {control.stop});
+    for (Difference& worst : std::span(measurement.worst).first(reorders ? measurement.worst.size() : 0)) {
+        const std::optional<Index> element = transform.layout.indexAt(flatten(other.shape(), worst.index));
+        worst.index = element.value_or(Index(reference.shape().size(), 0));
+    }
     if (aligned.tensor()) measurement.padding = checkPadding(*aligned.tensor(), options.fillBits, control.stop);
     return measurement;
 }

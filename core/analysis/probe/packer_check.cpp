@@ -8,6 +8,7 @@
 #include "core/convert/equivalence.h"
 #include "core/io/input.h"
 #include "core/io/open.h"
+#include "core/io/reader.h"
 #include "core/tensor/element.h"
 
 namespace layoutscope {
@@ -117,22 +118,19 @@ PackerCheck checkPacker(const ProbeCode& code, const std::vector<StoredArray>& o
     return check;
 }
 
-Tensor PackerCheck::foundAsIntended() const {
-    return tensorUnder({found}, {{intended->layout(), DType::Int32}});
+StoredArray readPackerOutput(const Listing& listing, InputDescription description, DType dtype) {
+    const TensorEntry& entry = findTensor(listing, description.tensor);
+    if (!entry.dtype && description.dtype.empty()) description.dtype = nameOf(dtype);
+    if (description.strides.empty()) description.shape.clear();
+    description.from = "plain";
+    return readTensor(entry, description).tensor.stored();
 }
 
 std::vector<StoredArray> readPackerOutputs(const std::vector<std::filesystem::path>& paths, DType dtype) {
     std::vector<StoredArray> outputs;
     for (const std::filesystem::path& path : paths) {
         const Listing listing = openListing(path);
-        try {
-            const TensorEntry& entry = findTensor(listing, "");
-            outputs.push_back(
-                readTensor(entry, {.dtype = entry.dtype ? "" : std::string(nameOf(dtype)), .from = "plain"})
-                    .tensor.stored());
-        } catch (const Error& error) {
-            fail("{}: {}", path.string(), error.what());
-        }
+        outputs.push_back(concerning(path.string(), [&] { return readPackerOutput(listing, {}, dtype); }));
     }
     return outputs;
 }

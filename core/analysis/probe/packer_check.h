@@ -9,6 +9,7 @@
 
 #include "core/analysis/explain/explain.h"
 #include "core/analysis/probe/probe_code.h"
+#include "core/io/input.h"
 
 namespace layoutscope {
 
@@ -33,9 +34,6 @@ struct PackerCheck {
     std::int64_t departingSlots = 0;
     std::optional<Departure> firstDeparture;
 
-    /// `found` in the shape of `intended`, cut short or filled up with zeros. @pre intended.
-    [[nodiscard]] Tensor foundAsIntended() const;
-
     /// As intended; or, with no intended layout, a pattern that places every element.
     [[nodiscard]] bool passes() const {
         return intended ? departingSlots == 0 : performed && lostElements == 0 && reading->isComplete();
@@ -47,7 +45,10 @@ struct PackerCheck {
 [[nodiscard]] PackerCheck checkPacker(const ProbeCode& code, const std::vector<StoredArray>& outputs,
                                       const std::optional<Layout>& intended, const PassControl& control = {});
 
-/// The stored elements of files with one tensor each. Bare bytes are taken as the probes' dtype.
+/// The stored elements of one output. The description's layout does not count.
+[[nodiscard]] StoredArray readPackerOutput(const Listing& listing, InputDescription description, DType dtype);
+
+/// The same for files with one tensor each. Bare bytes are taken as the probes' dtype.
 [[nodiscard]] std::vector<StoredArray> readPackerOutputs(const std::vector<std::filesystem::path>& paths, DType dtype);
 
 }  // namespace layoutscope

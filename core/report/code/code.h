@@ -29,5 +29,10 @@ enum class ArrayLibrary { NumPy, PyTorch };
 /// One line for a shell. With no path, as for an example or a bare shape, the file is called tensor.npy.
 [[nodiscard]] std::string commandLine(const std::filesystem::path& path, const InputDescription& input,
                                       const TargetDescription& target);
+/// The same for two inputs.
+[[nodiscard]] std::string explainCommand(const std::filesystem::path& referencePath, const InputDescription& reference,
+                                         const std::filesystem::path& otherPath, const InputDescription& other);
+[[nodiscard]] std::string auditCommand(const std::filesystem::path& referencePath,
+                                       const std::filesystem::path& otherPath, const std::string& expected);
 
 }  // namespace layoutscope

@@ -186,10 +186,16 @@ TEST_F(Auditing, CastsPassAndOtherChangesOfValueAreNamed) {
               "fail of another size: [4, 32] became [3, 32]");
 }
 
-TEST_F(Auditing, ATensorOfNansIsPlottedAsWhollyWrong) {
+TEST_F(Auditing, APairWithNoFigureIsPlottedApartFromEveryError) {
+    const Weights weights = Weights::random(4, 8, 1);
     const Weights nans{4, 8, std::vector<float>(32, NAN)};
-    const Plot plot = errorByLayer(audit({Weights::random(4, 8, 1).named("w")}, {nans.named("w")}));
-    EXPECT_EQ(plot.points.at(0).y, std::log10(1.0));
+    for (const Weights& other : {nans, Weights::random(3, 8, 1)}) {
+        const Plot plot = ErrorByLayer(audit({weights.named("w")}, {other.named("w")})).plot();
+        EXPECT_EQ(plot.y.ticks.back(), std::pair(plot.points.at(0).y, std::string("no figure")));
+    }
+    const Weights zeros{4, 8, std::vector<float>(32)};
+    const Plot plot = ErrorByLayer(audit({weights.named("w")}, {zeros.named("w")})).plot();
+    EXPECT_EQ(plot.y.ticks.back(), std::pair(plot.points.at(0).y, std::string("100%")));
 }
 
 TEST_F(Auditing, RarerOrdersAreFound) {

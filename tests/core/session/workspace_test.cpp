@@ -130,20 +130,43 @@ TEST(Workspace, OfTheFirstReleaseOpensWithEveryField) {
 TEST(Workspace, OfVersionOneOpensWhateverIsMissingOrNew) {
     const Workspace workspace = parseWorkspace(
         "\xEF\xBB\xBF{\"layoutscope\": 1,\r\n \"folder\": \"run\", \"to\": \"NHWC\", \"later\": []}", "/a");
-    EXPECT_EQ(workspace, (Workspace{.settings = {.path = "/a/run", .target = {.to = "NHWC"}}, .ofFolder = true}));
+    EXPECT_EQ(workspace, (Workspace{.settings = {.path = "/a/run", .target = {.to = "NHWC"}}, .folders = {"/a/run"}}));
+}
+
+TEST(Workspace, OfAComparisonKeepsEveryPathRelativeAndIsOfVersionTwo) {
+    const std::string json = R"({
+        "layoutscope": 2, "compare": "checkpoints", "reference": {"folder": "run", "tensor": "a", "dtype": "int8"},
+        "as-stored": true, "expect": "rules/hf-gguf", "pairs": [{"reference": "a", "other": "b"}, {"reference": "c"}],
+        "later-outputs": ["p.1.bin"], "file": "../m.gguf", "tensor": "b"})";
+    const ComparisonSettings comparison{
+        ComparisonKind::Checkpoints, "/x/y/run",      {.tensor = "a", .dtype = "int8"}, true, "/x/y/rules/hf-gguf",
+        {{"a", "b"}, {"c"}},         {"/x/y/p.1.bin"}};
+    const Workspace expected{.settings = {.path = "/x/m.gguf", .input = {.tensor = "b"}, .comparison = comparison},
+                             .folders = {"/x/y/run"}};
+    EXPECT_EQ(parseWorkspace(json, "/x/y"), expected);
+    for (const char* folder : {"/x/y", "/x/y/rules"}) {
+        const std::string written = workspaceJson(expected, folder);
+        EXPECT_EQ(parseWorkspace(written, folder), expected);
+        EXPECT_CONTAINS(written, R"("layoutscope": 2)");
+        EXPECT_EQ(written.find("/x/"), std::string::npos);
+    }
+    EXPECT_CONTAINS(workspaceJson({.settings = {.path = "/x/a.npy"}}, "/x"), R"("layoutscope": 1)");
 }
 
 TEST(Workspace, ThatCannotBeReadSaysWhy) {
-    for (const auto& [json, cause] : {std::pair(R"({"layoutscope": 2})", "version 2"),
-                                      {"{}", "\"layoutscope\" is missing"},
-                                      {"[]", "not an object"},
-                                      {R"({"layoutscope": 1)", "ends too early"},
-                                      {R"({"layoutscope": 1,})", "line 1, column 19"},
-                                      {R"({"layoutscope": 1, "source": {"at": [1.5]}})", "\"at\" takes whole numbers"},
-                                      {R"({"layoutscope": 1, "pitch": 1e300})", "\"pitch\" takes whole numbers"},
-                                      {R"({"layoutscope": 1, "colour": {"axis": -1}})", "cannot be negative"},
-                                      {R"({"layoutscope": 1, "to": 3})", "must be string"},
-                                      {R"({"layoutscope": 1, "colour": {"map": "jet"}})", "'jet'"}}) {
+    for (const auto& [json, cause] :
+         {std::pair(R"({"layoutscope": 3})", "version 3"),
+          {"{}", "\"layoutscope\" is missing"},
+          {"[]", "not an object"},
+          {R"({"layoutscope": 1)", "ends too early"},
+          {R"({"layoutscope": 1,})", "line 1, column 19"},
+          {R"({"layoutscope": 1, "source": {"at": [1.5]}})", "\"at\" takes whole numbers"},
+          {R"({"layoutscope": 1, "pitch": 1e300})", "\"pitch\" takes whole numbers"},
+          {R"({"layoutscope": 1, "colour": {"axis": -1}})", "cannot be negative"},
+          {R"({"layoutscope": 2, "compare": "runs"})", "'runs'"},
+          {R"({"layoutscope": 2, "reference": {}, "pairs": [{"other": "w"}]})", "'reference'"},
+          {R"({"layoutscope": 1, "to": 3})", "must be string"},
+          {R"({"layoutscope": 1, "colour": {"map": "jet"}})", "'jet'"}}) {
         const std::string error = errorOf([text = json] { std::ignore = parseWorkspace(text, {}); });
         EXPECT_NE(error.find(cause), std::string::npos) << error;
     }

@@ -1,0 +1,104 @@
+#include "core/session/example_comparisons.h"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "core/analysis/probe/probe_code.h"
+#include "core/base/fail.h"
+#include "core/convert/converter.h"
+#include "core/examples/examples.h"
+#include "core/io/input.h"
+#include "core/io/tensor_writer.h"
+
+namespace layoutscope {
+namespace {
+
+Tensor converted(const Tensor& tensor, const TargetDescription& target) {
+    return Converter("cpu").convert(makeConversion(tensor, target)).tensor;
+}
+
+std::filesystem::path writeAs(const Tensor& tensor, const TargetDescription& target,
+                              const std::filesystem::path& path) {
+    std::error_code error;
+    if (std::filesystem::create_directories(path.parent_path(), error); error)
+        fail("{}: {}", path.parent_path().string(), error.message());
+    const Tensor result = converted(tensor, target);
+    TensorWriter writer(path, "", result.dtype(), result.layout(), {});
+    writer.write(result.stored().footprint());
+    writer.commit();
+    return path;
+}
+
+Tensor floatsOf(const Shape& shape, const std::function<double(const Index&)>& valueAt) {
+    std::vector<float> values(elementCount(shape));
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = static_cast<float>(valueAt(unflatten(shape, i)));
+    return Tensor(
+        {.storage = Buffer::copyOf(std::as_bytes(std::span(values))), .dtype = DType::Float32, .shape = shape});
+}
+
+Tensor testCardTensor() {
+    return readTensor(findTensor(exampleListing(), "test card")).tensor;
+}
+
+/// A device dump in which one tile is too dark.
+Settings twoTensors(const std::filesystem::path& folder) {
+    const Tensor card = converted(testCardTensor(), {.cast = "float32", .scale = "1/255"});
+    const Tensor damaged = floatsOf(card.shape(), [&](const Index& at) {
+        return valueOf(card.bitsAt(at), card.dtype()) * (at[2] / 16 == 1 && at[3] / 16 == 3 ? 0.7 : 1);
+    });
+    return {.path = writeAs(damaged, {.to = "NC1HWC0_C04", .cast = "float16"}, folder / "device.bin"),
+            .comparison = ComparisonSettings{.referencePath = writeAs(card, {}, folder / "host.npy")}};
+}
+
+/// A converter that transposes and casts. It forgets one square matrix, and loses the last rows of another.
+Settings twoCheckpoints(const std::filesystem::path& folder) {
+    constexpr int kLayers = 12;
+    const std::pair<const char*, Shape> roles[] = {
+        {"q_proj", {48, 48}}, {"up_proj", {64, 48}}, {"down_proj", {48, 64}}};
+    std::minstd_rand random;
+    std::normal_distribution<double> normal(0, 0.02);
+    for (int layer = 0; layer < kLayers; ++layer) {
+        for (const auto& [role, shape] : roles) {
+            const std::string name = fmt::format("layers/{}/{}.npy", layer, role);
+            const Tensor weights =
+                floatsOf(shape, [&](const Index& at) { return normal(random) * (at[1] % 11 == 3 ? 2 : 1); });
+            const Tensor arrived = floatsOf(shape, [&](const Index& at) {
+                return name == "layers/4/up_proj.npy" && at[0] >= 56 ? 0 : valueOf(weights.bitsAt(at), weights.dtype());
+            });
+            writeAs(weights, {}, folder / "original" / name);
+            writeAs(arrived, {.to = name == "layers/9/q_proj.npy" ? "plain" : "o i -> i o", .cast = "float16"},
+                    folder / "converted" / name);
+        }
+    }
+    return {
+        .path = folder / "converted",
+        .comparison = ComparisonSettings{.kind = ComparisonKind::Checkpoints, .referencePath = folder / "original"}};
+}
+
+/// A packer that puts the channel blocks outside the batch.
+Settings probedPacker(const std::filesystem::path& folder) {
+    const Tensor probe = ProbeCode({2, 20, 4, 6}, DType::Float16).probe(0);
+    return {
+        .path = writeAs(probe, {.to = "n (c1 c0) h w -> c1 n h w c0, c0=16"}, folder / "packed.bin"),
+        .input = {.from = "NC1HWC0"},
+        .comparison = ComparisonSettings{
+            .kind = ComparisonKind::Probe, .reference = {.dtype = "float16", .shape = "2,20,4,6"}, .asStored = true}};
+}
+
+Settings unknownBytes(const std::filesystem::path& folder) {
+    return {.path =
+                writeAs(testCardTensor(), {.to = "NHWC", .cast = "float16", .scale = "1/255"}, folder / "unknown.bin")};
+}
+
+}  // namespace
+
+std::span<const ExampleComparison> exampleComparisons() {
+    static constexpr ExampleComparison kAll[] = {{"Two Tensors", twoTensors},
+                                                 {"Two Checkpoints", twoCheckpoints},
+                                                 {"A Probed Packer", probedPacker},
+                                                 {"Unknown Bytes", unknownBytes}};
+    return kAll;
+}
+
+}  // namespace layoutscope

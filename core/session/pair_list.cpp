@@ -1,0 +1,193 @@
+#include "core/session/pair_list.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <numeric>
+
+#include "core/base/text.h"
+#include "core/report/audit_pictures.h"
+
+namespace layoutscope {
+namespace {
+
+using auditing::Audit;
+using auditing::AuditedPair;
+
+std::shared_ptr<const PairRow> rowOf(const AuditedPair& pair, std::optional<Severity> severity, std::string account) {
+    const auditing::Piece& named = pair.reference.entry != nullptr ? pair.reference : pair.other;
+    return std::make_shared<const PairRow>(
+        PairRow{pair,
+                {severity, std::string(severity ? nameOf(*severity) : ""), std::move(account)},
+                named.title(),
+                pair.result ? errorText(*pair.result) : ""});
+}
+
+PairList::Rows uncheckedRowsOf(const Audit& audit) {
+    PairList::Rows rows;
+    for (const AuditedPair& pair : audit.pairs) rows.push_back(rowOf(pair, std::nullopt, "not checked yet"));
+    for (const TensorEntry* entry : audit.unpairedReferences)
+        rows.push_back(rowOf({{.reference = {entry}}}, Severity::Failure, "only in the reference"));
+    for (const TensorEntry* entry : audit.unpairedOthers) {
+        rows.push_back(rowOf({{.other = {entry}}}, audit.failsOn(*entry) ? Severity::Failure : Severity::Notice,
+                             "not in the reference"));
+    }
+    return rows;
+}
+
+auditing::AuditOptions auditOptionsOf(const ComparisonSettings& settings) {
+    using auditing::NamePattern;
+    auditing::AuditOptions options;
+    if (!settings.expected.empty()) options.expected = auditing::loadConvention(settings.expected);
+    options.pairs.emplace();
+    for (const HandPair& pair : settings.handPairs) {
+        auditing::Rule& rule = options.pairs->rules.emplace_back(
+            auditing::Rule{.reference = {NamePattern::exactly(pair.reference)}, .layouts = {"plain"}});
+        if (pair.other) rule.other.push_back(NamePattern::exactly(*pair.other));
+    }
+    return options;
+}
+
+}  // namespace
+
+std::string PairRow::referenceName() const {
+    return pair.reference.entry != nullptr ? pair.reference.entry->name : "";
+}
+
+std::string PairRow::otherName() const {
+    return pair.other.entry != nullptr ? pair.other.entry->name : "";
+}
+
+std::string titleOf(const PairRow& row) {
+    const bool hasTwoNames = row.pair.other.entry != nullptr && row.pair.other.title() != row.title;
+    return row.title + (hasTwoNames ? " → " + row.pair.other.title() : "");
+}
+
+PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, bool finished)
+    : m_rows(std::move(rows)),
+      m_errors(std::move(errors)),
+      m_audit(std::move(audit)),
+      m_finished(finished),
+      m_failuresFirst(m_rows.size()) {
+    std::vector<int> severities;
+    std::vector<double> sizes;
+    for (const auto& row : m_rows) {
+        const Outcome& outcome = row->outcome;
+        m_searched.append(row->title).append("\n").append(row->otherName()).append("\n");
+        m_searched.append(outcome.word).append(" ").append(outcome.account).append("\n");
+        m_ends.push_back(m_searched.size());
+        m_failed.push_back(outcome.severity == Severity::Failure);
+        severities.push_back(static_cast<int>(outcome.severity.value_or(Severity::Fine)));
+        // A failure that has no figure is as bad as any that has.
+        sizes.push_back(!row->error.empty() ? row->pair.result->reading->relativeError()
+                        : m_failed.back()   ? HUGE_VAL
+                                            : -1);
+    }
+    m_searched = toLower(m_searched);
+    std::iota(m_failuresFirst.begin(), m_failuresFirst.end(), 0);
+    m_largestFirst = m_failuresFirst;
+    std::ranges::stable_sort(m_failuresFirst, {}, [&](int row) { return severities[row]; });
+    std::ranges::stable_sort(m_largestFirst, std::greater{}, [&](int row) { return sizes[row]; });
+
+    if (!finished) {
+        const auto done =
+            std::ranges::count_if(m_rows, [](const auto& row) { return row->outcome.severity.has_value(); });
+        m_outcome.account = fmt::format("{} of {} tensors checked; {} failed so far.", withThousands(done),
+                                        withThousands(std::ssize(m_rows)),
+                                        withThousands(std::count(m_failed.begin(), m_failed.end(), true)));
+        return;
+    }
+    m_findings = findingsOf(*m_audit);
+    const bool ok = m_audit->ok();
+    m_outcome = {ok ? Severity::Fine : Severity::Failure, ok ? "Passes" : "Fails", summaryOf(*m_audit)};
+    const auto faults = std::ranges::count(m_findings, Severity::Failure, &auditing::Finding::kind);
+    m_outcome.account +=
+        ok ? "."
+           : fmt::format(" — {}{}.", m_findings.front().text,
+                         faults > 1 ? fmt::format("; and {} more",
+                                                  faults == 2 ? "one finding" : fmt::format("{} findings", faults - 1))
+                                    : "");
+}
+
+std::vector<int> PairList::select(std::string_view filter, PairOrder order) const {
+    const std::string wanted = toLower(trim(filter));
+    std::vector<bool> matches(m_rows.size(), wanted.empty());
+    // One search runs on over all the rows that do not match.
+    for (std::size_t row = 0; !wanted.empty() && row < m_rows.size(); ++row) {
+        const std::string_view rest = std::string_view(m_searched).substr(row == 0 ? 0 : m_ends[row - 1]);
+        const auto* found = static_cast<const char*>(memmem(rest.data(), rest.size(), wanted.data(), wanted.size()));
+        if (found == nullptr) break;
+        while (m_searched.data() + m_ends[row] <= found) ++row;
+        matches[row] = true;
+    }
+    std::vector<int> kept;
+    for (int place = 0; place < std::ssize(m_rows); ++place) {
+        const int row = order == PairOrder::AsInTheReference ? place
+                        : order == PairOrder::FailuresFirst  ? m_failuresFirst[place]
+                                                             : m_largestFirst[place];
+        if (matches[row]) kept.push_back(row);
+    }
+    return kept;
+}
+
+std::optional<int> PairList::find(const std::string& reference, const std::string& other, int likely) const {
+    const auto isIt = [&](const auto& row) { return row->referenceName() == reference && row->otherName() == other; };
+    if (likely >= 0 && likely < std::ssize(m_rows) && isIt(m_rows[likely])) return likely;
+    const auto found = std::ranges::find_if(m_rows, isIt);
+    return found == m_rows.end() ? std::nullopt : std::optional(static_cast<int>(found - m_rows.begin()));
+}
+
+std::optional<int> PairList::nextFailure(int after) const {
+    const auto count = static_cast<int>(m_rows.size());
+    for (int step = 1; step <= count; ++step) {
+        if (m_failed[(after + step) % count]) return (after + step) % count;
+    }
+    return std::nullopt;
+}
+
+int PairList::mostUrgent() const {
+    const bool namesPairs =
+        !m_findings.empty() && m_findings[0].kind == Severity::Failure && !m_findings[0].pairs.empty();
+    return namesPairs ? static_cast<int>(m_findings[0].pairs[0]) : nextFailure(-1).value_or(0);
+}
+
+std::shared_ptr<const PairList> listPairs(const std::shared_ptr<const Listing>& reference,
+                                          const std::shared_ptr<const Listing>& other,
+                                          const ComparisonSettings& settings, const PassControl& control,
+                                          const std::function<void(std::shared_ptr<const PairList>)>& arrived) {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::milliseconds kShortestPause(100);
+    /// A long list is sent less often, so that making it takes a small share of the time.
+    constexpr int kPausePerCost = 10;
+    const auto listings = std::make_shared<const Audit>(Audit{reference, other});
+    PairList::Rows rows;
+    std::optional<auditing::ErrorByLayer> errors;
+    Clock::time_point due;
+    const auto sendIfDue = [&] {
+        const Clock::time_point start = Clock::now();
+        if (!arrived || start < due) return;
+        arrived(std::make_shared<const PairList>(rows, errors->plot(), listings, false));
+        due = Clock::now() + kShortestPause + kPausePerCost * (Clock::now() - start);
+    };
+    const auditing::AuditWatcher watcher{
+        .paired =
+            [&](const Audit& audit) {
+                rows = uncheckedRowsOf(audit);
+                errors.emplace(audit);
+                sendIfDue();
+            },
+        .checked =
+            [&](std::size_t index, const AuditedPair& pair) {
+                const Severity severity = severityOf(pair);
+                rows[index] = rowOf(pair, severity, severity == Severity::Notice ? oddityOf(pair) : summaryOf(pair));
+                errors->add(index, *pair.result);
+                sendIfDue();
+            }};
+    const auto audit =
+        std::make_shared<const Audit>(runAudit(reference, other, auditOptionsOf(settings), control, watcher));
+    return std::make_shared<const PairList>(std::move(rows), errors->plot(), audit, true);
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,143 @@
+#include "core/session/shown.h"
+
+#include <algorithm>
+
+#include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/examples/examples.h"
+#include "core/io/tensor_writer.h"
+#include "core/layout/catalog.h"
+#include "core/session/raw_bytes.h"
+
+namespace layoutscope {
+namespace {
+
+Input readInput(const Listing& listing, const Settings& settings) {
+    const TensorEntry& entry = findTensor(listing, settings.input.tensor);
+    return isAnyShape(settings) ? Input{blankTensor(entry, settings.input)} : readTensor(entry, settings.input);
+}
+
+std::shared_ptr<const Shown> showing(const Settings& settings, const Sources& sources,
+                                     const std::shared_ptr<const Diagnosis>& diagnosis, const std::stop_token& stop) {
+    const ComparedTensors& tensors = diagnosis->tensors;
+    return std::make_shared<Shown>(Shown{settings,
+                                         sources,
+                                         {tensors.sides.result.tensor, diagnosis->notes},
+                                         makeScene(tensors, settings.comparison->asStored, stop),
+                                         diagnosis});
+}
+
+std::shared_ptr<const Shown> compareInputs(const Settings& settings, const Sources& sources,
+                                           const std::shared_ptr<const Shown>& last, const PassControl& control) {
+    const bool wasMeasured = last && last->diagnosis && last->scene.isLinked();
+    if (wasMeasured && last->reads(sources, settings)) return showing(settings, sources, last->diagnosis, control.stop);
+    const bool sameTensors = wasMeasured && last->sources == sources && last->settings.namesSameTensor(settings) &&
+                             last->settings.comparison->reference == settings.comparison->reference;
+    const auto diagnosis = std::make_shared<const Diagnosis>(
+        diagnose(settings, sources, sameTensors ? last->diagnosis->readings : Readings{}, control));
+    return showing(settings, sources, diagnosis, control.stop);
+}
+
+Preparation attempt(const Settings& settings, const Sources& sources, const std::shared_ptr<const Shown>& last,
+                    const PassControl& control) {
+    try {
+        if (settings.comparison) return {compareInputs(settings, sources, last, control)};
+        // Keeping the same storage lets a GPU keep its copy while the user tries targets.
+        const Input input =
+            last && last->reads(sources, settings) ? last->input : readInput(*sources.listing, settings);
+        Scene scene = makeScene(makeConversion(input.tensor, settings.target), Converter(settings.backend),
+                                settings.target.fill, control.stop);
+        return {std::make_shared<Shown>(Shown{settings, sources, input, std::move(scene)})};
+    } catch (const FieldError& error) {
+        Problem problem{error.what(), error.field(), error.where(), error.suggestion()};
+        problem.ofReference = dynamic_cast<const ReferenceFieldError*>(&error) != nullptr;
+        return {nullptr, problem};
+    } catch (const Error& error) {
+        return {nullptr, Problem{error.what()}};
+    }
+}
+
+}  // namespace
+
+bool Shown::reads(const Sources& otherSources, const Settings& other) const {
+    return sources == otherSources && settings.input == other.input && settings.namesSameTensor(other) &&
+           (!other.comparison || settings.comparison->reference == other.comparison->reference);
+}
+
+bool isAnyShape(const Settings& settings) {
+    return settings.path.empty() && settings.input.tensor == kAnyShapeExample && !settings.comparison;
+}
+
+Preparation prepare(const Settings& settings, const Sources& sources, const std::shared_ptr<const Shown>& last,
+                    const PassControl& control) {
+    Preparation result = attempt(settings, sources, last, control);
+    if (result.shown || (last && last->sources == sources && last->settings.namesSameTensor(settings))) return result;
+    if (settings.comparison) {
+        result.shown = showing(settings, sources, std::make_shared<const Diagnosis>(withoutVerdict(settings, sources)),
+                               control.stop);
+        return result;
+    }
+    const Settings unconverted{.path = settings.path, .input = settings.input};
+    const Settings asStored{.path = settings.path, .input = {.tensor = settings.input.tensor, .from = "plain"}};
+    Settings asBytes = asStored;
+    asBytes.input.dtype = "uint8";
+    for (const Settings& simpler : {unconverted, asStored, asBytes}) {
+        result.shown = attempt(simpler, sources, last, control).shown;
+        if (result.shown) break;
+    }
+    return result;
+}
+
+std::vector<std::string> notesOf(const Shown& shown) {
+    std::vector<std::string> notes = shown.input.notes;
+    std::ranges::copy(shown.sources.listing->notes, std::back_inserter(notes));
+    if (!shown.settings.comparison) return notes;
+    for (const std::string& note : shown.sources.reference->notes) notes.push_back("The reference: " + note);
+    // No box shows these.
+    const InputDescription& reference = shown.settings.comparison->reference;
+    for (const auto& [name, text] : {std::pair("offset", reference.offset == "0" ? "" : reference.offset),
+                                     {"strides", reference.strides},
+                                     {"byte order", reference.byteOrder}}) {
+        if (!text.empty())
+            notes.push_back(fmt::format("The reference is read with the {} {}; Swap to change that.", name, text));
+    }
+    return notes;
+}
+
+Settings completed(Settings settings, const TensorEntry* entry) {
+    for (const std::string* name : {&settings.input.from, &settings.target.to}) {
+        const CatalogEntry* row = findCatalogEntry(trim(*name));
+        if (row == nullptr || row->sourceLayout.empty()) continue;
+        settings.input.from = row->sourceLayout;
+        settings.target.to = row->pattern;
+    }
+    if (settings.pitchBytes <= 0 || entry == nullptr) return settings;
+    InputDescription dense = settings.input;
+    dense.strides.clear();
+    if (const std::optional<RawBytes> bytes = RawBytes::of(*entry, dense)) {
+        settings.input.strides = bytes->pitch ? bytes->stridesFor(settings.pitchBytes) : "";
+    }
+    return settings;
+}
+
+void writeResult(const Shown& shown, const std::filesystem::path& path, const PassControl& control) {
+    constexpr std::int64_t kPieceBytes = std::int64_t{32} << 20;
+    Conversion conversion = shown.scene.conversion;
+    if (shown.diagnosis) {
+        const auto& undoing = shown.diagnosis->undoing;
+        if (!undoing) fail("nothing was written: this reading does not link the two tensors");
+        const Tensor restored = restore(conversion.source, undoing->suspect, undoing->reading, {control.stop});
+        conversion = {restored, restored.layout(), restored.dtype()};
+    }
+    TensorWriter writer(path, shown.settings.input.tensor, conversion.dtype, conversion.layout, shown.sources.files());
+    double written = 0;
+    const auto sink = [&](std::span<const std::byte> piece) {
+        writer.write(piece);
+        written += static_cast<double>(piece.size());
+        if (control.progress) control.progress(written / static_cast<double>(conversion.resultBytes()));
+    };
+    Converter(shown.settings.backend).stream(conversion, sink, control.stop, kPieceBytes);
+    writer.commit();
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,237 @@
+// Two tensors: the search, held to what the user has said of the other.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/analysis/explain/explain_values.h"
+#include "core/analysis/explain/suspect.h"
+#include "core/analysis/measure/tolerance_rules.h"
+#include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/convert/equivalence.h"
+#include "core/io/reader.h"
+#include "core/io/shape_fit.h"
+#include "core/report/explanation_words.h"
+#include "core/report/where.h"
+#include "core/session/measured_reading.h"
+#include "core/session/problem.h"
+
+namespace layoutscope {
+namespace {
+
+/// The share of the progress bar that the search takes.
+constexpr double kSearchShare = 0.85;
+
+/// One side's tensor in its file.
+struct NamedTensor {
+    const Listing& listing;
+    const TensorEntry& entry;
+    const auditing::Piece* part;  ///< Set if only that part of a fused tensor is meant.
+
+    NamedTensor(const Listing& file, const std::string& name, const auditing::Piece* piece)
+        : listing(file), entry(findTensor(file, name)), part(piece != nullptr && piece->part ? piece : nullptr) {}
+
+    [[nodiscard]] ValuesInput read(const InputDescription& description) const {
+        if (part == nullptr) return readValues(entry, description, findScales(entry, listing));
+        if (isDescribed(description))
+            fail("{} is part of a fused tensor, so only the other's layout can be set", part->title());
+        return {part->values()};
+    }
+};
+
+/// The other tensor, and the layout that it is said to have for the reference's shape.
+struct Claim {
+    SuspectInput input;
+    Layout layout;
+};
+
+/// Unlike readTensor(), it lets the bytes be too many or too few for the layout: that is for the verdict to say.
+Claim claimOf(const NamedTensor& other, InputDescription description, const Shape& shape) {
+    const std::string from(trim(description.from));
+    const bool hasOwnShape = !trim(description.shape).empty() &&
+                             blaming(Field::Shape, [&] { return parseShape(description.shape); }) != shape;
+    const bool isLenient = !hasOwnShape && trim(description.strides).empty();
+    if (isLenient && (other.entry.raw || !from.empty())) description.shape.clear();
+    if (isLenient && other.entry.raw && trim(description.offset).empty()) description.offset = "0";
+    if (other.part == nullptr && (from.empty() || !isLenient)) {
+        const SuspectInput input = readSuspect(other.entry, description, shape, &other.listing);
+        const Tensor& tensor = input.suspect.tensor;
+        if (!from.empty() && tensor.shape() != shape) {
+            throw FieldError(Field::Shape,
+                             fmt::format("with a layout, the shape must be the reference's, {}", shapeText(shape)),
+                             shapeArgument(shape));
+        }
+        return {input, tensor.shape() == shape ? tensor.layout() : Layout::plain(shape)};
+    }
+    description.from = other.entry.layout.empty() || other.part != nullptr ? "" : "plain";
+    const auto [values, notes] = other.read(description);
+    const Layout layout =
+        blaming(Field::From, [&] { return Layout::make(from.empty() ? "plain" : from, shape, values.dtype()); });
+    Tensor tensor = values.whole();
+    if (layout.slotCount() == values.count() && !from.empty()) tensor = Tensor(tensor.stored(), layout);
+    return {{{tensor, true, std::make_shared<const Values>(values)}, notes}, layout};
+}
+
+/// Sentences whose first can stand for them all.
+Account accountFrom(const std::string& sentences) {
+    const std::size_t end = std::min(sentences.find(". "), sentences.size() - 1) + 1;
+    return {sentences.substr(0, end), std::string(trim(sentences.substr(end)))};
+}
+
+Outcome outcomeOf(Verdict verdict, const Account& account) {
+    std::string word(nameOf(verdict));
+    word[0] = static_cast<char>(word[0] - 'a' + 'A');
+    const bool accounted = verdict == Verdict::Explained || verdict == Verdict::Ambiguous;
+    return {verdict == Verdict::Match ? Severity::Fine
+            : accounted               ? Severity::Notice
+                                      : Severity::Failure,
+            word, account.headline, account.details};
+}
+
+class TensorDiagnosis {
+public:
+    TensorDiagnosis(const Values& reference, const NamedTensor& other, const InputDescription& typed,
+                    const PassControl& control)
+        : m_reference(reference),
+          m_entry(other.entry),
+          m_typed(typed),
+          m_claim(claimOf(other, typed, reference.shape())),
+          m_suspect(m_claim.input.suspect),
+          m_slots(m_suspect.values->scheme() ? *m_suspect.values
+                                             : Values(Tensor(m_suspect.tensor.stored()), m_suspect.values->printed())),
+          m_explanation(explainValues(reference, m_suspect, {.layouts = {m_claim.layout.text()}},
+                                      partOf(control, 0, kSearchShare))) {}
+
+    Diagnosis run(const PassControl& control) && {
+        std::vector<Candidate> found = m_explanation.candidates;
+        if (m_explanation.nearest) found.push_back(*m_explanation.nearest);
+        const auto agreeing = std::ranges::find_if(found, [&](const Candidate& each) { return isAsTyped(each); });
+        const bool isFound = agreeing != found.end();
+        const Transform claimed{m_claim.layout, m_suspect.labelled ? m_slots.dtype() : found.front().dtype};
+        const Transform shown = isFound ? Transform(*agreeing) : claimed;
+
+        Diagnosis diagnosis{
+            .tensors = measuredUnder(m_reference, shown, m_slots,
+                                     isFound ? agreeing->tolerance : toleranceFor(m_reference, m_slots), control),
+            .shownAs = descriptionOf(shown),
+            .notes = m_claim.input.notes};
+        const bool links = isFound && !m_explanation.nearest;
+        if (links) diagnosis.undoing = {m_suspect, *agreeing};
+        if (!isFound && diagnosis.tensors.measurement->mismatched == 0) diagnosis.undoing = {m_suspect, {claimed}};
+        // The layout of a reading that links nothing is not one to hold the user's next edit to.
+        if (!links) diagnosis.shownAs.from.clear();
+        diagnosis.outcome = isFound ? outcomeUnder(*agreeing, agreeing == found.begin()) : outcomeAsTyped(diagnosis);
+
+        for (const Candidate& each : found) diagnosis.readings.push_back(listed(each));
+        if (isDescribed(m_typed)) {
+            if (!isFound) diagnosis.readings.push_back(readingOf({}, claimed, m_slots, {}));
+            Reading& typed = diagnosis.readings[agreeing - found.begin()];
+            std::tie(typed.title, typed.description, typed.origin) =
+                std::tuple(kTypedTitle, m_typed, Reading::Origin::Typed);
+            diagnosis.shownAs = m_typed;
+        } else if (std::ranges::none_of(found, [&](const Candidate& each) { return isSame(each, claimed); })) {
+            diagnosis.readings.push_back(readingOf(m_suspect.labelled ? "As its file says" : "In the order stored",
+                                                   claimed, m_slots, descriptionOf(claimed)));
+        }
+        return diagnosis;
+    }
+
+private:
+    static bool isSame(const Transform& a, const Transform& b) {
+        return a.reading() == b.reading() && sameBytes(a.layout, b.layout);
+    }
+
+    /// Whether it contradicts nothing that the user has said.
+    [[nodiscard]] bool isAsTyped(const Transform& transform) const {
+        if (!trim(m_typed.from).empty()) return isSame(transform, {m_claim.layout, m_slots.dtype()});
+        return trim(m_typed.dtype).empty() ||
+               (transform.dtype == m_slots.dtype() && (!transform.bigEndian || trim(m_typed.byteOrder).empty()));
+    }
+
+    [[nodiscard]] InputDescription descriptionOf(const Transform& transform) const {
+        return describing(transform, m_typed, m_entry,
+                          m_suspect.labelled ? std::optional(m_slots.dtype()) : std::nullopt);
+    }
+
+    [[nodiscard]] Reading listed(const Candidate& candidate) const {
+        const bool isNearest = m_explanation.nearest.has_value();
+        Reading reading = readingOf(isNearest ? "The nearest" : matchedText(candidate) + " matched", candidate, m_slots,
+                                    descriptionOf(candidate));
+        for (const Fault fault : candidate.faults) {
+            std::string name(nameOf(fault));
+            std::ranges::replace(name, '_', ' ');
+            if (fault != Fault::WrongDType) reading.facts += ", " + name;
+        }
+        reading.summary = candidate.summary;
+        reading.origin = isNearest ? Reading::Origin::Fallback : Reading::Origin::Found;
+        reading.merit = isNearest ? 0 : candidate.matched;
+        return reading;
+    }
+
+    [[nodiscard]] Outcome outcomeUnder(const Candidate& shown, bool isBest) const {
+        const Verdict verdict = m_explanation.verdict;
+        if (verdict == Verdict::Match) {
+            const std::string how = shown.layout.text() == "plain" ? "" : " in the layout " + shown.layout.text();
+            return outcomeOf(verdict, {fmt::format("Read as {}{}, all {} values agree with the reference.",
+                                                   m_slots.scheme() ? m_slots.scheme()->name : nameOf(shown.dtype), how,
+                                                   withThousands(shown.elements))});
+        }
+        if (verdict == Verdict::Unexplained) return outcomeOf(verdict, accountFrom(m_explanation.summary));
+        Account account =
+            verdict == Verdict::Ambiguous ? accountFrom(m_explanation.summary) : accountOf(shown, m_suspect);
+        if (isBest || verdict == Verdict::Ambiguous) return outcomeOf(verdict, account);
+        account.details.insert(0, "Another reading fits better. ");
+        return outcomeOf(shown.isComplete() ? Verdict::Explained : Verdict::Partial, account);
+    }
+
+    [[nodiscard]] Outcome outcomeAsTyped(const Diagnosis& diagnosis) const {
+        const Measurement& measured = *diagnosis.tensors.measurement;
+        const std::int64_t spareBytes =
+            bytesFor(m_slots.dtype(), m_slots.count()) - bytesFor(m_slots.dtype(), m_claim.layout.slotCount());
+        Outcome outcome{Severity::Failure, "Differs",
+                        fmt::format("As described, {} of {} values differ, {}.", withThousands(measured.mismatched),
+                                    withThousands(measured.elements), whereText(measured.mismatches))};
+        if (measured.mismatched == 0) {
+            outcome =
+                outcomeOf(Verdict::Explained,
+                          {fmt::format("As described, all {} values agree, but they do not account for every byte.",
+                                       withThousands(measured.elements))});
+        }
+        if (spareBytes != 0)
+            outcome.details = fmt::format("{} bytes are {}. ", withThousands(std::abs(spareBytes)),
+                                          spareBytes > 0 ? "left over" : "missing");
+        if (measured.padding.dirty > 0)
+            outcome.details += withThousands(measured.padding.dirty) + " padding slots are not zero. ";
+        if (!m_explanation.candidates.empty())
+            outcome.details +=
+                "Another reading fits better. " + accountOf(m_explanation.candidates[0], m_suspect).headline;
+        return outcome;
+    }
+
+    const Values& m_reference;
+    const TensorEntry& m_entry;
+    const InputDescription& m_typed;
+    Claim m_claim;
+    const Suspect& m_suspect;
+    Values m_slots;
+    Explanation m_explanation;
+};
+
+}  // namespace
+
+Diagnosis diagnoseTensors(const Settings& settings, const Sources& sources, const PassControl& control) {
+    const InputDescription& described = settings.comparison->reference;
+    const auditing::Pair* pair = sources.pair ? &sources.pair->pair : nullptr;
+    const ValuesInput reference = blamingReference([&] {
+        return NamedTensor(*sources.reference, described.tensor, pair != nullptr ? &pair->reference : nullptr)
+            .read(described);
+    });
+    const NamedTensor other(*sources.listing, settings.input.tensor, pair != nullptr ? &pair->other : nullptr);
+    Diagnosis diagnosis =
+        TensorDiagnosis(reference.values, other, settings.input, control).run(partOf(control, kSearchShare, 1));
+    for (const std::string& note : reference.notes) diagnosis.notes.push_back("The reference: " + note);
+    return diagnosis;
+}
+
+}  // namespace layoutscope

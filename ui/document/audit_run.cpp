@@ -1,0 +1,49 @@
+#include "ui/document/audit_run.h"
+
+#include <utility>
+
+namespace layoutscope {
+namespace {
+
+constexpr auto kAuditing = "Checking every pair";
+
+}  // namespace
+
+AuditRun::AuditRun(Tasks& tasks, std::function<void()> changed) : m_tasks(tasks), m_changed(std::move(changed)) {}
+
+void AuditRun::follow(const Settings& settings, const Sources& sources) {
+    std::pair<Sources, ComparisonSettings> subject;
+    if (settings.compares(ComparisonKind::Checkpoints)) {
+        subject = {{sources.listing, sources.reference},
+                   {.expected = settings.comparison->expected, .handPairs = settings.comparison->handPairs}};
+    }
+    if (std::exchange(m_subject, subject) == subject) return;
+    m_list.reset();
+    m_failure.clear();
+    if (!subject.first.listing) return m_tasks.cancel(kAuditing);
+    const auto taking = [this](std::shared_ptr<const PairList> list) {
+        return [this, list = std::move(list)] {
+            m_list = list;
+            m_changed();
+        };
+    };
+    const auto work = [subject, taking](const PassControl& control) {
+        const auto arrived = [&](std::shared_ptr<const PairList> list) {
+            LatestJob::deliver(control.stop, taking(std::move(list)));
+        };
+        return taking(listPairs(subject.first.reference, subject.first.listing, subject.second, control, arrived));
+    };
+    m_tasks.run(kAuditing, work, [this](const std::string& message) {
+        m_failure = message;
+        m_changed();
+    });
+}
+
+Outcome AuditRun::outcome() const {
+    if (m_list && m_list->finished()) return m_list->outcome();
+    const std::string sofar = m_list ? m_list->outcome().account : "";
+    if (m_tasks.isRunning(kAuditing)) return {std::nullopt, "Checking", m_list ? sofar : "Pairing the tensors…"};
+    return {std::nullopt, "Stopped", "The audit did not finish; F5 runs it again. " + sofar};
+}
+
+}  // namespace layoutscope
