@@ -94,9 +94,8 @@ ErrorByLayer::ErrorByLayer(const Audit& audit) {
 }
 
 void ErrorByLayer::add(std::size_t pair, const PairResult& result) {
-    // Values that became NaN leave no error behind, yet they must not look exact.
-    const bool unmeasured = !result.reading || (result.reading->mismatched > 0 && result.reading->rmse == 0);
-    const double error = unmeasured ? 0 : result.reading->relativeError();
+    const bool unmeasured = !result.error();
+    const double error = result.error().value_or(0);
     const double level = error == 0 ? kExactLevel : std::clamp(std::log10(error), kExactLevel + 0.7, kHighestLevel);
     m_plot.points.push_back({static_cast<double>(m_places[pair]), unmeasured ? kUnmeasuredLevel : level,
                              result.ok ? Plot::Mark::Fine : Plot::Mark::Wrong, static_cast<std::int64_t>(pair)});

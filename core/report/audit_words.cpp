@@ -140,9 +140,8 @@ std::string oddityOf(const AuditedPair& pair) {
 }
 
 std::string errorText(const PairResult& result) {
-    if (!result.reading) return "";
-    if (result.reading->rmse > 0) return percentText(result.reading->relativeError());
-    return result.reading->mismatched == 0 ? "exact" : "";
+    const std::optional<double> error = result.error();
+    return !error ? "" : *error > 0 ? percentText(*error) : "exact";
 }
 
 std::string summaryOf(const Audit& audit) {

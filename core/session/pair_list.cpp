@@ -37,6 +37,23 @@ PairList::Rows uncheckedRowsOf(const Audit& audit) {
     return rows;
 }
 
+/// The longest run of leading scopes that most of a sample of the rows have.
+std::string usualPrefixOf(const PairList::Rows& rows) {
+    constexpr std::size_t kSampledRows = 100;
+    const std::size_t step = rows.size() / kSampledRows + 1;
+    const std::string& middle = rows[rows.size() / 2]->title;
+    std::string prefix;
+    for (std::size_t end = middle.find_first_of("./"); end != std::string::npos;
+         end = middle.find_first_of("./", end + 1)) {
+        std::size_t sharing = 0;
+        for (std::size_t row = 0; row < rows.size(); row += step)
+            sharing += rows[row]->title.starts_with(middle.substr(0, end + 1)) ? step : 0;
+        if (rows.size() == 1 || 4 * sharing < 3 * rows.size()) break;
+        prefix = middle.substr(0, end + 1);
+    }
+    return prefix;
+}
+
 auditing::AuditOptions auditOptionsOf(const ComparisonSettings& settings) {
     using auditing::NamePattern;
     auditing::AuditOptions options;
@@ -71,6 +88,7 @@ PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, b
       m_audit(std::move(audit)),
       m_finished(finished),
       m_failuresFirst(m_rows.size()) {
+    m_usualPrefix = usualPrefixOf(m_rows);
     std::vector<int> severities;
     std::vector<double> sizes;
     for (const auto& row : m_rows) {
@@ -81,9 +99,7 @@ PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, b
         m_failed.push_back(outcome.severity == Severity::Failure);
         severities.push_back(static_cast<int>(outcome.severity.value_or(Severity::Fine)));
         // A failure that has no figure is as bad as any that has.
-        sizes.push_back(!row->error.empty() ? row->pair.result->reading->relativeError()
-                        : m_failed.back()   ? HUGE_VAL
-                                            : -1);
+        sizes.push_back(!row->error.empty() ? *row->pair.result->error() : m_failed.back() ? HUGE_VAL : -1);
     }
     m_searched = toLower(m_searched);
     std::iota(m_failuresFirst.begin(), m_failuresFirst.end(), 0);
@@ -102,13 +118,15 @@ PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, b
     m_findings = findingsOf(*m_audit);
     const bool ok = m_audit->ok();
     m_outcome = {ok ? Severity::Fine : Severity::Failure, ok ? "Passes" : "Fails", summaryOf(*m_audit)};
-    const auto faults = std::ranges::count(m_findings, Severity::Failure, &auditing::Finding::kind);
-    m_outcome.account +=
-        ok ? "."
-           : fmt::format(" — {}{}.", m_findings.front().text,
-                         faults > 1 ? fmt::format("; and {} more",
-                                                  faults == 2 ? "one finding" : fmt::format("{} findings", faults - 1))
-                                    : "");
+    if (!ok) m_outcome.account += " — " + m_findings.front().text;
+    const auto further = std::ranges::count(m_findings, Severity::Failure, &auditing::Finding::kind) - 1;
+    m_outcome.account += further > 0 ? fmt::format("; and {} more finding{}.", further, further == 1 ? "" : "s") : ".";
+}
+
+std::string PairList::labelOf(int row) const {
+    const std::string& title = m_rows[row]->title;
+    return !m_usualPrefix.empty() && title.starts_with(m_usualPrefix) ? "…" + title.substr(m_usualPrefix.size())
+                                                                      : title;
 }
 
 std::vector<int> PairList::select(std::string_view filter, PairOrder order) const {

@@ -42,10 +42,13 @@ public:
     using Rows = std::vector<std::shared_ptr<const PairRow>>;
 
     /// `audit` keeps the listings that the rows point into. Until it is `finished`, it needs nothing else.
+    /// @pre There are rows.
     PairList(Rows rows, Plot errors, std::shared_ptr<const auditing::Audit> audit, bool finished);
 
     /// The pairs in the reference's order, and then the tensors that have no partner.
     [[nodiscard]] const Rows& rows() const { return m_rows; }
+    /// Its title for a narrow list, without the scopes that most rows start with: "…3.mlp.up_proj.weight".
+    [[nodiscard]] std::string labelOf(int row) const;
     /// Those whose names or outcome contain `filter`, in any letter case.
     [[nodiscard]] std::vector<int> select(std::string_view filter, PairOrder order) const;
     /// `likely` is tried first.
@@ -68,6 +71,7 @@ private:
     bool m_finished;
     std::vector<auditing::Finding> m_findings;
     Outcome m_outcome;
+    std::string m_usualPrefix;
     std::string m_searched;           ///< Every row's text in lower case, each ending in a line feed.
     std::vector<std::size_t> m_ends;  ///< Of each row in that.
     std::vector<bool> m_failed;

@@ -9,10 +9,22 @@ namespace {
 
 constexpr double kLargestFittingCellPx = 56;
 
-/// Cells are square, except that a very thin grid is stretched until it can be seen.
-double stretched(double cellPx, std::int64_t cellCount) {
+/// Cells are square, except that a thin grid is stretched until it is this thick.
+double stretched(double cellPx, std::int64_t cellCount, double thinnestPx) {
+    return std::max(cellPx, std::min(thinnestPx / static_cast<double>(cellCount), 12.0));
+}
+
+/// Any grid must be thick enough to see. A long matrix with more cells than pixels takes most of the room across it,
+/// and still looks long. No usual photograph is as long as that.
+double thinnestPxOf(const Grid& grid, std::int64_t cellsAcross, double acrossPx, std::int64_t cellsAlong,
+                    double alongPx) {
     constexpr double kThinnestPx = 48;
-    return std::max(cellPx, std::min(kThinnestPx / static_cast<double>(cellCount), 12.0));
+    constexpr double kLeastLengthRatio = 2.5;
+    constexpr double kMostShareOfLength = 0.75;
+    const auto along = static_cast<double>(cellsAlong);
+    const bool isLong =
+        grid.tiles().count == 1 && along > alongPx && along >= kLeastLengthRatio * static_cast<double>(cellsAcross);
+    return std::max(kThinnestPx, isLong ? std::min(std::floor(acrossPx) - 1, kMostShareOfLength * alongPx) : 0);
 }
 
 double gapBetween(double blockPx, double share, double widestPx) {
@@ -90,8 +102,16 @@ Projection::Projection(Grid grid, const Camera& camera, SizePx viewport)
 }
 
 void Projection::layOut(double cellPx) {
-    m_x = Track(m_grid.columns().extents, stretched(cellPx, m_grid.columnCount()));
-    m_y = Track(m_grid.rows().extents, stretched(cellPx, m_grid.rowCount()));
+    const std::int64_t columns = m_grid.columnCount();
+    const std::int64_t rows = m_grid.rowCount();
+    const auto [widthPx, heightPx] = m_viewport;
+    // Axes that nest have gaps between their blocks, which a stretched grid would have no room for.
+    const auto roomOf = [](const AxisGroup& group, double px) { return group.axes.size() > 1 ? 0 : px; };
+    m_x = Track(
+        m_grid.columns().extents,
+        stretched(cellPx, columns, thinnestPxOf(m_grid, columns, roomOf(m_grid.columns(), widthPx), rows, heightPx)));
+    m_y = Track(m_grid.rows().extents,
+                stretched(cellPx, rows, thinnestPxOf(m_grid, rows, roomOf(m_grid.rows(), heightPx), columns, widthPx)));
     const bool tilesAreCells = m_grid.columns().count * m_grid.rows().count == 1;
     m_labelsTiles = m_grid.tiles().count > 1 && !tilesAreCells && cellPx > m_unlabelledUpToCellPx &&
                     m_x.lengthPx() >= 36 && m_y.lengthPx() >= 12;

@@ -1,6 +1,7 @@
 #include "core/view/scene.h"
 
 #include "core/base/text.h"
+#include "core/layout/pattern_parser.h"
 #include "core/tensor/blank_array.h"
 
 namespace layoutscope {
@@ -53,6 +54,13 @@ std::string_view Scene::titleOf(Side side) const {
     return side == host ? "Host" : "Device";
 }
 
+std::vector<std::string> Scene::axisNames() const {
+    if (!compared || !isLinked()) return logicalAxisNames(buffers[compared ? host : opposite(host)].layout);
+    std::vector<std::string> names;
+    for (const DeviceAxis& axis : axes.source) names.push_back(axis.name);
+    return names;
+}
+
 const Layout& Scene::storedLayout(Side side) const {
     return compared ? compared->sides[side].tensor.layout() : buffers[side].layout;
 }
@@ -81,11 +89,13 @@ Scene makeScene(const ComparedTensors& compared, bool asStored, const std::stop_
                 : ShownBuffer::ofSource(other, 0, {}, stop)};
     if (linked) conversion = {reference, buffers.result.layout, buffers.result.dtype};
     if (asStored && compared.rescale != Rescale{}) conversion.cast.rescale = compared.rescale;
+    // The names in a pattern that was found, such as a and b, mean something only beside its own axes.
+    const bool lendsNames = linked && (asStored || !hasArrow(other.layout().text()));
+    const Layout& namer = lendsNames ? other.layout() : buffers.source.layout;
     return {
         .conversion = conversion,
         .buffers = buffers,
-        .axes = {axesOf(buffers.source.layout, (linked ? other : reference).layout()),
-                 axesOf(buffers.result.layout, other.layout())},
+        .axes = {axesOf(buffers.source.layout, namer), axesOf(buffers.result.layout, linked ? namer : other.layout())},
         .sample = sampleStatistics(compared.sides.source.absence.empty() ? reference : other),
         .compared = compared,
         .isAligned = aligned,

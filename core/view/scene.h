@@ -78,9 +78,7 @@ struct Scene {
     /// "float16" or "Q4_K".
     [[nodiscard]] std::string storageOf(Side side) const;
     /// Of the logical axes, as the device's layout has them.
-    [[nodiscard]] std::vector<std::string> axisNames() const {
-        return logicalAxisNames(storedLayout(isLinked() ? opposite(host) : host));
-    }
+    [[nodiscard]] std::vector<std::string> axisNames() const;
 };
 
 /// Converts what an ordinary tensor needs, or the start of a huge one. `fill` is the text that the conversion's fill

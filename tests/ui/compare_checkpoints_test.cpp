@@ -45,6 +45,7 @@ TEST_F(TwoCheckpoints, ShowTheFirstFailureAsItWillBeReadAndAnyPairOnAClick) {
     EXPECT_TRUE(says("details", "model.layers.0.self_attn.k_proj.weight → blk.0.attn_k.weight"));
     EXPECT_EQ(pairs().currentIndex().row(), 0);
     EXPECT_GT(document.scene()->compared->measurement->maxAbsError, 1);
+    EXPECT_EQ(document.sources().pair->error, text("RMS error"));
     press(Qt::Key_K, Qt::ControlModifier);
     press(Qt::Key_Right);
     EXPECT_EQ(text("Wrong"), "0 of 512");
@@ -82,8 +83,8 @@ TEST_F(TwoCheckpoints, AreFilteredSortedAndSteppedThroughWithTheKeyboardAlone) {
     press(Qt::Key_Down);
     QTest::keyClick(QApplication::activePopupWidget(), Qt::Key_Down);
     type("\n");
-    EXPECT_EQ(titleAt(1), "model.layers.1.self_attn.k_proj.weight");
-    EXPECT_EQ(titleAt(pairs().currentIndex().row()), "model.layers.1.self_attn.q_proj.weight");
+    EXPECT_EQ(titleAt(1), "…1.self_attn.k_proj.weight");
+    EXPECT_EQ(titleAt(pairs().currentIndex().row()), "…1.self_attn.q_proj.weight");
 }
 
 TEST_F(TwoCheckpoints, LeadFromTheChartAndTheFindingsToAPair) {

@@ -34,7 +34,8 @@ public:
 
     [[nodiscard]] QVariant data(const QModelIndex& index, int role) const override {
         const PairRow& row = *list->rows()[rows[index.row()]];
-        if (role == Qt::DisplayRole) return qText(row.title);
+        if (role == Qt::DisplayRole) return qText(list->labelOf(rows[index.row()]));
+        if (role == Qt::AccessibleTextRole) return qText(row.title + ", " + row.outcome.word);
         if (role == Qt::ToolTipRole) return plainTooltip(qText(titleOf(row) + "\n" + row.outcome.account));
         if (role == RowDelegate::Detail)
             return qText(row.error + (row.error.empty() ? "" : " · ") + row.outcome.account);
@@ -95,7 +96,7 @@ PairPanel::PairPanel(Document& document)
     m_view->setObjectName("pairs");
     m_view->setProperty("kind", "bare");
     m_view->setModel(m_model);
-    m_view->setItemDelegate(new RowDelegate(Qt::ElideLeft, this));
+    m_view->setItemDelegate(new RowDelegate(Qt::ElideMiddle, this));
     m_view->setSelectionMode(QAbstractItemView::SingleSelection);
     m_view->setShowGrid(false);
     m_view->setTabKeyNavigation(false);

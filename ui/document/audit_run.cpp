@@ -22,10 +22,7 @@ void AuditRun::follow(const Settings& settings, const Sources& sources) {
     m_failure.clear();
     if (!subject.first.listing) return m_tasks.cancel(kAuditing);
     const auto taking = [this](std::shared_ptr<const PairList> list) {
-        return [this, list = std::move(list)] {
-            m_list = list;
-            m_changed();
-        };
+        return [this, list = std::move(list)] { replaceList(list); };
     };
     const auto work = [subject, taking](const PassControl& control) {
         const auto arrived = [&](std::shared_ptr<const PairList> list) {
@@ -37,6 +34,16 @@ void AuditRun::follow(const Settings& settings, const Sources& sources) {
         m_failure = message;
         m_changed();
     });
+}
+
+void AuditRun::replaceList(std::shared_ptr<const PairList> list) {
+    const auto last = std::make_shared<std::shared_ptr<const PairList>>(std::exchange(m_list, std::move(list)));
+    m_changed();
+    const auto free = [last](const PassControl&) {
+        last->reset();
+        return [] {};
+    };
+    m_freeing.start(free, [](const std::string& /*message*/) {});
 }
 
 Outcome AuditRun::outcome() const {

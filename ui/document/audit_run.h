@@ -21,11 +21,15 @@ public:
     [[nodiscard]] Outcome outcome() const;
 
 private:
+    /// Freeing a long list takes longer than a frame, so the last one is let go of in the background.
+    void replaceList(std::shared_ptr<const PairList> list);
+
     Tasks& m_tasks;
     std::function<void()> m_changed;
     std::pair<Sources, ComparisonSettings> m_subject;
     std::shared_ptr<const PairList> m_list;
     std::string m_failure;
+    LatestJob m_freeing;
 };
 
 }  // namespace layoutscope

@@ -38,11 +38,13 @@ public:
         std::vector<Layout> expected = m_expectation.layouts;
         std::erase_if(expected, [&](const Layout& layout) { return layout.slotCount() != m_other.count(); });
         if (!expected.empty()) attempt(expected.size() == 1 ? expected[0] : *likeliestOf(expected).layout);
+        const double firstError = m_best ? m_best->relativeError() : 0;
         if (!m_best || m_best->mismatched > 0) searchForOrder();
         if (m_best && m_best->mismatched > 0) nameValueFaults();
         if (m_best && m_best->padding.dirty > 0) m_best->faults.push_back(Fault::DirtyPadding);
         m_result.reading = m_best;
         if (m_best && isRecognised()) judge(expected);
+        if (firstError > 0 && !m_result.inExpectedOrder) m_result.errorAsExpected = firstError;
         return std::move(m_result);
     }
 

@@ -15,8 +15,16 @@ struct PairResult {
     /// Under the order that was found, or else the likeliest; empty if the sizes rule all out. It is measured without
     /// its rescale, which only says what went wrong.
     std::optional<Candidate> reading;
+    /// The relative error in the expected order, if that was measured and is not the one that was found.
+    std::optional<double> errorAsExpected;
     const TensorEntry* source = nullptr;  ///< Another tensor of the reference, whose values the other holds.
 
+    /// The relative error that whoever uses the tensor will meet. Empty if it has no figure, as when all values are
+    /// NaN.
+    [[nodiscard]] std::optional<double> error() const {
+        if (errorAsExpected || !reading) return errorAsExpected;
+        return reading->rmse > 0 || reading->mismatched == 0 ? std::optional(reading->relativeError()) : std::nullopt;
+    }
     /// What was done to the reference; null if that is unknown.
     [[nodiscard]] const Layout* layout() const { return verdict == Verdict::Unexplained ? nullptr : &reading->layout; }
 };

@@ -128,6 +128,13 @@ TEST(Projection, LabelsGiveWayToPicturesThatLoseDetailUntilTheyAreZoomed) {
 
 TEST(Projection, StretchesAThinGrid) {
     EXPECT_EQ(Projection(gridOf({1'000'000, 4}, {Rows, Columns}), {}, {400, 400}).x().lengthPx(), 48);
+    const auto heightOf = [](const Shape& shape) {
+        return Projection(gridOf(shape, {Rows, Columns}), {}, {200, 400}).y().lengthPx();
+    };
+    EXPECT_NEAR(heightOf({192, 576}), 150, 0.01);
+    // A photograph, and a matrix whose cells can be told apart, keep their proportions.
+    EXPECT_NEAR(heightOf({1080, 1920}), 112.5, 0.01);
+    EXPECT_NEAR(heightOf({30, 100}), 60, 0.01);
 }
 
 TEST(Bins, LoseNoCellAtAnyZoomOrPixelRatio) {
