@@ -90,6 +90,7 @@ void listPanels(MainWindow& window, QMenu& menu) {
         QAction* action = menu.addAction(panel.title, widget, &QWidget::setVisible);
         action->setCheckable(true);
         action->setChecked(!widget->isHidden());
+        action->setEnabled(!isPanelIdle(*widget));
     }
 }
 

@@ -32,6 +32,10 @@ void rememberTheme(ThemeChoice choice) {
                                                                 : "system");
 }
 
+bool isPanelIdle(const QWidget& panel) {
+    return panel.property(kHiddenBeforeIdle).isValid();
+}
+
 void setPanelIdle(QWidget& panel, bool idle) {
     const QVariant chosen = panel.property(kHiddenBeforeIdle);
     if (chosen.isValid() == idle) return;

@@ -30,6 +30,7 @@ inline constexpr Panel kPanels[] = {{"&Tensors or Pairs", "tensorList"},
 
 /// A panel is hidden while it is idle, and then goes back to what the user chose.
 void setPanelIdle(QWidget& panel, bool idle);
+[[nodiscard]] bool isPanelIdle(const QWidget& panel);
 
 /// The window's size and place, those of its named splitters, and which panels are hidden.
 void rememberGeometry(const QWidget& window);

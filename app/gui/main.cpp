@@ -12,6 +12,7 @@
 #include "ui/export/figure.h"
 #include "ui/main_window.h"
 #include "ui/pages.h"
+#include "ui/panels/welcome_card.h"
 #include "ui/preferences.h"
 #include "ui/widgets/text.h"
 
@@ -102,7 +103,8 @@ int run(const Options& options) {
     }
     if (!options.size.empty()) window.resize(parseSize(options.size));
     followFlagsWhenShown(window, options);
-    document.start(options.settings);
+    const auto example = std::ranges::find(exampleComparisons(), options.example, &ExampleComparison::title);
+    options.example.empty() ? document.start(options.settings) : showExample(document, *example);
     window.show();
     if (!options.isInteractive()) {
         settle(document);

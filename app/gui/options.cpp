@@ -4,7 +4,9 @@
 
 #include "app/flags/flags.h"
 #include "app/flags/self_description.h"
+#include "core/base/text.h"
 #include "core/session/comparing.h"
+#include "core/session/example_comparisons.h"
 
 namespace layoutscope {
 
@@ -16,7 +18,8 @@ Options parseOptions(int argc, char** argv) {
     CLI::App app("Shows a tensor beside its device form, or compares two.", "layoutscope");
     addVersionFlag(app);
     app.footer("Examples:\n  layoutscope image.npy --to NC1HWC0 --cast float16\n  layoutscope reference.npy out.bin");
-    app.add_option("FILE", file, "A file or a folder of tensors, or a workspace; without one, an example opens");
+    CLI::Option* first =
+        app.add_option("FILE", file, "A file or a folder of tensors, or a workspace; without one, an example opens");
     CLI::Option* other = app.add_option("OTHER", otherFile,
                                         "A tensor or a checkpoint to compare with FILE, which is then the reference");
     app.add_option("--expect", comparison.expected, "Holds an audit to this convention")
@@ -26,6 +29,12 @@ Options parseOptions(int argc, char** argv) {
     addInputFlags(app, comparison.reference, "ref-");
     addTargetFlags(app, options.settings.target);
     addBackendFlag(app, options.settings.backend);
+    std::vector<std::string> examples;
+    for (const ExampleComparison& example : exampleComparisons()) examples.emplace_back(example.title);
+    app.add_option("--example", options.example, "Shows one in place of files: " + join(examples, ", "))
+        ->transform(CLI::IsMember(examples, CLI::ignore_case).description(""))
+        ->type_name("TITLE")
+        ->excludes(first);
     app.add_option("--select", options.select, "Selects the element at this logical index")->type_name("INDEX");
     app.add_option("--theme", options.theme, "Overrides the system's palette")
         ->transform(CLI::IsMember({"system", "light", "dark"}, CLI::ignore_case));

@@ -12,9 +12,10 @@ inline constexpr int kExitTrouble = 2;
 /// The window's command line.
 struct Options {
     Settings settings;
-    std::string theme;   ///< Empty for the one that was last chosen.
-    std::string select;  ///< A logical index.
-    std::string size;    ///< Of the window.
+    std::string example;  ///< The title of an example comparison.
+    std::string theme;    ///< Empty for the one that was last chosen.
+    std::string select;   ///< A logical index.
+    std::string size;     ///< Of the window.
     std::string page;
     std::string screenshot;
     std::string figure;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/output_file.h"
 
@@ -33,6 +34,7 @@ void appendRow(std::string& csv, const Scene& scene, Spot spot) {
 void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::filesystem::path& path,
                      const std::vector<std::filesystem::path>& inputs, const PassControl& control) {
     constexpr std::int64_t kRowsPerWrite = 4096;
+    if (!scene.isLinked()) fail("nothing links these two tensors, so there is no mapping to write");
     OutputFile file(path, inputs);
     std::string csv;
     for (const std::string& name : scene.axisNames()) csv += name + ",";

@@ -124,9 +124,11 @@ PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, b
 }
 
 std::string PairList::labelOf(int row) const {
+    constexpr std::size_t kLongestWholeTitle = 26;
     const std::string& title = m_rows[row]->title;
-    return !m_usualPrefix.empty() && title.starts_with(m_usualPrefix) ? "…" + title.substr(m_usualPrefix.size())
-                                                                      : title;
+    const bool shortens =
+        title.size() > kLongestWholeTitle && !m_usualPrefix.empty() && title.starts_with(m_usualPrefix);
+    return shortens ? "…" + title.substr(m_usualPrefix.size()) : title;
 }
 
 std::vector<int> PairList::select(std::string_view filter, PairOrder order) const {

@@ -196,13 +196,14 @@ void writeComparison(WrittenJson& json, const std::filesystem::path& folder, con
 
 Workspace parse(const Json& json, const std::filesystem::path& folder) {
     if (!json.contains("layoutscope")) fail("it is not a workspace: the key \"layoutscope\" is missing");
-    if (const auto version = wholeNumber(json["layoutscope"], "layoutscope"); version > kVersion) {
+    const std::int64_t version = wholeNumber(json["layoutscope"], "layoutscope");
+    if (version > kVersion) {
         fail("it has version {}, and this release reads up to version {}", version, kVersion);
     }
     Workspace workspace;
     Settings& settings = workspace.settings;
     settings.path = parsePlace(json, folder, workspace);
-    if (json.contains("compare") || json.contains("reference"))
+    if (version > kConversionVersion && (json.contains("compare") || json.contains("reference")))
         settings.comparison = parseComparison(json, folder, workspace);
     for (const FieldText& field : kFieldTexts) read(json, field.key, field.in(settings));
     read(json, "saturate", settings.target.saturate);

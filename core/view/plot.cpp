@@ -45,12 +45,18 @@ Plot valueAgainstValue(const Scene& scene) {
     for (std::size_t i = 0; i < elements.size(); ++i) {
         const auto [x, y] = scene.compared->valuesAt(elements[i]);
         if (!std::isfinite(x) || !std::isfinite(y)) continue;
-        // Mismatches lead the worst. Only a whole block can tell of a quantised value that is not among them.
+        // Mismatches lead the worst. Of any other quantised value, only its whole block could tell.
+        const Tolerance& tolerance = measurement->tolerance;
+        const bool isQuantised = tolerance.kind == Tolerance::Kind::Quantised;
+        const bool isUnknown = isQuantised && i >= worstCount && std::cmp_greater(measurement->mismatched, worstCount);
         const bool wrong = i < worstCount ? std::cmp_less(i, measurement->mismatched)
-                                          : measurement->tolerance.kind != Tolerance::Kind::Quantised &&
-                                                !measurement->tolerance.admits(x * rescale.scale + rescale.bias,
-                                                                               y * rescale.scale + rescale.bias);
-        plot.points.push_back({x, y, wrong ? Plot::Mark::Wrong : Plot::Mark::Fine, flatten(shape, elements[i])});
+                                          : !isQuantised && !tolerance.admits(x * rescale.scale + rescale.bias,
+                                                                              y * rescale.scale + rescale.bias);
+        plot.points.push_back({x, y,
+                               isUnknown ? Plot::Mark::Expected
+                               : wrong   ? Plot::Mark::Wrong
+                                         : Plot::Mark::Fine,
+                               flatten(shape, elements[i])});
         xs.merge(Statistics::of({&plot.points.back().x, 1}));
         ys.merge(Statistics::of({&plot.points.back().y, 1}));
     }

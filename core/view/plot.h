@@ -10,7 +10,7 @@
 namespace layoutscope {
 
 struct Plot {
-    /// Drawn as a dot, a cross and a ring, so that none relies on its hue.
+    /// Drawn as a dot, a cross and a ring, so that none relies on its hue. A ring passes no verdict.
     enum class Mark { Fine, Wrong, Expected };
     struct Point {
         double x = 0;

@@ -1,6 +1,7 @@
 #include "core/view/shading.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace layoutscope {
 namespace {
@@ -21,10 +22,14 @@ ShownBuffer twinOf(const Scene& scene, Side side) {
     return ShownBuffer::ofResult(twin, Converter("cpu"), kLazyLimits);
 }
 
-/// Errors that are all within the tolerance stay pale, so that rounding does not look like a fault.
+/// Errors that are all within the tolerance stay pale, so that rounding does not look like a fault. Among many wrong
+/// values, the worst few lie past the ends, or they would make the others pale too.
 double errorReachOf(const Measurement& measurement) {
     constexpr double kPaleness = 4;
-    return measurement.maxAbsError * (measurement.mismatched == 0 ? kPaleness : 1);
+    constexpr double kMostTypicalErrors = 3;
+    if (measurement.mismatched == 0) return measurement.maxAbsError * kPaleness;
+    const double wrongShare = static_cast<double>(measurement.mismatched) / static_cast<double>(measurement.elements);
+    return std::min(measurement.maxAbsError, kMostTypicalErrors * measurement.rmse / std::sqrt(wrongShare));
 }
 
 Statistics spanning(double low, double high) {
@@ -33,9 +38,11 @@ Statistics spanning(double low, double high) {
 
 /// Narrows the range where a few values, such as a header's bytes read as numbers, would leave all the others one
 /// colour. Those few then lie at the ends of the scale.
-Statistics withoutWildValues(Statistics values, const Tensor& tensor) {
+Statistics withoutWildValues(Statistics values, const Scene& scene) {
     constexpr std::int64_t kSamples = 200;
-    constexpr double kWildRatio = 500;
+    // A comparison has a pane for the errors, so it can give up the long tails of real weights to show their texture.
+    const double wildRatio = scene.compared ? 8 : 500;
+    const Tensor& tensor = scene.conversion.source;
     const std::int64_t count = tensor.layout().elementCount();
     if (count < 5 * kSamples) return values;
     std::vector<double> sample;
@@ -49,7 +56,7 @@ Statistics withoutWildValues(Statistics values, const Tensor& tensor) {
     std::ranges::sort(sample);
     const double low = sample[sample.size() / 8];
     const double high = sample[sample.size() - 1 - sample.size() / 8];
-    if (low == high || values.max - values.min < kWildRatio * (high - low)) return values;
+    if (low == high || values.max - values.min < wildRatio * (high - low)) return values;
     values.min = std::max({values.min, low - (high - low), low >= 0 ? 0 : values.min});
     values.max = std::min(values.max, high + (high - low));
     values.mean = sample[sample.size() / 2];
@@ -117,8 +124,7 @@ ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colour
         return over(reach > 0 ? spanning(-reach, reach) : spanning(-1, 1));
     }
     const Statistics& values = report && scene.isLinked() ? report->before : scene.sample;
-    const ColourScale scale =
-        over(colouring.map == ColourMap::Log ? values : withoutWildValues(values, scene.conversion.source));
+    const ColourScale scale = over(colouring.map == ColourMap::Log ? values : withoutWildValues(values, scene));
     const std::optional<Rescale>& rescale = scene.conversion.cast.rescale;
     return side == Side::Result && rescale ? scale.rescaled(*rescale) : scale;
 }

@@ -54,6 +54,9 @@ std::vector<std::string> workspaceSeeds() {
         "source": {"axes": ["slider", "colour", "columns"], "at": [1, 0, 0], "bgr": true, "cell": 30.5, "x": 4, "y": 1},
         "result": {"axes": ["tiles", "rows", "columns"]},
         "selection": {"side": "result", "slot": 5, "first": [0, 1, 1], "last": [1, 2, 3]}})");
+    seeds.emplace_back(R"({"layoutscope": 2, "compare": "checkpoints", "reference": {"folder": "a", "tensor": "w"},
+        "file": "b.gguf", "as-stored": true, "expect": "rules.json", "pairs": [{"reference": "w", "other": "v"}],
+        "later-outputs": ["c.bin"]})");
     return seeds;
 }
 

@@ -48,6 +48,8 @@ TEST_F(Screenshot, BadInputGivesCodeTwoAMessageAndNoFile) {
         {{"--select", "0,20,0,0"}, "[0, 20, 0, 0]"},
         {{"--theme", "plaid"}, "plaid"},
         {{"--tensor", "nobody"}, "nobody"},
+        {{"--example", "Three Tensors"}, "Two Tensors"},
+        {{"--example", "two tensors", "--select", "0,3,0,0"}, "[1, 3, 72, 96]"},
     };
     for (const auto& [arguments, cause] : cases) {
         EXPECT_EQ(run(arguments), 2) << cause;

@@ -37,8 +37,8 @@ protected:
         }
         for (QCPGraph* graph : m_graphs) graph->data()->clear();
         for (const Plot::Point& point : m_points) graphOf(point.mark).addData(point.x, point.y);
-        const double dotPx = m_points.size() > 400 ? 2.5 : 4.5;
-        graphOf(Plot::Mark::Expected).setScatterStyle({QCPScatterStyle::ssCircle, theme().hatching, 6});
+        const double dotPx = m_points.size() > 300 ? 2.5 : 4.5;
+        graphOf(Plot::Mark::Expected).setScatterStyle({QCPScatterStyle::ssCircle, theme().hatching, dotPx + 2});
         graphOf(Plot::Mark::Fine)
             .setScatterStyle({QCPScatterStyle::ssDisc, QPen(theme().accent, 0), QBrush(theme().accent), dotPx});
         graphOf(Plot::Mark::Wrong)
@@ -93,10 +93,15 @@ private:
 
 class ValueChart : public PlotChart {
 public:
-    explicit ValueChart(Document& shownDocument) : PlotChart(shownDocument, "against", &Document::analysisChanged) {}
+    explicit ValueChart(Document& shownDocument) : PlotChart(shownDocument, "against", &Document::analysisChanged) {
+        m_diagonal->point1->setCoords(0, 0);
+        m_diagonal->point2->setCoords(1, 1);
+        m_diagonal->setLayer("grid");
+    }
 
 private:
     bool showData() override {
+        m_diagonal->setPen(QPen(theme().hatching, 1, Qt::DashLine));
         const Plot plot = valueAgainstValue(*document.scene());
         return showPlot(
             plot.points.empty() ? "No finite values to plot" : "Other by reference: a sample, and the worst", plot);
@@ -110,6 +115,8 @@ private:
     }
 
     void pick(std::int64_t subject) override { document.view().selectElement(subject); }
+
+    QCPItemStraightLine* m_diagonal = new QCPItemStraightLine(this);
 };
 
 class RowChart : public PlotChart {
@@ -122,7 +129,7 @@ private:
         const Plot plot = row && row->pair.result ? rowAgainstRow(row->pair) : Plot{};
         const bool departs = !plot.points.empty() && plot.points.front().mark == Plot::Mark::Expected;
         return showPlot(plot.points.empty() ? ""
-                        : departs           ? "Where each row came from: × found, ○ expected"
+                        : departs           ? "Rows' origins: × found, ○ expected"
                                             : "Where each row came from",
                         plot);
     }

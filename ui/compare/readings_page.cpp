@@ -30,7 +30,7 @@ QImage thumbnailOf(const Preview& preview, double pixelRatio) {
 ReadingsPage::ReadingsPage(Document& document) : m_document(document) {
     setObjectName("readings");
     setProperty("kind", "bare");
-    setViewportMargins(6, 4, 6, 0);
+    setViewportMargins(6, 4, 6, 3);
     setFlow(LeftToRight);
     setHorizontalScrollMode(ScrollPerPixel);
     setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOff);

@@ -157,6 +157,7 @@ private:
         area.moveCenter({px, px});
         if (orientation == Qt::Vertical) {
             area.moveRight(std::max(m_projection.x().startOf(0), 0.0) - 5);
+            area.moveTop(std::max(area.top(), -5.0));  // The first would be cut by the pane's edge.
             if (area.left() < -kRowRulerPx) return;
         } else {
             area.moveTop(std::min(m_projection.y().endOf(m_grid.rowCount() - 1), m_projection.viewport().height) + 2);
@@ -300,7 +301,7 @@ QString summaryOf(const Scene& scene, Side side) {
     const bool isPattern = layout.text().find("->") != std::string::npos;
     QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(scene.storageOf(side))};
     if (!scene.compared) parts << bytesText(bytesFor(scene.buffers[side].dtype, layout.slotCount()));
-    if (layout.paddingCount() > 0) {
+    if (scene.buffers[side].layout.paddingCount() > 0) {
         const double share = static_cast<double>(layout.paddingCount()) / static_cast<double>(layout.slotCount());
         parts << numberText(100 * share, 3) + "% padding";
     }

@@ -13,6 +13,7 @@ public:
     explicit CodePage(Document& document, bool fixes = false);
 
 protected:
+    [[nodiscard]] int fifthsOfHeight() const override { return m_fixes ? 2 : 3; }
     [[nodiscard]] bool suits(const Shown& shown) const override { return (shown.diagnosis != nullptr) == m_fixes; }
     void showScene(const Shown& shown) override;
     void showChoice(int row) override;

@@ -104,7 +104,7 @@ void TeachingPage::showEvent(QShowEvent* event) {
     QList<int> sizes(splitter->count());
     const QList<int> usual = splitter->sizes();
     const int total = std::reduce(usual.begin(), usual.end());
-    const int wanted = total * 3 / 5;
+    const int wanted = total * fifthsOfHeight() / 5;
     if (usual[splitter->indexOf(part)] >= wanted) return;
     sizes.front() = total - wanted;
     sizes[splitter->indexOf(part)] = wanted;

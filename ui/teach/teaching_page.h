@@ -17,6 +17,7 @@ class TeachingPage : public QWidget {
 protected:
     TeachingPage(Document& document, const char* listName);
 
+    [[nodiscard]] virtual int fifthsOfHeight() const { return 3; }
     [[nodiscard]] virtual bool suits(const Shown& shown) const { return !shown.diagnosis; }
     /// Called with the newest scene, once the page is in view.
     virtual void showScene(const Shown& shown) = 0;

@@ -125,7 +125,10 @@ std::optional<Candidate> verify(const SearchInput& input, const Proposal& propos
     if (candidate.matched < kLeastMatched || (unconvincing && !candidate.isComplete())) return std::nullopt;
 
     const bool few = static_cast<double>(candidate.noisy) <= kMostLocalShare * static_cast<double>(candidate.elements);
-    if (candidate.noisy > 0 && few && candidate.isComplete() && candidate.overflowed == 0) {
+    // Beside many more wrong values, a few small errors are the same fault's.
+    const bool outnumbered = static_cast<double>(candidate.noisy) <=
+                             kMostLocalShare * static_cast<double>(candidate.mismatched - candidate.missing);
+    if (candidate.noisy > 0 && few && (candidate.isComplete() || outnumbered) && candidate.overflowed == 0) {
         Candidate strict = measureCandidate(input, candidate, nullptr, {control.stop});
         if (areClustered(strict.mismatches)) candidate = std::move(strict);
     }

@@ -129,7 +129,7 @@ TEST(Workspace, OfTheFirstReleaseOpensWithEveryField) {
 
 TEST(Workspace, OfVersionOneOpensWhateverIsMissingOrNew) {
     const Workspace workspace = parseWorkspace(
-        "\xEF\xBB\xBF{\"layoutscope\": 1,\r\n \"folder\": \"run\", \"to\": \"NHWC\", \"later\": []}", "/a");
+        "\xEF\xBB\xBF{\"layoutscope\": 1,\r\n \"folder\": \"run\", \"to\": \"NHWC\", \"reference\": \"a note\"}", "/a");
     EXPECT_EQ(workspace, (Workspace{.settings = {.path = "/a/run", .target = {.to = "NHWC"}}, .folders = {"/a/run"}}));
 }
 
