@@ -15,8 +15,11 @@
 namespace layoutscope {
 namespace {
 
-/// What the window can be showing.
-enum Mode : unsigned { kConversion = 1, kBareBytes = 2, kTwoTensors = 4, kAudit = 8 };
+/// What the window can be showing, as bits.
+constexpr unsigned kConversion = 1;
+constexpr unsigned kBareBytes = 2;
+constexpr unsigned kTwoTensors = 4;
+constexpr unsigned kAudit = 8;
 constexpr unsigned kOneInput = kConversion | kBareBytes;
 constexpr unsigned kTwoInputs = kTwoTensors | kAudit;
 
@@ -72,10 +75,10 @@ Pages::Pages(Document& document, Form& form) {
 void Pages::follow(const Document& document) {
     const Settings& settings = document.settings();
     const bool isRaw = !settings.comparison && document.entry() != nullptr && document.entry()->raw;
-    const Mode mode = settings.compares(ComparisonKind::Checkpoints) ? kAudit
-                      : settings.comparison                          ? kTwoTensors
-                      : isRaw                                        ? kBareBytes
-                                                                     : kConversion;
+    const unsigned mode = settings.compares(ComparisonKind::Checkpoints) ? kAudit
+                          : settings.comparison                          ? kTwoTensors
+                          : isRaw                                        ? kBareBytes
+                                                                         : kConversion;
     const Settings last = std::exchange(m_last, settings);
     const bool startsAudit = mode == kAudit && !last.compares(ComparisonKind::Checkpoints);
     const bool stays = (kPages[currentIndex()].modes & mode) != 0 && !startsAudit &&

@@ -57,6 +57,7 @@ std::string_view Scene::titleOf(Side side) const {
 std::vector<std::string> Scene::axisNames() const {
     if (!compared || !isLinked()) return logicalAxisNames(buffers[compared ? host : opposite(host)].layout);
     std::vector<std::string> names;
+    names.reserve(axes.source.size());
     for (const DeviceAxis& axis : axes.source) names.push_back(axis.name);
     return names;
 }

@@ -24,6 +24,7 @@ Opened openFile(const WantedFile& file, const std::stop_token& stop) {
 
 std::vector<WantedFile> weightsAmong(const std::vector<std::filesystem::path>& paths) {
     std::vector<WantedFile> files;
+    files.reserve(paths.size());
     for (const std::filesystem::path& path : paths) files.push_back({auditing::weightsAt(path)});
     return files;
 }
@@ -68,6 +69,7 @@ void Document::open(const std::vector<std::filesystem::path>& paths) {
 
 void Document::openAs(const std::vector<std::filesystem::path>& paths, const InputDescription& description) {
     std::vector<WantedFile> files;
+    files.reserve(paths.size());
     for (const std::filesystem::path& path : paths) files.push_back({path, description});
     openThen(files, false, [this, format = description.format](const Listings& opened) {
         Settings settings = settingsFor(*opened.back(), firstUsable(*opened.back()));
@@ -146,6 +148,7 @@ void Document::reload() {
     if (m_settings.files().empty()) return;
     m_tasks.run("Reloading", [this, files = m_settings.files()](const PassControl& control) {
         std::vector<Opened> opened;
+        opened.reserve(files.size());
         for (const WantedFile& file : files) opened.push_back(openFile(file, control.stop));
         return [this, opened] {
             for (const Opened& each : opened) {
