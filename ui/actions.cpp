@@ -18,6 +18,7 @@
 #include "ui/pages.h"
 #include "ui/panels/lesson_card.h"
 #include "ui/panels/welcome_card.h"
+#include "ui/panes/canvas.h"
 #include "ui/panes/linked_panes.h"
 #include "ui/preferences.h"
 #include "ui/widgets/text.h"
@@ -128,6 +129,12 @@ void focusFilter(MainWindow& window) {
     focusBox(window, audits ? "pairFilter" : "filter");
 }
 
+void escape(MainWindow& window) {
+    window.document().view().setSelection({});
+    if (qobject_cast<QLineEdit*>(window.focusWidget()) != nullptr)
+        window.panes().canvas(Side::Source).setFocus(Qt::ShortcutFocusReason);
+}
+
 void chooseReading(MainWindow& window) {
     if (window.pages().showPage("Readings")) focusBox(window, "readings");
 }
@@ -180,7 +187,11 @@ constexpr Action kActions[] = {
     {"&Edit"},
     {"&Edit", "&Find Tensor", "Ctrl+F", focusFilter},
     {"&Edit", "Choose &Layout", "Ctrl+L",
-     [](MainWindow& window) { focusBox(window, window.document().settings().comparison ? "from" : "to"); }},
+     [](MainWindow& window) {
+         focusBox(window, hasProbe(window)                          ? "reference-from"
+                          : window.document().settings().comparison ? "from"
+                                                                    : "to");
+     }},
     {"&Edit", "Choose a R&eading", "Ctrl+K", chooseReading, nullptr,
      [](MainWindow& window) { return window.pages().titles().contains("Readings"); }},
     {"&Edit"},
@@ -188,7 +199,7 @@ constexpr Action kActions[] = {
      hasScene},
     {"&Edit", "Next &NaN or Infinity", "N", [](MainWindow& window) { selectNextLoss(window.document(), nullptr); }},
     {"&Edit", "Next &Dirty Padding", "D", [](MainWindow& window) { selectNextDirtyPadding(window.document()); }},
-    {"&Edit", "&Clear Selection", "Esc", [](MainWindow& window) { window.document().view().setSelection({}); }},
+    {"&Edit", "&Clear Selection", "Esc", escape},
     {"&Edit", "Cancel &Work", "Ctrl+.", [](MainWindow& window) { window.document().cancel(); }, nullptr,
      [](MainWindow& window) { return window.document().activity().has_value(); }},
 

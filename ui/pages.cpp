@@ -52,7 +52,7 @@ constexpr Page kPages[] = {
     {"Fix", kTwoInputs, [](Document& document, Form&) -> QWidget* { return new teach::CodePage(document, true); }},
     {"Charts", kOneInput, makeWith<makeChartsPage>},
     {"Cast", kOneInput, make<CastPanel>},
-    {"Raw bytes", kOneInput | kTwoInputs, make<RawPage>},
+    {"Raw bytes", kOneInput | kTwoTensors, make<RawPage>},
     {"Steps", kOneInput, make<teach::StepsPage>},
     {"Why this layout", kOneInput, make<teach::AccessPage>},
     {"Code", kOneInput, make<teach::CodePage>},

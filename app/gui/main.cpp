@@ -37,7 +37,8 @@ void followFlagsWhenShown(MainWindow& window, const Options& options) {
         const std::shared_ptr<const PairList>& pairs = document.audit().list();
         const bool audits = document.settings().compares(ComparisonKind::Checkpoints);
         if (audits && (!pairs || !pairs->finished() || document.diagnosis() == nullptr)) return;
-        if (document.scene() == nullptr || std::exchange(*isDone, true) || document.problem()) return;
+        if (document.scene() == nullptr || document.isPreparing()) return;
+        if (std::exchange(*isDone, true) || document.problem()) return;
         try {
             if (!options.page.empty() && !window.pages().showPage(qText(options.page))) {
                 fail("--page: there is no page '{}' here, only {}", options.page,
@@ -49,7 +50,7 @@ void followFlagsWhenShown(MainWindow& window, const Options& options) {
             document.reportFailure(error.what());
         }
     };
-    for (const auto changed : {&Document::sceneChanged, &Document::pairsChanged})
+    for (const auto changed : {&Document::sceneChanged, &Document::pairsChanged, &Document::activityChanged})
         QObject::connect(&document, changed, &window, follow, Qt::QueuedConnection);
 }
 

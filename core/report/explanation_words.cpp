@@ -152,6 +152,13 @@ void addWords(Explanation& explanation, const Suspect& suspect) {
             withThousands(nearest->elements), nearest->where.empty() ? "" : ", ", nearest->where);
         explanation.summary = "No layout, dtype or scale that was tried links the two tensors. " + nearest->summary +
                               " The cause may lie upstream: compare the inputs of the step that made them.";
+        const std::string blank = nearest->notFinite == nearest->elements                           ? "NaN or infinite"
+                                  : nearest->missing == nearest->mismatched && nearest->cosine == 0 ? "zero"
+                                                                                                    : "";
+        if (blank.empty()) return;
+        nearest->summary = explanation.summary = fmt::format(
+            "Read as {}, every value is {}. The output may never have been written, or the fault lies upstream.",
+            nameOf(nearest->dtype), blank);
         return;
     }
     const Candidate& best = explanation.candidates.front();

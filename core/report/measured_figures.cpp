@@ -15,14 +15,16 @@ std::vector<MeasuredFigure> figuresOf(const std::optional<Measurement>& measurem
     const Measurement found = measurement.value_or(Measurement{});
     const auto countOf = [](const SpecialCounts& counts) { return counts.nan + counts.infinite; };
     const std::int64_t specials[] = {countOf(found.referenceSpecials), countOf(found.otherSpecials)};
+    const bool hasErrors = std::max(specials[0], specials[1]) < found.elements;
+    const auto ifMeasured = [&](const std::string& text) { return hasErrors ? text : "–"; };
     const PaddingCheck& padding = found.padding;
     std::vector<MeasuredFigure> figures{
         {"Wrong", fmt::format("{} of {}", withThousands(found.mismatched), withThousands(found.elements)),
          found.mismatched > 0},
         {"Tolerance", nameOf(found.tolerance.kind)},
-        {"Largest error", fmt::format("{:.3g}", found.maxAbsError)},
-        {"RMS error", percentText(found.relativeError())},
-        {"Cosine", fmt::format("{:.6f}", found.cosine)},
+        {"Largest error", ifMeasured(fmt::format("{:.3g}", found.maxAbsError))},
+        {"RMS error", ifMeasured(percentText(found.relativeError()))},
+        {"Cosine", ifMeasured(fmt::format("{:.6f}", found.cosine))},
         {"Not finite",
          specials[0] + specials[1] == 0
              ? ""

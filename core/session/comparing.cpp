@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/base/text.h"
 #include "core/examples/examples.h"
@@ -30,6 +31,24 @@ int likenessToReference(const ChosenInput& input) {
 void narrowToOneTensor(ChosenInput& input, const std::string& wanted) {
     if (!input.description.tensor.empty()) return;
     input.description.tensor = entryCalled(input.listing, wanted) ? wanted : firstUsable(*input.listing).name;
+}
+
+Settings withPairNamed(Settings settings, const std::string& reference, const std::string& other) {
+    ComparisonSettings& comparison = *settings.comparison;
+    std::vector<DescribedPair>& kept = comparison.describedPairs;
+    if (isDescribed(comparison.reference) || isDescribed(settings.input))
+        kept.push_back({comparison.reference, settings.input});
+    const auto own = std::ranges::find_if(kept, [&](const DescribedPair& pair) {
+        return pair.reference.tensor == reference && pair.other.tensor == other;
+    });
+    comparison.reference = own != kept.end()
+                               ? own->reference
+                               : InputDescription{.tensor = reference, .format = comparison.reference.format};
+    settings.input =
+        own != kept.end() ? own->other : InputDescription{.tensor = other, .format = settings.input.format};
+    if (own != kept.end()) kept.erase(own);
+    settings.pitchBytes = 0;
+    return settings;
 }
 
 }  // namespace
@@ -130,6 +149,7 @@ std::string shownText(const Shown& shown, Field field, Side side) {
     const Scene& scene = shown.scene;
     if (!scene.compared->sides[side].absence.empty()) return "";
     const bool isProbed = shown.settings.compares(ComparisonKind::Probe);
+    if (isProbed && side == Side::Source) return "";
     if (field == Field::DType && isProbed)
         return shown.diagnosis->readings.empty() ? "" : shown.diagnosis->readings[0].facts;
     if (field == Field::DType) return scene.storageOf(side);
@@ -140,12 +160,12 @@ std::string shownText(const Shown& shown, Field field, Side side) {
 }
 
 Settings probing(const Settings& base, const Conversion& conversion) {
-    const ComparisonSettings comparison{.kind = ComparisonKind::Probe,
-                                        .reference = {.dtype = std::string(nameOf(conversion.dtype)),
-                                                      .shape = shapeArgument(conversion.source.shape())},
-                                        .asStored = true};
     const std::string& layout = conversion.layout.text();
-    return {.input = {.from = layout == "plain" ? "" : layout}, .backend = base.backend, .comparison = comparison};
+    const InputDescription probe{.dtype = std::string(nameOf(conversion.dtype)),
+                                 .shape = shapeArgument(conversion.source.shape()),
+                                 .from = layout == "plain" ? "" : layout};
+    return {.backend = base.backend,
+            .comparison = ComparisonSettings{.kind = ComparisonKind::Probe, .reference = probe, .asStored = true}};
 }
 
 Settings withProbeShape(Settings settings, const std::string& shape) {
@@ -162,13 +182,12 @@ Settings withOutputs(Settings settings, std::vector<std::filesystem::path> outpu
     return settings;
 }
 
-Settings swapped(Settings settings, const Diagnosis* diagnosis) {
-    if (diagnosis != nullptr && !isDescribed(settings.input) && !diagnosis->shownAs.dtype.empty())
-        settings.input = diagnosis->shownAs;
+Settings swapped(Settings settings) {
     ComparisonSettings& comparison = *settings.comparison;
     std::swap(settings.path, comparison.referencePath);
     std::swap(settings.input, comparison.reference);
     settings.pitchBytes = 0;
+    for (DescribedPair& pair : comparison.describedPairs) std::swap(pair.reference, pair.other);
     // A convention leads one way.
     comparison.expected.clear();
     std::erase_if(comparison.handPairs, [](const HandPair& pair) { return !pair.other; });
@@ -177,10 +196,7 @@ Settings swapped(Settings settings, const Diagnosis* diagnosis) {
 }
 
 Settings withPair(Settings settings, const PairRow& row) {
-    settings.input = {.tensor = row.otherName(), .format = settings.input.format};
-    settings.comparison->reference = {.tensor = row.referenceName(), .format = settings.comparison->reference.format};
-    settings.pitchBytes = 0;
-    return settings;
+    return withPairNamed(std::move(settings), row.referenceName(), row.otherName());
 }
 
 Settings withHandPair(Settings settings, const HandPair& pair) {
@@ -189,9 +205,7 @@ Settings withHandPair(Settings settings, const HandPair& pair) {
         return old.reference == pair.reference || (old.other && old.other == pair.other);
     });
     pairs.push_back(pair);
-    settings.input = {.tensor = pair.other.value_or(""), .format = settings.input.format};
-    settings.comparison->reference = {.tensor = pair.reference, .format = settings.comparison->reference.format};
-    return settings;
+    return withPairNamed(std::move(settings), pair.reference, pair.other.value_or(""));
 }
 
 Settings withoutComparison(const Settings& settings) {
@@ -199,7 +213,7 @@ Settings withoutComparison(const Settings& settings) {
     Settings alone{comparison.referencePath, comparison.reference, settings.target, settings.backend};
     if (comparison.kind != ComparisonKind::Probe) return alone;
     alone.input.tensor = kAnyShapeExample;
-    alone.target = {.to = settings.input.from};
+    alone.target = {.to = std::exchange(alone.input.from, "")};
     alone.colouring.by = ColourBy::HostOffset;
     return alone;
 }

@@ -52,9 +52,9 @@ struct ChosenInput {
 /// Numbers in the names give the order. @pre The settings compare with a probe, and there are outputs.
 [[nodiscard]] Settings withOutputs(Settings settings, std::vector<std::filesystem::path> outputs);
 
-/// Bare bytes become the reference as `diagnosis` has read them, if there is one. @pre Two files are compared.
-[[nodiscard]] Settings swapped(Settings settings, const Diagnosis* diagnosis);
-/// What was typed for the last pair does not carry over.
+/// A reading that was only found does not go along, or it would pass for the truth. @pre Two files are compared.
+[[nodiscard]] Settings swapped(Settings settings);
+/// What was typed for a pair is kept for when it is shown again.
 [[nodiscard]] Settings withPair(Settings settings, const PairRow& row);
 /// It replaces any earlier one for either tensor, and becomes the pair that is shown.
 [[nodiscard]] Settings withHandPair(Settings settings, const HandPair& pair);

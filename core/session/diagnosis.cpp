@@ -103,10 +103,19 @@ std::string fixCode(const Diagnosis& diagnosis) {
            undoCode(diagnosis.undoing->reading, diagnosis.undoing->suspect.tensor.stored());
 }
 
-std::string commandFor(const Settings& settings) {
+std::string commandFor(const Settings& settings, const Diagnosis& diagnosis) {
     const ComparisonSettings& comparison = *settings.comparison;
-    if (comparison.kind == ComparisonKind::Tensors)
-        return explainCommand(comparison.referencePath, comparison.reference, settings.path, settings.input);
+    if (comparison.kind == ComparisonKind::Tensors) {
+        const auto commandWith = [&](const InputDescription& other) {
+            return explainCommand(comparison.referencePath, comparison.reference, settings.path, other);
+        };
+        const bool wasFound = diagnosis.undoing && diagnosis.shownAs != settings.input &&
+                              diagnosis.outcome.severity != Severity::Fine &&
+                              diagnosis.tensors.sides.result.decodedFrom.empty();
+        return commandWith(settings.input) +
+               (wasFound ? "\n# If this reading is intended, hold later dumps to it:\n" + commandWith(diagnosis.shownAs)
+                         : "");
+    }
     if (comparison.kind == ComparisonKind::Checkpoints) {
         return (comparison.handPairs.empty()
                     ? ""

@@ -49,7 +49,7 @@ struct Diagnosis {
 
 /// The code that undoes what was found, or a comment that says why there is none.
 [[nodiscard]] std::string fixCode(const Diagnosis& diagnosis);
-/// The shell command that reaches the same verdict.
-[[nodiscard]] std::string commandFor(const Settings& settings);
+/// The shell command that reaches the same verdict, and one that holds later dumps to a reading that was only found.
+[[nodiscard]] std::string commandFor(const Settings& settings, const Diagnosis& diagnosis);
 
 }  // namespace layoutscope

@@ -79,11 +79,11 @@ Settings twoCheckpoints(const std::filesystem::path& folder) {
 /// A packer that puts the channel blocks outside the batch.
 Settings probedPacker(const std::filesystem::path& folder) {
     const Tensor probe = ProbeCode({2, 20, 4, 6}, DType::Float16).probe(0);
-    return {
-        .path = writeAs(probe, {.to = "n (c1 c0) h w -> c1 n h w c0, c0=16"}, folder / "packed.bin"),
-        .input = {.from = "NC1HWC0"},
-        .comparison = ComparisonSettings{
-            .kind = ComparisonKind::Probe, .reference = {.dtype = "float16", .shape = "2,20,4,6"}, .asStored = true}};
+    return {.path = writeAs(probe, {.to = "n (c1 c0) h w -> c1 n h w c0, c0=16"}, folder / "packed.bin"),
+
+            .comparison = ComparisonSettings{.kind = ComparisonKind::Probe,
+                                             .reference = {.dtype = "float16", .shape = "2,20,4,6", .from = "NC1HWC0"},
+                                             .asStored = true}};
 }
 
 Settings unknownBytes(const std::filesystem::path& folder) {

@@ -53,6 +53,8 @@ Diagnosis diagnoseAuditedPair(const Settings& settings, const Sources& sources, 
     if (isDescribed(settings.comparison->reference) || (isTyped && picked == orders.end()))
         return diagnoseTensors(settings, sources, control);
 
+    if (isTyped && picked != orders.begin()) outcome.details = "It is drawn in the order that was found. ";
+    if (pair.reference.part || pair.other.part) outcome.details += "Positions count from the start of that part.";
     const Values stored = pair.other.values();
     // Quantised values are decoded once for all the thumbnails.
     const Values decoded(stored.whole());

@@ -168,6 +168,8 @@ std::optional<int> PairList::nextFailure(int after) const {
 }
 
 int PairList::mostUrgent() const {
+    // One tensor against a checkpoint asks which it is, and not why the rest are missing.
+    if (m_audit->other->tensors.size() == 1) return 0;
     const bool namesPairs =
         !m_findings.empty() && m_findings[0].kind == Severity::Failure && !m_findings[0].pairs.empty();
     return namesPairs ? static_cast<int>(m_findings[0].pairs[0]) : nextFailure(-1).value_or(0);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/analysis/probe/shape_advice.h"
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
@@ -13,6 +15,11 @@
 
 namespace layoutscope {
 namespace {
+
+std::optional<Layout> layoutOfProbe(const std::string& text, const ProbeCode& code) {
+    if (trim(text).empty()) return std::nullopt;
+    return blaming(Field::From, [&] { return Layout::make(text, code.shape(), code.dtype()); });
+}
 
 Outcome outcomeOfCheck(const PackerCheck& check) {
     if (check.passes()) return {Severity::Fine, check.intended ? "As intended" : "Mapped", summaryOf(check)};
@@ -40,10 +47,12 @@ Diagnosis checkOutputs(const Settings& settings, const Sources& sources, const P
         description.from = layout.text();
         return description;
     };
-    const Layout shown = intended.value_or(check.performed.value_or(Layout::plain(code.shape())));
+    // How the output is read changes the picture, and never the verdict.
+    const std::optional<Layout> typed = layoutOfProbe(settings.input.from, code);
+    const Layout shown = typed.value_or(intended.value_or(check.performed.value_or(Layout::plain(code.shape()))));
     Diagnosis diagnosis{.tensors = measuredUnder(reference, {shown, other.dtype()}, other, {}, {control.stop}),
                         .outcome = outcomeOfCheck(check),
-                        .shownAs = intended || !check.performed ? settings.input : describedAs(shown)};
+                        .shownAs = settings.input};
     for (const Side side : kSides) diagnosis.tensors.sides[side].decodedFrom = isWhole ? "" : "element number";
     if (check.firstDeparture && check.firstDeparture->slot < shown.slotCount())
         diagnosis.firstSlot = check.firstDeparture->slot;
@@ -52,10 +61,13 @@ Diagnosis checkOutputs(const Settings& settings, const Sources& sources, const P
         diagnosis.readings.push_back(readingOf(title, {layout, other.dtype()}, other, description));
         diagnosis.readings.back().facts = nameOf(outputs[0].dtype);
     };
-    if (intended) list("As intended", *intended, settings.input);
-    if (intended) diagnosis.readings[0].origin = Reading::Origin::Typed;
+    if (intended) list("As intended", *intended, describedAs(*intended));
     if (check.performed && (!intended || !sameBytes(*intended, *check.performed)))
         list("As performed", *check.performed, describedAs(*check.performed));
+    if (typed && std::ranges::count(diagnosis.readings, settings.input, &Reading::description) == 0) {
+        list(kTypedTitle, *typed, settings.input);
+        diagnosis.readings.back().origin = Reading::Origin::Typed;
+    }
     if (check.reading && isWhole) {
         diagnosis.undoing = {{Tensor(outputs[0])}, *check.reading};
         Candidate& reading = diagnosis.undoing->reading;
@@ -78,8 +90,7 @@ ProbeCode probeCodeOf(const Settings& settings) {
 }
 
 std::optional<Layout> intendedLayoutOf(const Settings& settings, const ProbeCode& code) {
-    if (trim(settings.input.from).empty()) return std::nullopt;
-    return blaming(Field::From, [&] { return Layout::make(settings.input.from, code.shape(), code.dtype()); });
+    return blamingReference([&] { return layoutOfProbe(settings.comparison->reference.from, code); });
 }
 
 Diagnosis diagnoseProbe(const Settings& settings, const Sources& sources, const PassControl& control) {
@@ -94,8 +105,7 @@ Diagnosis diagnoseProbe(const Settings& settings, const Sources& sources, const 
             std::nullopt, "Probe",
             fmt::format("Save the {}, run {} through your packer, and drop what it writes here.",
                         isOne ? "probe" : fmt::format("{} probes", code.probeCount()), isOne ? "it" : "each"),
-            "A probe's values say which element they are, counting from 1. The other's layout is the one that you "
-            "intend."};
+            "A probe's values say which element they are, counting from 1."};
     }
     const ShapeAdvice advice = adviseOnShape(code.shape(), code.dtype(), intended ? intended->text() : "");
     if (!advice.warnings.empty()) diagnosis.notes.push_back(join(advice.warnings, "; ") + ".");

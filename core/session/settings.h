@@ -15,7 +15,7 @@ namespace layoutscope {
 enum class ComparisonKind {
     Tensors,
     Checkpoints,  ///< The two descriptions name the pair that is shown.
-    Probe,        ///< The reference is made from its dtype and shape, and the other's layout is the intended one.
+    Probe,        ///< The reference is made from its dtype and shape, and its layout is what the packer should make.
 };
 
 /// The user's own say on which tensor of a checkpoint became which.
@@ -24,6 +24,13 @@ struct HandPair {
     std::optional<std::string> other;  ///< Empty for none.
 
     friend bool operator==(const HandPair&, const HandPair&) = default;
+};
+
+struct DescribedPair {
+    InputDescription reference;
+    InputDescription other;
+
+    friend bool operator==(const DescribedPair&, const DescribedPair&) = default;
 };
 
 /// What turns the settings' input into the other one of two.
@@ -35,6 +42,7 @@ struct ComparisonSettings {
     std::string expected;   ///< The name or the path of a convention.
     std::vector<HandPair> handPairs;
     std::vector<std::filesystem::path> laterOutputs;  ///< Of a packer that took several probes.
+    std::vector<DescribedPair> describedPairs;        ///< What was typed for pairs other than the one that is shown.
 
     friend bool operator==(const ComparisonSettings&, const ComparisonSettings&) = default;
 };

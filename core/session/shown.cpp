@@ -71,7 +71,9 @@ bool isAnyShape(const Settings& settings) {
 Preparation prepare(const Settings& settings, const Sources& sources, const std::shared_ptr<const Shown>& last,
                     const PassControl& control) {
     Preparation result = attempt(settings, sources, last, control);
-    if (result.shown || (last && last->sources == sources && last->settings.namesSameTensor(settings))) return result;
+    const bool isWorthKeeping =
+        last && last->sources == sources && last->settings.namesSameTensor(settings) && last->scene.isLinked();
+    if (result.shown || isWorthKeeping) return result;
     if (settings.comparison) {
         result.shown = showing(settings, sources, std::make_shared<const Diagnosis>(withoutVerdict(settings, sources)),
                                control.stop);
@@ -86,6 +88,13 @@ Preparation prepare(const Settings& settings, const Sources& sources, const std:
         if (result.shown) break;
     }
     return result;
+}
+
+std::shared_ptr<const Shown> blankComparison(const Settings& settings, const Sources& sources) {
+    const ComparedTensor nothing = ComparedTensor::absent("Nothing to show yet.");
+    return showing(
+        settings, sources,
+        std::make_shared<const Diagnosis>(Diagnosis{.tensors = {{nothing, nothing}}, .shownAs = settings.input}), {});
 }
 
 std::vector<std::string> notesOf(const Shown& shown) {

@@ -33,6 +33,9 @@ struct Preparation {
 [[nodiscard]] Preparation prepare(const Settings& settings, const Sources& sources,
                                   const std::shared_ptr<const Shown>& last, const PassControl& control = {});
 
+/// Three empty panes, for while the first comparison is on its way.
+[[nodiscard]] std::shared_ptr<const Shown> blankComparison(const Settings& settings, const Sources& sources);
+
 /// What the user should know about its files and how they were read.
 [[nodiscard]] std::vector<std::string> notesOf(const Shown& shown);
 

@@ -44,6 +44,7 @@ struct NamedTensor {
 struct Claim {
     SuspectInput input;
     Layout layout;
+    bool isStated = false;  ///< By the user. A layout of another shape says nothing of the reference's order.
 };
 
 /// Unlike readTensor(), it lets the bytes be too many or too few for the layout: that is for the verdict to say.
@@ -52,17 +53,15 @@ Claim claimOf(const NamedTensor& other, InputDescription description, const Shap
     const bool hasOwnShape = !trim(description.shape).empty() &&
                              blaming(Field::Shape, [&] { return parseShape(description.shape); }) != shape;
     const bool isLenient = !hasOwnShape && trim(description.strides).empty();
+    if (hasOwnShape && !other.entry.dtype && trim(description.dtype).empty())
+        throw FieldError(Field::DType, "a shape other than the reference's needs a dtype to go with it");
     if (isLenient && (other.entry.raw || !from.empty())) description.shape.clear();
     if (isLenient && other.entry.raw && trim(description.offset).empty()) description.offset = "0";
     if (other.part == nullptr && (from.empty() || !isLenient)) {
         const SuspectInput input = readSuspect(other.entry, description, shape, &other.listing);
         const Tensor& tensor = input.suspect.tensor;
-        if (!from.empty() && tensor.shape() != shape) {
-            throw FieldError(Field::Shape,
-                             fmt::format("with a layout, the shape must be the reference's, {}", shapeText(shape)),
-                             shapeArgument(shape));
-        }
-        return {input, tensor.shape() == shape ? tensor.layout() : Layout::plain(shape)};
+        const bool hasShape = tensor.shape() == shape;
+        return {input, hasShape ? tensor.layout() : Layout::plain(shape), hasShape && !from.empty()};
     }
     description.from = other.entry.layout.empty() || other.part != nullptr ? "" : "plain";
     const auto [values, notes] = other.read(description);
@@ -70,7 +69,7 @@ Claim claimOf(const NamedTensor& other, InputDescription description, const Shap
         blaming(Field::From, [&] { return Layout::make(from.empty() ? "plain" : from, shape, values.dtype()); });
     Tensor tensor = values.whole();
     if (layout.slotCount() == values.count() && !from.empty()) tensor = Tensor(tensor.stored(), layout);
-    return {{{tensor, true, std::make_shared<const Values>(values)}, notes}, layout};
+    return {{{tensor, true, std::make_shared<const Values>(values)}, notes}, layout, !from.empty()};
 }
 
 /// Sentences whose first can stand for them all.
@@ -117,13 +116,16 @@ public:
             .shownAs = descriptionOf(shown),
             .notes = m_claim.input.notes};
         const bool links = isFound && !m_explanation.nearest;
-        if (links) diagnosis.undoing = {m_suspect, *agreeing};
-        if (!isFound && diagnosis.tensors.measurement->mismatched == 0) diagnosis.undoing = {m_suspect, {claimed}};
+        if (links) diagnosis.undoing = undoingOf(*agreeing);
+        if (!isFound && diagnosis.tensors.measurement->mismatched == 0) diagnosis.undoing = undoingOf({claimed});
         // The layout of a reading that links nothing is not one to hold the user's next edit to.
         if (!links) diagnosis.shownAs.from.clear();
         diagnosis.outcome = isFound ? outcomeUnder(*agreeing, agreeing == found.begin()) : outcomeAsTyped(diagnosis);
 
         for (const Candidate& each : found) diagnosis.readings.push_back(listed(each));
+        // The search has ranked them by more than the share that matched.
+        for (std::size_t i = 1; i < found.size(); ++i)
+            diagnosis.readings[i].merit = std::min(diagnosis.readings[i].merit, diagnosis.readings[i - 1].merit);
         if (isDescribed(m_typed)) {
             if (!isFound) diagnosis.readings.push_back(readingOf({}, claimed, m_slots, {}));
             Reading& typed = diagnosis.readings[agreeing - found.begin()];
@@ -144,7 +146,7 @@ private:
 
     /// Whether it contradicts nothing that the user has said.
     [[nodiscard]] bool isAsTyped(const Transform& transform) const {
-        if (!trim(m_typed.from).empty()) return isSame(transform, {m_claim.layout, m_slots.dtype()});
+        if (m_claim.isStated) return isSame(transform, {m_claim.layout, m_slots.dtype()});
         return trim(m_typed.dtype).empty() ||
                (transform.dtype == m_slots.dtype() && (!transform.bigEndian || trim(m_typed.byteOrder).empty()));
     }
@@ -152,6 +154,16 @@ private:
     [[nodiscard]] InputDescription descriptionOf(const Transform& transform) const {
         return describing(transform, m_typed, m_entry,
                           m_suspect.labelled ? std::optional(m_slots.dtype()) : std::nullopt);
+    }
+
+    /// From all the bytes that the file holds, so with any header and byte order that the user has given.
+    [[nodiscard]] Diagnosis::Undoing undoingOf(Candidate reading) const {
+        const InputDescription whole = descriptionOf(reading);
+        const bool saysHow = !trim(m_typed.offset).empty() || !trim(m_typed.byteOrder).empty();
+        if (!saysHow || !trim(m_typed.strides).empty() || m_entry.parseAs) return {m_suspect, reading};
+        reading.byteOffset = whole.offset.empty() ? 0 : parseOffset(whole.offset);
+        reading.bigEndian = equalsIgnoringCase(trim(whole.byteOrder), "big");
+        return {{Tensor(m_entry.load())}, reading};
     }
 
     [[nodiscard]] Reading listed(const Candidate& candidate) const {
@@ -172,7 +184,10 @@ private:
     [[nodiscard]] Outcome outcomeUnder(const Candidate& shown, bool isBest) const {
         const Verdict verdict = m_explanation.verdict;
         if (verdict == Verdict::Match) {
-            const std::string how = shown.layout.text() == "plain" ? "" : " in the layout " + shown.layout.text();
+            const InputDescription read = descriptionOf(shown);
+            const std::string how = (equalsIgnoringCase(trim(read.byteOrder), "big") ? ", big-endian" : "") +
+                                    (read.offset.empty() ? "" : ", from byte " + read.offset) +
+                                    (shown.layout.text() == "plain" ? "" : ", in the layout " + shown.layout.text());
             return outcomeOf(verdict, {fmt::format("Read as {}{}, all {} values agree with the reference.",
                                                    m_slots.scheme() ? m_slots.scheme()->name : nameOf(shown.dtype), how,
                                                    withThousands(shown.elements))});
@@ -224,6 +239,11 @@ Diagnosis diagnoseTensors(const Settings& settings, const Sources& sources, cons
     const InputDescription& described = settings.comparison->reference;
     const auditing::Pair* pair = sources.pair ? &sources.pair->pair : nullptr;
     const ValuesInput reference = blamingReference([&] {
+        if (!findTensor(*sources.reference, described.tensor).dtype && trim(described.dtype).empty()) {
+            throw FieldError(Field::DType,
+                             "the reference does not say what it holds: give its dtype and shape, or swap the two to "
+                             "have them worked out");
+        }
         return NamedTensor(*sources.reference, described.tensor, pair != nullptr ? &pair->reference : nullptr)
             .read(described);
     });

@@ -141,6 +141,23 @@ void writePlace(WrittenJson& json, const std::filesystem::path& path, const std:
     if (!text.empty()) json[std::ranges::count(workspace.folders, path) > 0 ? "folder" : "file"] = text;
 }
 
+InputDescription parseDescription(const Json& json) {
+    InputDescription description;
+    for (const FieldText& field : kFieldTexts) {
+        if (field.ofInput != nullptr) read(json, field.key, description.*field.ofInput);
+    }
+    return description;
+}
+
+WrittenJson descriptionJson(const InputDescription& description) {
+    WrittenJson json = WrittenJson::object();
+    for (const FieldText& field : kFieldTexts) {
+        if (field.ofInput != nullptr && !(description.*field.ofInput).empty())
+            json[field.key] = description.*field.ofInput;
+    }
+    return json;
+}
+
 bool namesShippedConvention(const std::string& text) {
     return std::ranges::any_of(auditing::shippedConventions(),
                                [&](const auditing::Convention& each) { return equalsIgnoringCase(each.name, text); });
@@ -150,9 +167,10 @@ ComparisonSettings parseComparison(const Json& json, const std::filesystem::path
     const Json reference = json.value("reference", Json::object());
     ComparisonSettings comparison{.kind = valueIn<ComparisonKind>(kKindNames, json.value("compare", "tensors")),
                                   .referencePath = parsePlace(reference, folder, workspace)};
-    for (const FieldText& field : kFieldTexts) {
-        if (field.ofInput != nullptr) read(reference, field.key, comparison.reference.*field.ofInput);
-    }
+    comparison.reference = parseDescription(reference);
+    for (const Json& pair : json.value("described", Json::array()))
+        comparison.describedPairs.push_back(
+            {parseDescription(pair.at("reference")), parseDescription(pair.at("other"))});
     read(json, "as-stored", comparison.asStored);
     read(json, "expect", comparison.expected);
     if (!comparison.expected.empty() && !namesShippedConvention(comparison.expected))
@@ -174,10 +192,7 @@ void writeComparison(WrittenJson& json, const std::filesystem::path& folder, con
     json["compare"] = nameIn(kKindNames, comparison.kind);
     WrittenJson reference = WrittenJson::object();
     if (!comparison.referencePath.empty()) writePlace(reference, comparison.referencePath, folder, workspace);
-    for (const FieldText& field : kFieldTexts) {
-        if (field.ofInput != nullptr && !(comparison.reference.*field.ofInput).empty())
-            reference[field.key] = comparison.reference.*field.ofInput;
-    }
+    reference.update(descriptionJson(comparison.reference));
     json["reference"] = reference;
     if (comparison.asStored) json["as-stored"] = true;
     if (const std::string& expected = comparison.expected; !expected.empty()) {
@@ -186,6 +201,9 @@ void writeComparison(WrittenJson& json, const std::filesystem::path& folder, con
             namesShippedConvention(relative(expected)) ? "./" + relative(expected) : relative(expected);
         json["expect"] = namesShippedConvention(expected) ? expected : path;
     }
+    for (const DescribedPair& pair : comparison.describedPairs)
+        json["described"].push_back(
+            {{"reference", descriptionJson(pair.reference)}, {"other", descriptionJson(pair.other)}});
     for (const HandPair& pair : comparison.handPairs) {
         json["pairs"].push_back({{"reference", pair.reference}});
         if (pair.other) json["pairs"].back()["other"] = *pair.other;

@@ -27,6 +27,19 @@ std::uint64_t expectedPadding(std::string_view fill, DType dtype) {
     }
 }
 
+std::optional<Statistics> ownSampleOfOther(const ComparedTensors& compared, const Statistics& reference) {
+    /// The other's values share the scale if they cover this much of it, and it covers as much of theirs.
+    constexpr double kLeastOverlap = 0.2;
+    const std::optional<Measurement>& measured = compared.measurement;
+    if (compared.rescale != Rescale{} || (measured && 2 * measured->mismatched <= measured->elements))
+        return std::nullopt;
+    const Statistics own = sampleStatistics(compared.sides.result.tensor);
+    const double overlap = std::min(own.max, reference.max) - std::max(own.min, reference.min);
+    const bool isHidden =
+        own.min < own.max && overlap < kLeastOverlap * std::max(own.max - own.min, reference.max - reference.min);
+    return isHidden ? std::optional(own) : std::nullopt;
+}
+
 }  // namespace
 
 ComparedTensor ComparedTensor::absent(std::string why) {
@@ -74,6 +87,7 @@ std::optional<StoredArray> Scene::storedArray(Side side) const {
 std::string Scene::storageOf(Side side) const {
     if (!compared) return std::string(nameOf(buffers[side].dtype));
     const ComparedTensor& own = compared->sides[side];
+    if (!own.absence.empty()) return "";
     return own.decodedFrom.empty() ? std::string(nameOf(own.tensor.dtype())) : own.decodedFrom;
 }
 
@@ -90,6 +104,7 @@ Scene makeScene(const ComparedTensors& compared, bool asStored, const std::stop_
                 : ShownBuffer::ofSource(other, 0, {}, stop)};
     if (linked) conversion = {reference, buffers.result.layout, buffers.result.dtype};
     if (asStored && compared.rescale != Rescale{}) conversion.cast.rescale = compared.rescale;
+    const Statistics sample = sampleStatistics(compared.sides.source.absence.empty() ? reference : other);
     // The names in a pattern that was found, such as a and b, mean something only beside its own axes.
     const bool lendsNames = linked && (asStored || !hasArrow(other.layout().text()));
     const Layout& namer = lendsNames ? other.layout() : buffers.source.layout;
@@ -97,8 +112,9 @@ Scene makeScene(const ComparedTensors& compared, bool asStored, const std::stop_
         .conversion = conversion,
         .buffers = buffers,
         .axes = {axesOf(buffers.source.layout, namer), axesOf(buffers.result.layout, linked ? namer : other.layout())},
-        .sample = sampleStatistics(compared.sides.source.absence.empty() ? reference : other),
+        .sample = sample,
         .compared = compared,
+        .otherSample = ownSampleOfOther(compared, sample),
         .isAligned = aligned,
     };
 }

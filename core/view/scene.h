@@ -65,6 +65,8 @@ struct Scene {
     Side host = Side::Source;                 ///< The result, when a device dump is turned back to plain.
     Statistics sample;                        ///< Of the source: enough to colour it by.
     std::optional<ComparedTensors> compared;
+    /// Set where the reference's colours would hide the other tensor, which then has its own.
+    std::optional<Statistics> otherSample;
     bool isAligned = false;  ///< Both buffers are in the reference's order, so the panes are framed alike.
 
     /// Whether each element of one side has a counterpart on the other.

@@ -38,11 +38,10 @@ Statistics spanning(double low, double high) {
 
 /// Narrows the range where a few values, such as a header's bytes read as numbers, would leave all the others one
 /// colour. Those few then lie at the ends of the scale.
-Statistics withoutWildValues(Statistics values, const Scene& scene) {
+Statistics withoutWildValues(Statistics values, const Scene& scene, const Tensor& tensor) {
     constexpr std::int64_t kSamples = 200;
     // A comparison has a pane for the errors, so it can give up the long tails of real weights to show their texture.
     const double wildRatio = scene.compared ? 8 : 500;
-    const Tensor& tensor = scene.conversion.source;
     const std::int64_t count = tensor.layout().elementCount();
     if (count < 5 * kSamples) return values;
     std::vector<double> sample;
@@ -123,8 +122,10 @@ ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colour
                                             : 0;
         return over(reach > 0 ? spanning(-reach, reach) : spanning(-1, 1));
     }
-    const Statistics& values = report && scene.isLinked() ? report->before : scene.sample;
-    const ColourScale scale = over(colouring.map == ColourMap::Log ? values : withoutWildValues(values, scene));
+    const bool hasOwn = side == Side::Result && scene.otherSample;
+    const Statistics& values = hasOwn ? *scene.otherSample : report && scene.isLinked() ? report->before : scene.sample;
+    const Tensor& tensor = hasOwn ? scene.compared->sides.result.tensor : scene.conversion.source;
+    const ColourScale scale = over(colouring.map == ColourMap::Log ? values : withoutWildValues(values, scene, tensor));
     const std::optional<Rescale>& rescale = scene.conversion.cast.rescale;
     return side == Side::Result && rescale ? scale.rescaled(*rescale) : scale;
 }

@@ -76,6 +76,10 @@ Inspection inspect(const Scene& scene, Spot spot) {
                              ? *inspection.unscaled - valueOn(Side::Source)
                              : valueOn(Side::Result) - intendedValue(valueOn(Side::Source), scene.conversion.cast);
     if (std::isfinite(error)) inspection.castError = error;
+    // A double cannot tell neighbouring 64-bit integers apart.
+    const auto [source, result] = std::pair(*inspection.details.source, *inspection.details.result);
+    if (scene.compared && error == 0 && source.dtype == result.dtype && !isFloat(source.dtype) && !inspection.unscaled)
+        inspection.castError = static_cast<double>(static_cast<std::int64_t>(result.bits - source.bits));
     return inspection;
 }
 

@@ -59,7 +59,9 @@ TEST_F(TwoCheckpoints, ShowTheFirstFailureAsItWillBeReadAndAnyPairOnAClick) {
     EXPECT_TRUE(says("account", "3 of 6 pairs ok"));
     clickPair(1);
     EXPECT_EQ(text("Wrong"), "0 of 1,024");
-    press(Qt::Key_Z, Qt::ControlModifier);
+    clickPair(5);
+    EXPECT_EQ(text("from"), "plain");
+    for (int step = 0; step < 2; ++step) press(Qt::Key_Z, Qt::ControlModifier);
     EXPECT_EQ(std::pair(pairs().currentIndex().row(), text("from")), std::pair(5, std::string("plain")));
 }
 
@@ -73,7 +75,8 @@ TEST_F(TwoCheckpoints, AreFilteredSortedAndSteppedThroughWithTheKeyboardAlone) {
     press(Qt::Key_F, Qt::ControlModifier);
     type("ATTN_Q");
     EXPECT_EQ(pairs().model()->rowCount(), 3);
-    tabTo("pairs");
+    type("\n");
+    EXPECT_TRUE(says("details", "blk.0.attn_q"));
     press(Qt::Key_End, Qt::ControlModifier);
     press(Qt::Key_Up);
     EXPECT_TRUE(says("details", "blk.1.attn_q"));

@@ -153,7 +153,7 @@ TEST_F(TwoTensors, AreComparedWithTheKeyboardAlone) {
     press(Qt::Key_Space);
     EXPECT_TRUE(QGuiApplication::clipboard()->text().contains("transpose(0, 3, 1, 2)"));
     press(Qt::Key_X);
-    EXPECT_EQ(text("referenceChoice") + " " + text("referenceFrom") + " " + text("verdict"), "out.bin NHWC Match");
+    EXPECT_EQ(text("referenceChoice") + " " + text("reference-from") + " " + text("verdict"), "out.bin NHWC Match");
     press(Qt::Key_W, Qt::ControlModifier);
     EXPECT_EQ(text("dtype") + " " + text("verdict"), "float16 ");
 }
@@ -161,10 +161,10 @@ TEST_F(TwoTensors, AreComparedWithTheKeyboardAlone) {
 TEST_F(TwoTensors, ThatAreBothBareAskForTheReferencesDtype) {
     const QString bare = writePacked("ref.bin", values, shape, DType::Float32, "plain");
     drop({bare, packed(DType::Float32, "NHWC")});
-    EXPECT_TRUE(widget("referenceDtype").property("faulty").toBool());
+    EXPECT_TRUE(widget("reference-dtype").property("faulty").toBool());
     EXPECT_EQ(text("verdict"), "No verdict");
-    enter("referenceDtype", "float32");
-    enter("referenceShape", "1,20,4,6");
+    enter("reference-dtype", "float32");
+    enter("reference-shape", "1,20,4,6");
     EXPECT_EQ(text("verdict") + " " + text("from"), "Explained NHWC");
 }
 
@@ -190,6 +190,40 @@ TEST_F(TwoTensors, AreSavedExportedAndReloadedWhenEitherChanges) {
     std::ignore = writeTensor("a.npy", values, DType::Float32, shape);
     EXPECT_TRUE(comesToSay("verdict", "Explained"));
     EXPECT_EQ(text("sourceIndex"), "0, 3, 1, 2");
+}
+
+TEST_F(TwoTensors, NeverMatchByAReadingThatWasOnlyFound) {
+    drop({reference, packed(DType::Float32, "NHWC")});
+    const Settings before = document.settings();
+    press(Qt::Key_X);
+    EXPECT_EQ(text("verdict"), "No verdict");
+    EXPECT_TRUE(says("fieldProblem", "swap the two"));
+    press(Qt::Key_X);
+    EXPECT_EQ(document.settings(), before);
+    EXPECT_EQ(text("verdict"), "Explained");
+    EXPECT_CONTAINS(commandFor(before, *document.diagnosis()), "--dtype float32 --shape 1,20,4,6 --from NHWC");
+}
+
+TEST_F(TwoTensors, LoseTheirVerdictWhenAFileIsEmptiedOrGone) {
+    drop({reference, packed(DType::Float32, "plain")});
+    for (const bool removes : {false, true}) {
+        EXPECT_TRUE(comesToSay("verdict", "Match"));
+        EXPECT_TRUE(removes ? QFile::remove(folder.filePath("out.bin")) : QFile::resize(folder.filePath("out.bin"), 0));
+        EXPECT_TRUE(comesToSay("verdict", "No verdict"));
+        EXPECT_EQ(text("Wrong"), "");
+        std::ignore = packed(DType::Float32, "plain");
+    }
+}
+
+TEST_F(TwoTensors, LeaveTheMenusShortcutsAndEscapeWorkingInABox) {
+    drop({reference, packed(DType::Float32, "NHWC")});
+    press(Qt::Key_L, Qt::ControlModifier);
+    press(Qt::Key_Escape);
+    EXPECT_TRUE(canvas(Side::Source).hasFocus());
+    press(Qt::Key_L, Qt::ControlModifier);
+    press(Qt::Key_K, Qt::ControlModifier);
+    EXPECT_TRUE(readings().hasFocus());
+    EXPECT_EQ(text("from"), "NHWC");
 }
 
 TEST_F(TwoTensors, HaveNoVerdictOnceCancelled) {
@@ -228,7 +262,7 @@ TEST_F(Probing, AdvisesOnTheShapeAndShowsWhereAPackerDeparts) {
     const QWidget& remedy = *widget("notes").findChildren<QWidget*>().value(1);
     click(remedy.mapTo(&window, remedy.rect().center()));
     settle();
-    EXPECT_EQ(text("referenceShape"), "2, 20, 4, 6");
+    EXPECT_EQ(text("reference-shape"), "2, 20, 4, 6");
     clickOn("saveProbes");
     answerFileDialog(folder.filePath("probe"));
     EXPECT_EQ(bytesOf("probe.npy").right(2), QByteArray("\x80\x63"));  // 960 as float16.
@@ -242,16 +276,18 @@ TEST_F(Probing, AdvisesOnTheShapeAndShowsWhereAPackerDeparts) {
     EXPECT_EQ(text("resultOffset"), "384 (byte 768)");
     clickReading("As performed");
     EXPECT_EQ(text("Wrong"), "0 of 960");
+    EXPECT_EQ(text("verdict") + " " + text("reference-from"), "Departs NC1HWC0");
     clickReading("As intended");
 
     drop(writePacked("good.bin", probe, shape, DType::Float16, "NC1HWC0"));
     EXPECT_EQ(text("verdict"), "As intended");
-    EXPECT_CONTAINS(commandFor(document.settings()), "--shape 2,20,4,6 --dtype float16 --to NC1HWC0 --check ");
+    EXPECT_CONTAINS(commandFor(document.settings(), *document.diagnosis()),
+                    "--shape 2,20,4,6 --dtype float16 --to NC1HWC0 --check ");
 }
 
 TEST_F(Probing, TakesSeveralOutputsWithTheKeyboardAlone) {
     press(Qt::Key_P, Qt::ControlModifier | Qt::ShiftModifier);
-    tabTo("referenceDtype");
+    tabTo("reference-dtype");
     type("uint8\n");
     EXPECT_TRUE(says("account", "2 probes"));
     const ProbeCode code({1, 20, 4, 6}, DType::UInt8);

@@ -5,6 +5,7 @@
 #include <QHeaderView>
 #include <QListWidget>
 #include <QScopedValueRollback>
+#include <QShortcut>
 #include <QTableView>
 
 #include "ui/charts/charts.h"
@@ -78,7 +79,7 @@ FieldBox* makeConventionBox(Document& document) {
 }  // namespace
 
 PairPanel::PairPanel(Document& document)
-    : m_document(document), m_filter(new QLineEdit), m_view(new QTableView), m_model(new PairModel(this)) {
+    : m_document(document), m_filter(new LineBox), m_view(new QTableView), m_model(new PairModel(this)) {
     m_filter->setObjectName("pairFilter");
     m_filter->setPlaceholderText("Filter");
     m_filter->setToolTip("Part of a name, or of what happened, such as fail");
@@ -115,10 +116,19 @@ PairPanel::PairPanel(Document& document)
     grid->addWidget(m_filter, 1, 0);
     grid->addWidget(order, 1, 1);
     grid->addWidget(m_view, 2, 0, 1, 2);
+    grid->addWidget(m_noMatch, 2, 0, 1, 2, Qt::AlignTop | Qt::AlignHCenter);
+    m_noMatch->hide();
     setMinimumWidth(250);
     hide();
 
     connect(m_filter, &QLineEdit::textChanged, this, &PairPanel::refilter);
+    const auto enterList = [this] {
+        if (m_model->rows.empty()) return;
+        if (!m_view->selectionModel()->hasSelection()) m_view->setCurrentIndex(m_model->index(0));
+        m_view->setFocus(Qt::TabFocusReason);
+    };
+    connect(m_filter, &QLineEdit::returnPressed, this, enterList);
+    new QShortcut(Qt::Key_Down, m_filter, enterList, Qt::WidgetShortcut);
     connect(&document, &Document::pairsChanged, this, [this] {
         setVisible(m_document.settings().compares(ComparisonKind::Checkpoints));
         m_model->list != m_document.audit().list() ? refilter() : showCurrent();
@@ -133,6 +143,7 @@ void PairPanel::refilter() {
     if (!list) m_shownRow = -1;
     m_model->show(list, list ? list->select(m_filter->text().toStdString(), m_order) : std::vector<int>{});
     m_view->viewport()->update();
+    m_noMatch->setVisible(list && m_model->rows.empty());
     showCurrent();
 }
 

@@ -24,6 +24,7 @@ private:
     QLineEdit* m_filter;
     QTableView* m_view;
     PairModel* m_model;
+    QLabel* m_noMatch = makeLabel("No pair matches.", Tone::Muted);
     PairOrder m_order = PairOrder::AsInTheReference;
     int m_shownRow = -1;       ///< The pair that was last scrolled to.
     bool m_following = false;  ///< The current row is being moved to the document's pair, not by the user.

@@ -36,7 +36,8 @@ VerdictBar::VerdictBar(Document& document)
     row->addWidget(m_saveProbes);
     // Room for two lines, so that the panes stay still while verdicts come and go.
     row->addStrut(2 * fontMetrics().lineSpacing() + 2);
-    for (const auto changed : {&Document::pairsChanged, &Document::sceneChanged, &Document::activityChanged})
+    for (const auto changed :
+         {&Document::pairsChanged, &Document::sceneChanged, &Document::activityChanged, &Document::problemChanged})
         connect(&document, changed, this, &VerdictBar::refresh);
     hide();
 }
@@ -47,18 +48,25 @@ void VerdictBar::refresh() {
     if (!settings.comparison) return;
     const Diagnosis* diagnosis = m_document.diagnosis();
     Outcome own = diagnosis != nullptr ? diagnosis->outcome : Outcome{};
-    if (own.word.empty())
-        own = m_document.isPreparing() ? Outcome{{}, "Comparing"} : Outcome{{}, "No verdict", "Nothing was measured."};
-
-    const bool audits = settings.compares(ComparisonKind::Checkpoints);
+    if (own.word.empty()) {
+        const bool showsEarlier =
+            m_document.scene() != nullptr && m_document.scene()->compared && m_document.scene()->isLinked();
+        own = {{},
+               "No verdict",
+               showsEarlier ? "The panes and the pages show what was last measured." : "Nothing was measured."};
+        if (m_document.isPreparing()) own = {{}, "Comparing"};
+    }
+    const bool audits = settings.compares(ComparisonKind::Checkpoints) && !m_document.isOutdated();
     const Outcome whole = audits ? m_document.audit().outcome() : own;
     m_word->setText(qText(whole.word));
     setStyleProperty(*m_word, "verdict", whole.severity ? qText(nameOf(*whole.severity)) : "none");
     m_account->setText(qText(whole.account));
     const std::shared_ptr<const PairRow>& pair = m_document.sources().pair;
     const QString about =
-        pair ? markOf(own.severity) + " " + qText(titleOf(*pair) + ": " + own.account + " " + own.details)
-             : qText(whole.details);
+        pair && audits ? markOf(own.severity) + " " +
+                             qText(titleOf(*pair) + ": " + own.account +
+                                   (own.account.ends_with('.') || own.details.empty() ? " " : ". ") + own.details)
+                       : qText(whole.details);
     m_details->setText(about);
     m_details->setVisible(!about.isEmpty());
     m_saveProbes->setVisible(settings.compares(ComparisonKind::Probe));

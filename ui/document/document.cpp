@@ -19,7 +19,7 @@ Document::Document(bool remembers)
     : m_listings{std::make_shared<Listing>(exampleListing())},
       m_descriptions(remembers),
       m_watch([this](const std::filesystem::path& gone) {
-          gone.empty() ? reload() : reportFailure(gone.string() + " is gone. The panes show what it last held.");
+          gone.empty() ? reload() : outdate(gone.string() + " is gone. The panes show what it last held.");
       }),
       m_tasks([this] { Q_EMIT activityChanged(); },
               [this](const std::string& message) { setProblem(Problem{message}); }),
@@ -90,6 +90,7 @@ void Document::load(const Settings& asked) {
     findPair(settings);
     if (m_pairRow >= 0) sources.pair = m_audit.list()->rows()[m_pairRow];
 
+    m_isOutdated = m_isOutdated && sources.listing == m_sources.listing && sources.reference == m_sources.reference;
     Settings recoloured = std::exchange(m_settings, settings);
     const bool recolours = std::exchange(recoloured.colouring, settings.colouring) != settings.colouring;
     const bool converts =
@@ -137,6 +138,7 @@ void Document::convert() {
         };
     };
     m_tasks.run(m_settings.comparison ? kComparing : kConverting, work);
+    if (m_settings.comparison && (!m_shown || !m_shown->diagnosis)) show(blankComparison(m_settings, m_sources));
 }
 
 void Document::show(std::shared_ptr<const Shown> shown) {
@@ -159,7 +161,7 @@ bool Document::isPreparing() const {
 }
 
 const Diagnosis* Document::diagnosis() const {
-    return m_shown && m_shown->reads(m_sources, m_settings) ? m_shown->diagnosis.get() : nullptr;
+    return m_shown && !m_isOutdated && m_shown->reads(m_sources, m_settings) ? m_shown->diagnosis.get() : nullptr;
 }
 
 const Readings& Document::readings() const {
@@ -184,6 +186,11 @@ void Document::cancel() {
         reportFailure("The conversion was cancelled, so the panes show the one before it.");
     if (m_tasks.isRunning(kComparing)) reportFailure("The comparison was cancelled; F5 runs it again.");
     m_tasks.cancelAll();
+}
+
+void Document::outdate(const std::string& message) {
+    m_isOutdated = true;
+    setProblem(Problem{message});
 }
 
 void Document::reportFailure(const std::string& message) {

@@ -73,6 +73,8 @@ public:
     [[nodiscard]] const Scene* scene() const { return m_shown ? &m_shown->scene : nullptr; }
     /// Whether the next scene is on its way.
     [[nodiscard]] bool isPreparing() const;
+    /// A file has changed or gone, and could not be read again.
+    [[nodiscard]] bool isOutdated() const { return m_isOutdated; }
     /// Null unless it is of the current settings, so that no stale verdict is shown.
     [[nodiscard]] const Diagnosis* diagnosis() const;
     /// Of the comparison that is shown, or else guesses at bare bytes.
@@ -116,6 +118,7 @@ private:
     /// Opens all that the settings name, and calls `then` with them under the paths that the listings have.
     void openAllOf(const Settings& settings, const std::function<void(Settings)>& then);
     void openAs(const std::vector<std::filesystem::path>& paths, const InputDescription& description);
+    void outdate(const std::string& message);
     void refuse(const Problem& problem);
     [[nodiscard]] std::shared_ptr<const Listing> listingAt(const std::filesystem::path& path) const;
     [[nodiscard]] Settings settingsFor(const Listing& listing, const TensorEntry& tensor);
@@ -133,6 +136,7 @@ private:
     Sources m_sources;
     int m_pairRow = -1;
     bool m_pairIsChosen = false;
+    bool m_isOutdated = false;
     std::shared_ptr<const TensorEntry> m_entry;
     std::optional<Problem> m_problem;
     std::optional<Problem> m_standing;     ///< Outlasts the next conversion, which is not what it is about.

@@ -146,7 +146,7 @@ void Document::closeFile() {
 
 void Document::reload() {
     if (m_settings.files().empty()) return;
-    m_tasks.run("Reloading", [this, files = m_settings.files()](const PassControl& control) {
+    const auto work = [this, files = m_settings.files()](const PassControl& control) {
         std::vector<Opened> opened;
         opened.reserve(files.size());
         for (const WantedFile& file : files) opened.push_back(openFile(file, control.stop));
@@ -159,7 +159,8 @@ void Document::reload() {
             Q_EMIT listingsChanged();
             announce("Reloaded " + (opened.size() == 1 ? titleOf(*opened[0].listing) : "the files"));
         };
-    });
+    };
+    m_tasks.run("Reloading", work, [this](const std::string& message) { outdate(message); });
 }
 
 void Document::restore(const Workspace& workspace) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
+
 namespace layoutscope {
 namespace {
 
@@ -58,7 +60,9 @@ void selectNextWorst(Document& document, int step) {
     const std::int64_t rank =
         own == worst.end() ? 0 : (own - worst.begin() + step + std::ssize(worst)) % std::ssize(worst);
     document.view().jumpTo(spotOfElement(scene, flatten(scene.conversion.source.shape(), worst[rank].index)));
-    document.announce(fmt::format("{} of the {} worst", rank + 1, worst.size()));
+    const std::int64_t wrong = scene.compared->measurement->mismatched;
+    document.announce(rank < wrong ? fmt::format("Wrong element {} of {}, worst first", rank + 1, withThousands(wrong))
+                                   : "This one is within the tolerance");
 }
 
 void selectNextFailedPair(Document& document) {

@@ -225,10 +225,15 @@ Figure figureOf(const Document& document, const LinkedPanes& panes) {
     if (view.selection())
         figure.caption = qText(view.trace() ? describeTrace(figure.scene, *view.trace())
                                             : describeSpot(figure.scene, view.selection()->focus));
-    if (const Diagnosis* diagnosis = document.shown()->diagnosis.get();
-        diagnosis != nullptr && diagnosis->outcome.severity)
+    if (const Diagnosis* diagnosis = document.diagnosis(); diagnosis != nullptr && diagnosis->outcome.severity)
         figure.verdict =
             qText(diagnosis->outcome.word + ": " + diagnosis->outcome.account + " " + diagnosis->outcome.details);
+    if (const Sources& sources = document.shown()->sources; sources.pair) {
+        const Outcome whole = document.audit().outcome();
+        figure.caption =
+            qText(titleAmong(*sources.reference, document.listings()) + " and " +
+                  titleAmong(*sources.listing, document.listings()) + ". " + whole.word + ": " + whole.account);
+    }
     const std::vector<Canvas*> canvases = panes.canvases();
     const double pitchPx = (kPage.width() - 2 * kMarginPx + kPaneGapPx) / static_cast<double>(canvases.size());
     const double topPx = kPanesTopPx + (figure.verdict.isEmpty() ? 0 : kVerdictPx);

@@ -13,6 +13,16 @@
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
+namespace {
+
+/// A typed pattern takes the room that its neighbours can spare.
+void widenForPatterns(FieldBox& box, int widestPx) {
+    QObject::connect(&box, &QLineEdit::textChanged, &box, [&box, widestPx](const QString& text) {
+        box.setMinimumWidth(std::min(box.fontMetrics().horizontalAdvance(text) + 48, widestPx));
+    });
+}
+
+}  // namespace
 
 ConversionBar::ConversionBar(Document& document, Form& form)
     : m_document(document), m_pattern(new ElidedLabel), m_otherNames(new ElidedLabel) {
@@ -40,31 +50,39 @@ ConversionBar::ConversionBar(Document& document, Form& form)
     constexpr int kDTypeListChars = 26;
     constexpr int kLayoutListChars = 78;
     const auto addReadAs = [&](bool ofReference) {
+        const auto add = [&](Field field, const char* name, const QString& title, const QString& hint, int widthChars) {
+            const std::string own = ofReference ? std::string("reference-") + name : name;
+            return addBox(field, own.c_str(), title, hint, widthChars - (ofReference ? 3 : 0), ofReference);
+        };
         row->addWidget(makeLabel("Read as", Tone::Muted));
-        FieldBox* dtype = addBox(Field::DType, ofReference ? "referenceDtype" : "dtype",
-                                 "The dtype of the stored bytes", "dtype", ofReference ? 8 : 10, ofReference);
-        dtype->setChoices(dtypeChoices, kDTypeListChars);
-        addBox(Field::Shape, ofReference ? "referenceShape" : "shape", "The logical shape; one -1 is inferred",
-               "logical shape", ofReference ? 12 : 15, ofReference);
-        FieldBox* from =
-            addBox(Field::From, ofReference ? "referenceFrom" : "from",
-                   "The layout of the stored bytes: a name or a pattern", "layout", ofReference ? 7 : 12, ofReference);
+        add(Field::DType, "dtype", "The dtype of the stored bytes", "dtype", 10 + (ofReference ? 1 : 0))
+            ->setChoices(dtypeChoices, kDTypeListChars);
+        add(Field::Shape, "shape", "The logical shape; one -1 is inferred", "logical shape", 15);
+        FieldBox* from = add(Field::From, "from", "The layout of the stored bytes: a name or a pattern", "layout",
+                             ofReference ? 10 : 12);
         from->setChoices([](const QString& query) { return layoutChoices(query, nullptr); }, kLayoutListChars);
-        return from;
+        widenForPatterns(*from, 210);
     };
 
     startGroup(true, 1);
-    row->addWidget(makeLabel("Reference"));
-    row->addWidget(makeInputChooser(document, Side::Source), 1);
-    QWidget* referenceLayout = addReadAs(true);
-    QPushButton* swap =
-        makeButton("swap", "Swap", [&document] { document.apply(swapped(document.settings(), document.diagnosis())); });
+    QLabel* title = makeLabel();
+    QWidget* chooser = makeInputChooser(document, Side::Source);
+    row->addWidget(title);
+    row->addWidget(chooser, 1);
+    addReadAs(true);
+    QWidget* readAs = row->itemAt(2)->widget();
+    QLabel* intended = makeLabel("to be packed as", Tone::Muted);
+    row->insertWidget(row->count() - 1, intended);
+    QWidget* swap = makeButton("swap", "Swap", [&document] { document.apply(swapped(document.settings())); });
     row->addWidget(swap);
+    row->addSpacing(4);
     row->addWidget(makeLabel("Other"));
     row->addWidget(makeInputChooser(document, Side::Result), 1);
-    connect(&document, &Document::settingsChanged, this, [&document, referenceLayout, swap] {
-        for (QWidget* part : {referenceLayout, static_cast<QWidget*>(swap)})
-            part->setHidden(document.settings().compares(ComparisonKind::Probe));
+    connect(&document, &Document::settingsChanged, this, [=, &document] {
+        const bool probes = document.settings().compares(ComparisonKind::Probe);
+        title->setText(probes ? "Probe" : "Reference");
+        intended->setVisible(probes);
+        for (QWidget* part : {chooser, readAs, swap}) part->setHidden(probes);
     });
     row = whole;
     addReadAs(false);
@@ -86,11 +104,7 @@ ConversionBar::ConversionBar(Document& document, Form& form)
             return layoutChoices(query, document.scene() != nullptr ? &document.scene()->conversion : nullptr);
         },
         kLayoutListChars);
-    // A typed pattern takes the room that would repeat it.
-    connect(to, &QLineEdit::textChanged, this, [to](const QString& text) {
-        constexpr int kWidestPx = 460;
-        to->setMinimumWidth(std::min(to->fontMetrics().horizontalAdvance(text) + 48, kWidestPx));
-    });
+    widenForPatterns(*to, 460);
 
     m_pattern->setObjectName("pattern");
     m_pattern->setFont(codeFont(0.92));

@@ -123,7 +123,7 @@ bool FieldBox::event(QEvent* event) {
     // Undo is the document's: what was typed here has already taken effect.
     const auto* key = event->type() == QEvent::ShortcutOverride ? static_cast<QKeyEvent*>(event) : nullptr;
     if (key == nullptr || !(key->matches(QKeySequence::Undo) || key->matches(QKeySequence::Redo))) {
-        return QLineEdit::event(event);
+        return LineBox::event(event);
     }
     finish(m_pause.isActive());
     event->ignore();

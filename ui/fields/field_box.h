@@ -1,12 +1,12 @@
 #pragma once
 
-#include <QLineEdit>
 #include <QTimer>
 #include <functional>
 #include <optional>
 #include <vector>
 
 #include "core/session/problem.h"
+#include "ui/widgets/basics.h"
 
 class QCompleter;
 class QStandardItemModel;
@@ -21,7 +21,7 @@ struct Choice {
 };
 
 /// A line of text that takes effect as it is typed, perhaps with a list of choices that the typing narrows.
-class FieldBox : public QLineEdit {
+class FieldBox : public LineBox {
 public:
     /// Gets the typed text, which is empty for the whole list.
     using Choices = std::function<std::vector<Choice>(const QString& query)>;

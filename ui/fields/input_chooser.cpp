@@ -12,8 +12,7 @@ constexpr auto kOpenFolderChoice = "Open a Folder…";
 
 QString inputTitle(const Document& document, Side side) {
     const Settings& settings = document.settings();
-    if (settings.compares(ComparisonKind::Probe) && (side == Side::Source || settings.path.empty()))
-        return side == Side::Source ? "Probe" : "";
+    if (settings.compares(ComparisonKind::Probe) && settings.path.empty()) return {};
     ChosenInput input = inputOn(side, settings, document.sources());
     if (settings.compares(ComparisonKind::Checkpoints)) input.description.tensor.clear();
     const std::size_t later = settings.comparison->laterOutputs.size();
@@ -51,7 +50,7 @@ QWidget* makeInputChooser(Document& document, Side side) {
     box->setMinimumWidth(120);
     QObject::connect(&document, &Document::settingsChanged, box, [&document, box, side] {
         if (!document.settings().comparison) return;
-        box->setEnabled(side == Side::Result || !document.settings().compares(ComparisonKind::Probe));
+
         box->display(inputTitle(document, side));
         box->setToolTip(
             plainTooltip(qText(inputOn(side, document.settings(), document.sources()).listing->path.string())));

@@ -120,6 +120,7 @@ Inspector::Inspector(Document& document) : m_document(document), m_column(new QV
     connect(&document.view(), &ViewState::activeSpotChanged, this, &Inspector::showElement);
     connect(&document, &Document::sceneChanged, this, &Inspector::showElement);
     connect(&document, &Document::analysisChanged, this, &Inspector::showTensor);
+    connect(&document, &Document::problemChanged, this, &Inspector::showTensor);
 }
 
 QGridLayout& Inspector::addSection(QWidget* heading) {
@@ -219,7 +220,7 @@ void Inspector::showSide(Side side, const std::optional<SlotDetails>& details) {
     rows.indexName->setText(title + " index");
     rows.offsetName->setText(title + " offset");
     rows.dtype->setText((scene.compared ? title + " " : "") + qText(scene.storageOf(side)));
-    rows.bits->setVisible(!scene.compared || scene.compared->sides[side].decodedFrom.empty());
+    rows.bits->setVisible(scene.storageOf(side) == nameOf(dtype));
     rows.index->setText(details ? listText(details->index) : kNothing);
     rows.offset->setText(details ? offsetText(*details) : kNothing);
     rows.value->setText(details ? qText(valueText(details->bits, dtype)) : kNothing);
@@ -231,7 +232,8 @@ void Inspector::showSide(Side side, const std::optional<SlotDetails>& details) {
 }
 
 void Inspector::showComparison(const Scene& scene) {
-    const std::vector<MeasuredFigure> figures = figuresOf(scene.compared ? scene.compared->measurement : std::nullopt);
+    const bool holds = scene.compared && (m_document.diagnosis() != nullptr || m_document.isPreparing());
+    const std::vector<MeasuredFigure> figures = figuresOf(holds ? scene.compared->measurement : std::nullopt);
     for (std::size_t row = 0; row < figures.size(); ++row) {
         const auto [name, figure] = m_comparisonRows[row];
         for (QLabel* label : {name, figure}) label->setVisible(scene.compared && !figures[row].text.empty());
@@ -243,7 +245,7 @@ void Inspector::showComparison(const Scene& scene) {
 void Inspector::showTensor() {
     const Scene* scene = m_document.scene();
     if (scene == nullptr) return;
-    m_wholeHeading->setText(scene->compared ? "All elements" : "Tensor");
+    m_wholeHeading->setText(!scene->compared ? "Tensor" : scene->isLinked() ? "All elements" : "Nothing was measured");
     for (QWidget* part : m_tensorRows) part->setVisible(!scene->compared);
     showComparison(*scene);
     if (scene->compared) return;

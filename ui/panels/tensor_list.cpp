@@ -17,7 +17,7 @@ constexpr std::size_t kMostTensorsUnfolded = 60;
 }  // namespace
 
 TensorList::TensorList(Document& document)
-    : m_document(document), m_filter(new QLineEdit), m_view(new QTreeView), m_model(new TensorTreeModel(this)) {
+    : m_document(document), m_filter(new LineBox), m_view(new QTreeView), m_model(new TensorTreeModel(this)) {
     m_filter->setObjectName("filter");
     m_filter->setPlaceholderText("Filter");
     m_view->setObjectName("tensors");

@@ -300,6 +300,8 @@ QString summaryOf(const Scene& scene, Side side) {
     const Layout& layout = scene.storedLayout(side);
     const bool isPattern = layout.text().find("->") != std::string::npos;
     QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(scene.storageOf(side))};
+    if (side == Side::Result && scene.otherSample) parts.prepend("own colours");
+    if (side == Side::Result && scene.compared && scene.compared->rescale != Rescale{}) parts.prepend("scale undone");
     if (!scene.compared) parts << bytesText(bytesFor(scene.buffers[side].dtype, layout.slotCount()));
     if (scene.buffers[side].layout.paddingCount() > 0) {
         const double share = static_cast<double>(layout.paddingCount()) / static_cast<double>(layout.slotCount());

@@ -47,7 +47,8 @@ private:
 
 }  // namespace
 
-AxisBar::AxisBar(Document& document, Side side) : m_document(document), m_side(side), m_paddingNotes(new ElidedLabel) {
+AxisBar::AxisBar(Document& document, Side side, QWidget& canvas)
+    : m_document(document), m_side(side), m_canvas(canvas), m_paddingNotes(new ElidedLabel) {
     setObjectName(side == Side::Source ? "sourceAxes" : "resultAxes");
     m_paddingNotes->setParent(this);
     m_paddingNotes->setFont(textFont(0.92));
@@ -74,6 +75,7 @@ void AxisBar::rebuild() {
         connect(chip, &QAbstractButton::clicked, this,
                 [this, axis, chip] { showMenu(axis, chip->mapToGlobal(chip->rect().bottomLeft())); });
         chip->show();
+        setTabOrder(m_chips.empty() ? &m_canvas : m_chips.back(), chip);
         m_chips.push_back(chip);
         if (m_roles[axis] == AxisRole::Slider && axes[axis].extent > 1) addSlider(axis);
     }

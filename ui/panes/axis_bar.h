@@ -17,7 +17,8 @@ class ElidedLabel;
 /// one.
 class AxisBar : public QWidget {
 public:
-    AxisBar(Document& document, Side side);
+    /// Tab reaches the chips after `canvas`.
+    AxisBar(Document& document, Side side, QWidget& canvas);
 
 protected:
     void resizeEvent(QResizeEvent* event) override;
@@ -37,6 +38,7 @@ private:
 
     Document& m_document;
     Side m_side;
+    QWidget& m_canvas;
     std::vector<AxisRole> m_roles;  ///< Those that the children were built for.
     bool m_blueFirst = false;
     std::vector<QAbstractButton*> m_chips;

@@ -75,6 +75,13 @@ std::vector<CellView::Frame> Canvas::frames() const {
     const auto add = [&](Spot spot, bool strong) {
         if (const std::optional<std::int64_t> slot = ownSlot(spot)) framed.push_back({*slot, strong});
     };
+    // A few wrong elements would be lost among cells too small to tell apart.
+    constexpr std::int64_t kMostFramedErrors = 24;
+    const Scene& scene = *m_document.scene();
+    const std::int64_t wrong =
+        m_showsError && scene.compared && scene.isLinked() ? scene.compared->measurement->mismatched : 0;
+    for (std::int64_t rank = 0; rank < wrong && wrong <= kMostFramedErrors; ++rank)
+        add({m_side, flatten(shape(), scene.compared->measurement->worst[rank].index)}, false);
     if (m_view.selection()) add(m_view.selection()->focus, true);
     if (!m_view.hover()) return framed;
 

@@ -101,7 +101,7 @@ public:
         top->setContentsMargins(9, 0, 5, 0);
         top->setSpacing(7);
         top->addLayout(header);
-        top->addWidget(new AxisBar(document, side));
+        top->addWidget(new AxisBar(document, side, *m_canvas));
         auto* column = new QVBoxLayout(this);
         column->setContentsMargins(2, 9, 5, 4);
         column->setSpacing(5);

@@ -31,7 +31,7 @@ constexpr Language kLanguages[] = {
 
 constexpr Language kFixLanguages[] = {
     {"Undo in NumPy", [](const Shown& shown) { return fixCode(*shown.diagnosis); }},
-    {"Check in CI", [](const Shown& shown) { return commandFor(shown.settings); }, true},
+    {"Check in CI", [](const Shown& shown) { return commandFor(shown.settings, *shown.diagnosis); }, true},
 };
 
 std::span<const Language> languagesOf(bool fixes) {

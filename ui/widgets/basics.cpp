@@ -1,6 +1,7 @@
 #include "ui/widgets/basics.h"
 
 #include <QGridLayout>
+#include <QKeyEvent>
 #include <QPainter>
 #include <QPushButton>
 #include <QSplitter>
@@ -108,6 +109,13 @@ QLabel* addFigure(QGridLayout& grid, QLabel* name, const char* objectName) {
     grid.addWidget(figure, row, 1);
     grid.setColumnStretch(1, 1);
     return figure;
+}
+
+bool LineBox::event(QEvent* event) {
+    const auto* key = event->type() == QEvent::ShortcutOverride ? static_cast<QKeyEvent*>(event) : nullptr;
+    const bool isMenus = key != nullptr && key->modifiers() == Qt::ControlModifier &&
+                         QList{Qt::Key_B, Qt::Key_D, Qt::Key_E, Qt::Key_K}.contains(key->key());
+    return !isMenus && QLineEdit::event(event);
 }
 
 ElidedLabel::ElidedLabel() {

@@ -3,6 +3,7 @@
 // The small parts that panels are made of. Labels here never take their text for markup.
 
 #include <QLabel>
+#include <QLineEdit>
 #include <functional>
 
 class QGridLayout;
@@ -39,6 +40,12 @@ void setStyleProperty(QWidget& widget, const char* name, const QVariant& value);
 [[nodiscard]] QGridLayout* makeFigureGrid();
 /// Adds a row of a name and a figure to a grid, and returns the figure's label, which gets `objectName`.
 QLabel* addFigure(QGridLayout& grid, QLabel* name, const char* objectName);
+
+/// A box that leaves Ctrl+E, Ctrl+K and the like to the window's menus. X11 would take them for editing.
+class LineBox : public QLineEdit {
+protected:
+    bool event(QEvent* event) override;
+};
 
 /// A rounded panel.
 class Card : public QFrame {

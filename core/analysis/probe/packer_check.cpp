@@ -24,8 +24,8 @@ std::span<const std::int32_t> codesOf(const Tensor& tensor) {
 
 Tensor decodeSlots(const ProbeCode& code, const std::vector<StoredArray>& outputs, const PassControl& control) {
     if (std::ssize(outputs) != code.probeCount()) {
-        fail("{} {} takes {} probe(s), so give as many outputs, in order, and not {}", nameOf(code.dtype()),
-             shapeText(code.shape()), code.probeCount(), outputs.size());
+        fail("{} {} takes {} probe{}, so give as many outputs, in order, and not {}", nameOf(code.dtype()),
+             shapeText(code.shape()), code.probeCount(), code.probeCount() == 1 ? "" : "s", outputs.size());
     }
     const std::int64_t slots = elementCount(outputs[0].shape);
     std::vector<ElementStream> streams;

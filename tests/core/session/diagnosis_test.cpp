@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "core/io/open.h"
+#include "core/report/measured_figures.h"
 #include "core/session/comparing.h"
 #include "core/view/locate.h"
 #include "tests/core/analysis/weights.h"
@@ -60,6 +61,7 @@ TEST_F(Diagnosing, TheBestReadingMatchesOnceItIsPicked) {
         EXPECT_EQ(describe(readings.at(0).description).outcome.word, "Match") << name;
         EXPECT_EQ(measured().mismatched, 0) << name;
         EXPECT_EQ(last->diagnosis->readings.size(), readings.size()) << name;
+        EXPECT_EQ(fixCode(*last->diagnosis).find("data[64:") != std::string::npos, bytes.starts_with("hhh")) << name;
         // As after a workspace is opened, with nothing to remember.
         last = nullptr;
         EXPECT_EQ(show().outcome.word, "Match") << name;
@@ -121,6 +123,30 @@ TEST_F(Diagnosing, TheWorstOfARearrangedQuantisedTensorIsNamedInTheReference) {
     EXPECT_EQ(measured().worst.at(0).index, (Index{1, 5}));
     EXPECT_EQ(last->scene.storageOf(Side::Result), "Q4_0");
     EXPECT_TRUE(detailsOf(last->scene, {Side::Result, 0}).isDecoded);
+}
+
+TEST_F(Diagnosing, AShapeOfItsOwnIsNeitherIgnoredNorTakenForTheReferences) {
+    compare("a.bin", bytesOf(weights.transposed().values));
+    describe({.shape = "32,12"});
+    EXPECT_EQ(problem.value().field, Field::DType);
+    EXPECT_EQ(describe({.dtype = "float32", .shape = "32,12", .from = "plain"}).outcome.word, "Explained");
+    EXPECT_EQ(measured().mismatched, 0);
+}
+
+TEST_F(Diagnosing, ATensorOfNansOrZerosIsCalledThatAndOneOfAnotherRangeGetsItsOwnColours) {
+    const auto compareWith = [this](const std::vector<float>& values) {
+        compare("b.npy", npyFile("<f4", "(12, 32)", bytesOf(values)));
+    };
+    compareWith(std::vector<float>(384, NAN));
+    EXPECT_CONTAINS(last->diagnosis->outcome.account, "every value is NaN");
+    EXPECT_EQ(figuresOf(measured()).at(4).text, "–");
+    compareWith(std::vector<float>(384, 0));
+    EXPECT_CONTAINS(last->diagnosis->outcome.account, "every value is zero");
+    EXPECT_FALSE(last->scene.otherSample);
+    std::vector<float> far = Weights::random(12, 32, 2).values;
+    for (float& value : far) value += 100;
+    compareWith(far);
+    EXPECT_GT(last->scene.otherSample.value().min, 98);
 }
 
 TEST_F(Diagnosing, AFaultIsLaidAtTheSideThatHasIt) {

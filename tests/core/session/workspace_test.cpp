@@ -137,10 +137,16 @@ TEST(Workspace, OfAComparisonKeepsEveryPathRelativeAndIsOfVersionTwo) {
     const std::string json = R"({
         "layoutscope": 2, "compare": "checkpoints", "reference": {"folder": "run", "tensor": "a", "dtype": "int8"},
         "as-stored": true, "expect": "rules/hf-gguf", "pairs": [{"reference": "a", "other": "b"}, {"reference": "c"}],
+        "described": [{"reference": {"tensor": "c"}, "other": {"tensor": "d", "from": "NHWC"}}],
         "later-outputs": ["p.1.bin"], "file": "../m.gguf", "tensor": "b"})";
-    const ComparisonSettings comparison{
-        ComparisonKind::Checkpoints, "/x/y/run",      {.tensor = "a", .dtype = "int8"}, true, "/x/y/rules/hf-gguf",
-        {{"a", "b"}, {"c"}},         {"/x/y/p.1.bin"}};
+    const ComparisonSettings comparison{ComparisonKind::Checkpoints,
+                                        "/x/y/run",
+                                        {.tensor = "a", .dtype = "int8"},
+                                        true,
+                                        "/x/y/rules/hf-gguf",
+                                        {{"a", "b"}, {"c"}},
+                                        {"/x/y/p.1.bin"},
+                                        {{{.tensor = "c"}, {.tensor = "d", .from = "NHWC"}}}};
     const Workspace expected{.settings = {.path = "/x/m.gguf", .input = {.tensor = "b"}, .comparison = comparison},
                              .folders = {"/x/y/run"}};
     EXPECT_EQ(parseWorkspace(json, "/x/y"), expected);
