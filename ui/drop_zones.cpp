@@ -37,7 +37,7 @@ std::vector<DropZones::Zone> DropZones::zonesFor(const std::vector<std::filesyst
 
 bool DropZones::eventFilter(QObject* /*watched*/, QEvent* event) {
     const QEvent::Type type = event->type();
-    if (type == QEvent::DragLeave) hide();
+    if (type == QEvent::DragLeave || type == QEvent::Drop) hide();
     if (type != QEvent::DragEnter && type != QEvent::DragMove && type != QEvent::Drop) return false;
     auto* drag = static_cast<QDropEvent*>(event);
     const std::vector<std::filesystem::path> files = localFilesIn(*drag->mimeData());

@@ -74,7 +74,9 @@ QSlider::handle:horizontal { background: @card; border: 2px solid @muted; width:
 QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus { border-color: @accent; }
 QSlider::handle:horizontal:disabled { border-color: @border; }
 QToolButton { border: 1px solid transparent; border-radius: 4px; padding: 0 4px; color: @accent; }
-QToolButton:hover, QToolButton:checked { background: @accentTint; }
+QToolButton:hover { background: @accentTint; }
+QToolButton:checked { background: @accent; color: @card; }
+QToolButton:checked:focus { border-color: @text; }
 QPlainTextEdit { background: transparent; border: 1px solid transparent; border-radius: 5px; }
 QAbstractItemView[kind="bare"] { background: transparent; border: none; selection-background-color: transparent; }
 QToolButton:focus, QPlainTextEdit:focus { border-color: @accent; }

@@ -324,6 +324,12 @@ TEST_F(Guessing, ListsThumbnailsOfBareBytesAndAPickFillsInReadAs) {
     EXPECT_EQ(readings().selectedItems().value(0), readings().item(0));
 }
 
+TEST_F(Guessing, TakesTheFirstOnEnter) {
+    press(Qt::Key_K, Qt::ControlModifier);
+    press(Qt::Key_Return);
+    EXPECT_EQ(text("dtype") + " " + text("shape"), "float16 72, 96, 3");
+}
+
 TEST_F(Guessing, IsHeldToATypedShapeAndKeepsWhatWasTyped) {
     tabTo("shape");
     type("1,3,72,96\n");

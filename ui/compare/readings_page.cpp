@@ -39,6 +39,7 @@ ReadingsPage::ReadingsPage(Document& document) : m_document(document) {
     setMouseTracking(true);
     connect(&document, &Document::readingsChanged, this, &ReadingsPage::showReadings);
     connect(&document, &Document::settingsChanged, this, &ReadingsPage::showCurrent);
+    connect(this, &QListWidget::itemActivated, this, [](QListWidgetItem* item) { item->setSelected(true); });
     connect(this, &QListWidget::itemSelectionChanged, this, [this] {
         if (m_following || selectedItems().isEmpty()) return;
         m_document.edit([picked = m_descriptions[row(selectedItems()[0])]](Settings& settings) {
@@ -63,6 +64,7 @@ void ReadingsPage::showReadings() {
         item->setToolTip(plainTooltip(qText(reading.layout + "\n" + reading.summary).trimmed()));
         m_descriptions.push_back(reading.description);
     }
+    selectionModel()->setCurrentIndex(model()->index(0, 0), QItemSelectionModel::NoUpdate);
     doItemsLayout();
     horizontalScrollBar()->setValue(scrolledPx);
     showCurrent();
