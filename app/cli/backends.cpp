@@ -61,7 +61,7 @@ private:
         Json json;
         std::vector<Row> rows;
         bool equal = true;
-        const Conversion conversion = makeConversion(openSource().tensor, shared.target);
+        const Conversion conversion = makeConversion(openSource().values.whole(), shared.target);
         const std::vector<BackendTrial> trials = compareBackends(conversion, {}, progressLine("comparing"));
         for (const BackendTrial& trial : trials) {
             json["backends"].push_back(jsonOf(trial));

@@ -35,6 +35,7 @@ struct Usage {
     bool choosesBackend = false;
     bool describesReference = false;
     bool takesTolerance = false;
+    bool takesPart = false;
 };
 
 /// The flags that several commands have.
@@ -43,6 +44,8 @@ struct SharedFlags {
     InputDescription input;
     std::string referenceFile;
     InputDescription reference;
+    std::string part;
+    std::string referencePart;
     TargetDescription target;
     std::string backend = "auto";
     std::string relative;
@@ -65,23 +68,23 @@ public:
     SharedFlags shared;
 
 protected:
-    struct Source {
-        Listing listing;
-        std::string name;
-        Tensor tensor;
-    };
-
-    /// The tensor that the shared flags describe. Its notes go to stderr.
-    [[nodiscard]] Source openSource() const;
-
     struct ValuesSource {
         Listing listing;
         std::string name;
         Values values;
     };
+
+    /// The tensor that the shared flags describe, as stored unless a part is asked for. Its notes go to stderr.
+    [[nodiscard]] ValuesSource openSource() const;
     /// With their scales. Bare bytes and device layouts take `shape`, if one is given and they need it.
     [[nodiscard]] static ValuesSource openValues(const std::string& file, InputDescription description,
+                                                 std::optional<WeightPart> part,
                                                  const std::optional<Shape>& shape = {});
+    /// What --part says, if it is given.
+    [[nodiscard]] std::optional<WeightPart> statedPart() const;
+    /// For commands that show a tensor as it is stored: --part, or the values if --tensor names a weight that is stored
+    /// under another name. Empty for what is stored.
+    [[nodiscard]] std::optional<WeightPart> partAskedOf(const TensorEntry& entry) const;
     /// Its errors name the --ref- flags.
     [[nodiscard]] ValuesSource openReference() const;
     /// `options` with --rtol and --atol.

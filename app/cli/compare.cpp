@@ -19,13 +19,14 @@ public:
                           {"--fill", "V", "What OTHER's padding must hold: a number, nan or lowest", &m_fill}},
                 .describesInput = true,
                 .describesReference = true,
-                .takesTolerance = true};
+                .takesTolerance = true,
+                .takesPart = true};
     }
 
     ExitCode run() override {
         CompareOptions options = withTolerance(CompareOptions{});
         const Values reference = openReference().values;
-        const Values other = openValues(shared.file, shared.input, reference.shape()).values;
+        const Values other = openValues(shared.file, shared.input, statedPart(), reference.shape()).values;
         if (!m_fill.empty()) options.fillBits = blaming(Field::Fill, [&] { return parseFill(m_fill, other.dtype()); });
         const Comparison result = namingFile(shared.file, [&] {
             return compareValues(reference, other, options, {.progress = progressLine("comparing")});

@@ -89,12 +89,13 @@ public:
                            Need::Required}},
                 .describesInput = true,
                 .describesTarget = true,
-                .choosesBackend = true};
+                .choosesBackend = true,
+                .takesPart = true};
     }
 
     ExitCode run() override {
-        const Source source = openSource();
-        const Conversion conversion = makeConversion(source.tensor, shared.target);
+        const ValuesSource source = openSource();
+        const Conversion conversion = makeConversion(source.values.whole(), shared.target);
         const Converter converter(shared.backend);
         const bool piped = isStandardOutput(m_output);
         TensorWriter writer(m_output, source.name, conversion.dtype, conversion.layout, source.listing.files,

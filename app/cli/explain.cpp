@@ -23,16 +23,20 @@ public:
                       {"--restore", "OUT", "Writes OTHER's values in REF's order and units, as float32", &m_restored}},
             .describesInput = true,
             .describesReference = true,
-            .takesTolerance = true};
+            .takesTolerance = true,
+            .takesPart = true};
     }
 
     ExitCode run() override {
         const ExplainOptions options = withTolerance(ExplainOptions{});
         const ValuesSource reference = openReference();
         const Listing listing = openListing(shared.file, shared.input);
-        const SuspectInput input = namingFile(shared.file, [&] {
-            return readSuspect(findTensor(listing, shared.input.tensor), shared.input, reference.values.shape(),
-                               &listing);
+        const std::optional<WeightPart> part = statedPart();
+        const SuspectInput input = namingFile(shared.file, [&]() -> SuspectInput {
+            const TensorEntry& entry = findTensor(listing, shared.input.tensor);
+            if (!part) return readSuspect(entry, shared.input, reference.values.shape());
+            const auto [values, notes] = readValues(entry, shared.input, part);
+            return {{.tensor = values.whole(), .values = std::make_shared<const Values>(values)}, notes};
         });
         printNotes(listing.notes);
         printNotes(input.notes);

@@ -1,7 +1,7 @@
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
-#include "core/analysis/statistics.h"
+#include "core/analysis/value_statistics.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/open.h"
@@ -34,6 +34,12 @@ Json jsonOf(const Line& line) {
     json["encoding"] = orNull(entry.encoding);
     json["note"] = orNull(entry.note);
     json["unsupported"] = orNull(entry.unsupported);
+    if (const auto& weight = entry.quantised) {
+        json["quantised"] = {{"weight", weight->name.empty() ? entry.name : weight->name},
+                             {"scheme", weight->scheme},
+                             {"shape", weight->shape},
+                             {"parts", weight->parts}};
+    }
     if (line.statistics) {
         Json& stats = json["stats"];
         stats["min"] = line.statistics->min;
@@ -73,7 +79,8 @@ public:
                 .examples = {"model.safetensors --stats"},
                 .flags = {{"FILE", "", "A tensor file, or a folder of them", &shared.file, Need::Required},
                           {"--stats", "", "Read the values too: min, max, mean, NaNs and infinities", &m_stats}},
-                .describesInput = true};
+                .describesInput = true,
+                .takesPart = true};
     }
 
     ExitCode run() override {
@@ -107,15 +114,40 @@ private:
         std::span<const TensorEntry> entries = listing.tensors;
         if (described || !input.tensor.empty()) entries = {&findTensor(listing, input.tensor), 1};
 
+        const bool amongOthers = entries.size() > 1;
         std::vector<Line> lines;
         const auto progress = progressLine("reading");
         for (const TensorEntry& entry : entries) {
             const auto report = [&, done = static_cast<double>(lines.size())](double share) {
                 progress((done + share) / static_cast<double>(entries.size()));
             };
-            lines.push_back(described ? describedLine(entry, report) : listedLine(entry, report));
+            const std::optional<WeightPart> part = partAskedOf(entry);
+            if (part && (!amongOthers || entry.quantised || entry.blocks)) {
+                lines.push_back(partLine(entry, *part, amongOthers, report));
+            } else {
+                lines.push_back(described ? describedLine(entry, report) : listedLine(entry, report));
+            }
         }
         return lines;
+    }
+
+    /// Among others, a weight that cannot be read gets a line that says why.
+    [[nodiscard]] Line partLine(const TensorEntry& entry, WeightPart part, bool amongOthers,
+                                const std::function<void(double)>& progress) const {
+        Line line{{.name = entry.name,
+                   .shape = entry.shape,
+                   .encoding = entry.quantised ? entry.quantised->scheme : entry.encoding,
+                   .quantised = entry.quantised}};
+        try {
+            const Values values = readValues(entry, shared.input, part).values;
+            line.entry.dtype = values.dtype();
+            line.entry.shape = values.shape();
+            if (m_stats) line.statistics = computeValueStatistics(values, {.progress = progress});
+        } catch (const Error& error) {
+            if (!amongOthers) throw;
+            line.entry.unsupported = error.what();
+        }
+        return line;
     }
 
     [[nodiscard]] Line describedLine(const TensorEntry& entry, const std::function<void(double)>& progress) const {
@@ -141,6 +173,7 @@ private:
             return line;
         }
         if (!m_stats) return line;
+        if (entry.blocks) return {entry, computeValueStatistics(readValues(entry, {}).values, {.progress = progress})};
         const bool unknownPadding = !entry.layout.empty() && !entry.logicalShape;
         if (unknownPadding) appendNote(line.entry, "the statistics include any padding; give --shape to leave it out");
         const Input input = readTensor(entry, {.from = unknownPadding ? "plain" : ""});

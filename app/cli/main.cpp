@@ -47,6 +47,12 @@ CLI::App* declare(CLI::App& app, Command& command) {
         declare(*parser, {"--rtol", "R", "Relative tolerance, in place of the default", &command.shared.relative});
         declare(*parser, {"--atol", "A", "Absolute tolerance, likewise", &command.shared.absolute});
     }
+    if (usage.takesPart) {
+        const std::string parts = "values|codes|scales|zeros";
+        declare(*parser, {"--part", parts, "Which part of a quantised weight", &command.shared.part});
+        if (usage.describesReference)
+            declare(*parser, {"--ref-part", parts, "Likewise, of the reference", &command.shared.referencePart});
+    }
     parser->add_flag("--json", command.shared.json, "Print JSON, for scripts");
     if (usage.describesInput) addInputFlags(*parser, command.shared.input);
     if (usage.describesReference) addInputFlags(*parser, command.shared.reference, "ref-");

@@ -11,7 +11,8 @@ target_link_libraries(layoutscope_core PRIVATE
 
 compile_together(layoutscope_core io
     bytes.cpp checksum.cpp child_process.cpp compression.cpp folder.cpp input.cpp listing.cpp logical_shape.cpp
-    mapped_file.cpp names.cpp open.cpp quoting.cpp reader.cpp shape_fit.cpp tensor_writer.cpp)
+    mapped_file.cpp names.cpp open.cpp quantisation.cpp quoting.cpp reader.cpp shape_fit.cpp tensor_writer.cpp)
+compile_together(layoutscope_core schemes schemes/named_scales.cpp)
 file(GLOB formats CONFIGURE_DEPENDS formats/*.cpp)
 target_sources(layoutscope_core PRIVATE output_file.cpp ${formats})
 # Its loops need the vectoriser, which GCC 12 holds back at -O2.

@@ -10,6 +10,7 @@
 #include "core/io/formats/readers.h"
 #include "core/io/formats/text_scan.h"
 #include "core/io/names.h"
+#include "core/io/quantisation.h"
 
 namespace layoutscope {
 namespace {
@@ -65,6 +66,10 @@ private:
     std::shared_ptr<const Listing> m_listing;
 };
 
+[[noreturn]] void failAsChanged(const fs::path& file) {
+    fail("{} has changed since its folder was opened; open the folder again", file.filename().string());
+}
+
 /// A process can map only some 65,000 files, so an entry lets go of its file and opens it again when it is loaded.
 void detach(TensorEntry& entry, const fs::path& file, const std::shared_ptr<LastOpened>& opener) {
     if (!entry.load) return;
@@ -74,14 +79,30 @@ void detach(TensorEntry& entry, const fs::path& file, const std::shared_ptr<Last
         const auto found = std::ranges::find(listing->tensors, name, &TensorEntry::name);
         if (found == listing->tensors.end() || !found->load || found->dtype != dtype || found->encoding != encoding ||
             found->shape != shape) {
-            fail("{} has changed since its folder was opened; open the folder again", file.filename().string());
+            failAsChanged(file);
         }
         return *found;
     };
     entry.load = decodedEntry("", DType::UInt8, {}, "", [reopen] { return reopen().load(); }).load;
     if (entry.parseAs) entry.parseAs = [reopen](DType dtype) { return reopen().parseAs(dtype); };
     if (entry.blocks) entry.blocks = [reopen] { return reopen().blocks(); };
-    if (entry.scales) entry.scales = [reopen] { return reopen().scales(); };
+    if (!entry.quantised) return;
+    QuantisedWeight weight = *entry.quantised;
+    weight.describe = [reopen, file, weightShape = weight.shape] {
+        const std::shared_ptr<const QuantisedWeight> now = reopen().quantised;
+        if (!now || now->shape != weightShape) failAsChanged(file);
+        return now->describe();
+    };
+    entry.quantised = std::make_shared<const QuantisedWeight>(std::move(weight));
+}
+
+void putPathInNames(TensorEntry& entry, const std::string& path) {
+    entry.name = entry.name.empty() ? path : fmt::format("{}/{}", path, entry.name);
+    if (!entry.quantised) return;
+    QuantisedWeight weight = *entry.quantised;
+    if (!weight.name.empty()) weight.name = fmt::format("{}/{}", path, weight.name);
+    for (std::string& part : weight.parts) part = fmt::format("{}/{}", path, part);
+    entry.quantised = std::make_shared<const QuantisedWeight>(std::move(weight));
 }
 
 /// The reader whose extension the file has, under any compressor's; null if there is none.
@@ -178,7 +199,7 @@ Listing listFolder(const fs::path& folder, const std::stop_token& stop) {
         const std::string path = shortName(listing.path);
         for (const std::string& note : listing.notes) whole.notes.push_back(fmt::format("{}: {}", path, note));
         for (TensorEntry& entry : listing.tensors) {
-            entry.name = entry.name.empty() ? path : fmt::format("{}/{}", path, entry.name);
+            putPathInNames(entry, path);
             addEntry(whole, std::move(entry));
         }
     }

@@ -26,6 +26,24 @@ bool isFileName(std::string_view name) {
     return std::ranges::any_of(formats, [&](const FileFormat& format) { return hasExtensionOf(format, name); });
 }
 
+/// By its weight's name, or without its file's. Null if there is none.
+const TensorEntry* findByOtherName(const Listing& listing, std::string_view name) {
+    const std::string inFile = fmt::format("/{}", name);
+    const auto fits = [&](std::string_view whole) {
+        return whole == name || (listing.format == "folder" && whole.ends_with(inFile));
+    };
+    const TensorEntry* found = nullptr;
+    for (const TensorEntry& entry : listing.tensors) {
+        if (!fits(entry.name) && !(entry.quantised && fits(entry.quantised->name))) continue;
+        if (found != nullptr) {
+            throw FieldError(Field::Tensor, fmt::format("'{}' may be {} or {}", name, found->name, entry.name),
+                             found->name);
+        }
+        found = &entry;
+    }
+    return found;
+}
+
 }  // namespace
 
 const TensorEntry& findTensor(const Listing& listing, std::string_view name) {
@@ -37,6 +55,7 @@ const TensorEntry& findTensor(const Listing& listing, std::string_view name) {
                                                     withThousands(std::ssize(tensors)), someNames(listing)));
     }
     if (const auto found = std::ranges::find(tensors, name, &TensorEntry::name); found != tensors.end()) return *found;
+    if (const TensorEntry* found = findByOtherName(listing, name)) return *found;
     if (tensors.front().name.empty()) {
         throw FieldError(Field::Tensor, fmt::format("it has no tensor '{}'; its one tensor has no name", name));
     }

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,11 +14,17 @@
 
 namespace layoutscope {
 
-/// What turns a quantised tensor's codes into values: (code − zero point)·scale.
-struct RecordedScales {
-    StoredArray scales;                     ///< One for each block, in row-major order.
-    std::optional<StoredArray> zeroPoints;  ///< Likewise.
-    Shape block;                            ///< The extents of the box of codes that share a scale.
+struct Quantisation;
+
+/// The weight that an entry holds the codes of.
+struct QuantisedWeight {
+    std::string name;    ///< Its name as floats, "up.weight" for "up.qweight". Empty if that is the entry's own.
+    std::string scheme;  ///< "GPTQ 4-bit" or "scaled int8".
+    Shape shape;
+    std::vector<std::string> parts;  ///< The listing's other entries that belong to it, such as its scales.
+    /// Maps the codes and the parts, or throws and says what is wrong. Safe to call from any thread. For the core's
+    /// own use: Quantisation is in io/quantisation.h, which is not installed.
+    std::function<Quantisation()> describe;
 };
 
 /// How far printing may have moved a number: by `absolute`, plus `relative` times its size.
@@ -45,8 +52,8 @@ struct TensorEntry {
     std::function<StoredArray(DType)> parseAs;
     /// Set for a block-quantised tensor, which load() decodes whole.
     std::function<QuantizedBlocks()> blocks;
-    /// Set where load() gives codes, and the file keeps their scales with them, as PyTorch's quantised tensors do.
-    std::function<RecordedScales()> scales;
+    /// Set where load() gives codes, which need scales to become values.
+    std::shared_ptr<const QuantisedWeight> quantised;
     PrintedRounding printed;  ///< Of text that has fractions; otherwise zero.
 };
 
@@ -60,7 +67,9 @@ struct Listing {
     std::map<std::string, std::int64_t> metadata;  ///< The whole numbers among a GGUF file's metadata.
 };
 
-/// The entry called `name`, or with no name the only one. Otherwise throws a FieldError that says what there is.
+/// The entry called `name`, or with no name the only one. A quantised weight's name gives its codes, and in a folder
+/// the file's name may be left out if only one file has the tensor. Otherwise throws a FieldError that says what there
+/// is.
 [[nodiscard]] const TensorEntry& findTensor(const Listing& listing, std::string_view name);
 
 /// A name's place in a tree: "run/enc.0.weight" gives run, enc, 0, weight. Dots split only what follows the last `/`,

@@ -115,4 +115,13 @@ std::shared_ptr<const Storage> mapFile(const std::filesystem::path& path) {
     return std::make_shared<MappedFile>(path, std::span(static_cast<std::byte*>(address), size), status);
 }
 
+std::optional<std::int64_t> offsetInFile(const std::byte* address) {
+    std::optional<std::int64_t> offset;
+    mappings().forEach([&](const Mapping& mapping) {
+        const std::byte* begin = mapping.begin;
+        if (begin != nullptr && address >= begin && address < begin + mapping.size) offset = address - begin;
+    });
+    return offset;
+}
+
 }  // namespace layoutscope

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "core/tensor/storage.h"
 
@@ -10,5 +11,8 @@ namespace layoutscope {
 /// A regular file's bytes, read on demand. If another program truncates the file, reads give zeros instead of a crash,
 /// and checkIntact() throws from then on, as it does after any other change. Throws if the file cannot be opened.
 [[nodiscard]] std::shared_ptr<const Storage> mapFile(const std::filesystem::path& path);
+
+/// How far into its file a mapped byte lies. Empty for other memory, such as what was inflated.
+[[nodiscard]] std::optional<std::int64_t> offsetInFile(const std::byte* address);
 
 }  // namespace layoutscope

@@ -8,6 +8,7 @@
 #include "core/io/folder.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
+#include "core/io/schemes/schemes.h"
 #include "core/layout/field_error.h"
 
 namespace layoutscope {
@@ -62,6 +63,7 @@ Listing listWith(const Reader& reader, const SourceFile& file) {
     }
     file.storage->checkIntact();
     settleNames(listing);
+    findQuantisedWeights(listing);
     const auto& tensors = listing.tensors;
     if (!tensors.empty() && std::ranges::none_of(tensors, &std::string::empty, &TensorEntry::unsupported)) {
         if (tensors.front().name.empty()) fail("{}", tensors.front().unsupported);

@@ -26,7 +26,7 @@ ComparedTensor asFarAsItReads(const Listing& listing, const InputDescription& de
     return orWhyNot([&] {
         const TensorEntry& entry = findTensor(listing, description.tensor);
         try {
-            return readValues(entry, description, findScales(entry, listing)).values;
+            return readValues(entry, description).values;
         } catch (const FieldError&) {
             return Values(readTensor(entry, {.dtype = entry.dtype ? "" : "uint8", .from = "plain"}).tensor);
         }

@@ -25,15 +25,14 @@ constexpr double kSearchShare = 0.85;
 
 /// One side's tensor in its file.
 struct NamedTensor {
-    const Listing& listing;
     const TensorEntry& entry;
     const auditing::Piece* part;  ///< Set if only that part of a fused tensor is meant.
 
     NamedTensor(const Listing& file, const std::string& name, const auditing::Piece* piece)
-        : listing(file), entry(findTensor(file, name)), part(piece != nullptr && piece->part ? piece : nullptr) {}
+        : entry(findTensor(file, name)), part(piece != nullptr && piece->part ? piece : nullptr) {}
 
     [[nodiscard]] ValuesInput read(const InputDescription& description) const {
-        if (part == nullptr) return readValues(entry, description, findScales(entry, listing));
+        if (part == nullptr) return readValues(entry, description);
         if (isDescribed(description))
             fail("{} is part of a fused tensor, so only the other's layout can be set", part->title());
         return {part->values()};
@@ -58,7 +57,7 @@ Claim claimOf(const NamedTensor& other, InputDescription description, const Shap
     if (isLenient && (other.entry.raw || !from.empty())) description.shape.clear();
     if (isLenient && other.entry.raw && trim(description.offset).empty()) description.offset = "0";
     if (other.part == nullptr && (from.empty() || !isLenient)) {
-        const SuspectInput input = readSuspect(other.entry, description, shape, &other.listing);
+        const SuspectInput input = readSuspect(other.entry, description, shape);
         const Tensor& tensor = input.suspect.tensor;
         const bool hasShape = tensor.shape() == shape;
         return {input, hasShape ? tensor.layout() : Layout::plain(shape), hasShape && !from.empty()};

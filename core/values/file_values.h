@@ -3,30 +3,24 @@
 // From a file's entry to its real values.
 
 #include "core/io/input.h"
-#include "core/values/values.h"
+#include "core/values/quantised.h"
 
 namespace layoutscope {
 
-/// The tensors that a file keeps beside one of integers or narrow floats.
-struct ScaleEntries {
-    const TensorEntry* scales = nullptr;
-    const TensorEntry* zeroPoints = nullptr;  ///< Null if there are none.
-    Shape block;
-};
-
-/// Those that are named after `codes` and suit its shape. `entryNamed` gives null for a name that it does not have.
-[[nodiscard]] std::optional<ScaleEntries> findScales(
-    const TensorEntry& codes, const std::function<const TensorEntry*(const std::string&)>& entryNamed);
-[[nodiscard]] std::optional<ScaleEntries> findScales(const TensorEntry& codes, const Listing& listing);
+/// Null if the entry is not quantised, or is empty. Throws if its parts are missing or contradict each other.
+[[nodiscard]] std::shared_ptr<const Quantised> quantisedOf(const TensorEntry& entry);
 
 struct ValuesInput {
     Values values;
     std::vector<std::string> notes;
 };
 
-/// As readTensor(), but quantised values are decoded on demand, with their scales. A description with a dtype asks for
-/// the stored codes instead.
+/// As readTensor(), but a quantised weight is decoded on demand. With no `part`, that gives its values, unless the
+/// description has a dtype, which asks for what is stored.
 [[nodiscard]] ValuesInput readValues(const TensorEntry& entry, const InputDescription& description,
-                                     const std::optional<ScaleEntries>& scales);
+                                     std::optional<WeightPart> part = {});
+
+/// The listing as a model's weights: each quantised one has its own name and shape, and its other parts are left out.
+[[nodiscard]] std::shared_ptr<const Listing> listingOfWeights(const std::shared_ptr<const Listing>& stored);
 
 }  // namespace layoutscope

@@ -68,6 +68,13 @@ Values::Values(const Shape& shape, Scheme scheme, std::shared_ptr<const Storage>
       m_decoder(std::move(decoder)),
       m_storage(std::move(codes)) {}
 
+Values::Values(const Shape& shape, DType dtype, std::shared_ptr<const Storage> source, Decoder decoder)
+    : m_shape(shape),
+      m_order(Layout::plain(shape)),
+      m_decoder(std::move(decoder)),
+      m_decodedDType(dtype),
+      m_storage(std::move(source)) {}
+
 double Values::at(std::int64_t position) const {
     if (!m_tensor) {
         float value = 0;
@@ -116,16 +123,19 @@ Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) 
         array.shape = shape;
         return {Tensor(array), m_printed};
     }
-    Scheme scheme = *m_scheme;
-    const std::int64_t block = scheme.block[axis];
+    Values result = *this;
+    result.m_shape = shape;
+    result.m_order = Layout::plain(shape);
+    const std::int64_t block = m_scheme ? m_scheme->block[axis] : 1;
     if (begin % block != 0 || (length % block != 0 && begin + length != m_shape[axis]))
-        scheme.sharedLargest = largestMagnitude(*this);
+        result.m_scheme->sharedLargest = largestMagnitude(*this);
     const std::int64_t inner = denseStrides(m_shape)[axis];
     const auto positionOf = [run = length * inner, pitch = m_shape[axis] * inner, first = begin * inner](
                                 std::int64_t position) { return first + position / run * pitch + position % run; };
-    return {shape, scheme, m_storage, [decode = m_decoder, positionOf](SlotRange range, float* values, float* steps) {
-                gather(decode, range, positionOf, values, steps);
-            }};
+    result.m_decoder = [decode = m_decoder, positionOf](SlotRange range, float* values, float* steps) {
+        gather(decode, range, positionOf, values, steps);
+    };
+    return result;
 }
 
 Values Values::laidOut(const Layout& layout, const Shape& shape) const {
@@ -154,7 +164,9 @@ Tensor Values::whole() const {
     m_storage->verifyChecksum();
     const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, count()));
     read({0, count()}, reinterpret_cast<float*>(buffer->writable().data()));
-    return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = m_shape});
+    Tensor floats({.storage = buffer, .dtype = DType::Float32, .shape = m_shape});
+    if (dtype() == DType::Float32) return floats;
+    return Converter("cpu").convert({floats, floats.layout(), dtype()}).tensor;
 }
 
 }  // namespace layoutscope

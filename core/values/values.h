@@ -33,12 +33,14 @@ public:
 
     Values(const Tensor& tensor, PrintedRounding printed = {});
     Values(const Shape& shape, Scheme scheme, std::shared_ptr<const Storage> codes, Decoder decoder);
+    /// Numbers that are worked out exactly, such as unpacked codes. `dtype` holds them all.
+    Values(const Shape& shape, DType dtype, std::shared_ptr<const Storage> source, Decoder decoder);
 
     [[nodiscard]] const Shape& shape() const { return m_shape; }
     [[nodiscard]] std::int64_t count() const { return m_order.slotCount(); }
     /// float32 for quantised values.
-    [[nodiscard]] DType dtype() const { return m_tensor ? m_tensor->dtype() : DType::Float32; }
-    /// Exactly one of these two is set.
+    [[nodiscard]] DType dtype() const { return m_tensor ? m_tensor->dtype() : m_decodedDType; }
+    /// At most one of these two is set.
     [[nodiscard]] const std::optional<Tensor>& tensor() const { return m_tensor; }
     [[nodiscard]] const std::optional<Scheme>& scheme() const { return m_scheme; }
     [[nodiscard]] const PrintedRounding& printed() const { return m_printed; }
@@ -65,6 +67,7 @@ private:
     PrintedRounding m_printed;
     std::optional<Scheme> m_scheme;
     Decoder m_decoder;
+    DType m_decodedDType = DType::Float32;
     std::shared_ptr<const Storage> m_storage;
 };
 

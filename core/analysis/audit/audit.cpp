@@ -124,12 +124,13 @@ std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path,
     return listing;
 }
 
-Audit runAudit(const std::shared_ptr<const Listing>& reference, const std::shared_ptr<const Listing>& other,
+Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
                const AuditOptions& options, const PassControl& control, const AuditWatcher& watcher) {
+    const std::shared_ptr<const Listing> reference = listingOfWeights(storedReference);
+    const std::shared_ptr<const Listing> other = listingOfWeights(storedOther);
     CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}};
     Pairing pairing(*reference, *other);
-    for (const TensorEntry* entry : pairing.freeReferences)
-        context.references.candidates.push_back(pairing.pieceOf(entry));
+    for (const TensorEntry* entry : pairing.freeReferences) context.references.candidates.push_back(Piece{entry});
     pairUp(pairing, options, context.layouts, control.stop);
     std::vector<Expectation> expectations =
         options.expected ? expectationsUnder(*options.expected, pairing.pairs, *reference, *other)

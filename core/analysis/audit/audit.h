@@ -25,6 +25,7 @@ struct AuditedPair : Pair {
 };
 
 struct Audit {
+    /// These two list each quantised weight once, under its own name: see listingOfWeights().
     std::shared_ptr<const Listing> reference;
     std::shared_ptr<const Listing> other;
     std::string convention;          ///< The name of the expected one; empty if there is none.
@@ -54,8 +55,8 @@ struct AuditWatcher {
                                                             const std::stop_token& stop = {});
 
 /// Throws an Error if there is nothing to audit, and Cancelled. Trouble with one tensor is a finding.
-[[nodiscard]] Audit runAudit(const std::shared_ptr<const Listing>& reference,
-                             const std::shared_ptr<const Listing>& other, const AuditOptions& options = {},
+[[nodiscard]] Audit runAudit(const std::shared_ptr<const Listing>& storedReference,
+                             const std::shared_ptr<const Listing>& storedOther, const AuditOptions& options = {},
                              const PassControl& control = {}, const AuditWatcher& watcher = {});
 
 /// The audit's pairs and the layouts that it found, to hold later conversions to. A layout that the user's convention

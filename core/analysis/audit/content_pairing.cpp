@@ -136,11 +136,11 @@ private:
         const bool blind = loosely && references.size() * others.size() <= kMostTriedBlind;
         std::vector<std::tuple<const TensorEntry*, Ends, std::vector<double>>> candidates;
         for (const TensorEntry* other : others) {
-            if (const auto values = tryToOpen(m_pairing.pieceOf(other)))
+            if (const auto values = tryToOpen(Piece{other}))
                 candidates.emplace_back(other, Ends(*values), loosely ? quantilesOf(*values) : std::vector<double>{});
         }
         for (const TensorEntry* reference : references) {
-            const auto source = tryToOpen(m_pairing.pieceOf(reference));
+            const auto source = tryToOpen(Piece{reference});
             if (!source) continue;
             const Ends ends(*source);
             const Sample sample = sampleOf(*source, search::kQuickSample);
@@ -149,8 +149,7 @@ private:
             for (const auto& [other, otherEnds, otherQuantiles] : candidates) {
                 if (m_stop.stop_requested()) throw Cancelled();
                 const int agreements = ends.agreements(otherEnds);
-                const auto target =
-                    blind || agreements >= (loosely ? 1 : 2) ? tryToOpen(m_pairing.pieceOf(other)) : std::nullopt;
+                const auto target = blind || agreements >= (loosely ? 1 : 2) ? tryToOpen(Piece{other}) : std::nullopt;
                 double strength = target ? likenessOf(*source, sample, *target, m_cache, agreements == 2) : 0;
                 if (strength < (loosely ? search::kRelated : search::kNearlyEqual))
                     strength = loosely ? likenessOfQuantiles(quantiles, otherQuantiles) : 0;
@@ -171,8 +170,7 @@ private:
         for (const std::size_t axis : std::set<std::size_t>{0, shape.size() - 1}) {
             Entries parts;
             for (std::int64_t end = 0; end < shape[axis];) {
-                const TensorEntry* part =
-                    partAt({fused, Piece::Part{axis, end}, m_pairing.pieceOf(fused).scales}, parts, cutsReference);
+                const TensorEntry* part = partAt({fused, Piece::Part{axis, end}}, parts, cutsReference);
                 if (part == nullptr) break;
                 parts.push_back(part);
                 end += countOf({part}) / (elementCount(shape) / shape[axis]);
@@ -192,7 +190,7 @@ private:
         const std::int64_t sliceElems = elementCount(shape) / extent;
         for (const TensorEntry* entry : cutsReference ? m_pairing.freeOthers : m_pairing.freeReferences) {
             if (m_stop.stop_requested()) throw Cancelled();
-            const Piece whole = m_pairing.pieceOf(entry);
+            const Piece whole = Piece{entry};
             slice.part->count = countOf(whole) / sliceElems;
             const bool fits = slice.part->count < extent && slice.part->begin + slice.part->count <= extent;
             if (!fits || !std::ranges::is_permutation(slice.shape(), whole.shape()) ||

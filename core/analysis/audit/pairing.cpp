@@ -110,39 +110,22 @@ std::vector<std::string> wordsOf(std::string_view name) {
 }
 
 Pairing::Pairing(const Listing& reference, const Listing& other)
-    : freeReferences(entriesOf(reference)), freeOthers(entriesOf(other)) {
-    for (Entries* entries : {&freeReferences, &freeOthers}) {
-        const NameIndex index(*entries);
-        std::set<const TensorEntry*> used;
-        for (const TensorEntry* entry : *entries) {
-            if (const auto found = findScales(*entry, [&](const std::string& name) { return index.named(name); })) {
-                scales[entry] = *found;
-                used.insert({found->scales, found->zeroPoints});
-            }
-        }
-        std::erase_if(*entries, [&](const TensorEntry* entry) { return used.contains(entry); });
-    }
-}
-
-Piece Pairing::pieceOf(const TensorEntry* entry) const {
-    const auto found = scales.find(entry);
-    return {.entry = entry, .scales = found == scales.end() ? std::nullopt : std::optional(found->second)};
-}
+    : freeReferences(entriesOf(reference)), freeOthers(entriesOf(other)) {}
 
 bool Pairing::add(const Entries& references, const Entries& others, std::size_t axis, PairedBy how) {
     if (references.size() == 1 && others.size() == 1) {
-        pairs.push_back({pieceOf(references[0]), pieceOf(others[0]), how});
+        pairs.push_back({Piece{references[0]}, Piece{others[0]}, how});
         return true;
     }
     const bool cutsReference = references.size() == 1;
-    Piece fused = pieceOf((cutsReference ? references : others)[0]);
+    Piece fused{(cutsReference ? references : others)[0]};
     const Shape shape = fused.shape();
     if (axis >= shape.size() || elementCount(shape) == 0) return false;
     const std::int64_t sliceElems = elementCount(shape) / shape[axis];
     std::vector<Pair> parts;
     std::int64_t end = 0;
     for (const TensorEntry* entry : cutsReference ? others : references) {
-        const Piece piece = pieceOf(entry);
+        const Piece piece{entry};
         if (elementCount(piece.shape()) % sliceElems != 0) return false;
         fused.part = {axis, end, elementCount(piece.shape()) / sliceElems};
         end += fused.part->count;

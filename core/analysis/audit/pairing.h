@@ -25,7 +25,7 @@ using Words = std::vector<std::string>;
 
 /// Pairs the tensors of two listings, a way at a time. Each way takes only those that are still free.
 struct Pairing {
-    /// The listings must outlive the pairing. Scales go with their codes, and are never free.
+    /// The listings must outlive the pairing.
     Pairing(const Listing& reference, const Listing& other);
 
     void byRules(const Convention& convention, PairedBy how);
@@ -35,8 +35,6 @@ struct Pairing {
     /// Also finds tensors that are several others joined.
     void byContent(LayoutCache& cache, const std::stop_token& stop);
 
-    /// The entry with its scales.
-    [[nodiscard]] Piece pieceOf(const TensorEntry* entry) const;
     /// Adds the pairs of one tensor and those that it is cut into along `axis`. False if their sizes do not add up.
     bool add(const Entries& references, const Entries& others, std::size_t axis, PairedBy how);
     /// Brings the two lists below up to date after add().
@@ -47,7 +45,6 @@ struct Pairing {
     Entries freeOthers;
     Entries keptApart;  ///< References that a rule leaves unpaired.
     Entries ignored;    ///< References that need no partner.
-    std::map<const TensorEntry*, ScaleEntries> scales;
 };
 
 /// The words of a name in lower case, without separators or a `:0`.

@@ -19,7 +19,7 @@ std::string Piece::title() const {
 }
 
 std::string Piece::storage() const {
-    if (scales || entry->scales) return fmt::format("scaled {}", nameOf(*entry->dtype));
+    if (entry->quantised) return entry->quantised->scheme;
     return entry->dtype && !entry->blocks ? std::string(nameOf(*entry->dtype)) : entry->encoding;
 }
 
@@ -27,7 +27,7 @@ Values Piece::values() const {
     if (!entry->unsupported.empty()) fail("{}", entry->unsupported);
     if (!entry->dtype) fail("its file does not record its dtype");
     const bool asStored = !entry->layout.empty() && !entry->logicalShape;
-    const Values whole = readValues(*entry, {.from = asStored ? "plain" : ""}, scales).values;
+    const Values whole = readValues(*entry, {.from = asStored ? "plain" : ""}).values;
     return part ? whole.slice(part->axis, part->begin, part->count) : whole;
 }
 

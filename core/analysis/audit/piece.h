@@ -14,7 +14,6 @@ struct Piece {
 
     const TensorEntry* entry = nullptr;
     std::optional<Part> part;
-    std::optional<ScaleEntries> scales;  ///< Set if the entry holds codes, and these give their values.
 
     /// The logical one where the file records it, else as stored.
     [[nodiscard]] Shape shape() const;

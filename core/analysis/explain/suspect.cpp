@@ -11,8 +11,7 @@ InputDescription withShapeIfNeeded(InputDescription description, const TensorEnt
     return description;
 }
 
-SuspectInput readSuspect(const TensorEntry& entry, InputDescription description, const Shape& referenceShape,
-                         const Listing* listing) {
+SuspectInput readSuspect(const TensorEntry& entry, InputDescription description, const Shape& referenceShape) {
     const bool labelled = entry.dtype || !description.dtype.empty();
     if (!labelled) {
         if (!description.from.empty() || !description.strides.empty() || !description.byteOrder.empty()) {
@@ -23,8 +22,7 @@ SuspectInput readSuspect(const TensorEntry& entry, InputDescription description,
     }
     if (!description.from.empty() || !entry.layout.empty())
         description = withShapeIfNeeded(description, entry, referenceShape);
-    const auto [values, notes] =
-        readValues(entry, description, listing != nullptr ? findScales(entry, *listing) : std::nullopt);
+    const auto [values, notes] = readValues(entry, description);
     return {.suspect = {values.whole(), labelled, std::make_shared<const Values>(values)}, .notes = notes};
 }
 

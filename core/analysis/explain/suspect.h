@@ -16,9 +16,8 @@ struct SuspectInput {
     std::vector<std::string> notes;
 };
 
-/// As readTensor(), except that bare bytes need no description, and quantised values are decoded. `listing` is the
-/// entry's own, where its scales are looked for.
+/// As readTensor(), except that bare bytes need no description, and quantised values are decoded.
 [[nodiscard]] SuspectInput readSuspect(const TensorEntry& entry, InputDescription description,
-                                       const Shape& referenceShape, const Listing* listing = nullptr);
+                                       const Shape& referenceShape);
 
 }  // namespace layoutscope

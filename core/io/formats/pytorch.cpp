@@ -9,6 +9,7 @@
 #include "core/io/formats/readers.h"
 #include "core/io/formats/zip_archive.h"
 #include "core/io/names.h"
+#include "core/io/quantisation.h"
 #include "core/tensor/dtype_names.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
@@ -131,7 +132,9 @@ ArrayLoader oneForEachChannel(const PickleValue& call, std::int64_t channels, co
 }
 
 /// `quantiser` is (scheme, scale, zero point), or (scheme, scales, zero points, axis).
-std::function<RecordedScales()> scalesOf(const PickleValue& quantiser, Shape block, const Storages& storages) {
+std::function<Quantisation()> describerOf(const TensorEntry& codes, const PickleValue& quantiser,
+                                          const Storages& storages) {
+    Shape block = codes.shape;
     const std::string_view scheme = quantiser.at(0).text;
     ArrayLoader scales;
     ArrayLoader zeroPoints;
@@ -148,12 +151,8 @@ std::function<RecordedScales()> scalesOf(const PickleValue& quantiser, Shape blo
         fail("the scheme {} is not supported", excerpt(scheme));
     }
     for (std::int64_t& extent : block) extent = std::max<std::int64_t>(extent, 1);
-    return [scales, zeroPoints, block] {
-        RecordedScales recorded{.scales = scales(), .zeroPoints = zeroPoints(), .block = block};
-        recorded.scales.storage->verifyChecksum();
-        recorded.zeroPoints->storage->verifyChecksum();
-        return recorded;
-    };
+    return
+        [load = codes.load, scales, zeroPoints, block] { return scaledCodes(load(), block, scales(), zeroPoints()); };
 }
 
 /// The codes can still be read when their scales cannot.
@@ -161,13 +160,15 @@ TensorEntry quantisedEntry(const PickleValue& arguments, const Storages& storage
     TensorEntry entry = stridedEntry("_rebuild_qtensor", arguments, storages);
     if (!entry.load) return entry;
     addNote(entry, "quantized; these are the stored integers, without the scale");
+    QuantisedWeight weight{.scheme = scaledName(entry.dtype.value_or(DType::UInt8)), .shape = entry.shape};
     try {
-        entry.scales = scalesOf(arguments.at(4), entry.shape, storages);
+        weight.describe = describerOf(entry, arguments.at(4), storages);
     } catch (const Error& error) {
-        entry.scales = [cause = std::string(error.what())]() -> RecordedScales {
+        weight.describe = [cause = std::string(error.what())]() -> Quantisation {
             fail("its scales and zero points cannot be read: {}", cause);
         };
     }
+    entry.quantised = std::make_shared<const QuantisedWeight>(std::move(weight));
     return entry;
 }
 

@@ -1,5 +1,6 @@
 // A quantised tensor does not set its own tolerance.
 
+#include "core/io/quantisation.h"
 #include "core/values/block_grid.h"
 #include "tests/core/analysis/audit_fixture.h"
 
@@ -74,12 +75,13 @@ TEST_F(Quantised, ScalesThatATensorCarriesItselfCount) {
     const auto withItsOwn = [&](float scale) {
         const Tensors stored = withScale(weights, 1.0F / 127);
         Listing listing = *openCheckpoint(folder.write("codes", safetensorsFile({stored[0]})));
-        listing.tensors[0].scales = [scale] {
-            return RecordedScales{
-                {.storage = Buffer::copyOf(std::as_bytes(std::span(&scale, 1))), .dtype = DType::Float32},
-                {},
-                {32, 64}};
+        const auto describe = [scale, load = listing.tensors[0].load] {
+            return scaledCodes(
+                load(), {32, 64},
+                {.storage = Buffer::copyOf(std::as_bytes(std::span(&scale, 1))), .dtype = DType::Float32});
         };
+        listing.tensors[0].quantised = std::make_shared<const QuantisedWeight>(
+            QuantisedWeight{.scheme = "scaled int8", .shape = {32, 64}, .describe = describe});
         return std::make_shared<const Listing>(listing);
     };
     const auto original = openCheckpoint(folder.write("original", safetensorsFile({weights.named("w")})));

@@ -1,3 +1,4 @@
+#include "core/io/quantisation.h"
 #include "tests/core/io/reading_fixture.h"
 #include "tests/support/format_samples.h"
 
@@ -77,9 +78,9 @@ TEST_F(Formats, AQuantisedPyTorchTensorHasOneScale) {
     const std::string quarter("G\x3F\xD0\0\0\0\0\0\0", 9);
     const Listing listing = open("a.pt", quantisedTorchFile("per_tensor_affine", quarter + integer(-3)));
     EXPECT_EQ(contents(listing), "int8 [2, 3] 1 2 3 4 5 6");
-    const RecordedScales recorded = listing.tensors.at(0).scales();
-    EXPECT_EQ(contentsOf(Tensor(recorded.scales)), "float64 [1] 0.25");
-    EXPECT_EQ(contentsOf(Tensor(recorded.zeroPoints.value())), "float64 [1] -3");
+    const Quantisation recorded = listing.tensors.at(0).quantised->describe();
+    EXPECT_EQ(contentsOf(Tensor(recorded.scales.words)), "float64 [1] 0.25");
+    EXPECT_EQ(contentsOf(Tensor(recorded.zeros.value().words)), "float64 [1] -3");
     EXPECT_EQ(recorded.block, (Shape{2, 3}));
 }
 
@@ -87,9 +88,9 @@ TEST_F(Formats, ScalesForEachChannelComeThroughAnIndexInAFolder) {
     folder.write("1.bin", quantisedTorchFile("per_channel_affine",
                                              torchTensor(3, {3}, {1}) + torchTensor(0, {3}, {1}) + integer(1)));
     folder.write("m.index.json", R"({"weight_map": {"w": "1.bin"}})");
-    const RecordedScales recorded = findTensor(openListing(folder.path()), "m.index.json/w").scales();
-    EXPECT_EQ(contentsOf(Tensor(recorded.scales)), "float32 [3] 3 4 5");
-    EXPECT_EQ(contentsOf(Tensor(recorded.zeroPoints.value())), "float32 [3] 0 1 2");
+    const Quantisation recorded = findTensor(openListing(folder.path()), "m.index.json/w").quantised->describe();
+    EXPECT_EQ(contentsOf(Tensor(recorded.scales.words)), "float32 [3] 3 4 5");
+    EXPECT_EQ(contentsOf(Tensor(recorded.zeros.value().words)), "float32 [3] 0 1 2");
     EXPECT_EQ(recorded.block, (Shape{2, 1}));
 }
 
@@ -97,7 +98,7 @@ TEST_F(Formats, ScalesThatDoNotFitLeaveTheCodesReadable) {
     const std::string three = torchTensor(0, {3}, {1});
     const Listing listing = open("a.pt", quantisedTorchFile("per_channel_affine", three + three + integer(0)));
     EXPECT_EQ(contents(listing), "int8 [2, 3] 1 2 3 4 5 6");
-    EXPECT_CONTAINS(errorOf([&] { listing.tensors.at(0).scales(); }), "the shape [3], for 2 channels");
+    EXPECT_CONTAINS(errorOf([&] { listing.tensors.at(0).quantised->describe(); }), "the shape [3], for 2 channels");
 }
 
 TEST_F(Formats, PyTorchRefusesWhatIsNotPlainData) {

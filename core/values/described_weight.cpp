@@ -1,0 +1,263 @@
+// The one decoder of every Quantisation. It reads a range's codes, then the scales of just the blocks that the range
+// touches, so it holds nothing that grows with the tensor but a group index.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/fail.h"
+#include "core/values/block_grid.h"
+#include "core/values/field_reader.h"
+#include "core/values/spacing.h"
+
+namespace layoutscope {
+namespace {
+
+/// A code may be clamped by a step when its zero point or its scale was rounded.
+constexpr double kClampedSteps = 1;
+constexpr double kNearestSteps = 0.51;
+/// GPTQ moves each rounding error into later columns: up to 1.2 steps were seen at 4 bits, and 3.2 at 8.
+constexpr double kCarriedStepsPerBit = 0.5;
+/// The gaps of NF4 and of bitsandbytes' FP4 widen towards the ends, about as those of a float with two fraction bits.
+constexpr double kCodeBookRelativeStep = 0.25;
+
+/// For each code, the wider of the gaps to the levels on either side of its own.
+std::vector<float> gapsOf(const std::vector<float>& levels) {
+    std::vector<float> gaps;
+    for (const float level : levels) {
+        float below = level;
+        float above = level;
+        for (const float other : levels) {
+            if (other < level && (below == level || other > below)) below = other;
+            if (other > level && (above == level || other < above)) above = other;
+        }
+        gaps.push_back(std::max(level - below, above - level));
+    }
+    return gaps;
+}
+
+void checkBook(const std::vector<float>& book, const Fields& codes) {
+    if (book.empty()) return;
+    if (codes.bits > 8 || formatOf(codes.dtype).kind != NumberKind::Unsigned || book.size() != 1U << codes.bits)
+        fail("a code book of {} levels does not suit codes of {} bits", book.size(), codes.bits);
+}
+
+class DescribedWeight final : public Quantised, public std::enable_shared_from_this<DescribedWeight> {
+public:
+    explicit DescribedWeight(const Quantisation& description)
+        : m_description(description),
+          m_blockCounts(description.blockCounts()),
+          m_codes(description.codes, description.shape, "codes"),
+          m_scales(description.scales, m_blockCounts, "scales"),
+          m_gaps(gapsOf(description.codeBook)),
+          m_spacing(description.codes.dtype),
+          m_grid(description.shape, description.shape) {
+        checkBook(description.codeBook, description.codes);
+        checkBook(description.scaleBook, description.scales);
+        if (description.zeros) m_zeros.emplace(*description.zeros, m_blockCounts, "zero points");
+        if (description.biases) m_biases.emplace(*description.biases, m_blockCounts, "biases");
+        if (const auto& second = description.secondScale) {
+            const std::int64_t blocks = elementCount(m_blockCounts);
+            m_blocksEach = second->blocksEach > 0 ? std::min(second->blocksEach, blocks) : blocks;
+            m_secondScales.emplace(second->scales, Shape{ceilDiv(blocks, m_blocksEach)}, "second scales");
+        }
+        if (description.groupIndex) readGroupIndex();
+        m_grid = isFlat() ? BlockGrid({elementCount(description.shape)},
+                                      {std::min(description.block[0], elementCount(description.shape))})
+                          : BlockGrid(description.shape, boxOfScale());
+        m_scales.storage().verifyChecksum();
+        for (const auto* reader : {&m_zeros, &m_biases, &m_secondScales}) {
+            if (*reader) (*reader)->storage().verifyChecksum();
+        }
+    }
+
+    [[nodiscard]] Values part(WeightPart which) const override {
+        const auto self = shared_from_this();
+        const Quantisation& described = m_description;
+        if (which == WeightPart::Values) {
+            return {described.shape, scheme(), described.codes.words.storage,
+                    [self](SlotRange range, float* values, float* steps) { self->decode(range, values, steps); }};
+        }
+        if (which == WeightPart::Codes) {
+            return {described.shape, described.codes.dtype, described.codes.words.storage,
+                    [self](SlotRange range, float* codes, float*) { self->m_codes.read(range, codes); }};
+        }
+        const float Block::* member = which == WeightPart::Scales ? &Block::scale
+                                      : m_biases                  ? &Block::bias
+                                                                  : &Block::zero;
+        return {m_blockCounts, DType::Float32, described.scales.words.storage,
+                [self, member](SlotRange range, float* numbers, float*) {
+                    std::ranges::transform(self->readBlocks(range), numbers, member);
+                }};
+    }
+
+    [[nodiscard]] QuantisedElement elementAt(std::int64_t position) const override {
+        const Block block = readBlocks(blocksOf({position, position + 1}))[0];
+        const float code = m_codes.at(position);
+        const std::vector<float>& book = m_description.codeBook;
+        const float level = book.empty() ? code : book[static_cast<std::size_t>(code)];
+        return {code, level, block.zero, block.scale, block.bias, block.valueOf(level), m_codes.placeOf(position)};
+    }
+
+private:
+    struct Block {
+        float scale = 1;
+        float zero = 0;
+        float bias = 0;
+
+        [[nodiscard]] float valueOf(float level) const { return (level - zero) * scale + bias; }
+    };
+
+    [[nodiscard]] bool isFlat() const { return m_description.block.size() != m_description.shape.size(); }
+
+    /// Leaves m_groups empty if the index only says what the blocks do.
+    void readGroupIndex() {
+        const Shape& shape = m_description.shape;
+        if (isFlat() || shape.empty() || elementCount(m_description.block) != m_description.block.back())
+            fail("a group index needs blocks that lie along the last axis");
+        const FieldReader index(*m_description.groupIndex, {shape.back()}, "group indices");
+        index.storage().verifyChecksum();
+        bool inOrder = true;
+        for (std::int64_t column = 0; column < shape.back(); ++column) {
+            const float group = index.at(column);
+            if (!(group >= 0 && group < static_cast<float>(m_blockCounts.back())))
+                fail("its group index puts column {} in group {}, but there are {} groups", column, group,
+                     m_blockCounts.back());
+            m_groups.push_back(static_cast<std::int64_t>(group));
+            inOrder = inOrder && m_groups.back() == column / m_description.block.back();
+        }
+        if (inOrder) m_groups.clear();
+    }
+
+    /// The smallest box, on a regular grid, that holds all the values of any one scale.
+    [[nodiscard]] Shape boxOfScale() const {
+        Shape box = m_description.shape;
+        if (isFlat()) return box;
+        for (std::size_t axis = 0; axis < box.size() - (m_groups.empty() ? 0 : 1); ++axis)
+            box[axis] = std::min(box[axis], m_description.block[axis]);
+        return box;
+    }
+
+    [[nodiscard]] Scheme scheme() const {
+        const Fields& codes = m_description.codes;
+        const DType scaleDType = m_description.scales.dtype;
+        Scheme scheme{.name = m_description.name,
+                      .block = boxOfScale(),
+                      .bits = std::min(codes.bits, 8),
+                      .usualSteps = kClampedSteps};
+        if (!m_description.codeBook.empty()) {
+            scheme.relativeStep = kCodeBookRelativeStep;
+        } else if (isFloat(codes.dtype)) {
+            scheme.relativeStep = m_spacing.relative;
+            if (bitsOf(scaleDType) > 8) scheme.usualSteps = kNearestSteps;
+        } else {
+            scheme.outlierSteps = kCarriedStepsPerBit * scheme.bits;
+        }
+        if (scaleDType == DType::Float8E4M3Fn && isFloat(codes.dtype)) {
+            // So narrow a scale is soon subnormal, and the largest level multiplies its rounding.
+            const double rounding = Spacing(scaleDType).least / 2 * valueOf(highestBits(codes.dtype), codes.dtype);
+            scheme.leastStep =
+                std::abs(withSecondScale(static_cast<float>(rounding), m_secondScales ? m_secondScales->at(0) : 1));
+        }
+        return scheme;
+    }
+
+    [[nodiscard]] float withSecondScale(float scale, float second) const {
+        const std::optional<SecondScale>& how = m_description.secondScale;
+        return how ? (how->divides ? scale / second : scale * second) + static_cast<float>(how->offset) : scale;
+    }
+
+    /// Calls `visit(begin, end, blockNumber)` as BlockGrid::forEachRun() does, following any group index.
+    template <typename Visit>
+    void forEachRun(SlotRange range, const Visit& visit) const {
+        if (m_groups.empty()) {
+            m_grid.forEachRun(range, visit);
+            return;
+        }
+        m_grid.forEachRun(range, [&](std::int64_t begin, std::int64_t end, std::int64_t row) {
+            const std::int64_t* group = m_groups.data() + (range.begin + begin) % std::ssize(m_groups);
+            for (std::int64_t i = begin; i < end; ++i) visit(i, i + 1, row * m_blockCounts.back() + *group++);
+        });
+    }
+
+    /// From the lowest to the highest number of the blocks that the positions are in.
+    [[nodiscard]] SlotRange blocksOf(SlotRange positions) const {
+        SlotRange blocks{elementCount(m_blockCounts), 0};
+        forEachRun(positions, [&](std::int64_t, std::int64_t, std::int64_t number) {
+            blocks = {std::min(blocks.begin, number), std::max(blocks.end, number + 1)};
+        });
+        return blocks;
+    }
+
+    [[nodiscard]] std::vector<Block> readBlocks(SlotRange numbers) const {
+        std::vector<Block> blocks(numbers.size());
+        std::vector<float> stored(numbers.size());
+        const auto readInto = [&](const FieldReader& reader, float Block::* member) {
+            reader.read(numbers, stored.data());
+            for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i].*member = stored[i];
+        };
+        readInto(m_scales, &Block::scale);
+        if (m_zeros) readInto(*m_zeros, &Block::zero);
+        if (m_biases) readInto(*m_biases, &Block::bias);
+        const std::vector<float>& book = m_description.scaleBook;
+        float second = 1;
+        for (std::int64_t i = 0; i < numbers.size(); ++i) {
+            Block& block = blocks[i];
+            const std::int64_t number = numbers.begin + i;
+            if (m_secondScales && (i == 0 || number % m_blocksEach == 0))
+                second = m_secondScales->at(number / m_blocksEach);
+            if (!book.empty()) block.scale = book[static_cast<std::size_t>(block.scale)];
+            block.scale = withSecondScale(m_description.scalesDivide ? 1 / block.scale : block.scale, second);
+            block.zero += static_cast<float>(m_description.zeroPoint);
+        }
+        return blocks;
+    }
+
+    /// Turns codes into levels, and writes the gap around each unless `gaps` is null.
+    void toLevels(std::int64_t count, float* codes, float* gaps) const {
+        const std::vector<float>& book = m_description.codeBook;
+        const auto relative = static_cast<float>(m_spacing.relative);
+        const auto least = static_cast<float>(m_spacing.least);
+        for (std::int64_t i = 0; book.empty() && gaps != nullptr && i < count; ++i)
+            gaps[i] = std::max(binadeOf(codes[i]) * relative, least);
+        for (std::int64_t i = 0; !book.empty() && i < count; ++i) {
+            const auto code = static_cast<int>(codes[i]);
+            if (gaps != nullptr) gaps[i] = m_gaps[code];
+            codes[i] = book[code];
+        }
+    }
+
+    void decode(SlotRange range, float* values, float* steps) const {
+        if (range.size() == 0) return;
+        m_codes.read(range, values);
+        toLevels(range.size(), values, steps);
+        const SlotRange numbers = blocksOf(range);
+        const std::vector<Block> blocks = readBlocks(numbers);
+        forEachRun(range, [&](std::int64_t begin, std::int64_t end, std::int64_t number) {
+            const Block block = blocks[number - numbers.begin];
+            for (std::int64_t i = begin; steps != nullptr && i < end; ++i) steps[i] *= std::abs(block.scale);
+            for (std::int64_t i = begin; i < end; ++i) values[i] = block.valueOf(values[i]);
+        });
+    }
+
+    Quantisation m_description;
+    Shape m_blockCounts;
+    FieldReader m_codes;
+    FieldReader m_scales;
+    std::optional<FieldReader> m_zeros;
+    std::optional<FieldReader> m_biases;
+    std::optional<FieldReader> m_secondScales;
+    std::int64_t m_blocksEach = 1;       ///< Share a second scale.
+    std::vector<std::int64_t> m_groups;  ///< Of each column.
+    std::vector<float> m_gaps;           ///< Of the code book.
+    Spacing m_spacing;                   ///< Of the codes.
+    BlockGrid m_grid;                    ///< Of the blocks; of the rows, if there are m_groups.
+};
+
+}  // namespace
+
+std::shared_ptr<const Quantised> quantisedOf(const Quantisation& quantisation) {
+    if (elementCount(quantisation.shape) == 0) fail("it is quantised, but has no elements");
+    return std::make_shared<const DescribedWeight>(quantisation);
+}
+
+}  // namespace layoutscope

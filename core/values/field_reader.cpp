@@ -1,0 +1,171 @@
+// Fields that lie within bytes are picked from them directly. The rest (odd widths, transposed or big-endian words) go
+// a word at a time, which is slowest when neighbouring fields are in different words.
+
+#include "core/values/field_reader.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/base/arithmetic.h"
+#include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/tensor/element.h"
+
+namespace layoutscope {
+namespace {
+
+/// Rows are read in strips of so many columns. Where a stream runs down the columns, the next row then finds its
+/// words still in the cache.
+constexpr std::int64_t kStripColumns = 256;
+
+std::uint64_t lowBits(int count) {
+    return count >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << count) - 1;
+}
+
+float meaningOf(std::uint64_t field, int bits, DType dtype) {
+    if (isFloat(dtype)) return static_cast<float>(valueOf(field, dtype));
+    if (formatOf(dtype).kind != NumberKind::Signed) return static_cast<float>(field);
+    return static_cast<float>(static_cast<std::int64_t>(field << (64 - bits)) >> (64 - bits));
+}
+
+}  // namespace
+
+FieldReader::FieldReader(Fields fields, Shape shape, std::string_view what)
+    : m_fields(std::move(fields)), m_shape(std::move(shape)), m_wordBits(bitsOf(m_fields.words.dtype)) {
+    const int bits = m_fields.bits;
+    const StoredArray& words = m_fields.words;
+    std::vector<std::int64_t>& strides = m_fields.strideBits;
+    if (bits < 1 || bits > bitsOf(m_fields.dtype)) fail("its {} cannot be {} bits wide", what, bits);
+    if (strides.empty()) {
+        m_shape = {elementCount(m_shape)};
+        strides = {bits};
+    }
+    const auto runBits = static_cast<std::int64_t>(m_fields.order.size()) * bits;
+    const auto isAligned = [&](std::int64_t stride) { return stride % bits == 0; };
+    const bool aligned = std::has_single_bit(static_cast<unsigned>(bits)) && std::ranges::all_of(strides, isAligned);
+    if (strides.size() != m_shape.size() || std::ranges::min(strides) < 0 ||
+        (runBits > 0 && !(aligned && std::has_single_bit(m_fields.order.size()))))
+        fail("the packing of its {} does not suit the shape {}", what, shapeText(m_shape));
+
+    std::int64_t neededBits = bits;
+    for (std::size_t axis = 0; axis < m_shape.size(); ++axis)
+        neededBits =
+            checkedAdd(neededBits, checkedMultiply(strides[axis], std::max<std::int64_t>(m_shape[axis] - 1, 0)));
+    if (runBits > 0) neededBits = ceilDiv(neededBits, runBits) * runBits;
+    static_cast<void>(words.footprint());
+    if (elementCount(m_shape) > 0 && ceilDiv(neededBits, m_wordBits) > elementCount(words.shape)) {
+        fail("its {} are {} {}, which is too small for {} numbers of {} bits", what, nameOf(words.dtype),
+             shapeText(words.shape), withThousands(elementCount(m_shape)), bits);
+    }
+
+    if (m_fields.storedLessOne && m_wordBits % bits == 0) m_wordAddend = lowBits(m_wordBits) / lowBits(bits);
+    if (m_fields.storedLessOne && m_wordBits % bits != 0) m_fieldAddend = 1;
+    const ElementCoding coding = words.coding();
+    m_inBytes = aligned && bits <= 8 && !m_fields.storedLessOne && !coding.bigEndian &&
+                coding.pitchBits == m_wordBits &&
+                (words.strideElems.empty() || words.strideElems == denseStrides(words.shape));
+    for (std::uint64_t field = 0; bits <= 8 && field <= lowBits(bits); ++field)
+        m_numbers[field] = meaningOf(field, bits, m_fields.dtype);
+}
+
+void FieldReader::read(SlotRange positions, float* numbers) const {
+    const std::int64_t columns = m_shape.back();
+    if (positions.size() == 0) return;
+    if (positions.begin % columns + positions.size() <= columns) {
+        readRun(positions.begin, positions.size(), numbers);
+        return;
+    }
+    for (std::int64_t strip = 0; strip < columns; strip += kStripColumns) {
+        for (std::int64_t row = positions.begin - positions.begin % columns; row < positions.end; row += columns) {
+            const std::int64_t begin = std::max(row + strip, positions.begin);
+            const std::int64_t end = std::min({row + strip + kStripColumns, row + columns, positions.end});
+            if (begin < end) readRun(begin, end - begin, numbers + (begin - positions.begin));
+        }
+    }
+}
+
+float FieldReader::at(std::int64_t position) const {
+    float number = 0;
+    readRun(position, 1, &number);
+    return number;
+}
+
+std::vector<CodeBits> FieldReader::placeOf(std::int64_t position) const {
+    const StoredArray& words = m_fields.words;
+    const ElementCoding coding = words.coding();
+    std::vector<CodeBits> place;
+    const std::int64_t first = reordered(firstBitOf(position));
+    for (std::int64_t bit = first, end = first + m_fields.bits; bit < end; bit += place.back().count) {
+        const std::int64_t inWord = bit % m_wordBits;
+        const std::int64_t inBytes = coding.bigEndian ? m_wordBits - 8 - inWord / 8 * 8 + inWord % 8 : inWord;
+        const std::int64_t stored = words.offsetOf(bit / m_wordBits) * coding.pitchBits + inBytes;
+        const std::int64_t byte = floorDiv(stored, 8);
+        const std::int64_t firstBit = stored - byte * 8;
+        const std::int64_t count = std::min({end - bit, 8 - firstBit, m_wordBits - inWord});
+        place.push_back(CodeBits::at(words.data(), byte, static_cast<int>(firstBit), static_cast<int>(count)));
+    }
+    return place;
+}
+
+std::int64_t FieldReader::firstBitOf(std::int64_t position) const {
+    std::int64_t bit = 0;
+    for (std::size_t axis = m_shape.size(); axis-- > 1; position /= m_shape[axis])
+        bit += position % m_shape[axis] * m_fields.strideBits[axis];
+    return bit + position * m_fields.strideBits[0];
+}
+
+std::int64_t FieldReader::reordered(std::int64_t bit) const {
+    if (m_fields.order.empty()) return bit;
+    const std::int64_t place =
+        (bit >> std::countr_zero(static_cast<unsigned>(m_fields.bits))) & (std::ssize(m_fields.order) - 1);
+    return bit + (m_fields.order[place] - place) * m_fields.bits;
+}
+
+float FieldReader::numberOf(std::uint64_t field) const {
+    return m_fields.bits <= 8 ? m_numbers[field] : meaningOf(field, m_fields.bits, m_fields.dtype);
+}
+
+void FieldReader::readRun(std::int64_t position, std::int64_t count, float* numbers) const {
+    if (m_inBytes) {
+        readRunFromBytes(firstBitOf(position), count, numbers);
+    } else {
+        readRunFromWords(firstBitOf(position), count, numbers);
+    }
+}
+
+void FieldReader::readRunFromBytes(std::int64_t bit, std::int64_t count, float* numbers) const {
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(m_fields.words.data());
+    const std::int64_t stride = m_fields.strideBits.back();
+    const std::uint64_t mask = lowBits(m_fields.bits);
+    for (std::int64_t i = 0; i < count; ++i, bit += stride) {
+        const std::int64_t at = reordered(bit);
+        numbers[i] = m_numbers[static_cast<std::uint64_t>(bytes[at >> 3] >> (at & 7)) & mask];
+    }
+}
+
+void FieldReader::readRunFromWords(std::int64_t bit, std::int64_t count, float* numbers) const {
+    const StoredArray& words = m_fields.words;
+    const std::byte* data = words.data();
+    const ElementCoding coding = words.coding();
+    const int wordShift = std::countr_zero(static_cast<unsigned>(m_wordBits));
+    const std::int64_t stride = m_fields.strideBits.back();
+    const std::uint64_t mask = lowBits(m_fields.bits);
+    std::int64_t loaded = -1;
+    std::uint64_t word = 0;
+    const auto wordAt = [&](std::int64_t number) {
+        if (number != loaded)
+            word = (loadElement(data, words.offsetOf(number), coding) + m_wordAddend) & lowBits(m_wordBits);
+        loaded = number;
+        return word;
+    };
+    for (std::int64_t i = 0; i < count; ++i, bit += stride) {
+        const std::int64_t at = reordered(bit);
+        const auto skipped = static_cast<int>(at & (m_wordBits - 1));
+        std::uint64_t field = wordAt(at >> wordShift) >> skipped;
+        for (int taken = m_wordBits - skipped; taken < m_fields.bits; taken += m_wordBits)
+            field |= wordAt(loaded + 1) << taken;
+        numbers[i] = numberOf((field + m_fieldAddend) & mask);
+    }
+}
+
+}  // namespace layoutscope

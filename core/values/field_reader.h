@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+
+#include "core/io/quantisation.h"
+#include "core/values/quantised.h"
+
+namespace layoutscope {
+
+/// Reads Fields as an array of numbers. Safe to share between threads.
+class FieldReader {
+public:
+    /// Throws, naming `what`, unless every field of an array of `shape` lies inside the words.
+    FieldReader(Fields fields, Shape shape, std::string_view what);
+
+    /// Positions are row-major.
+    void read(SlotRange positions, float* numbers) const;
+    [[nodiscard]] float at(std::int64_t position) const;
+    [[nodiscard]] std::vector<CodeBits> placeOf(std::int64_t position) const;
+    [[nodiscard]] const Storage& storage() const { return *m_fields.words.storage; }
+
+private:
+    /// In the stream, before Fields::order moves it.
+    [[nodiscard]] std::int64_t firstBitOf(std::int64_t position) const;
+    [[nodiscard]] std::int64_t reordered(std::int64_t bit) const;
+    [[nodiscard]] float numberOf(std::uint64_t field) const;
+    /// `count` neighbours along the last axis.
+    void readRun(std::int64_t position, std::int64_t count, float* numbers) const;
+    void readRunFromBytes(std::int64_t bit, std::int64_t count, float* numbers) const;
+    void readRunFromWords(std::int64_t bit, std::int64_t count, float* numbers) const;
+
+    Fields m_fields;
+    Shape m_shape;
+    int m_wordBits;
+    bool m_inBytes = false;          ///< The stream is the words' bytes as they lie, and no field straddles two.
+    std::uint64_t m_wordAddend = 0;  ///< These two undo Fields::storedLessOne.
+    std::uint64_t m_fieldAddend = 0;
+    std::array<float, 256> m_numbers{};  ///< Of each field of up to 8 bits.
+};
+
+}  // namespace layoutscope
