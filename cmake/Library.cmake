@@ -20,6 +20,7 @@ set(public_headers
     convert/conversion.h
     convert/converter.h
     convert/target.h
+    io/constant_use.h
     io/description.h
     io/input.h
     io/listing.h

@@ -8,6 +8,7 @@
 #include "core/analysis/statistics.h"
 #include "core/convert/converter.h"
 #include "core/convert/target.h"
+#include "core/io/constant_use.h"
 #include "core/io/input.h"
 #include "core/io/open.h"
 #include "core/io/tensor_writer.h"

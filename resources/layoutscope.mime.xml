@@ -35,6 +35,11 @@
     <comment>ONNX model</comment>
     <glob pattern="*.onnx"/>
   </mime-type>
+  <mime-type type="application/x-tflite">
+    <comment>TFLite model</comment>
+    <magic><match type="string" offset="4" value="TFL3"/></magic>
+    <glob pattern="*.tflite"/>
+  </mime-type>
   <mime-type type="application/x-gguf">
     <comment>GGUF model</comment>
     <magic><match type="string" offset="0" value="GGUF"><match type="string" offset="5" value="\0\0\0"/></match></magic>

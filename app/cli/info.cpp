@@ -40,6 +40,13 @@ Json jsonOf(const Line& line) {
                              {"shape", weight->shape},
                              {"parts", weight->parts}};
     }
+    if (const auto& use = entry.use) {
+        json["use"] = {{"operator", use->op},
+                       {"node", orNull(use->node)},
+                       {"order", use->order},
+                       {"role", nameOf(use->role)},
+                       {"axes", orNull(use->axes)}};
+    }
     if (line.statistics) {
         Json& stats = json["stats"];
         stats["min"] = line.statistics->min;
@@ -59,6 +66,11 @@ Row rowOf(const Line& line) {
             entry.encoding,
             layoutOf(entry),
             entry.logicalShape ? shapeText(*entry.logicalShape) : ""};
+    if (const auto& use = entry.use) {
+        row.insert(row.end(), {fmt::format("{} {}", use->order, use->op), std::string(nameOf(use->role)), use->axes});
+    } else {
+        row.resize(row.size() + 3);
+    }
     if (const auto& stats = line.statistics) {
         for (const double value : {stats->min, stats->max, stats->mean}) {
             row.push_back(stats->finiteCount > 0 ? fmt::format("{:.6g}", value) : "-");
@@ -100,8 +112,8 @@ public:
                               withThousands(std::ssize(listing.tensors)), listing.tensors.size() == 1 ? "" : "s"));
         std::vector<Row> rows(lines.size());
         std::ranges::transform(lines, rows.begin(), [](const Line& line) { return rowOf(line); });
-        printTable({"name", "dtype", "shape", "encoding", "layout", "logical shape", "min", "max", "mean", "NaN", "inf",
-                    "note"},
+        printTable({"name", "dtype", "shape", "encoding", "layout", "logical shape", "operator", "role", "axes", "min",
+                    "max", "mean", "NaN", "inf", "note"},
                    rows);
         return ExitCode::Success;
     }
@@ -137,7 +149,8 @@ private:
         Line line{{.name = entry.name,
                    .shape = entry.shape,
                    .encoding = entry.quantised ? entry.quantised->scheme : entry.encoding,
-                   .quantised = entry.quantised}};
+                   .quantised = entry.quantised,
+                   .use = part == WeightPart::Values || part == WeightPart::Codes ? entry.use : std::nullopt}};
         try {
             const Values values = readValues(entry, shared.input, part).values;
             line.entry.dtype = values.dtype();

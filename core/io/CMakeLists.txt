@@ -4,8 +4,10 @@ find_package(PkgConfig REQUIRED)
 # Debian's CMake package for libzip names programs that it does not install.
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 
-target_include_directories(layoutscope_core SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(layoutscope_core SYSTEM PRIVATE
+    ${HDF5_C_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(layoutscope_core PRIVATE
     ZLIB::ZLIB PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
 
@@ -14,6 +16,6 @@ compile_together(layoutscope_core io
     mapped_file.cpp names.cpp open.cpp quantisation.cpp quoting.cpp reader.cpp shape_fit.cpp tensor_writer.cpp)
 compile_together(layoutscope_core schemes schemes/named_scales.cpp)
 file(GLOB formats CONFIGURE_DEPENDS formats/*.cpp)
-target_sources(layoutscope_core PRIVATE output_file.cpp ${formats})
+target_sources(layoutscope_core PRIVATE graph.cpp graph_scales.cpp output_file.cpp ${formats})
 # Its loops need the vectoriser, which GCC 12 holds back at -O2.
 set_source_files_properties(formats/gguf_blocks.cpp TARGET_DIRECTORY layoutscope_core PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd")

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/io/constant_use.h"
 #include "core/io/quantized_blocks.h"
 #include "core/tensor/stored_array.h"
 
@@ -54,7 +55,8 @@ struct TensorEntry {
     std::function<QuantizedBlocks()> blocks;
     /// Set where load() gives codes, which need scales to become values.
     std::shared_ptr<const QuantisedWeight> quantised;
-    PrintedRounding printed;  ///< Of text that has fractions; otherwise zero.
+    PrintedRounding printed;         ///< Of text that has fractions; otherwise zero.
+    std::optional<ConstantUse> use;  ///< Set if the file has a graph, and an operator in it reads the tensor.
 };
 
 /// What a file or a folder holds. A million entries are possible, so share it rather than copy it.

@@ -18,7 +18,8 @@ TensorEntry entryOfWeight(const TensorEntry& codes) {
             .shape = weight.shape,
             .encoding = weight.scheme,
             .load = [codes] { return readValues(codes, {}).values.whole().stored(); },
-            .quantised = codes.quantised};
+            .quantised = codes.quantised,
+            .use = codes.use};
 }
 
 }  // namespace

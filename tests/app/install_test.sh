@@ -190,6 +190,7 @@ testDesktop() {
     mv x.npy unnamed && expect_opens unnamed x-numpy-data
     write_safetensors unnamed w && expect_opens unnamed x-safetensors
     printf 'GGUF\3\0\0\0\1' >unnamed && expect_opens unnamed x-gguf
+    printf '\34\0\0\0TFL3' >unnamed && expect_opens unnamed x-tflite
     printf 'PK\3\4%026darchive/data.pkl\0' 0 >x.pth && expect_opens x.pth x-pytorch
     printf '\xb7\x9c\x04\x05\x4f\x8d\xe5\xf7\0' >x.params && expect_opens x.params x-tvm-params
     echo '{"layoutscope": 1}' | tee x.json >x.layoutscope && expect_opens x.layoutscope x-layoutscope-workspace

@@ -51,6 +51,9 @@ TEST_F(JsonKeys, Info) {
     folder.write("blocks.gguf", ggufFile({{"w", "Q8_0", {32}, std::string(34, '\0')}}));
     expectForm(json("info blocks.gguf"),
                R"({"tensors": [{"encoding": "text", "layout": "null", "logical_shape": "null"}]})");
+    folder.write("model.tflite", samples::tfliteModel());
+    expectForm(json("info model.tflite --tensor filter"), R"({"tensors": [{
+        "use": {"operator": "text", "node": "text", "order": "whole", "role": "text", "axes": "text"}}]})");
     folder.write("odd.safetensors",
                  safetensorsFile({{"w", "NO_SUCH_TYPE", {1}, "a"}, {"x", "U8", {1}, "b"}}) + "spare");
     const nlohmann::json odd = json("info odd.safetensors");

@@ -5,6 +5,7 @@
 #include "core/io/reader.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/format_samples.h"
+#include "tests/support/graph_samples.h"
 
 namespace layoutscope::fuzz {
 namespace {
@@ -42,6 +43,8 @@ std::vector<Sample> allSamples() {
         {"megengine", megEngineDump(), "00003c"},
         {"cann", cannFile(), "Conv2D.op1.2.7.1612439563338021"},
         {"onnx", onnxModel(), "model.onnx"},
+        {"onnx", quantisedOnnxModel(), "model.onnx"},
+        {"tflite", tfliteModel()},
         {"onnx", number(1, 2) + number(2, 1) + nested(4, floats({1, 2})), "tensor.pb"},
         {"caffe2", caffe2List(), "list.pb"},
         {"caffe2", caffe2InitNet(), "init.pb"},

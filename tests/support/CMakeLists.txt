@@ -2,8 +2,8 @@ add_library(layoutscope_test_support STATIC random_conversion.cpp sample_files.c
 target_link_libraries(layoutscope_test_support PUBLIC layoutscope::core)
 
 find_package(HDF5 REQUIRED COMPONENTS C HL)
-add_library(layoutscope_format_samples STATIC format_samples.cpp)
-target_include_directories(layoutscope_format_samples SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
+add_library(layoutscope_format_samples STATIC format_samples.cpp graph_samples.cpp)
+target_include_directories(layoutscope_format_samples SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(layoutscope_format_samples
     PUBLIC layoutscope_test_support PRIVATE PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
 

@@ -8,8 +8,8 @@ foreach(name hf-gguf pytorch-keras pytorch-mindspore)
 endforeach()
 file(CONFIGURE OUTPUT shipped_conventions.inc CONTENT "@SHIPPED_CONVENTIONS@" @ONLY)
 
-compile_together(layoutscope_core audit audit.cpp axis_orders.cpp content_pairing.cpp expectation.cpp inference.cpp
-    pair_check.cpp pairing.cpp piece.cpp siblings.cpp)
+compile_together(layoutscope_core audit audit.cpp axis_orders.cpp content_pairing.cpp expectation.cpp
+    graph_orders.cpp inference.cpp pair_check.cpp pairing.cpp piece.cpp siblings.cpp)
 target_sources(layoutscope_core PRIVATE convention.cpp name_pattern.cpp)
 set_source_files_properties(convention.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -8,6 +8,7 @@
 
 #include "core/analysis/audit/axis_orders.h"
 #include "core/analysis/audit/expectation.h"
+#include "core/analysis/audit/graph_orders.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/search/known_layouts.h"
 
@@ -145,10 +146,12 @@ std::vector<Expectation> inferExpectations(const std::vector<Pair>& pairs, const
             movedConvolutions.push_back(&family);
     }
 
+    const std::vector<std::optional<Expectation>> byOperators = graphExpectations(pairs);
     std::vector<Expectation> expectations;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         Family& family = *familyOf[i];
-        const std::optional<Expectation> described = describedExpectation(pairs[i], reference, other);
+        std::optional<Expectation> described = describedExpectation(pairs[i], reference, other);
+        if (!described) described = byOperators[i];
         if (!described && !family.expectation)
             family.expectation = fromShapes(family, pairs[i].other.shape(), families);
         Expectation& expectation = expectations.emplace_back(described ? *described : *family.expectation);

@@ -1,9 +1,12 @@
 // An ONNX model's initializers and constants, or one bare TensorProto.
 
 #include <map>
+#include <utility>
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/formats/onnx_fields.h"
+#include "core/io/formats/onnx_scales.h"
 #include "core/io/formats/protobuf.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
@@ -12,21 +15,10 @@
 namespace layoutscope {
 namespace {
 
+using namespace onnx;
 using Coding = ProtoValues::Coding;
 
 constexpr int kModelGraph = 7;
-enum GraphField { Node = 1, Initializer = 5, SparseInitializer = 15 };
-enum NodeField { Output = 2, OpType = 4, Attribute = 5 };
-enum AttributeField {
-    AttributeName = 1,
-    Float = 2,
-    Int = 3,
-    InnerTensor = 5,
-    Graph = 6,
-    Floats = 7,
-    Ints = 8,
-    Graphs = 11
-};
 enum TensorField {
     // clang-format off
     Dims = 1, DataType = 2, Segment = 3, FloatData = 4, Int32Data = 5, StringData = 6, Int64Data = 7, Name = 8,
@@ -59,10 +51,23 @@ public:
 
     void addGraph(std::string_view graph, std::size_t depth) {
         checkNesting(depth);
+        const char* outer = std::exchange(m_currentGraph, graph.data());
         for (ProtoReader field(graph); field.next();) {
             if (field.number() == Node) addNode(field.bytes(), depth);
             if (field.number() == Initializer) addTensor(field.bytes(), std::nullopt, false);
             if (field.number() == SparseInitializer) addSparse(protoBytes(protoBytes(field.bytes(), 1), Name));
+        }
+        m_currentGraph = outer;
+    }
+
+    /// A graph that cannot be followed leaves the tensors as they are stored.
+    void followGraph(std::string_view message) {
+        try {
+            const OnnxGraph graph = readOnnxGraph(message, m_constants, m_listing);
+            const std::vector<PartOfWeight> parts = attachOnnxScales(graph, m_listing);
+            recordUses(graph.nodes, parts, m_listing);
+        } catch (const Error& error) {
+            m_listing.notes.push_back(fmt::format("its operators cannot be read: {}", error.what()));
         }
     }
 
@@ -100,7 +105,11 @@ public:
     }
 
 private:
-    void add(TensorEntry entry) { addEntry(m_listing, std::move(entry)); }
+    void add(TensorEntry entry) {
+        m_constants[m_currentGraph].push_back(std::ssize(m_listing.tensors));
+        addEntry(m_listing, std::move(entry));
+    }
+
     void addSparse(std::string_view name) { add(unsupportedEntry(name, {}, "it is a sparse tensor")); }
 
     void addNode(std::string_view node, std::size_t depth) {
@@ -169,6 +178,8 @@ private:
     const SourceFile& m_file;
     Listing& m_listing;
     std::map<std::string_view, SourceFile> m_externalFiles;
+    const char* m_currentGraph = nullptr;
+    OnnxConstants m_constants;
 };
 
 Match match(const SourceFile& file) {
@@ -185,6 +196,7 @@ void list(const SourceFile& file, Listing& listing) {
     const std::string_view graph = protoBytes(file.bytes, kModelGraph);
     if (graph.empty()) fail("it has no graph; it may be cut off");
     model.addGraph(graph, 0);
+    model.followGraph(graph);
 }
 
 }  // namespace

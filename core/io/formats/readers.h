@@ -23,13 +23,18 @@ extern const Reader kRawReader;
 extern const Reader kSafetensorsReader;
 extern const Reader kShardIndexReader;
 extern const Reader kTextReader;
+extern const Reader kTfliteReader;
 extern const Reader kTvmReader;
 
 /// The first that is certain wins. So a dump's name comes before the .npy inside it, safetensors before pickle (its
 /// length can start like one), the zips that say what they are before .npz, and a text extension after any content.
-inline constexpr auto kReaders = std::to_array<const Reader*>(
-    {&kMindSporeDumpReader, &kNpyReader, &kSafetensorsReader, &kShardIndexReader, &kPyTorchReader, &kKerasReader,
-     &kNpzReader, &kGgufReader, &kHdf5Reader, &kTvmReader, &kMxNetReader, &kMegEngineDumpReader, &kCannDumpReader,
-     &kPickleReader, &kOnnxReader, &kCaffe2Reader, &kMindSporeCheckpointReader, &kTextReader, &kRawReader});
+inline constexpr auto kReaders =
+    std::to_array<const Reader*>({&kMindSporeDumpReader, &kNpyReader,      &kSafetensorsReader,
+                                  &kShardIndexReader,    &kPyTorchReader,  &kKerasReader,
+                                  &kNpzReader,           &kGgufReader,     &kTfliteReader,
+                                  &kHdf5Reader,          &kTvmReader,      &kMxNetReader,
+                                  &kMegEngineDumpReader, &kCannDumpReader, &kPickleReader,
+                                  &kOnnxReader,          &kCaffe2Reader,   &kMindSporeCheckpointReader,
+                                  &kTextReader,          &kRawReader});
 
 }  // namespace layoutscope

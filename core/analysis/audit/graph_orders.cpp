@@ -1,0 +1,66 @@
+#include "core/analysis/audit/graph_orders.h"
+
+#include <algorithm>
+#include <set>
+
+namespace layoutscope::auditing {
+namespace {
+
+/// Empty if no operator gives them a meaning.
+std::string axesOf(const Piece& piece) {
+    const std::optional<ConstantUse>& use = piece.entry->use;
+    return use && use->axes.size() == piece.shape().size() ? use->axes : "";
+}
+
+bool isCalledWeight(const Piece& piece) {
+    const Words words = wordsOf(piece.entry->name);
+    return !words.empty() && words.back() == "weight";
+}
+
+/// Empty unless the axes are the same ones, and the order gives just the other's shape.
+std::optional<AxisOrder> orderBetween(const Pair& pair, const std::string& from, const std::string& to) {
+    const Shape before = pair.reference.shape();
+    if (from.empty() || from.size() != before.size() || !std::ranges::is_permutation(from, to)) return std::nullopt;
+    AxisOrder order;
+    Shape after;
+    for (const char letter : to) {
+        order.push_back(from.find(letter));
+        after.push_back(before[order.back()]);
+    }
+    return after == pair.other.shape() ? std::optional(order) : std::nullopt;
+}
+
+/// With `assumed` as the axes of a side that is called `weight` and has none.
+std::optional<AxisOrder> orderAssuming(const Pair& pair, const std::string& assumed) {
+    const auto axes = [&](const Piece& piece) {
+        return piece.entry->use || !isCalledWeight(piece) ? axesOf(piece) : assumed;
+    };
+    if (!pair.reference.entry->use && !pair.other.entry->use) return std::nullopt;
+    return orderBetween(pair, axes(pair.reference), axes(pair.other));
+}
+
+/// How the side without a graph keeps dense layers: GPT-2 has its inputs first. Empty if it does both.
+std::string denseAxesIn(const std::vector<Pair>& pairs) {
+    std::set<std::string> shown;
+    for (const Pair& pair : pairs) {
+        const bool outputsFirst = orderAssuming(pair, "oi").has_value();
+        if (outputsFirst != orderAssuming(pair, "io").has_value()) shown.insert(outputsFirst ? "oi" : "io");
+    }
+    return shown.empty() ? "oi" : shown.size() == 1 ? *shown.begin() : "";
+}
+
+}  // namespace
+
+std::vector<std::optional<Expectation>> graphExpectations(const std::vector<Pair>& pairs) {
+    const std::string dense = denseAxesIn(pairs);
+    std::vector<std::optional<Expectation>> expectations(pairs.size());
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        std::optional<AxisOrder> order = orderAssuming(pairs[i], dense);
+        if (!order) order = orderAssuming(pairs[i], "ec");
+        if (order && elementCount(pairs[i].reference.shape()) > 0)
+            expectations[i] = Expectation{{layoutOf(*order, pairs[i].reference.shape())}, Basis::Description};
+    }
+    return expectations;
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,157 @@
+#include "core/io/formats/onnx_graph.h"
+
+#include <unordered_map>
+
+#include "core/io/formats/onnx_fields.h"
+#include "core/io/formats/protobuf.h"
+
+namespace layoutscope {
+namespace {
+
+/// The standard operators and onnxruntime's own, as far as they take more than operands and integers.
+const OperatorTable& operators() {
+    using enum ConstantRole;
+    constexpr InputMeaning kAny;
+    constexpr InputMeaning kScale{Scale};
+    constexpr InputMeaning kZero{ZeroPoint};
+    constexpr InputMeaning kBias{Bias};
+    constexpr InputMeaning kSetting{Setting};
+    constexpr InputMeaning kLeft{Weight, "oi"};
+    constexpr InputMeaning kRight{Weight, "io"};
+    constexpr InputMeaning kFilter{Weight, "oi*"};
+    constexpr InputMeaning kTable{Weight, "ec"};
+    constexpr InputMeaning kFactor{.role = Weight, .onlyIfVector = true};
+    constexpr InputMeaning kTerm{.role = Bias, .onlyIfVector = true};
+    static const OperatorTable table({
+        {"Identity Cast CastLike", {}, Passing::SameAxes},
+        {"QuantizeLinear DequantizeLinear", {kAny, kScale, kZero}, Passing::SameAxes},
+        {"Transpose", {}, Passing::Transposed},
+        {"Reshape Squeeze Unsqueeze Flatten", {}, Passing::Reshaped},
+        {"Conv FusedConv", {kAny, kFilter, kBias}},
+        {"ConvTranspose", {kAny, {Weight, "io*"}, kBias}},
+        {"ConvInteger", {kAny, kFilter, kZero, kZero}},
+        {"QLinearConv", {kAny, kScale, kZero, kFilter, kScale, kZero, kScale, kZero, kBias}},
+        {"MatMul FusedMatMul Gemm FusedGemm", {kLeft, kRight, kBias}},
+        {"MatMulInteger", {kLeft, kRight, kZero, kZero}},
+        {"QLinearMatMul", {kLeft, kScale, kZero, kRight, kScale, kZero, kScale, kZero}},
+        {"QGemm", {kLeft, kScale, kZero, kRight, kScale, kZero, kBias, kScale, kZero}},
+        {"DynamicQuantizeMatMul", {kAny, kRight, kScale, kZero, kBias}},
+        {"MatMulIntegerToFloat", {kLeft, kRight, kScale, kScale, kZero, kZero, kBias}},
+        {"MatMulNBits", {kAny, {Weight, "oi"}, kScale, kZero, kSetting, kBias}},
+        {"Gather", {kTable}},
+        {"GatherBlockQuantized", {kTable, kSetting, kScale, kZero}},
+        {"Add", {kTerm, kTerm}},
+        {"Mul", {kFactor, kFactor}},
+        {"QLinearAdd", {kTerm, kScale, kZero, kTerm, kScale, kZero, kScale, kZero}},
+        {"QLinearMul", {kFactor, kScale, kZero, kFactor, kScale, kZero, kScale, kZero}},
+        {"QLinearSigmoid QLinearLeakyRelu QLinearSoftmax QLinearAveragePool QLinearGlobalAveragePool",
+         {kAny, kScale, kZero, kScale, kZero}},
+        {"BatchNormalization", {kAny, {Weight}, kBias, {Mean}, {Variance}}},
+        {"LayerNormalization InstanceNormalization GroupNormalization RMSNormalization SimplifiedLayerNormalization "
+         "PRelu",
+         {kAny, {Weight}, kBias}},
+        {"SkipLayerNormalization SkipSimplifiedLayerNormalization", {kAny, kAny, {Weight}, kBias, kBias}},
+        {"BiasGelu FastGelu", {kAny, kBias}},
+        {"RNN GRU LSTM", {kAny, {Weight}, {Weight}, kBias}},
+        {"Clip Pad Resize Upsample Dropout", {kAny, kSetting, kSetting}},
+        {"Range", {kSetting, kSetting, kSetting}},
+    });
+    return table;
+}
+
+/// Empty if the node has none of that name.
+std::string_view attributeOf(std::string_view node, std::string_view name) {
+    for (ProtoReader field(node); field.next(onnx::Attribute);) {
+        if (protoBytes(field.bytes(), onnx::AttributeName) == name) return field.bytes();
+    }
+    return "";
+}
+
+class GraphReader {
+public:
+    GraphReader(const OnnxConstants& constants, const Listing& listing)
+        : m_constants(constants), m_listing(listing), m_nextValue(std::ssize(listing.tensors)) {}
+
+    /// @pre The depth of nesting has been checked.
+    void addGraph(std::string_view graph) {
+        m_scopes.emplace_back();
+        for (ProtoReader input(graph); input.next(onnx::GraphInputs);) define(protoBytes(input.bytes(), 1));
+        if (const auto own = m_constants.find(graph.data()); own != m_constants.end()) {
+            for (const std::int64_t place : own->second) m_scopes.back()[m_listing.tensors[place].name] = place;
+        }
+        for (ProtoReader node(graph); node.next(onnx::Node);) {
+            if (protoBytes(node.bytes(), onnx::OpType) != "Constant") addNode(node.bytes());
+        }
+        m_scopes.pop_back();
+    }
+
+    [[nodiscard]] OnnxGraph result() && { return std::move(m_graph); }
+
+private:
+    std::int64_t define(std::string_view name) { return m_scopes.back()[name] = m_nextValue++; }
+
+    /// A subgraph sees the values of the graphs around it.
+    [[nodiscard]] std::int64_t valueNamed(std::string_view name) const {
+        for (std::size_t depth = m_scopes.size(); depth-- > 0 && !name.empty();) {
+            if (const auto found = m_scopes[depth].find(name); found != m_scopes[depth].end()) return found->second;
+        }
+        return kNoValue;
+    }
+
+    void addNode(std::string_view message) {
+        for (ProtoReader attribute(message); attribute.next(onnx::Attribute);) {
+            for (ProtoReader field(attribute.bytes()); field.next();) {
+                if (field.number() == onnx::Graph || field.number() == onnx::Graphs) addGraph(field.bytes());
+            }
+        }
+        GraphNode node{.op = protoBytes(message, onnx::OpType), .name = protoBytes(message, onnx::NodeName)};
+        for (ProtoReader input(message); input.next(onnx::NodeInput);)
+            node.inputs.push_back({valueNamed(input.bytes())});
+        for (ProtoReader output(message); output.next(onnx::Output);) {
+            if (node.name.empty()) node.name = output.bytes();
+            node.outputs.push_back(define(output.bytes()));
+        }
+        operators().describe(node);
+        m_graph.nodes.push_back(std::move(node));
+        m_graph.messages.push_back(message);
+        applyAttributes(m_graph.nodes.size() - 1);
+    }
+
+    void applyAttributes(std::size_t place) {
+        GraphNode& node = m_graph.nodes[place];
+        if (node.passing == Passing::Transposed)
+            node.permutation = protoShape(attributeOf(m_graph.messages[place], "perm"), onnx::Ints);
+        const std::string_view gatherAxis = node.op == "Gather" ? "axis" : "gather_axis";
+        if (node.op.starts_with("Gather") && !node.inputs.empty() && m_graph.attribute(place, gatherAxis, 0) != 0)
+            node.inputs[0].meaning = {};
+        const bool transposesLeft = m_graph.attribute(place, "transA", 0) != 0;
+        const bool transposesRight = m_graph.attribute(place, "transB", 0) != 0;
+        for (GraphInput& input : node.inputs) {
+            std::string_view& axes = input.meaning.axes;
+            axes = axes == "oi" && transposesLeft ? "io" : axes == "io" && transposesRight ? "oi" : axes;
+        }
+    }
+
+    const OnnxConstants& m_constants;
+    const Listing& m_listing;
+    std::int64_t m_nextValue;
+    std::vector<std::unordered_map<std::string_view, std::int64_t>> m_scopes;
+    OnnxGraph m_graph;
+};
+
+}  // namespace
+
+std::int64_t OnnxGraph::attribute(std::size_t node, std::string_view name, std::int64_t whenAbsent) const {
+    const std::string_view found = attributeOf(messages[node], name);
+    if (found.empty()) return whenAbsent;
+    ProtoReader field(found);
+    return field.next(onnx::Int) ? field.integer() : 0;  // A writer may leave a zero out.
+}
+
+OnnxGraph readOnnxGraph(std::string_view graph, const OnnxConstants& constants, const Listing& listing) {
+    GraphReader reader(constants, listing);
+    reader.addGraph(graph);
+    return std::move(reader).result();
+}
+
+}  // namespace layoutscope

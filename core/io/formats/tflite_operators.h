@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/io/graph.h"
+
+namespace layoutscope {
+
+/// The name of a BuiltinOperator, such as "CONV_2D". One that is newer than this program is "UNKNOWN".
+[[nodiscard]] std::string_view tfliteOperatorName(std::int32_t code);
+
+[[nodiscard]] const OperatorTable& tfliteOperators();
+
+}  // namespace layoutscope

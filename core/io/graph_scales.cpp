@@ -1,0 +1,92 @@
+#include "core/io/graph_scales.h"
+
+#include <algorithm>
+
+#include "core/base/fail.h"
+#include "core/io/names.h"
+#include "core/io/quantisation.h"
+#include "core/io/reader.h"
+
+namespace layoutscope {
+namespace {
+
+/// The box of codes that share a scale. Throws unless there is exactly one scale for each.
+Shape blockOf(const Shape& shape, const AxisScales& scaling) {
+    const Shape& scales = scaling.scales->shape;
+    if (elementCount(scales) == 1 && scaling.blockSize == 0) return shape;
+    const std::int64_t rank = std::ssize(shape);
+    if (scaling.axis < -rank || scaling.axis >= rank)
+        fail("its scales go along axis {}, but its shape is {}", scaling.axis, shapeText(shape));
+    const std::int64_t axis = (scaling.axis + rank) % rank;
+    Shape block = shape;
+    if (scaling.blockSize != 0) {
+        block.assign(shape.size(), 1);
+        block[axis] = scaling.blockSize;
+    } else if (scales.size() == shape.size()) {  // Batched matrices have a row of scales each.
+        for (std::size_t each = 0; each < shape.size(); ++each) block[each] = scales[each] == 1 ? shape[each] : 1;
+    } else {
+        block[axis] = 1;
+    }
+    const Shape counts = Quantisation{.shape = shape, .block = block}.blockCounts();
+    if (scales.size() == shape.size() ? scales != counts : elementCount(scales) != elementCount(counts)) {
+        fail("its shape {} calls for {} scales along axis {}, but they are {}", shapeText(shape), shapeText(counts),
+             axis, shapeText(scales));
+    }
+    return block;
+}
+
+QuantisedWeight weightOf(const TensorEntry& codes, const AxisScales& scaling) {
+    const auto loadScales = loaderOf(scaling.scales);
+    const auto loadZeros = loaderOf(scaling.zeroPoints);
+    const auto loadFactor = loaderOf(scaling.factor);
+    const Shape block = blockOf(codes.shape, scaling);
+    const std::int64_t zeroCount = loadZeros ? elementCount(scaling.zeroPoints->shape) : 0;
+    if (loadZeros && zeroCount != 1 && zeroCount != elementCount(scaling.scales->shape))
+        fail("it has {} zero points for {} scales", zeroCount, elementCount(scaling.scales->shape));
+    const auto describe = [=, loadCodes = codes.load] {
+        Quantisation described =
+            scaledCodes(loadCodes(), block, loadScales(), loadZeros ? std::optional(loadZeros()) : std::nullopt);
+        if (described.zeros && zeroCount == 1) described.zeros->strideBits.assign(block.size(), 0);
+        if (loadFactor) described.secondScale = SecondScale{.scales = Fields::of(loadFactor())};
+        return described;
+    };
+    return {.scheme = scaledName(codes.dtype.value_or(DType::UInt8)),
+            .shape = codes.shape,
+            .parts = partNames({scaling.scales, scaling.zeroPoints}),
+            .describe = describe};
+}
+
+}  // namespace
+
+void attachScales(TensorEntry& codes, const AxisScales& scaling) {
+    if (!codes.load || elementCount(codes.shape) == 0) return;
+    try {
+        codes.quantised = std::make_shared<const QuantisedWeight>(weightOf(codes, scaling));
+    } catch (const Error& error) {
+        refuseScales(codes, error.what());
+    }
+}
+
+void refuseScales(TensorEntry& codes, const std::string& reason) {
+    if (!codes.load) return;
+    addNote(codes, "its values cannot be read: " + reason);
+    codes.quantised = std::make_shared<const QuantisedWeight>(
+        QuantisedWeight{.scheme = scaledName(codes.dtype.value_or(DType::UInt8)),
+                        .shape = codes.shape,
+                        .describe = [why = validUtf8(reason)]() -> Quantisation { throw Error(why); }});
+}
+
+std::function<StoredArray()> loaderOf(const TensorEntry* part) {
+    if (part != nullptr && !part->load) fail("it needs {}, but {}", excerpt(part->name), part->unsupported);
+    return part == nullptr ? nullptr : part->load;
+}
+
+std::vector<std::string> partNames(std::initializer_list<const TensorEntry*> parts) {
+    std::vector<std::string> names;
+    for (const TensorEntry* part : parts) {
+        if (part != nullptr && !part->name.empty()) names.push_back(validUtf8(part->name));
+    }
+    return names;
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,30 @@
+#pragma once
+
+// How graph formats quantise a constant: (code − zero point) · scale, by tensor, along an axis or in blocks along one.
+
+#include "core/io/listing.h"
+
+namespace layoutscope {
+
+struct AxisScales {
+    const TensorEntry* scales = nullptr;
+    const TensorEntry* zeroPoints = nullptr;  ///< Null if they are zero. One may serve all scales.
+    const TensorEntry* factor = nullptr;      ///< Null, or one number that multiplies every scale.
+    std::int64_t axis = 0;                    ///< Negative counts from the end. A single scale needs none.
+    std::int64_t blockSize = 0;               ///< If set, the scales have the codes' shape with that axis divided.
+};
+
+/// Marks `codes` as quantised. If the parts contradict each other, reading its values says so. The parts need not
+/// outlive the call, and those without a name are taken to be in no listing. @pre There are scales.
+void attachScales(TensorEntry& codes, const AxisScales& scaling);
+
+/// Marks `codes` as quantised in a way that cannot be read, so that they are never taken for values.
+void refuseScales(TensorEntry& codes, const std::string& reason);
+
+/// What loads a part of a quantised weight; empty for a null one. Throws if the part cannot be read.
+[[nodiscard]] std::function<StoredArray()> loaderOf(const TensorEntry* part);
+
+/// The names of those that are not null.
+[[nodiscard]] std::vector<std::string> partNames(std::initializer_list<const TensorEntry*> parts);
+
+}  // namespace layoutscope

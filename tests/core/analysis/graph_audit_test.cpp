@@ -1,0 +1,50 @@
+#include "tests/core/analysis/audit_fixture.h"
+#include "tests/support/graph_samples.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+std::string product(const std::string& name, const Weights& weights, const std::string& op = "MatMul",
+                    const std::string& attributes = "") {
+    return onnxInitializer(name, 1, {weights.rows, weights.columns}, floats(weights.values)) +
+           onnxNode(op, {"x", name}, {name + " out"}, attributes);
+}
+
+TEST_F(Auditing, ASquareMatrixMustLieAsItsOperatorReadsIt) {
+    const Weights square = Weights::random(16, 16, 1);
+    const auto passes = [&](const std::string& graph) {
+        return auditFiles(safetensorsFile({square.named("fc.weight")}), onnxModelOf(graph)).ok();
+    };
+    EXPECT_TRUE(passes(product("w", square.transposed())));
+    EXPECT_FALSE(passes(product("w", square)));
+    EXPECT_TRUE(passes(product("w", square, "Gemm", onnxAttribute("transB", 1))));
+    EXPECT_FALSE(passes(product("w", square.transposed(), "Gemm", onnxAttribute("transB", 1))));
+}
+
+TEST_F(Auditing, OblongMatricesShowThatTheReferenceHasItsInputsFirst) {
+    const Weights square = Weights::random(16, 16, 1);
+    const Weights oblong = Weights::random(16, 48, 2);
+    const std::string reference = safetensorsFile({square.named("c_proj.weight"), oblong.named("c_attn.weight")});
+    EXPECT_TRUE(auditFiles(reference, onnxModelOf(product("a", square) + product("b", oblong))).ok());
+    EXPECT_FALSE(auditFiles(reference, onnxModelOf(product("a", square.transposed()) + product("b", oblong))).ok());
+}
+
+TEST_F(Auditing, ASquareMatrixWithScalesOnTheWrongAxisFails) {
+    Weights square = Weights::random(32, 32, 1);
+    for (std::size_t i = 0; i < square.values.size(); ++i) square.values[i] *= i / 32 % 2 == 0 ? 1.0F : 3.0F;
+    const std::vector<SampleTensor> parts = square.transposed().asScaledInt8("w", 32, 1);
+    const auto passes = [&](int axis) {
+        const std::string graph = onnxInitializer("w", 3, {32, 32}, parts[0].data) +
+                                  onnxInitializer("s", 1, {32}, parts[1].data) +
+                                  onnxNode("DequantizeLinear", {"w", "s"}, {"v"}, onnxAttribute("axis", axis)) +
+                                  onnxNode("MatMul", {"x", "v"}, {"y"});
+        return auditFiles(safetensorsFile({square.named("fc.weight")}), onnxModelOf(graph)).ok();
+    };
+    EXPECT_TRUE(passes(1));
+    EXPECT_FALSE(passes(0));
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
