@@ -5,7 +5,7 @@
 
 #include "core/base/fail.h"
 #include "core/io/quantisation.h"
-#include "core/values/quantisation.h"
+#include "core/values/ggml_values.h"
 
 namespace layoutscope {
 namespace {
@@ -25,8 +25,9 @@ TensorEntry entryOfWeight(const TensorEntry& codes) {
 }  // namespace
 
 std::shared_ptr<const Quantised> quantisedOf(const TensorEntry& entry) {
-    if (!entry.quantised || elementCount(entry.shape) == 0) return nullptr;
-    return quantisedOf(entry.quantised->describe());
+    if (elementCount(entry.shape) == 0) return nullptr;
+    if (entry.blocks) return quantisedOf(entry.blocks(), entry.shape);
+    return entry.quantised ? quantisedOf(entry.quantised->describe()) : nullptr;
 }
 
 ValuesInput readValues(const TensorEntry& entry, const InputDescription& description, std::optional<WeightPart> part) {
@@ -34,8 +35,6 @@ ValuesInput readValues(const TensorEntry& entry, const InputDescription& descrip
     const WeightPart wanted = part.value_or(WeightPart::Values);
     if (asRecorded && entry.unsupported.empty()) {
         if (const auto quantised = quantisedOf(entry)) return {quantised->part(wanted)};
-        if (entry.blocks && wanted == WeightPart::Values && elementCount(entry.shape) > 0)
-            return {valuesOf(entry.blocks(), entry.shape)};
     }
     const auto [tensor, notes] = readTensor(entry, description);
     if (entry.quantised && !asRecorded && (part || description.dtype.empty())) {

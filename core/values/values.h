@@ -10,6 +10,13 @@
 
 namespace layoutscope {
 
+/// What a quantiser's gain depends on.
+enum class GainRule : std::uint8_t {
+    Fixed,         ///< Little. It is Scheme::gain.
+    LeastSquares,  ///< Scales are fitted, so it is the squared cosine: 0.64 for one bit of normal data.
+    FewLevels,     ///< Values are rounded so far that it lies between the squared cosine and the reciprocal of that.
+};
+
 /// What a quantiser does to values, as far as judging its result needs.
 struct Scheme {
     std::string name;         ///< "Q4_K" or "scaled int8".
@@ -18,9 +25,12 @@ struct Scheme {
     double usualSteps = 1;    ///< The largest error that the quantiser leaves, in steps.
     double outlierSteps = 0;  ///< The same for values that it gives up to serve the others.
     bool keepsOrder = false;  ///< Those keep their rank among the values of one scale. Otherwise they are few.
+    bool clipsMany = false;   ///< Only outliers that were not pulled toward zero need to be few.
     double relativeStep = 0;  ///< Where codes are floats, a step grows with the value by up to this share.
     double leastStep = 0;     ///< Values below this can vanish, because their scale underflows.
     double gain = 1;          ///< Of the decoded values over the originals. Few levels shrink them.
+    double gainSpread = 0;    ///< How far the data may move that either way.
+    GainRule gainRule = GainRule::Fixed;
     float sharedLargest = 0;  ///< Set for a slice that cuts through blocks: the whole tensor's largest magnitude.
 };
 

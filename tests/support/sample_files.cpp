@@ -72,11 +72,18 @@ std::string safetensorsFile(const std::vector<SampleTensor>& tensors) {
     return counted(header + "}") + data;
 }
 
+std::uint32_t ggmlCodeOf(const std::string& type) {
+    const std::map<std::string, std::uint32_t> codes{
+        {"F32", 0},    {"F16", 1},     {"Q4_0", 2},   {"Q4_1", 3},     {"Q4_2", 4},    {"Q5_0", 6},
+        {"Q5_1", 7},   {"Q8_0", 8},    {"Q8_1", 9},   {"Q2_K", 10},    {"Q3_K", 11},   {"Q4_K", 12},
+        {"Q5_K", 13},  {"Q6_K", 14},   {"Q8_K", 15},  {"IQ2_XXS", 16}, {"IQ2_XS", 17}, {"IQ3_XXS", 18},
+        {"IQ1_S", 19}, {"IQ4_NL", 20}, {"IQ3_S", 21}, {"IQ2_S", 22},   {"IQ4_XS", 23}, {"IQ1_M", 29},
+        {"TQ1_0", 34}, {"TQ2_0", 35},  {"MXFP4", 39}, {"NVFP4", 40},   {"Q1_0", 41},   {"Q2_0", 42}};
+    return codes.at(type);
+}
+
 std::string ggufFile(const std::vector<SampleTensor>& tensors,
                      const std::vector<std::pair<std::string, std::uint32_t>>& metadata) {
-    const std::map<std::string, std::uint32_t> codes{
-        {"F32", 0},   {"F16", 1},   {"Q4_0", 2},  {"Q4_1", 3},  {"Q5_0", 6},  {"Q5_1", 7},   {"Q8_0", 8},
-        {"Q2_K", 10}, {"Q3_K", 11}, {"Q4_K", 12}, {"Q5_K", 13}, {"Q6_K", 14}, {"IQ4_NL", 20}};
     const auto aligned = [](const std::string& bytes) { return bytes + std::string(-bytes.size() % 32, '\0'); };
     std::string header = "GGUF" + u32(3) + u64(tensors.size()) + u64(metadata.size() + 1);
     header += counted("tokenizer.ggml.tokens") + u32(9) + u32(8) + u64(2) + counted("a") + counted("bc");
@@ -86,7 +93,7 @@ std::string ggufFile(const std::vector<SampleTensor>& tensors,
         data = aligned(data);
         header += counted(tensor.name) + u32(tensor.shape.size());
         header += bytesOf(Shape(tensor.shape.rbegin(), tensor.shape.rend()));
-        header += u32(codes.at(tensor.type)) + u64(data.size());
+        header += u32(ggmlCodeOf(tensor.type)) + u64(data.size());
         data += tensor.data;
     }
     return aligned(header) + data;

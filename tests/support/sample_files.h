@@ -55,6 +55,8 @@ struct SampleTensor {
 };
 
 [[nodiscard]] std::string safetensorsFile(const std::vector<SampleTensor>& tensors);
+/// Of "Q4_K" and the like. "Q4_2" is one that ggml retired.
+[[nodiscard]] std::uint32_t ggmlCodeOf(const std::string& type);
 [[nodiscard]] std::string ggufFile(const std::vector<SampleTensor>& tensors,
                                    const std::vector<std::pair<std::string, std::uint32_t>>& metadata = {});
 

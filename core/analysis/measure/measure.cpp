@@ -80,7 +80,8 @@ Measurement measure(const Values& reference, const Transform& transform, const V
     const Values& aligned = input.other.values;
 
     Measurement measurement = runPass(input, control);
-    const double gain = quantisedSide(input.reference, aligned) == &aligned ? aligned.scheme()->gain : 1;
+    const double gain =
+        quantisedSide(input.reference, aligned) == &aligned ? expectedGainOf(*aligned.scheme(), measurement) : 1;
     if (withdrawStorageAllowance(input.tolerance, measurement, gain)) measurement = runPass(input, {control.stop});
     for (Difference& worst : std::span(measurement.worst).first(reorders ? measurement.worst.size() : 0)) {
         const std::optional<Index> element = transform.layout.indexAt(flatten(other.shape(), worst.index));

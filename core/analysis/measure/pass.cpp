@@ -199,6 +199,7 @@ private:
         int outliers = 0;
         for (std::int64_t i = group.begin; i < group.end; ++i) {
             if (!(excessOf(chunk.xs[i], chunk.ys[i], m_scheme.usualSteps * steps[i - group.begin]) > 0)) continue;
+            if (m_scheme.clipsMany && isClipped(static_cast<double>(chunk.ys[i] / chunk.xs[i]))) continue;
             if (!m_scheme.keepsOrder && ++outliers > kMostOutliers) return m_scheme.usualSteps;
             const std::int64_t first = i / kStepGroup * kStepGroup;
             for (std::int64_t j = first; m_scheme.keepsOrder && j < std::min(first + kStepGroup, group.end); ++j) {

@@ -31,6 +31,8 @@ constexpr float kWidestStepFactor = 2;
 /// Rounding to nearest leaves an RMS error of 0.29 steps, and truncation one of 0.58.
 constexpr double kMostRmsSteps = 0.45;
 constexpr double kMostGainError = 0.1;
+/// Even one bit keeps this share of the energy of weights with heavy tails. With less, the tensor is lost.
+constexpr double kLeastKeptShare = 0.2;
 /// Trained models have dead rows, which are this far below their spread.
 constexpr double kNegligibleShare = 1e-3;
 /// Attention masks hold zero and one value at least this negative, which any cast may round.
@@ -125,6 +127,13 @@ const Values* quantisedSide(const Values& reference, const Values& other) {
 
 float widestStepShare(const Scheme& scheme) {
     return kWidestStepFactor * 2 / static_cast<float>((1 << scheme.bits) - 1);
+}
+
+double expectedGainOf(const Scheme& scheme, const Measurement& measured) {
+    if (scheme.gainRule == GainRule::Fixed)
+        return std::clamp(measured.gain, scheme.gain - scheme.gainSpread, scheme.gain + scheme.gainSpread);
+    const double kept = std::clamp(measured.cosine * measured.cosine, kLeastKeptShare, 1.0);
+    return scheme.gainRule == GainRule::LeastSquares ? kept : std::clamp(measured.gain, kept, 1 / kept);
 }
 
 bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, double expectedGain) {

@@ -27,9 +27,19 @@ struct ToleranceRequest {
 /// The widest step that a sound quantiser would choose for a block, as a share of its largest magnitude.
 [[nodiscard]] float widestStepShare(const Scheme& scheme);
 
+/// Of the gains that the scheme's quantiser can leave, the nearest to the measured one.
+[[nodiscard]] double expectedGainOf(const Scheme& scheme, const Measurement& measured);
+
 /// So many of kOutlierGroup neighbouring values may be off by Scheme::outlierSteps.
 inline constexpr int kMostOutliers = 8;
 inline constexpr int kOutlierGroup = 32;
+
+/// True if a value that was multiplied by `factor` looks clipped by too small a scale. A fitted scale that is nearly
+/// zero may have the wrong sign, but only a lost one is zero.
+[[nodiscard]] inline bool isClipped(double factor) {
+    constexpr double kLowestFactor = -0.25;
+    return factor > kLowestFactor && factor < 1 && factor != 0;
+}
 
 /// Every value may pass, and the tensor still have lost more than its storage explains, as when all of it underflowed.
 /// If so, takes that allowance from the tolerance and returns true. `expectedGain` is the quantiser's.

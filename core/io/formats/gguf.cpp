@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
 #include "core/base/parallel.h"
@@ -9,6 +11,7 @@ namespace layoutscope {
 namespace {
 
 constexpr std::string_view kMagic = "GGUF";
+constexpr std::string_view kScale = ".scale";
 
 struct Record {
     std::string_view name;
@@ -45,6 +48,10 @@ public:
             }
         }
         while (records.size() < tensorCount) records.push_back(readRecord());
+        for (std::size_t i = 0; i < records.size(); ++i) {
+            const std::string_view name = records[i].name;
+            if (name.ends_with(kScale)) scaleRecords[name.substr(0, name.size() - kScale.size())] = i;
+        }
         dataOffsetBytes = roundUp(static_cast<std::int64_t>(m_reader.position()), alignment);
     }
 
@@ -52,6 +59,7 @@ public:
     bool weighted = false;
     std::map<std::string, std::int64_t> integers;
     std::vector<Record> records;
+    std::map<std::string_view, std::size_t> scaleRecords;  ///< For "X", where "X.scale" is among the records.
     std::int64_t dataOffsetBytes = 0;
 
 private:
@@ -107,10 +115,42 @@ StoredArray dequantized(const QuantizedBlocks& blocks, const Shape& shape) {
     auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, elementCount(shape)));
     auto* out = reinterpret_cast<float*>(buffer->writable().data());
     parallelFor(elementCount(shape) / blocks.blockValues(), 1 << 10, [&](std::int64_t begin, std::int64_t end) {
-        blocks.decode(begin, end - begin, out + begin * blocks.blockValues(), nullptr);
+        blocks.decode(BlockOutput::Values, begin, end - begin, out + begin * blocks.blockValues());
     });
     blocks.bytes->checkIntact();
     return {.storage = buffer, .dtype = DType::Float32, .shape = shape};
+}
+
+std::string_view dataOf(const SourceFile& file, const Header& header, const Record& record, const GgmlType& type) {
+    const std::int64_t rowValues = record.shape.empty() ? 1 : record.shape.back();
+    if (rowValues % type.blockValues != 0) {
+        fail("{} has rows of {} values, but {} blocks hold {}", excerpt(record.name), rowValues, type.name,
+             type.blockValues);
+    }
+    const std::int64_t sizeBytes = elementCount(record.shape) / type.blockValues * type.blockBytes;
+    const std::uint64_t begin = header.dataOffsetBytes + std::min<std::uint64_t>(record.offsetBytes, kMaxSize);
+    if (sizeBytes > 0 && begin + sizeBytes > file.bytes.size()) {
+        throw CutOff(fmt::format("to hold {} the file", excerpt(record.name)), begin + sizeBytes, file.bytes.size());
+    }
+    return file.bytes.substr(sizeBytes > 0 ? begin : 0, sizeBytes);
+}
+
+/// NVFP4's own scales have little range, so the float32 tensor `X.scale` may multiply `X.weight`. It has one value, or
+/// one for each expert. Empty if there is no such tensor, and null if it does not suit the weight.
+std::optional<std::vector<float>> outerScalesOf(const SourceFile& file, const Header& header, const Record& weight) {
+    constexpr std::string_view kWeight = ".weight";
+    if (!weight.name.ends_with(kWeight)) return std::vector<float>{};
+    const auto found = header.scaleRecords.find(weight.name.substr(0, weight.name.size() - kWeight.size()));
+    if (found == header.scaleRecords.end()) return std::vector<float>{};
+    const Record& record = header.records[found->second];
+    const GgmlType* type = findGgmlType(record.code);
+    const std::int64_t count = elementCount(record.shape);
+    const bool forExperts = weight.shape.size() == 3 && count == weight.shape[0] && count > 0;
+    if (type == nullptr || type->dtype != DType::Float32 || (count != 1 && !forExperts)) return std::nullopt;
+    const std::string_view data = dataOf(file, header, record, *type);
+    std::vector<float> scales(count);
+    std::memcpy(scales.data(), data.data(), data.size());
+    return scales;
 }
 
 TensorEntry entryOf(const SourceFile& file, const Header& header, const Record& record) {
@@ -118,28 +158,18 @@ TensorEntry entryOf(const SourceFile& file, const Header& header, const Record& 
     if (type == nullptr) {
         return unsupportedEntry(record.name, record.shape, fmt::format("the ggml type {} is unknown", record.code));
     }
-    const std::int64_t rowValues = record.shape.empty() ? 1 : record.shape.back();
-    if (rowValues % type->blockValues != 0) {
-        fail("{} has rows of {} values, but {} blocks hold {}", excerpt(record.name), rowValues, type->name,
-             type->blockValues);
-    }
-    const std::int64_t sizeBytes = elementCount(record.shape) / type->blockValues * type->blockBytes;
-    const std::uint64_t begin = header.dataOffsetBytes + std::min<std::uint64_t>(record.offsetBytes, kMaxSize);
-    if (sizeBytes > 0 && begin + sizeBytes > file.bytes.size()) {
-        throw CutOff(fmt::format("to hold {} the file", excerpt(record.name)), begin + sizeBytes, file.bytes.size());
-    }
-    const std::string_view data = file.bytes.substr(sizeBytes > 0 ? begin : 0, sizeBytes);
+    const std::string_view data = dataOf(file, header, record, *type);
     if (type->dtype) return denseEntry(record.name, *type->dtype, record.shape, file.storage, data, header.bigEndian);
-    if (type->decode == nullptr || header.bigEndian) {
-        // Writers disagree on whether a big-endian file's block scales are swapped.
-        TensorEntry entry = unsupportedEntry(
-            record.name, record.shape,
-            fmt::format("{} blocks cannot be decoded{}", type->name, header.bigEndian ? " in a big-endian file" : ""));
+    const auto refused = [&](const std::string& reason) {
+        TensorEntry entry = unsupportedEntry(record.name, record.shape, reason);
         entry.encoding = type->name;
         return entry;
-    }
-    // The importance matrix has no say in Q8_0.
-    QuantizedBlocks blocks{type, sliceOf(file.storage, data), header.weighted && type->name != "Q8_0"};
+    };
+    // Writers disagree on whether a big-endian file's block scales are swapped.
+    if (header.bigEndian) return refused(fmt::format("{} blocks cannot be decoded in a big-endian file", type->name));
+    const auto outerScales = type->name == "NVFP4" ? outerScalesOf(file, header, record) : std::vector<float>{};
+    if (!outerScales) return refused("its .scale tensor is not one float32, or one for each expert");
+    QuantizedBlocks blocks{type, sliceOf(file.storage, data), header.weighted, *outerScales};
     TensorEntry entry = decodedEntry(record.name, DType::Float32, record.shape, std::string(type->name),
                                      [blocks, shape = record.shape] { return dequantized(blocks, shape); });
     entry.blocks = [blocks = std::move(blocks)] { return blocks; };

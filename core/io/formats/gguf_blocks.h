@@ -2,6 +2,7 @@
 
 // ggml's tensor types, and the arithmetic of its quantized blocks.
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -15,16 +16,15 @@ struct GgmlType {
     std::uint32_t code = 0;
     std::string_view name;
     int blockValues = 1;
-    int blockBytes = 0;          ///< Zero where the sources disagree.
-    std::optional<DType> dtype;  ///< Of a type that is not quantized.
-    /// Writes one block's values. Null for a type that cannot be decoded.
-    void (*decode)(const std::uint8_t* block, float* values) = nullptr;
-    /// Writes the block's step size for each kStepGroup values. Set along with `decode`.
-    void (*steps)(const std::uint8_t* block, float* steps) = nullptr;
-    /// The largest error, in steps, that ggml's quantiser leaves without an importance matrix.
-    float usualSteps = 0;
-    int codeBits = 0;
-    float gain = 1;  ///< Of the decoded values over the originals.
+    int blockBytes = 0;
+    std::optional<DType> dtype;  ///< Of a type that is not quantized. Otherwise all that follows is set.
+    int codeBits = 0;            ///< For each value, without the scales and to the nearest whole bit.
+    int scaleValues = 1;         ///< So many neighbouring values share their scale, zero point and minimum.
+    bool hasMinimum = false;
+    /// For each BlockOutput.
+    std::array<void (*)(const std::uint8_t* blocks, std::int64_t count, float* out), 3> decoders{};
+    /// Its bytes count from the start of the block.
+    BlockElement (*element)(const std::uint8_t* block, int index) = nullptr;
 };
 
 /// Null for an unknown code.

@@ -274,9 +274,9 @@ TEST_F(Auditing, TheKerasAndMindSporeConventions) {
 
 TEST_F(Auditing, AnUnreadableTensorIsAFindingAndTheRestGoesOn) {
     SmallLlama llama;
-    llama.converted[0].type = "IQ4_NL";
+    llama.converted[0].type = "Q4_2";
     const Audit result = audit(llama);
-    EXPECT_CONTAINS(findingsOf(result).at(0).text, "unreadable (IQ4_NL blocks cannot be decoded)");
+    EXPECT_CONTAINS(findingsOf(result).at(0).text, "unreadable (the ggml type 4 is unknown)");
     EXPECT_EQ(summaryOf(result), "5 of 6 pairs ok under hf-gguf");
 }
 

@@ -163,9 +163,9 @@ TEST_F(Formats, ParamsOfTvmAndMxNet) {
 
 TEST_F(Formats, GgufReversesDimsAndListsWhatItCannotDecode) {
     const Listing listing =
-        open("a", ggufFile({{"i", "IQ4_NL", {32}, std::string(18, 'x')}, {"w", "F32", {1, 2}, floats({1, 2})}}));
+        open("a", ggufFile({{"i", "Q4_2", {32}, std::string(18, 'x')}, {"w", "F32", {1, 2}, floats({1, 2})}}));
     EXPECT_EQ(contents(listing, "w"), "float32 [1, 2] 1 2");
-    EXPECT_EQ(findTensor(listing, "i").unsupported, "IQ4_NL blocks cannot be decoded");
+    EXPECT_EQ(findTensor(listing, "i").unsupported, "the ggml type 4 is unknown");
 }
 
 TEST_F(Formats, GgufBlocksDecodeToHandWorkedValues) {

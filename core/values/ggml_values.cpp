@@ -1,0 +1,96 @@
+#include "core/values/ggml_values.h"
+
+#include <array>
+
+#include "core/io/formats/gguf_blocks.h"
+#include "core/values/ggml_schemes.h"
+
+namespace layoutscope {
+namespace {
+
+constexpr int kMostBlockValues = 256;
+
+/// A range may start and end inside blocks.
+void decodeRange(const QuantizedBlocks& blocks, BlockOutput wanted, SlotRange range, float* out) {
+    const int size = blocks.blockValues();
+    for (std::int64_t position = range.begin; position < range.end;) {
+        const std::int64_t skipped = position % size;
+        const std::int64_t left = range.end - position;
+        float* next = out + (position - range.begin);
+        if (skipped == 0 && left >= size) {
+            blocks.decode(wanted, position / size, left / size, next);
+            position += left / size * size;
+        } else {
+            std::array<float, kMostBlockValues> block;
+            blocks.decode(wanted, position / size, 1, block.data());
+            position += std::copy_n(&block[skipped], std::min(size - skipped, left), next) - next;
+        }
+    }
+}
+
+class GgmlWeight final : public Quantised {
+public:
+    GgmlWeight(QuantizedBlocks blocks, Shape shape) : m_blocks(std::move(blocks)), m_shape(std::move(shape)) {}
+
+    [[nodiscard]] Values part(WeightPart which) const override {
+        if (which == WeightPart::Values) return values();
+        if (which == WeightPart::Codes) return codes();
+        if (which == WeightPart::Scales) return forEachScale([](const BlockElement& first) { return first.scale; });
+        if (m_blocks.type->hasMinimum) return forEachScale([](const BlockElement& first) { return -first.minimum; });
+        return forEachScale([](const BlockElement& first) { return first.zero; });
+    }
+
+    [[nodiscard]] QuantisedElement elementAt(std::int64_t position) const override {
+        const BlockElement stored = m_blocks.elementAt(position);
+        QuantisedElement element{.code = static_cast<double>(stored.code),
+                                 .level = stored.level,
+                                 .zero = stored.zero,
+                                 .scale = stored.scale,
+                                 .bias = m_blocks.type->hasMinimum ? -stored.minimum : 0};
+        float value = 0;
+        decodeRange(m_blocks, BlockOutput::Values, {position, position + 1}, &value);
+        element.value = value;
+        for (const auto& [byte, first, count] : stored.bits) {
+            if (count > 0) element.bits.push_back(CodeBits::at(m_blocks.bytes->bytes().data(), byte, first, count));
+        }
+        return element;
+    }
+
+private:
+    [[nodiscard]] Values values() const {
+        return {m_shape, schemeOf(m_blocks, m_shape.size()), m_blocks.bytes,
+                [blocks = m_blocks](SlotRange range, float* out, float* steps) {
+                    decodeRange(blocks, BlockOutput::Values, range, out);
+                    if (steps != nullptr) decodeRange(blocks, BlockOutput::Steps, range, steps);
+                }};
+    }
+
+    [[nodiscard]] Values codes() const {
+        return {m_shape, DType::Int8, m_blocks.bytes,
+                [blocks = m_blocks](SlotRange range, float* out, float* /*steps*/) {
+                    decodeRange(blocks, BlockOutput::Codes, range, out);
+                }};
+    }
+
+    /// A number for each run of values that share a scale, taken from the run's first element.
+    [[nodiscard]] Values forEachScale(float (*numberOf)(const BlockElement&)) const {
+        Shape shape = m_shape;
+        shape.back() /= m_blocks.type->scaleValues;
+        return {shape, DType::Float32, m_blocks.bytes,
+                [blocks = m_blocks, numberOf](SlotRange range, float* out, float* /*steps*/) {
+                    for (std::int64_t i = 0; i < range.size(); ++i)
+                        out[i] = numberOf(blocks.elementAt((range.begin + i) * blocks.type->scaleValues));
+                }};
+    }
+
+    QuantizedBlocks m_blocks;
+    Shape m_shape;
+};
+
+}  // namespace
+
+std::shared_ptr<const Quantised> quantisedOf(const QuantizedBlocks& blocks, const Shape& shape) {
+    return std::make_shared<GgmlWeight>(blocks, shape);
+}
+
+}  // namespace layoutscope
