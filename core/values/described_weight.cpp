@@ -41,7 +41,7 @@ void checkBook(const std::vector<float>& book, const Fields& codes) {
         fail("a code book of {} levels does not suit codes of {} bits", book.size(), codes.bits);
 }
 
-class DescribedWeight final : public Quantised, public std::enable_shared_from_this<DescribedWeight> {
+class DescribedWeight final : public Quantised {
 public:
     explicit DescribedWeight(const Quantisation& description)
         : m_description(description),
@@ -71,10 +71,10 @@ public:
     }
 
     [[nodiscard]] Values part(WeightPart which) const override {
-        const auto self = shared_from_this();
+        const auto self = std::static_pointer_cast<const DescribedWeight>(shared_from_this());
         const Quantisation& described = m_description;
         if (which == WeightPart::Values) {
-            return {described.shape, scheme(), described.codes.words.storage,
+            return {described.shape, scheme(), self, described.codes.words.storage,
                     [self](SlotRange range, float* values, float* steps) { self->decode(range, values, steps); }};
         }
         if (which == WeightPart::Codes) {
@@ -97,6 +97,8 @@ public:
         const float level = book.empty() ? code : book[static_cast<std::size_t>(code)];
         return {code, level, block.zero, block.scale, block.bias, block.valueOf(level), m_codes.placeOf(position)};
     }
+
+    [[nodiscard]] const Quantisation* description() const override { return &m_description; }
 
 private:
     struct Block {

@@ -58,7 +58,7 @@ public:
 
 private:
     [[nodiscard]] Values values() const {
-        return {m_shape, schemeOf(m_blocks, m_shape.size()), m_blocks.bytes,
+        return {m_shape, schemeOf(m_blocks, m_shape.size()), shared_from_this(), m_blocks.bytes,
                 [blocks = m_blocks](SlotRange range, float* out, float* steps) {
                     decodeRange(blocks, BlockOutput::Values, range, out);
                     if (steps != nullptr) decodeRange(blocks, BlockOutput::Steps, range, steps);

@@ -36,7 +36,7 @@ struct QuantisedElement {
 };
 
 /// A quantised weight of any scheme. Nothing is decoded until it is read. Safe to share between threads.
-class Quantised {
+class Quantised : public std::enable_shared_from_this<Quantised> {
 public:
     Quantised() = default;
     Quantised(const Quantised&) = delete;
@@ -49,6 +49,8 @@ public:
     [[nodiscard]] virtual Values part(WeightPart which) const = 0;
     /// @pre `position` is a row-major position in the weight.
     [[nodiscard]] virtual QuantisedElement elementAt(std::int64_t position) const = 0;
+    /// Null for ggml's blocks, which have none.
+    [[nodiscard]] virtual const Quantisation* description() const { return nullptr; }
 };
 
 /// Throws if a part is too small for the shape, a group index is out of range, or the scales fail their checksum.

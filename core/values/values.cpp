@@ -61,10 +61,12 @@ Values::Values(const Tensor& tensor, PrintedRounding printed)
       m_printed(printed),
       m_storage(tensor.stored().storage) {}
 
-Values::Values(const Shape& shape, Scheme scheme, std::shared_ptr<const Storage> codes, Decoder decoder)
+Values::Values(const Shape& shape, Scheme scheme, std::shared_ptr<const Quantised> weight,
+               std::shared_ptr<const Storage> codes, Decoder decoder)
     : m_shape(shape),
       m_order(Layout::plain(shape)),
       m_scheme(std::move(scheme)),
+      m_weight(std::move(weight)),
       m_decoder(std::move(decoder)),
       m_storage(std::move(codes)) {}
 
@@ -126,6 +128,7 @@ Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) 
     Values result = *this;
     result.m_shape = shape;
     result.m_order = Layout::plain(shape);
+    result.m_weight = nullptr;
     const std::int64_t block = m_scheme ? m_scheme->block[axis] : 1;
     if (begin % block != 0 || (length % block != 0 && begin + length != m_shape[axis]))
         result.m_scheme->sharedLargest = largestMagnitude(*this);
@@ -143,6 +146,7 @@ Values Values::laidOut(const Layout& layout, const Shape& shape) const {
     result.m_shape = shape;
     result.m_order = layout;
     if (m_tensor || layout.text() == "plain") return result;
+    result.m_weight = nullptr;
     result.m_decoder = [decode = m_decoder, layout](SlotRange range, float* values, float* steps) {
         const auto positionOf = [&](std::int64_t slot) {
             const std::optional<Index> index = layout.indexAt(slot);

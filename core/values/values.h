@@ -10,6 +10,8 @@
 
 namespace layoutscope {
 
+class Quantised;
+
 /// What a quantiser's gain depends on.
 enum class GainRule : std::uint8_t {
     Fixed,         ///< Little. It is Scheme::gain.
@@ -42,7 +44,8 @@ public:
     using Decoder = std::function<void(SlotRange positions, float* values, float* steps)>;
 
     Values(const Tensor& tensor, PrintedRounding printed = {});
-    Values(const Shape& shape, Scheme scheme, std::shared_ptr<const Storage> codes, Decoder decoder);
+    Values(const Shape& shape, Scheme scheme, std::shared_ptr<const Quantised> weight,
+           std::shared_ptr<const Storage> codes, Decoder decoder);
     /// Numbers that are worked out exactly, such as unpacked codes. `dtype` holds them all.
     Values(const Shape& shape, DType dtype, std::shared_ptr<const Storage> source, Decoder decoder);
 
@@ -53,6 +56,8 @@ public:
     /// At most one of these two is set.
     [[nodiscard]] const std::optional<Tensor>& tensor() const { return m_tensor; }
     [[nodiscard]] const std::optional<Scheme>& scheme() const { return m_scheme; }
+    /// The weight that these are all the values of, in its own order; else null.
+    [[nodiscard]] const std::shared_ptr<const Quantised>& weight() const { return m_weight; }
     [[nodiscard]] const PrintedRounding& printed() const { return m_printed; }
     [[nodiscard]] const Storage& storage() const { return *m_storage; }
 
@@ -76,6 +81,7 @@ private:
     std::optional<Tensor> m_tensor;
     PrintedRounding m_printed;
     std::optional<Scheme> m_scheme;
+    std::shared_ptr<const Quantised> m_weight;
     Decoder m_decoder;
     DType m_decodedDType = DType::Float32;
     std::shared_ptr<const Storage> m_storage;
