@@ -1,7 +1,7 @@
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
-#include "core/analysis/value_statistics.h"
+#include "core/analysis/statistics.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/open.h"
@@ -155,7 +155,7 @@ private:
             const Values values = readValues(entry, shared.input, part).values;
             line.entry.dtype = values.dtype();
             line.entry.shape = values.shape();
-            if (m_stats) line.statistics = computeValueStatistics(values, {.progress = progress});
+            if (m_stats) line.statistics = computeStatistics(values.whole(), {.progress = progress});
         } catch (const Error& error) {
             if (!amongOthers) throw;
             line.entry.unsupported = error.what();
@@ -186,7 +186,8 @@ private:
             return line;
         }
         if (!m_stats) return line;
-        if (entry.blocks) return {entry, computeValueStatistics(readValues(entry, {}).values, {.progress = progress})};
+        if (entry.blocks)
+            return {entry, computeStatistics(readValues(entry, {}).values.whole(), {.progress = progress})};
         const bool unknownPadding = !entry.layout.empty() && !entry.logicalShape;
         if (unknownPadding) appendNote(line.entry, "the statistics include any padding; give --shape to leave it out");
         const Input input = readTensor(entry, {.from = unknownPadding ? "plain" : ""});

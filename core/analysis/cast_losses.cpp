@@ -50,8 +50,9 @@ const std::byte* resultInPlace(const Conversion& toPlain) {
     const StoredArray& stored = toPlain.source.stored();
     const bool unchanged = stored.dtype == toPlain.dtype && !toPlain.cast.rescale && !stored.bigEndian &&
                            stored.strideElems.empty() && toPlain.source.layout().text() == toPlain.layout.text();
+    if (!unchanged || stored.storage->computed() != nullptr) return nullptr;
     const bool aligned = reinterpret_cast<std::uintptr_t>(stored.data()) % unpackedBytesOf(stored.dtype) == 0;
-    return unchanged && aligned ? stored.data() : nullptr;
+    return aligned ? stored.data() : nullptr;
 }
 
 /// The largest T that is no more than `limit`.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/analysis/value_statistics.h"
-
 namespace layoutscope {
 
 Statistics Statistics::of(std::span<const double> values) {
@@ -58,19 +56,6 @@ Statistics ofEveryElement(const Tensor& tensor, const PassControl& control) {
 Statistics computeStatistics(const Tensor& tensor, const PassControl& control) {
     tensor.stored().storage->verifyChecksum();
     return ofEveryElement(tensor, control);
-}
-
-Statistics computeValueStatistics(const Values& values, const PassControl& control) {
-    if (values.tensor()) return computeStatistics(*values.tensor(), control);
-    values.storage().verifyChecksum();
-    Statistics total;
-    const auto summarise = [&](SlotRange chunk) {
-        std::vector<double> numbers(chunk.size());
-        values.read(chunk, numbers.data());
-        return [&total, part = Statistics::of(numbers)] { total.merge(part); };
-    };
-    reduceChunks(values.count(), summarise, control);
-    return total;
 }
 
 Statistics sampleStatistics(const Tensor& tensor) {

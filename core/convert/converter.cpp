@@ -6,6 +6,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/convert/computed_source.h"
 #include "core/convert/reference.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
@@ -35,7 +36,11 @@ void sampleAgainstReference(const Conversion& conversion, SlotRange range, std::
 void runOn(Backend& backend, const Conversion& conversion, SlotRange range, std::span<std::byte> out,
            RunReport& report) {
     const auto start = std::chrono::steady_clock::now();
-    backend.run(conversion, range, out);
+    if (conversion.source.stored().storage->computed() != nullptr) {
+        convertComputed(conversion, range, out, std::bind_front(&Backend::run, &backend));
+    } else {
+        backend.run(conversion, range, out);
+    }
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     if (backend.usesGpu()) sampleAgainstReference(conversion, range, out);
     report.seconds += elapsed.count();

@@ -11,7 +11,7 @@ Tensor::Tensor(StoredArray stored, Layout layout) : m_stored(std::move(stored)),
         fail("{} as {} takes {} elements, but the data has {}", shapeText(m_layout.shape()), m_layout.text(),
              withThousands(m_layout.slotCount()), withThousands(count));
     }
-    static_cast<void>(m_stored.footprint());
+    m_stored.checkFootprint();
 }
 
 }  // namespace layoutscope

@@ -7,6 +7,8 @@
 
 namespace layoutscope {
 
+class ComputedStorage;
+
 /// Bytes that tensors share: memory of our own, or a mapped file. Once shared they are not written, so a backend may
 /// keep a copy for as long as the object lives.
 class Storage {
@@ -22,6 +24,8 @@ public:
     /// Throws if the bytes fail the checksum that their file records. The first call reads them all, so it is for
     /// passes that do so anyway.
     virtual void verifyChecksum() const {}
+    /// For the core's own use. Not null if bytes() would first have to work them all out.
+    [[nodiscard]] virtual const ComputedStorage* computed() const { return nullptr; }
 };
 
 /// Owned memory, aligned to a cache line and not initialised. A large one asks for huge pages, because page faults

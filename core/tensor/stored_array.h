@@ -29,6 +29,8 @@ struct StoredArray {
     [[nodiscard]] ElementCoding coding() const;
     /// The bytes from the first to the last element that the array uses. Throws if they pass an end of the storage.
     [[nodiscard]] std::span<const std::byte> footprint() const;
+    /// Throws likewise, but does not ask for the bytes.
+    void checkFootprint() const;
     /// Where a row-major position lies, in elements from data(). @pre 0 <= position < elementCount(shape).
     [[nodiscard]] std::int64_t offsetOf(std::int64_t position) const;
     [[nodiscard]] std::uint64_t bitsAt(std::int64_t position) const;

@@ -98,6 +98,24 @@ public:
         return {code, level, block.zero, block.scale, block.bias, block.valueOf(level), m_codes.placeOf(position)};
     }
 
+    [[nodiscard]] Values scaleOfEach() const override {
+        const auto self = std::static_pointer_cast<const DescribedWeight>(shared_from_this());
+        return {m_description.shape, DType::Float32, m_description.scales.words.storage,
+                [self](SlotRange range, float* scales, float*) {
+                    self->forEachBlock(range, [&](std::int64_t begin, std::int64_t end, const Block& block) {
+                        std::fill(scales + begin, scales + end, block.scale);
+                    });
+                }};
+    }
+
+    [[nodiscard]] Shape blockShape() const override {
+        if (!isFlat()) return m_groups.empty() ? boxOfScale() : Shape{};
+        Shape box(m_description.shape.size(), 1);
+        box.back() = m_description.block[0];
+        return m_description.shape.back() % box.back() == 0 ? box : Shape{};
+    }
+
+    [[nodiscard]] Packing packing() const override { return packingOf(m_description.codes, m_description.shape); }
     [[nodiscard]] const Quantisation* description() const override { return &m_description; }
 
 private:
@@ -228,14 +246,21 @@ private:
         }
     }
 
-    void decode(SlotRange range, float* values, float* steps) const {
+    /// Calls `visit(begin, end, block)` for each run of the range that lies in one block.
+    template <typename Visit>
+    void forEachBlock(SlotRange range, const Visit& visit) const {
         if (range.size() == 0) return;
-        m_codes.read(range, values);
-        toLevels(range.size(), values, steps);
         const SlotRange numbers = blocksOf(range);
         const std::vector<Block> blocks = readBlocks(numbers);
         forEachRun(range, [&](std::int64_t begin, std::int64_t end, std::int64_t number) {
-            const Block block = blocks[number - numbers.begin];
+            visit(begin, end, blocks[number - numbers.begin]);
+        });
+    }
+
+    void decode(SlotRange range, float* values, float* steps) const {
+        m_codes.read(range, values);
+        toLevels(range.size(), values, steps);
+        forEachBlock(range, [&](std::int64_t begin, std::int64_t end, const Block block) {
             for (std::int64_t i = begin; steps != nullptr && i < end; ++i) steps[i] *= std::abs(block.scale);
             for (std::int64_t i = begin; i < end; ++i) values[i] = block.valueOf(values[i]);
         });

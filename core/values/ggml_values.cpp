@@ -56,6 +56,23 @@ public:
         return element;
     }
 
+    [[nodiscard]] Values scaleOfEach() const override {
+        return {m_shape, DType::Float32, m_blocks.bytes,
+                [blocks = m_blocks](SlotRange range, float* out, float* /*steps*/) {
+                    const int size = blocks.type->scaleValues;
+                    for (std::int64_t at = range.begin; at < range.end; at += size - at % size)
+                        out = std::fill_n(out, std::min(size - at % size, range.end - at), blocks.elementAt(at).scale);
+                }};
+    }
+
+    [[nodiscard]] Shape blockShape() const override {
+        Shape box(m_shape.size(), 1);
+        box.back() = m_blocks.type->scaleValues;
+        return box;
+    }
+
+    [[nodiscard]] Packing packing() const override { return packingOf(m_blocks, m_shape); }
+
 private:
     [[nodiscard]] Values values() const {
         return {m_shape, schemeOf(m_blocks, m_shape.size()), shared_from_this(), m_blocks.bytes,

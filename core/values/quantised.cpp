@@ -15,7 +15,11 @@ WeightPart parseWeightPart(std::string_view text) {
 }
 
 CodeBits CodeBits::at(const std::byte* start, std::int64_t byte, int firstBit, int count) {
-    return {.byte = byte, .fileByte = offsetInFile(start + byte), .firstBit = firstBit, .count = count};
+    return {.byte = byte,
+            .fileByte = offsetInFile(start + byte),
+            .firstBit = firstBit,
+            .count = count,
+            .wholeByte = static_cast<std::uint8_t>(start[byte])};
 }
 
 }  // namespace layoutscope

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/values/packing.h"
 #include "core/values/values.h"
 
 namespace layoutscope {
@@ -19,6 +20,7 @@ struct CodeBits {
     std::optional<std::int64_t> fileByte;  ///< From the start of its file. Empty if the file is compressed.
     int firstBit = 0;                      ///< 0 is the lowest.
     int count = 0;
+    std::uint8_t wholeByte = 0;
 
     /// @pre `start` is the stored tensor's first byte.
     [[nodiscard]] static CodeBits at(const std::byte* start, std::int64_t byte, int firstBit, int count);
@@ -49,6 +51,11 @@ public:
     [[nodiscard]] virtual Values part(WeightPart which) const = 0;
     /// @pre `position` is a row-major position in the weight.
     [[nodiscard]] virtual QuantisedElement elementAt(std::int64_t position) const = 0;
+    /// The scale of each element, in the weight's shape.
+    [[nodiscard]] virtual Values scaleOfEach() const = 0;
+    /// The extents of the boxes of elements that share a scale. Empty if they form no grid of boxes.
+    [[nodiscard]] virtual Shape blockShape() const = 0;
+    [[nodiscard]] virtual Packing packing() const = 0;
     /// Null for ggml's blocks, which have none.
     [[nodiscard]] virtual const Quantisation* description() const { return nullptr; }
 };

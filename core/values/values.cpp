@@ -4,12 +4,17 @@
 #include <cmath>
 
 #include "core/convert/converter.h"
+#include "core/tensor/computed_storage.h"
+#include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope {
 namespace {
 
 /// Quantised values are decoded in pieces that stay in the cache.
 constexpr std::int64_t kDecodedElems = 1 << 16;
+/// A weight up to this size is quicker to read at random once it is all decoded, and takes little memory.
+constexpr std::int64_t kMostDecodedAtOnce = 1 << 22;
 
 template <typename T>
 void convertInto(const Tensor& tensor, const Layout& order, DType dtype, SlotRange slots, T* out) {
@@ -50,6 +55,16 @@ float largestMagnitude(const Values& values) {
         for (const float value : piece) largest = std::max(largest, std::abs(value));
     }
     return largest;
+}
+
+StoredArray castWhenRead(const Tensor& floats, DType dtype) {
+    const auto cast = [floats, dtype](std::int64_t first, std::int64_t count, std::byte* out) {
+        std::vector<float> values(count);
+        convertInto(floats, floats.layout(), DType::Float32, {first, first + count}, values.data());
+        for (std::int64_t i = 0; i < count; ++i)
+            storeElement(out, i, 8 * unpackedBytesOf(dtype), encode(fromDouble(values[i]), formatOf(dtype), {}));
+    };
+    return computedArray(dtype, floats.shape(), cast, floats.stored().storage);
 }
 
 }  // namespace
@@ -165,12 +180,15 @@ Values Values::takenAs(const Layout& layout) const {
 
 Tensor Values::whole() const {
     if (m_tensor) return *m_tensor;
-    m_storage->verifyChecksum();
-    const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, count()));
-    read({0, count()}, reinterpret_cast<float*>(buffer->writable().data()));
-    Tensor floats({.storage = buffer, .dtype = DType::Float32, .shape = m_shape});
-    if (dtype() == DType::Float32) return floats;
-    return Converter("cpu").convert({floats, floats.layout(), dtype()}).tensor;
+    const auto decode = [decoder = m_decoder](std::int64_t first, std::int64_t count, std::byte* out) {
+        decoder({first, first + count}, reinterpret_cast<float*>(out), nullptr);
+    };
+    const Tensor floats(computedArray(DType::Float32, m_shape, decode, m_storage));
+    if (count() <= kMostDecodedAtOnce) {
+        m_storage->verifyChecksum();
+        return Converter("cpu").convert({floats, floats.layout(), dtype()}).tensor;
+    }
+    return dtype() == DType::Float32 ? floats : Tensor(castWhenRead(floats, dtype()));
 }
 
 }  // namespace layoutscope

@@ -72,7 +72,7 @@ public:
     [[nodiscard]] Values laidOut(const Layout& layout, const Shape& shape) const;
     /// The same values, taken to be the slots of `layout`. Copies them unless they are stored in row-major order.
     [[nodiscard]] Values takenAs(const Layout& layout) const;
-    /// The tensor, for which quantised values are decoded whole.
+    /// As a tensor. That of a large quantised weight is decoded as it is read: see ComputedStorage.
     [[nodiscard]] Tensor whole() const;
 
 private:

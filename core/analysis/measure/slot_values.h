@@ -17,18 +17,21 @@ public:
     SlotValues(const StoredArray& dense, const ByteReading& reading)
         : m_storage(dense.storage),
           m_reading(reading),
-          m_data(dense.data() + reading.byteOffset),
+          m_offsetBytes(dense.offsetBytes + reading.byteOffset),
+          m_data(dense.storage->computed() != nullptr ? nullptr : data()),
           m_bits(elementCount(dense.shape) * bitsOf(dense.dtype) - 8 * reading.byteOffset),
           m_count(m_bits / bitsOf(reading.dtype)),
           m_decoder(reading.dtype) {}
 
     [[nodiscard]] const ByteReading& reading() const { return m_reading; }
     [[nodiscard]] std::int64_t count() const { return m_count; }
-    [[nodiscard]] const std::byte* data() const { return m_data; }
+    /// Works out all of a computed array.
+    [[nodiscard]] const std::byte* data() const { return m_storage->bytes().data() + m_offsetBytes; }
     [[nodiscard]] std::int64_t byteCount() const { return (m_bits + 7) / 8; }
 
     /// @pre 0 <= slot < count().
     [[nodiscard]] double operator[](std::int64_t slot) const {
+        if (m_data == nullptr) return valueOf(array({m_count}).bitsAt(slot), m_reading.dtype);
         if (!m_reading.bigEndian) return m_decoder(m_data, slot);
         const int width = unpackedBytesOf(m_reading.dtype);
         std::array<std::byte, 8> swapped{};
@@ -39,7 +42,7 @@ public:
     /// The first slots as an array. @pre There are enough of them.
     [[nodiscard]] StoredArray array(const Shape& shape) const {
         return {.storage = m_storage,
-                .offsetBytes = m_data - m_storage->bytes().data(),
+                .offsetBytes = m_offsetBytes,
                 .dtype = m_reading.dtype,
                 .shape = shape,
                 .bigEndian = m_reading.bigEndian};
@@ -48,7 +51,8 @@ public:
 private:
     std::shared_ptr<const Storage> m_storage;
     ByteReading m_reading;
-    const std::byte* m_data;
+    std::int64_t m_offsetBytes;
+    const std::byte* m_data;  ///< Null if the array is computed.
     std::int64_t m_bits;
     std::int64_t m_count;
     ValueDecoder m_decoder;

@@ -47,7 +47,7 @@ Values SearchInput::otherUnder(const ByteReading& reading) const {
 }
 
 std::vector<ByteReading> SearchInput::readings() const {
-    if (labelled && options.trustLabel) return {{bytes.dtype}};
+    if (labelled && (options.trustLabel || other.scheme())) return {{bytes.dtype}};
     std::vector<DType> dtypes{labelled ? bytes.dtype : reference.dtype()};
     std::ranges::copy_if(kUsualDTypes, std::back_inserter(dtypes), [first = dtypes[0]](DType d) { return d != first; });
     std::vector<ByteReading> all;

@@ -317,6 +317,9 @@ private:
 std::vector<Proposal> recoverProposals(const SearchInput& input, const Proposal* best, const PassControl& control) {
     if (input.referenceValues.count() < 2 || input.sample.spread == 0) return {};
     if (std::ranges::max(input.shape()) > kLongestAxis) return {};
+    // Recovery holds all the suspect's values, which for a quantised one means decoding them.
+    constexpr std::int64_t kMostDecoded = std::int64_t{1} << 25;
+    if (input.bytes.storage->computed() != nullptr && input.other.count() > kMostDecoded) return {};
     return Recovery(input).run(best, control);
 }
 
