@@ -14,8 +14,11 @@ target_link_libraries(layoutscope_core PRIVATE
 compile_together(layoutscope_core io
     bytes.cpp checksum.cpp child_process.cpp compression.cpp folder.cpp input.cpp listing.cpp logical_shape.cpp
     mapped_file.cpp names.cpp open.cpp quantisation.cpp quoting.cpp reader.cpp shape_fit.cpp tensor_writer.cpp)
-compile_together(layoutscope_core schemes schemes/named_scales.cpp)
+compile_together(layoutscope_core schemes
+    schemes/awq.cpp schemes/bits_and_bytes.cpp schemes/block_fp8.cpp schemes/compressed_tensors.cpp schemes/gpt_oss.cpp
+    schemes/gptq.cpp schemes/lacked_schemes.cpp schemes/layer.cpp schemes/mlx.cpp schemes/model_opt.cpp
+    schemes/named_scales.cpp schemes/other_shards.cpp schemes/schemes.cpp)
 file(GLOB formats CONFIGURE_DEPENDS formats/*.cpp)
-target_sources(layoutscope_core PRIVATE graph.cpp graph_scales.cpp output_file.cpp ${formats})
+target_sources(layoutscope_core PRIVATE graph.cpp graph_scales.cpp output_file.cpp schemes/config.cpp ${formats})
 # Its loops need the vectoriser, which GCC 12 holds back at -O2.
 set_source_files_properties(formats/gguf_blocks.cpp TARGET_DIRECTORY layoutscope_core PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd")

@@ -177,9 +177,13 @@ Listing listFolder(const fs::path& folder, const std::stop_token& stop) {
     std::set<fs::path> parts;  // Shards and external data, which another file lists.
     std::size_t tensorCount = 0;
     const auto opener = std::make_shared<LastOpened>();
-    for (const fs::path& file : whole.files) {
+    // An index comes first, so that its shards are not listed on their own too.
+    std::vector<fs::path> files = whole.files;
+    std::ranges::stable_partition(files,
+                                  [](const fs::path& file) { return readerNamedBy(file) == &kShardIndexReader; });
+    for (const fs::path& file : files) {
         if (stop.stop_requested()) throw Cancelled();
-        if (file.filename() == kLongNamesFile) continue;
+        if (file.filename() == kLongNamesFile || parts.contains(file.lexically_normal())) continue;
         std::optional<Listing> listing = listFound(file);
         if (!listing) {
             passedOver.push_back(file);
@@ -188,10 +192,15 @@ Listing listFolder(const fs::path& folder, const std::stop_token& stop) {
         checkTensorCount(tensorCount += listing->tensors.size());
         for (TensorEntry& entry : listing->tensors) detach(entry, file, opener);
         for (const fs::path& part : listing->files) {
-            if (part != file) parts.insert(part.lexically_normal());
+            // A shard may borrow a scale from another, which is not listed through it.
+            const bool borrowed =
+                listing->format != kShardIndexReader.format.name && part.extension() == file.extension();
+            if (part != file && !borrowed) parts.insert(part.lexically_normal());
         }
         listings.push_back(*std::move(listing));
     }
+    std::ranges::stable_sort(
+        listings, [](const Listing& a, const Listing& b) { return naturallyBefore(a.path.c_str(), b.path.c_str()); });
 
     const auto shortName = [&](const fs::path& file) { return validUtf8(file.lexically_relative(folder).native()); };
     for (Listing& listing : listings) {

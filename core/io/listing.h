@@ -26,6 +26,7 @@ struct QuantisedWeight {
     /// Maps the codes and the parts, or throws and says what is wrong. Safe to call from any thread. For the core's
     /// own use: Quantisation is in io/quantisation.h, which is not installed.
     std::function<Quantisation()> describe;
+    bool lacked = false;  ///< We cannot decode the scheme, so `shape` is only that of the codes.
 };
 
 /// How far printing may have moved a number: by `absolute`, plus `relative` times its size.
@@ -65,7 +66,7 @@ struct Listing {
     std::string format;  ///< A FileFormat's name, or "folder".
     std::vector<TensorEntry> tensors;
     std::vector<std::string> notes;                ///< About the whole: bytes left over, files that were skipped.
-    std::vector<std::filesystem::path> files;      ///< All that it reads: shards, external data, a folder's files.
+    std::vector<std::filesystem::path> files;      ///< All that it reads: shards, configs, a folder's files.
     std::map<std::string, std::int64_t> metadata;  ///< The whole numbers among a GGUF file's metadata.
 };
 

@@ -63,7 +63,6 @@ Listing listWith(const Reader& reader, const SourceFile& file) {
     }
     file.storage->checkIntact();
     settleNames(listing);
-    findQuantisedWeights(listing);
     const auto& tensors = listing.tensors;
     if (!tensors.empty() && std::ranges::none_of(tensors, &std::string::empty, &TensorEntry::unsupported)) {
         if (tensors.front().name.empty()) fail("{}", tensors.front().unsupported);
@@ -141,7 +140,7 @@ Listing listUnpacked(const SourceFile& file, const Reader* named, const InputDes
 
 }  // namespace
 
-Listing listFile(const SourceFile& file, const InputDescription& description) {
+Listing listAsStored(const SourceFile& file, const InputDescription& description) {
     const Reader* named = trim(description.format).empty() ? nullptr : &readerCalled(trim(description.format));
     if (named == &kRawReader) return listWith(kRawReader, file);
     if (!isGzip(file.bytes)) return listUnpacked(file, named, description);
@@ -151,6 +150,12 @@ Listing listFile(const SourceFile& file, const InputDescription& description) {
     for (TensorEntry& entry : listing.tensors) {
         if (entry.encoding.empty()) entry.encoding = "gzip";
     }
+    return listing;
+}
+
+Listing listFile(const SourceFile& file, const InputDescription& description) {
+    Listing listing = listAsStored(file, description);
+    findQuantisedWeights(listing);
     return listing;
 }
 

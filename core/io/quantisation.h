@@ -28,6 +28,7 @@ struct Fields {
     /// GPTQ's first version subtracts 1 from every field at once, so that a zero borrows from the next in its word.
     /// Fields that straddle words wrap on their own.
     bool storedLessOne = false;
+    int spareBits = 0;  ///< So many of each word's highest bits are no part of the stream. No field then straddles two.
 
     /// The array's own elements, in row-major order.
     [[nodiscard]] static Fields of(const StoredArray& array) {
@@ -61,6 +62,7 @@ struct Quantisation {
     std::optional<SecondScale> secondScale;
     /// For each index of the last axis, its block along that axis. Blocks must then be 1 along the other axes.
     std::optional<Fields> groupIndex;
+    int rangeBits = 0;  ///< Set if the quantiser used fewer bits than the codes are stored in.
 
     /// How many blocks there are along each axis. Throws if `block` does not suit the shape.
     [[nodiscard]] Shape blockCounts() const;

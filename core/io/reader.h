@@ -43,6 +43,8 @@ struct Reader {
 
 /// What openListing() does with one file. Its errors leave the file's name to the caller.
 [[nodiscard]] Listing listFile(const SourceFile& file, const InputDescription& description = {});
+/// The same, without looking for the quantised weights that a config or the tensors' names tell of.
+[[nodiscard]] Listing listAsStored(const SourceFile& file, const InputDescription& description);
 
 [[nodiscard]] bool hasExtensionOf(const FileFormat& format, std::string_view fileName);
 

@@ -162,7 +162,7 @@ private:
         const DType scaleDType = m_description.scales.dtype;
         Scheme scheme{.name = m_description.name,
                       .block = boxOfScale(),
-                      .bits = std::min(codes.bits, 8),
+                      .bits = std::min(m_description.rangeBits > 0 ? m_description.rangeBits : codes.bits, 8),
                       .usualSteps = kClampedSteps};
         if (!m_description.codeBook.empty()) {
             scheme.relativeStep = kCodeBookRelativeStep;

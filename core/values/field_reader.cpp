@@ -44,6 +44,7 @@ FieldReader::FieldReader(Fields fields, Shape shape, std::string_view what)
     const auto isAligned = [&](std::int64_t stride) { return stride % bits == 0; };
     const bool aligned = std::has_single_bit(static_cast<unsigned>(bits)) && std::ranges::all_of(strides, isAligned);
     if (strides.size() != m_shape.size() || std::ranges::min(strides) < 0 ||
+        (m_fields.spareBits != 0 && (runBits > 0 || m_fields.spareBits != m_wordBits % bits)) ||
         (runBits > 0 && !(aligned && std::has_single_bit(m_fields.order.size()))))
         fail("the packing of its {} does not suit the shape {}", what, shapeText(m_shape));
 
@@ -53,7 +54,7 @@ FieldReader::FieldReader(Fields fields, Shape shape, std::string_view what)
             checkedAdd(neededBits, checkedMultiply(strides[axis], std::max<std::int64_t>(m_shape[axis] - 1, 0)));
     if (runBits > 0) neededBits = ceilDiv(neededBits, runBits) * runBits;
     static_cast<void>(words.footprint());
-    if (elementCount(m_shape) > 0 && ceilDiv(neededBits, m_wordBits) > elementCount(words.shape)) {
+    if (elementCount(m_shape) > 0 && ceilDiv(neededBits, m_wordBits - m_fields.spareBits) > elementCount(words.shape)) {
         fail("its {} are {} {}, which is too small for {} numbers of {} bits", what, nameOf(words.dtype),
              shapeText(words.shape), withThousands(elementCount(m_shape)), bits);
     }
@@ -115,6 +116,7 @@ std::int64_t FieldReader::firstBitOf(std::int64_t position) const {
 }
 
 std::int64_t FieldReader::reordered(std::int64_t bit) const {
+    if (m_fields.spareBits != 0) return bit + bit / (m_wordBits - m_fields.spareBits) * m_fields.spareBits;
     if (m_fields.order.empty()) return bit;
     const std::int64_t place =
         (bit >> std::countr_zero(static_cast<unsigned>(m_fields.bits))) & (std::ssize(m_fields.order) - 1);

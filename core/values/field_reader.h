@@ -20,7 +20,7 @@ public:
     [[nodiscard]] const Storage& storage() const { return *m_fields.words.storage; }
 
 private:
-    /// In the stream, before Fields::order moves it.
+    /// In the stream, before Fields::order or spareBits move it.
     [[nodiscard]] std::int64_t firstBitOf(std::int64_t position) const;
     [[nodiscard]] std::int64_t reordered(std::int64_t bit) const;
     [[nodiscard]] float numberOf(std::uint64_t field) const;

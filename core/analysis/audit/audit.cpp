@@ -13,6 +13,7 @@
 #include "core/analysis/audit/siblings.h"
 #include "core/base/fail.h"
 #include "core/io/open.h"
+#include "core/io/schemes/schemes.h"
 #include "core/io/shape_fit.h"
 
 namespace layoutscope::auditing {
@@ -34,7 +35,23 @@ void setAsideAsIn(const Convention& convention, Pairing& pairing) {
     std::erase_if(pairing.freeReferences, isIgnored);
 }
 
-void pairUp(Pairing& pairing, const AuditOptions& options, LayoutCache& cache, const std::stop_token& stop) {
+bool hasQuantisedWeights(const Listing& listing) {
+    return std::ranges::any_of(listing.tensors,
+                               [](const TensorEntry& entry) { return entry.quantised || entry.blocks; });
+}
+
+/// Takes out the scales of activations that a quantised model has, and returns them. Only their names can pair them.
+Entries takeActivationScales(Entries& free, const Listing& listing) {
+    if (!hasQuantisedWeights(listing)) return {};
+    const auto scales = std::ranges::stable_partition(
+        free, [](const TensorEntry* entry) { return !namesActivationScale(entry->name); });
+    Entries taken(scales.begin(), scales.end());
+    free.erase(scales.begin(), scales.end());
+    return taken;
+}
+
+void pairUp(Pairing& pairing, const Listing& reference, const Listing& other, const AuditOptions& options,
+            LayoutCache& cache, const std::stop_token& stop) {
     if (options.pairs) pairing.byRules(*options.pairs, PairedBy::Hand);
     if (options.expected) pairing.byRules(*options.expected, PairedBy::Convention);
     pairing.byName();
@@ -43,6 +60,10 @@ void pairUp(Pairing& pairing, const AuditOptions& options, LayoutCache& cache, c
         if (!options.expected) pairing.byRules(convention, PairedBy::Convention);
     }
     if (options.expected) setAsideAsIn(*options.expected, pairing);
+    takeActivationScales(pairing.freeOthers, other);
+    // A model that is no longer quantised has no use for them.
+    if (!hasQuantisedWeights(other))
+        std::ranges::copy(takeActivationScales(pairing.freeReferences, reference), std::back_inserter(pairing.ignored));
     pairing.byContent(cache, stop);
     pairLikeSiblings(pairing.pairs);
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
@@ -131,7 +152,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
     CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}};
     Pairing pairing(*reference, *other);
     for (const TensorEntry* entry : pairing.freeReferences) context.references.candidates.push_back(Piece{entry});
-    pairUp(pairing, options, context.layouts, control.stop);
+    pairUp(pairing, *reference, *other, options, context.layouts, control.stop);
     std::vector<Expectation> expectations =
         options.expected ? expectationsUnder(*options.expected, pairing.pairs, *reference, *other)
                          : inferExpectations(pairing.pairs, *reference, *other);

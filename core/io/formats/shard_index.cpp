@@ -1,7 +1,6 @@
 // model.safetensors.index.json, or PyTorch's like it: a map from each tensor to the file beside it that holds it.
 
-#include <map>
-#include <set>
+#include "core/io/formats/shard_index.h"
 
 #include "core/base/fail.h"
 #include "core/base/json.h"
@@ -20,9 +19,7 @@ Match match(const SourceFile& file) {
 }
 
 void listShard(const std::filesystem::path& path, std::set<std::string> wanted, Listing& listing) {
-    const bool isPyTorch =
-        concerning(path.string(), [&] { return kPyTorchReader.match(SourceFile::open(path)) == Match::Certain; });
-    Listing shard = openListing(path, {.format = isPyTorch ? "pytorch" : "safetensors"});
+    Listing shard = openShard(path);
     const std::string name = path.filename().string();
     for (TensorEntry& entry : shard.tensors) {
         if (wanted.erase(entry.name) == 0)
@@ -35,20 +32,31 @@ void listShard(const std::filesystem::path& path, std::set<std::string> wanted, 
 }
 
 void list(const SourceFile& file, Listing& listing) {
-    const nlohmann::json index = parseJsonObject(file.bytes);
-    const auto weightMap = index.find("weight_map");
-    if (weightMap == index.end() || !weightMap->is_object()) fail("it has no weight_map");
-    std::map<std::string, std::set<std::string>> namesByShard;
-    for (const auto& item : weightMap->items()) {
-        if (!item.value().is_string()) fail("the weight_map gives no file name for {}", excerpt(item.key()));
-        namesByShard[item.value().get<std::string>()].insert(item.key());
-    }
-    for (auto& [shard, names] : namesByShard) listShard(file.pathBeside(shard), std::move(names), listing);
+    for (auto& [shard, names] : namesByShardIn(file)) listShard(file.pathBeside(shard), std::move(names), listing);
     std::ranges::stable_sort(listing.tensors, naturallyBefore, &TensorEntry::name);
 }
 
 }  // namespace
 
 const Reader kShardIndexReader{{"shards", "an index of shards", "*.index.json"}, match, list};
+
+std::map<std::string, std::set<std::string>> namesByShardIn(const SourceFile& index) {
+    const nlohmann::json json = parseJsonObject(index.bytes);
+    const auto weightMap = json.find("weight_map");
+    if (weightMap == json.end() || !weightMap->is_object()) fail("it has no weight_map");
+    std::map<std::string, std::set<std::string>> namesByShard;
+    for (const auto& item : weightMap->items()) {
+        if (!item.value().is_string()) fail("the weight_map gives no file name for {}", excerpt(item.key()));
+        namesByShard[item.value().get<std::string>()].insert(item.key());
+    }
+    return namesByShard;
+}
+
+Listing openShard(const std::filesystem::path& path) {
+    return concerning(path.string(), [&] {
+        const SourceFile file = SourceFile::open(path);
+        return listAsStored(file, {.format = kPyTorchReader.match(file) == Match::Certain ? "pytorch" : "safetensors"});
+    });
+}
 
 }  // namespace layoutscope

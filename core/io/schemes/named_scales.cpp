@@ -1,5 +1,7 @@
 // With no config to go by, the scales of integers or narrow floats are found by their names and shapes.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -7,6 +9,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/io/quantisation.h"
+#include "core/io/reader.h"
 #include "core/io/schemes/schemes.h"
 
 namespace layoutscope {
@@ -82,7 +85,7 @@ bool mayBeCodes(const TensorEntry& entry) {
 
 using EntriesByName = std::unordered_map<std::string_view, const TensorEntry*>;
 
-std::optional<QuantisedWeight> withNamedScales(const TensorEntry& codes, const EntriesByName& entries) {
+std::optional<QuantisedWeight> withNamedScales(TensorEntry& codes, const EntriesByName& entries) {
     const auto entryNamed = [&](const std::string& name) {
         const auto found = entries.find(name);
         return found == entries.end() ? nullptr : found->second;
@@ -99,7 +102,15 @@ std::optional<QuantisedWeight> withNamedScales(const TensorEntry& codes, const E
             if (zeros != nullptr &&
                 (!holdsPlainNumbers(zeros) || elementCount(zeros->shape) != elementCount(scales->shape)))
                 continue;
-            if (const auto block = blockFor(codes.shape, scales->shape)) return weightOf(codes, *block, *scales, zeros);
+            const std::optional<Shape> block = blockFor(codes.shape, scales->shape);
+            if (!block) continue;
+            const auto isUneven = [](std::int64_t extent, std::int64_t size) {
+                return extent > size && extent % size != 0;
+            };
+            if (!std::ranges::equal(codes.shape, *block, std::not_fn(isUneven)))
+                addNote(codes,
+                        fmt::format("its blocks are taken to be {}, with short ones at the edges", shapeText(*block)));
+            return weightOf(codes, *block, *scales, zeros);
         }
     }
     return std::nullopt;
@@ -107,7 +118,7 @@ std::optional<QuantisedWeight> withNamedScales(const TensorEntry& codes, const E
 
 }  // namespace
 
-void findQuantisedWeights(Listing& listing) {
+void findNamedScales(Listing& listing) {
     if (std::ranges::none_of(listing.tensors, mayBeCodes)) return;
     EntriesByName entries;
     for (const TensorEntry& entry : listing.tensors) entries.emplace(entry.name, &entry);

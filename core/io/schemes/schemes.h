@@ -6,8 +6,14 @@
 
 namespace layoutscope {
 
-/// Sets TensorEntry::quantised where a tensor's name ties it to scales. Leaves alone what a reader has set, and the
-/// parts that it named.
+/// Sets TensorEntry::quantised by the config beside the listing's file, and by the tensors' names and shapes. Leaves
+/// alone what a reader has set, and the parts that it named. A weight that cannot be read says so when it is asked for.
 void findQuantisedWeights(Listing& listing);
+
+/// The last step of that: integers or narrow floats whose name ties them to scales.
+void findNamedScales(Listing& listing);
+
+/// Whether the name is one that quantisers give to a scale or zero point of activations, which is no weight's.
+[[nodiscard]] bool namesActivationScale(std::string_view name);
 
 }  // namespace layoutscope
