@@ -8,6 +8,7 @@
 #include "core/io/shape_fit.h"
 #include "core/report/explanation_words.h"
 #include "core/report/layout_words.h"
+#include "core/report/mend_words.h"
 #include "core/report/where.h"
 
 namespace layoutscope::auditing {
@@ -27,6 +28,11 @@ std::string castWords(const AuditedPair& pair) {
 
 std::string valueFaultWords(const AuditedPair& pair) {
     const Candidate& reading = *pair.result->reading;
+    if (reading.mending) {
+        std::vector<std::string> phrases;
+        for (const Mend& mend : reading.mending->mends) phrases.push_back("with " + mendWords(mend));
+        return join(phrases, ", and ");
+    }
     const bool bareCodes = bitsOf(reading.dtype) <= 8 && pair.other.storage() != pair.reference.storage();
     if (reading.has(Fault::Scale) && bareCodes)
         return "as " + pair.other.storage() + " codes whose scales were not found";

@@ -6,6 +6,7 @@
 #include "core/io/shape_fit.h"
 #include "core/layout/pattern_parser.h"
 #include "core/report/layout_words.h"
+#include "core/report/mend_words.h"
 #include "core/report/where.h"
 
 namespace layoutscope {
@@ -76,6 +77,14 @@ std::string faultSentence(Fault fault, const Candidate& candidate, DType label) 
                                layout.slotCount() > layout.elementCount() + layout.paddingCount()
                                    ? "what the layout puts there"
                                    : "zero");
+        case Fault::Packing:
+        case Fault::ZeroPoint:
+        case Fault::Sign:
+        case Fault::ScaleOrder:
+        case Fault::ScaleInverted:
+        case Fault::GroupIndex:
+            return fmt::format("They have {}.",
+                               mendWords(*std::ranges::find(candidate.mending->mends, fault, &Mend::fault)));
         case Fault::MissingValues:
             break;
     }
@@ -133,9 +142,9 @@ std::string_view nameOf(Verdict verdict) {
 }
 
 std::string_view nameOf(Fault fault) {
-    constexpr auto kNames =
-        std::to_array<std::string_view>({"dirty_padding", "missing_values", "scale", "byte_order", "header", "dtype",
-                                         "rounding", "overflow", "noise", "precision", "axis_scale"});
+    constexpr auto kNames = std::to_array<std::string_view>(
+        {"dirty_padding", "missing_values", "scale", "byte_order", "header", "dtype", "rounding", "overflow", "noise",
+         "precision", "axis_scale", "packing", "zero_point", "sign", "scale_order", "scale_inverted", "group_index"});
     return kNames[static_cast<std::size_t>(fault)];
 }
 

@@ -1,6 +1,7 @@
 #include "core/analysis/audit/pair_check.h"
 
 #include "core/analysis/search/likeness.h"
+#include "core/analysis/search/mend_search.h"
 #include "core/analysis/search/search.h"
 #include "core/analysis/search/value_model.h"
 #include "core/convert/equivalence.h"
@@ -39,8 +40,10 @@ public:
         std::erase_if(expected, [&](const Layout& layout) { return layout.slotCount() != m_other.count(); });
         if (!expected.empty()) attempt(expected.size() == 1 ? expected[0] : *likeliestOf(expected).layout);
         const double firstError = m_best ? m_best->relativeError() : 0;
-        if (!m_best || m_best->mismatched > 0) searchForOrder();
-        if (m_best && m_best->mismatched > 0) nameValueFaults();
+        if (!m_best || m_best->mismatched > 0) tryKnownOrders();
+        if (!m_best || m_best->mismatched > 0) tryMending(expected);
+        if (!m_best || !isRecognised()) searchForOrder();
+        if (m_best && m_best->mismatched > 0 && !m_best->mending) nameValueFaults();
         if (m_best && m_best->padding.dirty > 0) m_best->faults.push_back(Fault::DirtyPadding);
         m_result.reading = m_best;
         if (m_best && isRecognised()) judge(expected);
@@ -60,7 +63,8 @@ private:
 
     /// Whether the best order is more than the least bad of many wrong ones.
     bool isRecognised() {
-        return static_cast<double>(m_best->mismatched) <= kFewMismatches * static_cast<double>(m_best->elements) ||
+        return m_best->mending ||
+               static_cast<double>(m_best->mismatched) <= kFewMismatches * static_cast<double>(m_best->elements) ||
                likeliestOf({&m_best->layout, 1}).likeness >= search::kRelated ||
                (2 * m_best->mismatched <= m_best->elements && m_best->cosine >= kRelatedCosine);
     }
@@ -83,13 +87,31 @@ private:
             m_best = std::move(trial);
     }
 
-    void searchForOrder() {
+    void tryKnownOrders() {
         const double before = m_best ? likeliestOf({&m_best->layout, 1}).likeness : -1;
         const auto [layout, likeness] =
             likeliestOf(m_context.layouts.between(m_reference.shape(), m_other.shape(), true));
         if (layout != nullptr && likeness > before && (likeness >= search::kRelated || !m_best)) attempt(*layout);
-        if (m_best && isRecognised()) return;
+    }
 
+    /// The figures stay those of the weight as it is stored, since whoever uses it will meet them.
+    void tryMending(std::vector<Layout> layouts) {
+        if (!m_other.weight()) return;
+        const std::vector<Layout>& known = m_context.layouts.between(m_reference.shape(), m_other.shape(), true);
+        layouts.insert(layouts.end(), known.begin(), known.end());
+        const std::optional<Candidate> mended =
+            search::findMending(m_reference, m_other, layouts, m_context.tolerance, m_control.stop);
+        if (!mended) return;
+        if (!m_best || m_best->layout.text() != mended->layout.text()) {
+            m_best.reset();
+            attempt(mended->layout);
+        }
+        if (m_best->mismatched == 0) return;
+        m_best->faults = mended->faults;
+        m_best->mending = mended->mending;
+    }
+
+    void searchForOrder() {
         m_result.source = m_context.references.find(m_pair.other, m_context.layouts);
         if (m_result.source == m_pair.reference.entry) m_result.source = nullptr;
         if (m_result.source != nullptr || m_reference.count() == 0 || m_other.count() < m_reference.count() ||

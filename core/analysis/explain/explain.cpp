@@ -2,10 +2,18 @@
 
 #include "core/analysis/explain/explain_values.h"
 #include "core/analysis/measure/measure.h"
+#include "core/analysis/search/mend.h"
 #include "core/analysis/search/search.h"
 #include "core/report/explanation_words.h"
 
 namespace layoutscope {
+namespace {
+
+Aligned alignedUnder(const Suspect& suspect, const Candidate& candidate) {
+    return {candidate, candidate.mending ? candidate.mending->values.whole() : Tensor(suspect.tensor.stored())};
+}
+
+}  // namespace
 
 bool Candidate::has(Fault fault) const {
     return std::ranges::find(faults, fault) != faults.end();
@@ -24,13 +32,13 @@ Explanation explain(const Tensor& reference, const Suspect& suspect, const Expla
 }
 
 Tensor tensorUnder(const Suspect& suspect, const Candidate& candidate) {
-    return Aligned(candidate, Tensor(suspect.tensor.stored())).values.whole();
+    return alignedUnder(suspect, candidate).values.whole();
 }
 
 Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,
                const PassControl& control) {
     const Values expected(reference);
-    const Aligned aligned(candidate, Tensor(suspect.tensor.stored()));
+    const Aligned aligned = alignedUnder(suspect, candidate);
     const Rescale& rescale = candidate.rescale;
     const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, expected.count()));
     const auto restorePart = [&](SlotRange range) -> std::function<void()> {

@@ -15,6 +15,7 @@
 namespace layoutscope {
 
 class Values;
+struct Mending;
 
 enum class Verdict {
     Match,        ///< compareTensors() would pass the suspect as it is, and its errors do not point one way.
@@ -35,7 +36,13 @@ enum class Fault {
     Overflow,
     Noise,
     Precision,
-    AxisScale
+    AxisScale,
+    Packing,
+    ZeroPoint,
+    Sign,
+    ScaleOrder,
+    ScaleInverted,
+    GroupIndex
 };
 
 /// "match", "dirty_padding" and so on, as JSON has them.
@@ -74,6 +81,8 @@ struct Candidate : Transform, Measurement {
     double blank = 0;              ///< What the suspect holds where nothing was written.
     std::optional<DType> through;  ///< Under the fault `precision`: what the values were rounded to.
     std::size_t scaledAxis = 0;    ///< Under the fault `axis_scale`.
+    /// Under the faults from `packing` on: how a quantised suspect must be read. For the core's own use.
+    std::shared_ptr<const Mending> mending;
 
     [[nodiscard]] bool has(Fault fault) const;
     [[nodiscard]] bool isComplete() const { return mismatched == 0; }

@@ -1,5 +1,6 @@
 // The search, which runs these in turn:
 //   search_input  makes both tensors quick to reach into, and draws a sample
+//   mend_search   reads a quantised suspect's codes, scales and zero points in other ways, and may end the search
 //   screen        tries known layouts on the sample, with value_model for what happened to the values
 //   recover/      finds layouts from the values alone, if no known one fits cleanly
 //   verify        measures a proposal on every element, and names its faults
@@ -9,6 +10,7 @@
 #include <algorithm>
 
 #include "core/analysis/search/known_layouts.h"
+#include "core/analysis/search/mend_search.h"
 #include "core/analysis/search/recover/recover.h"
 #include "core/analysis/search/verify.h"
 #include "core/base/fail.h"
@@ -40,6 +42,10 @@ public:
         std::vector<std::string> layouts = m_input.options.layouts;
         layouts.insert(layouts.end(), {m_input.claimed.text(), "plain"});
         std::ranges::move(knownLayouts(m_input.shape()), std::back_inserter(layouts));
+        if (std::optional<Candidate> mended = mendUnder(layouts)) {
+            within(1, 1).progress(1);
+            return {.verdict = Verdict::Explained, .candidates = {std::move(*mended)}, .tied = 1};
+        }
         check(screen(m_input, layouts), 0, kScreened);
         if (m_checked.empty() || !isClean(m_checked.front())) {
             const Proposal* best = m_checked.empty() ? nullptr : &m_checked.front().proposal;
@@ -58,6 +64,18 @@ private:
                     m_progress = std::max(m_progress, from + share * (to - from));
                     if (m_input.control.progress) m_input.control.progress(m_progress);
                 }};
+    }
+
+    [[nodiscard]] std::optional<Candidate> mendUnder(const std::vector<std::string>& texts) const {
+        if (!m_input.other.weight()) return std::nullopt;
+        std::vector<Layout> layouts;
+        for (const std::string& text : texts) {
+            if (auto layout = tryLayout(text, m_input.shape(), m_input.other.dtype()))
+                layouts.push_back(std::move(*layout));
+        }
+        return findMending(m_input.reference, m_input.other, layouts,
+                           {.relative = m_input.options.relative, .absolute = m_input.options.absolute},
+                           m_input.control.stop);
     }
 
     /// Whether no other mapping could do better.

@@ -11,6 +11,8 @@
 
 namespace layoutscope {
 
+struct Candidate;
+
 enum class ArrayLibrary { NumPy, PyTorch };
 
 /// Python that defines `convert(x)`, from the source's slots in any shape to the result in its device shape.
@@ -21,6 +23,8 @@ enum class ArrayLibrary { NumPy, PyTorch };
 /// `stored` is that tensor's array as its file holds it, and `data` is its footprint(). Values past the end of the data
 /// are read as zero bytes. The result has the transform's dtype, or float64 if it is rescaled.
 [[nodiscard]] std::string undoCode(const Transform& transform, const StoredArray& stored);
+/// The same, but a fault in a quantised weight's parts cannot be undone from its values, and gets only a comment.
+[[nodiscard]] std::string undoCode(const Candidate& candidate, const StoredArray& stored);
 
 /// C that defines `target_offset()`, from a logical index to its slot, and `source_offset()` unless the source is
 /// row-major.

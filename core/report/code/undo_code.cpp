@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/explain/explain.h"
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
 #include "core/report/code/array_function.h"
 #include "core/report/code/cast_code.h"
+#include "core/report/mend_words.h"
 
 namespace layoutscope {
 namespace {
@@ -111,6 +113,13 @@ std::string undoCode(const Transform& transform, const StoredArray& stored) {
          fmt::format("`data` is the tensor's own bytes ({}), as its file holds them.",
                      withThousands(std::ssize(stored.footprint())))},
         "undo(data: bytes) -> np.ndarray");
+}
+
+std::string undoCode(const Candidate& candidate, const StoredArray& stored) {
+    if (!candidate.mending) return undoCode(static_cast<const Transform&>(candidate), stored);
+    std::string comment = "# No code can undo this from the decoded values. Mend it where the weight is written.\n";
+    for (const Mend& mend : candidate.mending->mends) comment += fmt::format("# It has {}.\n", mendWords(mend));
+    return comment;
 }
 
 }  // namespace layoutscope

@@ -1,0 +1,326 @@
+// Tries these in turn, each on a sample first, until a reading passes a measurement of every element:
+//   code_mends, block_mends  the usual mistakes, under every layout
+//   learnOrders()            any order of the fields in a word, under the likeliest layouts
+//   fitted_mends             what the file has lost, under the layout in which the levels follow the reference
+//   tryPairs()               the mend that helped most, together with each usual one
+
+#include "core/analysis/search/mend_search.h"
+
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "core/analysis/measure/measure.h"
+#include "core/analysis/measure/sampling.h"
+#include "core/analysis/search/block_mends.h"
+#include "core/analysis/search/code_mends.h"
+#include "core/analysis/search/fitted_mends.h"
+#include "core/base/error.h"
+#include "core/io/shape_fit.h"
+
+namespace layoutscope::search {
+namespace {
+
+constexpr std::size_t kMendFirstLook = 24;
+constexpr std::size_t kMendSample = 1024;
+/// Enough to see which mend helps, though it leaves another fault.
+constexpr std::size_t kPairingSample = 128;
+/// The mean squared error in steps: rounding leaves 0.08, a measurement admits 0.2, and a wrong zero point leaves 1.
+constexpr double kMostSquaredSteps = 0.3;
+constexpr double kMostSquaredStepsAtFirstLook = 0.6;
+/// Some quantisers clip a few values by far, so no error counts as more steps than this.
+constexpr double kMostCountedSteps = 2;
+/// The rounding of a 16-bit scale or reference, as a share of a value.
+constexpr double kScaleRounding = 0x1p-8;
+/// A mend must leave at most this share of the squared error.
+constexpr double kMostErrorAfterMend = 0.8;
+/// A mend that is less likely must leave at most this share of the error of a likelier one.
+constexpr double kClearlyLessError = 0.95;
+constexpr std::size_t kMostMendsMeasured = 3;  ///< In each step.
+constexpr std::size_t kLikeliestLayouts = 3;
+
+/// A way to read the weight, and as much of its sample as has been needed.
+struct MendTrial {
+    std::vector<Mend> mends;
+    Values values;
+    std::vector<float> found;
+    std::vector<float> steps;
+};
+
+struct LayoutTrial {
+    const Layout* layout = nullptr;
+    std::vector<double> wanted;
+};
+
+struct SampleError {
+    double squares = 0;
+    double meanSquaredSteps = 0;
+};
+
+class MendSearch {
+public:
+    MendSearch(const Values& reference, const Values& other, WeightTerms terms, const ToleranceRequest& tolerance,
+               const std::stop_token& stop)
+        : m_reference(reference),
+          m_weight(*other.weight()),
+          m_terms(std::move(terms)),
+          m_tolerance(tolerance),
+          m_stop(stop),
+          m_positions(drawPositions(other.count(), kMendSample)),
+          m_stored{{}, other} {}
+
+    std::optional<Candidate> run(std::vector<LayoutTrial> layouts) && {
+        m_layouts = std::move(layouts);
+        if (passesAsStored()) return std::nullopt;
+        std::vector<Mend> usual = codeMends(m_weight, m_terms);
+        std::ranges::move(blockMends(m_weight, m_terms), std::back_inserter(usual));
+        std::vector<MendTrial> trials = trialsOf(usual);
+        if (auto found = bestOf(trials, m_layouts)) return found;
+
+        const std::span likeliest = std::span(m_layouts).first(std::min(kLikeliestLayouts, m_layouts.size()));
+        std::vector<MendTrial> learned = trialsOf(learnOrders(likeliest));
+        if (auto found = bestOf(learned, likeliest)) return found;
+        if (auto found = tryFitting()) return found;
+        std::ranges::move(learned, std::back_inserter(trials));
+        return tryPairs(trials, usual, likeliest);
+    }
+
+private:
+    bool passesAsStored() {
+        LayoutTrial* best = nullptr;
+        for (LayoutTrial& layout : m_layouts) {
+            if (fits(m_stored, layout) &&
+                (best == nullptr || errorOf(m_stored, layout).squares < errorOf(m_stored, *best).squares))
+                best = &layout;
+        }
+        return best != nullptr && measured(m_stored, *best);
+    }
+
+    /// Leaves out those that do not suit the weight, such as an order that runs past the end of its codes.
+    [[nodiscard]] std::vector<MendTrial> trialsOf(const std::vector<Mend>& mends,
+                                                  const std::vector<Mend>& before = {}) const {
+        std::vector<MendTrial> trials;
+        for (const Mend& mend : mends) {
+            std::vector<Mend> all = before;
+            all.push_back(mend);
+            try {
+                Values values = m_terms.mended(m_weight, all).values();
+                trials.push_back({std::move(all), std::move(values)});
+            } catch (const Error&) {
+                continue;
+            }
+        }
+        return trials;
+    }
+
+    /// Returns how many of `count` the sample has.
+    std::size_t readSample(MendTrial& trial, LayoutTrial& layout, std::size_t count) const {
+        count = std::min(count, m_positions.size());
+        while (trial.found.size() < count) {
+            const std::int64_t position = m_positions[trial.found.size()];
+            trial.values.read({position, position + 1}, &trial.found.emplace_back(), &trial.steps.emplace_back());
+        }
+        while (layout.wanted.size() < count)
+            layout.wanted.push_back(
+                ReferenceInOrder{m_reference, *layout.layout}.at(m_positions[layout.wanted.size()]));
+        return count;
+    }
+
+    SampleError errorOf(MendTrial& trial, LayoutTrial& layout, std::size_t count = kMendSample) const {
+        count = readSample(trial, layout, count);
+        const double leastStep = trial.values.scheme()->leastStep;
+        SampleError sum;
+        for (std::size_t i = 0; i < count; ++i) {
+            const double wanted = layout.wanted[i];
+            if (!std::isfinite(wanted)) continue;
+            const double error = std::isfinite(trial.found[i]) ? std::abs(trial.found[i] - wanted) : HUGE_VAL;
+            const double beyond = error - kScaleRounding * std::abs(wanted);
+            const double steps = beyond > 0 ? std::fmin(beyond / (trial.steps[i] + leastStep), kMostCountedSteps) : 0;
+            sum.squares += error * error;
+            sum.meanSquaredSteps += steps * steps / static_cast<double>(count);
+        }
+        return sum;
+    }
+
+    bool fits(MendTrial& trial, LayoutTrial& layout) const {
+        return errorOf(trial, layout, kMendFirstLook).meanSquaredSteps <= kMostSquaredStepsAtFirstLook &&
+               errorOf(trial, layout, kPairingSample).meanSquaredSteps <= kMostSquaredStepsAtFirstLook &&
+               errorOf(trial, layout).meanSquaredSteps <= kMostSquaredSteps;
+    }
+
+    /// Empty unless every element passes.
+    [[nodiscard]] std::optional<Candidate> measured(const MendTrial& trial, const LayoutTrial& layout) const {
+        const Transform transform{*layout.layout, trial.values.dtype()};
+        const Tolerance tolerance = toleranceFor(m_reference, trial.values, m_tolerance);
+        Candidate candidate{transform, measure(m_reference, transform, trial.values, tolerance, {}, {m_stop})};
+        if (!candidate.equal()) return std::nullopt;
+        for (const Mend& mend : trial.mends) candidate.faults.push_back(mend.fault);
+        candidate.matched = 1;
+        candidate.mending = std::make_shared<const Mending>(Mending{trial.mends, trial.values});
+        return candidate;
+    }
+
+    std::optional<Candidate> bestOf(std::span<MendTrial> trials, std::span<LayoutTrial> layouts) {
+        struct Lead {
+            const MendTrial* trial;
+            const LayoutTrial* layout;
+            double squares;
+        };
+        std::vector<Lead> leads;
+        for (LayoutTrial& layout : layouts) {
+            if (m_stop.stop_requested()) throw Cancelled();
+            for (MendTrial& trial : trials) {
+                if (!fits(trial, layout)) continue;
+                const double squares = errorOf(trial, layout).squares;
+                if (squares < kMostErrorAfterMend * errorOf(m_stored, layout).squares)
+                    leads.push_back({&trial, &layout, squares});
+            }
+        }
+        for (std::size_t tried = 0; tried < kMostMendsMeasured && !leads.empty(); ++tried) {
+            const double least = std::ranges::min(leads, {}, &Lead::squares).squares;
+            const Lead lead = *std::ranges::find_if(
+                leads, [&](const Lead& each) { return kClearlyLessError * each.squares <= least; });
+            if (auto candidate = measured(*lead.trial, *lead.layout)) return candidate;
+            std::erase_if(leads, [&](const Lead& each) { return each.trial == lead.trial; });
+        }
+        return std::nullopt;
+    }
+
+    /// For each sampled element, which field of its word its code, or else its zero point, is meant to be.
+    [[nodiscard]] std::vector<int> sampledFields(const Fields& fields, bool ofCodes) const {
+        std::vector<int> numbers;
+        for (const std::int64_t position : m_positions) {
+            std::int64_t field = ofCodes ? position : m_terms.blocksOf({position, position + 1}).begin;
+            if (!fields.strideBits.empty()) {
+                const Index index = unflatten(ofCodes ? m_terms.shape() : m_terms.scales.shape(), field);
+                field = std::inner_product(index.begin(), index.end(), fields.strideBits.begin(), std::int64_t{0}) /
+                        fields.bits;
+            }
+            numbers.push_back(static_cast<int>(field % fieldsPerWord(fields)));
+        }
+        return numbers;
+    }
+
+    /// Each rotation of a word shows how well every field does in one other place. Empty unless each place is the
+    /// best for just one field.
+    std::vector<int> bestPlaces(std::span<MendTrial> rotations, const std::vector<int>& fields,
+                                LayoutTrial& layout) const {
+        const std::size_t run = rotations.size();
+        std::vector<std::vector<double>> errors(run, std::vector<double>(run));
+        for (std::size_t by = 0; by < run; ++by) {
+            readSample(rotations[by], layout, kMendSample);
+            for (std::size_t i = 0; i < fields.size(); ++i) {
+                const double error = std::abs(rotations[by].found[i] - layout.wanted[i]);
+                if (std::isfinite(error)) errors[fields[i]][(fields[i] + by) % run] += error;
+            }
+        }
+        std::vector<int> places;
+        for (const std::vector<double>& ofField : errors) {
+            const auto place = static_cast<int>(std::ranges::min_element(ofField) - ofField.begin());
+            if (std::ranges::count(places, place) > 0) return {};
+            places.push_back(place);
+        }
+        return places;
+    }
+
+    std::vector<Mend> learnOrders(std::span<LayoutTrial> layouts) const {
+        std::vector<Mend> mends;
+        const Quantisation* description = m_weight.description();
+        if (description == nullptr) return mends;
+        const bool packsZeros = description->zeros && description->zeros->bits == description->codes.bits;
+        for (const bool ofCodes : {true, false}) {
+            if (!ofCodes && !packsZeros) continue;
+            const Fields& fields = ofCodes ? description->codes : *description->zeros;
+            std::vector<int> places(fieldsPerWord(fields));
+            std::iota(places.begin(), places.end(), 0);
+            std::vector<Mend> turns;
+            for (; turns.size() < places.size(); std::ranges::rotate(places, places.begin() + 1))
+                turns.push_back(repacking(*description, places, ofCodes, !ofCodes));
+            std::vector<MendTrial> rotations = trialsOf(turns);
+            if (rotations.empty() || rotations.size() < turns.size()) continue;
+            const std::vector<int> sampled = sampledFields(fields, ofCodes);
+            for (LayoutTrial& layout : layouts) {
+                places = bestPlaces(rotations, sampled, layout);
+                if (places.empty()) continue;
+                mends.push_back(repacking(*description, places, ofCodes, !ofCodes));
+                if (ofCodes && packsZeros) mends.push_back(repacking(*description, places, true, true));
+            }
+        }
+        return mends;
+    }
+
+    std::optional<Candidate> tryFitting() {
+        const auto layout = std::ranges::find_if(
+            m_layouts, [&](const LayoutTrial& each) { return levelsFollow(m_terms, {m_reference, *each.layout}); });
+        if (layout == m_layouts.end()) return std::nullopt;
+        // The sample may miss a fault in a few blocks, so it only has to fit, and need not improve.
+        const auto firstOf = [&](const std::vector<Mend>& mends) -> std::optional<Candidate> {
+            for (MendTrial& trial : trialsOf(mends)) {
+                if (auto candidate = fits(trial, *layout) ? measured(trial, *layout) : std::nullopt) return candidate;
+            }
+            return std::nullopt;
+        };
+        const ReferenceInOrder reference{m_reference, *layout->layout};
+        const bool described = m_weight.description() != nullptr;
+        if (const auto groups = described ? fittedGroups(m_terms, reference) : std::nullopt) {
+            if (auto candidate = firstOf({*groups})) return candidate;
+        }
+        return firstOf(fittedBlocks(m_terms, reference, described, m_stop));
+    }
+
+    std::optional<Candidate> tryPairs(std::span<MendTrial> trials, std::vector<Mend> usual,
+                                      std::span<LayoutTrial> layouts) {
+        const MendTrial* first = nullptr;
+        // Reading nothing but zeros leaves all of the reference's energy, and is no help.
+        double least = kMostErrorAfterMend;
+        for (LayoutTrial& layout : layouts) {
+            const double stored = errorOf(m_stored, layout, kPairingSample).squares;
+            const std::span wanted = std::span(layout.wanted).first(std::min(kPairingSample, layout.wanted.size()));
+            const double energy = std::inner_product(wanted.begin(), wanted.end(), wanted.begin(), 0.0);
+            for (MendTrial& trial : trials) {
+                const double squares = errorOf(trial, layout, kPairingSample).squares;
+                if (!(squares < kMostErrorAfterMend * stored && squares < least * energy)) continue;
+                first = &trial;
+                least = squares / energy;
+            }
+        }
+        if (first == nullptr) return std::nullopt;
+        std::erase_if(usual, [&](const Mend& mend) { return mend.fault == first->mends[0].fault; });
+        std::vector<MendTrial> pairs = trialsOf(usual, first->mends);
+        // The second must help too.
+        m_stored = *first;
+        return bestOf(pairs, layouts);
+    }
+
+    const Values& m_reference;
+    const Quantised& m_weight;
+    WeightTerms m_terms;
+    const ToleranceRequest& m_tolerance;
+    const std::stop_token& m_stop;
+    std::vector<std::int64_t> m_positions;  ///< Of the sample, in the weight.
+    MendTrial m_stored;                     ///< What a mend must improve on.
+    std::vector<LayoutTrial> m_layouts;
+};
+
+}  // namespace
+
+std::optional<Candidate> findMending(const Values& reference, const Values& other, std::span<const Layout> layouts,
+                                     const ToleranceRequest& tolerance, const std::stop_token& stop) {
+    std::optional<WeightTerms> terms = other.weight() ? WeightTerms::of(*other.weight()) : std::nullopt;
+    if (!terms || other.shape().empty()) return std::nullopt;
+    // Many layouts are the same but for their names.
+    const std::vector<std::int64_t> telling = drawPositions(other.count(), kMendFirstLook);
+    std::set<std::vector<std::optional<Index>>> seen;
+    std::vector<LayoutTrial> trials;
+    for (const Layout& layout : layouts) {
+        if (layout.slotCount() != other.count() || !areRegroupings(layout.deviceShape(), other.shape())) continue;
+        std::vector<std::optional<Index>> elements;
+        elements.reserve(telling.size());
+        for (const std::int64_t slot : telling) elements.push_back(layout.indexAt(slot));
+        if (seen.insert(std::move(elements)).second) trials.push_back({&layout});
+    }
+    if (trials.empty()) return std::nullopt;
+    return MendSearch(reference, other, std::move(*terms), tolerance, stop).run(std::move(trials));
+}
+
+}  // namespace layoutscope::search

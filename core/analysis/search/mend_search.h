@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/analysis/measure/tolerance_rules.h"
+#include "core/analysis/search/mend.h"
+
+namespace layoutscope::search {
+
+/// Looks for one or two faults in the parts of a quantised weight, under any of the layouts, which come likeliest
+/// first. The result has the mended reading's measurement, in which every element passed. Empty if there is none, if
+/// `other` passes as it is, or if it is not a whole quantised weight. Throws as measure() does.
+[[nodiscard]] std::optional<Candidate> findMending(const Values& reference, const Values& other,
+                                                   std::span<const Layout> layouts, const ToleranceRequest& tolerance,
+                                                   const std::stop_token& stop);
+
+}  // namespace layoutscope::search
