@@ -97,6 +97,13 @@ void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std:
             {kind, fmt::format("{} tensors {} ({})", withThousands(std::ssize(names)), words, someOf(names))});
 }
 
+/// What an exporter adds, and nobody would look for in a checkpoint.
+bool isGraphSetting(const TensorEntry* entry) {
+    return entry->use && entry->unsupported.empty() &&
+           (entry->use->role == ConstantRole::Setting ||
+            (entry->use->role == ConstantRole::Operand && elementCount(entry->shape) == 1));
+}
+
 /// "the order to expect came from hf-gguf (architecture llama) for 60, the shapes for 92".
 std::string basisText(const std::vector<AuditedPair>& pairs) {
     std::map<std::pair<Basis, std::string>, std::int64_t> counts;
@@ -136,7 +143,12 @@ std::vector<Finding> findingsOf(const Audit& audit) {
     findings.reserve(groups.size());
     for (const auto& [key, group] : groups) findings.push_back(findingOf(key.first, audit.pairs, group, key.second));
     addUnpaired(audit, audit.unpairedReferences, Severity::Failure, "only in the reference", findings);
-    addUnpaired(audit, audit.unpairedOthers, Severity::Notice, "not in the reference", findings);
+    Entries extra;
+    Entries constants;
+    std::ranges::partition_copy(audit.unpairedOthers, std::back_inserter(constants), std::back_inserter(extra),
+                                isGraphSetting);
+    addUnpaired(audit, extra, Severity::Notice, "not in the reference", findings);
+    addUnpaired(audit, constants, Severity::Fine, "only in the graph, as a shape, a limit or the like", findings);
     addUnpaired(audit, audit.ignored, Severity::Fine, "left out, as is allowed", findings);
     if (mayBeIntended && audit.convention.empty())
         findings.push_back(

@@ -17,8 +17,14 @@ constexpr double kClampedSteps = 1;
 constexpr double kNearestSteps = 0.51;
 /// GPTQ moves each rounding error into later columns: up to 1.2 steps were seen at 4 bits, and 3.2 at 8.
 constexpr double kCarriedStepsPerBit = 0.5;
+constexpr double kFewestCarriedSteps = 2;
+/// A bias in 32-bit codes takes its step from the scales of its layer, not from its own range. It must still be as
+/// fine as so many bits over the whole vector.
+constexpr int kFewestBiasBits = 6;
 /// The gaps of NF4 and of bitsandbytes' FP4 widen towards the ends, about as those of a float with two fraction bits.
 constexpr double kCodeBookRelativeStep = 0.25;
+/// A scale that was rounded down also narrows the gaps near zero, so its rounding counts for at least this level.
+constexpr float kLeastScaledLevel = 0.1F;
 
 /// For each code, the wider of the gaps to the levels on either side of its own.
 std::vector<float> gapsOf(const std::vector<float>& levels) {
@@ -49,6 +55,7 @@ public:
           m_codes(description.codes, description.shape, "codes"),
           m_scales(description.scales, m_blockCounts, "scales"),
           m_gaps(gapsOf(description.codeBook)),
+          m_scaleGaps(gapsOf(description.scaleBook)),
           m_spacing(description.codes.dtype),
           m_grid(description.shape, description.shape) {
         checkBook(description.codeBook, description.codes);
@@ -123,6 +130,7 @@ private:
         float scale = 1;
         float zero = 0;
         float bias = 0;
+        float scaleGap = 0;  ///< To the next scale that could be stored, if scales are codes.
 
         [[nodiscard]] float valueOf(float level) const { return (level - zero) * scale + bias; }
     };
@@ -169,9 +177,13 @@ private:
         } else if (isFloat(codes.dtype)) {
             scheme.relativeStep = m_spacing.relative;
             if (bitsOf(scaleDType) > 8) scheme.usualSteps = kNearestSteps;
+        } else if (codes.bits == 32) {
+            scheme.block = m_description.shape;
+            scheme.bits = kFewestBiasBits;
         } else {
-            scheme.outlierSteps = kCarriedStepsPerBit * scheme.bits;
+            scheme.outlierSteps = std::max(kCarriedStepsPerBit * scheme.bits, kFewestCarriedSteps);
         }
+        if (!m_scaleGaps.empty()) scheme.sharedLargest = widestScaleGap() * static_cast<float>(1 << scheme.bits) / 4;
         if (scaleDType == DType::Float8E4M3Fn && isFloat(codes.dtype)) {
             // So narrow a scale is soon subnormal, and the largest level multiplies its rounding.
             const double rounding = Spacing(scaleDType).least / 2 * valueOf(highestBits(codes.dtype), codes.dtype);
@@ -179,6 +191,14 @@ private:
                 std::abs(withSecondScale(static_cast<float>(rounding), m_secondScales ? m_secondScales->at(0) : 1));
         }
         return scheme;
+    }
+
+    /// Of scales that are themselves codes. A block whose scale is below a few of these may be far off.
+    [[nodiscard]] float widestScaleGap() const {
+        float second = m_secondScales ? 0 : 1;
+        for (std::int64_t i = 0; m_secondScales && i * m_blocksEach < elementCount(m_blockCounts); ++i)
+            second = std::max(second, std::abs(m_secondScales->at(i)));
+        return std::ranges::max(m_scaleGaps) * second;
     }
 
     [[nodiscard]] float withSecondScale(float scale, float second) const {
@@ -225,7 +245,10 @@ private:
             const std::int64_t number = numbers.begin + i;
             if (m_secondScales && (i == 0 || number % m_blocksEach == 0))
                 second = m_secondScales->at(number / m_blocksEach);
-            if (!book.empty()) block.scale = book[static_cast<std::size_t>(block.scale)];
+            if (!book.empty()) {
+                block.scaleGap = m_scaleGaps[static_cast<std::size_t>(block.scale)] * std::abs(second);
+                block.scale = book[static_cast<std::size_t>(block.scale)];
+            }
             block.scale = withSecondScale(m_description.scalesDivide ? 1 / block.scale : block.scale, second);
             block.zero += static_cast<float>(m_description.zeroPoint);
         }
@@ -262,6 +285,8 @@ private:
         toLevels(range.size(), values, steps);
         forEachBlock(range, [&](std::int64_t begin, std::int64_t end, const Block block) {
             for (std::int64_t i = begin; steps != nullptr && i < end; ++i) steps[i] *= std::abs(block.scale);
+            for (std::int64_t i = begin; steps != nullptr && block.scaleGap > 0 && i < end; ++i)
+                steps[i] += std::max(std::abs(values[i]), kLeastScaledLevel) * block.scaleGap / 2;
             for (std::int64_t i = begin; i < end; ++i) values[i] = block.valueOf(values[i]);
         });
     }
@@ -276,6 +301,7 @@ private:
     std::int64_t m_blocksEach = 1;       ///< Share a second scale.
     std::vector<std::int64_t> m_groups;  ///< Of each column.
     std::vector<float> m_gaps;           ///< Of the code book.
+    std::vector<float> m_scaleGaps;      ///< Of the scales' book.
     Spacing m_spacing;                   ///< Of the codes.
     BlockGrid m_grid;                    ///< Of the blocks; of the rows, if there are m_groups.
 };

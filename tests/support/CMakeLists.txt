@@ -1,4 +1,4 @@
-add_library(layoutscope_test_support STATIC random_conversion.cpp sample_files.cpp)
+add_library(layoutscope_test_support STATIC packed_samples.cpp random_conversion.cpp sample_files.cpp)
 target_link_libraries(layoutscope_test_support PUBLIC layoutscope::core)
 
 find_package(HDF5 REQUIRED COMPONENTS C HL)

@@ -40,14 +40,34 @@ bool hasQuantisedWeights(const Listing& listing) {
                                [](const TensorEntry& entry) { return entry.quantised || entry.blocks; });
 }
 
-/// Takes out the scales of activations that a quantised model has, and returns them. Only their names can pair them.
-Entries takeActivationScales(Entries& free, const Listing& listing) {
-    if (!hasQuantisedWeights(listing)) return {};
-    const auto scales = std::ranges::stable_partition(
-        free, [](const TensorEntry* entry) { return !namesActivationScale(entry->name); });
+/// Takes out the scales and zero points that belong to no weight, and returns them.
+Entries takeActivationScales(Entries& free) {
+    const auto scales = std::ranges::stable_partition(free, [](const TensorEntry* entry) {
+        if (entry->use) return entry->use->role != ConstantRole::Scale && entry->use->role != ConstantRole::ZeroPoint;
+        return !namesActivationScale(entry->name);
+    });
     Entries taken(scales.begin(), scales.end());
     free.erase(scales.begin(), scales.end());
     return taken;
+}
+
+/// Empty if there is none.
+std::string lackedSchemeIn(const Listing& listing) {
+    for (const TensorEntry& entry : listing.tensors) {
+        if (entry.quantised && entry.quantised->lacked) return entry.quantised->scheme;
+    }
+    return "";
+}
+
+/// Two checkpoints in one scheme that we cannot decode can still be held to be copies, tensor for tensor.
+std::shared_ptr<const Listing> weightsToAudit(const std::shared_ptr<const Listing>& stored, const Listing& partner) {
+    const std::string lacked = lackedSchemeIn(*stored);
+    if (lacked.empty() || lacked != lackedSchemeIn(partner)) return listingOfWeights(stored);
+    auto asStored = std::make_shared<Listing>(*stored);
+    for (TensorEntry& entry : asStored->tensors) {
+        if (entry.quantised && entry.quantised->lacked) entry.quantised = nullptr;
+    }
+    return listingOfWeights(asStored);
 }
 
 void pairUp(Pairing& pairing, const Listing& reference, const Listing& other, const AuditOptions& options,
@@ -60,10 +80,10 @@ void pairUp(Pairing& pairing, const Listing& reference, const Listing& other, co
         if (!options.expected) pairing.byRules(convention, PairedBy::Convention);
     }
     if (options.expected) setAsideAsIn(*options.expected, pairing);
-    takeActivationScales(pairing.freeOthers, other);
-    // A model that is no longer quantised has no use for them.
-    if (!hasQuantisedWeights(other))
-        std::ranges::copy(takeActivationScales(pairing.freeReferences, reference), std::back_inserter(pairing.ignored));
+    // A float model has no use for the scales of activations.
+    if (hasQuantisedWeights(other) && !hasQuantisedWeights(reference)) takeActivationScales(pairing.freeOthers);
+    if (hasQuantisedWeights(reference) && !hasQuantisedWeights(other))
+        std::ranges::copy(takeActivationScales(pairing.freeReferences), std::back_inserter(pairing.ignored));
     pairing.byContent(cache, stop);
     pairLikeSiblings(pairing.pairs);
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
@@ -147,8 +167,8 @@ std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path,
 
 Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
                const AuditOptions& options, const PassControl& control, const AuditWatcher& watcher) {
-    const std::shared_ptr<const Listing> reference = listingOfWeights(storedReference);
-    const std::shared_ptr<const Listing> other = listingOfWeights(storedOther);
+    const std::shared_ptr<const Listing> reference = weightsToAudit(storedReference, *storedOther);
+    const std::shared_ptr<const Listing> other = weightsToAudit(storedOther, *storedReference);
     CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}};
     Pairing pairing(*reference, *other);
     for (const TensorEntry* entry : pairing.freeReferences) context.references.candidates.push_back(Piece{entry});

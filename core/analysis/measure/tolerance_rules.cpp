@@ -31,6 +31,9 @@ constexpr float kWidestStepFactor = 2;
 /// Rounding to nearest leaves an RMS error of 0.29 steps, and truncation one of 0.58.
 constexpr double kMostRmsSteps = 0.45;
 constexpr double kMostGainError = 0.1;
+/// Rounding that keeps the cosine this high hardly moves the gain, so a tensor that is 10% off must not slip by.
+constexpr double kFineCosine = 0.99;
+constexpr double kMostFineGainError = 0.08;
 /// Even one bit keeps this share of the energy of weights with heavy tails. With less, the tensor is lost.
 constexpr double kLeastKeptShare = 0.2;
 /// Trained models have dead rows, which are this far below their spread.
@@ -142,7 +145,8 @@ bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured,
     const bool sound =
         quantised
             ? measured.rmse <= kMostRmsSteps * measured.rmsStep + tolerance.relative * measured.referenceRms &&
-                  std::abs(measured.gain / expectedGain - 1) <= kMostGainError
+                  std::abs(measured.gain / expectedGain - 1) <=
+                      (measured.cosine >= kFineCosine ? kMostFineGainError : kMostGainError)
             : tolerance.underflow == 0 || measured.relativeError() <= std::max(kMostUnderflowError, tolerance.relative);
     if (!sound)
         tolerance = {tolerance.relative, tolerance.absolute - tolerance.underflow,

@@ -46,11 +46,10 @@ Quantisation describeBnb4Bit(const Layer& layer) {
     const std::int64_t blockSize = blockSizeIn(state, "blocksize");
     const Shape blocks{ceilDiv(count, blockSize)};
     const std::string reason = fmt::format("blocks of {}", blockSize);
-    Quantisation weight{.name = isFp4 ? "bitsandbytes FP4" : "NF4",
-                        .shape = shape,
-                        .codes = {.words = bytes, .bits = 4, .order = {1, 0}},
-                        .block = shape.back() % blockSize == 0 ? groupsOf(shape, blockSize) : Shape{blockSize},
-                        .codeBook = codeBookOf(layer, "weight.quant_map", 4)};
+    Quantisation weight{.name = isFp4 ? "bitsandbytes FP4" : "NF4", .shape = shape};
+    weight.codes = {.words = bytes, .bits = 4, .order = {1, 0}};
+    weight.block = shape.back() % blockSize == 0 ? groupsOf(shape, blockSize) : Shape{blockSize};
+    weight.codeBook = codeBookOf(layer, "weight.quant_map", 4);
     if (!state.contains("nested_blocksize")) {
         weight.scales = layer.floats("weight.absmax", blocks, reason);
         return weight;

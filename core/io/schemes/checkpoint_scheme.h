@@ -22,6 +22,7 @@ struct CheckpointScheme {
     /// Whether it is then of this scheme whatever any config says.
     bool (*isEvident)(const Layer& layer);
     /// Throws if a part is missing, if the config contradicts the shapes, or if only a config could settle the matter.
+    /// Assign members that may throw one by one: GCC 12 destroys a nested braced member twice if a later one throws.
     Quantisation (*describe)(const Layer& layer);
     /// The name of the variant that the settings ask for, if we lack it; else empty. May be null.
     std::string (*lackedVariant)(const Settings& settings) = nullptr;

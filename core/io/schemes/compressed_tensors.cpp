@@ -133,7 +133,7 @@ Quantisation describeInGroup(const Layer& layer, const Settings& group) {
     const std::string format = textSetting(group, "format");
     if (!unlessAmong(format, kCompressedFormats).empty()) fail("the format {} is not supported", excerpt(format));
     const std::optional<std::int64_t> groupSize = wholeSetting(weights, "group_size");
-    if (layer.has("weight_scale", DType::UInt8))
+    if (layer.part("weight_scale").dtype == DType::UInt8)
         return (layer.codesAre(DType::UInt8) ? kMxFp4 : kMxFp8)
             .describe(layer, layer.codes(), "weight_scale", groupSize);
     if (layer.codesAre(DType::UInt8)) {

@@ -22,10 +22,8 @@ struct Microscaling {
             fail("the config has groups of {}, but those of {} are {}", *configuredSize, name, groupSize);
         Shape shape = words.shape;
         shape.back() = checkedMultiply(shape.back(), bitsOf(words.dtype)) / bitsOf(codes);
-        Quantisation weight{.name = std::string(name),
-                            .shape = shape,
-                            .codes = {.words = words, .bits = bitsOf(codes), .dtype = codes},
-                            .block = groupsOf(shape, groupSize)};
+        Quantisation weight{.name = std::string(name), .shape = shape, .block = groupsOf(shape, groupSize)};
+        weight.codes = {.words = words, .bits = bitsOf(codes), .dtype = codes};
         weight.scales = layer.narrowFloats(scalesSuffix, scales, weight.blockCounts(), name);
         return weight;
     }

@@ -1,0 +1,191 @@
+// Each checkpoint scheme decodes what its packer wrote, passes an audit while it is sound, and fails it when it is not.
+
+#include <bit>
+
+#include "tests/core/analysis/checkpoint_fixture.h"
+#include "tests/core/analysis/checkpoint_quantisers.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+float largestDifference(const std::vector<float>& a, const std::vector<float>& b) {
+    float largest = a.size() == b.size() ? 0 : HUGE_VALF;
+    for (std::size_t i = 0; i < std::min(a.size(), b.size()); ++i)
+        largest = std::isnan(a[i] - b[i]) ? HUGE_VALF : std::max(largest, std::abs(a[i] - b[i]));
+    return largest;
+}
+
+class EveryCheckpointScheme : public Checkpoints, public testing::WithParamInterface<std::string> {
+protected:
+    bool passes(const Weights& reference, const Tensors& tensors) {
+        return auditOf({reference.named(layer.floatName)}, save(tensors, layer.config)).ok();
+    }
+
+    /// The same as dividing the scales of that corner by the factor.
+    [[nodiscard]] Weights times(float factor, std::int64_t rows, std::int64_t columns) const {
+        Weights result = weights;
+        for (std::int64_t i = 0; i < rows * columns; ++i)
+            result.values[i / columns * weights.columns + i % columns] *= factor;
+        return result;
+    }
+
+    Weights weights = unevenWeights();
+    QuantisedLayer layer = checkpointQuantisers().at(GetParam())(weights);
+};
+
+TEST_P(EveryCheckpointScheme, DecodesWhatWasPacked) {
+    const auto path = save(layer.tensors, layer.config);
+    EXPECT_LT(largestDifference(valuesIn(path, layer.floatName), layer.values), 2e-6);
+    EXPECT_EQ(valuesIn(path.parent_path(), layer.tensors[0].name), valuesIn(path, layer.floatName));
+    const Listing listing = openListing(path);
+    EXPECT_EQ(findTensor(listing, layer.floatName).quantised->shape, (Shape{32, 160}));
+    EXPECT_EQ(listing.files, (std::vector{path, path.parent_path() / "config.json"}));
+    EXPECT_TRUE(listing.notes.empty());
+}
+
+TEST_P(EveryCheckpointScheme, WithNoConfigIsRightOrRefused) {
+    const auto path = save(layer.tensors, "");
+    if (layer.needsConfig) {
+        EXPECT_CONTAINS(refusalIn(path), "config");
+    } else {
+        EXPECT_LT(largestDifference(valuesIn(path, layer.floatName), layer.values), 2e-6);
+    }
+}
+
+TEST_P(EveryCheckpointScheme, NamesAMissingPartAndOpensTheRest) {
+    for (std::size_t lost = 1; lost < layer.tensors.size(); ++lost) {
+        Tensors tensors = layer.tensors;
+        SCOPED_TRACE(tensors[lost].name);
+        const std::string suffix = tensors[lost].name.substr(3, 12);
+        tensors[lost] = {"norm", "F32", {1}, bytesOf<float>({2})};
+        const auto path = save(tensors, layer.config);
+        EXPECT_CONTAINS(refusalIn(path, layer.floatName), "is missing");
+        EXPECT_CONTAINS(findTensor(openListing(path), layer.floatName).note, suffix);
+        EXPECT_EQ(valuesIn(path, "norm"), std::vector<float>{2});
+        EXPECT_FALSE(passes(weights, tensors));
+    }
+}
+
+TEST_P(EveryCheckpointScheme, PassesOnlyWhileItIsSound) {
+    const Audit sound = auditOf({weights.named(layer.floatName)}, save(layer.tensors, layer.config));
+    EXPECT_TRUE(sound.ok()) << textOf(sound);
+    EXPECT_TRUE(sound.unpairedOthers.empty());
+
+    for (const float factor : {0.8F, 1.25F, -1.0F})
+        EXPECT_FALSE(passes(times(factor, 32, 160), layer.tensors)) << factor;
+    EXPECT_FALSE(passes(times(0.25F, 1, 32), layer.tensors)) << "one block too large";
+    EXPECT_FALSE(passes(times(4, 1, 32), layer.tensors)) << "one block too small";
+    Weights swapped = weights;
+    std::rotate(swapped.values.begin(), swapped.values.begin() + 160, swapped.values.begin() + 320);
+    EXPECT_FALSE(passes(swapped, layer.tensors)) << "two rows swapped";
+    Tensors broken = layer.tensors;
+    for (char& byte : broken[0].data) byte = static_cast<char>(std::rotl(static_cast<unsigned char>(byte), 4));
+    EXPECT_FALSE(passes(weights, broken)) << "nibbles swapped";
+}
+
+std::vector<std::string> quantiserNames() {
+    std::vector<std::string> names;
+    for (const auto& [name, quantiser] : checkpointQuantisers()) names.push_back(name);
+    return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Checkpoints, EveryCheckpointScheme, testing::ValuesIn(quantiserNames()),
+                         [](const auto& each) { return each.param; });
+
+SampleTensor wordsNamed(const std::string& name, const Shape& shape, const std::vector<std::uint32_t>& words) {
+    return {name, "I32", shape, bytesOf(words)};
+}
+
+TEST_F(Checkpoints, GptqsFirstVersionBorrowsForAZeroPointOfZero) {
+    // The zero points are 0, 1, ..., 7: 0x76543210 - 0x11111111. Output n has the code 9 for input 0, and else 1.
+    const Tensors tensors{wordsNamed("up.qweight", {1, 8}, std::vector<std::uint32_t>(8, 0x11111119)),
+                          wordsNamed("up.qzeros", {1, 1}, {0x654320FF}),
+                          {"up.scales", "F16", {1, 8}, bytesOf(std::vector<std::uint16_t>(8, 0x3800))}};
+    const std::vector<float> values =
+        valuesIn(save(tensors, R"({"bits": 4, "group_size": -1})", "quantize_config.json"));
+    for (int output = 0; output < 8; ++output) {
+        EXPECT_EQ(values[output * 8], static_cast<float>(9 - output) / 2);
+        EXPECT_EQ(values[output * 8 + 7], static_cast<float>(1 - output) / 2);
+    }
+}
+
+TEST_F(Checkpoints, AwqKeepsTheEvenOutputsInTheLowNibbles) {
+    const Tensors tensors{wordsNamed("up.qweight", {1, 1}, {0xFEDCBA98}),
+                          wordsNamed("up.qzeros", {1, 1}, {0x00010000}),
+                          {"up.scales", "F32", {1, 8}, bytesOf<float>({1, 1, 1, 1, 1, 1, 1, 2})}};
+    const std::string config = R"({"zero_point": true, "q_group_size": 128, "w_bit": 4, "version": "GEMM"})";
+    EXPECT_EQ(valuesIn(save(tensors, config, "quant_config.json")), (std::vector<float>{8, 11, 9, 13, 10, 14, 11, 30}));
+    EXPECT_CONTAINS(refusalIn(save(tensors, R"({"w_bit": 3})", "quant_config.json")), "no codes of 3 bits");
+}
+
+TEST_F(Checkpoints, EachExpertOfGptOssIsTransposed) {
+    // Two experts with one output each. 0x21 is 0.5 and then 1, and 0xF9 is -0.5 and then -6.
+    const Tensors tensors{{"w_blocks", "U8", {2, 1, 1, 16}, std::string(16, '\x21') + std::string(16, '\xF9')},
+                          {"w_scales", "U8", {2, 1, 1}, "\x7F\x81"}};
+    const auto path = save(tensors, quantisationConfig("mxfp4"));
+    EXPECT_EQ(findTensor(openListing(path), "w").quantised->shape, (Shape{2, 32, 1}));
+    const std::vector<float> values = valuesIn(path, "w");
+    EXPECT_EQ((std::vector{values[0], values[31], values[32], values[63]}), (std::vector<float>{0.5, 1, -2, -24}));
+}
+
+TEST_F(Checkpoints, ASquareExpertOfGptOssMustBeTransposed) {
+    const Weights weights = unevenWeights(64, 64);
+    const QuantisedLayer layer = checkpointQuantisers().at("GptOss")(weights);
+    EXPECT_TRUE(auditOf({weights.named("up")}, save(layer.tensors, layer.config)).ok());
+    EXPECT_FALSE(auditOf({weights.transposed().named("up")}, save(layer.tensors, layer.config)).ok());
+}
+
+TEST_F(Checkpoints, ScalesThatAreCodesMayBeFarOffInASmallBlock) {
+    Weights weights = unevenWeights(32, 128);
+    for (int i = 0; i < 128; ++i) weights.values[i] *= i < 64 ? 100 : 0.02F;
+    const QuantisedLayer layer = checkpointQuantisers().at("Bnb4Nested")(weights);
+    const auto path = save(layer.tensors, layer.config);
+    const auto block = [](const std::vector<float>& values) { return std::vector(&values[64], &values[128]); };
+    ASSERT_GT(largestDifference(block(layer.values), block(weights.values)), 0.03);
+    EXPECT_TRUE(auditOf({weights.named("up.weight")}, path).ok());
+    // The last block's scale is rounded apart from the large one's.
+    for (int i = 1; i <= 64; ++i) weights.values.end()[-i] /= 2;
+    EXPECT_FALSE(auditOf({weights.named("up.weight")}, path).ok());
+}
+
+TEST_F(Checkpoints, GptqMayCarryErrorsOfTwoStepsAtTwoBits) {
+    const Weights weights = unevenWeights();
+    const GroupedWeight weight = quantisedInGroups(weights.values, 32, {.bits = 2});
+    const auto passesWithError = [&](float steps) {
+        Weights reference = weights;
+        reference.values[5] = weight.values()[5] + steps * weight.scales[0];
+        return auditOf({reference.named("up.weight")}, save(gptqTensors("up", weight), gptqConfig(weight))).ok();
+    };
+    EXPECT_TRUE(passesWithError(1.5));
+    EXPECT_FALSE(passesWithError(2.5));
+}
+
+TEST_F(Checkpoints, AFineSchemeThatIsATenthOffFails) {
+    Weights weights = unevenWeights();
+    const GroupedWeight weight = quantisedInGroups(weights.values, 32, {});
+    for (float& value : weights.values) value /= 1.09F;
+    EXPECT_FALSE(auditOf({weights.named("up.weight")}, save(awqTensors("up", weight), awqConfig(weight))).ok());
+}
+
+TEST_F(Checkpoints, FourBitCodesInWholeBytesAreJudgedAsFourBits) {
+    const Weights weights = unevenWeights();
+    const GroupedWeight weight = quantisedInGroups(weights.values, 32, {.symmetric = true});
+    std::string codes;
+    for (const int code : weight.codes) codes += static_cast<char>(code - 8);
+    const auto passesAs = [&](const std::string& bits) {
+        const std::string groups =
+            R"("config_groups": {"g": {"targets": ["Linear"], "weights": {"group_size": 32, "num_bits": )" + bits +
+            "}}}";
+        return auditOf({weights.named("up.weight")}, save({{"up.weight", "I8", {32, 160}, codes},
+                                                           {"up.weight_scale", "F32", {32, 5}, bytesOf(weight.scales)}},
+                                                          quantisationConfig("compressed-tensors", groups)))
+            .ok();
+    };
+    EXPECT_TRUE(passesAs("4"));
+    EXPECT_FALSE(passesAs("8"));
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
