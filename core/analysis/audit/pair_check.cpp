@@ -96,11 +96,14 @@ private:
 
     /// The figures stay those of the weight as it is stored, since whoever uses it will meet them.
     void tryMending(std::vector<Layout> layouts) {
-        if (!m_other.weight()) return;
+        if (!m_other.scheme()) return;
+        search::CutFrom cut;
+        if (const auto& part = m_pair.other.part)
+            cut = {Piece{m_pair.other.entry}.values().weight(), part->axis, part->begin};
         const std::vector<Layout>& known = m_context.layouts.between(m_reference.shape(), m_other.shape(), true);
         layouts.insert(layouts.end(), known.begin(), known.end());
         const std::optional<Candidate> mended =
-            search::findMending(m_reference, m_other, layouts, m_context.tolerance, m_control.stop);
+            search::findMending(m_reference, m_other, layouts, m_context.tolerance, m_control.stop, cut);
         if (!mended) return;
         if (!m_best || m_best->layout.text() != mended->layout.text()) {
             m_best.reset();

@@ -57,12 +57,52 @@ struct SampleError {
     double meanSquaredSteps = 0;
 };
 
+/// The weight under search, or the slice of one.
+class MendedPart {
+public:
+    MendedPart(const Values& other, const CutFrom& cut)
+        : m_other(other),
+          m_cut(cut),
+          m_weight(cut.weight ? cut.weight : other.weight()),
+          m_whole(m_weight ? WeightTerms::of(*m_weight) : std::nullopt) {}
+
+    [[nodiscard]] const Quantised& weight() const { return *m_weight; }
+
+    /// Empty if there is no weight, or the mends do not suit it, as an order that runs past the end of its codes.
+    [[nodiscard]] std::optional<WeightTerms> termsWith(std::span<const Mend> mends) const {
+        if (!m_whole) return std::nullopt;
+        std::optional<WeightTerms> terms;
+        try {
+            terms = m_whole->mended(*m_weight, mends);
+        } catch (const Error&) {
+            return std::nullopt;
+        }
+        if (m_cut.weight) terms = terms->sliced(m_cut.axis, m_cut.begin, m_other.shape()[m_cut.axis]);
+        // The scale may have been chosen for larger values outside the slice.
+        if (terms) terms->scheme.sharedLargest = m_other.scheme()->sharedLargest;
+        return terms;
+    }
+
+    /// These concern the whole weight. @pre There is one.
+    [[nodiscard]] std::vector<Mend> usualMends() const {
+        std::vector<Mend> mends = codeMends(*m_weight, *m_whole);
+        std::ranges::move(blockMends(*m_weight, *m_whole), std::back_inserter(mends));
+        return mends;
+    }
+
+private:
+    const Values& m_other;
+    CutFrom m_cut;
+    std::shared_ptr<const Quantised> m_weight;
+    std::optional<WeightTerms> m_whole;
+};
+
 class MendSearch {
 public:
-    MendSearch(const Values& reference, const Values& other, WeightTerms terms, const ToleranceRequest& tolerance,
-               const std::stop_token& stop)
+    MendSearch(const Values& reference, const Values& other, const MendedPart& part, WeightTerms terms,
+               const ToleranceRequest& tolerance, const std::stop_token& stop)
         : m_reference(reference),
-          m_weight(*other.weight()),
+          m_part(part),
           m_terms(std::move(terms)),
           m_tolerance(tolerance),
           m_stop(stop),
@@ -72,8 +112,7 @@ public:
     std::optional<Candidate> run(std::vector<LayoutTrial> layouts) && {
         m_layouts = std::move(layouts);
         if (passesAsStored()) return std::nullopt;
-        std::vector<Mend> usual = codeMends(m_weight, m_terms);
-        std::ranges::move(blockMends(m_weight, m_terms), std::back_inserter(usual));
+        const std::vector<Mend> usual = m_part.usualMends();
         std::vector<MendTrial> trials = trialsOf(usual);
         if (auto found = bestOf(trials, m_layouts)) return found;
 
@@ -96,19 +135,14 @@ private:
         return best != nullptr && measured(m_stored, *best);
     }
 
-    /// Leaves out those that do not suit the weight, such as an order that runs past the end of its codes.
+    /// Leaves out those that do not suit the weight.
     [[nodiscard]] std::vector<MendTrial> trialsOf(const std::vector<Mend>& mends,
                                                   const std::vector<Mend>& before = {}) const {
         std::vector<MendTrial> trials;
         for (const Mend& mend : mends) {
             std::vector<Mend> all = before;
             all.push_back(mend);
-            try {
-                Values values = m_terms.mended(m_weight, all).values();
-                trials.push_back({std::move(all), std::move(values)});
-            } catch (const Error&) {
-                continue;
-            }
+            if (const auto terms = m_part.termsWith(all)) trials.push_back({std::move(all), terms->values()});
         }
         return trials;
     }
@@ -225,7 +259,7 @@ private:
 
     std::vector<Mend> learnOrders(std::span<LayoutTrial> layouts) const {
         std::vector<Mend> mends;
-        const Quantisation* description = m_weight.description();
+        const Quantisation* description = m_part.weight().description();
         if (description == nullptr) return mends;
         const bool packsZeros = description->zeros && description->zeros->bits == description->codes.bits;
         for (const bool ofCodes : {true, false}) {
@@ -255,13 +289,14 @@ private:
         if (layout == m_layouts.end()) return std::nullopt;
         // The sample may miss a fault in a few blocks, so it only has to fit, and need not improve.
         const auto firstOf = [&](const std::vector<Mend>& mends) -> std::optional<Candidate> {
-            for (MendTrial& trial : trialsOf(mends)) {
+            for (const Mend& mend : mends) {
+                MendTrial trial{{mend}, m_terms.mended(m_part.weight(), {&mend, 1}).values()};
                 if (auto candidate = fits(trial, *layout) ? measured(trial, *layout) : std::nullopt) return candidate;
             }
             return std::nullopt;
         };
         const ReferenceInOrder reference{m_reference, *layout->layout};
-        const bool described = m_weight.description() != nullptr;
+        const bool described = m_part.weight().description() != nullptr;
         if (const auto groups = described ? fittedGroups(m_terms, reference) : std::nullopt) {
             if (auto candidate = firstOf({*groups})) return candidate;
         }
@@ -293,8 +328,8 @@ private:
     }
 
     const Values& m_reference;
-    const Quantised& m_weight;
-    WeightTerms m_terms;
+    const MendedPart& m_part;
+    WeightTerms m_terms;  ///< Of the part, as stored.
     const ToleranceRequest& m_tolerance;
     const std::stop_token& m_stop;
     std::vector<std::int64_t> m_positions;  ///< Of the sample, in the weight.
@@ -305,9 +340,12 @@ private:
 }  // namespace
 
 std::optional<Candidate> findMending(const Values& reference, const Values& other, std::span<const Layout> layouts,
-                                     const ToleranceRequest& tolerance, const std::stop_token& stop) {
-    std::optional<WeightTerms> terms = other.weight() ? WeightTerms::of(*other.weight()) : std::nullopt;
-    if (!terms || other.shape().empty()) return std::nullopt;
+                                     const ToleranceRequest& tolerance, const std::stop_token& stop,
+                                     const CutFrom& cut) {
+    if (other.shape().empty() || other.count() == 0) return std::nullopt;
+    const MendedPart part(other, cut);
+    std::optional<WeightTerms> terms = part.termsWith({});
+    if (!terms) return std::nullopt;
     // Many layouts are the same but for their names.
     const std::vector<std::int64_t> telling = drawPositions(other.count(), kMendFirstLook);
     std::set<std::vector<std::optional<Index>>> seen;
@@ -320,7 +358,7 @@ std::optional<Candidate> findMending(const Values& reference, const Values& othe
         if (seen.insert(std::move(elements)).second) trials.push_back({&layout});
     }
     if (trials.empty()) return std::nullopt;
-    return MendSearch(reference, other, std::move(*terms), tolerance, stop).run(std::move(trials));
+    return MendSearch(reference, other, part, std::move(*terms), tolerance, stop).run(std::move(trials));
 }
 
 }  // namespace layoutscope::search

@@ -15,6 +15,12 @@ std::shared_ptr<const Storage> storageOf(const Values& values) {
     return {std::make_shared<const Values>(values), &values.storage()};
 }
 
+/// The result has no scheme, so slicing it reads nothing.
+Values reshapedTo(const Values& numbers, const Shape& shape) {
+    return {shape, DType::Float32, storageOf(numbers),
+            [numbers](SlotRange range, float* out, float* steps) { numbers.read(range, out, steps); }};
+}
+
 StoredArray arrayOfOne() {
     const auto buffer = std::make_shared<Buffer>(1);
     buffer->writable()[0] = std::byte{1};
@@ -127,6 +133,22 @@ WeightTerms WeightTerms::mended(const Quantised& weight, std::span<const Mend> m
     return terms;
 }
 
+std::optional<WeightTerms> WeightTerms::sliced(std::size_t axis, std::int64_t begin, std::int64_t length) const {
+    const bool flat = block.size() != shape().size();
+    if ((flat && axis > 0) || (groups && axis + 1 == shape().size())) return std::nullopt;
+    WeightTerms terms = *this;
+    terms.levels = reshapedTo(levels, shape()).slice(axis, begin, length);
+    if (slack) terms.slack = slack->slice(axis, begin, length);
+    if (scales.shape()[axis] == 1) return terms;
+    const std::int64_t inner = flat ? levels.count() / shape()[0] : 1;
+    const std::int64_t extent = block[axis];
+    if (begin * inner % extent != 0 || (length * inner % extent != 0 && begin + length != shape()[axis]))
+        return std::nullopt;
+    for (Values* numbers : {&terms.scales, &terms.offsets})
+        *numbers = numbers->slice(axis, begin * inner / extent, ceilDiv(length * inner, extent));
+    return terms;
+}
+
 Values WeightTerms::values() const {
     const auto decode = [terms = std::make_shared<const WeightTerms>(*this)](SlotRange range, float* out,
                                                                              float* steps) {
@@ -177,6 +199,9 @@ void WeightTerms::setGroups(std::vector<std::int64_t> ofColumns) {
 
 void WeightTerms::setBlock(const Shape& extents) {
     scheme.block = block = extents;
+    const Shape counts = Quantisation{.shape = shape(), .block = block}.blockCounts();
+    scales = reshapedTo(scales, counts);
+    offsets = reshapedTo(offsets, counts);
 }
 
 BlockGrid WeightTerms::grid() const {

@@ -37,6 +37,9 @@ struct WeightTerms {
     /// Throws if an edit does not suit the weight. @pre These are the terms of `weight`.
     [[nodiscard]] WeightTerms mended(const Quantised& weight, std::span<const Mend> mends) const;
 
+    /// Empty if the slice cuts through some blocks of an axis that has several, or through a group index.
+    [[nodiscard]] std::optional<WeightTerms> sliced(std::size_t axis, std::int64_t begin, std::int64_t length) const;
+
     [[nodiscard]] const Shape& shape() const { return levels.shape(); }
     [[nodiscard]] Values values() const;
     [[nodiscard]] Blocks readBlocks(SlotRange numbers) const;
@@ -62,7 +65,7 @@ struct WeightTerms {
 
     /// Whether each row has several blocks, all its own.
     [[nodiscard]] bool hasGroups() const;
-    /// These two keep the scheme in step. Empty groups are in order.
+    /// These two keep the scheme in step. Empty groups are in order. There must be as many blocks as before.
     void setGroups(std::vector<std::int64_t> ofColumns);
     void setBlock(const Shape& extents);
 

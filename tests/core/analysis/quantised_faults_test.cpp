@@ -378,6 +378,31 @@ TEST_F(QuantisedFaults, AreFoundUnderALayout) {
     EXPECT_TRUE(names(Fault::GroupIndex, "no group index"));
 }
 
+TEST_F(QuantisedFaults, AreFoundInEachPartOfAFusedWeight) {
+    const auto middle = original.begin() + std::ssize(original) / 2;
+    Listing halves{.tensors = {entryOf({original.begin(), middle}, {kRows / 2, kColumns}),
+                               entryOf({middle, original.end()}, {kRows / 2, kColumns})}};
+    halves.tensors[0].name = "gate";
+    halves.tensors[1].name = "up";
+    const auto exactly = auditing::NamePattern::exactly;
+    const auditing::Convention fusing{
+        .rules = {
+            {.reference = {exactly("gate"), exactly("up")}, .other = {exactly("w")}, .layouts = {"plain", "plain"}}}};
+    const auto faultsOfParts = [&] {
+        const auto fused = std::make_shared<const Listing>(Listing{.tensors = {entryOf(weight.described())}});
+        std::vector<std::vector<Fault>> faults;
+        for (const auditing::AuditedPair& pair :
+             auditing::runAudit(std::make_shared<const Listing>(halves), fused, {fusing}).pairs)
+            faults.push_back(pair.result->reading->faults);
+        return faults;
+    };
+    weight.scales = transposeOf(sound.scales, kRows);
+    EXPECT_EQ(faultsOfParts(), std::vector(2, std::vector{Fault::ScaleOrder}));
+    weight = GroupedWeight(original, 4, groupsOf(shuffledUpTo(kColumns)));
+    weight.groups.clear();
+    EXPECT_EQ(faultsOfParts(), std::vector(2, std::vector{Fault::GroupIndex}));
+}
+
 TEST_F(QuantisedFaults, GgmlNibblesAsNeighboursInPlaceOfHalves) {
     struct Nibbles {
         std::uint32_t type;
