@@ -80,6 +80,8 @@ FaultAndFix faultAndFixOf(const Mend& mend) {
             return {"one zero point for codes that were made with one for each block", "store the quantiser's own"};
         case ZerosWrong:
             return {"zero points that the codes were not made with", "store the quantiser's own"};
+        case BiasesLost:
+            return {"biases of zero for codes that were made with biases", "store the quantiser's own"};
         case Transposed:
             return {parts + " stored transposed", "transpose them, and keep their shape"};
         case AlongOtherAxis:

@@ -22,6 +22,11 @@ constexpr std::int64_t kMostFittedBlocks = std::int64_t{1} << 22;
 constexpr double kMostErrorLeft = 0.7;
 /// A scale is out of place if it alone moves its block by this many steps, RMS.
 constexpr double kLeastMisplacedSteps = 0.15;
+constexpr double kMostlyInPlace = 0.75;
+/// Any scales of about the right sizes can be sorted to pass. The true ones come about as close as rounding lets them.
+constexpr double kMostExcessOverChance = 2;
+/// A scale that was rounded to 16 bits, or chosen to clip, is this share farther from the fitted one.
+constexpr double kScaleLeeway = 0.01;
 /// How far from whole numbers fitted zero points may lie: the first, and the second over the root of the block's size.
 constexpr double kZeroFraction = 0.03;
 constexpr double kZeroFractionOfOne = 0.5;
@@ -123,32 +128,57 @@ std::optional<Mend> fittedZeros(const WeightTerms& terms, const AllBlockSums& al
                 }};
 }
 
-/// The blocks whose scales are out of place exchange them: the one that needs the smallest gets the smallest.
+/// A bias can absorb any shift, so it is fitted only where the file has none to speak of.
+std::optional<Mend> fittedBiases(const WeightTerms& terms, const AllBlockSums& all) {
+    std::vector<float> biases = allOf(terms.offsets);
+    if (std::ranges::any_of(biases, [](float bias) { return bias != 0; })) return std::nullopt;
+    for (std::size_t i = 0; i < all.size(); ++i) biases[i] = all[i].error / std::max(all[i].count, 1.0F);
+    return Mend{.fault = Fault::ZeroPoint,
+                .kind = Mend::Kind::BiasesLost,
+                .change = [fitted = heldInPlaceOf(terms.offsets, std::move(biases))](WeightTerms& changed) {
+                    changed.offsets = fitted;
+                }};
+}
+
+/// The blocks exchange their scales: the one that needs the smallest gets the smallest. If few are out of place, the
+/// others keep theirs.
 std::optional<Mend> fittedScaleOrder(const WeightTerms& terms, const AllBlockSums& all, std::vector<float> scales) {
+    const auto neededBy = [&](std::int32_t i) {
+        return all[i].unitSquares > 0 ? scales[i] + all[i].unitErrors / all[i].unitSquares : 0;
+    };
     std::vector<std::pair<float, std::int32_t>> needs;
-    std::vector<float> spare;
     for (std::int32_t i = 0; i < std::ssize(all); ++i) {
-        const BlockSums<float>& sums = all[i];
-        const double change = sums.unitSquares > 0 ? sums.unitErrors / sums.unitSquares : -scales[i];
-        const double needed = scales[i] + change;
-        if (!std::isfinite(needed)) return std::nullopt;
-        if (sums.unitSquares > 0 &&
-            change * change * sums.unitSquares <= std::pow(kLeastMisplacedSteps * needed, 2) * sums.gapSquares)
-            continue;
-        needs.emplace_back(static_cast<float>(needed), i);
-        spare.push_back(scales[i]);
+        if (!std::isfinite(neededBy(i)) || !std::isfinite(scales[i])) return std::nullopt;
+        needs.emplace_back(neededBy(i), i);
     }
+    const auto isInPlace = [&](const std::pair<float, std::int32_t>& need) {
+        const auto [needed, i] = need;
+        return all[i].unitSquares > 0 && std::pow(needed - scales[i], 2) * all[i].unitSquares <=
+                                             std::pow(kLeastMisplacedSteps * needed, 2) * all[i].gapSquares;
+    };
+    if (static_cast<double>(std::ranges::count_if(needs, isInPlace)) >=
+        kMostlyInPlace * static_cast<double>(all.size()))
+        std::erase_if(needs, isInPlace);
+    std::vector<float> spare;
+    spare.reserve(needs.size());
+    for (const auto& [needed, i] : needs) spare.push_back(scales[i]);
     std::ranges::sort(needs);
     std::ranges::sort(spare);
-    double before = 0, after = 0;
+    double before = 0, after = 0, excess = 0, byChance = 0;
     for (std::size_t rank = 0; rank < needs.size(); ++rank) {
-        const std::int32_t i = needs[rank].second;
+        const auto [needed, i] = needs[rank];
+        const BlockSums<float>& sums = all[i];
         const double change = spare[rank] - scales[i];
-        before += all[i].errorSquares;
-        after += all[i].errorSquares - 2 * change * all[i].unitErrors + change * change * all[i].unitSquares;
+        before += sums.errorSquares;
+        after += sums.errorSquares - 2 * change * sums.unitErrors + change * change * sums.unitSquares;
         scales[i] = spare[rank];
+        if (sums.unitSquares == 0) continue;
+        // Rounding alone moves a fitted scale: at random, and toward zero by its own share of the codes' energy.
+        const double rounding = sums.gapSquares / 12;
+        excess += std::pow(spare[rank] - needed, 2) * sums.unitSquares;
+        byChance += needed * needed * (rounding * (1 / sums.count + rounding / sums.unitSquares) + kScaleLeeway * kScaleLeeway * sums.unitSquares);
     }
-    if (!(after < kMostErrorLeft * before)) return std::nullopt;
+    if (!(after < kMostErrorLeft * before) || excess > kMostExcessOverChance * byChance) return std::nullopt;
     return Mend{.fault = Fault::ScaleOrder,
                 .kind = Mend::Kind::Shuffled,
                 .scales = true,
@@ -244,8 +274,9 @@ std::vector<Mend> fittedBlocks(const WeightTerms& terms, const ReferenceInOrder&
     if (terms.scales.count() > kMostFittedBlocks) return mends;
     const AllBlockSums all = sumsOfBlocks(terms, reference.values.laidOut(reference.layout, terms.shape()), stop);
     std::vector<float> scales = allOf(terms.scales);
-    if (mayHaveZeros && terms.wholeBits > 0 && !terms.addsOffsets) {
-        if (std::optional<Mend> mend = fittedZeros(terms, all, scales)) mends.push_back(std::move(*mend));
+    if (mayHaveZeros && terms.wholeBits > 0) {
+        if (std::optional<Mend> mend = terms.addsOffsets ? fittedBiases(terms, all) : fittedZeros(terms, all, scales))
+            mends.push_back(std::move(*mend));
     }
     if (std::optional<Mend> mend = fittedScaleOrder(terms, all, std::move(scales))) mends.push_back(std::move(*mend));
     return mends;

@@ -23,8 +23,8 @@ struct ReferenceInOrder {
 /// The group of each column, from a sample of the rows. Empty if another index would not do much better.
 [[nodiscard]] std::optional<Mend> fittedGroups(const WeightTerms& terms, const ReferenceInOrder& reference);
 
-/// From one pass: whole zero points that suit the codes, and an order of the stored scales that does. Each is left out
-/// if it would not do much better, and both if there are too many blocks to hold.
+/// From one pass: whole zero points or lost biases that suit the codes, and an order of the stored scales that does.
+/// Each is left out if it would not do much better, and both if there are too many blocks to hold.
 [[nodiscard]] std::vector<Mend> fittedBlocks(const WeightTerms& terms, const ReferenceInOrder& reference,
                                              bool mayHaveZeros, const std::stop_token& stop);
 

@@ -40,6 +40,7 @@ struct Mend {
         ZerosNegated,
         ZerosLost,  ///< All are alike, and should not be.
         ZerosWrong,
+        BiasesLost,
         Transposed,
         AlongOtherAxis,
         Shifted,

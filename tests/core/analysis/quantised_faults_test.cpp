@@ -277,6 +277,11 @@ TEST_F(QuantisedFaults, ZeroPointsLostOrWrong) {
     weight.zeros = sound.zeros;
     weight.zeros[100] = 0;
     EXPECT_TRUE(names(Fault::ZeroPoint, "zero points that the codes were not made with"));
+
+    Quantisation affine = sound.described();
+    affine.zeros.reset();
+    affine.biases = Fields::of(storedAs(Floats(sound.scales.size()), DType::Float32));
+    EXPECT_TRUE(names(affine, Fault::ZeroPoint, "biases of zero"));
 }
 
 TEST_F(QuantisedFaults, TwosComplementAndOffsetCodes) {
@@ -309,6 +314,9 @@ TEST_F(QuantisedFaults, ScalesInAnotherOrder) {
     weight.scales = transposeOf(takenInOrder(transposeOf(sound.scales, kRows), marlin), kGroups);
     EXPECT_TRUE(names(Fault::ScaleOrder, "Marlin's order"));
 
+    weight.scales = sound.scales;
+    std::iter_swap(std::ranges::min_element(weight.scales), std::ranges::max_element(weight.scales));
+    EXPECT_TRUE(names(Fault::ScaleOrder, "scales that belong to other blocks"));
     weight.scales = takenInOrder(sound.scales, shuffledUpTo(kRows * kGroups));
     EXPECT_TRUE(names(Fault::ScaleOrder, "scales that belong to other blocks"));
 }
@@ -454,6 +462,10 @@ TEST_F(QuantisedFaults, NoneIsInventedForValuesThatAreMerelyWrong) {
     EXPECT_TRUE(failsUnnamed(weight));
     weight = sound;
     for (float& scale : weight.scales) scale *= 1.5F;
+    EXPECT_TRUE(failsUnnamed(weight));
+    weight = GroupedWeight(original, 3);
+    std::mt19937 random(5);
+    for (float& scale : weight.scales) scale *= std::uniform_real_distribution(0.5F, 1.5F)(random);
     EXPECT_TRUE(failsUnnamed(weight));
     Floats raised = original;
     for (float& value : raised) value += 0.01F;
