@@ -42,7 +42,7 @@ constexpr std::size_t kLikeliestLayouts = 3;
 /// A way to read the weight, and as much of its sample as has been needed.
 struct MendTrial {
     std::vector<Mend> mends;
-    Values values;
+    WeightTerms terms;
     std::vector<float> found;
     std::vector<float> steps;
 };
@@ -99,15 +99,15 @@ private:
 
 class MendSearch {
 public:
-    MendSearch(const Values& reference, const Values& other, const MendedPart& part, WeightTerms terms,
-               const ToleranceRequest& tolerance, const std::stop_token& stop)
+    MendSearch(const Values& reference, const MendedPart& part, WeightTerms terms, const ToleranceRequest& tolerance,
+               const std::stop_token& stop)
         : m_reference(reference),
           m_part(part),
           m_terms(std::move(terms)),
           m_tolerance(tolerance),
           m_stop(stop),
-          m_positions(drawPositions(other.count(), kMendSample)),
-          m_stored{{}, other} {}
+          m_positions(drawPositions(m_terms.levels.count(), kMendSample)),
+          m_stored{{}, m_terms} {}
 
     std::optional<Candidate> run(std::vector<LayoutTrial> layouts) && {
         m_layouts = std::move(layouts);
@@ -142,7 +142,7 @@ private:
         for (const Mend& mend : mends) {
             std::vector<Mend> all = before;
             all.push_back(mend);
-            if (const auto terms = m_part.termsWith(all)) trials.push_back({std::move(all), terms->values()});
+            if (auto terms = m_part.termsWith(all)) trials.push_back({std::move(all), std::move(*terms)});
         }
         return trials;
     }
@@ -152,7 +152,7 @@ private:
         count = std::min(count, m_positions.size());
         while (trial.found.size() < count) {
             const std::int64_t position = m_positions[trial.found.size()];
-            trial.values.read({position, position + 1}, &trial.found.emplace_back(), &trial.steps.emplace_back());
+            trial.terms.decode({position, position + 1}, &trial.found.emplace_back(), &trial.steps.emplace_back());
         }
         while (layout.wanted.size() < count)
             layout.wanted.push_back(
@@ -162,7 +162,7 @@ private:
 
     SampleError errorOf(MendTrial& trial, LayoutTrial& layout, std::size_t count = kMendSample) const {
         count = readSample(trial, layout, count);
-        const double leastStep = trial.values.scheme()->leastStep;
+        const double leastStep = trial.terms.scheme.leastStep;
         SampleError sum;
         for (std::size_t i = 0; i < count; ++i) {
             const double wanted = layout.wanted[i];
@@ -184,13 +184,14 @@ private:
 
     /// Empty unless every element passes.
     [[nodiscard]] std::optional<Candidate> measured(const MendTrial& trial, const LayoutTrial& layout) const {
-        const Transform transform{*layout.layout, trial.values.dtype()};
-        const Tolerance tolerance = toleranceFor(m_reference, trial.values, m_tolerance);
-        Candidate candidate{transform, measure(m_reference, transform, trial.values, tolerance, {}, {m_stop})};
+        const Values values = trial.terms.values();
+        const Transform transform{*layout.layout, values.dtype()};
+        const Tolerance tolerance = toleranceFor(m_reference, values, m_tolerance);
+        Candidate candidate{transform, measure(m_reference, transform, values, tolerance, {}, {m_stop})};
         if (!candidate.equal()) return std::nullopt;
         for (const Mend& mend : trial.mends) candidate.faults.push_back(mend.fault);
         candidate.matched = 1;
-        candidate.mending = std::make_shared<const Mending>(Mending{trial.mends, trial.values});
+        candidate.mending = std::make_shared<const Mending>(Mending{trial.mends, values});
         return candidate;
     }
 
@@ -290,7 +291,7 @@ private:
         // The sample may miss a fault in a few blocks, so it only has to fit, and need not improve.
         const auto firstOf = [&](const std::vector<Mend>& mends) -> std::optional<Candidate> {
             for (const Mend& mend : mends) {
-                MendTrial trial{{mend}, m_terms.mended(m_part.weight(), {&mend, 1}).values()};
+                MendTrial trial{{mend}, m_terms.mended(m_part.weight(), {&mend, 1})};
                 if (auto candidate = fits(trial, *layout) ? measured(trial, *layout) : std::nullopt) return candidate;
             }
             return std::nullopt;
@@ -358,7 +359,7 @@ std::optional<Candidate> findMending(const Values& reference, const Values& othe
         if (seen.insert(std::move(elements)).second) trials.push_back({&layout});
     }
     if (trials.empty()) return std::nullopt;
-    return MendSearch(reference, other, part, std::move(*terms), tolerance, stop).run(std::move(trials));
+    return MendSearch(reference, part, std::move(*terms), tolerance, stop).run(std::move(trials));
 }
 
 }  // namespace layoutscope::search

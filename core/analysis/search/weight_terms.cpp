@@ -15,9 +15,27 @@ std::shared_ptr<const Storage> storageOf(const Values& values) {
     return {std::make_shared<const Values>(values), &values.storage()};
 }
 
+/// Each read() asks the system whether the values' file has changed. The terms leave that to whoever reads the whole.
+const std::shared_ptr<const Storage>& noFile() {
+    static const std::shared_ptr<const Storage> empty = std::make_shared<Buffer>(1);
+    return empty;
+}
+
+/// For numbers whose gaps are 1, if they have any: one is read by at(), which does not ask.
+Values quickToSample(const Values& numbers) {
+    return derivedFrom(numbers, [numbers](SlotRange range, float* out, float* gaps) {
+        if (gaps != nullptr) std::fill_n(gaps, range.size(), 1.0F);
+        if (range.size() == 1) {
+            *out = static_cast<float>(numbers.at(range.begin));
+        } else {
+            numbers.read(range, out);
+        }
+    });
+}
+
 /// The result has no scheme, so slicing it reads nothing.
 Values reshapedTo(const Values& numbers, const Shape& shape) {
-    return {shape, DType::Float32, storageOf(numbers),
+    return {shape, DType::Float32, noFile(),
             [numbers](SlotRange range, float* out, float* steps) { numbers.read(range, out, steps); }};
 }
 
@@ -27,22 +45,28 @@ StoredArray arrayOfOne() {
     return {.storage = buffer, .shape = {1}};
 }
 
-/// All but the group index, which is slow to read and which no edit touches.
-WeightTerms ungroupedTermsOf(Quantisation description) {
-    description.groupIndex.reset();
-    const std::shared_ptr<const Quantised> weight = quantisedOf(description);
+Values levelsOf(const Quantisation& description) {
     const Quantisation unscaled{.shape = description.shape,
                                 .codes = description.codes,
                                 .block = description.shape,
                                 .scales = Fields::of(arrayOfOne()),
                                 .codeBook = description.codeBook};
+    return quantisedOf(unscaled)->part(WeightPart::Values);
+}
+
+/// All but the group index, which is slow to read and which no edit touches.
+WeightTerms ungroupedTermsOf(Quantisation description) {
+    description.groupIndex.reset();
+    const std::shared_ptr<const Quantised> weight = quantisedOf(description);
+
     const DType dtype = description.codes.dtype;
     const bool whole = description.codeBook.empty() && !isFloat(dtype) && description.codes.bits <= 16;
-    return {.levels = quantisedOf(unscaled)->part(WeightPart::Values),
+    return {.levels = whole ? quickToSample(weight->part(WeightPart::Codes)) : levelsOf(description),
             .block = description.block,
-            .scales = weight->part(WeightPart::Scales),
-            .offsets = weight->part(WeightPart::Zeros),
+            .scales = quickToSample(weight->part(WeightPart::Scales)),
+            .offsets = quickToSample(weight->part(WeightPart::Zeros)),
             .scheme = *weight->part(WeightPart::Values).scheme(),
+            .storage = description.codes.words.storage,
             .addsOffsets = description.biases.has_value(),
             .wholeBits = whole ? description.codes.bits : 0,
             .isSigned = formatOf(dtype).kind == NumberKind::Signed};
@@ -65,12 +89,13 @@ void forEachStored(const Values& values, const WeightTerms& terms, SlotRange ran
 /// ggml's types do not show their tables, so the levels of those that have one are worked back from the values.
 WeightTerms termsOfBlocks(const Quantised& weight) {
     const Values values = weight.part(WeightPart::Values);
-    const Values codes = weight.part(WeightPart::Codes);
+    const Values codes = quickToSample(weight.part(WeightPart::Codes));
     WeightTerms terms{.levels = codes,
                       .block = Shape(values.shape().size(), 1),
-                      .scales = weight.part(WeightPart::Scales),
-                      .offsets = weight.part(WeightPart::Zeros),
-                      .scheme = *values.scheme()};
+                      .scales = quickToSample(weight.part(WeightPart::Scales)),
+                      .offsets = quickToSample(weight.part(WeightPart::Zeros)),
+                      .scheme = *values.scheme(),
+                      .storage = storageOf(values)};
     terms.block.back() = values.count() / terms.scales.count();
     bool even = true;
     for (const std::int64_t position : drawPositions(values.count(), kInspectedElems)) {
@@ -82,8 +107,7 @@ WeightTerms termsOfBlocks(const Quantised& weight) {
     terms.isSigned = terms.wholeBits == 8;
     const auto stored = std::make_shared<const WeightTerms>(terms);
     terms.levels = derivedFrom(values, [=](SlotRange range, float* levels, float* gaps) {
-        codes.read(range, levels);
-        if (gaps != nullptr) std::fill_n(gaps, range.size(), 1.0F);
+        codes.read(range, levels, gaps);
         if (even) return;
         forEachStored(values, *stored, range,
                       [&](std::int64_t i, float value, float step, float scale, float zero, float bias) {
@@ -150,22 +174,25 @@ std::optional<WeightTerms> WeightTerms::sliced(std::size_t axis, std::int64_t be
 }
 
 Values WeightTerms::values() const {
-    const auto decode = [terms = std::make_shared<const WeightTerms>(*this)](SlotRange range, float* out,
-                                                                             float* steps) {
-        if (range.size() == 0) return;
-        terms->levels.read(range, out, steps);
-        const Blocks blocks = terms->readBlocks(terms->blocksOf(range));
-        terms->forEachRun(range, [&](std::int64_t begin, std::int64_t end, std::int64_t number) {
-            const float size = std::abs(blocks.scales[number - blocks.first]);
-            for (std::int64_t i = begin; steps != nullptr && i < end; ++i) steps[i] *= size;
-            for (std::int64_t i = begin; i < end; ++i) out[i] = blocks.valueOf(out[i], number);
-        });
-        if (steps == nullptr || !terms->slack) return;
-        std::vector<float> more(range.size());
-        terms->slack->read(range, more.data());
-        for (std::int64_t i = 0; i < range.size(); ++i) steps[i] += more[i];
-    };
-    return {shape(), scheme, nullptr, storageOf(levels), decode};
+    return {shape(), scheme, nullptr, storage,
+            [terms = std::make_shared<const WeightTerms>(*this)](SlotRange range, float* out, float* steps) {
+                terms->decode(range, out, steps);
+            }};
+}
+
+void WeightTerms::decode(SlotRange positions, float* out, float* steps) const {
+    if (positions.size() == 0) return;
+    levels.read(positions, out, steps);
+    const Blocks blocks = readBlocks(blocksOf(positions));
+    forEachRun(positions, [&](std::int64_t begin, std::int64_t end, std::int64_t number) {
+        const float size = std::abs(blocks.scales[number - blocks.first]);
+        for (std::int64_t i = begin; steps != nullptr && i < end; ++i) steps[i] *= size;
+        for (std::int64_t i = begin; i < end; ++i) out[i] = blocks.valueOf(out[i], number);
+    });
+    if (steps == nullptr || !slack) return;
+    std::vector<float> more(positions.size());
+    slack->read(positions, more.data());
+    for (std::int64_t i = 0; i < positions.size(); ++i) steps[i] += more[i];
 }
 
 WeightTerms::Blocks WeightTerms::readBlocks(SlotRange numbers) const {
@@ -212,7 +239,7 @@ BlockGrid WeightTerms::grid() const {
 }
 
 Values derivedFrom(const Values& source, Values::Decoder decoder) {
-    return {source.shape(), DType::Float32, storageOf(source), std::move(decoder)};
+    return {source.shape(), DType::Float32, noFile(), std::move(decoder)};
 }
 
 }  // namespace layoutscope::search

@@ -26,6 +26,7 @@ struct WeightTerms {
     Values scales;  ///< These two have one element for each block.
     Values offsets;
     Scheme scheme;
+    std::shared_ptr<const Storage> storage;  ///< Of the codes.
     bool addsOffsets = false;
     int wholeBits = 0;  ///< If the levels are the codes, and those are integers: their width. Otherwise zero.
     bool isSigned = false;
@@ -42,6 +43,8 @@ struct WeightTerms {
 
     [[nodiscard]] const Shape& shape() const { return levels.shape(); }
     [[nodiscard]] Values values() const;
+    /// As values().read(), without its check that the file is unchanged.
+    void decode(SlotRange positions, float* out, float* steps) const;
     [[nodiscard]] Blocks readBlocks(SlotRange numbers) const;
     /// From the lowest to the highest number of the blocks that the positions are in.
     [[nodiscard]] SlotRange blocksOf(SlotRange positions) const;
@@ -73,7 +76,7 @@ private:
     [[nodiscard]] BlockGrid grid() const;
 };
 
-/// Numbers of the same shape as `source`, which they keep alive.
+/// Numbers of the same shape as `source`.
 [[nodiscard]] Values derivedFrom(const Values& source, Values::Decoder decoder);
 
 }  // namespace layoutscope::search
