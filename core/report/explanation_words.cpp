@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
 #include "core/layout/pattern_parser.h"

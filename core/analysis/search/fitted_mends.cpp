@@ -176,7 +176,9 @@ std::optional<Mend> fittedScaleOrder(const WeightTerms& terms, const AllBlockSum
         // Rounding alone moves a fitted scale: at random, and toward zero by its own share of the codes' energy.
         const double rounding = sums.gapSquares / 12;
         excess += std::pow(spare[rank] - needed, 2) * sums.unitSquares;
-        byChance += needed * needed * (rounding * (1 / sums.count + rounding / sums.unitSquares) + kScaleLeeway * kScaleLeeway * sums.unitSquares);
+        byChance += needed * needed *
+                    (rounding * (1 / sums.count + rounding / sums.unitSquares) +
+                     kScaleLeeway * kScaleLeeway * sums.unitSquares);
     }
     if (!(after < kMostErrorLeft * before) || excess > kMostExcessOverChance * byChance) return std::nullopt;
     return Mend{.fault = Fault::ScaleOrder,

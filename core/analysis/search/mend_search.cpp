@@ -54,6 +54,7 @@ struct LayoutTrial {
 
 struct SampleError {
     double squares = 0;
+    double energy = 0;  ///< The squares of the reference.
     double meanSquaredSteps = 0;
 };
 
@@ -117,9 +118,12 @@ public:
         if (auto found = bestOf(trials, m_layouts)) return found;
 
         const std::span likeliest = std::span(m_layouts).first(std::min(kLikeliestLayouts, m_layouts.size()));
-        std::vector<MendTrial> learned = trialsOf(learnOrders(likeliest));
+        const auto followed = std::ranges::find_if(
+            m_layouts, [&](const LayoutTrial& each) { return levelsFollow(m_terms, {m_reference, *each.layout}); });
+        const bool follows = followed != m_layouts.end();
+        std::vector<MendTrial> learned = trialsOf(learnOrders(likeliest, follows));
         if (auto found = bestOf(learned, likeliest)) return found;
-        if (auto found = tryFitting()) return found;
+        if (auto found = follows ? tryFitting(*followed) : std::nullopt) return found;
         std::ranges::move(learned, std::back_inserter(trials));
         return tryPairs(trials, usual, likeliest);
     }
@@ -171,6 +175,7 @@ private:
             const double beyond = error - kScaleRounding * std::abs(wanted);
             const double steps = beyond > 0 ? std::fmin(beyond / (trial.steps[i] + leastStep), kMostCountedSteps) : 0;
             sum.squares += error * error;
+            sum.energy += wanted * wanted;
             sum.meanSquaredSteps += steps * steps / static_cast<double>(count);
         }
         return sum;
@@ -258,13 +263,14 @@ private:
         return places;
     }
 
-    std::vector<Mend> learnOrders(std::span<LayoutTrial> layouts) const {
+    /// The zero points' own order shows only if the codes are right.
+    std::vector<Mend> learnOrders(std::span<LayoutTrial> layouts, bool codesFollow) const {
         std::vector<Mend> mends;
         const Quantisation* description = m_part.weight().description();
         if (description == nullptr) return mends;
         const bool packsZeros = description->zeros && description->zeros->bits == description->codes.bits;
         for (const bool ofCodes : {true, false}) {
-            if (!ofCodes && !packsZeros) continue;
+            if (!ofCodes && !(packsZeros && codesFollow)) continue;
             const Fields& fields = ofCodes ? description->codes : *description->zeros;
             std::vector<int> places(fieldsPerWord(fields));
             std::iota(places.begin(), places.end(), 0);
@@ -284,19 +290,16 @@ private:
         return mends;
     }
 
-    std::optional<Candidate> tryFitting() {
-        const auto layout = std::ranges::find_if(
-            m_layouts, [&](const LayoutTrial& each) { return levelsFollow(m_terms, {m_reference, *each.layout}); });
-        if (layout == m_layouts.end()) return std::nullopt;
+    std::optional<Candidate> tryFitting(LayoutTrial& layout) {
         // The sample may miss a fault in a few blocks, so it only has to fit, and need not improve.
         const auto firstOf = [&](const std::vector<Mend>& mends) -> std::optional<Candidate> {
             for (const Mend& mend : mends) {
                 MendTrial trial{{mend}, m_terms.mended(m_part.weight(), {&mend, 1})};
-                if (auto candidate = fits(trial, *layout) ? measured(trial, *layout) : std::nullopt) return candidate;
+                if (auto candidate = fits(trial, layout) ? measured(trial, layout) : std::nullopt) return candidate;
             }
             return std::nullopt;
         };
-        const ReferenceInOrder reference{m_reference, *layout->layout};
+        const ReferenceInOrder reference{m_reference, *layout.layout};
         const bool described = m_part.weight().description() != nullptr;
         if (const auto groups = described ? fittedGroups(m_terms, reference) : std::nullopt) {
             if (auto candidate = firstOf({*groups})) return candidate;
@@ -311,11 +314,12 @@ private:
         double least = kMostErrorAfterMend;
         for (LayoutTrial& layout : layouts) {
             const double stored = errorOf(m_stored, layout, kPairingSample).squares;
-            const std::span wanted = std::span(layout.wanted).first(std::min(kPairingSample, layout.wanted.size()));
-            const double energy = std::inner_product(wanted.begin(), wanted.end(), wanted.begin(), 0.0);
             for (MendTrial& trial : trials) {
-                const double squares = errorOf(trial, layout, kPairingSample).squares;
-                if (!(squares < kMostErrorAfterMend * stored && squares < least * energy)) continue;
+                if (const SampleError early = errorOf(trial, layout, kMendFirstLook); early.squares > early.energy)
+                    continue;
+                const auto [squares, energy, steps] = errorOf(trial, layout, kPairingSample);
+                const bool helps = squares < kMostErrorAfterMend * stored && squares < least * energy;
+                if (!helps) continue;
                 first = &trial;
                 least = squares / energy;
             }

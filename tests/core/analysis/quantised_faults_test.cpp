@@ -57,6 +57,7 @@ Fields packedFields(const Integers& numbers, int bits) {
 template <typename T>
 std::vector<T> takenInOrder(const std::vector<T>& numbers, const Integers& order) {
     std::vector<T> result;
+    result.reserve(numbers.size());
     for (std::size_t i = 0; i < numbers.size(); ++i)
         result.push_back(numbers[i - i % order.size() + order[i % order.size()]]);
     return result;
@@ -66,6 +67,7 @@ template <typename T>
 std::vector<T> transposeOf(const std::vector<T>& numbers, int rows) {
     const std::size_t columns = numbers.size() / rows;
     std::vector<T> result;
+    result.reserve(numbers.size());
     for (std::size_t i = 0; i < numbers.size(); ++i) result.push_back(numbers[i % rows * columns + i / rows]);
     return result;
 }
@@ -139,7 +141,7 @@ Quantisation rowScaled(const Floats& values, int rows) {
 }
 
 TensorEntry entryOf(const Floats& values, const Shape& shape) {
-    const StoredArray array = storedAs(values, DType::Float32, shape);
+    StoredArray array = storedAs(values, DType::Float32, shape);
     return {.name = "w", .dtype = DType::Float32, .shape = shape, .load = [array] { return array; }};
 }
 
@@ -153,7 +155,7 @@ TensorEntry entryOf(const Quantisation& weight) {
 }
 
 TensorEntry entryOf(const GgmlType& type, const std::string& bytes) {
-    const QuantizedBlocks blocks{&type, Buffer::copyOf(std::as_bytes(std::span(bytes)))};
+    QuantizedBlocks blocks{&type, Buffer::copyOf(std::as_bytes(std::span(bytes)))};
     return {.name = "w",
             .dtype = DType::Float32,
             .shape = {kRows, kColumns},
