@@ -20,6 +20,7 @@ constexpr unsigned kConversion = 1;
 constexpr unsigned kBareBytes = 2;
 constexpr unsigned kTwoTensors = 4;
 constexpr unsigned kAudit = 8;
+constexpr unsigned kPacking = 16;
 constexpr unsigned kOneInput = kConversion | kBareBytes;
 constexpr unsigned kTwoInputs = kTwoTensors | kAudit;
 
@@ -50,7 +51,7 @@ constexpr Page kPages[] = {
     {"Error by axis", kTwoInputs, makeWith<makeErrorByAxisPage>},
     {"Other against reference", kTwoInputs, makeWith<makeAgainstPage>},
     {"Fix", kTwoInputs, [](Document& document, Form&) -> QWidget* { return new teach::CodePage(document, true); }},
-    {"Charts", kOneInput, makeWith<makeChartsPage>},
+    {"Charts", kOneInput | kPacking, makeWith<makeChartsPage>},
     {"Cast", kOneInput, make<CastPanel>},
     {"Raw bytes", kOneInput | kTwoTensors, make<RawPage>},
     {"Steps", kOneInput, make<teach::StepsPage>},
@@ -77,6 +78,7 @@ void Pages::follow(const Document& document) {
     const bool isRaw = !settings.comparison && document.entry() != nullptr && document.entry()->raw;
     const unsigned mode = settings.compares(ComparisonKind::Checkpoints) ? kAudit
                           : settings.comparison                          ? kTwoTensors
+                          : showsPacking(settings, document.entry())     ? kPacking
                           : isRaw                                        ? kBareBytes
                                                                          : kConversion;
     const Settings last = std::exchange(m_last, settings);

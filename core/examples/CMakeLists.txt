@@ -1,1 +1,1 @@
-target_sources(layoutscope_core PRIVATE examples.cpp)
+compile_together(layoutscope_core examples examples.cpp quantised_examples.cpp)

@@ -6,6 +6,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/examples/quantised_examples.h"
 #include "core/tensor/blank_array.h"
 #include "core/tensor/dtype_names.h"
 #include "core/tensor/element.h"
@@ -120,6 +121,7 @@ Listing exampleListing() {
                  return generate(example);
              }});
     }
+    std::ranges::move(quantisedExamples(), std::inserter(listing.tensors, listing.tensors.end() - 1));
     return listing;
 }
 

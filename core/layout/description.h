@@ -14,6 +14,8 @@ struct DeviceAxis {
     std::string name;  ///< "c0", or "(c1 h w)" for a merged axis.
     std::int64_t extent = 1;
     std::vector<int> logicalAxes;  ///< Those it is made from, outermost first; none for an added axis.
+    /// Of a quantised weight: so many neighbours share a scale, and then an outer scale.
+    std::vector<std::int64_t> blocks;
 };
 
 /// One distinct name for each logical axis: the layout's own where it has them, else n c (d) h w by rank.

@@ -153,8 +153,8 @@ std::string shownText(const Shown& shown, Field field, Side side) {
     if (field == Field::DType && isProbed)
         return shown.diagnosis->readings.empty() ? "" : shown.diagnosis->readings[0].facts;
     if (field == Field::DType) return scene.storageOf(side);
-    if (field == Field::Shape) return shapeArgument(scene.storedLayout(side).shape());
-    if (field == Field::From) return scene.storedLayout(side).text();
+    if (field == Field::Shape) return shapeArgument(scene.compared->sides[side].tensor.shape());
+    if (field == Field::From) return scene.compared->sides[side].tensor.layout().text();
     Settings found{.input = shown.diagnosis->shownAs};
     return side == Side::Result ? textOf(found, field) : "";
 }

@@ -12,7 +12,7 @@ namespace layoutscope {
 namespace {
 
 void appendRow(std::string& csv, const Scene& scene, Spot spot) {
-    const std::optional<Index> element = scene.buffers[spot.side].layout.indexAt(spot.slot);
+    const std::optional<Index> element = scene.buffers[spot.side].indexAt(spot.slot);
     for (std::size_t axis = 0; axis < scene.conversion.source.shape().size(); ++axis) {
         csv += element ? fmt::format("{},", (*element)[axis]) : ",";
     }

@@ -16,23 +16,25 @@ namespace {
 using auditing::Audit;
 using auditing::AuditedPair;
 
-std::shared_ptr<const PairRow> rowOf(const AuditedPair& pair, std::optional<Severity> severity, std::string account) {
+std::shared_ptr<const PairRow> rowOf(const std::shared_ptr<const Audit>& listings, const AuditedPair& pair,
+                                     std::optional<Severity> severity, std::string account) {
     const auditing::Piece& named = pair.reference.entry != nullptr ? pair.reference : pair.other;
     return std::make_shared<const PairRow>(
         PairRow{pair,
                 {severity, std::string(severity ? nameOf(*severity) : ""), std::move(account)},
                 named.title(),
-                pair.result ? errorText(*pair.result) : ""});
+                pair.result ? errorText(*pair.result) : "",
+                listings});
 }
 
-PairList::Rows uncheckedRowsOf(const Audit& audit) {
+PairList::Rows uncheckedRowsOf(const Audit& audit, const std::shared_ptr<const Audit>& listings) {
     PairList::Rows rows;
-    for (const AuditedPair& pair : audit.pairs) rows.push_back(rowOf(pair, std::nullopt, "not checked yet"));
+    for (const AuditedPair& pair : audit.pairs) rows.push_back(rowOf(listings, pair, std::nullopt, "not checked yet"));
     for (const TensorEntry* entry : audit.unpairedReferences)
-        rows.push_back(rowOf({{.reference = {entry}}}, Severity::Failure, "only in the reference"));
+        rows.push_back(rowOf(listings, {{.reference = {entry}}}, Severity::Failure, "only in the reference"));
     for (const TensorEntry* entry : audit.unpairedOthers) {
-        rows.push_back(rowOf({{.other = {entry}}}, audit.failsOn(*entry) ? Severity::Failure : Severity::Notice,
-                             "not in the reference"));
+        rows.push_back(rowOf(listings, {{.other = {entry}}},
+                             audit.failsOn(*entry) ? Severity::Failure : Severity::Notice, "not in the reference"));
     }
     return rows;
 }
@@ -183,7 +185,7 @@ std::shared_ptr<const PairList> listPairs(const std::shared_ptr<const Listing>& 
     constexpr std::chrono::milliseconds kShortestPause(100);
     /// A long list is sent less often, so that making it takes a small share of the time.
     constexpr int kPausePerCost = 10;
-    const auto listings = std::make_shared<const Audit>(Audit{reference, other});
+    std::shared_ptr<const Audit> listings;
     PairList::Rows rows;
     std::optional<auditing::ErrorByLayer> errors;
     Clock::time_point due;
@@ -196,14 +198,16 @@ std::shared_ptr<const PairList> listPairs(const std::shared_ptr<const Listing>& 
     const auditing::AuditWatcher watcher{
         .paired =
             [&](const Audit& audit) {
-                rows = uncheckedRowsOf(audit);
+                listings = std::make_shared<const Audit>(Audit{audit.reference, audit.other});
+                rows = uncheckedRowsOf(audit, listings);
                 errors.emplace(audit);
                 sendIfDue();
             },
         .checked =
             [&](std::size_t index, const AuditedPair& pair) {
                 const Severity severity = severityOf(pair);
-                rows[index] = rowOf(pair, severity, severity == Severity::Notice ? oddityOf(pair) : summaryOf(pair));
+                rows[index] =
+                    rowOf(listings, pair, severity, severity == Severity::Notice ? oddityOf(pair) : summaryOf(pair));
                 errors->add(index, *pair.result);
                 sendIfDue();
             }};

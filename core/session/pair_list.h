@@ -24,7 +24,8 @@ struct PairRow {
     auditing::AuditedPair pair;  ///< A tensor with no partner has a null entry on the other side.
     Outcome outcome;
     std::string title;
-    std::string error;  ///< "0.54%"; empty if there is no figure.
+    std::string error;                                ///< "0.54%"; empty if there is no figure.
+    std::shared_ptr<const auditing::Audit> listings;  ///< Has only the two that the pair points into.
 
     /// Empty for the side that has none.
     [[nodiscard]] std::string referenceName() const;
@@ -41,7 +42,7 @@ class PairList {
 public:
     using Rows = std::vector<std::shared_ptr<const PairRow>>;
 
-    /// `audit` keeps the listings that the rows point into. Until it is `finished`, it needs nothing else.
+    /// Until it is `finished`, `audit` needs only its listings.
     /// @pre There are rows.
     PairList(Rows rows, Plot errors, std::shared_ptr<const auditing::Audit> audit, bool finished);
 

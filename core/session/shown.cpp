@@ -8,13 +8,33 @@
 #include "core/io/tensor_writer.h"
 #include "core/layout/catalog.h"
 #include "core/session/raw_bytes.h"
+#include "core/values/file_values.h"
 
 namespace layoutscope {
 namespace {
 
-Input readInput(const Listing& listing, const Settings& settings) {
-    const TensorEntry& entry = findTensor(listing, settings.input.tensor);
-    return isAnyShape(settings) ? Input{blankTensor(entry, settings.input)} : readTensor(entry, settings.input);
+std::shared_ptr<const Shown> convertInput(const Settings& settings, const Sources& sources,
+                                          const std::shared_ptr<const Shown>& last, const std::stop_token& stop) {
+    const TensorEntry& entry = findTensor(*sources.listing, settings.input.tensor);
+    std::shared_ptr<const Quantised> weight;
+    const auto read = [&]() -> Input {
+        // Keeping the same storage lets a GPU keep its copy while the user tries targets.
+        if (last && last->reads(sources, settings)) {
+            if (last->scene.weights.source) weight = last->scene.weights.source->quantised;
+            return last->input;
+        }
+        if (isAnyShape(settings)) return {blankTensor(entry, settings.input)};
+        if (isDescribed(settings.input)) return readTensor(entry, settings.input);
+        const auto [values, notes] = readValues(entry, settings.input);
+        weight = values.weight();
+        return {values.whole(), notes};
+    };
+    const Input input = read();
+    if (weight && showsPacking(settings, &entry))
+        return std::make_shared<Shown>(Shown{settings, sources, input, makeScene(input.tensor, weight, stop)});
+    Scene scene = makeScene(makeConversion(input.tensor, settings.target), Converter(settings.backend),
+                            settings.target.fill, stop);
+    return std::make_shared<Shown>(Shown{settings, sources, input, weight ? withWeight(scene, weight) : scene});
 }
 
 std::shared_ptr<const Shown> showing(const Settings& settings, const Sources& sources,
@@ -41,13 +61,8 @@ std::shared_ptr<const Shown> compareInputs(const Settings& settings, const Sourc
 Preparation attempt(const Settings& settings, const Sources& sources, const std::shared_ptr<const Shown>& last,
                     const PassControl& control) {
     try {
-        if (settings.comparison) return {compareInputs(settings, sources, last, control)};
-        // Keeping the same storage lets a GPU keep its copy while the user tries targets.
-        const Input input =
-            last && last->reads(sources, settings) ? last->input : readInput(*sources.listing, settings);
-        Scene scene = makeScene(makeConversion(input.tensor, settings.target), Converter(settings.backend),
-                                settings.target.fill, control.stop);
-        return {std::make_shared<Shown>(Shown{settings, sources, input, std::move(scene)})};
+        return {settings.comparison ? compareInputs(settings, sources, last, control)
+                                    : convertInput(settings, sources, last, control.stop)};
     } catch (const FieldError& error) {
         Problem problem{error.what(), error.field(), error.where(), error.suggestion()};
         problem.ofReference = dynamic_cast<const ReferenceFieldError*>(&error) != nullptr;
@@ -66,6 +81,11 @@ bool Shown::reads(const Sources& otherSources, const Settings& other) const {
 
 bool isAnyShape(const Settings& settings) {
     return settings.path.empty() && settings.input.tensor == kAnyShapeExample && !settings.comparison;
+}
+
+bool showsPacking(const Settings& settings, const TensorEntry* entry) {
+    return entry != nullptr && (entry->quantised || entry->blocks) && !settings.comparison &&
+           !isDescribed(settings.input) && settings.target == TargetDescription{};
 }
 
 Preparation prepare(const Settings& settings, const Sources& sources, const std::shared_ptr<const Shown>& last,

@@ -28,6 +28,10 @@ struct Preparation {
 /// Whether the settings explore a layout from a shape alone.
 [[nodiscard]] bool isAnyShape(const Settings& settings);
 
+/// Whether the settings show a quantised weight beside its stored bytes, as they do until there is something to convert
+/// it to. `entry` is the one that they name, or null.
+[[nodiscard]] bool showsPacking(const Settings& settings, const TensorEntry* entry);
+
 /// Reads what the settings name, and converts or compares it. If they are at fault and `last` shows another tensor, the
 /// new one is shown as far as it can be (unconverted, or as stored) along with the problem. Throws only Cancelled.
 [[nodiscard]] Preparation prepare(const Settings& settings, const Sources& sources,

@@ -26,7 +26,7 @@ constexpr int kVersion = 2;
 constexpr std::array kKindNames{"tensors", "checkpoints", "probe"};
 constexpr std::array kSideNames{"source", "result"};
 constexpr std::array kRoleNames{"rows", "columns", "tiles", "slider", "colour"};
-constexpr std::array kColourByNames{"value", "index", "host offset", "cast error"};
+constexpr std::array kColourByNames{"value", "index", "host offset", "cast error", "code", "scale"};
 
 template <typename Enum>
 const char* nameIn(std::span<const char* const> names, Enum value) {

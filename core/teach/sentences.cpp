@@ -120,7 +120,8 @@ std::string sentenceOf(const Step& step) {
     if (step.kind == Kind::Split || step.kind == Kind::Merge) return reshapeSentence(step);
     if (step.kind == Kind::Permute) return permuteSentence(step);
 
-    const auto& [name, extent, logicalAxes] = step.before[step.axis];
+    const std::string& name = step.before[step.axis].name;
+    const std::int64_t extent = step.before[step.axis].extent;
     switch (step.kind) {
         case Kind::Flip:
             return fmt::format("Flip {}: position i takes the element at {} − i.", name, extent - 1);

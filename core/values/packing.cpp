@@ -144,7 +144,7 @@ Packing packingOf(const Fields& codes, const Shape& shape) {
 
     // One long column of words, as bitsandbytes stores, is easier to read in the weight's rows.
     const std::int64_t words = elementCount(packing.shape);
-    if (packing.shape.empty() || std::ranges::max(packing.shape) == words)
+    if (packing.shape.empty() || (codes.strideBits.empty() && std::ranges::max(packing.shape) == words))
         packing.shape = shape.size() > 1 && words % shape[0] == 0 ? Shape{shape[0], words / shape[0]} : Shape{words};
     std::vector<std::string> lastNames{wordBits > 8 ? "word" : cellName(wordBits)};
     if (wordBits > cellBits) {

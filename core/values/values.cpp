@@ -178,12 +178,17 @@ Values Values::takenAs(const Layout& layout) const {
     return {Tensor(tensor.stored(), layout), m_printed};
 }
 
-Tensor Values::whole() const {
+Tensor Values::whenRead() const {
     if (m_tensor) return *m_tensor;
     const auto decode = [decoder = m_decoder](std::int64_t first, std::int64_t count, std::byte* out) {
         decoder({first, first + count}, reinterpret_cast<float*>(out), nullptr);
     };
-    const Tensor floats(computedArray(DType::Float32, m_shape, decode, m_storage));
+    return Tensor(computedArray(DType::Float32, m_shape, decode, m_storage));
+}
+
+Tensor Values::whole() const {
+    if (m_tensor) return *m_tensor;
+    Tensor floats = whenRead();
     if (count() <= kMostDecodedAtOnce) {
         m_storage->verifyChecksum();
         return Converter("cpu").convert({floats, floats.layout(), dtype()}).tensor;

@@ -74,6 +74,8 @@ public:
     [[nodiscard]] Values takenAs(const Layout& layout) const;
     /// As a tensor. That of a large quantised weight is decoded as it is read: see ComputedStorage.
     [[nodiscard]] Tensor whole() const;
+    /// The same, but whatever has to be decoded comes as float32, and none of it is decoded yet.
+    [[nodiscard]] Tensor whenRead() const;
 
 private:
     Shape m_shape;

@@ -32,7 +32,7 @@ enum class ColourMap {
 /// In the order of the enum.
 inline constexpr std::array kColourMapNames{"automatic", "diverging", "sequential", "grey", "log"};
 
-enum class ColourBy { Value, AxisIndex, HostOffset, CastError };
+enum class ColourBy { Value, AxisIndex, HostOffset, CastError, Code, Scale };
 
 /// Ends of a colour scale that the user has set; the values decide the others.
 struct ColourRange {

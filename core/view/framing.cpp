@@ -18,6 +18,19 @@ bool suits(const Selection& selection, const Shape& shape) {
                     std::ranges::equal(box->first, box->last, std::less_equal{}));
 }
 
+Arrangement defaultArrangement(const Scene& scene, Side side, bool showsValues) {
+    const std::vector<DeviceAxis>& axes = scene.axes[side];
+    const auto& packed = scene.buffers[side].packed;
+    if (!packed) return defaultArrangement(axes, showsValues && (side == scene.host || scene.compared));
+    Arrangement arrangement{std::vector(axes.size(), AxisRole::Tiles), Index(axes.size(), 0)};
+    const std::size_t firstColumn = axes.size() - packed->packing.columnAxes;
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+        if (axis + 1 >= firstColumn) arrangement.roles[axis] = axis < firstColumn ? AxisRole::Rows : AxisRole::Columns;
+        if (axes[axis].extent == 1) arrangement.roles[axis] = AxisRole::Slider;
+    }
+    return arrangement;
+}
+
 std::vector<Grid> planesOf(const Shape& shape, Arrangement arrangement, double aspect) {
     const std::optional<std::size_t> colour = arrangement.colourAxis();
     if (!colour) return {Grid(shape, arrangement, aspect)};
@@ -36,7 +49,7 @@ RasterSource rasterSourceOf(const Scene& scene, Side side, std::vector<Grid> pla
     const Layout& layout = source.buffer.layout;
     const Side from = selection->focus.side;
     source.selection = from == side ? SelectionMask::of(*selection->box, layout.deviceShape())
-                                    : SelectionMask::counterpart(*selection->box, scene.buffers[from].layout, layout);
+                                    : SelectionMask::counterpart(*selection->box, scene.buffers[from], source.buffer);
     return source;
 }
 

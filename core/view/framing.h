@@ -27,6 +27,9 @@ struct Framing {
 [[nodiscard]] bool suits(const Arrangement& arrangement, const Shape& shape);
 [[nodiscard]] bool suits(const Selection& selection, const Shape& shape);
 
+/// Three channels are one colour picture only while the pane `showsValues`.
+[[nodiscard]] Arrangement defaultArrangement(const Scene& scene, Side side, bool showsValues);
+
 /// The one grid of a pane, or its red, green and blue ones. @pre The shape is not empty of slots.
 [[nodiscard]] std::vector<Grid> planesOf(const Shape& shape, Arrangement arrangement, double aspect);
 

@@ -35,10 +35,14 @@ std::optional<std::int64_t> positionAt(const StoredArray& stored, std::int64_t o
     return offsetElems == 0 ? std::optional(flatten(stored.shape, index)) : std::nullopt;
 }
 
+int slotBitsOf(const ShownBuffer& buffer) {
+    return buffer.packed ? buffer.packed->packing.cellBits : bitsOf(buffer.dtype);
+}
+
 std::int64_t slotAtByte(const Scene& scene, Side side, std::int64_t byte) {
     const std::int64_t bit = checkedMultiply(byte, 8);
-    if (!scene.storedArray(side)) return bit / bitsOf(scene.conversion.dtype);
-    if (scene.compared && !scene.compared->sides[side].decodedFrom.empty())
+    if (!scene.storedArray(side)) return bit / slotBitsOf(scene.buffers[side]);
+    if (scene.isDecoded(side))
         fail("these values are decoded from {}, so none has a byte of its own", scene.storageOf(side));
     const StoredArray stored = asAddressed(*scene.storedArray(side));
     const std::optional<std::int64_t> slot = positionAt(stored, bit / stored.coding().pitchBits);
@@ -49,6 +53,8 @@ std::int64_t slotAtByte(const Scene& scene, Side side, std::int64_t byte) {
 std::int64_t storedSlotAt(const Scene& scene, Side side, Address address, std::string_view text) {
     const Layout& layout = scene.storedLayout(side);
     if (layout.slotCount() == 0) fail("this tensor has no elements");
+    if (const ShownBuffer& buffer = scene.buffers[side]; buffer.packed && address == Address::Element)
+        return buffer.slotOf(indexIn(buffer.shape(), text));
     if (address == Address::Element) return layout.slotOf(indexIn(layout.shape(), text));
     if (address == Address::Position) return flatten(layout.deviceShape(), indexIn(layout.deviceShape(), text));
 
@@ -62,7 +68,7 @@ std::int64_t storedSlotAt(const Scene& scene, Side side, Address address, std::s
     if (slot <= last) return slot;
     const std::optional<StoredArray> stored = scene.storedArray(side);
     const std::int64_t lastBit = stored ? asAddressed(*stored).offsetOf(last) * stored->coding().pitchBits
-                                        : last * bitsOf(scene.conversion.dtype);
+                                        : last * slotBitsOf(scene.buffers[side]);
     fail("byte {} is past the end: the last slot starts at byte {}", trim(text), floorDiv(lastBit, 8));
 }
 

@@ -92,7 +92,7 @@ std::string describeTrace(const Scene& scene, const MemoryTrace& trace) {
     if (trace.sampled) return "a sample of the selection, which is too large to trace";
     if (trace.elementCount == 0) return "the selection is all padding";
     if (trace.elementCount == 1) return "the selection holds one element";
-    if (scene.compared) return withThousands(trace.elementCount) + " elements selected";
+    if (scene.compared || scene.showsPacking()) return withThousands(trace.elementCount) + " elements selected";
     return fmt::format("{} elements selected: {} on the host, {} on the device", withThousands(trace.elementCount),
                        runsText(trace, scene.host), runsText(trace, opposite(scene.host)));
 }

@@ -92,6 +92,18 @@ std::optional<std::int64_t> Track::cellAt(double px) const {
     return cell;
 }
 
+std::vector<double> Track::edgesOf(std::int64_t block, std::int64_t extent, double viewportPx) const {
+    constexpr double kClosestPx = 12;
+    std::vector<double> edges;
+    if (static_cast<double>(block) * m_cellPx < kClosestPx) return edges;
+    for (std::int64_t cell = nearestCell(0), last = nearestCell(viewportPx); cell <= last;) {
+        const std::int64_t position = cell % extent;
+        if (position > 0 && position % block == 0 && startOf(cell) >= 0) edges.push_back(startOf(cell));
+        cell += std::min(block - position % block, extent - position);
+    }
+    return edges;
+}
+
 Projection::Projection(Grid grid, const Camera& camera, SizePx viewport)
     : m_grid(std::move(grid)), m_viewport(viewport) {
     fit();

@@ -49,6 +49,9 @@ public:
     [[nodiscard]] std::int64_t nearestCell(double px) const;
     /// Empty in a gap and outside the track.
     [[nodiscard]] std::optional<std::int64_t> cellAt(double px) const;
+    /// Where in view the innermost axis, of this extent, passes from one run of `block` cells to the next. None if
+    /// lines there would hide the cells.
+    [[nodiscard]] std::vector<double> edgesOf(std::int64_t block, std::int64_t extent, double viewportPx) const;
 
 private:
     struct Level {

@@ -1,5 +1,7 @@
 #include "core/view/scene.h"
 
+#include <cmath>
+
 #include "core/base/text.h"
 #include "core/layout/pattern_parser.h"
 #include "core/tensor/blank_array.h"
@@ -17,6 +19,30 @@ std::vector<DeviceAxis> axesOf(const Layout& layout, const Layout& other) {
     const std::vector<std::string> names = logicalAxisNames(other);
     for (std::size_t axis = 0; axis < axes.size(); ++axis) axes[axis].name = names[axis];
     return axes;
+}
+
+std::vector<DeviceAxis> axesOf(const ShownBuffer& buffer, const Layout& other) {
+    return buffer.packed ? std::vector<DeviceAxis>{} : axesOf(buffer.layout, other);
+}
+
+/// Packed cells get their own axes. Elements in logical order get the edges of their weight's blocks, or of the other
+/// side's if they have none, since that is what explains the errors.
+Scene withWeightsDescribed(Scene scene) {
+    for (const Side side : kSides) {
+        const ShownBuffer& buffer = scene.buffers[side];
+        if (const std::optional<ShownWeight>& own = scene.weights[side]) {
+            scene.codes.merge(sampleStatistics(own->quantised->part(WeightPart::Codes).whenRead()));
+            const Statistics scales = sampleStatistics(own->quantised->part(WeightPart::Scales).whenRead());
+            scene.largestScale = std::fmax(scene.largestScale, std::fmax(scales.max, -scales.min));
+        }
+        const ShownWeight* weight = scene.weights[side] ? &*scene.weights[side] : scene.colouredWeight();
+        if (buffer.packed) {
+            scene.axes[side] = packedAxesOf(buffer);
+        } else if (weight != nullptr && isPlain(buffer.layout) && buffer.shape() == weight->order.shape()) {
+            markBlocks(scene.axes[side], *weight);
+        }
+    }
+    return scene;
 }
 
 std::uint64_t expectedPadding(std::string_view fill, DType dtype) {
@@ -62,12 +88,23 @@ BothSides<double> ComparedTensors::valuesAt(const Index& element) const {
     return {valueOn(Side::Source), (valueOn(Side::Result) - rescale.bias) / rescale.scale};
 }
 
+const ShownWeight* Scene::colouredWeight() const {
+    const std::optional<ShownWeight>& weight = weights.result ? weights.result : weights.source;
+    return weight && isLinked() ? &*weight : nullptr;
+}
+
+bool Scene::isDecoded(Side side) const {
+    return !buffers[side].packed && (compared ? !compared->sides[side].decodedFrom.empty() : weights[side].has_value());
+}
+
 std::string_view Scene::titleOf(Side side) const {
     if (compared) return side == Side::Source ? "Reference" : "Other";
+    if (showsPacking()) return side == Side::Source ? "Weight" : "Stored";
     return side == host ? "Host" : "Device";
 }
 
 std::vector<std::string> Scene::axisNames() const {
+    if (showsPacking() || buffers.source.packed) return logicalAxisNames(Layout::plain(buffers.source.shape()));
     if (!compared || !isLinked()) return logicalAxisNames(buffers[compared ? host : opposite(host)].layout);
     std::vector<std::string> names;
     names.reserve(axes.source.size());
@@ -76,15 +113,17 @@ std::vector<std::string> Scene::axisNames() const {
 }
 
 const Layout& Scene::storedLayout(Side side) const {
-    return compared ? compared->sides[side].tensor.layout() : buffers[side].layout;
+    return compared && !buffers[side].packed ? compared->sides[side].tensor.layout() : buffers[side].layout;
 }
 
 std::optional<StoredArray> Scene::storedArray(Side side) const {
+    if (buffers[side].packed) return std::nullopt;
     if (compared) return compared->sides[side].tensor.stored();
     return side == Side::Source ? std::optional(conversion.source.stored()) : std::nullopt;
 }
 
 std::string Scene::storageOf(Side side) const {
+    if (weights[side]) return weights[side]->quantised->part(WeightPart::Values).scheme()->name;
     if (!compared) return std::string(nameOf(buffers[side].dtype));
     const ComparedTensor& own = compared->sides[side];
     if (!own.absence.empty()) return "";
@@ -98,25 +137,49 @@ Scene makeScene(const ComparedTensors& compared, bool asStored, const std::stop_
     const bool linked = compared.measurement.has_value();
     const bool aligned = linked && !asStored;
     Conversion conversion{reference, Layout::plain(reference.shape()), reference.dtype()};
-    const BothSides<ShownBuffer> buffers{
-        linked ? ShownBuffer::ofResult(conversion, cpu, {}, stop) : ShownBuffer::ofSource(reference, 0, {}, stop),
-        aligned ? ShownBuffer::ofResult(compared.decoding(), cpu, {}, stop)
-                : ShownBuffer::ofSource(other, 0, {}, stop)};
-    if (linked) conversion = {reference, buffers.result.layout, buffers.result.dtype};
+    BothSides<std::optional<ShownWeight>> weights;
+    for (const Side side : kSides) {
+        const ComparedTensor& own = compared.sides[side];
+        if (own.weight) weights[side] = ShownWeight{own.weight, own.tensor.layout()};
+    }
+    const auto bufferOf = [&](Side side) {
+        if (linked && asStored && weights[side] && weights.result) return packedBufferOf(*weights[side], stop);
+        if (side == Side::Source ? linked : aligned)
+            return ShownBuffer::ofResult(side == Side::Source ? conversion : compared.decoding(), cpu, {}, stop);
+        return ShownBuffer::ofSource(compared.sides[side].tensor, 0, {}, stop);
+    };
+    const BothSides<ShownBuffer> buffers{bufferOf(Side::Source), bufferOf(Side::Result)};
+    if (linked && buffers.result.packed) conversion = {reference, other.layout(), other.dtype()};
+    if (linked && !buffers.result.packed) conversion = {reference, buffers.result.layout, buffers.result.dtype};
     if (asStored && compared.rescale != Rescale{}) conversion.cast.rescale = compared.rescale;
     const Statistics sample = sampleStatistics(compared.sides.source.absence.empty() ? reference : other);
     // The names in a pattern that was found, such as a and b, mean something only beside its own axes.
     const bool lendsNames = linked && (asStored || !hasArrow(other.layout().text()));
-    const Layout& namer = lendsNames ? other.layout() : buffers.source.layout;
-    return {
+    const Layout namer = lendsNames ? other.layout() : linked ? Layout::plain(reference.shape()) : reference.layout();
+    return withWeightsDescribed({
         .conversion = conversion,
         .buffers = buffers,
-        .axes = {axesOf(buffers.source.layout, namer), axesOf(buffers.result.layout, linked ? namer : other.layout())},
+        .axes = {axesOf(buffers.source, namer), axesOf(buffers.result, linked ? namer : other.layout())},
         .sample = sample,
         .compared = compared,
         .otherSample = ownSampleOfOther(compared, sample),
         .isAligned = aligned,
-    };
+        .weights = weights,
+    });
+}
+
+Scene withWeight(Scene scene, const std::shared_ptr<const Quantised>& weight) {
+    scene.weights.source = ShownWeight{weight, scene.conversion.source.layout()};
+    return withWeightsDescribed(std::move(scene));
+}
+
+Scene makeScene(const Tensor& values, const std::shared_ptr<const Quantised>& weight, const std::stop_token& stop) {
+    const ShownWeight shown{weight, values.layout()};
+    return withWeightsDescribed({.conversion = {values, values.layout(), values.dtype()},
+                                 .buffers = {ShownBuffer::ofSource(values, 0, {}, stop), packedBufferOf(shown, stop)},
+                                 .axes = {deviceAxes(values.layout()), {}},
+                                 .sample = sampleStatistics(values),
+                                 .weights = {shown, shown}});
 }
 
 Scene makeScene(const Conversion& conversion, const Converter& converter, std::string_view fill,

@@ -9,8 +9,7 @@
 
 #include "core/analysis/measure/measurement.h"
 #include "core/analysis/statistics.h"
-#include "core/layout/description.h"
-#include "core/view/shown_buffer.h"
+#include "core/view/packed_view.h"
 
 namespace layoutscope {
 
@@ -40,7 +39,8 @@ struct ComparedTensor {
     Tensor tensor;
     /// Unless empty, the elements are not the file's own bytes, and this is what they were decoded from: "Q4_K".
     std::string decodedFrom;
-    std::string absence;  ///< Why an empty tensor stands in.
+    std::string absence;                      ///< Why an empty tensor stands in.
+    std::shared_ptr<const Quantised> weight;  ///< Set if the slots of `tensor` are all the values of one.
 
     [[nodiscard]] static ComparedTensor absent(std::string why);
 };
@@ -68,14 +68,25 @@ struct Scene {
     /// Set where the reference's colours would hide the other tensor, which then has its own.
     std::optional<Statistics> otherSample;
     bool isAligned = false;  ///< Both buffers are in the reference's order, so the panes are framed alike.
+    BothSides<std::optional<ShownWeight>> weights;  ///< A cast of a quantised weight is no such weight any more.
+    /// Samples of the weights' codes and scales: enough to colour them by.
+    Statistics codes;
+    double largestScale = 0;
 
     /// Whether each element of one side has a counterpart on the other.
     [[nodiscard]] bool isLinked() const { return !compared || compared->measurement; }
-    /// "Host", "Device", "Reference" or "Other".
+    /// Whose codes and scales the panes can be coloured by: the result's, or else the source's. Null if neither has
+    /// any.
+    [[nodiscard]] const ShownWeight* colouredWeight() const;
+    /// One quantised weight, beside its stored bytes.
+    [[nodiscard]] bool showsPacking() const { return !compared && buffers.result.packed; }
+    /// Whether the side's elements are worked out from what its file holds.
+    [[nodiscard]] bool isDecoded(Side side) const;
+    /// "Host" and "Device", "Weight" and "Stored", or "Reference" and "Other".
     [[nodiscard]] std::string_view titleOf(Side side) const;
     /// What addresses are told in. A comparison may draw a side in another layout.
     [[nodiscard]] const Layout& storedLayout(Side side) const;
-    /// Empty for the result of a conversion, which is dense.
+    /// Empty for the result of a conversion, which is dense, and for packed cells.
     [[nodiscard]] std::optional<StoredArray> storedArray(Side side) const;
     /// "float16" or "Q4_K".
     [[nodiscard]] std::string storageOf(Side side) const;
@@ -88,8 +99,15 @@ struct Scene {
 [[nodiscard]] Scene makeScene(const Conversion& conversion, const Converter& converter, std::string_view fill = {},
                               const std::stop_token& stop = {});
 
-/// The reference in logical order, beside the other tensor decoded or `asStored`. Two that nothing links are both as
-/// stored.
+/// The scene of a conversion whose source is the values of `weight`.
+[[nodiscard]] Scene withWeight(Scene scene, const std::shared_ptr<const Quantised>& weight);
+
+/// A weight's values beside its stored bytes.
+[[nodiscard]] Scene makeScene(const Tensor& values, const std::shared_ptr<const Quantised>& weight,
+                              const std::stop_token& stop = {});
+
+/// The reference in logical order, beside the other tensor decoded or `asStored`, which for quantised weights means
+/// their bytes. Two that nothing links are both in their own order.
 [[nodiscard]] Scene makeScene(const ComparedTensors& compared, bool asStored, const std::stop_token& stop = {});
 
 }  // namespace layoutscope

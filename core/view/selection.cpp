@@ -36,6 +36,10 @@ std::int64_t Box::slotCount() const {
     return count;
 }
 
+bool Box::holds(const Index& index) const {
+    return std::ranges::equal(first, index, std::less_equal{}) && std::ranges::equal(index, last, std::less_equal{});
+}
+
 SelectionMask SelectionMask::of(const Box& box, const Shape& deviceShape) {
     const Layout plain = Layout::plain(deviceShape);
     return counterpart(box, plain, plain);
@@ -48,6 +52,17 @@ SelectionMask SelectionMask::counterpart(const Box& box, const Layout& from, con
         mask.m_conditions.push_back(makeAxisMask(from, axis, box.first[axis], box.last[axis], to, kLazyLimits));
     }
     if (mask.m_conditions.empty()) mask.m_conditions.push_back(makeElementMask(to, kLazyLimits));
+    return mask;
+}
+
+SelectionMask SelectionMask::counterpart(const Box& box, const ShownBuffer& from, const ShownBuffer& to) {
+    if (!from.packed && !to.packed) return counterpart(box, from.layout, to.layout);
+    const auto isInBox = [box, from, to](std::int64_t slot) {
+        const std::optional<Index> element = to.indexAt(slot);
+        return element && box.holds(unflatten(from.layout.deviceShape(), from.slotOf(*element)));
+    };
+    SelectionMask mask;
+    mask.m_conditions.push_back(makeMaskWhere(to.layout.deviceShape(), isInBox, kDearLimits));
     return mask;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/view/arrangement.h"
-#include "core/view/slot_buffer.h"
+#include "core/view/shown_buffer.h"
 
 namespace layoutscope {
 
@@ -24,6 +24,7 @@ struct Box {
                                      const Index& to);
 
     [[nodiscard]] std::int64_t slotCount() const;
+    [[nodiscard]] bool holds(const Index& index) const;
 
     friend bool operator==(const Box&, const Box&) = default;
 };
@@ -35,6 +36,7 @@ public:
     [[nodiscard]] static SelectionMask of(const Box& box, const Shape& deviceShape);
     /// The slots of `to` whose elements lie, in `from`, inside the box.
     [[nodiscard]] static SelectionMask counterpart(const Box& box, const Layout& from, const Layout& to);
+    [[nodiscard]] static SelectionMask counterpart(const Box& box, const ShownBuffer& from, const ShownBuffer& to);
 
     /// For one thread. The mask must outlive it.
     class Reader {

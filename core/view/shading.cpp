@@ -22,6 +22,42 @@ ShownBuffer twinOf(const Scene& scene, Side side) {
     return ShownBuffer::ofResult(twin, Converter("cpu"), kLazyLimits);
 }
 
+/// What the scene can be coloured by, of what is asked.
+ColourBy subjectOf(const Scene& scene, const Colouring& colouring) {
+    const bool needsWeight = colouring.by == ColourBy::Code || colouring.by == ColourBy::Scale;
+    const bool isPossible = needsWeight
+                                ? scene.colouredWeight() != nullptr
+                                : scene.isLinked() && !(colouring.by == ColourBy::CastError && scene.showsPacking());
+    return isPossible ? colouring.by : ColourBy::Value;
+}
+
+/// Codes, or the sizes of the scales, in the weight's order.
+Values numbersOf(const ShownWeight& weight, ColourBy by) {
+    if (by == ColourBy::Code) return weight.quantised->part(WeightPart::Codes);
+    const Values scales = weight.quantised->scaleOfEach();
+    return {scales.shape(), DType::Float32, scales.whenRead().stored().storage,
+            [scales](SlotRange range, float* sizes, float* /*steps*/) {
+                scales.read(range, sizes);
+                for (float& size : std::span(sizes, range.size())) size = std::abs(size);
+            }};
+}
+
+/// The other tensor less the reference, in the order of a layout.
+Values errorsOf(const ComparedTensors& compared, const Layout& order) {
+    const auto inOrder = [&](Side side) {
+        return Values(compared.sides[side].tensor).laidOut(order, order.deviceShape());
+    };
+    return {order.deviceShape(), DType::Float32, compared.sides.result.tensor.stored().storage,
+            [reference = inOrder(Side::Source), other = inOrder(Side::Result), rescale = compared.rescale](
+                SlotRange range, float* errors, float* /*steps*/) {
+                std::vector<float> wanted(range.size());
+                reference.read(range, wanted.data());
+                other.read(range, errors);
+                for (std::int64_t i = 0; i < range.size(); ++i)
+                    errors[i] = static_cast<float>((errors[i] - rescale.bias) / rescale.scale - wanted[i]);
+            }};
+}
+
 /// Errors that are all within the tolerance stay pale, so that rounding does not look like a fault. Among many wrong
 /// values, the worst few lie past the ends, or they would make the others pale too.
 double errorReachOf(const Measurement& measurement) {
@@ -40,8 +76,9 @@ Statistics spanning(double low, double high) {
 /// colour. Those few then lie at the ends of the scale.
 Statistics withoutWildValues(Statistics values, const Scene& scene, const Tensor& tensor) {
     constexpr std::int64_t kSamples = 200;
-    // A comparison has a pane for the errors, so it can give up the long tails of real weights to show their texture.
-    const double wildRatio = scene.compared ? 8 : 500;
+    // Comparisons and quantised weights show their faults in other ways, so they give up the long tails of real
+    // weights to show their texture.
+    const double wildRatio = scene.compared || scene.showsPacking() ? 8 : 500;
     const std::int64_t count = tensor.layout().elementCount();
     if (count < 5 * kSamples) return values;
     std::vector<double> sample;
@@ -65,14 +102,22 @@ Statistics withoutWildValues(Statistics values, const Scene& scene, const Tensor
 }  // namespace
 
 Shading::Shading(const Scene& scene, Side side, const Colouring& colouring)
-    : m_by(scene.isLinked() ? colouring.by : ColourBy::Value),
+    : m_by(subjectOf(scene, colouring)),
       m_axis(axisOf(scene, colouring)),
       m_side(side),
-      m_layout(scene.buffers[side].layout),
-      m_hostLayout(scene.buffers[scene.host].layout),
+      m_buffers(scene.buffers),
+      m_host(scene.host),
       m_cast(scene.compared && side == Side::Source ? CastOptions{} : scene.conversion.cast),
       m_compares(scene.compared) {
-    if (m_by == ColourBy::CastError) m_twin = twinOf(scene, side);
+    const ShownBuffer& buffer = scene.buffers[side];
+    if (m_by == ColourBy::Code || m_by == ColourBy::Scale) {
+        const ShownWeight& weight = scene.weights[side] ? *scene.weights[side] : *scene.colouredWeight();
+        m_twin = spreadOver(buffer, numbersOf(weight, m_by), weight.order);
+    } else if (m_by == ColourBy::CastError && buffer.packed) {
+        m_twin = spreadOver(buffer, errorsOf(*scene.compared, buffer.packed->order), buffer.packed->order);
+    }
+    m_twinHoldsNumbers = m_twin.has_value();
+    if (m_by == ColourBy::CastError && !m_twin) m_twin = twinOf(scene, side);
 }
 
 Shading::Reader::Reader(const Shading& shading) : m_shading(shading) {
@@ -82,14 +127,18 @@ Shading::Reader::Reader(const Shading& shading) : m_shading(shading) {
 double Shading::Reader::derivedAt(std::int64_t slot, double value) {
     if (m_twin) {
         const double twin = m_twin->valueAt(slot);
+        if (m_shading.m_twinHoldsNumbers) return twin;
         const bool onSource = m_shading.m_side == Side::Source;
         const double intended = intendedValue(onSource ? value : twin, m_shading.m_cast);
         const double result = onSource ? twin : value;
         const bool bothNan = m_shading.m_compares && std::isnan(result) && std::isnan(intended);
         return result == intended || bothNan ? 0 : result - intended;
     }
-    const Index index = *m_shading.m_layout->indexAt(slot);
-    if (m_shading.m_by == ColourBy::HostOffset) return static_cast<double>(m_shading.m_hostLayout->slotOf(index));
+    const BothSides<ShownBuffer>& buffers = *m_shading.m_buffers;
+    const std::optional<Index> element = buffers[m_shading.m_side].indexAt(slot);
+    if (!element) return 0;  // A code that the comparison's layout takes for padding.
+    const Index& index = *element;
+    if (m_shading.m_by == ColourBy::HostOffset) return static_cast<double>(buffers[m_shading.m_host].slotOf(index));
     return index.empty() ? 0 : static_cast<double>(index[m_shading.m_axis]);
 }
 
@@ -113,7 +162,23 @@ ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colour
         return over(spanning(0, std::max(static_cast<double>(count - 1), 1.0)));
     };
     const Shape& shape = scene.conversion.source.shape();
-    const ColourBy by = scene.isLinked() ? colouring.by : ColourBy::Value;
+    // Codes are coloured outwards from their middle, as the values that they stand for are.
+    const auto overCodes = [&](double low, double high, const ColourRange& range) {
+        const double middle = (low + high) / 2;
+        const auto moved = [&](std::optional<double> end) { return end ? std::optional(*end - middle) : end; };
+        return ColourScale(colouring.map, spanning(low - middle, high - middle), dark,
+                           {moved(range.low), moved(range.high)})
+            .rescaled({1, middle});
+    };
+    const ColourBy by = subjectOf(scene, colouring);
+    if (by == ColourBy::Code) return overCodes(scene.codes.min, scene.codes.max, colouring.range);
+    if (by == ColourBy::Scale) return over(spanning(0, scene.largestScale > 0 ? scene.largestScale : 1));
+    if (const auto& packed = scene.buffers[side].packed; packed && by == ColourBy::Value) {
+        const DType dtype = packed->packing.cellDType;
+        return dtype == DType::UInt8
+                   ? overCodes(0, (1 << packed->packing.cellBits) - 1, {})
+                   : overCodes(valueOf(lowestBits(dtype), dtype), valueOf(highestBits(dtype), dtype), {});
+    }
     if (by == ColourBy::AxisIndex) return upTo(shape.empty() ? 1 : shape[axisOf(scene, colouring)]);
     if (by == ColourBy::HostOffset) return upTo(scene.buffers[scene.host].layout.slotCount());
     if (by == ColourBy::CastError) {

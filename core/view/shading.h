@@ -42,11 +42,13 @@ private:
     ColourBy m_by = ColourBy::Value;
     std::size_t m_axis = 0;
     Side m_side = Side::Source;
-    std::optional<Layout> m_layout;
-    std::optional<Layout> m_hostLayout;
+    std::optional<BothSides<ShownBuffer>> m_buffers;
+    Side m_host = Side::Source;
     CastOptions m_cast;
     bool m_compares = false;
-    std::optional<ShownBuffer> m_twin;  ///< For the cast error: the other side's values, in this side's layout.
+    /// In this side's layout: the numbers themselves or, for the cast error, the other side's values.
+    std::optional<ShownBuffer> m_twin;
+    bool m_twinHoldsNumbers = false;
 };
 
 /// What the cast did to every element, or how the other tensor differs. Throws what reportCast() throws.

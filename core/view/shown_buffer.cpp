@@ -26,6 +26,16 @@ ShownBuffer ShownBuffer::ofResult(const Conversion& conversion, const Converter&
             std::make_shared<SlotBuffer>(conversion, converter, limits, stop), maskIfPadded(conversion.layout, limits)};
 }
 
+std::optional<Index> ShownBuffer::indexAt(std::int64_t slot) const {
+    if (!packed) return layout.indexAt(slot);
+    const std::optional<std::int64_t> position = packed->packing.positionIn(slot);
+    return position ? packed->order.indexAt(*position) : std::nullopt;
+}
+
+std::int64_t ShownBuffer::slotOf(const Index& element) const {
+    return packed ? packed->packing.cellOf(packed->order.slotOf(element)) : layout.slotOf(element);
+}
+
 std::uint64_t ShownBuffer::bitsAt(std::int64_t slot) const {
     SlotBuffer::Cursor cursor(*values);
     const std::int64_t offset = cursor.seek(slot);
@@ -34,12 +44,15 @@ std::uint64_t ShownBuffer::bitsAt(std::int64_t slot) const {
 }
 
 SlotReader::SlotReader(const ShownBuffer& buffer)
-    : m_values(*buffer.values), m_decoder(buffer.dtype), m_fill(valueOf(buffer.fillBits, buffer.dtype)) {
+    : m_values(*buffer.values),
+      m_decoder(buffer.dtype),
+      m_fill(valueOf(buffer.fillBits, buffer.dtype)),
+      m_holdsAnything(buffer.packed) {
     if (buffer.elementMask) m_elementMask.emplace(*buffer.elementMask);
 }
 
 std::int64_t countDirtyPadding(const ShownBuffer& buffer, const PassControl& control) {
-    if (!buffer.elementMask) return 0;
+    if (!buffer.elementMask || buffer.packed) return 0;
     std::int64_t total = 0;
     const auto countChunk = [&](SlotRange chunk) {
         SlotReader reader(buffer);
@@ -55,7 +68,7 @@ std::int64_t countDirtyPadding(const ShownBuffer& buffer, const PassControl& con
 
 std::optional<std::int64_t> findDirtyPadding(const ShownBuffer& buffer, std::int64_t after,
                                              const PassControl& control) {
-    if (!buffer.elementMask) return std::nullopt;
+    if (!buffer.elementMask || buffer.packed) return std::nullopt;
     const auto firstIn = [&](SlotRange chunk, std::int64_t from) -> std::optional<std::int64_t> {
         SlotReader reader(buffer);
         for (std::int64_t slot = from; slot < chunk.end; ++slot) {

@@ -6,10 +6,17 @@
 #include <optional>
 
 #include "core/analysis/element_stream.h"
+#include "core/values/packing.h"
 #include "core/values/value_decoder.h"
 #include "core/view/slot_buffer.h"
 
 namespace layoutscope {
+
+/// Links the stored bytes of a quantised weight to its elements.
+struct PackedCells {
+    Packing packing;
+    Layout order;  ///< Gives each element its position in the weight.
+};
 
 /// What one pane shows: every slot of a buffer, and which of them are padding. Cheap to copy; safe to share.
 struct ShownBuffer {
@@ -18,6 +25,8 @@ struct ShownBuffer {
     std::uint64_t fillBits = 0;  ///< What padding should hold.
     std::shared_ptr<const SlotBuffer> values;
     std::shared_ptr<const SlotBuffer> elementMask;  ///< Null if there is no padding.
+    /// Set where the slots are cells of stored bytes. `layout` is then the plain one of their shape.
+    std::shared_ptr<const PackedCells> packed;
 
     /// A tensor's slots as they are stored, with whatever its padding holds.
     [[nodiscard]] static ShownBuffer ofSource(const Tensor& tensor, std::uint64_t fillBits,
@@ -25,6 +34,11 @@ struct ShownBuffer {
     /// What `converter` really writes.
     [[nodiscard]] static ShownBuffer ofResult(const Conversion& conversion, const Converter& converter,
                                               const BufferLimits& limits = {}, const std::stop_token& stop = {});
+
+    /// The logical shape, the element in a slot, and an element's slot: as in Layout, packed or not.
+    [[nodiscard]] const Shape& shape() const { return (packed ? packed->order : layout).shape(); }
+    [[nodiscard]] std::optional<Index> indexAt(std::int64_t slot) const;
+    [[nodiscard]] std::int64_t slotOf(const Index& element) const;
 
     /// Keeps the slot's piece, for reading on from there.
     [[nodiscard]] std::uint64_t bitsAt(std::int64_t slot) const;
@@ -43,7 +57,7 @@ public:
     }
     [[nodiscard]] bool isPadding(std::int64_t slot) { return m_elementMask && !m_elementMask->isSet(slot); }
     [[nodiscard]] bool isFill(double value) const {
-        return value == m_fill || (std::isnan(value) && std::isnan(m_fill));
+        return m_holdsAnything || value == m_fill || (std::isnan(value) && std::isnan(m_fill));
     }
     [[nodiscard]] bool isDirty(std::int64_t slot) { return isPadding(slot) && !isFill(valueAt(slot)); }
 
@@ -52,6 +66,7 @@ private:
     std::optional<SlotBuffer::Cursor> m_elementMask;
     ValueDecoder m_decoder;
     double m_fill;
+    bool m_holdsAnything;  ///< Between codes lie scales, which are no fault.
 };
 
 /// How many padding slots hold something other than the fill.

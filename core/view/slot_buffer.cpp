@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/arithmetic.h"
+#include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
 
 namespace layoutscope {
@@ -113,6 +114,15 @@ std::shared_ptr<const SlotBuffer> makeAxisMask(const Layout& from, std::size_t a
     std::vector<std::int64_t> strideElems(from.deviceShape().size(), 0);
     strideElems[axis] = 1;
     return convertMask(inside, std::move(strideElems), from, to, limits);
+}
+
+std::shared_ptr<const SlotBuffer> makeMaskWhere(const Shape& shape, std::function<bool(std::int64_t slot)> isSet,
+                                                const BufferLimits& limits) {
+    const auto ask = [isSet = std::move(isSet)](std::int64_t first, std::int64_t count, std::byte* out) {
+        for (std::int64_t i = 0; i < count; ++i) out[i] = isSet(first + i) ? std::byte{1} : std::byte{0};
+    };
+    const Layout plain = Layout::plain(shape);
+    return convertMask(computedArray(DType::UInt8, shape, ask).storage, {}, plain, plain, limits);
 }
 
 std::shared_ptr<const SlotBuffer> makeElementMask(const Layout& layout, const BufferLimits& limits) {

@@ -21,6 +21,8 @@ struct BufferLimits {
 
 /// For a buffer of which only what is on screen is ever asked for: all but a small one are made piece by piece.
 inline constexpr BufferLimits kLazyLimits{.wholeSlots = std::int64_t{1} << 20, .cachedPieces = 384};
+/// The same, where each slot takes long to work out.
+inline constexpr BufferLimits kDearLimits{.wholeSlots = 1 << 12, .pieceSlots = 1 << 12, .cachedPieces = 1024};
 
 /// A backend's output, for reading at any slot: one buffer for an ordinary tensor, cached pieces for a huge one.
 /// Safe to share between threads, each with its own Cursor.
@@ -90,6 +92,11 @@ private:
 [[nodiscard]] std::shared_ptr<const SlotBuffer> makeAxisMask(const Layout& from, std::size_t axis, std::int64_t first,
                                                              std::int64_t last, const Layout& to,
                                                              const BufferLimits& limits = {});
+
+/// Ones in the slots of an array for which `isSet` is true. It is asked on any thread, as they are read.
+[[nodiscard]] std::shared_ptr<const SlotBuffer> makeMaskWhere(const Shape& shape,
+                                                              std::function<bool(std::int64_t slot)> isSet,
+                                                              const BufferLimits& limits);
 
 /// Ones in the slots that hold an element or a copy of one, zeros in padding.
 [[nodiscard]] std::shared_ptr<const SlotBuffer> makeElementMask(const Layout& layout, const BufferLimits& limits = {});

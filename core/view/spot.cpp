@@ -1,5 +1,7 @@
 #include "core/view/spot.h"
 
+#include <algorithm>
+#include <bitset>
 #include <cmath>
 
 #include "core/analysis/cast_report.h"
@@ -12,13 +14,24 @@ namespace {
 
 /// A comparison draws a side in logical order, unless that is the result as it is stored.
 bool isRearranged(const Scene& scene, Side side) {
-    return scene.compared && scene.isLinked() && (side == Side::Source || scene.isAligned);
+    return scene.compared && scene.isLinked() && !scene.buffers[side].packed &&
+           (side == Side::Source || scene.isAligned);
 }
 
 /// With `peeks`, no piece of a huge result is converted or kept.
 SlotDetails readDetails(const Scene& scene, Spot spot, bool peeks) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
     const Layout& layout = scene.storedLayout(spot.side);
+    if (buffer.packed) {
+        const Packing& packing = buffer.packed->packing;
+        const std::int64_t bit = packing.firstBitOf(spot.slot);
+        return {.index = unflatten(packing.shape, spot.slot),
+                .slot = spot.slot,
+                .byteOffset = floorDiv(bit, 8),
+                .nibble = packing.cellBits == 4 ? std::optional(static_cast<int>(bit / 4 & 1)) : std::nullopt,
+                .bits = buffer.values->peekBits(spot.slot),
+                .dtype = buffer.dtype};
+    }
     const std::int64_t slot =
         isRearranged(scene, spot.side) ? layout.slotOf(unflatten(layout.shape(), spot.slot)) : spot.slot;
     const std::optional<StoredArray> stored = scene.storedArray(spot.side);
@@ -32,7 +45,24 @@ SlotDetails readDetails(const Scene& scene, Spot spot, bool peeks) {
                     : peeks        ? buffer.values->peekBits(slot)
                                    : buffer.bitsAt(slot),
             .dtype = stored ? stored->dtype : buffer.dtype,
-            .isDecoded = scene.compared && !scene.compared->sides[spot.side].decodedFrom.empty()};
+            .isDecoded = scene.isDecoded(spot.side)};
+}
+
+std::string noteOn(const ShownBuffer& buffer, std::int64_t slot) {
+    if (!buffer.packed) return slotNote(buffer.layout, slot);
+    const Packing& packing = buffer.packed->packing;
+    return packing.positionIn(slot) ? "" : "This is no code, but " + packing.otherCells + ".";
+}
+
+void addCodes(Inspection& inspection, const Scene& scene, Side pointedAt) {
+    for (const Side side : {opposite(pointedAt), pointedAt}) {
+        const std::optional<ShownWeight>& weight = scene.weights[side];
+        if (!weight || (side != pointedAt && !scene.isLinked())) continue;
+        inspection.quantised = weight->quantised->elementAt(weight->order.slotOf(*inspection.element));
+        inspection.quantisedSide = side;
+        inspection.decoded[side] = inspection.quantised->value;
+        inspection.formula = arithmeticOf(*inspection.quantised);
+    }
 }
 
 }  // namespace
@@ -48,28 +78,32 @@ std::optional<Spot> spotOfStoredSlot(const Scene& scene, Side side, std::int64_t
 }
 
 Spot spotOfElement(const Scene& scene, std::int64_t position) {
-    const Layout& layout = scene.buffers.source.layout;
-    return {Side::Source, layout.slotOf(unflatten(layout.shape(), position))};
+    const ShownBuffer& buffer = scene.buffers.source;
+    return {Side::Source, buffer.slotOf(unflatten(buffer.shape(), position))};
 }
 
 std::optional<Spot> counterpartOf(const Scene& scene, Spot spot) {
-    const std::optional<Index> element = scene.buffers[spot.side].layout.indexAt(spot.slot);
+    const std::optional<Index> element = scene.buffers[spot.side].indexAt(spot.slot);
     if (!element || !scene.isLinked()) return std::nullopt;
-    return Spot{opposite(spot.side), scene.buffers[opposite(spot.side)].layout.slotOf(*element)};
+    return Spot{opposite(spot.side), scene.buffers[opposite(spot.side)].slotOf(*element)};
 }
 
 Inspection inspect(const Scene& scene, Spot spot) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
-    Inspection inspection{.element = buffer.layout.indexAt(spot.slot), .note = slotNote(buffer.layout, spot.slot)};
+    Inspection inspection{.element = buffer.indexAt(spot.slot), .note = noteOn(buffer, spot.slot)};
     inspection.details[spot.side] = readDetails(scene, spot, true);
     const auto valueOn = [&](Side side) {
-        return valueOf(inspection.details[side]->bits, inspection.details[side]->dtype);
+        return inspection.decoded[side].value_or(
+            valueOf(inspection.details[side]->bits, inspection.details[side]->dtype));
     };
     inspection.dirty = !inspection.element && !SlotReader(buffer).isFill(valueOn(spot.side));
     const std::optional<Spot> counterpart = counterpartOf(scene, spot);
+    if (inspection.element) addCodes(inspection, scene, spot.side);
     if (!counterpart) return inspection;
     inspection.details[counterpart->side] = readDetails(scene, *counterpart, true);
-    inspection.formula = formulaFor(scene.storedLayout(opposite(scene.host)), *inspection.element);
+    const Layout& device = scene.storedLayout(opposite(scene.host));
+    if (!inspection.quantised || (!scene.compared && !scene.showsPacking()))
+        std::ranges::copy(formulaFor(device, *inspection.element), std::back_inserter(inspection.formula));
     if (const Rescale rescale = scene.compared ? scene.compared->rescale : Rescale{}; rescale != Rescale{})
         inspection.unscaled = (valueOn(Side::Result) - rescale.bias) / rescale.scale;
     const double error = inspection.unscaled
@@ -78,7 +112,8 @@ Inspection inspect(const Scene& scene, Spot spot) {
     if (std::isfinite(error)) inspection.castError = error;
     // A double cannot tell neighbouring 64-bit integers apart.
     const auto [source, result] = std::pair(*inspection.details.source, *inspection.details.result);
-    if (scene.compared && error == 0 && source.dtype == result.dtype && !isFloat(source.dtype) && !inspection.unscaled)
+    if (scene.compared && error == 0 && !inspection.quantised && source.dtype == result.dtype &&
+        !isFloat(source.dtype) && !inspection.unscaled)
         inspection.castError = static_cast<double>(static_cast<std::int64_t>(result.bits - source.bits));
     return inspection;
 }
@@ -98,6 +133,16 @@ std::vector<BitField> splitBits(std::uint64_t bits, DType dtype) {
     take("sign", isSigned ? 1 : 0);
     take(isFloat(dtype) ? "exponent" : "value", left - format.fractionBits);
     take("fraction", left);
+    return fields;
+}
+
+std::vector<BitField> splitBits(const CodeBits& place) {
+    const std::string digits = std::bitset<8>(place.wholeByte).to_string();
+    const int before = 8 - place.firstBit - place.count;
+    std::vector<BitField> fields{{"", digits.substr(0, before)},
+                                 {"code", digits.substr(before, place.count)},
+                                 {"", digits.substr(before + place.count)}};
+    std::erase_if(fields, [](const BitField& field) { return field.digits.empty(); });
     return fields;
 }
 

@@ -46,9 +46,12 @@ struct Inspection {
     BothSides<std::optional<SlotDetails>> details;  ///< Padding has them on its own side only.
     std::string note;                               ///< Why the slot is padding or a copy.
     bool dirty = false;                             ///< Padding that is not the fill.
-    std::vector<std::string> formula;               ///< From the logical index to the device's slot.
+    std::vector<std::string> formula;               ///< From the code to the value, and from the index to the slot.
     std::optional<double> castError;                ///< The result minus x·scale + bias, where both are finite.
     std::optional<double> unscaled;  ///< A compared value in the reference's units, which its error then has too.
+    std::optional<QuantisedElement> quantised;  ///< Of the spot's side if that is quantised, or else of the other.
+    Side quantisedSide = Side::Result;
+    BothSides<std::optional<double>> decoded;  ///< The element's value on each side that is quantised.
 };
 
 /// Throws if a piece of a huge tensor has to be converted, and that fails.
@@ -56,7 +59,7 @@ struct Inspection {
 
 /// Neighbouring bits of an element with one meaning.
 struct BitField {
-    std::string name;  ///< "sign", "exponent", "fraction" or "value".
+    std::string name;  ///< "sign", "exponent", "fraction", "value" or "code".
     std::string digits;
 
     friend bool operator==(const BitField&, const BitField&) = default;
@@ -64,5 +67,7 @@ struct BitField {
 
 /// Most significant first.
 [[nodiscard]] std::vector<BitField> splitBits(std::uint64_t bits, DType dtype);
+/// The byte that holds a code. The fields around the code have no name.
+[[nodiscard]] std::vector<BitField> splitBits(const CodeBits& place);
 
 }  // namespace layoutscope

@@ -97,7 +97,7 @@ protected:
     [[nodiscard]] virtual std::optional<QRectF> activeMark() const {
         const std::optional<Spot> spot = m_drawable ? document.view().activeSpot() : std::nullopt;
         const std::optional<Index> element =
-            spot ? document.scene()->buffers[spot->side].layout.indexAt(spot->slot) : std::nullopt;
+            spot ? document.scene()->buffers[spot->side].indexAt(spot->slot) : std::nullopt;
         return element && document.scene()->isLinked() ? markOf(*element) : std::nullopt;
     }
 

@@ -176,7 +176,8 @@ private:
         if (scene.compared) return false;
         const Layout& host = scene.buffers[scene.host].layout;
         const MemoryTrace all = traceBox(scene, scene.host, Box::whole(host.deviceShape()), kMostPoints);
-        setTitle(all.sampled ? "Device offset by host offset, sampled" : "Device offset by host offset");
+        const QString title = scene.showsPacking() ? "Stored offset by position" : "Device offset by host offset";
+        setTitle(all.sampled ? title + ", sampled" : title);
         plot(*m_all, all, blend(theme().muted.rgb(), theme().accent.rgb(), 0.4),
              all.elementCount < 100 && !all.sampled ? 4 : 1.6);
         plot(*m_selected, document.view().trace().value_or(MemoryTrace{}), theme().axes[1],
@@ -192,7 +193,7 @@ private:
 
     [[nodiscard]] std::optional<QRectF> markOf(const Index& element) const override {
         const Scene& scene = *document.scene();
-        const auto slotOn = [&](Side side) { return static_cast<double>(scene.buffers[side].layout.slotOf(element)); };
+        const auto slotOn = [&](Side side) { return static_cast<double>(scene.buffers[side].slotOf(element)); };
         return QRectF(-4, -4, 8, 8).translated(m_all->coordsToPixels(slotOn(scene.host), slotOn(opposite(scene.host))));
     }
 

@@ -33,7 +33,7 @@ void compareWithinFile(MainWindow& window) {
 void pairByHand(MainWindow& window) {
     // The audit may move on while the dialog is open.
     const Sources sources = window.document().sources();
-    const std::vector<TensorEntry>& others = sources.listing->tensors;
+    const std::vector<TensorEntry>& others = sources.pair->listings->other->tensors;
     QStringList names{"(nothing)"};
     for (const TensorEntry& entry : others) names << qText(auditing::Piece{&entry}.title());
     const TensorEntry* now = sources.pair->pair.other.entry;

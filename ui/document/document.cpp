@@ -42,7 +42,9 @@ Settings Document::settingsFor(const Listing& listing, const TensorEntry& tensor
     m_recalled = recalled ? std::optional(settings.input) : std::nullopt;
 
     if (listing.path.empty()) settings.target = exampleTarget(tensor.name);
-    if (tensor.raw || (!tensor.layout.empty() && tensor.logicalShape != tensor.shape)) settings.target = {};
+    if (tensor.raw || tensor.quantised || tensor.blocks ||
+        (!tensor.layout.empty() && tensor.logicalShape != tensor.shape))
+        settings.target = {};
     if (m_settings.path.empty()) settings.colouring = {};
     if (isAnyShape(settings)) settings.colouring.by = ColourBy::HostOffset;
     return settings;

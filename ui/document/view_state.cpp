@@ -16,18 +16,14 @@ bool hasSameAxes(const Scene& a, const Scene& b, Side side) {
 std::optional<Selection> carried(const Selection& selection, const Scene& last, const Scene& next) {
     const Spot focus = selection.focus;
     if (hasSameAxes(last, next, focus.side)) return selection;
-    const Layout& before = last.buffers[focus.side].layout;
-    const Layout& after = next.buffers[focus.side].layout;
+    const ShownBuffer& before = last.buffers[focus.side];
+    const ShownBuffer& after = next.buffers[focus.side];
     const std::optional<Index> element = before.indexAt(focus.slot);
     if (!element || before.shape() != after.shape()) return std::nullopt;
     return Selection{{focus.side, after.slotOf(*element)}};
 }
 
 }  // namespace
-
-Arrangement ViewState::defaultFor(Side side, bool showsValues) const {
-    return defaultArrangement(m_scene->axes[side], showsValues && (side == m_scene->host || m_scene->compared));
-}
 
 void ViewState::adopt(std::shared_ptr<const Scene> scene, bool sameTensor, const Framing* saved) {
     const std::shared_ptr<const Scene> last = std::exchange(m_scene, std::move(scene));
@@ -37,7 +33,7 @@ void ViewState::adopt(std::shared_ptr<const Scene> scene, bool sameTensor, const
         const Arrangement& arrangement = wanted.arrangements[side];
         const bool keeps = (saved != nullptr || (sameTensor && hasSameAxes(*last, *m_scene, side))) &&
                            suits(arrangement, shapeOf(side)) && (m_showsValues || !arrangement.colourAxis());
-        m_framing.arrangements[side] = keeps ? arrangement : defaultFor(side, m_showsValues);
+        m_framing.arrangements[side] = keeps ? arrangement : defaultArrangement(*m_scene, side, m_showsValues);
         m_framing.cameras[side] = keeps ? wanted.cameras[side] : Camera{};
     }
     if (m_scene->isAligned) {
@@ -58,7 +54,8 @@ void ViewState::setShowsValues(bool showsValues) {
     if (std::exchange(m_showsValues, showsValues) == showsValues || !m_scene) return;
     for (const Side side : kSides) {
         Arrangement next = arrangement(side);
-        if (next.roles == defaultFor(side, !showsValues).roles) next.roles = defaultFor(side, showsValues).roles;
+        if (next.roles == defaultArrangement(*m_scene, side, !showsValues).roles)
+            next.roles = defaultArrangement(*m_scene, side, showsValues).roles;
         if (!showsValues) std::ranges::replace(next.roles, AxisRole::Colour, AxisRole::Tiles);
         setArrangement(side, next);
     }
@@ -98,7 +95,7 @@ void ViewState::frame(Side side, const Arrangement& arrangement, const Camera& c
 }
 
 void ViewState::resetArrangement(Side side) {
-    setArrangement(side, defaultFor(side, m_showsValues));
+    setArrangement(side, defaultArrangement(*m_scene, side, m_showsValues));
 }
 
 void ViewState::setCamera(Side side, const Camera& camera) {
@@ -126,7 +123,7 @@ void ViewState::setSelection(const std::optional<Selection>& selection) {
 
 std::optional<Index> ViewState::selectedElement() const {
     if (!selection()) return std::nullopt;
-    return m_scene->buffers[selection()->focus.side].layout.indexAt(selection()->focus.slot);
+    return m_scene->buffers[selection()->focus.side].indexAt(selection()->focus.slot);
 }
 
 void ViewState::selectElement(std::int64_t position) {

@@ -60,7 +60,6 @@ Q_SIGNALS:
     void traceChanged();
 
 private:
-    [[nodiscard]] Arrangement defaultFor(Side side, bool showsValues) const;
     /// Aligned sides go together.
     void frame(Side side, const Arrangement& arrangement, const Camera& camera);
     void retrace();

@@ -145,6 +145,7 @@ void drawFigure(QPainter& painter, const Figure& figure) {
         const PaintedRaster painted(pane.raster, scale, pictureStyle(options.dimsUnselected));
         Picture picture;
         drawCells(painter, *pane.projection, {&painted}, options, picture);
+        drawBlockEdges(painter, *pane.projection, scene.axes[pane.side]);
         drawLabels(painter, layOutLabels(*pane.projection, scene.axes[pane.side]));
         painter.restore();
     }

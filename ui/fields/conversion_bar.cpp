@@ -128,7 +128,9 @@ void ConversionBar::describeLayout() {
     const bool isPlain = device.layout.text() == "plain";
     m_pattern->setLine(isPlain ? "" : qText(device.layout.pattern()));
     m_pattern->setVisible(!isPlain);
-    m_otherNames->setLine(isPlain ? "Pick a layout, or type a pattern" : "");
+    m_otherNames->setLine(device.packed ? "Pick a layout or a dtype to convert its values"
+                          : isPlain     ? "Pick a layout, or type a pattern"
+                                        : "");
     if (isPlain || device.layout.slotCount() == 0) {
         m_naming.cancel();
         return;

@@ -70,6 +70,7 @@ QString Form::defaultOf(Key key) const {
     if (shown == nullptr || !shown->settings.namesSameTensor(m_document.settings())) return {};
     if (shown->diagnosis) return qText(shownText(*shown, field, ofReference ? Side::Source : Side::Result));
     const Tensor& source = shown->input.tensor;
+    if (field == Field::DType && shown->scene.weights.source) return qText(shown->scene.storageOf(Side::Source));
     if (field == Field::DType || field == Field::Cast) return qText(nameOf(source.dtype()));
     if (field == Field::Shape) return listText(source.shape());
     if (field != Field::From) return {};

@@ -25,6 +25,11 @@ std::vector<Subject> subjectsOf(const Document& document) {
                                   {"by cast error", ColourBy::CastError},
                                   {"by host offset", ColourBy::HostOffset}};
     if (document.settings().comparison) subjects.resize(1);
+    if (const Scene* scene = document.scene(); scene != nullptr && scene->colouredWeight() != nullptr) {
+        if (scene->showsPacking()) subjects.resize(1);
+        subjects.insert(subjects.begin() + 1, {{"by code", ColourBy::Code}, {"by scale", ColourBy::Scale}});
+        if (scene->compared) subjects.push_back({"by error", ColourBy::CastError});
+    }
     const std::vector<std::string> names =
         document.scene() != nullptr ? document.scene()->axisNames() : std::vector<std::string>{};
     for (std::size_t axis = 0; axis < names.size(); ++axis)
@@ -77,7 +82,7 @@ FieldBox* makeEndBox(Document& document, std::optional<double> ColourRange::* en
 
 QString colourByText(const Document& document) {
     const Colouring& colouring = document.settings().colouring;
-    QString text = "by index";
+    QString text = colouring.by == ColourBy::AxisIndex ? "by index" : "by value";
     for (const Subject& subject : subjectsOf(document)) {
         if (subject.by == colouring.by && subject.axis <= colouring.axis) text = subject.text;
     }

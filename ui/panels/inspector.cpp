@@ -161,6 +161,13 @@ void Inspector::buildElement() {
         rows.bits->setObjectName(side == Side::Source ? "sourceBits" : "resultBits");
         values.addWidget(rows.bits, values.rowCount(), 0, 1, 2);
     }
+    for (std::size_t row = 0; const char* name : {"code", "scale", "zero", "codePlace"}) {
+        QLabel* label = makeLabel({}, Tone::Muted);
+        m_codeRows[row++] = {label, addReadout(values, label, name)};
+    }
+    m_codeBits = new BitsView(false);
+    m_codeBits->setObjectName("codeBits");
+    values.addWidget(m_codeBits, values.rowCount(), 0, 1, 2);
     m_unscaled = addReadout(values, m_unscaledName, "unscaled");
     m_error = addReadout(values, m_errorName, "castError");
 }
@@ -171,7 +178,7 @@ void Inspector::buildTensor() {
     m_mean = addFigure(grid, makeLabel("Mean", Tone::Muted), "mean");
     m_nonFinite = addFigure(grid, makeLabel("NaN / infinite", Tone::Muted), "nonFinite");
     m_nonFinite->setToolTip("Press N to go to the next one");
-    m_lost = addFigure(grid, makeLabel("Lost in the cast", Tone::Muted), "lost");
+    m_lost = addFigure(grid, m_lostName, "lost");
     m_sides.source.padding = addFigure(grid, m_sides.source.paddingName, "sourcePadding");
     m_sides.result.padding = addFigure(grid, m_sides.result.paddingName, "resultPadding");
     for (int item = 0; item < grid.count(); ++item) m_tensorRows.push_back(grid.itemAt(item)->widget());
@@ -192,7 +199,10 @@ void Inspector::showElement() {
     } catch (const Error& error) {
         explanation = qText(error.what());
     }
-    m_heading->setText(inspection.dirty ? "Dirty padding" : spot && !inspection.element ? "Padding" : "Element");
+    m_heading->setText(inspection.dirty                   ? "Dirty padding"
+                       : !spot || inspection.element      ? "Element"
+                       : scene.buffers[spot->side].packed ? "Between the codes"
+                                                          : "Padding");
     setTone(m_formula->label(), spot ? Tone::Normal : Tone::Muted);
     const QFont font = inspection.element ? codeFont(0.95) : textFont();
     if (font.family() != m_formula->label().font().family()) m_formula->label().setFont(font);
@@ -203,16 +213,49 @@ void Inspector::showElement() {
     m_logicalName->setVisible(showsLogical);
     m_logical->setVisible(showsLogical);
     m_logical->setText(inspection.element ? listText(*inspection.element) : kNothing);
-    for (const Side side : kSides) showSide(side, inspection.details[side]);
+    for (const Side side : kSides) showSide(side, inspection);
+    showCode(inspection);
     const bool isRescaled = scene.compared && scene.compared->rescale != Rescale{};
     m_unscaledName->setVisible(isRescaled);
     m_unscaled->setVisible(isRescaled);
     m_unscaled->setText(inspection.unscaled ? numberText(*inspection.unscaled, 7) : kNothing);
+    m_errorName->setVisible(!scene.showsPacking());
+    m_error->setVisible(!scene.showsPacking());
     m_errorName->setText(scene.compared ? "Error" : "Cast error");
     m_error->setText(inspection.castError ? numberText(*inspection.castError, 3) : kNothing);
 }
 
-void Inspector::showSide(Side side, const std::optional<SlotDetails>& details) {
+void Inspector::showCode(const Inspection& inspection) {
+    const Scene& scene = *m_document.scene();
+    const std::optional<QuantisedElement>& element = inspection.quantised;
+    const QuantisedElement shown = element.value_or(QuantisedElement{});
+    const bool addsBias = shown.zero == 0 && shown.bias != 0;
+    const bool isInFile = !element || shown.bits[0].fileByte;
+    const bool saysWhose = scene.compared && scene.weights.source && scene.weights.result && element;
+    const std::pair<QString, QString> rows[] = {
+        {!saysWhose                                 ? "Code"
+         : inspection.quantisedSide == Side::Source ? "Ref. code"
+                                                    : "Other code",
+         numberText(shown.code)},
+        {"Scale", numberText(shown.scale, 7)},
+        {addsBias ? "Bias" : "Zero point", numberText(addsBias ? shown.bias : shown.zero, 7)},
+        {isInFile ? "In the file" : "In the tensor", qText(join(placesOf(shown), "\n"))}};
+    const bool isQuantised = scene.weights.source || scene.weights.result;
+    for (std::size_t row = 0; row < m_codeRows.size(); ++row) {
+        const auto [name, figure] = m_codeRows[row];
+        name->setVisible(isQuantised);
+        figure->setVisible(isQuantised);
+        if (!isQuantised) continue;
+        name->setText(rows[row].first);
+        figure->setText(element ? rows[row].second : kNothing);
+    }
+    m_codeBits->setVisible(isQuantised);
+    if (isQuantised)
+        m_codeBits->setFields(element ? splitBits(shown.bits[0]) : std::vector<BitField>{{"", "        "}});
+}
+
+void Inspector::showSide(Side side, const Inspection& inspection) {
+    const std::optional<SlotDetails>& details = inspection.details[side];
     const SideRows& rows = m_sides[side];
     const Scene& scene = *m_document.scene();
     const QString title = scene.compared && side == Side::Source ? "Ref." : qText(scene.titleOf(side));
@@ -220,10 +263,17 @@ void Inspector::showSide(Side side, const std::optional<SlotDetails>& details) {
     rows.indexName->setText(title + " index");
     rows.offsetName->setText(title + " offset");
     rows.dtype->setText((scene.compared ? title + " " : "") + qText(scene.storageOf(side)));
-    rows.bits->setVisible(scene.storageOf(side) == nameOf(dtype));
+    // A quantised weight's rows take the room of the bits.
+    rows.bits->setVisible(scene.storageOf(side) == nameOf(dtype) && !scene.weights.source && !scene.weights.result);
+    const bool repeats = scene.showsPacking() && side == Side::Result;
+    rows.dtype->setVisible(!repeats);
+    rows.value->setVisible(!repeats);
     rows.index->setText(details ? listText(details->index) : kNothing);
     rows.offset->setText(details ? offsetText(*details) : kNothing);
-    rows.value->setText(details ? qText(valueText(details->bits, dtype)) : kNothing);
+    const std::optional<double>& decoded = inspection.decoded[side];
+    rows.value->setText(decoded                                  ? numberText(*decoded, 7)
+                        : details && !scene.buffers[side].packed ? qText(valueText(details->bits, dtype))
+                                                                 : kNothing);
     std::vector<BitField> fields = splitBits(details ? details->bits : 0, dtype);
     for (BitField& field : fields) {
         if (!details) field.digits.assign(field.digits.size(), ' ');
@@ -256,6 +306,7 @@ void Inspector::showTensor() {
     m_mean->setText(values.finiteCount > 0 ? numberText(values.mean) : absent);
     m_nonFinite->setText(report ? countText(values.nanCount) + " / " + countText(values.infiniteCount) : absent);
     setTone(*m_nonFinite, values.nanCount + values.infiniteCount > 0 ? Tone::Danger : Tone::Normal);
+    for (QWidget* part : {m_lostName, m_lost}) part->setVisible(!scene->showsPacking());
     m_lost->setText(report ? lossSummary(*report) : absent);
     setTone(*m_lost, report && report->overflowed.count > 0 ? Tone::Danger : Tone::Normal);
 

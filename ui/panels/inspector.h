@@ -33,7 +33,8 @@ private:
     void buildElement();
     void buildTensor();
     void showElement();
-    void showSide(Side side, const std::optional<SlotDetails>& details);
+    void showSide(Side side, const Inspection& inspection);
+    void showCode(const Inspection& inspection);
     void showTensor();
     void showComparison(const Scene& scene);
 
@@ -44,6 +45,9 @@ private:
     QLabel* m_logicalName = makeLabel("Logical index", Tone::Muted);
     Readout* m_logical = nullptr;
     Readout* m_formula = nullptr;
+    /// The code, the scale, the zero point or the bias, and the place in the file.
+    std::array<std::pair<QLabel*, Readout*>, 4> m_codeRows;
+    BitsView* m_codeBits = nullptr;
     QLabel* m_unscaledName = makeLabel("Scale undone", Tone::Muted);
     Readout* m_unscaled = nullptr;
     QLabel* m_errorName = makeLabel({}, Tone::Muted);
@@ -55,6 +59,7 @@ private:
     QLabel* m_range = nullptr;
     QLabel* m_mean = nullptr;
     QLabel* m_nonFinite = nullptr;
+    QLabel* m_lostName = makeLabel("Lost in the cast", Tone::Muted);
     QLabel* m_lost = nullptr;
 };
 

@@ -30,6 +30,7 @@ int bitCountOf(const std::vector<BitField>& fields) {
 }
 
 QColor colourOf(const BitField& field) {
+    if (field.name.empty()) return theme().hatching;
     return theme().axes[field.name == "sign" ? 0 : field.name == "exponent" ? 2 : field.name == "fraction" ? 1 : 3];
 }
 
@@ -96,6 +97,10 @@ std::vector<Legend::Key> Legend::keys() const {
                          {CellSummary::kPlusInfinity, "+inf"},
                          {CellSummary::kMinusInfinity, "−inf"}};
     const Scene* scene = m_document.scene();
+    if (scene != nullptr && scene->buffers.result.packed) {
+        all.erase(all.begin());
+        all[0] = {CellSummary::kPadding, "no code"};
+    }
     if (scene != nullptr && (scene->buffers.source.hasCopies() || scene->buffers.result.hasCopies()))
         all.push_back({CellSummary::kCopy, "copy"});
     QPoint next(0, scaleHeightPx() + 4);

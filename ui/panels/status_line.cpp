@@ -99,7 +99,7 @@ void StatusLine::showRun() {
     if (!result.isWhole()) parts << "pieces as needed";
     if (report.bytesMoved > 0)
         parts << durationText(report.seconds) << bandwidthText(report.bytesMoved, report.seconds);
-    m_run->setText(m_document.scene()->compared ? "" : parts.join(" · "));
+    m_run->setText(m_document.scene()->compared || m_document.scene()->showsPacking() ? "" : parts.join(" · "));
     m_warning->setLine(qText(report.warning));
     m_warning->setVisible(!report.warning.empty());
 }

@@ -11,6 +11,8 @@ namespace {
 QString detailOf(const TensorEntry& tensor) {
     if (!tensor.unsupported.empty()) return qText(tensor.unsupported);
     if (tensor.raw) return "raw, " + bytesText(elementCount(tensor.shape));
+    if (tensor.quantised) return qText(tensor.quantised->scheme) + "  " + listText(tensor.quantised->shape, "×");
+    if (tensor.blocks) return qText(tensor.encoding) + "  " + listText(tensor.shape, "×");
     QStringList parts{tensor.dtype ? qText(nameOf(*tensor.dtype)) : "no dtype",
                       tensor.shape.empty() ? "scalar" : listText(tensor.shape, "×"), qText(tensor.layout),
                       qText(tensor.encoding)};

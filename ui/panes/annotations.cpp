@@ -186,6 +186,32 @@ void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels) {
     }
 }
 
+void drawBlockEdges(QPainter& painter, const Projection& projection, const std::vector<DeviceAxis>& axes) {
+    const Grid& grid = projection.grid();
+    const QRectF cells =
+        areaOf(projection, {}).united(areaOf(projection, {grid.rowCount() - 1, grid.columnCount() - 1})) &
+        areaOf(projection.viewport());
+    painter.save();
+    painter.setRenderHint(QPainter::Antialiasing, false);
+    for (const bool across : {false, true}) {
+        const Track& track = across ? projection.y() : projection.x();
+        const AxisGroup& group = across ? grid.rows() : grid.columns();
+        if (group.axes.empty()) continue;
+        const std::vector<std::int64_t>& blocks = axes[group.axes.back()].blocks;
+        for (std::size_t level = 0; level < blocks.size(); ++level) {
+            QColor colour = theme().text;
+            colour.setAlpha(blocks[level] == 1 ? 60 : level == 0 ? 150 : 230);
+            painter.setPen(QPen(colour, level == 0 ? 1 : 2, Qt::SolidLine, Qt::FlatCap));
+            const double lengthPx = across ? projection.viewport().height : projection.viewport().width;
+            for (const double px : track.edgesOf(blocks[level], group.extents.back(), lengthPx)) {
+                painter.drawLine(across ? QLineF(cells.left(), px, cells.right(), px)
+                                        : QLineF(px, cells.top(), px, cells.bottom()));
+            }
+        }
+    }
+    painter.restore();
+}
+
 void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellPx) {
     const bool badge = cellPx < kSmallestRuledCellPx;
     painter.save();
@@ -297,12 +323,22 @@ int scaleHeightPx() {
 
 QString summaryOf(const Scene& scene, Side side) {
     if (scene.compared && !scene.compared->sides[side].absence.empty()) return {};
+    if (const auto& packed = scene.buffers[side].packed) {
+        const StoredArray& words = packed->packing.words;
+        const std::int64_t bytes = bytesFor(words.dtype, elementCount(words.shape));
+        const double bitsEach = 8.0 * static_cast<double>(bytes) / static_cast<double>(packed->order.slotCount());
+        return QStringList{qText(scene.storageOf(side)), bytesText(bytes), numberText(bitsEach, 3) + " bits each"}.join(
+            " · ");
+    }
     const Layout& layout = scene.storedLayout(side);
     const bool isPattern = layout.text().find("->") != std::string::npos;
     QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(scene.storageOf(side))};
     if (side == Side::Result && scene.otherSample) parts.prepend("own colours");
     if (side == Side::Result && scene.compared && scene.compared->rescale != Rescale{}) parts.prepend("scale undone");
-    if (!scene.compared) parts << bytesText(bytesFor(scene.buffers[side].dtype, layout.slotCount()));
+    if (scene.weights[side]) parts.back() = "decoded from " + parts.back();
+    if (scene.weights[side] && layout.text() == "plain") parts.removeAll("plain");
+    if (!scene.compared && !scene.weights[side])
+        parts << bytesText(bytesFor(scene.buffers[side].dtype, layout.slotCount()));
     if (scene.buffers[side].layout.paddingCount() > 0) {
         const double share = static_cast<double>(layout.paddingCount()) / static_cast<double>(layout.slotCount());
         parts << numberText(100 * share, 3) + "% padding";

@@ -30,6 +30,8 @@ struct AxisLabel {
 /// The labels of the tiles in view, and the marks of both rulers.
 [[nodiscard]] std::vector<AxisLabel> layOutLabels(const Projection& projection, const std::vector<DeviceAxis>& axes);
 void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels);
+/// Lines between the blocks of a quantised weight, where they are far enough apart.
+void drawBlockEdges(QPainter& painter, const Projection& projection, const std::vector<DeviceAxis>& axes);
 
 /// The ground of NaN, infinity and dirty padding.
 inline constexpr QRgb kOddityColour = PictureStyle{}.oddity;

@@ -81,7 +81,7 @@ std::vector<CellView::Frame> Canvas::frames() const {
     const std::int64_t wrong =
         m_showsError && scene.compared && scene.isLinked() ? scene.compared->measurement->mismatched : 0;
     for (std::int64_t rank = 0; rank < wrong && wrong <= kMostFramedErrors; ++rank)
-        add({m_side, flatten(shape(), scene.compared->measurement->worst[rank].index)}, false);
+        add({m_side, scene.buffers[m_side].slotOf(scene.compared->measurement->worst[rank].index)}, false);
     if (m_view.selection()) add(m_view.selection()->focus, true);
     if (!m_view.hover()) return framed;
 

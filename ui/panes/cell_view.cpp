@@ -114,6 +114,7 @@ void CellView::redraw() {
     painter.translate(kOrigin);
     drawCells(painter, *m_projection, m_cells.rasters(),
               {.pixelRatio = m_pixelRatio, .dimsUnselected = dimsUnselected()}, m_picture);
+    drawBlockEdges(painter, *m_projection, m_axes);
     drawLabels(painter, m_labels);
 }
 

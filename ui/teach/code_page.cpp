@@ -25,7 +25,10 @@ constexpr Language kLanguages[] = {
     {"PyTorch", [](const Shown& shown) { return arrayCode(shown.scene.conversion, ArrayLibrary::PyTorch); }},
     {"C offset", [](const Shown& shown) { return offsetCode(shown.scene.conversion); }},
     {"Command line",
-     [](const Shown& shown) { return commandLine(shown.settings.path, shown.settings.input, shown.settings.target); },
+     [](const Shown& shown) {
+         return commandLine(shown.settings.path, shown.settings.input, shown.settings.target,
+                            shown.scene.weights.source.has_value());
+     },
      true},
 };
 

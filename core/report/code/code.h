@@ -31,8 +31,9 @@ enum class ArrayLibrary { NumPy, PyTorch };
 [[nodiscard]] std::string offsetCode(const Conversion& conversion);
 
 /// One line for a shell. With no path, as for an example or a bare shape, the file is called tensor.npy.
+/// It `decodes` a quantised weight's values.
 [[nodiscard]] std::string commandLine(const std::filesystem::path& path, const InputDescription& input,
-                                      const TargetDescription& target);
+                                      const TargetDescription& target, bool decodes = false);
 /// The same for two inputs.
 [[nodiscard]] std::string explainCommand(const std::filesystem::path& referencePath, const InputDescription& reference,
                                          const std::filesystem::path& otherPath, const InputDescription& other);

@@ -27,8 +27,9 @@ std::string inputFlags(const std::filesystem::path& path, const InputDescription
 }  // namespace
 
 std::string commandLine(const std::filesystem::path& path, const InputDescription& input,
-                        const TargetDescription& target) {
+                        const TargetDescription& target, bool decodes) {
     std::string line = "layoutscope-cli convert" + fileWord(path) + inputFlags(path, input, "");
+    if (decodes) line += " --part values";
     const std::pair<const char*, const std::string&> flags[] = {{"to", target.to},
                                                                 {"cast", target.cast},
                                                                 {"scale", target.scale},
