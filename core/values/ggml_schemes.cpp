@@ -105,13 +105,7 @@ const std::vector<Quantiser>& quantisers() {
         {"NVFP4", {.usualSteps = kNearestSteps, .relativeStep = kFp4RelativeStep, .leastStep = kLeastNvFp4Step}},
         ternary("TQ1_0"),
         ternary("TQ2_0"),
-        // Its levels are -1 to 2. A quantiser that uses all four clips the lowest values by up to a step.
-        {"Q2_0",
-         {.usualSteps = kNearestSteps,
-          .outlierSteps = 1.02,
-          .keepsOrder = true,
-          .leastStep = kLeastBlockStep,
-          .gainRule = GainRule::FewLevels}},
+        ternary("Q2_0"),
         // One value may hold all of its block's magnitude, which is 128 times the mean.
         {"Q1_0",
          {.usualSteps = 0.35,

@@ -57,11 +57,15 @@ struct Q1 {
 };
 
 struct Q2 {
+    /// The levels are -1 to 2 after the zero point, so a quantiser that uses all four clips values down to -2.
+    static constexpr LevelTable kLevels{{0, 1, 2, 3}, {2, 1, 1, 1}};
     static constexpr int kGroupValues = 16;
     Bytes block;
     float scale = halfAt(block);
 
-    [[nodiscard]] Group<Row<std::uint32_t>> group(int n) const { return {{block + 2 + 4 * n, 2}, scale, 1}; }
+    [[nodiscard]] Group<Row<std::uint32_t>> group(int n) const {
+        return {{block + 2 + 4 * n, 2}, scale, 1, 0, &kLevels};
+    }
 };
 
 // The K types have 256 values in 16 groups of 16, each with an integer scale that counts the block's `unit`. That

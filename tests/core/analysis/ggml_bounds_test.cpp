@@ -90,6 +90,18 @@ TEST_F(GgmlBounds, WeightsThatAlreadyFitTheLevelsMustKeepTheirGain) {
     }
 }
 
+TEST_F(GgmlBounds, TwoBitsMayClipTheLowestValuesByOneStep) {
+    // The codes 0 to 3 in each byte are -1, 0, 1 and 2, with a scale of 1.
+    type = findGgmlType(ggmlCodeOf("Q2_0"));
+    for (int i = 0; i < kRows * kColumns / 64; ++i)
+        blocks += bytesOf<std::uint16_t>({0x3C00}) + std::string(16, '\xE4');
+    for (int i = 0; i < kRows * kColumns; ++i) weights.values[i] = static_cast<float>(i % 4 - 1);
+    weights.values[0] = -2;
+    EXPECT_TRUE(passes(weights, blocks));
+    weights.values[0] = -2.5;
+    EXPECT_FALSE(passes(weights, blocks));
+}
+
 TEST_F(GgmlBounds, OnlyAnImportanceMatrixExcusesAClippedRunOfACodeBook) {
     quantise("IQ3_S");
     Weights larger = weights;

@@ -46,5 +46,29 @@ TEST_F(Auditing, ASquareMatrixWithScalesOnTheWrongAxisFails) {
     EXPECT_FALSE(passes(0));
 }
 
+TEST_F(Auditing, ABiasInInt32IsJudgedByTheStepOfItsLayer) {
+    const SampleTensor bias{"b", "F32", {4}, floats({1, -0.5F, 0.012F, 0.003F})};
+    const auto passes = [&](const std::vector<std::int32_t>& codes, float scale) {
+        const std::string graph = onnxInitializer("b", 6, {4}, bytesOf(codes)) +
+                                  onnxInitializer("s", 1, {4}, floats(std::vector(4, scale))) +
+                                  onnxNode("DequantizeLinear", {"b", "s"}, {"v"}, onnxAttribute("axis", 0)) +
+                                  onnxNode("Add", {"x", "v"}, {"y"});
+        return auditFiles(safetensorsFile({bias}), onnxModelOf(graph)).ok();
+    };
+    EXPECT_TRUE(passes({50, -25, 1, 0}, 0.02F));
+    EXPECT_FALSE(passes({50, -25, 3, 0}, 0.02F));
+    EXPECT_FALSE(passes({3, -1, 0, 0}, 0.35F));
+}
+
+TEST_F(Auditing, AGraphsSettingsAreToldFromWeightsThatTheReferenceLacks) {
+    const Weights oblong = Weights::random(16, 48, 1);
+    const std::string graph = product("w", oblong.transposed()) + product("extra", Weights::random(3, 5, 2)) +
+                              onnxInitializer("size", 7, {1}, bytesOf(Shape{-1})) +
+                              onnxNode("Reshape", {"x", "size"}, {"flat"});
+    const std::string text = textOf(auditFiles(safetensorsFile({oblong.named("w")}), onnxModelOf(graph)));
+    EXPECT_CONTAINS(text, "note extra: not in the reference");
+    EXPECT_CONTAINS(text, "ok size: only in the graph");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing
