@@ -61,7 +61,7 @@ std::shared_ptr<Buffer> zeroedBuffer(std::int64_t sizeBytes) {
 }
 
 TensorEntry q4KExample() {
-    constexpr std::int64_t kRows = 24;
+    constexpr std::int64_t kRows = 48;
     const GgmlType& type = *findGgmlType(12);
     const auto bytes = zeroedBuffer(kRows * type.blockBytes);
     for (std::int64_t row = 0; row < kRows; ++row)
@@ -89,8 +89,8 @@ TensorEntry filledEntry(DType dtype, const Shape& shape, int bits,
 
 TensorEntry int32Example(bool isAwq) {
     constexpr std::int64_t kOutputs = 16;
-    constexpr std::int64_t kInputs = 32;
-    constexpr std::int64_t kGroup = 16;
+    constexpr std::int64_t kInputs = 16;
+    constexpr std::int64_t kGroup = 8;
     constexpr int kZero = 8;
     const auto scaleOf = [](std::int64_t output, std::int64_t group) {
         double largest = 0;

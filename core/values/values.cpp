@@ -126,6 +126,11 @@ template void Values::read(SlotRange, float*, float*) const;
 template void Values::read(SlotRange, double*, float*) const;
 template void Values::read(SlotRange, long double*, float*) const;
 
+void Values::readUnchecked(SlotRange positions, float* values) const {
+    if (m_tensor) return read(positions, values);
+    m_decoder(positions, values, nullptr);
+}
+
 Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) const {
     Shape shape = m_shape;
     shape[axis] = length;

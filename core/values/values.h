@@ -67,6 +67,9 @@ public:
     template <typename T>
     void read(SlotRange positions, T* values, float* steps = nullptr) const;
 
+    /// For many short reads by a caller that will ask storage() itself whether the file has changed.
+    void readUnchecked(SlotRange positions, float* values) const;
+
     [[nodiscard]] Values slice(std::size_t axis, std::int64_t begin, std::int64_t length) const;
     /// The slots of `layout`, with zeros for padding, as an array of `shape`.
     [[nodiscard]] Values laidOut(const Layout& layout, const Shape& shape) const;

@@ -23,14 +23,14 @@ void readScattered(const Values& numbers, const std::vector<std::int64_t>& posit
     std::fill_n(out, count, 0.0F);
     if (all.size() > 0 && all.size() <= kMostReadForEach * count) {
         std::vector<float> near(all.size());
-        numbers.read(all, near.data());
+        numbers.readUnchecked(all, near.data());
         for (std::int64_t i = 0; i < count; ++i) out[i] = positions[i] < 0 ? 0 : near[positions[i] - all.begin];
         return;
     }
     for (std::int64_t begin = 0, end = 0; begin < count; begin = end) {
         const std::int64_t first = positions[begin];
         for (++end; first >= 0 && end < count && positions[end] == first + end - begin;) ++end;
-        if (first >= 0) numbers.read({first, first + end - begin}, out + begin);
+        if (first >= 0) numbers.readUnchecked({first, first + end - begin}, out + begin);
     }
 }
 
@@ -103,6 +103,7 @@ ShownBuffer spreadOver(const ShownBuffer& buffer, const Values& numbers, const L
             positions[i] = element ? order.slotOf(*element) : -1;
         }
         readScattered(numbers, positions, reinterpret_cast<float*>(out));
+        numbers.storage().checkIntact();
     };
     return ShownBuffer::ofSource(Tensor(computedArray(DType::Float32, packed->packing.shape, gather)), 0, kDearLimits);
 }

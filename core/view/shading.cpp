@@ -37,7 +37,7 @@ Values numbersOf(const ShownWeight& weight, ColourBy by) {
     const Values scales = weight.quantised->scaleOfEach();
     return {scales.shape(), DType::Float32, scales.whenRead().stored().storage,
             [scales](SlotRange range, float* sizes, float* /*steps*/) {
-                scales.read(range, sizes);
+                scales.readUnchecked(range, sizes);
                 for (float& size : std::span(sizes, range.size())) size = std::abs(size);
             }};
 }

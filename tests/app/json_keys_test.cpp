@@ -2,6 +2,7 @@
 
 #include "tests/app/cli_fixture.h"
 #include "tests/app/sample_checkpoints.h"
+#include "tests/support/graph_samples.h"
 
 namespace layoutscope {
 namespace {

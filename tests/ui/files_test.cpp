@@ -32,11 +32,12 @@ protected:
     }
 };
 
-TEST_F(Files, EveryExampleOpensWithPadding) {
+TEST_F(Files, EveryExampleOpensWithPaddingOrItsStoredBytes) {
     for (const TensorEntry& example : document.listings().back()->tensors) {
         clickRow(QString::fromStdString(example.name));
         EXPECT_EQ(document.shown()->settings.input.tensor, example.name);
-        EXPECT_TRUE(says("resultPadding", "slots, clean")) << example.name;
+        const bool isQuantised = example.quantised || example.blocks;
+        EXPECT_TRUE(isQuantised ? says("resultPane", "Stored") : says("resultPadding", "slots, clean")) << example.name;
     }
 }
 

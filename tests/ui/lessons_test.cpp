@@ -197,6 +197,42 @@ TEST_F(Lesson, Float8) {
     EXPECT_LT(report().flushed.count, flushed);
 }
 
+TEST_F(Lesson, Q4K) {
+    open("Q4_K's blocks");
+    const Scene& scene = *document.scene();
+    EXPECT_TRUE(claims("keeps 256 weights in 144 bytes"));
+    EXPECT_EQ(scene.buffers.source.shape().back(), 256);
+    EXPECT_EQ(scene.buffers.result.layout.deviceShape().back(), 2 * 144);
+    EXPECT_TRUE(claims("The first 16, hatched in the right pane, give each run of 32 weights a scale"));
+    for (int nibble = 0; nibble < 288; ++nibble)
+        EXPECT_EQ(SlotReader(scene.buffers.result).isPadding(nibble), nibble < 32);
+    EXPECT_EQ(scene.axes.source.back().blocks, Shape{32});
+    EXPECT_TRUE(claims("the selected run takes the high nibbles of 32 bytes, and the run before it the low ones"));
+    EXPECT_EQ(selected(), (Box{{5, 32}, {5, 63}}));
+    for (int i = 0; i < 32; ++i) {
+        EXPECT_EQ(scene.buffers.result.slotOf({5, i}), 5 * 288 + 32 + 2 * i);
+        EXPECT_EQ(scene.buffers.result.slotOf({5, 32 + i}), 5 * 288 + 32 + 2 * i + 1);
+    }
+}
+
+TEST_F(Lesson, GptqAgainstAwq) {
+    open("GPTQ against AWQ");
+    const BothSides<ShownBuffer>& buffers = document.scene()->buffers;
+    EXPECT_TRUE(claims("Both hold the same codes, eight to an int32, and each nibble is numbered by its output"));
+    for (int position = 0; position < 16 * 16; ++position) {
+        const Index element{position / 16, position % 16};
+        EXPECT_EQ(valueAt(Side::Source, buffers.source.slotOf(element)),
+                  valueAt(Side::Result, buffers.result.slotOf(element)));
+    }
+    EXPECT_EQ(text("colourBy"), "by index h");
+    EXPECT_TRUE(claims("A GPTQ word, on the left, has eight inputs of one output"));
+    EXPECT_TRUE(claims("An AWQ word has one input of eight outputs, in the order 0 2 4 6 1 3 5 7"));
+    for (int nibble = 0; const int output : {0, 2, 4, 6, 1, 3, 5, 7}) {
+        EXPECT_EQ(buffers.source.indexAt(nibble), (Index{0, nibble}));
+        EXPECT_EQ(buffers.result.indexAt(nibble++), (Index{output, 0}));
+    }
+}
+
 TEST_F(Lesson, ABareShapeCountsAsAFileOfThatShapeDoes) {
     drop(writeTensor("x.npy", std::vector<double>(elementCount({64, 64})), DType::Float16, {64, 64}));
     enter("to", "SWIZZLE_128B");

@@ -87,7 +87,9 @@ private:
                             qText(nameOf(conversion.source.dtype())) + (conversion.cast.rescale ? ", rescaled" : "")) +
                         key(theme().axes[1], "□", qText(nameOf(conversion.dtype)));
         if (compares) title = "Values" + key(paleAccent(), "■", "reference") + key(theme().axes[1], "□", "other");
-        setTitle(title);
+        const bool showsPacking = document.scene()->showsPacking();
+        m_after->setVisible(!showsPacking);
+        setTitle(showsPacking ? "Values" : title);
         if (!document.castReport() || !showBins(*document.castReport())) return false;
 
         const DType target = conversion.dtype;
@@ -336,8 +338,10 @@ QWidget* makeRowOfCharts(const QList<QWidget*>& charts) {
 
 QWidget* makeChartsPage(Document& document) {
     auto* errors = new ErrorChart(document, std::nullopt);
-    return makeRowOfCharts(
-        {makeHistogramChart(document), (new OffsetChart(document))->framed(), errors->framed(errors->chooser())});
+    QWidget* framed = errors->framed(errors->chooser());
+    QObject::connect(&document, &Document::sceneChanged, framed,
+                     [&document, framed] { framed->setHidden(document.scene()->showsPacking()); });
+    return makeRowOfCharts({makeHistogramChart(document), (new OffsetChart(document))->framed(), framed});
 }
 
 QWidget* makeErrorByAxisPage(Document& document) {

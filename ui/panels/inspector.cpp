@@ -161,7 +161,7 @@ void Inspector::buildElement() {
         rows.bits->setObjectName(side == Side::Source ? "sourceBits" : "resultBits");
         values.addWidget(rows.bits, values.rowCount(), 0, 1, 2);
     }
-    for (std::size_t row = 0; const char* name : {"code", "scale", "zero", "codePlace"}) {
+    for (std::size_t row = 0; const char* name : {"elementCode", "elementScale", "elementZero", "codePlace"}) {
         QLabel* label = makeLabel({}, Tone::Muted);
         m_codeRows[row++] = {label, addReadout(values, label, name)};
     }
@@ -209,7 +209,7 @@ void Inspector::showElement() {
     m_formula->setText(explanation);
 
     // A plain side's index is the logical one.
-    const bool showsLogical = scene.storedLayout(scene.host).text() != "plain";
+    const bool showsLogical = scene.storedLayout(scene.host).text() != "plain" || scene.buffers[scene.host].packed;
     m_logicalName->setVisible(showsLogical);
     m_logical->setVisible(showsLogical);
     m_logical->setText(inspection.element ? listText(*inspection.element) : kNothing);

@@ -21,15 +21,11 @@ const std::shared_ptr<const Storage>& noFile() {
     return empty;
 }
 
-/// For numbers whose gaps are 1, if they have any: one is read by at(), which does not ask.
+/// For numbers whose gaps are 1, if they have any.
 Values quickToSample(const Values& numbers) {
     return derivedFrom(numbers, [numbers](SlotRange range, float* out, float* gaps) {
         if (gaps != nullptr) std::fill_n(gaps, range.size(), 1.0F);
-        if (range.size() == 1) {
-            *out = static_cast<float>(numbers.at(range.begin));
-        } else {
-            numbers.read(range, out);
-        }
+        numbers.readUnchecked(range, out);
     });
 }
 
