@@ -62,7 +62,8 @@ struct Quantisation {
     std::optional<SecondScale> secondScale;
     /// For each index of the last axis, its block along that axis. Blocks must then be 1 along the other axes.
     std::optional<Fields> groupIndex;
-    int rangeBits = 0;  ///< Set if the quantiser used fewer bits than the codes are stored in.
+    int rangeBits = 0;           ///< Set if the quantiser used fewer bits than the codes are stored in.
+    bool carriesErrors = false;  ///< The quantiser moved each rounding error into later columns, as GPTQ does.
 
     /// How many blocks there are along each axis. Throws if `block` does not suit the shape.
     [[nodiscard]] Shape blockCounts() const;

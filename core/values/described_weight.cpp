@@ -15,9 +15,12 @@ namespace {
 /// A code may be clamped by a step when its zero point or its scale was rounded.
 constexpr double kClampedSteps = 1;
 constexpr double kNearestSteps = 0.51;
-/// GPTQ moves each rounding error into later columns: up to 1.2 steps were seen at 4 bits, and 3.2 at 8.
+/// A file need not say that GPTQ moved its rounding errors into later columns, so a few values may always be so far
+/// off.
 constexpr double kCarriedStepsPerBit = 0.5;
 constexpr double kFewestCarriedSteps = 2;
+/// Where errors are known to be carried, those beyond this are looked at, so that codes that were cut off still fail.
+constexpr double kUncarriedSteps = 0.75;
 /// A bias in 32-bit codes takes its step from the scales of its layer, not from its own range. It must still be as
 /// fine as so many bits over the whole vector.
 constexpr int kFewestBiasBits = 6;
@@ -182,6 +185,11 @@ private:
             scheme.bits = kFewestBiasBits;
         } else {
             scheme.outlierSteps = std::max(kCarriedStepsPerBit * scheme.bits, kFewestCarriedSteps);
+        }
+        if (m_description.carriesErrors) {
+            scheme.carriesErrors = true;
+            scheme.usualSteps = kUncarriedSteps;
+            scheme.outlierSteps = std::max(scheme.outlierSteps, kFewestCarriedSteps);
         }
         if (!m_scaleGaps.empty()) scheme.sharedLargest = widestScaleGap() * static_cast<float>(1 << scheme.bits) / 4;
         if (scaleDType == DType::Float8E4M3Fn && isFloat(codes.dtype)) {

@@ -33,7 +33,8 @@ struct Scheme {
     double gain = 1;          ///< Of the decoded values over the originals. Few levels shrink them.
     double gainSpread = 0;    ///< How far the data may move that either way.
     GainRule gainRule = GainRule::Fixed;
-    float sharedLargest = 0;  ///< Set for a slice that cuts through blocks: the whole tensor's largest magnitude.
+    float sharedLargest = 0;     ///< Any step may suit this magnitude: in a slice, or if scales are rounded.
+    bool carriesErrors = false;  ///< As GPTQ does. Errors that look like noise may then go beyond all of the above.
 };
 
 /// A tensor's real values in row-major order, read a range at a time: plain, quantised, a slice or a rearrangement.

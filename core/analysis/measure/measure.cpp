@@ -80,9 +80,11 @@ Measurement measure(const Values& reference, const Transform& transform, const V
     const Values& aligned = input.other.values;
 
     Measurement measurement = runPass(input, control);
-    const double gain =
-        quantisedSide(input.reference, aligned) == &aligned ? expectedGainOf(*aligned.scheme(), measurement) : 1;
-    if (withdrawStorageAllowance(input.tolerance, measurement, gain)) measurement = runPass(input, {control.stop});
+    const Values* quantised = quantisedSide(input.reference, aligned);
+    const Scheme scheme = quantised != nullptr ? *quantised->scheme() : Scheme{};
+    const double gain = quantised == &aligned ? expectedGainOf(scheme, measurement) : 1;
+    if (withdrawStorageAllowance(input.tolerance, measurement, scheme, gain))
+        measurement = runPass(input, {control.stop});
     for (Difference& worst : std::span(measurement.worst).first(reorders ? measurement.worst.size() : 0)) {
         const std::optional<Index> element = transform.layout.indexAt(flatten(other.shape(), worst.index));
         worst.index = element.value_or(Index(reference.shape().size(), 0));

@@ -4,6 +4,9 @@
 
 #include "core/analysis/measure/pass.h"
 
+#include <utility>
+
+#include "core/analysis/measure/carried_errors.h"
 #include "core/analysis/measure/sound_steps.h"
 #include "core/analysis/measure/tolerance_rules.h"
 #include "core/base/wide_vectors.h"
@@ -140,10 +143,13 @@ private:
         std::vector<T> ys;
         std::vector<float> steps;
         std::vector<float> present;
+        mutable std::int64_t summedRow = -1;  ///< Where the row starts that `rowSums` are of.
+        mutable RunSums rowSums;
     };
 
     void read(SlotRange range, Chunk& chunk) const {
         chunk.first = range.begin;
+        chunk.summedRow = -1;
         for (std::vector<T>* values : {&chunk.xs, &chunk.ys})
             values->resize(std::max(std::ssize(*values), range.size()));
         if (m_quantised != nullptr) chunk.steps.resize(range.size());
@@ -192,9 +198,25 @@ private:
         return std::abs(y - x) - (m_tolerance.absolute + m_tolerance.relative * std::abs(x) + stepError);
     }
 
-    /// How many steps the errors of a group may take: more than usual, if the outliers are those that the scheme
-    /// leaves.
+    /// How many steps the errors of a group may take.
     [[nodiscard]] double stepsAllowedIn(const Chunk& chunk, SlotRange group, const float* steps) const {
+        const double allowed = outlierStepsIn(chunk, group, steps);
+        bool beyond = false;
+        for (std::int64_t i = group.begin; m_scheme.carriesErrors && i < group.end; ++i)
+            beyond = beyond || excessOf(chunk.xs[i], chunk.ys[i], allowed * steps[i - group.begin]) > 0;
+        if (!beyond) return allowed;
+        const auto sumsOf = [&](std::int64_t begin, std::int64_t count) {
+            return RunSums(&chunk.xs[begin], &chunk.ys[begin], &chunk.steps[begin],
+                           std::min(count, std::ssize(chunk.steps) - begin));
+        };
+        const std::int64_t rowElems = m_soundSteps ? m_soundSteps->rowElems() : kRunElems;
+        const std::int64_t row = group.begin / rowElems * rowElems;
+        if (std::exchange(chunk.summedRow, row) != row) chunk.rowSums = sumsOf(row, rowElems);
+        return looksCarried(sumsOf(group.begin, group.size()), chunk.rowSums) ? kMostCarriedSteps : allowed;
+    }
+
+    /// More than usual, if the outliers of the group are those that the scheme leaves.
+    [[nodiscard]] double outlierStepsIn(const Chunk& chunk, SlotRange group, const float* steps) const {
         if (m_scheme.outlierSteps == 0) return m_scheme.usualSteps;
         int outliers = 0;
         for (std::int64_t i = group.begin; i < group.end; ++i) {

@@ -30,6 +30,8 @@ constexpr double kMostUnderflowError = 0.1;
 constexpr float kWidestStepFactor = 2;
 /// Rounding to nearest leaves an RMS error of 0.29 steps, and truncation one of 0.58.
 constexpr double kMostRmsSteps = 0.45;
+/// GPTQ leaves 0.37 to 0.55 on real weights, and zero points that are off by one leave more than 1.
+constexpr double kMostCarriedRmsSteps = 0.7;
 constexpr double kMostGainError = 0.1;
 /// Rounding that keeps the cosine this high hardly moves the gain, so a tensor that is 10% off must not slip by.
 constexpr double kFineCosine = 0.99;
@@ -139,12 +141,14 @@ double expectedGainOf(const Scheme& scheme, const Measurement& measured) {
     return scheme.gainRule == GainRule::LeastSquares ? kept : std::clamp(measured.gain, kept, 1 / kept);
 }
 
-bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, double expectedGain) {
+bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, const Scheme& scheme,
+                              double expectedGain) {
     if (measured.mismatched > 0 || tolerance.noise || measured.rmse == 0) return false;
     const bool quantised = tolerance.kind == Kind::Quantised;
     const bool sound =
         quantised
-            ? measured.rmse <= kMostRmsSteps * measured.rmsStep + tolerance.relative * measured.referenceRms &&
+            ? measured.rmse <= (scheme.carriesErrors ? kMostCarriedRmsSteps : kMostRmsSteps) * measured.rmsStep +
+                                   tolerance.relative * measured.referenceRms &&
                   std::abs(measured.gain / expectedGain - 1) <=
                       (measured.cosine >= kFineCosine ? kMostFineGainError : kMostGainError)
             : tolerance.underflow == 0 || measured.relativeError() <= std::max(kMostUnderflowError, tolerance.relative);

@@ -33,6 +33,8 @@ struct ToleranceRequest {
 /// So many of kOutlierGroup neighbouring values may be off by Scheme::outlierSteps.
 inline constexpr int kMostOutliers = 8;
 inline constexpr int kOutlierGroup = 32;
+/// For errors that look carried. On real weights they reached 15 steps.
+inline constexpr double kMostCarriedSteps = 20;
 
 /// True if a value that was multiplied by `factor` looks clipped by too small a scale. A fitted scale that is nearly
 /// zero may have the wrong sign, but only a lost one is zero.
@@ -42,8 +44,10 @@ inline constexpr int kOutlierGroup = 32;
 }
 
 /// Every value may pass, and the tensor still have lost more than its storage explains, as when all of it underflowed.
-/// If so, takes that allowance from the tolerance and returns true. `expectedGain` is the quantiser's.
-[[nodiscard]] bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, double expectedGain);
+/// If so, takes that allowance from the tolerance and returns true. `scheme` is that of quantisedSide(), and
+/// `expectedGain` the quantiser's.
+[[nodiscard]] bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, const Scheme& scheme,
+                                            double expectedGain);
 
 /// The narrowest float that holds a sample of the other's values, but not the reference's. Empty if there is none.
 [[nodiscard]] std::optional<DType> coarserFloatOf(const Values& reference, const Values& other);

@@ -160,7 +160,11 @@ Quantisation describeCompressedTensors(const Layer& layer) {
     std::string firstProblem;
     for (const Settings* group : configGroupsOf(layer)) {
         try {
-            return describeInGroup(layer, *group);
+            Quantisation weight = describeInGroup(layer, *group);
+            // Only GPTQ has an order of activations.
+            const Settings order = groupSetting(*group, "weights").value("actorder", Settings());
+            weight.carriesErrors = layer.config->recipeHasGptq || order.is_string();
+            return weight;
         } catch (const Error& error) {
             if (firstProblem.empty()) firstProblem = error.what();
         }

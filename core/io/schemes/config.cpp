@@ -99,6 +99,16 @@ void mergeSettings(const Settings& more, Settings& settings) {
     }
 }
 
+void readRecipe(const std::filesystem::path& path, Config& config) {
+    if (std::error_code unreadable; !std::filesystem::is_regular_file(path, unreadable)) return;
+    config.files.push_back(path);
+    try {
+        config.recipeHasGptq = SourceFile::open(path).bytes.find("GPTQModifier") != std::string_view::npos;
+    } catch (const Error&) {
+        config.recipeHasGptq = false;  // The weights can be read without it, and are held to the stricter bounds.
+    }
+}
+
 }  // namespace
 
 Config configIn(const std::filesystem::path& folder) {
@@ -116,6 +126,7 @@ Config configIn(const std::filesystem::path& folder) {
         }
         config.files.push_back(path);
     }
+    if (!config.method.empty()) readRecipe(folder / "recipe.yaml", config);
     return config;
 }
 

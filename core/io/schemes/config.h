@@ -17,6 +17,7 @@ struct Config {
     Settings settings = Settings::object();
     std::vector<std::filesystem::path> files;  ///< Those that it came from.
     std::string problem;                       ///< Why they cannot be trusted; empty if they can.
+    bool recipeHasGptq = false;                ///< By llmcompressor's recipe.yaml.
 };
 
 /// Reads config.json, and the files that quantisers write beside it. Never throws an Error.

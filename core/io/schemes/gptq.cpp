@@ -72,7 +72,8 @@ Quantisation describeGptq(const Layer& layer) {
     Quantisation weight{.name = fmt::format("GPTQ {}-bit", bits),
                         .shape = {rows, columns},
                         .codes = transposed(columnStreams(words, bits)),
-                        .block = groupsOf({rows, columns}, *groupSize)};
+                        .block = groupsOf({rows, columns}, *groupSize),
+                        .carriesErrors = true};
     const std::int64_t groups = weight.blockCounts()[1];
     const std::string reason = groupsText(bits, weight.block[1]);
     weight.scales = layer.floatsTransposed("scales", {groups, rows}, reason);

@@ -302,6 +302,7 @@ const std::map<std::string, std::function<QuantisedLayer(const Weights&)>>& chec
         {"Gptq8", with(gptqLayer, Grouping{.bits = 8}, 1)},
         {"Awq", awqLayer},
         {"Packed4", with(packedLayer, Grouping{.symmetric = true}, false)},
+        {"Packed4Asymmetric", with(packedLayer, Grouping{}, false)},
         {"Packed4ActOrder", with(packedLayer, Grouping{.symmetric = true, .shuffled = true}, false)},
         {"Packed3Asymmetric", with(packedLayer, Grouping{.bits = 3}, false)},
         {"Packed3WholeFields", with(packedLayer, Grouping{.bits = 3, .symmetric = true}, true)},

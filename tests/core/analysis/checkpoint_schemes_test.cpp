@@ -150,16 +150,60 @@ TEST_F(Checkpoints, ScalesThatAreCodesMayBeFarOffInASmallBlock) {
     EXPECT_FALSE(auditOf({weights.named("up.weight")}, path).ok());
 }
 
-TEST_F(Checkpoints, GptqMayCarryErrorsOfTwoStepsAtTwoBits) {
-    const Weights weights = unevenWeights();
-    const GroupedWeight weight = quantisedInGroups(weights.values, 32, {.bits = 2});
-    const auto passesWithError = [&](float steps) {
-        Weights reference = weights;
-        reference.values[5] = weight.values()[5] + steps * weight.scales[0];
-        return auditOf({reference.named("up.weight")}, save(gptqTensors("up", weight), gptqConfig(weight))).ok();
-    };
-    EXPECT_TRUE(passesWithError(1.5));
-    EXPECT_FALSE(passesWithError(2.5));
+class CarriedErrors : public Checkpoints {
+protected:
+    /// Rounds the columns in turn, and adds a multiple of each one's error to the next. A few multiples are large.
+    CarriedErrors() {
+        float error = 0;
+        for (std::size_t i = 0; i < weights.values.size(); ++i) {
+            const float wanted =
+                weights.values[i] / weight.scales[i / 32] + std::clamp(error, -0.5F, 0.5F) * (i % 20 == 7 ? 6 : -1);
+            weight.codes[i] = std::clamp(static_cast<int>(std::lround(wanted)) + weight.zeros[i / 32], 0, 15);
+            error = wanted - static_cast<float>(weight.codes[i] - weight.zeros[i / 32]);
+        }
+    }
+
+    bool passesAsGptq(const GroupedWeight& stored) {
+        return auditOf({weights.named("up.weight")}, save(gptqTensors("up", stored), gptqConfig(stored))).ok();
+    }
+
+    Weights weights = unevenWeights();
+    GroupedWeight weight = quantisedInGroups(weights.values, 32, {});
+};
+
+TEST_F(CarriedErrors, PassOnlyWhereTheCheckpointTellsOfGptq) {
+    EXPECT_TRUE(passesAsGptq(weight));
+    EXPECT_FALSE(auditOf({weights.named("up.weight")}, save(awqTensors("up", weight), awqConfig(weight))).ok());
+
+    QuantisedLayer layer = checkpointQuantisers().at("Packed4Asymmetric")(weights);
+    layer.tensors[0].data = packedStreams(weight.codes, 160, 4);
+    const auto path = save(layer.tensors, layer.config);
+    EXPECT_FALSE(auditOf({weights.named("up.weight")}, path).ok());
+    folder.write(path.parent_path() / "recipe.yaml", "stage:\n  modifiers:\n    GPTQModifier: {}\n");
+    EXPECT_TRUE(auditOf({weights.named("up.weight")}, path).ok());
+    layer.config.replace(layer.config.find("null"), 4, R"("static")");
+    EXPECT_TRUE(auditOf({weights.named("up.weight")}, save(layer.tensors, layer.config)).ok());
+}
+
+TEST_F(CarriedErrors, HideNoFaultOfOneBlock) {
+    for (const float factor : {2.0F, 0.5F, 0.0F, -1.0F}) {
+        GroupedWeight broken = weight;
+        broken.scales[7] *= factor;
+        EXPECT_FALSE(passesAsGptq(broken)) << factor;
+    }
+    GroupedWeight shifted = weight;
+    shifted.zeros[7] += 2;
+    EXPECT_FALSE(passesAsGptq(shifted));
+    GroupedWeight reversed = weight;
+    std::reverse(reversed.codes.begin(), reversed.codes.begin() + 32);
+    EXPECT_FALSE(passesAsGptq(reversed));
+}
+
+TEST_F(CarriedErrors, AreNoExcuseForCodesThatWereCutOff) {
+    for (std::size_t i = 0; i < weights.values.size(); ++i)
+        weight.codes[i] =
+            std::max(static_cast<int>(std::floor(weights.values[i] / weight.scales[i / 32])) + weight.zeros[i / 32], 0);
+    EXPECT_FALSE(passesAsGptq(weight));
 }
 
 TEST_F(Checkpoints, AFineSchemeThatIsATenthOffFails) {
