@@ -150,7 +150,7 @@ private:
         bool inOrder = true;
         for (std::int64_t column = 0; column < shape.back(); ++column) {
             const float group = index.at(column);
-            if (!(group >= 0 && group < static_cast<float>(m_blockCounts.back())))
+            if (std::isnan(group) || group < 0 || group >= static_cast<float>(m_blockCounts.back()))
                 fail("its group index puts column {} in group {}, but there are {} groups", column, group,
                      m_blockCounts.back());
             m_groups.push_back(static_cast<std::int64_t>(group));

@@ -4,6 +4,7 @@
 //   `weight`                int8 or float8
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/base/text.h"
 #include "core/io/names.h"
@@ -90,7 +91,8 @@ Quantisation packedIntegers(const Layer& layer, const Settings& weights) {
     static_cast<void>(layer.part("weight_shape", {2}, "a matrix"));
     Shape shape;
     for (const double extent : layer.firstNumbers("weight_shape", 2)) {
-        if (!(extent >= 1 && extent <= static_cast<double>(kMaxSize))) fail("its 'weight_shape' holds {}", extent);
+        if (std::isnan(extent) || extent < 1 || extent > static_cast<double>(kMaxSize))
+            fail("its 'weight_shape' holds {}", extent);
         shape.push_back(static_cast<std::int64_t>(extent));
     }
     expectCodes(words, {shape[0], words.shape[1]}, "a weight " + shapeText(shape));

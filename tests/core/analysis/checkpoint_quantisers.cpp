@@ -290,7 +290,8 @@ QuantisedLayer bnbInt8Layer(const Weights& weights) {
 
 const std::map<std::string, std::function<QuantisedLayer(const Weights&)>>& checkpointQuantisers() {
     const auto with = [](auto quantiser, auto... settings) {
-        return [=](const Weights& weights) { return quantiser(weights, settings...); };
+        return
+            [quantiser, ... kept = std::move(settings)](const Weights& weights) { return quantiser(weights, kept...); };
     };
     static const std::map<std::string, std::function<QuantisedLayer(const Weights&)>> all{
         {"Gptq2", with(gptqLayer, Grouping{.bits = 2}, 1)},

@@ -58,8 +58,8 @@ TEST_P(EveryGgmlType, PassesOnlyWhileItIsSound) {
     for (const bool withMatrix : {false, true}) {
         SCOPED_TRACE(withMatrix ? "with an importance matrix" : "without one");
         weighted = withMatrix;
-        // ggml gives IQ1_M a gain of 1.05 without an importance matrix, and 0.9 with one.
-        EXPECT_TRUE(passes(times(weighted && GetParam() == "IQ1_M" ? 1.15F : 1), blocks));
+        // ggml gives IQ1_M a gain of 1.05 without an importance matrix, and 0.9 with one, as this quantiser does.
+        EXPECT_TRUE(passes(times(!weighted && GetParam() == "IQ1_M" ? 0.87F : 1), blocks));
 
         for (const float factor : {0.5F, 0.75F, 1.6F, -1.0F}) EXPECT_FALSE(passes(times(factor), blocks)) << factor;
         EXPECT_FALSE(passes(rotated(kRows * kColumns, 1), blocks)) << "rolled";
