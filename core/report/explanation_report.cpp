@@ -26,7 +26,7 @@ Json jsonOf(const Candidate& candidate, const Suspect& suspect) {
             {"max_abs_error", numberJson(candidate.maxAbsError)},
             {"rmse", numberJson(candidate.rmse)},
             {"cosine", numberJson(candidate.cosine)},
-            {"code", undoCode(candidate, suspect.tensor.stored())}};
+            {"code", undoCode(candidate, suspect.tensor.stored(), schemeNameOf(suspect))}};
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ TextReport textOf(const Explanation& explanation, const Suspect& suspect) {
     if (explanation.verdict != Verdict::Explained && explanation.verdict != Verdict::Partial) return text;
     if (explanation.candidates.front().mending) return text;
     text.insert(text.end(), {"", "# To undo it, from the tensor's bytes:"});
-    std::istringstream code(undoCode(explanation.candidates.front(), suspect.tensor.stored()));
+    std::istringstream code(undoCode(explanation.candidates.front(), suspect.tensor.stored(), schemeNameOf(suspect)));
     for (std::string line; std::getline(code, line);) text.emplace_back(line);
     return text;
 }

@@ -10,6 +10,7 @@
 #include "core/report/layout_words.h"
 #include "core/report/mend_words.h"
 #include "core/report/where.h"
+#include "core/values/values.h"
 
 namespace layoutscope {
 namespace {
@@ -21,17 +22,18 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view s
 }
 
 /// With no full stop.
-std::string mappingWords(const Candidate& candidate) {
+std::string mappingWords(const Candidate& candidate, const Suspect& suspect) {
     const std::string& text = candidate.layout.text();
     const std::string order = describeLayout(candidate.layout).empty() ? "in the same order"
                               : hasArrow(text)                         ? "rearranged"
                                                                        : "in the layout " + text;
-    return fmt::format("The values are {}, as {}", order, nameOf(candidate.dtype));
+    const std::string_view scheme = schemeNameOf(suspect);
+    return fmt::format("The values are {}, as {}", order, scheme.empty() ? nameOf(candidate.dtype) : scheme);
 }
 
-std::string mappingSentence(const Candidate& candidate) {
+std::string mappingSentence(const Candidate& candidate, const Suspect& suspect) {
     const std::string how = describeLayout(candidate.layout);
-    return mappingWords(candidate) + (how.empty() ? "" : ": " + how) + ".";
+    return mappingWords(candidate, suspect) + (how.empty() ? "" : ": " + how) + ".";
 }
 
 std::string errorsOf(const Candidate& candidate) {
@@ -117,20 +119,24 @@ std::vector<std::string> faultSentences(const Candidate& candidate, const Suspec
 
 std::string summaryOf(const Candidate& candidate, const Suspect& suspect) {
     std::vector<std::string> sentences = faultSentences(candidate, suspect);
-    sentences.insert(sentences.begin(), mappingSentence(candidate));
+    sentences.insert(sentences.begin(), mappingSentence(candidate, suspect));
     return join(sentences, " ");
 }
 
 }  // namespace
 
+std::string_view schemeNameOf(const Suspect& suspect) {
+    return suspect.values && suspect.values->scheme() ? suspect.values->scheme()->name : std::string_view();
+}
+
 Account accountOf(const Candidate& candidate, const Suspect& suspect) {
     std::vector<std::string> rest = faultSentences(candidate, suspect);
-    std::string headline = mappingSentence(candidate);
+    std::string headline = mappingSentence(candidate, suspect);
     if (rest.empty()) return {headline};
     // Wrong and missing values come last among the faults, and matter most.
     const auto gravest = candidate.isComplete() ? rest.begin() : rest.end() - (candidate.spareBytes != 0 ? 2 : 1);
     (*gravest)[0] = toLower((*gravest)[0]);
-    headline = mappingWords(candidate) + ", but " + *gravest;
+    headline = mappingWords(candidate, suspect) + ", but " + *gravest;
     rest.erase(gravest);
     if (const std::string how = describeLayout(candidate.layout); !how.empty())
         rest.push_back("In that layout, " + how + ".");

@@ -24,4 +24,7 @@ struct Account {
 /// "divided by 127.5 and then shifted by -1". No factor other than 1 is printed as 1.
 [[nodiscard]] std::string rescaleWords(const Rescale& rescale, int digits);
 
+/// "Q4_K"; empty unless it is quantised.
+[[nodiscard]] std::string_view schemeNameOf(const Suspect& suspect);
+
 }  // namespace layoutscope

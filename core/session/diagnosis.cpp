@@ -101,11 +101,8 @@ Diagnosis withoutVerdict(const Settings& settings, const Sources& sources) {
 
 std::string fixCode(const Diagnosis& diagnosis) {
     if (!diagnosis.undoing) return "# This reading does not link the two tensors, so there is nothing to undo.\n";
-    const std::string& scheme = diagnosis.tensors.sides.result.decodedFrom;
-    return (scheme.empty() || diagnosis.undoing->reading.mending
-                ? ""
-                : "# `data` is the bytes of the float32 values that the " + scheme + " codes stand for.\n") +
-           undoCode(diagnosis.undoing->reading, diagnosis.undoing->suspect.tensor.stored());
+    return undoCode(diagnosis.undoing->reading, diagnosis.undoing->suspect.tensor.stored(),
+                    diagnosis.tensors.sides.result.decodedFrom);
 }
 
 std::string commandFor(const Settings& settings, const Diagnosis& diagnosis) {

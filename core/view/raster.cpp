@@ -45,7 +45,8 @@ public:
         : m_layout(source.buffer.layout),
           m_reader(source.buffer),
           m_shading(source.shading),
-          m_findsCopies(findsCopies) {
+          m_findsCopies(findsCopies),
+          m_isPacked(source.buffer.packed) {
         if (source.selection) m_selection.emplace(*source.selection);
         m_needsOnlyValues = !source.selection && !findsCopies;
     }
@@ -69,6 +70,17 @@ public:
                                                : CellSummary::kMinusInfinity;
         }
         if (m_findsCopies && m_layout.slotOf(*m_layout.indexAt(slot)) != slot) summary.flags |= CellSummary::kCopy;
+    }
+
+    /// Adds the first of a run's first `count` cells. Bins of packed cells may all start on their blocks' scales, so
+    /// there it is the first code.
+    void addSample(CellSummary& summary, const CellRun& run, std::int64_t count) {
+        if (run.slot < 0) return;
+        std::int64_t slot = run.slot;
+        for (std::int64_t left = m_isPacked ? std::min(count, run.length) : 0; left > 1 && m_reader.isPadding(slot);
+             --left)
+            slot += run.strideElems;
+        add(summary, slot);
     }
 
     /// Adds one row's cells in the bins [firstBin, endBin) to `summaries`, which has an entry for every bin.
@@ -112,6 +124,7 @@ private:
     Shading::Reader m_shading;
     std::optional<SelectionMask::Reader> m_selection;
     bool m_findsCopies;
+    bool m_isPacked;
     bool m_needsOnlyValues = false;
 };
 
@@ -154,8 +167,8 @@ Raster makeRaster(const RasterSource& source, const Bins& rows, const Bins& colu
                             continue;
                         }
                         for (std::int64_t bin = strip.begin; bin < strip.end; ++bin) {
-                            const std::int64_t slot = grid.runAt({row, columns.beginOf(bin)}).slot;
-                            if (slot >= 0) pooler.add(line[bin], slot);
+                            const std::int64_t first = columns.beginOf(bin);
+                            pooler.addSample(line[bin], grid.runAt({row, first}), columns.endOf(bin) - first);
                         }
                     }
                 }
@@ -204,7 +217,7 @@ std::vector<std::int64_t> cellsOfPixels(const Track& track, double viewportPx, d
 }
 
 Raster poolCells(const RasterSource& source, const Bins& rows, const Bins& columns, const std::stop_token& stop) {
-    return makeRaster(source, rows, columns, source.shading.isPositional(), stop);
+    return makeRaster(source, rows, columns, source.shading.hasNoOutliers(), stop);
 }
 
 Raster sampleCells(const RasterSource& source, const Bins& rows, const Bins& columns, const std::stop_token& stop) {

@@ -85,7 +85,7 @@ struct Raster {
     }
 };
 
-/// Looks at every cell of every bin, unless the shading is positional, on all cores. Throws Cancelled, or an Error if
+/// Looks at every cell of every bin, unless the shading has no outliers, on all cores. Throws Cancelled, or an Error if
 /// the buffer cannot be read.
 [[nodiscard]] Raster poolCells(const RasterSource& source, const Bins& rows, const Bins& columns,
                                const std::stop_token& stop = {});

@@ -16,8 +16,12 @@ public:
     /// Throws what Converter throws.
     Shading(const Scene& scene, Side side, const Colouring& colouring);
 
-    /// The number comes from the layout's slow mapping, and has no outliers, so one cell may speak for a pixel.
+    /// The number comes from the layout's slow mapping.
     [[nodiscard]] bool isPositional() const { return m_by == ColourBy::AxisIndex || m_by == ColourBy::HostOffset; }
+    /// Then one cell may speak for a pixel. The extremes of many codes would be the same everywhere.
+    [[nodiscard]] bool hasNoOutliers() const {
+        return isPositional() || m_by == ColourBy::Code || (isByValue() && m_buffers && (*m_buffers)[m_side].packed);
+    }
     [[nodiscard]] bool isByValue() const { return m_by == ColourBy::Value; }
     /// Whether reading never has to convert.
     [[nodiscard]] bool isWhole() const { return !m_twin || m_twin->values->isWhole(); }

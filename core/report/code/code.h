@@ -22,9 +22,10 @@ enum class ArrayLibrary { NumPy, PyTorch };
 /// NumPy that defines `undo(data)`, from the other tensor's bytes to an array in the reference's shape and units.
 /// `stored` is that tensor's array as its file holds it, and `data` is its footprint(). Values past the end of the data
 /// are read as zero bytes. The result has the transform's dtype, or float64 if it is rescaled.
-[[nodiscard]] std::string undoCode(const Transform& transform, const StoredArray& stored);
+/// With a `scheme`, the array is a quantised weight's values.
+[[nodiscard]] std::string undoCode(const Transform& transform, const StoredArray& stored, std::string_view scheme = {});
 /// The same, but a fault in a quantised weight's parts cannot be undone from its values, and gets only a comment.
-[[nodiscard]] std::string undoCode(const Candidate& candidate, const StoredArray& stored);
+[[nodiscard]] std::string undoCode(const Candidate& candidate, const StoredArray& stored, std::string_view scheme = {});
 
 /// C that defines `target_offset()`, from a logical index to its slot, and `source_offset()` unless the source is
 /// row-major.

@@ -102,7 +102,7 @@ void undoRescale(ArrayFunction& function, Rescale rescale) {
 
 }  // namespace
 
-std::string undoCode(const Transform& transform, const StoredArray& stored) {
+std::string undoCode(const Transform& transform, const StoredArray& stored, std::string_view scheme) {
     const Layout& layout = transform.layout;
     ArrayFunction function(ArrayLibrary::NumPy);
     ByteReader(function, stored).read(transform);
@@ -110,13 +110,15 @@ std::string undoCode(const Transform& transform, const StoredArray& stored) {
     undoRescale(function, transform.rescale);
     return function.text(
         {fmt::format("From {} {} back to {}.", nameOf(transform.dtype), layout.text(), shapeText(layout.shape())),
-         fmt::format("`data` is the tensor's own bytes ({}), as its file holds them.",
-                     withThousands(std::ssize(stored.footprint())))},
+         scheme.empty()
+             ? fmt::format("`data` is the tensor's own bytes ({}), as its file holds them.",
+                           withThousands(std::ssize(stored.footprint())))
+             : fmt::format("`data` is the {} weight's values, as `convert --part values` writes them.", scheme)},
         "undo(data: bytes) -> np.ndarray");
 }
 
-std::string undoCode(const Candidate& candidate, const StoredArray& stored) {
-    if (!candidate.mending) return undoCode(static_cast<const Transform&>(candidate), stored);
+std::string undoCode(const Candidate& candidate, const StoredArray& stored, std::string_view scheme) {
+    if (!candidate.mending) return undoCode(static_cast<const Transform&>(candidate), stored, scheme);
     std::string comment = "# No code can undo this from the decoded values. Mend it where the weight is written.\n";
     for (const Mend& mend : candidate.mending->mends) comment += fmt::format("# It has {}.\n", mendWords(mend));
     return comment;
