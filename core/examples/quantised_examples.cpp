@@ -13,12 +13,14 @@ namespace layoutscope {
 namespace {
 
 constexpr int kHighestCode = 15;
+/// Q4_K's outer scale: a float16 of which 63 · 15 reach just past 2.
+constexpr double kScaleUnit = 0.002197265625;
 
 /// Ripples whose height changes along each row, so that neighbouring blocks need different scales.
 double rippleAt(std::int64_t row, std::int64_t column) {
     const auto x = static_cast<double>(column);
     const auto y = static_cast<double>(row);
-    return (0.6 + 0.4 * std::sin(x / 23 + y / 3)) * std::sin(x / 2.6 + y * 0.55);
+    return (0.85 + 0.15 * std::sin(x / 23 + y / 3)) * std::sin(x / 2.6 + y * 0.55);
 }
 
 std::uint64_t halfBitsOf(double value) {
@@ -34,7 +36,6 @@ void packQ4K(std::int64_t row, std::span<std::byte> block) {
     constexpr int kRun = 32;
     constexpr int kMostUnits = 63;
     constexpr double kMinimumUnit = 0x1p-6;
-    constexpr double kScaleUnit = 0.002197265625;  // Of a float16, so that 63 · 15 of them reach just past 2.
     const auto setBits = [&](int byte, int bits) { block[byte] |= static_cast<std::byte>(bits); };
     storeElement(block.data(), 0, 16, halfBitsOf(kScaleUnit));
     storeElement(block.data(), 1, 16, halfBitsOf(kMinimumUnit));
@@ -60,15 +61,17 @@ std::shared_ptr<Buffer> zeroedBuffer(std::int64_t sizeBytes) {
     return buffer;
 }
 
-TensorEntry q4KExample() {
+TensorEntry q4KExample(bool isSound) {
     constexpr std::int64_t kRows = 48;
+    constexpr std::int64_t kBadRow = 9;
     const GgmlType& type = *findGgmlType(12);
     const auto bytes = zeroedBuffer(kRows * type.blockBytes);
     for (std::int64_t row = 0; row < kRows; ++row)
         packQ4K(row, bytes->writable().subspan(row * type.blockBytes, type.blockBytes));
+    if (!isSound) storeElement(&bytes->writable()[kBadRow * type.blockBytes], 0, 16, halfBitsOf(2 * kScaleUnit));
     const QuantizedBlocks blocks{&type, bytes};
     const Shape shape{kRows, type.blockValues};
-    return {.name = "Q4_K weight",
+    return {.name = isSound ? "Q4_K weight" : "Q4_K, one bad scale",
             .dtype = DType::Float32,
             .shape = shape,
             .encoding = std::string(type.name),
@@ -125,7 +128,7 @@ TensorEntry int32Example(bool isAwq) {
 }  // namespace
 
 std::vector<TensorEntry> quantisedExamples() {
-    return {q4KExample(), int32Example(false), int32Example(true)};
+    return {q4KExample(true), q4KExample(false), int32Example(false), int32Example(true)};
 }
 
 }  // namespace layoutscope

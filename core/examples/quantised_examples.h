@@ -4,7 +4,7 @@
 
 namespace layoutscope {
 
-/// A matrix as Q4_K, and a smaller one with the same codes as GPTQ and as AWQ pack them.
+/// A matrix as Q4_K, sound and with a fault, and a smaller one with the same codes as GPTQ and as AWQ pack them.
 [[nodiscard]] std::vector<TensorEntry> quantisedExamples();
 
 }  // namespace layoutscope

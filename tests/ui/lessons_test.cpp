@@ -215,10 +215,25 @@ TEST_F(Lesson, Q4K) {
     }
 }
 
+TEST_F(Lesson, AWrongBlockScale) {
+    open("Q4_K's blocks");
+    const std::shared_ptr<const Quantised> sound = document.scene()->weights.source->quantised;
+    open("A wrong block scale");
+    EXPECT_TRUE(claims("each cell is coloured by the scale of its block"));
+    EXPECT_EQ(text("colourBy"), "by scale");
+    EXPECT_TRUE(claims("row 9, whose block had its scale doubled"));
+    EXPECT_TRUE(claims("Its codes are right"));
+    for (int position = 0; position < 48 * 256; position += 7) {
+        const QuantisedElement element = document.scene()->weights.source->quantised->elementAt(position);
+        ASSERT_EQ(element.scale, sound->elementAt(position).scale * (position / 256 == 9 ? 2 : 1));
+        ASSERT_EQ(element.code, sound->elementAt(position).code);
+    }
+}
+
 TEST_F(Lesson, GptqAgainstAwq) {
     open("GPTQ against AWQ");
     const BothSides<ShownBuffer>& buffers = document.scene()->buffers;
-    EXPECT_TRUE(claims("Both hold the same codes, eight to an int32, and each nibble is numbered by its output"));
+    EXPECT_TRUE(claims("Both hold the same codes, eight to an int32, and each nibble is coloured by its output"));
     for (int position = 0; position < 16 * 16; ++position) {
         const Index element{position / 16, position % 16};
         EXPECT_EQ(valueAt(Side::Source, buffers.source.slotOf(element)),

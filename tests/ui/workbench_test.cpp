@@ -78,7 +78,7 @@ TEST_F(Workbench, AChartLeadsToAnElement) {
 }
 
 TEST_F(Workbench, EveryLessonOpensWithItsSelection) {
-    ASSERT_EQ(lessons().size(), 13);
+    ASSERT_EQ(lessons().size(), 14);
     openMenu("Learn");
     pickFromMenu("Lessons");
     pickFromMenu("Channels last");

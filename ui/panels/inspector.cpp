@@ -232,6 +232,8 @@ void Inspector::showCode(const Inspection& inspection) {
     const bool addsBias = shown.zero == 0 && shown.bias != 0;
     const bool isInFile = !element || shown.bits[0].fileByte;
     const bool saysWhose = scene.compared && scene.weights.source && scene.weights.result && element;
+    // A line may break only after the comma.
+    const QString places = qText(join(placesOf(shown), "\n")).replace("bits ", "bits\u00A0").replace("–", "–\u2060");
     const std::pair<QString, QString> rows[] = {
         {!saysWhose                                 ? "Code"
          : inspection.quantisedSide == Side::Source ? "Ref. code"
@@ -239,7 +241,7 @@ void Inspector::showCode(const Inspection& inspection) {
          numberText(shown.code)},
         {"Scale", numberText(shown.scale, 7)},
         {addsBias ? "Bias" : "Zero point", numberText(addsBias ? shown.bias : shown.zero, 7)},
-        {isInFile ? "In the file" : "In the tensor", qText(join(placesOf(shown), "\n"))}};
+        {isInFile ? "In the file" : "In the tensor", places}};
     const bool isQuantised = scene.weights.source || scene.weights.result;
     for (std::size_t row = 0; row < m_codeRows.size(); ++row) {
         const auto [name, figure] = m_codeRows[row];
@@ -262,7 +264,9 @@ void Inspector::showSide(Side side, const Inspection& inspection) {
     const DType dtype = scene.compared ? scene.compared->sides[side].tensor.dtype() : scene.buffers[side].dtype;
     rows.indexName->setText(title + " index");
     rows.offsetName->setText(title + " offset");
-    rows.dtype->setText((scene.compared ? title + " " : "") + qText(scene.storageOf(side)));
+    rows.dtype->setText(!scene.compared       ? qText(scene.storageOf(side))
+                        : scene.weights[side] ? title + " value"
+                                              : title + " " + qText(scene.storageOf(side)));
     // A quantised weight's rows take the room of the bits.
     rows.bits->setVisible(scene.storageOf(side) == nameOf(dtype) && !scene.weights.source && !scene.weights.result);
     const bool repeats = scene.showsPacking() && side == Side::Result;

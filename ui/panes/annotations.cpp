@@ -335,7 +335,7 @@ QString summaryOf(const Scene& scene, Side side) {
     QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(scene.storageOf(side))};
     if (side == Side::Result && scene.otherSample) parts.prepend("own colours");
     if (side == Side::Result && scene.compared && scene.compared->rescale != Rescale{}) parts.prepend("scale undone");
-    if (scene.weights[side]) parts.back() = "decoded from " + parts.back();
+    if (scene.weights[side]) parts.back() += ", decoded";
     if (scene.weights[side] && layout.text() == "plain") parts.removeAll("plain");
     if (!scene.compared && !scene.weights[side])
         parts << bytesText(bytesFor(scene.buffers[side].dtype, layout.slotCount()));
