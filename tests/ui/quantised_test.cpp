@@ -40,12 +40,12 @@ TEST_F(QuantisedWeights, OpenBesideTheirNibbles) {
     EXPECT_EQ(text("resultIndex"), "20, 1, 4");
     EXPECT_EQ(text("elementCode"), std::to_string(weight.codes[9 * kColumns + 20]));
     EXPECT_EQ(text("elementZero"), std::to_string(weight.zeros[9 * 2 + 1]));
-    EXPECT_TRUE(says("codePlace", "bits\u00A00–\u20603"));
+    EXPECT_TRUE(says("codePlace", "bits 0–\u20603"));
     EXPECT_TRUE(window.panes().link());
 
     moveTo(pointOf(Side::Result, {3, 0, 1}));
     EXPECT_EQ(text("sourceIndex"), "2, 3");
-    EXPECT_TRUE(says("codePlace", "bits\u00A04–\u20607"));
+    EXPECT_TRUE(says("codePlace", "bits 4–\u20607"));
 }
 
 TEST_F(QuantisedWeights, ConvertAsTheirValuesOnceThereIsATarget) {
