@@ -76,7 +76,7 @@ TensorEntry q4KExample(bool isSound) {
             .shape = shape,
             .encoding = std::string(type.name),
             .load = [=] { return quantisedOf(blocks, shape)->part(WeightPart::Values).whole().stored(); },
-            .blocks = [blocks] { return blocks; }};
+            .blocks = [blocks]() -> const QuantizedBlocks& { return blocks; }};
 }
 
 /// `fieldAt` gives the fields of `bits` that fill the array, by their place in it.
@@ -94,7 +94,7 @@ TensorEntry int32Example(bool isAwq) {
     constexpr std::int64_t kOutputs = 16;
     constexpr std::int64_t kInputs = 16;
     constexpr std::int64_t kGroup = 8;
-    constexpr int kZero = 8;
+    static constexpr int kZero = 8;
     const auto scaleOf = [](std::int64_t output, std::int64_t group) {
         double largest = 0;
         for (std::int64_t i = 0; i < kGroup; ++i)
@@ -121,7 +121,9 @@ TensorEntry int32Example(bool isAwq) {
     TensorEntry entry = layer.codesEntry;
     entry.name = isAwq ? "AWQ weight" : "GPTQ weight";
     entry.quantised = std::make_shared<const QuantisedWeight>(QuantisedWeight{
-        .scheme = described.name, .shape = described.shape, .describe = [described] { return described; }});
+        .scheme = described.name, .shape = described.shape, .describe = [described]() -> const Quantisation& {
+            return described;
+        }});
     return entry;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "core/io/formats/gguf_blocks.h"
 #include "core/tensor/computed_storage.h"

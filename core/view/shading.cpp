@@ -25,10 +25,9 @@ ShownBuffer twinOf(const Scene& scene, Side side) {
 /// What the scene can be coloured by, of what is asked.
 ColourBy subjectOf(const Scene& scene, const Colouring& colouring) {
     const bool needsWeight = colouring.by == ColourBy::Code || colouring.by == ColourBy::Scale;
-    const bool isPossible = needsWeight
-                                ? scene.colouredWeight() != nullptr
-                                : scene.isLinked() && !(colouring.by == ColourBy::CastError && scene.showsPacking());
-    return isPossible ? colouring.by : ColourBy::Value;
+    if (needsWeight) return scene.colouredWeight() != nullptr ? colouring.by : ColourBy::Value;
+    const bool lacksErrors = colouring.by == ColourBy::CastError && scene.showsPacking();
+    return scene.isLinked() && !lacksErrors ? colouring.by : ColourBy::Value;
 }
 
 /// Codes, or the sizes of the scales, in the weight's order.
