@@ -85,7 +85,8 @@ private:
         const DType dtype = m_user.dtype ? *m_user.dtype : *m_entry.dtype;
         m_array = m_entry.parseAs && dtype != m_entry.dtype
                       ? blaming(Field::DType, [&] { return m_entry.parseAs(dtype); })
-                      : m_entry.load();
+                  : m_entry.blocks && dtype != m_entry.dtype ? m_entry.blocks().storedBytes(m_entry.shape)
+                                                             : m_entry.load();
         if (!m_entry.dtype && !m_entry.raw && bitsOf(dtype) == 4) {
             m_array.dtype = dtype;
             m_array.bytePerNibble = true;

@@ -52,7 +52,7 @@ struct TensorEntry {
     std::function<StoredArray()> load;
     /// Set for text, where a dtype from the user says what to parse the numbers as, not how to view bytes.
     std::function<StoredArray(DType)> parseAs;
-    /// Set for a block-quantised tensor, which load() decodes whole.
+    /// Set for a block-quantised tensor, whose values load() gives as float32.
     std::function<QuantizedBlocks()> blocks;
     /// Set where load() gives codes, which need scales to become values.
     std::shared_ptr<const QuantisedWeight> quantised;

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/tensor/storage.h"
+#include "core/tensor/stored_array.h"
 
 namespace layoutscope {
 
@@ -47,6 +47,10 @@ struct QuantizedBlocks {
     [[nodiscard]] int blockValues() const;
     /// Writes a float for each value of `count` blocks.
     void decode(BlockOutput wanted, std::int64_t firstBlock, std::int64_t count, float* out) const;
+    /// The same for `count` values, which may start and end inside blocks.
+    void decodeValues(BlockOutput wanted, std::int64_t first, std::int64_t count, float* out) const;
+    /// As uint8, in the rows of a tensor of this shape.
+    [[nodiscard]] StoredArray storedBytes(Shape shape) const;
     /// Its bytes count from the start of `bytes`.
     [[nodiscard]] BlockElement elementAt(std::int64_t position) const;
 };

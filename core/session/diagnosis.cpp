@@ -43,9 +43,9 @@ std::vector<std::filesystem::path> Sources::files() const {
 }
 
 ComparedTensor comparedTensorOf(const Values& values) {
-    return {.tensor = values.whole(),
-            .decodedFrom = values.scheme() ? values.scheme()->name : "",
-            .weight = values.weight()};
+    ComparedTensor compared{values.whole(), values.scheme() ? values.scheme()->name : ""};
+    if (values.weight()) compared.weight = {values.weight(), compared.tensor.layout()};
+    return compared;
 }
 
 ComparedTensors measuredUnder(const Values& reference, const Transform& transform, const Values& other,
@@ -54,8 +54,9 @@ ComparedTensors measuredUnder(const Values& reference, const Transform& transfor
     Measurement measurement = measure(reference, transform, other, tolerance, {.worstCount = kWorstElements}, control);
     ComparedTensor aligned = comparedTensorOf(Aligned(transform, other).values);
     if (other.scheme()) aligned.decodedFrom = other.scheme()->name;
-    if (transform.reading() == ByteReading{other.dtype()} && transform.layout.slotCount() == other.count())
-        aligned.weight = other.weight();
+    if (other.weight() && transform.reading() == ByteReading{other.dtype()} &&
+        transform.layout.slotCount() == other.count())
+        aligned.weight = {other.weight(), transform.layout};
     return {{comparedTensorOf(reference), aligned}, std::move(measurement), transform.rescale};
 }
 

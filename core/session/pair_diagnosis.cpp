@@ -1,7 +1,10 @@
 // One pair of two checkpoints: the audit's own verdict, until the user describes a side.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/convert/equivalence.h"
 #include "core/session/measured_reading.h"
 
@@ -15,6 +18,20 @@ InputDescription describingPair(const Layout& layout, const auditing::Piece& oth
     if (!other.entry->layout.empty() && other.entry->logicalShape && !other.part)
         description.from = layout.text() == "plain" ? other.entry->layout : layout.text() + " | " + other.entry->layout;
     return description;
+}
+
+/// A part of a fused weight lies in the whole as if the other parts were a border around it.
+void linkToFusedWeight(ComparedTensor& compared, const auditing::Piece& piece) {
+    const Layout& layout = compared.tensor.layout();
+    if (!piece.part || layout.deviceShape() != piece.shape()) return;
+    const Values whole = auditing::Piece{piece.entry}.values();
+    if (!whole.weight()) return;
+    const auto [axis, begin, count] = *piece.part;
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < whole.shape().size(); ++i) names.push_back(fmt::format("a{}", i));
+    const std::string text = fmt::format("{0} | {1} -> {1} | pad:a{2}={3}+{4}", layout.text(), join(names, " "), axis,
+                                         begin, whole.shape()[axis] - begin - count);
+    compared.weight = {whole.weight(), Layout::make(text, layout.shape(), DType::Float32)};
 }
 
 }  // namespace
@@ -56,13 +73,14 @@ Diagnosis diagnoseAuditedPair(const Settings& settings, const Sources& sources, 
     if (isTyped && picked != orders.begin()) outcome.details = "It is drawn in the order that was found. ";
     if (pair.reference.part || pair.other.part) outcome.details += "Positions count from the start of that part.";
     const Values stored = pair.other.values();
-    // Quantised values are decoded once for all the thumbnails.
     const Values decoded(stored.whole());
     const Layout& layout = (isTyped ? *picked : orders.front()).second;
     Diagnosis diagnosis{
         .tensors = measuredUnder(pair.reference.values(), {layout, stored.dtype()}, stored, found.tolerance, control),
         .outcome = outcome,
         .shownAs = describingPair(layout, pair.other, settings.input)};
+    linkToFusedWeight(diagnosis.tensors.sides.source, pair.reference);
+    linkToFusedWeight(diagnosis.tensors.sides.result, pair.other);
     for (const auto& [title, order] : orders) {
         diagnosis.readings.push_back(
             readingOf(title, {order, stored.dtype()}, decoded, describingPair(order, pair.other, settings.input)));

@@ -13,6 +13,11 @@
 namespace layoutscope {
 namespace {
 
+/// A shape or a layout rearranges a quantised weight's values. The other fields speak of its bytes.
+bool readsValues(const InputDescription& input) {
+    return trim(input.dtype + input.offset + input.strides + input.byteOrder).empty();
+}
+
 std::shared_ptr<const Shown> convertInput(const Settings& settings, const Sources& sources,
                                           const std::shared_ptr<const Shown>& last, const std::stop_token& stop) {
     const TensorEntry& entry = findTensor(*sources.listing, settings.input.tensor);
@@ -24,10 +29,12 @@ std::shared_ptr<const Shown> convertInput(const Settings& settings, const Source
             return last->input;
         }
         if (isAnyShape(settings)) return {blankTensor(entry, settings.input)};
-        if (isDescribed(settings.input)) return readTensor(entry, settings.input);
-        const auto [values, notes] = readValues(entry, settings.input);
-        weight = values.weight();
-        return {values.whole(), notes};
+        weight = readsValues(settings.input) && entry.unsupported.empty() ? quantisedOf(entry) : nullptr;
+        if (!weight) return readTensor(entry, settings.input);
+        const Tensor values = weight->part(WeightPart::Values).whole();
+        const auto load = [&] { return values.stored(); };
+        return readTensor({.dtype = values.dtype(), .shape = values.shape(), .note = entry.note, .load = load},
+                          settings.input);
     };
     const Input input = read();
     if (weight && showsPacking(settings, &entry))
@@ -85,7 +92,7 @@ bool isAnyShape(const Settings& settings) {
 
 bool showsPacking(const Settings& settings, const TensorEntry* entry) {
     return entry != nullptr && (entry->quantised || entry->blocks) && !settings.comparison &&
-           !isDescribed(settings.input) && settings.target == TargetDescription{};
+           readsValues(settings.input) && settings.target == TargetDescription{};
 }
 
 Preparation prepare(const Settings& settings, const Sources& sources, const std::shared_ptr<const Shown>& last,
@@ -140,6 +147,9 @@ Settings completed(Settings settings, const TensorEntry* entry) {
         settings.input.from = row->sourceLayout;
         settings.target.to = row->pattern;
     }
+    if (entry != nullptr && (entry->quantised || entry->blocks) &&
+        equalsIgnoringCase(trim(settings.input.dtype), entry->quantised ? entry->quantised->scheme : entry->encoding))
+        settings.input.dtype.clear();
     if (settings.pitchBytes <= 0 || entry == nullptr) return settings;
     InputDescription dense = settings.input;
     dense.strides.clear();

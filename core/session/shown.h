@@ -44,7 +44,8 @@ struct Preparation {
 [[nodiscard]] std::vector<std::string> notesOf(const Shown& shown);
 
 /// Fills in what follows from other settings: both layouts from an operator's name such as NCHW4_NCHW32, and the
-/// strides from a pitch. `entry` is the one that they name, or null.
+/// strides from a pitch. A quantised weight's own scheme is no dtype, and is dropped.
+/// `entry` is the one that they name, or null.
 [[nodiscard]] Settings completed(Settings settings, const TensorEntry* entry);
 
 /// Writes the converted tensor or, of a comparison, the other one in the reference's order and units.

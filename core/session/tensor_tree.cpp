@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/base/error.h"
 #include "core/base/text.h"
 
 namespace layoutscope {
@@ -11,8 +12,12 @@ namespace layoutscope {
 std::shared_ptr<const TensorEntry> entryCalled(const std::shared_ptr<const Listing>& listing, const std::string& name) {
     if (!listing) return nullptr;
     const auto found = std::ranges::find(listing->tensors, name, &TensorEntry::name);
-    if (found == listing->tensors.end()) return nullptr;
-    return {listing, &*found};
+    if (found != listing->tensors.end()) return {listing, &*found};
+    try {
+        return name.empty() ? nullptr : std::shared_ptr<const TensorEntry>(listing, &findTensor(*listing, name));
+    } catch (const Error&) {
+        return nullptr;
+    }
 }
 
 const TensorEntry& firstUsable(const Listing& listing) {

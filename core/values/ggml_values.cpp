@@ -1,32 +1,12 @@
 #include "core/values/ggml_values.h"
 
-#include <array>
+#include <algorithm>
 
 #include "core/io/formats/gguf_blocks.h"
 #include "core/values/ggml_schemes.h"
 
 namespace layoutscope {
 namespace {
-
-constexpr int kMostBlockValues = 256;
-
-/// A range may start and end inside blocks.
-void decodeRange(const QuantizedBlocks& blocks, BlockOutput wanted, SlotRange range, float* out) {
-    const int size = blocks.blockValues();
-    for (std::int64_t position = range.begin; position < range.end;) {
-        const std::int64_t skipped = position % size;
-        const std::int64_t left = range.end - position;
-        float* next = out + (position - range.begin);
-        if (skipped == 0 && left >= size) {
-            blocks.decode(wanted, position / size, left / size, next);
-            position += left / size * size;
-        } else {
-            std::array<float, kMostBlockValues> block;
-            blocks.decode(wanted, position / size, 1, block.data());
-            position += std::copy_n(&block[skipped], std::min(size - skipped, left), next) - next;
-        }
-    }
-}
 
 class GgmlWeight final : public Quantised {
 public:
@@ -48,7 +28,7 @@ public:
                                  .scale = stored.scale,
                                  .bias = m_blocks.type->hasMinimum ? -stored.minimum : 0};
         float value = 0;
-        decodeRange(m_blocks, BlockOutput::Values, {position, position + 1}, &value);
+        m_blocks.decodeValues(BlockOutput::Values, position, 1, &value);
         element.value = value;
         for (const auto& [byte, first, count] : stored.bits) {
             if (count > 0) element.bits.push_back(CodeBits::at(m_blocks.bytes->bytes().data(), byte, first, count));
@@ -77,15 +57,15 @@ private:
     [[nodiscard]] Values values() const {
         return {m_shape, schemeOf(m_blocks, m_shape.size()), shared_from_this(), m_blocks.bytes,
                 [blocks = m_blocks](SlotRange range, float* out, float* steps) {
-                    decodeRange(blocks, BlockOutput::Values, range, out);
-                    if (steps != nullptr) decodeRange(blocks, BlockOutput::Steps, range, steps);
+                    blocks.decodeValues(BlockOutput::Values, range.begin, range.size(), out);
+                    if (steps != nullptr) blocks.decodeValues(BlockOutput::Steps, range.begin, range.size(), steps);
                 }};
     }
 
     [[nodiscard]] Values codes() const {
         return {m_shape, DType::Int8, m_blocks.bytes,
                 [blocks = m_blocks](SlotRange range, float* out, float* /*steps*/) {
-                    decodeRange(blocks, BlockOutput::Codes, range, out);
+                    blocks.decodeValues(BlockOutput::Codes, range.begin, range.size(), out);
                 }};
     }
 

@@ -115,7 +115,8 @@ private:
 }  // namespace
 
 StoredArray Packing::cells() const {
-    const auto cut = [words = words, cellBits = cellBits](std::int64_t first, std::int64_t count, std::byte* out) {
+    const auto cut = [words = words, cellBits = cellBits, sign = cellDType == DType::Int8 ? 1U << (cellBits - 1) : 0](
+                         std::int64_t first, std::int64_t count, std::byte* out) {
         const int cellsEach = bitsOf(words.dtype) / cellBits;
         const std::byte* data = words.data();
         const ElementCoding coding = words.coding();
@@ -123,7 +124,7 @@ StoredArray Packing::cells() const {
         for (std::int64_t i = 0, number = first / cellsEach; i < count; ++number, inWord = 0) {
             const std::uint64_t word = loadElement(data, words.offsetOf(number), coding);
             for (; inWord < cellsEach && i < count; ++inWord)
-                out[i++] = static_cast<std::byte>(word >> inWord * cellBits & ((1U << cellBits) - 1));
+                out[i++] = static_cast<std::byte>(((word >> inWord * cellBits & ((1U << cellBits) - 1)) ^ sign) - sign);
         }
     };
     return computedArray(cellDType, shape, cut, words.storage);
@@ -141,6 +142,7 @@ Packing packingOf(const Fields& codes, const Shape& shape) {
     const int wordBits = bitsOf(codes.words.dtype);
     const auto cellBits = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min({codes.bits, wordBits, 8}))));
     Packing packing{.words = places->words(), .cellBits = cellBits, .shape = places->words().shape};
+    if (codes.bits == cellBits && formatOf(codes.dtype).kind == NumberKind::Signed) packing.cellDType = DType::Int8;
     if (codes.bits == 8 && bitsOf(codes.dtype) == 8) packing.cellDType = codes.dtype;
 
     // One long column of words, as bitsandbytes stores, is easier to read in the weight's rows.
@@ -154,7 +156,7 @@ Packing packingOf(const Fields& codes, const Shape& shape) {
     }
     packing.columnAxes = lastNames.size();
     packing.axisNames = namesEndingIn(lastNames, packing.shape.size());
-    if (words * wordBits > elementCount(shape) * codes.bits) packing.otherCells = "padding";
+    if (words * wordBits > elementCount(shape) * codes.bits) packing.otherCells = "the padding";
     packing.cellOf = [places, cellBits](std::int64_t position) { return places->firstBitOf(position) / cellBits; };
     packing.positionIn = [places, cellBits](std::int64_t cell) {
         const std::optional<std::int64_t> starting = places->positionAt((cell + 1) * cellBits - 1);

@@ -20,8 +20,8 @@ namespace layoutscope {
 struct Packing {
     StoredArray words;  ///< In the order that the file has them. Each is cut from its lowest bit up.
     int cellBits = 8;
-    DType cellDType = DType::UInt8;
-    Shape shape;  ///< Of the cells.
+    DType cellDType = DType::UInt8;  ///< int8 for codes in two's complement, whatever their width.
+    Shape shape;                     ///< Of the cells.
     std::vector<std::string> axisNames;
     std::size_t columnAxes = 1;  ///< So many of the last axes make up a row.
     /// What the cells with no part of a code hold; empty if there are none.

@@ -15,6 +15,8 @@ namespace {
 constexpr std::int64_t kDecodedElems = 1 << 16;
 /// A weight up to this size is quicker to read at random once it is all decoded, and takes little memory.
 constexpr std::int64_t kMostDecodedAtOnce = 1 << 22;
+/// Fewer slots are mapped one by one sooner than a conversion is planned.
+constexpr std::int64_t kLeastPlannedSlots = 64;
 
 template <typename T>
 void convertInto(const Tensor& tensor, const Layout& order, DType dtype, SlotRange slots, T* out) {
@@ -167,7 +169,18 @@ Values Values::laidOut(const Layout& layout, const Shape& shape) const {
     result.m_order = layout;
     if (m_tensor || layout.text() == "plain") return result;
     result.m_weight = nullptr;
-    result.m_decoder = [decode = m_decoder, layout](SlotRange range, float* values, float* steps) {
+    const auto decodeSteps = [decode = m_decoder](std::int64_t first, std::int64_t count, std::byte* out) {
+        std::vector<float> values(count);
+        decode({first, first + count}, values.data(), reinterpret_cast<float*>(out));
+    };
+    result.m_decoder = [decode = m_decoder, layout, allValues = whenRead(),
+                        allSteps = Tensor(computedArray(DType::Float32, m_shape, decodeSteps)),
+                        hasSteps = m_scheme.has_value()](SlotRange range, float* values, float* steps) {
+        if (range.size() >= kLeastPlannedSlots) {
+            convertInto(allValues, layout, DType::Float32, range, values);
+            if (steps != nullptr && hasSteps) convertInto(allSteps, layout, DType::Float32, range, steps);
+            return;
+        }
         const auto positionOf = [&](std::int64_t slot) {
             const std::optional<Index> index = layout.indexAt(slot);
             return index ? flatten(layout.shape(), *index) : -1;

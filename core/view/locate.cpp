@@ -7,6 +7,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/input.h"
+#include "core/io/mapped_file.h"
 #include "core/tensor/blank_array.h"
 #include "core/tensor/element.h"
 
@@ -64,12 +65,20 @@ std::int64_t storedSlotAt(const Scene& scene, Side side, Address address, std::s
         if (slot < 0 || slot > last) fail("there is no slot '{}': they run from 0 to {}", trim(text), last);
         return slot;
     }
-    const std::int64_t slot = slotAtByte(scene, side, parseOffset(trim(text)));
+    std::int64_t byte = parseOffset(trim(text));
+    if (address == Address::FileByte) {
+        const auto& packed = scene.buffers[side].packed;
+        const std::optional<std::int64_t> start = packed ? offsetInFile(packed->packing.words.data()) : std::nullopt;
+        if (!start) fail("these bytes do not lie in a file as they are");
+        if (byte < *start) fail("the weight starts at byte {} of its file", *start);
+        byte -= *start;
+    }
+    const std::int64_t slot = slotAtByte(scene, side, byte);
     if (slot <= last) return slot;
     const std::optional<StoredArray> stored = scene.storedArray(side);
     const std::int64_t lastBit = stored ? asAddressed(*stored).offsetOf(last) * stored->coding().pitchBits
                                         : last * slotBitsOf(scene.buffers[side]);
-    fail("byte {} is past the end: the last slot starts at byte {}", trim(text), floorDiv(lastBit, 8));
+    fail("byte {} is past the end: the last slot starts at byte {} of the tensor", trim(text), floorDiv(lastBit, 8));
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ enum class Address {
     Element,   ///< A logical index.
     Position,  ///< An index into the side's own shape.
     Slot,
-    Byte,  ///< From the tensor's first element, as the inspector counts. Any byte of an element will do.
+    Byte,      ///< From the tensor's first element, as the inspector counts. Any byte of an element will do.
+    FileByte,  ///< From the start of the file, for the stored bytes of a quantised weight.
 };
 
 /// The spot that `text` names; a byte may be hexadecimal. Throws, saying what the range is.

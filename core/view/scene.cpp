@@ -137,11 +137,7 @@ Scene makeScene(const ComparedTensors& compared, bool asStored, const std::stop_
     const bool linked = compared.measurement.has_value();
     const bool aligned = linked && !asStored;
     Conversion conversion{reference, Layout::plain(reference.shape()), reference.dtype()};
-    BothSides<std::optional<ShownWeight>> weights;
-    for (const Side side : kSides) {
-        const ComparedTensor& own = compared.sides[side];
-        if (own.weight) weights[side] = ShownWeight{own.weight, own.tensor.layout()};
-    }
+    const BothSides<std::optional<ShownWeight>> weights{compared.sides.source.weight, compared.sides.result.weight};
     const auto bufferOf = [&](Side side) {
         if (linked && asStored && weights[side] && weights.result) return packedBufferOf(*weights[side], stop);
         if (side == Side::Source ? linked : aligned)
@@ -175,7 +171,7 @@ Scene withWeight(Scene scene, const std::shared_ptr<const Quantised>& weight) {
 
 Scene makeScene(const Tensor& values, const std::shared_ptr<const Quantised>& weight, const std::stop_token& stop) {
     const ShownWeight shown{weight, values.layout()};
-    return withWeightsDescribed({.conversion = {values, values.layout(), values.dtype()},
+    return withWeightsDescribed({.conversion = {values, Layout::plain(values.shape()), values.dtype()},
                                  .buffers = {ShownBuffer::ofSource(values, 0, {}, stop), packedBufferOf(shown, stop)},
                                  .axes = {deviceAxes(values.layout()), {}},
                                  .sample = sampleStatistics(values),

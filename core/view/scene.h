@@ -39,8 +39,8 @@ struct ComparedTensor {
     Tensor tensor;
     /// Unless empty, the elements are not the file's own bytes, and this is what they were decoded from: "Q4_K".
     std::string decodedFrom;
-    std::string absence;                      ///< Why an empty tensor stands in.
-    std::shared_ptr<const Quantised> weight;  ///< Set if the slots of `tensor` are all the values of one.
+    std::string absence;                ///< Why an empty tensor stands in.
+    std::optional<ShownWeight> weight;  ///< Set if the elements are values of one.
 
     [[nodiscard]] static ComparedTensor absent(std::string why);
 };

@@ -23,9 +23,11 @@ ShownBuffer twinOf(const Scene& scene, Side side) {
 }
 
 /// What the scene can be coloured by, of what is asked.
-ColourBy subjectOf(const Scene& scene, const Colouring& colouring) {
+ColourBy subjectOf(const Scene& scene, Side side, const Colouring& colouring) {
     const bool needsWeight = colouring.by == ColourBy::Code || colouring.by == ColourBy::Scale;
-    if (needsWeight) return scene.colouredWeight() != nullptr ? colouring.by : ColourBy::Value;
+    // A converted weight still comes from its codes, but a tensor that is only compared with one does not.
+    const bool hasWeight = scene.colouredWeight() != nullptr && (scene.weights[side] || !scene.compared);
+    if (needsWeight) return hasWeight ? colouring.by : ColourBy::Value;
     const bool lacksErrors = colouring.by == ColourBy::CastError && scene.showsPacking();
     return scene.isLinked() && !lacksErrors ? colouring.by : ColourBy::Value;
 }
@@ -101,7 +103,7 @@ Statistics withoutWildValues(Statistics values, const Scene& scene, const Tensor
 }  // namespace
 
 Shading::Shading(const Scene& scene, Side side, const Colouring& colouring)
-    : m_by(subjectOf(scene, colouring)),
+    : m_by(subjectOf(scene, side, colouring)),
       m_axis(axisOf(scene, colouring)),
       m_side(side),
       m_buffers(scene.buffers),
@@ -152,10 +154,17 @@ Colouring errorColouring(const Colouring& ofValues) {
     return {.by = ColourBy::CastError, .map = ofValues.map == ColourMap::Log ? ColourMap::Log : ColourMap::Diverging};
 }
 
+Side legendSideOf(const Scene& scene, const Colouring& colouring) {
+    return subjectOf(scene, Side::Source, colouring) == colouring.by   ? Side::Source
+           : subjectOf(scene, Side::Result, colouring) == colouring.by ? Side::Result
+                                                                       : Side::Source;
+}
+
 ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colouring,
                           const std::optional<CastReport>& report, bool dark) {
     const auto over = [&](const Statistics& numbers) {
-        return ColourScale(colouring.map, numbers, dark, colouring.range);
+        return ColourScale(colouring.map, numbers, dark,
+                           subjectOf(scene, side, colouring) == colouring.by ? colouring.range : ColourRange{});
     };
     const auto upTo = [&](std::int64_t count) {
         return over(spanning(0, std::max(static_cast<double>(count - 1), 1.0)));
@@ -169,14 +178,15 @@ ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colour
                            {moved(range.low), moved(range.high)})
             .rescaled({1, middle});
     };
-    const ColourBy by = subjectOf(scene, colouring);
+    const ColourBy by = subjectOf(scene, side, colouring);
     if (by == ColourBy::Code) return overCodes(scene.codes.min, scene.codes.max, colouring.range);
     if (by == ColourBy::Scale) return over(spanning(0, scene.largestScale > 0 ? scene.largestScale : 1));
     if (const auto& packed = scene.buffers[side].packed; packed && by == ColourBy::Value) {
         const DType dtype = packed->packing.cellDType;
-        return dtype == DType::UInt8
-                   ? overCodes(0, (1 << packed->packing.cellBits) - 1, {})
-                   : overCodes(valueOf(lowestBits(dtype), dtype), valueOf(highestBits(dtype), dtype), {});
+        const int count = 1 << packed->packing.cellBits;
+        const int lowest = dtype == DType::Int8 ? -count / 2 : 0;
+        return isFloat(dtype) ? overCodes(valueOf(lowestBits(dtype), dtype), valueOf(highestBits(dtype), dtype), {})
+                              : overCodes(lowest, lowest + count - 1, {});
     }
     if (by == ColourBy::AxisIndex) return upTo(shape.empty() ? 1 : shape[axisOf(scene, colouring)]);
     if (by == ColourBy::HostOffset) return upTo(scene.buffers[scene.host].layout.slotCount());

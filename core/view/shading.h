@@ -61,6 +61,9 @@ private:
 /// For the third pane of a comparison, which is the reference's coloured by the error.
 [[nodiscard]] Colouring errorColouring(const Colouring& ofValues);
 
+/// The side whose colours stand for what was asked: a tensor with no codes is coloured by value.
+[[nodiscard]] Side legendSideOf(const Scene& scene, const Colouring& colouring);
+
 /// One scale for both sides, moved along with the values if the cast rescales them. Until there is a report, the
 /// scene's sample stands in.
 [[nodiscard]] ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colouring,

@@ -1,5 +1,7 @@
 #include "core/view/spot.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bitset>
 #include <cmath>
@@ -51,7 +53,9 @@ SlotDetails readDetails(const Scene& scene, Spot spot, bool peeks) {
 std::string noteOn(const ShownBuffer& buffer, std::int64_t slot) {
     if (!buffer.packed) return slotNote(buffer.layout, slot);
     const Packing& packing = buffer.packed->packing;
-    return packing.positionIn(slot) ? "" : "This is no code, but " + packing.otherCells + ".";
+    if (packing.positionIn(slot)) return buffer.indexAt(slot) ? "" : "This code lies outside what is compared.";
+    return fmt::format("This {} is no code, but part of {}.", valueText(buffer.values->peekBits(slot), buffer.dtype),
+                       packing.otherCells);
 }
 
 void addCodes(Inspection& inspection, const Scene& scene, Side pointedAt) {
@@ -59,6 +63,7 @@ void addCodes(Inspection& inspection, const Scene& scene, Side pointedAt) {
         const std::optional<ShownWeight>& weight = scene.weights[side];
         if (!weight || (side != pointedAt && !scene.isLinked())) continue;
         inspection.quantised = weight->quantised->elementAt(weight->order.slotOf(*inspection.element));
+        weight->quantised->part(WeightPart::Codes).storage().checkIntact();
         inspection.quantisedSide = side;
         inspection.decoded[side] = inspection.quantised->value;
         inspection.formula = arithmeticOf(*inspection.quantised);

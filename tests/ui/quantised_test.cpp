@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/session/comparing.h"
 #include "tests/support/packed_samples.h"
 #include "tests/ui/window_fixture.h"
 
@@ -10,7 +11,7 @@ class QuantisedWeights : public WindowTest {
 protected:
     static std::vector<float> waves() {
         std::vector<float> values(kRows * kColumns);
-        for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i));
+        for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i * i % 1009));
         return values;
     }
 
@@ -57,6 +58,30 @@ TEST_F(QuantisedWeights, ConvertAsTheirValuesOnceThereIsATarget) {
     EXPECT_TRUE(says("resultPane", "Stored"));
 }
 
+TEST_F(QuantisedWeights, KeepTheirCodesUnderAnotherShapeAndGiveThemUpForADtype) {
+    // Two blocks with the scale 1. In the second, value 1 has the code 11.
+    const std::string block = std::string("\0\x3C", 2) + std::string(16, '\x88');
+    const std::string blocks = block + std::string(block).replace(3, 1, "\x8B");
+    drop(writeBytes("q.gguf", QByteArray::fromStdString(ggufFile({{"w", "Q4_0", {1, 64}, blocks}}))));
+    enter("shape", "8,8");
+    moveTo(pointOf(Side::Source, {4, 1}));
+    EXPECT_EQ(text("elementCode") + " " + text("sourceValue"), "11 3");
+
+    enter("shape", "");
+    enter("dtype", "uint8");
+    EXPECT_EQ(document.scene()->buffers.source.shape(), (Shape{1, 36}));
+    EXPECT_EQ(document.scene()->buffers.source.bitsAt(18 + 3), 0x8B);
+    enter("dtype", "q4_0");
+    EXPECT_TRUE(says("resultPane", "Stored"));
+}
+
+TEST_F(QuantisedWeights, OpenByTheNameThatTheyHaveAsFloats) {
+    document.start({.path = writeAwq(1).toStdString(), .input = {.tensor = "up.weight"}});
+    settle();
+    EXPECT_EQ(document.settings().input.tensor, "up.qweight");
+    EXPECT_TRUE(showsPacking(document.settings(), document.entry()));
+}
+
 TEST_F(QuantisedWeights, ADoubledScaleStandsOutByScale) {
     drop(writeAwq(2));
     choose("colourBy", "by scale");
@@ -83,6 +108,24 @@ TEST_F(QuantisedWeights, AnAuditedPairShowsItsErrorOnTheStoredNibbles) {
     EXPECT_LT(std::abs(errorAt({6, 20})), 0.07);
     moveTo(pointOf(Side::Source, {5, 20}));
     EXPECT_EQ(text("resultIndex"), "20, 0, 6");
+}
+
+TEST_F(QuantisedWeights, APartOfAFusedOneIsLinkedToItsOwnNibbles) {
+    const std::string all = layoutscope::bytesOf(waves());
+    const QString original =
+        write("original.safetensors", {{"gate.weight", "F32", {kRows / 2, kColumns}, all.substr(0, all.size() / 2)},
+                                       {"rise.weight", "F32", {kRows / 2, kColumns}, all.substr(all.size() / 2)},
+                                       norm});
+    drop({original, writeAwq(1)});
+    const auto& rows = document.audit().list()->rows();
+    const auto second = std::ranges::find(rows, "rise.weight", &PairRow::title);
+    ASSERT_TRUE(second != rows.end() && (*second)->pair.other.part);
+    document.apply(withPair(document.settings(), **second));
+    settle();
+    clickOn("asStored");
+    moveTo(pointOf(Side::Source, {1, 20}));
+    EXPECT_EQ(text("resultIndex"), "20, 1, 4");
+    EXPECT_EQ(text("elementCode"), std::to_string(weight.codes[9 * kColumns + 20]));
 }
 
 }  // namespace

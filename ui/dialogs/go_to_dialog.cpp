@@ -16,20 +16,25 @@ namespace {
 
 struct Destination {
     const char* title;
-    const char* comparedTitle;
     Address address;
     bool onHost;
 };
 
 /// Three to a row.
-constexpr Destination kDestinations[] = {
-    {"Logical &index", "Logical &index", Address::Element, true},
-    {"&Host slot", "&Reference slot", Address::Slot, true},
-    {"H&ost byte", "Re&ference byte", Address::Byte, true},
-    {"D&evice index", "Oth&er's index", Address::Position, false},
-    {"&Device slot", "&Other's slot", Address::Slot, false},
-    {"Device &byte", "Other's &byte", Address::Byte, false},
-};
+using Destinations = std::array<Destination, 6>;
+
+Destinations destinationsIn(const Scene& scene) {
+    const auto title = [&](const char* converted, const char* compared, const char* packed) {
+        return scene.compared ? compared : scene.showsPacking() ? packed : converted;
+    };
+    const Destination hostByte{scene.compared ? "Re&ference byte" : "H&ost byte", Address::Byte, true};
+    return {{{"Logical &index", Address::Element, true},
+             {title("&Host slot", "&Reference slot", "&Weight offset"), Address::Slot, true},
+             scene.showsPacking() ? Destination{"Byte in the &file", Address::FileByte, false} : hostByte,
+             {title("D&evice index", "Oth&er's index", "Stor&ed index"), Address::Position, false},
+             {title("&Device slot", "&Other's slot", "&Stored offset"), Address::Slot, false},
+             {title("Device &byte", "Other's &byte", "Stored &byte"), Address::Byte, false}}};
+}
 
 }  // namespace
 
@@ -50,9 +55,9 @@ void showGoToDialog(QWidget& parent, Document& document) {
     grid->addWidget(text, 0, 0, 1, 2);
     grid->addWidget(go, 0, 2);
     auto* kinds = new QButtonGroup(dialog);
-    for (int id = 0; id < std::ssize(kDestinations); ++id) {
-        auto* kind =
-            new QRadioButton(document.scene()->compared ? kDestinations[id].comparedTitle : kDestinations[id].title);
+    const Destinations destinations = destinationsIn(*document.scene());
+    for (int id = 0; id < std::ssize(destinations); ++id) {
+        auto* kind = new QRadioButton(destinations[id].title);
         kinds->addButton(kind, id);
         grid->addWidget(kind, 1 + id / 3, id % 3);
     }
@@ -60,18 +65,20 @@ void showGoToDialog(QWidget& parent, Document& document) {
     kinds->button(parent.property("lastDestination").toInt())->setChecked(true);
     QObject::connect(kinds, &QButtonGroup::idClicked, text, qOverload<>(&QWidget::setFocus));
 
-    QObject::connect(go, &QPushButton::clicked, dialog, [&parent, &document, dialog, text, kinds, problem] {
-        const Scene& scene = *document.scene();
-        const Destination& to = kDestinations[kinds->checkedId()];
-        parent.setProperty("lastDestination", kinds->checkedId());
-        try {
-            document.view().jumpTo(
-                locate(scene, to.onHost ? scene.host : opposite(scene.host), to.address, text->text().toStdString()));
-            dialog->accept();
-        } catch (const Error& error) {
-            problem->setText(qText(error.what()));
-        }
-    });
+    QObject::connect(go, &QPushButton::clicked, dialog,
+                     [&parent, &document, destinations, dialog, text, kinds, problem] {
+                         const Scene& scene = *document.scene();
+                         const Destination& to = destinations[kinds->checkedId()];
+                         parent.setProperty("lastDestination", kinds->checkedId());
+                         try {
+                             document.view().jumpTo(locate(scene, to.onHost ? scene.host : opposite(scene.host),
+                                                           to.address, text->text().toStdString()));
+                             dialog->accept();
+                         } catch (const Error& error) {
+                             problem->setText(qText(error.what()));
+                             dialog->resize(dialog->width(), dialog->layout()->totalHeightForWidth(dialog->width()));
+                         }
+                     });
     dialog->setMinimumWidth(380);
     dialog->open();
 }

@@ -40,7 +40,7 @@ void Document::start(const Settings& settings) {
             return apply(comparingAsAsked(asked, {listing, listingAt(asked.comparison->referencePath)}));
         const std::shared_ptr<const TensorEntry> named = entryCalled(listing, asked.input.tensor);
         const Settings usual = settingsFor(*listing, named ? *named : firstUsable(*listing));
-        if (asked.input.tensor.empty()) asked.input.tensor = usual.input.tensor;
+        if (named || asked.input.tensor.empty()) asked.input.tensor = usual.input.tensor;
         if (asked.input == InputDescription{.tensor = usual.input.tensor}) {
             asked.input = usual.input;
             asked.pitchBytes = usual.pitchBytes;

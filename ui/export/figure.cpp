@@ -153,8 +153,9 @@ void drawFigure(QPainter& painter, const Figure& figure) {
 
     line = {kMarginPx, kPage.height() - 44.0, kPage.width() - 2 * kMarginPx, 14};
     line.setLeft(write(painter, line, "Colour " + figure.colourBy, textFont(0.92), theme().muted) + 10);
-    drawScale(painter, {line.left(), line.top() + 2}, 170,
-              colourScaleOf(scene, Side::Source, figure.colouring, figure.report, theme().dark));
+    drawScale(
+        painter, {line.left(), line.top() + 2}, 170,
+        colourScaleOf(scene, legendSideOf(scene, figure.colouring), figure.colouring, figure.report, theme().dark));
     line.setLeft(line.left() + 190);
     QStringList padding;
     for (const Side side : kSides) {

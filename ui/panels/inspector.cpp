@@ -201,7 +201,7 @@ void Inspector::showElement() {
     }
     m_heading->setText(inspection.dirty                   ? "Dirty padding"
                        : !spot || inspection.element      ? "Element"
-                       : scene.buffers[spot->side].packed ? "Between the codes"
+                       : scene.buffers[spot->side].packed ? "No element"
                                                           : "Padding");
     setTone(m_formula->label(), spot ? Tone::Normal : Tone::Muted);
     const QFont font = inspection.element ? codeFont(0.95) : textFont();

@@ -125,8 +125,9 @@ void Legend::resizeEvent(QResizeEvent* /*event*/) {
 void Legend::paintEvent(QPaintEvent* /*event*/) {
     if (m_document.scene() == nullptr) return;
     QPainter painter(this);
+    const Colouring& colouring = m_document.settings().colouring;
     drawScale(painter, {}, width(),
-              m_document.colourScale(Side::Source, m_document.settings().colouring, theme().dark));
+              m_document.colourScale(legendSideOf(*m_document.scene(), colouring), colouring, theme().dark));
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setFont(textFont(0.86));
     for (const auto& [flag, name, corner] : keys()) {

@@ -200,7 +200,7 @@ void drawBlockEdges(QPainter& painter, const Projection& projection, const std::
         const std::vector<std::int64_t>& blocks = axes[group.axes.back()].blocks;
         for (std::size_t level = 0; level < blocks.size(); ++level) {
             QColor colour = theme().text;
-            colour.setAlpha(blocks[level] == 1 ? 60 : level == 0 ? 150 : 230);
+            colour.setAlpha(blocks[level] == 1 ? 50 : level == 0 ? 105 : 190);
             painter.setPen(QPen(colour, level == 0 ? 1 : 2, Qt::SolidLine, Qt::FlatCap));
             const double lengthPx = across ? projection.viewport().height : projection.viewport().width;
             for (const double px : track.edgesOf(blocks[level], group.extents.back(), lengthPx)) {
@@ -327,8 +327,9 @@ QString summaryOf(const Scene& scene, Side side) {
         const StoredArray& words = packed->packing.words;
         const std::int64_t bytes = bytesFor(words.dtype, elementCount(words.shape));
         const double bitsEach = 8.0 * static_cast<double>(bytes) / static_cast<double>(packed->order.slotCount());
-        return QStringList{qText(scene.storageOf(side)), bytesText(bytes), numberText(bitsEach, 3) + " bits each"}.join(
-            " · ");
+        return QStringList{qText(scene.storageOf(side)), bytesText(bytes), numberText(bitsEach, 3) + " bits each",
+                           "own colours"}
+            .join(" · ");
     }
     const Layout& layout = scene.storedLayout(side);
     const bool isPattern = layout.text().find("->") != std::string::npos;

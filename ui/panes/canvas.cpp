@@ -75,8 +75,8 @@ std::vector<CellView::Frame> Canvas::frames() const {
     const auto add = [&](Spot spot, bool strong) {
         if (const std::optional<std::int64_t> slot = ownSlot(spot)) framed.push_back({*slot, strong});
     };
-    // A few wrong elements would be lost among cells too small to tell apart.
-    constexpr std::int64_t kMostFramedErrors = 24;
+    // A few wrong elements would be lost among cells too small to tell apart, even a whole quantised block.
+    constexpr std::int64_t kMostFramedErrors = 128;
     const Scene& scene = *m_document.scene();
     const std::int64_t wrong =
         m_showsError && scene.compared && scene.isLinked() ? scene.compared->measurement->mismatched : 0;

@@ -47,7 +47,7 @@ public:
             return {.verdict = Verdict::Explained, .candidates = {std::move(*mended)}, .tied = 1};
         }
         check(screen(m_input, layouts), 0, kScreened);
-        if (m_checked.empty() || !isClean(m_checked.front())) {
+        if (m_checked.empty() || !(isClean(m_checked.front()) || isPlainlyRight(m_checked.front()))) {
             const Proposal* best = m_checked.empty() ? nullptr : &m_checked.front().proposal;
             std::vector<Proposal> proposals = recoverProposals(m_input, best, within(kScreened, kRecovered));
             std::ranges::reverse(proposals);
@@ -85,6 +85,15 @@ private:
                !candidate.has(Fault::Scale) && !candidate.has(Fault::Header);
     }
 
+    /// Whether a large tensor has so few wrong values that a mapping which fits the sample less is not worth a pass.
+    [[nodiscard]] static bool isPlainlyRight(const Checked& checked) {
+        constexpr std::int64_t kLeastElements = std::int64_t{1} << 22;
+        constexpr double kLeastMatched = 0.9999;
+        return checked.candidate.elements >= kLeastElements && !checked.candidate.isComplete() &&
+               checked.candidate.matched >= kLeastMatched && checked.proposal.fit.complete &&
+               !checked.proposal.fit.noisy && checked.proposal.merit.flaws == 0;
+    }
+
     void check(const std::vector<Proposal>& proposals, double from, double to) {
         std::size_t checks = 0;
         for (const Proposal& proposal : proposals) {
@@ -96,6 +105,7 @@ private:
             const bool settled = m_input.options.firstFit && !m_checked.empty() && isClean(m_checked.front());
             if (settled || checks == kChecksPerRound) break;
             if (std::ranges::any_of(m_checked, covers)) continue;
+            if (!proposal.fit.complete && !m_checked.empty() && isPlainlyRight(m_checked.front())) continue;
             const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
             std::optional<Candidate> candidate = verify(m_input, proposal, within(start, (start + to) / 2));
             if (!candidate) continue;

@@ -2,10 +2,10 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
-#include "core/base/parallel.h"
 #include "core/io/formats/gguf_blocks.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
+#include "core/tensor/computed_storage.h"
 
 namespace layoutscope {
 namespace {
@@ -112,13 +112,10 @@ private:
 };
 
 StoredArray dequantized(const QuantizedBlocks& blocks, const Shape& shape) {
-    auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, elementCount(shape)));
-    auto* out = reinterpret_cast<float*>(buffer->writable().data());
-    parallelFor(elementCount(shape) / blocks.blockValues(), 1 << 10, [&](std::int64_t begin, std::int64_t end) {
-        blocks.decode(BlockOutput::Values, begin, end - begin, out + begin * blocks.blockValues());
-    });
-    blocks.bytes->checkIntact();
-    return {.storage = buffer, .dtype = DType::Float32, .shape = shape};
+    const auto decode = [blocks](std::int64_t first, std::int64_t count, std::byte* out) {
+        blocks.decodeValues(BlockOutput::Values, first, count, reinterpret_cast<float*>(out));
+    };
+    return computedArray(DType::Float32, shape, decode, blocks.bytes);
 }
 
 std::string_view dataOf(const SourceFile& file, const Header& header, const Record& record, const GgmlType& type) {

@@ -141,6 +141,29 @@ void QuantizedBlocks::decode(BlockOutput wanted, std::int64_t firstBlock, std::i
     }
 }
 
+void QuantizedBlocks::decodeValues(BlockOutput wanted, std::int64_t first, std::int64_t count, float* out) const {
+    constexpr int kMostBlockValues = 256;
+    const int size = blockValues();
+    for (std::int64_t done = 0; done < count;) {
+        const std::int64_t position = first + done;
+        const std::int64_t skipped = position % size;
+        const std::int64_t left = count - done;
+        if (skipped == 0 && left >= size) {
+            decode(wanted, position / size, left / size, out + done);
+            done += left / size * size;
+        } else {
+            std::array<float, kMostBlockValues> block;
+            decode(wanted, position / size, 1, block.data());
+            done = std::copy_n(&block[skipped], std::min(size - skipped, left), out + done) - out;
+        }
+    }
+}
+
+StoredArray QuantizedBlocks::storedBytes(Shape shape) const {
+    if (!shape.empty()) shape.back() = shape.back() / type->blockValues * type->blockBytes;
+    return {.storage = bytes, .shape = shape};
+}
+
 BlockElement QuantizedBlocks::elementAt(std::int64_t position) const {
     const std::int64_t block = position / type->blockValues;
     BlockElement element = type->element(blockAt(*this, block), static_cast<int>(position % type->blockValues));

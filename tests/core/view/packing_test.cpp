@@ -110,9 +110,21 @@ TEST_F(PackedWeight, TheInspectorGivesTheArithmeticOfAQ4Block) {
     EXPECT_EQ(splitBits(seen.quantised->bits[0]), (std::vector<BitField>{{"code", "1011"}, {"", "0010"}}));
     EXPECT_EQ(inspect(*scene, locate(*scene, Side::Result, Address::Byte, "4")).element, (Index{0, 2}));
 
+    const Spot inFile = locate(*scene, Side::Result, Address::FileByte, std::to_string(file.find('\xB2')));
+    EXPECT_EQ(inspect(*scene, inFile).element, (Index{0, 2}));
+    EXPECT_CONTAINS(errorOf([&] { std::ignore = locate(*scene, Side::Result, Address::FileByte, "3"); }),
+                    "starts at byte");
+
     const Inspection scale = inspect(*scene, {Side::Result, 3});
     EXPECT_FALSE(scale.element || scale.dirty);
-    EXPECT_EQ(scale.note, "This is no code, but the block's scales.");
+    EXPECT_EQ(scale.note, "This 3 is no code, but part of the block's scales.");
+}
+
+TEST_F(PackedWeight, NibblesInTwosComplementAreShownWithTheirSign) {
+    const StoredArray codes{
+        .storage = Buffer::copyOf(std::as_bytes(std::span("\x7F\x08", 2))), .dtype = DType::Int4, .shape = {4}};
+    const StoredArray cells = packingOf(Fields::of(codes), codes.shape).cells();
+    for (int cell = 0; const int code : {-1, 7, -8, 0}) EXPECT_EQ(valueOf(cells.bitsAt(cell++), cells.dtype), code);
 }
 
 TEST_F(PackedWeight, BothPanesCanBeColouredByCodeAndByScale) {

@@ -112,7 +112,7 @@ TEST(Locate, FindsIndicesSlotsAndBytes) {
     EXPECT_EQ(errorOf([&] { return locate(scene, Result, Address::Slot, "8"); }),
               "there is no slot '8': they run from 0 to 7");
     EXPECT_EQ(errorOf([&] { return locate(scene, Source, Address::Byte, "24"); }),
-              "byte 24 is past the end: the last slot starts at byte 20");
+              "byte 24 is past the end: the last slot starts at byte 20 of the tensor");
 }
 
 TEST(Locate, GoesThroughAFilesStrides) {
