@@ -58,12 +58,23 @@ Json jsonOf(const Line& line) {
     return json;
 }
 
+/// "AWQ 4-bit [384, 384]" beside a weight's codes.
+std::string weightTextOf(const TensorEntry& entry) {
+    const auto& weight = entry.quantised;
+    if (!weight || weight->scheme == entry.encoding) return "";
+    return weight->lacked || weight->shape == entry.shape
+               ? weight->scheme
+               : fmt::format("{} {}", weight->scheme, shapeText(weight->shape));
+}
+
 Row rowOf(const Line& line) {
     const TensorEntry& entry = line.entry;
+    // Blocks are only decoded to their dtype.
     Row row{entry.name,
-            std::string(entry.dtype ? nameOf(*entry.dtype) : "?"),
+            entry.blocks ? entry.encoding : std::string(entry.dtype ? nameOf(*entry.dtype) : "?"),
             shapeText(entry.shape),
-            entry.encoding,
+            weightTextOf(entry),
+            entry.blocks ? "" : entry.encoding,
             layoutOf(entry),
             entry.logicalShape ? shapeText(*entry.logicalShape) : ""};
     if (const auto& use = entry.use) {
@@ -81,6 +92,21 @@ Row rowOf(const Line& line) {
     }
     row.push_back(entry.unsupported.empty() ? entry.note : "cannot be read: " + entry.unsupported);
     return row;
+}
+
+/// ", 8 quantised weights (Q4_K, Q6_K)", or nothing.
+std::string quantisedCountOf(const Listing& listing) {
+    std::int64_t count = 0;
+    std::vector<std::string> schemes;
+    for (const TensorEntry& entry : listing.tensors) {
+        if (!entry.quantised && !entry.blocks) continue;
+        ++count;
+        const std::string& scheme = entry.quantised ? entry.quantised->scheme : entry.encoding;
+        if (std::ranges::count(schemes, scheme) == 0) schemes.push_back(scheme);
+    }
+    if (count == 0) return "";
+    return fmt::format(", {} quantised weight{} ({})", withThousands(count), count == 1 ? "" : "s",
+                       join(schemes, ", "));
 }
 
 class InfoCommand final : public Command {
@@ -108,12 +134,13 @@ public:
             printJson(json);
             return ExitCode::Success;
         }
-        printLine(fmt::format("{}: {}, {} tensor{}", shared.file, listing.format,
-                              withThousands(std::ssize(listing.tensors)), listing.tensors.size() == 1 ? "" : "s"));
+        printLine(fmt::format("{}: {}, {} tensor{}{}", shared.file, listing.format,
+                              withThousands(std::ssize(listing.tensors)), listing.tensors.size() == 1 ? "" : "s",
+                              quantisedCountOf(listing)));
         std::vector<Row> rows(lines.size());
         std::ranges::transform(lines, rows.begin(), [](const Line& line) { return rowOf(line); });
-        printTable({"name", "dtype", "shape", "encoding", "layout", "logical shape", "operator", "role", "axes", "min",
-                    "max", "mean", "NaN", "inf", "note"},
+        printTable({"name", "dtype", "shape", "quantised weight", "encoding", "layout", "logical shape", "operator",
+                    "role", "axes", "min", "max", "mean", "NaN", "inf", "note"},
                    rows);
         return ExitCode::Success;
     }

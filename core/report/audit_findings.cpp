@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/quantisation.h"
 #include "core/report/layout_words.h"
 
 namespace layoutscope::auditing {
@@ -79,16 +81,25 @@ Finding findingOf(Severity kind, const std::vector<AuditedPair>& pairs, const In
     return {kind, fmt::format("{} {}{}", subject, words, labels), group};
 }
 
+/// Empty if its values can be read, as far as its description tells.
+std::string whyUnreadable(const TensorEntry& entry) {
+    try {
+        if (entry.unsupported.empty() && entry.quantised && !entry.quantised->lacked) entry.quantised->describe();
+    } catch (const Error& error) {
+        return error.what();
+    }
+    return entry.unsupported;
+}
+
 void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std::string_view words,
                  std::vector<Finding>& findings) {
     std::vector<std::string> names;
     for (const TensorEntry* entry : entries) {
-        if (entry->unsupported.empty()) {
+        if (const std::string reason = whyUnreadable(*entry); reason.empty()) {
             names.push_back(Piece{entry}.title());
         } else {
-            findings.push_back(
-                {kind == Severity::Notice && audit.failsOn(*entry) ? Severity::Failure : kind,
-                 fmt::format("{}: {}, and unreadable ({})", Piece{entry}.title(), words, entry->unsupported)});
+            findings.push_back({kind == Severity::Notice && audit.failsOn(*entry) ? Severity::Failure : kind,
+                                fmt::format("{}: {}, and unreadable ({})", Piece{entry}.title(), words, reason)});
         }
     }
     if (names.size() == 1) findings.push_back({kind, fmt::format("{}: {}", names[0], words)});

@@ -28,9 +28,10 @@ std::string castWords(const AuditedPair& pair) {
 
 std::string valueFaultWords(const AuditedPair& pair) {
     const Candidate& reading = *pair.result->reading;
-    if (reading.mending) {
+    if (const auto& mending = reading.mending ? reading.mending : pair.result->referenceMending) {
         std::vector<std::string> phrases;
-        for (const Mend& mend : reading.mending->mends) phrases.push_back("with " + mendWords(mend));
+        for (const Mend& mend : mending->mends)
+            phrases.push_back((reading.mending ? "with " : "the reference has ") + mendWords(mend));
         return join(phrases, ", and ");
     }
     const bool bareCodes = bitsOf(reading.dtype) <= 8 && pair.other.storage() != pair.reference.storage();

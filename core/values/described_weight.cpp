@@ -174,7 +174,8 @@ private:
         Scheme scheme{.name = m_description.name,
                       .block = boxOfScale(),
                       .bits = std::min(m_description.rangeBits > 0 ? m_description.rangeBits : codes.bits, 8),
-                      .usualSteps = kClampedSteps};
+                      .usualSteps = kClampedSteps,
+                      .groupOfColumn = m_groups};
         if (!m_description.codeBook.empty()) {
             scheme.relativeStep = kCodeBookRelativeStep;
         } else if (isFloat(codes.dtype)) {
@@ -184,6 +185,7 @@ private:
             scheme.block = m_description.shape;
             scheme.bits = kFewestBiasBits;
         } else {
+            scheme.evenLevels = true;
             scheme.outlierSteps = std::max(kCarriedStepsPerBit * scheme.bits, kFewestCarriedSteps);
         }
         if (m_description.carriesErrors) {

@@ -154,6 +154,10 @@ Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) 
     const std::int64_t block = m_scheme ? m_scheme->block[axis] : 1;
     if (begin % block != 0 || (length % block != 0 && begin + length != m_shape[axis]))
         result.m_scheme->sharedLargest = largestMagnitude(*this);
+    if (m_scheme && !m_scheme->groupOfColumn.empty() && axis + 1 == shape.size()) {
+        const auto first = m_scheme->groupOfColumn.begin() + begin;
+        result.m_scheme->groupOfColumn.assign(first, first + length);
+    }
     const std::int64_t inner = denseStrides(m_shape)[axis];
     const auto positionOf = [run = length * inner, pitch = m_shape[axis] * inner, first = begin * inner](
                                 std::int64_t position) { return first + position / run * pitch + position % run; };
@@ -169,6 +173,7 @@ Values Values::laidOut(const Layout& layout, const Shape& shape) const {
     result.m_order = layout;
     if (m_tensor || layout.text() == "plain") return result;
     result.m_weight = nullptr;
+    if (m_scheme) result.m_scheme->groupOfColumn.clear();
     const auto decodeSteps = [decode = m_decoder](std::int64_t first, std::int64_t count, std::byte* out) {
         std::vector<float> values(count);
         decode({first, first + count}, values.data(), reinterpret_cast<float*>(out));

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/convert/conversion.h"
 #include "core/io/listing.h"
@@ -35,6 +36,9 @@ struct Scheme {
     GainRule gainRule = GainRule::Fixed;
     float sharedLargest = 0;     ///< Any step may suit this magnitude: in a slice, or if scales are rounded.
     bool carriesErrors = false;  ///< As GPTQ does. Errors that look like noise may then go beyond all of the above.
+    bool evenLevels = false;     ///< Integers times a scale, so a wrong scale or zero point shows in its block's fit.
+    /// Empty unless an index says which values of a row share a scale. `block` then spans the row.
+    std::vector<std::int64_t> groupOfColumn;
 };
 
 /// A tensor's real values in row-major order, read a range at a time: plain, quantised, a slice or a rearrangement.

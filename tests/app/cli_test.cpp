@@ -41,6 +41,19 @@ TEST_F(CommandLine, InfoListsTensorsAndStatistics) {
     EXPECT_CONTAINS(cli("info x.npy").out, "uint8  [1, 3, 1, 2]");
 }
 
+TEST_F(CommandLine, InfoSaysWhichWeightsAreQuantised) {
+    folder.write("awq/config.json", R"({"quantization_config": {"quant_method": "awq", "bits": 4, "group_size": 2}})");
+    folder.write("awq/m.safetensors", safetensorsFile({{"up.qweight", "I32", {2, 1}, std::string(8, 0)},
+                                                       {"up.qzeros", "I32", {1, 1}, std::string(4, 0)},
+                                                       {"up.scales", "F16", {1, 8}, std::string(16, 0)}}));
+    const std::string text = cli("info awq/m.safetensors").out;
+    EXPECT_CONTAINS(text, "3 tensors, 1 quantised weight (AWQ 4-bit)");
+    EXPECT_CONTAINS(text, "[2, 1]  AWQ 4-bit [8, 2]");
+    folder.write("m.gguf", ggufFile({{"w", "Q4_0", {1, 32}, std::string(18, 0)}}));
+    EXPECT_CONTAINS(cli("info m.gguf").out, "Q4_0   [1, 32]");
+    EXPECT_EQ(json("info m.gguf")["tensors"][0]["dtype"], "float32");
+}
+
 TEST_F(CommandLine, NamesFromAFileCannotActOnTheTerminal) {
     folder.write("m.safetensors", safetensorsFile({{R"(a\u001b[2Jb)", "U8", {1}, "x"}, {"z", "C64", {1}, "12345678"}}));
     const Outcome outcome = cli("info m.safetensors");

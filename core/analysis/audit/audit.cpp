@@ -85,6 +85,7 @@ void pairUp(Pairing& pairing, const Listing& reference, const Listing& other, co
     if (hasQuantisedWeights(reference) && !hasQuantisedWeights(other))
         std::ranges::copy(takeActivationScales(pairing.freeReferences), std::back_inserter(pairing.ignored));
     pairing.byContent(cache, stop);
+    pairLeftoversLikeSiblings(pairing);
     pairLikeSiblings(pairing.pairs);
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
     std::ranges::stable_sort(pairing.pairs, {}, [](const Pair& pair) { return pair.reference.entry; });

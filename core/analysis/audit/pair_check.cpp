@@ -40,10 +40,13 @@ public:
         std::erase_if(expected, [&](const Layout& layout) { return layout.slotCount() != m_other.count(); });
         if (!expected.empty()) attempt(expected.size() == 1 ? expected[0] : *likeliestOf(expected).layout);
         const double firstError = m_best ? m_best->relativeError() : 0;
-        if (!m_best || m_best->mismatched > 0) tryKnownOrders();
-        if (!m_best || m_best->mismatched > 0) tryMending(expected);
-        if (!m_best || !isRecognised()) searchForOrder();
-        if (m_best && m_best->mismatched > 0 && !m_best->mending) nameValueFaults();
+        if (m_best && m_best->mismatched > 0) tryMendingReference();
+        if (!m_result.referenceMending) {
+            if (!m_best || m_best->mismatched > 0) tryKnownOrders();
+            if (!m_best || m_best->mismatched > 0) tryMending(expected);
+            if (!m_best || !isRecognised()) searchForOrder();
+            if (m_best && m_best->mismatched > 0 && !m_best->mending) nameValueFaults();
+        }
         if (m_best && m_best->padding.dirty > 0) m_best->faults.push_back(Fault::DirtyPadding);
         m_result.reading = m_best;
         if (m_best && isRecognised()) judge(expected);
@@ -63,7 +66,7 @@ private:
 
     /// Whether the best order is more than the least bad of many wrong ones.
     bool isRecognised() {
-        return m_best->mending ||
+        return m_best->mending || m_result.referenceMending ||
                static_cast<double>(m_best->mismatched) <= kFewMismatches * static_cast<double>(m_best->elements) ||
                likeliestOf({&m_best->layout, 1}).likeness >= search::kRelated ||
                (2 * m_best->mismatched <= m_best->elements && m_best->cosine >= kRelatedCosine);
@@ -112,6 +115,22 @@ private:
         if (m_best->mismatched == 0) return;
         m_best->faults = mended->faults;
         m_best->mending = mended->mending;
+    }
+
+    /// Only under an order of two axes, which is its own inverse. If both sides are quantised, the other is blamed.
+    void tryMendingReference() {
+        if (!m_reference.scheme() || m_other.scheme() || m_reference.shape().size() != 2) return;
+        std::vector<Layout> layouts = m_context.layouts.between(m_other.shape(), m_reference.shape(), false);
+        std::erase_if(layouts, [&](const Layout& layout) { return layout.text() != m_best->layout.text(); });
+        if (layouts.empty()) return;
+        search::CutFrom cut;
+        if (const auto& part = m_pair.reference.part)
+            cut = {Piece{m_pair.reference.entry}.values().weight(), part->axis, part->begin};
+        const std::optional<Candidate> mended =
+            search::findMending(m_other, m_reference, layouts, m_context.tolerance, m_control.stop, cut);
+        if (!mended) return;
+        m_best->faults = mended->faults;
+        m_result.referenceMending = mended->mending;
     }
 
     void searchForOrder() {

@@ -17,6 +17,8 @@ struct PairResult {
     std::optional<Candidate> reading;
     /// The relative error in the expected order, if that was measured and is not the one that was found.
     std::optional<double> errorAsExpected;
+    /// Faults of a quantised reference, without which it would agree with the other tensor.
+    std::shared_ptr<const Mending> referenceMending;
     const TensorEntry* source = nullptr;  ///< Another tensor of the reference, whose values the other holds.
 
     /// The relative error that whoever uses the tensor will meet. Empty if it has no figure, as when all values are

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/base/text.h"
 
@@ -109,6 +110,69 @@ void keepBesideWeights(std::vector<Pair>& pairs) {
     }
 }
 
+/// By how much the numbers of a name differ from those of its sibling, where they do. Empty if it is no sibling.
+Numbers layerShiftOf(const std::string& name, const std::string& sibling) {
+    const Numbers own = numbersOf(name);
+    Numbers shift = numbersOf(sibling);
+    if (own.size() != shift.size()) return {};
+    std::ranges::transform(own, shift, shift.begin(), std::minus{});
+    std::erase(shift, 0);
+    return shift;
+}
+
+/// The free tensors of one side, by role.
+class FreeByRole {
+public:
+    explicit FreeByRole(const Entries& free) {
+        for (const TensorEntry* entry : free) m_entries[roleOf(entry->name)].push_back(entry);
+    }
+
+    [[nodiscard]] Entries siblingsOf(const TensorEntry* entry) { return m_entries[roleOf(entry->name)]; }
+    void remove(const TensorEntry* entry) { std::erase(m_entries[roleOf(entry->name)], entry); }
+
+    /// For each of `models`, its sibling that lies so many layers on. Empty if one is missing.
+    [[nodiscard]] Entries shifted(const Entries& models, const Numbers& shift) {
+        Entries found;
+        for (const TensorEntry* model : models) {
+            const Entries& siblings = m_entries[roleOf(model->name)];
+            const auto sibling = std::ranges::find(
+                siblings, shift, [&](const TensorEntry* each) { return layerShiftOf(each->name, model->name); });
+            if (sibling == siblings.end() || std::ranges::count(found, *sibling) > 0) return {};
+            found.push_back(*sibling);
+        }
+        return found;
+    }
+
+private:
+    std::map<Words, Entries> m_entries;
+};
+
+/// A tensor, and the one or several of the other side that it holds.
+struct Precedent {
+    const TensorEntry* whole = nullptr;
+    bool inReference = false;
+    std::size_t axis = 0;
+    Entries parts;
+};
+
+/// One for each role, from the pairs that were found by content.
+std::vector<Precedent> precedentsIn(const std::vector<Pair>& pairs) {
+    std::vector<Precedent> precedents;
+    std::set<std::pair<Words, Words>> seen;
+    const TensorEntry* previous = nullptr;
+    for (const Pair& pair : pairs) {
+        if (pair.how != PairedBy::Content) continue;
+        const bool inReference = pair.reference.part.has_value();
+        const Piece& whole = inReference ? pair.reference : pair.other;
+        const TensorEntry* part = (inReference ? pair.other : pair.reference).entry;
+        if (std::exchange(previous, whole.entry) != whole.entry &&
+            seen.emplace(roleOf(whole.entry->name), roleOf(part->name)).second)
+            precedents.push_back({whole.entry, inReference, whole.part.value_or(Piece::Part{}).axis, {}});
+        if (!precedents.empty() && precedents.back().whole == whole.entry) precedents.back().parts.push_back(part);
+    }
+    return precedents;
+}
+
 /// Where the fused name mentions what sets each part's name apart: 0, 1, 2 for q, k and v in "qkv_proj".
 std::optional<std::size_t> placeInName(const Words& own, const Words& shared, const Words& fused) {
     std::string distinct;
@@ -139,6 +203,27 @@ int sharedWords(const Words& a, const Words& b) {
             return word == each || (word[0] == each[0] && std::min(word.size(), each.size()) == 1);
         });
     }));
+}
+
+void pairLeftoversLikeSiblings(Pairing& pairing) {
+    if (pairing.freeReferences.empty() || pairing.freeOthers.empty()) return;
+    FreeByRole references(pairing.freeReferences);
+    FreeByRole others(pairing.freeOthers);
+    for (const Precedent& precedent : precedentsIn(pairing.pairs)) {
+        FreeByRole& wholes = precedent.inReference ? references : others;
+        FreeByRole& partners = precedent.inReference ? others : references;
+        for (const TensorEntry* whole : wholes.siblingsOf(precedent.whole)) {
+            const Numbers shift = layerShiftOf(whole->name, precedent.whole->name);
+            const Entries parts = shift.empty() ? Entries{} : partners.shifted(precedent.parts, shift);
+            const Entries alone{whole};
+            if (parts.empty() || !pairing.add(precedent.inReference ? alone : parts,
+                                              precedent.inReference ? parts : alone, precedent.axis, PairedBy::Content))
+                continue;
+            wholes.remove(whole);
+            for (const TensorEntry* part : parts) partners.remove(part);
+        }
+    }
+    pairing.dropPaired();
 }
 
 void pairLikeSiblings(std::vector<Pair>& pairs) {

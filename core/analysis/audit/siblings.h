@@ -12,6 +12,9 @@ namespace layoutscope::auditing {
 /// A single letter counts as a word that starts with it, as "q" does for "query".
 [[nodiscard]] int sharedWords(const Words& a, const Words& b);
 
+/// Pairs tensors that are too damaged to be known by their content, as the same tensors of another layer were.
+void pairLeftoversLikeSiblings(Pairing& pairing);
+
 /// Content pairs a tensor with its values wherever they went. This gives it the partner that its siblings' names call
 /// for instead, so that tensors which changed places fail.
 void pairLikeSiblings(std::vector<Pair>& pairs);

@@ -20,6 +20,9 @@ constexpr std::int64_t kRunElems = 1024;
 constexpr double kLeastQuickSum = 1e-8;
 /// An error that only ties the largest so far must not pass it by rounding, or its run would be slow.
 constexpr double kTieMargin = 1 + 1e-6;
+/// A suspect with more bits than its reference cannot widen its tolerance by more than so many of the reference's
+/// steps.
+constexpr float kWidestFinerSteps = 1;
 
 template <typename T>
 struct Sums {
@@ -122,7 +125,7 @@ public:
     }
 
     Measurement run(const PassControl& control) && {
-        if (m_quantised == &m_other) m_soundSteps.emplace(m_reference, m_other, control.stop);
+        if (m_quantised == &m_other) m_soundSteps.emplace(m_reference, m_other, m_tolerance, control.stop);
         const std::int64_t count = m_other.count();
         const std::int64_t unit = m_soundSteps ? m_soundSteps->rowElems() : 1;
         const auto examine = [&](SlotRange chunk) -> std::function<void()> {
@@ -142,6 +145,8 @@ private:
         std::vector<T> xs;  ///< The reference, rescaled.
         std::vector<T> ys;
         std::vector<float> steps;
+        std::vector<float> finerSteps;  ///< Of the other side, if both are quantised.
+        double stepSquares = 0;         ///< Of both sides, in that case.
         std::vector<float> present;
         mutable std::int64_t summedRow = -1;  ///< Where the row starts that `rowSums` are of.
         mutable RunSums rowSums;
@@ -154,15 +159,30 @@ private:
             values->resize(std::max(std::ssize(*values), range.size()));
         if (m_quantised != nullptr) chunk.steps.resize(range.size());
         if (m_quantised == nullptr) chunk.steps.assign(kRunElems, 0);
-        m_reference.read(range, chunk.xs.data(), m_quantised == &m_reference ? chunk.steps.data() : nullptr);
-        m_other.read(range, chunk.ys.data(), m_quantised == &m_other ? chunk.steps.data() : nullptr);
+        chunk.finerSteps.resize(m_finer != nullptr ? range.size() : 0);
+        const auto stepsOf = [&](const Values& side) {
+            return &side == m_quantised ? chunk.steps.data() : &side == m_finer ? chunk.finerSteps.data() : nullptr;
+        };
+        m_reference.read(range, chunk.xs.data(), stepsOf(m_reference));
+        m_other.read(range, chunk.ys.data(), stepsOf(m_other));
         chunk.present.resize(m_input.other.present ? range.size() : 0);
         if (m_input.other.present) m_input.other.present->read(range, chunk.present.data());
         for (std::int64_t i = m_input.rescale == Rescale{} ? range.size() : 0; i < range.size(); ++i)
             chunk.xs[i] = static_cast<T>(chunk.xs[i] * m_input.rescale.scale + m_input.rescale.bias);
-        if (m_soundSteps) {
-            m_soundSteps->narrow(range, chunk.xs.data(), chunk.ys.data(), chunk.steps.data(),
-                                 static_cast<float>(m_tolerance.negligible / std::max(m_scheme.usualSteps, 1.0)));
+        if (m_soundSteps) m_soundSteps->narrow(range, chunk.xs.data(), chunk.ys.data(), chunk.steps.data());
+        if (m_finer != nullptr) addFinerSteps(chunk);
+    }
+
+    /// Two quantisations of one original differ by the errors of both. Their bounds add up, and so do their squares.
+    void addFinerSteps(Chunk& chunk) const {
+        const auto weight = static_cast<float>(m_finer->scheme()->usualSteps / m_scheme.usualSteps);
+        chunk.stepSquares = 0;
+        for (std::size_t i = 0; i < chunk.steps.size(); ++i) {
+            const float coarse = chunk.steps[i];
+            const float recorded = chunk.finerSteps[i];
+            const float fine = m_finer == &m_other ? std::min(recorded, kWidestFinerSteps * coarse) : recorded;
+            chunk.stepSquares += double{coarse} * coarse + double{fine} * fine;
+            chunk.steps[i] = coarse + weight * fine;
         }
     }
 
@@ -189,6 +209,7 @@ private:
             for (std::int64_t group = begin; group < end; group += kOutlierGroup)
                 addSlowly(chunk, {group, std::min(group + kOutlierGroup, end)}, steps + (group - begin), tally);
         }
+        if (m_finer != nullptr) tally.sums.step = chunk.stepSquares;
         spare = std::move(chunk);
         return tally;
     }
@@ -327,6 +348,10 @@ private:
     /// The side whose steps count; usually null.
     const Values* m_quantised =
         m_tolerance.kind == Tolerance::Kind::Quantised ? quantisedSide(m_reference, m_other) : nullptr;
+    /// The side whose steps are added to those; null unless both are quantised, in different schemes.
+    const Values* m_finer = m_quantised == nullptr || !m_reference.scheme() || !m_other.scheme() ? nullptr
+                            : m_quantised == &m_other                                            ? &m_reference
+                                                                                                 : &m_other;
     Scheme m_scheme = m_quantised != nullptr ? *m_quantised->scheme() : Scheme{};
     Spacing m_spacing{narrowerOf(m_reference.dtype(), m_other.dtype())};
     std::optional<SoundSteps> m_soundSteps;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/analysis/measure/block_fit.h"
 #include "core/analysis/measure/tolerance_rules.h"
 #include "core/base/wide_vectors.h"
 
@@ -10,6 +11,13 @@ namespace {
 
 /// A shorter row may be all zeros by chance. For a filter, a row is then all that follows the first axis.
 constexpr std::int64_t kShortestRow = 16;
+/// Trained models have dead rows, which are this far below their spread.
+constexpr float kDeadShare = 1e-3F;
+/// A row may round to zero only if it is so much fainter than the rest. Otherwise an outlier has wiped the tensor out.
+constexpr double kFaintShare = 0.5;
+constexpr float kZeroedSteps = 0.51F;
+/// A scale and a bias in bfloat16, as MLX has them, may shift a block by this share of its range. GPTQ has no bias.
+constexpr float kScaleRounding = 1.0F / 256;
 
 std::int64_t rowElemsOf(const Shape& shape) {
     const std::int64_t row = shape.back() >= kShortestRow ? shape.back() : elementCount(shape) / shape.front();
@@ -27,30 +35,75 @@ inline float largestOf(const T* values, std::int64_t begin, std::int64_t end) {
     return largest;
 }
 
+/// Narrows the steps of values that share a scale.
+struct BlockRule {
+    /// Quantisers put a floor under their scales, so a step that only loses `dead` values is always sound. That is not
+    /// granted to those that may give up a value by hundreds of steps.
+    BlockRule(const Scheme& scheme, float deadSize)
+        : stepShare(widestStepShare(scheme)),
+          relative(static_cast<float>(2 * scheme.relativeStep)),
+          least(static_cast<float>(scheme.leastStep)),
+          sharedLargest(scheme.sharedLargest),
+          dead(scheme.keepsOrder || scheme.clipsMany ? 0 : deadSize),
+          outlierSteps(static_cast<float>(scheme.outlierSteps)),
+          harmlessOffsetSteps(scheme.carriesErrors ? 0 : kScaleRounding * static_cast<float>(1 << scheme.bits)),
+          bits(scheme.bits),
+          fitted(scheme.evenLevels) {}
+
+    /// `size` is the largest magnitude in the reference's whole block.
+    template <typename T>
+    void apply(float size, const T* xs, const T* ys, float* steps, std::int64_t count) const {
+        const float widest = std::max(stepShare * std::max(size, sharedLargest), 2 * dead);
+        const float added = least + (size <= dead ? 2 * dead : 0);
+#pragma omp simd
+        for (std::int64_t i = 0; i < count; ++i) {
+            const float sound = widest + relative * static_cast<float>(std::abs(xs[i]));
+            steps[i] = (steps[i] < sound ? steps[i] : sound) + added;
+        }
+        if (!fitted || count < kShortestFittedBlock || !goesBeyondRounding(xs, ys, steps, count)) return;
+        const RunSums block(xs, ys, steps, count);
+        if (hasWrongScaleOrZero(block, harmlessOffsetSteps)) {
+            std::fill_n(steps, count, 0.0F);
+        } else {
+            excuseClipping(xs, ys, steps, block, size, bits, outlierSteps);
+        }
+    }
+
+    float stepShare;
+    float relative;
+    float least;
+    float sharedLargest;
+    float dead;
+    float outlierSteps;
+    float harmlessOffsetSteps;
+    int bits;
+    bool fitted;
+};
+
 template <typename T>
-LAYOUTSCOPE_WIDE_VECTORS __attribute__((flatten)) void narrowBlocks(const BlockGrid& grid, const Scheme& scheme,
+LAYOUTSCOPE_WIDE_VECTORS __attribute__((flatten)) void narrowBlocks(const BlockGrid& grid, const BlockRule rule,
                                                                     const std::vector<float>& largest, SlotRange range,
-                                                                    const T* reference, float* steps) {
-    const float stepShare = widestStepShare(scheme);
-    const auto relative = static_cast<float>(2 * scheme.relativeStep);
-    const auto least = static_cast<float>(scheme.leastStep);
+                                                                    const T* reference, const T* other, float* steps) {
     grid.forEachRun(range, [&](std::int64_t begin, std::int64_t end, std::int64_t block) {
         const float size = largest.empty() ? largestOf(reference, begin, end) : largest[block];
-        const float widest = stepShare * std::max(size, scheme.sharedLargest);
-#pragma omp simd
-        for (std::int64_t i = begin; i < end; ++i) {
-            const float sound = widest + relative * static_cast<float>(std::abs(reference[i]));
-            steps[i] = (steps[i] < sound ? steps[i] : sound) + least;
-        }
+        rule.apply(size, reference + begin, other + begin, steps + begin, end - begin);
     });
 }
 
 }  // namespace
 
-SoundSteps::SoundSteps(const Values& reference, const Values& quantised, const std::stop_token& stop)
+SoundSteps::SoundSteps(const Values& reference, const Values& quantised, const Tolerance& tolerance,
+                       const std::stop_token& stop)
     : m_scheme(*quantised.scheme()),
       m_grid(quantised.shape(), m_scheme.block),
-      m_rowElems(rowElemsOf(quantised.shape())) {
+      m_rowElems(rowElemsOf(quantised.shape())),
+      m_spread(static_cast<float>(tolerance.spread)),
+      m_dead(kDeadShare * m_spread) {
+    if (const std::vector<std::int64_t>& groups = m_scheme.groupOfColumn; std::ssize(groups) == m_rowElems) {
+        m_columnsOfGroup.resize(std::ranges::max(groups) + 1);
+        for (std::int64_t column = 0; column < m_rowElems; ++column) m_columnsOfGroup[groups[column]].push_back(column);
+        return;
+    }
     const std::int64_t run = m_scheme.block.back();
     if (elementCount(m_scheme.block) == run && m_rowElems % run == 0 && quantised.shape().back() % run == 0) return;
     m_largest.resize(m_grid.count());
@@ -67,17 +120,54 @@ SoundSteps::SoundSteps(const Values& reference, const Values& quantised, const s
 }
 
 template <typename T>
-void SoundSteps::narrow(SlotRange range, const T* reference, const T* other, float* steps, float negligible) const {
-    narrowBlocks(m_grid, m_scheme, m_largest, range, reference, steps);
+void SoundSteps::narrowByIndex(std::int64_t count, const T* reference, const T* other, float* steps) const {
+    const BlockRule rule(m_scheme, m_dead);
+    std::vector<T> xs(m_rowElems);
+    std::vector<T> ys(m_rowElems);
+    std::vector<float> own(m_rowElems);
+    for (std::int64_t row = 0; row < count; row += m_rowElems) {
+        for (const std::vector<std::int64_t>& columns : m_columnsOfGroup) {
+            const std::int64_t size = std::ssize(columns);
+            for (std::int64_t i = 0; i < size; ++i) {
+                xs[i] = reference[row + columns[i]];
+                ys[i] = other[row + columns[i]];
+                own[i] = steps[row + columns[i]];
+            }
+            rule.apply(largestOf(xs.data(), 0, size), xs.data(), ys.data(), own.data(), size);
+            for (std::int64_t i = 0; i < size; ++i) steps[row + columns[i]] = own[i];
+        }
+    }
+}
+
+/// Under the narrowed steps, only a row that shares its scales with larger values can.
+template <typename T>
+bool SoundSteps::mayRoundToZero(const T* row, const float* steps, std::int64_t count) const {
+    double sizes = 0;
+    for (std::int64_t i = 0; i < count; ++i) {
+        if (std::abs(row[i]) > kZeroedSteps * steps[i]) return false;
+        sizes += static_cast<double>(std::abs(row[i]));
+    }
+    return sizes <= kFaintShare * m_spread * static_cast<double>(count);
+}
+
+template <typename T>
+void SoundSteps::narrow(SlotRange range, const T* reference, const T* other, float* steps) const {
+    if (m_columnsOfGroup.empty()) {
+        narrowBlocks(m_grid, BlockRule(m_scheme, m_dead), m_largest, range, reference, other, steps);
+    } else {
+        narrowByIndex(range.size(), reference, other, steps);
+    }
+    const auto negligible = static_cast<float>((m_dead + m_scheme.leastStep) / std::max(m_scheme.usualSteps, 1.0));
     for (std::int64_t begin = 0; begin < range.size(); begin += m_rowElems) {
         const std::int64_t end = std::min(begin + m_rowElems, range.size());
-        if (std::all_of(other + begin, other + end, [](T value) { return value == 0; }))
+        if (std::all_of(other + begin, other + end, [](T value) { return value == 0; }) &&
+            !mayRoundToZero(reference + begin, steps + begin, end - begin))
             std::fill(steps + begin, steps + end, negligible);
     }
 }
 
-template void SoundSteps::narrow(SlotRange, const float*, const float*, float*, float) const;
-template void SoundSteps::narrow(SlotRange, const double*, const double*, float*, float) const;
-template void SoundSteps::narrow(SlotRange, const long double*, const long double*, float*, float) const;
+template void SoundSteps::narrow(SlotRange, const float*, const float*, float*) const;
+template void SoundSteps::narrow(SlotRange, const double*, const double*, float*) const;
+template void SoundSteps::narrow(SlotRange, const long double*, const long double*, float*) const;
 
 }  // namespace layoutscope

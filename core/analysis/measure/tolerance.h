@@ -35,8 +35,8 @@ struct Tolerance {
     Kind kind = Kind::Exact;
     /// The part of `absolute` that is for values too small for a dtype or a text to hold.
     double underflow = 0;
-    /// Quantisation may leave only zeros of a row whose values are this small.
-    double negligible = 0;
+    /// Of the reference, under a Quantised tolerance. Values far below it may be lost.
+    double spread = 0;
     /// Set by a search. Values that overflowed their dtype are then admitted too.
     std::optional<Noise> noise;
 

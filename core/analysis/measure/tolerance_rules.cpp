@@ -38,8 +38,6 @@ constexpr double kFineCosine = 0.99;
 constexpr double kMostFineGainError = 0.08;
 /// Even one bit keeps this share of the energy of weights with heavy tails. With less, the tensor is lost.
 constexpr double kLeastKeptShare = 0.2;
-/// Trained models have dead rows, which are this far below their spread.
-constexpr double kNegligibleShare = 1e-3;
 /// Attention masks hold zero and one value at least this negative, which any cast may round.
 constexpr double kWeakestMask = -1e4;
 
@@ -89,8 +87,7 @@ Tolerance defaultTolerance(const Values& reference, const Values& other, const T
         const double rounding = Spacing(DType::Float16).relative + Spacing(narrowerOf(from, to)).relative / 2;
         const Values* side = quantisedSide(reference, other);
         if (side == nullptr) return {rounding, 0, Kind::Cast};
-        const double negligible = kNegligibleShare * sampleOf(reference, kToleranceSample).spread;
-        return {.relative = rounding, .kind = Kind::Quantised, .negligible = negligible + side->scheme()->leastStep};
+        return {.relative = rounding, .kind = Kind::Quantised, .spread = sampleOf(reference, kToleranceSample).spread};
     }
     const double printedRelative = reference.printed().relative + other.printed().relative;
     const double printedAbsolute = reference.printed().absolute + other.printed().absolute;

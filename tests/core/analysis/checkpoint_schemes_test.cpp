@@ -1,6 +1,7 @@
 // Each checkpoint scheme decodes what its packer wrote, passes an audit while it is sound, and fails it when it is not.
 
 #include <bit>
+#include <cstring>
 
 #include "tests/core/analysis/checkpoint_fixture.h"
 #include "tests/core/analysis/checkpoint_quantisers.h"
@@ -204,6 +205,99 @@ TEST_F(CarriedErrors, AreNoExcuseForCodesThatWereCutOff) {
         weight.codes[i] =
             std::max(static_cast<int>(std::floor(weights.values[i] / weight.scales[i / 32])) + weight.zeros[i / 32], 0);
     EXPECT_FALSE(passesAsGptq(weight));
+}
+
+TEST_F(Checkpoints, AWrongScaleOrZeroPointOfOneBlockFailsAtEveryWidthAndInActivationOrder) {
+    const Weights weights = unevenWeights(32, 384);
+    for (const int bits : {2, 3, 4}) {
+        for (const bool shuffled : {false, true}) {
+            SCOPED_TRACE(testing::Message() << bits << " bits, shuffled " << shuffled);
+            const GroupedWeight sound = quantisedInGroups(weights.values, 32, {bits, 64, false, shuffled});
+            const auto passes = [&](float factor, int shift) {
+                GroupedWeight stored = sound;
+                stored.scales[8] *= factor;
+                stored.zeros[8] += shift;
+                return auditOf({weights.named("up.weight")}, save(gptqTensors("up", stored, 2), gptqConfig(stored, 2)))
+                    .ok();
+            };
+            EXPECT_TRUE(passes(1, 0));
+            for (const float factor : {2.0F, 0.5F, 0.0F, -1.0F}) EXPECT_FALSE(passes(factor, 0)) << factor;
+            EXPECT_FALSE(passes(1, 1));
+        }
+    }
+}
+
+TEST_F(Checkpoints, AtEightBitsABlockMayBeShiftedAsByARoundedBias) {
+    Weights weights = Weights::random(32, 64, 1);
+    const Tensors stored = weights.asScaledInt8("w", 1, 64);
+    const auto passesShiftedBy = [&](float steps) {
+        float scale = 0;
+        std::memcpy(&scale, stored[1].data.data(), sizeof scale);
+        for (int i = 0; i < 64; ++i)
+            weights.values[i] = (static_cast<float>(static_cast<std::int8_t>(stored[0].data[i])) + steps) * scale;
+        return auditOf({weights.named("w")}, save(stored, "")).ok();
+    };
+    EXPECT_TRUE(passesShiftedBy(0.9F));
+    EXPECT_FALSE(passesShiftedBy(2));
+}
+
+TEST_F(Checkpoints, AValueMayBeClippedOnlyIfThatLowersTheErrorOfItsBlock) {
+    // With 1.6 in a row, a step that covers it leaves 256 * (1.6 / 7)^2 / 12 = 1.11. Clipping leaves 0.38 + 0.6^2.
+    Weights weights = Weights::random(32, 256, 1);
+    const GroupedWeight clipped = quantisedInGroups(weights.values, 32, {.groupSize = 256, .symmetric = true});
+    const auto passes = [&] {
+        return auditOf({weights.named("up.weight")}, save(awqTensors("up", clipped), awqConfig(clipped))).ok();
+    };
+    float& largest = *std::max_element(weights.values.begin(), weights.values.begin() + 256);
+    largest = 1.6F;
+    EXPECT_TRUE(passes());
+    largest = 3;
+    EXPECT_FALSE(passes());
+    largest = 1;
+    *std::ranges::find_if(weights.values, [](float value) { return value > 0.7F && value < 0.8F; }) = 1.5F;
+    EXPECT_FALSE(passes());
+}
+
+TEST_F(Checkpoints, AFaultOfAQuantisedReferenceIsNamedAsItsOwn) {
+    const Weights weights = unevenWeights();
+    const GroupedWeight weight = quantisedInGroups(weights.values, 32, {});
+    Tensors tensors = awqTensors("up", weight);
+    tensors[0].data = packedStreams(transposedMatrix(weight.codes, 32), 32, 4);
+    const Audit audit = runAudit(openCheckpoint(save(tensors, awqConfig(weight))),
+                                 openCheckpoint(save({weights.named("up.weight")}, "")));
+    EXPECT_CONTAINS(textOf(audit),
+                    "fail up.weight: in the same order, but the reference has codes packed in plain order");
+}
+
+TEST_F(Checkpoints, ADamagedFusedWeightIsPairedAsInTheOtherLayers) {
+    Tensors reference;
+    Tensors other;
+    std::string config;
+    for (unsigned layer = 0; layer < 2; ++layer) {
+        const std::string scope = "layers." + std::to_string(layer);
+        const Weights gate = Weights::random(32, 64, layer);
+        const Weights up = Weights::random(32, 64, 10 + layer);
+        reference.insert(reference.end(), {gate.named(scope + ".gate.weight"), up.named(scope + ".up.weight")});
+        const GroupedWeight fused = quantisedInGroups(gate.above(up).values, 64, {});
+        Tensors tensors = awqTensors(scope + ".gate_up", fused);
+        if (layer == 1) tensors[0].data = packedStreams(transposedMatrix(fused.codes, 64), 64, 4);
+        other.insert(other.end(), tensors.begin(), tensors.end());
+        config = awqConfig(fused);
+    }
+    const Audit audit = auditOf(reference, save(other, config));
+    EXPECT_CONTAINS(pairsOf(audit), "layers.1.up.weight=layers.1.gate_up.weight[32:64]");
+    EXPECT_CONTAINS(textOf(audit), "fail 2 tensors in the same order, but with codes packed in plain order");
+}
+
+TEST_F(Checkpoints, AnUnpairedWeightThatCannotBeReadKeepsItsReason) {
+    const Weights weights = unevenWeights();
+    const GroupedWeight weight = quantisedInGroups(weights.values, 32, {});
+    Tensors tensors = awqTensors("up", weight);
+    tensors[2] = Weights::random(2, 32, 1).named("up.scales");
+    const auto path = save(tensors, awqConfig(weight));
+    const Audit audit = auditOf({Weights::random(8, 8, 1).named("head.weight")}, path);
+    EXPECT_CONTAINS(textOf(audit), "up.weight: not in the reference, and unreadable (");
+    EXPECT_CONTAINS(textOf(audit), "[2, 32]");
 }
 
 TEST_F(Checkpoints, AFineSchemeThatIsATenthOffFails) {

@@ -48,11 +48,53 @@ TEST_F(Quantised, CodesMustBeRoundedAndNotCut) {
     EXPECT_FALSE(passes(other));
 }
 
-TEST_F(Quantised, ARowMayBecomeZeroOnlyIfItWasNegligible) {
+TEST_F(Quantised, AFaintRowMayRoundToZeroUnderAStepThatItShares) {
+    // Half a step is 0.0039.
     for (int i = 0; i < 64; ++i) weights.values[64 + i] *= 0.003F;
-    EXPECT_CONTAINS(textOf(audit({weights.named("w")}, withScale(weights, 1.0F / 127))), "set to zero");
+    const Tensors other = withScale(weights, 1.0F / 127);
+    ASSERT_EQ(other[0].data.substr(64, 64), std::string(64, 0));
+    EXPECT_TRUE(passes(other));
+    weights.values[70] = 0.006F;
+    EXPECT_CONTAINS(textOf(audit({weights.named("w")}, other)), "set to zero");
+}
+
+TEST_F(Quantised, ARowWithAScaleOfItsOwnMayBecomeZeroOnlyIfItWasDead) {
+    Tensors other = weights.asScaledInt8("w", 1, 64);
+    other[0].data.replace(64, 64, 64, 0);
+    for (int i = 0; i < 64; ++i) weights.values[64 + i] *= 0.003F;
+    EXPECT_CONTAINS(textOf(audit({weights.named("w")}, other)), "set to zero");
     for (int i = 0; i < 64; ++i) weights.values[64 + i] *= 0.01F;
-    EXPECT_TRUE(passes(withScale(weights, 1.0F / 127)));
+    EXPECT_TRUE(passes(other));
+}
+
+TEST_F(Quantised, AnOutlierIsNoExcuseForOrdinaryRowsThatBecameZero) {
+    weights.values[0] = 1270;
+    EXPECT_CONTAINS(textOf(audit({weights.named("w")}, withScale(weights, 10))), "set to zero");
+}
+
+TEST_F(Quantised, AFloorUnderTheScaleMayCoarsenOnlyADeadRow) {
+    const auto passesWithRowOf = [&](float size, float floor) {
+        weights = Weights::random(32, 64, 1);
+        for (int i = 0; i < 64; ++i) weights.values[i] *= size;
+        Tensors other = weights.asScaledInt8("w", 1, 64);
+        other[1].data.replace(0, 4, bytesOf<float>({floor}));
+        for (int i = 0; i < 64; ++i) other[0].data[i] = static_cast<char>(std::lround(weights.values[i] / floor));
+        return passes(other);
+    };
+    EXPECT_TRUE(passesWithRowOf(2.2e-7F, std::numeric_limits<float>::epsilon()));
+    EXPECT_TRUE(passesWithRowOf(1e-3F, 1e-4F));
+    EXPECT_FALSE(passesWithRowOf(0.1F, 0.01F));
+}
+
+TEST_F(Quantised, TwoSchemesOfOneOriginalMayDifferByTheErrorsOfBoth) {
+    // Q4_0 clips this value by a whole step of 1/8, and int8 moves it another half of 1/64 the other way.
+    weights.values[5] = 1.008F;
+    const std::string fine = safetensorsFile(withScale(weights, 1.0F / 64));
+    EXPECT_TRUE(auditFiles(fine, ggufFile({weights.asQ4("w")})).ok());
+    EXPECT_TRUE(auditFiles(ggufFile({weights.asQ4("w")}), fine).ok());
+    weights.values[5] = 0.75F;
+    EXPECT_FALSE(auditFiles(fine, ggufFile({weights.asQ4("w")})).ok());
+    EXPECT_FALSE(auditFiles(ggufFile({weights.asQ4("w")}), fine).ok());
 }
 
 TEST_F(Quantised, BlocksWhoseStepsAreTooWideFail) {
