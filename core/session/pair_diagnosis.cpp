@@ -28,6 +28,7 @@ void linkToFusedWeight(ComparedTensor& compared, const auditing::Piece& piece) {
     if (!whole.weight()) return;
     const auto [axis, begin, count] = *piece.part;
     std::vector<std::string> names;
+    names.reserve(whole.shape().size());
     for (std::size_t i = 0; i < whole.shape().size(); ++i) names.push_back(fmt::format("a{}", i));
     const std::string text = fmt::format("{0} | {1} -> {1} | pad:a{2}={3}+{4}", layout.text(), join(names, " "), axis,
                                          begin, whole.shape()[axis] - begin - count);
