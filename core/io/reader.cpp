@@ -58,7 +58,7 @@ bool hasExtensionOf(const FileFormat& format, std::string_view fileName) {
 
 TensorEntry viewEntry(std::string_view name, StoredArray array) {
     checkRank(array.shape.size());
-    static_cast<void>(array.footprint());
+    array.checkFootprint();
     if (elementCount(array.shape) == 0) array.offsetBytes = 0;
     if (elementCount(array.shape) == 0 || isStridedLikeRowMajor(array)) array.strideElems.clear();
     TensorEntry entry{.name = std::string(name), .dtype = array.dtype, .shape = array.shape};

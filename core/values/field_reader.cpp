@@ -10,6 +10,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope {
 namespace {
@@ -17,10 +18,6 @@ namespace {
 /// Rows are read in strips of so many columns. Where a stream runs down the columns, the next row then finds its
 /// words still in the cache.
 constexpr std::int64_t kStripColumns = 256;
-
-std::uint64_t lowBits(int count) {
-    return count >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << count) - 1;
-}
 
 float meaningOf(std::uint64_t field, int bits, DType dtype) {
     if (isFloat(dtype)) return static_cast<float>(valueOf(field, dtype));
@@ -53,7 +50,7 @@ FieldReader::FieldReader(Fields fields, Shape shape, std::string_view what)
         neededBits =
             checkedAdd(neededBits, checkedMultiply(strides[axis], std::max<std::int64_t>(m_shape[axis] - 1, 0)));
     if (runBits > 0) neededBits = ceilDiv(neededBits, runBits) * runBits;
-    static_cast<void>(words.footprint());
+    words.checkFootprint();
     if (elementCount(m_shape) > 0 && ceilDiv(neededBits, m_wordBits - m_fields.spareBits) > elementCount(words.shape)) {
         fail("its {} are {} {}, which is too small for {} numbers of {} bits", what, nameOf(words.dtype),
              shapeText(words.shape), withThousands(elementCount(m_shape)), bits);

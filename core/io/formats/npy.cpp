@@ -128,7 +128,7 @@ StoredArray NumPyArray::over(SharedStorage data) const {
         array.strideElems = denseStrides({shape.rbegin(), shape.rend()});
         std::ranges::reverse(array.strideElems);
     }
-    static_cast<void>(array.footprint());
+    array.checkFootprint();
     return array;
 }
 

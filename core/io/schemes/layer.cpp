@@ -73,7 +73,7 @@ Fields Layer::narrowFloats(std::string_view suffix, DType dtype, const Shape& sh
 std::vector<double> Layer::firstNumbers(std::string_view suffix, std::int64_t count) const {
     static_cast<void>(part(suffix));
     const StoredArray array = parts.find(suffix)->second.load();
-    static_cast<void>(array.footprint());
+    array.checkFootprint();
     std::vector<double> numbers(std::min(count, elementCount(array.shape)));
     for (std::int64_t i = 0; i < std::ssize(numbers); ++i) numbers[i] = valueOf(array.bitsAt(i), array.dtype);
     return numbers;
