@@ -68,6 +68,8 @@ struct Listing {
     std::vector<std::string> notes;                ///< About the whole: bytes left over, files that were skipped.
     std::vector<std::filesystem::path> files;      ///< All that it reads: shards, configs, a folder's files.
     std::map<std::string, std::int64_t> metadata;  ///< The whole numbers among a GGUF file's metadata.
+    /// Its other single values, as text: "llama", "1e-05", "true". Lists are left out.
+    std::map<std::string, std::string> textMetadata;
 };
 
 /// The entry called `name`, or with no name the only one. A quantised weight's name gives its codes, and in a folder

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+
+#include <bit>
 #include <cstring>
 
 #include "core/base/arithmetic.h"
@@ -43,6 +46,8 @@ public:
                 if (alignment == 0) fail("general.alignment is not a positive uint32");
             } else if (const std::optional<std::int64_t> number = readInteger(type)) {
                 integers[validUtf8(key)] = *number;
+            } else if (std::optional<std::string> text = readAsText(type)) {
+                texts[validUtf8(key)] = *std::move(text);
             } else {
                 skipValues(type, 1, 0);
             }
@@ -58,6 +63,7 @@ public:
     bool bigEndian = false;
     bool weighted = false;
     std::map<std::string, std::int64_t> integers;
+    std::map<std::string, std::string> texts;
     std::vector<Record> records;
     std::map<std::string_view, std::size_t> scaleRecords;  ///< For "X", where "X.scale" is among the records.
     std::int64_t dataOffsetBytes = 0;
@@ -81,6 +87,15 @@ private:
         if (type == kUInt32) return m_reader.read<std::uint32_t>();
         if (type == 5) return m_reader.read<std::int32_t>();
         if (type == 10 || type == 11) return m_reader.read<std::int64_t>();
+        return std::nullopt;
+    }
+
+    /// Reads nothing unless the type is a string, a float or a bool.
+    std::optional<std::string> readAsText(std::uint32_t type) {
+        if (type == kString) return validUtf8(readString());
+        if (type == 6) return fmt::to_string(std::bit_cast<float>(m_reader.read<std::uint32_t>()));
+        if (type == 12) return fmt::to_string(std::bit_cast<double>(m_reader.read<std::uint64_t>()));
+        if (type == 7) return fmt::to_string(m_reader.read<std::uint8_t>() != 0);
         return std::nullopt;
     }
 
@@ -180,6 +195,7 @@ Match match(const SourceFile& file) {
 void list(const SourceFile& file, Listing& listing) {
     const Header header(file.bytes);
     listing.metadata = header.integers;
+    listing.textMetadata = header.texts;
     for (const Record& record : header.records) addEntry(listing, entryOf(file, header, record));
 }
 
