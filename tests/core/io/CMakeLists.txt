@@ -1,3 +1,4 @@
-add_layoutscope_test(io_tests LIBRARIES layoutscope_format_samples)
+file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
+add_layoutscope_test(io_tests SOURCES ${tests} LIBRARIES layoutscope_format_samples)
 compile_together(io_tests io_tests damage_test.cpp folder_test.cpp formats_test.cpp ggml_blocks_test.cpp graph_test.cpp
     opening_test.cpp text_test.cpp)
