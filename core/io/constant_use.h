@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
 namespace layoutscope {
+
+struct Wiring;
 
 /// What a constant is to the operator that reads it.
 enum class ConstantRole : std::uint8_t {
@@ -31,6 +34,9 @@ struct ConstantUse {
     /// `i` inputs, `d`, `h` and `w` a kernel's, `e` a table's entries and `c` their channels.
     std::string axes;
     std::int64_t order = 0;  ///< The operator's place in the order of execution, from 0.
+    /// These two are for the core's own use: Wiring is in io/wiring.h, which is not installed.
+    std::shared_ptr<const Wiring> wiring;
+    std::int64_t constant = 0;  ///< Its number there.
 };
 
 }  // namespace layoutscope

@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/io/names.h"
+#include "core/io/wiring.h"
 
 namespace layoutscope {
 namespace {
@@ -56,6 +57,38 @@ ConstantRole roleOf(const TensorEntry& entry, const ValueUse& use) {
     return use.onlyIfVector && !isVector ? ConstantRole::Operand : use.role;
 }
 
+Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
+    struct Origin {
+        bool isConstant = false;
+        std::int64_t number = 0;
+    };
+    std::unordered_map<std::int64_t, Origin> origins;
+    for (std::int64_t value = 0; value < std::ssize(listing.tensors); ++value) origins[value] = {true, value};
+    Wiring wiring{std::vector<Wiring::Operator>(nodes.size())};
+    for (std::int64_t order = 0; order < std::ssize(nodes); ++order) {
+        const GraphNode& node = nodes[order];
+        if (node.passing != Passing::Consumed) {
+            const auto origin = origins.find(node.input(0));
+            if (origin != origins.end() && !node.outputs.empty()) origins.emplace(node.outputs[0], origin->second);
+            continue;
+        }
+        for (const auto& [value, meaning] : node.inputs) {
+            const auto origin = origins.find(value);
+            if (origin == origins.end()) continue;
+            const auto [isConstant, number] = origin->second;
+            if (!isConstant) {
+                std::vector<std::int64_t>& readers = wiring.operators[number].readers;
+                if (readers.empty() || readers.back() != order) readers.push_back(order);
+            } else {
+                const ValueUse use{.role = meaning.role, .onlyIfVector = meaning.onlyIfVector};
+                wiring.operators[order].constants.push_back({number, roleOf(listing.tensors[number], use)});
+            }
+        }
+        for (const std::int64_t output : node.outputs) origins.emplace(output, Origin{false, order});
+    }
+    return wiring;
+}
+
 }  // namespace
 
 std::string_view nameOf(ConstantRole role) {
@@ -96,6 +129,7 @@ void recordUses(std::span<const GraphNode> nodes, std::span<const PartOfWeight> 
             if (std::pair(!use.isSpecific(), use.node) <= std::pair(!kept.isSpecific(), kept.node)) kept = use;
         }
     }
+    const auto wiring = std::make_shared<const Wiring>(wiringOf(nodes, listing));
     for (const auto& [value, use] : uses) {
         if (value >= std::ssize(listing.tensors)) continue;
         TensorEntry& entry = listing.tensors[value];
@@ -105,7 +139,9 @@ void recordUses(std::span<const GraphNode> nodes, std::span<const PartOfWeight> 
                      .node = validUtf8(nodes[use.node].name.substr(0, kLongestName)),
                      .role = role,
                      .axes = role == use.role ? axesOfRank(use.axes, shape.size()) : "",
-                     .order = static_cast<std::int64_t>(use.node)};
+                     .order = static_cast<std::int64_t>(use.node),
+                     .wiring = wiring,
+                     .constant = value};
     }
     for (const auto& [part, role, codes] : parts) {
         const std::optional<ConstantUse> use = listing.tensors[codes].use;
