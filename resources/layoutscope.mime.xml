@@ -40,6 +40,34 @@
     <magic><match type="string" offset="4" value="TFL3"/></magic>
     <glob pattern="*.tflite"/>
   </mime-type>
+  <mime-type type="application/x-openvino-ir">
+    <comment>OpenVINO model</comment>
+    <sub-class-of type="application/xml"/>
+    <magic priority="60">
+      <match type="string" offset="0:64" value="&lt;net "><match type="string" offset="0:512" value="&lt;layers&gt;"/></match>
+    </magic>
+    <!-- Lighter than that of XML itself, so that it counts only together with the magic. -->
+    <glob pattern="*.xml" weight="10"/>
+  </mime-type>
+  <mime-type type="application/x-ncnn-param">
+    <comment>ncnn model</comment>
+    <sub-class-of type="text/plain"/>
+    <magic><match type="string" offset="0" value="7767517"/></magic>
+  </mime-type>
+  <mime-type type="application/x-verilog-memory">
+    <comment>Verilog memory file</comment>
+    <sub-class-of type="text/plain"/>
+    <glob pattern="*.memh"/>
+    <glob pattern="*.memb"/>
+  </mime-type>
+  <mime-type type="image/x-yuv-frames">
+    <comment>YUV video frames</comment>
+    <glob pattern="*.nv12"/>
+    <glob pattern="*.nv21"/>
+    <glob pattern="*.i420"/>
+    <glob pattern="*.yuyv"/>
+    <glob pattern="*.yuy2"/>
+  </mime-type>
   <mime-type type="application/x-gguf">
     <comment>GGUF model</comment>
     <magic><match type="string" offset="0" value="GGUF"><match type="string" offset="5" value="\0\0\0"/></match></magic>

@@ -80,6 +80,8 @@ void askToOpenFiles(MainWindow& window) {
     for (const FileFormat& format : fileFormats()) {
         if (!format.extensions.empty()) filters << qText(format.title) + " (" + qText(format.extensions) + ")";
     }
+    // These formats claim no extension, because other files share theirs.
+    filters << "OpenVINO IR (*.xml)" << "Polygraphy's JSON (*.json)";
     QFileDialog* dialog = makeDialog("Open", QFileDialog::ExistingFiles);
     dialog->setNameFilters(filters);
     askToRead(dialog, [&window](const std::vector<Path>& paths) { window.document().open(paths); });

@@ -75,7 +75,8 @@ Pages::Pages(Document& document, Form& form) {
 
 void Pages::follow(const Document& document) {
     const Settings& settings = document.settings();
-    const bool isRaw = !settings.comparison && document.entry() != nullptr && document.entry()->raw;
+    const bool isRaw = !settings.comparison && document.entry() != nullptr && document.entry()->raw &&
+                       document.entry()->layoutLabel.empty();
     const unsigned mode = settings.compares(ComparisonKind::Checkpoints) ? kAudit
                           : settings.comparison                          ? kTwoTensors
                           : showsPacking(settings, document.entry())     ? kPacking

@@ -1,5 +1,8 @@
 find_package(ZLIB REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C HL)
+find_package(JPEG REQUIRED GLOBAL)
+find_package(PNG REQUIRED GLOBAL)
+find_package(pugixml REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 # Debian's CMake package for libzip names programs that it does not install.
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
@@ -9,11 +12,12 @@ find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 target_include_directories(layoutscope_core SYSTEM PRIVATE
     ${HDF5_C_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(layoutscope_core PRIVATE
-    ZLIB::ZLIB PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
+    ZLIB::ZLIB JPEG::JPEG PNG::PNG pugixml::pugixml PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
 
 compile_together(layoutscope_core io
-    bytes.cpp checksum.cpp child_process.cpp compression.cpp folder.cpp input.cpp listing.cpp logical_shape.cpp
-    mapped_file.cpp names.cpp open.cpp quantisation.cpp quoting.cpp reader.cpp shape_fit.cpp tensor_writer.cpp)
+    bytes.cpp checksum.cpp child_process.cpp companion.cpp compression.cpp folder.cpp foreign_formats.cpp input.cpp
+    listing.cpp logical_shape.cpp mapped_file.cpp names.cpp open.cpp quantisation.cpp quoting.cpp reader.cpp shape_fit.cpp
+    tensor_writer.cpp video_frames.cpp)
 compile_together(layoutscope_core schemes
     schemes/awq.cpp schemes/bits_and_bytes.cpp schemes/block_fp8.cpp schemes/compressed_tensors.cpp schemes/gpt_oss.cpp
     schemes/gptq.cpp schemes/lacked_schemes.cpp schemes/layer.cpp schemes/mlx.cpp schemes/model_opt.cpp

@@ -13,6 +13,13 @@ namespace {
 /// The box of codes that share a scale. Throws unless there is exactly one scale for each.
 Shape blockOf(const Shape& shape, const AxisScales& scaling) {
     const Shape& scales = scaling.scales->shape;
+    if (!scaling.block.empty()) {
+        const Shape counts = Quantisation{.shape = shape, .block = scaling.block}.blockCounts();
+        if (elementCount(counts) != elementCount(scales))
+            fail("its shape {} calls for {} scales, but they are {}", shapeText(shape), shapeText(counts),
+                 shapeText(scales));
+        return scaling.block;
+    }
     if (elementCount(scales) == 1 && scaling.blockSize == 0) return shape;
     const std::int64_t rank = std::ssize(shape);
     if (scaling.axis < -rank || scaling.axis >= rank)
@@ -35,24 +42,39 @@ Shape blockOf(const Shape& shape, const AxisScales& scaling) {
     return block;
 }
 
+/// A level for every code, of which those past the table's end stand for zero.
+std::vector<float> codeBookOf(const StoredArray& levels, int codeBits) {
+    std::vector<float> book(std::size_t{1} << std::min(codeBits, 8));
+    for (std::int64_t code = 0; code < std::min(std::ssize(book), elementCount(levels.shape)); ++code)
+        book[code] = static_cast<float>(valueOf(levels.bitsAt(code), levels.dtype));
+    return book;
+}
+
 QuantisedWeight weightOf(const TensorEntry& codes, const AxisScales& scaling) {
     const auto loadScales = loaderOf(scaling.scales);
     const auto loadZeros = loaderOf(scaling.zeroPoints);
     const auto loadFactor = loaderOf(scaling.factor);
-    const Shape block = blockOf(codes.shape, scaling);
+    const auto loadLevels = loaderOf(scaling.levels);
+    const Shape shape = scaling.shape.empty() ? codes.shape : scaling.shape;
+    const Shape block = blockOf(shape, scaling);
+    const DType dtype = codes.dtype.value_or(DType::UInt8);
+    const std::string scheme = loadLevels ? fmt::format("{}-bit table", bitsOf(dtype)) : scaledName(dtype);
     const std::int64_t zeroCount = loadZeros ? elementCount(scaling.zeroPoints->shape) : 0;
     if (loadZeros && zeroCount != 1 && zeroCount != elementCount(scaling.scales->shape))
         fail("it has {} zero points for {} scales", zeroCount, elementCount(scaling.scales->shape));
     const auto describe = [=, loadCodes = codes.load] {
         Quantisation described =
             scaledCodes(loadCodes(), block, loadScales(), loadZeros ? std::optional(loadZeros()) : std::nullopt);
+        described.name = scheme;
+        described.shape = shape;
+        if (loadLevels) described.codeBook = codeBookOf(loadLevels(), described.codes.bits);
         if (described.zeros && zeroCount == 1) described.zeros->strideBits.assign(block.size(), 0);
         if (loadFactor) described.secondScale = SecondScale{.scales = Fields::of(loadFactor())};
         return described;
     };
-    return {.scheme = scaledName(codes.dtype.value_or(DType::UInt8)),
-            .shape = codes.shape,
-            .parts = partNames({scaling.scales, scaling.zeroPoints}),
+    return {.scheme = scheme,
+            .shape = shape,
+            .parts = partNames({scaling.scales, scaling.zeroPoints, scaling.levels}),
             .describe = describe};
 }
 
@@ -74,6 +96,11 @@ void refuseScales(TensorEntry& codes, const std::string& reason) {
         QuantisedWeight{.scheme = scaledName(codes.dtype.value_or(DType::UInt8)),
                         .shape = codes.shape,
                         .describe = [why = validUtf8(reason)]() -> Quantisation { throw Error(why); }});
+}
+
+TensorEntry floatsEntry(std::span<const float> values) {
+    return viewEntry(
+        "", {.storage = Buffer::copyOf(std::as_bytes(values)), .dtype = DType::Float32, .shape = {std::ssize(values)}});
 }
 
 std::function<StoredArray()> loaderOf(const TensorEntry* part) {

@@ -2,6 +2,8 @@
 
 // How graph formats quantise a constant: (code − zero point) · scale, by tensor, along an axis or in blocks along one.
 
+#include <span>
+
 #include "core/io/listing.h"
 
 namespace layoutscope {
@@ -12,6 +14,9 @@ struct AxisScales {
     const TensorEntry* factor = nullptr;      ///< Null, or one number that multiplies every scale.
     std::int64_t axis = 0;                    ///< Negative counts from the end. A single scale needs none.
     std::int64_t blockSize = 0;               ///< If set, the scales have the codes' shape with that axis divided.
+    Shape block;                              ///< If set, the box of codes that share a scale, in place of those two.
+    Shape shape;                              ///< The weight's, if its codes are stored with other extents.
+    const TensorEntry* levels = nullptr;      ///< Null, or a table in which the codes are looked up first.
 };
 
 /// Marks `codes` as quantised. If the parts contradict each other, reading its values says so. The parts need not
@@ -20,6 +25,9 @@ void attachScales(TensorEntry& codes, const AxisScales& scaling);
 
 /// Marks `codes` as quantised in a way that cannot be read, so that they are never taken for values.
 void refuseScales(TensorEntry& codes, const std::string& reason);
+
+/// A part that the format implies, and the file does not hold.
+[[nodiscard]] TensorEntry floatsEntry(std::span<const float> values);
 
 /// What loads a part of a quantised weight; empty for a null one. Throws if the part cannot be read.
 [[nodiscard]] std::function<StoredArray()> loaderOf(const TensorEntry* part);

@@ -9,6 +9,7 @@
 #include "core/io/bytes.h"
 #include "core/io/logical_shape.h"
 #include "core/io/shape_fit.h"
+#include "core/io/video_frames.h"
 #include "core/tensor/dtype_names.h"
 
 namespace layoutscope {
@@ -60,6 +61,7 @@ public:
     }
 
     Input finish() && {
+        if (const FrameFormat* format = frameFormat()) return readFrames(*format);
         load();
         const Layout layout = makeLayout(logicalShape());
         if (m_user.strideElems) {
@@ -73,6 +75,34 @@ public:
     }
 
 private:
+    /// Null unless the bytes are to become colours. A file of frames may still be described as the bytes that it is.
+    [[nodiscard]] const FrameFormat* frameFormat() const {
+        if (!trim(m_layoutText).empty()) return findFrameFormat(trim(m_layoutText));
+        if (!m_entry.raw) return nullptr;
+        const std::optional<Shape>& shape = m_user.shape;
+        const bool asksForColours = m_user.dtype == DType::UInt8 && !m_user.strideElems && shape && shape->size() > 2 &&
+                                    shape->back() == 3 &&
+                                    (std::ranges::min(*shape) < 0 || elementCount(*shape) != m_entry.shape.front());
+        return !m_user.dtype || asksForColours ? findFrameFormat(m_entry.layoutLabel) : nullptr;
+    }
+
+    Input readFrames(const FrameFormat& format) {
+        if (m_user.dtype.value_or(m_entry.dtype.value_or(DType::UInt8)) != DType::UInt8)
+            throw FieldError(Field::DType, fmt::format("{} frames are made of uint8", format.name), "uint8");
+        if (m_user.strideElems)
+            throw FieldError(Field::Strides, "frames take no strides; give the pitch of their rows as their width");
+        m_array = m_entry.parseAs ? m_entry.parseAs(DType::UInt8) : m_entry.load();
+        viewAsBytesOf(DType::UInt8);
+        const std::string_view bytes = viewOf(m_array.footprint());
+        const Shape shape = framesShape(format, m_user.shape ? m_user.shape : m_entry.logicalShape, std::ssize(bytes),
+                                        m_user.takesPart());
+        const StoredArray colours = coloursOfFrames(format, bytes, shape);
+        m_array.storage->checkIntact();
+        m_notes.push_back(fmt::format("{} of {} rows and {} columns is turned into RGB by BT.601, limited range",
+                                      format.name, shape[shape.size() - 3], shape[shape.size() - 2]));
+        return {.tensor = Tensor(colours, Layout::plain(shape)), .notes = std::move(m_notes)};
+    }
+
     /// Leaves the elements in m_array with the user's dtype, and how many bits there are in m_availableBits.
     void load() {
         if (!m_user.dtype && !m_entry.dtype) {
@@ -142,9 +172,10 @@ private:
         if (largest && isOnlyLogicalShape(m_layoutText, *largest, m_array.dtype)) return *largest;
         if (!largest) blaming(Field::From, [&] { checkLayoutText(m_layoutText, m_array.dtype); });
         throw FieldError(Field::Shape,
-                         fmt::format("the stored shape {} does not tell the logical shape under {}, so give that{}",
+                         fmt::format("the stored shape {} does not tell the logical shape under {}, so give that{}{}",
                                      shapeText(m_array.shape), trim(m_layoutText),
-                                     largest ? "; the largest that fits is " + shapeText(*largest) : ""),
+                                     largest ? "; the largest that fits is " + shapeText(*largest) : "",
+                                     m_entry.note.empty() ? "" : " (" + m_entry.note + ")"),
                          largest ? shapeArgument(*largest) : "");
     }
 

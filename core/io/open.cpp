@@ -6,6 +6,8 @@
 #include "core/base/text.h"
 #include "core/io/compression.h"
 #include "core/io/folder.h"
+#include "core/io/foreign_formats.h"
+#include "core/io/formats/bit_words.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
 #include "core/io/schemes/schemes.h"
@@ -22,20 +24,6 @@ const Reader& readerCalled(std::string_view name) {
     }
     throw FieldError(Field::Format, fmt::format("unknown format '{}'; there are {}", name, join(names, ", ")),
                      closestSpelling(name, names));
-}
-
-void rejectFailedDownload(std::string_view bytes) {
-    if (bytes.starts_with(kGitLfsPointer)) {
-        fail("it is a Git LFS pointer, not the data itself; fetch the file with `git lfs pull`");
-    }
-    std::string start = toLower(bytes.substr(0, 512));
-    start.erase(0, start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"));
-    for (const std::string_view opening : {"<!doctype html", "<html", "<head>", "<?xml"}) {
-        if (start.starts_with(opening)) {
-            fail("it is an {} page, probably a server's error or sign-in page saved in place of the download",
-                 opening == "<?xml" ? "XML or HTML" : "HTML");
-        }
-    }
 }
 
 /// Makes every name valid and distinct, so that each tensor can be asked for.
@@ -93,9 +81,11 @@ Listing listByTrial(const std::vector<const Reader*>& candidates, const SourceFi
             listing = listWith(*reader, file);
             if (listing.tensors.empty()) fail("it holds no tensors");
         } catch (const Error& error) {
-            if (failure.empty() || (isPromised(reader) && !promisedFailure)) {
+            // Those two are candidates only for a .bin that has their graph beside it.
+            const bool promised = isPromised(reader) || reader == &kOpenVinoReader || reader == &kNcnnReader;
+            if (failure.empty() || (promised && !promisedFailure)) {
                 failure = fmt::format("as {}, {}", reader->format.title, error.what());
-                promisedFailure = isPromised(reader);
+                promisedFailure = promised;
             }
             continue;
         }
@@ -120,6 +110,14 @@ Listing listByTrial(const std::vector<const Reader*>& candidates, const SourceFi
     return listing;
 }
 
+/// Raw bytes that say why they are not read. Asked for alone they are an error, but a folder may pass them over.
+Listing listForeign(const SourceFile& file, const std::string& reason) {
+    Listing listing = listWith(kRawReader, file);
+    listing.tensors.front() = unsupportedEntry("", {}, reason);
+    listing.notes.push_back(reason);
+    return listing;
+}
+
 Listing listUnpacked(const SourceFile& file, const Reader* named, const InputDescription& description) {
     rejectFailedDownload(file.bytes);
     rejectPackedContent(file.bytes);
@@ -128,14 +126,69 @@ Listing listUnpacked(const SourceFile& file, const Reader* named, const InputDes
     const bool describedAsRaw =
         !trim(description.dtype).empty() && !trim(description.shape).empty() && description.tensor.empty();
     if (file.bytes.empty() && !describedAsRaw) fail("it is empty (0 bytes), as after a failed download or write");
+    const std::string foreign = describeForeignFormat(file.path, file.bytes);
+    rejectAmbiguousDigits(file);
     std::vector<const Reader*> candidates;
     for (const Reader* reader : kReaders) {
         const Match match = matchOf(*reader, file);
-        if (match == Match::Certain) return listWith(*reader, file);
         if (match == Match::Maybe) candidates.push_back(reader);
+        if (match != Match::Certain) continue;
+        try {
+            return listWith(*reader, file);
+        } catch (const Error&) {
+            // Some of those formats are zip archives, or text.
+            if (foreign.empty()) throw;
+            return listForeign(file, foreign);
+        }
     }
     rejectPackedName(file.path);
-    return describedAsRaw ? listWith(kRawReader, file) : listByTrial(candidates, file);
+    if (describedAsRaw) return listWith(kRawReader, file);
+    return foreign.empty() ? listByTrial(candidates, file) : listForeign(file, foreign);
+}
+
+Listing openFile(const std::filesystem::path& path, const InputDescription& description) {
+    Listing listing = listFile(SourceFile::open(path), description);
+    if (listing.format == kRawReader.format.name && !listing.tensors.front().load)
+        throw FieldError(Field::Format, listing.tensors.front().unsupported, "raw");
+    return listing;
+}
+
+/// Throws if the folder is a model in a format that is not read.
+void rejectForeignFolder(const std::filesystem::path& folder) {
+    std::error_code unreadable;
+    std::string foreign = describeForeignFormat(std::filesystem::canonical(folder, unreadable), "");
+    for (std::filesystem::directory_iterator file(folder, unreadable);
+         foreign.empty() && !unreadable && file != end(file); file.increment(unreadable))
+        foreign = describeForeignFormat(file->path(), "");
+    if (!foreign.empty()) fail("{}", foreign);
+}
+
+/// Beside a checkpoint, whose tensors have names within their file, pictures are only its documentation.
+void leaveOutIllustrations(Listing& folder) {
+    std::unordered_set<std::string> files;
+    for (const std::filesystem::path& file : folder.files)
+        files.insert(validUtf8(file.lexically_relative(folder.path).native()));
+    const auto isWholeFile = [&](const TensorEntry& entry) { return files.contains(entry.name); };
+    if (std::ranges::all_of(folder.tensors, isWholeFile)) return;
+    const std::size_t count = std::erase_if(folder.tensors, [&](const TensorEntry& entry) {
+        return isWholeFile(entry) &&
+               (hasExtensionOf(kPngReader.format, entry.name) || hasExtensionOf(kJpegReader.format, entry.name));
+    });
+    if (count > 0) folder.notes.push_back(fmt::format("pictures beside the checkpoint, left out: {}", count));
+}
+
+Listing openFolder(const std::filesystem::path& folder, const std::stop_token& stop) {
+    Listing listing;
+    try {
+        listing = listFolder(folder, stop);
+    } catch (const Error&) {
+        rejectForeignFolder(folder);
+        throw;
+    }
+    leaveOutIllustrations(listing);
+    if (std::ranges::none_of(listing.tensors, &std::string::empty, &TensorEntry::unsupported))
+        rejectForeignFolder(folder);
+    return listing;
 }
 
 }  // namespace
@@ -173,8 +226,7 @@ Listing openListing(const std::filesystem::path& path, const InputDescription& d
     };
     try {
         std::error_code unreadable;
-        return std::filesystem::is_directory(path, unreadable) ? listFolder(path, stop)
-                                                               : listFile(SourceFile::open(path), description);
+        return std::filesystem::is_directory(path, unreadable) ? openFolder(path, stop) : openFile(path, description);
     } catch (const FieldError& error) {
         throw FieldError(error.field(), named(error), error.suggestion());
     } catch (const Error& error) {

@@ -5,7 +5,9 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/examples/examples.h"
+#include "core/io/formats/pictures.h"
 #include "core/io/tensor_writer.h"
+#include "core/io/video_frames.h"
 #include "core/layout/catalog.h"
 #include "core/session/raw_bytes.h"
 #include "core/values/file_values.h"
@@ -16,6 +18,26 @@ namespace {
 /// A shape or a layout rearranges a quantised weight's values. The other fields speak of its bytes.
 bool readsValues(const InputDescription& input) {
     return trim(input.dtype + input.offset + input.strides + input.byteOrder).empty();
+}
+
+bool isPicture(const TensorEntry& entry, const InputDescription& input, const Tensor& read) {
+    const Shape& shape = read.shape();
+    if (read.layout().text() != "plain") return false;
+    if (entry.layoutLabel == kPictureLabel) return shape == entry.shape;
+    const bool isFrames = findFrameFormat(entry.layoutLabel) != nullptr || findFrameFormat(trim(input.from)) != nullptr;
+    return isFrames && (shape.size() == 3 || shape.size() == 4) && shape.back() == 3;
+}
+
+/// Unless a layout gives the axes its own names.
+void nameAsPicture(Scene& scene) {
+    const auto isPlain = [&](Side side) { return scene.buffers[side].layout.text() == "plain"; };
+    if (!isPlain(Side::Source) || !isPlain(Side::Result)) return;
+    for (const Side side : kSides) {
+        constexpr std::string_view kNames = "nhwc";
+        std::vector<DeviceAxis>& axes = scene.axes[side];
+        for (std::size_t axis = 0; axis < axes.size() && axes.size() <= kNames.size(); ++axis)
+            axes[axis].name = kNames[kNames.size() - axes.size() + axis];
+    }
 }
 
 std::shared_ptr<const Shown> convertInput(const Settings& settings, const Sources& sources,
@@ -41,17 +63,20 @@ std::shared_ptr<const Shown> convertInput(const Settings& settings, const Source
         return std::make_shared<Shown>(Shown{settings, sources, input, makeScene(input.tensor, weight, stop)});
     Scene scene = makeScene(makeConversion(input.tensor, settings.target), Converter(settings.backend),
                             settings.target.fill, stop);
+    if (isPicture(entry, settings.input, input.tensor)) nameAsPicture(scene);
     return std::make_shared<Shown>(Shown{settings, sources, input, weight ? withWeight(scene, weight) : scene});
 }
 
 std::shared_ptr<const Shown> showing(const Settings& settings, const Sources& sources,
                                      const std::shared_ptr<const Diagnosis>& diagnosis, const std::stop_token& stop) {
     const ComparedTensors& tensors = diagnosis->tensors;
-    return std::make_shared<Shown>(Shown{settings,
-                                         sources,
-                                         {tensors.sides.result.tensor, diagnosis->notes},
-                                         makeScene(tensors, settings.comparison->asStored, stop),
-                                         diagnosis});
+    Scene scene = makeScene(tensors, settings.comparison->asStored, stop);
+    const bool comparesPicture =
+        scene.isLinked() && sources.reference && sources.reference->tensors.size() == 1 &&
+        isPicture(sources.reference->tensors.front(), settings.comparison->reference, tensors.sides.source.tensor);
+    if (comparesPicture) nameAsPicture(scene);
+    return std::make_shared<Shown>(
+        Shown{settings, sources, {tensors.sides.result.tensor, diagnosis->notes}, std::move(scene), diagnosis});
 }
 
 std::shared_ptr<const Shown> compareInputs(const Settings& settings, const Sources& sources,

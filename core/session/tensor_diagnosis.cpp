@@ -12,6 +12,7 @@
 #include "core/convert/equivalence.h"
 #include "core/io/reader.h"
 #include "core/io/shape_fit.h"
+#include "core/io/video_frames.h"
 #include "core/report/explanation_words.h"
 #include "core/report/where.h"
 #include "core/session/measured_reading.h"
@@ -49,6 +50,13 @@ struct Claim {
 /// Unlike readTensor(), it lets the bytes be too many or too few for the layout: that is for the verdict to say.
 Claim claimOf(const NamedTensor& other, InputDescription description, const Shape& shape) {
     const std::string from(trim(description.from));
+    const bool isFrames =
+        findFrameFormat(from.empty() && trim(description.dtype).empty() ? other.entry.layoutLabel : from) != nullptr;
+    if (isFrames) {
+        if (trim(description.shape).empty() && !other.entry.logicalShape) description.shape = shapeArgument(shape);
+        const auto [values, notes] = other.read(description);
+        return {{{values.whole(), true, std::make_shared<const Values>(values)}, notes}, Layout::plain(shape)};
+    }
     const bool hasOwnShape = !trim(description.shape).empty() &&
                              blaming(Field::Shape, [&] { return parseShape(description.shape); }) != shape;
     const bool isLenient = !hasOwnShape && trim(description.strides).empty();

@@ -42,7 +42,9 @@ Arrangement defaultArrangement(const std::vector<DeviceAxis>& axes, bool preferC
     const auto place = [&](std::size_t depth, AxisRole role) { result.roles[inward[depth]] = role; };
     const auto placeChannels = [&](std::size_t depth) {
         const DeviceAxis& axis = axisAt(depth);
-        if (preferColour && axis.extent == 3 && axis.name != "d") place(depth, AxisRole::Colour);
+        // Four of anything are common, so only a picture's own channels are taken to end in alpha.
+        const bool hasAlpha = axis.extent == 4 && axis.name == "c" && axes.size() == 3 && depth == 0;
+        if (preferColour && (axis.extent == 3 || hasAlpha) && axis.name != "d") place(depth, AxisRole::Colour);
     };
 
     if (inward.size() < 2) {

@@ -8,7 +8,8 @@ namespace layoutscope {
 bool suits(const Arrangement& arrangement, const Shape& shape) {
     if (arrangement.roles.size() != shape.size() || !contains(shape, arrangement.pinned)) return false;
     const std::optional<std::size_t> colour = arrangement.colourAxis();
-    return !colour || (shape[*colour] == 3 && std::ranges::count(arrangement.roles, AxisRole::Colour) == 1);
+    return !colour || ((shape[*colour] == 3 || shape[*colour] == 4) &&
+                       std::ranges::count(arrangement.roles, AxisRole::Colour) == 1);
 }
 
 bool suits(const Selection& selection, const Shape& shape) {

@@ -14,7 +14,7 @@ constexpr std::int64_t kPreviewHeight = 96;
 Arrangement previewArrangement(const Shape& shape) {
     Arrangement arrangement = defaultArrangement(deviceAxes(Layout::plain(shape)), true);
     const bool hasPlanes = std::ranges::count(arrangement.roles, AxisRole::Rows) > 0;
-    std::int64_t cells = elementCount(shape) / (arrangement.colourAxis() ? 3 : 1);
+    std::int64_t cells = elementCount(shape) / (arrangement.colourAxis() ? shape[*arrangement.colourAxis()] : 1);
     for (std::size_t axis = 0; hasPlanes && axis < shape.size() && cells > kPreviewWidth * kPreviewHeight; ++axis) {
         if (arrangement.roles[axis] != AxisRole::Tiles) continue;
         arrangement.roles[axis] = AxisRole::Slider;

@@ -105,7 +105,8 @@ std::string_view Scene::titleOf(Side side) const {
 
 std::vector<std::string> Scene::axisNames() const {
     if (showsPacking() || buffers.source.packed) return logicalAxisNames(Layout::plain(buffers.source.shape()));
-    if (!compared || !isLinked()) return logicalAxisNames(buffers[compared ? host : opposite(host)].layout);
+    const bool isAllPlain = isPlain(buffers.source.layout) && isPlain(buffers.result.layout);
+    if (compared ? !isLinked() : !isAllPlain) return logicalAxisNames(buffers[compared ? host : opposite(host)].layout);
     std::vector<std::string> names;
     names.reserve(axes.source.size());
     for (const DeviceAxis& axis : axes.source) names.push_back(axis.name);

@@ -191,6 +191,8 @@ testDesktop() {
     write_safetensors unnamed w && expect_opens unnamed x-safetensors
     printf 'GGUF\3\0\0\0\1' >unnamed && expect_opens unnamed x-gguf
     printf '\34\0\0\0TFL3' >unnamed && expect_opens unnamed x-tflite
+    printf '7767517\n1 1\n' >x.param && expect_opens x.param x-ncnn-param
+    echo 3c00 >x.memh && expect_opens x.memh x-verilog-memory
     printf 'PK\3\4%026darchive/data.pkl\0' 0 >x.pth && expect_opens x.pth x-pytorch
     printf '\xb7\x9c\x04\x05\x4f\x8d\xe5\xf7\0' >x.params && expect_opens x.params x-tvm-params
     echo '{"layoutscope": 1}' | tee x.json >x.layoutscope && expect_opens x.layoutscope x-layoutscope-workspace

@@ -2,10 +2,10 @@ add_library(layoutscope_test_support STATIC packed_samples.cpp random_conversion
 target_link_libraries(layoutscope_test_support PUBLIC layoutscope::core)
 
 find_package(HDF5 REQUIRED COMPONENTS C HL)
-add_library(layoutscope_format_samples STATIC format_samples.cpp graph_samples.cpp)
+add_library(layoutscope_format_samples STATIC format_samples.cpp graph_samples.cpp picture_samples.cpp runtime_samples.cpp)
 target_include_directories(layoutscope_format_samples SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(layoutscope_format_samples
-    PUBLIC layoutscope_test_support PRIVATE PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
+    PUBLIC layoutscope_test_support PRIVATE JPEG::JPEG PNG::PNG PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
 
 option(LAYOUTSCOPE_ONEDNN "Test and benchmark against oneDNN" ON)
 if(LAYOUTSCOPE_ONEDNN)

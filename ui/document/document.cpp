@@ -34,7 +34,7 @@ std::shared_ptr<const Listing> Document::listingAt(const std::filesystem::path& 
 
 Settings Document::settingsFor(const Listing& listing, const TensorEntry& tensor) {
     Settings settings{listing.path, {}, m_settings.target, m_settings.backend, m_settings.colouring};
-    if (tensor.raw) settings.input = bareBytes();
+    if (tensor.raw && tensor.layoutLabel.empty()) settings.input = bareBytes();
     const std::optional<Settings> recalled = m_descriptions.recall(listing.path, tensor);
     if (recalled) std::tie(settings.input, settings.pitchBytes) = std::pair(recalled->input, recalled->pitchBytes);
     settings.input.tensor = tensor.name;
@@ -101,7 +101,9 @@ void Document::load(const Settings& asked) {
     m_watch.followNothing();
     for (const WantedFile& file : settings.files()) m_watch.follow(*listingAt(file.path), file.description.tensor);
     m_view.setShowsValues(settings.colouring.by == ColourBy::Value);
-    m_analysis.guess(m_entry && m_entry->raw && !settings.comparison ? m_entry : nullptr, settings.input);
+    m_analysis.guess(
+        m_entry && m_entry->raw && m_entry->layoutLabel.empty() && !settings.comparison ? m_entry : nullptr,
+        settings.input);
     Q_EMIT settingsChanged();
     Q_EMIT pairsChanged();
     if (m_shown && recolours) Q_EMIT analysisChanged();
@@ -211,7 +213,7 @@ std::vector<std::string> Document::notes() const {
     const InputDescription& input = m_shown->settings.input;
     if (input == m_recalled) {
         notes.insert(notes.begin(), "Read as you last described a file like this one.");
-    } else if (m_entry && m_entry->raw && trim(input.shape).empty()) {
+    } else if (m_entry && m_entry->raw && m_entry->layoutLabel.empty() && trim(input.shape).empty()) {
         notes.insert(notes.begin(),
                      "These bytes are in no known format. Pick a guess under Readings, or give their dtype and shape.");
     }

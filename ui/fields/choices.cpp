@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/convert/converter.h"
+#include "core/io/video_frames.h"
 #include "core/layout/catalog.h"
 #include "ui/widgets/text.h"
 
@@ -33,6 +34,15 @@ std::vector<Choice> layoutChoices(const QString& query, const Conversion* conver
              unfit.empty() ? qText(entry->summary) : "Does not fit: " + reason, !unfit.empty()});
     }
     std::ranges::stable_partition(choices, [](const Choice& choice) { return !choice.unfit; });
+    return choices;
+}
+
+std::vector<Choice> storedLayoutChoices(const QString& query) {
+    std::vector<Choice> choices = layoutChoices(query, nullptr);
+    for (const FrameFormat& format : kFrameFormats) {
+        if (qText(format.name).contains(query, Qt::CaseInsensitive))
+            choices.push_back({qText(format.name), "Video", qText(format.summary)});
+    }
     return choices;
 }
 

@@ -60,7 +60,7 @@ ConversionBar::ConversionBar(Document& document, Form& form)
         add(Field::Shape, "shape", "The logical shape; one -1 is inferred", "logical shape", 15);
         FieldBox* from = add(Field::From, "from", "The layout of the stored bytes: a name or a pattern", "layout",
                              ofReference ? 10 : 12);
-        from->setChoices([](const QString& query) { return layoutChoices(query, nullptr); }, kLayoutListChars);
+        from->setChoices(storedLayoutChoices, kLayoutListChars);
         widenForPatterns(*from, 210);
     };
 

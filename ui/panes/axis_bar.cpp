@@ -154,7 +154,7 @@ void AxisBar::showMenu(std::size_t axis, QPoint where) {
     ViewState& view = m_document.view();
     const DeviceAxis& described = m_document.scene()->axes[m_side][axis];
     for (const RoleName& name : kRoleNames) {
-        if (name.role == AxisRole::Colour && described.extent != 3) continue;
+        if (name.role == AxisRole::Colour && described.extent != 3 && described.extent != 4) continue;
         QAction* action = menu->addAction(QString(name.title) + "\t" + name.symbol, this, [this, &view, axis, name] {
             if (name.role == AxisRole::Colour)
                 m_document.edit([](Settings& settings) { settings.colouring.by = ColourBy::Value; });

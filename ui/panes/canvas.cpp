@@ -85,12 +85,12 @@ std::vector<CellView::Frame> Canvas::frames() const {
     if (m_view.selection()) add(m_view.selection()->focus, true);
     if (!m_view.hover()) return framed;
 
-    // A cell of a colour picture stands for three elements.
+    // A cell of a colour picture stands for all its channels.
     const Spot hover = *m_view.hover();
     if (const std::optional<std::size_t> colour = m_view.arrangement(hover.side).colourAxis()) {
         const Shape& hovered = m_document.scene()->buffers[hover.side].layout.deviceShape();
         Index index = unflatten(hovered, hover.slot);
-        for (index[*colour] = 0; index[*colour] < 3; ++index[*colour])
+        for (index[*colour] = 0; index[*colour] < hovered[*colour]; ++index[*colour])
             add({hover.side, flatten(hovered, index)}, false);
     }
     add(hover, !m_view.selection());

@@ -51,7 +51,7 @@ const char* findBrackets(std::string_view text) {
 }
 
 TextScan scanWords(std::string_view text, const WordSink& sink) {
-    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+    text = withoutByteOrderMark(text);
     if (const std::size_t zero = text.find('\0'); zero != kNowhere) {
         fail("it has a zero byte at {}, so it is binary data or UTF-16; save text as UTF-8, or read it as raw", zero);
     }
@@ -67,9 +67,7 @@ TextScan scanWords(std::string_view text, const WordSink& sink) {
         }
         return scan;
     } catch (const TextFault& fault) {
-        const std::string_view before = text.substr(0, fault.where - text.data());
-        fail("line {}: {}", 1 + std::max(std::ranges::count(before, '\n'), std::ranges::count(before, '\r')),
-             fault.message);
+        failAtLine(text, fault);
     }
 }
 
@@ -80,8 +78,11 @@ double requireNumber(std::string_view word, const char* where) {
                         "'...' means that values were left out when it was printed; save the array with np.save, "
                         "or print it with threshold=sys.maxsize"};
     }
+    const bool looksHex = word.starts_with("0x") || (word.find_first_not_of("0123456789abcdefABCDEF") == kNowhere &&
+                                                     std::ranges::any_of(word, isDigit));
     throw TextFault{where,
-                    fmt::format("{} is not a number{}", excerpt(word), word.starts_with("0x") ? " in decimal" : "")};
+                    fmt::format("{} is not a number{}", excerpt(word),
+                                looksHex ? " in decimal; for bit patterns, give the format hex or hexdump" : "")};
 }
 
 /// Exact for every integer, where a double is not.
@@ -152,6 +153,23 @@ void list(const SourceFile& file, Listing& listing) {
 }  // namespace
 
 const Reader kTextReader{{"text", "text", "*.txt *.csv *.tsv"}, match, list};
+
+void failAtLine(std::string_view text, const TextFault& fault) {
+    const std::string_view before = text.substr(0, fault.where - text.data());
+    fail("line {}: {}", 1 + std::max(std::ranges::count(before, '\n'), std::ranges::count(before, '\r')),
+         fault.message);
+}
+
+std::string_view takeWord(std::string_view& text) {
+    text.remove_prefix(std::ranges::find_if_not(text, isSpace) - text.begin());
+    const std::string_view word = text.substr(0, std::ranges::find_if(text, isSpace) - text.begin());
+    text.remove_prefix(word.size());
+    return word;
+}
+
+std::string_view withoutByteOrderMark(std::string_view text) {
+    return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
 
 std::optional<double> numberIn(std::string_view word) {
     if (const std::optional<double> number = parseReal(word)) return number;

@@ -36,6 +36,14 @@ struct TextScan {
 /// Takes each value in row-major order. `where` points into the text; `word` may have been respelt.
 using WordSink = std::function<void(std::string_view word, const char* where)>;
 
+/// Throws the fault as an Error that names its line of `text`.
+[[noreturn]] void failAtLine(std::string_view text, const TextFault& fault);
+
+/// Takes the first run of anything but white space off `text`. Empty at its end.
+std::string_view takeWord(std::string_view& text);
+
+[[nodiscard]] std::string_view withoutByteOrderMark(std::string_view text);
+
 /// A decimal number, nan, inf, True or False.
 [[nodiscard]] std::optional<double> numberIn(std::string_view word);
 
