@@ -32,7 +32,8 @@ public:
                            fmt::format("Allow only this convention: {} or a file", conventionNames()), &m_expected},
                           {"--pairs", "FILE", "Pair tensors as this convention does, whatever its layouts", &m_pairs},
                           {"--only", "GLOB", "Check only the tensors of REF with such a name", &m_only},
-                          {"--ignore", "GLOB", "Leave out the tensors of REF with such a name", &m_ignored},
+                          {"--ignore", "GLOB", "Leave out the tensors and settings with such a name", &m_ignored},
+                          {"--adapter", "FOLDER", "Expect this LoRA adapter to be merged into REF", &m_adapter},
                           {"--report", "OUT.html", "Write one HTML page, with pictures", &m_report},
                           {"--save", "OUT.json", "Write the pairs and their layouts as a convention", &m_save},
                           {"--all", "", "List every finding and every pair", &m_all}},
@@ -40,7 +41,7 @@ public:
     }
 
     ExitCode run() override {
-        AuditOptions options = withTolerance(AuditOptions{.only = m_only, .ignored = m_ignored});
+        AuditOptions options = withTolerance(AuditOptions{.only = m_only, .ignored = m_ignored, .adapter = m_adapter});
         if (!m_expected.empty()) options.expected = loadConvention(m_expected);
         if (!m_pairs.empty()) options.pairs = loadConvention(m_pairs);
         const std::shared_ptr<const Listing> reference = openCheckpoint(shared.referenceFile);
@@ -68,6 +69,7 @@ private:
     std::string m_expected;
     std::string m_pairs;
     std::string m_only;
+    std::string m_adapter;
     std::vector<std::string> m_ignored;
     std::string m_report;
     std::string m_save;

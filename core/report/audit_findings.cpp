@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/analysis/audit/model_names.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/quantisation.h"
@@ -14,6 +15,8 @@ namespace layoutscope::auditing {
 namespace {
 
 using Indices = std::vector<std::size_t>;
+
+constexpr std::size_t kNamesShown = 4;
 
 std::string withoutNumbers(const std::string& name) {
     std::string family;
@@ -40,9 +43,8 @@ std::string labelOf(const std::string& name) {
 }
 
 std::string someOf(std::vector<std::string> names) {
-    constexpr std::size_t kShown = 4;
-    if (names.size() > kShown) {
-        names.resize(kShown);
+    if (names.size() > kNamesShown) {
+        names.resize(kNamesShown);
         names.back() = "…";
     }
     return join(names, ", ");
@@ -52,12 +54,20 @@ std::string someOf(std::vector<std::string> names) {
 std::pair<std::string, std::string> subjectOf(const std::vector<std::string>& names) {
     std::vector<std::string> labels;
     for (const std::string& name : names) {
+        if (labels.size() > kNamesShown) break;
         if (std::string label = labelOf(name); std::ranges::count(labels, label) == 0)
             labels.push_back(std::move(label));
     }
     const std::string count = withThousands(std::ssize(names));
     if (labels.size() > 1) return {count + " tensors", fmt::format(" ({})", someOf(labels))};
     return {fmt::format("{} {}{}tensors", count, labels[0], labels[0].empty() ? "" : " "), ""};
+}
+
+/// What pairs that are ok share, whatever their types.
+std::string fineWords(const AuditedPair& pair) {
+    const std::string order = orderWords(*pair.result->layout());
+    const std::string done = doneWords(pair);
+    return done.empty() ? order : order == "unchanged" ? done : fmt::format("{} and {}", done, order);
 }
 
 Finding findingOf(Severity kind, const std::vector<AuditedPair>& pairs, const Indices& group, std::string words) {
@@ -108,33 +118,67 @@ void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std:
             {kind, fmt::format("{} tensors {} ({})", withThousands(std::ssize(names)), words, someOf(names))});
 }
 
-/// What an exporter adds, and nobody would look for in a checkpoint.
-bool isGraphSetting(const TensorEntry* entry) {
-    return entry->use && entry->unsupported.empty() &&
-           (entry->use->role == ConstantRole::Setting ||
-            (entry->use->role == ConstantRole::Operand && elementCount(entry->shape) == 1));
+std::string settingWords(const CheckedSetting& setting) {
+    const auto& [before, after, ok] = setting;
+    return fmt::format("{} is {}{}, but the reference's {} is {}{}", after.key,
+                       after.assumed ? "missing, so a runtime takes " : "", after.value, before.key,
+                       before.assumed ? "missing, which means " : "", before.value);
 }
 
-/// "the order to expect came from hf-gguf (architecture llama) for 60, the shapes for 92".
+/// Rows of a vocabulary that only one side has.
+void addRowNotices(const Audit& audit, std::vector<Finding>& findings) {
+    std::map<const TensorEntry*, int> uses;
+    for (const AuditedPair& pair : audit.pairs) {
+        ++uses[pair.reference.entry];
+        ++uses[pair.other.entry];
+    }
+    for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
+        const AuditedPair& pair = audit.pairs[i];
+        const Piece& cut = pair.other.part ? pair.other : pair.reference;
+        if (!cut.part || uses[cut.entry] > 1 || !namesVocabulary(pair.reference.entry->name)) continue;
+        findings.push_back(
+            {Severity::Notice,
+             fmt::format("{}: {} {}", pair.reference.entry->name, withThousands(cut.entry->shape[0] - cut.part->count),
+                         pair.other.part ? "rows were added, which nothing can check" : "spare rows were left out"),
+             {i}});
+    }
+}
+
+/// "the order from hf-gguf (architecture llama) for 60, the shapes for 92".
 std::string basisText(const std::vector<AuditedPair>& pairs) {
     std::map<std::pair<Basis, std::string>, std::int64_t> counts;
     for (const AuditedPair& pair : pairs) {
         const Expectation& expected = pair.expectation;
         std::string name = expected.basis == Basis::Description ? "the file's own description"
                                                                 : fmt::format("the {}", nameOf(expected.basis));
-        if (expected.convention != nullptr)
-            name = expected.convention->name +
-                   (expected.subject.empty() ? "" : fmt::format(" (architecture {})", expected.subject));
+        if (!expected.convention.empty()) name = expected.convention;
         if (!expected.layouts.empty()) ++counts[{expected.basis, name}];
     }
     std::vector<std::string> parts;
     parts.reserve(counts.size());
     for (const auto& [source, count] : counts)
         parts.push_back(fmt::format("{} for {}", source.second, withThousands(count)));
-    return parts.empty() ? "" : "the order to expect came from " + join(parts, ", ");
+    return parts.empty() ? "" : "the order from " + join(parts, ", ");
 }
 
 }  // namespace
+
+std::vector<std::string> expectationsOf(const Audit& audit) {
+    std::vector<std::string> lines{audit.convention.empty() ? basisText(audit.pairs)
+                                                            : "what " + audit.convention + " says"};
+    std::map<std::string, std::int64_t> counts;
+    for (const AuditedPair& pair : audit.pairs) ++counts[computedWords(pair)];
+    for (const auto& [words, count] : counts) {
+        if (words.empty()) continue;
+        lines.push_back(fmt::format("{} tensor{} {}", withThousands(count), count == 1 ? "" : "s", words));
+        if (words.find("BatchNorm") != std::string::npos)
+            lines.back() +=
+                fmt::format(", as one side lacks its statistics; an epsilon of {} fits", audit.foldedEpsilon);
+    }
+    if (!audit.settings.empty()) lines.push_back(fmt::format("{} settings as in the reference", audit.settings.size()));
+    std::erase(lines, "");
+    return lines;
+}
 
 std::vector<Finding> findingsOf(const Audit& audit) {
     std::map<std::pair<Severity, std::string>, Indices> groups;
@@ -142,22 +186,33 @@ std::vector<Finding> findingsOf(const Audit& audit) {
     for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
         const AuditedPair& pair = audit.pairs[i];
         const PairResult& result = *pair.result;
-        groups[result.ok ? std::pair(Severity::Fine, orderWords(*result.layout()))
-                         : std::pair(Severity::Failure, headlineOf(pair))]
+        groups[result.ok ? std::pair(Severity::Fine, fineWords(pair)) : std::pair(Severity::Failure, headlineOf(pair))]
             .push_back(i);
         if (!pair.siblingStorage.empty()) groups[{Severity::Notice, oddityOf(pair)}].push_back(i);
         // An order that the file itself contradicts is not one to offer.
         const bool contradicted = pair.expectation.basis == Basis::Description && !pair.expectation.layouts.empty();
-        mayBeIntended = mayBeIntended || (!result.ok && !contradicted && result.reading && result.reading->equal());
+        mayBeIntended = mayBeIntended || (!result.ok && !contradicted && !result.computedShare && result.reading &&
+                                          result.reading->equal());
     }
     std::vector<Finding> findings;
     findings.reserve(groups.size());
     for (const auto& [key, group] : groups) findings.push_back(findingOf(key.first, audit.pairs, group, key.second));
     addUnpaired(audit, audit.unpairedReferences, Severity::Failure, "only in the reference", findings);
+    Entries intruders;
     Entries extra;
     Entries constants;
-    std::ranges::partition_copy(audit.unpairedOthers, std::back_inserter(constants), std::back_inserter(extra),
-                                isGraphSetting);
+    for (const TensorEntry* entry : audit.unpairedOthers)
+        (audit.intruders.contains(entry) ? intruders : isGraphSetting(*entry) ? constants : extra).push_back(entry);
+    addUnpaired(audit, intruders, Severity::Failure, "not in the reference, and would change the model", findings);
+    for (const CheckedSetting& setting : audit.settings) {
+        if (!setting.ok) findings.push_back({Severity::Failure, settingWords(setting)});
+    }
+    addRowNotices(audit, findings);
+    Entries inputs;
+    for (const auto& [entry, pair] : audit.inputsOfComputed) {
+        if (audit.pairs[pair].result->ok) inputs.push_back(entry);
+    }
+    addUnpaired(audit, inputs, Severity::Fine, "checked in the tensors computed from them", findings);
     addUnpaired(audit, extra, Severity::Notice, "not in the reference", findings);
     addUnpaired(audit, constants, Severity::Fine, "only in the graph, as a shape, a limit or the like", findings);
     addUnpaired(audit, audit.ignored, Severity::Fine, "left out, as is allowed", findings);
@@ -166,8 +221,6 @@ std::vector<Finding> findingsOf(const Audit& audit) {
             {Severity::Notice, "if that order is intended, accept it: --save FILE, and from then on --expect FILE"});
     std::ranges::stable_sort(
         findings, {}, [](const Finding& finding) { return std::pair(finding.kind, -std::ssize(finding.pairs)); });
-    if (const std::string basis = basisText(audit.pairs); audit.convention.empty() && !basis.empty())
-        findings.push_back({Severity::Notice, basis});
     return findings;
 }
 

@@ -6,11 +6,17 @@
 #include <set>
 
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/io/names.h"
 #include "core/report/audit_pictures.h"
 
 namespace layoutscope::auditing {
 namespace {
+
+/// A page stays under 10 MB: past these sizes, rows lose their pictures, and then are only counted.
+constexpr std::size_t kMostIllustratedBytes = 4'000'000;
+constexpr std::size_t kMostPairBytes = 8'000'000;
+constexpr std::size_t kMostListBytes = 400'000;
 
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -102,18 +108,21 @@ std::string badgeOf(Severity kind) {
     return fmt::format(R"(<b class="{0}">{0}</b> )", nameOf(kind));
 }
 
-std::string cellOf(const Piece& piece) {
-    return fmt::format("<td><code>{}</code><br><small>{} {}</small>", escaped(piece.title()), escaped(piece.storage()),
-                       shapeText(piece.shape()));
+std::string cellOf(const Piece& piece, bool computed = false) {
+    return fmt::format("<td><code>{}</code><br><small>{} {}</small>", escaped(piece.title()),
+                       computed ? "computed," : escaped(piece.storage()), shapeText(piece.shape()));
 }
 
 /// A plot is open only in the first row that has its headline.
-std::string rowOf(const AuditedPair& pair, std::set<std::string>& headlines) {
+std::string rowOf(const AuditedPair& pair, bool illustrated, std::set<std::string>& headlines) {
     const PairResult& result = *pair.result;
     std::string html = "<tr><td>" + badgeOf(severityOf(pair));
-    html += cellOf(pair.reference) + cellOf(pair.other) + "<td>" + escaped(summaryOf(pair));
+    const bool computed = !computedWords(pair).empty();
+    html += cellOf(pair.reference, computed && !pair.expectation.computesOther) +
+            cellOf(pair.other, computed && pair.expectation.computesOther) + "<td>" + escaped(summaryOf(pair));
     if (!pair.siblingStorage.empty())
         html += fmt::format(R"(<br><span class="note">{}</span>)", escaped(oddityOf(pair)));
+    if (!illustrated) return fmt::format("{}<td>{}<td>\n", html, errorText(result));
     const Plot rows = rowAgainstRow(pair);
     if (!rows.points.empty() && (result.verdict != Verdict::Match || !result.ok)) {
         const bool both = rows.points.front().mark == Plot::Mark::Expected;
@@ -128,12 +137,17 @@ std::string rowOf(const AuditedPair& pair, std::set<std::string>& headlines) {
     return html + "\n";
 }
 
+std::string restOf(std::size_t count) {
+    return count == 0 ? "" : fmt::format("<p class=\"muted\">And {} more, which --json lists.</p>\n", count);
+}
+
 std::string listOf(std::string_view heading, const Entries& entries) {
     if (entries.empty()) return "";
     std::string html = fmt::format("<h2>{}</h2><table>", heading);
-    for (const TensorEntry* entry : entries)
-        html += "<tr>" + cellOf({entry}) + "<td>" + escaped(entry->unsupported) + "\n";
-    return html + "</table>\n";
+    std::size_t shown = 0;
+    for (; shown < entries.size() && html.size() < kMostListBytes; ++shown)
+        html += "<tr>" + cellOf({entries[shown]}) + "<td>" + escaped(entries[shown]->unsupported) + "\n";
+    return html + "</table>\n" + restOf(entries.size() - shown);
 }
 
 }  // namespace
@@ -142,19 +156,29 @@ std::string auditPage(const Audit& audit) {
     const std::string subject =
         escaped(fmt::format("{} → {}", audit.reference->path.string(), audit.other->path.string()));
     std::string html =
-        fmt::format("{}<title>Audit of {}</title>\n<h1 class=\"{}\">{}</h1>\n<p class=\"muted\">{}</p>\n<ul>\n", kHead,
+        fmt::format("{}<title>Audit of {}</title>\n<h1 class=\"{}\">{}</h1>\n<p class=\"muted\">{}</p>\n", kHead,
                     subject, audit.ok() ? "ok" : "fail", escaped(summaryOf(audit)), subject);
-    for (const Finding& finding : findingsOf(audit))
-        html += "<li>" + badgeOf(finding.kind) + escaped(finding.text) + "\n";
+    html += fmt::format("<p>Expected: {}.</p>\n<ul>\n", escaped(join(expectationsOf(audit), "; ")));
+    for (const Finding& finding : findingsOf(audit)) {
+        if (html.size() < kMostListBytes) html += "<li>" + badgeOf(finding.kind) + escaped(finding.text) + "\n";
+    }
     html += "</ul>\n<h2>Error by layer</h2>\n" + svgOf(ErrorByLayer(audit).plot(), 900, 220);
     html +=
         "\n<h2>Pairs</h2>\n<table><tr><th><th>reference<th>other<th>what happened<th>error<th>reference, other, wrong "
         "values\n";
     std::set<std::string> headlines;
+    std::size_t hidden = 0;
     for (const bool ok : {false, true}) {
-        for (const AuditedPair& pair : audit.pairs) html += pair.result->ok == ok ? rowOf(pair, headlines) : "";
+        for (const AuditedPair& pair : audit.pairs) {
+            if (pair.result->ok != ok) continue;
+            if (html.size() < kMostPairBytes) {
+                html += rowOf(pair, html.size() < kMostIllustratedBytes, headlines);
+            } else {
+                ++hidden;
+            }
+        }
     }
-    return html + "</table>\n" + listOf("Only in the reference", audit.unpairedReferences) +
+    return html + "</table>\n" + restOf(hidden) + listOf("Only in the reference", audit.unpairedReferences) +
            listOf("Not in the reference", audit.unpairedOthers) + listOf("Left out", audit.ignored) + "</html>\n";
 }
 

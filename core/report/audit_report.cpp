@@ -28,6 +28,10 @@ Json jsonOf(const AuditedPair& pair) {
     const Measurement none;
     const Measurement& measured = result.reading ? *result.reading : none;
     const std::vector<Layout>& expected = pair.expectation.layouts;
+    Json formulas = Json::array();
+    if (pair.expectation.computation) {
+        for (const Computation::Step& step : pair.expectation.computation->steps) formulas.push_back(step.formula);
+    }
     return {{"reference", orNull(pair.reference.entry->name)},
             {"other", orNull(pair.other.entry->name)},
             {"verdict", result.unreadable ? "unreadable" : nameOf(result.verdict)},
@@ -38,6 +42,7 @@ Json jsonOf(const AuditedPair& pair) {
             {"expected",
              expected.empty() ? Json() : Json((result.inExpectedOrder ? *result.layout() : expected[0]).text())},
             {"expected_from", expected.empty() ? Json() : Json(nameOf(pair.expectation.basis))},
+            {"computed", formulas},
             {"oddity", orNull(oddityOf(pair))},
             {"paired_by", nameOf(pair.how)},
             {"reference_part", jsonOf(pair.reference.part)},
@@ -56,13 +61,30 @@ Json jsonOf(const Audit& audit) {
     for (const Finding& finding : findingsOf(audit))
         json["findings"].push_back({{"kind", nameOf(finding.kind)}, {"text", finding.text}, {"pairs", finding.pairs}});
     for (const AuditedPair& pair : audit.pairs) json["pairs"].push_back(jsonOf(pair));
+    for (const auto& [entry, index] : audit.inputsOfComputed) {
+        Json pair = json["pairs"][index];
+        pair.update({{"reference", orNull(entry->name)}, {"reference_part", nullptr}, {"paired_by", "computation"}});
+        json["pairs"].push_back(std::move(pair));
+    }
+    json["expectations"] = expectationsOf(audit);
+    json["settings"] = Json::array();
+    for (const auto& [before, after, ok] : audit.settings) {
+        json["settings"].push_back({{"reference", before.key},
+                                    {"other", after.key},
+                                    {"reference_value", before.value},
+                                    {"other_value", after.value},
+                                    {"ok", ok}});
+    }
     json["unpaired"] = {{"reference", jsonOf(audit.unpairedReferences)}, {"other", jsonOf(audit.unpairedOthers)}};
     json["ignored"] = jsonOf(audit.ignored);
     return json;
 }
 
 TextReport textOf(const Audit& audit, bool all) {
-    TextReport text{fmt::format("{}: {}", audit.ok() ? "passed" : "failed", summaryOf(audit)), ""};
+    TextReport text{fmt::format("{}: {}", audit.ok() ? "passed" : "failed", summaryOf(audit))};
+    for (const std::string& line : expectationsOf(audit))
+        text.emplace_back((text.size() == 1 ? "expected: " : "          ") + line);
+    text.emplace_back("");
     std::map<Severity, int> seen;
     std::int64_t hidden = 0;
     for (const Finding& finding : findingsOf(audit)) {
@@ -84,8 +106,9 @@ TextReport textOf(const Audit& audit, bool all) {
     }
     for (const TensorEntry* entry : audit.unpairedReferences)
         table.rows.push_back({"fail", Piece{entry}.title(), "-", "", "unpaired"});
-    for (const TensorEntry* entry : all ? audit.unpairedOthers : Entries{})
-        table.rows.push_back({audit.failsOn(*entry) ? "fail" : "note", "-", Piece{entry}.title(), "", "unpaired"});
+    for (const TensorEntry* entry : audit.unpairedOthers)
+        if (all || audit.intruders.contains(entry))
+            table.rows.push_back({audit.failsOn(*entry) ? "fail" : "note", "-", Piece{entry}.title(), "", "unpaired"});
     const std::size_t rows = table.rows.size();
     if (!all) table.rows.resize(std::min(rows, kMostPairsShown));
     if (rows > 0) text.insert(text.end(), {"", table});

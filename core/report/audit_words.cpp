@@ -67,8 +67,18 @@ std::string objectionWords(const Expectation& expectation) {
     return "";
 }
 
-std::string unrelatedHeadline(const PairResult& result) {
+/// What the other holds in place of the whole computation.
+std::string shareWords(const AuditedPair& pair, const std::string& order) {
+    const double share = *pair.result->computedShare;
+    if (share == 0) return fmt::format("{}, but should have been {}", order, computedWords(pair));
+    return fmt::format("{}, but with {:.2g} times the change that this makes", computedWords(pair), share);
+}
+
+std::string unrelatedHeadline(const AuditedPair& pair) {
+    const PairResult& result = *pair.result;
     if (!result.reading) return "of another size";
+    if (pair.how == PairedBy::Tie && result.source == nullptr)
+        return "tied to another tensor, which holds other values";
     if (result.source != nullptr) return "holding another tensor's values";
     if (result.reading->missing == result.reading->mismatched) return "mostly or all zero";
     if (result.reading->notFinite == result.reading->mismatched) return "mostly or all NaN or infinite";
@@ -82,7 +92,8 @@ std::string_view nameOf(Severity severity) {
 }
 
 std::string_view nameOf(PairedBy how) {
-    return std::to_array<std::string_view>({"hand", "convention", "name", "content"})[static_cast<std::size_t>(how)];
+    return std::to_array<std::string_view>(
+        {"hand", "convention", "name", "content", "operator", "rank", "tie"})[static_cast<std::size_t>(how)];
 }
 
 std::string_view nameOf(Basis basis) {
@@ -94,15 +105,43 @@ Severity severityOf(const AuditedPair& pair) {
     return !pair.result->ok ? Severity::Failure : pair.siblingStorage.empty() ? Severity::Fine : Severity::Notice;
 }
 
+std::string computedWords(const AuditedPair& pair) {
+    using enum Computation::Kind;
+    std::vector<std::string> phrases;
+    if (!pair.expectation.computation) return "";
+    for (const auto& [kind, formula] : pair.expectation.computation->steps) {
+        const std::string phrase = kind == Merged       ? "merged with the adapter"
+                                   : kind == Folded     ? "folded with a BatchNorm"
+                                   : kind == Rescaled   ? "rescaled by moved factors"
+                                   : kind == FromConfig ? "computed from the config"
+                                                        : "computed as " + formula;
+        if (phrases.empty() || phrases.back() != phrase) phrases.push_back(phrase);
+    }
+    return join(phrases, " and ") + (pair.expectation.computesOther && !phrases.empty() ? " from the other" : "");
+}
+
+std::string doneWords(const AuditedPair& pair) {
+    std::string words = computedWords(pair);
+    const bool isCut = pair.reference.part || pair.other.part;
+    const std::string shared = pair.how == PairedBy::Tie    ? "tied"
+                               : pair.how != PairedBy::Rank ? ""
+                               : isCut                      ? "split across ranks"
+                                                            : "copied to each rank";
+    return words + (words.empty() || shared.empty() ? "" : " and ") + shared;
+}
+
 std::string headlineOf(const AuditedPair& pair) {
     const PairResult& result = *pair.result;
     if (result.unreadable) return fmt::format("unreadable ({})", *result.unreadable);
-    if (result.layout() == nullptr) return unrelatedHeadline(result);
+    if (result.layout() == nullptr) return unrelatedHeadline(pair);
     const Layout& layout = *result.layout();
     std::string order = orderWords(layout);
     const bool unchanged = order == "unchanged";
     if (!areRegroupings(layout.deviceShape(), pair.other.shape()) && layout.slotCount() > 0)
         order = fmt::format("{}reshaped to {}", unchanged ? "" : order + " and ", shapeText(pair.other.shape()));
+    if (result.computedShare) return shareWords(pair, order);
+    const std::string done = doneWords(pair);
+    if (!done.empty()) order = order == "unchanged" ? done : fmt::format("{} and {}", done, order);
     if (result.ok)
         return order == "unchanged" && !castWords(pair).empty() ? "in the same order" + castWords(pair)
                                                                 : order + castWords(pair);
@@ -132,7 +171,7 @@ std::string summaryOf(const AuditedPair& pair) {
     std::string detail;
     if (result.source != nullptr) {
         detail = "its samples match " + result.source->name;
-    } else if (result.reading && result.reading->mismatched > 0) {
+    } else if (result.reading && result.reading->mismatched > 0 && !result.computedShare) {
         detail = fmt::format("{} of {} values, {}", withThousands(result.reading->mismatched),
                              withThousands(result.reading->elements), whereText(result.reading->mismatches, true));
     } else if (!result.reading && !result.unreadable) {
@@ -160,9 +199,13 @@ std::string summaryOf(const Audit& audit) {
     if (!audit.convention.empty()) text += " under " + audit.convention;
     if (!audit.unpairedReferences.empty())
         text += fmt::format("; {} of the reference unpaired", withThousands(std::ssize(audit.unpairedReferences)));
-    if (const auto lost = std::ranges::count_if(audit.unpairedOthers,
-                                                [&](const TensorEntry* entry) { return audit.failsOn(*entry); }))
-        text += fmt::format("; {} of the other unreadable", withThousands(lost));
+    const auto intruding = std::ssize(audit.intruders);
+    const auto failing =
+        std::ranges::count_if(audit.unpairedOthers, [&](const TensorEntry* entry) { return audit.failsOn(*entry); });
+    if (failing > intruding) text += fmt::format("; {} of the other unreadable", withThousands(failing - intruding));
+    if (intruding > 0) text += fmt::format("; {} of the other in excess", withThousands(intruding));
+    if (const auto wrong = std::ranges::count(audit.settings, false, &CheckedSetting::ok))
+        text += fmt::format("; {} setting{}", wrong, wrong == 1 ? " differs" : "s differ");
     return text;
 }
 

@@ -13,6 +13,11 @@ enum class Severity { Failure, Notice, Fine };
 [[nodiscard]] std::string_view nameOf(PairedBy how);
 [[nodiscard]] std::string_view nameOf(Basis basis);
 
+/// "folded with a BatchNorm"; empty if both sides are as stored.
+[[nodiscard]] std::string computedWords(const AuditedPair& pair);
+/// That, and how the tensor is shared out: "tied", "split across ranks". Usually empty.
+[[nodiscard]] std::string doneWords(const AuditedPair& pair);
+
 /// These need a pair that has been checked.
 [[nodiscard]] Severity severityOf(const AuditedPair& pair);
 /// What happened, in words that like tensors share.
@@ -34,7 +39,10 @@ struct Finding {
     std::vector<std::size_t> pairs;
 };
 
-/// Failures first, and last what the expectations came from. @pre All pairs have been checked.
+/// What was expected and why, a line for each source.
+[[nodiscard]] std::vector<std::string> expectationsOf(const Audit& audit);
+
+/// Failures first. @pre All pairs have been checked.
 [[nodiscard]] std::vector<Finding> findingsOf(const Audit& audit);
 
 }  // namespace layoutscope::auditing

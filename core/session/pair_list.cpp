@@ -34,7 +34,9 @@ PairList::Rows uncheckedRowsOf(const Audit& audit, const std::shared_ptr<const A
         rows.push_back(rowOf(listings, {{.reference = {entry}}}, Severity::Failure, "only in the reference"));
     for (const TensorEntry* entry : audit.unpairedOthers) {
         rows.push_back(rowOf(listings, {{.other = {entry}}},
-                             audit.failsOn(*entry) ? Severity::Failure : Severity::Notice, "not in the reference"));
+                             audit.failsOn(*entry) ? Severity::Failure : Severity::Notice,
+                             audit.intruders.contains(entry) ? "not in the reference, and would change the model"
+                                                             : "not in the reference"));
     }
     return rows;
 }
@@ -118,6 +120,8 @@ PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, b
         return;
     }
     m_findings = findingsOf(*m_audit);
+    for (const std::string& line : expectationsOf(*m_audit))
+        m_findings.push_back({Severity::Notice, "expected " + line});
     const bool ok = m_audit->ok();
     m_outcome = {ok ? Severity::Fine : Severity::Failure, ok ? "Passes" : "Fails", summaryOf(*m_audit)};
     if (!ok) m_outcome.account += " — " + m_findings.front().text;

@@ -27,15 +27,16 @@ constexpr double kSearchShare = 0.85;
 /// One side's tensor in its file.
 struct NamedTensor {
     const TensorEntry& entry;
-    const auditing::Piece* part;  ///< Set if only that part of a fused tensor is meant.
+    const auditing::Piece* part;  ///< Set if only that part of a fused tensor is meant, or values computed from it.
 
-    NamedTensor(const Listing& file, const std::string& name, const auditing::Piece* piece)
-        : entry(findTensor(file, name)), part(piece != nullptr && piece->part ? piece : nullptr) {}
+    NamedTensor(const Listing& file, const std::string& name, const auditing::Piece* piece, bool isComputed)
+        : entry(isComputed ? *piece->entry : findTensor(file, name)),
+          part(piece != nullptr && (piece->part || isComputed) ? piece : nullptr) {}
 
     [[nodiscard]] ValuesInput read(const InputDescription& description) const {
         if (part == nullptr) return readValues(entry, description);
         if (isDescribed(description))
-            fail("{} is part of a fused tensor, so only the other's layout can be set", part->title());
+            fail("{} is {}, so only the other's layout can be set", part->title(), part->part ? "part of a fused tensor" : "computed");
         return {part->values()};
     }
 };
@@ -244,17 +245,19 @@ private:
 
 Diagnosis diagnoseTensors(const Settings& settings, const Sources& sources, const PassControl& control) {
     const InputDescription& described = settings.comparison->reference;
-    const auditing::Pair* pair = sources.pair ? &sources.pair->pair : nullptr;
+    const auditing::AuditedPair* pair = sources.pair ? &sources.pair->pair : nullptr;
+    const bool isComputed = pair != nullptr && pair->expectation.computation;
+    const bool computesOther = isComputed && pair->expectation.computesOther;
     const ValuesInput reference = blamingReference([&] {
-        if (!findTensor(*sources.reference, described.tensor).dtype && trim(described.dtype).empty()) {
+        const NamedTensor named(*sources.reference, described.tensor, pair != nullptr ? &pair->reference : nullptr, isComputed && !computesOther);
+        if (!named.entry.dtype && trim(described.dtype).empty()) {
             throw FieldError(Field::DType,
                              "the reference does not say what it holds: give its dtype and shape, or swap the two to "
                              "have them worked out");
         }
-        return NamedTensor(*sources.reference, described.tensor, pair != nullptr ? &pair->reference : nullptr)
-            .read(described);
+        return named.read(described);
     });
-    const NamedTensor other(*sources.listing, settings.input.tensor, pair != nullptr ? &pair->other : nullptr);
+    const NamedTensor other(*sources.listing, settings.input.tensor, pair != nullptr ? &pair->other : nullptr, computesOther);
     Diagnosis diagnosis =
         TensorDiagnosis(reference.values, other, settings.input, control).run(partOf(control, kSearchShare, 1));
     for (const std::string& note : reference.notes) diagnosis.notes.push_back("The reference: " + note);

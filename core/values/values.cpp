@@ -159,6 +159,12 @@ Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) 
         result.m_scheme->groupOfColumn.assign(first, first + length);
     }
     const std::int64_t inner = denseStrides(m_shape)[axis];
+    if (axis == 0) {
+        result.m_decoder = [decode = m_decoder, first = begin * inner](SlotRange range, float* values, float* steps) {
+            decode({first + range.begin, first + range.end}, values, steps);
+        };
+        return result;
+    }
     const auto positionOf = [run = length * inner, pitch = m_shape[axis] * inner, first = begin * inner](
                                 std::int64_t position) { return first + position / run * pitch + position % run; };
     result.m_decoder = [decode = m_decoder, positionOf](SlotRange range, float* values, float* steps) {

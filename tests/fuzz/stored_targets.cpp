@@ -85,6 +85,9 @@ std::vector<std::string> conventionSeeds() {
     seeds.emplace_back(R"({"version": 1, "exact_names": true, "sizes": {"n": 2, "h": "*.head_count"}, "ignore": "*/x",
         "rules": [{"reference": ["q", "k"], "other": "qk", "axis": 1, "layout": "(a b) c -> (b a) c, a=={n}"}, // joined
                   {"reference": "{layer}.weight", "other": "*/{layer}/kernel:0", "layout": "o i -> i o"}]})");
+    seeds.emplace_back(R"json({"sizes": {"n": 2}, "values": [{"reference": "q", "shape": "{n},-1",
+        "becomes": "-exp(x) * along(1, norm(k)) / sqrt(n) + 1e-3 * (transpose(k) @ o)",
+        "with": {"k": "k"}, "with_other": {"o": "fc/kernel:0"}}]})json");
     return seeds;
 }
 

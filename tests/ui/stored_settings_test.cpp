@@ -1,7 +1,6 @@
 // The window's settings as version 0.1.0 wrote them. Users still have such files, so the text must not change.
 
 #include <QSettings>
-#include <QSplitter>
 
 #include "tests/ui/window_fixture.h"
 #include "ui/preferences.h"
@@ -49,16 +48,20 @@ TEST_F(StoredSettings, KeepTheThemeTheRecentFilesAndTheDescriptions) {
 }
 
 TEST_F(StoredSettings, KeepTheSizesAndTheHiddenPanels) {
-    widget<QSplitter>("columns").setSizes({300, 600, 350});
-    widget<QSplitter>("panesAndPages").setSizes({200, 98, 300});
-    restoreGeometry(window);
-    EXPECT_EQ(window.height(), 560);
-    EXPECT_TRUE(widget("memoryOrder").isHidden());
-    window.resize(1280, 720);
+    // As the program does it, before the window is shown: panels that are laid out already have least sizes.
+    Document later;
+    MainWindow restored(later);
+    restoreGeometry(restored);
+    EXPECT_EQ(restored.height(), 560);
+    const auto panel = [&](const char* name) { return restored.findChild<QWidget*>(name); };
+    EXPECT_TRUE(panel("memoryOrder")->isHidden());
+    restored.resize(1280, 720);
+    restored.show();
+    later.start({});
     settle();
-    EXPECT_EQ(widget("tensorList").width(), 200);
-    EXPECT_EQ(widget("inspector").width(), 276);
-    EXPECT_EQ(widget("pages").height(), 176);
+    EXPECT_EQ(panel("tensorList")->width(), 200);
+    EXPECT_EQ(panel("inspector")->width(), 276);
+    EXPECT_EQ(panel("pages")->height(), 176);
 }
 
 }  // namespace

@@ -8,8 +8,14 @@ foreach(name hf-gguf pytorch-keras pytorch-mindspore)
 endforeach()
 file(CONFIGURE OUTPUT shipped_conventions.inc CONTENT "@SHIPPED_CONVENTIONS@" @ONLY)
 
-compile_together(layoutscope_core audit audit.cpp axis_orders.cpp content_pairing.cpp expectation.cpp
-    graph_orders.cpp inference.cpp pair_check.cpp pairing.cpp piece.cpp siblings.cpp)
-target_sources(layoutscope_core PRIVATE convention.cpp name_pattern.cpp)
-set_source_files_properties(convention.cpp TARGET_DIRECTORY layoutscope_core
+compile_together(layoutscope_core audit audit.cpp axis_orders.cpp expectation.cpp graph_orders.cpp inference.cpp
+    pair_check.cpp piece.cpp saved_convention.cpp sides.cpp)
+compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairing.cpp pairing.cpp rank_pairing.cpp
+    resemblance.cpp rule_pairing.cpp siblings.cpp)
+compile_together(layoutscope_core audit_structure convention.cpp graph_pairing.cpp model_names.cpp name_pattern.cpp
+    structure.cpp)
+compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp declared_values.cpp
+    moved_scales.cpp)
+target_sources(layoutscope_core PRIVATE convention_file.cpp model_config.cpp)
+set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,7 +4,9 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 
+#include "core/analysis/audit/model_config.h"
 #include "core/analysis/audit/pair_check.h"
 
 namespace layoutscope::auditing {
@@ -13,9 +15,12 @@ struct AuditOptions {
     std::optional<Convention> expected;  ///< If empty, the audit works out what to expect.
     std::optional<Convention> pairs;     ///< Pairs that the user has settled. Only the names of its rules count.
     std::string only;                    ///< A glob for the reference's names; empty for all.
-    std::vector<std::string> ignored;    ///< Globs for tensors of the reference to leave out.
-    std::optional<double> relative;      ///< These two are as in CompareOptions.
+    std::vector<std::string> ignored;    ///< Globs for tensors and settings to leave out.
+    std::filesystem::path adapter;  ///< A LoRA adapter's folder, to merge into the reference in place of any beside it.
+    std::optional<double> relative;  ///< These two are as in CompareOptions.
     std::optional<double> absolute;
+
+    [[nodiscard]] bool ignores(const std::string& name) const;
 };
 
 struct AuditedPair : Pair {
@@ -25,7 +30,14 @@ struct AuditedPair : Pair {
 };
 
 struct Audit {
-    /// These two list each quantised weight once, under its own name: see listingOfWeights().
+    /// A tensor of the reference that went into a computed one, and the pair that checks it.
+    struct Input {
+        const TensorEntry* entry = nullptr;
+        std::size_t pair = 0;
+    };
+
+    /// These two list each quantised weight once, under its own name: see listingOfWeights(). A computed tensor
+    /// takes the place of the one that it is named after.
     std::shared_ptr<const Listing> reference;
     std::shared_ptr<const Listing> other;
     std::string convention;          ///< The name of the expected one; empty if there is none.
@@ -33,10 +45,14 @@ struct Audit {
     Entries unpairedReferences;
     Entries unpairedOthers;
     Entries ignored;  ///< References that need no partner, by the convention or the options.
+    std::vector<Input> inputsOfComputed;
+    std::set<const TensorEntry*> intruders;  ///< The unpaired others that would change the model.
+    std::vector<CheckedSetting> settings;
+    double foldedEpsilon = 0;  ///< Of the BatchNorms that were folded, if any were.
 
-    /// Whether every pair is ok, every tensor of the reference has a partner, and nothing left over is unreadable.
+    /// Whether every pair and setting is ok, every tensor of the reference has a partner, and nothing left over fails.
     [[nodiscard]] bool ok() const;
-    /// Whether a tensor that only the other side has fails the audit: a file of its folder that cannot be read.
+    /// Whether a tensor that only the other side has fails the audit: an intruder, or an unreadable file.
     [[nodiscard]] bool failsOn(const TensorEntry& unpairedOther) const;
     /// Every file of both sides, which no output may replace.
     [[nodiscard]] std::vector<std::filesystem::path> inputs() const;
@@ -48,9 +64,7 @@ struct AuditWatcher {
     std::function<void(std::size_t index, const AuditedPair&)> checked;
 };
 
-/// The weights in a Hugging Face model's folder; any other path as it is.
-[[nodiscard]] std::filesystem::path weightsAt(const std::filesystem::path& path);
-/// Opens those. Throws if they hold no tensors.
+/// Opens weightsAt() the path. Throws if they hold no tensors.
 [[nodiscard]] std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path,
                                                             const std::stop_token& stop = {});
 

@@ -1,57 +1,27 @@
-// Pairing by content looks at samples only. It proposes; the pass over all elements then judges.
-
 #include <algorithm>
 #include <cmath>
 #include <memory>
 #include <set>
 
 #include "core/analysis/audit/pairing.h"
+#include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
-#include "core/analysis/measure/tolerance.h"
 #include "core/analysis/search/likeness.h"
 
 namespace layoutscope::auditing {
 namespace {
 
-constexpr double kEndTolerance = 0.07;  ///< Loose enough for any cast.
 /// With so few possible pairs, all are tried, as their values may have been scaled.
 constexpr std::size_t kMostTriedBlind = 4096;
+/// With more than this, a tensor that the index missed is tried only against its likeliest few.
+constexpr std::size_t kMostTriedAll = 250'000;
+constexpr std::ptrdiff_t kLikeliestFew = 16;
 constexpr std::int64_t kQuantileSample = 8192;
 constexpr std::size_t kQuantiles = 32;
 constexpr double kFarthestQuantiles = 0.08;  ///< As a share of their size.
 /// Names only break ties between likenesses. Paired neighbours count for more than any shared words.
 constexpr double kWordStrength = 1e-9;
 constexpr int kWordsForNeighbours = 100;
-
-std::int64_t countOf(const Piece& piece) {
-    return elementCount(piece.shape());
-}
-
-/// Empty if it has no values or cannot be read, which is then reported of the tensor that stays unpaired.
-std::optional<Values> tryToOpen(const Piece& piece) {
-    try {
-        return countOf(piece) > 0 ? std::optional(piece.values()) : std::nullopt;
-    } catch (const Error&) {
-        return std::nullopt;
-    }
-}
-
-/// Under the orders of axes, or if those fail and `thorough` is set, under all known layouts.
-double likenessOf(const Values& reference, const Sample& sample, const Values& other, LayoutCache& cache,
-                  bool thorough) {
-    const auto among = [&](bool all) {
-        return search::likeliestOf(cache.between(reference.shape(), other.shape(), all), sample, other).likeness;
-    };
-    const double likeness = among(false);
-    return likeness < search::kNearlyEqual && thorough ? among(true) : likeness;
-}
-
-bool holdsValuesOf(const Piece& other, const Piece& reference, LayoutCache& cache) {
-    const std::optional<Values> before = tryToOpen(reference);
-    const std::optional<Values> after = tryToOpen(other);
-    return before && after && Ends(*before).agreements(Ends(*after)) > 0 &&
-           likenessOf(*before, sampleOf(*before, search::kQuickSample), *after, cache, true) >= search::kNearlyEqual;
-}
 
 /// Evenly spaced among a sorted sample, so the same in any order of the values.
 std::vector<double> quantilesOf(const Values& values) {
@@ -80,15 +50,26 @@ public:
         : m_pairing(pairing), m_cache(cache), m_stop(std::move(stop)) {}
 
     void run() {
-        pairEachSize(false);
-        for (const bool cutsReference : {false, true}) {
-            for (const TensorEntry* fused : Entries(cutsReference ? m_pairing.freeReferences : m_pairing.freeOthers))
-                cutUp(fused, cutsReference);
+        // Each round leaves few, whose own index then misses fewer still.
+        for (std::size_t before = SIZE_MAX; m_pairing.freeOthers.size() < before / 4 * 3;) {
+            before = m_pairing.freeOthers.size();
+            pairEachSize(Pass::Indexed);
         }
-        pairEachSize(true);
+        pairEachSize(Pass::Strict);
+        for (const bool cutsReference : {false, true}) m_pairing.byJoinedContent(cutsReference, m_cache, m_stop);
+        pairEachSize(Pass::Loose);
     }
 
 private:
+    enum class Pass { Indexed, Strict, Loose };
+
+    struct Candidate {
+        const TensorEntry* entry;
+        Ends ends;
+        std::vector<double> quantiles;
+    };
+    using Shortlist = std::vector<const Candidate*>;
+
     struct Link {
         const TensorEntry* reference;
         const TensorEntry* other;
@@ -96,12 +77,13 @@ private:
         bool tied = false;  ///< The values cannot tell this link from another.
     };
 
-    void pairEachSize(bool loosely) {
+    void pairEachSize(Pass pass) {
         std::map<std::int64_t, std::pair<Entries, Entries>> bySize;
-        for (const TensorEntry* entry : m_pairing.freeReferences) bySize[countOf({entry})].first.push_back(entry);
-        for (const TensorEntry* entry : m_pairing.freeOthers) bySize[countOf({entry})].second.push_back(entry);
+        for (const TensorEntry* entry : m_pairing.freeReferences) bySize[Piece{entry}.count()].first.push_back(entry);
+        for (const TensorEntry* entry : m_pairing.freeOthers) bySize[Piece{entry}.count()].second.push_back(entry);
+        noteScopes();
         std::vector<Link> links;
-        for (const auto& [size, sides] : bySize) propose(sides.first, sides.second, loosely, links);
+        for (const auto& [size, sides] : bySize) propose(sides.first, sides.second, pass, links);
         // Ties come last, when the neighbours that break them have been paired.
         const auto ties = std::ranges::stable_partition(links, [](const Link& link) { return !link.tied; });
         accept({links.begin(), ties.begin()});
@@ -109,13 +91,18 @@ private:
         m_pairing.dropPaired();
     }
 
+    void noteScopes() {
+        for (; m_noted < m_pairing.pairs.size(); ++m_noted) {
+            const Pair& pair = m_pairing.pairs[m_noted];
+            m_scopes[scopeOf(pair.reference.entry->name)].insert(scopeOf(pair.other.entry->name));
+        }
+    }
+
     void accept(std::span<Link> links) {
-        std::set<std::pair<std::string, std::string>> scopes;
-        for (const Pair& pair : m_pairing.pairs)
-            scopes.emplace(scopeOf(pair.reference.entry->name), scopeOf(pair.other.entry->name));
+        noteScopes();
         for (Link& link : links) {
             const int shared = sharedWords(wordsOf(link.reference->name), wordsOf(link.other->name));
-            const bool neighbours = scopes.contains({scopeOf(link.reference->name), scopeOf(link.other->name)});
+            const bool neighbours = m_scopes[scopeOf(link.reference->name)].contains(scopeOf(link.other->name));
             link.strength += kWordStrength * (shared + (neighbours ? kWordsForNeighbours : 0));
         }
         std::ranges::stable_sort(links, std::greater{}, &Link::strength);
@@ -126,132 +113,110 @@ private:
         }
     }
 
-    /// Links tensors that are nearly equal. `loosely`, it also links those that may be scaled, damaged or in an unknown
-    /// order, and the only two with the same extents whatever they hold, so that the audit says how they differ.
-    void propose(const Entries& references, const Entries& others, bool loosely, std::vector<Link>& links) {
-        if (references.empty() || others.empty()) return;
-        if (loosely && references.size() + others.size() == 2 &&
+    /// By the index.
+    std::map<const TensorEntry*, Shortlist> resembling(const Entries& references, std::span<const Candidate> others) {
+        ContentIndex index(references);
+        std::map<const TensorEntry*, Shortlist> lists;
+        for (const Candidate& other : others) {
+            if (m_stop.stop_requested()) throw Cancelled();
+            for (const TensorEntry* reference : index.resembling(Piece{other.entry}.values(), m_cache))
+                lists[reference].push_back(&other);
+        }
+        return lists;
+    }
+
+    /// Those that lie beside a neighbour's partner, or else those whose first values are nearest.
+    std::map<const TensorEntry*, Shortlist> likeliest(const Entries& references, std::span<const Candidate> others) {
+        const auto firstOf = [](const Ends& ends) { return std::isnan(ends.values[0]) ? 0 : ends.values[0]; };
+        const auto byFirst = [&](const Candidate* other) { return firstOf(other->ends); };
+        std::map<std::string, Shortlist> inScope;
+        Shortlist sorted;
+        for (const Candidate& other : others)
+            inScope[scopeOf(other.entry->name)].push_back(sorted.emplace_back(&other));
+        std::ranges::stable_sort(sorted, {}, byFirst);
+        std::map<float, std::ptrdiff_t> equalSoFar;
+        std::map<const TensorEntry*, Shortlist> lists;
+        for (const TensorEntry* reference : references) {
+            Shortlist& list = lists[reference];
+            const std::set<std::string>& homes = m_scopes[scopeOf(reference->name)];
+            if (homes.size() == 1 && std::ssize(inScope[*homes.begin()]) <= kLikeliestFew)
+                list = inScope[*homes.begin()];
+            const std::optional<Values> values = list.empty() ? tryToOpen({reference}) : std::nullopt;
+            if (!values) continue;
+            const float first = firstOf(Ends(*values));
+            const std::ptrdiff_t middle =
+                std::ranges::lower_bound(sorted, first, {}, byFirst) - sorted.begin() + equalSoFar[first]++;
+            const auto at = [&](std::ptrdiff_t place) {
+                return sorted.begin() + std::clamp(place, {}, std::ssize(sorted));
+            };
+            list.assign(at(middle - kLikeliestFew / 2), at(middle + kLikeliestFew / 2));
+        }
+        return lists;
+    }
+
+    /// Links tensors that are nearly equal. The loose pass also links those that may be scaled, damaged or in an
+    /// unknown order, and the only two with the same extents whatever they hold, so that the audit says how they
+    /// differ.
+    void propose(const Entries& references, const Entries& others, Pass pass, std::vector<Link>& links) {
+        const std::size_t possible = references.size() * others.size();
+        if (possible <= (pass == Pass::Indexed ? kMostTriedBlind : 0)) return;
+        const bool loosely = pass == Pass::Loose;
+        if (loosely && possible == 1 &&
             std::ranges::is_permutation(Piece{references[0]}.shape(), Piece{others[0]}.shape()))
             return links.push_back({references[0], others[0], 0});
-        const bool blind = loosely && references.size() * others.size() <= kMostTriedBlind;
-        std::vector<std::tuple<const TensorEntry*, Ends, std::vector<double>>> candidates;
+        const bool triesAll = pass != Pass::Indexed && possible <= kMostTriedAll;
+        const bool blind = loosely && possible <= kMostTriedBlind;
+        const auto quantilesIfWanted = [&](const Values& values) {
+            return loosely && triesAll ? quantilesOf(values) : std::vector<double>{};
+        };
+        std::vector<Candidate> candidates;
         for (const TensorEntry* other : others) {
             if (const auto values = tryToOpen(Piece{other}))
-                candidates.emplace_back(other, Ends(*values), loosely ? quantilesOf(*values) : std::vector<double>{});
+                candidates.push_back({other, Ends(*values), quantilesIfWanted(*values)});
         }
+        Shortlist all;
+        for (const Candidate& candidate : candidates) all.push_back(&candidate);
+        std::map<const TensorEntry*, Shortlist> lists;
+        if (!triesAll)
+            lists = pass == Pass::Indexed ? resembling(references, candidates) : likeliest(references, candidates);
         for (const TensorEntry* reference : references) {
-            const auto source = tryToOpen(Piece{reference});
+            const Shortlist& list = triesAll ? all : lists[reference];
+            const auto source = list.empty() ? std::nullopt : tryToOpen(Piece{reference});
             if (!source) continue;
             const Ends ends(*source);
             const Sample sample = sampleOf(*source, search::kQuickSample);
-            const std::vector<double> quantiles = loosely ? quantilesOf(*source) : std::vector<double>{};
+            const std::vector<double> quantiles = quantilesIfWanted(*source);
             const std::size_t before = links.size();
-            for (const auto& [other, otherEnds, otherQuantiles] : candidates) {
+            for (const Candidate* other : list) {
                 if (m_stop.stop_requested()) throw Cancelled();
-                const int agreements = ends.agreements(otherEnds);
-                const auto target = blind || agreements >= (loosely ? 1 : 2) ? tryToOpen(Piece{other}) : std::nullopt;
+                const int agreements = ends.agreements(other->ends);
+                const bool tried = blind || pass == Pass::Indexed || agreements >= (loosely ? 1 : 2);
+                const auto target = tried ? tryToOpen(Piece{other->entry}) : std::nullopt;
                 double strength = target ? likenessOf(*source, sample, *target, m_cache, agreements == 2) : 0;
-                if (strength < (loosely ? search::kRelated : search::kNearlyEqual))
-                    strength = loosely ? likenessOfQuantiles(quantiles, otherQuantiles) : 0;
-                if (strength > 0) links.push_back({reference, other, strength});
+                if (strength < (pass == Pass::Strict ? search::kNearlyEqual : search::kRelated))
+                    strength = quantiles.empty() ? 0 : likenessOfQuantiles(quantiles, other->quantiles);
+                if (strength > 0) links.push_back({reference, other->entry, strength});
             }
             // A strong link is not held back by weak rivals.
-            const auto rivals = std::count_if(links.begin() + before, links.end(),
+            const auto rivals = std::count_if(links.begin() + static_cast<std::ptrdiff_t>(before), links.end(),
                                               [](const Link& link) { return link.strength >= search::kRelated; });
             for (std::size_t i = before; i < links.size(); ++i)
                 links[i].tied = rivals != 1 || sample.spread == 0 || links[i].strength < search::kRelated;
         }
     }
 
-    /// Looks for free tensors that, one after another along its first or last axis, make up all of `fused`.
-    void cutUp(const TensorEntry* fused, bool cutsReference) {
-        const Shape shape = Piece{fused}.shape();
-        if (shape.empty() || elementCount(shape) == 0) return;
-        for (const std::size_t axis : std::set<std::size_t>{0, shape.size() - 1}) {
-            Entries parts;
-            for (std::int64_t end = 0; end < shape[axis];) {
-                const TensorEntry* part = partAt({fused, Piece::Part{axis, end}}, parts, cutsReference);
-                if (part == nullptr) break;
-                parts.push_back(part);
-                end += countOf({part}) / (elementCount(shape) / shape[axis]);
-            }
-            const Entries whole{fused};
-            if (parts.size() < 2 ||
-                !m_pairing.add(cutsReference ? whole : parts, cutsReference ? parts : whole, axis, PairedBy::Content))
-                continue;
-            m_pairing.dropPaired();
-            return;
-        }
-    }
-
-    const TensorEntry* partAt(Piece slice, const Entries& taken, bool cutsReference) {
-        const Shape shape = Piece{slice.entry}.shape();
-        const std::int64_t extent = shape[slice.part->axis];
-        const std::int64_t sliceElems = elementCount(shape) / extent;
-        for (const TensorEntry* entry : cutsReference ? m_pairing.freeOthers : m_pairing.freeReferences) {
-            if (m_stop.stop_requested()) throw Cancelled();
-            const Piece whole = Piece{entry};
-            slice.part->count = countOf(whole) / sliceElems;
-            const bool fits = slice.part->count < extent && slice.part->begin + slice.part->count <= extent;
-            if (!fits || !std::ranges::is_permutation(slice.shape(), whole.shape()) ||
-                std::ranges::count(taken, entry) > 0)
-                continue;
-            if (holdsValuesOf(cutsReference ? whole : slice, cutsReference ? slice : whole, m_cache)) return entry;
-        }
-        return nullptr;
-    }
-
     Pairing& m_pairing;
     LayoutCache& m_cache;
     std::stop_token m_stop;
     std::set<const TensorEntry*> m_taken;
+    std::map<std::string, std::set<std::string>> m_scopes;  ///< Where the partners of each scope's tensors lie.
+    std::size_t m_noted = 0;                                ///< So many pairs are in m_scopes.
 };
 
 }  // namespace
 
 void Pairing::byContent(LayoutCache& cache, const std::stop_token& stop) {
     ContentPairing(*this, cache, stop).run();
-}
-
-std::string scopeOf(const std::string& name) {
-    return name.substr(0, name.find_last_of("./") + 1);
-}
-
-bool isConstant(const Piece& piece) {
-    const std::optional<Values> values = tryToOpen(piece);
-    return !values || sampleOf(*values, search::kQuickSample).spread == 0;
-}
-
-Ends::Ends(const Values& all) {
-    for (const int end : {0, 1}) {
-        const std::int64_t position = end * (all.count() - 1);
-        values[end] = static_cast<float>(all.at(position));
-        if (all.scheme()) all.read({position, position + 1}, &values[end], &steps[end]);
-    }
-}
-
-int Ends::agreements(const Ends& other) const {
-    const auto agree = [&](int end) {
-        return Tolerance{kEndTolerance, 2.0 * (steps[end] + other.steps[end]) + 1e-6}.admits(values[end],
-                                                                                             other.values[end])
-                   ? 1
-                   : 0;
-    };
-    return agree(0) + agree(1);
-}
-
-const TensorEntry* SourceFinder::find(const Piece& other, LayoutCache& cache) {
-    if (isConstant(other)) return nullptr;
-    const Ends own(other.values());
-    const std::int64_t count = countOf(other);
-    for (const Piece& candidate : candidates) {
-        if (countOf(candidate) != count) continue;
-        const auto [known, isNew] = ends.try_emplace(candidate.entry);
-        if (const auto values = isNew ? tryToOpen(candidate) : std::nullopt) known->second.emplace(*values);
-        if (known->second && known->second->agreements(own) == 2 && holdsValuesOf(other, candidate, cache))
-            return candidate.entry;
-    }
-    return nullptr;
 }
 
 }  // namespace layoutscope::auditing

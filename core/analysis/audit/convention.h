@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/analysis/audit/name_pattern.h"
+#include "core/values/formula.h"
 
 namespace layoutscope::auditing {
 
@@ -16,6 +17,9 @@ struct Rule {
     std::vector<NamePattern> other;    ///< Empty for a tensor that is to stay unpaired.
     std::vector<std::string> layouts;  ///< One for each of count(). `{x}` stands for a size or a part of the name.
     std::size_t axis = 0;              ///< Of the joined tensor.
+    /// A blank that numbers tensors of the reference, which the other's one tensor stacks along a new first axis.
+    std::string stack;
+    std::int64_t spareRows = 0;  ///< So many of the reference's last rows may be left out.
 
     [[nodiscard]] std::size_t count() const { return std::max(reference.size(), other.size()); }
     [[nodiscard]] const NamePattern& referenceAt(std::size_t i) const {
@@ -24,10 +28,26 @@ struct Rule {
     [[nodiscard]] const NamePattern& otherAt(std::size_t i) const { return other[other.size() > 1 ? i : 0]; }
 };
 
+/// What a converter computes from a tensor of the reference, before any Rule applies.
+struct ValueRule {
+    NamePattern reference;
+    Formula formula;  ///< Of `x`, the sizes, and the names below.
+    std::map<std::string, NamePattern> with;
+    std::map<std::string, NamePattern> withOther;
+    std::string shape;  ///< Empty if it stays.
+};
+
 /// A number that layouts use: that of the first metadata key that a file has, or else the fixed one.
 struct Size {
     std::vector<NamePattern> keys;
     std::optional<std::int64_t> fixed;
+};
+
+/// Where a config.json keeps a value of a GGUF file's metadata.
+struct Setting {
+    std::vector<std::string> configKeys;         ///< The first that is there counts.
+    std::string whenAbsent;                      ///< What a runtime assumes; empty if that need not be checked.
+    std::map<std::string, std::string> aliases;  ///< Other words for a value.
 };
 
 /// What a converter is meant to do to a checkpoint.
@@ -35,26 +55,41 @@ struct Convention {
     std::string name;
     std::string summary;
     bool exactNames = false;  ///< A tensor under another name than its rule's is wrong, even with the right values.
-    /// The GGUF architectures whose converters follow the rules, and those that follow their names but move no values.
-    std::vector<std::string> architectures;
-    std::vector<std::string> plainArchitectures;
     std::map<std::string, Size> sizes;
     std::vector<NamePattern> ignored;  ///< Tensors of the reference that need no partner.
     std::vector<Rule> rules;
+    std::vector<ValueRule> values;
+    std::map<std::string, Setting> settings;  ///< By the metadata's key, less the architecture.
+    /// Each GGUF architecture that it knows names the blocks that set it apart from the rules above.
+    std::map<std::string, std::vector<std::string>> architectures;
+    std::vector<Convention> blocks;
+
+    [[nodiscard]] bool ignores(const std::string& tensor) const;
+    /// With that architecture's blocks worked in. An earlier block's rule replaces later ones for the same names.
+    [[nodiscard]] Convention forArchitecture(const std::string& architecture) const;
 };
 
 [[nodiscard]] const std::vector<Convention>& shippedConventions();
+/// The shipped one that knows GGUF's architectures.
+[[nodiscard]] const Convention& ggufConvention();
 /// A shipped one by its name, or else a file. Throws an Error that names the file and the rule at fault.
 [[nodiscard]] Convention loadConvention(const std::string& nameOrPath);
 [[nodiscard]] Convention parseConvention(std::string name, std::string_view json);
 /// JSON with a rule on each line. Sizes are left out, so the layouts must not use any.
 [[nodiscard]] std::string conventionText(const Convention& convention);
 
+/// Of a GGUF file; empty for any other.
+[[nodiscard]] std::string architectureOf(const Listing& listing);
+/// From the other's metadata, and failing that from the reference's.
+[[nodiscard]] Captures sizesOf(const Convention& convention, const Listing& reference, const Listing& other);
+/// The text with each `{x}` filled in. Throws if a size is missing.
+[[nodiscard]] std::string withSizes(std::string text, const Captures& sizes);
+
 /// Finds the rules that could be about a name, without trying each of the thousands that a saved audit has.
 class RuleIndex {
 public:
-    /// `convention` must outlive the index.
-    explicit RuleIndex(const Convention& convention);
+    /// `convention` must outlive the index. Rules that are not `wanted` are never found.
+    explicit RuleIndex(const Convention& convention, const std::function<bool(const Rule&)>& wanted = {});
 
     /// In the convention's order.
     [[nodiscard]] std::vector<const Rule*> rulesFor(const std::string& referenceName) const;

@@ -2,6 +2,7 @@
 
 // What should have happened to each tensor.
 
+#include "core/analysis/audit/checkpoint.h"
 #include "core/analysis/audit/pairing.h"
 
 namespace layoutscope::auditing {
@@ -15,9 +16,12 @@ enum class Objection { None, Misnamed, RuleDoesNotApply, OrderUnknown, FusedOutO
 struct Expectation {
     std::vector<Layout> layouts;  ///< Any of these is right, the usual one first. Empty if there is no telling.
     Basis basis = Basis::Shapes;
-    const Convention* convention = nullptr;  ///< The shipped one that a description led to.
+    std::string convention;  ///< The shipped one that a description led to: "hf-gguf (architecture llama)".
     Objection objection = Objection::None;
     std::string subject;  ///< Of the objection: the right name, the rule's error, or the architecture.
+    std::shared_ptr<const Computation> computation;  ///< Set if a side's values are worked out, and not stored.
+    bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.
+    bool backwards = false;  ///< The reference is what a converter made of the other, and may have been rounded.
 };
 
 /// By the rule for the reference's name that best suits the other's name and shape; with no rule, the tensor is to be
@@ -26,9 +30,10 @@ struct Expectation {
                                                          const Listing& reference, const Listing& other);
 
 /// From what a side says of itself: a recorded layout, a GGUF's architecture, or a name that a shipped convention
-/// rearranges, as Keras's `kernel`. Empty if neither says anything.
-[[nodiscard]] std::optional<Expectation> describedExpectation(const Pair& pair, const Listing& reference,
-                                                              const Listing& other);
+/// rearranges, as Keras's `kernel`. Empty where neither says anything.
+[[nodiscard]] std::vector<std::optional<Expectation>> describedExpectations(const std::vector<Pair>& pairs,
+                                                                            const Listing& reference,
+                                                                            const Listing& other);
 
 /// From descriptions, else from the shapes, else from the siblings. No values are read.
 [[nodiscard]] std::vector<Expectation> inferExpectations(const std::vector<Pair>& pairs, const Listing& reference,

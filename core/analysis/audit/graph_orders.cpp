@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "core/analysis/audit/model_names.h"
+#include "core/base/text.h"
+
 namespace layoutscope::auditing {
 namespace {
 
@@ -12,9 +15,17 @@ std::string axesOf(const Piece& piece) {
     return use && use->axes.size() == piece.shape().size() ? use->axes : "";
 }
 
-bool isCalledWeight(const Piece& piece) {
+/// The axes of a tensor with no operator, by its name and its partner's operator. `dense` is for a matrix.
+std::string assumedAxesOf(const Piece& piece, const Piece& partner, const std::string& dense) {
     const Words words = wordsOf(piece.entry->name);
-    return !words.empty() && words.back() == "weight";
+    const std::size_t rank = piece.shape().size();
+    const std::string op = toLower(partner.entry->use->op);
+    const bool backwards = std::ranges::any_of(std::array{"transpose", "deconv", "backprop"},
+                                               [&](const char* word) { return op.find(word) != std::string::npos; });
+    if (words.empty() || rank < 2 || rank > 5) return "";
+    const std::string kernel = std::string("dhw").substr(5 - rank);
+    if (words.back() == "weight") return rank == 2 ? dense : (backwards ? "io" : "oi") + kernel;
+    return words.back() == "kernel" ? kernel + (backwards ? "oi" : "io") : "";
 }
 
 /// Empty unless the axes are the same ones, and the order gives just the other's shape.
@@ -30,19 +41,20 @@ std::optional<AxisOrder> orderBetween(const Pair& pair, const std::string& from,
     return after == pair.other.shape() ? std::optional(order) : std::nullopt;
 }
 
-/// With `assumed` as the axes of a side that is called `weight` and has none.
-std::optional<AxisOrder> orderAssuming(const Pair& pair, const std::string& assumed) {
-    const auto axes = [&](const Piece& piece) {
-        return piece.entry->use || !isCalledWeight(piece) ? axesOf(piece) : assumed;
-    };
+/// With `dense` as the axes of a matrix that is called `weight` and has none.
+std::optional<AxisOrder> orderAssuming(const Pair& pair, const std::string& dense) {
     if (!pair.reference.entry->use && !pair.other.entry->use) return std::nullopt;
-    return orderBetween(pair, axes(pair.reference), axes(pair.other));
+    const auto axes = [&](const Piece& piece, const Piece& partner) {
+        return piece.entry->use ? axesOf(piece) : assumedAxesOf(piece, partner, dense);
+    };
+    return orderBetween(pair, axes(pair.reference, pair.other), axes(pair.other, pair.reference));
 }
 
 /// How the side without a graph keeps dense layers: GPT-2 has its inputs first. Empty if it does both.
 std::string denseAxesIn(const std::vector<Pair>& pairs) {
     std::set<std::string> shown;
     for (const Pair& pair : pairs) {
+        if (pair.how == PairedBy::Tie || namesVocabulary(pair.reference.entry->name)) continue;
         const bool outputsFirst = orderAssuming(pair, "oi").has_value();
         if (outputsFirst != orderAssuming(pair, "io").has_value()) shown.insert(outputsFirst ? "oi" : "io");
     }

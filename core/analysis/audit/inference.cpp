@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/analysis/audit/axis_orders.h"
@@ -42,7 +43,9 @@ using Families = std::map<std::tuple<Words, Words, Shape, Shape>, Family>;
 /// What the nearest families do with two axes. Empty if none tells, or they are split evenly.
 std::optional<bool> siblingsKeepOrder(const Family& own, const Families& families, std::size_t a, std::size_t b) {
     std::map<std::pair<int, int>, int> votesByNearness;
-    for (const auto& [key, family] : families) {
+    // Names that share nothing make a family of each tensor, and all against all would take too long.
+    constexpr std::size_t kMostAsked = 512;
+    for (const auto& [key, family] : families | std::views::take(kMostAsked)) {
         if (family.shape.size() != own.shape.size() || family.keptItsName != own.keptItsName) continue;
         if (const std::optional<bool> keeps = family.keepsOrder(a, b)) {
             votesByNearness[{sharedWords(own.otherWords, family.otherWords),
@@ -146,12 +149,12 @@ std::vector<Expectation> inferExpectations(const std::vector<Pair>& pairs, const
             movedConvolutions.push_back(&family);
     }
 
+    const std::vector<std::optional<Expectation>> byDescription = describedExpectations(pairs, reference, other);
     const std::vector<std::optional<Expectation>> byOperators = graphExpectations(pairs);
     std::vector<Expectation> expectations;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         Family& family = *familyOf[i];
-        std::optional<Expectation> described = describedExpectation(pairs[i], reference, other);
-        if (!described) described = byOperators[i];
+        const std::optional<Expectation>& described = byDescription[i] ? byDescription[i] : byOperators[i];
         if (!described && !family.expectation)
             family.expectation = fromShapes(family, pairs[i].other.shape(), families);
         Expectation& expectation = expectations.emplace_back(described ? *described : *family.expectation);

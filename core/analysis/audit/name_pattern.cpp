@@ -40,6 +40,13 @@ NamePattern::NamePattern(std::string_view text) : m_text(text) {
     if (std::ranges::count_if(m_tokens, [](const Token& token) { return token.kind != Kind::Text; }) > kMaxNesting) {
         fail("a name has more blanks than the limit of {}", kMaxNesting);
     }
+    for (const auto& [kind, each] : m_tokens) {
+        if (kind != Kind::Text) continue;
+        m_words.emplace_back();
+        for (const char c : each) isSeparator(c) ? void(m_words.emplace_back()) : m_words.back().push_back(c);
+    }
+    std::erase(m_words, "");
+    std::ranges::stable_sort(m_words, std::greater{}, &std::string::size);
 }
 
 NamePattern NamePattern::exactly(std::string_view name) {
@@ -83,6 +90,19 @@ std::optional<std::string> NamePattern::filled(const Captures& known) const {
         const bool captured = kind == Token::Kind::Capture && known.contains(text);
         if (kind != Token::Kind::Text && !captured) return std::nullopt;
         name += captured ? known.at(text) : text;
+    }
+    return name;
+}
+
+bool NamePattern::hasItsTextsIn(std::string_view names) const {
+    return std::ranges::all_of(m_words, [&](const std::string& word) { return names.find(word) != std::string::npos; });
+}
+
+std::string NamePattern::outline(const Captures& known) const {
+    std::string name;
+    for (const auto& [kind, text] : m_tokens) {
+        const bool captured = kind == Token::Kind::Capture && known.contains(text);
+        name += captured ? known.at(text) : kind == Token::Kind::Text ? text : kind == Token::Kind::Scopes ? "*/" : "*";
     }
     return name;
 }

@@ -25,6 +25,10 @@ public:
     [[nodiscard]] std::optional<Captures> match(std::string_view name, Captures known = {}) const;
     /// The one name that matches; empty if a blank is left.
     [[nodiscard]] std::optional<std::string> filled(const Captures& known = {}) const;
+    /// A quick test that most names fail, and that all the names which match pass. `names` may be many, joined.
+    [[nodiscard]] bool hasItsTextsIn(std::string_view names) const;
+    /// As filled(), but with a `*` for each blank that is left.
+    [[nodiscard]] std::string outline(const Captures& known) const;
 
 private:
     struct Token {
@@ -36,6 +40,7 @@ private:
 
     std::string m_text;
     std::vector<Token> m_tokens;
+    std::vector<std::string> m_words;  ///< Its texts, cut at separators.
 };
 
 }  // namespace layoutscope::auditing

@@ -23,6 +23,21 @@ constexpr double kLeastRescaledMatch = 0.9;
 /// Below this, a quantised tensor's gain is no evidence of a scale.
 constexpr double kLeastScaledCosine = 0.9;
 constexpr double kLeastScaleError = 0.1;
+constexpr std::int64_t kShareSample = 4096;
+/// A share of a computation names the fault if it leaves no more than this of the squared error.
+constexpr double kMostUnfitted = 0.1;
+/// A merge in bfloat16 rightly loses much of a change that is smaller than this, beside the weights.
+constexpr double kLeastSeenChange = 0.016;
+constexpr double kLeastHiddenShare = 0.25;
+constexpr double kUncertainties = 5;
+
+/// Either may be the cast of the other.
+Tolerance toleranceBothWays(const Values& a, const Values& b, const ToleranceRequest& request) {
+    const Tolerance there = toleranceFor(a, b, request);
+    const Tolerance back = toleranceFor(b, a, request);
+    return {std::max(there.relative, back.relative), std::max(there.absolute, back.absolute),
+            std::max(there.kind, back.kind), std::max(there.underflow, back.underflow)};
+}
 
 class PairCheck {
 public:
@@ -33,15 +48,18 @@ public:
           m_control(control),
           m_reference(concerning("the reference", [&] { return pair.reference.values(); })),
           m_other(pair.other.values()),
-          m_tolerance(toleranceFor(m_reference, m_other, context.tolerance)) {}
+          m_tolerance(expectation.backwards && !m_reference.scheme() && !m_other.scheme()
+                          ? toleranceBothWays(m_reference, m_other, context.tolerance)
+                          : toleranceFor(m_reference, m_other, context.tolerance)) {}
 
     PairResult run() && {
         std::vector<Layout> expected = m_expectation.layouts;
         std::erase_if(expected, [&](const Layout& layout) { return layout.slotCount() != m_other.count(); });
         if (!expected.empty()) attempt(expected.size() == 1 ? expected[0] : *likeliestOf(expected).layout);
         const double firstError = m_best ? m_best->relativeError() : 0;
+        if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
         if (m_best && m_best->mismatched > 0) tryMendingReference();
-        if (!m_result.referenceMending) {
+        if (!m_result.referenceMending && !m_result.computedShare) {
             if (!m_best || m_best->mismatched > 0) tryKnownOrders();
             if (!m_best || m_best->mismatched > 0) tryMending(expected);
             if (!m_best || !isRecognised()) searchForOrder();
@@ -66,7 +84,7 @@ private:
 
     /// Whether the best order is more than the least bad of many wrong ones.
     bool isRecognised() {
-        return m_best->mending || m_result.referenceMending ||
+        return m_best->mending || m_result.referenceMending || m_result.computedShare ||
                static_cast<double>(m_best->mismatched) <= kFewMismatches * static_cast<double>(m_best->elements) ||
                likeliestOf({&m_best->layout, 1}).likeness >= search::kRelated ||
                (2 * m_best->mismatched <= m_best->elements && m_best->cosine >= kRelatedCosine);
@@ -88,6 +106,42 @@ private:
         if (!m_best || trial.mismatched == 0 || (!isRecognised() && trial.mismatched < m_best->mismatched) ||
             std::abs(trial.cosine) > std::abs(m_best->cosine))
             m_best = std::move(trial);
+    }
+
+    /// Fits other = original + share * (computed - original) to a sample.
+    void findComputedShare() {
+        const Computation& computation = *m_expectation.computation;
+        // A quantiser's steps can hide all of an adapter's change, but not from so many values together.
+        const bool mayBeHidden =
+            computation.has(Computation::Kind::Merged) && m_other.scheme() && !computation.original.quantised;
+        if ((m_best->mismatched == 0 && !mayBeHidden) || computation.original.shape != m_pair.reference.entry->shape)
+            return;
+        const Values original = Piece{&computation.original, m_pair.reference.part}.values();
+        double size = 0;
+        double changes = 0;
+        double shown = 0;
+        double shownAlong = 0;
+        const std::vector<std::int64_t> positions = drawPositions(m_reference.count(), kShareSample);
+        for (const std::int64_t position : positions) {
+            const double before = original.at(position);
+            const double change = m_reference.at(position) - before;
+            const double found = m_other.at(m_best->layout.slotOf(unflatten(m_reference.shape(), position))) - before;
+            size += before * before;
+            changes += change * change;
+            shown += found * found;
+            shownAlong += found * change;
+        }
+        const double share = shownAlong / changes;
+        const double unfitted = std::max(shown - share * shownAlong, 0.0);
+        const double uncertainty = std::sqrt(unfitted / changes / static_cast<double>(positions.size()));
+        const double missing = std::abs(share - 1);
+        const bool fits = m_best->mismatched > 0 && unfitted <= kMostUnfitted * missing * missing * changes;
+        const bool showsThroughSteps = mayBeHidden && changes >= kLeastSeenChange * kLeastSeenChange * size &&
+                                       missing >= kLeastHiddenShare && missing >= kUncertainties * uncertainty &&
+                                       m_best->cosine >= kLeastScaledCosine;
+        if ((fits && missing >= kLeastScaleError / 2) || showsThroughSteps)
+            m_result.computedShare =
+                std::abs(share) <= std::max(kUncertainties * uncertainty, kLeastScaleError / 2) ? 0 : share;
     }
 
     void tryKnownOrders() {
@@ -179,8 +233,9 @@ private:
         const bool blocked = m_expectation.layouts.empty() && m_expectation.basis == Basis::Shapes &&
                              found.pattern().find_first_of("[^") == std::string::npos;
         m_result.inExpectedOrder = shaped && (blocked || std::ranges::count(expected, found.text(), &Layout::text) > 0);
-        m_result.ok = m_best->equal() && m_result.inExpectedOrder && m_expectation.objection == Objection::None;
-        m_result.verdict = m_best->mismatched > 0 ? Verdict::Partial
+        m_result.ok = m_best->equal() && m_result.inExpectedOrder && m_expectation.objection == Objection::None &&
+                      !m_result.computedShare;
+        m_result.verdict = m_best->mismatched > 0 || m_result.computedShare ? Verdict::Partial
                            : shaped && (found.text() == "plain" || sameBytes(found, Layout::plain(found.shape())))
                                ? Verdict::Match
                                : Verdict::Explained;

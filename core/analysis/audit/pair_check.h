@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/audit/expectation.h"
+#include "core/analysis/audit/resemblance.h"
 #include "core/analysis/explain/explain.h"
 #include "core/analysis/measure/tolerance_rules.h"
 
@@ -20,6 +21,8 @@ struct PairResult {
     /// Faults of a quantised reference, without which it would agree with the other tensor.
     std::shared_ptr<const Mending> referenceMending;
     const TensorEntry* source = nullptr;  ///< Another tensor of the reference, whose values the other holds.
+    /// Set if the other shows only this share of the change that a computation makes: 0 if it was not done.
+    std::optional<double> computedShare;
 
     /// The relative error that whoever uses the tensor will meet. Empty if it has no figure, as when all values are
     /// NaN.

@@ -1,7 +1,7 @@
 #include "core/analysis/audit/pairing.h"
 
 #include <algorithm>
-#include <set>
+#include <unordered_set>
 
 #include "core/base/text.h"
 
@@ -14,46 +14,6 @@ Entries entriesOf(const Listing& listing) {
     for (const TensorEntry& entry : listing.tensors) entries.push_back(&entry);
     return entries;
 }
-
-/// The entries that are still to be had, by name.
-class NameIndex {
-public:
-    explicit NameIndex(const Entries& entries) {
-        for (const TensorEntry* entry : entries) m_byName.emplace(entry->name, entry);
-    }
-
-    /// One for each pattern, or none unless each matches exactly one.
-    [[nodiscard]] Entries find(const std::vector<NamePattern>& patterns, const Captures& captures) const {
-        Entries found;
-        for (const NamePattern& pattern : patterns) {
-            const std::size_t before = found.size();
-            if (const std::optional<std::string> name = pattern.filled(captures)) {
-                if (const TensorEntry* entry = named(*name)) found.push_back(entry);
-            } else {
-                for (const auto& [each, entry] : m_byName) {
-                    if (pattern.match(each, captures)) found.push_back(entry);
-                }
-            }
-            if (found.size() != before + 1) return {};
-        }
-        return found;
-    }
-
-    /// Null if there is none.
-    [[nodiscard]] const TensorEntry* named(const std::string& name) const {
-        const auto at = m_byName.find(name);
-        return at == m_byName.end() ? nullptr : at->second;
-    }
-
-    [[nodiscard]] bool has(const TensorEntry* entry) const { return m_byName.contains(entry->name); }
-
-    void remove(const Entries& entries) {
-        for (const TensorEntry* entry : entries) m_byName.erase(entry->name);
-    }
-
-private:
-    std::map<std::string_view, const TensorEntry*> m_byName;
-};
 
 Words looseName(const std::string& name) {
     constexpr std::size_t kTimeDigits = 10;
@@ -109,6 +69,15 @@ std::vector<std::string> wordsOf(std::string_view name) {
     return words;
 }
 
+std::string scopeOf(const std::string& name) {
+    return name.substr(0, name.find_last_of("./") + 1);
+}
+
+std::string leafOf(const std::string& name) {
+    const std::string leaf = name.substr(name.find_last_of("./") + 1);
+    return leaf.substr(0, leaf.size() - (leaf.ends_with(":0") ? 2 : 0));
+}
+
 Pairing::Pairing(const Listing& reference, const Listing& other)
     : freeReferences(entriesOf(reference)), freeOthers(entriesOf(other)) {}
 
@@ -137,9 +106,8 @@ bool Pairing::add(const Entries& references, const Entries& others, std::size_t 
 }
 
 void Pairing::dropPaired() {
-    std::set<const TensorEntry*> references(keptApart.begin(), keptApart.end());
-    references.insert(ignored.begin(), ignored.end());
-    std::set<const TensorEntry*> others;
+    std::unordered_set<const TensorEntry*> references(keptApart.begin(), keptApart.end());
+    std::unordered_set<const TensorEntry*> others;
     for (const Pair& pair : pairs) {
         references.insert(pair.reference.entry);
         others.insert(pair.other.entry);
@@ -148,34 +116,24 @@ void Pairing::dropPaired() {
     std::erase_if(freeOthers, [&](const TensorEntry* entry) { return others.contains(entry); });
 }
 
-void Pairing::byRules(const Convention& convention, PairedBy how) {
-    const RuleIndex index(convention);
-    NameIndex freeInReference(freeReferences);
-    NameIndex freeInOther(freeOthers);
-    for (const TensorEntry* entry : freeReferences) {
-        for (const Rule* rule : index.rulesFor(entry->name)) {
-            const std::optional<Captures> captures =
-                freeInReference.has(entry) ? rule->reference[0].match(entry->name) : std::nullopt;
-            if (!captures) continue;
-            const Entries references =
-                rule->reference.size() == 1 ? Entries{entry} : freeInReference.find(rule->reference, *captures);
-            const Entries others = freeInOther.find(rule->other, *captures);
-            if (rule->other.empty()) {
-                keptApart.insert(keptApart.end(), references.begin(), references.end());
-            } else if (references.empty() || others.empty() || !add(references, others, rule->axis, how)) {
-                continue;
-            }
-            freeInReference.remove(references);
-            freeInOther.remove(others);
-        }
-    }
-    dropPaired();
+void Pairing::flip() {
+    for (Pair& pair : pairs) std::swap(pair.reference, pair.other);
+    std::swap(freeReferences, freeOthers);
+}
+
+void Pairing::setAside(const std::function<bool(const TensorEntry&)>& needsNoPartner) {
+    const auto aside =
+        std::ranges::stable_partition(freeReferences, [&](const auto* entry) { return !needsNoPartner(*entry); });
+    ignored.insert(ignored.end(), aside.begin(), aside.end());
+    freeReferences.erase(aside.begin(), aside.end());
 }
 
 void Pairing::byName() {
-    const NameIndex freeInOther(freeOthers);
+    std::map<std::string_view, const TensorEntry*> named;
+    for (const TensorEntry* entry : freeOthers) named.emplace(entry->name, entry);
     for (const TensorEntry* entry : freeReferences) {
-        if (const TensorEntry* same = freeInOther.named(entry->name)) add({entry}, {same}, 0, PairedBy::Name);
+        if (const auto same = named.find(entry->name); same != named.end())
+            add({entry}, {same->second}, 0, PairedBy::Name);
     }
     dropPaired();
     const std::size_t referencePrefix = commonPrefix(freeReferences);

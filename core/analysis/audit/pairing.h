@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -12,7 +11,15 @@
 
 namespace layoutscope::auditing {
 
-enum class PairedBy { Hand, Convention, Name, Content };
+enum class PairedBy {
+    Hand,
+    Convention,
+    Name,
+    Content,
+    Operator,  ///< By where a graph reads it.
+    Rank,      ///< A shard or a replica of a model that is spread over several devices.
+    Tie,       ///< One side stores once what the other has under two names.
+};
 
 struct Pair {
     Piece reference;
@@ -20,7 +27,6 @@ struct Pair {
     PairedBy how = PairedBy::Name;
 };
 
-using Entries = std::vector<const TensorEntry*>;
 using Words = std::vector<std::string>;
 
 /// Pairs the tensors of two listings, a way at a time. Each way takes only those that are still free.
@@ -32,13 +38,24 @@ struct Pairing {
     /// By the same name, and then by names that differ only in case, separators, a prefix that all have, a file's
     /// extension or a dump's time.
     void byName();
-    /// Also finds tensors that are several others joined.
+    /// Where a folder's files differ only in a number, and hold the same names: their shards in that order, or
+    /// replicas.
+    void byRanks();
+    /// Pairs what other ranks hold of tensors that have a partner by now.
+    void addReplicas();
+    /// This also calls the next.
     void byContent(LayoutCache& cache, const std::stop_token& stop);
+    /// Finds tensors of one side that are several of the other, joined or stacked.
+    void byJoinedContent(bool cutsReference, LayoutCache& cache, const std::stop_token& stop);
 
     /// Adds the pairs of one tensor and those that it is cut into along `axis`. False if their sizes do not add up.
     bool add(const Entries& references, const Entries& others, std::size_t axis, PairedBy how);
     /// Brings the two lists below up to date after add().
     void dropPaired();
+    /// Exchanges the sides of the pairs and of those lists, so that a way of pairing also works backwards.
+    void flip();
+    /// Moves the free references for which `needsNoPartner` holds to `ignored`.
+    void setAside(const std::function<bool(const TensorEntry&)>& needsNoPartner);
 
     std::vector<Pair> pairs;
     Entries freeReferences;
@@ -53,27 +70,7 @@ struct Pairing {
 /// A name up to its last separator.
 [[nodiscard]] std::string scopeOf(const std::string& name);
 
-/// Whether a sample of it holds one value only. True if it cannot be read.
-[[nodiscard]] bool isConstant(const Piece& piece);
-
-/// The first and last value, which stay where they are when axes are split, merged or reordered.
-struct Ends {
-    explicit Ends(const Values& all);
-
-    /// 0 to 2. One end may do, since the other may be the damaged part.
-    [[nodiscard]] int agreements(const Ends& other) const;
-
-    std::array<float, 2> values{};
-    std::array<float, 2> steps{};
-};
-
-/// Finds whose values a tensor holds, in some order, as far as samples tell.
-struct SourceFinder {
-    /// Null if there is none.
-    [[nodiscard]] const TensorEntry* find(const Piece& other, LayoutCache& cache);
-
-    std::vector<Piece> candidates;
-    std::map<const TensorEntry*, std::optional<Ends>> ends;  ///< Of those looked at so far; empty if unreadable.
-};
+/// What follows that.
+[[nodiscard]] std::string leafOf(const std::string& name);
 
 }  // namespace layoutscope::auditing

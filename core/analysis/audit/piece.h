@@ -17,6 +17,7 @@ struct Piece {
 
     /// The logical one where the file records it, else as stored.
     [[nodiscard]] Shape shape() const;
+    [[nodiscard]] std::int64_t count() const { return elementCount(shape()); }
     /// "qkv.weight[64:128]"; for a file's one tensor, "(unnamed)".
     [[nodiscard]] std::string title() const;
     /// "float16", "Q4_K" or "scaled int8".
@@ -24,5 +25,7 @@ struct Piece {
     /// Throws if the tensor cannot be read.
     [[nodiscard]] Values values() const;
 };
+
+using Entries = std::vector<const TensorEntry*>;
 
 }  // namespace layoutscope::auditing

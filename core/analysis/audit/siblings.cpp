@@ -1,52 +1,51 @@
 #include "core/analysis/audit/siblings.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
+#include "core/analysis/audit/resemblance.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
 namespace {
 
-using Numbers = std::vector<std::int64_t>;
 using Group = std::vector<Pair*>;
 
 /// Each two of a group are tried against each other, so a larger one is passed over.
 constexpr std::size_t kLargestRoleGroup = 64;
+/// The same for the leftovers of one role.
+constexpr std::size_t kMostLeftovers = 1024;
 
-Numbers numbersOf(std::string name) {
-    std::ranges::replace_if(name, [](char c) { return !isDigit(c); }, ' ');
-    Numbers numbers;
-    for (const std::string& word : wordsOf(name)) numbers.push_back(parseInteger(word).value_or(0));
-    return numbers;
-}
-
-/// The first number in which the names on one side differ, counted from its least. Empty if there is none.
-Numbers layersOf(const Group& group, Piece Pair::* side) {
+/// The first `places` numbers in which the names on one side differ, each counted from its least.
+std::vector<Numbers> layersOf(const Group& group, Piece Pair::* side, std::size_t places) {
     std::vector<Numbers> all;
     for (const Pair* pair : group) all.push_back(numbersOf((pair->*side).entry->name));
-    for (std::size_t place = 0;; ++place) {
-        Numbers layers;
-        for (const Numbers& numbers : all) {
-            if (place >= numbers.size()) return {};
-            layers.push_back(numbers[place]);
-        }
-        const auto [least, most] = std::ranges::minmax(layers);
-        for (std::int64_t& layer : layers) layer -= least;
-        if (least != most) return layers;
+    std::vector<Numbers> layers(all.size());
+    const std::size_t fewest = std::ranges::min(all, {}, &Numbers::size).size();
+    for (std::size_t place = 0; place < fewest && layers[0].size() < places; ++place) {
+        const auto [least, most] = std::ranges::minmax(all, {}, [&](const Numbers& each) { return each[place]; });
+        for (std::size_t i = 0; i < all.size() && least[place] != most[place]; ++i)
+            layers[i].push_back(all[i][place] - least[place]);
     }
+    return layers;
 }
 
-/// Where both sides number the same layers, a tensor belongs to the layer with its number.
-void keepLayers(const Group& group) {
-    const Numbers before = layersOf(group, &Pair::reference);
-    const Numbers after = layersOf(group, &Pair::other);
-    if (std::multiset(before.begin(), before.end()) != std::multiset(after.begin(), after.end())) return;
-    std::multimap<std::int64_t, Piece> misplaced;
+/// Where both sides number the same layers, a tensor belongs to the layer with its number. Further numbers, such as
+/// an expert's, may mean something else on each side, so they count only if most agree.
+void keepLayers(const Group& group, std::size_t places) {
+    const std::vector<Numbers> before = layersOf(group, &Pair::reference, places);
+    const std::vector<Numbers> after = layersOf(group, &Pair::other, places);
+    std::multimap<Numbers, Piece> misplaced;
+    std::multiset<Numbers> wanted;
     for (std::size_t i = 0; i < after.size(); ++i) {
-        if (before[i] != after[i]) misplaced.emplace(after[i], group[i]->other);
+        if (before[i] == after[i]) continue;
+        misplaced.emplace(after[i], group[i]->other);
+        wanted.insert(before[i]);
     }
+    if (!std::ranges::equal(wanted, misplaced | std::views::keys) || (places > 1 && 2 * wanted.size() >= group.size()))
+        return;
     for (std::size_t i = 0; i < after.size(); ++i) {
         if (before[i] != after[i]) group[i]->other = misplaced.extract(misplaced.find(before[i])).mapped();
     }
@@ -55,7 +54,8 @@ void keepLayers(const Group& group) {
 /// Whether a shipped convention renames such a tensor so, in some layer, as `weight` becomes `gamma`.
 bool isUsualRenaming(const Piece& reference, const Piece& other) {
     const auto renames = [](const Rule& rule, const Piece& from, const Piece& to) {
-        return rule.reference[0].match(from.entry->name) && rule.other[0].match(to.entry->name);
+        return rule.other[0].hasItsTextsIn(to.entry->name) && rule.reference[0].match(from.entry->name) &&
+               rule.other[0].match(to.entry->name);
     };
     return std::ranges::any_of(shippedConventions(), [&](const Convention& convention) {
         return std::ranges::any_of(convention.rules, [&](const Rule& rule) {
@@ -188,6 +188,13 @@ std::optional<std::size_t> placeInName(const Words& own, const Words& shared, co
 
 }  // namespace
 
+Numbers numbersOf(std::string name) {
+    std::ranges::replace_if(name, [](char c) { return !isDigit(c); }, ' ');
+    Numbers numbers;
+    for (const std::string& word : wordsOf(name)) numbers.push_back(parseInteger(word).value_or(0));
+    return numbers;
+}
+
 Words roleOf(std::string_view name) {
     std::string letters(name);
     std::ranges::replace_if(letters, isDigit, ' ');
@@ -212,7 +219,10 @@ void pairLeftoversLikeSiblings(Pairing& pairing) {
     for (const Precedent& precedent : precedentsIn(pairing.pairs)) {
         FreeByRole& wholes = precedent.inReference ? references : others;
         FreeByRole& partners = precedent.inReference ? others : references;
-        for (const TensorEntry* whole : wholes.siblingsOf(precedent.whole)) {
+        const Entries leftovers = wholes.siblingsOf(precedent.whole);
+        if (leftovers.size() > kMostLeftovers || partners.siblingsOf(precedent.parts[0]).size() > kMostLeftovers)
+            continue;
+        for (const TensorEntry* whole : leftovers) {
             const Numbers shift = layerShiftOf(whole->name, precedent.whole->name);
             const Entries parts = shift.empty() ? Entries{} : partners.shifted(precedent.parts, shift);
             const Entries alone{whole};
@@ -253,7 +263,9 @@ void pairLikeSiblings(std::vector<Pair>& pairs) {
                pair.other.shape(), pair.reference.part.value_or(Piece::Part{}).begin}]
             .push_back(&pair);
     }
-    for (const auto& [key, group] : roles) keepLayers(group);
+    for (const auto& [key, group] : roles) {
+        for (const std::size_t places : {std::size_t{1}, SIZE_MAX}) keepLayers(group, places);
+    }
 }
 
 std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {

@@ -9,6 +9,11 @@ namespace layoutscope::auditing {
 /// The words of a name without their numbers, which siblings share.
 [[nodiscard]] Words roleOf(std::string_view name);
 
+using Numbers = std::vector<std::int64_t>;
+
+/// The numbers in a name, in their order.
+[[nodiscard]] Numbers numbersOf(std::string name);
+
 /// A single letter counts as a word that starts with it, as "q" does for "query".
 [[nodiscard]] int sharedWords(const Words& a, const Words& b);
 

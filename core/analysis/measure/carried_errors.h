@@ -57,4 +57,21 @@ struct RunSums {
     return !rescaled && !shifted && !unrelated && row.hasCosineOf(kLeastRowCosine);
 }
 
+/// A "super weight", tens of times the size of the others, meets a huge activation. Its rounding error then floods its
+/// row: with noise 2.3 and 3.3 times the row's own size in two of SmolLM2's. If that weight arrived, and the row
+/// kept its gain under the noise, this widens the row's steps to admit it. `spread` is that of the whole tensor.
+template <typename T>
+void admitFloodedRow(const T* xs, const T* ys, float* steps, std::int64_t length, double spread) {
+    constexpr double kLeastSuperWeight = 25;
+    constexpr double kMostGainError = 0.3;
+    constexpr double kLeastFloodSteps = 0.6;
+    const std::int64_t peak = std::max_element(xs, xs + length, [](T a, T b) { return std::abs(a) < std::abs(b); }) - xs;
+    const auto largest = static_cast<double>(std::abs(xs[peak]));
+    if (!(largest >= kLeastSuperWeight * spread && std::abs(ys[peak] - xs[peak]) <= kMostGainError * largest)) return;
+    const RunSums row(xs, ys, steps, length);
+    if (std::abs(row.xy - row.xx) <= kMostGainError * row.xx &&
+        std::sqrt(row.squaredError() / row.count) > kLeastFloodSteps * row.widestStep)
+        std::fill_n(steps, length, static_cast<float>(2 * largest));
+}
+
 }  // namespace layoutscope

@@ -170,6 +170,11 @@ private:
         for (std::int64_t i = m_input.rescale == Rescale{} ? range.size() : 0; i < range.size(); ++i)
             chunk.xs[i] = static_cast<T>(chunk.xs[i] * m_input.rescale.scale + m_input.rescale.bias);
         if (m_soundSteps) m_soundSteps->narrow(range, chunk.xs.data(), chunk.ys.data(), chunk.steps.data());
+        if (m_soundSteps && m_scheme.carriesErrors) {
+            const std::int64_t rowElems = m_soundSteps->rowElems();
+            for (std::int64_t row = 0; row + rowElems <= range.size(); row += rowElems)
+                admitFloodedRow(&chunk.xs[row], &chunk.ys[row], &chunk.steps[row], rowElems, m_tolerance.spread);
+        }
         if (m_finer != nullptr) addFinerSteps(chunk);
     }
 

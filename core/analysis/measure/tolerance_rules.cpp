@@ -119,6 +119,11 @@ Tolerance toleranceFor(const Values& reference, const Values& other, const Toler
             request.absolute ? 0 : usual.underflow};
 }
 
+PrintedRounding roundingOfArithmetic(DType dtype, double cancelled) {
+    const double relative = std::max(Spacing(dtype).relative, kFloat32Arithmetic);
+    return {.absolute = relative * cancelled, .relative = relative};
+}
+
 const Values* quantisedSide(const Values& reference, const Values& other) {
     const std::optional<Scheme>& before = reference.scheme();
     const std::optional<Scheme>& after = other.scheme();

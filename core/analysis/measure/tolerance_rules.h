@@ -20,6 +20,9 @@ struct ToleranceRequest {
 [[nodiscard]] Tolerance toleranceFor(const Values& reference, const Values& other,
                                      const ToleranceRequest& request = {});
 
+/// What a few operations in `dtype` leave of a result, if terms up to the size `cancelled` may have cancelled.
+[[nodiscard]] PrintedRounding roundingOfArithmetic(DType dtype, double cancelled);
+
 /// The side whose quantiser may account for a difference: the coarser one. Null if there is none, or both have the
 /// same.
 [[nodiscard]] const Values* quantisedSide(const Values& reference, const Values& other);

@@ -6,3 +6,6 @@ add_layoutscope_test(analysis_tests
 
 add_layoutscope_test(scheme_tests LIBRARIES layoutscope_test_support)
 compile_together(scheme_tests scheme_tests checkpoint_config_test.cpp checkpoint_quantisers.cpp checkpoint_schemes_test.cpp)
+
+add_layoutscope_test(conversion_audit_tests LIBRARIES layoutscope_format_samples)
+compile_together(conversion_audit_tests conversion_audit_tests computed_audit_test.cpp structure_audit_test.cpp)

@@ -23,6 +23,10 @@ protected:
     [[nodiscard]] Audit audit(const SmallLlama& llama, const AuditOptions& options = {loadConvention("hf-gguf")}) {
         return auditFiles(safetensorsFile(llama.original), llama.gguf(), options);
     }
+    /// The reference is a folder that the test has written.
+    [[nodiscard]] Audit auditModel(const std::string& model, const std::string& other, const AuditOptions& options = {}) {
+        return runAudit(openCheckpoint(folder.path() / model), openCheckpoint(folder.write("b" + std::to_string(++m_runs), other)), options);
+    }
     /// "ok transposed".
     [[nodiscard]] std::string verdictOn(const SampleTensor& reference, const SampleTensor& other) {
         const Audit result = audit({reference}, {other});
@@ -35,13 +39,19 @@ private:
     int m_runs = 0;
 };
 
-/// Without the last, which says where the expectations came from.
 inline std::string textOf(const Audit& audit) {
     std::string text;
     for (const Finding& finding : findingsOf(audit)) {
-        if (!finding.text.starts_with("the order to expect"))
-            text += std::string(nameOf(finding.kind)) + " " + finding.text + "\n";
+        text += std::string(nameOf(finding.kind)) + " " + finding.text + "\n";
     }
+    return text;
+}
+
+/// The references that failed or are lost, each with a space after it.
+inline std::string failingIn(const Audit& audit) {
+    std::string text;
+    for (const AuditedPair& pair : audit.pairs) text += pair.result->ok ? "" : pair.reference.entry->name + " ";
+    for (const TensorEntry* entry : audit.unpairedReferences) text += entry->name + " ";
     return text;
 }
 

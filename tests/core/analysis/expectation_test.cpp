@@ -161,11 +161,11 @@ TEST_F(Auditing, RotaryRowsFollowTheArchitecture) {
 }
 
 TEST_F(Auditing, ItSaysWhatItsExpectationsCameFrom) {
-    EXPECT_EQ(findingsOf(audit(SmallLlama(), {})).back().text,
-              "the order to expect came from hf-gguf (architecture llama) for 6");
+    EXPECT_EQ(expectationsOf(audit(SmallLlama(), {})).at(0),
+              "the order from hf-gguf (architecture llama) for 6");
     const Tensors tensors = Layers(2).original();
-    EXPECT_EQ(findingsOf(audit(tensors, tensors)).back().text,
-              "the order to expect came from the shapes for 2, the siblings for 4");
+    EXPECT_EQ(expectationsOf(audit(tensors, tensors)).at(0),
+              "the order from the shapes for 2, the siblings for 4");
 }
 
 }  // namespace

@@ -51,6 +51,10 @@ struct Weights {
         return {name, "F32", {rows, columns}, bytesOf(values)};
     }
 
+    [[nodiscard]] SampleTensor vector(const std::string& name) const {
+        return {name, "F32", {rows * columns}, bytesOf(values)};
+    }
+
     /// As int8 with a scale for each block, and then those scales, as `name` and `name`_scale.
     [[nodiscard]] std::vector<SampleTensor> asScaledInt8(const std::string& name, int blockRows,
                                                          int blockColumns) const {

@@ -1,0 +1,324 @@
+// A checkpoint does not say which layer a BatchNorm follows, nor its epsilon. The layers near it by name are tried,
+// and what the target shows for most of its siblings holds for all, so that one wrong folding fails.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/siblings.h"
+#include "core/analysis/search/likeness.h"
+#include "core/base/fail.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// The defaults of PyTorch and of Keras, and then what well-known models choose.
+constexpr std::array kEpsilons{1e-5, 1e-3, 1e-4, 2e-5, 1.001e-5, 1e-6};
+constexpr std::size_t kMostLayersTried = 16;
+constexpr std::size_t kNormsShowingEpsilon = 24;
+/// Likenesses. At the first no other layer need be tried, and at the second a tensor is there as it was.
+constexpr double kSurelyFolded = 1.995;
+constexpr double kSurelyKept = 1.97;
+/// A fresh BatchNorm changes a weight by less than this, which must not count against folding it.
+constexpr double kSameLikeness = 1e-3;
+
+/// A weight, and the axis of its outputs.
+struct Site {
+    std::string weight;
+    std::size_t axis = 0;
+    std::string bias;   ///< Empty if it has none.
+    std::string label;  ///< What the siblings' sites share with it.
+};
+
+/// The names of its tensors. The first two may be empty.
+struct Norm {
+    std::string gamma;
+    std::string beta;
+    std::string mean;
+    std::string variance;
+    std::vector<Site> sites;  ///< The likeliest first.
+    std::optional<Site> site;
+    bool standsAlone = false;  ///< Its layers all arrived as they were.
+};
+
+std::string layerOf(const std::string& tensor) {
+    const std::string scope = scopeOf(tensor);
+    return scope.substr(0, scope.size() - 1);
+}
+
+/// The name of a tensor beside `name`, with one of these leaves; or empty.
+std::string beside(const Checkpoint& side, const std::string& name, std::initializer_list<const char*> leaves) {
+    for (const char* leaf : leaves) {
+        std::string other = scopeOf(name) + leaf + (name.ends_with(":0") ? ":0" : "");
+        if (side.find(other) != nullptr) return other;
+    }
+    return "";
+}
+
+std::string inSameOperator(const Checkpoint& side, const ConstantUse& use, ConstantRole role) {
+    for (const TensorEntry& entry : side.listing()->tensors) {
+        if (entry.use && entry.use->wiring == use.wiring && entry.use->order == use.order && entry.use->role == role)
+            return entry.name;
+    }
+    return "";
+}
+
+std::vector<Norm> normsIn(const Checkpoint& side) {
+    std::vector<Norm> norms;
+    for (const TensorEntry& entry : side.listing()->tensors) {
+        if (entry.shape.size() != 1) continue;
+        const std::string leaf = leafOf(entry.name);
+        Norm norm{.variance = entry.name};
+        if (entry.use && entry.use->role == ConstantRole::Variance) {
+            norm.gamma = inSameOperator(side, *entry.use, ConstantRole::Weight);
+            norm.beta = inSameOperator(side, *entry.use, ConstantRole::Bias);
+            norm.mean = inSameOperator(side, *entry.use, ConstantRole::Mean);
+        } else if (leaf == "running_var" || leaf == "moving_variance" || leaf == "_variance" ||
+                   entry.name.ends_with("/vars/3")) {
+            norm.gamma = beside(side, entry.name, {"weight", "gamma", "0"});
+            norm.beta = beside(side, entry.name, {"bias", "beta", "1"});
+            norm.mean = beside(side, entry.name, {"running_mean", "moving_mean", "_mean", "2"});
+        }
+        if (!norm.mean.empty()) norms.push_back(std::move(norm));
+    }
+    return norms;
+}
+
+class Folder {
+public:
+    Folder(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) : m_source(source), m_cache(cache) {
+        for (const TensorEntry& entry : target.listing()->tensors) m_bySize[Piece{&entry}.count()].push_back(&entry);
+        for (const TensorEntry& entry : source.listing()->tensors) {
+            if (entry.shape.size() >= 2) m_weights.push_back(entry.name);
+        }
+    }
+
+    /// Whether the target has a tensor with the variances, which are then not folded.
+    bool keepsStatistics(const Norm& norm, const Checkpoint& target) {
+        if (target.find(norm.variance) != nullptr) return true;
+        const bool onlyVariances = target.isGraph();
+        return likenessTo(Formula("x"), {{"x", entry(norm.variance)}}, [&](const TensorEntry* each) {
+                   return !onlyVariances || (each->use && each->use->role == ConstantRole::Variance);
+               }) >= kSurelyKept;
+    }
+
+    /// Sets the norm's sites, and its site if the target shows one.
+    void locate(Norm& norm) {
+        norm.sites = sitesNear(norm);
+        double best = search::kNearlyEqual;
+        norm.standsAlone = true;
+        for (const Site& site : norm.sites) {
+            const double plain = likenessTo(Formula("x"), {{"x", entry(site.weight)}});
+            norm.standsAlone = norm.standsAlone && plain >= kSurelyKept;
+            for (const double epsilon : std::span(kEpsilons).first(2)) {
+                const double folded = likenessTo(weightFormula(norm, site, epsilon), operandsOf(norm, site.weight));
+                if (folded <= best || folded + kSameLikeness < plain) continue;
+                best = folded;
+                norm.site = site;
+            }
+            if (best >= kSurelyFolded) break;
+        }
+    }
+
+    double epsilonOf(std::span<const Norm> norms) {
+        constexpr double kLeastDistance = 1e-6;
+        /// An epsilon must bring the tensors this much nearer, as a logarithm, to replace a more usual one.
+        constexpr double kLeastGain = 0.5;
+        double best = kEpsilons[0];
+        double leastMisfit = HUGE_VAL;
+        for (const double epsilon : kEpsilons) {
+            double misfit = 0;
+            for (std::size_t i = 0; i < norms.size(); i += norms.size() / kNormsShowingEpsilon + 1) {
+                for (const Result& result : resultsOf(norms[i], epsilon))
+                    misfit +=
+                        std::log(2 - likenessTo(result.formula, operandsOf(norms[i], result.subject)) + kLeastDistance);
+            }
+            if (misfit + kLeastGain < leastMisfit) std::tie(best, leastMisfit) = std::pair(epsilon, misfit);
+        }
+        return best;
+    }
+
+    void fold(const Norm& norm, double epsilon) {
+        const std::array<Result, 2> results = resultsOf(norm, epsilon);
+        const std::array operands{operandsOf(norm, results[0].subject), operandsOf(norm, results[1].subject)};
+        for (std::size_t i = 0; i < results.size(); ++i) {
+            Checkpoint::Operands used;
+            std::vector<std::string> inputs;
+            for (const std::string& symbol : results[i].formula.names()) {
+                const std::string& name = (used[symbol] = operands[i].at(symbol)).name;
+                if (name != results[0].subject && name != results[1].subject)
+                    m_source.usedUp.insert(inputs.emplace_back(name));
+            }
+            m_source.compute(results[i].subject, Computation::Kind::Folded, results[i].formula, used, inputs);
+        }
+        m_source.foldedBiases[results[0].subject] = results[1].subject;
+        m_source.foldedEpsilon = epsilon;
+    }
+
+private:
+    struct Result {
+        std::string subject;
+        Formula formula;
+    };
+
+    [[nodiscard]] TensorEntry entry(const std::string& name) const { return *m_source.find(name); }
+
+    [[nodiscard]] Checkpoint::Operands operandsOf(const Norm& norm, const std::string& subject) const {
+        Checkpoint::Operands operands{
+            {"x", entry(subject)}, {"mean", entry(norm.mean)}, {"variance", entry(norm.variance)}};
+        if (!norm.gamma.empty()) operands["gamma"] = entry(norm.gamma);
+        if (!norm.beta.empty()) operands["beta"] = entry(norm.beta);
+        return operands;
+    }
+
+    static std::string scaleOf(const Norm& norm, double epsilon) {
+        return fmt::format("{} / sqrt(variance + {})", norm.gamma.empty() ? "1" : "gamma", epsilon);
+    }
+
+    static Formula weightFormula(const Norm& norm, const Site& site, double epsilon) {
+        return Formula(fmt::format("x * along({}, {})", site.axis, scaleOf(norm, epsilon)));
+    }
+
+    /// The weight, or the scale if it stands alone; and then the bias.
+    static std::array<Result, 2> resultsOf(const Norm& norm, double epsilon) {
+        const std::string scale = scaleOf(norm, epsilon);
+        const bool hasBias = norm.site && !norm.site->bias.empty();
+        const std::string shift = fmt::format("{0}{1} - mean * ({2})", norm.beta.empty() ? "0" : "beta",
+                                              hasBias ? fmt::format(" + x * ({})", scale) : "", scale);
+        const Result weight = norm.site ? Result{norm.site->weight, weightFormula(norm, *norm.site, epsilon)}
+                                        : Result{norm.gamma.empty() ? norm.variance : norm.gamma, Formula(scale)};
+        const Result bias{hasBias ? norm.site->bias : norm.beta.empty() ? norm.mean : norm.beta, Formula(shift)};
+        return {weight, bias};
+    }
+
+    /// Of the result to the target's likeliest tensor; 0 if it cannot be worked out.
+    double likenessTo(const Formula& formula, const Checkpoint::Operands& operands,
+                      const std::function<bool(const TensorEntry*)>& wanted = {}) try {
+        const Values values = valuesOf(formula, operands);
+        if (values.count() == 0) return 0;
+        const Ends ends(values);
+        const Sample sample = sampleOf(values, search::kQuickSample);
+        double best = 0;
+        for (const TensorEntry* each : m_bySize[values.count()]) {
+            if (wanted && !wanted(each)) continue;
+            if (const auto opened = m_ends.contains(each) ? std::nullopt : tryToOpen({each}))
+                m_ends.emplace(each, *opened);
+            if (m_ends.contains(each) && m_ends.at(each).agreements(ends) > 0)
+                best = std::max(best, likenessOf(values, sample, Piece{each}.values(), m_cache, false));
+        }
+        return best;
+    } catch (const Error&) {
+        return 0;
+    }
+
+    /// The axes that may hold a weight's outputs, the usual one first.
+    static std::vector<std::size_t> outputAxesOf(const TensorEntry& weight) {
+        const std::size_t last = weight.shape.size() - 1;
+        if (weight.use && weight.use->axes.find('o') <= last) return {weight.use->axes.find('o')};
+        if (leafOf(weight.name) == "weight") return {0, 1};
+        return {last, last - 1};
+    }
+
+    /// The weights with as many outputs as it has channels, in the nearest scope that has any.
+    [[nodiscard]] std::vector<Site> sitesNear(const Norm& norm) const {
+        const TensorEntry variance = entry(norm.variance);
+        const std::string layer = layerOf(norm.variance);
+        const Numbers own = numbersOf(leafOf(layer));
+        std::multimap<std::tuple<std::int64_t, std::size_t, std::size_t, std::int64_t>, Site> ranked;
+        for (const std::string& name : m_weights) {
+            const TensorEntry& weight = *m_source.find(name);
+            const std::string scope = scopeOf(std::string(name.begin(), std::ranges::mismatch(name, layer).in1));
+            const std::string within = layerOf(name).substr(std::min(scope.size(), layerOf(name).size()));
+            const Numbers numbers = numbersOf(leafOf(within));
+            // A sequence numbers a norm after its layer, and a block gives both one number.
+            std::int64_t gap = own.empty() || numbers.empty() ? 0 : own.back() - numbers.back();
+            Site site{
+                .weight = name,
+                .label = roleOf(within).empty() && within == leafOf(within) ? fmt::format("{} before", gap) : within};
+            std::int64_t remoteness = -std::ssize(scope);
+            site.bias = beside(m_source, name, {"bias", "1"});
+            if (variance.use) {
+                if (!weight.use || weight.use->order >= variance.use->order) continue;
+                site = {.weight = name, .bias = inSameOperator(m_source, *weight.use, ConstantRole::Bias)};
+                remoteness = variance.use->order - weight.use->order;
+                gap = 0;
+            }
+            const std::vector<std::size_t> axes = outputAxesOf(weight);
+            for (std::size_t i = 0; i < axes.size(); ++i) {
+                if (weight.shape[site.axis = axes[i]] != variance.shape[0]) continue;
+                if (i > 0) site.label += " by its other axis";
+                ranked.emplace(
+                    std::tuple(remoteness, i, within == leafOf(within) ? 0 : 1, gap < 0 ? INT32_MAX - gap : gap), site);
+            }
+        }
+        std::vector<Site> sites;
+        for (const auto& [rank, site] : ranked) {
+            if (std::get<0>(rank) == std::get<0>(ranked.begin()->first) && sites.size() < kMostLayersTried)
+                sites.push_back(site);
+        }
+        return sites;
+    }
+
+    Checkpoint& m_source;
+    LayoutCache& m_cache;
+    std::vector<std::string> m_weights;
+    std::map<std::int64_t, Entries> m_bySize;
+    std::map<const TensorEntry*, Ends> m_ends;
+};
+
+/// Norms with the same name in their blocks, and the same layers around them, follow the same layer.
+void foldLikeSiblings(std::vector<Norm>& norms) {
+    const auto kinOf = [](const Norm& norm) {
+        std::set<std::string> kin{leafOf(layerOf(norm.variance))};
+        for (const Site& site : norm.sites) kin.insert(site.label);
+        return kin;
+    };
+    std::map<std::set<std::string>, std::map<std::string, int>> votes;
+    for (const Norm& norm : norms) {
+        if (norm.site) ++votes[kinOf(norm)][norm.site->label];
+    }
+    for (Norm& norm : norms) {
+        std::map<std::string, int>& counts = votes[kinOf(norm)];
+        for (const Site& site : norm.sites) {
+            if (counts[site.label] > (norm.site ? counts[norm.site->label] : 0)) norm.site = site;
+        }
+    }
+    // A layer that is too damaged to show its norm is the likeliest one that has none yet.
+    std::set<std::string> taken;
+    for (Norm& norm : norms) {
+        if (norm.site && !taken.insert(norm.site->weight).second) norm.site.reset();
+    }
+    for (Norm& norm : norms) {
+        for (const Site& site : norm.sites) {
+            if (!norm.site && !norm.standsAlone && taken.insert(site.weight).second) norm.site = site;
+        }
+    }
+}
+
+}  // namespace
+
+void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const std::set<std::string>& settled,
+                    LayoutCache& cache, const std::stop_token& stop) {
+    std::vector<Norm> norms = normsIn(source);
+    if (norms.empty() || normsIn(target).size() >= norms.size()) return;
+    Folder folder(source, target, cache);
+    std::erase_if(norms, [&](const Norm& norm) {
+        return settled.contains(norm.gamma) || settled.contains(norm.beta) || folder.keepsStatistics(norm, target);
+    });
+    for (Norm& norm : norms) {
+        if (stop.stop_requested()) throw Cancelled();
+        folder.locate(norm);
+    }
+    // A graph has to do something with its norms. Any other file may simply have lost them.
+    if (!target.isGraph() &&
+        std::ranges::none_of(norms, [](const Norm& norm) { return norm.site && !norm.standsAlone; }))
+        return;
+    foldLikeSiblings(norms);
+    std::erase_if(
+        norms, [&](const Norm& norm) { return norm.site ? settled.contains(norm.site->weight) : !target.isGraph(); });
+    const double epsilon = folder.epsilonOf(norms);
+    for (const Norm& norm : norms) folder.fold(norm, epsilon);
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,117 @@
+#include "core/analysis/audit/checkpoint.h"
+
+#include <algorithm>
+
+#include "core/analysis/measure/tolerance_rules.h"
+#include "core/io/reader.h"
+#include "core/values/spacing.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+Formula::Operands opened(const Checkpoint::Operands& operands) {
+    Formula::Operands values;
+    for (const auto& [name, entry] : operands)
+        values.emplace(name, concerning(entry.name, [&each = entry] { return Piece{&each}.values(); }));
+    return values;
+}
+
+/// Nobody computes in a float of 8 bits.
+DType narrowedTo(DType dtype, const TensorEntry& entry) {
+    return entry.dtype && isFloat(*entry.dtype) && bitsOf(*entry.dtype) > 8 ? narrowerOf(dtype, *entry.dtype) : dtype;
+}
+
+}  // namespace
+
+bool Computation::has(Kind kind) const {
+    return std::ranges::count(steps, kind, &Step::kind) > 0;
+}
+
+const TensorEntry* Checkpoint::find(const std::string& name) const {
+    const std::vector<TensorEntry>& tensors = m_listing->tensors;
+    if (m_places.empty()) {
+        for (std::size_t i = 0; i < tensors.size(); ++i) m_places.emplace(tensors[i].name, i);
+    }
+    const auto place = m_places.find(name);
+    return place == m_places.end() ? nullptr : &tensors[place->second];
+}
+
+bool Checkpoint::isGraph() const {
+    return std::ranges::any_of(m_listing->tensors, [](const TensorEntry& entry) { return entry.use.has_value(); });
+}
+
+Listing& Checkpoint::edit() {
+    if (!m_copy) m_listing = m_copy = std::make_shared<Listing>(*m_listing);
+    return *m_copy;
+}
+
+void Checkpoint::compute(const std::string& name, Computation::Kind kind, const Formula& formula, Operands operands,
+                         const std::vector<std::string>& inputs, std::optional<Shape> shape) {
+    const TensorEntry before = *find(name);
+    operands.emplace("x", before);
+    Computed& computed = m_computed[name];
+    Computation computation = computed.computation ? *computed.computation : Computation{.original = before};
+    computation.inputs.insert(computation.inputs.end(), inputs.begin(), inputs.end());
+    if (formula.hasArithmetic() || formula.names()[0] != "x") {
+        computation.steps.push_back({kind, formula.text()});
+        for (const auto& [symbol, entry] : operands) computed.arithmetic = narrowedTo(computed.arithmetic, entry);
+        computed.largestCancelled = [formula, operands, earlier = computed.largestCancelled] {
+            return std::max(formula.largestCancelled(opened(operands)), earlier ? earlier() : 0);
+        };
+    }
+    computed.computation = std::make_shared<const Computation>(std::move(computation));
+
+    if (!shape) shape = Piece{&before}.shape();
+    TensorEntry after = decodedEntry(before.name, DType::Float32, *shape, "",
+                                     [formula, operands, shape] { return formula.evaluate(opened(operands), *shape); });
+    after.use = before.use;
+    edit().tensors[m_places.at(before.name)] = std::move(after);
+}
+
+std::shared_ptr<const Computation> Checkpoint::computationOf(const std::string& name) const {
+    const auto found = m_computed.find(name);
+    return found == m_computed.end() ? nullptr : found->second.computation;
+}
+
+std::set<std::string> Checkpoint::inputs() const {
+    std::set<std::string> names;
+    for (const auto& [name, computed] : m_computed)
+        names.insert(computed.computation->inputs.begin(), computed.computation->inputs.end());
+    std::erase_if(names, [&](const std::string& name) { return m_computed.contains(name); });
+    return names;
+}
+
+void Checkpoint::allowArithmetic(const std::string& name, const Piece& partner) {
+    const auto found = m_computed.find(name);
+    if (found == m_computed.end() || !found->second.largestCancelled) return;
+    TensorEntry& entry = m_copy->tensors[m_places.at(name)];
+    if (entry.printed.relative > 0) return;
+    try {
+        entry.printed = roundingOfArithmetic(narrowedTo(found->second.arithmetic, *partner.entry),
+                                             found->second.largestCancelled());
+    } catch (const Error&) {
+        entry.printed = {};  // Its check will meet the same error, and report it.
+    }
+}
+
+void Checkpoint::add(TensorEntry entry) {
+    if (find(entry.name) != nullptr) return;
+    m_places.emplace(entry.name, m_listing->tensors.size());
+    edit().tensors.push_back(std::move(entry));
+}
+
+void Checkpoint::addFile(const std::filesystem::path& path) {
+    edit().files.push_back(path);
+}
+
+TensorEntry entryOf(const std::vector<float>& numbers) {
+    return viewEntry("", {.storage = Buffer::copyOf(std::as_bytes(std::span(numbers))),
+                          .dtype = DType::Float32,
+                          .shape = {std::ssize(numbers)}});
+}
+
+Values valuesOf(const Formula& formula, const Checkpoint::Operands& operands) {
+    return Tensor(formula.evaluate(opened(operands), Piece{&operands.at("x")}.shape()));
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,82 @@
+#pragma once
+
+// Converters compute some tensors from others. The audit does the same to its copy of a listing, and then holds the
+// two sides to be copies as ever.
+
+#include <map>
+#include <memory>
+#include <set>
+#include <unordered_map>
+
+#include "core/analysis/audit/piece.h"
+#include "core/values/formula.h"
+
+namespace layoutscope::auditing {
+
+/// How a tensor was worked out.
+struct Computation {
+    enum class Kind { Declared, Merged, Folded, Rescaled, FromConfig };
+    struct Step {
+        Kind kind = Kind::Declared;
+        std::string formula;
+    };
+
+    std::vector<Step> steps;          ///< In their order. Empty if it was only given another shape.
+    TensorEntry original;             ///< As stored.
+    std::vector<std::string> inputs;  ///< Its checkpoint's other tensors that went into it.
+
+    [[nodiscard]] bool has(Kind kind) const;
+};
+
+/// One side of an audit. Any change may move the listing's entries, except allowArithmetic().
+class Checkpoint {
+public:
+    using Operands = std::map<std::string, TensorEntry>;
+
+    explicit Checkpoint(std::shared_ptr<const Listing> listing) : m_listing(std::move(listing)) {}
+
+    [[nodiscard]] const std::shared_ptr<const Listing>& listing() const { return m_listing; }
+    /// Null if there is none.
+    [[nodiscard]] const TensorEntry* find(const std::string& name) const;
+    /// Whether an operator reads any of its tensors.
+    [[nodiscard]] bool isGraph() const;
+
+    /// Replaces a tensor, which is `x` in the formula. `inputs` are the operands that belong to this checkpoint.
+    void compute(const std::string& name, Computation::Kind kind, const Formula& formula, Operands operands,
+                 const std::vector<std::string>& inputs, std::optional<Shape> shape = {});
+    /// Null if the tensor is as stored.
+    [[nodiscard]] std::shared_ptr<const Computation> computationOf(const std::string& name) const;
+    /// The names of all that went into computed tensors.
+    [[nodiscard]] std::set<std::string> inputs() const;
+    /// Lets a computed tensor be off by what arithmetic leaves in its inputs' dtype, or in its partner's.
+    void allowArithmetic(const std::string& name, const Piece& partner);
+
+    void add(TensorEntry entry);
+    /// Records a file that the checkpoint turns out to depend on.
+    void addFile(const std::filesystem::path& path);
+
+    std::set<std::string> usedUp;  ///< Inputs that have no partner of their own, whatever their names.
+    std::map<std::string, std::string> foldedBiases;  ///< By the weight's name.
+    double foldedEpsilon = 0;                         ///< Of the BatchNorms that were folded, if any were.
+
+private:
+    struct Computed {
+        std::shared_ptr<const Computation> computation;
+        DType arithmetic = DType::Float32;
+        std::function<double()> largestCancelled;
+    };
+
+    Listing& edit();
+
+    std::shared_ptr<const Listing> m_listing;
+    std::shared_ptr<Listing> m_copy;  ///< The same, once it has been changed.
+    mutable std::unordered_map<std::string, std::size_t> m_places;
+    std::map<std::string, Computed> m_computed;
+};
+
+/// A nameless tensor of these numbers, as an operand.
+[[nodiscard]] TensorEntry entryOf(const std::vector<float>& numbers);
+/// The formula's result, with the shape of `x`. Throws if an operand cannot be read.
+[[nodiscard]] Values valuesOf(const Formula& formula, const Checkpoint::Operands& operands);
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,37 @@
+#pragma once
+
+// What converters compute. Each of these works it out on the side that the converter started from.
+
+#include <stop_token>
+
+#include "core/analysis/audit/axis_orders.h"
+#include "core/analysis/audit/checkpoint.h"
+#include "core/analysis/audit/convention.h"
+#include "core/analysis/audit/model_config.h"
+
+namespace layoutscope::auditing {
+
+/// Merges the PEFT adapter in `folder`. Those of its tensors that cannot be merged join the checkpoint, to be reported
+/// as lost. Throws if there is no adapter, or its files cannot be read.
+void mergeAdapter(Checkpoint& base, const std::filesystem::path& folder,
+                  const std::function<bool(const std::string&)>& isLeftOut);
+[[nodiscard]] bool holdsAdapter(const std::filesystem::path& folder);
+
+/// Applies a convention's `values` to the tensors that `settled` lacks, and adds their names to it.
+/// Throws an Error if a size or an operand is missing.
+void computeDeclared(const Convention& convention, Checkpoint& source, const Checkpoint& target,
+                     std::set<std::string>& settled);
+
+/// Folds each BatchNorm whose statistics the target lacks into the layer before it, or else into a scale and a shift.
+void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const std::set<std::string>& settled,
+                    LayoutCache& cache, const std::stop_token& stop);
+
+/// SmoothQuant and AWQ divide a layer's outputs by factors, and multiply the next layers' inputs by the same. This
+/// does that too, where the target shows such factors.
+void moveScales(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+                const std::set<std::string>& settled, const std::stop_token& stop);
+
+/// Adds the tensors of rotary factors that a GGUF file needs for this config.
+void addRotaryFactors(Checkpoint& source, const ModelConfig& config);
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,217 @@
+// Conventions as JSON.
+
+#include <algorithm>
+
+#include "core/analysis/audit/convention.h"
+#include "core/base/fail.h"
+#include "core/base/json.h"
+#include "core/base/text.h"
+#include "core/io/reader.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kFormatVersion = 1;
+
+/// A misspelt key would otherwise loosen a check without a word.
+void checkKeys(const Json& object, const std::vector<std::string>& keys) {
+    if (!object.is_object()) fail("it must be an object");
+    for (const auto& item : object.items()) {
+        if (std::ranges::count(keys, item.key()) == 0)
+            fail("unknown key \"{}\"; there are {}", item.key(), join(keys, ", "));
+    }
+}
+
+/// One text or a list of them; none if the key is absent or null.
+template <typename Text>
+std::vector<Text> textsAt(const Json& object, const std::string& key) {
+    std::vector<Text> texts;
+    const Json value = object.value(key, Json());
+    for (const Json& item : value) {
+        if (!item.is_string() || value.is_object()) fail("\"{}\" must be text, or a list of texts", key);
+        texts.emplace_back(item.get<std::string>());
+    }
+    return texts;
+}
+
+Rule ruleOf(const Json& item) {
+    checkKeys(item, {"reference", "other", "layout", "axis", "stack", "spare_rows"});
+    Rule rule{.reference = textsAt<NamePattern>(item, "reference"),
+              .other = textsAt<NamePattern>(item, "other"),
+              .layouts = textsAt<std::string>(item, "layout")};
+    if (rule.reference.empty() || !item.contains("other")) fail("it needs \"reference\" and \"other\"");
+    if (rule.reference.size() > 1 && rule.other.size() > 1) fail("only one side can have several names");
+    if (rule.layouts.size() <= 1)
+        rule.layouts.assign(rule.count(), rule.layouts.empty() ? "plain" : std::string(rule.layouts[0]));
+    if (rule.layouts.size() != rule.count())
+        fail("it has {} layouts for {} tensors", rule.layouts.size(), rule.count());
+    for (const char* key : {"axis", "spare_rows"}) {
+        if (item.contains(key) && !item[key].is_number_unsigned()) fail("\"{}\" must be a number from 0 up", key);
+    }
+    rule.axis = item.value("axis", std::size_t{0});
+    rule.spareRows = item.value("spare_rows", std::int64_t{0});
+    rule.stack = item.value("stack", "");
+    if (!rule.stack.empty() &&
+        (rule.other.size() != 1 || rule.reference[0].text().find("{" + rule.stack + "}") == std::string::npos))
+        fail("\"stack\" must be a blank in the reference's name, and the other must have one name");
+    return rule;
+}
+
+/// Empty if the key is absent.
+Json objectAt(const Json& object, const std::string& key) {
+    Json value = object.value(key, Json::object());
+    if (!value.is_object()) fail("\"{}\" must be an object", key);
+    return value;
+}
+
+std::map<std::string, NamePattern> operandsAt(const Json& item, const std::string& key) {
+    const Json names = objectAt(item, key);
+    std::map<std::string, NamePattern> operands;
+    for (const auto& name : names.items()) {
+        if (!name.value().is_string() || name.key() == "x") fail("\"{}\" must give tensors names other than x", key);
+        operands.emplace(name.key(), name.value().get<std::string>());
+    }
+    return operands;
+}
+
+ValueRule valueRuleOf(const Json& item) {
+    checkKeys(item, {"reference", "becomes", "with", "with_other", "shape"});
+    if (!item.contains("reference")) fail("it needs \"reference\"");
+    ValueRule rule{NamePattern(item.value("reference", "")), Formula(item.value("becomes", "x"))};
+    rule.with = operandsAt(item, "with");
+    rule.withOther = operandsAt(item, "with_other");
+    rule.shape = item.value("shape", "");
+    return rule;
+}
+
+Setting settingOf(const Json& item) {
+    if (!item.is_object()) return {textsAt<std::string>(Json{{"config", item}}, "config")};
+    checkKeys(item, {"config", "absent", "aliases"});
+    Setting setting{textsAt<std::string>(item, "config")};
+    setting.whenAbsent = item.value("absent", "");
+    setting.aliases = objectAt(item, "aliases").get<std::map<std::string, std::string>>();
+    return setting;
+}
+
+template <typename Item>
+std::vector<Item> itemsAt(const Json& object, const std::string& key, Item (*itemOf)(const Json&)) {
+    const Json list = object.value(key, Json::array());
+    if (!list.is_array()) fail("it needs a list under \"{}\"", key);
+    std::vector<Item> items;
+    for (const Json& item : list) {
+        const std::string title = fmt::format("{} {}", key.substr(0, key.size() - 1), items.size() + 1);
+        items.push_back(concerning(title, [&] { return itemOf(item); }));
+    }
+    return items;
+}
+
+/// What a convention and its blocks both have.
+Convention blockOf(const Json& object) {
+    Convention block;
+    block.ignored = textsAt<NamePattern>(object, "ignore");
+    block.rules = itemsAt(object, "rules", ruleOf);
+    block.values = itemsAt(object, "values", valueRuleOf);
+    const Json settings = objectAt(object, "settings");
+    for (const auto& item : settings.items())
+        block.settings[item.key()] = concerning(item.key(), [&] { return settingOf(item.value()); });
+    return block;
+}
+
+Convention conventionOf(const Json& document) {
+    if (document.value("version", Json(kFormatVersion)) != kFormatVersion) {
+        fail("this release reads only version {} of conventions", kFormatVersion);
+    }
+    checkKeys(document, {"version", "summary", "exact_names", "architectures", "blocks", "sizes", "settings", "ignore",
+                         "values", "rules"});
+    if (!document.contains("rules") && !document.contains("values")) fail("it needs a list under \"rules\"");
+    Convention convention = blockOf(document);
+    convention.summary = join(textsAt<std::string>(document, "summary"), " ");
+    convention.exactNames = document.value("exact_names", false);
+    const Json sizes = objectAt(document, "sizes");
+    for (const auto& item : sizes.items()) {
+        convention.sizes[item.key()] = item.value().is_number_integer()
+                                           ? Size{.fixed = item.value().get<std::int64_t>()}
+                                           : Size{textsAt<NamePattern>(sizes, item.key())};
+    }
+    const Json blocks = objectAt(document, "blocks");
+    for (const auto& item : blocks.items()) {
+        convention.blocks.push_back(concerning("block " + item.key(), [&] {
+            checkKeys(item.value(), {"settings", "ignore", "values", "rules"});
+            return blockOf(item.value());
+        }));
+        convention.blocks.back().name = item.key();
+    }
+    const Json architectures = objectAt(document, "architectures");
+    for (const auto& item : architectures.items()) {
+        for (const std::string& block :
+             convention.architectures[item.key()] = textsAt<std::string>(architectures, item.key())) {
+            if (!blocks.contains(block)) fail("the architecture {} names the unknown block '{}'", item.key(), block);
+        }
+    }
+    return convention;
+}
+
+Json listOf(const std::vector<NamePattern>& patterns) {
+    Json list;
+    for (const NamePattern& pattern : patterns) list.push_back(pattern.text());
+    return list;
+}
+
+Json aloneOrAll(const Json& list) {
+    return list.size() == 1 ? list.front() : list;
+}
+
+}  // namespace
+
+Convention parseConvention(std::string name, std::string_view json) {
+    try {
+        Convention convention = conventionOf(parseJsonObject(json));
+        convention.name = std::move(name);
+        return convention;
+    } catch (const Json::exception& error) {
+        fail("{}", causeOf(error));
+    }
+}
+
+const std::vector<Convention>& shippedConventions() {
+    static const std::vector<Convention> conventions{
+#include "shipped_conventions.inc"
+    };
+    return conventions;
+}
+
+Convention loadConvention(const std::string& nameOrPath) {
+    std::vector<std::string> names;
+    for (const Convention& convention : shippedConventions()) {
+        if (equalsIgnoringCase(convention.name, nameOrPath)) return convention;
+        names.push_back(convention.name);
+    }
+    if (std::error_code unreadable; !std::filesystem::exists(nameOrPath, unreadable)) {
+        fail("the convention '{}' is neither a file nor one of {}", nameOrPath, join(names, ", "));
+    }
+    return concerning(nameOrPath, [&] { return parseConvention(nameOrPath, SourceFile::open(nameOrPath).bytes); });
+}
+
+std::string conventionText(const Convention& convention) {
+    const auto dump = [](const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); };
+    std::vector<std::string> lines;
+    for (const Rule& rule : convention.rules) {
+        std::string line = fmt::format(R"(    {{"reference":{},"other":{})", dump(aloneOrAll(listOf(rule.reference))),
+                                       dump(aloneOrAll(listOf(rule.other))));
+        if (std::ranges::count(rule.layouts, "plain") < std::ssize(rule.layouts)) {
+            line += fmt::format(R"(,"layout":{})", dump(aloneOrAll(rule.layouts)));
+        }
+        if (rule.axis != 0) line += fmt::format(R"(,"axis":{})", rule.axis);
+        if (rule.spareRows != 0) line += fmt::format(R"(,"spare_rows":{})", rule.spareRows);
+        lines.push_back(line + "}");
+    }
+    return fmt::format(
+        "{{\n  \"version\": {},\n  \"summary\": {},\n  \"exact_names\": {},\n  \"ignore\": {},\n  \"rules\": [\n{}\n  "
+        "]\n}}\n",
+        kFormatVersion, dump(convention.summary), convention.exactNames,
+        convention.ignored.empty() ? "[]" : dump(listOf(convention.ignored)), join(lines, ",\n"));
+}
+
+}  // namespace layoutscope::auditing

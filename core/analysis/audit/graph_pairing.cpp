@@ -1,0 +1,331 @@
+#include "core/analysis/audit/graph_pairing.h"
+
+#include <algorithm>
+
+#include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/siblings.h"
+#include "core/io/wiring.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using Links = std::map<const TensorEntry*, const TensorEntry*>;
+
+/// Each two of a group are tried against each other, so a larger one is passed over.
+constexpr std::size_t kMostCrossChecked = 1024;
+/// An integer product is rescaled before its bias is added.
+constexpr int kMostStepsToBias = 2;
+
+bool hasRole(const TensorEntry* entry, ConstantRole role) {
+    return entry->use && entry->use->wiring && entry->use->role == role;
+}
+
+/// The constants of the graphs in a listing.
+class Constants {
+public:
+    explicit Constants(const Entries& entries) {
+        std::set<const Wiring*> wirings;
+        for (const TensorEntry* entry : entries) {
+            if (!entry->use || !entry->use->wiring) continue;
+            m_entries[{entry->use->wiring.get(), entry->use->constant}] = entry;
+            wirings.insert(entry->use->wiring.get());
+        }
+        for (const Wiring* wiring : wirings) {
+            for (const Wiring::Operator& each : wiring->operators) {
+                for (const Wiring::Read& read : each.constants) ++m_readers[entryAt(*wiring, read)];
+            }
+        }
+    }
+
+    [[nodiscard]] int readersOf(const TensorEntry* entry) const {
+        return m_readers.contains(entry) ? m_readers.at(entry) : 0;
+    }
+
+    /// The one that is added to the weight's result. Null if there is none, or no telling.
+    [[nodiscard]] const TensorEntry* biasOf(const TensorEntry* weight) const {
+        if (!hasRole(weight, ConstantRole::Weight) || readersOf(weight) != 1) return nullptr;
+        const Wiring& wiring = *weight->use->wiring;
+        const Wiring::Operator* step = &wiring.operators[weight->use->order];
+        for (int steps = 0;; ++steps) {
+            Entries biases;
+            for (const Wiring::Read& read : step->constants) {
+                const TensorEntry* entry = entryAt(wiring, read);
+                if (entry != nullptr && entry != weight && read.role == ConstantRole::Weight) return nullptr;
+                if (entry != nullptr && read.role == ConstantRole::Bias) biases.push_back(entry);
+            }
+            if (!biases.empty()) return biases.size() == 1 ? biases[0] : nullptr;
+            if (steps == kMostStepsToBias || step->readers.size() != 1) return nullptr;
+            step = &wiring.operators[step->readers[0]];
+        }
+    }
+
+private:
+    [[nodiscard]] const TensorEntry* entryAt(const Wiring& wiring, const Wiring::Read& read) const {
+        const auto found = m_entries.find({&wiring, read.constant});
+        return found == m_entries.end() ? nullptr : found->second;
+    }
+
+    std::map<std::pair<const Wiring*, std::int64_t>, const TensorEntry*> m_entries;
+    std::map<const TensorEntry*, int> m_readers;
+};
+
+/// Whether the result of one constant's operator reaches the other's.
+bool feeds(const ConstantUse& from, const ConstantUse& to) {
+    if (from.wiring != to.wiring || from.order >= to.order) return false;
+    std::set<std::int64_t> reached{from.order};
+    for (auto at = reached.begin(); at != reached.end() && *at < to.order; ++at) {
+        const std::vector<std::int64_t>& readers = from.wiring->operators[*at].readers;
+        reached.insert(readers.begin(), readers.end());
+    }
+    return reached.contains(to.order);
+}
+
+bool occursInOrder(const Words& words, const Words& text) {
+    auto at = text.begin();
+    for (const std::string& word : words) {
+        at = std::find(at, text.end(), word);
+        if (at++ == text.end()) return false;
+    }
+    return true;
+}
+
+/// Exporters name an operator after its layer. Weights whose operators bear each other's names exchange partners.
+void followOperatorNames(const std::vector<Pair*>& group) {
+    if (group.size() > kMostCrossChecked) return;
+    std::vector<Words> layers;
+    for (const Pair* pair : group) layers.push_back(wordsOf(scopeOf(pair->reference.entry->name)));
+    const auto startsLikeFirst = [&](const Words& words) { return words.size() > 1 && words[0] == layers[0][0]; };
+    while (std::ranges::all_of(layers, startsLikeFirst)) {
+        for (Words& words : layers) words.erase(words.begin());
+    }
+    std::map<std::size_t, Words> strays;
+    for (std::size_t i = 0; i < group.size(); ++i) {
+        Words node = wordsOf(group[i]->other.entry->use->node);
+        if (!occursInOrder(layers[i], node)) strays[i] = std::move(node);
+    }
+    std::map<Pair*, Piece> moves;
+    std::set<std::size_t> givers;
+    for (const auto& [taker, ownNode] : strays) {
+        for (const auto& [giver, node] : strays) {
+            if (!occursInOrder(layers[taker], node)) continue;
+            if (!moves.emplace(group[taker], group[giver]->other).second || !givers.insert(giver).second) return;
+        }
+    }
+    if (!std::ranges::all_of(givers, [&](std::size_t giver) { return moves.contains(group[giver]); })) return;
+    for (const auto& [pair, partner] : moves) pair->other = partner;
+}
+
+/// Layers of one role run in the order of their numbers. Two exchange partners if that alone restores the order.
+void followExecution(std::vector<Pair*> group) {
+    std::ranges::sort(group, {}, [](const Pair* pair) { return numbersOf(pair->reference.entry->name); });
+    const auto descents = [&] {
+        std::vector<std::size_t> places;
+        for (std::size_t i = 1; i < group.size(); ++i) {
+            if (feeds(*group[i]->other.entry->use, *group[i - 1]->other.entry->use)) places.push_back(i);
+        }
+        return places;
+    };
+    // The way up through a U-Net counts down.
+    const auto goesUp = [](const std::string& word) { return word.starts_with("up") || word == "d" || word == "dec"; };
+    const std::vector<std::size_t> before = descents();
+    if (before.empty() || before.size() > 2 ||
+        std::ranges::any_of(wordsOf(scopeOf(group[0]->reference.entry->name)), goesUp) ||
+        (group.size() == 3 && before.size() == 2))
+        return;
+    Pair& first = *group[before.front() - 1];
+    Pair& last = *group[before.back()];
+    if (first.other.shape() != last.other.shape() || first.how != PairedBy::Content || last.how != PairedBy::Content)
+        return;
+    std::swap(first.other, last.other);
+    if (!descents().empty()) std::swap(first.other, last.other);
+}
+
+/// The bias of each weight of a checkpoint, by its graph or else by its names.
+Links biasesIn(const Checkpoint& side, const Constants& constants) {
+    Links biases;
+    for (const TensorEntry& entry : side.listing()->tensors) {
+        const std::string leaf = leafOf(entry.name);
+        const TensorEntry* bias = constants.biasOf(&entry);
+        if (side.foldedBiases.contains(entry.name)) {
+            bias = side.find(side.foldedBiases.at(entry.name));
+        } else if (!entry.use && (leaf == "weight" || leaf == "kernel" || leaf == "gamma")) {
+            const std::string scope = scopeOf(entry.name);
+            bias =
+                side.find(scope + (leaf == "gamma" ? "beta" : "bias") + entry.name.substr(scope.size() + leaf.size()));
+        }
+        if (bias != nullptr && !side.usedUp.contains(entry.name)) biases[&entry] = bias;
+    }
+    return biases;
+}
+
+Entries entriesIn(const Checkpoint& side) {
+    Entries entries;
+    for (const TensorEntry& entry : side.listing()->tensors) entries.push_back(&entry);
+    return entries;
+}
+
+/// Changes the partners of whole tensors.
+class Repairing {
+public:
+    Repairing(Pairing& pairing, const Constants& constants) : m_pairing(pairing), m_constants(constants) {
+        for (const TensorEntry* entry : pairing.freeReferences) m_pairs[entry] = {{entry}};
+        m_free.insert(pairing.freeOthers.begin(), pairing.freeOthers.end());
+        std::erase_if(pairing.pairs, [&](const Pair& pair) {
+            if (pair.reference.part || pair.other.part || pair.how == PairedBy::Hand) return false;
+            m_holders.emplace(pair.other.entry, pair.reference.entry);
+            m_pairs[pair.reference.entry] = pair;
+            return true;
+        });
+    }
+
+    /// Null if it is not to be changed. Its other side is null if it has no partner.
+    [[nodiscard]] const Pair* pairOf(const TensorEntry* reference) const {
+        return m_pairs.contains(reference) ? &m_pairs.at(reference) : nullptr;
+    }
+
+    /// Whoever had that partner gets this one's old one.
+    void assign(const TensorEntry* reference, const TensorEntry* partner) {
+        const TensorEntry* old = m_pairs.at(reference).other.entry;
+        const auto [begin, end] = m_holders.equal_range(partner);
+        if (old == partner || Piece{reference}.count() != Piece{partner}.count() ||
+            (begin == end && !m_free.contains(partner)))
+            return;
+        const bool isFull = std::distance(begin, end) >= std::max(m_constants.readersOf(partner), 1);
+        const TensorEntry* displaced = isFull ? begin->second : nullptr;
+        release(reference);
+        if (displaced != nullptr) release(displaced);
+        link(reference, partner);
+        if (displaced != nullptr && m_free.contains(old)) link(displaced, old);
+    }
+
+    void release(const TensorEntry* reference) {
+        const TensorEntry* partner = std::exchange(m_pairs.at(reference).other.entry, nullptr);
+        if (partner == nullptr) return;
+        const auto [begin, end] = m_holders.equal_range(partner);
+        m_holders.erase(std::find_if(begin, end, [&](const auto& each) { return each.second == reference; }));
+        if (!m_holders.contains(partner)) m_free.insert(partner);
+    }
+
+    /// An exporter keeps one constant for all that are equal.
+    void shareEqualConstants() {
+        LayoutCache cache;
+        Entries shared;
+        for (const auto& [partner, reference] : m_holders) {
+            if (m_constants.readersOf(partner) > 1 && (shared.empty() || shared.back() != partner))
+                shared.push_back(partner);
+        }
+        for (const auto& [reference, pair] : m_pairs) {
+            for (const TensorEntry* partner : pair.other.entry == nullptr ? shared : Entries{}) {
+                if (std::cmp_greater_equal(m_holders.count(partner), m_constants.readersOf(partner)) ||
+                    Piece{partner}.count() != Piece{reference}.count() || !holdsValuesOf({partner}, {reference}, cache))
+                    continue;
+                link(reference, partner);
+                break;
+            }
+        }
+    }
+
+    void finish() && {
+        m_pairing.freeReferences.clear();
+        for (const auto& [reference, pair] : m_pairs)
+            pair.other.entry != nullptr ? m_pairing.pairs.push_back(pair)
+                                        : m_pairing.freeReferences.push_back(reference);
+        m_pairing.freeOthers.assign(m_free.begin(), m_free.end());
+    }
+
+private:
+    void link(const TensorEntry* reference, const TensorEntry* partner) {
+        m_pairs[reference] = {{reference}, {partner}, m_holders.contains(partner) ? PairedBy::Tie : PairedBy::Operator};
+        m_holders.emplace(partner, reference);
+        m_free.erase(partner);
+    }
+
+    Pairing& m_pairing;
+    const Constants& m_constants;
+    std::map<const TensorEntry*, Pair> m_pairs;
+    std::multimap<const TensorEntry*, const TensorEntry*> m_holders;
+    std::set<const TensorEntry*> m_free;
+};
+
+/// A bias with its own name, or a sound one of a weight that has no partner, shows where the weight belongs. Any other
+/// bias follows its weight.
+void keepLayersTogether(Repairing& repairing, const Links& referenceBiases, const Links& otherBiases) {
+    Links weightOf;
+    for (const auto& [weight, bias] : otherBiases) {
+        if (!weightOf.emplace(bias, weight).second) weightOf[bias] = nullptr;
+    }
+    LayoutCache cache;
+    for (const bool placesWeights : {true, false}) {
+        for (const auto& [weight, bias] : referenceBiases) {
+            const Pair* weights = repairing.pairOf(weight);
+            const Pair* biases = repairing.pairOf(bias);
+            if (weights == nullptr || biases == nullptr) continue;
+            const bool isNamed = biases->other.entry != nullptr && biases->how < PairedBy::Content;
+            const bool isLone = weights->other.entry == nullptr && biases->other.entry != nullptr;
+            const bool isEvidence =
+                isNamed || (isLone && !isConstant({bias}) && holdsValuesOf(biases->other, {bias}, cache));
+            if (placesWeights) {
+                if (isEvidence && weightOf[biases->other.entry] != nullptr)
+                    repairing.assign(weight, weightOf[biases->other.entry]);
+            } else if (!isNamed && otherBiases.contains(weights->other.entry)) {
+                repairing.assign(bias, otherBiases.at(weights->other.entry));
+            } else if (isLone && !isEvidence) {
+                repairing.release(bias);
+            }
+        }
+    }
+}
+
+}  // namespace
+
+void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other) {
+    if (!other.isGraph()) return;
+    const Constants constants(entriesIn(other));
+    std::map<std::pair<Shape, Shape>, std::vector<Pair*>> byShapes;
+    std::map<std::pair<Words, std::size_t>, std::vector<Pair*>> byRole;
+    for (Pair& pair : pairing.pairs) {
+        if (pair.reference.entry->use || pair.reference.part || pair.other.part || pair.how == PairedBy::Hand ||
+            !hasRole(pair.other.entry, ConstantRole::Weight) || constants.readersOf(pair.other.entry) != 1 ||
+            isConstant(pair.reference))
+            continue;
+        byShapes[{pair.reference.shape(), pair.other.shape()}].push_back(&pair);
+        byRole[{roleOf(pair.reference.entry->name), pair.reference.shape().size()}].push_back(&pair);
+    }
+    for (const auto& [shapes, group] : byShapes) followOperatorNames(group);
+    for (const auto& [role, group] : byRole) followExecution(group);
+
+    const Links referenceBiases = biasesIn(reference, Constants(entriesIn(reference)));
+    Repairing repairing(pairing, constants);
+    repairing.shareEqualConstants();
+    keepLayersTogether(repairing, referenceBiases, biasesIn(other, constants));
+    // A graph does not add a bias of zeros.
+    std::set<const TensorEntry*> idle;
+    for (const auto& [weight, bias] : referenceBiases) {
+        const Pair* weights = repairing.pairOf(weight);
+        const Pair* biases = repairing.pairOf(bias);
+        if (weights != nullptr && biases != nullptr && weights->other.entry != nullptr &&
+            biases->other.entry == nullptr && isAllZero({bias}))
+            idle.insert(bias);
+    }
+    std::move(repairing).finish();
+    pairing.setAside([&](const TensorEntry& entry) { return idle.contains(&entry); });
+}
+
+std::set<const TensorEntry*> changingGraph(const Pairing& pairing) {
+    Entries all = pairing.freeOthers;
+    for (const Pair& pair : pairing.pairs) all.push_back(pair.other.entry);
+    const Constants constants(all);
+    std::set<const TensorEntry*> changing;
+    for (const Pair& pair : pairing.pairs) {
+        const std::string& axes = pair.other.entry->use ? pair.other.entry->use->axes : "";
+        if (axes.find('o') != std::string::npos) changing.insert(constants.biasOf(pair.other.entry));
+    }
+    for (const TensorEntry* entry : pairing.freeOthers) {
+        const auto extents = std::ranges::count_if(entry->shape, [](std::int64_t extent) { return extent > 1; });
+        if (hasRole(entry, ConstantRole::Weight) && entry->use->axes.find('o') != std::string::npos && extents > 1)
+            changing.insert(entry);
+    }
+    return changing;
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,19 @@
+#pragma once
+
+// In a graph, what a constant is follows from the operator that reads it, and not from its name or its values.
+
+#include <set>
+
+#include "core/analysis/audit/checkpoint.h"
+#include "core/analysis/audit/pairing.h"
+
+namespace layoutscope::auditing {
+
+/// Gives each tensor the partner that the graph calls for, by the names of its operators, the order in which they feed
+/// each other, and which bias is added to which weight's result. Does nothing unless the other is a graph.
+void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other);
+
+/// The free constants of the other side that are a layer's weight, or the bias of a paired one.
+[[nodiscard]] std::set<const TensorEntry*> changingGraph(const Pairing& pairing);
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <set>
+
+#include "core/analysis/audit/pairing.h"
+#include "core/analysis/audit/resemblance.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// Looks for free tensors that, one after another along its first or last axis, make up all of a tensor.
+class Joiner {
+public:
+    Joiner(const Entries& parts, bool cutsReference, LayoutCache& cache)
+        : m_cutsReference(cutsReference), m_cache(cache) {
+        for (const TensorEntry* entry : parts) m_shelves[extentsOf(Piece{entry}.shape())].entries.push_back(entry);
+    }
+
+    /// Empty unless there are several.
+    Entries partsOf(const TensorEntry* fused, std::size_t axis, const std::stop_token& stop) {
+        const Shape shape = Piece{fused}.shape();
+        Entries parts;
+        for (std::int64_t end = 0; end < shape[axis];) {
+            if (stop.stop_requested()) throw Cancelled();
+            const TensorEntry* part = partAt({fused, Piece::Part{axis, end}});
+            if (part == nullptr) {
+                for (const TensorEntry* each : parts) m_taken.erase(each);
+                return {};
+            }
+            m_taken.insert(parts.emplace_back(part));
+            end += Piece{part}.count() / (elementCount(shape) / shape[axis]);
+        }
+        return parts;
+    }
+
+private:
+    /// The parts with the same extents, in any order.
+    struct Shelf {
+        Entries entries;
+        std::optional<ContentIndex> index;
+        std::map<const TensorEntry*, Ends> ends;
+    };
+
+    static Shape extentsOf(Shape shape) {
+        std::ranges::sort(shape);
+        return shape;
+    }
+
+    const TensorEntry* partAt(Piece slice) {
+        const Shape shape = Piece{slice.entry}.shape();
+        const std::int64_t extent = shape[slice.part->axis];
+        const std::int64_t sliceElems = elementCount(shape) / extent;
+        for (auto& [extents, shelf] : m_shelves) {
+            const std::int64_t count = slice.part->count = elementCount(extents) / sliceElems;
+            if (count == 0 || count == extent || slice.part->begin + count > extent) continue;
+            Shape wanted = extentsOf(slice.shape());
+            // A stack of matrices has an axis more than they have.
+            if (count == 1 && wanted.size() > 2 && wanted.size() > extents.size()) wanted.erase(wanted.begin());
+            if (wanted != extents) continue;
+            if (const TensorEntry* part = holderOf(slice, shelf)) return part;
+        }
+        return nullptr;
+    }
+
+    const TensorEntry* holderOf(const Piece& slice, Shelf& shelf) {
+        const std::optional<Values> values = tryToOpen(slice);
+        if (!values) return nullptr;
+        const Ends ends(*values);
+        if (shelf.entries.size() > ContentIndex::kWorthwhile && !shelf.index) shelf.index.emplace(shelf.entries);
+        const bool indexed = shelf.index && !isConstant(slice);
+        for (const TensorEntry* entry : indexed ? shelf.index->resembling(*values, m_cache) : shelf.entries) {
+            if (m_taken.contains(entry)) continue;
+            if (const auto part = shelf.ends.contains(entry) ? std::nullopt : tryToOpen({entry}))
+                shelf.ends.emplace(entry, *part);
+            const Piece whole{entry};
+            if (shelf.ends.contains(entry) && shelf.ends.at(entry).agreements(ends) > 0 &&
+                holdsValuesOf(m_cutsReference ? whole : slice, m_cutsReference ? slice : whole, m_cache))
+                return entry;
+        }
+        return nullptr;
+    }
+
+    bool m_cutsReference;
+    LayoutCache& m_cache;
+    std::map<Shape, Shelf> m_shelves;
+    std::set<const TensorEntry*> m_taken;
+};
+
+}  // namespace
+
+void Pairing::byJoinedContent(bool cutsReference, LayoutCache& cache, const std::stop_token& stop) {
+    Joiner joiner(cutsReference ? freeOthers : freeReferences, cutsReference, cache);
+    for (const TensorEntry* fused : cutsReference ? freeReferences : freeOthers) {
+        const Shape shape = Piece{fused}.shape();
+        if (shape.empty() || elementCount(shape) == 0) continue;
+        for (const std::size_t axis : std::set<std::size_t>{0, shape.size() - 1}) {
+            const Entries parts = joiner.partsOf(fused, axis, stop);
+            const Entries whole{fused};
+            if (!parts.empty() &&
+                add(cutsReference ? whole : parts, cutsReference ? parts : whole, axis, PairedBy::Content))
+                break;
+        }
+    }
+    dropPaired();
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,61 @@
+#pragma once
+
+// The numbers that describe a model apart from its weights. A wrong one damages a model whose weights are perfect.
+
+#include <filesystem>
+#include <map>
+#include <optional>
+
+#include "core/analysis/audit/convention.h"
+
+namespace layoutscope::auditing {
+
+/// The weights in a Hugging Face model's folder; any other path as it is.
+[[nodiscard]] std::filesystem::path weightsAt(const std::filesystem::path& path);
+/// The folder whose model these weights are. Empty for any other file, which the files beside it may not be about.
+[[nodiscard]] std::optional<std::filesystem::path> modelFolderOf(const Listing& listing);
+
+/// A JSON file's values under keys such as "rope_scaling.factor". Each call takes the first of its keys that is there.
+class ModelConfig {
+public:
+    using Keys = std::vector<std::string>;
+
+    ModelConfig() = default;
+    /// Those under "text_config" replace the others. Throws an Error that names the file.
+    explicit ModelConfig(const std::filesystem::path& file);
+    /// The config.json of a model's folder; an empty one if there is none.
+    [[nodiscard]] static ModelConfig of(const Listing& listing);
+
+    [[nodiscard]] const std::filesystem::path& file() const { return m_file; }
+    [[nodiscard]] std::optional<std::string> firstKey(const Keys& keys) const;
+    [[nodiscard]] std::optional<std::string> text(const Keys& keys) const;
+    [[nodiscard]] std::optional<double> number(const Keys& keys) const;
+    /// Of a list. Empty if there is none.
+    [[nodiscard]] std::vector<float> numbers(const Keys& keys) const;
+    /// The values in an object, by their own keys.
+    [[nodiscard]] std::map<std::string, std::string> group(const std::string& key) const;
+
+private:
+    std::filesystem::path m_file;
+    std::map<std::string, std::string> m_values;
+};
+
+/// One setting, as each side has it.
+struct CheckedSetting {
+    struct Side {
+        std::string key;
+        std::string value;
+        bool assumed = false;  ///< The file lacks it, so a runtime takes this value.
+    };
+
+    Side reference;
+    Side other;
+    bool ok = false;
+};
+
+/// The convention's settings that both sides have, each in its GGUF metadata or else in its config.
+[[nodiscard]] std::vector<CheckedSetting> checkSettings(const Convention& convention, const Listing& reference,
+                                                        const ModelConfig& referenceConfig, const Listing& other,
+                                                        const ModelConfig& otherConfig);
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,229 @@
+// No file records the factors. They are read off both ends of the move, and count only where those agree, so that a
+// tensor that is merely scaled wrongly still fails.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/pairing.h"
+#include "core/analysis/audit/resemblance.h"
+#include "core/base/text.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using Factors = std::vector<float>;
+
+/// Layers whose outputs others take as they are. The first row that a block has gets each of its takers.
+struct Neighbours {
+    std::string_view givers;
+    std::string_view takers;
+    bool sameScope = false;
+};
+
+constexpr std::string_view kFeedForward =
+    "gate_proj up_proj gate_up_proj w1 w3 gate shared_expert_gate fc1 c_fc dense_h_to_4h";
+constexpr std::array<Neighbours, 7> kNeighbours{{
+    {"pre_feedforward_layernorm", kFeedForward},
+    {"post_attention_layernorm final_layer_norm ln_2 ffn_norm", kFeedForward},
+    {"input_layernorm self_attn_layer_norm ln_1 attention_norm",
+     "q_proj k_proj v_proj qkv_proj query_key_value W_pack q_a_proj kv_a_proj_with_mqa wq wk wv wqkv"},
+    {"input_layernorm ln_1", kFeedForward},
+    {"v_proj qkv_proj wv", "o_proj out_proj dense wo", true},
+    {"up_proj gate_up_proj w3", "down_proj w2", true},
+    {"fc1", "fc2", true},
+}};
+
+/// These are sizes of a factor's logarithm. Rounding and quantisers' gains stay below the first.
+constexpr double kLeastMove = 0.02;
+constexpr double kLeastGainError = 0.06;
+/// Two readings agree if they differ by no more than this share of the move.
+constexpr double kMostMisfit = 0.3;
+/// A move is measured at this quantile of its factors.
+constexpr double kMost = 0.75;
+constexpr std::int64_t kRowsShowingColumns = 256;
+
+bool isAmong(const std::string& word, std::string_view words) {
+    return std::ranges::count(split(words, ' '), word) > 0;
+}
+
+/// By least squares, what each row or each column was multiplied by. NaN where the source is zero.
+Factors gainsOf(const Values& before, const Values& after, bool byRow, float offset) {
+    const std::int64_t rows = before.shape()[0];
+    const std::int64_t columns = before.count() / rows;
+    std::vector<double> products(byRow ? rows : columns);
+    std::vector<double> squares(products.size());
+    Factors a(columns);
+    Factors b(columns);
+    for (std::int64_t row = 0; row < rows; row += byRow ? 1 : rows / kRowsShowingColumns + 1) {
+        before.read({row * columns, (row + 1) * columns}, a.data());
+        after.read({row * columns, (row + 1) * columns}, b.data());
+        for (std::int64_t column = 0; column < columns; ++column) {
+            products[byRow ? row : column] += double{a[column] + offset} * (b[column] + offset);
+            squares[byRow ? row : column] += double{a[column] + offset} * (a[column] + offset);
+        }
+    }
+    Factors gains(products.size());
+    std::ranges::transform(products, squares, gains.begin(),
+                           [](double x, double y) { return static_cast<float>(x / y); });
+    return gains;
+}
+
+bool isUsable(float factor) {
+    return std::isfinite(factor) && factor > 0;
+}
+
+/// The value that this share of the logarithms of a[i] * b[i] lie below, less `centre`, as magnitudes if it is given.
+double logQuantile(const Factors& a, const Factors& b, double share, std::optional<double> centre = {}) {
+    std::vector<double> logs;
+    for (std::size_t i = 0; i < a.size(); ++i) {
+        const float product = a[i] * (b.empty() ? 1 : b[i]);
+        if (isUsable(product)) logs.push_back(centre ? std::abs(std::log(product) - *centre) : std::log(product));
+    }
+    if (2 * logs.size() <= a.size()) return NAN;
+    const auto at = logs.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(logs.size() - 1));
+    std::ranges::nth_element(logs, at);
+    return *at;
+}
+
+/// Whether the factors undo each other, once each side's own gain is taken out unless `exactly` is set.
+bool undoEachOther(const Factors& a, const Factors& b, bool exactly) {
+    const double move = logQuantile(a, {}, kMost, exactly ? 0 : logQuantile(a, {}, 0.5));
+    const double gain = logQuantile(a, b, 0.5);
+    return move >= kLeastMove && logQuantile(a, b, 0.5, gain) <= kMostMisfit * move &&
+           (!exactly || std::abs(gain) <= std::min(kLeastGainError, kMostMisfit * move));
+}
+
+Factors reciprocalsOf(Factors factors) {
+    for (float& factor : factors) factor = 1 / factor;
+    return factors;
+}
+
+/// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if nothing was moved.
+Factors factorsFrom(Factors own, const std::vector<Factors>& takers) {
+    for (const bool exactly : {true, false}) {
+        for (const Factors& taker : takers) {
+            if (!undoEachOther(own, taker, exactly)) continue;
+            // If one is off by a gain, it is the taker when another undoes the giver exactly. Else AWQ's habit decides:
+            // its largest and smallest factors undo each other.
+            const auto imbalance = [](const Factors& each) {
+                return std::abs(logQuantile(each, {}, 0) + logQuantile(each, {}, 1));
+            };
+            const bool blamesGiver = !exactly && (takers.size() > 1 || imbalance(own) > imbalance(taker));
+            const auto gain = static_cast<float>(blamesGiver ? std::exp(logQuantile(own, taker, 0.5)) : 1);
+            for (std::size_t i = 0; i < own.size(); ++i)
+                own[i] = isUsable(own[i]) ? own[i] / gain : isUsable(taker[i]) ? 1 / taker[i] : 1;
+            return own;
+        }
+    }
+    // Takers that agree with each other show a giver that was left as it was.
+    if (takers.size() < 2 || !undoEachOther(reciprocalsOf(takers[0]), takers[1], true)) return {};
+    Factors factors = reciprocalsOf(takers[0]);
+    std::ranges::replace_if(factors, std::not_fn(isUsable), 1);
+    return factors;
+}
+
+class ScaleMover {
+public:
+    ScaleMover(Checkpoint& source, const Checkpoint& target, float normOffset)
+        : m_source(source), m_target(target), m_normOffset(normOffset) {}
+
+    [[nodiscard]] bool hasChangedNorm(const std::vector<std::string>& weights) const {
+        return std::ranges::any_of(weights, [&](const std::string& name) {
+            const auto gives = [&](const Neighbours& row) { return isAmong(leafOf(layerNameOf(name)), row.givers); };
+            return m_source.find(name)->shape.size() == 1 && std::ranges::any_of(kNeighbours, gives) &&
+                   logQuantile(gainsIn(name, true), {}, kMost, 0) >= kLeastMove;
+        });
+    }
+
+    void moveWithin(const std::vector<std::string>& weights, bool fromNorms, const std::stop_token& stop) {
+        std::set<std::string> taken;
+        for (const auto& [givers, takers, sameScope] : kNeighbours) {
+            for (const std::string& giver : sameScope == fromNorms ? std::vector<std::string>{} : weights) {
+                if (!isAmong(leafOf(layerNameOf(giver)), givers)) continue;
+                if (stop.stop_requested()) throw Cancelled();
+                std::vector<std::string> names;
+                for (const std::string& taker : weights) {
+                    const bool near = !sameScope || scopeOf(layerNameOf(taker)) == scopeOf(layerNameOf(giver));
+                    if (near && isAmong(leafOf(layerNameOf(taker)), takers) && taken.insert(taker).second)
+                        names.push_back(taker);
+                }
+                move(giver, names);
+            }
+        }
+    }
+
+private:
+    static std::string layerNameOf(const std::string& weight) { return weight.substr(0, weight.rfind('.')); }
+
+    /// Empty unless both sides have it in one shape.
+    [[nodiscard]] Factors gainsIn(const std::string& name, bool byRow) const {
+        const TensorEntry* partner = m_target.find(name);
+        const std::optional<Values> before = partner != nullptr ? tryToOpen({m_source.find(name)}) : std::nullopt;
+        const std::optional<Values> after = before ? tryToOpen({partner}) : std::nullopt;
+        if (!after || before->shape() != after->shape() || before->shape().empty()) return {};
+        if (before->shape().size() > 1) return gainsOf(*before, *after, byRow, 0);
+        const Shape row{1, before->count()};
+        const Layout plain = Layout::plain(before->shape());
+        return gainsOf(before->laidOut(plain, row), after->laidOut(plain, row), false, m_normOffset);
+    }
+
+    void move(const std::string& giver, std::vector<std::string> takers) {
+        const Shape shape = m_source.find(giver)->shape;
+        const bool isFused =
+            giver.find("qkv_proj") != std::string::npos || giver.find("gate_up_proj") != std::string::npos;
+        std::erase_if(takers, [&](const std::string& taker) {
+            const Shape& own = m_source.find(taker)->shape;
+            return shape.empty() || own.size() != 2 || own[1] > shape[0] || (own[1] < shape[0] && !isFused);
+        });
+        const Factors all = takers.empty() ? Factors{} : gainsIn(giver, true);
+        if (all.empty()) return;
+        // Only the last part of a fused giver goes to the taker.
+        const std::int64_t width = m_source.find(takers[0])->shape[1];
+        const Factors own(all.end() - width, all.end());
+        std::vector<Factors> gains;
+        for (const std::string& taker : takers) gains.push_back(gainsIn(taker, false));
+        std::erase_if(gains, [&](const Factors& each) { return each.size() != own.size(); });
+        Factors factors = factorsFrom(own, gains);
+        if (factors.empty()) return;
+
+        constexpr Computation::Kind kKind = Computation::Kind::Rescaled;
+        for (const std::string& taker : takers)
+            m_source.compute(taker, kKind, Formula("x / along(1, factors)"), {{"factors", entryOf(factors)}}, {});
+        factors.insert(factors.begin(), all.size() - factors.size(), 1);
+        const bool shifted = shape.size() == 1 && m_normOffset != 0;
+        m_source.compute(giver, kKind, Formula(shifted ? "(x + 1) * factors - 1" : "x * factors"),
+                         {{"factors", entryOf(factors)}}, {});
+        if (const std::string bias = scopeOf(giver) + "bias"; m_source.find(bias) != nullptr)
+            m_source.compute(bias, kKind, Formula("x * factors"), {{"factors", entryOf(factors)}}, {});
+    }
+
+    Checkpoint& m_source;
+    const Checkpoint& m_target;
+    float m_normOffset;
+};
+
+}  // namespace
+
+void moveScales(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+                const std::set<std::string>& settled, const std::stop_token& stop) {
+    // A block's names agree up to their first number.
+    std::map<std::string, std::vector<std::string>> blocks;
+    for (const TensorEntry& entry : source.listing()->tensors) {
+        const auto number =
+            std::ranges::adjacent_find(entry.name, [](char a, char b) { return isDigit(a) && b == '.'; });
+        if (entry.name.ends_with(".weight") && !settled.contains(entry.name) && target.find(entry.name) != nullptr)
+            blocks[std::string(entry.name.begin(), number) + (number == entry.name.end() ? '.' : *number)].push_back(
+                entry.name);
+    }
+    // Gemma's norms multiply by 1 more than they hold.
+    ScaleMover mover(source, target, config.text({"model_type"}).value_or("").starts_with("gemma") ? 1 : 0);
+    // Norms are small, so they are looked at first. Most conversions leave them all as they were.
+    const auto showsMove = [&](const auto& block) { return mover.hasChangedNorm(block.second); };
+    if (std::ranges::none_of(blocks, showsMove)) return;
+    for (const bool fromNorms : {true, false}) {
+        for (const auto& [block, weights] : blocks) mover.moveWithin(weights, fromNorms, stop);
+    }
+}
+
+}  // namespace layoutscope::auditing

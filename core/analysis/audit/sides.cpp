@@ -1,0 +1,170 @@
+#include "core/analysis/audit/sides.h"
+
+#include <algorithm>
+
+#include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/siblings.h"
+#include "core/analysis/audit/structure.h"
+#include "core/io/schemes/schemes.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+bool hasQuantisedWeights(const Listing& listing) {
+    return std::ranges::any_of(listing.tensors,
+                               [](const TensorEntry& entry) { return entry.quantised || entry.blocks; });
+}
+
+/// Takes those out of a list for which `leaves` holds.
+Entries takeOut(Entries& entries, const std::function<bool(const TensorEntry&)>& leaves) {
+    const auto leaving =
+        std::ranges::stable_partition(entries, [&](const TensorEntry* entry) { return !leaves(*entry); });
+    Entries taken(leaving.begin(), leaving.end());
+    entries.erase(leaving.begin(), leaving.end());
+    return taken;
+}
+
+/// A scale or a zero point that belongs to no weight.
+bool isActivationScale(const TensorEntry& entry) {
+    if (!entry.use) return namesActivationScale(entry.name);
+    return entry.use->role == ConstantRole::Scale || entry.use->role == ConstantRole::ZeroPoint;
+}
+
+/// Empty if there is none.
+std::string lackedSchemeIn(const Listing& listing) {
+    for (const TensorEntry& entry : listing.tensors) {
+        if (entry.quantised && entry.quantised->lacked) return entry.quantised->scheme;
+    }
+    return "";
+}
+
+/// Two checkpoints in one scheme that we cannot decode can still be held to be copies, tensor for tensor.
+std::shared_ptr<const Listing> weightsToAudit(const std::shared_ptr<const Listing>& stored, const Listing& partner) {
+    const std::string lacked = lackedSchemeIn(*stored);
+    if (lacked.empty() || lacked != lackedSchemeIn(partner)) return listingOfWeights(stored);
+    auto asStored = std::make_shared<Listing>(*stored);
+    for (TensorEntry& entry : asStored->tensors) {
+        if (entry.quantised && entry.quantised->lacked) entry.quantised = nullptr;
+    }
+    return listingOfWeights(asStored);
+}
+
+}  // namespace
+
+Sides::Sides(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
+             const AuditOptions& options)
+    : reference(weightsToAudit(storedReference, *storedOther)),
+      other(weightsToAudit(storedOther, *storedReference)),
+      m_options(options),
+      m_referenceConfig(ModelConfig::of(*storedReference)),
+      m_otherConfig(ModelConfig::of(*storedOther)),
+      m_fromGguf(!architectureOf(*storedReference).empty()),
+      m_toGguf(!architectureOf(*storedOther).empty()) {
+    const std::string architecture = architectureOf(m_toGguf ? *storedOther : *storedReference);
+    m_gguf = ggufConvention().forArchitecture(architecture);
+    m_knowsArchitecture = m_gguf.architectures.contains(architecture);
+    if (options.expected) expected = options.expected->forArchitecture(architecture);
+}
+
+void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
+    const auto isLeftOut = [&](const std::string& name) { return m_options.ignores(name); };
+    for (Checkpoint* side : {&reference, &other}) {
+        const std::optional<std::filesystem::path> folder = modelFolderOf(*side->listing());
+        if (side == &reference && !m_options.adapter.empty()) {
+            mergeAdapter(*side, m_options.adapter, isLeftOut);
+        } else if (folder && side->listing()->format != "folder" && holdsAdapter(*folder)) {
+            mergeAdapter(*side, *folder, isLeftOut);
+        }
+    }
+    std::set<std::string> settled;
+    if (expected) computeDeclared(*expected, reference, other, settled);
+    if (m_knowsArchitecture && m_fromGguf != m_toGguf) {
+        Checkpoint& source = m_toGguf ? reference : other;
+        computeDeclared(m_gguf, source, m_toGguf ? other : reference, settled);
+        addRotaryFactors(source, m_toGguf ? m_referenceConfig : m_otherConfig);
+    }
+    foldBatchNorms(reference, other, settled, cache, stop);
+    foldBatchNorms(other, reference, {}, cache, stop);
+    moveScales(reference, other, m_referenceConfig, settled, stop);
+}
+
+Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
+    Pairing pairing(*reference.listing(), *other.listing());
+    takeOut(pairing.freeReferences, [&](const TensorEntry& entry) { return reference.usedUp.contains(entry.name); });
+    takeOut(pairing.freeOthers, [&](const TensorEntry& entry) { return other.usedUp.contains(entry.name); });
+    pairByNames(pairing);
+    const Entries settings = setAsideNonWeights(pairing);
+    pairing.byContent(cache, stop);
+    pairLeftoversLikeSiblings(pairing);
+    pairLikeSiblings(pairing.pairs);
+    holdToGraph(pairing, reference, other);
+    pairing.addReplicas();
+    pairTies(pairing, m_otherConfig);
+    allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
+    pairing.freeOthers.insert(pairing.freeOthers.end(), settings.begin(), settings.end());
+    pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
+    std::ranges::sort(pairing.freeOthers);
+    std::ranges::stable_sort(pairing.pairs, {}, [](const Pair& pair) { return pair.reference.entry; });
+    return pairing;
+}
+
+void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
+    reference.allowArithmetic(pair.reference.entry->name, pair.other);
+    other.allowArithmetic(pair.other.entry->name, pair.reference);
+    expectation.computation = reference.computationOf(pair.reference.entry->name);
+    if (!expectation.computation) expectation.computation = other.computationOf(pair.other.entry->name);
+    expectation.computesOther = expectation.computation && !reference.computationOf(pair.reference.entry->name);
+}
+
+std::vector<CheckedSetting> Sides::settings() const {
+    std::vector<CheckedSetting> checked =
+        checkSettings(expected && !expected->settings.empty() ? *expected : m_gguf, *reference.listing(),
+                      m_referenceConfig, *other.listing(), m_otherConfig);
+    // What another architecture means by a key is not known.
+    std::erase_if(checked, [&](const CheckedSetting& setting) {
+        return !m_options.only.empty() || m_options.ignores(setting.reference.key) ||
+               m_options.ignores(setting.other.key) ||
+               (m_fromGguf != m_toGguf && !m_knowsArchitecture && !setting.other.key.ends_with("rope.freq_base"));
+    });
+    return checked;
+}
+
+// Names come before content even when nothing is expected: content alone would pass two tensors that were swapped.
+void Sides::pairByNames(Pairing& pairing) const {
+    if (m_options.pairs) pairing.byRules(*m_options.pairs, PairedBy::Hand);
+    if (expected) pairing.byRules(*expected, PairedBy::Convention);
+    pairing.byRanks();
+    pairing.byName();
+    if (expected) return;
+    for (const Convention& convention : shippedConventions())
+        pairing.byRules(&convention == &ggufConvention() ? m_gguf : convention, PairedBy::Convention);
+    if (!m_fromGguf || m_toGguf) return;
+    pairing.flip();
+    pairing.byRules(m_gguf, PairedBy::Convention);
+    takeOut(pairing.freeReferences, [&](const TensorEntry& entry) { return m_gguf.ignores(entry.name); });
+    pairing.flip();
+}
+
+Entries Sides::setAsideNonWeights(Pairing& pairing) const {
+    const Listing& before = *reference.listing();
+    const Listing& after = *other.listing();
+    const std::set<std::string> inputs = reference.inputs();
+    takeOut(pairing.freeReferences, [&](const TensorEntry& entry) { return inputs.contains(entry.name); });
+    if (expected || m_toGguf)
+        pairing.setAside([&](const TensorEntry& entry) { return (expected ? *expected : m_gguf).ignores(entry.name); });
+    setAsideUnused(pairing, before, after);
+    // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.
+    if (hasQuantisedWeights(after) && !hasQuantisedWeights(before)) takeOut(pairing.freeOthers, isActivationScale);
+    if (hasQuantisedWeights(before) && !hasQuantisedWeights(after)) pairing.setAside(isActivationScale);
+    if (!other.isGraph()) pairing.setAside(isGraphSetting);
+    const auto counts = [](const TensorEntry* entry) {
+        return entry->dtype && !isFloat(*entry->dtype) && !entry->quantised;
+    };
+    if (reference.isGraph() || std::ranges::any_of(pairing.freeReferences, counts)) return {};
+    return takeOut(pairing.freeOthers,
+                   [](const TensorEntry& entry) { return entry.use && entry.use->role == ConstantRole::Setting; });
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "core/analysis/audit/audit.h"
+
+namespace layoutscope::auditing {
+
+/// The two checkpoints of an audit, with their configs and the conventions that they are held to.
+class Sides {
+public:
+    /// `options` must outlive it. Throws if a config cannot be read.
+    Sides(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
+          const AuditOptions& options);
+
+    /// Works out what the files show that a converter computed. Call it once, before the others.
+    void compute(LayoutCache& cache, const std::stop_token& stop);
+    /// The references that went into computed tensors, and have no partner of their own, are in none of its lists.
+    [[nodiscard]] Pairing pairUp(LayoutCache& cache, const std::stop_token& stop) const;
+    /// Also lets a computed side be off by its arithmetic.
+    void noteComputations(const Pair& pair, Expectation& expectation);
+    [[nodiscard]] std::vector<CheckedSetting> settings() const;
+
+    Checkpoint reference;
+    Checkpoint other;
+    std::optional<Convention> expected;  ///< The user's, for the architecture at hand.
+
+private:
+    void pairByNames(Pairing& pairing) const;
+    /// Returns the other's constants that no tensor of the reference can have become.
+    Entries setAsideNonWeights(Pairing& pairing) const;
+
+    const AuditOptions& m_options;
+    ModelConfig m_referenceConfig;
+    ModelConfig m_otherConfig;
+    bool m_fromGguf;
+    bool m_toGguf;
+    Convention m_gguf;  ///< For the architecture of the side that is a GGUF file.
+    bool m_knowsArchitecture = false;
+};
+
+}  // namespace layoutscope::auditing

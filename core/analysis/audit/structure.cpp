@@ -1,0 +1,145 @@
+#include "core/analysis/audit/structure.h"
+
+#include <algorithm>
+
+#include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/siblings.h"
+#include "core/analysis/search/likeness.h"
+#include "core/base/text.h"
+#include "core/io/reader.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// sentence-transformers pools the tokens itself, and never calls BERT's pooler.
+bool poolsByItself(const Listing& listing) {
+    const std::optional<std::filesystem::path> folder = modelFolderOf(listing);
+    std::error_code unreadable;
+    return folder && std::filesystem::is_regular_file(*folder / "modules.json", unreadable) &&
+           SourceFile::open(*folder / "modules.json").bytes.find("Pooling\"") != std::string_view::npos;
+}
+
+/// Null unless its elements lie in the file as they are.
+const std::byte* addressOf(const TensorEntry& entry) {
+    if (!entry.encoding.empty() || entry.quantised || !entry.load || elementCount(entry.shape) == 0) return nullptr;
+    try {
+        const StoredArray array = entry.load();
+        return array.strideElems.empty() && array.storage->computed() == nullptr ? array.data() : nullptr;
+    } catch (const Error&) {
+        return nullptr;
+    }
+}
+
+bool haveEqualSamples(const Piece& a, const Piece& b) {
+    const std::optional<Values> first = a.shape() == b.shape() ? tryToOpen(a) : std::nullopt;
+    const std::optional<Values> second = first ? tryToOpen(b) : std::nullopt;
+    return second && sampleOf(*first, search::kQuickSample).values == sampleOf(*second, search::kQuickSample).values;
+}
+
+/// For free references that share their bytes with a paired one, as PyTorch saves tied tensors.
+void pairSharedBytes(Pairing& pairing) {
+    std::map<std::pair<const std::byte*, Shape>, Piece> partners;
+    for (const Pair& pair : pairing.pairs) {
+        const std::byte* address = pair.reference.part || pair.other.part ? nullptr : addressOf(*pair.reference.entry);
+        if (address != nullptr) partners.emplace(std::pair(address, pair.reference.entry->shape), pair.other);
+    }
+    for (const TensorEntry* entry : pairing.freeReferences) {
+        if (const auto partner = partners.find({addressOf(*entry), entry->shape}); partner != partners.end())
+            pairing.pairs.push_back({{entry}, partner->second, PairedBy::Tie});
+    }
+}
+
+bool isParameter(const TensorEntry& entry) {
+    return entry.dtype && (isFloat(*entry.dtype) || entry.quantised) && !isBuffer(entry) && namesParameter(entry.name);
+}
+
+}  // namespace
+
+void setAsideUnused(Pairing& pairing, const Listing& reference, const Listing& other) {
+    const bool unusedPooler = poolsByItself(reference);
+    // llama.cpp leaves out the layer with which DeepSeek predicts further tokens.
+    std::set<std::string> spareLayers;
+    constexpr std::string_view kOfSpareLayer = "eh_proj.weight";
+    for (const TensorEntry* entry : architectureOf(other).empty() ? Entries{} : pairing.freeReferences) {
+        if (entry->name.ends_with(kOfSpareLayer))
+            spareLayers.insert(entry->name.substr(0, entry->name.size() - kOfSpareLayer.size()));
+    }
+    pairing.setAside([&](const TensorEntry& entry) {
+        return isBuffer(entry) || (unusedPooler && scopeOf(entry.name).ends_with("pooler.dense.")) ||
+               std::ranges::any_of(spareLayers,
+                                   [&](const std::string& layer) { return entry.name.starts_with(layer); });
+    });
+}
+
+void pairTies(Pairing& pairing, const ModelConfig& otherConfig) {
+    const bool mustHaveHead = otherConfig.text({"tie_word_embeddings"}) == "false";
+    std::vector<Pair> tables;
+    std::ranges::copy_if(pairing.pairs, std::back_inserter(tables), [](const Pair& pair) {
+        return pair.how != PairedBy::Rank && pair.reference.entry->shape.size() == 2 &&
+               namesVocabulary(pair.reference.entry->name);
+    });
+    const auto isHead = [](const Pair& pair) { return namesHead(pair.reference.entry->name); };
+    const bool hadHead = std::ranges::any_of(tables, isHead) && !std::ranges::all_of(tables, isHead);
+    for (const TensorEntry* entry : pairing.freeReferences) {
+        if (!namesVocabulary(entry->name) || (mustHaveHead && namesHead(entry->name))) continue;
+        const auto twin = std::ranges::find_if(
+            tables, [&](const Pair& pair) { return haveEqualSamples({pair.reference.entry}, {entry}); });
+        if (twin != tables.end()) pairing.pairs.push_back({{entry, twin->reference.part}, twin->other, PairedBy::Tie});
+    }
+    for (const TensorEntry* entry : pairing.freeOthers) {
+        const bool multiplies = entry->use && entry->use->role == ConstantRole::Weight;
+        if (hadHead || !(multiplies || namesVocabulary(entry->name))) continue;
+        const auto twin =
+            std::ranges::find_if(tables, [&](const Pair& pair) { return pair.other.count() == Piece{entry}.count(); });
+        if (twin != tables.end()) pairing.pairs.push_back({twin->reference, {entry}, PairedBy::Tie});
+    }
+    pairing.dropPaired();
+    for (int side = 0; side < 2; ++side, pairing.flip()) {
+        if (pairing.freeReferences.empty() || mustHaveHead) continue;
+        pairSharedBytes(pairing);
+        pairing.dropPaired();
+    }
+}
+
+void allowNewTokens(std::vector<Pair>& pairs, const Listing& other, const ModelConfig& otherConfig) {
+    std::optional<double> stated = otherConfig.number({"vocab_size"});
+    if (const auto size = other.metadata.find(architectureOf(other) + ".vocab_size"); size != other.metadata.end())
+        stated = size->second;
+    for (Pair& pair : pairs) {
+        Shape before = pair.reference.shape();
+        const Shape after = pair.other.shape();
+        if (pair.reference.part || pair.other.part || before.empty() || after.empty() || before[0] >= after[0] ||
+            !namesVocabulary(pair.reference.entry->name))
+            continue;
+        const std::int64_t rows = std::exchange(before[0], after[0]);
+        // Rows beyond the vocabulary that the file states are padding, which must be zero.
+        if (before == after && (!stated || *stated > static_cast<double>(rows))) pair.other.part = {0, 0, rows};
+    }
+}
+
+std::set<const TensorEntry*> intrudersIn(const Pairing& pairing, const Listing& reference) {
+    std::set<const TensorEntry*> intruders;
+    // One tensor against a checkpoint asks only which it is.
+    if (pairing.freeOthers.empty() || reference.tensors.size() == 1) return intruders;
+    std::set<Words> roles;
+    std::set<std::string> scopes;
+    for (const Pair& pair : pairing.pairs) {
+        if (!isParameter(*pair.other.entry)) continue;
+        roles.insert(roleOf(pair.other.entry->name));
+        scopes.insert(scopeOf(pair.other.entry->name));
+    }
+    const std::set<const TensorEntry*> wired = changingGraph(pairing);
+    for (const TensorEntry* entry : pairing.freeOthers) {
+        const bool isBias = leafOf(entry->name) == "bias";
+        const bool named = !entry->use && isParameter(*entry) &&
+                           (namesHead(entry->name) || roles.contains(roleOf(entry->name)) ||
+                            (isBias && scopes.contains(scopeOf(entry->name))));
+        if ((named || wired.contains(entry)) && !((isBias || entry->use) && isAllZero({entry})))
+            intruders.insert(entry);
+    }
+    return intruders;
+}
+
+}  // namespace layoutscope::auditing

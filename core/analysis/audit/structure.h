@@ -1,0 +1,26 @@
+#pragma once
+
+// Sound conversions add, drop and share some tensors. These tell that from loss.
+
+#include <set>
+
+#include "core/analysis/audit/checkpoint.h"
+#include "core/analysis/audit/model_config.h"
+#include "core/analysis/audit/pairing.h"
+
+namespace layoutscope::auditing {
+
+/// Sets aside the free references that the model does not use, by their names or by the files beside them.
+void setAsideUnused(Pairing& pairing, const Listing& reference, const Listing& other);
+
+/// Where one side has a tensor under two names and the other under one, pairs both with that one. A head that only
+/// the other has is held to the reference's embedding, since it takes that one's place.
+void pairTies(Pairing& pairing, const ModelConfig& otherConfig);
+
+/// Where the other's vocabulary grew, narrows its side of those pairs to the rows that the reference has.
+void allowNewTokens(std::vector<Pair>& pairs, const Listing& other, const ModelConfig& otherConfig);
+
+/// The free tensors of the other side that would change what the model computes.
+[[nodiscard]] std::set<const TensorEntry*> intrudersIn(const Pairing& pairing, const Listing& reference);
+
+}  // namespace layoutscope::auditing

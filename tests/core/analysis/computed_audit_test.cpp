@@ -1,0 +1,254 @@
+// Audits of conversions that compute values. The conversions are written here in plain loops.
+
+#include "tests/core/analysis/audit_fixture.h"
+#include "tests/support/graph_samples.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+Values matrixOf(const Shape& shape, const std::vector<float>& values) {
+    return Tensor({.storage = Buffer::copyOf(std::as_bytes(std::span(values))), .dtype = DType::Float32, .shape = shape});
+}
+
+std::vector<float> resultOf(const std::string& formula, const Shape& shape = {2, 3}) {
+    const Formula::Operands operands{{"x", matrixOf({2, 3}, {1, 2, 3, 4, 5, 6})},
+                                     {"r", matrixOf({2}, {10, 100})},
+                                     {"c", matrixOf({3}, {1, 0, -1})},
+                                     {"b", matrixOf({2, 1}, {3, 4})},
+                                     {"a", matrixOf({1, 3}, {1, 2, 3})}};
+    std::vector<float> values(elementCount(shape));
+    Values(Tensor(Formula(formula).evaluate(operands, shape))).read({0, std::ssize(values)}, values.data());
+    return values;
+}
+
+TEST(Formulas, FollowPrecedenceAndSpreadVectors) {
+    using Floats = std::vector<float>;
+    EXPECT_EQ(resultOf("1 - x * 2 - -4 / 2"), (Floats{1, -1, -3, -5, -7, -9}));
+    EXPECT_EQ(resultOf("x * r"), (Floats{10, 20, 30, 400, 500, 600}));
+    EXPECT_EQ(resultOf("x * along(1, c + 1)"), (Floats{2, 2, 0, 8, 5, 0}));
+    EXPECT_EQ(resultOf("x + 0.5 * (b @ a)"), (Floats{2.5, 5, 7.5, 6, 9, 12}));
+    EXPECT_EQ(resultOf("transpose(x)", {3, 2}), (Floats{1, 4, 2, 5, 3, 6}));
+    EXPECT_EQ(resultOf("norm(transpose(b)) + sqrt(4) * exp(0) + log(1)", {1}), Floats{7});
+}
+
+TEST(Formulas, SayWhatIsWrong) {
+    const auto errorIn = [](const std::string& text) { return errorOf([&] { resultOf(text); }); };
+    EXPECT_CONTAINS(errorIn("x + "), "needs a number, a name or '(' at character 4");
+    EXPECT_CONTAINS(errorIn("(x + 1"), "needs ')' at character 7");
+    EXPECT_CONTAINS(errorIn("x ** 2"), "at character 4");
+    EXPECT_CONTAINS(errorIn("sin(x)"), "there is no function 'sin'");
+    EXPECT_CONTAINS(errorIn("x * c"), "[3] does not suit [2, 3]");
+    EXPECT_CONTAINS(errorIn("x + transpose(x)"), "[3, 2] does not suit [2, 3]");
+    EXPECT_CONTAINS(errorIn("x @ x"), "has no product");
+    EXPECT_CONTAINS(errorIn(std::string(501, '(')), "limit of 500");
+}
+
+template <typename Function>
+Weights changed(Weights weights, const Function& function) {
+    for (std::int64_t i = 0; i < std::ssize(weights.values); ++i)
+        weights.values[i] = function(weights.values[i], i / weights.columns, i % weights.columns);
+    return weights;
+}
+
+/// From 0.5 to 2.5.
+Weights positive(std::int64_t count, unsigned seed) {
+    return changed(Weights::random(1, count, seed), [](float value, auto, auto) { return value + 1.5F; });
+}
+
+TEST_F(Auditing, GemmasNormsGainOneAndMambasDecayIsAnExponential) {
+    const Weights stored = Weights::random(1, 48, 1);
+    const auto plus = [&](float term) { return changed(stored, [&](float value, auto, auto) { return value + term; }); };
+    const std::string gemma = safetensorsFile({stored.vector("model.layers.0.input_layernorm.weight")});
+    const auto ggufOf = [](const Weights& norm, const std::string& architecture) {
+        return ggufFile({norm.vector("blk.0.attn_norm.weight")}, {{architecture + ".block_count", 1}});
+    };
+    EXPECT_TRUE(auditFiles(gemma, ggufOf(plus(1), "gemma2")).ok());
+    EXPECT_TRUE(auditFiles(ggufOf(plus(1), "gemma2"), gemma).ok());
+    EXPECT_FALSE(auditFiles(ggufOf(stored, "gemma2"), gemma).ok());
+    EXPECT_FALSE(auditFiles(gemma, ggufOf(plus(1), "llama")).ok());
+    EXPECT_CONTAINS(textOf(auditFiles(gemma, ggufOf(stored, "gemma2"))), "unchanged, but should have been computed as x + 1");
+    EXPECT_CONTAINS(textOf(auditFiles(gemma, ggufOf(plus(2), "gemma2"))), "with 2 times the change");
+
+    const auto passes = [&](const Weights& decay) {
+        return auditFiles(safetensorsFile({stored.named("backbone.layers.0.mixer.A_log")}),
+                          ggufFile({decay.named("blk.0.ssm_a")}, {{"mamba.block_count", 1}}))
+            .ok();
+    };
+    EXPECT_TRUE(passes(changed(stored, [](float value, auto, auto) { return -std::exp(value); })));
+    EXPECT_FALSE(passes(stored));
+}
+
+/// A chain of blocks, each of two 1x1 convolutions with a BatchNorm after each.
+struct SmallNet {
+    static constexpr int kLayers = 6;
+    static constexpr std::int64_t kWidth = 12;
+    Tensors original;
+    std::vector<Weights> filters;
+    std::vector<Weights> biases;
+
+    /// `normOf` says whose statistics a layer is folded with.
+    explicit SmallNet(float epsilon = 1e-5F, const std::array<unsigned, kLayers>& normOf = {0, 1, 2, 3, 4, 5}) {
+        const auto statistics = [](unsigned layer) {
+            return std::array{positive(kWidth, 10 + layer), Weights::random(1, kWidth, 20 + layer), Weights::random(1, kWidth, 30 + layer),
+                              changed(positive(kWidth, 40 + layer), [](float value, auto, auto) { return value / 50; })};
+        };
+        for (unsigned layer = 0; layer < kLayers; ++layer) {
+            const Weights filter = Weights::random(kWidth, kWidth, layer);
+            const std::string block = "blocks." + std::to_string(layer / 2);
+            const std::string norm = block + ".bn" + std::to_string(layer % 2 + 1);
+            const auto own = statistics(layer);
+            original.insert(original.end(), {{block + ".conv" + std::to_string(layer % 2 + 1) + ".weight", "F32", {kWidth, kWidth, 1, 1}, floats(filter.values)},
+                                             own[0].vector(norm + ".weight"), own[1].vector(norm + ".bias"), own[2].vector(norm + ".running_mean"),
+                                             own[3].vector(norm + ".running_var"), {norm + ".num_batches_tracked", "I64", {}, u64(7)}});
+            const auto used = statistics(normOf.at(layer));
+            const auto scale = [&](std::int64_t c) { return used[0].values[c] / std::sqrt(used[3].values[c] + epsilon); };
+            filters.push_back(changed(filter, [&](float value, auto row, auto) { return value * scale(row); }));
+            biases.push_back(changed(used[1], [&](float beta, auto, auto c) { return beta - used[2].values[c] * scale(c); }));
+        }
+    }
+
+    /// Nothing in it is named after the checkpoint.
+    [[nodiscard]] std::string onnx() const {
+        std::string graph;
+        for (int layer = 0; layer < kLayers; ++layer) {
+            const std::string tag(1, static_cast<char>('k' + layer));
+            graph += onnxInitializer("w" + tag, 1, {kWidth, kWidth, 1, 1}, floats(filters[layer].values)) +
+                     onnxInitializer("b" + tag, 1, {kWidth}, floats(biases[layer].values)) +
+                     onnxNode("Conv", {layer == 0 ? "x" : std::string(1, static_cast<char>('j' + layer)), "w" + tag, "b" + tag}, {tag});
+        }
+        return onnxModelOf(graph);
+    }
+};
+
+TEST_F(Auditing, FoldedBatchNormsPassInBothDirectionsWithTheirOwnEpsilon) {
+    for (const float epsilon : {1e-5F, 1e-3F}) {
+        const SmallNet net(epsilon);
+        const Audit result = auditFiles(safetensorsFile(net.original), net.onnx());
+        EXPECT_TRUE(result.ok()) << textOf(result);
+        EXPECT_FLOAT_EQ(static_cast<float>(result.foldedEpsilon), epsilon);
+        EXPECT_EQ(result.pairs.size(), 12);
+        EXPECT_EQ(result.inputsOfComputed.size(), 18);
+        EXPECT_TRUE(auditFiles(net.onnx(), safetensorsFile(net.original)).ok());
+        EXPECT_TRUE(auditFiles(safetensorsFile(net.original), net.onnx(), {conventionOf(result)}).ok());
+    }
+}
+
+TEST_F(Auditing, AFaultyFoldingFailsOnJustItsTensors) {
+    const auto failing = [&](const SmallNet& net) { return failingIn(auditFiles(safetensorsFile(net.original), net.onnx())); };
+    SmallNet net;
+    net.biases[2].values[5] += 0.01F;
+    EXPECT_EQ(failing(net), "blocks.1.bn1.bias ");
+    net = SmallNet();
+    std::ranges::fill(net.filters[3].values, 0);
+    EXPECT_EQ(failing(net), "blocks.1.conv2.weight ");
+    net = SmallNet();
+    std::swap(net.biases[0], net.biases[4]);
+    EXPECT_EQ(failing(net), "blocks.0.bn1.bias blocks.2.bn1.bias ");
+    const std::string middle = "blocks.1.conv1.weight blocks.1.bn1.bias blocks.1.conv2.weight blocks.1.bn2.bias ";
+    EXPECT_EQ(failing(SmallNet(1e-5F, {0, 1, 3, 2, 4, 5})), middle);
+    // Whole layers that changed places show only in the order of execution.
+    net = SmallNet();
+    std::swap(net.filters[2], net.filters[3]);
+    std::swap(net.biases[2], net.biases[3]);
+    EXPECT_EQ(failing(net), middle);
+}
+
+TEST_F(Auditing, AnAdapterBesideTheModelMustHaveBeenMerged) {
+    const Weights base = Weights::random(32, 64, 1);
+    const Weights a = Weights::random(4, 64, 2);
+    const Weights b = changed(Weights::random(32, 4, 3), [](float value, auto, auto) { return value / 100; });
+    const auto merged = [&](float strength) {
+        return changed(base, [&](float value, auto row, auto column) {
+            for (int k = 0; k < 4; ++k) value += strength * b.values[row * 4 + k] * a.values[k * 64 + column];
+            return value;
+        });
+    };
+    folder.write("m/model.safetensors", safetensorsFile({base.named("model.up.weight")}));
+    folder.write("m/adapter_model.safetensors", safetensorsFile({a.named("base_model.model.model.up.lora_A.weight"),
+                                                                 b.named("base_model.model.model.up.lora_B.weight")}));
+    const auto auditOf = [&](const std::string& config, const std::string& other, const AuditOptions& options = {}) {
+        folder.write("m/adapter_config.json", config);
+        return auditModel("m", other, options);
+    };
+    const auto fileOf = [](const Weights& weights) { return safetensorsFile({weights.named("model.up.weight")}); };
+    const std::string usual = R"({"peft_type": "LORA", "r": 4, "lora_alpha": 8})";
+    EXPECT_TRUE(auditOf(usual, fileOf(merged(2))).ok());
+    EXPECT_TRUE(auditOf(R"({"lora_alpha": 8, "use_rslora": true})", fileOf(merged(4))).ok());
+    EXPECT_TRUE(auditOf(R"({"lora_alpha": 8, "alpha_pattern": {"up": 12}})", fileOf(merged(3))).ok());
+    EXPECT_CONTAINS(textOf(auditOf(usual, fileOf(merged(1)))), "with 0.5 times the change");
+    EXPECT_CONTAINS(textOf(auditOf(usual, fileOf(base))), "unchanged, but should have been merged with the adapter");
+    EXPECT_TRUE(auditOf(usual, fileOf(base), {.ignored = {"*lora*"}}).ok());
+    EXPECT_EQ(auditOf(R"({"peft_type": "VERA"})", fileOf(base)).unpairedReferences.size(), 2);
+    // The change is a tenth of a step of 4 bits.
+    const auto ggufOf = [](const Weights& weights) { return ggufFile({weights.asQ4("model.up.weight")}); };
+    EXPECT_TRUE(auditOf(usual, ggufOf(merged(2))).ok());
+    EXPECT_FALSE(auditOf(usual, ggufOf(base)).ok());
+}
+
+/// One block, with factors moved from its norm to q, k and v, and from up to down.
+struct SmoothedBlock {
+    std::map<std::string, Weights> before;
+    std::map<std::string, Weights> after;
+
+    SmoothedBlock() {
+        const Weights factors = positive(32, 1);
+        const Weights inner = changed(Weights::random(1, 32, 2), [](float value, auto, auto) { return std::exp(value); });
+        before["input_layernorm"] = positive(32, 3);
+        after["input_layernorm"] = changed(before["input_layernorm"], [&](float value, auto, auto c) { return value / factors.values[c]; });
+        for (unsigned seed = 4; const char* name : {"q_proj", "k_proj", "v_proj", "down_proj"}) {
+            before[name] = Weights::random(32, 32, seed++);
+            after[name] = changed(before[name], [&](float value, auto, auto c) { return value * (name[0] == 'd' ? inner : factors).values[c]; });
+        }
+        before["up_proj"] = Weights::random(32, 32, 9);
+        after["up_proj"] = changed(before["up_proj"], [&](float value, auto row, auto) { return value / inner.values[row]; });
+    }
+
+    static Tensors tensorsOf(const std::map<std::string, Weights>& layers, bool quantised) {
+        Tensors tensors;
+        for (const auto& [layer, weights] : layers) {
+            const std::string name = "layers.0." + layer + ".weight";
+            const Tensors parts = weights.rows == 1 ? Tensors{weights.vector(name)} : quantised ? weights.asScaledInt8(name, 1, 32) : Tensors{weights.named(name)};
+            tensors.insert(tensors.end(), parts.begin(), parts.end());
+        }
+        return tensors;
+    }
+};
+
+TEST_F(Auditing, FactorsThatMoveBetweenNeighboursMustCancel) {
+    const SmoothedBlock sound;
+    const auto failingWith = [&](const std::string& layer, const Weights& weights) {
+        std::map<std::string, Weights> after = sound.after;
+        after[layer] = weights;
+        return failingIn(audit(SmoothedBlock::tensorsOf(sound.before, false), SmoothedBlock::tensorsOf(after, true)));
+    };
+    EXPECT_EQ(failingWith("q_proj", sound.after.at("q_proj")), "");
+    for (const std::string layer : {"q_proj", "v_proj", "input_layernorm", "up_proj", "down_proj"}) {
+        const Weights doubled = changed(sound.after.at(layer), [](float value, auto, auto) { return 2 * value; });
+        EXPECT_EQ(failingWith(layer, doubled), "layers.0." + layer + ".weight ");
+    }
+    for (const std::string layer : {"k_proj", "input_layernorm", "down_proj"}) {
+        const std::string blamed = layer == "down_proj" ? "up_proj" : layer;
+        EXPECT_EQ(failingWith(layer, sound.before.at(layer)), "layers.0." + blamed + ".weight ");
+    }
+}
+
+TEST_F(Auditing, AConventionDeclaresValuesFromSeveralTensors) {
+    const Weights weights = Weights::random(8, 16, 1);
+    const Weights gains = positive(16, 2);
+    const Convention convention = parseConvention("c", R"json({"sizes": {"width": 16}, "values": [
+        {"reference": "{layer}.w", "becomes": "x * along(1, g) / sqrt(width)", "with": {"g": "{layer}.gain"}}]})json");
+    const auto auditWith = [&](float divisor) {
+        const Weights folded = changed(weights, [&](float value, auto, auto c) { return value * gains.values[c] / divisor; });
+        return audit({weights.named("fc.w"), gains.vector("fc.gain")}, {folded.named("fc.w")}, {convention});
+    };
+    EXPECT_TRUE(auditWith(4).ok());
+    EXPECT_EQ(auditWith(4).inputsOfComputed.at(0).entry->name, "fc.gain");
+    EXPECT_FALSE(auditWith(4.01F).ok());
+    EXPECT_CONTAINS(errorOf([&] { std::ignore = audit({weights.named("fc.w")}, {weights.named("fc.w")}, {convention}); }),
+                    "has no tensor 'fc.gain'");
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing

@@ -1,0 +1,160 @@
+// Audits of conversions that share out, stack, tie or add tensors.
+
+#include <fmt/core.h>
+
+#include "core/report/audit_page.h"
+#include "tests/core/analysis/audit_fixture.h"
+#include "tests/support/graph_samples.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+Weights rowsOf(const Weights& weights, std::int64_t first, std::int64_t count) {
+    const auto begin = weights.values.begin() + first * weights.columns;
+    return {count, weights.columns, {begin, begin + count * weights.columns}};
+}
+
+TEST_F(Auditing, ExpertsAreStackedInTheOrderOfTheirNumbers) {
+    const auto failing = [&](const std::array<unsigned, 12>& order, bool renamed) {
+        Tensors experts;
+        std::string stack;
+        for (unsigned e = 0; e < order.size(); ++e) {
+            experts.push_back(Weights::random(8, 16, e).named(fmt::format("model.layers.0.mlp.experts.{}.up_proj.weight", e)));
+            stack += floats(Weights::random(8, 16, order.at(e)).values);
+        }
+        const SampleTensor stacked{renamed ? "all" : "blk.0.ffn_up_exps.weight", "F32", {12, 8, 16}, stack};
+        return failingIn(auditFiles(safetensorsFile(experts), renamed ? safetensorsFile({stacked}) : ggufFile({stacked}, {{"qwen3moe.block_count", 1}})));
+    };
+    EXPECT_EQ(failing({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, false), "");
+    EXPECT_EQ(failing({0, 1, 10, 3, 4, 5, 6, 7, 8, 9, 2, 11}, false),
+              "model.layers.0.mlp.experts.2.up_proj.weight model.layers.0.mlp.experts.10.up_proj.weight ");
+    EXPECT_EQ(failing({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, true), "");
+    EXPECT_NE(failing({0, 1, 10, 3, 4, 5, 6, 7, 8, 9, 2, 11}, true), "");
+}
+
+TEST_F(Auditing, RanksHoldTheirShardsInOrderAndEqualReplicas) {
+    const Weights q = Weights::random(24, 8, 1);
+    const Weights k = Weights::random(12, 8, 2);
+    const Weights v = Weights::random(12, 8, 3);
+    const Weights down = Weights::random(8, 24, 4);
+    const Weights norm = Weights::random(1, 8, 5);
+    folder.write("whole/model.safetensors", safetensorsFile({q.named("a.q_proj.weight"), k.named("a.k_proj.weight"), v.named("a.v_proj.weight"),
+                                                             down.named("down.weight"), norm.vector("norm.weight")}));
+    // Twelve ranks, so that 10 sorts before 2, and each key head is on two of them.
+    const auto failing = [&](int swapped, int stale, bool backwards = false) {
+        for (int rank = 0; rank < 12; ++rank) {
+            const int slice = rank == swapped ? 0 : rank == 0 && swapped > 0 ? swapped : rank;
+            const Weights fused = rowsOf(q, 2L * rank, 2).above(rowsOf(k, rank / 2 * 2L, 2)).above(rowsOf(v, rank / 2 * 2L, 2));
+            folder.write(fmt::format("ranks/rank{}.safetensors", rank),
+                         safetensorsFile({fused.named("a.qkv_proj.weight"), rowsOf(down.transposed(), 2L * slice, 2).transposed().named("down.weight"),
+                                          (rank == stale ? Weights::random(1, 8, 6) : norm).vector("norm.weight")}));
+        }
+        const auto whole = openCheckpoint(folder.path() / "whole");
+        const auto ranks = openCheckpoint(folder.path() / "ranks");
+        return failingIn(backwards ? runAudit(ranks, whole) : runAudit(whole, ranks));
+    };
+    EXPECT_EQ(failing(-1, -1), "");
+    EXPECT_EQ(failing(-1, -1, true), "");
+    EXPECT_EQ(failing(10, -1), "down.weight down.weight ");
+    EXPECT_EQ(failing(-1, 11), "norm.weight ");
+    EXPECT_EQ(failing(-1, 11, true), "rank11.safetensors/norm.weight ");
+}
+
+TEST_F(Auditing, ATiedHeadMayBeStoredOrLeftOutButNotReplaced) {
+    const SampleTensor table = Weights::random(40, 8, 1).named("model.embed_tokens.weight");
+    const SampleTensor tied = Weights::random(40, 8, 1).named("lm_head.weight");
+    const SampleTensor fresh = Weights::random(40, 8, 2).named("lm_head.weight");
+    EXPECT_TRUE(audit({table, tied}, {table}).ok());
+    EXPECT_TRUE(audit({table}, {table, tied}).ok());
+    EXPECT_EQ(failingIn(audit({table, fresh}, {table})), "lm_head.weight ");
+    EXPECT_FALSE(audit({table}, {table, fresh}).ok());
+    folder.write("untied/model.safetensors", safetensorsFile({table}));
+    folder.write("untied/config.json", R"({"tie_word_embeddings": false})");
+    EXPECT_FALSE(runAudit(openCheckpoint(folder.write("both", safetensorsFile({table, tied}))), openCheckpoint(folder.path() / "untied")).ok());
+}
+
+TEST_F(Auditing, AVocabularyMayGrowAtItsEndAndNotShrink) {
+    const Weights table = Weights::random(40, 8, 1);
+    const Weights added = Weights::random(3, 8, 2);
+    const auto auditOf = [&](const Weights& other, const std::string& name = "model.embed_tokens.weight") {
+        return audit({table.named(name)}, {other.named(name)});
+    };
+    EXPECT_TRUE(auditOf(table.above(added)).ok());
+    EXPECT_CONTAINS(textOf(auditOf(table.above(added))), "3 rows were added");
+    EXPECT_FALSE(auditOf(added.above(table)).ok());
+    EXPECT_FALSE(auditOf(rowsOf(table, 0, 38)).ok());
+    EXPECT_FALSE(auditOf(table.above(added), "up_proj.weight").ok());
+}
+
+TEST_F(Auditing, OnlyExtraTensorsThatWouldChangeTheModelFail) {
+    const Tensors model{Weights::random(8, 8, 1).named("layers.0.fc.weight"), Weights::random(8, 8, 2).named("layers.1.fc.weight")};
+    const auto with = [&](const SampleTensor& extra) { return Tensors{model[0], model[1], extra}; };
+    EXPECT_FALSE(audit(model, with(Weights::random(1, 8, 3).vector("layers.0.fc.bias"))).ok());
+    EXPECT_FALSE(audit(model, with(Weights::random(8, 8, 3).named("layers.2.fc.weight"))).ok());
+    EXPECT_TRUE(audit(model, with(Weights::random(8, 8, 3).named("layers.2.fc.weight")), {.ignored = {"layers.2.*"}}).ok());
+    EXPECT_TRUE(audit(model, with(Weights{1, 8, std::vector<float>(8)}.vector("layers.0.fc.bias"))).ok());
+    EXPECT_TRUE(audit(model, with(Weights::random(1, 8, 3).vector("layers.0.fc.calibration"))).ok());
+    EXPECT_TRUE(audit(with(Weights::random(1, 8, 3).vector("rotary_emb.inv_freq")), model).ok());
+    EXPECT_FALSE(audit(with(Weights::random(1, 8, 3).vector("layers.0.attn.bias")), model).ok());
+}
+
+TEST_F(Auditing, AConfigMustAgreeWithTheMetadata) {
+    const SmallLlama llama;
+    folder.write("m/model.safetensors", safetensorsFile(llama.original));
+    const auto auditWith = [&](const std::string& config, const AuditOptions& options = {}) {
+        folder.write("m/config.json", config);
+        return auditModel("m", llama.gguf(), options);
+    };
+    EXPECT_TRUE(auditWith(R"({"num_attention_heads": 4, "rope_theta": 10000.0, "rope_scaling": null})").ok());
+    EXPECT_FALSE(auditWith(R"({"text_config": {"num_key_value_heads": 4}})").ok());
+    EXPECT_FALSE(auditWith(R"({"rope_scaling": {"type": "yarn"}})").ok());
+    const std::string otherBase = R"({"rope_parameters": {"rope_type": "default", "rope_theta": 500000}})";
+    EXPECT_CONTAINS(textOf(auditWith(otherBase)), "fail llama.rope.freq_base is missing, so a runtime takes 10000, but the "
+                                                  "reference's rope_parameters.rope_theta is 500000");
+    EXPECT_TRUE(auditWith(otherBase, {.ignored = {"*rope_theta"}}).ok());
+    EXPECT_EQ(failingIn(auditWith(R"({"head_dim": 8, "rope_scaling": {"rope_type": "llama3"}})")), "rope_freqs.weight ");
+}
+
+TEST_F(Auditing, ABiasShowsWhichOperatorItsWeightBelongsTo) {
+    const std::array weights{Weights::random(16, 16, 1), Weights::random(16, 16, 2)};
+    const std::array biases{Weights::random(1, 16, 3), Weights::random(1, 16, 4)};
+    const Weights zeros{1, 16, std::vector<float>(16)};
+    const Tensors reference{weights[0].named("query.weight"), biases[0].vector("query.bias"), weights[1].named("key.weight"), biases[1].vector("key.bias")};
+    const auto graphWith = [&](int first) {
+        std::string graph;
+        for (int i = 0; const std::string layer : {"query", "key"}) {
+            const std::string tag = std::to_string(i);
+            graph += onnxInitializer("c" + tag, 1, {16, 16}, floats(weights.at(i ^ first).transposed().values)) +
+                     onnxInitializer(layer + ".bias", 1, {16}, floats(biases.at(i).values)) +
+                     onnxNode("MatMul", {"x", "c" + tag}, {"p" + tag}) + onnxNode("Add", {layer + ".bias", "p" + tag}, {"s" + tag});
+            ++i;
+        }
+        return onnxModelOf(graph + onnxInitializer("mask", 1, {16}, floats(zeros.values)) + onnxNode("Add", {"x", "mask"}, {"y"}));
+    };
+    EXPECT_EQ(failingIn(auditFiles(safetensorsFile(reference), graphWith(0))), "");
+    EXPECT_EQ(failingIn(auditFiles(safetensorsFile(reference), graphWith(1))), "query.weight key.weight ");
+    // A lost layer's bias is not found in a mask of zeros.
+    Tensors pooled = reference;
+    pooled.insert(pooled.end(), {Weights::random(16, 16, 5).named("pooler.weight"), zeros.vector("pooler.bias")});
+    EXPECT_EQ(auditFiles(safetensorsFile(pooled), graphWith(0)).unpairedReferences.size(), 2);
+}
+
+TEST_F(Auditing, ThousandsOfRenamedTensorsPairByContentAndTheirPageStaysSmall) {
+    constexpr unsigned kCount = 10'000;
+    Tensors reference;
+    Tensors other;
+    for (unsigned i = 0; i < kCount; ++i) {
+        const unsigned source = i == 107 ? 108 : i == 108 ? 107 : i;
+        reference.push_back(Weights::random(8, 12, i).named(fmt::format("layers.{}.experts.{}.up.weight", i / 100, i % 100)));
+        other.push_back(Weights::random(8, 12, source).transposed().named(fmt::format("b{}/e{}/proj", i / 100, i % 100)));
+    }
+    const Audit result = audit(reference, other);
+    EXPECT_EQ(result.pairs.size(), kCount);
+    EXPECT_EQ(failingIn(result), "layers.1.experts.7.up.weight layers.1.experts.8.up.weight ");
+    EXPECT_LT(auditPage(result).size(), 10'000'000);
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
