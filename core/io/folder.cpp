@@ -7,10 +7,12 @@
 #include "core/base/text.h"
 #include "core/io/compression.h"
 #include "core/io/formats/mindspore_dump.h"
+#include "core/io/formats/parts.h"
 #include "core/io/formats/readers.h"
 #include "core/io/formats/text_scan.h"
 #include "core/io/names.h"
 #include "core/io/quantisation.h"
+#include "core/io/schemes/schemes.h"
 
 namespace layoutscope {
 namespace {
@@ -21,6 +23,15 @@ namespace fs = std::filesystem;
 constexpr FileFormat kOtherFiles{.extensions =
                                      "*.md *.rst *.html *.htm *.pdf *.log *.json *.jsonl *.yaml *.yml *.toml *.xml "
                                      "*.ini *.cfg *.py *.sh *.ipynb *.png *.jpg *.jpeg *.gif *.svg"};
+
+/// A Hugging Face cache keeps its files under their hashes. Its snapshots have them all by name.
+bool isCacheStore(const fs::path& folder) {
+    if (folder.filename() != "blobs" && folder.filename() != "refs") return false;
+    std::error_code unreadable;
+    return fs::exists(folder / ".huggingface-shared-blobs", unreadable) ||
+           (folder.parent_path().filename().native().find("--") != std::string::npos &&
+            fs::is_directory(folder.parent_path() / "snapshots", unreadable));
+}
 
 /// All that is not a folder or hidden, broken links included.
 std::vector<fs::path> filesUnder(const fs::path& folder, const std::stop_token& stop) {
@@ -39,7 +50,7 @@ std::vector<fs::path> filesUnder(const fs::path& folder, const std::stop_token& 
         if (!hidden && !isFolder) files.push_back(walk->path());
         const fs::path real = isFolder ? fs::canonical(walk->path(), broken) : fs::path();
         const bool leadsBack = std::ranges::count(ancestors, real) > 0;
-        if (hidden || !isFolder || leadsBack) walk.disable_recursion_pending();
+        if (hidden || !isFolder || leadsBack || isCacheStore(real)) walk.disable_recursion_pending();
         ancestors.push_back(real);
     }
     if (error) fail("cannot read the folder, or one inside it: {}", error.message());
@@ -97,6 +108,7 @@ void detach(TensorEntry& entry, const fs::path& file, const std::shared_ptr<Last
 }
 
 void putPathInNames(TensorEntry& entry, const std::string& path) {
+    if (path == ".") return;
     entry.name = entry.name.empty() ? path : fmt::format("{}/{}", path, entry.name);
     if (!entry.quantised) return;
     QuantisedWeight weight = *entry.quantised;
@@ -139,11 +151,16 @@ SourceFile openFound(const fs::path& file) {
 }
 
 /// Empty for a file that is passed over. Any other that cannot be read is one entry that says why.
-std::optional<Listing> listFound(const fs::path& path) {
+/// Adds the files that hold its tensors to `parts`. A config, or a shard that only lends a scale, is not among them.
+std::optional<Listing> listFound(const fs::path& path, std::set<fs::path>& parts) {
     SourceFile file{.path = path};
     try {
         file = openFound(path);
-        Listing listing = listFile(file);
+        Listing listing = listAsStored(file, {});
+        for (const fs::path& part : listing.files) {
+            if (part != path) parts.insert(part.lexically_normal());
+        }
+        findQuantisedWeights(listing);
         if (listing.format != kRawReader.format.name || readerNamedBy(path) == &kRawReader) return listing;
         if (!mayHoldTensors(file, false)) return std::nullopt;
         return unreadable(path, listing.notes.empty() ? "it is in no known format" : listing.notes.front());
@@ -172,41 +189,53 @@ std::string noteOnSkipped(std::vector<std::string> names) {
 
 Listing listFolder(const fs::path& folder, const std::stop_token& stop) {
     Listing whole{.path = folder, .format = "folder", .files = filesUnder(folder, stop)};
-    std::vector<Listing> listings;
+    struct Found {
+        Listing listing;
+        fs::path namedBy;
+    };
+    std::vector<Found> found;
     std::vector<fs::path> passedOver;
     std::set<fs::path> parts;  // Shards and external data, which another file lists.
+    std::set<fs::path> heads;  // Keeps a broken whole from being tried once for each of its parts.
+    std::set<fs::path> used;
     std::size_t tensorCount = 0;
     const auto opener = std::make_shared<LastOpened>();
     // An index comes first, so that its shards are not listed on their own too.
     std::vector<fs::path> files = whole.files;
     std::ranges::stable_partition(files,
                                   [](const fs::path& file) { return readerNamedBy(file) == &kShardIndexReader; });
-    for (const fs::path& file : files) {
+    for (const fs::path& given : files) {
         if (stop.stop_requested()) throw Cancelled();
-        if (file.filename() == kLongNamesFile || parts.contains(file.lexically_normal())) continue;
-        std::optional<Listing> listing = listFound(file);
+        if (given.filename() == kLongNamesFile || parts.contains(given.lexically_normal())) continue;
+        const std::optional<Whole> partOf = wholeOf(given);
+        const fs::path& head = partOf ? partOf->head : given;
+        if (!heads.insert(head).second) continue;
+        std::error_code unreadable;
+        const fs::path& file = partOf && fs::exists(head, unreadable) ? head : given;
+        std::optional<Listing> listing = listFound(file, parts);
+        // A part is never passed over, even if its index is not recognised.
+        if (!listing && partOf) listing = listFound(given, parts);
         if (!listing) {
             passedOver.push_back(file);
             continue;
         }
         checkTensorCount(tensorCount += listing->tensors.size());
         for (TensorEntry& entry : listing->tensors) detach(entry, file, opener);
-        for (const fs::path& part : listing->files) {
-            // A shard may borrow a scale from another, which is not listed through it.
-            const bool borrowed =
-                listing->format != kShardIndexReader.format.name && part.extension() == file.extension();
-            if (part != file && !borrowed) parts.insert(part.lexically_normal());
-        }
-        listings.push_back(*std::move(listing));
+        for (const fs::path& each : listing->files) used.insert(each.lexically_normal());
+        if (file.filename().native().starts_with('.')) whole.files.push_back(file);
+        const bool broken = listing->format.empty();
+        const fs::path namedBy = partOf && partOf->format->fillsFolder && !broken ? file.parent_path() : file;
+        found.push_back({*std::move(listing), namedBy});
     }
-    std::ranges::stable_sort(
-        listings, [](const Listing& a, const Listing& b) { return naturallyBefore(a.path.c_str(), b.path.c_str()); });
+    std::ranges::stable_sort(found, naturallyBefore, [](const Found& each) { return each.namedBy.c_str(); });
 
     const auto shortName = [&](const fs::path& file) { return validUtf8(file.lexically_relative(folder).native()); };
-    for (Listing& listing : listings) {
+    for (auto& [listing, namedBy] : found) {
         if (parts.contains(listing.path.lexically_normal())) continue;
-        const std::string path = shortName(listing.path);
-        for (const std::string& note : listing.notes) whole.notes.push_back(fmt::format("{}: {}", path, note));
+        const std::string path = shortName(namedBy);
+        for (const std::string& note : listing.notes) {
+            whole.notes.push_back(path == "." ? note : fmt::format("{}: {}", path, note));
+        }
         for (TensorEntry& entry : listing.tensors) {
             putPathInNames(entry, path);
             addEntry(whole, std::move(entry));
@@ -215,7 +244,7 @@ Listing listFolder(const fs::path& folder, const std::stop_token& stop) {
     if (whole.tensors.empty()) fail("the folder holds no tensor files");
     std::vector<std::string> skipped;
     for (const fs::path& file : passedOver) {
-        if (!parts.contains(file.lexically_normal())) skipped.push_back(shortName(file));
+        if (!used.contains(file.lexically_normal())) skipped.push_back(shortName(file));
     }
     if (!skipped.empty()) whole.notes.push_back(noteOnSkipped(std::move(skipped)));
     return whole;

@@ -16,6 +16,18 @@ bool leavesFolder(const fs::path& relative) {
     return relative.empty() || relative.is_absolute() || *relative.lexically_normal().begin() == "..";
 }
 
+/// The files in a Hugging Face cache's <repository>/snapshots/<revision> are links into <repository>/blobs. Those may
+/// be links again, into the blobs folder that all repositories share.
+std::vector<fs::path> blobFoldersOf(fs::path folder) {
+    std::vector<fs::path> blobs;
+    for (; folder.has_relative_path(); folder = folder.parent_path()) {
+        if (folder.filename() != "snapshots") continue;
+        blobs.push_back(folder.parent_path() / "blobs");
+        blobs.push_back(folder.parent_path().parent_path() / "blobs");
+    }
+    return blobs;
+}
+
 bool isStridedLikeRowMajor(const StoredArray& array) {
     const std::vector<std::int64_t> dense = denseStrides(array.shape);
     for (std::size_t axis = 0; axis < array.strideElems.size(); ++axis) {
@@ -38,12 +50,13 @@ fs::path SourceFile::pathBeside(std::string_view relativePath) const {
         std::error_code unresolved;
         return fs::weakly_canonical(fs::absolute(link), unresolved);
     };
-    const auto isUnder = [&](const fs::path& folder) {
-        return !leavesFolder(resolved(beside).lexically_relative(folder));
-    };
-    // In a Hugging Face cache, this file and its neighbours are all links into one other folder.
+    const fs::path target = resolved(beside);
+    const auto isUnder = [&](const fs::path& folder) { return !leavesFolder(target.lexically_relative(folder)); };
+    const fs::path folder = resolved(fs::absolute(path).parent_path());
+    // Where this file is a link, its neighbours may be links into the same other folder.
     if (relativePath.find('\0') != std::string_view::npos || leavesFolder(relativePath) ||
-        !(isUnder(resolved(fs::absolute(path).parent_path())) || isUnder(resolved(path).parent_path()))) {
+        !(isUnder(folder) || isUnder(resolved(path).parent_path()) ||
+          std::ranges::any_of(blobFoldersOf(folder), isUnder))) {
         fail("the path {} leads outside the file's folder, so it is not followed", excerpt(relativePath));
     }
     return beside;

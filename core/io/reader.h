@@ -23,7 +23,8 @@ struct SourceFile {
 
     [[nodiscard]] static SourceFile open(const std::filesystem::path& path);
 
-    /// Where a path that this file names leads. Throws if that is outside the file's folder.
+    /// Where a path that this file names leads. Throws if that is outside the file's folder. A link may lead on into
+    /// the blobs of the Hugging Face cache that the folder is in.
     [[nodiscard]] std::filesystem::path pathBeside(std::string_view relativePath) const;
 };
 

@@ -6,6 +6,19 @@ namespace layoutscope::fuzz {
 
 using namespace samples;
 
+namespace {
+
+std::string torchShard() {
+    return torchFile(pickle(torchTensor(0, {2, 3}, {1, 2})));
+}
+
+std::string ggufPart(std::uint32_t place) {
+    return ggufFile({{std::to_string(place), "F32", {1}, floats({1})}},
+                    {{"split.no", place}, {"split.count", 2}, {"split.tensors.count", 2}});
+}
+
+}  // namespace
+
 std::vector<Seed> checkpointSeeds() {
     const std::string array = npyFile(">i2", "(2, 3)", "abcdefghijkl", true);
     const std::string blocked = npyFile("|i1", "(1,1,1,1,32,)", std::string(32, '\1'));
@@ -22,6 +35,15 @@ std::vector<Seed> checkpointSeeds() {
         {"pytorch", torchFile(stateDict())},
         {"pytorch", torchFile(pickle(call("torch._utils", "_rebuild_parameter", torchTensor(1, {2}, {2}))), true)},
         {"pytorch", legacyTorchFile()},
+        {"pytorch", torchScriptFile()},
+        {"pytorch", torchFile(pickle(dTensor({4, 3}, "Shard")))},
+        {"pytorch", distributedIndex({4, 3}, {{{0, 0}, {2, 3}, "__0_0.distcp", 0, torchShard().size()},
+                                              {{2, 0}, {2, 3}, "__1_0.distcp", 0, 24}})},
+        {"safetensors", safetensorsShard({0}, {2}, {1, 2}), "shard-00001-model-00001-of-00001.safetensors"},
+        {"shards", R"({"weight_map": {"/conv": ["m_00000.weights.h5"]}})"},
+        {"gguf", ggufPart(0), "m-00001-of-00002.gguf"},
+        {"gguf", bigEndianGguf({"\x80\x3F\x20\xC0"})},
+        {"onnx", onnxModelWithFunctions(), "model.onnx"},
         {"pickle", pickle("}q\1(" + text("w") + numPyArray() + "q\2" + text("tied") + "h\2" + text("self") + "h\1u")},
         {"pickle", pickle(call("megengine.tensor", "Parameter", numPyArray({4})))},
         {"keras", kerasFile()},
@@ -48,6 +70,13 @@ std::vector<Seed> checkpointSeeds() {
 void writeCheckpointCompanions(const ScratchFolder& folder) {
     folder.write("1.safetensors", safetensorsFile({{"a", "U8", {1}, "\1"}}));
     folder.write("2.bin", legacyTorchFile());
+    folder.write("__0_0.distcp", torchShard());
+    folder.write("__1_0.distcp", safetensorsShard({2, 0}, {2, 3}, {6, 7, 8, 9, 10, 11}));
+    folder.write("shard-00001-model-00001-of-00001.safetensors", safetensorsShard({0}, {2}, {1, 2}));
+    folder.write("shard-00002-model-00001-of-00001.safetensors", safetensorsShard({2}, {1}, {3}));
+    folder.write("m_00000.weights.h5", hdf5File());
+    folder.write("m-00001-of-00002.gguf", ggufPart(0));
+    folder.write("m-00002-of-00002.gguf", ggufPart(1));
     folder.write("data", "\7\10\11");
 }
 

@@ -5,6 +5,7 @@
 #include <hdf5_hl.h>
 #include <zip.h>
 
+#include <algorithm>
 #include <array>
 
 namespace layoutscope::samples {
@@ -177,6 +178,98 @@ std::string caffe2InitNet() {
 
 std::string checkpointPiece(const std::string& data) {
     return nested(1, nested(1, "w") + nested(2, number(1, 3) + nested(2, "Int8") + nested(3, data)));
+}
+
+std::string object(const std::string& module, const std::string& name, const std::string& state) {
+    return fmt::format("c{}\n{}\n)\x81{}b", module, name, state);
+}
+
+std::string dict(const Members& items) {
+    std::string bytes = "}(";
+    for (const auto& [key, value] : items) bytes += text(key) + value;
+    return bytes + "u";
+}
+
+std::string distributedIndex(const Shape& shape, const std::vector<Shard>& shards) {
+    const std::string module = "torch.distributed.checkpoint.metadata";
+    const auto size = [](const Shape& extents) { return call("torch", "Size", tuple(extents)); };
+    std::string chunks;
+    std::string places;
+    for (const Shard& shard : shards) {
+        chunks += object(module, "ChunkStorageMetadata",
+                         dict({{"offsets", size(shard.start)}, {"sizes", size(shard.shape)}}));
+        places += object(module, "MetadataIndex", dict({{"fqn", text("w")}, {"offset", size(shard.start)}}));
+        places += object("torch.distributed.checkpoint.filesystem", "_StorageInfo",
+                         dict({{"relative_path", text(shard.file)},
+                               {"offset", integer(shard.offsetBytes)},
+                               {"length", integer(shard.sizeBytes)}}));
+    }
+    const std::string tensor = object(module, "TensorStorageMetadata",
+                                      dict({{"properties", object(module, "TensorProperties", "(ctorch\nfloat32\nt")},
+                                            {"size", size(shape)},
+                                            {"chunks", "](" + chunks + "e"}}));
+    return pickle(
+        object(module, "Metadata",
+               dict({{"state_dict_metadata", dict({{"w", tensor}})}, {"storage_data", "}(" + places + "u"}})));
+}
+
+std::string safetensorsShard(const Index& start, const Shape& shape, const std::vector<float>& values) {
+    return counted(R"({"__metadata__":{"DCP_SHARDING_INFO":"{\"w\":{\"saved_offsets\":)" + shapeText(start) +
+                   R"(}}"},"w":{"dtype":"F32","shape":)" + shapeText(shape) + R"(,"data_offsets":[0,)" +
+                   std::to_string(4 * values.size()) + "]}}") +
+           floats(values);
+}
+
+std::string dTensor(const Shape& whole, const std::string& placement) {
+    const std::string type = "ctorch.distributed.tensor\nDTensor\n";
+    const std::string placements = "(" + object("torch.distributed.tensor.placement_types", placement, "}") + "t";
+    const std::string spec =
+        object("torch.distributed.tensor._dtensor_spec", "DTensorSpec", dict({{"placements", placements}}));
+    return call("torch._tensor", "_rebuild_from_type_v2",
+                "ctorch._utils\n_rebuild_wrapper_subclass\n" + type + "(" + type + "ctorch\nfloat32\n" + tuple(whole) +
+                    "t(N" + dict({{"_local_tensor", torchTensor(0, {2, 3}, {3, 1})}, {"_spec", spec}}) + "t");
+}
+
+std::string torchScriptFile() {
+    const std::string layer = object("__torch__.torch.nn.modules.linear", "Linear",
+                                     dict({{"weight", torchTensor(0, {2}, {1})}, {"training", "\x89"}}));
+    const std::string list = call("torch.jit._pickle", "build_tensorlist", "](" + torchTensor(4, {2}, {1}) + "e");
+    return zipped({{"m/data.pkl", pickle(object("__torch__", "Net", dict({{"fc", layer}, {"list", list}})))},
+                   {"m/data/0", floats({0, 1, 2, 3, 4, 5})},
+                   {"m/constants.pkl", pickle("(" + torchTensor(0, {2}, {1}) + "t")},
+                   {"m/constants/0", floats({6, 7, 8, 9, 10, 11})}});
+}
+
+std::string bigEndianGguf(const std::vector<std::string>& vectors) {
+    const auto big = [](std::string bytes) {
+        std::ranges::reverse(bytes);
+        return bytes;
+    };
+    const auto padded = [](const std::string& bytes) { return bytes + std::string(-bytes.size() % 32, '\0'); };
+    std::string header = "GGUF" + big(u32(3)) + big(u64(vectors.size())) + u64(0);
+    std::string data;
+    for (std::size_t i = 0; i < vectors.size(); ++i) {
+        header += big(u64(1)) + std::to_string(i) + big(u32(1)) + big(u64(vectors[i].size() / 2)) + big(u32(30)) +
+                  big(u64(data.size()));
+        data += padded(vectors[i]);
+    }
+    return padded(header) + data;
+}
+
+std::string onnxModelWithFunctions() {
+    const auto scalar = [](float value) { return nested(5, number(2, 1) + nested(9, floats({value}))); };
+    const auto constant = [](const std::string& name, const std::string& attribute) {
+        return nested(7, nested(2, name) + nested(4, "Constant") + nested(5, attribute));
+    };
+    const std::string first = nested(1, "F") + constant("c", nested(1, "value") + scalar(1)) +
+                              constant("given", nested(1, "value_float") + nested(21, "gain"));
+    const std::string second = nested(1, "G") + constant("c", nested(1, "value") + scalar(2)) +
+                               constant("own", nested(1, "value") + scalar(3));
+    const std::string caller = nested(2, "y") + nested(4, "F") + nested(5, nested(1, "gain") + scalar(4));
+    const std::string graph =
+        nested(1, caller) + nested(5, number(1, 5) + number(2, 26) + nested(8, "int2") + nested(9, "\xE4\1")) +
+        nested(5, number(1, 5) + number(2, 25) + nested(8, "uint2") + number(5, 0xE4) + number(5, 3));
+    return number(1, 10) + nested(7, graph) + nested(25, first) + nested(25, second);
 }
 
 }  // namespace layoutscope::samples

@@ -54,4 +54,30 @@ using Members = std::vector<std::pair<std::string, std::string>>;
 /// Some of the three int8 values of "w".
 [[nodiscard]] std::string checkpointPiece(const std::string& data);
 
+/// An instance of a class, made by __new__ and then given `state`.
+[[nodiscard]] std::string object(const std::string& module, const std::string& name, const std::string& state);
+/// A dict with text keys.
+[[nodiscard]] std::string dict(const Members& items);
+
+struct Shard {
+    Index start;
+    Shape shape;
+    std::string file;
+    std::size_t offsetBytes = 0;
+    std::size_t sizeBytes = 0;
+};
+
+/// The .metadata of a torch.distributed checkpoint with one float32 tensor, "w".
+[[nodiscard]] std::string distributedIndex(const Shape& shape, const std::vector<Shard>& shards);
+/// A safetensors file with the float32 shard of "w" that starts at `start`.
+[[nodiscard]] std::string safetensorsShard(const Index& start, const Shape& shape, const std::vector<float>& values);
+/// A DTensor whose local tensor is [2, 3].
+[[nodiscard]] std::string dTensor(const Shape& whole, const std::string& placement);
+/// A module with the tensors "fc.weight" and "list.0", and one constant.
+[[nodiscard]] std::string torchScriptFile();
+/// A big-endian GGUF file of BF16 vectors, named "0", "1" and so on.
+[[nodiscard]] std::string bigEndianGguf(const std::vector<std::string>& vectors);
+/// Two functions, each with a constant "c", and 2-bit initializers.
+[[nodiscard]] std::string onnxModelWithFunctions();
+
 }  // namespace layoutscope::samples

@@ -39,7 +39,7 @@ constexpr auto kKnownFormats = std::to_array<KnownFormat>({
 std::string_view canonicalName(std::string_view name) {
     if (name.starts_with("FORMAT_")) name.remove_prefix(7);
     if (name == "FracZ" || name == "FRAC_Z") return "FRACTAL_Z";
-    if (name == "FracNZ" || name == "FRAC_NZ") return "FRACTAL_NZ";
+    if (name == "FracNZ" || name == "FRAC_NZ" || name.starts_with("FRACTAL_NZ_C0_")) return "FRACTAL_NZ";
     if (name == "FracZNLSTM") return "FRACTAL_ZN_LSTM";
     return name == "5HD" ? "NC1HWC0" : name;
 }
@@ -51,7 +51,8 @@ const KnownFormat* findFormat(std::string_view name) {
 }
 
 bool meansAsStored(std::string_view name) {
-    return name.empty() || name == "DefaultFormat" || name == "ND" || name == "NCHW" || name == "NCDHW" || name == "NC";
+    return name.empty() || name == "DefaultFormat" || name == "ND" || name == "NCHW" || name == "NCDHW" ||
+           name == "NC" || name == "NCL";
 }
 
 std::int64_t usualC0(DType dtype) {
@@ -82,6 +83,8 @@ struct Reading {
     Shape shape;
     std::string parameter;  ///< "axes=NC", or empty.
     std::string note;
+    std::string_view order;  ///< That of the original shape, if it has all the format's axes.
+    std::string layout;
 };
 
 /// The likeliest first.
@@ -91,7 +94,7 @@ std::vector<Reading> readingsOf(const AscendFormat& recorded, const KnownFormat&
     for (const std::string_view order : std::initializer_list<std::string_view>{
              recorded.originalOrder, format.name, format.axes, "NHWC", "HWCN", "NDHWC", "DHWCN"}) {
         if (order.size() != original.size() || !std::ranges::is_permutation(order, format.axes)) continue;
-        Reading& reading = readings.emplace_back();
+        Reading& reading = readings.emplace_back(Reading{.order = order});
         for (const char axis : format.axes) reading.shape.push_back(original[order.find(axis)]);
         if (order == format.axes) continue;
         reading.note = fmt::format("the recorded shape {} is in {} order, and is shown in {} order",
@@ -105,9 +108,54 @@ std::vector<Reading> readingsOf(const AscendFormat& recorded, const KnownFormat&
         for (std::size_t axis = 0; axis < format.axes.size(); ++axis) {
             if ((chosen >> axis & 1) != 0) axes += format.axes[axis];
         }
-        readings.push_back({original, "axes=" + axes, fmt::format("its axes are taken as {}, which fits", axes)});
+        readings.push_back({.shape = original,
+                            .parameter = "axes=" + axes,
+                            .note = fmt::format("its axes are taken as {}, which fits", axes)});
     }
     return readings;
+}
+
+/// Those that give the stored shape, each once.
+std::vector<Reading> fittingReadings(const AscendFormat& recorded, const KnownFormat& format,
+                                     const std::vector<std::string>& parameters, const TensorEntry& entry) {
+    std::vector<Reading> fitting;
+    for (Reading& reading : readingsOf(recorded, format)) {
+        std::vector<std::string> all = parameters;
+        if (!reading.parameter.empty()) all.push_back(reading.parameter);
+        reading.layout = layoutText(format, all);
+        const bool repeats = std::ranges::any_of(fitting, [&](const Reading& earlier) {
+            return earlier.shape == reading.shape && earlier.layout == reading.layout;
+        });
+        if (repeats || deviceShapeOf(reading.layout, reading.shape, *entry.dtype) != entry.shape) continue;
+        if (!reading.order.empty() && reading.order == recorded.originalOrder) return {reading};
+        fitting.push_back(std::move(reading));
+    }
+    return fitting;
+}
+
+/// Whether all that the reading takes for padding is zero.
+bool keepsAllValues(const Reading& reading, const StoredArray& array) {
+    const Layout layout = Layout::make(reading.layout, reading.shape, array.dtype);
+    if (layout.slotCount() == elementCount(reading.shape)) return true;
+    for (std::int64_t slot = 0; slot < layout.slotCount(); ++slot) {
+        if (array.bitsAt(slot) != 0 && !layout.indexAt(slot)) return false;
+    }
+    return true;
+}
+
+/// Null if the values leave different shapes open. A shape that fits as it is recorded comes first.
+const Reading* chosenReading(const std::vector<Reading>& fitting, const TensorEntry& entry) {
+    if (fitting.size() == 1) return &fitting.front();
+    const StoredArray array = entry.load();
+    const Reading* chosen = nullptr;
+    for (const Reading& reading : fitting) {
+        if (!keepsAllValues(reading, array)) continue;
+        if (chosen == nullptr && reading.note.empty()) return &reading;
+        if (chosen != nullptr && chosen->shape != reading.shape) return nullptr;
+        if (chosen == nullptr) chosen = &reading;
+    }
+    const auto hasFirstShape = [&](const Reading& reading) { return reading.shape == fitting.front().shape; };
+    return chosen == nullptr && std::ranges::all_of(fitting, hasFirstShape) ? &fitting.front() : chosen;
 }
 
 }  // namespace
@@ -134,17 +182,22 @@ void applyAscendFormat(const AscendFormat& recorded, TensorEntry& entry) {
     entry.layout = layoutText(*format, parameters);
     if (!recorded.originalShape) return;
 
-    for (const Reading& reading : readingsOf(recorded, *format)) {
-        std::vector<std::string> all = parameters;
-        if (!reading.parameter.empty()) all.push_back(reading.parameter);
-        if (deviceShapeOf(layoutText(*format, all), reading.shape, *entry.dtype) != entry.shape) continue;
-        entry.layout = layoutText(*format, all);
-        entry.logicalShape = reading.shape;
-        addNote(entry, reading.note);
-        return;
+    const std::vector<Reading> fitting = fittingReadings(recorded, *format, parameters, entry);
+    if (fitting.empty()) {
+        addNote(entry, fmt::format("the recorded logical shape {} does not give the stored shape, and is ignored",
+                                   shapeText(*recorded.originalShape)));
+    } else if (const Reading* reading = chosenReading(fitting, entry)) {
+        entry.layout = reading->layout;
+        entry.logicalShape = reading->shape;
+        addNote(entry, reading->note);
+    } else {
+        std::vector<std::string> choices;
+        choices.reserve(fitting.size());
+        for (const Reading& each : fitting)
+            choices.push_back(fmt::format("{} if it is {}", shapeText(each.shape), each.order));
+        addNote(entry, fmt::format("the values do not tell the order of the recorded shape {}, so give the shape: {}",
+                                   shapeText(*recorded.originalShape), join(choices, ", or ")));
     }
-    addNote(entry, fmt::format("the recorded logical shape {} does not give the stored shape, and is ignored",
-                               shapeText(*recorded.originalShape)));
 }
 
 std::optional<Shape> deviceShapeBehind(std::string_view formatName, const Shape& headerShape, DType dtype,

@@ -19,6 +19,7 @@ struct AscendFormat {
 };
 
 /// Fills in the entry's layout, with C0 taken from its stored shape, and a logical shape that reproduces that shape.
+/// If the recorded shape does so in several orders of axes, the zeros in the padding choose, or else none is given.
 /// A format with no formula is left as stored, and what had to be guessed or ignored goes in the note.
 void applyAscendFormat(const AscendFormat& recorded, TensorEntry& entry);
 

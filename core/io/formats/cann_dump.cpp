@@ -5,6 +5,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/formats/ascend_format.h"
+#include "core/io/formats/narrow_elements.h"
 #include "core/io/formats/protobuf.h"
 #include "core/io/formats/readers.h"
 #include "core/tensor/dtype_names.h"
@@ -23,6 +24,8 @@ enum DumpField {
     Space = 8
 };
 
+enum NarrowType { Int4 = 28, Int2 = 30, UInt2 = 31 };
+
 /// Inputs and outputs number their fields differently; 0 is one that the side lacks.
 struct Side {
     std::string_view name;
@@ -39,7 +42,8 @@ std::string formatName(std::int64_t code) {
         {13, "FRACTAL_Z_C04"}, {14, "CHWN"}, {16, "HWCN"}, {25, "C1HWNCoC0"}, {27, "NDHWC"}, {28, "FRACTAL_ZZ"},
         {29, "FRACTAL_NZ"}, {30, "NCDHW"}, {31, "DHWCN"}, {32, "NDC1HWC0"}, {33, "FRACTAL_Z_3D"}, {34, "CN"},
         {35, "NC"}, {36, "DHWNC"}, {37, "FRACTAL_Z_3D_TRANSPOSE"}, {38, "FRACTAL_ZN_LSTM"}, {39, "FRACTAL_Z_G"},
-        {40, ""}, {43, "ND_RNN_BIAS"}, {44, "FRACTAL_ZN_RNN"}});
+        {40, ""}, {43, "ND_RNN_BIAS"}, {44, "FRACTAL_ZN_RNN"}, {47, "NCL"}, {50, "FRACTAL_NZ_C0_16"},
+        {51, "FRACTAL_NZ_C0_32"}, {52, "FRACTAL_NZ_C0_2"}, {53, "FRACTAL_NZ_C0_4"}, {54, "FRACTAL_NZ_C0_8"}});
     // clang-format on
     const auto* found = std::ranges::find(kFormats, code, &std::pair<int, std::string_view>::first);
     return found != kFormats.end() ? std::string(found->second) : fmt::format("format {}", code);
@@ -67,19 +71,25 @@ TensorEntry entryOf(const std::string& name, std::string_view tensor, const Side
                     std::string_view data) {
     const Shape shape = protoShape(protoBytes(tensor, 3), 1);
     const std::int64_t code = integerIn(tensor, 1);
-    const std::optional<DType> dtype = dtypeFromCode(Framework::Cann, code);
+    const NarrowPacking* packing = code == Int2 ? &kInt2Packing : code == UInt2 ? &kUInt2Packing : nullptr;
+    const std::optional<DType> dtype = packing != nullptr ? DType::UInt8
+                                       : code == Int4     ? DType::Int4
+                                                          : dtypeFromCode(Framework::Cann, code);
     if (!dtype) return unsupportedEntry(name, shape, fmt::format("the CANN type {} is not supported", code));
     if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
         return unsupportedEntry(name, {},
                                 fmt::format("its shape {} was not known when it was dumped", shapeText(shape)));
     }
-    const std::int64_t needed = bytesFor(*dtype, elementCount(shape));
+    const Shape stored = packing != nullptr ? packing->packedShape(shape) : shape;
+    const std::int64_t needed = bytesFor(*dtype, elementCount(stored));
     if (needed > std::ssize(data)) {
         return unsupportedEntry(name, shape,
-                                fmt::format("{} {} takes {} bytes, but only {} were dumped", nameOf(*dtype),
-                                            shapeText(shape), withThousands(needed), withThousands(std::ssize(data))));
+                                fmt::format("{} {} takes {} bytes, but only {} were dumped",
+                                            packing != nullptr ? packing->encoding : nameOf(*dtype), shapeText(shape),
+                                            withThousands(needed), withThousands(std::ssize(data))));
     }
-    TensorEntry entry = denseEntry(name, *dtype, shape, file.storage, data.substr(0, needed));
+    TensorEntry entry = denseEntry(name, *dtype, stored, file.storage, data.substr(0, needed));
+    if (packing != nullptr) entry = narrowEntry(entry, shape, *packing);
     if (needed < std::ssize(data)) {
         addNote(entry, fmt::format("{} bytes are left over after it", withThousands(std::ssize(data) - needed)));
     }

@@ -5,7 +5,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
+#include "core/io/formats/bfloat16_order.h"
 #include "core/io/formats/gguf_blocks.h"
+#include "core/io/formats/parts.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
 #include "core/tensor/computed_storage.h"
@@ -15,6 +17,7 @@ namespace {
 
 constexpr std::string_view kMagic = "GGUF";
 constexpr std::string_view kScale = ".scale";
+constexpr std::string_view kPartEnding = "-#-of-#.gguf";
 
 struct Record {
     std::string_view name;
@@ -36,7 +39,6 @@ public:
 
         const std::uint64_t tensorCount = readCount();
         checkTensorCount(tensorCount);
-        std::int64_t alignment = 32;
         for (std::uint64_t left = readCount(); left > 0; --left) {
             const std::string_view key = readString();
             const auto type = m_reader.read<std::uint32_t>();
@@ -53,11 +55,12 @@ public:
             }
         }
         while (records.size() < tensorCount) records.push_back(readRecord());
-        for (std::size_t i = 0; i < records.size(); ++i) {
-            const std::string_view name = records[i].name;
-            if (name.ends_with(kScale)) scaleRecords[name.substr(0, name.size() - kScale.size())] = i;
-        }
-        dataOffsetBytes = roundUp(static_cast<std::int64_t>(m_reader.position()), alignment);
+        sizeBytes = static_cast<std::int64_t>(m_reader.position());
+    }
+
+    [[nodiscard]] std::int64_t integer(const std::string& key) const {
+        const auto found = integers.find(key);
+        return found == integers.end() ? 0 : found->second;
     }
 
     bool bigEndian = false;
@@ -65,8 +68,8 @@ public:
     std::map<std::string, std::int64_t> integers;
     std::map<std::string, std::string> texts;
     std::vector<Record> records;
-    std::map<std::string_view, std::size_t> scaleRecords;  ///< For "X", where "X.scale" is among the records.
-    std::int64_t dataOffsetBytes = 0;
+    std::int64_t alignment = 32;
+    std::int64_t sizeBytes = 0;
 
 private:
     static constexpr std::uint32_t kUInt32 = 4;
@@ -133,44 +136,63 @@ StoredArray dequantized(const QuantizedBlocks& blocks, const Shape& shape) {
     return computedArray(DType::Float32, shape, decode, blocks.bytes);
 }
 
-std::string_view dataOf(const SourceFile& file, const Header& header, const Record& record, const GgmlType& type) {
+struct Part {
+    SourceFile file;
+    Header header;
+};
+
+std::int64_t dataBytesOf(const Record& record, const GgmlType& type) {
     const std::int64_t rowValues = record.shape.empty() ? 1 : record.shape.back();
     if (rowValues % type.blockValues != 0) {
         fail("{} has rows of {} values, but {} blocks hold {}", excerpt(record.name), rowValues, type.name,
              type.blockValues);
     }
-    const std::int64_t sizeBytes = elementCount(record.shape) / type.blockValues * type.blockBytes;
-    const std::uint64_t begin = header.dataOffsetBytes + std::min<std::uint64_t>(record.offsetBytes, kMaxSize);
+    return elementCount(record.shape) / type.blockValues * type.blockBytes;
+}
+
+std::string_view dataOf(const Part& part, const Record& record, const GgmlType& type) {
+    const auto& [file, header] = part;
+    const std::int64_t sizeBytes = dataBytesOf(record, type);
+    const std::uint64_t begin =
+        roundUp(header.sizeBytes, header.alignment) + std::min<std::uint64_t>(record.offsetBytes, kMaxSize);
     if (sizeBytes > 0 && begin + sizeBytes > file.bytes.size()) {
         throw CutOff(fmt::format("to hold {} the file", excerpt(record.name)), begin + sizeBytes, file.bytes.size());
     }
     return file.bytes.substr(sizeBytes > 0 ? begin : 0, sizeBytes);
 }
 
+/// What the tensors of all parts share.
+struct Model {
+    bool weighted = false;
+    std::map<std::string_view, std::pair<const Part*, const Record*>> scales;  ///< For "X", the record of "X.scale".
+};
+
 /// NVFP4's own scales have little range, so the float32 tensor `X.scale` may multiply `X.weight`. It has one value, or
 /// one for each expert. Empty if there is no such tensor, and null if it does not suit the weight.
-std::optional<std::vector<float>> outerScalesOf(const SourceFile& file, const Header& header, const Record& weight) {
+std::optional<std::vector<float>> outerScalesOf(const Model& model, const Record& weight) {
     constexpr std::string_view kWeight = ".weight";
     if (!weight.name.ends_with(kWeight)) return std::vector<float>{};
-    const auto found = header.scaleRecords.find(weight.name.substr(0, weight.name.size() - kWeight.size()));
-    if (found == header.scaleRecords.end()) return std::vector<float>{};
-    const Record& record = header.records[found->second];
+    const auto found = model.scales.find(weight.name.substr(0, weight.name.size() - kWeight.size()));
+    if (found == model.scales.end()) return std::vector<float>{};
+    const Record& record = *found->second.second;
     const GgmlType* type = findGgmlType(record.code);
     const std::int64_t count = elementCount(record.shape);
     const bool forExperts = weight.shape.size() == 3 && count == weight.shape[0] && count > 0;
     if (type == nullptr || type->dtype != DType::Float32 || (count != 1 && !forExperts)) return std::nullopt;
-    const std::string_view data = dataOf(file, header, record, *type);
+    const std::string_view data = dataOf(*found->second.first, record, *type);
     std::vector<float> scales(count);
     std::memcpy(scales.data(), data.data(), data.size());
     return scales;
 }
 
-TensorEntry entryOf(const SourceFile& file, const Header& header, const Record& record) {
+TensorEntry entryOf(const Model& model, const Part& part, const Record& record) {
+    const SourceFile& file = part.file;
+    const Header& header = part.header;
     const GgmlType* type = findGgmlType(record.code);
     if (type == nullptr) {
         return unsupportedEntry(record.name, record.shape, fmt::format("the ggml type {} is unknown", record.code));
     }
-    const std::string_view data = dataOf(file, header, record, *type);
+    const std::string_view data = dataOf(part, record, *type);
     if (type->dtype) return denseEntry(record.name, *type->dtype, record.shape, file.storage, data, header.bigEndian);
     const auto refused = [&](const std::string& reason) {
         TensorEntry entry = unsupportedEntry(record.name, record.shape, reason);
@@ -179,13 +201,108 @@ TensorEntry entryOf(const SourceFile& file, const Header& header, const Record& 
     };
     // Writers disagree on whether a big-endian file's block scales are swapped.
     if (header.bigEndian) return refused(fmt::format("{} blocks cannot be decoded in a big-endian file", type->name));
-    const auto outerScales = type->name == "NVFP4" ? outerScalesOf(file, header, record) : std::vector<float>{};
+    const auto outerScales = type->name == "NVFP4" ? outerScalesOf(model, record) : std::vector<float>{};
     if (!outerScales) return refused("its .scale tensor is not one float32, or one for each expert");
-    QuantizedBlocks blocks{type, sliceOf(file.storage, data), header.weighted, *outerScales};
+    QuantizedBlocks blocks{type, sliceOf(file.storage, data), model.weighted, *outerScales};
     TensorEntry entry = decodedEntry(record.name, DType::Float32, record.shape, std::string(type->name),
                                      [blocks, shape = record.shape] { return dequantized(blocks, shape); });
     entry.blocks = [blocks = std::move(blocks)] { return blocks; };
     return entry;
+}
+
+/// `entries` are those of the records of a big-endian part.
+void settleBFloat16Order(const Part& part, std::span<TensorEntry> entries) {
+    std::vector<TensorEntry*> found;
+    std::vector<std::string_view> data;
+    std::size_t totalBytes = 0;
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+        if (entries[i].dtype != DType::BFloat16) continue;
+        const Record& record = part.header.records[i];
+        found.push_back(&entries[i]);
+        totalBytes += data.emplace_back(dataOf(part, record, *findGgmlType(record.code))).size();
+        if (totalBytes > part.file.bytes.size()) fail("its tensors overlap");
+    }
+    const std::vector<std::optional<std::endian>> orders = bfloat16OrdersOf(data);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+        TensorEntry& entry = *found[i];
+        if (!orders[i]) {
+            entry = unsupportedEntry(entry.name, entry.shape,
+                                     "writers put BF16 into a big-endian file in either byte order, and its values do "
+                                     "not tell which; write the file little-endian");
+        } else if (orders[i] == std::endian::little) {
+            entry = denseEntry(entry.name, DType::BFloat16, entry.shape, part.file.storage, data[i]);
+            addNote(entry, "its values show that it is little-endian, unlike the rest of the file");
+        }
+    }
+}
+
+/// Only the first part has the model's metadata.
+void listParts(const std::vector<Part>& parts, Listing& listing) {
+    const Header& first = parts.front().header;
+    listing.metadata = first.integers;
+    listing.textMetadata = first.texts;
+    Model model{.weighted = first.weighted};
+    for (const Part& part : parts) {
+        for (const Record& record : part.header.records) {
+            if (!record.name.ends_with(kScale)) continue;
+            model.scales[record.name.substr(0, record.name.size() - kScale.size())] = {&part, &record};
+        }
+    }
+    for (const Part& part : parts) {
+        const auto add = [&] {
+            for (const Record& record : part.header.records) addEntry(listing, entryOf(model, part, record));
+            if (part.header.bigEndian)
+                settleBFloat16Order(part, std::span(listing.tensors).last(part.header.records.size()));
+        };
+        part.file.path == listing.path || parts.size() == 1 ? add() : concerning(part.file.path.string(), add);
+    }
+}
+
+/// GGUFWriter pads every part to the model's alignment, but records that only in the first. llama-gguf-split pads the
+/// others to the default. The file's length tells which was done.
+bool isPaddedTo(const Part& part, std::int64_t alignment) {
+    const Record* last = part.header.records.empty() ? nullptr : &part.header.records.back();
+    const GgmlType* type = last != nullptr ? findGgmlType(last->code) : nullptr;
+    return type != nullptr && part.file.bytes.size() == roundUp(part.header.sizeBytes, alignment) + last->offsetBytes +
+                                                            roundUp(dataBytesOf(*last, *type), alignment);
+}
+
+std::string partName(const NumberedName& name, std::int64_t number) {
+    return fmt::format("{}-{:05}-of-{:05}.gguf", name.stem, number, name.numbers[1]);
+}
+
+std::optional<std::filesystem::path> firstPartOf(const std::filesystem::path& file) {
+    const std::optional<NumberedName> name = numberedName(file, kPartEnding);
+    if (!name || name->numbers[1] < 2 || Header(SourceFile::open(file).bytes).integer("split.count") < 2) {
+        return std::nullopt;
+    }
+    return file.parent_path() / partName(*name, 1);
+}
+
+void listSplit(const SourceFile& given, Listing& listing) {
+    const NumberedName name = *numberedName(given.path, kPartEnding);
+    const std::int64_t count = name.numbers[1];
+    std::vector<Part> parts;
+    std::int64_t tensorCount = 0;
+    for (std::int64_t number = 1; number <= count; ++number) {
+        const SourceFile file = openPart(given, partName(name, number), listing);
+        const Header read = concerning(file.path.string(), [&] { return Header(file.bytes); });
+        Header& header = parts.emplace_back(Part{file, read}).header;
+        if (header.integer("split.no") != number - 1 || header.integer("split.count") != count) {
+            fail("{} says that it is part {} of {}", partName(name, number),
+                 static_cast<std::uint64_t>(header.integer("split.no")) + 1, header.integer("split.count"));
+        }
+        const std::int64_t alignment = parts.front().header.alignment;
+        if (header.alignment != alignment && isPaddedTo(parts.back(), alignment)) header.alignment = alignment;
+        checkTensorCount(tensorCount += std::ssize(header.records));
+    }
+    for (const Part& part : parts) {
+        if (const std::int64_t promised = part.header.integer("split.tensors.count"); promised != tensorCount) {
+            fail("its parts hold {} tensors, but {} says that there are {}; they may be from different models",
+                 tensorCount, part.file.path.filename().string(), promised);
+        }
+    }
+    listParts(parts, listing);
 }
 
 Match match(const SourceFile& file) {
@@ -193,14 +310,21 @@ Match match(const SourceFile& file) {
 }
 
 void list(const SourceFile& file, Listing& listing) {
-    const Header header(file.bytes);
-    listing.metadata = header.integers;
-    listing.textMetadata = header.texts;
-    for (const Record& record : header.records) addEntry(listing, entryOf(file, header, record));
+    if (listAsWhole(file, listing)) return;
+    std::vector<Part> alone;
+    Header header(file.bytes);
+    if (const std::int64_t count = header.integer("split.count"); count > 1) {
+        listing.notes.push_back(fmt::format(
+            "it is one of {} parts, and is read alone because its name does not end like -00001-of-{:05}.gguf", count,
+            count));
+    }
+    alone.push_back({file, std::move(header)});
+    listParts(alone, listing);
 }
 
 }  // namespace
 
 const Reader kGgufReader{{"gguf", "GGUF", "*.gguf"}, match, list};
+const PartedFormat kSplitGguf{firstPartOf, listSplit};
 
 }  // namespace layoutscope

@@ -4,6 +4,7 @@
 #include "core/io/checksum.h"
 #include "core/io/child_process.h"
 #include "core/io/formats/hdf5_library.h"
+#include "core/io/formats/parts.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
 
@@ -105,11 +106,13 @@ Match match(const SourceFile& file) {
     return findSuperblock(file.bytes) ? Match::Certain : Match::No;
 }
 
+void list(const SourceFile& file, Listing& listing) {
+    if (!listAsWhole(file, listing)) listHdf5(file.storage, listing);
+}
+
 }  // namespace
 
-const Reader kHdf5Reader{{"hdf5", "HDF5", "*.h5 *.hdf5"}, match, [](const SourceFile& file, Listing& listing) {
-                             listHdf5(file.storage, listing);
-                         }};
+const Reader kHdf5Reader{{"hdf5", "HDF5", "*.h5 *.hdf5"}, match, list};
 
 void listHdf5(const SharedStorage& image, Listing& listing) {
     const std::string_view bytes = viewOf(image->bytes());

@@ -7,6 +7,7 @@
 #include <hdf5_hl.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "core/base/fail.h"
@@ -138,8 +139,7 @@ void checkReadable(hid_t properties) {
 }
 
 /// Throws the reason if it cannot be read, with as much as is known left in `found`.
-void describe(hid_t file, Hdf5Dataset& found) {
-    const Handle dataset(H5Dopen2(file, found.name.c_str(), H5P_DEFAULT));
+void describe(hid_t dataset, Hdf5Dataset& found) {
     const Handle space(H5Dget_space(dataset));
     if (H5Sget_simple_extent_type(space) == H5S_NULL) fail("it has neither shape nor data");
     std::array<hsize_t, H5S_MAX_RANK> extents{};
@@ -167,38 +167,108 @@ void describe(hid_t file, Hdf5Dataset& found) {
                    .offsetBytes = inPlace ? H5Dget_offset(dataset) : 0};
 }
 
+#if H5_VERSION_GE(1, 12, 0)
+using ObjectInfo = H5O_info1_t;
+#else
+using ObjectInfo = H5O_info_t;
+#endif
+
+/// Reads each object once, however many links lead to it, and then unfolds the names without the library.
+class Links {
+public:
+    explicit Links(hid_t file) : m_access(H5Pcreate(H5P_LINK_ACCESS)) {
+        // A soft link's path may pass through an external link.
+        const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t, void*) -> herr_t {
+            return -1;
+        };
+        checked(H5Pset_elink_cb(m_access, refuse, nullptr));
+        unfold(objectAt(file, "/", H5L_TYPE_HARD, 0), "");
+    }
+
+    [[nodiscard]] std::vector<Hdf5Dataset> datasets() && { return std::move(m_datasets); }
+
+private:
+    struct Object {
+        std::optional<Hdf5Dataset> dataset;
+        std::vector<std::pair<std::string, const Object*>> members;
+    };
+
+    static Object unreadable(const std::string& reason) { return {.dataset = Hdf5Dataset{.unsupported = reason}}; }
+
+    const Object& objectAt(hid_t group, const std::string& name, H5L_type_t link, std::size_t depth) {
+        limitChildTo(kSecondsForAStep);
+        if (link != H5L_TYPE_HARD && link != H5L_TYPE_SOFT) return m_elsewhere;
+        ObjectInfo info{};
+        const herr_t status = H5Oget_info_by_name2(group, name.c_str(), &info, H5O_INFO_BASIC, m_access);
+        if (status < 0 && link == H5L_TYPE_SOFT) return m_nowhere;
+        checked(status);
+        const auto [place, isNew] = m_objects.try_emplace(info.addr);
+        Object& object = place->second;
+        if (isNew && info.type == H5O_TYPE_GROUP) {
+            readMembers(Handle(H5Oopen(group, name.c_str(), m_access)), object, depth);
+        } else if (isNew && info.type == H5O_TYPE_DATASET) {
+            Hdf5Dataset& dataset = object.dataset.emplace();
+            try {
+                describe(Handle(H5Oopen(group, name.c_str(), m_access)), dataset);
+            } catch (const Error& error) {
+                dataset.unsupported = error.what();
+            }
+        }
+        return object;
+    }
+
+    void readMembers(hid_t group, Object& object, std::size_t depth) {
+        checkNesting(depth);
+        using Found = std::vector<std::pair<std::string, H5L_type_t>>;
+        Found links;
+        // The type of `info` changed in HDF5 1.12.
+        const auto keep = [](hid_t, const char* name, const auto* info, void* state) -> herr_t {
+            limitChildTo(kSecondsForAStep);
+            static_cast<Found*>(state)->emplace_back(name, info->type);
+            return static_cast<Found*>(state)->size() > kMaxTensors;
+        };
+        checked(H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, keep, &links));
+        checkTensorCount(links.size());
+        for (const auto& [name, link] : links) {
+            checkHeaderSize(m_linkBytes += kBytesOfALink + name.size());
+            object.members.emplace_back(name, &objectAt(group, name, link, depth + 1));
+        }
+    }
+
+    void unfold(const Object& object, const std::string& name) {
+        m_unfoldedBytes += kBytesOfALink + name.size();
+        if (m_unfoldedBytes > kMaxHeaderBytes) {
+            fail("its links give its objects more names than the limit of {} MB", kMaxHeaderBytes / 1'000'000);
+        }
+        if (object.dataset) {
+            checkTensorCount(m_datasets.size() + 1);
+            m_datasets.emplace_back(*object.dataset).name = name;
+        }
+        if (object.members.empty() || std::ranges::count(m_ancestors, &object) > 0) return;
+        limitChildTo(kSecondsForAStep);
+        checkNesting(m_ancestors.size());
+        m_ancestors.push_back(&object);
+        for (const auto& [member, inner] : object.members) unfold(*inner, name.empty() ? member : name + '/' + member);
+        m_ancestors.pop_back();
+    }
+
+    static constexpr std::uint64_t kBytesOfALink = 16;
+
+    Handle m_access;
+    Object m_elsewhere = unreadable("it is a link to another file, which is not followed");
+    Object m_nowhere = unreadable("it is a link that leads to nothing in this file");
+    std::map<haddr_t, Object> m_objects;
+    std::vector<const Object*> m_ancestors;
+    std::vector<Hdf5Dataset> m_datasets;
+    std::uint64_t m_linkBytes = 0;
+    std::uint64_t m_unfoldedBytes = 0;
+};
+
 }  // namespace
 
 std::vector<Hdf5Dataset> listHdf5Datasets(std::string_view image) {
     const Handle file(openImage(image));
-    struct Walk {
-        std::vector<Hdf5Dataset> datasets;
-        std::size_t depth = 0;
-        std::size_t nameBytes = 0;
-    } walk;
-    // The type of `info` changed in HDF5 1.12.
-    const auto visit = [](hid_t, const char* name, const auto* info, void* state) -> herr_t {
-        limitChildTo(kSecondsForAStep);
-        Walk& found = *static_cast<Walk*>(state);
-        const std::string_view path = name;
-        if (info->type == H5O_TYPE_DATASET) found.datasets.push_back({.name = name});
-        found.depth = std::ranges::count(path, '/');
-        found.nameBytes += path.size();
-        return found.depth > kMaxNesting || found.datasets.size() > kMaxTensors || found.nameBytes > kMaxHeaderBytes;
-    };
-    checked(H5Ovisit2(file, H5_INDEX_NAME, H5_ITER_INC, visit, &walk, H5O_INFO_BASIC));
-    checkNesting(walk.depth);
-    checkTensorCount(walk.datasets.size());
-    checkHeaderSize(walk.nameBytes);
-    for (Hdf5Dataset& dataset : walk.datasets) {
-        limitChildTo(kSecondsForAStep);
-        try {
-            describe(file, dataset);
-        } catch (const Error& error) {
-            dataset.unsupported = error.what();
-        }
-    }
-    return std::move(walk.datasets);
+    return Links(file).datasets();
 }
 
 void readHdf5Dataset(std::string_view image, const std::string& name, std::span<std::byte> out) {

@@ -30,6 +30,8 @@ struct Hdf5Dataset {
     Facts facts;
 };
 
+/// A dataset is listed under each name that hard and soft links give it. A link back to a group that it lies in is
+/// passed over, and one that leads nowhere or to another file is listed as unsupported.
 [[nodiscard]] std::vector<Hdf5Dataset> listHdf5Datasets(std::string_view image);
 
 /// @pre `out` is zeroed, since chunks that were never written may be left untouched.

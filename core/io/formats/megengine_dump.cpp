@@ -32,6 +32,14 @@ Header readHeader(ByteReader& reader) {
     return header;
 }
 
+/// The shape that the data takes up. In newer releases, each row of a quantised 4-bit tensor starts on a byte.
+Shape storedShape(const Header& header, std::int64_t dataBytes) {
+    Shape shape = header.shape;
+    const bool mayBePadded = bitsOf(*header.dtype) == 4 && header.code >= kFirstQuantizedCode && !shape.empty();
+    if (mayBePadded && dataBytes != bytesFor(*header.dtype, elementCount(shape))) shape.back() += shape.back() % 2;
+    return shape;
+}
+
 /// "out" in "var={id:60, name:out, slot:0}".
 std::string_view variableName(std::string_view title) {
     const std::size_t at = title.find(" name:");
@@ -55,8 +63,9 @@ Match match(const SourceFile& file) {
     ByteReader reader(file.bytes);
     const Header header = readHeader(reader);
     if (header.title.starts_with("var=")) return Match::Certain;
+    const std::int64_t dataBytes = std::ssize(reader.rest());
     const bool addsUp =
-        header.dtype && bytesFor(*header.dtype, elementCount(header.shape)) == std::ssize(reader.rest());
+        header.dtype && bytesFor(*header.dtype, elementCount(storedShape(header, dataBytes))) == dataBytes;
     return addsUp ? Match::Maybe : Match::No;
 }
 
@@ -66,8 +75,12 @@ void list(const SourceFile& file, Listing& listing) {
     if (!header.dtype) fail("the MegEngine dtype {} is not supported", header.code);
     const bool empty = reader.rest().empty() && elementCount(header.shape) > 0 && header.shape.size() < kMaxRank;
     if (empty) header.shape.push_back(0);
-    const std::string_view data = reader.take(bytesFor(*header.dtype, elementCount(header.shape)), "the tensor");
-    TensorEntry entry = denseEntry(variableName(header.title), *header.dtype, header.shape, file.storage, data);
+    const Shape stored = storedShape(header, std::ssize(reader.rest()));
+    const std::string_view data = reader.take(bytesFor(*header.dtype, elementCount(stored)), "the tensor");
+    TensorEntry entry = viewEntry(variableName(header.title), {.storage = sliceOf(file.storage, data),
+                                                               .dtype = *header.dtype,
+                                                               .shape = header.shape,
+                                                               .strideElems = denseStrides(stored)});
     if (empty) addNote(entry, "there is no data: either the tensor is empty, as shown, or the file is cut off");
     if (header.code >= kFirstQuantizedCode) addNote(entry, "quantized; the dump does not record the scale");
     addEntry(listing, std::move(entry));

@@ -1,10 +1,12 @@
-// An ONNX model's initializers and constants, or one bare TensorProto.
+// An ONNX model's initializers and constants, those of its functions too, or one bare TensorProto.
 
 #include <map>
+#include <set>
 #include <utility>
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/formats/narrow_elements.h"
 #include "core/io/formats/onnx_fields.h"
 #include "core/io/formats/onnx_scales.h"
 #include "core/io/formats/protobuf.h"
@@ -19,6 +21,10 @@ using namespace onnx;
 using Coding = ProtoValues::Coding;
 
 constexpr int kModelGraph = 7;
+constexpr int kModelFunctions = 25;
+enum FunctionField { FunctionName = 1, FunctionNode = 7, FunctionDefault = 11 };
+/// In a function, an attribute may only name one that the caller gives.
+constexpr int kCallersAttribute = 21;
 enum TensorField {
     // clang-format off
     Dims = 1, DataType = 2, Segment = 3, FloatData = 4, Int32Data = 5, StringData = 6, Int64Data = 7, Name = 8,
@@ -34,8 +40,14 @@ TensorField typedFieldOf(DType dtype) {
     return dtype == DType::UInt64 || dtype == DType::UInt32 ? UInt64Data : Int32Data;
 }
 
+/// Null unless the type has 2 bits.
+const NarrowPacking* packingOf(std::int64_t code) {
+    return code == 25 ? &kUInt2Packing : code == 26 ? &kInt2Packing : nullptr;
+}
+
 bool isModel(const ProtoOutline& outline) {
-    return outline.staysWithin({1, 5}, {2, 3, 4, 6, kModelGraph, 8, 14, 20, 25, 26}) && outline.hasOther(kModelGraph);
+    return outline.staysWithin({1, 5}, {2, 3, 4, 6, kModelGraph, 8, 14, 20, kModelFunctions, 26}) &&
+           outline.hasOther(kModelGraph);
 }
 
 bool isTensor(const ProtoOutline& outline) {
@@ -48,6 +60,17 @@ bool isTensor(const ProtoOutline& outline) {
 class Model {
 public:
     Model(const SourceFile& file, Listing& listing) : m_file(file), m_listing(listing) {}
+
+    void addModel(std::string_view model) {
+        const std::string_view graph = protoBytes(model, kModelGraph);
+        if (graph.empty()) fail("it has no graph; it may be cut off");
+        for (ProtoReader function(model); function.next(kModelFunctions);) {
+            m_functionNames.insert(protoBytes(function.bytes(), FunctionName));
+        }
+        addGraph(graph, 0);
+        followGraph(graph);
+        addFunctions(model);
+    }
 
     void addGraph(std::string_view graph, std::size_t depth) {
         checkNesting(depth);
@@ -88,23 +111,56 @@ public:
             dataField = number;
         }
         name = givenName.value_or(name);
-        const std::optional<DType> dtype = dtypeFromCode(Framework::Onnx, code);
+        const NarrowPacking* packing = packingOf(code);
+        const std::optional<DType> dtype = packing != nullptr ? DType::UInt8 : dtypeFromCode(Framework::Onnx, code);
         if (!dtype) {
             const std::string_view kind = code == 8 ? " (strings)" : code == 14 || code == 15 ? " (complex)" : "";
             add(unsupportedEntry(name, shape, fmt::format("the ONNX type {}{} is not supported", code, kind)));
-        } else if (external) {
-            add(externalEntry(name, *dtype, shape, tensor));
-        } else {
-            if (dataField != 0 && dataField != RawData && dataField != typedFieldOf(*dtype)) {
-                fail("a {} tensor has its values in field {}, which is for another type", nameOf(*dtype), dataField);
-            }
-            const bool varints = dataField == Int32Data || dataField == Int64Data || dataField == UInt64Data;
-            add(protoEntry(name, *dtype, shape, m_file.storage,
-                           {{tensor, dataField, varints ? Coding::Varints : Coding::Bytes}}, countNow));
+            return;
         }
+        if (!external && dataField != 0 && dataField != RawData && dataField != typedFieldOf(*dtype)) {
+            fail("a {} tensor has its values in field {}, which is for another type", nameOf(*dtype), dataField);
+        }
+        const Shape stored = packing != nullptr ? packing->packedShape(shape) : shape;
+        const bool varints = dataField == Int32Data || dataField == Int64Data || dataField == UInt64Data;
+        TensorEntry entry =
+            external ? externalEntry(name, *dtype, stored, tensor)
+                     : protoEntry(name, *dtype, stored, m_file.storage,
+                                  {{tensor, dataField, varints ? Coding::Varints : Coding::Bytes}}, countNow);
+        add(packing != nullptr ? narrowEntry(entry, shape, *packing) : std::move(entry));
     }
 
 private:
+    /// Each function has names of its own, so one that is used elsewhere too gets the function's name in front.
+    void addFunctions(std::string_view model) {
+        const std::size_t first = m_listing.tensors.size();
+        std::vector<std::string_view> owners;
+        for (ProtoReader function(model); function.next(kModelFunctions);) {
+            const std::string_view name = protoBytes(function.bytes(), FunctionName).substr(0, kLongestOwnerName);
+            for (ProtoReader field(function.bytes()); field.next();) {
+                if (field.number() == FunctionNode) addNode(field.bytes(), 0);
+                if (field.number() == FunctionDefault) addTensorAttribute(name, field.bytes());
+            }
+            owners.resize(m_listing.tensors.size() - first, name);
+        }
+        if (owners.empty()) return;
+        std::map<std::string, int> uses;
+        for (const TensorEntry& entry : m_listing.tensors) ++uses[entry.name];
+        for (std::size_t i = 0; i < owners.size(); ++i) {
+            std::string& name = m_listing.tensors[first + i].name;
+            if (uses[name] > 1) name = fmt::format("{}/{}", owners[i], name);
+        }
+    }
+
+    /// A tensor that is handed to a function, or is its default.
+    void addTensorAttribute(std::string_view owner, std::string_view attribute) {
+        const std::string_view tensor = protoBytes(attribute, InnerTensor);
+        if (tensor.empty()) return;
+        addTensor(tensor,
+                  fmt::format("{}.{}", owner.substr(0, kLongestOwnerName), protoBytes(attribute, AttributeName)),
+                  false);
+    }
+
     void add(TensorEntry entry) {
         m_constants[m_currentGraph].push_back(std::ssize(m_listing.tensors));
         addEntry(m_listing, std::move(entry));
@@ -114,9 +170,11 @@ private:
 
     void addNode(std::string_view node, std::size_t depth) {
         const bool constant = protoBytes(node, OpType) == "Constant";
-        const std::string_view name = constant ? protoBytes(node, Output) : "";
+        const bool callsFunction = !constant && m_functionNames.contains(protoBytes(node, OpType));
+        const std::string_view name = constant || callsFunction ? protoBytes(node, Output) : "";
         const std::size_t tensorsBefore = m_listing.tensors.size();
         for (ProtoReader attribute(node); attribute.next(Attribute);) {
+            if (callsFunction) addTensorAttribute(name, attribute.bytes());
             if (constant) addConstant(name, attribute.bytes());
             if (constant && m_listing.tensors.size() > tensorsBefore + 1)
                 fail("the constant {} has two values", excerpt(name));
@@ -127,6 +185,7 @@ private:
     }
 
     void addConstant(std::string_view name, std::string_view attribute) {
+        if (!protoBytes(attribute, kCallersAttribute).empty()) return;
         const std::string_view kind = protoBytes(attribute, AttributeName);
         if (kind == "value") addTensor(protoBytes(attribute, InnerTensor), name, false);
         if (kind == "sparse_value") addSparse(name);
@@ -175,9 +234,13 @@ private:
         return m_externalFiles[location] = file;
     }
 
+    /// One name may go in front of very many, which must not multiply its length.
+    static constexpr std::size_t kLongestOwnerName = 256;
+
     const SourceFile& m_file;
     Listing& m_listing;
     std::map<std::string_view, SourceFile> m_externalFiles;
+    std::set<std::string_view> m_functionNames;
     const char* m_currentGraph = nullptr;
     OnnxConstants m_constants;
 };
@@ -191,12 +254,9 @@ void list(const SourceFile& file, Listing& listing) {
     Model model(file, listing);
     if (ProtoOutline(file.bytes).hasVarint(DataType)) {
         model.addTensor(file.bytes, std::nullopt, true);
-        return;
+    } else {
+        model.addModel(file.bytes);
     }
-    const std::string_view graph = protoBytes(file.bytes, kModelGraph);
-    if (graph.empty()) fail("it has no graph; it may be cut off");
-    model.addGraph(graph, 0);
-    model.followGraph(graph);
 }
 
 }  // namespace

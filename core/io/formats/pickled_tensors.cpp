@@ -156,6 +156,8 @@ private:
     /// A key that is neither text nor an integer gives way to its position.
     void visitKeyed(const PickleValue& key, const PickleValue& value, std::size_t position, const std::string& name) {
         if (value.kind != Kind::Call && value.items.empty()) return;
+        // A scripted RNN keeps this second list of its parameters, which its state_dict() leaves out.
+        if (key.text == "_flat_weights") return;
         const std::string part = key.kind == Kind::Text || key.kind == Kind::Bytes ? std::string(key.text)
                                  : key.kind == Kind::Integer                       ? std::to_string(key.integer)
                                                                                    : std::to_string(position);
@@ -178,6 +180,8 @@ private:
             spend(call.argument(0).items.size());
             // Python 2 passes the entries as a list of pairs.
             for (const PickleValue* pair : call.argument(0).items) visitKeyed(pair->at(0), pair->at(1), 0, name);
+        } else if (const PickleValue* contents = contentsOf(call)) {
+            visit(*contents, name);
         } else if (holdsTensors(call)) {
             addEntry(m_listing, unsupportedEntry(name, {},
                                                  fmt::format("it is a whole pickled object of the class {}, and a "
@@ -185,6 +189,19 @@ private:
                                                              "arrays instead",
                                                              call.text)));
         }
+    }
+
+    /// What is inside an object that only holds other values; null for any other object.
+    const PickleValue* contentsOf(const PickleValue& call) {
+        // A TorchScript module's state is its attributes, or whatever its __getstate__ gave.
+        if (call.text.starts_with("__torch__.")) return call.state;
+        if (call.arguments == nullptr || call.arguments->items.empty()) return nullptr;
+        // TorchScript's typed lists and dicts, and results such as that of topk.
+        if (call.text.starts_with("torch.jit._pickle.") || call.text.starts_with("torch.return_types.")) {
+            return &call.argument(0);
+        }
+        // A named tuple. The pickle does not have the names of its fields.
+        return call.viaNew && (call.state == nullptr || !holdsTensors(*call.state)) ? call.arguments : nullptr;
     }
 
     bool holdsTensors(const PickleValue& object) {

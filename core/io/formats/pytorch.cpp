@@ -1,10 +1,14 @@
 // torch.save: a pickle whose tensors are strided views of storages. These are members of a zip, or in the legacy form
-// follow the pickle.
+// follow the pickle. torch.jit.save writes the same zip, with a module as the pickle's root and a second pickle for the
+// constants of its code.
+
+#include "core/io/formats/pytorch.h"
 
 #include <map>
 
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
+#include "core/io/formats/parts.h"
 #include "core/io/formats/pickled_tensors.h"
 #include "core/io/formats/readers.h"
 #include "core/io/formats/zip_archive.h"
@@ -173,17 +177,49 @@ TensorEntry quantisedEntry(const PickleValue& arguments, const Storages& storage
 }
 
 std::optional<TensorEntry> tensorEntry(std::string_view function, const PickleValue* arguments,
-                                       const Storages& storages, std::size_t depth = 0) {
+                                       const Storages& storages, std::size_t depth = 0);
+
+/// The arguments are a function, the class, that function's arguments, and the attributes with or without slots.
+TensorEntry distributedEntry(const PickleValue& arguments, const Storages& storages, std::size_t depth) {
+    const PickleValue& state = arguments.at(3);
+    const PickleValue& slots = state.keyed ? state : state.at(1);
+    const PickleValue* local = slots.find("_local_tensor");
+    std::optional<TensorEntry> entry =
+        local != nullptr ? tensorEntry(local->text, local->arguments, storages, depth + 1) : std::nullopt;
+    if (!entry) return unsupportedEntry("", {}, "it is a DTensor with no local tensor");
+    if (const Shape whole = arguments.at(2).at(2).asIntegers(); entry->load && whole != entry->shape) {
+        addNote(*entry, fmt::format("one rank's shard of a DTensor {}", shapeText(whole)));
+    }
+    const PickleValue* spec = slots.find("_spec");
+    const PickleValue* placements =
+        spec != nullptr && spec->state != nullptr ? spec->state->find("placements") : nullptr;
+    if (placements == nullptr) return *std::move(entry);
+    checkRank(placements->items.size());
+    if (std::ranges::any_of(placements->items,
+                            [](const PickleValue* each) { return each->text.ends_with("Partial"); })) {
+        addNote(*entry, "one rank's share of a DTensor that has yet to be reduced over the ranks");
+    }
+    return *std::move(entry);
+}
+
+std::optional<TensorEntry> tensorEntry(std::string_view function, const PickleValue* arguments,
+                                       const Storages& storages, std::size_t depth) {
     checkNesting(depth);
-    if (!function.starts_with("torch.") || arguments == nullptr) return std::nullopt;
+    if ((!function.starts_with("torch.") && !function.starts_with("torch_npu.")) || arguments == nullptr) {
+        return std::nullopt;
+    }
     function.remove_prefix(function.rfind('.') + 1);
-    if (function.starts_with("_rebuild_tensor")) return stridedEntry(function, *arguments, storages);
+    // An NPU tensor is saved in the host's order. Its last argument only says which format to cast it to on loading.
+    if (function.starts_with("_rebuild_tensor") || function == "_rebuild_npu_tensor") {
+        return stridedEntry(function, *arguments, storages);
+    }
     if (function == "_rebuild_qtensor") return quantisedEntry(*arguments, storages);
     if (function.starts_with("_rebuild_parameter") || function == "Parameter" ||
         function == "_rebuild_device_tensor_from_cpu_tensor") {
         return tensorEntry(arguments->at(0).text, arguments->at(0).arguments, storages, depth + 1);
     }
     if (function.starts_with("_rebuild_from_type")) {
+        if (arguments->at(1).text.ends_with(".DTensor")) return distributedEntry(*arguments, storages, depth);
         return tensorEntry(arguments->at(0).text, &arguments->at(2), storages, depth + 1);
     }
     if (function.starts_with("_rebuild_sparse")) {
@@ -211,24 +247,37 @@ const ZipArchive::Member* findPickle(const ZipArchive& archive) {
     return found == archive.members().end() ? nullptr : &*found;
 }
 
-void listZip(const SourceFile& file, Listing& listing) {
-    const auto archive = std::make_shared<ZipArchive>(file, ZipArchive::ZeroCrc::MeansNone);
-    const ZipArchive::Member* member = findPickle(*archive);
-    if (member == nullptr) fail("the archive has no {}", kPickleName);
-    const std::string folder = member->name.substr(0, member->name.size() - kPickleName.size());
-    if (archive->find(folder + "constants.pkl") != nullptr) {
-        fail("it is a TorchScript archive, which holds a program; save torch.jit.load(path).state_dict() instead");
-    }
-    const ZipArchive::Member* byteOrder = archive->find(folder + "byteorder");
+/// The zip library would show one of the archives, and say nothing of the others.
+void rejectJoinedArchives(std::string_view bytes) {
+    constexpr std::size_t kEndRecordBytes = 22;
+    constexpr std::size_t kZip64RecordsBytes = 76;
+    ByteReader end(bytes.substr(bytes.size() - std::min(bytes.size(), kEndRecordBytes)));
+    if (!end.rest().starts_with("PK\5\6")) return;
+    end.take(12);
+    const std::uint64_t directoryBytes = end.read<std::uint32_t>();
+    const auto directoryStart = end.read<std::uint32_t>();
+    if (directoryStart == std::numeric_limits<std::uint32_t>::max()) return;
+    if (directoryStart + directoryBytes + kZip64RecordsBytes + kEndRecordBytes >= bytes.size()) return;
+    fail(
+        "it holds several torch.save archives, one after another; if it is a part of a distributed checkpoint, it must "
+        "keep its name and lie beside its .metadata");
+}
+
+/// The storages of the pickle X.pkl are in the folder X.
+void listPickle(const std::shared_ptr<const ZipArchive>& archive, const ZipArchive::Member* member, bool bigEndian,
+                Listing& listing) {
+    const std::string folder = member->name.substr(0, member->name.rfind('.')) + '/';
     const auto load = [archive, folder](const std::string& key) {
-        const ZipArchive::Member* storage = archive->find(fmt::format("{}data/{}", folder, key));
+        const ZipArchive::Member* storage = archive->find(folder + key);
         if (storage == nullptr) fail("the archive lacks its storage {}", excerpt(key));
         return archive->contents(*storage);
     };
-    const Storages storages{
-        .load = load,
-        .compressed = std::ranges::any_of(archive->members(), &ZipArchive::Member::compressed),
-        .bigEndian = byteOrder != nullptr && viewOf(archive->head(*byteOrder, 3)->bytes()) == "big"};
+    const auto isCompressedStorage = [&](const ZipArchive::Member& each) {
+        return each.compressed && each.name.starts_with(folder);
+    };
+    const Storages storages{.load = load,
+                            .compressed = std::ranges::any_of(archive->members(), isCompressedStorage),
+                            .bigEndian = bigEndian};
     if (member->compressed) checkHeaderSize(member->sizeBytes);
     // Parsing reads all of a pickle, unless it is so large that it must hold arrays. Those are tested when they are
     // read.
@@ -273,6 +322,7 @@ void listLegacy(const SourceFile& file, Listing& listing) {
 }
 
 Match match(const SourceFile& file) {
+    if (file.path.extension() == ".distcp" || isTorchDistributedIndex(file.bytes)) return Match::Certain;
     if (file.bytes.starts_with(kZipMagic)) return findPickle(ZipArchive(file)) != nullptr ? Match::Certain : Match::No;
     // From protocol 4 on, a frame comes before the number.
     const bool legacy =
@@ -281,11 +331,33 @@ Match match(const SourceFile& file) {
 }
 
 void list(const SourceFile& file, Listing& listing) {
-    (file.bytes.starts_with(kZipMagic) ? listZip : listLegacy)(file, listing);
+    if (isTorchDistributedIndex(file.bytes)) {
+        kTorchDistributed.list(file, listing);
+    } else if (!listAsWhole(file, listing)) {
+        (file.bytes.starts_with(kZipMagic) ? listTorchArchive : listLegacy)(file, listing);
+    }
 }
 
 }  // namespace
 
-const Reader kPyTorchReader{{"pytorch", "PyTorch", "*.pt *.pth"}, match, list};
+const Reader kPyTorchReader{{"pytorch", "PyTorch", "*.pt *.pth *.distcp"}, match, list};
+
+void listTorchArchive(const SourceFile& file, Listing& listing) {
+    rejectJoinedArchives(file.bytes);
+    const auto archive = std::make_shared<const ZipArchive>(file, ZipArchive::ZeroCrc::MeansNone);
+    const ZipArchive::Member* member = findPickle(*archive);
+    if (member == nullptr) fail("the archive has no {}", kPickleName);
+    const std::string folder = member->name.substr(0, member->name.size() - kPickleName.size());
+    const ZipArchive::Member* byteOrder = archive->find(folder + "byteorder");
+    const bool bigEndian = byteOrder != nullptr && viewOf(archive->head(*byteOrder, 3)->bytes()) == "big";
+    listPickle(archive, member, bigEndian, listing);
+
+    // Freezing moves all of a module's weights here. They get the names that its code has for them.
+    const ZipArchive::Member* constants = archive->find(folder + "constants.pkl");
+    if (constants == nullptr) return;
+    const std::size_t first = listing.tensors.size();
+    listPickle(archive, constants, bigEndian, listing);
+    for (TensorEntry& entry : std::span(listing.tensors).subspan(first)) entry.name.insert(0, "CONSTANTS.c");
+}
 
 }  // namespace layoutscope

@@ -4,6 +4,7 @@
 #include "core/base/fail.h"
 #include "core/base/json.h"
 #include "core/base/text.h"
+#include "core/io/formats/parts.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
 #include "core/io/shape_fit.h"
@@ -91,6 +92,14 @@ Match match(const SourceFile& file) {
 }
 
 void list(const SourceFile& file, Listing& listing) {
+    if (!listAsWhole(file, listing)) listSafetensors(file, listing);
+}
+
+}  // namespace
+
+const Reader kSafetensorsReader{{"safetensors", "safetensors", "*.safetensors"}, match, list};
+
+std::map<std::string, std::string> listSafetensors(const SourceFile& file, Listing& listing) {
     ByteReader reader(file.bytes);
     const auto size = reader.read<std::uint64_t>();
     checkHeaderSize(size);
@@ -112,21 +121,24 @@ void list(const SourceFile& file, Listing& listing) {
                                 : unsupportedEntry(record.name, record.shape,
                                                    fmt::format("the type {} is not supported", excerpt(record.type))));
     }
-    if (records.size() == 1 && header.contains(kMetadataKey)) {
-        applyRecordedLayout(header[kMetadataKey], listing.tensors.front());
+    std::map<std::string, std::string> metadata;
+    if (!header.contains(kMetadataKey)) return metadata;
+    if (records.size() == 1) applyRecordedLayout(header[kMetadataKey], listing.tensors.front());
+    for (const auto& item : header[kMetadataKey].items()) {
+        if (item.value().is_string()) metadata.emplace(item.key(), item.value().get<std::string>());
     }
+    return metadata;
 }
-
-}  // namespace
-
-const Reader kSafetensorsReader{{"safetensors", "safetensors", "*.safetensors"}, match, list};
 
 std::string safetensorsHeader(const std::string& name, DType dtype, const Layout& layout) {
     const std::optional<FrameworkDType> type = dtypeIn(Framework::Safetensors, dtype);
     if (!type) fail("safetensors has no {}; write .npy or raw bytes instead", nameOf(dtype));
-    if (bitsOf(dtype) == 4 && layout.slotCount() % 2 != 0) {
-        fail("safetensors needs an even number of 4-bit elements, not {}; write .npy or raw bytes instead",
-             withThousands(layout.slotCount()));
+    // The library hands such a tensor to PyTorch as pairs along its last axis.
+    if (const Shape& shape = layout.deviceShape(); bitsOf(dtype) == 4 && (shape.empty() || shape.back() % 2 != 0)) {
+        fail(
+            "safetensors needs an even number of 4-bit elements on the last axis, and {} does not have that; write "
+            ".npy or raw bytes instead",
+            shapeText(shape));
     }
     Json header;
     Json& tensor = header[name == kMetadataKey ? "tensor" : validUtf8(name)];

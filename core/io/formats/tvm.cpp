@@ -1,6 +1,7 @@
 // NNVM and TVM .params: the names, then a DLPack record for each.
 
 #include "core/base/fail.h"
+#include "core/io/formats/narrow_elements.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
 #include "core/tensor/dtype_names.h"
@@ -29,11 +30,12 @@ TensorEntry readRecord(const SourceFile& file, ByteReader& reader, std::string_v
     const std::optional<DType> dtype = dtypeFromDlPack(code, bits);
     if (!dtype)
         return unsupportedEntry(name, shape, fmt::format("DLPack type {} of {} bits is not supported", code, bits));
-    if (bits == 4 && std::ssize(data) == elementCount(shape)) {
-        return viewEntry(
-            name, {.storage = sliceOf(file.storage, data), .dtype = *dtype, .shape = shape, .bytePerNibble = true});
-    }
-    return denseEntry(name, *dtype, shape, file.storage, data);
+    if (bits != 4) return denseEntry(name, *dtype, shape, file.storage, data);
+    const NarrowPacking packing{.bits = 4, .dtype = *dtype, .highBitsFirst = true, .encoding = "high nibble first"};
+    const Shape packed = packing.packedShape(shape);
+    // TVM makes room for a byte for each element, but fills only the first half of it.
+    const std::string_view used = std::ssize(data) == elementCount(shape) ? data.substr(0, packed.front()) : data;
+    return narrowEntry(denseEntry(name, DType::UInt8, packed, file.storage, used), shape, packing);
 }
 
 void list(const SourceFile& file, Listing& listing) {

@@ -146,7 +146,8 @@ private:
         }
         if (opcode == Reduce || opcode == NewObject || opcode == NewObjectEx) {
             const auto parts = popItems(opcode == NewObjectEx ? 3 : 2);
-            return push({.kind = Kind::Call, .text = parts[0]->text, .arguments = parts[1]});
+            return push(
+                {.kind = Kind::Call, .text = parts[0]->text, .viaNew = opcode != Reduce, .arguments = parts[1]});
         }
         if (opcode == Object) {
             const auto parts = popToMark();

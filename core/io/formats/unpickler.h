@@ -35,6 +35,7 @@ struct PickleValue {
     /// A Sequence's elements, or a Dict's keys and values in turn. A Call has those that were added to its result.
     std::vector<const PickleValue*> items;
     bool keyed = false;                      ///< The items are keys and values.
+    bool viaNew = false;                     ///< A Call of its class's __new__, not of the class or a function.
     const PickleValue* arguments = nullptr;  ///< Of a Call; the tuple of a PersistentId.
     const PickleValue* state = nullptr;      ///< What BUILD gave it.
 

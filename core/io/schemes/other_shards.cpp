@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/io/formats/parts.h"
 #include "core/io/formats/shard_index.h"
 #include "core/io/names.h"
 
@@ -16,8 +17,7 @@ const TensorEntry* OtherShards::find(const std::string& name) {
     const auto [shard, isNew] = m_shards.try_emplace(place->second);
     if (isNew) {
         try {
-            shard->second = openShard(SourceFile{.path = m_listing.path}.pathBeside(place->second));
-            m_listing.files.push_back(shard->second.path);
+            shard->second = openShard(openPart({.path = m_listing.path}, place->second, m_listing));
         } catch (const Error& error) {
             m_listing.notes.push_back(validUtf8(error.what()));
         }

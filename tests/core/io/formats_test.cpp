@@ -105,8 +105,6 @@ TEST_F(Formats, PyTorchRefusesWhatIsNotPlainData) {
     const auto holding = [](const std::string& root) { return torchFile(pickle(root)); };
     EXPECT_CONTAINS(refusal("a", holding(torchTensor(1, {6}, {1}))), "bytes");
     EXPECT_CONTAINS(refusal("a", holding(call("models", "Net", torchTensor(0, {6}, {1})))), "models.Net");
-    EXPECT_CONTAINS(refusal("a", zipped({{"m/data.pkl", pickle("N")}, {"m/constants.pkl", pickle("N")}})),
-                    "TorchScript");
 }
 
 TEST_F(Formats, APickleIsNeverRun) {
