@@ -106,6 +106,12 @@ public:
     explicit ReferenceError(const FieldError& cause) : FieldError(cause) {}
 };
 
+/// An error whose message is ready for a terminal, and may have several lines.
+class PrintableError : public Error {
+public:
+    using Error::Error;
+};
+
 /// Returns `work()`, putting the file's name before the message of its errors.
 template <typename Work>
 auto namingFile(const std::string& file, const Work& work) {

@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/convert/converter.h"
 #include "core/io/tensor_writer.h"
+#include "core/layout/pasted.h"
 
 namespace layoutscope::cli {
 namespace {
@@ -96,6 +97,7 @@ public:
     ExitCode run() override {
         const ValuesSource source = openSource();
         const Conversion conversion = makeConversion(source.values.whole(), shared.target);
+        printNotes(readingNotes(conversion.layout));
         const Converter converter(shared.backend);
         const bool piped = isStandardOutput(m_output);
         TensorWriter writer(m_output, source.name, conversion.dtype, conversion.layout, source.listing.files,

@@ -66,6 +66,8 @@ ExitCode execute(Command& command) {
     try {
         expandOperatorName(shared.input.from, shared.target.to);
         return command.run();
+    } catch (const PrintableError& error) {
+        return complain(error.what());
     } catch (const ReferenceError& error) {
         return complain(explainFieldError(error, shared.reference, {}, "ref-"));
     } catch (const FieldError& error) {

@@ -5,6 +5,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
+#include "core/layout/pasted.h"
 #include "core/report/probe_words.h"
 
 namespace layoutscope::cli {
@@ -76,6 +77,7 @@ private:
         const std::vector<StoredArray> outputs = readPackerOutputs({m_checked.begin(), m_checked.end()}, code.dtype());
         std::optional<Layout> intended;
         if (!trim(shared.target.to).empty()) intended = Layout::make(shared.target.to, code.shape(), code.dtype());
+        if (intended) printNotes(readingNotes(*intended));
         const PackerCheck result = checkPacker(code, outputs, intended);
         addCheck(result, json);
         if (!shared.json) printLine(summaryOf(result));

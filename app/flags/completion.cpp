@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "core/io/open.h"
 #include "core/io/quoting.h"
-#include "core/layout/catalog.h"
+#include "core/layout/vendors/rows.h"
 
 namespace layoutscope {
 namespace {
@@ -83,6 +83,7 @@ Offer valuesOf(const OptionOutline& option, Typed typed) {
     std::vector<Choice>& choices = offer.choices;
     if (value == "LAYOUT" || value == "WORD") {
         for (const CatalogEntry& entry : catalog()) {
+            if (name == "--threads" && entry.vendor != kFragmentVendor) continue;
             choices.push_back({entry.name, entry.vendor});
             for (const std::string& alias : entry.aliases) choices.push_back({alias, entry.name});
         }

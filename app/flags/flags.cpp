@@ -52,7 +52,7 @@ void addInputFlags(CLI::App& app, InputDescription& input, const std::string& pr
 
 void addTargetFlags(CLI::App& app, TargetDescription& target) {
     const Group group{app, "Converting"};
-    group.add(Field::To, "LAYOUT", target.to, "A name, a tag or a pattern; plain by default");
+    group.add(Field::To, "LAYOUT", target.to, "A name, a tag, a pattern or pasted text; plain by default");
     group.add(Field::Cast, "T", target.cast, "The dtype of the result");
     app.add_flag("--saturate", target.saturate, "Clamp values that would overflow or wrap")->group(group.title);
     group.add(Field::Scale, "S", target.scale, "Gives x*S + B, rounded and clamped for an integer result");
@@ -77,12 +77,7 @@ std::string explainFieldError(const FieldError& error, const InputDescription& i
     const std::string flag = prefix + std::string(flagName(error.field()));
     std::string text = fmt::format("--{}: {}", flag, printable(error.what()));
     const std::string_view typed = error.field() == Field::To ? target.to : input.from;
-    if (const std::optional<TextSpan> where = error.where(); where && !typed.empty() && where->begin <= typed.size()) {
-        const std::size_t before = columnsOf(printable(typed.substr(0, where->begin)));
-        const std::size_t width = columnsOf(printable(typed.substr(where->begin, where->length)));
-        text += fmt::format("\n    {}\n    {:{}}{:~<{}}", printable(typed), "", before, "^",
-                            std::max<std::size_t>(width, 1));
-    }
+    if (const std::optional<TextSpan> where = error.where()) text += markedText(typed, *where);
     if (!error.suggestion().empty()) text += fmt::format("\n    try: --{} {}", flag, shellWord(error.suggestion()));
     return text;
 }

@@ -1,11 +1,17 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
+
+#include "core/layout/layout_error.h"
 
 namespace layoutscope {
 
 /// The columns that UTF-8 text takes, at one for each code point.
 [[nodiscard]] std::size_t columnsOf(std::string_view text);
+
+/// Two further lines: the part of the text around `where`, made printable, and a caret under that place.
+[[nodiscard]] std::string markedText(std::string_view text, TextSpan where);
 
 }  // namespace layoutscope

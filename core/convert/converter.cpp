@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/convert/computed_source.h"
 #include "core/convert/reference.h"
+#include "core/layout/strides.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
 
@@ -84,6 +85,7 @@ Converter::Converter(std::string_view backend, const Backends& backends) {
 }
 
 Converted Converter::convert(const Conversion& conversion, const std::stop_token& stop) const {
+    checkWritable(conversion.layout);
     auto buffer = std::make_shared<Buffer>(conversion.resultBytes());
     RunReport report = convert(conversion, conversion.allSlots(), buffer->writable(), stop);
     const StoredArray stored{.storage = buffer, .dtype = conversion.dtype, .shape = conversion.layout.deviceShape()};
@@ -114,6 +116,7 @@ RunReport Converter::convert(const Conversion& conversion, SlotRange range, std:
 
 RunReport Converter::stream(const Conversion& conversion, const PieceSink& sink, const std::stop_token& stop,
                             std::int64_t pieceBytes) const {
+    checkWritable(conversion.layout);
     checkConversion(conversion);
     conversion.source.stored().storage->verifyChecksum();  // First, since a pipe cannot take its bytes back.
     RunReport report{.backend = std::string(m_backend->name())};

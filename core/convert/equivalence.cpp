@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "core/convert/plan.h"
+#include "core/convert/slots.h"
 #include "core/layout/catalog.h"
+#include "core/layout/strides.h"
 
 namespace layoutscope {
 namespace {
@@ -73,22 +76,21 @@ bool movesNothing(const Nest& nest, std::int64_t& stepsLeft) {
     return !varies && shift == 0;
 }
 
-/// Linear plans take a few steps at any size. Tables and copies take one for each entry.
-bool provenSame(const Layout& a, const Layout& b, std::int64_t stepsLeft) {
-    if (a.shape() != b.shape() || a.slotCount() != b.slotCount()) return false;
+/// Linear plans take a few steps at any size. Tables take one for each entry, and shared slots one for each element.
+bool sameSlotsWithin(const Layout& a, const Layout& b, std::int64_t stepsLeft) {
     if (a.pattern() == b.pattern()) return true;
-    if (a.paddingCount() != b.paddingCount()) return false;
     try {
-        if (a.slotCount() - a.paddingCount() == a.elementCount()) {
+        if (!sharesSlots(b)) {
             forEachNest(a, b, [&](const Nest& nest) {
                 if (!movesNothing(nest, stepsLeft)) throw NotProven{};
             });
             return true;
         }
-        // A plan reads only an element's own slot, so it says nothing of the copies in a border.
-        for (std::int64_t slot = 0; slot < a.slotCount(); ++slot) {
+        // A plan follows only one of the elements that share a slot.
+        for (std::int64_t position = 0; position < a.elementCount(); ++position) {
             takeStep(stepsLeft);
-            if (a.indexAt(slot) != b.indexAt(slot)) return false;
+            const Index index = unflatten(a.shape(), position);
+            if (a.slotOf(index) != b.slotOf(index)) return false;
         }
         return true;
     } catch (const NotProven&) {
@@ -96,7 +98,40 @@ bool provenSame(const Layout& a, const Layout& b, std::int64_t stepsLeft) {
     }
 }
 
+bool provenSame(const Layout& a, const Layout& b, std::int64_t stepsLeft) {
+    if (a.shape() != b.shape() || a.slotCount() != b.slotCount()) return false;
+    if (a.pattern() == b.pattern()) return true;
+    if (a.paddingCount() != b.paddingCount()) return false;
+    if (a.slotCount() - a.paddingCount() <= a.elementCount()) return sameSlotsWithin(a, b, stepsLeft);
+    // A plan reads only an element's own slot, so it says nothing of the copies in a border.
+    for (std::int64_t slot = 0; slot < a.slotCount(); ++slot) {
+        if (--stepsLeft < 0 || a.indexAt(slot) != b.indexAt(slot)) return false;
+    }
+    return true;
+}
+
 }  // namespace
+
+bool provenSameSlots(const Layout& a, const Layout& b) {
+    return sameSlotsWithin(a, b, std::int64_t{1} << 20);
+}
+
+std::vector<std::int64_t> slotsOfElements(const Layout& layout) {
+    std::vector<std::int64_t> slots(layout.elementCount());
+    forEachNest(layout, Layout::plain(layout.shape()), [&](const Nest& nest) {
+        Index point(nest.loops.size());
+        std::int64_t element = nest.targetStart;
+        for (std::int64_t left = nest.pointCount(); left > 0; --left) {
+            slots[element] = nest.sourceOffsetAt(point).value_or(0);
+            for (std::size_t loop = point.size(); loop-- > 0;) {
+                element += nest.loops[loop].targetStride;
+                if (++point[loop] < nest.loops[loop].extent) break;
+                element -= std::exchange(point[loop], 0) * nest.loops[loop].targetStride;
+            }
+        }
+    });
+    return slots;
+}
 
 bool sameBytes(const Layout& a, const Layout& b) {
     return provenSame(a, b, std::numeric_limits<std::int64_t>::max());

@@ -5,6 +5,8 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/layout/catalog.h"
+#include "core/layout/pasted.h"
+#include "core/layout/strides.h"
 #include "core/tensor/dtype_names.h"
 
 namespace layoutscope {
@@ -37,11 +39,13 @@ void expandOperatorName(std::string& from, std::string& to) {
 }
 
 Conversion makeConversion(const Tensor& source, const TargetDescription& target) {
-    const DType dtype =
-        trim(target.cast).empty() ? source.dtype() : blaming(Field::Cast, [&] { return parseDType(target.cast); });
+    const StatedTensor stated = blaming(Field::To, [&] { return statedByLayout(target.to); });
+    const DType dtype = trim(target.cast).empty() ? stated.dtype.value_or(source.dtype())
+                                                  : blaming(Field::Cast, [&] { return parseDType(target.cast); });
     const Layout layout = trim(target.to).empty()
                               ? Layout::plain(source.shape())
                               : blaming(Field::To, [&] { return Layout::make(target.to, source.shape(), dtype); });
+    blaming(Field::To, [&] { checkWritable(layout); });
     CastOptions cast{.saturate = target.saturate};
     if (!trim(target.scale).empty() || !trim(target.bias).empty()) {
         cast.rescale = Rescale{.scale = parseFactor(Field::Scale, "scale", target.scale, 1),

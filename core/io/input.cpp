@@ -10,6 +10,7 @@
 #include "core/io/logical_shape.h"
 #include "core/io/shape_fit.h"
 #include "core/io/video_frames.h"
+#include "core/layout/pasted.h"
 #include "core/tensor/dtype_names.h"
 
 namespace layoutscope {
@@ -58,12 +59,16 @@ public:
           m_user(parse(description)),
           m_layoutText(trim(description.from).empty() ? entry.layout : description.from) {
         if (!entry.note.empty()) m_notes.push_back(entry.note);
+        const StatedTensor stated = blaming(Field::From, [&] { return statedByLayout(m_layoutText); });
+        if (!m_user.shape) m_user.shape = stated.shape;
+        if (!m_user.dtype && !entry.dtype) m_user.dtype = stated.dtype;
     }
 
     Input finish() && {
         if (const FrameFormat* format = frameFormat()) return readFrames(*format);
         load();
         const Layout layout = makeLayout(logicalShape());
+        std::ranges::move(readingNotes(layout), std::back_inserter(m_notes));
         if (m_user.strideElems) {
             applyStrides(layout);
         } else {

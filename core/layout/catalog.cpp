@@ -32,7 +32,7 @@ bool isCalled(const CatalogEntry& entry, std::string_view name) {
 const std::vector<CatalogEntry>& builtInCatalog() {
     static const std::vector<CatalogEntry> entries = [] {
         std::vector<CatalogEntry> all;
-        for (const auto rows : {commonRows, ascendRows, nvidiaRows, otherVendorRows, megEngineRows}) {
+        for (const auto rows : {commonRows, ascendRows, nvidiaRows, kernelRows, otherVendorRows, megEngineRows}) {
             std::ranges::move(rows(), std::back_inserter(all));
         }
         return all;

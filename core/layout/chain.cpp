@@ -1,6 +1,6 @@
-// Only a reflected or replicated border changes how many positions are filled. Axes that no stage has tied together
-// are filled independently, so the count is a product over groups of axes. Where a group has no padding, its copies
-// are all filled; otherwise each copy is traced back.
+// Only a reflected or replicated border, or strides that share slots, change how many positions are filled. Axes that
+// no stage has tied together are filled independently, so the count is a product over groups of axes. Where a group has
+// no padding, its copies are all filled; otherwise each copy is traced back.
 
 #include "core/layout/chain.h"
 
@@ -35,6 +35,10 @@ public:
         const Stage& stage = stages.back();
         m_anElement = applyStage(stage, m_anElement);
         if (const auto* step = std::get_if<Rearrangement>(&stage.step)) regroup(*step);
+        if (const auto* strides = std::get_if<Strides>(&stage.step)) {
+            m_filled = {stage.sharesSlots() ? strides->offsetCount : count()};
+            m_groupOf = {0};
+        }
         if (!makesCopies(stage)) return;
         for (std::size_t axis = 0; axis < m_groupOf.size(); ++axis) addCopies(stages, axis);
     }
@@ -58,7 +62,7 @@ private:
         for (const std::vector<int>& placements : step.outputs) {
             for (const int at : placements) {
                 tie(at, placements.front());
-                if (step.placements[at].order == Placement::Order::Swizzled) tie(at, step.placements[at].key);
+                for (const int key : step.placements[at].keys) tie(at, key);
             }
         }
         m_groupOf.clear();
@@ -119,7 +123,8 @@ std::optional<Index> traceBack(std::span<const Stage> stages, Index index) {
 
 std::int64_t countFilled(std::span<const Stage> stages) {
     const std::int64_t elements = elementCount(stages.front().input.shape);
-    if (elements == 0 || std::ranges::none_of(stages, makesCopies)) return elements;
+    const auto changesCount = [](const Stage& stage) { return makesCopies(stage) || stage.sharesSlots(); };
+    if (elements == 0 || std::ranges::none_of(stages, changesCount)) return elements;
     FilledCounter counter(stages.front().input.shape);
     for (std::size_t count = 1; count <= stages.size(); ++count) counter.add(stages.first(count));
     return counter.count();

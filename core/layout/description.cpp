@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "core/base/text.h"
@@ -54,8 +55,12 @@ void addRearrangementLines(const Stage& stage, const Index& index, std::vector<s
         if (placement.order == Placement::Order::Same) continue;
         if (placement.order == Placement::Order::Flipped) how = fmt::format("{} - {}", step.extentOf(at) - 1, element);
         if (placement.order == Placement::Order::Listed) how = fmt::format("place of {} in the list", element);
-        if (placement.order == Placement::Order::Swizzled)
-            how = fmt::format("{} XOR {}", element, positions[placement.key]);
+        if (placement.order == Placement::Order::Swizzled) how = std::to_string(element);
+        for (const int key : placement.keys) {
+            how += step.extentOf(key) > step.extentOf(at)
+                       ? fmt::format(" XOR ({} % {})", positions[key], step.extentOf(at))
+                       : fmt::format(" XOR {}", positions[key]);
+        }
         lines.push_back(fmt::format("{}′ = {} = {}", step.factors[placement.factor].name, how, positions[at]));
     }
 
@@ -70,6 +75,20 @@ void addRearrangementLines(const Stage& stage, const Index& index, std::vector<s
         if (!sum.empty())
             lines.push_back(fmt::format("{} = {} = {}", stage.output.names[axis], sum, flatten(extents, merged)));
     }
+}
+
+std::string stridesLine(const Strides& step, const Index& index, std::int64_t offset) {
+    std::vector<std::string> terms;
+    if (step.start != 0) terms.push_back(std::to_string(step.start));
+    for (std::size_t axis = 0; axis < index.size(); ++axis)
+        terms.push_back(fmt::format("{}·{}", index[axis], step.strideElems[axis]));
+    return fmt::format("offset = {} = {}", join(terms, " + "), offset);
+}
+
+std::string gapNote(const Stage& stage) {
+    const auto& step = std::get<Strides>(stage.step);
+    if (step.offsetCount == stage.output.shape[0]) return {};
+    return fmt::format("the strides {} leave gaps", shapeText(step.strideElems));
 }
 
 std::string paddedAxisNote(const Stage& stage, std::size_t axis) {
@@ -111,6 +130,10 @@ std::vector<DeviceAxis> deviceAxes(const Layout& layout) {
     for (int axis = 0; axis < std::ssize(layout.shape()); ++axis) origins.push_back({axis});
     for (const Stage& stage : layout.stages()) {
         const auto* step = std::get_if<Rearrangement>(&stage.step);
+        if (std::holds_alternative<Strides>(stage.step)) {
+            origins.assign(1, std::vector<int>(layout.shape().size()));
+            std::iota(origins[0].begin(), origins[0].end(), 0);
+        }
         if (step == nullptr) continue;
         std::vector<std::vector<int>> ofFactor(step->factors.size());
         for (std::size_t axis = 0; axis < origins.size(); ++axis) {
@@ -136,6 +159,10 @@ std::vector<DeviceAxis> deviceAxes(const Layout& layout) {
 std::vector<std::string> paddingNotes(const Layout& layout) {
     std::vector<std::string> notes;
     for (const Stage& stage : layout.stages()) {
+        if (std::holds_alternative<Strides>(stage.step)) {
+            notes.push_back(gapNote(stage));
+            continue;
+        }
         for (std::size_t axis = 0; axis < stage.input.shape.size(); ++axis) {
             if (std::holds_alternative<Border>(stage.step)) {
                 notes.push_back(borderNote(stage, axis));
@@ -158,6 +185,7 @@ std::string slotNote(const Layout& layout, std::int64_t slot) {
         if (origin.kind == Kind::PaddedAxis) return paddedAxisNote(stage, origin.axis);
         if (origin.kind == Kind::OffDiagonal) return diagonalNote(stage, origin.axis);
         if (origin.kind == Kind::Border) return borderNote(stage, origin.axis);
+        if (origin.kind == Kind::Gap) return gapNote(stage);
         if (origin.kind == Kind::Copy) copied = borderNote(stage, origin.axis);
         index = std::move(origin.index);
     }
@@ -171,6 +199,8 @@ std::vector<std::string> formulaFor(const Layout& layout, const Index& index) {
         const Index next = applyStage(stage, at);
         if (std::holds_alternative<Rearrangement>(stage.step)) {
             addRearrangementLines(stage, at, lines);
+        } else if (const auto* strides = std::get_if<Strides>(&stage.step)) {
+            lines.push_back(stridesLine(*strides, at, next[0]));
         } else {
             for (std::size_t axis = 0; axis < at.size(); ++axis) {
                 if (next[axis] == at[axis]) continue;

@@ -1,5 +1,7 @@
 #include "core/layout/layout.h"
 
+#include <algorithm>
+
 #include "core/base/fail.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
@@ -7,16 +9,17 @@
 #include "core/layout/border.h"
 #include "core/layout/chain.h"
 #include "core/layout/named_layout.h"
+#include "core/layout/pasted.h"
 #include "core/layout/pattern_parser.h"
 #include "core/layout/rearrangement.h"
-#include "core/layout/tiling.h"
+#include "core/layout/strides.h"
 
 namespace layoutscope {
 namespace {
 
 constexpr std::size_t kMaxStages = 64;
 
-/// Turns text into stages. Names, tags and tilings expand to more text, which is read the same way.
+/// Turns text into stages. Names, tags and pasted layouts expand to more text, which is read the same way.
 class ChainBuilder {
 public:
     ChainBuilder(const Shape& shape, DType dtype) : m_axes{shape, defaultAxisNames(shape.size())}, m_dtype(dtype) {}
@@ -41,10 +44,14 @@ private:
     void addPiece(std::string_view text, int depth) {
         if (text.empty()) fail("expected a layout: a name such as NHWC, a tag such as nChw16c, or a pattern");
         if (depth == kMaxNesting) fail("layouts name each other more than {} levels deep", kMaxNesting);
-        if (hasArrow(text)) {
+        if (isPasted(text)) {
+            Expansion expansion = expandPasted(text, m_axes.shape, m_dtype);
+            addExpansion("the layout", expansion.chain, depth);
+            m_stages.back().notes = std::move(expansion.notes);
+        } else if (hasArrow(text)) {
             add(makeRearrangement(text, m_axes));
-        } else if (isTiling(text)) {
-            addExpansion(text, tilingPattern(text, m_axes.shape.size()), depth);
+        } else if (isStrides(text)) {
+            add(makeStrides(text, m_axes));
         } else if (const NamedStage request = parseNamedStage(text); isBorderName(request.name)) {
             add(makeBorder(request, m_axes));
         } else {
@@ -68,6 +75,12 @@ private:
         if (shape.size() > kMaxDeviceRank)
             fail("the result has {} axes; the limit is {}", shape.size(), kMaxDeviceRank);
         static_cast<void>(elementCount(shape));
+        // Otherwise the way back from a shared slot could end in padding, and miss an element.
+        if (stage.sharesSlots() && !m_stages.empty() &&
+            (elementCount(m_axes.shape) != elementCount(m_stages.front().input.shape) ||
+             std::ranges::any_of(m_stages, &Stage::sharesSlots))) {
+            fail("strides that give elements the same slot cannot follow padding, or other such strides");
+        }
         m_axes = stage.output;
         m_stages.push_back(std::move(stage));
     }

@@ -19,15 +19,15 @@ struct Stage;
 /// offset in that buffer. Immutable, cheap to copy and safe to share between threads.
 class Layout {
 public:
-    /// `text` is a pattern, a catalog name, a tag, a tiling, a border, `plain`, or a chain of these joined by `|`.
-    /// `dtype` settles the block sizes that depend on it. Throws a LayoutError that points into `text`.
+    /// `text` is a pattern, a catalog name, a tag, strides, a border, CuTe, Triton or XLA text, or a chain joined by
+    /// `|`. `dtype` settles the block sizes that depend on it. Throws a LayoutError that points into `text`.
     [[nodiscard]] static Layout make(std::string_view text, const Shape& shape, DType dtype);
     /// Row-major, with no padding.
     [[nodiscard]] static Layout plain(const Shape& shape);
 
     /// The text it was made from, trimmed.
     [[nodiscard]] const std::string& text() const;
-    /// The same layout in patterns and borders alone, with every size written out. make() accepts it.
+    /// The same layout in patterns, strides and borders, with every size written out. make() accepts it.
     [[nodiscard]] std::string pattern() const;
     /// Never empty. For the core's own use: Stage is in layout/stage.h, which is not installed.
     [[nodiscard]] const std::vector<Stage>& stages() const;
@@ -42,7 +42,7 @@ public:
 
     /// @pre contains(shape(), index).
     [[nodiscard]] Index deviceIndexOf(const Index& index) const;
-    /// @pre contains(shape(), index). @post indexAt(slotOf(index)) == index.
+    /// @pre contains(shape(), index). @post indexAt(slotOf(index)) == index, unless elements share the slot.
     [[nodiscard]] std::int64_t slotOf(const Index& index) const;
     /// The element, or copy of one, in a slot; empty for padding. @pre 0 <= slot < slotCount().
     [[nodiscard]] std::optional<Index> indexAt(std::int64_t slot) const;

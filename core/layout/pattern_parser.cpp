@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "core/base/arithmetic.h"
 #include "core/base/text.h"
+#include "core/layout/text_scanner.h"
 
 namespace layoutscope {
 namespace {
 
-class Parser {
+class Parser : TextScanner {
 public:
-    explicit Parser(std::string_view text) : m_text(text) {}
+    explicit Parser(std::string_view text) : TextScanner(text, "pattern") {}
 
     Pattern pattern() {
         Pattern result;
@@ -19,8 +19,8 @@ public:
         if (!take("->") && !take("→")) expected("an axis or '->'");
         result.right = side();
         while (take(",")) result.sizes.push_back(size());
-        if (skipSpace() < m_text.size()) {
-            expected(m_text[m_at] == '=' || !result.sizes.empty() ? "',' before each size" : "an axis or ','");
+        if (!atEnd()) {
+            expected(sees("=") || !result.sizes.empty() ? "',' before each size" : "an axis or ','");
         }
         return result;
     }
@@ -35,7 +35,7 @@ private:
                 group.parenthesised = true;
                 while (takeTerm(group)) {
                 }
-                if (m_text.substr(m_at).starts_with('(')) refuse("groups cannot be nested", {m_at, 1});
+                if (sees("(")) refuse("groups cannot be nested", {skipSpace(), 1});
                 if (!take(")")) expected("an axis or ')'");
             } else if (!takeTerm(group)) {
                 return groups;
@@ -47,7 +47,7 @@ private:
 
     bool takeTerm(PatternGroup& group) {
         const std::size_t begin = skipSpace();
-        if (begin < m_text.size() && isDigit(m_text[begin])) {
+        if (seesDigit()) {
             const std::string_view number = word();
             if (number != "1") {
                 refuse(
@@ -72,8 +72,9 @@ private:
     void takeOrder(PatternTerm& term) {
         if (take("^")) {
             term.order = Placement::Order::Swizzled;
-            term.key = word();
-            if (term.key.empty()) expected("the name of the axis to XOR with");
+            do {
+                if (term.keys.emplace_back(word()).empty()) expected("the name of the axis to XOR with");
+            } while (take("^"));
         } else if (take("[")) {
             if (take(":")) {
                 if (!take(":") || !take("-1")) expected("[::-1], the only slice there is");
@@ -81,8 +82,7 @@ private:
             } else {
                 term.order = Placement::Order::Listed;
                 do {
-                    const bool negative = take("-");
-                    term.list.push_back(negative ? -number() : number());
+                    term.list.push_back(signedNumber());
                 } while (take(","));
             }
             if (!take("]")) expected("']'");
@@ -93,7 +93,7 @@ private:
         const std::size_t begin = skipSpace();
         PatternSize result{.name = std::string(word())};
         if (result.name.empty() || isDigit(result.name[0])) {
-            m_at = begin;
+            moveTo(begin);
             expected("a size such as c0=16");
         }
         if (!take("=")) expected("'=' and a size");
@@ -104,50 +104,7 @@ private:
         return result;
     }
 
-    std::int64_t number() {
-        const std::size_t begin = skipSpace();
-        const std::string_view digits = word();
-        if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos) {
-            m_at = begin;
-            expected("a whole number");
-        }
-        const std::int64_t value = parseInteger(digits).value_or(kMaxSize + 1);
-        if (value > kMaxSize) refuse(fmt::format("{} is beyond the limit of 2^56", digits), since(begin));
-        return value;
-    }
-
-    std::string_view word() {
-        const std::size_t begin = skipSpace();
-        while (m_at < m_text.size() && (isLetter(m_text[m_at]) || isDigit(m_text[m_at]) || m_text[m_at] == '_')) ++m_at;
-        return m_text.substr(begin, m_at - begin);
-    }
-
-    bool take(std::string_view token) {
-        if (!m_text.substr(skipSpace()).starts_with(token)) return false;
-        m_at += token.size();
-        return true;
-    }
-
-    std::size_t skipSpace() {
-        while (m_at < m_text.size() && isSpace(m_text[m_at])) ++m_at;
-        return m_at;
-    }
-
-    [[nodiscard]] TextSpan since(std::size_t begin) const {
-        return {begin, trim(m_text.substr(begin, m_at - begin)).size()};
-    }
-
     [[noreturn]] static void refuse(const std::string& message, TextSpan where) { throw LayoutError(message, where); }
-
-    [[noreturn]] void expected(std::string_view what) {
-        if (skipSpace() == m_text.size()) refuse(fmt::format("expected {}, but the pattern ends", what), {m_at, 0});
-        std::size_t length = 1;  // A whole UTF-8 character.
-        while (m_at + length < m_text.size() && (m_text[m_at + length] & 0xC0) == 0x80) ++length;
-        refuse(fmt::format("expected {}, but found '{}'", what, m_text.substr(m_at, length)), {m_at, length});
-    }
-
-    std::string_view m_text;
-    std::size_t m_at = 0;
 };
 
 }  // namespace

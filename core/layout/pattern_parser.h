@@ -19,7 +19,7 @@ struct PatternTerm {
     TextSpan where;
     Placement::Order order = Placement::Order::Same;
     std::vector<std::int64_t> list;  ///< Listed.
-    std::string key;                 ///< Swizzled.
+    std::vector<std::string> keys;   ///< Swizzled.
 };
 
 /// One axis: a name, a parenthesised group, or `1`, which has no terms.

@@ -200,20 +200,20 @@ private:
         for (int at = 0; at < std::ssize(m_rightTerms); ++at) {
             const PatternTerm& term = *m_rightTerms[at];
             if (term.order != Placement::Order::Swizzled) continue;
-            const int key = placementNamed(term.key);
-            if (key < 0 || term.key == term.name) refuse(term.where, "{} is not another axis on the right", term.key);
-            if (m_rightTerms[key]->order == Placement::Order::Swizzled) {
-                refuse(term.where, "the key {} is swizzled itself; do that in an earlier stage", term.key);
+            std::vector<int>& keys = m_step.placements[at].keys;
+            for (const std::string& name : term.keys) {
+                const int key = placementNamed(name);
+                if (key < 0 || name == term.name) refuse(term.where, "{} is not another axis on the right", name);
+                if (m_rightTerms[key]->order == Placement::Order::Swizzled) {
+                    refuse(term.where, "the key {} is swizzled itself; do that in an earlier stage", name);
+                }
+                if (std::ranges::count(keys, key) > 0) refuse(term.where, "the key {} appears twice", name);
+                keys.push_back(key);
             }
             const std::int64_t extent = m_step.extentOf(at);
             if (!std::has_single_bit(static_cast<std::uint64_t>(extent))) {
                 refuse(term.where, "XOR needs a power of two, but {} has size {}", term.name, extent);
             }
-            if (extent < m_step.extentOf(key)) {
-                refuse(term.where, "{} has size {}, less than the {} of its key {}", term.name, extent,
-                       m_step.extentOf(key), term.key);
-            }
-            m_step.placements[at].key = key;
         }
     }
 

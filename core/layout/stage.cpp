@@ -2,11 +2,20 @@
 
 #include <algorithm>
 
+#include "core/layout/strides.h"
+
 namespace layoutscope {
 namespace {
 
 using Order = Placement::Order;
 using Kind = StageOrigin::Kind;
+
+/// What a swizzle XORs into a placement; 0 for any other.
+std::int64_t swizzleKey(const Rearrangement& step, int at, const Index& positions) {
+    std::int64_t key = 0;
+    for (const int other : step.placements[at].keys) key ^= positions[other];
+    return key & (step.extentOf(at) - 1);
+}
 
 StageOrigin invertRearrangement(const Rearrangement& step, const Shape& input, const Index& index) {
     Index positions(step.placements.size());
@@ -26,7 +35,7 @@ StageOrigin invertRearrangement(const Rearrangement& step, const Shape& input, c
         std::int64_t element = positions[at];
         if (placement.order == Order::Flipped) element = step.extentOf(at) - 1 - element;
         if (placement.order == Order::Listed) element = placement.elementAt[element];
-        if (placement.order == Order::Swizzled) element ^= positions[placement.key];
+        element ^= swizzleKey(step, at, positions);
         std::int64_t& known = elements[placement.factor];
         known = known == kUnset || known == element ? element : kDisagree;
     }
@@ -58,6 +67,11 @@ StageOrigin invertBorder(const Border& border, const Shape& input, const Index& 
 
 }  // namespace
 
+bool Stage::sharesSlots() const {
+    const auto* strides = std::get_if<Strides>(&step);
+    return strides != nullptr && strides->offsetCount < elementCount(input.shape);
+}
+
 Index placementPositions(const Rearrangement& step, const Index& index) {
     Index elements(step.factors.size());
     for (std::size_t axis = 0; axis < index.size(); ++axis) {
@@ -74,9 +88,7 @@ Index placementPositions(const Rearrangement& step, const Index& index) {
         if (placement.order == Order::Flipped) positions[at] = step.extentOf(at) - 1 - positions[at];
         if (placement.order == Order::Listed) positions[at] = placement.positionOf[positions[at]];
     }
-    for (int at = 0; at < std::ssize(positions); ++at) {
-        if (step.placements[at].order == Order::Swizzled) positions[at] ^= positions[step.placements[at].key];
-    }
+    for (int at = 0; at < std::ssize(positions); ++at) positions[at] ^= swizzleKey(step, at, positions);
     return positions;
 }
 
@@ -87,6 +99,7 @@ std::int64_t repeatedPosition(Border::Mode mode, std::int64_t position, std::int
 }
 
 Index applyStage(const Stage& stage, const Index& index) {
+    if (const auto* strides = std::get_if<Strides>(&stage.step)) return {stridedOffset(*strides, index)};
     Index result(stage.output.shape.size());
     if (const auto* border = std::get_if<Border>(&stage.step)) {
         for (std::size_t axis = 0; axis < index.size(); ++axis) result[axis] = index[axis] + border->before[axis];
@@ -102,6 +115,10 @@ Index applyStage(const Stage& stage, const Index& index) {
 
 StageOrigin invertStage(const Stage& stage, const Index& index) {
     if (const auto* border = std::get_if<Border>(&stage.step)) return invertBorder(*border, stage.input.shape, index);
+    if (const auto* strides = std::get_if<Strides>(&stage.step)) {
+        std::optional<Index> element = stridedElement(*strides, stage.input.shape, index[0]);
+        return element ? StageOrigin{.index = std::move(*element)} : StageOrigin{.kind = Kind::Gap};
+    }
     return invertRearrangement(std::get<Rearrangement>(stage.step), stage.input.shape, index);
 }
 

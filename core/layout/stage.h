@@ -1,8 +1,9 @@
 #pragma once
 
-// The two primitives that every layout is a chain of, with all sizes resolved.
+// The three primitives that every layout is a chain of, with all sizes resolved.
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -25,7 +26,8 @@ struct Placement {
     Order order = Order::Same;
     std::vector<std::int64_t> elementAt;   ///< Listed: the element at each position.
     std::vector<std::int64_t> positionOf;  ///< Listed: the inverse.
-    int key = 0;  ///< Swizzled: the placement whose position is XORed in. It is not swizzled itself.
+    /// Swizzled: the placements whose positions are XORed in, modulo this one's extent. None is swizzled itself.
+    std::vector<int> keys;
 };
 
 /// Pad each input axis to the product of its factors, split it, reorder the pieces and merge them.
@@ -47,6 +49,22 @@ struct Border {
     std::vector<std::int64_t> after;
 };
 
+/// All the axes become one, where an element lies at start + Σ stride·index. There may be gaps, and elements may share
+/// an offset. Strides have any sign.
+struct Strides {
+    std::vector<std::int64_t> strideElems;
+    std::int64_t start = 0;
+
+    // For the way back, which counts from the lowest offset. Axes of size 1 or stride 0 take no part.
+    std::int64_t lowest = 0;
+    std::vector<int> nestedAxes;       ///< By falling stride. Each stride passes all that the later axes reach.
+    std::vector<int> interleavedAxes;  ///< The rest.
+    Shape interleavedExtents;
+    /// For each offset that they span, the row-major position in interleavedExtents; in a gap, one past the last.
+    std::shared_ptr<const std::vector<std::int64_t>> interleavedAt;
+    std::int64_t offsetCount = 0;  ///< How many offsets hold an element.
+};
+
 /// A shape whose axes have names.
 struct Axes {
     Shape shape;
@@ -56,8 +74,11 @@ struct Axes {
 struct Stage {
     Axes input;
     Axes output;
-    std::variant<Rearrangement, Border> step;
-    std::string text;  ///< In the pattern notation, with all its sizes.
+    std::variant<Rearrangement, Border, Strides> step;
+    std::string text;                ///< In the pattern notation, with all its sizes.
+    std::vector<std::string> notes;  ///< How the pasted text that ends with this stage was read.
+
+    [[nodiscard]] bool sharesSlots() const;
 };
 
 /// Where an element of the stage's input lies in its output. @pre contains(stage.input.shape, index).
@@ -71,11 +92,11 @@ struct Stage {
 
 /// What a position of a stage's output holds.
 struct StageOrigin {
-    enum class Kind { Element, Copy, PaddedAxis, OffDiagonal, Border };
+    enum class Kind { Element, Copy, PaddedAxis, OffDiagonal, Border, Gap };
 
     Kind kind = Kind::Element;
     Index index;    ///< Element and Copy: its place in the input.
-    int axis = -1;  ///< Otherwise, and for Copy: the input axis that is the cause.
+    int axis = -1;  ///< But for Element and Gap: the input axis that is the cause.
 };
 
 /// @pre contains(stage.output.shape, index).

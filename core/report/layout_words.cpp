@@ -149,6 +149,11 @@ std::string describeLayout(const Layout& layout) {
     Phrases phrases;
     for (const Stage& stage : layout.stages()) {
         if (const auto* step = std::get_if<Rearrangement>(&stage.step)) StageWords(stage, *step).addTo(phrases);
+        if (const auto* step = std::get_if<Strides>(&stage.step)) {
+            phrases.push_back(fmt::format("the strides of {} are {}{}", join(stage.input.names, " "),
+                                          shapeText(step->strideElems),
+                                          stage.sharesSlots() ? ", so that elements share slots" : ""));
+        }
     }
     std::ranges::move(paddingNotes(layout), std::back_inserter(phrases));
     return join(phrases, "; ");

@@ -149,7 +149,8 @@ Cuts freshCuts(const Shape& shape, DrawingArea area) {
 
 /// The same cuts on the far side of a step, if it has them.
 std::optional<Cuts> cutsAfter(const Step& step, Cuts cuts) {
-    if (step.kind == Kind::Permute || step.kind == Kind::Diagonal || step.kind == Kind::TakeDiagonal)
+    if (step.kind == Kind::Permute || step.kind == Kind::Diagonal || step.kind == Kind::TakeDiagonal ||
+        step.kind == Kind::Scatter || step.kind == Kind::Gather)
         return std::nullopt;
     if (step.kind != Kind::Split && step.kind != Kind::Merge) return cuts;
     std::vector<std::size_t> starts{0};

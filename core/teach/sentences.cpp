@@ -90,6 +90,20 @@ std::string permuteSentence(const Step& step) {
                               step.before[wasInnermost].name);
 }
 
+std::string stridesSentence(const Step& step) {
+    const bool scatters = step.kind == Kind::Scatter;
+    const NamedAxes& axes = scatters ? step.before : step.after;
+    std::vector<std::string> terms;
+    if (step.strides.start != 0) terms.push_back(std::to_string(step.strides.start));
+    for (std::size_t axis = 0; axis < axes.size(); ++axis)
+        terms.push_back(fmt::format("{} × {}", axes[axis].name, step.strides.strideElems[axis]));
+    std::string text = fmt::format("{} the offset {}.", scatters ? "Put each element at" : "Take each element from",
+                                   join(terms, " + "));
+    if (step.strides.offsetCount < elementCount(shapeOf(axes))) text += " Several elements have the same offset.";
+    if (step.strides.offsetCount < (scatters ? step.after : step.before)[0].extent) text += " The gaps are padding.";
+    return text;
+}
+
 }  // namespace
 
 std::string titleOf(const Step& step) {
@@ -110,6 +124,8 @@ std::string titleOf(const Step& step) {
         case Kind::Swizzle: return "Swizzle " + step.before[step.axis].name;
         case Kind::Diagonal: return "Diagonal";
         case Kind::TakeDiagonal: return "Take diagonal";
+        case Kind::Scatter: return "Scatter by strides";
+        case Kind::Gather: return "Gather by strides";
     }
     // clang-format on
     return {};
@@ -119,6 +135,7 @@ std::string sentenceOf(const Step& step) {
     if (step.kind == Kind::Pad || step.kind == Kind::Crop) return resizeSentence(step);
     if (step.kind == Kind::Split || step.kind == Kind::Merge) return reshapeSentence(step);
     if (step.kind == Kind::Permute) return permuteSentence(step);
+    if (step.kind == Kind::Scatter || step.kind == Kind::Gather) return stridesSentence(step);
 
     const std::string& name = step.before[step.axis].name;
     const std::int64_t extent = step.before[step.axis].extent;
@@ -129,6 +146,13 @@ std::string sentenceOf(const Step& step) {
             return fmt::format("Shuffle {}: each of its {} positions takes the element that a list names.", name,
                                extent);
         case Kind::Swizzle:
+            if (step.wrapsKey()) {
+                return fmt::format(
+                    "Swizzle {0}: position {0} takes the element at {0} XOR ({1} mod {2}), so {2} values of {1} in a "
+                    "row "
+                    "each have an order of their own.",
+                    name, step.before[step.key].name, extent);
+            }
             return fmt::format(
                 "Swizzle {0}: position {0} takes the element at {0} XOR {1}, so each {1} has an order of its own.",
                 name, step.before[step.key].name);

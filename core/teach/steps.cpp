@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/layout/strides.h"
+
 namespace layoutscope::teach {
 namespace {
 
@@ -23,7 +25,8 @@ Step undone(Step step) {
     constexpr std::pair<Kind, Kind> kOpposites[] = {{Kind::Pad, Kind::Crop},
                                                     {Kind::Split, Kind::Merge},
                                                     {Kind::Merge, Kind::Split},
-                                                    {Kind::Diagonal, Kind::TakeDiagonal}};
+                                                    {Kind::Diagonal, Kind::TakeDiagonal},
+                                                    {Kind::Scatter, Kind::Gather}};
     std::swap(step.before, step.after);
     if (step.kind == Kind::Permute || step.kind == Kind::Shuffle) step.list = inverseOf(step.list);
     const auto* opposite = std::ranges::find(kOpposites, step.kind, &std::pair<Kind, Kind>::first);
@@ -46,6 +49,8 @@ public:
             const Stage& stage = stages[at];
             if (const auto* border = std::get_if<Border>(&stage.step)) {
                 pad(*border);
+            } else if (const auto* strides = std::get_if<Strides>(&stage.step)) {
+                scatter(*strides, stage.output, layout.shape().size());
             } else {
                 // An axis of size 1 that is added here has no name until the next stage gives it one.
                 std::vector<std::string> outputNames = stage.output.names;
@@ -71,6 +76,13 @@ private:
             step.after[axis].extent += border.before[axis] + border.after[axis];
         }
         add(step, shapeOf(step.after) != shapeOf(m_axes));
+    }
+
+    void scatter(const Strides& strides, const Axes& output, std::size_t logicalRank) {
+        Step step{.kind = Kind::Scatter, .strides = strides};
+        step.after.push_back({output.names[0], output.shape[0], std::vector<int>(logicalRank)});
+        std::iota(step.after[0].logicalAxes.begin(), step.after[0].logicalAxes.end(), 0);
+        add(step);
     }
 
     void rearrange(const Rearrangement& pattern, const std::vector<std::string>& outputNames) {
@@ -136,11 +148,12 @@ private:
             add({.kind = kind, .after = m_axes, .list = placement.elementAt, .axis = axis}, m_axes[axis].extent > 1);
         }
         for (std::size_t axis = 0; axis < placements.size(); ++axis) {
-            const Placement& placement = pattern.placements[placements[axis]];
-            if (placement.order != Order::Swizzled || pattern.extentOf(placement.key) < 2) continue;
-            const auto key =
-                static_cast<std::size_t>(std::ranges::find(placements, placement.key) - placements.begin());
-            add({.kind = Kind::Swizzle, .after = m_axes, .axis = axis, .key = key});
+            for (const int placement : pattern.placements[placements[axis]].keys) {
+                if (pattern.extentOf(placement) < 2) continue;
+                const auto key =
+                    static_cast<std::size_t>(std::ranges::find(placements, placement) - placements.begin());
+                add({.kind = Kind::Swizzle, .after = m_axes, .axis = axis, .key = key});
+            }
         }
     }
 
@@ -220,7 +233,7 @@ std::optional<Index> Step::originOf(const Index& index) const {
             origin[axis] = list[index[axis]];
             break;
         case Kind::Swizzle:
-            origin[axis] ^= index[key];
+            origin[axis] ^= index[key] % after[axis].extent;
             break;
         case Kind::Diagonal:
             if (*second != index[axis]) return std::nullopt;
@@ -229,6 +242,10 @@ std::optional<Index> Step::originOf(const Index& index) const {
         case Kind::TakeDiagonal:
             origin.insert(second, index[axis]);
             break;
+        case Kind::Scatter:
+            return stridedElement(strides, shapeOf(before), index[0]);
+        case Kind::Gather:
+            return Index{stridedOffset(strides, index)};
     }
     return origin;
 }

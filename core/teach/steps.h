@@ -17,18 +17,34 @@ using NamedAxes = std::vector<DeviceAxis>;
 [[nodiscard]] Shape shapeOf(const NamedAxes& axes);
 
 struct Step {
-    enum class Kind { Pad, Crop, Split, Merge, Permute, Flip, Shuffle, Swizzle, Diagonal, TakeDiagonal };
+    enum class Kind {
+        Pad,
+        Crop,
+        Split,
+        Merge,
+        Permute,
+        Flip,
+        Shuffle,
+        Swizzle,
+        Diagonal,
+        TakeDiagonal,
+        Scatter,
+        Gather
+    };
 
     Kind kind = Kind::Pad;
     NamedAxes before;
     NamedAxes after;
-    Border border;  ///< Pad and Crop.
+    Border border;    ///< Pad and Crop.
+    Strides strides;  ///< Scatter and Gather.
     /// Split and Merge: how many pieces each whole axis has; none for one of size 1 that is dropped or added.
     /// Permute: the old axis at each new place. Shuffle: the old position at each new one.
     std::vector<std::int64_t> list;
     std::size_t axis = 0;  ///< Flip, Shuffle and Swizzle. A diagonal spans this axis and the next.
-    std::size_t key = 0;   ///< Swizzle: the axis whose position is XORed in.
+    std::size_t key = 0;   ///< Swizzle: the axis whose position is XORed in, modulo the extent of `axis`.
 
+    /// Swizzle: whether that modulo changes the key.
+    [[nodiscard]] bool wrapsKey() const { return before[key].extent > before[axis].extent; }
     /// Where a cell of the result comes from. Empty for new padding. @pre contains(shapeOf(after), index).
     [[nodiscard]] std::optional<Index> originOf(const Index& index) const;
     /// Split and Merge: the pieces of each whole axis, as numbers of axes on the other side.

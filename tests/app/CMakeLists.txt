@@ -2,6 +2,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_layoutscope_test(cli_tests LIBRARIES layoutscope_format_samples nlohmann_json::nlohmann_json)
 compile_together(cli_tests cli_tests cli_test.cpp diagnosis_cli_test.cpp limits_test.cpp output_safety_test.cpp)
+target_sources(cli_tests PRIVATE kernels_cli_test.cpp)
 compile_together(cli_tests release_tests json_keys_test.cpp stored_files_test.cpp)
 target_compile_definitions(cli_tests PRIVATE LAYOUTSCOPE_CLI="$<TARGET_FILE:layoutscope-cli>")
 add_dependencies(cli_tests layoutscope-cli)

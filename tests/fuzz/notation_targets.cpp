@@ -2,14 +2,18 @@
 #include <numeric>
 
 #include "core/convert/converter.h"
+#include "core/convert/slots.h"
 #include "core/convert/target.h"
 #include "core/io/input.h"
 #include "core/io/reader.h"
 #include "core/layout/catalog.h"
 #include "core/layout/description.h"
+#include "core/layout/strides.h"
 #include "core/report/code/code.h"
 #include "core/session/settings.h"
 #include "core/tensor/dtype_names.h"
+#include "core/threads/access_words.h"
+#include "core/threads/spellings.h"
 #include "tests/fuzz/targets.h"
 
 namespace layoutscope::fuzz {
@@ -34,11 +38,8 @@ void checkBackends(const Conversion& conversion) {
     require(fast == slow, "the CPU agrees with the reference");
 }
 
-/// A shape, a dtype and a layout, each on a line.
-void checkPattern(std::string_view input) {
-    const Shape shape = parseShape(takeLine(input));
-    const DType dtype = parseDType(takeLine(input));
-    const Layout layout = Layout::make(input, shape, dtype);
+void checkLayout(const Layout& layout, DType dtype) {
+    const Shape& shape = layout.shape();
     std::optional<Layout> respelt;
     try {
         respelt = Layout::make(layout.pattern(), shape, dtype);
@@ -52,7 +53,9 @@ void checkPattern(std::string_view input) {
     if (const std::int64_t count = layout.elementCount(); count > 0) {
         for (const std::int64_t position : {std::int64_t{0}, count / 3, count - 1}) {
             const Index index = unflatten(shape, position);
-            require(layout.indexAt(layout.slotOf(index)) == index, "an element is found in its slot");
+            const std::optional<Index> found = layout.indexAt(layout.slotOf(index));
+            require(found == index || (found && sharesSlots(layout) && layout.slotOf(*found) == layout.slotOf(index)),
+                    "an element is found in its slot");
             require(respelt->slotOf(index) == layout.slotOf(index), "its pattern gives the same slots");
         }
         static_cast<void>(formulaFor(layout, unflatten(shape, count - 1)));
@@ -66,13 +69,94 @@ void checkPattern(std::string_view input) {
     static_cast<void>(arrayCode(conversion, ArrayLibrary::NumPy));
 }
 
+/// A shape, a dtype and a layout, each on a line.
+void checkPattern(std::string_view input) {
+    const Shape shape = parseShape(takeLine(input));
+    const DType dtype = parseDType(takeLine(input));
+    checkLayout(Layout::make(input, shape, dtype), dtype);
+}
+
+/// A shape on a line, for text that has none, and a layout.
+void checkPasted(std::string_view input) {
+    const Shape typed = parseShape(takeLine(input));
+    const StatedTensor stated = statedByLayout(input);
+    const DType dtype = stated.dtype.value_or(DType::Float16);
+    const Layout layout = Layout::make(input, stated.shape.value_or(typed), dtype);
+    checkLayout(layout, dtype);
+    if (layout.elementCount() > kMostSlots) return;
+    for (const std::string& text : {cuteText(layout), linearText(layout)}) {
+        require(text.empty() || slotsOfElements(Layout::make(text, layout.shape(), dtype)) == slotsOfElements(layout),
+                "another spelling gives the same slots");
+    }
+}
+
+std::vector<std::string> pastedSeeds() {
+    std::vector<std::string> seeds;
+    for (const char* text :
+         {"((_2,_4),8):((_1,_20),2)", "Sw<3,4,3> o smem_ptr[16b](unset) o (_8,_64):(_64,_1)", "(?,8):(0,-1)",
+          "SW_2_0_-2 o 3 o (4, 4):(4, 1)", "tensor<ptr<f16, smem, align<1024>, S<1,4,3>> o (16,16):(16,1)>",
+          "(3,2):(2,3) | pad:offset=1", "%p = bf16[3,4,5]{1,2,0:T(*,8,4)(2,1)L(64)E(16)S(1)} parameter(0)",
+          "#s = #ttg.swizzled_shared<{vec = 2, perPhase = 2, maxPhase = 4, order = [1, 0]}>\n"
+          "!ttg.memdesc<3x8x8xf32, #s, #ttg.shared_memory, mutable, 3x8x8>",
+          "#ttg.nvmma_shared<{swizzlingByteWidth = 32, transposed = true, elementBitWidth = 32}>",
+          "#ttg.shared_linear<{offset = [[0, 1], [1, 1], [2, 0]]}, alignment = 16>",
+          "#ttg.padded_shared<[8:+1, 32:+4] {order = [1, 0], shape = [8, 8]}>",
+          "#ttg.amd_rotating_shared<{vec = 2, perPhase = 1, maxPhase = 2, order = [0, 1]}>"}) {
+        seeds.push_back(std::string("8,8\n") + text);
+    }
+    return seeds;
+}
+
+/// A shape and a memory layout, each on a line, and a thread layout.
+void checkThreads(std::string_view input) {
+    const Shape typed = parseShape(takeLine(input));
+    const std::string_view memory = takeLine(input);
+    const ThreadLayout threads =
+        ThreadLayout::make(input, statedByThreads(input).shape.value_or(typed), DType::Float16);
+    const Shape& shape = threads.shape();
+    if (std::int64_t{threads.threadCount()} * threads.registerCount() + elementCount(shape) > 4 * kMostSlots) return;
+    for (const std::string& text : {cuteText(threads), linearText(threads)}) {
+        if (text.empty()) continue;
+        const ThreadLayout respelt = ThreadLayout::make(text, shape, DType::Float16);
+        for (std::int64_t element = 0; element < elementCount(shape); ++element) {
+            require(std::ranges::equal(respelt.ownersOf(element), threads.ownersOf(element)),
+                    "another spelling gives the same owners");
+        }
+    }
+    const TileAccess access(threads, Layout::make(memory, shape, DType::Float16), DType::Float16,
+                            usualAccessOptions(threads));
+    static_cast<void>(describeSectors(access));
+    for (const Remedy& remedy : findRemedies(access)) {
+        const Layout mended = Layout::make(remedy.layout, shape, DType::Float16);
+        require(!TileAccess(threads, mended, DType::Float16, access.options()).hasConflicts(), "a remedy works");
+    }
+}
+
+std::vector<std::string> threadSeeds() {
+    std::vector<std::string> seeds;
+    for (const char* text :
+         {"((_4,_8),(_2,_2,_2)):((_32,_1),(_16,_8,_128))", "LDMATRIX",
+          "Tiler MN: (16:1,8:1) TV Layout tiled: (32,4):(4,1)",
+          "#ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [16, 2], warpsPerCTA = [1, 2], order = [1, 0]}>",
+          "#m = #ttg.nvidia_mma<{versionMajor = 2, versionMinor = 0, warpsPerCTA = [2, 1], instrShape = [16, 8]}>\n"
+          "tensor<16x32xf16, #ttg.dot_op<{opIdx = 0, parent = #m, kWidth = 2}>>",
+          "#ttg.slice<{dim = 0, parent = #ttg.amd_mfma<{version = 3, warpsPerCTA = [1, 1, 1], instrShape = [16, 16, "
+          "16], isTransposed = true}>}>",
+          "#ttg.linear<{register = [[0, 1]], lane = [[0, 2], [0, 4], [1, 0], [2, 1], [0, 0]], warp = [], block = "
+          "[]}>"}) {
+        seeds.push_back(std::string("16,32\nplain\n") + text);
+    }
+    return seeds;
+}
+
 std::vector<std::string> patternSeeds() {
     std::vector<std::string> seeds;
     for (const char* layout :
          {"n (c1 c0) h w -> n c1 h w c0 c0, c0=4", "... h w -> ... (w[::-1] h) 1", "n c h w -> n c[2,0,1] h w, h==4",
           "n c (r k) w -> n c (r k) w^k, k=2", "n c h w -> n (h w c), c=4 | (n1 n0) k -> n1 k n0, n0=2",
           "pad:h=1+2,w=1+1,mode=reflect | nChw8c", "same:kernel=3x3,stride=2x2,dilation=1x1", "valid:kernel=3x3",
-          "OIhw4i16o4i", "NCHW16c", "T(8,128)(2,1)", "FRACTAL_Z:groups=2,c0=16", "plain"}) {
+          "OIhw4i16o4i", "NCHW16c", "T(8,128)(2,1)", "FRACTAL_Z:groups=2,c0=16", "plain", "strides:50,-16,4,1",
+          "n c h w -> n c h w^c^h"}) {
         seeds.push_back(std::string("2,3,4,4\nfloat16\n") + layout);
     }
     for (const CatalogEntry& entry : builtInCatalog()) {
@@ -110,7 +194,10 @@ std::vector<std::string> shapeSeeds() {
 }  // namespace
 
 std::vector<Target> notationTargets() {
-    return {{"pattern", checkPattern, patternSeeds}, {"shape", checkShape, shapeSeeds}};
+    return {{"pattern", checkPattern, patternSeeds},
+            {"pasted", checkPasted, pastedSeeds},
+            {"threads", checkThreads, threadSeeds},
+            {"shape", checkShape, shapeSeeds}};
 }
 
 }  // namespace layoutscope::fuzz

@@ -11,6 +11,7 @@
 #include "core/base/text.h"
 #include "core/layout/catalog.h"
 #include "core/layout/stage.h"
+#include "core/layout/strides.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
 
@@ -30,9 +31,12 @@ std::string randomOrder(Random& random, const Piece& piece, const std::vector<Pi
         std::ranges::shuffle(list, random.engine());
         return "[" + join(list, ",") + "]";
     }
-    const Piece key = random.pick(all);
-    const bool fits = std::has_single_bit(static_cast<std::uint64_t>(piece.extent)) && key.extent <= piece.extent;
-    return fits && key.name != piece.name && random.chance(20) ? "^" + key.name : "";
+    if (!std::has_single_bit(static_cast<std::uint64_t>(piece.extent)) || !random.chance(15)) return {};
+    std::string keys;
+    for (const Piece& key : {random.pick(all), random.pick(all)}) {
+        if (key.name != piece.name && (keys.empty() || random.chance(30))) keys += "^" + key.name;
+    }
+    return keys;
 }
 
 std::string randomPattern(Random& random, const Shape& shape) {
@@ -70,6 +74,21 @@ std::string randomBorder(Random& random, const std::vector<std::string>& names) 
         if (random.chance(50)) text += fmt::format(",{}={}+{}", name, random.between(0, 2), random.between(0, 3));
     }
     return text;
+}
+
+/// With gaps, and some that are negative. A few interleave, and a few of those give elements the same slot.
+std::string randomStrides(Random& random, const Shape& shape) {
+    std::vector<std::size_t> order(shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, random.engine());
+    std::vector<std::string> strides(shape.size());
+    std::int64_t span = 1;
+    for (const std::size_t axis : order) {
+        const std::int64_t stride = random.chance(25) ? random.between(0, span) : span + random.between(0, 2);
+        strides[axis] = std::to_string(random.chance(15) ? -stride : stride);
+        span += stride * std::max<std::int64_t>(shape[axis] - 1, 0);
+    }
+    return "strides:" + join(strides, ",") + (random.chance(20) ? ",start=5" : "");
 }
 
 std::string randomName(Random& random) {
@@ -134,9 +153,10 @@ Layout randomLayout(Random& random, const Shape& shape, DType dtype, std::int64_
         const std::int64_t kind = random.between(0, 9);
         std::string stage = kind < 3 ? randomName(random) : randomPattern(random, layout.deviceShape());
         if (kind == 9) stage = randomBorder(random, layout.stages().back().output.names);
+        if (kind == 8) stage = randomStrides(random, layout.deviceShape());
         try {
             const Layout longer = Layout::make(chain + stage, shape, dtype);
-            if (longer.slotCount() > maxSlots) continue;
+            if (longer.slotCount() > maxSlots || sharesSlots(longer)) continue;
             layout = longer;
             chain += stage + " | ";
             --stages;

@@ -1,6 +1,7 @@
 #include "core/analysis/explain/suspect.h"
 
 #include "core/io/shape_fit.h"
+#include "core/layout/pasted.h"
 #include "core/values/file_values.h"
 
 namespace layoutscope {
@@ -12,7 +13,8 @@ InputDescription withShapeIfNeeded(InputDescription description, const TensorEnt
 }
 
 SuspectInput readSuspect(const TensorEntry& entry, InputDescription description, const Shape& referenceShape) {
-    const bool labelled = entry.dtype || !description.dtype.empty();
+    const bool labelled = entry.dtype || !description.dtype.empty() ||
+                          blaming(Field::From, [&] { return statedByLayout(description.from); }).dtype;
     if (!labelled) {
         if (!description.from.empty() || !description.strides.empty() || !description.byteOrder.empty()) {
             throw FieldError(Field::DType, "a layout, strides or a byte order need a dtype to go with them");

@@ -91,8 +91,8 @@ bool Algebra::reshapeToDivide(const Sum& value, Sum::Term top, std::int64_t divi
     return m_reshape.has_value();
 }
 
-Sum Algebra::lookUp(const std::vector<std::int64_t>& permutation, const Sum& position) {
-    return define({Operation::LookUp, {0, std::ssize(permutation) - 1}, position, {}, 0, &permutation});
+Sum Algebra::lookUp(const std::vector<std::int64_t>& list, std::int64_t most, const Sum& position) {
+    return define({Operation::LookUp, {0, most}, position, {}, 0, &list});
 }
 
 Sum Algebra::exclusiveOr(const Sum& value, const Sum& key, std::int64_t extent) {
@@ -161,7 +161,7 @@ std::int64_t Algebra::compute(const Variable& variable, const std::vector<std::i
         case Operation::Remainder:
             return operand - floorDiv(operand, variable.parameter) * variable.parameter;
         case Operation::LookUp:  // At a padding point the operand may be anything.
-            return (*variable.list)[std::clamp(operand, variable.range.least, variable.range.most)];
+            return (*variable.list)[std::clamp<std::int64_t>(operand, 0, std::ssize(*variable.list) - 1)];
         case Operation::ExclusiveOr:
             return operand ^ variable.key.evaluate(values);
         case Operation::Reflect:

@@ -60,8 +60,8 @@ public:
 
     /// Quotient and remainder, rounding down.
     [[nodiscard]] std::pair<Sum, Sum> divide(const Sum& value, std::int64_t divisor);
-    /// @pre `permutation` outlives this object.
-    [[nodiscard]] Sum lookUp(const std::vector<std::int64_t>& permutation, const Sum& position);
+    /// @pre `list` outlives this object, and its entries are from 0 to `most`.
+    [[nodiscard]] Sum lookUp(const std::vector<std::int64_t>& list, std::int64_t most, const Sum& position);
     [[nodiscard]] Sum exclusiveOr(const Sum& value, const Sum& key, std::int64_t extent);
     /// repeatedPosition(), on symbols.
     [[nodiscard]] Sum repeat(Border::Mode mode, const Sum& position, std::int64_t extent);

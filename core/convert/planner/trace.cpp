@@ -101,7 +101,18 @@ private:
 
     Sum reorder(const Rearrangement& step, int at, const Sum& value, const std::vector<std::int64_t>& list) {
         if (step.placements[at].order == Order::Flipped) return Sum{step.extentOf(at) - 1}.add(value, -1);
-        return step.placements[at].order == Order::Listed ? m_algebra.lookUp(list, value) : value;
+        return step.placements[at].order == Order::Listed ? m_algebra.lookUp(list, std::ssize(list) - 1, value) : value;
+    }
+
+    Sum swizzled(const Rearrangement& step, int at, const SymbolicIndex& positions) {
+        const std::int64_t extent = step.extentOf(at);
+        Sum value = positions[at];
+        for (const int key : step.placements[at].keys) {
+            const bool wraps = step.extentOf(key) > extent;
+            value = m_algebra.exclusiveOr(
+                value, wraps ? m_algebra.divide(positions[key], extent).second : positions[key], extent);
+        }
+        return value;
     }
 
     SymbolicIndex invert(const Rearrangement& step, const Shape& input, const SymbolicIndex& index) {
@@ -110,9 +121,8 @@ private:
         std::vector<bool> known(step.factors.size());
         for (int at = 0; at < std::ssize(positions); ++at) {
             const Placement& placement = step.placements[at];
-            Sum element = placement.order == Order::Swizzled
-                              ? m_algebra.exclusiveOr(positions[at], positions[placement.key], step.extentOf(at))
-                              : reorder(step, at, positions[at], placement.elementAt);
+            Sum element = placement.order == Order::Swizzled ? swizzled(step, at, positions)
+                                                             : reorder(step, at, positions[at], placement.elementAt);
             if (known[placement.factor]) {
                 require(element.add(elements[placement.factor], -1), 1);
             } else {
@@ -141,6 +151,34 @@ private:
         return index;
     }
 
+    SymbolicIndex invert(const Strides& step, const Shape& input, const SymbolicIndex& index) {
+        SymbolicIndex result(input.size());
+        if (step.offsetCount == 0) m_trace.allPadding = true;
+        if (m_trace.allPadding) return result;
+        const auto place = [&](int axis, const Sum& digit) {
+            result[axis] = step.strideElems[axis] < 0 ? Sum{input[axis] - 1}.add(digit, -1) : digit;
+        };
+        Sum rest = Sum{-step.lowest}.add(index[0]);
+        for (const int axis : step.nestedAxes) {
+            Sum digit;
+            std::tie(digit, rest) = m_algebra.divide(rest, std::abs(step.strideElems[axis]));
+            require(digit, input[axis]);
+            place(axis, digit);
+        }
+        require(rest, std::ssize(*step.interleavedAt));
+        if (step.interleavedAxes.empty()) return result;
+        const std::int64_t gap = elementCount(step.interleavedExtents);
+        const Sum position = m_algebra.lookUp(*step.interleavedAt, gap, rest);
+        require(position, gap);
+        const SymbolicIndex digits = splitDigits(position, step.interleavedExtents, m_algebra);
+        for (std::size_t at = 0; at < digits.size(); ++at) place(step.interleavedAxes[at], digits[at]);
+        return result;
+    }
+
+    static SymbolicIndex apply(const Strides& step, const SymbolicIndex& index) {
+        return {Sum{step.start}.add(weighted(index, step.strideElems))};
+    }
+
     SymbolicIndex apply(const Rearrangement& step, const SymbolicIndex& index) {
         const SymbolicIndex elements = Grouping::ofInputs(step).split(index, m_algebra);
         SymbolicIndex positions;
@@ -148,10 +186,7 @@ private:
             positions.push_back(
                 reorder(step, at, elements[step.placements[at].factor], step.placements[at].positionOf));
         }
-        for (int at = 0; at < std::ssize(positions); ++at) {
-            if (step.placements[at].order != Order::Swizzled) continue;
-            positions[at] = m_algebra.exclusiveOr(positions[at], positions[step.placements[at].key], step.extentOf(at));
-        }
+        for (int at = 0; at < std::ssize(positions); ++at) positions[at] = swizzled(step, at, positions);
         return Grouping::ofOutputs(step).merge(positions);
     }
 

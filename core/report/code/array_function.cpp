@@ -181,6 +181,25 @@ private:
                            typedFill()));
     }
 
+    /// Sets `i` to the offset of each element.
+    void addOffsets(const Strides& strides, const NamedAxes& axes) {
+        std::vector<std::string> terms;
+        if (strides.start != 0) terms.push_back(std::to_string(strides.start));
+        for (std::size_t axis = 0; axis < axes.size(); ++axis)
+            terms.push_back(fmt::format("{} * {}", positionsAlong(axes, axis), strides.strideElems[axis]));
+        m_lines.push_back({"i = " + join(terms, " + ")});
+    }
+
+    void scatter(const Step& step) {
+        addOffsets(step.strides, step.before);
+        const std::int64_t slots = step.after[0].extent;
+        m_lines.push_back({m_library == ArrayLibrary::NumPy
+                               ? fmt::format("spread = np.full({}, {})", slots, typedFill())
+                               : fmt::format("spread = x.new_full([{}], {})", slots, fill())});
+        m_lines.push_back({"spread[i] = x"});
+        assign("spread");
+    }
+
     void write(const Step& step) {
         switch (step.kind) {
             case Kind::Pad:
@@ -203,8 +222,9 @@ private:
                 assignFormat(m_dialect.take, "[" + commas(step.list) + "]", step.axis);
                 break;
             case Kind::Swizzle:
-                m_lines.push_back({fmt::format("i = {} ^ {}", positionsAlong(step.after, step.axis),
-                                               positionsAlong(step.after, step.key))});
+                m_lines.push_back({fmt::format(
+                    "i = {} ^ {}{}", positionsAlong(step.after, step.axis), positionsAlong(step.after, step.key),
+                    step.wrapsKey() ? fmt::format(" % {}", step.after[step.axis].extent) : "")});
                 assignFormat(m_dialect.takeAlong, "i", step.axis);
                 break;
             case Kind::Diagonal:
@@ -212,6 +232,13 @@ private:
                 break;
             case Kind::TakeDiagonal:
                 assignFormat(m_dialect.takeDiagonal, step.axis, step.axis + 1);
+                break;
+            case Kind::Scatter:
+                scatter(step);
+                break;
+            case Kind::Gather:
+                addOffsets(step.strides, step.after);
+                assign("x[i]");
                 break;
         }
         const std::string names = namesOf(step.after);

@@ -107,6 +107,14 @@ private:
         move(step, step.axis, fmt::format("{}[{}]", table, m_positions[step.axis]));
     }
 
+    [[nodiscard]] std::string strided(const Strides& strides) const {
+        std::vector<std::string> terms;
+        if (strides.start != 0) terms.push_back(std::to_string(strides.start));
+        for (std::size_t axis = 0; axis < m_positions.size(); ++axis)
+            terms.push_back(fmt::format("{} * {}", m_positions[axis], strides.strideElems[axis]));
+        return join(terms, " + ");
+    }
+
     void move(const Step& step, std::size_t axis, const std::string& value) {
         m_positions[axis] = declare(step.after[axis].name, value);
     }
@@ -136,11 +144,18 @@ private:
                 shuffle(step);
                 break;
             case Kind::Swizzle:
-                move(step, step.axis, fmt::format("{} ^ {}", old[step.axis], old[step.key]));
+                move(step, step.axis,
+                     step.wrapsKey()
+                         ? fmt::format("{} ^ ({} % {})", old[step.axis], old[step.key], step.after[step.axis].extent)
+                         : fmt::format("{} ^ {}", old[step.axis], old[step.key]));
                 break;
             case Kind::Diagonal:
                 m_positions.insert(m_positions.begin() + static_cast<std::ptrdiff_t>(step.axis), old[step.axis]);
                 break;
+            case Kind::Scatter:
+                m_positions = {declare(step.after[0].name, strided(step.strides))};
+                break;
+            case Kind::Gather:
             case Kind::Crop:
             case Kind::TakeDiagonal:
                 break;  // These only lead out of a layout.

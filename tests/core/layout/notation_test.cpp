@@ -54,6 +54,35 @@ TEST(Pattern, ASwizzleXorsWithItsKey) {
     EXPECT_THAT(buffer("k c -> k c^k", {3, 4}), ElementsAre(1, 2, 3, 4, 6, 5, 8, 7, 11, 12, 9, 10));
 }
 
+TEST(Pattern, ASwizzleTakesSeveralKeysAndWrapsALongOne) {
+    EXPECT_THAT(buffer("a b c -> a b c^a^b", {2, 2, 2}), ElementsAre(1, 2, 4, 3, 6, 5, 7, 8));
+    EXPECT_THAT(buffer("k c -> k c^k", {3, 2}), ElementsAre(1, 2, 4, 3, 5, 6));
+}
+
+TEST(Strides, LeaveGapsRunBackwardsAndInterleave) {
+    EXPECT_THAT(buffer("strides:3,1", {2, 2}), ElementsAre(1, 2, 0, 3, 4));
+    EXPECT_THAT(buffer("strides:-3,1", {2, 2}), ElementsAre(3, 4, 0, 1, 2));
+    EXPECT_THAT(buffer("strides:2,start=1", {2}), ElementsAre(0, 1, 0, 2));
+    EXPECT_THAT(buffer("strides:2,3", {3, 2}), ElementsAre(1, 0, 3, 2, 5, 4, 0, 6));
+    const Layout layout = make("strides:2,3", {3, 2});
+    EXPECT_EQ(layout.paddingCount(), 2);
+    EXPECT_EQ(slotNote(layout, 1), "the strides [2, 3] leave gaps");
+    EXPECT_EQ(formulaFor(layout, {2, 1}).front(), "offset = 2·2 + 1·3 = 7");
+}
+
+TEST(Strides, CountSharedSlotsOnceAndNameTheirLimits) {
+    EXPECT_EQ(make("strides:1,1", {4, 3}).slotCount(), 6);
+    EXPECT_EQ(make("strides:1,1", {4, 3}).paddingCount(), 0);
+    EXPECT_EQ(make("strides:0,2 | pad:offset=1", {4, 3}).paddingCount(), 4);
+    const auto refusal = [](const char* text, const Shape& shape) {
+        return errorOf([&] { return make(text, shape); });
+    };
+    EXPECT_THAT(refusal("strides:1", {2, 2}), HasSubstr("1 strides, but [2, 2] has 2 axes"));
+    EXPECT_THAT(refusal("strides:-1,start=2", {4}), HasSubstr("a start of at least 3"));
+    EXPECT_THAT(refusal("strides:1,1", {1 << 30, 2}), HasSubstr("may span 4,194,304 slots"));
+    EXPECT_THAT(refusal("pad:w=1 | strides:0", {4}), HasSubstr("cannot follow padding"));
+}
+
 TEST(Pattern, RotaryRowsInterleaveTheHalvesOfEachHead) {
     EXPECT_THAT(buffer("(h two d) -> (h d two), h==2, two==2", {8}), ElementsAre(1, 3, 2, 4, 5, 7, 6, 8));
 }

@@ -1,0 +1,337 @@
+#include "core/layout/pasted/triton_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "core/base/text.h"
+#include "core/layout/pasted/vocabulary.h"
+#include "core/layout/text_scanner.h"
+
+namespace layoutscope {
+namespace {
+
+using TritonValue = TritonEncoding::Value;
+
+constexpr int kMaxEncodingDepth = 16;
+constexpr std::size_t kMaxListItems = 64;
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+class EncodingReader {
+public:
+    explicit EncodingReader(TextScanner& scanner) : m_in(scanner) {}
+
+    /// An alias has a name and no fields.
+    TritonEncoding encoding(int depth) {
+        const std::size_t begin = m_in.skipSpace();
+        m_in.require("#");
+        const std::string_view full = m_in.word("_.");
+        if (full.empty()) m_in.expected("the name of an encoding");
+        TritonEncoding result{.name = full.substr(full.rfind('.') + 1), .where = m_in.since(begin)};
+        if (result.name == full || full.ends_with("shared_memory")) return result;
+        m_in.require("<");
+        if (m_in.sees("[")) result.fields["padding"] = value(depth + 1);
+        if (m_in.take("{")) {
+            fields(result, depth);
+            if (!m_in.take("}")) m_in.expected("',' or '}'");
+            if (m_in.take(",")) fields(result, depth);
+        } else {
+            fields(result, depth);
+        }
+        m_in.require(">");
+        return result;
+    }
+
+private:
+    void fields(TritonEncoding& result, int depth) {
+        do {
+            const std::size_t begin = m_in.skipSpace();
+            const std::string_view key = m_in.word();
+            if (key.empty()) m_in.expected("the name of a field");
+            if (result.has(key)) throw LayoutError(fmt::format("{} is given twice", key), m_in.since(begin));
+            m_in.require("=");
+            result.fields[key] = value(depth + 1);
+        } while (m_in.take(","));
+    }
+
+    TritonValue value(int depth) {
+        const std::size_t begin = m_in.skipSpace();
+        if (depth > kMaxEncodingDepth) m_in.expected(fmt::format("at most {} levels of nesting", kMaxEncodingDepth));
+        TritonValue result;
+        if (m_in.sees("#")) {
+            result.kind = TritonValue::Kind::Encoding;
+            encoding(depth);
+        } else if (m_in.take("[")) {
+            result.kind = TritonValue::Kind::List;
+            while (!m_in.take("]")) {
+                if (!result.items.empty() && !m_in.take(",")) m_in.expected("',' or ']'");
+                if (result.items.size() == kMaxListItems) m_in.expected(fmt::format("at most {} items", kMaxListItems));
+                result.items.push_back(value(depth + 1));
+            }
+        } else if (m_in.take("true")) {
+            result.number = 1;
+        } else if (!m_in.take("false")) {
+            result.number = m_in.number();
+            if (m_in.take(":+")) {
+                result.kind = TritonValue::Kind::List;
+                result.items.resize(2);
+                result.items[0].number = result.number;
+                result.items[1].number = m_in.number();
+            }
+        }
+        result.where = m_in.since(begin);
+        return result;
+    }
+
+    TextScanner& m_in;
+};
+
+std::int64_t numberIn(const TritonValue& value) {
+    if (value.kind != TritonValue::Kind::Number) throw LayoutError("expected a number", value.where);
+    return value.number;
+}
+
+const std::vector<TritonValue>& itemsIn(const TritonValue& value) {
+    if (value.kind != TritonValue::Kind::List) throw LayoutError("expected a list such as [1, 0]", value.where);
+    return value.items;
+}
+
+Shape numbersIn(const TritonValue& value) {
+    Shape numbers;
+    for (const TritonValue& item : itemsIn(value)) numbers.push_back(numberIn(item));
+    return numbers;
+}
+
+/// Just past the `>` that closes the `<` at `at`, or the end.
+std::size_t pastBrackets(std::string_view text, std::size_t at) {
+    for (int depth = 0; at < text.size(); ++at) {
+        if (text[at] == '<') ++depth;
+        if (text[at] == '>' && --depth == 0) return at + 1;
+    }
+    return at;
+}
+
+}  // namespace
+
+const TritonValue& TritonEncoding::field(std::string_view key) const {
+    if (!has(key)) throw LayoutError(fmt::format("{} needs the field {}", name, key), where);
+    return fields.at(key);
+}
+
+std::int64_t TritonEncoding::number(std::string_view key) const {
+    return numberIn(field(key));
+}
+
+std::int64_t TritonEncoding::numberOr(std::string_view key, std::int64_t absent) const {
+    return has(key) ? number(key) : absent;
+}
+
+std::int64_t TritonEncoding::powerOfTwo(std::string_view key) const {
+    if (!isPowerOfTwo(number(key))) refuse(key, fmt::format("{} must be a power of two", key));
+    return number(key);
+}
+
+Shape TritonEncoding::list(std::string_view key) const {
+    return numbersIn(field(key));
+}
+
+Shape TritonEncoding::powersOfTwo(std::string_view key, std::size_t rank) const {
+    Shape sizes = list(key);
+    if (sizes.size() != rank)
+        refuse(key, fmt::format("{} has {} entries, but the tensor has {} axes", key, sizes.size(), rank));
+    if (!std::ranges::all_of(sizes, isPowerOfTwo)) refuse(key, fmt::format("{} must hold powers of two", key));
+    return sizes;
+}
+
+Shape TritonEncoding::order() const {
+    Shape axes = list("order");
+    Shape all(axes.size());
+    std::iota(all.begin(), all.end(), 0);
+    if (axes.empty() || !std::ranges::is_permutation(axes, all)) refuse("order", "the order must list each axis once");
+    return axes;
+}
+
+std::vector<Index> TritonEncoding::vectors(std::string_view key) const {
+    std::vector<Index> all;
+    for (const TritonValue& item : itemsIn(field(key))) {
+        all.push_back(numbersIn(item));
+        if (all.back().size() != all.front().size()) throw LayoutError("the vectors differ in length", item.where);
+    }
+    return all;
+}
+
+void TritonEncoding::allowOnly(std::initializer_list<std::string_view> keys) const {
+    for (const auto& [key, value] : fields) {
+        bool severalBlocks = false;
+        if (key == "CTAsPerCGA" || key == "CTASplitNum") {
+            severalBlocks = std::ranges::any_of(numbersIn(value), [](std::int64_t count) { return count != 1; });
+        } else if (key == "CGALayout" || key == "block") {
+            severalBlocks = !itemsIn(value).empty();
+        } else if (key != "CTAOrder" && std::ranges::count(keys, key) == 0) {
+            refuse(key, fmt::format("{} has no field {} that can be read here", name, key));
+        }
+        if (severalBlocks)
+            refuse(key, fmt::format("this spans several thread blocks; remove {} and give one block's shape", key));
+    }
+}
+
+void TritonEncoding::refuse(std::string_view key, const std::string& message) const {
+    throw LayoutError(message, has(key) ? fields.at(key).where : where);
+}
+
+/// A place where the text has an encoding.
+struct TritonText::Use {
+    TextSpan where;
+    std::size_t encoding = 0;
+    bool isType = false;
+    bool isDefinition = false;
+};
+
+TritonText::TritonText(std::string_view text, Wanted wanted) : m_text(text) {
+    std::vector<Use> uses = findUses();
+    if (uses.empty()) throw LayoutError("expected an encoding such as #ttg.blocked<{...}>", {0, text.size()});
+    const auto nameAt = [&](std::size_t at) { return TextScanner(text, "text", at + 1).word("_."); };
+    const auto isOtherKind = [&](const Use& use) {
+        const std::string_view name = nameAt(resolve(use.encoding));
+        if (name.find('.') == kNowhere) return !use.isType;  // An undefined alias in a type is reported later.
+        return name.ends_with("shared_memory") || (name.find("shared") != kNowhere) != (wanted == Wanted::Memory);
+    };
+    const Use last = uses.back();
+    std::erase_if(uses, isOtherKind);
+    if (uses.empty()) {
+        const TritonEncoding other = encodingAt(last.encoding);
+        throw LayoutError(fmt::format(fmt::runtime(wanted == Wanted::Memory
+                                                       ? "{} is not a layout of shared memory; if it says which thread "
+                                                         "holds each element, give it as the thread layout"
+                                                       : "{} is a layout of memory, and says nothing of threads"),
+                                      other.name),
+                          other.where);
+    }
+    if (!std::ranges::all_of(uses, &Use::isDefinition))
+        std::erase_if(uses, [](const Use& u) { return u.isDefinition; });
+    const Use& chosen = uses.back();
+    m_encoding = encodingAt(chosen.encoding);
+    if (chosen.isType) readType(chosen.where.begin);
+
+    std::set<std::string_view> distinct;
+    for (const Use& use : uses) distinct.insert(text.substr(use.where.begin, use.where.length));
+    if (distinct.size() == 1) return;
+    m_notes.push_back(
+        fmt::format("the text has {} layouts, and the last is taken: {}. For another, repeat its type or "
+                    "its alias at the end",
+                    distinct.size(), text.substr(chosen.where.begin, chosen.where.length)));
+}
+
+std::vector<TritonText::Use> TritonText::findUses() {
+    std::vector<Use> uses;
+    TextScanner scanner(m_text, "text");
+    while (!scanner.atEnd()) {
+        const std::size_t begin = scanner.skipSpace();
+        const bool isAttribute = scanner.take("#");
+        const std::string_view word = scanner.word("_.");
+        const std::size_t next = scanner.skipSpace();
+        if (isAttribute && scanner.take("=")) {
+            if (!scanner.sees("#")) continue;  // Such as a source location.
+            const std::size_t definition = m_aliases[word] = scanner.skipSpace();
+            uses.push_back({{begin, word.size() + 1}, definition, false, true});
+            scanner.take("#");
+            scanner.word("_.");
+            if (scanner.sees("<")) scanner.moveTo(pastBrackets(m_text, scanner.skipSpace()));
+        } else if (isAttribute) {
+            if (scanner.sees("<")) scanner.moveTo(pastBrackets(m_text, next));
+            uses.push_back({scanner.since(begin), begin});
+        } else if ((word == "tensor" || word.ends_with("desc")) && scanner.take("<") && scanner.seesDigit()) {
+            const std::size_t end = pastBrackets(m_text, next);
+            const std::size_t encoding = m_text.substr(0, end).find('#', next);
+            if (encoding != kNowhere) uses.push_back({{begin, end - begin}, encoding, true});
+            scanner.moveTo(end);
+        } else if (word.empty()) {
+            scanner.moveTo(begin + 1);
+        }
+    }
+    return uses;
+}
+
+std::size_t TritonText::resolve(std::size_t at) const {
+    for (int depth = 0; depth < kMaxEncodingDepth; ++depth) {
+        const auto alias = m_aliases.find(TextScanner(m_text, "text", at + 1).word("_."));
+        if (alias == m_aliases.end()) break;
+        at = alias->second;
+    }
+    return at;
+}
+
+TritonEncoding TritonText::encodingAt(std::size_t at) const {
+    TextScanner scanner(m_text, "text", resolve(at));
+    TritonEncoding result = EncodingReader(scanner).encoding(0);
+    if (result.fields.empty()) {
+        throw LayoutError(
+            fmt::format("#{0} is not defined as a layout; paste its line too: #{0} = #ttg...", result.name),
+            result.where);
+    }
+    return result;
+}
+
+TritonEncoding TritonText::parentOf(const TritonEncoding& child) const {
+    const TritonValue& parent = child.field("parent");
+    if (parent.kind != TritonValue::Kind::Encoding) child.refuse("parent", "expected an encoding or its alias");
+    return encodingAt(parent.where.begin);
+}
+
+void TritonText::readType(std::size_t at) {
+    TextScanner scanner(m_text, "text", at);
+    scanner.skipPast('<');
+    const auto extents = [&] {
+        Shape shape;
+        do {
+            if (shape.size() == kMaxLogicalRank) scanner.expected(fmt::format("at most {} axes", kMaxLogicalRank));
+            shape.push_back(scanner.leadingNumber());
+        } while (scanner.take("x") && scanner.seesDigit());
+        return shape;
+    };
+    const Shape shape = extents();
+    // A tensor of pointers is laid out for the elements that it loads.
+    const bool isPointer = scanner.take("!tt.ptr<");
+    const std::string_view type = scanner.word();
+    if (type.empty()) scanner.expected("an element type such as f16");
+    if (isPointer) scanner.skipPast('>');
+    m_stated.shape = shape;
+    m_stated.dtype = compilerDType(type);
+    scanner.require(",");
+    while (!scanner.take(">")) {
+        const std::size_t begin = scanner.skipSpace();
+        if (scanner.sees("#")) {
+            EncodingReader(scanner).encoding(0);
+        } else if (!scanner.seesDigit()) {
+            if (scanner.word().empty()) scanner.expected("'>'");
+        } else if (const Shape whole = extents();
+                   whole.size() < shape.size() ||
+                   !std::equal(shape.rbegin(), shape.rend() - (shape.size() > 2 ? 1 : 0), whole.rbegin())) {
+            throw LayoutError("this is a part of a larger buffer, and the text does not say which; give the whole",
+                              scanner.since(begin));
+        }
+        if (!scanner.sees(">") && !scanner.take(",")) scanner.expected("',' or '>'");
+    }
+}
+
+bool isTritonText(std::string_view text) {
+    // XLA has a # too, which a parenthesis follows.
+    for (std::size_t at = text.find('#'); at != kNowhere && at + 1 < text.size(); at = text.find('#', at + 1)) {
+        if (isLetter(text[at + 1])) return true;
+    }
+    return false;
+}
+
+Shape shapeSpannedBy(const std::vector<Index>& vectors) {
+    Shape shape(vectors.front().size(), 1);
+    for (const Index& vector : vectors) {
+        for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+            while (shape[axis] <= vector[axis]) shape[axis] *= 2;
+        }
+    }
+    return shape;
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,80 @@
+#pragma once
+
+// The syntax of Triton's encodings, in anything from one attribute to a whole dump with its aliases. What they mean is
+// in triton_shared.h and core/threads/triton_threads.h. Every error is a LayoutError that points into the text.
+
+#include <initializer_list>
+#include <map>
+
+#include "core/layout/pasted.h"
+
+namespace layoutscope {
+
+/// `#ttg.name<{key = value, ...}>`. It points into the text.
+struct TritonEncoding {
+    struct Value {
+        enum class Kind { Number, List, Encoding };
+
+        Kind kind = Kind::Number;
+        TextSpan where;
+        std::int64_t number = 0;  ///< 1 for `true`.
+        std::vector<Value> items;
+    };
+
+    std::string_view name;  ///< Without its dialect: "blocked".
+    TextSpan where;         ///< Of the name.
+    /// padded_shared's `[32:+4]` is the field "padding", as [[32, 4]].
+    std::map<std::string_view, Value> fields;
+
+    [[nodiscard]] bool has(std::string_view key) const { return fields.contains(key); }
+    [[nodiscard]] const Value& field(std::string_view key) const;
+    [[nodiscard]] std::int64_t number(std::string_view key) const;
+    [[nodiscard]] std::int64_t numberOr(std::string_view key, std::int64_t absent) const;
+    [[nodiscard]] std::int64_t powerOfTwo(std::string_view key) const;
+    [[nodiscard]] Shape list(std::string_view key) const;
+    /// One for each of `rank` axes.
+    [[nodiscard]] Shape powersOfTwo(std::string_view key, std::size_t rank) const;
+    /// The axes, fastest first.
+    [[nodiscard]] Shape order() const;
+    /// A list of lists, all of one length.
+    [[nodiscard]] std::vector<Index> vectors(std::string_view key) const;
+
+    /// Refuses any other field, which could change the meaning, and a layout that is spread over several blocks.
+    void allowOnly(std::initializer_list<std::string_view> keys) const;
+    [[noreturn]] void refuse(std::string_view key, const std::string& message) const;
+};
+
+class TritonText {
+public:
+    enum class Wanted { Memory, Threads };
+
+    /// Takes the last layout of that kind which the text uses, or else the last that it defines.
+    TritonText(std::string_view text, Wanted wanted);
+
+    [[nodiscard]] const TritonEncoding& encoding() const { return m_encoding; }
+    [[nodiscard]] TritonEncoding parentOf(const TritonEncoding& child) const;
+    /// From the `tensor<...>` or `memdesc<...>` around the encoding.
+    [[nodiscard]] const StatedTensor& stated() const { return m_stated; }
+    [[nodiscard]] const std::vector<std::string>& notes() const { return m_notes; }
+
+private:
+    struct Use;
+
+    [[nodiscard]] std::vector<Use> findUses();
+    [[nodiscard]] std::size_t resolve(std::size_t at) const;
+    [[nodiscard]] TritonEncoding encodingAt(std::size_t at) const;
+    void readType(std::size_t at);
+
+    std::string_view m_text;
+    std::map<std::string_view, std::size_t> m_aliases;  ///< Where each one's definition starts.
+    TritonEncoding m_encoding;
+    StatedTensor m_stated;
+    std::vector<std::string> m_notes;
+};
+
+[[nodiscard]] bool isTritonText(std::string_view text);
+
+/// The smallest shape of powers of two that holds the vectors. @pre There are some, all of one length.
+[[nodiscard]] Shape shapeSpannedBy(const std::vector<Index>& vectors);
+
+}  // namespace layoutscope

@@ -1,0 +1,205 @@
+#include "core/layout/pasted/xla_text.h"
+
+#include <algorithm>
+
+#include "core/base/fail.h"
+#include "core/base/text.h"
+#include "core/layout/axis_names.h"
+#include "core/layout/pasted/vocabulary.h"
+#include "core/layout/pattern_parser.h"
+#include "core/layout/text_scanner.h"
+
+namespace layoutscope {
+namespace {
+
+/// `*` in a tile.
+constexpr std::int64_t kMergedIntoNext = -1;
+
+struct XlaText {
+    StatedTensor stated;
+    std::optional<Shape> minorToMajor;
+    TextSpan orderWhere;
+    std::vector<Shape> tiles;
+    std::int64_t tailMultiple = 1;
+    std::int64_t elementBits = 0;
+};
+
+/// Moves past the `ROOT %name =` of an instruction, if there is one.
+bool takeInstructionName(TextScanner& scanner) {
+    const std::size_t begin = scanner.skipSpace();
+    scanner.take("ROOT ");
+    if (!scanner.word("_.%-").empty() && scanner.take("=")) return true;
+    scanner.moveTo(begin);
+    return false;
+}
+
+class XlaReader {
+public:
+    explicit XlaReader(std::string_view text) : m_in(text, "layout") {}
+
+    XlaText read() {
+        const bool isInstruction = takeInstructionName(m_in);
+        const std::size_t begin = m_in.skipSpace();
+        const std::string_view type = m_in.word();
+        if (m_in.take("[")) {
+            m_result.stated.dtype = compilerDType(type);
+            m_result.stated.shape = numbersUpTo("]");
+        } else {
+            m_in.moveTo(begin);
+        }
+        if (m_in.sees("{")) braces();
+        if (isInstruction) return m_result;
+        if (m_in.take("T") || m_in.take("t") || m_in.sees("(")) tiles();
+        if (!m_in.atEnd()) m_in.expected("a tile such as (8,128), or the end");
+        return m_result;
+    }
+
+private:
+    Shape numbersUpTo(std::string_view closers) {
+        const auto closes = [&] { return !m_in.atEnd() && closers.find(m_in.rest()[0]) != std::string_view::npos; };
+        Shape numbers;
+        while (!closes()) {
+            if (!numbers.empty() && !m_in.take(",") && !m_in.seesDigit())
+                m_in.expected(fmt::format("',' or '{}'", closers.back()));
+            if (numbers.size() == kMaxDeviceRank) m_in.expected(fmt::format("at most {} axes", kMaxDeviceRank));
+            m_in.take("<=");  // A dynamic axis is stored at its bound.
+            numbers.push_back(m_in.number());
+        }
+        m_in.take("]");
+        return numbers;
+    }
+
+    void braces() {
+        const std::size_t begin = m_in.skipSpace();
+        m_in.require("{");
+        m_result.minorToMajor = numbersUpTo(":}");
+        m_result.orderWhere = m_in.since(begin);
+        m_in.take(":");
+        while (!m_in.take("}")) {
+            if (m_in.take("T") || m_in.take("t") || m_in.sees("(")) {
+                tiles();
+            } else if (m_in.take("E(")) {
+                m_result.elementBits = closedNumber();
+            } else if (m_in.take("L(")) {
+                m_result.tailMultiple = closedNumber();
+            } else if (m_in.take("S(") || m_in.take("#(") || m_in.take("*(")) {
+                m_in.skipPast(')');  // The memory space and the types of indices move nothing.
+            } else {
+                m_in.expected("T(...), L(...), E(...), S(...) or '}'");
+            }
+        }
+    }
+
+    std::int64_t closedNumber() {
+        const std::int64_t number = m_in.number();
+        m_in.require(")");
+        return number;
+    }
+
+    void tiles() {
+        do {
+            const std::size_t begin = m_in.skipSpace();
+            if (!m_in.take("(")) m_in.expected("a tile such as (8,128)");
+            Shape& tile = m_result.tiles.emplace_back();
+            do {
+                tile.push_back(m_in.take("*") ? kMergedIntoNext : m_in.signedNumber());
+            } while (m_in.take(",") || m_in.take("x") || m_in.seesDigit());
+            if (!m_in.take(")")) m_in.expected("',' or ')'");
+            const auto isSize = [](std::int64_t size) { return size > 0 || size == kMergedIntoNext; };
+            if (tile.size() > kMaxLogicalRank || tile.back() < 1 || !std::ranges::all_of(tile, isSize)) {
+                throw LayoutError(
+                    fmt::format("a tile needs 1 to {} positive sizes; any but the last may be *", kMaxLogicalRank),
+                    m_in.since(begin));
+            }
+        } while (m_in.sees("("));
+    }
+
+    TextScanner m_in;
+    XlaText m_result;
+};
+
+/// XLA lists the axes innermost first.
+std::string orderPattern(const Shape& minorToMajor, TextSpan where, std::size_t rank) {
+    const std::vector<std::string> names = defaultAxisNames(rank);
+    std::vector<std::string> ordered;
+    for (const std::int64_t axis : minorToMajor)
+        ordered.insert(ordered.begin(), axis < std::ssize(names) ? names[axis] : "");
+    if (!std::ranges::is_permutation(ordered, names))
+        throw LayoutError(fmt::format("the order must list each of the tensor's {} axes once", rank), where);
+    return fmt::format("{} -> {}", join(names, " "), join(ordered, " "));
+}
+
+std::string mergePattern(const Shape& tile) {
+    const std::vector<std::string> names = defaultAxisNames(tile.size());
+    std::string merged;
+    std::vector<std::string> group;
+    for (std::size_t axis = 0; axis < tile.size(); ++axis) {
+        group.push_back(names[axis]);
+        if (tile[axis] == kMergedIntoNext) continue;
+        merged += group.size() == 1 ? " " + group[0] : fmt::format(" ({})", join(group, " "));
+        group.clear();
+    }
+    return fmt::format("... {} -> ...{}", join(names, " "), merged);
+}
+
+std::string tilePattern(const Shape& tile) {
+    const std::vector<std::string> names = defaultAxisNames(tile.size());
+    std::string left;
+    std::string outer;
+    std::string inner;
+    std::string sizes;
+    for (std::size_t axis = 0; axis < tile.size(); ++axis) {
+        left += fmt::format(" ({0}1 {0}0)", names[axis]);
+        outer += fmt::format(" {}1", names[axis]);
+        inner += fmt::format(" {}0", names[axis]);
+        sizes += fmt::format(", {}0={}", names[axis], tile[axis]);
+    }
+    return fmt::format("...{} -> ...{}{}{}", left, outer, inner, sizes);
+}
+
+}  // namespace
+
+bool isXlaText(std::string_view text) {
+    if (hasArrow(text)) return false;
+    TextScanner scanner(text, "layout");
+    takeInstructionName(scanner);
+    const std::string_view word = scanner.word();
+    if (word.empty()) return scanner.sees("{");
+    return scanner.sees("[") || (equalsIgnoringCase(word, "t") && scanner.sees("("));
+}
+
+StatedTensor statedByXla(std::string_view text) {
+    return XlaReader(text).read().stated;
+}
+
+Expansion expandXla(std::string_view text, const Shape& shape, DType dtype) {
+    const XlaText xla = XlaReader(text).read();
+    if (xla.stated.shape) checkStatedShape(*xla.stated.shape, shape);
+    std::size_t rank = shape.size();
+    std::vector<std::string> stages;
+    if (xla.minorToMajor) stages.push_back(orderPattern(*xla.minorToMajor, xla.orderWhere, rank));
+    for (Shape tile : xla.tiles) {
+        for (; rank < tile.size(); ++rank) stages.emplace_back("... -> 1 ...");
+        if (std::ranges::count(tile, kMergedIntoNext) > 0) stages.push_back(mergePattern(tile));
+        rank -= std::erase(tile, kMergedIntoNext);
+        stages.push_back(tilePattern(tile));
+        rank += tile.size();
+    }
+    if (xla.tailMultiple > 1)
+        stages.push_back(fmt::format("... -> (...) | (i1 i0) -> (i1 i0), i0={}", xla.tailMultiple));
+
+    Expansion expansion{stages.empty() ? "... -> ..." : join(stages, " | ")};
+    if (xla.elementBits != 0 && xla.elementBits != bitsOf(dtype)) {
+        expansion.notes.push_back(
+            fmt::format("E({0}) stores each element in {0} bits, but {1} takes {2}; slots agree, "
+                        "and bytes only with a dtype of that width",
+                        xla.elementBits, nameOf(dtype), bitsOf(dtype)));
+    } else if (xla.elementBits == 0 && xla.stated.dtype == dtype && bitsOf(dtype) == 4) {
+        expansion.notes.emplace_back(
+            "two elements are taken to share a byte; without E(4) XLA may give each its own, and then the dtype to "
+            "give is int8 or uint8");
+    }
+    return expansion;
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,28 @@
+#pragma once
+
+// What each notation for threads is read into.
+
+#include "core/threads/thread_layout.h"
+
+namespace layoutscope {
+
+struct RegisterTable {
+    int threads = 0;
+    int registers = 0;
+    int lanesPerWarp = 32;
+    std::vector<std::int32_t> elements;  ///< Thread by thread.
+    std::vector<std::string> notes;
+};
+
+/// With no element in any register. Throws past kMaxTileElements.
+[[nodiscard]] RegisterTable emptyRegisterTable(std::int64_t threads, std::int64_t registers);
+
+/// A thread-value layout alone, or within what CuTe prints for an MMA atom or a tiled copy.
+[[nodiscard]] bool isCuteThreads(std::string_view text);
+[[nodiscard]] StatedTensor statedByCuteThreads(std::string_view text);
+[[nodiscard]] RegisterTable readCuteThreads(std::string_view text, const Shape& shape);
+
+[[nodiscard]] StatedTensor statedByTritonThreads(std::string_view text);
+[[nodiscard]] RegisterTable readTritonThreads(std::string_view text, const Shape& shape);
+
+}  // namespace layoutscope

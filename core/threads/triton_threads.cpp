@@ -1,0 +1,295 @@
+// Each of Triton's distributed encodings comes down to a vector for each bit of the register, lane and warp numbers,
+// and an element is the XOR of the vectors of the set bits. An encoding hands out the bits of each axis from the lowest
+// up. A bit past the end of its axis gives a zero vector, which makes copies.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "core/base/fail.h"
+#include "core/layout/pasted/triton_text.h"
+#include "core/layout/pasted/vocabulary.h"
+#include "core/threads/register_table.h"
+
+namespace layoutscope {
+namespace {
+
+enum class Level { Register, Lane, Warp };
+
+/// The vectors, as row-major positions. The extents are powers of two, so XOR works on those just as well.
+class BitDealer {
+public:
+    explicit BitDealer(const Shape& shape)
+        : m_shape(shape), m_strides(denseStrides(shape)), m_covered(shape.size(), 1) {}
+
+    [[nodiscard]] std::int64_t rank() const { return std::ssize(m_shape); }
+
+    /// Lets `count` neighbours at this level take the axis's next positions.
+    void deal(Level level, std::int64_t count, std::int64_t axis) {
+        for (; count > 1; count /= 2) {
+            const bool inside = m_covered[axis] < m_shape[axis];
+            add(level, inside ? m_covered[axis] * m_strides[axis] : 0);
+            if (inside) m_covered[axis] *= 2;
+        }
+    }
+
+    void copy(Level level, std::int64_t count) {
+        for (; count > 1; count /= 2) add(level, 0);
+    }
+
+    void dealVector(Level level, Index vector) {
+        for (std::size_t axis = 0; axis < vector.size(); ++axis) {
+            if (vector[axis] >= m_shape[axis]) vector[axis] = 0;
+            while (m_covered[axis] <= vector[axis]) m_covered[axis] *= 2;
+        }
+        add(level, flatten(m_shape, vector));
+    }
+
+    /// Gives what the axis has left to further registers.
+    void finish(std::int64_t axis) { deal(Level::Register, m_shape[axis] / m_covered[axis], axis); }
+
+    void finishFromLastAxis() {
+        for (std::int64_t axis = rank(); axis-- > 0;) finish(axis);
+    }
+
+    [[nodiscard]] RegisterTable table() const {
+        std::vector<std::int64_t> all;
+        for (const std::vector<std::int64_t>& level : m_vectors) all.insert(all.end(), level.begin(), level.end());
+        if (std::ssize(all) > log2Of(kMaxTileElements))
+            fail("it has 2^{} registers in all, and the limit is 2^{}", all.size(), log2Of(kMaxTileElements));
+        const auto countAt = [&](Level level) { return 1 << m_vectors[static_cast<int>(level)].size(); };
+        RegisterTable result =
+            emptyRegisterTable(countAt(Level::Lane) * std::int64_t{countAt(Level::Warp)}, countAt(Level::Register));
+        result.lanesPerWarp = countAt(Level::Lane);
+        result.elements[0] = 0;
+        for (std::size_t at = 1; at < result.elements.size(); ++at)
+            result.elements[at] = result.elements[at & (at - 1)] ^ static_cast<std::int32_t>(all[std::countr_zero(at)]);
+        return result;
+    }
+
+private:
+    /// A thread keeps no second copy of an element.
+    void add(Level level, std::int64_t vector) {
+        if (level != Level::Register || vector != 0) m_vectors[static_cast<int>(level)].push_back(vector);
+    }
+
+    Shape m_shape;
+    Shape m_strides;
+    Shape m_covered;
+    std::array<std::vector<std::int64_t>, 3> m_vectors;
+};
+
+/// The operand of a dot that an encoding is for.
+struct DotOperand {
+    bool isB = false;
+    std::int64_t kWidth = 1;
+};
+
+/// The axes of a matrix product's tile, which may have a batch axis in front.
+struct MatrixAxes {
+    std::int64_t m;
+    std::int64_t n;
+    Shape warps;
+
+    MatrixAxes(const TritonEncoding& encoding, const BitDealer& bits)
+        : m(bits.rank() - 2), n(bits.rank() - 1), warps(encoding.powersOfTwo("warpsPerCTA", bits.rank())) {
+        if (m != 0 && m != 1) encoding.refuse("warpsPerCTA", "a matrix product has 2 or 3 axes");
+    }
+
+    /// The axis that an operand is summed over, and its other one.
+    [[nodiscard]] std::pair<std::int64_t, std::int64_t> of(DotOperand operand) const {
+        return operand.isB ? std::pair(m, n) : std::pair(n, m);
+    }
+
+    /// Warps that differ only along `copied` hold the same elements.
+    void dealWarps(BitDealer& bits, std::int64_t first, std::int64_t copied = -1) const {
+        for (const std::int64_t axis : {first, m + n - first})
+            axis == copied ? bits.copy(Level::Warp, warps[axis]) : bits.deal(Level::Warp, warps[axis], axis);
+        if (m == 1) bits.deal(Level::Warp, warps[0], 0);
+    }
+};
+
+void dealBlocked(const TritonEncoding& encoding, std::optional<DotOperand> operand, BitDealer& bits) {
+    encoding.allowOnly({"sizePerThread", "threadsPerWarp", "warpsPerCTA", "order"});
+    const Shape order = encoding.order();
+    if (std::ssize(order) != bits.rank() || (operand && bits.rank() < 2))
+        encoding.refuse("order", fmt::format("it is for {} axes, but the tensor has {}", order.size(), bits.rank()));
+    // Without tensor cores, each thread of a dot has the whole of K.
+    const std::int64_t k = operand ? bits.rank() - (operand->isB ? 2 : 1) : -1;
+    for (const auto& [level, key] : {std::pair(Level::Register, "sizePerThread"),
+                                     std::pair(Level::Lane, "threadsPerWarp"), std::pair(Level::Warp, "warpsPerCTA")}) {
+        const Shape counts = encoding.powersOfTwo(key, order.size());
+        for (const std::int64_t axis : order)
+            axis == k&& level == Level::Register ? bits.finish(k) : bits.deal(level, counts[axis], axis);
+    }
+    for (const std::int64_t axis : order) bits.finish(axis);
+}
+
+void dealMma(const TritonEncoding& encoding, std::optional<DotOperand> operand, BitDealer& bits) {
+    using enum Level;
+    encoding.allowOnly({"versionMajor", "versionMinor", "warpsPerCTA", "instrShape"});
+    const std::int64_t version = encoding.number("versionMajor");
+    if (version != 2 && version != 3) encoding.refuse("versionMajor", "versions 2 and 3 can be read");
+    const MatrixAxes axes(encoding, bits);
+    const std::int64_t m = axes.m;
+    const std::int64_t n = axes.n;
+    Shape instruction = encoding.has("instrShape") || version == 3 ? encoding.list("instrShape") : Shape{16, 8};
+    if (version == 2 && instruction.size() == 3) instruction.erase(instruction.begin());
+    if (instruction.size() < 2 || (instruction[0] != 8 && instruction[0] != 16) || !isPowerOfTwo(instruction[1]) ||
+        instruction[1] < 8)
+        encoding.refuse("instrShape", "expected 8 or 16 rows, and 8 or more columns that are a power of two");
+    const std::int64_t firstWarpAxis = version == 3 ? m : n;
+    if (!operand) {
+        bits.deal(Register, 2, n);
+        bits.deal(Lane, 4, n);
+        bits.deal(Lane, 8, m);
+        bits.deal(Register, instruction[0] / 8, m);
+        bits.deal(Register, instruction[1] / 8, n);
+        axes.dealWarps(bits, firstWarpAxis);
+        bits.finishFromLastAxis();
+        return;
+    }
+    if (version == 3 && operand->isB) encoding.refuse("versionMajor", "wgmma takes operand 1 from shared memory");
+    const auto [k, other] = axes.of(*operand);
+    bits.deal(Register, operand->kWidth, k);
+    bits.deal(Lane, 4, k);
+    bits.deal(Lane, 8, other);
+    if (!operand->isB) bits.deal(Register, instruction[0] / 8, other);
+    bits.deal(Register, 2, k);
+    axes.dealWarps(bits, firstWarpAxis, k);
+    bits.finish(k);
+    bits.finishFromLastAxis();
+}
+
+void dealMfma(const TritonEncoding& encoding, std::optional<DotOperand> operand, BitDealer& bits) {
+    using enum Level;
+    constexpr std::int64_t kLanes = 64;
+    encoding.allowOnly({"version", "versionMajor", "versionMinor", "warpsPerCTA", "instrShape", "nonKDim",
+                        "isTransposed", "tilesPerWarp", "elementBitWidth"});
+    const MatrixAxes axes(encoding, bits);
+    const std::int64_t m = axes.m;
+    const std::int64_t n = axes.n;
+    const Shape instruction =
+        encoding.has("nonKDim") ? Shape(2, encoding.number("nonKDim")) : encoding.list("instrShape");
+    if (instruction.size() < 2 || instruction[0] != instruction[1] || (instruction[0] != 16 && instruction[0] != 32))
+        encoding.refuse("instrShape", "the 16 by 16 and 32 by 32 instructions can be read");
+    const std::int64_t side = instruction[0];
+    const Shape tiles =
+        encoding.has("tilesPerWarp") ? encoding.powersOfTwo("tilesPerWarp", bits.rank()) : Shape(bits.rank(), 1);
+    if (operand) {
+        const auto [k, other] = axes.of(*operand);
+        bits.deal(Register, operand->kWidth, k);
+        bits.deal(Lane, side, other);
+        bits.deal(Lane, kLanes / side, k);
+        bits.finish(k);
+        bits.deal(Register, tiles[other], other);
+        axes.dealWarps(bits, n, k);
+    } else {
+        const std::int64_t along = encoding.numberOr("isTransposed", 0) != 0 ? n : m;
+        const std::int64_t run = encoding.numberOr("elementBitWidth", 32) == 64 ? 1 : 4;
+        bits.deal(Register, run, along);
+        bits.deal(Lane, side, m + n - along);
+        bits.deal(Lane, kLanes / side, along);
+        bits.deal(Register, side * side / kLanes / run, along);
+        bits.deal(Register, tiles[n], n);
+        bits.deal(Warp, axes.warps[n], n);
+        bits.finish(n);
+        bits.deal(Register, tiles[m], m);
+        bits.deal(Warp, axes.warps[m], m);
+        if (m == 1) bits.deal(Warp, axes.warps[0], 0);
+    }
+    bits.finishFromLastAxis();
+}
+
+constexpr auto kLinearFields = std::to_array<std::pair<Level, std::string_view>>(
+    {{Level::Register, "register"}, {Level::Lane, "lane"}, {Level::Warp, "warp"}});
+
+/// The vectors of all levels. Throws unless they are of one length.
+std::vector<Index> linearVectors(const TritonEncoding& encoding) {
+    std::vector<Index> all;
+    for (const auto& [level, key] : kLinearFields) {
+        for (const Index& vector : encoding.vectors(key)) {
+            all.push_back(vector);
+            if (vector.size() != all.front().size()) encoding.refuse(key, "the vectors differ in length");
+        }
+    }
+    return all;
+}
+
+void dealLinear(const TritonEncoding& encoding, BitDealer& bits) {
+    encoding.allowOnly({"register", "lane", "warp"});
+    // Further registers go to the axes in the order in which the registers first move along them.
+    std::vector<std::int64_t> order;
+    for (const auto& [level, key] : kLinearFields) {
+        for (const Index& vector : encoding.vectors(key)) {
+            if (std::ssize(vector) != bits.rank())
+                encoding.refuse(key,
+                                fmt::format("it is for {} axes, but the tensor has {}", vector.size(), bits.rank()));
+            bits.dealVector(level, vector);
+            const auto moved = std::ranges::find_if(vector, [](std::int64_t step) { return step != 0; });
+            if (level == Level::Register && moved != vector.end()) order.push_back(moved - vector.begin());
+        }
+    }
+    for (const std::int64_t axis : order) bits.finish(axis);
+    bits.finishFromLastAxis();
+}
+
+}  // namespace
+
+StatedTensor statedByTritonThreads(std::string_view text) {
+    const TritonText triton(text, TritonText::Wanted::Threads);
+    StatedTensor stated = triton.stated();
+    if (stated.shape || triton.encoding().name != "linear") return stated;
+    if (const std::vector<Index> vectors = linearVectors(triton.encoding()); !vectors.empty())
+        stated.shape = shapeSpannedBy(vectors);
+    return stated;
+}
+
+RegisterTable readTritonThreads(std::string_view text, const Shape& shape) {
+    const TritonText triton(text, TritonText::Wanted::Threads);
+    if (triton.stated().shape) checkStatedShape(*triton.stated().shape, shape);
+    if (!std::ranges::all_of(shape, isPowerOfTwo))
+        fail("Triton's extents are powers of two, but the tile is {}", shapeText(shape));
+
+    // A slice is its parent with one more axis, of size 1, which changes no row-major position.
+    TritonEncoding encoding = triton.encoding();
+    Shape whole = shape;
+    for (; encoding.name == "slice"; encoding = triton.parentOf(encoding)) {
+        encoding.allowOnly({"dim", "parent"});
+        const std::int64_t axis = encoding.number("dim");
+        if (axis > std::ssize(whole) || whole.size() >= kMaxLogicalRank)
+            encoding.refuse("dim", "the parent has no such axis");
+        whole.insert(whole.begin() + axis, 1);
+    }
+    std::optional<DotOperand> operand;
+    if (encoding.name == "dot_op") {
+        encoding.allowOnly({"opIdx", "parent", "kWidth"});
+        if (encoding.number("opIdx") > 1) encoding.refuse("opIdx", "a dot has the operands 0 and 1");
+        const TritonEncoding parent = triton.parentOf(encoding);
+        operand =
+            DotOperand{encoding.number("opIdx") == 1, parent.name == "blocked" ? 1 : encoding.powerOfTwo("kWidth")};
+        encoding = parent;
+    }
+
+    BitDealer bits(whole);
+    if (encoding.name == "blocked") {
+        dealBlocked(encoding, operand, bits);
+    } else if (encoding.name == "nvidia_mma" || encoding.name == "mma") {
+        dealMma(encoding, operand, bits);
+    } else if (encoding.name == "amd_mfma" || encoding.name == "mfma") {
+        dealMfma(encoding, operand, bits);
+    } else if (encoding.name == "linear" && !operand) {
+        dealLinear(encoding, bits);
+    } else {
+        throw LayoutError(
+            fmt::format("{} cannot be read here; the layouts of threads are blocked, nvidia_mma, amd_mfma, "
+                        "a dot_op of those, linear and slice",
+                        encoding.name),
+            encoding.where);
+    }
+    RegisterTable table = bits.table();
+    table.notes = triton.notes();
+    return table;
+}
+
+}  // namespace layoutscope

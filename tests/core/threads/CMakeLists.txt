@@ -1,0 +1,2 @@
+add_layoutscope_test(threads_test LIBRARIES layoutscope_test_support GTest::gmock)
+compile_together(threads_test threads_test spellings_test.cpp thread_layout_test.cpp tile_access_test.cpp)

@@ -1,0 +1,120 @@
+#include "core/threads/thread_layout.h"
+
+#include <gmock/gmock.h>
+
+#include <functional>
+
+#include "tests/support/sample_files.h"
+
+namespace layoutscope {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+const std::string kMma =
+    "#ttg.nvidia_mma<{versionMajor = 2, versionMinor = 0, warpsPerCTA = [1, 1], instrShape = [16, 8]}>";
+
+ThreadLayout threadsOf(const std::string& text, const Shape& shape) {
+    return ThreadLayout::make(text, shape, DType::Float16);
+}
+
+std::vector<Owner> ownersAt(const ThreadLayout& threads, const Index& index) {
+    const std::span<const Owner> owners = threads.ownersOf(flatten(threads.shape(), index));
+    return {owners.begin(), owners.end()};
+}
+
+/// `place` gives the row and column from g = thread / 4, t = thread % 4 and the register, as the PTX manual does.
+void expectFragment(const std::vector<std::string>& texts, const Shape& shape, int threadCount,
+                    const std::function<Index(int g, int t, int i)>& place) {
+    for (const std::string& text : texts) {
+        const ThreadLayout threads = threadsOf(text, shape);
+        ASSERT_EQ(threads.threadCount(), threadCount) << text;
+        ASSERT_EQ(threads.registerCount() * threadCount, elementCount(shape)) << text;
+        for (int thread = 0; thread < threadCount; ++thread) {
+            for (int reg = 0; reg < threads.registerCount(); ++reg) {
+                const Index index = place(thread / 4, thread % 4, reg);
+                ASSERT_EQ(threads.elementAt({thread, reg}), flatten(shape, index)) << text;
+                ASSERT_THAT(ownersAt(threads, index), ElementsAre(Owner{thread, reg})) << text;
+            }
+        }
+    }
+}
+
+TEST(Fragments, EveryNotationAgreesWithPtx) {
+    expectFragment({"MMA_M16N8K16_A", "((_4,_8),(_2,_2,_2)):((_32,_1),(_16,_8,_128))",
+                    "#ttg.dot_op<{opIdx = 0, parent = " + kMma + ", kWidth = 2}>"},
+                   {16, 16}, 32,
+                   [](int g, int t, int i) { return Index{g + 8 * (i / 2 % 2), 2 * t + i % 2 + 8 * (i / 4)}; });
+    expectFragment({"MMA_M16N8K16_B", "#mma = " + kMma + "\n#ttg.dot_op<{opIdx = 1, parent = #mma, kWidth = 2}>"},
+                   {16, 8}, 32, [](int g, int t, int i) { return Index{2 * t + i % 2 + 8 * (i / 2), g}; });
+    expectFragment({"MMA_M16N8_C", kMma, "#triton_gpu.mma<{versionMajor = 2, versionMinor = 0, warpsPerCTA = [1, 1]}>",
+                    "LDMATRIX"},
+                   {16, 8}, 32, [](int g, int t, int i) { return Index{g + 8 * (i / 2), 2 * t + i % 2}; });
+    expectFragment(
+        {"WGMMA_M64_D",
+         "#ttg.nvidia_mma<{versionMajor = 3, versionMinor = 0, warpsPerCTA = [4, 1], instrShape = [16, 32, 16]}>"},
+        {64, 32}, 128,
+        [](int g, int t, int i) { return Index{16 * (g / 8) + g % 8 + 8 * (i / 2 % 2), 2 * t + i % 2 + 8 * (i / 4)}; });
+    expectFragment({"LDMATRIX_TRANS"}, {8, 8}, 32, [](int g, int t, int i) { return Index{2 * t + i, g}; });
+}
+
+TEST(Fragments, ANameGivesTheShapeOfOneAndMayReachPastTheTile) {
+    EXPECT_EQ(statedByThreads("mma_m16n8k16_b").shape, (Shape{16, 8}));
+    for (const CatalogEntry* entry : fragmentCatalog()) EXPECT_TRUE(statedByThreads(entry->name).shape) << entry->name;
+    EXPECT_EQ(threadsOf("MMA_M16N8_C", {8, 8}).elementAt({0, 2}), ThreadLayout::kNoElement);
+}
+
+TEST(TritonThreads, BlockedRepeatsOverALargeTileAndCopiesOnASmallOne) {
+    const std::string blocked =
+        "#ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [4, 8], warpsPerCTA = [2, 1], order = [1, 0]}>";
+    EXPECT_THAT(ownersAt(threadsOf(blocked, {16, 64}), {13, 38}), ElementsAre(Owner{32 + 8 + 1, 8 + 4 + 2}));
+    EXPECT_THAT(ownersAt(threadsOf(blocked, {4, 32}), {1, 6}), ElementsAre(Owner{9, 2}, Owner{41, 2}));
+    const ThreadLayout columns = threadsOf("#ttg.slice<{dim = 1, parent = " + blocked + "}>", {8});
+    EXPECT_EQ(columns.registerCount(), 1);
+    EXPECT_EQ(ownersAt(columns, {5}).size(), 8);
+    EXPECT_EQ(ownersAt(columns, {5}).front(), (Owner{40, 0}));
+    EXPECT_EQ(statedByThreads("tensor<4x32x!tt.ptr<f32>, " + blocked + ">").dtype, DType::Float32);
+}
+
+TEST(TritonThreads, MfmaHas64Lanes) {
+    const ThreadLayout threads = threadsOf(
+        "#ttg.amd_mfma<{version = 3, warpsPerCTA = [1, 1], instrShape = [32, 32, 8], isTransposed = false}>", {32, 32});
+    EXPECT_EQ(threads.lanesPerWarp(), 64);
+    EXPECT_THAT(ownersAt(threads, {8 + 4 + 1, 3}), ElementsAre(Owner{32 + 3, 4 + 1}));
+}
+
+TEST(TritonThreads, LinearXorsItsVectors) {
+    const std::string text = "#ttg.linear<{register = [[0, 1]], lane = [[1, 1], [0, 0]], warp = [], block = []}>";
+    EXPECT_EQ(statedByThreads(text).shape, (Shape{2, 2}));
+    EXPECT_THAT(ownersAt(threadsOf(text, {2, 2}), {1, 0}), ElementsAre(Owner{1, 1}, Owner{3, 1}));
+}
+
+TEST(CuteThreads, APrintedAtomOrCopyGivesItsTile) {
+    const std::string atom = R"(MMA_Atom
+  ThrID:      _32:_1
+  Shape_MNK:  (_16,_8,_16)
+  LayoutA_TV: ((_4,_8),(_2,_2,_2)):((_32,_1),(_16,_8,_128))
+  LayoutB_TV: ((_4,_8),(_2,_2)):((_16,_1),(_8,_64))
+  LayoutC_TV: ((_4,_8),(_2,_2)):((_32,_1),(_16,_8)))";
+    EXPECT_EQ(statedByThreads(atom).shape, (Shape{16, 16}));
+    EXPECT_THAT(threadsOf(atom, {8, 16}).notes(), ElementsAre(HasSubstr("LayoutB_TV is taken")));
+    EXPECT_THAT(ownersAt(threadsOf(atom, {16, 8}), {9, 3}), ElementsAre(Owner{5, 3}));
+    EXPECT_EQ(statedByThreads("Tiled Copy\n Tiler MN: (16:1,(4,8):(1,4))\n TV Layout tiled: (32,16):(16,1)").shape,
+              (Shape{16, 32}));
+}
+
+TEST(ThreadText, SaysWhyItDoesNotFit) {
+    const auto refusal = [](const std::string& text, const Shape& shape) {
+        return errorOf([&] { return threadsOf(text, shape); });
+    };
+    EXPECT_THAT(refusal("(32,4):(4,1)", {8, 8}), HasSubstr("is at position 64, but the tile [8, 8] has 64"));
+    EXPECT_THAT(refusal(kMma, {16, 12}), HasSubstr("powers of two"));
+    EXPECT_THAT(refusal(kMma, {2048, 1024}), HasSubstr("1,048,576 elements"));
+    EXPECT_THAT(refusal("(65536,65536):(0,0)", {1}), HasSubstr("the limit is 1,048,576"));
+    EXPECT_THAT(refusal("#a = #ttg.slice<{dim = 0, parent = #a}>", {2}), HasSubstr("no such axis"));
+    EXPECT_THAT(refusal("#ttg.shared_linear<{offset = [[1]]}>", {2}), HasSubstr("says nothing of threads"));
+}
+
+}  // namespace
+}  // namespace layoutscope
