@@ -79,7 +79,8 @@ Offer valuesOf(const OptionOutline& option, Typed typed) {
     const bool ofReference = option.name().starts_with("--ref-");
     const std::string name = ofReference ? "--" + option.name().substr(6) : option.name();
     const std::string& value = option.isPositional() ? name : option.valueName;
-    Offer offer{.files = value.ends_with("FILE") || value.starts_with("OUT") || value == "REF" || value == "OTHER"};
+    Offer offer{.files = value.ends_with("FILE") || value == "FOLDER" || value.starts_with("OUT") || value == "REF" ||
+                         value == "OTHER"};
     std::vector<Choice>& choices = offer.choices;
     if (value == "LAYOUT" || value == "WORD") {
         for (const CatalogEntry& entry : catalog()) {

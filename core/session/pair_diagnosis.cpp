@@ -73,8 +73,9 @@ Diagnosis diagnoseAuditedPair(const Settings& settings, const Sources& sources, 
 
     if (isTyped && picked != orders.begin()) outcome.details = "It is drawn in the order that was found. ";
     if (const auto& computation = pair.expectation.computation; computation && !computation->steps.empty()) {
-        outcome.details += fmt::format("The {} is drawn as it is computed: {}. ", pair.expectation.computesOther ? "other" : "reference",
-                                       computation->steps.back().formula);
+        outcome.details +=
+            fmt::format("The {} is drawn as it is computed: {}. ",
+                        pair.expectation.computesOther ? "other" : "reference", computation->steps.back().formula);
     }
     if (pair.reference.part || pair.other.part) outcome.details += "Positions count from the start of that part.";
     const Values stored = pair.other.values();

@@ -36,7 +36,8 @@ struct NamedTensor {
     [[nodiscard]] ValuesInput read(const InputDescription& description) const {
         if (part == nullptr) return readValues(entry, description);
         if (isDescribed(description))
-            fail("{} is {}, so only the other's layout can be set", part->title(), part->part ? "part of a fused tensor" : "computed");
+            fail("{} is {}, so only the other's layout can be set", part->title(),
+                 part->part ? "part of a fused tensor" : "computed");
         return {part->values()};
     }
 };
@@ -249,7 +250,8 @@ Diagnosis diagnoseTensors(const Settings& settings, const Sources& sources, cons
     const bool isComputed = pair != nullptr && pair->expectation.computation;
     const bool computesOther = isComputed && pair->expectation.computesOther;
     const ValuesInput reference = blamingReference([&] {
-        const NamedTensor named(*sources.reference, described.tensor, pair != nullptr ? &pair->reference : nullptr, isComputed && !computesOther);
+        const NamedTensor named(*sources.reference, described.tensor, pair != nullptr ? &pair->reference : nullptr,
+                                isComputed && !computesOther);
         if (!named.entry.dtype && trim(described.dtype).empty()) {
             throw FieldError(Field::DType,
                              "the reference does not say what it holds: give its dtype and shape, or swap the two to "
@@ -257,7 +259,8 @@ Diagnosis diagnoseTensors(const Settings& settings, const Sources& sources, cons
         }
         return named.read(described);
     });
-    const NamedTensor other(*sources.listing, settings.input.tensor, pair != nullptr ? &pair->other : nullptr, computesOther);
+    const NamedTensor other(*sources.listing, settings.input.tensor, pair != nullptr ? &pair->other : nullptr,
+                            computesOther);
     Diagnosis diagnosis =
         TensorDiagnosis(reference.values, other, settings.input, control).run(partOf(control, kSearchShare, 1));
     for (const std::string& note : reference.notes) diagnosis.notes.push_back("The reference: " + note);

@@ -1,4 +1,4 @@
-// explain() from start to verdict, on a million and on a hundred million elements; and compare beside audit.
+// explain() from start to verdict, on a million and on a hundred million elements; compare beside audit; and pairing.
 
 #include <fmt/core.h>
 
@@ -90,7 +90,35 @@ void timeCompareBesideAudit(benchmark::State& state, const char* layout, DType d
     state.counters["compare_over_audit"] = least[0] / least[1];
 }
 
+/// Experts of 32x32 whose names say nothing, stored in another order.
+double secondsToPairByContent(benchmark::State& state, int count) {
+    constexpr std::int64_t kPrimeStep = 7919;
+    const auto entryOf = [](std::string name, std::int64_t seed) {
+        TensorEntry entry = listingOf(randomValues({32, 32}, seed, 0))->tensors.front();
+        entry.name = std::move(name);
+        return entry;
+    };
+    const auto reference = std::make_shared<Listing>();
+    const auto other = std::make_shared<Listing>();
+    for (int i = 0; i < count; ++i) {
+        reference->tensors.push_back(entryOf(fmt::format("layers.{}.experts.{}.weight", i / 250, i % 250), i));
+        other->tensors.push_back(entryOf(fmt::format("t{:x}", std::mt19937_64(i)()), i * kPrimeStep % count));
+    }
+    const auto start = std::chrono::steady_clock::now();
+    if (!auditing::runAudit(reference, other).ok()) failEntry(state, "a sound conversion did not pass");
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+void timePairing(benchmark::State& state) {
+    while (state.KeepRunning()) {
+        for (const int count : {1'000, 10'000, 90'000})
+            state.counters[fmt::format("s_{}", count)] = secondsToPairByContent(state, count);
+    }
+    state.counters["10000_over_1000"] = state.counters["s_10000"] / state.counters["s_1000"];
+}
+
 const bool kAdded = [] {
+    benchmark::RegisterBenchmark("measure/pairing", timePairing)->Iterations(1)->Unit(benchmark::kSecond);
     for (const auto& [layout, dtype] :
          {std::pair("plain", DType::Float32), {"plain", DType::Float16}, {"NC1HWC0", DType::Float16}}) {
         benchmark::RegisterBenchmark(fmt::format("measure/{}_{}", layout, nameOf(dtype)).c_str(),

@@ -3,9 +3,9 @@ target_link_libraries(layoutscope_test_support PUBLIC layoutscope::core)
 
 find_package(HDF5 REQUIRED COMPONENTS C HL)
 add_library(layoutscope_format_samples STATIC format_samples.cpp graph_samples.cpp picture_samples.cpp runtime_samples.cpp)
-target_include_directories(layoutscope_format_samples SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS} ${FLATBUFFERS_INCLUDE_DIR})
+target_include_directories(layoutscope_format_samples SYSTEM PUBLIC ${HDF5_C_INCLUDE_DIRS} PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(layoutscope_format_samples
-    PUBLIC layoutscope_test_support PRIVATE JPEG::JPEG PNG::PNG PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
+    PUBLIC layoutscope_test_support ${HDF5_C_LIBRARIES} PRIVATE JPEG::JPEG PNG::PNG PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES})
 
 option(LAYOUTSCOPE_ONEDNN "Test and benchmark against oneDNN" ON)
 if(LAYOUTSCOPE_ONEDNN)

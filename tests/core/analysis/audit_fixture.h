@@ -24,8 +24,10 @@ protected:
         return auditFiles(safetensorsFile(llama.original), llama.gguf(), options);
     }
     /// The reference is a folder that the test has written.
-    [[nodiscard]] Audit auditModel(const std::string& model, const std::string& other, const AuditOptions& options = {}) {
-        return runAudit(openCheckpoint(folder.path() / model), openCheckpoint(folder.write("b" + std::to_string(++m_runs), other)), options);
+    [[nodiscard]] Audit auditModel(const std::string& model, const std::string& other,
+                                   const AuditOptions& options = {}) {
+        return runAudit(openCheckpoint(folder.path() / model),
+                        openCheckpoint(folder.write("b" + std::to_string(++m_runs), other)), options);
     }
     /// "ok transposed".
     [[nodiscard]] std::string verdictOn(const SampleTensor& reference, const SampleTensor& other) {

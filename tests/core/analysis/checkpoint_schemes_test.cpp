@@ -200,6 +200,21 @@ TEST_F(CarriedErrors, HideNoFaultOfOneBlock) {
     EXPECT_FALSE(passesAsGptq(reversed));
 }
 
+TEST_F(CarriedErrors, MayFloodOnlyTheRowOfASuperWeightThatArrived) {
+    constexpr int kSuperWeight = 3 * 160 + 5;
+    weights.values[kSuperWeight] = 200;
+    const auto passesWith = [&](int floodedRow, float arrived) {
+        std::vector<float> values = weights.values;
+        const Weights noise = Weights::random(1, 160, 7);
+        for (int column = 0; column < 160; ++column) values[floodedRow * 160 + column] += 25 * noise.values[column];
+        values[kSuperWeight] = arrived;
+        return passesAsGptq(quantisedInGroups(values, 32, {}));
+    };
+    EXPECT_TRUE(passesWith(3, 200));
+    EXPECT_FALSE(passesWith(3, 100));
+    EXPECT_FALSE(passesWith(4, 200));
+}
+
 TEST_F(CarriedErrors, AreNoExcuseForCodesThatWereCutOff) {
     for (std::size_t i = 0; i < weights.values.size(); ++i)
         weight.codes[i] =

@@ -9,7 +9,8 @@ namespace {
 using namespace samples;
 
 Values matrixOf(const Shape& shape, const std::vector<float>& values) {
-    return Tensor({.storage = Buffer::copyOf(std::as_bytes(std::span(values))), .dtype = DType::Float32, .shape = shape});
+    return Tensor(
+        {.storage = Buffer::copyOf(std::as_bytes(std::span(values))), .dtype = DType::Float32, .shape = shape});
 }
 
 std::vector<float> resultOf(const std::string& formula, const Shape& shape = {2, 3}) {
@@ -59,7 +60,9 @@ Weights positive(std::int64_t count, unsigned seed) {
 
 TEST_F(Auditing, GemmasNormsGainOneAndMambasDecayIsAnExponential) {
     const Weights stored = Weights::random(1, 48, 1);
-    const auto plus = [&](float term) { return changed(stored, [&](float value, auto, auto) { return value + term; }); };
+    const auto plus = [&](float term) {
+        return changed(stored, [&](float value, auto, auto) { return value + term; });
+    };
     const std::string gemma = safetensorsFile({stored.vector("model.layers.0.input_layernorm.weight")});
     const auto ggufOf = [](const Weights& norm, const std::string& architecture) {
         return ggufFile({norm.vector("blk.0.attn_norm.weight")}, {{architecture + ".block_count", 1}});
@@ -68,7 +71,8 @@ TEST_F(Auditing, GemmasNormsGainOneAndMambasDecayIsAnExponential) {
     EXPECT_TRUE(auditFiles(ggufOf(plus(1), "gemma2"), gemma).ok());
     EXPECT_FALSE(auditFiles(ggufOf(stored, "gemma2"), gemma).ok());
     EXPECT_FALSE(auditFiles(gemma, ggufOf(plus(1), "llama")).ok());
-    EXPECT_CONTAINS(textOf(auditFiles(gemma, ggufOf(stored, "gemma2"))), "unchanged, but should have been computed as x + 1");
+    EXPECT_CONTAINS(textOf(auditFiles(gemma, ggufOf(stored, "gemma2"))),
+                    "unchanged, but should have been computed as x + 1");
     EXPECT_CONTAINS(textOf(auditFiles(gemma, ggufOf(plus(2), "gemma2"))), "with 2 times the change");
 
     const auto passes = [&](const Weights& decay) {
@@ -91,21 +95,32 @@ struct SmallNet {
     /// `normOf` says whose statistics a layer is folded with.
     explicit SmallNet(float epsilon = 1e-5F, const std::array<unsigned, kLayers>& normOf = {0, 1, 2, 3, 4, 5}) {
         const auto statistics = [](unsigned layer) {
-            return std::array{positive(kWidth, 10 + layer), Weights::random(1, kWidth, 20 + layer), Weights::random(1, kWidth, 30 + layer),
-                              changed(positive(kWidth, 40 + layer), [](float value, auto, auto) { return value / 50; })};
+            return std::array{
+                positive(kWidth, 10 + layer), Weights::random(1, kWidth, 20 + layer),
+                Weights::random(1, kWidth, 30 + layer),
+                changed(positive(kWidth, 40 + layer), [](float value, auto, auto) { return value / 50; })};
         };
         for (unsigned layer = 0; layer < kLayers; ++layer) {
             const Weights filter = Weights::random(kWidth, kWidth, layer);
             const std::string block = "blocks." + std::to_string(layer / 2);
             const std::string norm = block + ".bn" + std::to_string(layer % 2 + 1);
             const auto own = statistics(layer);
-            original.insert(original.end(), {{block + ".conv" + std::to_string(layer % 2 + 1) + ".weight", "F32", {kWidth, kWidth, 1, 1}, floats(filter.values)},
-                                             own[0].vector(norm + ".weight"), own[1].vector(norm + ".bias"), own[2].vector(norm + ".running_mean"),
-                                             own[3].vector(norm + ".running_var"), {norm + ".num_batches_tracked", "I64", {}, u64(7)}});
+            original.insert(original.end(), {{block + ".conv" + std::to_string(layer % 2 + 1) + ".weight",
+                                              "F32",
+                                              {kWidth, kWidth, 1, 1},
+                                              floats(filter.values)},
+                                             own[0].vector(norm + ".weight"),
+                                             own[1].vector(norm + ".bias"),
+                                             own[2].vector(norm + ".running_mean"),
+                                             own[3].vector(norm + ".running_var"),
+                                             {norm + ".num_batches_tracked", "I64", {}, u64(7)}});
             const auto used = statistics(normOf.at(layer));
-            const auto scale = [&](std::int64_t c) { return used[0].values[c] / std::sqrt(used[3].values[c] + epsilon); };
+            const auto scale = [&](std::int64_t c) {
+                return used[0].values[c] / std::sqrt(used[3].values[c] + epsilon);
+            };
             filters.push_back(changed(filter, [&](float value, auto row, auto) { return value * scale(row); }));
-            biases.push_back(changed(used[1], [&](float beta, auto, auto c) { return beta - used[2].values[c] * scale(c); }));
+            biases.push_back(
+                changed(used[1], [&](float beta, auto, auto c) { return beta - used[2].values[c] * scale(c); }));
         }
     }
 
@@ -116,7 +131,9 @@ struct SmallNet {
             const std::string tag(1, static_cast<char>('k' + layer));
             graph += onnxInitializer("w" + tag, 1, {kWidth, kWidth, 1, 1}, floats(filters[layer].values)) +
                      onnxInitializer("b" + tag, 1, {kWidth}, floats(biases[layer].values)) +
-                     onnxNode("Conv", {layer == 0 ? "x" : std::string(1, static_cast<char>('j' + layer)), "w" + tag, "b" + tag}, {tag});
+                     onnxNode("Conv",
+                              {layer == 0 ? "x" : std::string(1, static_cast<char>('j' + layer)), "w" + tag, "b" + tag},
+                              {tag});
         }
         return onnxModelOf(graph);
     }
@@ -136,7 +153,9 @@ TEST_F(Auditing, FoldedBatchNormsPassInBothDirectionsWithTheirOwnEpsilon) {
 }
 
 TEST_F(Auditing, AFaultyFoldingFailsOnJustItsTensors) {
-    const auto failing = [&](const SmallNet& net) { return failingIn(auditFiles(safetensorsFile(net.original), net.onnx())); };
+    const auto failing = [&](const SmallNet& net) {
+        return failingIn(auditFiles(safetensorsFile(net.original), net.onnx()));
+    };
     SmallNet net;
     net.biases[2].values[5] += 0.01F;
     EXPECT_EQ(failing(net), "blocks.1.bn1.bias ");
@@ -194,22 +213,29 @@ struct SmoothedBlock {
 
     SmoothedBlock() {
         const Weights factors = positive(32, 1);
-        const Weights inner = changed(Weights::random(1, 32, 2), [](float value, auto, auto) { return std::exp(value); });
+        const Weights inner =
+            changed(Weights::random(1, 32, 2), [](float value, auto, auto) { return std::exp(value); });
         before["input_layernorm"] = positive(32, 3);
-        after["input_layernorm"] = changed(before["input_layernorm"], [&](float value, auto, auto c) { return value / factors.values[c]; });
+        after["input_layernorm"] =
+            changed(before["input_layernorm"], [&](float value, auto, auto c) { return value / factors.values[c]; });
         for (unsigned seed = 4; const char* name : {"q_proj", "k_proj", "v_proj", "down_proj"}) {
             before[name] = Weights::random(32, 32, seed++);
-            after[name] = changed(before[name], [&](float value, auto, auto c) { return value * (name[0] == 'd' ? inner : factors).values[c]; });
+            after[name] = changed(before[name], [&](float value, auto, auto c) {
+                return value * (name[0] == 'd' ? inner : factors).values[c];
+            });
         }
         before["up_proj"] = Weights::random(32, 32, 9);
-        after["up_proj"] = changed(before["up_proj"], [&](float value, auto row, auto) { return value / inner.values[row]; });
+        after["up_proj"] =
+            changed(before["up_proj"], [&](float value, auto row, auto) { return value / inner.values[row]; });
     }
 
     static Tensors tensorsOf(const std::map<std::string, Weights>& layers, bool quantised) {
         Tensors tensors;
         for (const auto& [layer, weights] : layers) {
             const std::string name = "layers.0." + layer + ".weight";
-            const Tensors parts = weights.rows == 1 ? Tensors{weights.vector(name)} : quantised ? weights.asScaledInt8(name, 1, 32) : Tensors{weights.named(name)};
+            const Tensors parts = weights.rows == 1 ? Tensors{weights.vector(name)}
+                                  : quantised       ? weights.asScaledInt8(name, 1, 32)
+                                                    : Tensors{weights.named(name)};
             tensors.insert(tensors.end(), parts.begin(), parts.end());
         }
         return tensors;
@@ -240,14 +266,16 @@ TEST_F(Auditing, AConventionDeclaresValuesFromSeveralTensors) {
     const Convention convention = parseConvention("c", R"json({"sizes": {"width": 16}, "values": [
         {"reference": "{layer}.w", "becomes": "x * along(1, g) / sqrt(width)", "with": {"g": "{layer}.gain"}}]})json");
     const auto auditWith = [&](float divisor) {
-        const Weights folded = changed(weights, [&](float value, auto, auto c) { return value * gains.values[c] / divisor; });
+        const Weights folded =
+            changed(weights, [&](float value, auto, auto c) { return value * gains.values[c] / divisor; });
         return audit({weights.named("fc.w"), gains.vector("fc.gain")}, {folded.named("fc.w")}, {convention});
     };
     EXPECT_TRUE(auditWith(4).ok());
     EXPECT_EQ(auditWith(4).inputsOfComputed.at(0).entry->name, "fc.gain");
     EXPECT_FALSE(auditWith(4.01F).ok());
-    EXPECT_CONTAINS(errorOf([&] { std::ignore = audit({weights.named("fc.w")}, {weights.named("fc.w")}, {convention}); }),
-                    "has no tensor 'fc.gain'");
+    EXPECT_CONTAINS(
+        errorOf([&] { std::ignore = audit({weights.named("fc.w")}, {weights.named("fc.w")}, {convention}); }),
+        "has no tensor 'fc.gain'");
 }
 
 }  // namespace

@@ -161,11 +161,9 @@ TEST_F(Auditing, RotaryRowsFollowTheArchitecture) {
 }
 
 TEST_F(Auditing, ItSaysWhatItsExpectationsCameFrom) {
-    EXPECT_EQ(expectationsOf(audit(SmallLlama(), {})).at(0),
-              "the order from hf-gguf (architecture llama) for 6");
+    EXPECT_EQ(expectationsOf(audit(SmallLlama(), {})).at(0), "the order from hf-gguf (architecture llama) for 6");
     const Tensors tensors = Layers(2).original();
-    EXPECT_EQ(expectationsOf(audit(tensors, tensors)).at(0),
-              "the order from the shapes for 2, the siblings for 4");
+    EXPECT_EQ(expectationsOf(audit(tensors, tensors)).at(0), "the order from the shapes for 2, the siblings for 4");
 }
 
 }  // namespace

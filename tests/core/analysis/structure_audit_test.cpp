@@ -21,11 +21,14 @@ TEST_F(Auditing, ExpertsAreStackedInTheOrderOfTheirNumbers) {
         Tensors experts;
         std::string stack;
         for (unsigned e = 0; e < order.size(); ++e) {
-            experts.push_back(Weights::random(8, 16, e).named(fmt::format("model.layers.0.mlp.experts.{}.up_proj.weight", e)));
+            experts.push_back(
+                Weights::random(8, 16, e).named(fmt::format("model.layers.0.mlp.experts.{}.up_proj.weight", e)));
             stack += floats(Weights::random(8, 16, order.at(e)).values);
         }
         const SampleTensor stacked{renamed ? "all" : "blk.0.ffn_up_exps.weight", "F32", {12, 8, 16}, stack};
-        return failingIn(auditFiles(safetensorsFile(experts), renamed ? safetensorsFile({stacked}) : ggufFile({stacked}, {{"qwen3moe.block_count", 1}})));
+        return failingIn(
+            auditFiles(safetensorsFile(experts),
+                       renamed ? safetensorsFile({stacked}) : ggufFile({stacked}, {{"qwen3moe.block_count", 1}})));
     };
     EXPECT_EQ(failing({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, false), "");
     EXPECT_EQ(failing({0, 1, 10, 3, 4, 5, 6, 7, 8, 9, 2, 11}, false),
@@ -40,15 +43,18 @@ TEST_F(Auditing, RanksHoldTheirShardsInOrderAndEqualReplicas) {
     const Weights v = Weights::random(12, 8, 3);
     const Weights down = Weights::random(8, 24, 4);
     const Weights norm = Weights::random(1, 8, 5);
-    folder.write("whole/model.safetensors", safetensorsFile({q.named("a.q_proj.weight"), k.named("a.k_proj.weight"), v.named("a.v_proj.weight"),
-                                                             down.named("down.weight"), norm.vector("norm.weight")}));
+    folder.write("whole/model.safetensors",
+                 safetensorsFile({q.named("a.q_proj.weight"), k.named("a.k_proj.weight"), v.named("a.v_proj.weight"),
+                                  down.named("down.weight"), norm.vector("norm.weight")}));
     // Twelve ranks, so that 10 sorts before 2, and each key head is on two of them.
     const auto failing = [&](int swapped, int stale, bool backwards = false) {
         for (int rank = 0; rank < 12; ++rank) {
             const int slice = rank == swapped ? 0 : rank == 0 && swapped > 0 ? swapped : rank;
-            const Weights fused = rowsOf(q, 2L * rank, 2).above(rowsOf(k, rank / 2 * 2L, 2)).above(rowsOf(v, rank / 2 * 2L, 2));
+            const Weights fused =
+                rowsOf(q, 2L * rank, 2).above(rowsOf(k, rank / 2 * 2L, 2)).above(rowsOf(v, rank / 2 * 2L, 2));
             folder.write(fmt::format("ranks/rank{}.safetensors", rank),
-                         safetensorsFile({fused.named("a.qkv_proj.weight"), rowsOf(down.transposed(), 2L * slice, 2).transposed().named("down.weight"),
+                         safetensorsFile({fused.named("a.qkv_proj.weight"),
+                                          rowsOf(down.transposed(), 2L * slice, 2).transposed().named("down.weight"),
                                           (rank == stale ? Weights::random(1, 8, 6) : norm).vector("norm.weight")}));
         }
         const auto whole = openCheckpoint(folder.path() / "whole");
@@ -72,7 +78,9 @@ TEST_F(Auditing, ATiedHeadMayBeStoredOrLeftOutButNotReplaced) {
     EXPECT_FALSE(audit({table}, {table, fresh}).ok());
     folder.write("untied/model.safetensors", safetensorsFile({table}));
     folder.write("untied/config.json", R"({"tie_word_embeddings": false})");
-    EXPECT_FALSE(runAudit(openCheckpoint(folder.write("both", safetensorsFile({table, tied}))), openCheckpoint(folder.path() / "untied")).ok());
+    EXPECT_FALSE(runAudit(openCheckpoint(folder.write("both", safetensorsFile({table, tied}))),
+                          openCheckpoint(folder.path() / "untied"))
+                     .ok());
 }
 
 TEST_F(Auditing, AVocabularyMayGrowAtItsEndAndNotShrink) {
@@ -89,11 +97,13 @@ TEST_F(Auditing, AVocabularyMayGrowAtItsEndAndNotShrink) {
 }
 
 TEST_F(Auditing, OnlyExtraTensorsThatWouldChangeTheModelFail) {
-    const Tensors model{Weights::random(8, 8, 1).named("layers.0.fc.weight"), Weights::random(8, 8, 2).named("layers.1.fc.weight")};
+    const Tensors model{Weights::random(8, 8, 1).named("layers.0.fc.weight"),
+                        Weights::random(8, 8, 2).named("layers.1.fc.weight")};
     const auto with = [&](const SampleTensor& extra) { return Tensors{model[0], model[1], extra}; };
     EXPECT_FALSE(audit(model, with(Weights::random(1, 8, 3).vector("layers.0.fc.bias"))).ok());
     EXPECT_FALSE(audit(model, with(Weights::random(8, 8, 3).named("layers.2.fc.weight"))).ok());
-    EXPECT_TRUE(audit(model, with(Weights::random(8, 8, 3).named("layers.2.fc.weight")), {.ignored = {"layers.2.*"}}).ok());
+    EXPECT_TRUE(
+        audit(model, with(Weights::random(8, 8, 3).named("layers.2.fc.weight")), {.ignored = {"layers.2.*"}}).ok());
     EXPECT_TRUE(audit(model, with(Weights{1, 8, std::vector<float>(8)}.vector("layers.0.fc.bias"))).ok());
     EXPECT_TRUE(audit(model, with(Weights::random(1, 8, 3).vector("layers.0.fc.calibration"))).ok());
     EXPECT_TRUE(audit(with(Weights::random(1, 8, 3).vector("rotary_emb.inv_freq")), model).ok());
@@ -111,27 +121,32 @@ TEST_F(Auditing, AConfigMustAgreeWithTheMetadata) {
     EXPECT_FALSE(auditWith(R"({"text_config": {"num_key_value_heads": 4}})").ok());
     EXPECT_FALSE(auditWith(R"({"rope_scaling": {"type": "yarn"}})").ok());
     const std::string otherBase = R"({"rope_parameters": {"rope_type": "default", "rope_theta": 500000}})";
-    EXPECT_CONTAINS(textOf(auditWith(otherBase)), "fail llama.rope.freq_base is missing, so a runtime takes 10000, but the "
-                                                  "reference's rope_parameters.rope_theta is 500000");
+    EXPECT_CONTAINS(textOf(auditWith(otherBase)),
+                    "fail llama.rope.freq_base is missing, so a runtime takes 10000, but the "
+                    "reference's rope_parameters.rope_theta is 500000");
     EXPECT_TRUE(auditWith(otherBase, {.ignored = {"*rope_theta"}}).ok());
-    EXPECT_EQ(failingIn(auditWith(R"({"head_dim": 8, "rope_scaling": {"rope_type": "llama3"}})")), "rope_freqs.weight ");
+    EXPECT_EQ(failingIn(auditWith(R"({"head_dim": 8, "rope_scaling": {"rope_type": "llama3"}})")),
+              "rope_freqs.weight ");
 }
 
 TEST_F(Auditing, ABiasShowsWhichOperatorItsWeightBelongsTo) {
     const std::array weights{Weights::random(16, 16, 1), Weights::random(16, 16, 2)};
     const std::array biases{Weights::random(1, 16, 3), Weights::random(1, 16, 4)};
     const Weights zeros{1, 16, std::vector<float>(16)};
-    const Tensors reference{weights[0].named("query.weight"), biases[0].vector("query.bias"), weights[1].named("key.weight"), biases[1].vector("key.bias")};
+    const Tensors reference{weights[0].named("query.weight"), biases[0].vector("query.bias"),
+                            weights[1].named("key.weight"), biases[1].vector("key.bias")};
     const auto graphWith = [&](int first) {
         std::string graph;
         for (int i = 0; const std::string layer : {"query", "key"}) {
             const std::string tag = std::to_string(i);
             graph += onnxInitializer("c" + tag, 1, {16, 16}, floats(weights.at(i ^ first).transposed().values)) +
                      onnxInitializer(layer + ".bias", 1, {16}, floats(biases.at(i).values)) +
-                     onnxNode("MatMul", {"x", "c" + tag}, {"p" + tag}) + onnxNode("Add", {layer + ".bias", "p" + tag}, {"s" + tag});
+                     onnxNode("MatMul", {"x", "c" + tag}, {"p" + tag}) +
+                     onnxNode("Add", {layer + ".bias", "p" + tag}, {"s" + tag});
             ++i;
         }
-        return onnxModelOf(graph + onnxInitializer("mask", 1, {16}, floats(zeros.values)) + onnxNode("Add", {"x", "mask"}, {"y"}));
+        return onnxModelOf(graph + onnxInitializer("mask", 1, {16}, floats(zeros.values)) +
+                           onnxNode("Add", {"x", "mask"}, {"y"}));
     };
     EXPECT_EQ(failingIn(auditFiles(safetensorsFile(reference), graphWith(0))), "");
     EXPECT_EQ(failingIn(auditFiles(safetensorsFile(reference), graphWith(1))), "query.weight key.weight ");
@@ -147,8 +162,10 @@ TEST_F(Auditing, ThousandsOfRenamedTensorsPairByContentAndTheirPageStaysSmall) {
     Tensors other;
     for (unsigned i = 0; i < kCount; ++i) {
         const unsigned source = i == 107 ? 108 : i == 108 ? 107 : i;
-        reference.push_back(Weights::random(8, 12, i).named(fmt::format("layers.{}.experts.{}.up.weight", i / 100, i % 100)));
-        other.push_back(Weights::random(8, 12, source).transposed().named(fmt::format("b{}/e{}/proj", i / 100, i % 100)));
+        reference.push_back(
+            Weights::random(8, 12, i).named(fmt::format("layers.{}.experts.{}.up.weight", i / 100, i % 100)));
+        other.push_back(
+            Weights::random(8, 12, source).transposed().named(fmt::format("b{}/e{}/proj", i / 100, i % 100)));
     }
     const Audit result = audit(reference, other);
     EXPECT_EQ(result.pairs.size(), kCount);
