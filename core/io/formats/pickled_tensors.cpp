@@ -99,6 +99,10 @@ const PickleValue* megEngineArray(const PickleValue& value) {
     return data != nullptr ? data : value.state->find("numpy");
 }
 
+bool isScriptModule(const PickleValue& value) {
+    return value.text.starts_with("__torch__.");
+}
+
 class Walk {
 public:
     Walk(const Pickle& pickle, const SharedStorage& owner, const TensorRecogniser& recognise, Listing& listing)
@@ -157,7 +161,7 @@ private:
     void visitKeyed(const PickleValue& key, const PickleValue& value, std::size_t position, const std::string& name) {
         if (value.kind != Kind::Call && value.items.empty()) return;
         // A scripted RNN keeps this second list of its parameters, which its state_dict() leaves out.
-        if (key.text == "_flat_weights") return;
+        if (key.text == "_flat_weights" && isScriptModule(*m_ancestors.front())) return;
         const std::string part = key.kind == Kind::Text || key.kind == Kind::Bytes ? std::string(key.text)
                                  : key.kind == Kind::Integer                       ? std::to_string(key.integer)
                                                                                    : std::to_string(position);
@@ -194,7 +198,7 @@ private:
     /// What is inside an object that only holds other values; null for any other object.
     const PickleValue* contentsOf(const PickleValue& call) {
         // A TorchScript module's state is its attributes, or whatever its __getstate__ gave.
-        if (call.text.starts_with("__torch__.")) return call.state;
+        if (isScriptModule(call)) return call.state;
         if (call.arguments == nullptr || call.arguments->items.empty()) return nullptr;
         // TorchScript's typed lists and dicts, and results such as that of topk.
         if (call.text.starts_with("torch.jit._pickle.") || call.text.starts_with("torch.return_types.")) {
