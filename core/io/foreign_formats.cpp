@@ -70,6 +70,7 @@ constexpr auto kWellKnownFormats = std::to_array<ForeignFormat>({
      "*.rknn", [](std::string_view bytes) { return bytes.starts_with("RKNN"); }},
     {"an ExecuTorch file", "save the state_dict of the program that it was exported from with torch.save",
      "*.pte *.ptd", [](std::string_view bytes) { return hasAt(bytes, 4, "ET12") || hasAt(bytes, 4, "FT01"); }},
+    {"a torch.export program", "load it with torch.export.load, and save its state_dict with torch.save", "*.pt2"},
     {"a Caffe model", "read the blobs of caffe.Net(...).params and save them with np.savez",
      "*.caffemodel *.prototxt *.binaryproto"},
     {"a MATLAB or Octave file",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/fail.h"
+#include "core/io/formats/narrow_elements.h"
 #include "core/io/names.h"
 #include "core/io/quantisation.h"
 #include "core/io/reader.h"
@@ -58,7 +59,11 @@ QuantisedWeight weightOf(const TensorEntry& codes, const AxisScales& scaling) {
     const Shape shape = scaling.shape.empty() ? codes.shape : scaling.shape;
     const Shape block = blockOf(shape, scaling);
     const DType dtype = codes.dtype.value_or(DType::UInt8);
-    const std::string scheme = loadLevels ? fmt::format("{}-bit table", bitsOf(dtype)) : scaledName(dtype);
+    const NarrowPacking* narrow = widenedFrom(codes);
+    const std::string scheme = loadLevels
+                                   ? fmt::format("{}-bit table", narrow != nullptr ? narrow->bits : bitsOf(dtype))
+                               : narrow != nullptr ? fmt::format("scaled {}", narrow->encoding)
+                                                   : scaledName(dtype);
     const std::int64_t zeroCount = loadZeros ? elementCount(scaling.zeroPoints->shape) : 0;
     if (loadZeros && zeroCount != 1 && zeroCount != elementCount(scaling.scales->shape))
         fail("it has {} zero points for {} scales", zeroCount, elementCount(scaling.scales->shape));
@@ -67,6 +72,7 @@ QuantisedWeight weightOf(const TensorEntry& codes, const AxisScales& scaling) {
             scaledCodes(loadCodes(), block, loadScales(), loadZeros ? std::optional(loadZeros()) : std::nullopt);
         described.name = scheme;
         described.shape = shape;
+        if (narrow != nullptr) described.rangeBits = narrow->bits;
         if (loadLevels) described.codeBook = codeBookOf(loadLevels(), described.codes.bits);
         if (described.zeros && zeroCount == 1) described.zeros->strideBits.assign(block.size(), 0);
         if (loadFactor) described.secondScale = SecondScale{.scales = Fields::of(loadFactor())};

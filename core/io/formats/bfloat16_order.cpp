@@ -56,6 +56,7 @@ std::vector<std::optional<std::endian>> bfloat16OrdersOf(const std::vector<std::
     Votes all;
     for (const std::string_view bytes : tensors) {
         const Votes& votes = each.emplace_back(votesOf(bytes));
+        if (!votes.winner()) continue;
         all.values += votes.values;
         all.ordinaryIfLittle += votes.ordinaryIfLittle;
         all.ordinaryIfBig += votes.ordinaryIfBig;

@@ -11,7 +11,7 @@
 namespace layoutscope {
 
 /// The byte order of each of one file's bfloat16 tensors; empty where the values do not tell. A tensor with too few
-/// different values follows the others.
+/// different values, or with none of an ordinary size, follows the others.
 [[nodiscard]] std::vector<std::optional<std::endian>> bfloat16OrdersOf(const std::vector<std::string_view>& tensors);
 
 }  // namespace layoutscope

@@ -18,6 +18,7 @@ namespace {
 constexpr std::string_view kMagic = "GGUF";
 constexpr std::string_view kScale = ".scale";
 constexpr std::string_view kPartEnding = "-#-of-#.gguf";
+constexpr std::int64_t kDefaultAlignment = 32;
 
 struct Record {
     std::string_view name;
@@ -68,7 +69,7 @@ public:
     std::map<std::string, std::int64_t> integers;
     std::map<std::string, std::string> texts;
     std::vector<Record> records;
-    std::int64_t alignment = 32;
+    std::int64_t alignment = kDefaultAlignment;
     std::int64_t sizeBytes = 0;
 
 private:
@@ -258,8 +259,8 @@ void listParts(const std::vector<Part>& parts, Listing& listing) {
     }
 }
 
-/// GGUFWriter pads every part to the model's alignment, but records that only in the first. llama-gguf-split pads the
-/// others to the default. The file's length tells which was done.
+/// GGUFWriter pads every part to the model's alignment, but records that only in the first. llama-gguf-split pads them
+/// all to the default, whatever the first records. The file's length tells which was done.
 bool isPaddedTo(const Part& part, std::int64_t alignment) {
     const Record* last = part.header.records.empty() ? nullptr : &part.header.records.back();
     const GgmlType* type = last != nullptr ? findGgmlType(last->code) : nullptr;
@@ -292,8 +293,15 @@ void listSplit(const SourceFile& given, Listing& listing) {
             fail("{} says that it is part {} of {}", partName(name, number),
                  static_cast<std::uint64_t>(header.integer("split.no")) + 1, header.integer("split.count"));
         }
-        const std::int64_t alignment = parts.front().header.alignment;
-        if (header.alignment != alignment && isPaddedTo(parts.back(), alignment)) header.alignment = alignment;
+        const std::int64_t recorded = parts.front().header.alignment;
+        if (isPaddedTo(parts.back(), recorded)) {
+            header.alignment = recorded;
+        } else if (header.alignment != kDefaultAlignment && isPaddedTo(parts.back(), kDefaultAlignment)) {
+            listing.notes.push_back(fmt::format(
+                "{} records an alignment of {}, but is padded to {} and is read so; other programs may misread it",
+                partName(name, number), header.alignment, kDefaultAlignment));
+            header.alignment = kDefaultAlignment;
+        }
         checkTensorCount(tensorCount += std::ssize(header.records));
     }
     for (const Part& part : parts) {

@@ -248,7 +248,8 @@ private:
         limitChildTo(kSecondsForAStep);
         checkNesting(m_ancestors.size());
         m_ancestors.push_back(&object);
-        for (const auto& [member, inner] : object.members) unfold(*inner, name.empty() ? member : name + '/' + member);
+        for (const auto& [member, inner] : object.members)
+            unfold(*inner, name.empty() ? member : fmt::format("{}/{}", name, member));
         m_ancestors.pop_back();
     }
 

@@ -18,7 +18,6 @@
 namespace layoutscope {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::size_t kShortestOffset = 6;
 constexpr std::size_t kPlainLineDigits = 60;
 
@@ -106,9 +105,9 @@ using LineSink = std::function<void(const DumpLine& line, std::int64_t begin, st
 
 std::int64_t offsetOf(const DumpLine& line, int radix) {
     std::int64_t offset = 0;
-    const char* end = line.offset.data() + line.offset.size();
-    const auto result = std::from_chars(line.offset.data(), end, offset, radix);
-    if (result.ptr != end || result.ec != std::errc{} || offset > kMaxSize)
+    const std::string_view digits = line.offset;
+    const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), offset, radix);
+    if (result.ptr != digits.data() + digits.size() || result.ec != std::errc{} || offset > kMaxSize)
         throw TextFault(line.offset, excerpt(line.offset) + " is no offset");
     return offset;
 }

@@ -13,7 +13,8 @@ StoredArray unpacked(const StoredArray& bytes, const Shape& shape, const NarrowP
         for (std::int64_t i = 0; i < count; ++i) {
             const std::int64_t bit = (first + i) * packing.bits;
             const std::int64_t shift = packing.highBitsFirst ? 8 - packing.bits - bit % 8 : bit % 8;
-            const int code = std::to_integer<int>(data[bit / 8] >> shift) & ((1 << packing.bits) - 1);
+            const int lastByte = std::to_integer<int>(data[(bit + packing.bits - 1) / 8]);
+            const int code = (std::to_integer<int>(data[bit / 8]) | lastByte << 8) >> shift & ((1 << packing.bits) - 1);
             out[i] = static_cast<std::byte>((code ^ sign) - sign);
         }
     };
@@ -21,6 +22,13 @@ StoredArray unpacked(const StoredArray& bytes, const Shape& shape, const NarrowP
 }
 
 }  // namespace
+
+const NarrowPacking* widenedFrom(const TensorEntry& entry) {
+    for (const NarrowPacking* packing : {&kInt2Packing, &kUInt2Packing, &kUInt3Packing}) {
+        if (entry.encoding == packing->encoding) return packing;
+    }
+    return nullptr;
+}
 
 TensorEntry narrowEntry(const TensorEntry& bytes, const Shape& shape, const NarrowPacking& packing) {
     if (!bytes.load) return unsupportedEntry(bytes.name, shape, bytes.unsupported);

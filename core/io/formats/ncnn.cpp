@@ -73,7 +73,7 @@ public:
             node.inputs.push_back({found == m_values.end() ? kNoValue : found->second});
         }
         std::vector<std::string_view> outputs;
-        for (std::int64_t i = 0; i < outputCount; ++i) outputs.push_back(takeBlob());
+        while (std::ssize(outputs) < outputCount) outputs.push_back(takeBlob());
         readSettings(rest, layer);
         describeBlobs(layer, node);
         const std::vector<GraphInput> arrays = m_weights.take(layer);

@@ -3,6 +3,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/companion.h"
+#include "core/io/formats/narrow_elements.h"
 #include "core/io/formats/openvino_graph.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
@@ -53,25 +54,6 @@ std::int64_t countIn(std::string_view text, std::string_view what) {
     return *count;
 }
 
-/// Codes that are narrower than any dtype come as uint8. They are one stream of bits, from the lowest.
-TensorEntry narrowEntry(std::string_view name, int bits, const Shape& shape, const SharedStorage& packed) {
-    const std::int64_t count = elementCount(shape);
-    if (std::ssize(packed->bytes()) * 8 < count * bits)
-        fail("its {} bytes are too few for {} codes of {} bits", packed->bytes().size(), shapeText(shape), bits);
-    return decodedEntry(name, DType::UInt8, shape, fmt::format("u{}", bits), [=] {
-        const std::span<const std::byte> bytes = packed->bytes();
-        const auto codes = std::make_shared<Buffer>(count);
-        for (std::int64_t i = 0; i < count; ++i) {
-            const std::int64_t first = i * bits;
-            const unsigned pair = std::to_integer<unsigned>(bytes[first / 8]) |
-                                  std::to_integer<unsigned>(bytes[(first + bits - 1) / 8]) << 8;
-            codes->writable()[i] = static_cast<std::byte>(pair >> first % 8 & ((1U << bits) - 1));
-        }
-        packed->checkIntact();
-        return StoredArray{.storage = codes, .shape = shape};
-    });
-}
-
 TensorEntry entryOf(pugi::xml_node layer, const SourceFile& weights) {
     const std::string_view name = layer.attribute("name").value();
     const pugi::xml_node data = layer.child("data");
@@ -83,8 +65,8 @@ TensorEntry entryOf(pugi::xml_node layer, const SourceFile& weights) {
     static_cast<void>(elementCount(shape));
     const std::string_view type = data.attribute("element_type").value();
     const auto* found = std::ranges::find(kElementTypes, type, [](const auto& row) { return row.first; });
-    const int narrowBits = type == "u2" ? 2 : type == "u3" ? 3 : 0;
-    if (found == kElementTypes.end() && narrowBits == 0)
+    const NarrowPacking* packing = type == "u2" ? &kUInt2Packing : type == "u3" ? &kUInt3Packing : nullptr;
+    if (found == kElementTypes.end() && packing == nullptr)
         return unsupportedEntry(name, shape, fmt::format("OpenVINO's type {} is not supported", excerpt(type)));
     const std::int64_t offset = countIn(data.attribute("offset").value(), "offset");
     const std::int64_t size = countIn(data.attribute("size").value(), "size");
@@ -92,8 +74,10 @@ TensorEntry entryOf(pugi::xml_node layer, const SourceFile& weights) {
     if (end > weights.bytes.size())
         throw CutOff(fmt::format("in {}, it", weights.path.filename().string()), end, weights.bytes.size());
     const std::string_view bytes = weights.bytes.substr(offset, size);
-    return narrowBits == 0 ? denseEntry(name, found->second, shape, weights.storage, bytes)
-                           : narrowEntry(name, narrowBits, shape, sliceOf(weights.storage, bytes));
+    if (packing == nullptr) return denseEntry(name, found->second, shape, weights.storage, bytes);
+    const Shape packed = packing->packedShape(shape);
+    return narrowEntry(denseEntry(name, DType::UInt8, packed, weights.storage, bytes.substr(0, packed.front())), shape,
+                       *packing);
 }
 
 void list(const SourceFile& file, Listing& listing) {

@@ -11,6 +11,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/limits.h"
+#include "core/io/formats/narrow_elements.h"
 #include "core/io/graph_scales.h"
 
 namespace layoutscope {
@@ -291,7 +292,7 @@ private:
         if (elementCount(codes.shape) == 0 || (table && scaling.levels->shape.size() != 1)) return;
         if (!scales || scaling.block.empty()) {
             // Wider integers may be values in their own right.
-            if (bitsOf(codes.dtype.value_or(DType::UInt8)) < 8 || !codes.encoding.empty())
+            if (bitsOf(codes.dtype.value_or(DType::UInt8)) < 8 || widenedFrom(codes) != nullptr)
                 refuseScales(codes, "no layer multiplies its codes by constant scales that fit them");
             return;
         }

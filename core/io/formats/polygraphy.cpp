@@ -43,7 +43,10 @@ SharedStorage fromBase64(std::string_view text, std::int64_t mostBytes) {
         const int value = kValues[static_cast<unsigned char>(text[i])];
         if (value < 0) fail("its base64 is damaged at {}", excerpt(text.substr(i, 8)));
         pending = pending << 6 | static_cast<unsigned>(value);
-        if ((pendingBits += 6) >= 8) bytes[count++] = static_cast<std::byte>(pending >> (pendingBits -= 8));
+        pendingBits += 6;
+        if (pendingBits < 8) continue;
+        pendingBits -= 8;
+        bytes[count++] = static_cast<std::byte>(pending >> pendingBits);
     }
     return sliceOf(buffer, viewOf(bytes.first(count)));
 }

@@ -281,7 +281,7 @@ bool isRankIndex(const fs::path& file) {
 
 std::optional<fs::path> indexOf(const fs::path& file) {
     const fs::path shared = file.parent_path() / kIndexName;
-    const fs::path ofFirstRank = file.parent_path() / "__0.metadata";
+    fs::path ofFirstRank = file.parent_path() / "__0.metadata";
     if (isRankIndex(file)) return ofFirstRank;
     if (file.extension() != ".distcp") return std::nullopt;
     std::error_code unreadable;

@@ -50,7 +50,7 @@ TEST_F(Formats, ShardsOpenThroughTheirIndexAndStayInItsFolder) {
     EXPECT_EQ(contents(listing, "a"), "uint8 [1] 1");
     EXPECT_EQ(contents(listing, "b"), "uint8 [1] 2");
     EXPECT_CONTAINS(refusal("n/index.json", R"({"weight_map": {"a": "../m/1.safetensors"}})"), "outside");
-    EXPECT_CONTAINS(refusal("n/index.json", R"({"weight_map": {"a": "3.safetensors"}})"), "3.safetensors: cannot open");
+    EXPECT_CONTAINS(refusal("n/index.json", R"({"weight_map": {"a": "3.safetensors"}})"), "3.safetensors is missing");
 }
 
 TEST_F(Formats, PyTorchFollowsStridesInBothForms) {

@@ -110,6 +110,17 @@ TEST_F(Parts, ASplitGgufOpensFromAnyPartAndOnceInAFolder) {
     EXPECT_EQ(namesAt("g"), "m-00002-of-00002.gguf! ");
 }
 
+TEST_F(Parts, ASplitGgufIsReadAsItIsPaddedWhateverAlignmentItRecords) {
+    writeGgufPart(1);
+    folder.write(
+        "g/m-00001-of-00002.gguf",
+        ggufFile({{"a", "F32", {8}, floats({1, 2, 3, 4, 5, 6, 7, 8})}},
+                 {{"split.no", 0}, {"split.count", 2}, {"split.tensors.count", 2}, {"general.alignment", 1024}}));
+    const Listing listing = at("g/m-00002-of-00002.gguf");
+    EXPECT_EQ(contents(listing, "a"), "float32 [8] 1 2 3 4 5 6 7 8");
+    EXPECT_CONTAINS(listing.notes.at(0), "records an alignment of 1024, but is padded to 32");
+}
+
 TEST_F(Parts, KerasShardsOpenFromTheirIndexOrAnyShard) {
     folder.write("m_00000.weights.h5", hdf5File());
     folder.write("m_00001.weights.h5", hdf5File());
@@ -162,7 +173,7 @@ TensorPiece pieceOf(const Shape& whole, const Index& start, const Shape& shape, 
         for (std::size_t axis = 0; axis < at.size(); ++axis) at[axis] += start[axis];
         values.push_back(static_cast<std::int16_t>(flatten(whole, at) + shift));
     }
-    const StoredArray array{
+    StoredArray array{
         .storage = Buffer::copyOf(std::as_bytes(std::span(values))), .dtype = DType::Int16, .shape = shape};
     return {start, shape, [array] { return array; }};
 }

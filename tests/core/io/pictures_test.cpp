@@ -1,8 +1,6 @@
 #include <gmock/gmock.h>
 
-#include <gmock/gmock.h>
 #include "tests/core/io/reading_fixture.h"
-
 #include "tests/support/picture_samples.h"
 
 namespace layoutscope {

@@ -1,6 +1,7 @@
 // The files of OpenVINO, ncnn and Polygraphy, and those of other runtimes, which are only named.
 
 #include <gmock/gmock.h>
+#include "core/io/quantisation.h"
 
 #include "core/values/file_values.h"
 #include "tests/core/io/reading_fixture.h"
@@ -83,6 +84,15 @@ TEST_F(RuntimeModels, OpenVinoCodesOfEveryKindBecomeValues) {
     EXPECT_EQ(valuesOf("u4", "\x12\x20", floats({5, 6, 7})), "MatMul weight io: float32 [2, 2] 14 60 10 70");
 }
 
+TEST_F(RuntimeModels, CodesOfTwoBitsAreNotHeldToTheRangeOfAByte) {
+    OpenVinoModel model;
+    const int codes = model.layer("Convert", {model.constant("w", "u2", {2, 2}, "\xE4")});
+    model.layer("Multiply", {codes, model.constant("s", "f32", {2}, floats({2, 10}))});
+    const Quantisation described = findTensor(openVino(model), "w").quantised->describe();
+    EXPECT_EQ(described.name, "scaled uint2");
+    EXPECT_EQ(described.rangeBits, 2);
+}
+
 TEST_F(RuntimeModels, OpenVinoScalesMayHaveAFactorOfTheirOwn) {
     OpenVinoModel model;
     const int stored = model.layer("Convert", {model.constant("s", "f8e4m3", {2, 1}, "\x38\x40")});  // 1 and 2.
@@ -127,7 +137,8 @@ TEST_F(RuntimeModels, BrokenOpenVinoModelsSayWhatIsWrong) {
     EXPECT_THAT(refusal("a.xml", model.xml().substr(0, 300)), HasSubstr("cut off"));
     EXPECT_THAT(refusal("a.xml", model.xml(7)), HasSubstr("version 7"));
     std::string nested = model.graph();
-    for (int depth = 0; depth < 70; ++depth) nested = "<layers><layer><body>" + nested + "</body></layer></layers>";
+    for (int depth = 0; depth < 70; ++depth)
+        nested = fmt::format("<layers><layer><body>{}</body></layer></layers>", nested);
     EXPECT_THAT(refusal("a.xml", "<net version=\"11\">" + nested + "</net>"), HasSubstr("limit"));
     folder.write("a.bin", "version https://git-lfs.github.com/spec/v1\n");
     EXPECT_THAT(refusal("a.xml", model.xml()), HasSubstr("a.bin: it is a Git LFS pointer"));

@@ -36,6 +36,10 @@ TEST_F(WritersHabits, TheValuesTellTheOrderOfBFloat16InABigEndianGguf) {
     const std::string either{'\x40', '\x3F'};
     EXPECT_CONTAINS(refusal("open", bigEndianGguf({either})), "do not tell");
     EXPECT_EQ(contents(open("led", bigEndianGguf({"\x80\x3F\x20\xC0", either})), "1"), "bfloat16 [1] 0.75");
+    // 2^-125 and the like: tiny either way round, so they do not outvote the others.
+    const Listing tiny = open("tiny", bigEndianGguf({"\x80\x3F", "\0\1\0\2\0\3"s}));
+    EXPECT_EQ(contents(tiny, "0"), "bfloat16 [1] 1");
+    EXPECT_EQ(findTensor(tiny, "1").load().bitsAt(0), 0x0100U);
     EXPECT_EQ(read("zero", bigEndianGguf({"\0\0"s})), "bfloat16 [1] 0");
 }
 
@@ -54,7 +58,8 @@ TEST_F(WritersHabits, ACannFiltersPaddingTellsNhwcFromHwcn) {
     };
     EXPECT_EQ(filter({{15, 2}}).logicalShape, (Shape{16, 3, 3, 3}));
     EXPECT_EQ(filter({{2, 15}}).logicalShape, (Shape{3, 16, 3, 3}));
-    for (const TensorEntry& open : {filter({{2, 2}}), filter({{15, 2}, {2, 15}})}) {
+    for (const std::vector<Index>& filled : {std::vector<Index>{{2, 2}}, std::vector<Index>{{15, 2}, {2, 15}}}) {
+        const TensorEntry open = filter(filled);
         EXPECT_CONTAINS(open.note, "[3, 16, 3, 3] if it is NHWC, or [16, 3, 3, 3] if it is HWCN");
         EXPECT_CONTAINS(errorOf([&] { static_cast<void>(readTensor(open)); }), "logical shape");
     }
