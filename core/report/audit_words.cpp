@@ -113,6 +113,7 @@ std::string computedWords(const AuditedPair& pair) {
         const std::string phrase = kind == Merged       ? "merged with the adapter"
                                    : kind == Folded     ? "folded with a BatchNorm"
                                    : kind == Rescaled   ? "rescaled by moved factors"
+                                   : kind == LookedUp   ? "looked up for the graph's one length"
                                    : kind == FromConfig ? "computed from the config"
                                                         : "computed as " + formula;
         if (phrases.empty() || phrases.back() != phrase) phrases.push_back(phrase);

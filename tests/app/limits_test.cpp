@@ -117,8 +117,8 @@ TEST_F(Limits, APickleThatRefersToItselfOrUnfoldsWithoutEnd) {
 }
 
 TEST_F(Limits, AConventionWhoseBlanksHaveTooManyReadings) {
-    folder.write("a.safetensors", safetensorsFile({{std::string(80, 'a'), "U8", {}, "a"}}));
-    folder.write("c.json", R"({"rules": [{"other": "x", "reference": ")" + repeated("*a", 20) + "b\"}]}");
+    folder.write("a.safetensors", safetensorsFile({{"ab" + std::string(80, 'a'), "U8", {}, "a"}}));
+    folder.write("c.json", R"({"rules": [{"other": "*", "reference": ")" + repeated("*a", 20) + "b\"}]}");
     EXPECT_CONTAINS(refusal("audit a.safetensors a.safetensors --expect c.json"), "too many ways");
 }
 

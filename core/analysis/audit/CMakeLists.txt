@@ -15,7 +15,7 @@ compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairi
 compile_together(layoutscope_core audit_structure convention.cpp graph_pairing.cpp model_names.cpp name_pattern.cpp
     structure.cpp)
 compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp declared_values.cpp
-    moved_scales.cpp)
+    looked_up.cpp moved_scales.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp model_config.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

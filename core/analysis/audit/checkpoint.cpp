@@ -104,10 +104,10 @@ void Checkpoint::addFile(const std::filesystem::path& path) {
     edit().files.push_back(path);
 }
 
-TensorEntry entryOf(const std::vector<float>& numbers) {
+TensorEntry entryOf(const std::vector<float>& numbers, const Shape& shape) {
     return viewEntry("", {.storage = Buffer::copyOf(std::as_bytes(std::span(numbers))),
                           .dtype = DType::Float32,
-                          .shape = {std::ssize(numbers)}});
+                          .shape = shape.empty() ? Shape{std::ssize(numbers)} : shape});
 }
 
 Values valuesOf(const Formula& formula, const Checkpoint::Operands& operands) {

@@ -15,7 +15,7 @@ namespace layoutscope::auditing {
 
 /// How a tensor was worked out.
 struct Computation {
-    enum class Kind { Declared, Merged, Folded, Rescaled, FromConfig };
+    enum class Kind { Declared, Merged, Folded, Rescaled, LookedUp, FromConfig };
     struct Step {
         Kind kind = Kind::Declared;
         std::string formula;
@@ -74,8 +74,8 @@ private:
     std::map<std::string, Computed> m_computed;
 };
 
-/// A nameless tensor of these numbers, as an operand.
-[[nodiscard]] TensorEntry entryOf(const std::vector<float>& numbers);
+/// A nameless tensor of these numbers, as an operand. With no shape it is a vector.
+[[nodiscard]] TensorEntry entryOf(const std::vector<float>& numbers, const Shape& shape = {});
 /// The formula's result, with the shape of `x`. Throws if an operand cannot be read.
 [[nodiscard]] Values valuesOf(const Formula& formula, const Checkpoint::Operands& operands);
 

@@ -31,6 +31,9 @@ void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const std::set
 void moveScales(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                 const std::set<std::string>& settled, const std::stop_token& stop);
 
+/// Replaces a table of positions or token types with the rows that a graph for one length holds in its place.
+void lookUpFixedRows(Checkpoint& source, const Checkpoint& target);
+
 /// Adds the tensors of rotary factors that a GGUF file needs for this config.
 void addRotaryFactors(Checkpoint& source, const ModelConfig& config);
 

@@ -24,6 +24,12 @@ bool namesEmbedding(const std::string& name) {
                        "shared.weight embed_in.weight embeddings.weight embedding.weight");
 }
 
+bool namesPositionsOrTypes(const std::string& name) {
+    return endsInOneOf(name,
+                       "position_embeddings.weight position_embedding.weight embed_positions.weight wpe.weight "
+                       "pos_emb.weight pos_embed.weight token_type_embeddings.weight");
+}
+
 bool namesHead(const std::string& name) {
     return name == "output.weight" ||
            endsInOneOf(name,

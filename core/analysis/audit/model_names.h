@@ -12,6 +12,8 @@ namespace layoutscope::auditing {
 [[nodiscard]] bool namesHead(const std::string& name);
 /// Either of those, or the head's bias: it has a row for each token.
 [[nodiscard]] bool namesVocabulary(const std::string& name);
+/// A table that positions or token types look up.
+[[nodiscard]] bool namesPositionsOrTypes(const std::string& name);
 
 /// A weight or a bias, as opposed to an activation or a statistic.
 [[nodiscard]] bool namesParameter(const std::string& name);

@@ -87,6 +87,8 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     }
     foldBatchNorms(reference, other, settled, cache, stop);
     foldBatchNorms(other, reference, {}, cache, stop);
+    lookUpFixedRows(reference, other);
+    lookUpFixedRows(other, reference);
     moveScales(reference, other, m_referenceConfig, settled, stop);
 }
 

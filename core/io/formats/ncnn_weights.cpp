@@ -100,6 +100,8 @@ std::int64_t NcnnWeights::add(std::string_view name, const Shape& shape, Kind ki
     const std::string_view data = m_bytes.take(roundUp(size, kAlignmentBytes), what).substr(0, size);
     TensorEntry entry = denseEntry(fmt::format("{}{}{}", m_layer->name, name.empty() ? "" : ".", name), dtype, shape,
                                    m_file.storage, data);
+    // ncnn's converters write zero for whatever float16 would hold as a subnormal.
+    if (dtype == DType::Float16) entry.printed.absolute = 0x1p-14;
     if (hasTable) {
         const TensorEntry levels = denseEntry("", DType::Float32, {kTableLevels}, m_file.storage, table);
         const TensorEntry one = floatsEntry(std::array{1.0F});

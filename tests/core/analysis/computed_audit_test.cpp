@@ -2,6 +2,7 @@
 
 #include "tests/core/analysis/audit_fixture.h"
 #include "tests/support/graph_samples.h"
+#include "tests/support/runtime_samples.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -165,17 +166,16 @@ TEST_F(Auditing, AFaultyFoldingFailsOnJustItsTensors) {
     net = SmallNet();
     std::swap(net.biases[0], net.biases[4]);
     EXPECT_EQ(failing(net), "blocks.0.bn1.bias blocks.2.bn1.bias ");
-    const std::string middle = "blocks.1.conv1.weight blocks.1.bn1.bias blocks.1.conv2.weight blocks.1.bn2.bias ";
-    EXPECT_EQ(failing(SmallNet(1e-5F, {0, 1, 3, 2, 4, 5})), middle);
+    EXPECT_EQ(failing(SmallNet(1e-5F, {0, 1, 3, 2, 4, 5})), "blocks.1.conv1.weight blocks.1.conv2.weight ");
     // Whole layers that changed places show only in the order of execution.
     net = SmallNet();
     std::swap(net.filters[2], net.filters[3]);
     std::swap(net.biases[2], net.biases[3]);
-    EXPECT_EQ(failing(net), middle);
+    EXPECT_EQ(failing(net), "blocks.1.bn1.bias blocks.1.bn2.bias blocks.1.conv1.weight blocks.1.conv2.weight ");
 }
 
 TEST_F(Auditing, AnAdapterBesideTheModelMustHaveBeenMerged) {
-    const Weights base = Weights::random(32, 64, 1);
+    const Weights base = changed(Weights::random(32, 64, 1), [](float value, auto, auto) { return value * 0.85F; });
     const Weights a = Weights::random(4, 64, 2);
     const Weights b = changed(Weights::random(32, 4, 3), [](float value, auto, auto) { return value / 100; });
     const auto merged = [&](float strength) {
@@ -229,10 +229,10 @@ struct SmoothedBlock {
             changed(before["up_proj"], [&](float value, auto row, auto) { return value / inner.values[row]; });
     }
 
-    static Tensors tensorsOf(const std::map<std::string, Weights>& layers, bool quantised) {
+    static Tensors tensorsOf(const std::map<std::string, Weights>& layers, bool quantised, int block) {
         Tensors tensors;
         for (const auto& [layer, weights] : layers) {
-            const std::string name = "layers.0." + layer + ".weight";
+            const std::string name = "layers." + std::to_string(block) + "." + layer + ".weight";
             const Tensors parts = weights.rows == 1 ? Tensors{weights.vector(name)}
                                   : quantised       ? weights.asScaledInt8(name, 1, 32)
                                                     : Tensors{weights.named(name)};
@@ -247,7 +247,11 @@ TEST_F(Auditing, FactorsThatMoveBetweenNeighboursMustCancel) {
     const auto failingWith = [&](const std::string& layer, const Weights& weights) {
         std::map<std::string, Weights> after = sound.after;
         after[layer] = weights;
-        return failingIn(audit(SmoothedBlock::tensorsOf(sound.before, false), SmoothedBlock::tensorsOf(after, true)));
+        Tensors reference = SmoothedBlock::tensorsOf(sound.before, false, 0);
+        Tensors other = SmoothedBlock::tensorsOf(after, true, 0);
+        std::ranges::copy(SmoothedBlock::tensorsOf(sound.before, false, 1), std::back_inserter(reference));
+        std::ranges::copy(SmoothedBlock::tensorsOf(sound.after, true, 1), std::back_inserter(other));
+        return failingIn(audit(reference, other));
     };
     EXPECT_EQ(failingWith("q_proj", sound.after.at("q_proj")), "");
     for (const std::string layer : {"q_proj", "v_proj", "input_layernorm", "up_proj", "down_proj"}) {
@@ -258,6 +262,42 @@ TEST_F(Auditing, FactorsThatMoveBetweenNeighboursMustCancel) {
         const std::string blamed = layer == "down_proj" ? "up_proj" : layer;
         EXPECT_EQ(failingWith(layer, sound.before.at(layer)), "layers.0." + blamed + ".weight ");
     }
+}
+
+TEST_F(Auditing, AGraphForOneLengthHoldsOnlyTheRowsThatItLooksUp) {
+    const Weights positions = Weights::random(16, 24, 1);
+    const Weights types = Weights::random(2, 24, 2);
+    const std::string model =
+        safetensorsFile({positions.named("position_embeddings.weight"), types.named("token_type_embeddings.weight")});
+    const auto graphWith = [&](const std::array<int, 4>& rows) {
+        std::vector<float> added;
+        std::vector<float> repeated;
+        for (const std::int64_t row : rows) {
+            added.insert(added.end(), &positions.values[row * 24], &positions.values[(row + 1) * 24]);
+            repeated.insert(repeated.end(), types.values.begin(), types.values.begin() + 24);
+        }
+        return onnxModelOf(onnxInitializer("a", 1, {1, 4, 24}, floats(repeated)) + onnxNode("Add", {"x", "a"}, {"s"}) +
+                           onnxInitializer("b", 1, {1, 4, 24}, floats(added)) + onnxNode("Add", {"s", "b"}, {"y"}));
+    };
+    const Audit sound = auditFiles(model, graphWith({0, 1, 2, 3}));
+    EXPECT_TRUE(sound.ok()) << textOf(sound);
+    EXPECT_EQ(sound.pairs.size(), 2);
+    EXPECT_TRUE(auditFiles(graphWith({2, 3, 4, 5}), model).ok());
+    EXPECT_EQ(failingIn(auditFiles(model, graphWith({0, 2, 1, 3}))), "position_embeddings.weight ");
+    EXPECT_EQ(failingIn(auditFiles(model, graphWith({1, 2, 3, 4}))), "position_embeddings.weight ");
+}
+
+TEST_F(Auditing, NcnnMayFlushWhatFloat16HoldsOnlyAsASubnormal) {
+    folder.write("m.param", ncnnParam({"InnerProduct fc 1 1 x y 0=1 2=4"}));
+    // 1, 0, -2 and 0.5 as float16.
+    folder.write("m.bin", u32(0x01306B47) + bytesOf<std::uint16_t>({0x3C00, 0, 0xC000, 0x3800}));
+    const auto passesWith = [&](float lost) {
+        const auto reference =
+            folder.write("m.safetensors", safetensorsFile({Weights{1, 4, {1, lost, -2, 0.5}}.named("fc.weight")}));
+        return runAudit(openCheckpoint(reference), openCheckpoint(folder.path() / "m.param")).ok();
+    };
+    EXPECT_TRUE(passesWith(6e-5F));
+    EXPECT_FALSE(passesWith(7e-5F));
 }
 
 TEST_F(Auditing, AConventionDeclaresValuesFromSeveralTensors) {

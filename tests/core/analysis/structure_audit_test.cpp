@@ -149,7 +149,7 @@ TEST_F(Auditing, ABiasShowsWhichOperatorItsWeightBelongsTo) {
                            onnxNode("Add", {"x", "mask"}, {"y"}));
     };
     EXPECT_EQ(failingIn(auditFiles(safetensorsFile(reference), graphWith(0))), "");
-    EXPECT_EQ(failingIn(auditFiles(safetensorsFile(reference), graphWith(1))), "query.weight key.weight ");
+    EXPECT_EQ(failingIn(auditFiles(safetensorsFile(reference), graphWith(1))), "key.weight query.weight ");
     // A lost layer's bias is not found in a mask of zeros.
     Tensors pooled = reference;
     pooled.insert(pooled.end(), {Weights::random(16, 16, 5).named("pooler.weight"), zeros.vector("pooler.bias")});
