@@ -37,12 +37,18 @@ public:
         for (; count > 1; count /= 2) add(level, 0);
     }
 
+    /// Leaves a thread no second copy of an element.
+    void dropCopiedRegisters() { std::erase(m_vectors[static_cast<int>(Level::Register)], 0); }
+
+    /// A register's vector that lies past the tile is dropped.
     void dealVector(Level level, Index vector) {
+        const bool wasInside = contains(m_shape, vector);
         for (std::size_t axis = 0; axis < vector.size(); ++axis) {
             if (vector[axis] >= m_shape[axis]) vector[axis] = 0;
             while (m_covered[axis] <= vector[axis]) m_covered[axis] *= 2;
         }
-        add(level, flatten(m_shape, vector));
+        const std::int64_t position = flatten(m_shape, vector);
+        if (level != Level::Register || wasInside || position != 0) add(level, position);
     }
 
     /// Gives what the axis has left to further registers.
@@ -68,10 +74,7 @@ public:
     }
 
 private:
-    /// A thread keeps no second copy of an element.
-    void add(Level level, std::int64_t vector) {
-        if (level != Level::Register || vector != 0) m_vectors[static_cast<int>(level)].push_back(vector);
-    }
+    void add(Level level, std::int64_t vector) { m_vectors[static_cast<int>(level)].push_back(vector); }
 
     Shape m_shape;
     Shape m_strides;
@@ -287,6 +290,8 @@ RegisterTable readTritonThreads(std::string_view text, const Shape& shape) {
                         encoding.name),
             encoding.where);
     }
+    // A matrix instruction fills all its registers, however small the tile.
+    if (whole != shape || (encoding.name == "blocked" && !operand)) bits.dropCopiedRegisters();
     RegisterTable table = bits.table();
     table.notes = triton.notes();
     return table;

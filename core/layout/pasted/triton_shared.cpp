@@ -100,7 +100,7 @@ std::string tmaChain(const TmaBuffer& tma, const Shape& shape) {
     constexpr std::int64_t kAtomRows = 8;
     const Shape buffer = bufferShape(shape, tma.rank);
     const bool swizzled = tma.swizzleBytes > 0;
-    const std::int64_t contiguous = tma.transposed && swizzled ? 0 : tma.rank - 1;
+    const std::int64_t contiguous = tma.transposed ? 0 : tma.rank - 1;
     const std::int64_t width = swizzled ? tma.swizzleBytes * 8 / tma.elementBits : kLongestBox;
     if (swizzled && (buffer[contiguous] < width || elementCount(buffer) / buffer[contiguous] < kAtomRows)) {
         fail("it needs at least {} rows of {} elements, but the tensor is {}", kAtomRows, width, shapeText(shape));
@@ -110,7 +110,8 @@ std::string tmaChain(const TmaBuffer& tma, const Shape& shape) {
     for (std::int64_t axis = tma.rank; axis-- > 0;) {
         if (axis != contiguous) runs.add(axis, kLongestBox);
     }
-    for (std::int64_t axis = 0; axis < tma.rank; ++axis) runs.add(axis);
+    // The boxes follow one another down the columns if they are swizzled, and along the rows if not.
+    for (std::int64_t at = 0; at < tma.rank; ++at) runs.add(swizzled ? at : tma.rank - 1 - at);
     return runs.chain(swizzled ? Swizzle{log2Of(tma.swizzleBytes / 16), 7 - log2Of(tma.elementBits), 3} : Swizzle{});
 }
 

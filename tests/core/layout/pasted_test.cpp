@@ -101,6 +101,16 @@ TEST(TritonShared, TakesItsLayoutShapeAndDTypeFromADump) {
     EXPECT_THAT(readingNotes(other), ElementsAre(HasSubstr("has 2 layouts, and the last is taken")));
 }
 
+// The slots are those of Triton 3.9's to_linear_layout.
+TEST(TritonShared, NvmmaWithNoSwizzleIsStillTransposedAndCutIntoBoxes) {
+    const Layout layout =
+        pasted("#ttg.nvmma_shared<{swizzlingByteWidth = 0, transposed = true, elementBitWidth = 16}>", {512, 512});
+    EXPECT_EQ(layout.slotOf({1, 0}), 1);
+    EXPECT_EQ(layout.slotOf({0, 1}), 256);
+    EXPECT_EQ(layout.slotOf({0, 256}), 1 << 16);
+    EXPECT_EQ(layout.slotOf({256, 0}), 1 << 17);
+}
+
 TEST(TritonShared, NvmmaStoresStripAfterStrip) {
     const std::string text = "#ttg.nvmma_shared<{swizzlingByteWidth = 64, transposed = false, elementBitWidth = 16}>";
     EXPECT_EQ(pasted(text, {8, 64}).slotOf({2, 0}), 2 * 32 + 8);
