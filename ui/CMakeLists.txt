@@ -18,8 +18,9 @@ compile_together(layoutscope_ui ui_panes panes/annotations.cpp panes/axis_bar.cp
 compile_together(layoutscope_ui ui_parts dialogs/backend_dialog.cpp dialogs/dtype_dialog.cpp dialogs/go_to_dialog.cpp
     dialogs/table_dialog.cpp fields/choices.cpp fields/conversion_bar.cpp fields/field_box.cpp fields/form.cpp
     widgets/basics.cpp widgets/notice.cpp widgets/row_delegate.cpp widgets/text.cpp)
-compile_together(layoutscope_ui ui_teach teach/access_figure.cpp teach/access_page.cpp teach/code_page.cpp
-    teach/diagram.cpp teach/steps_figure.cpp teach/steps_page.cpp teach/teaching_page.cpp)
+compile_together(layoutscope_ui ui_teach teach/access_figure.cpp teach/access_page.cpp teach/bank_figure.cpp
+    teach/code_page.cpp teach/diagram.cpp teach/steps_figure.cpp teach/steps_page.cpp teach/teaching_page.cpp
+    teach/threads_page.cpp)
 compile_together(layoutscope_ui ui_window actions.cpp export/figure.cpp file_actions.cpp main_window.cpp pages.cpp
     preferences.cpp theme.cpp)
 

@@ -53,6 +53,10 @@ bool hasMeasurement(MainWindow& window) {
            window.document().scene()->isLinked();
 }
 
+bool hasThreads(MainWindow& window) {
+    return hasConversion(window) && window.document().scene()->access;
+}
+
 bool hasProbe(MainWindow& window) {
     return window.document().settings().compares(ComparisonKind::Probe);
 }
@@ -183,7 +187,7 @@ constexpr Action kActions[] = {
      [](MainWindow& window) { return window.document().history().canUndo(); }},
     {"&Edit", "&Redo", "Ctrl+Shift+Z; Ctrl+Y", [](MainWindow& window) { window.document().history().redo(); }, nullptr,
      [](MainWindow& window) { return window.document().history().canRedo(); }},
-    {"&Edit", "&Paste Numbers or Files", "Ctrl+V", pasteTensor},
+    {"&Edit", "&Paste Numbers, Files or a Layout", "Ctrl+V", pasteTensor},
     {"&Edit"},
     {"&Edit", "&Find Tensor", "Ctrl+F", focusFilter},
     {"&Edit", "Choose &Layout", "Ctrl+L",
@@ -192,6 +196,11 @@ constexpr Action kActions[] = {
                           : window.document().settings().comparison ? "from"
                                                                     : "to");
      }},
+    {"&Edit", "Choose &Threads", "Ctrl+Shift+L",
+     [](MainWindow& window) {
+         if (window.pages().showPage("Threads")) focusBox(window, "threads");
+     },
+     nullptr, hasConversion},
     {"&Edit", "Choose a R&eading", "Ctrl+K", chooseReading, nullptr,
      [](MainWindow& window) { return window.pages().titles().contains("Readings"); }},
     {"&Edit"},
@@ -206,6 +215,11 @@ constexpr Action kActions[] = {
     {"&View", "Zoom &In", "+; =; Ctrl++; Ctrl+=", [](MainWindow& window) { window.panes().zoom(1.6); }},
     {"&View", "Zoom &Out", "-; Ctrl+-", [](MainWindow& window) { window.panes().zoom(1 / 1.6); }},
     {"&View", "&Fit", "0; Ctrl+0", fitPanes},
+    {"&View", "Show or Hide the Path Through &Memory", "M",
+     [](MainWindow& window) {
+         window.document().edit([](Settings& settings) { settings.showsPath = !settings.showsPath; });
+     },
+     nullptr, hasConversion},
     {"&View"},
     {"&View", "&Page", "", nullptr, listPages},
     {"&View", "&Next Page", "F6", showNextPage},
@@ -235,7 +249,7 @@ constexpr Action kActions[] = {
      [](MainWindow& window) { selectNextWorst(window.document(), -1); }, nullptr, hasMeasurement},
     {"&Compare", "F&lip the Panes", "F", [](MainWindow& window) { window.panes().flip(); }, nullptr, hasMeasurement},
     {"&Compare", "Decoded or as &Stored", "S", [](MainWindow& window) { press(window, "asStored"); }, nullptr,
-     hasMeasurement},
+     [](MainWindow& window) { return hasMeasurement(window) || hasThreads(window); }},
     {"&Compare", "Sw&ap Reference and Other", "X", [](MainWindow& window) { press(window, "swap"); }, nullptr,
      [](MainWindow& window) { return window.document().settings().comparison && !hasProbe(window); }},
     {"&Compare"},
@@ -257,6 +271,10 @@ constexpr Action kActions[] = {
      nullptr, hasConversion},
     {"&Learn", "Export the &Step…", "", [](MainWindow& window) { pressOnPage(window, "Steps", "exportStep"); }, nullptr,
      hasConversion},
+    {"&Learn", "Export &All the Steps…", "", [](MainWindow& window) { pressOnPage(window, "Steps", "exportSteps"); },
+     nullptr, hasConversion},
+    {"&Learn", "Export the &Banks…", "", [](MainWindow& window) { pressOnPage(window, "Threads", "exportBanks"); },
+     nullptr, hasThreads},
     {"&Learn", "Export “&Why this layout”…", "",
      [](MainWindow& window) { pressOnPage(window, "Why this layout", "exportAccess"); }, nullptr, hasConversion},
     {"&Learn", "&Copy the Code", "", [](MainWindow& window) { pressOnPage(window, "Code", "copyCode"); }, nullptr,

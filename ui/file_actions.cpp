@@ -13,6 +13,7 @@
 #include "core/io/output_file.h"
 #include "core/report/audit_page.h"
 #include "core/session/mapping_csv.h"
+#include "core/session/pasted_layouts.h"
 #include "core/session/probe_diagnosis.h"
 #include "ui/drop_zones.h"
 #include "ui/export/figure.h"
@@ -129,6 +130,9 @@ void pasteTensor(MainWindow& window) {
     if (data != nullptr && !localFilesIn(*data).empty()) return window.document().open(localFilesIn(*data));
     const QByteArray text = QGuiApplication::clipboard()->text().toUtf8();
     if (text.trimmed().isEmpty()) return window.document().announce("The clipboard holds neither numbers nor files");
+    if (const std::optional<Settings> pasted =
+            withPastedLayout(window.document().settings(), text.trimmed().toStdString()))
+        return window.document().edit([&](Settings& settings) { settings = *pasted; });
 
     // As a file, it can be undone, listed among the recent ones and named in a workspace like any other.
     const QDir folder(QStandardPaths::writableLocation(QStandardPaths::CacheLocation));

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/layout/user_layouts.h"
+#include "core/session/pasted_layouts.h"
 #include "ui/actions.h"
 #include "ui/compare/pair_panel.h"
 #include "ui/compare/verdict_bar.h"
@@ -73,10 +74,11 @@ MainWindow::MainWindow(Document& document)
             [&document](const Workspace& workspace, const std::filesystem::path& missing) {
                 askToLocate(document, workspace, missing);
             });
-    // The panes of a comparison get the room of what has nothing to say about it.
+    // The panes of a comparison, or of registers, get the room of what has nothing to say about them.
     connect(&document, &Document::settingsChanged, this, [&document, memoryOrder, lists] {
         const Settings& settings = document.settings();
-        setPanelIdle(*memoryOrder, settings.comparison.has_value());
+        const bool showsRegisters = !trim(settings.threads.layout).empty() && !settings.threads.asStored;
+        setPanelIdle(*memoryOrder, settings.comparison || showsRegisters);
         setPanelIdle(*lists, settings.comparison && !settings.compares(ComparisonKind::Checkpoints));
     });
 }
@@ -94,6 +96,11 @@ void MainWindow::showSubject() {
     if (notes.size() > kMostNotes)
         notes = notes.mid(0, kMostNotes) << "and " + countText(notes.size() - kMostNotes) + " more";
     if (std::exchange(m_lastNotes, notes.join('\n')) == notes.join('\n')) return;
+    if (withOtherReading(shown)) {
+        return m_notes->say(m_lastNotes, "Apply It to Bytes", [this] {
+            if (const std::optional<Settings> other = withOtherReading(*m_document.shown())) m_document.apply(*other);
+        });
+    }
     const std::string better = shown.diagnosis ? shown.diagnosis->betterShape : "";
     if (better.empty()) return m_notes->say(m_lastNotes);
     m_notes->say(m_lastNotes, "Use " + qText(better), [this, better] {

@@ -10,6 +10,7 @@
 #include "ui/teach/access_page.h"
 #include "ui/teach/code_page.h"
 #include "ui/teach/steps_page.h"
+#include "ui/teach/threads_page.h"
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
@@ -56,6 +57,7 @@ constexpr Page kPages[] = {
     {"Raw bytes", kOneInput | kTwoTensors, make<RawPage>},
     {"Steps", kOneInput, make<teach::StepsPage>},
     {"Why this layout", kOneInput, make<teach::AccessPage>},
+    {"Threads", kOneInput | kPacking, make<teach::ThreadsPage>},
     {"Code", kOneInput, make<teach::CodePage>},
 };
 
@@ -94,6 +96,7 @@ void Pages::follow(const Document& document) {
     for (int tab = 0; tab < count(); ++tab) {
         if (isTabVisible(tab) != ((kPages[tab].modes & mode) != 0)) setTabVisible(tab, !isTabVisible(tab));
     }
+    if (!settings.threads.layout.empty() && settings.threads.layout != last.threads.layout) showPage("Threads");
     if (isRaw && !last.namesSameTensor(settings))
         showPage(settings.input == bareBytes(settings.input) ? "Readings" : "Raw bytes");
 }

@@ -32,14 +32,6 @@ void printGrid(std::string_view title, const Shape& shape, const std::function<s
     printTable({}, rows);
 }
 
-/// For a text that gives only the width of its elements.
-std::optional<DType> usualDTypeOf(int bits) {
-    for (const DType dtype : {DType::UInt4, DType::UInt8, DType::Float16, DType::Float32, DType::Float64}) {
-        if (bitsOf(dtype) == bits) return dtype;
-    }
-    return std::nullopt;
-}
-
 class MapCommand final : public Command {
 public:
     Usage usage() override {
@@ -80,7 +72,8 @@ public:
             m_threads = blamingThreads([&] { return ThreadLayout::make(m_threadsText, m_shape, m_dtype); });
             std::ranges::copy(m_threads->notes(), std::back_inserter(m_notes));
         }
-        if (m_layout && m_threads) m_access.emplace(*m_threads, *m_layout, m_dtype, accessOptions(*m_threads));
+        if (m_layout && m_threads)
+            m_access.emplace(*m_threads, *m_layout, m_dtype, accessOptionsOf(*m_threads, m_load));
         const Layout placed = m_layout.value_or(Layout::plain(m_shape));
         const std::optional<std::int64_t> slot = queriedSlot(placed);
         // An element that shares its slot need not be the one that the slot leads back to.
@@ -104,30 +97,17 @@ private:
     void settleTensor(bool hasMemory, bool hasThreads) {
         const StatedTensor memory = blaming(Field::To, [&] { return statedByLayout(shared.target.to); });
         const StatedTensor threads = blamingThreads([&] { return statedByThreads(m_threadsText); });
-        const std::optional<Shape> shape = !shared.input.shape.empty() ? statedShape()
-                                           : memory.shape              ? memory.shape
-                                                                       : threads.shape;
+        const StatedTensor stated = statedTogether(memory, threads);
+        const std::optional<Shape> shape = shared.input.shape.empty() ? stated.shape : statedShape();
         if (!shape) throw FieldError(Field::Shape, "it is required, as no layout's text holds the shape");
         m_shape = *shape;
 
-        std::optional<DType> dtype = !shared.input.dtype.empty() ? statedDType()
-                                     : memory.dtype              ? memory.dtype
-                                                                 : threads.dtype;
-        if (!dtype) dtype = usualDTypeOf(memory.elementBits != 0 ? memory.elementBits : threads.elementBits);
+        const std::optional<DType> dtype = shared.input.dtype.empty() ? stated.dtype : statedDType();
         // Threads alone, and the slots of pasted text, are the same for every dtype.
         if (!dtype && hasMemory && (hasThreads || !isPasted(trim(shared.target.to))))
             throw FieldError(Field::DType, "it is required, as no layout's text holds the dtype");
         if (!dtype && hasMemory) m_notes.emplace_back("bytes are counted for float16; give --dtype for another");
         m_dtype = dtype.value_or(DType::Float16);
-    }
-
-    [[nodiscard]] AccessOptions accessOptions(const ThreadLayout& threads) const {
-        if (m_load.empty()) return usualAccessOptions(threads);
-        if (equalsIgnoringCase(trim(m_load), "ldmatrix")) return {.ldmatrix = true};
-        for (const int bytes : {1, 2, 4, 8, 16}) {
-            if (parseInteger(trim(m_load)) == bytes) return {.widestVectorBytes = bytes};
-        }
-        fail("--load: '{}' is not 1, 2, 4, 8, 16 or ldmatrix", m_load);
     }
 
     void printAsJson(std::optional<std::int64_t> slot) const {

@@ -5,9 +5,11 @@
 #include <cstdio>
 
 #include "app/flags/flags.h"
+#include "app/flags/terminal_text.h"
 #include "app/gui/options.h"
 #include "core/base/fail.h"
 #include "core/io/output_file.h"
+#include "core/io/quoting.h"
 #include "core/view/locate.h"
 #include "ui/export/figure.h"
 #include "ui/main_window.h"
@@ -72,6 +74,10 @@ void settle(const Document& document) {
     waitUntilSettled();
     if (const std::optional<Problem>& problem = document.problem()) {
         if (!problem->field) throw Error(problem->message);
+        if (problem->ofThreads) {
+            fail("--threads: {}{}", printable(problem->message),
+                 problem->where ? markedText(document.settings().threads.layout, *problem->where) : "");
+        }
         const FieldError error = problem->where ? FieldError(*problem->field, {problem->message, *problem->where})
                                                 : FieldError(*problem->field, problem->message, problem->suggestion);
         const Settings& settings = document.settings();

@@ -28,6 +28,13 @@ Options parseOptions(int argc, char** argv) {
     addInputFlags(app, options.settings.input);
     addInputFlags(app, comparison.reference, "ref-");
     addTargetFlags(app, options.settings.target);
+    app.add_option("--threads", options.settings.threads.layout,
+                   "Which thread holds each element; counts bank conflicts")
+        ->type_name("LAYOUT")
+        ->excludes(other);
+    app.add_option("--load", options.settings.threads.load, "The most bytes that a thread loads at once, or ldmatrix")
+        ->type_name("1|2|4|8|16|ldmatrix")
+        ->needs("--threads");
     addBackendFlag(app, options.settings.backend);
     std::vector<std::string> examples;
     for (const ExampleComparison& example : exampleComparisons()) examples.emplace_back(example.title);

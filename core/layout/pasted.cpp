@@ -6,6 +6,7 @@
 #include "core/layout/pasted/triton_text.h"
 #include "core/layout/pasted/vocabulary.h"
 #include "core/layout/pasted/xla_text.h"
+#include "core/layout/pattern_parser.h"
 #include "core/layout/stage.h"
 
 namespace layoutscope {
@@ -52,6 +53,17 @@ std::vector<std::string> readingNotes(const Layout& layout) {
     std::vector<std::string> notes;
     for (const Stage& stage : layout.stages()) notes.insert(notes.end(), stage.notes.begin(), stage.notes.end());
     return notes;
+}
+
+std::string otherReadingOf(const Layout& layout, DType dtype) {
+    const std::string& text = layout.text();
+    return isCuteText(text) && text.find('|') == std::string::npos ? cuteOnBytes(text, layout.shape(), dtype) : "";
+}
+
+std::string shortNameOf(const Layout& layout) {
+    const std::string& text = layout.text();
+    if (isPasted(text)) return isCuteText(text) ? "CuTe" : isTritonText(text) ? "Triton" : "XLA";
+    return hasArrow(text) ? "pattern" : text;
 }
 
 }  // namespace layoutscope

@@ -37,4 +37,10 @@ struct Expansion {
 /// The notes of the layout's expansions. Show them wherever the layout was typed.
 [[nodiscard]] std::vector<std::string> readingNotes(const Layout& layout);
 
+/// Where the layout's text is one swizzle that could also act on bytes, the text for that reading; otherwise empty.
+[[nodiscard]] std::string otherReadingOf(const Layout& layout, DType dtype);
+
+/// For a title: "CuTe", "Triton" or "XLA" in place of pasted text, "pattern" in place of one, and else the text.
+[[nodiscard]] std::string shortNameOf(const Layout& layout);
+
 }  // namespace layoutscope

@@ -7,6 +7,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/output_file.h"
+#include "core/view/thread_view.h"
 
 namespace layoutscope {
 namespace {
@@ -18,15 +19,20 @@ void appendRow(std::string& csv, const Scene& scene, Spot spot) {
     }
     for (const Side side : {scene.host, opposite(scene.host)}) {
         const std::optional<Spot> there = side == spot.side ? spot : counterpartOf(scene, spot);
-        if (there) {
+        if (there && (element || !scene.buffers[side].threads)) {
             const SlotDetails details = detailsOf(scene, *there);
             csv += fmt::format("{},{},{}", details.slot, details.isDecoded ? "" : std::to_string(details.byteOffset),
                                valueText(details.bits, details.dtype));
         } else {
             csv += ",,";
         }
-        csv += side == scene.host ? ',' : '\n';
+        if (side == scene.host) csv += ',';
     }
+    if (scene.access) {
+        const std::optional<Owner> owner = ownerOf(scene, spot);
+        csv += owner ? fmt::format(",{},{}", owner->thread, owner->reg) : ",,";
+    }
+    csv += '\n';
 }
 
 }  // namespace
@@ -38,8 +44,9 @@ void writeMappingCsv(const Scene& scene, Side side, const Box& box, const std::f
     OutputFile file(path, inputs);
     std::string csv;
     for (const std::string& name : scene.axisNames()) csv += name + ",";
-    csv += fmt::format("{0}_slot,{0}_byte,{0}_value,{1}_slot,{1}_byte,{1}_value\n", toLower(scene.titleOf(scene.host)),
+    csv += fmt::format("{0}_slot,{0}_byte,{0}_value,{1}_slot,{1}_byte,{1}_value", toLower(scene.titleOf(scene.host)),
                        toLower(scene.titleOf(opposite(scene.host))));
+    csv += scene.access ? ",thread,register\n" : "\n";
     const Shape& shape = scene.buffers[side].layout.deviceShape();
     const std::int64_t count = box.slotCount();
     for (std::int64_t first = 0; first == 0 || first < count; first += kRowsPerWrite) {

@@ -17,6 +17,7 @@ struct Problem {
     std::string remedyLabel;        ///< For a button that calls `remedy`, where no box would help.
     std::function<void()> remedy;
     bool ofReference = false;  ///< The field is the reference's.
+    bool ofThreads = false;    ///< The field is To, and stands for the layout of the threads.
 };
 
 /// The reference's description is at fault, and not the other's.
@@ -24,6 +25,21 @@ class ReferenceFieldError : public FieldError {
 public:
     explicit ReferenceFieldError(const FieldError& cause) : FieldError(cause) {}
 };
+
+class ThreadsError : public FieldError {
+public:
+    explicit ThreadsError(const FieldError& cause) : FieldError(cause) {}
+};
+
+/// Returns `work()`, which reads the layout of the threads.
+template <typename Work>
+auto blamingThreads(const Work& work) {
+    try {
+        return blaming(Field::To, work);
+    } catch (const FieldError& error) {
+        throw ThreadsError(error);
+    }
+}
 
 /// Returns `work()`, which reads the reference's description.
 template <typename Work>

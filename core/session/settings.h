@@ -47,6 +47,15 @@ struct ComparisonSettings {
     friend bool operator==(const ComparisonSettings&, const ComparisonSettings&) = default;
 };
 
+/// Threads that load one input from the device's layout.
+struct ThreadSettings {
+    std::string layout;     ///< Empty for none.
+    std::string load;       ///< For accessOptionsOf().
+    bool asStored = false;  ///< The device's pane shows its memory, and not their registers.
+
+    friend bool operator==(const ThreadSettings&, const ThreadSettings&) = default;
+};
+
 /// A file or a folder to open, and what bears on how it is opened.
 struct WantedFile {
     std::filesystem::path path;
@@ -62,6 +71,8 @@ struct Settings {
     Colouring colouring;
     std::int64_t pitchBytes = 0;  ///< Unless 0, the input's strides follow from it as the shape and the dtype change.
     std::optional<ComparisonSettings> comparison;
+    ThreadSettings threads;
+    bool showsPath = false;  ///< The order of the device's memory is drawn over the host's pane.
 
     [[nodiscard]] bool compares(ComparisonKind kind) const { return comparison && comparison->kind == kind; }
     /// In a comparison, that goes for the reference too.

@@ -9,8 +9,11 @@
 #include "core/io/tensor_writer.h"
 #include "core/io/video_frames.h"
 #include "core/layout/catalog.h"
+#include "core/session/pasted_layouts.h"
 #include "core/session/raw_bytes.h"
 #include "core/values/file_values.h"
+#include "core/view/mapping.h"
+#include "core/view/thread_view.h"
 
 namespace layoutscope {
 namespace {
@@ -45,12 +48,12 @@ std::shared_ptr<const Shown> convertInput(const Settings& settings, const Source
     const TensorEntry& entry = findTensor(*sources.listing, settings.input.tensor);
     std::shared_ptr<const Quantised> weight;
     const auto read = [&]() -> Input {
+        if (isAnyShape(settings)) return readAnyShape(entry, settings);
         // Keeping the same storage lets a GPU keep its copy while the user tries targets.
         if (last && last->reads(sources, settings)) {
             if (last->scene.weights.source) weight = last->scene.weights.source->quantised;
             return last->input;
         }
-        if (isAnyShape(settings)) return {blankTensor(entry, settings.input)};
         weight = readsValues(settings.input) && entry.unsupported.empty() ? quantisedOf(entry) : nullptr;
         if (!weight) return readTensor(entry, settings.input);
         const Tensor values = weight->part(WeightPart::Values).whole();
@@ -64,7 +67,16 @@ std::shared_ptr<const Shown> convertInput(const Settings& settings, const Source
     Scene scene = makeScene(makeConversion(input.tensor, settings.target), Converter(settings.backend),
                             settings.target.fill, stop);
     if (isPicture(entry, settings.input, input.tensor)) nameAsPicture(scene);
-    return std::make_shared<Shown>(Shown{settings, sources, input, weight ? withWeight(scene, weight) : scene});
+    if (weight) scene = withWeight(std::move(scene), weight);
+    if (settings.showsPath) scene.path = memoryPathOf(scene);
+    if (const ThreadSettings& asked = settings.threads; !trim(asked.layout).empty()) {
+        scene = blamingThreads([&] {
+            const ThreadLayout threads =
+                ThreadLayout::make(asked.layout, input.tensor.shape(), scene.buffers[opposite(scene.host)].dtype);
+            return withThreads(scene, threads, accessOptionsOf(threads, asked.load), !asked.asStored);
+        });
+    }
+    return std::make_shared<Shown>(Shown{settings, sources, input, std::move(scene)});
 }
 
 std::shared_ptr<const Shown> showing(const Settings& settings, const Sources& sources,
@@ -98,6 +110,7 @@ Preparation attempt(const Settings& settings, const Sources& sources, const std:
     } catch (const FieldError& error) {
         Problem problem{error.what(), error.field(), error.where(), error.suggestion()};
         problem.ofReference = dynamic_cast<const ReferenceFieldError*>(&error) != nullptr;
+        problem.ofThreads = dynamic_cast<const ThreadsError*>(&error) != nullptr;
         return {nullptr, problem};
     } catch (const Error& error) {
         return {nullptr, Problem{error.what()}};
@@ -117,7 +130,8 @@ bool isAnyShape(const Settings& settings) {
 
 bool showsPacking(const Settings& settings, const TensorEntry* entry) {
     return entry != nullptr && (entry->quantised || entry->blocks) && !settings.comparison &&
-           readsValues(settings.input) && settings.target == TargetDescription{};
+           readsValues(settings.input) && settings.target == TargetDescription{} &&
+           trim(settings.threads.layout).empty();
 }
 
 Preparation prepare(const Settings& settings, const Sources& sources, const std::shared_ptr<const Shown>& last,
@@ -131,11 +145,14 @@ Preparation prepare(const Settings& settings, const Sources& sources, const std:
                                control.stop);
         return result;
     }
+    Settings unthreaded = settings;
+    unthreaded.threads = {};
     const Settings unconverted{.path = settings.path, .input = settings.input};
     const Settings asStored{.path = settings.path, .input = {.tensor = settings.input.tensor, .from = "plain"}};
     Settings asBytes = asStored;
     asBytes.input.dtype = "uint8";
-    for (const Settings& simpler : {unconverted, asStored, asBytes}) {
+    for (const Settings& simpler : {unthreaded, unconverted, asStored, asBytes}) {
+        if (simpler == settings) continue;
         result.shown = attempt(simpler, sources, last, control).shown;
         if (result.shown) break;
     }
@@ -152,7 +169,12 @@ std::shared_ptr<const Shown> blankComparison(const Settings& settings, const Sou
 std::vector<std::string> notesOf(const Shown& shown) {
     std::vector<std::string> notes = shown.input.notes;
     std::ranges::copy(shown.sources.listing->notes, std::back_inserter(notes));
-    if (!shown.settings.comparison) return notes;
+    if (const auto& access = shown.scene.access)
+        std::ranges::copy(access->threads().notes(), std::back_inserter(notes));
+    if (!shown.settings.comparison) {
+        std::ranges::copy(readingNotes(shown.scene.conversion.layout), std::back_inserter(notes));
+        return notes;
+    }
     for (const std::string& note : shown.sources.reference->notes) notes.push_back("The reference: " + note);
     // No box shows these.
     const InputDescription& reference = shown.settings.comparison->reference;

@@ -26,7 +26,8 @@ constexpr int kVersion = 2;
 constexpr std::array kKindNames{"tensors", "checkpoints", "probe"};
 constexpr std::array kSideNames{"source", "result"};
 constexpr std::array kRoleNames{"rows", "columns", "tiles", "slider", "colour"};
-constexpr std::array kColourByNames{"value", "index", "host offset", "cast error", "code", "scale"};
+constexpr std::array kColourByNames{"value",         "index", "host offset", "cast error", "code", "scale",
+                                    "device offset", "bank",  "thread",      "warp",       "lane", "register"};
 
 template <typename Enum>
 const char* nameIn(std::span<const char* const> names, Enum value) {
@@ -226,6 +227,10 @@ Workspace parse(const Json& json, const std::filesystem::path& folder) {
     for (const FieldText& field : kFieldTexts) read(json, field.key, field.in(settings));
     read(json, "saturate", settings.target.saturate);
     read(json, "pitch", settings.pitchBytes);
+    read(json, "threads", settings.threads.layout);
+    read(json, "load", settings.threads.load);
+    if (!settings.comparison) read(json, "as-stored", settings.threads.asStored);
+    read(json, "memory-path", settings.showsPath);
     read(json, "backend", settings.backend);
     settings.colouring = parseColouring(json.value("colour", Json::object()));
 
@@ -260,6 +265,10 @@ std::string workspaceJson(const Workspace& workspace, const std::filesystem::pat
     for (const FieldText& field : kFieldTexts) write(field.key, field.in(settings));
     if (settings.target.saturate) json["saturate"] = true;
     if (settings.pitchBytes > 0) json["pitch"] = settings.pitchBytes;
+    write("threads", settings.threads.layout);
+    write("load", settings.threads.load);
+    if (!settings.comparison && settings.threads.asStored) json["as-stored"] = true;
+    if (settings.showsPath) json["memory-path"] = true;
     json["backend"] = settings.backend;
     json["colour"] = colouringJson(settings.colouring);
 

@@ -94,4 +94,11 @@ std::vector<int> lanesIn(const Collision& collision) {
     return lanes;
 }
 
+std::string describeAccess(const TileAccess& tile, const WarpAccess& access) {
+    const std::vector<int>& registers = tile.loads()[access.load];
+    return fmt::format("Warp {}, register{} {}: {} in {}, {}", access.warp, registers.size() == 1 ? "" : "s",
+                       numberRanges(registers), countedAs(access.passes, "pass"), countedAs(access.phases, "phase"),
+                       countedAs(access.sectors, "sector"));
+}
+
 }  // namespace layoutscope

@@ -22,4 +22,7 @@ namespace layoutscope {
 [[nodiscard]] std::string numberRanges(std::vector<int> numbers);
 [[nodiscard]] std::vector<int> lanesIn(const Collision& collision);
 
+/// "Warp 0, registers 0-7: 32 passes in 4 phases, 16 sectors".
+[[nodiscard]] std::string describeAccess(const TileAccess& tile, const WarpAccess& access);
+
 }  // namespace layoutscope

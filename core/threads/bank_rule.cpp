@@ -30,6 +30,7 @@ void countPasses(WarpAccess& access, const LaneAddresses& addresses, int bytes, 
     const int words = std::max(bytes / kWordBytes, 1);
     const bool halved = words > 1 && !ldmatrix && (lanesPairUp(addresses, 1) || lanesPairUp(addresses, 2));
     const int lanesPerPhase = kWarpLanes / words * (halved ? 2 : 1);
+    access.lanesPerPhase = lanesPerPhase;
     for (int first = 0; first < kWarpLanes; first += lanesPerPhase) {
         // Aligned loads meet in all of their banks or in none, so each is counted at its first bank.
         std::array<Collision, kBankCount> banks{};
@@ -48,6 +49,27 @@ void countPasses(WarpAccess& access, const LaneAddresses& addresses, int bytes, 
             if (banks[bank].words > 1) access.collisions.push_back({bank, banks[bank].words, banks[bank].lanes});
         }
     }
+}
+
+std::vector<PhaseBanks> banksOf(const TileAccess& tile, const WarpAccess& access) {
+    const int banksEach = std::max(tile.vectorBits() / 8 / kWordBytes, 1);
+    const auto wordOf = [&](int lane) {
+        return tile.slots()[access.firstElements[lane]] * bitsOf(tile.dtype()) / 8 / kWordBytes;
+    };
+    std::vector<PhaseBanks> phases;
+    for (int first = 0; first < kWarpLanes; first += access.lanesPerPhase) {
+        PhaseBanks phase{first, first + access.lanesPerPhase - 1};
+        for (int lane = first; lane <= phase.lastLane; ++lane) {
+            if (access.firstElements[lane] == ThreadLayout::kNoElement) continue;
+            phase.banks.resize(kBankCount / banksEach);
+            std::vector<PhaseBanks::Lanes>& passes = phase.banks[wordOf(lane) % kBankCount / banksEach];
+            const auto same =
+                std::ranges::find(passes, wordOf(lane), [&](const auto& pass) { return wordOf(pass[0]); });
+            (same == passes.end() ? passes.emplace_back() : *same).push_back(lane);
+        }
+        if (!phase.banks.empty()) phases.push_back(std::move(phase));
+    }
+    return phases;
 }
 
 }  // namespace layoutscope

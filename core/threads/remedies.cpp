@@ -43,7 +43,8 @@ public:
 
     std::optional<Remedy> swizzle() {
         if (m_replacesSwizzle && spreads(std::identity{})) {
-            if (auto remedy = confirmed(Remedy::Kind::Swizzle, "remove the swizzle", "i -> i")) return remedy;
+            if (auto remedy = confirmed(Remedy::Kind::Swizzle, "No Swizzle", "remove the swizzle", "i -> i"))
+                return remedy;
         }
         const int top = log2Of(m_base.slotCount()) + 1;
         for (int bits = 1; m_unit << bits <= m_bankRow; ++bits) {
@@ -53,7 +54,9 @@ public:
                     const Swizzle candidate{bits, base, shift};
                     if (!spreads(candidate)) continue;
                     const std::string change = "swizzle with " + candidate.text() + instead();
-                    if (auto remedy = confirmed(Remedy::Kind::Swizzle, change, candidate.pattern())) return remedy;
+                    if (auto remedy =
+                            confirmed(Remedy::Kind::Swizzle, "Use " + candidate.text(), change, candidate.pattern()))
+                        return remedy;
                 }
             }
         }
@@ -78,7 +81,8 @@ public:
                 fmt::format("pad each {} elements by {}{}", padding.pitch, padding.added, instead());
             const std::string stages =
                 fmt::format("(r c) -> r c, c={} | strides:{},1", padding.pitch, padding.pitch + padding.added);
-            if (auto remedy = confirmed(Remedy::Kind::Padding, change, stages)) return remedy;
+            if (auto remedy = confirmed(Remedy::Kind::Padding, fmt::format("Pad by {}", padding.added), change, stages))
+                return remedy;
         }
         return std::nullopt;
     }
@@ -108,8 +112,8 @@ private:
     }
 
     /// `stages` act on the slots of the layout.
-    [[nodiscard]] std::optional<Remedy> confirmed(Remedy::Kind kind, const std::string& change,
-                                                  const std::string& stages) const {
+    [[nodiscard]] std::optional<Remedy> confirmed(Remedy::Kind kind, const std::string& title,
+                                                  const std::string& change, const std::string& stages) const {
         try {
             Layout layout = make(fmt::format("{} | ... -> (...) | {}", m_base.pattern(), stages));
             if (const std::optional<CuteLayout> cute = asCute(layout)) layout = make(cute->text());
@@ -117,7 +121,7 @@ private:
             if (after.hasConflicts() || after.vectorElements() < m_access.vectorElements()) return std::nullopt;
             const std::int64_t extraSlots =
                 std::max<std::int64_t>(layout.slotCount() - m_access.memory().slotCount(), 0);
-            return Remedy{kind, change, layout.text(), bytesFor(m_access.dtype(), extraSlots)};
+            return Remedy{kind, change, layout.text(), bytesFor(m_access.dtype(), extraSlots), title};
         } catch (const Error&) {
             return std::nullopt;  // It passes a limit, or ldmatrix cannot read it.
         }

@@ -12,6 +12,7 @@ struct Remedy {
     std::string change;  ///< "swizzle with Sw<3,3,3>", or "pad each 64 elements by 8".
     std::string layout;  ///< The whole new layout, for Layout::make(). It is CuTe's text where that can say it.
     std::int64_t extraBytes = 0;
+    std::string title;  ///< For a button: "Use Sw<3,3,3>", or "Pad by 8".
 };
 
 /// The swizzle with the fewest bits, then the padding with the fewest bytes, where there are such. Each replaces a

@@ -148,6 +148,20 @@ StatedTensor statedByThreads(std::string_view text) {
     });
 }
 
+bool isPastedThreads(std::string_view text) {
+    return isTritonText(text) || isCuteThreads(text);
+}
+
+StatedTensor statedTogether(StatedTensor first, const StatedTensor& second) {
+    if (!first.shape) first.shape = second.shape;
+    if (!first.dtype) first.dtype = second.dtype;
+    if (first.elementBits == 0) first.elementBits = second.elementBits;
+    for (const DType usual : {DType::UInt4, DType::UInt8, DType::Float16, DType::Float32, DType::Float64}) {
+        if (!first.dtype && bitsOf(usual) == first.elementBits) first.dtype = usual;
+    }
+    return first;
+}
+
 std::vector<const CatalogEntry*> fragmentCatalog() {
     std::vector<const CatalogEntry*> entries;
     for (const CatalogEntry& entry : builtInCatalog()) {

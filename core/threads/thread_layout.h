@@ -59,6 +59,12 @@ private:
 /// The shape and dtype that the text holds. A fragment's name gives the shape of one. Throws a LayoutError.
 [[nodiscard]] StatedTensor statedByThreads(std::string_view text);
 
+/// Whether the text is CuTe's or Triton's, and not a name or a pattern.
+[[nodiscard]] bool isPastedThreads(std::string_view text);
+
+/// What `first` says, and else `second`. A bare width stands for the usual dtype of that width.
+[[nodiscard]] StatedTensor statedTogether(StatedTensor first, const StatedTensor& second = {});
+
 /// The catalog's mma, wgmma and ldmatrix fragments.
 [[nodiscard]] std::vector<const CatalogEntry*> fragmentCatalog();
 

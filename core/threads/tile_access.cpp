@@ -5,6 +5,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/convert/slots.h"
 #include "core/layout/pasted/vocabulary.h"
 #include "core/threads/bank_rule.h"
@@ -157,13 +158,17 @@ void TileAccess::planMatrices() {
 
 std::int64_t TileAccess::valueOf(TileKey key, std::int64_t element) const {
     if (key == TileKey::Offset) return m_slots[element];
-    if (key == TileKey::Bank) return m_slots[element] * bitsOf(m_dtype) / kRegisterBits % kBankCount;
+    if (key == TileKey::Bank) return bankOf(m_slots[element], m_dtype);
     const std::span<const Owner> owners = m_threads.ownersOf(element);
-    if (owners.empty()) return -1;
-    if (key == TileKey::Register) return owners[0].reg;
-    if (key == TileKey::Thread) return owners[0].thread;
+    return owners.empty() ? -1 : valueOf(key, owners[0]);
+}
+
+std::int64_t TileAccess::valueOf(TileKey key, Owner owner) const {
+    if (key == TileKey::Offset || key == TileKey::Bank) return valueOf(key, m_threads.elementAt(owner));
+    if (key == TileKey::Register) return owner.reg;
+    if (key == TileKey::Thread) return owner.thread;
     const int lanes = m_threads.lanesPerWarp();
-    return key == TileKey::Warp ? owners[0].thread / lanes : owners[0].thread % lanes;
+    return key == TileKey::Warp ? owner.thread / lanes : owner.thread % lanes;
 }
 
 std::int64_t TileAccess::countOf(TileKey key) const {
@@ -178,6 +183,16 @@ const WarpAccess& TileAccess::accessOf(Owner owner) const {
     return m_accesses[owner.thread / kWarpLanes * m_loads.size() + m_loadOfRegister[owner.reg]];
 }
 
+int TileAccess::laneLoading(Owner owner) const {
+    if (!m_options.ldmatrix) return owner.thread % kWarpLanes;
+    const auto& rows = accessOf(owner).firstElements;
+    const auto holdsIt = [&](std::int32_t first) {
+        return first != ThreadLayout::kNoElement &&
+               m_slots[first] / m_vectorElements == slotAt(owner) / m_vectorElements;
+    };
+    return static_cast<int>(std::ranges::find_if(rows, holdsIt) - rows.begin());
+}
+
 const WarpAccess& TileAccess::worst() const {
     return *std::ranges::max_element(m_accesses, {}, &WarpAccess::ways);
 }
@@ -187,7 +202,17 @@ std::int64_t TileAccess::total(int WarpAccess::* count) const {
                            [&](std::int64_t sum, const WarpAccess& access) { return sum + access.*count; });
 }
 
-AccessOptions usualAccessOptions(const ThreadLayout& threads) {
+int bankOf(std::int64_t slot, DType dtype) {
+    return static_cast<int>(slot * bitsOf(dtype) / kRegisterBits % kBankCount);
+}
+
+AccessOptions accessOptionsOf(const ThreadLayout& threads, std::string_view load) {
+    load = trim(load);
+    if (equalsIgnoringCase(load, "ldmatrix")) return {.ldmatrix = true};
+    for (const int bytes : {1, 2, 4, 8, 16}) {
+        if (parseInteger(load) == bytes) return {.widestVectorBytes = bytes};
+    }
+    if (!load.empty()) fail("the load '{}' is not 1, 2, 4, 8, 16 or ldmatrix", load);
     const CatalogEntry* entry = findCatalogEntry(threads.text());
     return {.ldmatrix = entry != nullptr && entry->name.starts_with("LDMATRIX")};
 }

@@ -36,6 +36,7 @@ struct WarpAccess {
     int load = 0;  ///< Into TileAccess::loads().
     /// The element at the address that each lane gives, or kNoElement for a lane that is idle.
     std::array<std::int32_t, kWarpLanes> firstElements{};
+    int lanesPerPhase = kWarpLanes;
     int phases = 0;
     int passes = 0;                     ///< With no conflict, one for each phase.
     int ways = 0;                       ///< The passes of its worst phase.
@@ -61,6 +62,8 @@ public:
     [[nodiscard]] const std::vector<std::int64_t>& slots() const { return m_slots; }
     /// Threads and registers are those of the element's first owner, and -1 if it has none.
     [[nodiscard]] std::int64_t valueOf(TileKey key, std::int64_t element) const;
+    /// The same for one owner of an element. @pre The register holds one.
+    [[nodiscard]] std::int64_t valueOf(TileKey key, Owner owner) const;
     /// Every valueOf() is below this.
     [[nodiscard]] std::int64_t countOf(TileKey key) const;
 
@@ -73,6 +76,9 @@ public:
     [[nodiscard]] const std::vector<WarpAccess>& accesses() const { return m_accesses; }
     /// The one that fills a register.
     [[nodiscard]] const WarpAccess& accessOf(Owner owner) const;
+    /// The lane of accessOf() whose address brings the register's element. Under ldmatrix it is not the owner's own.
+    /// @pre The register holds an element.
+    [[nodiscard]] int laneLoading(Owner owner) const;
     /// The first with the most ways.
     [[nodiscard]] const WarpAccess& worst() const;
     [[nodiscard]] bool hasConflicts() const { return worst().ways > 1; }
@@ -98,7 +104,11 @@ private:
     std::vector<WarpAccess> m_accesses;
 };
 
-/// The options that go with a thread layout's text: ldmatrix for the fragments of that name.
-[[nodiscard]] AccessOptions usualAccessOptions(const ThreadLayout& threads);
+/// The bank of a slot's first byte.
+[[nodiscard]] int bankOf(std::int64_t slot, DType dtype);
+
+/// `load` is the most bytes at once, or "ldmatrix". If it is empty, the fragments of that name take ldmatrix, and all
+/// else the widest loads. Throws on any other text.
+[[nodiscard]] AccessOptions accessOptionsOf(const ThreadLayout& threads, std::string_view load = {});
 
 }  // namespace layoutscope

@@ -53,6 +53,21 @@ ColourScale::ColourScale(ColourMap map, const Statistics& values, bool dark, con
     }
 }
 
+ColourScale ColourScale::ofNames(std::int64_t count, bool dark) {
+    constexpr std::array<Argb, 8> kHues{0xFF4C8DDB, 0xFFF0923B, 0xFF3DB39E, 0xFFD9679F,
+                                        0xFFE0C23C, 0xFF8F76D6, 0xFF8FB84A, 0xFFB3836A};
+    const auto last = static_cast<double>(std::max<std::int64_t>(count - 1, 1));
+    ColourScale scale(ColourMap::Sequential, {}, dark, {0, last});
+    scale.m_isOfNames = true;
+    const std::size_t shades = count <= 8 ? 1 : count <= 16 ? 2 : 4;
+    for (std::size_t name = 0; name < kNameColours; ++name) {
+        const double paleness = 0.12 + 0.7 * static_cast<double>(name % shades) / static_cast<double>(shades);
+        scale.m_table[name] = blend(kHues[name / shades % kHues.size()], dark ? 0xFF14171C : 0xFFFFFFFF, paleness);
+    }
+    scale.m_table.back() = 0xFF808080;
+    return scale;
+}
+
 ColourScale ColourScale::rescaled(const Rescale& rescale) const {
     ColourScale result = *this;
     if (rescale.scale != 0) result.m_rescale = rescale;

@@ -32,7 +32,20 @@ enum class ColourMap {
 /// In the order of the enum.
 inline constexpr std::array kColourMapNames{"automatic", "diverging", "sequential", "grey", "log"};
 
-enum class ColourBy { Value, AxisIndex, HostOffset, CastError, Code, Scale };
+enum class ColourBy {
+    Value,
+    AxisIndex,
+    HostOffset,
+    CastError,
+    Code,
+    Scale,
+    DeviceOffset,
+    Bank,
+    Thread,
+    Warp,
+    Lane,
+    Register
+};
 
 /// Ends of a colour scale that the user has set; the values decide the others.
 struct ColourRange {
@@ -61,6 +74,11 @@ public:
     /// Spans the finite values, evenly about zero if it diverges. `dark` suits the neutral colour to a dark window.
     ColourScale(ColourMap map, const Statistics& values, bool dark, const ColourRange& range = {});
 
+    /// For numbers from 0 that name things, such as threads: neighbours are told apart, in eight hues of up to four
+    /// shades. Past 32 the colours repeat, and -1 is grey.
+    [[nodiscard]] static ColourScale ofNames(std::int64_t count, bool dark);
+    [[nodiscard]] bool isOfNames() const { return m_isOfNames; }
+
     /// The scale that gives x·scale + bias the colour that this one gives x.
     [[nodiscard]] ColourScale rescaled(const Rescale& rescale) const;
 
@@ -71,11 +89,16 @@ public:
     /// The unremarkable value: of several that share a pixel, the farthest from it is shown.
     [[nodiscard]] double centre() const { return m_centre * m_rescale.scale + m_rescale.bias; }
 
-    [[nodiscard]] Argb colourOf(double value) const { return m_table[m_colours.levelOf(measureOf(value))]; }
+    [[nodiscard]] Argb colourOf(double value) const {
+        if (m_isOfNames) return value < 0 ? m_table.back() : m_table[static_cast<std::size_t>(value) % kNameColours];
+        return m_table[m_colours.levelOf(measureOf(value))];
+    }
     /// 0 to 255 over the range of the values, for one channel of a colour picture.
     [[nodiscard]] std::uint32_t intensityOf(double value) const { return m_intensities.levelOf(measureOf(value)); }
 
 private:
+    static constexpr std::size_t kNameColours = 32;
+
     struct Range {
         double low = 0;
         double high = 1;
@@ -98,6 +121,7 @@ private:
     Range m_intensities;
     double m_centre = 0;
     bool m_logarithmic = false;
+    bool m_isOfNames = false;
     Rescale m_rescale;
     std::array<Argb, 256> m_table{};
 };

@@ -86,6 +86,7 @@ std::int64_t storedSlotAt(const Scene& scene, Side side, Address address, std::s
 Spot locate(const Scene& scene, Side side, Address address, std::string_view text) {
     const std::int64_t slot = storedSlotAt(scene, side, address, text);
     const std::optional<Spot> spot = spotOfStoredSlot(scene, side, slot);
+    if (!spot && scene.access) fail("no register holds slot {}; it shows while the tile is drawn as stored", slot);
     if (!spot) fail("slot {} is padding, which shows only while the tensor is drawn as stored", slot);
     return *spot;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "core/base/text.h"
 
@@ -88,19 +89,42 @@ std::vector<BothSides<std::int64_t>> spreadOver(const MemoryTrace& trace, std::i
     return places;
 }
 
+MemoryPath memoryPathOf(const Scene& scene) {
+    constexpr std::int64_t kMostSlots = std::int64_t{1} << 14;
+    const Layout& device = scene.storedLayout(opposite(scene.host));
+    Shape extents = device.deviceShape();
+    std::erase(extents, 1);
+    extents.insert(extents.begin(), {1, 1});
+    const std::int64_t blockSlots = extents.back() * extents.end()[-2];
+    MemoryPath path;
+    std::int64_t lastBlock = -1;
+    for (std::int64_t slot = 0; slot < std::min(device.slotCount(), kMostSlots); ++slot) {
+        const std::optional<Index> element = device.indexAt(slot);
+        if (!element) continue;
+        const std::int64_t onHost = scene.buffers[scene.host].slotOf(*element);
+        if (std::exchange(lastBlock, slot / blockSlots) != slot / blockSlots) path.blocks.emplace_back(onHost, onHost);
+        path.blocks.back().second = onHost;
+        if (path.blocks.size() == 1) path.inFirstBlock.push_back(onHost);
+    }
+    return path;
+}
+
 std::string describeTrace(const Scene& scene, const MemoryTrace& trace) {
     if (trace.sampled) return "a sample of the selection, which is too large to trace";
     if (trace.elementCount == 0) return "the selection is all padding";
     if (trace.elementCount == 1) return "the selection holds one element";
-    if (scene.compared || scene.showsPacking()) return withThousands(trace.elementCount) + " elements selected";
+    if (scene.compared || scene.showsPacking() || scene.showsRegisters())
+        return withThousands(trace.elementCount) + " elements selected";
     return fmt::format("{} elements selected: {} on the host, {} on the device", withThousands(trace.elementCount),
                        runsText(trace, scene.host), runsText(trace, opposite(scene.host)));
 }
 
 std::string describeSpot(const Scene& scene, Spot spot) {
     const auto place = [&](Spot at) {
+        if (const ShownBuffer& buffer = scene.buffers[at.side]; buffer.threads)
+            return fmt::format("thread {}, register {}", buffer.ownerAt(at.slot).thread, buffer.ownerAt(at.slot).reg);
         const Layout& stored = scene.storedLayout(at.side);
-        return toLower(scene.titleOf(at.side)) +
+        return toLower(scene.headingOf(at.side)) +
                shapeText(scene.isAligned ? stored.deviceIndexOf(unflatten(stored.shape(), at.slot))
                                          : unflatten(scene.buffers[at.side].layout.deviceShape(), at.slot));
     };
@@ -118,7 +142,7 @@ std::string describeBox(const Scene& scene, Side side, const Box& box) {
                              ? ":"
                              : fmt::format("{}:{}", box.first[axis], box.last[axis] + 1));
     }
-    return fmt::format("{}[{}]: {} slot{} selected", toLower(scene.titleOf(side)), join(ranges, ", "),
+    return fmt::format("{}[{}]: {} slot{} selected", toLower(scene.headingOf(side)), join(ranges, ", "),
                        withThousands(box.slotCount()), box.slotCount() == 1 ? "" : "s");
 }
 

@@ -38,6 +38,9 @@ struct MemoryTrace {
 /// The slots of about `limit` of a trace's elements at most, evenly spread.
 [[nodiscard]] std::vector<BothSides<std::int64_t>> spreadOver(const MemoryTrace& trace, std::int64_t limit);
 
+/// Follows the first 16,384 slots at most. @pre The scene is a conversion's.
+[[nodiscard]] MemoryPath memoryPathOf(const Scene& scene);
+
 /// "24 elements: one run on the host, 24 separate slots on the device".
 [[nodiscard]] std::string describeTrace(const Scene& scene, const MemoryTrace& trace);
 

@@ -103,10 +103,16 @@ std::string_view Scene::titleOf(Side side) const {
     return side == host ? "Host" : "Device";
 }
 
+std::string_view Scene::headingOf(Side side) const {
+    if (buffers[side].threads) return "Registers";
+    return access && side == host && isPlain(buffers[side].layout) ? "Tile" : titleOf(side);
+}
+
 std::vector<std::string> Scene::axisNames() const {
     if (showsPacking() || buffers.source.packed) return logicalAxisNames(Layout::plain(buffers.source.shape()));
-    const bool isAllPlain = isPlain(buffers.source.layout) && isPlain(buffers.result.layout);
-    if (compared ? !isLinked() : !isAllPlain) return logicalAxisNames(buffers[compared ? host : opposite(host)].layout);
+    const bool isAllPlain = isPlain(storedLayout(Side::Source)) && isPlain(storedLayout(Side::Result));
+    if (compared ? !isLinked() : !isAllPlain)
+        return logicalAxisNames(compared ? buffers[host].layout : storedLayout(opposite(host)));
     std::vector<std::string> names;
     names.reserve(axes.source.size());
     for (const DeviceAxis& axis : axes.source) names.push_back(axis.name);
@@ -114,6 +120,7 @@ std::vector<std::string> Scene::axisNames() const {
 }
 
 const Layout& Scene::storedLayout(Side side) const {
+    if (buffers[side].threads) return access->memory();
     return compared && !buffers[side].packed ? compared->sides[side].tensor.layout() : buffers[side].layout;
 }
 

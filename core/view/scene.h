@@ -9,6 +9,7 @@
 
 #include "core/analysis/measure/measurement.h"
 #include "core/analysis/statistics.h"
+#include "core/threads/tile_access.h"
 #include "core/view/packed_view.h"
 
 namespace layoutscope {
@@ -57,6 +58,12 @@ struct ComparedTensors {
     [[nodiscard]] BothSides<double> valuesAt(const Index& element) const;
 };
 
+/// The order of the device's memory, in slots of the host. A block is the device's two innermost axes.
+struct MemoryPath {
+    std::vector<std::int64_t> inFirstBlock;
+    std::vector<std::pair<std::int64_t, std::int64_t>> blocks;  ///< The first and the last element of each.
+};
+
 /// A conversion or a comparison, ready to be drawn. Immutable.
 struct Scene {
     Conversion conversion;  ///< In a comparison, the one that would give the result's pane if nothing were wrong.
@@ -72,6 +79,8 @@ struct Scene {
     /// Samples of the weights' codes and scales: enough to colour them by.
     Statistics codes;
     double largestScale = 0;
+    std::shared_ptr<const TileAccess> access;  ///< Null unless threads load the tensor from the device's layout.
+    MemoryPath path;                           ///< Empty unless it was asked for.
 
     /// Whether each element of one side has a counterpart on the other.
     [[nodiscard]] bool isLinked() const { return !compared || compared->measurement; }
@@ -80,11 +89,15 @@ struct Scene {
     [[nodiscard]] const ShownWeight* colouredWeight() const;
     /// One quantised weight, beside its stored bytes.
     [[nodiscard]] bool showsPacking() const { return !compared && buffers.result.packed; }
+    /// The device's pane holds the threads' registers in place of its memory.
+    [[nodiscard]] bool showsRegisters() const { return buffers[opposite(host)].threads.has_value(); }
     /// Whether the side's elements are worked out from what its file holds.
     [[nodiscard]] bool isDecoded(Side side) const;
     /// "Host" and "Device", "Weight" and "Stored", or "Reference" and "Other".
     [[nodiscard]] std::string_view titleOf(Side side) const;
-    /// What addresses are told in. A comparison may draw a side in another layout.
+    /// Above its pane: the title, or "Tile" and "Registers".
+    [[nodiscard]] std::string_view headingOf(Side side) const;
+    /// What addresses are told in. A comparison may draw a side in another layout, and threads draw it as registers.
     [[nodiscard]] const Layout& storedLayout(Side side) const;
     /// Empty for the result of a conversion, which is dense, and for packed cells.
     [[nodiscard]] std::optional<StoredArray> storedArray(Side side) const;

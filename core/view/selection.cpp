@@ -56,10 +56,12 @@ SelectionMask SelectionMask::counterpart(const Box& box, const Layout& from, con
 }
 
 SelectionMask SelectionMask::counterpart(const Box& box, const ShownBuffer& from, const ShownBuffer& to) {
-    if (!from.packed && !to.packed) return counterpart(box, from.layout, to.layout);
+    if (!from.packed && !to.packed && !from.threads && !to.threads) return counterpart(box, from.layout, to.layout);
     const auto isInBox = [box, from, to](std::int64_t slot) {
         const std::optional<Index> element = to.indexAt(slot);
-        return element && box.holds(unflatten(from.layout.deviceShape(), from.slotOf(*element)));
+        return element && std::ranges::any_of(from.slotsOf(*element), [&](std::int64_t own) {
+                   return box.holds(unflatten(from.layout.deviceShape(), own));
+               });
     };
     SelectionMask mask;
     mask.m_conditions.push_back(makeMaskWhere(to.layout.deviceShape(), isInBox, kDearLimits));

@@ -22,13 +22,22 @@ ShownBuffer twinOf(const Scene& scene, Side side) {
     return ShownBuffer::ofResult(twin, Converter("cpu"), kLazyLimits);
 }
 
+std::optional<TileKey> keyOf(ColourBy by) {
+    constexpr std::array kKeys{TileKey::Offset, TileKey::Bank, TileKey::Thread,
+                               TileKey::Warp,   TileKey::Lane, TileKey::Register};
+    if (by < ColourBy::DeviceOffset) return std::nullopt;
+    return kKeys[static_cast<std::size_t>(by) - static_cast<std::size_t>(ColourBy::DeviceOffset)];
+}
+
 /// What the scene can be coloured by, of what is asked.
 ColourBy subjectOf(const Scene& scene, Side side, const Colouring& colouring) {
     const bool needsWeight = colouring.by == ColourBy::Code || colouring.by == ColourBy::Scale;
     // A converted weight still comes from its codes, but a tensor that is only compared with one does not.
     const bool hasWeight = scene.colouredWeight() != nullptr && (scene.weights[side] || !scene.compared);
-    if (needsWeight) return hasWeight ? colouring.by : ColourBy::Value;
-    const bool lacksErrors = colouring.by == ColourBy::CastError && scene.showsPacking();
+    if (needsWeight) return hasWeight && !scene.buffers[side].threads ? colouring.by : ColourBy::Value;
+    if (colouring.by >= ColourBy::Thread && !scene.access) return ColourBy::Value;
+    if (keyOf(colouring.by) && (scene.compared || scene.showsPacking())) return ColourBy::Value;
+    const bool lacksErrors = colouring.by == ColourBy::CastError && (scene.showsPacking() || scene.showsRegisters());
     return scene.isLinked() && !lacksErrors ? colouring.by : ColourBy::Value;
 }
 
@@ -109,8 +118,11 @@ Shading::Shading(const Scene& scene, Side side, const Colouring& colouring)
       m_buffers(scene.buffers),
       m_host(scene.host),
       m_cast(scene.compared && side == Side::Source ? CastOptions{} : scene.conversion.cast),
-      m_compares(scene.compared) {
+      m_compares(scene.compared),
+      m_key(keyOf(m_by)),
+      m_access(scene.access) {
     const ShownBuffer& buffer = scene.buffers[side];
+    m_isTabled = m_access && (buffer.threads || buffer.layout.text() == "plain");
     if (m_by == ColourBy::Code || m_by == ColourBy::Scale) {
         const ShownWeight& weight = scene.weights[side] ? *scene.weights[side] : *scene.colouredWeight();
         m_twin = spreadOver(buffer, numbersOf(weight, m_by), weight.order);
@@ -125,7 +137,20 @@ Shading::Reader::Reader(const Shading& shading) : m_shading(shading) {
     if (shading.m_twin) m_twin.emplace(*shading.m_twin);
 }
 
+std::int64_t Shading::Reader::keyAt(std::int64_t slot) const {
+    const ShownBuffer& own = (*m_shading.m_buffers)[m_shading.m_side];
+    const TileKey key = *m_shading.m_key;
+    if (const auto& access = m_shading.m_access) {
+        if (own.threads) return access->valueOf(key, own.ownerAt(slot));
+        return access->valueOf(key, m_shading.m_isTabled ? slot : flatten(own.shape(), own.indexAt(slot).value()));
+    }
+    const ShownBuffer& device = (*m_shading.m_buffers)[opposite(m_shading.m_host)];
+    if (&own != &device) slot = device.slotOf(own.indexAt(slot).value());
+    return key == TileKey::Bank ? bankOf(slot, device.dtype) : slot;
+}
+
 double Shading::Reader::derivedAt(std::int64_t slot, double value) {
+    if (m_shading.m_key) return static_cast<double>(keyAt(slot));
     if (m_twin) {
         const double twin = m_twin->valueAt(slot);
         if (m_shading.m_twinHoldsNumbers) return twin;
@@ -141,6 +166,10 @@ double Shading::Reader::derivedAt(std::int64_t slot, double value) {
     const Index& index = *element;
     if (m_shading.m_by == ColourBy::HostOffset) return static_cast<double>(buffers[m_shading.m_host].slotOf(index));
     return index.empty() ? 0 : static_cast<double>(index[m_shading.m_axis]);
+}
+
+bool canColourBy(const Scene& scene, ColourBy by) {
+    return std::ranges::any_of(kSides, [&](Side side) { return subjectOf(scene, side, {by}) == by; });
 }
 
 CastReport reportOf(const Scene& scene, const PassControl& control) {
@@ -190,6 +219,12 @@ ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colour
     }
     if (by == ColourBy::AxisIndex) return upTo(shape.empty() ? 1 : shape[axisOf(scene, colouring)]);
     if (by == ColourBy::HostOffset) return upTo(scene.buffers[scene.host].layout.slotCount());
+    if (by == ColourBy::DeviceOffset) return upTo(scene.storedLayout(opposite(scene.host)).slotCount());
+    if (const std::optional<TileKey> key = keyOf(by)) {
+        const std::int64_t count = scene.access ? scene.access->countOf(*key) : kBankCount;
+        const bool isAutomatic = colouring.map == ColourMap::Automatic && colouring.range == ColourRange{};
+        return isAutomatic ? ColourScale::ofNames(count, dark) : upTo(count);
+    }
     if (by == ColourBy::CastError) {
         const double reach = scene.compared ? errorReachOf(*scene.compared->measurement)
                              : report       ? report->largestError

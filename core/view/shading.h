@@ -17,10 +17,13 @@ public:
     Shading(const Scene& scene, Side side, const Colouring& colouring);
 
     /// The number comes from the layout's slow mapping.
-    [[nodiscard]] bool isPositional() const { return m_by == ColourBy::AxisIndex || m_by == ColourBy::HostOffset; }
+    [[nodiscard]] bool isPositional() const {
+        return m_by == ColourBy::AxisIndex || m_by == ColourBy::HostOffset || (m_key && !m_isTabled);
+    }
     /// Then one cell may speak for a pixel. The extremes of many codes would be the same everywhere.
     [[nodiscard]] bool hasNoOutliers() const {
-        return isPositional() || m_by == ColourBy::Code || (isByValue() && m_buffers && (*m_buffers)[m_side].packed);
+        return isPositional() || m_key || m_by == ColourBy::Code ||
+               (isByValue() && m_buffers && (*m_buffers)[m_side].packed);
     }
     [[nodiscard]] bool isByValue() const { return m_by == ColourBy::Value; }
     /// Whether reading never has to convert.
@@ -37,6 +40,7 @@ public:
 
     private:
         [[nodiscard]] double derivedAt(std::int64_t slot, double value);
+        [[nodiscard]] std::int64_t keyAt(std::int64_t slot) const;
 
         const Shading& m_shading;
         std::optional<SlotReader> m_twin;
@@ -53,7 +57,13 @@ private:
     /// In this side's layout: the numbers themselves or, for the cast error, the other side's values.
     std::optional<ShownBuffer> m_twin;
     bool m_twinHoldsNumbers = false;
+    std::optional<TileKey> m_key;
+    std::shared_ptr<const TileAccess> m_access;
+    bool m_isTabled = false;  ///< The slot is a register or the element's own position, which m_access looks up.
 };
+
+/// Whether any pane can be coloured so.
+[[nodiscard]] bool canColourBy(const Scene& scene, ColourBy by);
 
 /// What the cast did to every element, or how the other tensor differs. Throws what reportCast() throws.
 [[nodiscard]] CastReport reportOf(const Scene& scene, const PassControl& control = {});

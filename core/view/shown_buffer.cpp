@@ -27,13 +27,31 @@ ShownBuffer ShownBuffer::ofResult(const Conversion& conversion, const Converter&
 }
 
 std::optional<Index> ShownBuffer::indexAt(std::int64_t slot) const {
+    if (threads) {
+        const std::int32_t element = threads->elementAt(ownerAt(slot));
+        return element == ThreadLayout::kNoElement ? std::nullopt : std::optional(unflatten(shape(), element));
+    }
     if (!packed) return layout.indexAt(slot);
     const std::optional<std::int64_t> position = packed->packing.positionIn(slot);
     return position ? packed->order.indexAt(*position) : std::nullopt;
 }
 
 std::int64_t ShownBuffer::slotOf(const Index& element) const {
-    return packed ? packed->packing.cellOf(packed->order.slotOf(element)) : layout.slotOf(element);
+    if (!threads) return packed ? packed->packing.cellOf(packed->order.slotOf(element)) : layout.slotOf(element);
+    const std::vector<std::int64_t> slots = slotsOf(element);
+    return slots.empty() ? -1 : slots.front();
+}
+
+std::vector<std::int64_t> ShownBuffer::slotsOf(const Index& element) const {
+    if (!threads) return {slotOf(element)};
+    std::vector<std::int64_t> slots;
+    for (const Owner owner : threads->ownersOf(flatten(shape(), element)))
+        slots.push_back(std::int64_t{owner.thread} * threads->registerCount() + owner.reg);
+    return slots;
+}
+
+Owner ShownBuffer::ownerAt(std::int64_t slot) const {
+    return {static_cast<int>(slot / threads->registerCount()), static_cast<int>(slot % threads->registerCount())};
 }
 
 std::uint64_t ShownBuffer::bitsAt(std::int64_t slot) const {

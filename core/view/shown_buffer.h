@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/analysis/element_stream.h"
+#include "core/threads/thread_layout.h"
 #include "core/values/packing.h"
 #include "core/values/value_decoder.h"
 #include "core/view/slot_buffer.h"
@@ -27,6 +28,8 @@ struct ShownBuffer {
     std::shared_ptr<const SlotBuffer> elementMask;  ///< Null if there is no padding.
     /// Set where the slots are cells of stored bytes. `layout` is then the plain one of their shape.
     std::shared_ptr<const PackedCells> packed;
+    /// Set where the slots are registers, thread by thread. `layout` is then a plain one too.
+    std::optional<ThreadLayout> threads;
 
     /// A tensor's slots as they are stored, with whatever its padding holds.
     [[nodiscard]] static ShownBuffer ofSource(const Tensor& tensor, std::uint64_t fillBits,
@@ -35,10 +38,17 @@ struct ShownBuffer {
     [[nodiscard]] static ShownBuffer ofResult(const Conversion& conversion, const Converter& converter,
                                               const BufferLimits& limits = {}, const std::stop_token& stop = {});
 
-    /// The logical shape, the element in a slot, and an element's slot: as in Layout, packed or not.
-    [[nodiscard]] const Shape& shape() const { return (packed ? packed->order : layout).shape(); }
+    /// The logical shape, the element in a slot, and an element's slot: as in Layout, whatever the slots are.
+    [[nodiscard]] const Shape& shape() const {
+        return threads ? threads->shape() : (packed ? packed->order : layout).shape();
+    }
     [[nodiscard]] std::optional<Index> indexAt(std::int64_t slot) const;
+    /// -1 for an element that no thread holds.
     [[nodiscard]] std::int64_t slotOf(const Index& element) const;
+    /// Several registers may hold an element, or none.
+    [[nodiscard]] std::vector<std::int64_t> slotsOf(const Index& element) const;
+    /// @pre `threads` is set.
+    [[nodiscard]] Owner ownerAt(std::int64_t slot) const;
 
     /// Keeps the slot's piece, for reading on from there.
     [[nodiscard]] std::uint64_t bitsAt(std::int64_t slot) const;

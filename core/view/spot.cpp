@@ -14,8 +14,9 @@
 namespace layoutscope {
 namespace {
 
-/// A comparison draws a side in logical order, unless that is the result as it is stored.
+/// Registers are, and a comparison draws a side in logical order, unless that is the result as it is stored.
 bool isRearranged(const Scene& scene, Side side) {
+    if (scene.buffers[side].threads) return true;
     return scene.compared && scene.isLinked() && !scene.buffers[side].packed &&
            (side == Side::Source || scene.isAligned);
 }
@@ -34,8 +35,7 @@ SlotDetails readDetails(const Scene& scene, Spot spot, bool peeks) {
                 .bits = buffer.values->peekBits(spot.slot),
                 .dtype = buffer.dtype};
     }
-    const std::int64_t slot =
-        isRearranged(scene, spot.side) ? layout.slotOf(unflatten(layout.shape(), spot.slot)) : spot.slot;
+    const std::int64_t slot = isRearranged(scene, spot.side) ? layout.slotOf(*buffer.indexAt(spot.slot)) : spot.slot;
     const std::optional<StoredArray> stored = scene.storedArray(spot.side);
     const int pitchBits = stored ? stored->coding().pitchBits : bitsOf(buffer.dtype);
     const std::int64_t offsetElems = stored ? asAddressed(*stored).offsetOf(slot) : slot;
@@ -44,8 +44,8 @@ SlotDetails readDetails(const Scene& scene, Spot spot, bool peeks) {
             .byteOffset = floorDiv(offsetElems * pitchBits, 8),
             .nibble = pitchBits == 4 ? std::optional(static_cast<int>(offsetElems & 1)) : std::nullopt,
             .bits = scene.compared ? stored->bitsAt(slot)
-                    : peeks        ? buffer.values->peekBits(slot)
-                                   : buffer.bitsAt(slot),
+                    : peeks        ? buffer.values->peekBits(spot.slot)
+                                   : buffer.bitsAt(spot.slot),
             .dtype = stored ? stored->dtype : buffer.dtype,
             .isDecoded = scene.isDecoded(spot.side)};
 }
@@ -72,6 +72,11 @@ void addCodes(Inspection& inspection, const Scene& scene, Side pointedAt) {
 
 }  // namespace
 
+std::optional<Spot> spotOn(const Scene& scene, Side side, const Index& element) {
+    const std::int64_t slot = scene.buffers[side].slotOf(element);
+    return slot < 0 ? std::nullopt : std::optional(Spot{side, slot});
+}
+
 SlotDetails detailsOf(const Scene& scene, Spot spot) {
     return readDetails(scene, spot, false);
 }
@@ -79,23 +84,24 @@ SlotDetails detailsOf(const Scene& scene, Spot spot) {
 std::optional<Spot> spotOfStoredSlot(const Scene& scene, Side side, std::int64_t slot) {
     if (!isRearranged(scene, side)) return Spot{side, slot};
     const std::optional<Index> element = scene.storedLayout(side).indexAt(slot);
-    return element ? std::optional(Spot{side, scene.buffers[side].layout.slotOf(*element)}) : std::nullopt;
+    return element ? spotOn(scene, side, *element) : std::nullopt;
 }
 
 Spot spotOfElement(const Scene& scene, std::int64_t position) {
-    const ShownBuffer& buffer = scene.buffers.source;
-    return {Side::Source, buffer.slotOf(unflatten(buffer.shape(), position))};
+    const Side side = scene.buffers.source.threads ? Side::Result : Side::Source;
+    return {side, scene.buffers[side].slotOf(unflatten(scene.buffers[side].shape(), position))};
 }
 
 std::optional<Spot> counterpartOf(const Scene& scene, Spot spot) {
     const std::optional<Index> element = scene.buffers[spot.side].indexAt(spot.slot);
     if (!element || !scene.isLinked()) return std::nullopt;
-    return Spot{opposite(spot.side), scene.buffers[opposite(spot.side)].slotOf(*element)};
+    return spotOn(scene, opposite(spot.side), *element);
 }
 
 Inspection inspect(const Scene& scene, Spot spot) {
     const ShownBuffer& buffer = scene.buffers[spot.side];
     Inspection inspection{.element = buffer.indexAt(spot.slot), .note = noteOn(buffer, spot.slot)};
+    if (buffer.threads && !inspection.element) return {.note = "This register lies past the edge of the tile."};
     inspection.details[spot.side] = readDetails(scene, spot, true);
     const auto valueOn = [&](Side side) {
         return inspection.decoded[side].value_or(

@@ -17,7 +17,10 @@ struct Spot {
     friend bool operator==(const Spot&, const Spot&) = default;
 };
 
-/// The source's slot for a row-major position in the logical shape.
+/// Empty in registers, if no thread holds the element.
+[[nodiscard]] std::optional<Spot> spotOn(const Scene& scene, Side side, const Index& element);
+
+/// The slot for a row-major position in the logical shape: the source's, unless that shows registers.
 [[nodiscard]] Spot spotOfElement(const Scene& scene, std::int64_t position);
 
 /// Where a slot of Scene::storedLayout() is drawn. Empty for padding that the pane leaves out.
@@ -37,7 +40,7 @@ struct SlotDetails {
     bool isDecoded = false;  ///< The file holds codes, so the bits and the byte offset are not its own.
 };
 
-/// Throws what inspect() throws.
+/// Throws what inspect() throws. @pre The spot is no empty register.
 [[nodiscard]] SlotDetails detailsOf(const Scene& scene, Spot spot);
 
 /// All there is to say about one spot.

@@ -17,12 +17,14 @@
 #include <QTimer>
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 #include <fstream>
 #include <random>
 #include <thread>
 
 #include "core/base/fail.h"
 #include "core/base/parallel.h"
+#include "core/examples/examples.h"
 #include "tests/bench/cases.h"
 #include "ui/document/search.h"
 #include "ui/main_window.h"
@@ -115,6 +117,13 @@ double stolenMs() {
     return std::stod(field) * 1e3 / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
+/// How long the calling thread has run, which other programs do not add to.
+double threadCpuMs() {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
+}
+
 /// A window on a file, converting to float16 FRACTAL_NZ, from the moment that both panes have a picture.
 struct Session {
     explicit Session(const std::filesystem::path& path)
@@ -193,6 +202,7 @@ void timeFrames(benchmark::State& state, const std::function<void(int frame)>& a
     constexpr std::chrono::milliseconds kFrame(16);
     std::vector<double> framesMs;
     const double stolenBeforeMs = stolenMs();
+    const double cpuBeforeMs = threadCpuMs();
     Clock::time_point due = Clock::now();
     for ([[maybe_unused]] const auto iteration : state) {
         QEventLoop idle;
@@ -209,6 +219,7 @@ void timeFrames(benchmark::State& state, const std::function<void(int frame)>& a
     std::ranges::sort(framesMs);
     state.counters["p95_ms"] = framesMs[framesMs.size() * 95 / 100];
     state.counters["worst_ms"] = framesMs.back();
+    state.counters["cpu_ms"] = (threadCpuMs() - cpuBeforeMs) / static_cast<double>(framesMs.size());
     state.counters["stolen_ms"] = stolenMs() - stolenBeforeMs;
     state.counters["late"] = static_cast<double>(framesMs.end() - std::ranges::upper_bound(framesMs, kFrame.count()));
 }
@@ -252,6 +263,40 @@ void zoom(benchmark::State& state, Trial trial) {
     timeFrames(state, [&](int frame) { scroll(canvas, point, frame % 60 < 30 ? 1 : -1); });
     session.check(state, canvas.hasPicture());
 }
+
+enum class TileGesture { Hover, Pan, Zoom };
+
+/// A 128 by 128 tile beside the registers of four warps, with the thread in every cell, and the conflicts below.
+void workOnTile(benchmark::State& state, TileGesture gesture) {
+    constexpr double kLabelledCellPx = 26;
+    files();
+    Session session(Settings{.input = {.tensor = std::string(kAnyShapeExample), .shape = "128,128"},
+                             .target = {.to = "(128,128):(128,1)"},
+                             .threads = {.layout = "WGMMA_M64_D"}});
+    ViewState& view = session.document.view();
+    for (const Side side : kSides) view.setCamera(side, {kLabelledCellPx, 1000, 1000});
+    session.settle();
+    Canvas& canvas = session.canvas(Side::Source);
+    if (gesture == TileGesture::Pan) sendMouse(canvas, QEvent::MouseButtonPress, circling(canvas, 0), Qt::RightButton);
+    timeFrames(state, [&](int frame) {
+        if (gesture == TileGesture::Zoom) return scroll(canvas, circling(canvas, 3), frame % 16 < 8 ? -1 : 1);
+        sendMouse(canvas, QEvent::MouseMove, circling(canvas, frame),
+                  gesture == TileGesture::Pan ? Qt::RightButton : Qt::NoButton);
+    });
+    session.check(state, session.document.settings().colouring.by == ColourBy::Thread &&
+                             session.document.scene()->access->hasConflicts());
+}
+
+const bool kTileAdded = [] {
+    for (const auto& [name, gesture] : {std::pair("window/tile/hover", TileGesture::Hover),
+                                        {"window/tile/pan", TileGesture::Pan},
+                                        {"window/tile/zoom", TileGesture::Zoom}})
+        benchmark::RegisterBenchmark(name, workOnTile, gesture)
+            ->UseManualTime()
+            ->Iterations(480)
+            ->Unit(benchmark::kMillisecond);
+    return true;
+}();
 
 /// How late this machine makes frames by itself: no window, 3 ms of spinning for each, and the other cores kept busy.
 void control(benchmark::State& state) {

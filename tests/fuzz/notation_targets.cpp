@@ -124,7 +124,7 @@ void checkThreads(std::string_view input) {
         }
     }
     const TileAccess access(threads, Layout::make(memory, shape, DType::Float16), DType::Float16,
-                            usualAccessOptions(threads));
+                            accessOptionsOf(threads));
     static_cast<void>(describeSectors(access));
     for (const Remedy& remedy : findRemedies(access)) {
         const Layout mended = Layout::make(remedy.layout, shape, DType::Float16);

@@ -86,15 +86,28 @@ TEST_F(Lesson, FractalZ) {
 
 TEST_F(Lesson, FractalNz) {
     open("FRACTAL_NZ");
-    EXPECT_TRUE(claims("elements run along the rows (the Z); the blocks themselves run down the columns"));
+    EXPECT_TRUE(claims("elements run along the rows (the Z, thin); the blocks themselves run down the columns"));
     EXPECT_EQ(device().slotOf({0, 1}), 1);
     EXPECT_EQ(device().slotOf({16, 0}), 256);
     EXPECT_EQ(device().slotOf({0, 16}), 512);
     EXPECT_TRUE(claims("n1 comes before m1"));
     EXPECT_NE(device().pattern().find("n1 m1"), std::string::npos) << device().pattern();
-    EXPECT_TRUE(claims("Row 3 is selected: one run on the host, a piece in each column of blocks"));
-    EXPECT_EQ(selected(), (Box{{3, 0}, {3, 23}}));
-    EXPECT_EQ(text("memoryCaption"), "24 elements selected: one run on the host, 2 runs on the device");
+    EXPECT_TRUE(claims("Row 21 is selected: one run on the host, a piece in each column of blocks"));
+    EXPECT_EQ(selected(), (Box{{21, 0}, {21, 27}}));
+    EXPECT_EQ(text("memoryCaption"), "28 elements selected: one run on the host, 2 runs on the device");
+
+    // The lines, in slots of the 30 by 28 matrix.
+    const MemoryPath& path = document.scene()->path;
+    ASSERT_EQ(path.inFirstBlock.size(), 256);
+    EXPECT_EQ(path.inFirstBlock[15], 15);
+    EXPECT_EQ(path.inFirstBlock[16], 28);
+    EXPECT_EQ(path.blocks, (decltype(path.blocks){{0, 435}, {448, 827}, {16, 447}, {464, 839}}));
+    const QPoint onTheN = (pointOf(Side::Source, {12, 7}) + pointOf(Side::Source, {12, 8})) / 2;
+    EXPECT_EQ(colourAt(onTheN), QColor(Qt::white));
+    // The device's blocks lie where the matrix has them.
+    const QPoint first = pointOf(Side::Result, {0, 0, 0, 0});
+    EXPECT_EQ(pointOf(Side::Result, {0, 1, 0, 0}).x(), first.x());
+    EXPECT_EQ(pointOf(Side::Result, {1, 0, 0, 0}).y(), first.y());
 }
 
 TEST_F(Lesson, TheDepthwiseDiagonal) {
@@ -246,6 +259,41 @@ TEST_F(Lesson, GptqAgainstAwq) {
         EXPECT_EQ(buffers.source.indexAt(nibble), (Index{0, nibble}));
         EXPECT_EQ(buffers.result.indexAt(nibble++), (Index{output, 0}));
     }
+}
+
+TEST_F(Lesson, ReadingCute) {
+    open("Reading a CuTe layout");
+    EXPECT_TRUE(claims("the rows are (2,2):(1,8) and the columns (4,2):(2,16)"));
+    EXPECT_EQ(text("to"), "((2,2),(4,2)):((1,8),(2,16))");
+    EXPECT_TRUE(claims("row 3 is (1,1) and column 6 is (2,1)"));
+    EXPECT_EQ(text("sourceIndex"), "3, 6");
+    EXPECT_TRUE(claims("= 29. The numbers are these offsets"));
+    EXPECT_EQ(text("resultOffset"), "29 (byte\u00A058)");
+    EXPECT_EQ(text("colourBy"), "by device offset");
+}
+
+TEST_F(Lesson, AnMmaFragment) {
+    open("An mma fragment");
+    EXPECT_TRUE(claims("8 elements to a thread. The numbers are threads"));
+    EXPECT_EQ(text("threadFacts"), "32 threads in 1 warp, each with 8 registers");
+    EXPECT_EQ(text("colourBy"), "by thread");
+    EXPECT_TRUE(claims("Thread 5 is selected: rows 1 and 9, columns 2, 3, 10 and 11"));
+    EXPECT_EQ(selected(), (Box{{5, 0}, {5, 7}}));
+    for (int slot = 40;
+         const Index& element : std::vector<Index>{{1, 2}, {1, 3}, {9, 2}, {9, 3}, {1, 10}, {1, 11}, {9, 10}, {9, 11}})
+        EXPECT_EQ(document.scene()->buffers.result.indexAt(slot++), element);
+}
+
+TEST_F(Lesson, LdmatrixAndTheSwizzle) {
+    open("ldmatrix and the 128-byte swizzle");
+    EXPECT_TRUE(claims("queue for 8 passes"));
+    EXPECT_EQ(text("bankFacts"), "8-way conflicts: 128 passes where 16 would do");
+    EXPECT_TRUE(claims("Press Use Sw<3,3,3> below. That is the 128-byte swizzle"));
+    EXPECT_EQ(widget("remedy").property("text"), "Use Sw<3,3,3>");
+    clickOn("remedy");
+    EXPECT_TRUE(says("otherNames", "SWIZZLE_128B"));
+    EXPECT_TRUE(claims("8 passes become 1"));
+    EXPECT_EQ(text("bankFacts"), "no conflicts: 16 passes");
 }
 
 TEST_F(Lesson, ABareShapeCountsAsAFileOfThatShapeDoes) {

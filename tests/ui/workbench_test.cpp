@@ -78,7 +78,7 @@ TEST_F(Workbench, AChartLeadsToAnElement) {
 }
 
 TEST_F(Workbench, EveryLessonOpensWithItsSelection) {
-    ASSERT_EQ(lessons().size(), 14);
+    ASSERT_EQ(lessons().size(), 17);
     openMenu("Learn");
     pickFromMenu("Lessons");
     pickFromMenu("Channels last");

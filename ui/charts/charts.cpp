@@ -178,7 +178,9 @@ private:
         if (scene.compared) return false;
         const Layout& host = scene.buffers[scene.host].layout;
         const MemoryTrace all = traceBox(scene, scene.host, Box::whole(host.deviceShape()), kMostPoints);
-        const QString title = scene.showsPacking() ? "Stored offset by position" : "Device offset by host offset";
+        const QString title = scene.showsPacking()     ? "Stored offset by position"
+                              : scene.showsRegisters() ? "Register by host offset"
+                                                       : "Device offset by host offset";
         setTitle(all.sampled ? title + ", sampled" : title);
         plot(*m_all, all, blend(theme().muted.rgb(), theme().accent.rgb(), 0.4),
              all.elementCount < 100 && !all.sampled ? 4 : 1.6);

@@ -14,7 +14,10 @@ constexpr auto kGuessing = "Guessing";
 
 bool castsAlike(const Shown& a, const Shown& b) {
     if (a.diagnosis || b.diagnosis) return a.diagnosis == b.diagnosis;
-    return a.reads(b.sources, b.settings) && a.scene.conversion.dtype == b.scene.conversion.dtype &&
+    // With no data, the shape and the dtype may come from the target's text.
+    const bool isSameTensor =
+        a.input.tensor.shape() == b.input.tensor.shape() && a.input.tensor.dtype() == b.input.tensor.dtype();
+    return a.reads(b.sources, b.settings) && isSameTensor && a.scene.conversion.dtype == b.scene.conversion.dtype &&
            a.scene.conversion.cast == b.scene.conversion.cast;
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/examples/examples.h"
+#include "core/session/pasted_layouts.h"
 #include "ui/document/history.h"
 
 namespace layoutscope {
@@ -45,6 +46,7 @@ Settings Document::settingsFor(const Listing& listing, const TensorEntry& tensor
     if (tensor.raw || tensor.quantised || tensor.blocks ||
         (!tensor.layout.empty() && tensor.logicalShape != tensor.shape))
         settings.target = {};
+    if (!listing.path.empty() && settings.target == m_settings.target) settings.threads = m_settings.threads;
     if (m_settings.path.empty()) settings.colouring = {};
     if (isAnyShape(settings)) settings.colouring.by = ColourBy::HostOffset;
     return settings;
@@ -63,6 +65,7 @@ void Document::edit(const std::function<void(Settings&)>& change) {
         settings.input = diagnosis()->shownAs;
         change(settings);
     }
+    if (m_shown) settings = followingLayouts(settings, m_settings, m_shown->input.tensor.shape());
     if (settings != m_settings) apply(settings);
 }
 

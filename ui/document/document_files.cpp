@@ -5,6 +5,7 @@
 
 #include "core/base/fail.h"
 #include "core/io/open.h"
+#include "core/session/pasted_layouts.h"
 #include "ui/document/document.h"
 
 namespace layoutscope {
@@ -47,7 +48,8 @@ void Document::start(const Settings& settings) {
         }
         if (asked.target == TargetDescription{} && asked.path.empty()) asked.target = usual.target;
         if (asked.colouring == Colouring{}) asked.colouring = usual.colouring;
-        apply(asked);
+        const TensorEntry& example = named ? *named : firstUsable(*listing);
+        apply(asked.path.empty() ? followingLayouts(asked, usual, example.shape) : asked);
     });
 }
 

@@ -7,12 +7,16 @@ namespace {
 
 int changedBits(const Settings& before, const Settings& after) {
     if (!before.namesSameTensor(after) || before.target.saturate != after.target.saturate) return -1;
+    if (before.threads.load != after.threads.load || before.threads.asStored != after.threads.asStored ||
+        before.showsPath != after.showsPath)
+        return -1;
     std::optional<ComparisonSettings> redescribed = before.comparison;
     if (redescribed) redescribed->reference = after.comparison->reference;
     if (redescribed != after.comparison) return -1;
     int bits = before.colouring != after.colouring ? 1 : 0;
     bits = bits << 1 | (before.comparison != after.comparison ? 1 : 0);
     bits = bits << 1 | (before.backend != after.backend ? 1 : 0);
+    bits = bits << 1 | (before.threads.layout != after.threads.layout ? 1 : 0);
     for (const FieldText& field : kFieldTexts) bits = bits << 1 | (field.in(before) != field.in(after) ? 1 : 0);
     return bits;
 }

@@ -20,7 +20,9 @@ std::optional<Selection> carried(const Selection& selection, const Scene& last, 
     const ShownBuffer& after = next.buffers[focus.side];
     const std::optional<Index> element = before.indexAt(focus.slot);
     if (!element || before.shape() != after.shape()) return std::nullopt;
-    return Selection{{focus.side, after.slotOf(*element)}};
+    // The other side always has an element that no register holds.
+    return Selection{
+        spotOn(next, focus.side, *element).value_or(spotOfElement(next, flatten(after.shape(), *element)))};
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "core/base/text.h"
 #include "core/io/output_file.h"
 #include "core/io/quoting.h"
+#include "core/view/thread_view.h"
 #include "ui/panels/colour_panel.h"
 #include "ui/panes/canvas.h"
 #include "ui/panes/cell_drawing.h"
@@ -78,7 +79,7 @@ void drawHeader(QPainter& painter, const Figure& figure, const FigurePane& pane,
     const Scene& scene = figure.scene;
     const Side side = pane.side;
     QRectF line(pane.area.topLeft(), QSizeF(pane.area.width(), 22));
-    const QString title = pane.showsError ? "Error" : qText(scene.titleOf(side));
+    const QString title = pane.showsError ? "Error" : qText(scene.headingOf(side));
     line.setLeft(write(painter, line, title, textFont(1.1, QFont::Bold), theme().text) + 9);
     if (!pane.showsError) write(painter, line, summaryOf(scene, side), textFont(), theme().muted);
     if (!pane.projection) return;
@@ -108,9 +109,16 @@ void drawSelection(QPainter& painter, const Figure& figure, Spot focus) {
     for (const FigurePane& pane : figure.panes) {
         const std::optional<Spot> own = pane.side == focus.side ? focus : counterpartOf(figure.scene, focus);
         std::optional<QRectF>& cell = cells.emplace_back();
-        if (own && pane.projection)
-            cell = areaInView(*pane.projection, figure.shapeOf(pane.side), figure.framing.arrangements[pane.side],
-                              own->slot);
+        if (!pane.projection) continue;
+        const auto areaOfSlot = [&](std::int64_t slot) {
+            return areaInView(*pane.projection, figure.shapeOf(pane.side), figure.framing.arrangements[pane.side],
+                              slot);
+        };
+        for (const std::int64_t slot : companionsOf(figure.scene, focus, pane.side)) {
+            if (const std::optional<QRectF> area = areaOfSlot(slot))
+                drawFrame(painter, placementOf(pane).mapRect(*area), false);
+        }
+        if (own) cell = areaOfSlot(own->slot);
         if (cell) drawFrame(painter, *(cell = placementOf(pane).mapRect(*cell)), true);
     }
     if (cells[0] && cells[1]) drawLink(painter, linkBetween(*cells[0], *cells[1]));
@@ -146,6 +154,9 @@ void drawFigure(QPainter& painter, const Figure& figure) {
         Picture picture;
         drawCells(painter, *pane.projection, {&painted}, options, picture);
         drawBlockEdges(painter, *pane.projection, scene.axes[pane.side]);
+        if (pane.side == scene.host)
+            drawPath(painter, *pane.projection, figure.shapeOf(pane.side), figure.framing.arrangements[pane.side],
+                     scene.path);
         drawLabels(painter, layOutLabels(*pane.projection, scene.axes[pane.side]));
         painter.restore();
     }

@@ -5,6 +5,7 @@
 #include "core/convert/converter.h"
 #include "core/io/video_frames.h"
 #include "core/layout/catalog.h"
+#include "core/threads/thread_layout.h"
 #include "ui/widgets/text.h"
 
 namespace layoutscope {
@@ -42,6 +43,15 @@ std::vector<Choice> storedLayoutChoices(const QString& query) {
     for (const FrameFormat& format : kFrameFormats) {
         if (qText(format.name).contains(query, Qt::CaseInsensitive))
             choices.push_back({qText(format.name), "Video", qText(format.summary)});
+    }
+    return choices;
+}
+
+std::vector<Choice> fragmentChoices(const QString& query) {
+    std::vector<Choice> choices;
+    for (const CatalogEntry* entry : fragmentCatalog()) {
+        if (qText(entry->name).contains(query, Qt::CaseInsensitive))
+            choices.push_back({qText(entry->name), {}, qText(entry->summary)});
     }
     return choices;
 }

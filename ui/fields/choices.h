@@ -12,6 +12,7 @@ namespace layoutscope {
 [[nodiscard]] std::vector<Choice> layoutChoices(const QString& query, const Conversion* conversion);
 /// The catalog, and then the formats of video frames, which can only be read.
 [[nodiscard]] std::vector<Choice> storedLayoutChoices(const QString& query);
+[[nodiscard]] std::vector<Choice> fragmentChoices(const QString& query);
 [[nodiscard]] std::vector<Choice> fillChoices(const QString& query);
 [[nodiscard]] std::vector<Choice> backendChoices(const QString& query);
 

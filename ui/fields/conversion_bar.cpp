@@ -18,7 +18,7 @@ namespace {
 /// A typed pattern takes the room that its neighbours can spare.
 void widenForPatterns(FieldBox& box, int widestPx) {
     QObject::connect(&box, &QLineEdit::textChanged, &box, [&box, widestPx](const QString& text) {
-        box.setMinimumWidth(std::min(box.fontMetrics().horizontalAdvance(text) + 48, widestPx));
+        box.setMinimumWidth(std::min(box.fontMetrics().horizontalAdvance(text.left(200)) + 48, widestPx));
     });
 }
 
@@ -58,8 +58,9 @@ ConversionBar::ConversionBar(Document& document, Form& form)
         add(Field::DType, "dtype", "The dtype of the stored bytes", "dtype", 10 + (ofReference ? 1 : 0))
             ->setChoices(dtypeChoices, kDTypeListChars);
         add(Field::Shape, "shape", "The logical shape; one -1 is inferred", "logical shape", 15);
-        FieldBox* from = add(Field::From, "from", "The layout of the stored bytes: a name or a pattern", "layout",
-                             ofReference ? 10 : 12);
+        FieldBox* from = add(Field::From, "from",
+                             "The layout of the stored bytes: a name, a pattern, or text from CuTe, Triton or XLA",
+                             "layout", ofReference ? 10 : 12);
         from->setChoices(storedLayoutChoices, kLayoutListChars);
         widenForPatterns(*from, 210);
     };
@@ -98,7 +99,9 @@ ConversionBar::ConversionBar(Document& document, Form& form)
     row->addWidget(arrow);
     row->addWidget(makeLabel("Convert to", Tone::Muted));
     addBox(Field::Cast, "cast", "The dtype of the result", "dtype", 12)->setChoices(dtypeChoices, kDTypeListChars);
-    FieldBox* to = addBox(Field::To, "to", "The layout of the result: a name or a pattern", "name or pattern", 15);
+    FieldBox* to =
+        addBox(Field::To, "to", "The layout of the result: a name, a pattern, or text from CuTe, Triton or XLA",
+               "name or pattern", 15);
     to->setChoices(
         [&document](const QString& query) {
             return layoutChoices(query, document.scene() != nullptr ? &document.scene()->conversion : nullptr);
@@ -125,18 +128,19 @@ void ConversionBar::describeLayout() {
     const Scene& scene = *m_document.scene();
     if (scene.compared) return;
     const ShownBuffer& device = scene.buffers[opposite(scene.host)];
-    const bool isPlain = device.layout.text() == "plain";
-    m_pattern->setLine(isPlain ? "" : qText(device.layout.pattern()));
+    const Layout& layout = scene.storedLayout(opposite(scene.host));
+    const bool isPlain = layout.text() == "plain";
+    m_pattern->setLine(isPlain ? "" : qText(layout.pattern()));
     m_pattern->setVisible(!isPlain);
     m_otherNames->setLine(device.packed ? "Pick a layout or a dtype to convert its values"
-                          : isPlain     ? "Pick a layout, or type a pattern"
+                          : isPlain     ? "Pick a layout, type a pattern, or paste CuTe, Triton or XLA text"
                                         : "");
-    if (isPlain || device.layout.slotCount() == 0) {
+    if (isPlain || layout.slotCount() == 0) {
         m_naming.cancel();
         return;
     }
     m_naming.start(
-        [this, layout = device.layout, dtype = device.dtype](const PassControl&) {
+        [this, layout, dtype = device.dtype](const PassControl&) {
             return [this, names = join(otherNames(layout, dtype), ", ")] {
                 m_otherNames->setLine(names.empty() ? "" : "Same bytes here: " + qText(names));
             };

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/layout/pasted.h"
 #include "ui/theme.h"
 #include "ui/widgets/basics.h"
 #include "ui/widgets/row_delegate.h"
@@ -18,6 +19,7 @@ namespace {
 
 constexpr int kArrowPx = 18;
 constexpr int kTypingPauseMs = 250;
+constexpr int kLongestQuery = 200;
 
 }  // namespace
 
@@ -25,7 +27,11 @@ FieldBox::FieldBox(const char* objectName, int widthChars, std::function<void(co
     : m_widthChars(widthChars), m_entered(std::move(entered)) {
     setObjectName(objectName);
     setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
-    setAcceptDrops(false);  // A dropped file is for the window.
+    setAcceptDrops(false);              // A dropped file is for the window.
+    setMaxLength(kMaxPastedBytes + 1);  // Longer text is cut off in silence, so it must still be too long to be read.
+    connect(this, &QLineEdit::textChanged, this, [this](const QString& now) {
+        m_isTypedInto = std::abs(now.size() - std::exchange(m_length, now.size())) <= 1 && hasFocus();
+    });
     m_pause.setSingleShot(true);
     m_pause.setInterval(kTypingPauseMs);
     connect(&m_pause, &QTimer::timeout, this, [this] { m_entered(text()); });
@@ -33,7 +39,7 @@ FieldBox::FieldBox(const char* objectName, int widthChars, std::function<void(co
     connect(this, &QLineEdit::textEdited, this, [this](const QString& typed) {
         m_fault.reset();
         m_pause.start();
-        if (m_choices) showChoices(typed);
+        if (m_choices) showChoices(typed.left(kLongestQuery));
     });
 }
 
@@ -102,7 +108,19 @@ void FieldBox::display(const QString& text) {
 void FieldBox::setProblem(const Problem* problem) {
     setStyleProperty(*this, "faulty", problem != nullptr);
     m_fault = problem != nullptr && !m_pause.isActive() ? problem->where : std::nullopt;
+    if (m_fault && !m_isTypedInto) scrollToFault();
     update();
+}
+
+void FieldBox::scrollToFault() {
+    constexpr int kCharactersBeside = 6;
+    if (fontMetrics().horizontalAdvance(displayText().left(200)) < width() - kArrowPx - 14) return;
+    // The box scrolls no further than it must, and only when it is painted.
+    const int at = faultyRange()->first;
+    for (const int position : {at + kCharactersBeside, std::max(at - kCharactersBeside, 0), at}) {
+        setCursorPosition(std::min<int>(position, text().size()));
+        repaint();
+    }
 }
 
 std::optional<std::pair<int, int>> FieldBox::faultyRange() const {
@@ -140,7 +158,9 @@ void FieldBox::paintEvent(QPaintEvent* event) {
         painter.drawPolyline(QPolygonF{tip + QPointF(-3.5, -3.5), tip, tip + QPointF(3.5, -3.5)});
     }
     if (const auto range = faultyRange()) {
-        const auto advanceTo = [&](int position) { return fontMetrics().horizontalAdvance(text().left(position)); };
+        const auto advanceTo = [&](int position) {
+            return fontMetrics().horizontalAdvance(displayText().left(position));
+        };
         // The text may be scrolled; the cursor tells by how much.
         const int originPx = cursorRect().center().x() + 1 - advanceTo(cursorPosition());
         const QRect marked(originPx + advanceTo(range->first), 4,

@@ -50,6 +50,7 @@ protected:
 private:
     void showChoices(const QString& query);
     void finish(bool enter);
+    void scrollToFault();
     [[nodiscard]] bool opensList(QPoint position) const;
 
     int m_widthChars;
@@ -60,6 +61,8 @@ private:
     QCompleter* m_completer = nullptr;
     QTimer m_pause;
     QString m_displayed;
+    qsizetype m_length = 0;
+    bool m_isTypedInto = false;  ///< The last change was one character, so the cursor is where the user wants it.
     std::optional<TextSpan> m_fault;
 };
 

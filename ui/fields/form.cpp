@@ -3,6 +3,7 @@
 #include <QEvent>
 #include <QTabWidget>
 
+#include "core/session/pasted_layouts.h"
 #include "ui/fields/field_box.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/text.h"
@@ -55,6 +56,16 @@ FieldBox* Form::makeBox(Field field, const char* objectName, const QString& titl
     return box;
 }
 
+FieldBox* Form::makeThreadsBox(const QString& title, int widthChars) {
+    m_threads = new FieldBox("threads", widthChars, [this](const QString& text) {
+        m_document.edit([&](Settings& settings) { settings.threads.layout = text.toStdString(); });
+    });
+    m_threads->setAccessibleName(title);
+    m_threads->setToolTip(title);
+    m_threads->installEventFilter(this);
+    return m_threads;
+}
+
 void Form::enter(Key key, const std::string& text) {
     if (key.second && !m_document.settings().comparison) return;
     m_document.edit([&](Settings& settings) {
@@ -71,6 +82,8 @@ QString Form::defaultOf(Key key) const {
     if (shown->diagnosis) return qText(shownText(*shown, field, ofReference ? Side::Source : Side::Result));
     const Tensor& source = shown->input.tensor;
     if (field == Field::DType && shown->scene.weights.source) return qText(shown->scene.storageOf(Side::Source));
+    if (field == Field::Cast && shown->settings.target.cast.empty())
+        return qText(nameOf(shown->scene.conversion.dtype));
     if (field == Field::DType || field == Field::Cast) return qText(nameOf(source.dtype()));
     if (field == Field::Shape) return listText(source.shape());
     if (field != Field::From) return {};
@@ -80,6 +93,7 @@ QString Form::defaultOf(Key key) const {
 
 void Form::showFields() {
     Settings settings = m_document.settings();
+    m_threads->display(qText(settings.threads.layout));
     for (const auto& [key, box] : m_boxes) {
         if (key.second && !settings.comparison) continue;
         const std::string& typed = textOf(settings, key.first, key.second);
@@ -92,6 +106,7 @@ void Form::showFields() {
 
 FieldBox* Form::boxAtFault() const {
     const std::optional<Problem>& problem = m_document.problem();
+    if (problem && problem->ofThreads) return m_threads;
     const auto found =
         problem && problem->field ? m_boxes.find({*problem->field, problem->ofReference}) : m_boxes.end();
     return found == m_boxes.end() ? nullptr : found->second;
@@ -103,6 +118,7 @@ void Form::showProblem() {
     FieldBox* const faulty = boxAtFault();
     if (faulty != nullptr) uncover(*faulty);
     for (const auto& [key, box] : m_boxes) box->setProblem(box == faulty ? &*problem : nullptr);
+    m_threads->setProblem(m_threads == faulty ? &*problem : nullptr);
     (faulty != nullptr ? m_banner : m_bubble)->say({});
 
     Notice* const notice = faulty != nullptr ? m_bubble : m_banner;
@@ -110,6 +126,13 @@ void Form::showProblem() {
         notice->say(qText(problem->message), "Use " + qText(problem->suggestion), [this, faulty, fix = *problem] {
             if (faulty != nullptr) faulty->setModified(false);
             enter({*fix.field, fix.ofReference}, fix.suggestion);
+        });
+    } else if (problem && problem->field == Field::To && faulty != m_threads &&
+               holdsOnlyThreads(m_document.settings().target.to)) {
+        notice->say(qText(problem->message), "Use as Threads", [this, faulty] {
+            faulty->setModified(false);
+            m_document.edit(
+                [](Settings& settings) { settings.threads.layout = std::exchange(settings.target.to, ""); });
         });
     } else if (problem) {
         notice->say(qText(problem->message), qText(problem->remedyLabel), problem->remedy);

@@ -20,6 +20,8 @@ public:
     /// The caller puts the box in a layout.
     [[nodiscard]] FieldBox* makeBox(Field field, const char* objectName, const QString& title, int widthChars,
                                     bool ofReference = false);
+    /// The same for the layout of the threads.
+    [[nodiscard]] FieldBox* makeThreadsBox(const QString& title, int widthChars);
     /// Shows problems that no box is to blame for. The caller puts it in a layout.
     [[nodiscard]] Notice* banner() const { return m_banner; }
 
@@ -39,6 +41,7 @@ private:
 
     Document& m_document;
     std::map<Key, FieldBox*> m_boxes;
+    FieldBox* m_threads = nullptr;
     Notice* m_bubble;
     Notice* m_banner;
 };

@@ -30,6 +30,16 @@ std::vector<Subject> subjectsOf(const Document& document) {
         subjects.insert(subjects.begin() + 1, {{"by code", ColourBy::Code}, {"by scale", ColourBy::Scale}});
         if (scene->compared) subjects.push_back({"by error", ColourBy::CastError});
     }
+    for (const Subject& subject : std::initializer_list<Subject>{{"by device offset", ColourBy::DeviceOffset},
+                                                                 {"by bank", ColourBy::Bank},
+                                                                 {"by thread", ColourBy::Thread},
+                                                                 {"by warp", ColourBy::Warp},
+                                                                 {"by lane", ColourBy::Lane},
+                                                                 {"by register", ColourBy::Register}}) {
+        if (document.scene() != nullptr && canColourBy(*document.scene(), subject.by)) subjects.push_back(subject);
+    }
+    if (document.scene() != nullptr && document.scene()->showsRegisters())
+        std::erase_if(subjects, [](const Subject& subject) { return subject.by == ColourBy::CastError; });
     const std::vector<std::string> names =
         document.scene() != nullptr ? document.scene()->axisNames() : std::vector<std::string>{};
     for (std::size_t axis = 0; axis < names.size(); ++axis)

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/report/measured_figures.h"
+#include "core/view/thread_view.h"
 #include "ui/panels/cast_panel.h"
 #include "ui/panels/colour_panel.h"
 #include "ui/panels/legend.h"
@@ -144,6 +145,8 @@ void Inspector::buildElement() {
         rows.index = addReadout(place, rows.indexName, side == Side::Source ? "sourceIndex" : "resultIndex");
         rows.offset = addReadout(place, rows.offsetName, side == Side::Source ? "sourceOffset" : "resultOffset");
     }
+    m_holder = addReadout(place, m_holderName, "holder");
+    m_bank = addReadout(place, m_bankName, "bank");
 
     QLabel* formula = makeLabel();
     formula->setObjectName("formula");
@@ -199,10 +202,10 @@ void Inspector::showElement() {
     } catch (const Error& error) {
         explanation = qText(error.what());
     }
-    m_heading->setText(inspection.dirty                   ? "Dirty padding"
-                       : !spot || inspection.element      ? "Element"
-                       : scene.buffers[spot->side].packed ? "No element"
-                                                          : "Padding");
+    m_heading->setText(inspection.dirty                                                        ? "Dirty padding"
+                       : !spot || inspection.element                                           ? "Element"
+                       : scene.buffers[spot->side].packed || scene.buffers[spot->side].threads ? "No element"
+                                                                                               : "Padding");
     setTone(m_formula->label(), spot ? Tone::Normal : Tone::Muted);
     const QFont font = inspection.element ? codeFont(0.95) : textFont();
     if (font.family() != m_formula->label().font().family()) m_formula->label().setFont(font);
@@ -215,6 +218,13 @@ void Inspector::showElement() {
     m_logical->setText(inspection.element ? listText(*inspection.element) : kNothing);
     for (const Side side : kSides) showSide(side, inspection);
     showCode(inspection);
+    for (QWidget* part : std::initializer_list<QWidget*>{m_holderName, m_holder, m_bankName, m_bank})
+        part->setVisible(scene.access != nullptr);
+    if (scene.access) {
+        const std::optional<SlotDetails>& stored = inspection.details[opposite(scene.host)];
+        m_holder->setText(inspection.element ? qText(describeHolders(scene, *spot)) : kNothing);
+        m_bank->setText(stored ? QString::number(bankOf(stored->slot, stored->dtype)) : kNothing);
+    }
     const bool isRescaled = scene.compared && scene.compared->rescale != Rescale{};
     m_unscaledName->setVisible(isRescaled);
     m_unscaled->setVisible(isRescaled);

@@ -44,6 +44,10 @@ private:
     QLabel* m_heading = makeHeading("Element");
     QLabel* m_logicalName = makeLabel("Logical index", Tone::Muted);
     Readout* m_logical = nullptr;
+    QLabel* m_holderName = makeLabel("Held by", Tone::Muted);
+    Readout* m_holder = nullptr;
+    QLabel* m_bankName = makeLabel("Bank", Tone::Muted);
+    Readout* m_bank = nullptr;
     Readout* m_formula = nullptr;
     /// The code, the scale, the zero point or the bias, and the place in the file.
     std::array<std::pair<QLabel*, Readout*>, 4> m_codeRows;

@@ -99,7 +99,8 @@ void StatusLine::showRun() {
     if (!result.isWhole()) parts << "pieces as needed";
     if (report.bytesMoved > 0)
         parts << durationText(report.seconds) << bandwidthText(report.bytesMoved, report.seconds);
-    m_run->setText(m_document.scene()->compared || m_document.scene()->showsPacking() ? "" : parts.join(" · "));
+    const Scene& scene = *m_document.scene();
+    m_run->setText(scene.compared || scene.showsPacking() || scene.buffers.result.threads ? "" : parts.join(" · "));
     m_warning->setLine(qText(report.warning));
     m_warning->setVisible(!report.warning.empty());
 }

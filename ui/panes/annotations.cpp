@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "core/base/arithmetic.h"
+#include "core/layout/pasted.h"
 #include "core/view/framing.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
@@ -53,6 +54,14 @@ QPainterPath curveOf(const QLineF& link) {
 }
 
 void fillWithScale(QPainter& painter, const QRectF& area, const ColourScale& scale) {
+    if (scale.isOfNames()) {
+        const double count = std::min(scale.high() + 1, area.width());
+        for (int name = 0; name < count; ++name) {
+            painter.fillRect(area.adjusted(area.width() * name / count, 0, 0, 0),
+                             scale.colourOf(name * (scale.high() + 1) / count));
+        }
+        return;
+    }
     constexpr int kStops = 40;
     QLinearGradient gradient(area.topLeft(), area.topRight());
     for (int stop = 0; stop <= kStops; ++stop) {
@@ -212,6 +221,40 @@ void drawBlockEdges(QPainter& painter, const Projection& projection, const std::
     painter.restore();
 }
 
+void drawPath(QPainter& painter, const Projection& projection, const Shape& shape, const Arrangement& arrangement,
+              const MemoryPath& path) {
+    const auto addMiddle = [&](QPolygonF& line, std::int64_t first, std::int64_t last) {
+        const std::optional<Cell> from = cellOfSlot(projection.grid(), shape, arrangement, first);
+        const std::optional<Cell> to = cellOfSlot(projection.grid(), shape, arrangement, last);
+        if (from && to) line << (areaOf(projection, *from) | areaOf(projection, *to)).center();
+    };
+    const auto stroke = [&](const QPolygonF& line, double widthPx) {
+        if (line.size() < 2) return;
+        const QLineF back(line.last(), line[line.size() - 2]);
+        const auto barb = [&](int degrees) {
+            return line.last() + QLineF::fromPolar(3 * widthPx + 3, back.angle() + degrees).p2();
+        };
+        QPainterPath arrow;
+        arrow.addPolygon(line);
+        arrow.addPolygon({barb(-28), line.last(), barb(28)});
+        arrow.addEllipse(line.first(), widthPx / 2 + 0.5, widthPx / 2 + 0.5);
+        // The cells under it may have any colour, in either theme.
+        painter.strokePath(arrow,
+                           QPen(QColor(0, 0, 0, 170), widthPx + 1.6, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
+        painter.strokePath(arrow, QPen(Qt::white, widthPx, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
+    };
+    QPolygonF elements;
+    QPolygonF blocks;
+    for (const std::int64_t slot : path.inFirstBlock) addMiddle(elements, slot, slot);
+    for (const auto& [first, last] : path.blocks) addMiddle(blocks, first, last);
+    painter.save();
+    painter.setClipRect(areaOf(projection.viewport()));
+    painter.setRenderHint(QPainter::Antialiasing);
+    if (projection.y().cellPx() >= kSmallestRuledCellPx / 2) stroke(elements, 1);
+    stroke(blocks, 4);
+    painter.restore();
+}
+
 void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellPx) {
     const bool badge = cellPx < kSmallestRuledCellPx;
     painter.save();
@@ -313,6 +356,7 @@ void drawScale(QPainter& painter, QPointF corner, double widthPx, const ColourSc
     const QRectF below(corner + QPointF(0, kScalePx + 2), QSizeF(widthPx, scaleHeightPx() - kScalePx - 2));
     for (const auto& [alignment, share] :
          {std::pair(Qt::AlignLeft, 0.0), {Qt::AlignHCenter, 0.5}, {Qt::AlignRight, 1.0}}) {
+        if (scale.isOfNames() && alignment == Qt::AlignHCenter) continue;
         painter.drawText(below, alignment | Qt::TextDontClip, numberText(scale.valueAt(share), 3));
     }
 }
@@ -332,8 +376,8 @@ QString summaryOf(const Scene& scene, Side side) {
             .join(" · ");
     }
     const Layout& layout = scene.storedLayout(side);
-    const bool isPattern = layout.text().find("->") != std::string::npos;
-    QStringList parts{isPattern ? "pattern" : qText(layout.text()), qText(scene.storageOf(side))};
+    if (scene.buffers[side].threads) return "loaded from " + qText(shortNameOf(layout) + " · " + scene.storageOf(side));
+    QStringList parts{qText(shortNameOf(layout)), qText(scene.storageOf(side))};
     if (side == Side::Result && scene.otherSample) parts.prepend("own colours");
     if (side == Side::Result && scene.compared && scene.compared->rescale != Rescale{}) parts.prepend("scale undone");
     if (scene.weights[side]) parts.back() += ", decoded";

@@ -33,6 +33,10 @@ void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels);
 /// Lines between the blocks of a quantised weight, where they are far enough apart.
 void drawBlockEdges(QPainter& painter, const Projection& projection, const std::vector<DeviceAxis>& axes);
 
+/// A thin line through the elements of the first block, and a thick one through the blocks. `shape` is the host's.
+void drawPath(QPainter& painter, const Projection& projection, const Shape& shape, const Arrangement& arrangement,
+              const MemoryPath& path);
+
 /// The ground of NaN, infinity and dirty padding.
 inline constexpr QRgb kOddityColour = PictureStyle{}.oddity;
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/view/thread_view.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 
@@ -65,6 +66,11 @@ ColourScale Canvas::colourScale() const {
     return m_document.colourScale(m_side, colouring(), theme().dark);
 }
 
+void Canvas::drawOverCells(QPainter& painter) const {
+    const Scene& scene = *m_document.scene();
+    if (m_side == scene.host) drawPath(painter, *projection(), shape(), m_view.arrangement(m_side), scene.path);
+}
+
 std::optional<std::int64_t> Canvas::ownSlot(const std::optional<Spot>& spot) const {
     const std::optional<Spot> own = !spot || spot->side == m_side ? spot : counterpartOf(*m_document.scene(), *spot);
     return own ? std::optional(own->slot) : std::nullopt;
@@ -82,6 +88,9 @@ std::vector<CellView::Frame> Canvas::frames() const {
         m_showsError && scene.compared && scene.isLinked() ? scene.compared->measurement->mismatched : 0;
     for (std::int64_t rank = 0; rank < wrong && wrong <= kMostFramedErrors; ++rank)
         add({m_side, scene.buffers[m_side].slotOf(scene.compared->measurement->worst[rank].index)}, false);
+    if (const std::optional<Spot> active = m_view.activeSpot()) {
+        for (const std::int64_t slot : companionsOf(scene, *active, m_side)) framed.push_back({slot, false});
+    }
     if (m_view.selection()) add(m_view.selection()->focus, true);
     if (!m_view.hover()) return framed;
 

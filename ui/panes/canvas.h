@@ -24,6 +24,7 @@ protected:
     [[nodiscard]] ColourScale colourScale() const override;
     [[nodiscard]] std::vector<Frame> frames() const override;
     void moveCamera(const Camera& camera) override { m_view.setCamera(m_side, camera); }
+    void drawOverCells(QPainter& painter) const override;
     void cellsChanged() override { m_redrawn(); }
 
     void mousePressEvent(QMouseEvent* event) override;

@@ -115,6 +115,7 @@ void CellView::redraw() {
     drawCells(painter, *m_projection, m_cells.rasters(),
               {.pixelRatio = m_pixelRatio, .dimsUnselected = dimsUnselected()}, m_picture);
     drawBlockEdges(painter, *m_projection, m_axes);
+    drawOverCells(painter);
     drawLabels(painter, m_labels);
 }
 

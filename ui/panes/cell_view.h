@@ -52,6 +52,8 @@ protected:
     [[nodiscard]] virtual std::vector<Frame> frames() const = 0;
     /// The mouse asks for this camera.
     virtual void moveCamera(const Camera& camera) = 0;
+    /// In the projection's coordinates.
+    virtual void drawOverCells(QPainter& /*painter*/) const {}
     /// Cells have moved or arrived.
     virtual void cellsChanged() {}
 

@@ -67,15 +67,15 @@ public:
               overlay.follow();
           })) {
         setObjectName(showsError ? "errorPane" : side == Side::Source ? "sourcePane" : "resultPane");
-        m_asStored->setObjectName(side == Side::Result ? "asStored" : "");
+        m_asStored->setObjectName(side == Side::Result ? "asStored" : "sourceAsStored");
         m_asStored->setText("As stored");
-        m_asStored->setToolTip("Draw it in its own layout, padding and all, instead of the reference's order (S)");
+        m_asStored->setToolTip("Draw it in its own layout, padding and all (S)");
         m_asStored->setCheckable(true);
         m_asStored->setFixedHeight(m_title->sizeHint().height());
         m_asStored->hide();
         connect(m_asStored, &QToolButton::clicked, this, [&document](bool checked) {
             document.edit([checked](Settings& settings) {
-                if (settings.comparison) settings.comparison->asStored = checked;
+                (settings.comparison ? settings.comparison->asStored : settings.threads.asStored) = checked;
             });
         });
         if (showsError) m_scale = new ErrorScale(document);
@@ -118,11 +118,11 @@ private:
     void refresh() {
         const Scene* scene = m_document.scene();
         if (scene == nullptr) return;
-        m_title->setText(m_scale != nullptr ? "Error" : qText(scene->titleOf(m_side)));
+        m_title->setText(m_scale != nullptr ? "Error" : qText(scene->headingOf(m_side)));
         m_summary->setLine(m_scale != nullptr ? "" : summaryOf(*scene, m_side));
         if (m_scale != nullptr) m_scale->update();
-        m_asStored->setVisible(m_side == Side::Result && scene->compared && scene->isLinked());
-        m_asStored->setChecked(!scene->isAligned);
+        m_asStored->setVisible(m_side != scene->host && (scene->access || (scene->compared && scene->isLinked())));
+        m_asStored->setChecked(!scene->isAligned && !scene->showsRegisters());
         m_sampled->setVisible(m_canvas->isSampled());
         m_fit->setVisible(m_document.view().camera(m_side).cellPx.has_value());
     }

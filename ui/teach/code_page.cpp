@@ -8,6 +8,7 @@
 #include <QSyntaxHighlighter>
 
 #include "core/report/code/code.h"
+#include "core/threads/spellings.h"
 #include "ui/theme.h"
 #include "ui/widgets/text.h"
 
@@ -18,7 +19,20 @@ struct Language {
     const char* title;
     std::string (*write)(const Shown&);
     bool wraps = false;
+    bool needsThreads = false;  ///< These come last.
 };
+
+/// Of the device's layout, or of the threads'.
+template <bool kAsCute, bool kOfThreads>
+std::string spell(const Shown& shown) {
+    const auto textOf = [](const auto& layout) { return kAsCute ? cuteText(layout) : linearText(layout); };
+    const Scene& scene = shown.scene;
+    const std::string text =
+        kOfThreads ? textOf(scene.access->threads()) : textOf(scene.storedLayout(opposite(scene.host)));
+    if (!text.empty()) return text;
+    return kAsCute ? "# No CuTe layout was found for this. It takes strides, whole blocks and at most one swizzle."
+                   : "# No linear bases were found for this. They take extents that are powers of two, and no padding.";
+}
 
 constexpr Language kLanguages[] = {
     {"NumPy", [](const Shown& shown) { return arrayCode(shown.scene.conversion, ArrayLibrary::NumPy); }},
@@ -30,6 +44,10 @@ constexpr Language kLanguages[] = {
                             shown.scene.weights.source.has_value());
      },
      true},
+    {"CuTe", spell<true, false>, true},
+    {"Linear bases", spell<false, false>, true},
+    {"Threads in CuTe", spell<true, true>, true, true},
+    {"Threads as bases", spell<false, true>, true, true},
 };
 
 constexpr Language kFixLanguages[] = {
@@ -86,9 +104,11 @@ CodePage::CodePage(Document& document, bool fixes)
     });
 }
 
-void CodePage::showScene(const Shown& /*shown*/) {
+void CodePage::showScene(const Shown& shown) {
     QStringList titles;
-    for (const Language& language : languagesOf(m_fixes)) titles << language.title;
+    for (const Language& language : languagesOf(m_fixes)) {
+        if (!language.needsThreads || shown.scene.access) titles << language.title;
+    }
     setChoices(titles);
 }
 

@@ -183,6 +183,33 @@ void StepsFigure::draw(QPainter& painter, QSizeF size) {
     }
 }
 
+void StepsFigure::drawAllFrames(QPainter& painter, QSizeF size) {
+    constexpr QSizeF kLeastPanel(440, 300);  // Each is laid out at least this large, and then shrunk.
+    constexpr double kGapPx = 16;
+    const auto count = static_cast<int>(m_board.frames.size());
+    const int across = qCeil(std::sqrt(count));
+    const int down = (count + across - 1) / across;
+    const QSizeF pitch((size.width() + kGapPx) / across, (size.height() + kGapPx) / down);
+    const QSizeF panel = pitch - QSizeF(kGapPx, kGapPx);
+    const double scale = std::min({1.0, panel.width() / kLeastPanel.width(), panel.height() / kLeastPanel.height()});
+    const double shown = m_position;
+    for (int frame = 0; frame < count; ++frame) {
+        const int row = frame / across;
+        painter.save();
+        painter.translate(frame % across * pitch.width(), row * pitch.height());
+        painter.scale(scale, scale);
+        QRectF area({}, panel / scale);
+        const QString number = frame == 0 ? "" : QString::number(frame) + ". ";
+        TextLine(painter, takeTop(area, lineHeightOf(textFont()) + 6))
+            .write(number + qText(m_board.frames[frame].title), theme().accent, textFont(1.15, QFont::Bold));
+        painter.translate(area.topLeft());
+        m_position = frame;
+        draw(painter, area.size());
+        painter.restore();
+    }
+    setPosition(shown);
+}
+
 void StepsFigure::drawChips(QPainter& painter) const {
     const NamedAxes& axes = m_board.frames[nearestFrame()].axes;
     TextLine line(painter, m_bands.chips);

@@ -29,6 +29,8 @@ public:
     [[nodiscard]] QRectF cellRect(std::size_t frame, std::int64_t cell) const;
 
     void draw(QPainter& painter, QSizeF size) override;
+    /// Every frame under its title, in rows.
+    void drawAllFrames(QPainter& painter, QSizeF size);
 
 protected:
     void mouseMoveEvent(QMouseEvent* event) override;

@@ -26,6 +26,9 @@ StepsPage::StepsPage(Document& document)
     m_play->setObjectName("play");
     addBelowList(m_play);
     setDiagram(m_figure, "exportStep");
+    addExport(
+        "exportSteps", "Export All…", [] { return "Steps"; },
+        [this](QPainter& painter, QSizeF size) { m_figure->drawAllFrames(painter, size); });
     m_pause.setSingleShot(true);
 
     connect(m_play, &QPushButton::clicked, this, [this] { setPlaying(!m_playing); });

@@ -9,7 +9,6 @@
 #include <numeric>
 #include <utility>
 
-#include "ui/export/figure.h"
 #include "ui/file_actions.h"
 #include "ui/teach/diagram.h"
 #include "ui/widgets/row_delegate.h"
@@ -57,15 +56,23 @@ void TeachingPage::setContent(QWidget* content) {
 
 void TeachingPage::setDiagram(Diagram* diagram, const char* buttonName) {
     setContent(diagram);
-    auto* button = new QPushButton("Export…");
+    addExport(
+        buttonName, "Export…", [this] { return m_list->currentItem()->text(); },
+        [diagram](QPainter& painter, QSizeF size) {
+            diagram->draw(painter, size);
+            diagram->update();
+        });
+}
+
+void TeachingPage::addExport(const char* buttonName, const QString& text, const std::function<QString()>& title,
+                             const DiagramDrawer& draw) {
+    auto* button = new QPushButton(text);
     button->setObjectName(buttonName);
     addBelowList(button);
-    const auto write = [this, diagram](const std::filesystem::path& path) {
+    const auto write = [this, title, draw](const std::filesystem::path& path) {
         const Conversion& conversion = m_document.scene()->conversion;
-        const QString title = qText(conversion.source.layout().text() + " → " + conversion.layout.text());
-        const auto draw = [diagram](QPainter& painter, QSizeF size) { diagram->draw(painter, size); };
-        exportDiagram(m_document, (m_list->currentItem()->text() + ": " + title).simplified(), draw, path);
-        diagram->update();
+        const QString layouts = qText(conversion.source.layout().text() + " → " + conversion.layout.text());
+        exportDiagram(m_document, (title() + ": " + layouts).simplified(), draw, path);
     };
     connect(button, &QPushButton::clicked, this, [this, write] {
         if (m_list->count() > 0) askForFigurePath(write);

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "ui/document/document.h"
+#include "ui/export/figure.h"
 
 class QBoxLayout;
 class QListWidget;
@@ -28,6 +28,9 @@ protected:
     void setContent(QWidget* content);
     /// As the content, with a button that exports it as a figure.
     void setDiagram(Diagram* diagram, const char* buttonName);
+    /// `title` gives the start of the figure's.
+    void addExport(const char* buttonName, const QString& text, const std::function<QString()>& title,
+                   const DiagramDrawer& draw);
     void addBelowList(QWidget* control);
     /// Keeps the choice whose text is the same, or else takes the first, and calls showChoice(). @pre Not empty.
     void setChoices(const QStringList& choices);

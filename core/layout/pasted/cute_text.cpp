@@ -267,6 +267,14 @@ void fitToShape(CuteLayout& layout, const Shape& shape) {
     if (next < stated.size() || layout.shape() != shape || shape.empty()) checkStatedShape(stated, shape);
 }
 
+/// Empty unless the swizzle may act on bytes, and that makes a difference.
+std::string textOnBytes(CuteText cute, DType dtype) {
+    Swizzle& swizzle = cute.layout.swizzle;
+    swizzle.base += 3 - log2Of(bitsOf(dtype));
+    const bool differs = cute.maySwizzleBytes && swizzle.bits > 0 && bitsOf(dtype) != 8 && swizzle.base >= 0;
+    return differs ? cute.layout.text() : "";
+}
+
 void settleSwizzle(CuteText& cute, DType dtype, std::vector<std::string>& notes) {
     Swizzle& swizzle = cute.layout.swizzle;
     if (swizzle.bits == 0) return;
@@ -282,13 +290,11 @@ void settleSwizzle(CuteText& cute, DType dtype, std::vector<std::string>& notes)
         }
         swizzle.base = baseInElements;
         noteOtherWidth(bits, dtype, notes);
-    } else if (cute.maySwizzleBytes && bits != 8 && baseInElements >= 0) {
-        CuteLayout onBytes = cute.layout;
-        onBytes.swizzle.base = baseInElements;
+    } else if (const std::string onBytes = textOnBytes(cute, dtype); !onBytes.empty()) {
         notes.push_back(fmt::format(
             "S<{},{},{}> is read as acting on elements, as crd2idx does. A kernel that moves it to the pointer applies "
             "it to bytes; for that reading of {}, give {}",
-            swizzle.bits, swizzle.base, swizzle.shift, nameOf(dtype), onBytes.text()));
+            swizzle.bits, swizzle.base, swizzle.shift, nameOf(dtype), onBytes));
     }
 }
 
@@ -337,6 +343,12 @@ Expansion expandCute(std::string_view text, const Shape& shape, DType dtype) {
     settleSwizzle(cute, dtype, expansion.notes);
     expansion.chain = layout.chain();
     return expansion;
+}
+
+std::string cuteOnBytes(std::string_view text, const Shape& shape, DType dtype) {
+    CuteText cute = readWholeCute(text);
+    fitToShape(cute.layout, shape);
+    return textOnBytes(std::move(cute), dtype);
 }
 
 }  // namespace layoutscope

@@ -28,5 +28,7 @@ struct CuteText {
 
 [[nodiscard]] StatedTensor statedByCute(std::string_view text);
 [[nodiscard]] Expansion expandCute(std::string_view text, const Shape& shape, DType dtype);
+/// If the text's swizzle could also act on bytes, CuTe text for that reading; otherwise empty.
+[[nodiscard]] std::string cuteOnBytes(std::string_view text, const Shape& shape, DType dtype);
 
 }  // namespace layoutscope

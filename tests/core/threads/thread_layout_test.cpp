@@ -65,6 +65,23 @@ TEST(Fragments, ANameGivesTheShapeOfOneAndMayReachPastTheTile) {
     EXPECT_EQ(threadsOf("MMA_M16N8_C", {8, 8}).elementAt({0, 2}), ThreadLayout::kNoElement);
 }
 
+// The counts are those of Triton 3.9's to_linear_layout.
+TEST(TritonThreads, OnlyBlockedAndSliceDropRegistersThatHoldCopies) {
+    EXPECT_THAT(ownersAt(threadsOf(kMma, {8, 8}), {1, 3}), ElementsAre(Owner{5, 1}, Owner{5, 3}));
+    EXPECT_EQ(threadsOf("#ttg.slice<{dim = 0, parent = " + kMma + "}>", {8}).registerCount(), 2);
+    EXPECT_EQ(
+        threadsOf(
+            "#ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [1, 1], order = [1, 0]}>",
+            {8, 2})
+            .registerCount(),
+        4);
+    EXPECT_EQ(
+        threadsOf("#ttg.linear<{register = [[1], [0]], lane = [[2], [4], [8], [16], [32]], warp = [], block = []}>",
+                  {64})
+            .registerCount(),
+        4);
+}
+
 TEST(TritonThreads, BlockedRepeatsOverALargeTileAndCopiesOnASmallOne) {
     const std::string blocked =
         "#ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [4, 8], warpsPerCTA = [2, 1], order = [1, 0]}>";

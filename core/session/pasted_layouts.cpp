@@ -1,0 +1,127 @@
+#include "core/session/pasted_layouts.h"
+
+#include "core/base/text.h"
+#include "core/examples/examples.h"
+#include "core/layout/pasted/cute_text.h"
+
+namespace layoutscope {
+namespace {
+
+/// Empty unless the text is pasted and sound. Its error is shown when it is made into a layout.
+std::optional<StatedTensor> statedIfPasted(std::string_view text, bool ofThreads) {
+    try {
+        if (ofThreads ? isPastedThreads(text) : isPasted(text))
+            return ofThreads ? statedByThreads(text) : statedByLayout(text);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+    return std::nullopt;
+}
+
+Shape longAxesOf(Shape shape) {
+    std::erase(shape, 1);
+    return shape;
+}
+
+/// Moves to the example that has no data, with only the layouts that have just changed.
+void leaveExample(Settings& next, const Settings& last) {
+    next.input = {.tensor = std::string(kAnyShapeExample),
+                  .from = next.input.from == last.input.from ? "" : next.input.from};
+    next.target = {.to = next.target.to == last.target.to ? "" : next.target.to};
+    next.pitchBytes = 0;
+    next.colouring = {.by = ColourBy::DeviceOffset};
+}
+
+}  // namespace
+
+Input readAnyShape(const TensorEntry& entry, const Settings& settings) {
+    InputDescription input = settings.input;
+    const std::string& threads = settings.threads.layout;
+    const StatedTensor from = blaming(Field::From, [&] { return statedByLayout(input.from); });
+    const StatedTensor to = blaming(Field::To, [&] { return statedByLayout(settings.target.to); });
+    const StatedTensor stated =
+        statedTogether(statedTogether(from, to), blamingThreads([&] { return statedByThreads(threads); }));
+    if (trim(input.shape).empty() && stated.shape) input.shape = shapeText(*stated.shape);
+    if (trim(input.dtype).empty() && stated.dtype) input.dtype = nameOf(*stated.dtype);
+    if (trim(input.shape).empty() && (isPasted(input.from) || isPasted(settings.target.to) || isPastedThreads(threads)))
+        throw FieldError(Field::Shape, "the layout's text does not hold the shape, so type it here");
+    const Tensor tensor = blankTensor(entry, input);
+    return {tensor, readingNotes(tensor.layout())};
+}
+
+Settings followingLayouts(Settings next, const Settings& last, const Shape& shape) {
+    if (next.comparison || !next.namesSameTensor(last)) return next;
+    const auto statedIfNew = [](const std::string& text, const std::string& old, bool ofThreads) {
+        return text == old ? std::nullopt : statedIfPasted(text, ofThreads);
+    };
+    const std::optional<StatedTensor> from = statedIfNew(next.input.from, last.input.from, false);
+    const std::optional<StatedTensor> to = statedIfNew(next.target.to, last.target.to, false);
+    const std::optional<StatedTensor> threads = statedIfNew(next.threads.layout, last.threads.layout, true);
+    const StatedTensor stated = statedTogether(
+        statedTogether(from.value_or(StatedTensor{}), to.value_or(StatedTensor{})), threads.value_or(StatedTensor{}));
+    const bool keptShape = next.input.shape == last.input.shape;
+    const bool keptDType = next.input.dtype == last.input.dtype;
+    const bool namesFragment =
+        next.threads.layout != last.threads.layout && findCatalogEntry(trim(next.threads.layout)) != nullptr;
+    const bool misfits = stated.shape
+                             ? longAxesOf(*stated.shape) != longAxesOf(shape)
+                             : (from || to || threads || namesFragment) && shape.size() != 2 && !isAnyShape(next);
+    if (misfits && next.path.empty() && !isAnyShape(next)) {
+        const InputDescription typed = next.input;
+        leaveExample(next, last);
+        if (!keptShape) next.input.shape = typed.shape;
+        if (!keptDType) next.input.dtype = typed.dtype;
+    }
+    const bool describesInput = from || isAnyShape(next);
+    if (describesInput && keptShape && misfits && stated.shape) next.input.shape.clear();
+    if (describesInput && keptDType && stated.dtype) {
+        const bool wasBare = last.input == bareBytes(last.input);
+        if (wasBare || isAnyShape(next) || from->dtype) next.input.dtype = wasBare ? nameOf(*stated.dtype) : "";
+    }
+    if (to && to->dtype && next.target.cast == last.target.cast) next.target.cast.clear();
+
+    const bool hasThreads = !trim(next.threads.layout).empty();
+    const bool startsThreads = hasThreads && (trim(last.threads.layout).empty() || !isAnyShape(last));
+    if (isAnyShape(next) && startsThreads) next.colouring = {.by = ColourBy::Thread};
+    if (!hasThreads && next.colouring.by >= ColourBy::Thread)
+        next.colouring = {.by = isAnyShape(next) ? ColourBy::DeviceOffset : ColourBy::Value};
+    return next;
+}
+
+bool holdsOnlyThreads(const std::string& text) {
+    return !statedIfPasted(text, false) && statedIfPasted(text, true);
+}
+
+std::optional<Settings> withPastedLayout(Settings settings, const std::string& text) {
+    const std::optional<StatedTensor> memory = statedIfPasted(text, false);
+    // A bare CuTe layout could be either, and memory is the commoner.
+    const std::optional<StatedTensor> threads = memory && isCuteText(text) ? std::nullopt : statedIfPasted(text, true);
+    if (settings.comparison || (!memory && !threads)) return std::nullopt;
+    if (memory) settings.target.to = text;
+    if (threads && (!memory || memory->shape == threads->shape)) settings.threads.layout = text;
+    return settings;
+}
+
+Settings withLayoutText(const Shown& shown, Field field, const std::string& text) {
+    Settings settings = shown.settings;
+    const Tensor& input = shown.input.tensor;
+    if (isAnyShape(settings)) {
+        settings.input.shape = shapeText(input.shape());
+        settings.input.dtype = nameOf(input.dtype());
+    }
+    const DType result = shown.scene.conversion.dtype;
+    if (field == Field::To && result != input.dtype()) settings.target.cast = nameOf(result);
+    textOf(settings, field) = text;
+    return settings;
+}
+
+std::optional<Settings> withOtherReading(const Shown& shown) {
+    const Tensor& input = shown.input.tensor;
+    if (const std::string text = otherReadingOf(input.layout(), input.dtype()); !text.empty())
+        return withLayoutText(shown, Field::From, text);
+    const Conversion& conversion = shown.scene.conversion;
+    const std::string text = shown.diagnosis ? "" : otherReadingOf(conversion.layout, conversion.dtype);
+    return text.empty() ? std::nullopt : std::optional(withLayoutText(shown, Field::To, text));
+}
+
+}  // namespace layoutscope
