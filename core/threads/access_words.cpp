@@ -44,13 +44,13 @@ std::string describeSectors(const TileAccess& access) {
     for (const WarpAccess& each : access.accesses()) {
         std::vector<std::int64_t> slots;
         for (const std::int32_t element : each.firstElements) {
-            if (element != ThreadLayout::kNoElement) slots.push_back(access.slots()[element]);
+            if (element != ThreadLayout::kNoElement) slots.push_back(access.elementSlots()[element]);
         }
         std::ranges::sort(slots);
         wantedBits += (std::ranges::unique(slots).begin() - slots.begin()) * access.vectorBits();
     }
     const std::int64_t sectors = access.total(&WarpAccess::sectors);
-    return fmt::format("{} of 32 bytes in {}; {}% of their bytes are used", countedAs(sectors, "sector"),
+    return fmt::format("{} of 32 bytes in {}, {}% used", countedAs(sectors, "sector"),
                        countedAs(std::ssize(access.accesses()), "access"), 100 * wantedBits / (sectors * 32 * 8));
 }
 

@@ -54,7 +54,7 @@ void countPasses(WarpAccess& access, const LaneAddresses& addresses, int bytes, 
 std::vector<PhaseBanks> banksOf(const TileAccess& tile, const WarpAccess& access) {
     const int banksEach = std::max(tile.vectorBits() / 8 / kWordBytes, 1);
     const auto wordOf = [&](int lane) {
-        return tile.slots()[access.firstElements[lane]] * bitsOf(tile.dtype()) / 8 / kWordBytes;
+        return tile.elementSlots()[access.firstElements[lane]] * bitsOf(tile.dtype()) / 8 / kWordBytes;
     };
     std::vector<PhaseBanks> phases;
     for (int first = 0; first < kWarpLanes; first += access.lanesPerPhase) {

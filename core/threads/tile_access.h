@@ -59,7 +59,7 @@ public:
     [[nodiscard]] const AccessOptions& options() const { return m_options; }
 
     /// Of each element.
-    [[nodiscard]] const std::vector<std::int64_t>& slots() const { return m_slots; }
+    [[nodiscard]] const std::vector<std::int64_t>& elementSlots() const { return m_slots; }
     /// Threads and registers are those of the element's first owner, and -1 if it has none.
     [[nodiscard]] std::int64_t valueOf(TileKey key, std::int64_t element) const;
     /// The same for one owner of an element. @pre The register holds one.

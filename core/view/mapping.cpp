@@ -97,14 +97,21 @@ MemoryPath memoryPathOf(const Scene& scene) {
     extents.insert(extents.begin(), {1, 1});
     const std::int64_t blockSlots = extents.back() * extents.end()[-2];
     MemoryPath path;
-    std::int64_t lastBlock = -1;
+    std::int64_t blockStart = 0;
+    std::int64_t previous = -blockSlots;
+    const std::int64_t rowSlots = extents.back();
+    const auto onHost = [&](const Index& element) { return scene.buffers[scene.host].slotOf(element); };
     for (std::int64_t slot = 0; slot < std::min(device.slotCount(), kMostSlots); ++slot) {
         const std::optional<Index> element = device.indexAt(slot);
         if (!element) continue;
-        const std::int64_t onHost = scene.buffers[scene.host].slotOf(*element);
-        if (std::exchange(lastBlock, slot / blockSlots) != slot / blockSlots) path.blocks.emplace_back(onHost, onHost);
-        path.blocks.back().second = onHost;
-        if (path.blocks.size() == 1) path.inFirstBlock.push_back(onHost);
+        if (slot / blockSlots != previous / blockSlots) {
+            blockStart = slot;
+            path.emplace_back().fill(onHost(*element));
+        }
+        auto& [first, firstRowEnd, lastRowStart, last] = path.back();
+        last = onHost(*element);
+        if (slot / rowSlots == blockStart / rowSlots) firstRowEnd = last;
+        if (slot / rowSlots != std::exchange(previous, slot) / rowSlots) lastRowStart = last;
     }
     return path;
 }

@@ -58,11 +58,9 @@ struct ComparedTensors {
     [[nodiscard]] BothSides<double> valuesAt(const Index& element) const;
 };
 
-/// The order of the device's memory, in slots of the host. A block is the device's two innermost axes.
-struct MemoryPath {
-    std::vector<std::int64_t> inFirstBlock;
-    std::vector<std::pair<std::int64_t, std::int64_t>> blocks;  ///< The first and the last element of each.
-};
+/// The device's blocks, which are its two innermost axes, in memory order. Each has the host's slots of four elements:
+/// the ends of its first row, and then of its last.
+using MemoryPath = std::vector<std::array<std::int64_t, 4>>;
 
 /// A conversion or a comparison, ready to be drawn. Immutable.
 struct Scene {

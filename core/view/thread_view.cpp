@@ -34,7 +34,8 @@ ShownBuffer registersOf(const TileAccess& access, const ShownBuffer& memory, con
         const std::int32_t element = elementIn(slot);
         isFull = isFull && element != ThreadLayout::kNoElement;
         if (element == ThreadLayout::kNoElement) continue;
-        storeElement(bytes->writable().data(), slot, bitsOf(memory.dtype), memory.bitsAt(access.slots()[element]));
+        storeElement(bytes->writable().data(), slot, bitsOf(memory.dtype),
+                     memory.bitsAt(access.elementSlots()[element]));
     }
     ShownBuffer buffer =
         ShownBuffer::ofSource(Tensor(StoredArray{.storage = bytes, .dtype = memory.dtype, .shape = shape}), 0);

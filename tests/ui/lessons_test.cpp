@@ -97,11 +97,8 @@ TEST_F(Lesson, FractalNz) {
     EXPECT_EQ(text("memoryCaption"), "28 elements selected: one run on the host, 2 runs on the device");
 
     // The lines, in slots of the 30 by 28 matrix.
-    const MemoryPath& path = document.scene()->path;
-    ASSERT_EQ(path.inFirstBlock.size(), 256);
-    EXPECT_EQ(path.inFirstBlock[15], 15);
-    EXPECT_EQ(path.inFirstBlock[16], 28);
-    EXPECT_EQ(path.blocks, (decltype(path.blocks){{0, 435}, {448, 827}, {16, 447}, {464, 839}}));
+    EXPECT_EQ(document.scene()->path,
+              (MemoryPath{{0, 15, 420, 435}, {448, 463, 812, 827}, {16, 27, 436, 447}, {464, 475, 828, 839}}));
     const QPoint onTheN = (pointOf(Side::Source, {12, 7}) + pointOf(Side::Source, {12, 8})) / 2;
     EXPECT_EQ(colourAt(onTheN), QColor(Qt::white));
     // The device's blocks lie where the matrix has them.

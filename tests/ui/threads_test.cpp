@@ -145,7 +145,7 @@ TEST_F(Threads, ADumpGivesBothLayoutsAndARemedyRemovesItsConflicts) {
     paste(kTritonDump);
     // Lane r loads 16 bytes of row r, and rows have 128: 2 warps of 8 loads, each in 4 phases of 8 passes.
     EXPECT_EQ(text("loadFacts"), "8 loads a thread, of 16 bytes (4 elements)");
-    EXPECT_EQ(text("sectorFacts"), "512 sectors of 32 bytes in 16 accesses; 50% of their bytes are used");
+    EXPECT_EQ(text("sectorFacts"), "512 sectors of 32 bytes in 16 accesses, 50% used");
     EXPECT_EQ(text("bankFacts"), "8-way conflicts: 512 passes where 64 would do");
     for (const auto& [button, slots] : {std::pair("remedy", 64 * 32), {"otherRemedy", 63 * 36 + 32}}) {
         clickOn(button);

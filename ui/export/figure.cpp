@@ -115,7 +115,7 @@ void drawSelection(QPainter& painter, const Figure& figure, Spot focus) {
                               slot);
         };
         for (const std::int64_t slot : companionsOf(figure.scene, focus, pane.side)) {
-            if (const std::optional<QRectF> area = areaOfSlot(slot))
+            if (const std::optional<QRectF> area = areaOfSlot(slot); area && !figure.framing.selection->box)
                 drawFrame(painter, placementOf(pane).mapRect(*area), false);
         }
         if (own) cell = areaOfSlot(own->slot);

@@ -223,11 +223,7 @@ void drawBlockEdges(QPainter& painter, const Projection& projection, const std::
 
 void drawPath(QPainter& painter, const Projection& projection, const Shape& shape, const Arrangement& arrangement,
               const MemoryPath& path) {
-    const auto addMiddle = [&](QPolygonF& line, std::int64_t first, std::int64_t last) {
-        const std::optional<Cell> from = cellOfSlot(projection.grid(), shape, arrangement, first);
-        const std::optional<Cell> to = cellOfSlot(projection.grid(), shape, arrangement, last);
-        if (from && to) line << (areaOf(projection, *from) | areaOf(projection, *to)).center();
-    };
+    constexpr double kSmallestBlockPx = 16;
     const auto stroke = [&](const QPolygonF& line, double widthPx) {
         if (line.size() < 2) return;
         const QLineF back(line.last(), line[line.size() - 2]);
@@ -243,15 +239,24 @@ void drawPath(QPainter& painter, const Projection& projection, const Shape& shap
                            QPen(QColor(0, 0, 0, 170), widthPx + 1.6, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
         painter.strokePath(arrow, QPen(Qt::white, widthPx, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
     };
-    QPolygonF elements;
-    QPolygonF blocks;
-    for (const std::int64_t slot : path.inFirstBlock) addMiddle(elements, slot, slot);
-    for (const auto& [first, last] : path.blocks) addMiddle(blocks, first, last);
     painter.save();
     painter.setClipRect(areaOf(projection.viewport()));
     painter.setRenderHint(QPainter::Antialiasing);
-    if (projection.y().cellPx() >= kSmallestRuledCellPx / 2) stroke(elements, 1);
-    stroke(blocks, 4);
+    QPolygonF middles;
+    for (const auto& block : path) {
+        QPolygonF corners;
+        for (const std::int64_t slot : block) {
+            const std::optional<Cell> cell = cellOfSlot(projection.grid(), shape, arrangement, slot);
+            if (cell) corners << areaOf(projection, *cell).center();
+        }
+        if (corners.size() < std::ssize(block)) continue;
+        const QRectF bounds = corners.boundingRect();
+        middles << bounds.center();
+        // Drawn in a little, so that neighbours do not touch.
+        for (QPointF& corner : corners) corner = bounds.center() + 0.8 * (corner - bounds.center());
+        if (std::min(bounds.width(), bounds.height()) >= kSmallestBlockPx) stroke(corners, 1.4);
+    }
+    stroke(middles, 4);
     painter.restore();
 }
 

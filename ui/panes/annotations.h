@@ -33,7 +33,8 @@ void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels);
 /// Lines between the blocks of a quantised weight, where they are far enough apart.
 void drawBlockEdges(QPainter& painter, const Projection& projection, const std::vector<DeviceAxis>& axes);
 
-/// A thin line through the elements of the first block, and a thick one through the blocks. `shape` is the host's.
+/// A thin line in each block, from its first row to its last, and a thick one through the blocks. `shape` is the
+/// host's.
 void drawPath(QPainter& painter, const Projection& projection, const Shape& shape, const Arrangement& arrangement,
               const MemoryPath& path);
 

@@ -88,7 +88,7 @@ std::vector<CellView::Frame> Canvas::frames() const {
         m_showsError && scene.compared && scene.isLinked() ? scene.compared->measurement->mismatched : 0;
     for (std::int64_t rank = 0; rank < wrong && wrong <= kMostFramedErrors; ++rank)
         add({m_side, scene.buffers[m_side].slotOf(scene.compared->measurement->worst[rank].index)}, false);
-    if (const std::optional<Spot> active = m_view.activeSpot()) {
+    if (const std::optional<Spot> active = m_view.activeSpot(); active && (m_view.hover() || !m_boxed)) {
         for (const std::int64_t slot : companionsOf(scene, *active, m_side)) framed.push_back({slot, false});
     }
     if (m_view.selection()) add(m_view.selection()->focus, true);

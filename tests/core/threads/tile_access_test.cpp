@@ -32,7 +32,7 @@ TEST(Banks, APhaseHasFewerLanesForAWiderLoad) {
     const TileAccess access = rowPerLane("plain", 16);
     EXPECT_EQ(describeCollision(access.accessOf({3, 5}).collisions[1]), "lanes 8-15 want 8 different words of bank 4");
     EXPECT_EQ(describeBanks(access), "8-way conflicts: 256 passes where 32 would do");
-    EXPECT_EQ(describeSectors(access), "256 sectors of 32 bytes in 8 accesses; 50% of their bytes are used");
+    EXPECT_EQ(describeSectors(access), "256 sectors of 32 bytes in 8 accesses, 50% used");
 }
 
 TEST(Banks, The128ByteSwizzleSuitsOnlyWideLoads) {
