@@ -24,9 +24,9 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view s
 /// With no full stop.
 std::string mappingWords(const Candidate& candidate, const Suspect& suspect) {
     const std::string& text = candidate.layout.text();
-    const std::string order = describeLayout(candidate.layout).empty() ? "in the same order"
-                              : hasArrow(text)                         ? "rearranged"
-                                                                       : "in the layout " + text;
+    const std::string order = describeLayout(candidate.layout).empty()                 ? "in the same order"
+                              : hasArrow(text) || text.find('\n') != std::string::npos ? "rearranged"
+                                                                                       : "in the layout " + text;
     const std::string_view scheme = schemeNameOf(suspect);
     return fmt::format("The values are {}, as {}", order, scheme.empty() ? nameOf(candidate.dtype) : scheme);
 }

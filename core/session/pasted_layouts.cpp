@@ -89,16 +89,19 @@ Settings followingLayouts(Settings next, const Settings& last, const Shape& shap
 }
 
 bool holdsOnlyThreads(const std::string& text) {
-    return !statedIfPasted(text, false) && statedIfPasted(text, true);
+    // A bare CuTe layout could be either, and memory is the commoner.
+    return isPastedThreads(text) && !isCuteText(text) && text.find("shared") == std::string::npos;
 }
 
 std::optional<Settings> withPastedLayout(Settings settings, const std::string& text) {
     const std::optional<StatedTensor> memory = statedIfPasted(text, false);
-    // A bare CuTe layout could be either, and memory is the commoner.
-    const std::optional<StatedTensor> threads = memory && isCuteText(text) ? std::nullopt : statedIfPasted(text, true);
-    if (settings.comparison || (!memory && !threads)) return std::nullopt;
-    if (memory) settings.target.to = text;
-    if (threads && (!memory || memory->shape == threads->shape)) settings.threads.layout = text;
+    const std::optional<StatedTensor> threads = isCuteText(text) ? std::nullopt : statedIfPasted(text, true);
+    // Printed numbers may have brackets and comments, but none of these. Its box will then mark the error.
+    const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
+    const bool isMeantAsLayout = has("#ttg.") || has("#triton_gpu.") || (isCuteText(text) && has(":"));
+    if (settings.comparison || (!memory && !threads && !isMeantAsLayout)) return std::nullopt;
+    (holdsOnlyThreads(text) ? settings.threads.layout : settings.target.to) = text;
+    if (memory && threads && memory->shape == threads->shape) settings.threads.layout = text;
     return settings;
 }
 

@@ -14,11 +14,11 @@ namespace layoutscope {
 /// typed before it, and an example that it cannot be for gives way to the one that has no data.
 [[nodiscard]] Settings followingLayouts(Settings next, const Settings& last, const Shape& shape);
 
-/// Whether it is sound text from CuTe or Triton that says nothing of memory.
+/// Whether it is text from CuTe or Triton that says nothing of memory.
 [[nodiscard]] bool holdsOnlyThreads(const std::string& text);
 
 /// Puts text where it belongs: as the target's layout, as the threads', or as both if it is a dump that has both.
-/// Empty if it is no sound text from CuTe, Triton or XLA.
+/// Empty if it is no text from CuTe, Triton or XLA.
 [[nodiscard]] std::optional<Settings> withPastedLayout(Settings settings, const std::string& text);
 
 /// The settings that are shown with another text for Field::From or Field::To. The result's dtype and a bare

@@ -17,7 +17,6 @@
 #include <QTimer>
 #include <algorithm>
 #include <cmath>
-#include <ctime>
 #include <fstream>
 #include <random>
 #include <thread>
@@ -117,13 +116,6 @@ double stolenMs() {
     return std::stod(field) * 1e3 / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
-/// How long the calling thread has run, which other programs do not add to.
-double threadCpuMs() {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
-}
-
 /// A window on a file, converting to float16 FRACTAL_NZ, from the moment that both panes have a picture.
 struct Session {
     explicit Session(const std::filesystem::path& path)
@@ -202,7 +194,6 @@ void timeFrames(benchmark::State& state, const std::function<void(int frame)>& a
     constexpr std::chrono::milliseconds kFrame(16);
     std::vector<double> framesMs;
     const double stolenBeforeMs = stolenMs();
-    const double cpuBeforeMs = threadCpuMs();
     Clock::time_point due = Clock::now();
     for ([[maybe_unused]] const auto iteration : state) {
         QEventLoop idle;
@@ -219,7 +210,6 @@ void timeFrames(benchmark::State& state, const std::function<void(int frame)>& a
     std::ranges::sort(framesMs);
     state.counters["p95_ms"] = framesMs[framesMs.size() * 95 / 100];
     state.counters["worst_ms"] = framesMs.back();
-    state.counters["cpu_ms"] = (threadCpuMs() - cpuBeforeMs) / static_cast<double>(framesMs.size());
     state.counters["stolen_ms"] = stolenMs() - stolenBeforeMs;
     state.counters["late"] = static_cast<double>(framesMs.end() - std::ranges::upper_bound(framesMs, kFrame.count()));
 }

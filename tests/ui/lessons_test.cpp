@@ -265,7 +265,7 @@ TEST_F(Lesson, ReadingCute) {
     EXPECT_TRUE(claims("row 3 is (1,1) and column 6 is (2,1)"));
     EXPECT_EQ(text("sourceIndex"), "3, 6");
     EXPECT_TRUE(claims("= 29. The numbers are these offsets"));
-    EXPECT_EQ(text("resultOffset"), "29 (byte\u00A058)");
+    EXPECT_EQ(text("resultOffset"), "29 (byte 58)");
     EXPECT_EQ(text("colourBy"), "by device offset");
 }
 

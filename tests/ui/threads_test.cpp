@@ -136,6 +136,13 @@ TEST_F(Threads, ThreadsInTheLayoutBoxAreOfferedTheirOwn) {
     EXPECT_EQ(text("threadFacts"), "32 threads in 1 warp, each with 4 registers");
 }
 
+TEST_F(Threads, AFaultyDumpThatIsPastedOnTheWindowIsMarkedInItsBox) {
+    const QString pasted = QString(kTritonDump).replace("perPhase = 1", "perPhase ~ 1");
+    paste(pasted);
+    EXPECT_EQ(widget<FieldBox>("to").cursorPosition(), pasted.indexOf('~'));
+    EXPECT_FALSE(widget("fieldProblem").findChild<QPushButton*>()->isVisible());
+}
+
 TEST_F(Threads, NumbersInBracketsAreStillNumbers) {
     paste("((1, 2), (3, 4))");
     EXPECT_EQ(document.settings().path.extension(), ".txt");
@@ -168,7 +175,7 @@ TEST_F(Threads, TheTileAndTheRegistersAreLinkedBothWaysOnRealValues) {
     EXPECT_TRUE(window.panes().link());
     moveTo(pointOf(Side::Result, {5, 3}));
     EXPECT_EQ(text("mapping"), "thread 5, register 3 → tile[9, 3]");
-    EXPECT_EQ(text("resultValue") + ", " + text("resultOffset") + ", " + text("bank"), "147, 147 (byte\u00A0294), 9");
+    EXPECT_EQ(text("resultValue") + ", " + text("resultOffset") + ", " + text("bank"), "147, 147 (byte 294), 9");
     EXPECT_EQ(numberAt(Side::Result, 5 * 8 + 3), 147);
     for (const auto& [subject, number] : {std::pair("by thread", 5),
                                           {"by warp", 0},
@@ -190,7 +197,7 @@ TEST_F(Threads, ADeviceDumpIsLoadedFromItsOwnLayout) {
     useThreads("LDMATRIX");
     EXPECT_EQ(text("bankFacts"), "no conflicts: 8 passes");
     click(pointOf(Side::Source, {13, 2}));  // Row 3, and column 2 of the second matrix.
-    EXPECT_EQ(text("sourceValue") + ", " + text("sourceOffset"), "202, 210 (byte\u00A0420)");
+    EXPECT_EQ(text("sourceValue") + ", " + text("sourceOffset"), "202, 210 (byte 420)");
 }
 
 TEST_F(Threads, CollidingLanesAreFramedAndCanBeClicked) {
@@ -257,7 +264,7 @@ TEST_F(Threads, AWorkspaceKeepsThem) {
     const Workspace saved = document.workspace();
     EXPECT_EQ(saved.settings.threads, (ThreadSettings{QString(kTritonDump).trimmed().toStdString(), "8", true}));
     EXPECT_TRUE(saved.settings.showsPath);
-    EXPECT_EQ(parseWorkspace(workspaceJson(saved, {}), {}), saved);
+    EXPECT_EQ(parseWorkspace(workspaceJson(saved, "/dumps"), "/dumps"), saved);
 }
 
 TEST_F(Threads, TheBanksAndAllTheStepsAreFigures) {

@@ -29,9 +29,7 @@ FieldBox::FieldBox(const char* objectName, int widthChars, std::function<void(co
     setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
     setAcceptDrops(false);              // A dropped file is for the window.
     setMaxLength(kMaxPastedBytes + 1);  // Longer text is cut off in silence, so it must still be too long to be read.
-    connect(this, &QLineEdit::textChanged, this, [this](const QString& now) {
-        m_isTypedInto = std::abs(now.size() - std::exchange(m_length, now.size())) <= 1 && hasFocus();
-    });
+    connect(this, &QLineEdit::textChanged, this, [this] { m_isTypedInto = false; });
     m_pause.setSingleShot(true);
     m_pause.setInterval(kTypingPauseMs);
     connect(&m_pause, &QTimer::timeout, this, [this] { m_entered(text()); });
@@ -196,7 +194,9 @@ void FieldBox::keyPressEvent(QKeyEvent* event) {
     if (m_choices && opens && !m_completer->popup()->isVisible()) {
         showChoices({});
     } else {
+        const QString before = text();
         QLineEdit::keyPressEvent(event);
+        if (text() != before) m_isTypedInto = !event->matches(QKeySequence::Paste);
     }
 }
 

@@ -61,8 +61,7 @@ private:
     QCompleter* m_completer = nullptr;
     QTimer m_pause;
     QString m_displayed;
-    qsizetype m_length = 0;
-    bool m_isTypedInto = false;  ///< The last change was one character, so the cursor is where the user wants it.
+    bool m_isTypedInto = false;  ///< The last change was a keystroke, so the cursor is where the user wants it.
     std::optional<TextSpan> m_fault;
 };
 
