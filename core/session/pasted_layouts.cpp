@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/examples/examples.h"
 #include "core/layout/pasted/cute_text.h"
+#include "core/layout/strides.h"
 
 namespace layoutscope {
 namespace {
@@ -16,6 +17,14 @@ std::optional<StatedTensor> statedIfPasted(std::string_view text, bool ofThreads
         return std::nullopt;
     }
     return std::nullopt;
+}
+
+bool isOnlyReadable(const std::string& text, const StatedTensor& stated) {
+    try {
+        return stated.shape && sharesSlots(Layout::make(text, *stated.shape, stated.dtype.value_or(DType::Float16)));
+    } catch (const Error&) {
+        return false;  // Its box will say why.
+    }
 }
 
 Shape longAxesOf(Shape shape) {
@@ -100,7 +109,15 @@ std::optional<Settings> withPastedLayout(Settings settings, const std::string& t
     const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
     const bool isMeantAsLayout = has("#ttg.") || has("#triton_gpu.") || (isCuteText(text) && has(":"));
     if (settings.comparison || (!memory && !threads && !isMeantAsLayout)) return std::nullopt;
-    (holdsOnlyThreads(text) ? settings.threads.layout : settings.target.to) = text;
+    if (holdsOnlyThreads(text)) {
+        settings.threads.layout = text;
+        return settings;
+    }
+    settings.target.to = text;
+    if (settings.path.empty()) {
+        settings.input.from.clear();
+        if (memory && isOnlyReadable(text, *memory)) std::swap(settings.input.from, settings.target.to);
+    }
     if (memory && threads && memory->shape == threads->shape) settings.threads.layout = text;
     return settings;
 }

@@ -203,10 +203,7 @@ std::string linearText(const ThreadLayout& threads) {
     for (int at = 0; at < count; ++at) {
         if (elementAt(at) < 0 || elementAt(at) != (elementAt(at & (at - 1)) ^ elementAt(at & -at))) return {};
     }
-    // Triton drops a register that is a copy, and adds registers for elements that have no owner.
-    for (int reg = 1; reg < registers; reg *= 2) {
-        if (elementAt(reg) == 0) return {};
-    }
+    // Triton adds registers for elements that have no owner.
     for (std::int64_t element = 1; element < elementCount(threads.shape()); element *= 2) {
         if (threads.ownersOf(element).empty()) return {};
     }

@@ -86,21 +86,21 @@ TEST_F(Lesson, FractalZ) {
 
 TEST_F(Lesson, FractalNz) {
     open("FRACTAL_NZ");
-    EXPECT_TRUE(claims("elements run along the rows (the Z, thin); the blocks themselves run down the columns"));
+    EXPECT_TRUE(claims("elements run along the rows (the white Z); the blocks themselves run down the columns"));
     EXPECT_EQ(device().slotOf({0, 1}), 1);
     EXPECT_EQ(device().slotOf({16, 0}), 256);
     EXPECT_EQ(device().slotOf({0, 16}), 512);
     EXPECT_TRUE(claims("n1 comes before m1"));
     EXPECT_NE(device().pattern().find("n1 m1"), std::string::npos) << device().pattern();
-    EXPECT_TRUE(claims("Row 21 is selected: one run on the host, a piece in each column of blocks"));
-    EXPECT_EQ(selected(), (Box{{21, 0}, {21, 27}}));
-    EXPECT_EQ(text("memoryCaption"), "28 elements selected: one run on the host, 2 runs on the device");
+    EXPECT_TRUE(claims("lies beside the first block, but in memory its block is the third"));
+    EXPECT_EQ(text("sourceIndex"), "5, 26");
+    EXPECT_EQ(text("resultOffset"), "602 (byte 1204)");  // 2·256 + 5·16 + 10.
 
     // The lines, in slots of the 30 by 28 matrix.
     EXPECT_EQ(document.scene()->path,
               (MemoryPath{{0, 15, 420, 435}, {448, 463, 812, 827}, {16, 27, 436, 447}, {464, 475, 828, 839}}));
     const QPoint onTheN = (pointOf(Side::Source, {12, 7}) + pointOf(Side::Source, {12, 8})) / 2;
-    EXPECT_EQ(colourAt(onTheN), QColor(Qt::white));
+    EXPECT_EQ(colourAt(onTheN), QColor(kBlockPathColour));
     // The device's blocks lie where the matrix has them.
     const QPoint first = pointOf(Side::Result, {0, 0, 0, 0});
     EXPECT_EQ(pointOf(Side::Result, {0, 1, 0, 0}).x(), first.x());

@@ -143,6 +143,31 @@ TEST_F(Threads, AFaultyDumpThatIsPastedOnTheWindowIsMarkedInItsBox) {
     EXPECT_FALSE(widget("fieldProblem").findChild<QPushButton*>()->isVisible());
 }
 
+TEST_F(Threads, ALayoutThatRepeatsAddressesIsMappedButNotWritten) {
+    paste("(4,8):(0,1)");
+    ASSERT_FALSE(document.problem());
+    click(pointOf(Side::Result, {3, 5}));
+    EXPECT_EQ(text("sourceOffset"), "5 (byte 10)");
+    pasteInto("to", "(4,8):(0,1)");
+    EXPECT_TRUE(says("fieldProblem", "can be read but not written"));
+    paste("(2,3):(1,2)");
+    EXPECT_EQ(text("shape") + " " + text("from"), "2, 3 plain");
+}
+
+TEST_F(Threads, TheyLoadTheValuesOfAQuantisedWeight) {
+    const Listing& examples = *document.listings().back();
+    document.choose(examples, findTensor(examples, "GPTQ weight"));
+    settle();
+    const double value = numberAt(Side::Source, 9 * 16 + 3);
+    useThreads("MMA_M16N8K16_A");
+    ASSERT_TRUE(document.scene()->showsRegisters());
+    EXPECT_EQ(numberAt(Side::Result, 5 * 8 + 3), value);
+    choose("colourBy", "by code");
+    click(pointOf(Side::Result, {5, 3}));
+    EXPECT_FALSE(document.problem());
+    EXPECT_EQ(text("sourceIndex"), "9, 3");
+}
+
 TEST_F(Threads, NumbersInBracketsAreStillNumbers) {
     paste("((1, 2), (3, 4))");
     EXPECT_EQ(document.settings().path.extension(), ".txt");

@@ -224,7 +224,7 @@ void drawBlockEdges(QPainter& painter, const Projection& projection, const std::
 void drawPath(QPainter& painter, const Projection& projection, const Shape& shape, const Arrangement& arrangement,
               const MemoryPath& path) {
     constexpr double kSmallestBlockPx = 16;
-    const auto stroke = [&](const QPolygonF& line, double widthPx) {
+    const auto stroke = [&](const QPolygonF& line, double widthPx, const QColor& colour) {
         if (line.size() < 2) return;
         const QLineF back(line.last(), line[line.size() - 2]);
         const auto barb = [&](int degrees) {
@@ -237,7 +237,7 @@ void drawPath(QPainter& painter, const Projection& projection, const Shape& shap
         // The cells under it may have any colour, in either theme.
         painter.strokePath(arrow,
                            QPen(QColor(0, 0, 0, 170), widthPx + 1.6, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
-        painter.strokePath(arrow, QPen(Qt::white, widthPx, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
+        painter.strokePath(arrow, QPen(colour, widthPx, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
     };
     painter.save();
     painter.setClipRect(areaOf(projection.viewport()));
@@ -254,9 +254,9 @@ void drawPath(QPainter& painter, const Projection& projection, const Shape& shap
         middles << bounds.center();
         // Drawn in a little, so that neighbours do not touch.
         for (QPointF& corner : corners) corner = bounds.center() + 0.8 * (corner - bounds.center());
-        if (std::min(bounds.width(), bounds.height()) >= kSmallestBlockPx) stroke(corners, 1.4);
+        if (std::min(bounds.width(), bounds.height()) >= kSmallestBlockPx) stroke(corners, 1.4, Qt::white);
     }
-    stroke(middles, 4);
+    stroke(middles, 4, kBlockPathColour);
     painter.restore();
 }
 

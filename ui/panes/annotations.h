@@ -33,6 +33,8 @@ void drawLabels(QPainter& painter, const std::vector<AxisLabel>& labels);
 /// Lines between the blocks of a quantised weight, where they are far enough apart.
 void drawBlockEdges(QPainter& painter, const Projection& projection, const std::vector<DeviceAxis>& axes);
 
+inline constexpr QRgb kBlockPathColour = 0xFFFF9A2E;
+
 /// A thin line in each block, from its first row to its last, and a thick one through the blocks. `shape` is the
 /// host's.
 void drawPath(QPainter& painter, const Projection& projection, const Shape& shape, const Arrangement& arrangement,
