@@ -109,6 +109,7 @@ void printAccesses(const TileAccess& access) {
     std::vector<Row> rows;
     for (const WarpAccess& each : access.accesses()) {
         std::vector<std::string> lanes;
+        lanes.reserve(each.collisions.size());
         for (const Collision& collision : each.collisions) lanes.push_back(numberRanges(lanesIn(collision)));
         rows.push_back({std::to_string(each.warp), numberRanges(access.loads()[each.load]),
                         std::to_string(each.sectors), std::to_string(each.phases), std::to_string(each.passes),

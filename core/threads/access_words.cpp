@@ -56,10 +56,10 @@ std::string describeSectors(const TileAccess& access) {
 
 std::string describeBanks(const TileAccess& access) {
     const std::string passes = countedAs(access.total(&WarpAccess::passes), "pass");
-    const std::string text = access.hasConflicts()
-                                 ? fmt::format("{}-way conflicts: {} where {} would do", access.worst().ways, passes,
-                                               withThousands(access.total(&WarpAccess::phases)))
-                                 : "no conflicts: " + passes;
+    std::string text = access.hasConflicts()
+                           ? fmt::format("{}-way conflicts: {} where {} would do", access.worst().ways, passes,
+                                         withThousands(access.total(&WarpAccess::phases)))
+                           : "no conflicts: " + passes;
     if (access.threads().lanesPerWarp() == kWarpLanes) return text;
     return fmt::format("{} (by NVIDIA's rule for 32 lanes, which is not the rule for these warps of {})", text,
                        access.threads().lanesPerWarp());

@@ -96,8 +96,8 @@ std::vector<std::string> pastedSeeds() {
          {"((_2,_4),8):((_1,_20),2)", "Sw<3,4,3> o smem_ptr[16b](unset) o (_8,_64):(_64,_1)", "(?,8):(0,-1)",
           "SW_2_0_-2 o 3 o (4, 4):(4, 1)", "tensor<ptr<f16, smem, align<1024>, S<1,4,3>> o (16,16):(16,1)>",
           "(3,2):(2,3) | pad:offset=1", "%p = bf16[3,4,5]{1,2,0:T(*,8,4)(2,1)L(64)E(16)S(1)} parameter(0)",
-          "#s = #ttg.swizzled_shared<{vec = 2, perPhase = 2, maxPhase = 4, order = [1, 0]}>\n"
-          "!ttg.memdesc<3x8x8xf32, #s, #ttg.shared_memory, mutable, 3x8x8>",
+          ("#s = #ttg.swizzled_shared<{vec = 2, perPhase = 2, maxPhase = 4, order = [1, 0]}>\n"
+           "!ttg.memdesc<3x8x8xf32, #s, #ttg.shared_memory, mutable, 3x8x8>"),
           "#ttg.nvmma_shared<{swizzlingByteWidth = 32, transposed = true, elementBitWidth = 32}>",
           "#ttg.shared_linear<{offset = [[0, 1], [1, 1], [2, 0]]}, alignment = 16>",
           "#ttg.padded_shared<[8:+1, 32:+4] {order = [1, 0], shape = [8, 8]}>",
@@ -110,7 +110,7 @@ std::vector<std::string> pastedSeeds() {
 /// A shape and a memory layout, each on a line, and a thread layout.
 void checkThreads(std::string_view input) {
     const Shape typed = parseShape(takeLine(input));
-    const std::string_view memory = takeLine(input);
+    const std::string memory = takeLine(input);
     const ThreadLayout threads =
         ThreadLayout::make(input, statedByThreads(input).shape.value_or(typed), DType::Float16);
     const Shape& shape = threads.shape();

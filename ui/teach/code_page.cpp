@@ -27,8 +27,7 @@ template <bool kAsCute, bool kOfThreads>
 std::string spell(const Shown& shown) {
     const auto textOf = [](const auto& layout) { return kAsCute ? cuteText(layout) : linearText(layout); };
     const Scene& scene = shown.scene;
-    const std::string text =
-        kOfThreads ? textOf(scene.access->threads()) : textOf(scene.storedLayout(opposite(scene.host)));
+    std::string text = kOfThreads ? textOf(scene.access->threads()) : textOf(scene.storedLayout(opposite(scene.host)));
     if (!text.empty()) return text;
     return kAsCute ? "# No CuTe layout was found for this. It takes strides, whole blocks and at most one swizzle."
                    : "# No linear bases were found for this. They take extents that are powers of two, and no padding.";

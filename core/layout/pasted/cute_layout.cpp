@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
@@ -58,9 +59,9 @@ bool sortIfDense(std::vector<NamedLeaf>& pieces) {
                        piece);
     }
     std::int64_t inner = 1;
-    for (auto piece = ordered.rbegin(); piece != ordered.rend(); ++piece) {
-        if (piece->leaf.extent > 1 && piece->leaf.stride != inner) return false;
-        inner *= piece->leaf.extent;
+    for (const NamedLeaf& piece : ordered | std::views::reverse) {
+        if (piece.leaf.extent > 1 && piece.leaf.stride != inner) return false;
+        inner *= piece.leaf.extent;
     }
     pieces = std::move(ordered);
     return true;

@@ -40,6 +40,7 @@ public:
 
     std::string write() {
         std::vector<IndexBit*> innermostFirst;
+        innermostFirst.reserve(m_bits.size());
         for (std::size_t slotBit = 0; slotBit < m_bits.size(); ++slotBit) innermostFirst.push_back(&eliminate(slotBit));
         std::vector<const IndexBit*> order(innermostFirst.rbegin(), innermostFirst.rend());
         // The last axis of the buffer is as long as the logical axis that it starts along.

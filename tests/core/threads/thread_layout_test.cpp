@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "core/threads/spellings.h"
 #include "tests/support/sample_files.h"
 
 namespace layoutscope {
@@ -68,6 +69,7 @@ TEST(Fragments, ANameGivesTheShapeOfOneAndMayReachPastTheTile) {
 // The counts are those of Triton 3.9's to_linear_layout.
 TEST(TritonThreads, OnlyBlockedAndSliceDropRegistersThatHoldCopies) {
     EXPECT_THAT(ownersAt(threadsOf(kMma, {8, 8}), {1, 3}), ElementsAre(Owner{5, 1}, Owner{5, 3}));
+    EXPECT_EQ(threadsOf(linearText(threadsOf(kMma, {8, 8})), {8, 8}).registerCount(), 4);
     EXPECT_EQ(threadsOf("#ttg.slice<{dim = 0, parent = " + kMma + "}>", {8}).registerCount(), 2);
     EXPECT_EQ(
         threadsOf(
