@@ -241,16 +241,24 @@ std::ptrdiff_t unknownsIn(const CuteLayout::Mode& mode) {
 
 /// Gives the layout a mode for each axis. Axes and modes of size 1 need no counterpart.
 void fitToShape(CuteLayout& layout, const Shape& shape) {
+    Shape sizes = shape;  // Of each mode.
+    if (layout.modes.size() != shape.size() && std::ranges::any_of(layout.modes, unknownsIn)) {
+        std::erase(sizes, 1);
+        std::erase_if(layout.modes, [](const CuteLayout::Mode& mode) {
+            return std::ranges::count(mode, 1, &CuteLayout::Leaf::extent) == std::ssize(mode);
+        });
+    }
     for (std::size_t axis = 0; axis < layout.modes.size(); ++axis) {
         CuteLayout::Mode& mode = layout.modes[axis];
         if (unknownsIn(mode) == 0) continue;
-        if (layout.modes.size() != shape.size())
-            fail("it has {} modes, but {} has {} axes", layout.modes.size(), shapeText(shape), shape.size());
+        if (layout.modes.size() != sizes.size())
+            fail("it has {} modes longer than 1, but {} has {} such axes", layout.modes.size(), shapeText(shape),
+                 sizes.size());
         if (unknownsIn(mode) > 1)
             fail("mode {} has several ?, which its size does not settle; write their values", axis);
         CuteLayout::Leaf& unknown = *std::ranges::find(mode, CuteText::kUnknown, &CuteLayout::Leaf::extent);
         unknown.extent = 1;
-        unknown.extent = std::max<std::int64_t>(shape[axis] / std::abs(layout.shape()[axis]), 1);
+        unknown.extent = std::max<std::int64_t>(sizes[axis] / std::abs(layout.shape()[axis]), 1);
     }
     const Shape stated = layout.shape();
     std::vector<CuteLayout::Mode> modes;
