@@ -7,6 +7,7 @@
 #include "core/io/formats/bit_words.h"
 
 #include <bit>
+#include <utility>
 
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
@@ -38,6 +39,8 @@ public:
     /// Goes on to the next line that has any. False at the end.
     bool nextLine() {
         m_line.clear();
+        m_afterEmptyCell = {};
+        int separators = 0;  // Since the last token or bracket.
         while (!m_rest.empty() && (m_line.empty() || (m_rest[0] != '\n' && m_rest[0] != '\r'))) {
             if (m_rest.starts_with("/*")) {
                 const std::size_t end = m_rest.find("*/", 2);
@@ -46,8 +49,11 @@ public:
             } else if (m_rest.starts_with("//") || m_rest[0] == '#' || m_rest.starts_with(kCodeFence)) {
                 m_rest.remove_prefix(std::min(m_rest.find_first_of("\r\n"), m_rest.size()));
             } else if (const std::size_t gap = gapAt(0); gap > 0) {
+                if (m_rest[0] == ',' || m_rest[0] == ';') ++separators;
+                if (std::string_view("{}[]()").find(m_rest[0]) != kNowhere) separators = 0;
                 m_rest.remove_prefix(gap);
             } else {
+                if (std::exchange(separators, 0) > 1 && !m_line.empty()) m_afterEmptyCell = m_rest;
                 takeToken();
             }
         }
@@ -55,6 +61,9 @@ public:
     }
 
     [[nodiscard]] const std::vector<std::string_view>& line() const { return m_line; }
+
+    /// The rest of the text from a token of this line that has an empty cell before it; empty if there is none.
+    [[nodiscard]] std::string_view afterEmptyCell() const { return m_afterEmptyCell; }
 
 private:
     [[nodiscard]] std::size_t gapAt(std::size_t at) const {
@@ -82,6 +91,7 @@ private:
 
     std::string_view m_rest;
     std::vector<std::string_view> m_line;
+    std::string_view m_afterEmptyCell;
 };
 
 /// What the start of a file is made of.
@@ -200,6 +210,8 @@ WordScan scanBits(std::string_view text, int digitBits, bool prefixed, const Bit
                 if (scan.title.empty()) scan.title = excerpt({line[0].begin(), line.back().end()});
                 continue;
             }
+            if (!tokens.afterEmptyCell().empty())
+                throw TextFault(tokens.afterEmptyCell(), "a word is missing between two separators");
             scan.columns = scan.columns == 0 || scan.columns == std::ssize(line) ? std::ssize(line) : -1;
             for (const std::string_view token : line) {
                 if (token.starts_with('@')) {

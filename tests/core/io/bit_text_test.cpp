@@ -47,6 +47,12 @@ TEST_F(BitText, PrefixedWordsReadAsDebuggersAndCompilersWriteThem) {
     EXPECT_THAT(refusal("c.txt", "0x10 0x11\n0x12 13"), HasSubstr("line 2: '13' lacks the 0x"));
 }
 
+TEST_F(BitText, AnEmptyCellDoesNotShiftTheWordsAfterIt) {
+    EXPECT_THAT(refusal("a.csv", "0x01,0x02,0x03\n0x04,,0x06\n"), HasSubstr("line 2: a word is missing"));
+    EXPECT_EQ(read("b.csv", "tile,,one\n0x01,0x02,,\n,,,\n"), "uint8 [2] 1 2");
+    EXPECT_EQ(read("a.h", "{{0x01, 0x02,}, {0x03, 0x04,},};"), "uint8 [4] 1 2 3 4");
+}
+
 TEST_F(BitText, UnknownBitsAndDoubtfulBasesAreRefused) {
     EXPECT_THAT(refusal("a.memh", "3c00\nxxxx\n"), HasSubstr("line 2: 'xxxx' has bits that are unknown"));
     EXPECT_THAT(refusal("a.txt", "1e02\n3800\n"), HasSubstr("give the format hex or text"));
