@@ -1,6 +1,7 @@
 #include "core/io/formats/hdf5.h"
 
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/io/checksum.h"
 #include "core/io/child_process.h"
 #include "core/io/formats/hdf5_library.h"
@@ -107,7 +108,15 @@ Match match(const SourceFile& file) {
 }
 
 void list(const SourceFile& file, Listing& listing) {
-    if (!listAsWhole(file, listing)) listHdf5(file.storage, listing);
+    if (listAsWhole(file, listing)) return;
+    listHdf5(file.storage, listing);
+    // Keras numbers its shards with five digits.
+    const std::optional<NumberedName> name = numberedName(file.path, kKerasShardEnding);
+    if (name && name->name == fmt::format("{}_{:05}.weights.h5", name->stem, name->numbers[0])) {
+        listing.notes.push_back(fmt::format(
+            "it is named like one of Keras's shards, but is read alone because no {}.weights.json beside it lists it",
+            validUtf8(name->stem)));
+    }
 }
 
 }  // namespace

@@ -22,8 +22,6 @@ Match match(const SourceFile& file) {
     return isIndex ? Match::Certain : Match::No;
 }
 
-constexpr std::string_view kKerasShardEnding = "_#.weights.h5";
-
 bool isKerasShard(const std::filesystem::path& path) {
     return path.extension() == ".h5";
 }

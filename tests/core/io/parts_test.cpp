@@ -131,6 +131,7 @@ TEST_F(Parts, KerasShardsOpenFromTheirIndexOrAnyShard) {
         EXPECT_EQ(contents(at(name), "conv/kernel:0"), "float32 [2, 3] 1 2 3 4 5 6");
     }
     EXPECT_EQ(at("m_00007.weights.h5").tensors.size(), 3U);
+    EXPECT_CONTAINS(at("m_00007.weights.h5").notes.at(0), "no m.weights.json beside it lists it");
     EXPECT_EQ(at("").tensors.size(), 9U);
     fs::remove(folder.path() / "m_00000.weights.h5");
     EXPECT_CONTAINS(errorAt("m_00001.weights.h5"), "m_00000.weights.h5 is missing");
