@@ -1,6 +1,6 @@
 add_library(layoutscope_fuzz_targets STATIC)
 compile_together(layoutscope_fuzz_targets fuzz_targets
-    checkpoint_seeds.cpp notation_targets.cpp reader_targets.cpp stored_targets.cpp)
+    checkpoint_seeds.cpp notation_targets.cpp quantisation_target.cpp reader_targets.cpp stored_targets.cpp)
 target_link_libraries(layoutscope_fuzz_targets PUBLIC layoutscope_format_samples)
 target_compile_definitions(layoutscope_fuzz_targets PRIVATE LAYOUTSCOPE_RESOURCES="${PROJECT_SOURCE_DIR}/resources")
 target_compile_options(layoutscope_fuzz_targets PRIVATE $<$<CONFIG:Release>:-O0>)

@@ -20,6 +20,8 @@ struct Target {
 
 /// One for each file format, and one for telling them apart.
 [[nodiscard]] std::vector<Target> readerTargets();
+/// The configs beside a quantised checkpoint, and the tensors that they describe.
+[[nodiscard]] std::vector<Target> quantisationTargets();
 /// What users type: layouts, and the shapes and other fields that describe a tensor.
 [[nodiscard]] std::vector<Target> notationTargets();
 /// What users store: workspaces, conventions and their own layouts.
@@ -27,7 +29,7 @@ struct Target {
 
 [[nodiscard]] inline std::vector<Target> allTargets() {
     std::vector<Target> all;
-    for (const auto some : {readerTargets, notationTargets, storedTargets}) {
+    for (const auto some : {readerTargets, quantisationTargets, notationTargets, storedTargets}) {
         for (Target& target : some()) all.push_back(std::move(target));
     }
     return all;

@@ -89,9 +89,11 @@ public:
         m_png = png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, onError, [](png_structp, const char*) {});
         m_info = png_create_info_struct(m_png);
         png_set_read_fn(m_png, &m_bytes, [](png_structp png, png_bytep into, std::size_t count) {
-            static_cast<ByteReader*>(png_get_io_ptr(png))
-                ->take(count, "the picture")
-                .copy(reinterpret_cast<char*>(into), count);
+            ByteReader& reader = *static_cast<ByteReader*>(png_get_io_ptr(png));
+            reader.take(count, "the picture").copy(reinterpret_cast<char*>(into), count);
+            // The library would allocate whatever length a chunk claims.
+            if ((png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0)
+                ByteReader(reader).take(png_get_uint_32(into), "the picture");
         });
     }
     PngDecoder(const PngDecoder&) = delete;

@@ -67,6 +67,8 @@ TEST_F(Pictures, DamagedAndHugePicturesAreRefused) {
     EXPECT_THAT(refusal("b.png", pngFile({2, 1, 8, 0, "\0\1"s})), HasSubstr("damaged"));
     const std::string whole = pngFile({1, 1, 8, 0, "\0\1"s});
     EXPECT_THAT(refusal("c.png", whole.substr(0, whole.size() - 18)), HasSubstr("cut off"));
+    const std::string longExif = whole.substr(0, 33) + "\x7F\0\0\0eXIf"s;
+    EXPECT_THAT(refusal("d.png", longExif), HasSubstr("2,130,706,432 are missing"));
 }
 
 // BT.601's red is 81, 90, 240, and its blue is 41, 240, 110.
