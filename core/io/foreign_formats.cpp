@@ -2,7 +2,9 @@
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/formats/bit_words.h"
 #include "core/io/formats/protobuf.h"
+#include "core/io/formats/text_scan.h"
 #include "core/io/reader.h"
 
 namespace layoutscope {
@@ -38,6 +40,46 @@ bool isGraphDef(std::string_view bytes) {
     } catch (const Error&) {
         return false;
     }
+}
+
+/// Whether the first word is `mark` and then at least a record's length, address and checksum.
+bool startsWithRecord(std::string_view bytes, std::string_view mark) {
+    constexpr std::size_t kShortestRecordDigits = 8;
+    std::string_view start = withoutByteOrderMark(bytes.substr(0, kSampledStartBytes));
+    const std::string_view record = takeWord(start);
+    return record.starts_with(mark) && record.size() >= mark.size() + kShortestRecordDigits &&
+           isHexDigits(record.substr(mark.size()));
+}
+
+/// What od and hexdump print by default or with -b, -d or -o, and xxd with -b. Hexadecimal has 2, 4, 8 or 16 digits.
+bool isDumpInAnotherRadix(std::string_view bytes) {
+    std::string_view start = bytes.substr(0, kSampledStartBytes);
+    const std::string_view offset = takeWord(start);
+    const std::string_view value = takeWord(start);
+    if (offset == "00000000:") return value.size() == 8 && hasNearStart(bytes, "\n00000006: ");
+    return offset == "0000000" && (value.size() == 3 || value.size() == 5 || value.size() == 6) &&
+           std::ranges::all_of(value, isDigit);
+}
+
+/// A word of a .yuv file's name, in lower case, that stands for frames of a kind that is not read; empty if there is
+/// none.
+std::string_view otherFrameKind(const std::string& name) {
+    static const auto kinds = split(
+        "yv12 yv16 yv24 uyvy yvyu vyuy nv16 nv61 nv24 nv42 i422 i444 yuv400 yuv411 yuv422 yuv444 400p 411p 422p 444p "
+        "p010 p012 p016 p210 10bit 12bit 16bit p10le p12le p16le p10be",
+        ' ');
+    // As in yuv422_yuyv, which is read.
+    if (!name.ends_with(".yuv") || name.find("yuyv") != std::string::npos || name.find("yuy2") != std::string::npos)
+        return "";
+    const auto found = std::ranges::find_if(kinds, [&](std::string_view kind) {
+        const std::size_t at = name.find(kind);
+        if (at == std::string::npos) return false;
+        // Neither 640x400p nor clip010 says anything about colours.
+        const char before = at == 0 ? '_' : name[at - 1];
+        const bool startsWord = !isLetter(before) && !isDigit(before);
+        return startsWord || kind.ends_with('e') || name.substr(0, at).ends_with("yuv");
+    });
+    return found == kinds.end() ? "" : *found;
 }
 
 /// The first that fits wins.
@@ -109,7 +151,10 @@ constexpr auto kWellKnownFormats = std::to_array<ForeignFormat>({
      "*.bmp *.gif *.webp *.tif *.tiff *.heic *.avif *.ppm *.pgm"},
     {"a video", "take a frame out of it with ffmpeg, as PNG or as raw NV12", "*.mp4 *.mkv *.avi *.mov *.webm *.y4m"},
     {"an Intel HEX file", "turn it into raw bytes with objcopy -I ihex -O binary", "*.ihex",
-     [](std::string_view bytes) { return bytes.starts_with(':') && trim(bytes).ends_with(":00000001FF"); }},
+     [](std::string_view bytes) { return startsWithRecord(bytes, ":"); }},
+    {"a file of Motorola S-records", "turn it into raw bytes with objcopy -I srec -O binary", "*.srec",
+     [](std::string_view bytes) { return startsWithRecord(bytes, "S0"); }},
+    {"a dump in octal, decimal or binary", "dump it again in hexadecimal, with xxd or od -x", "", isDumpInAnotherRadix},
     {"XML other than an OpenVINO model", "save its numbers as CSV", "",
      [](std::string_view bytes) { return bytes.starts_with("<?xml") && !hasNearStart(bytes, "<net "); }},
 });
@@ -132,6 +177,16 @@ void rejectFailedDownload(std::string_view bytes) {
 }
 
 std::string describeForeignFormat(const std::filesystem::path& path, std::string_view bytes) {
+    const std::string name = toLower(path.filename().native());
+    if (name.ends_with(".yuv") && name.find("420sp") != std::string::npos && name.find("nv12") == std::string::npos &&
+        name.find("nv21") == std::string::npos)
+        return "its name says YUV420SP, which may be NV12 or NV21; give the format nv12 or nv21";
+    if (const std::string_view kind = otherFrameKind(name); !kind.empty()) {
+        return fmt::format(
+            "its name says {} frames, which are not read; convert them with ffmpeg -pix_fmt nv12, or if the name "
+            "misleads, give the format nv12, nv21, i420 or yuyv",
+            kind);
+    }
     const auto* found = std::ranges::find_if(kWellKnownFormats, [&](const ForeignFormat& format) {
         return hasExtensionOf({.extensions = format.names}, path.native()) ||
                (format.hasMark != nullptr && format.hasMark(bytes));

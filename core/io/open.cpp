@@ -11,6 +11,7 @@
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
 #include "core/io/schemes/schemes.h"
+#include "core/io/video_frames.h"
 #include "core/layout/field_error.h"
 
 namespace layoutscope {
@@ -132,7 +133,8 @@ Listing listUnpacked(const SourceFile& file, const Reader* named, const InputDes
     for (const Reader* reader : kReaders) {
         const Match match = matchOf(*reader, file);
         if (match == Match::Maybe) candidates.push_back(reader);
-        if (match != Match::Certain) continue;
+        // Frames have no mark, so only their name can tell that they are of another kind.
+        if (match != Match::Certain || (!foreign.empty() && findFrameFormat(reader->format.name) != nullptr)) continue;
         try {
             return listWith(*reader, file);
         } catch (const Error&) {

@@ -7,6 +7,7 @@
 #include "core/io/formats/bit_words.h"
 
 #include <bit>
+#include <charconv>
 #include <utility>
 
 #include "core/base/arithmetic.h"
@@ -31,6 +32,27 @@ bool hasHexPrefix(std::string_view word) {
     return word.size() > 2 && word[0] == '0' && toLower(word[1]) == 'x';
 }
 
+/// The width of the C integer type that a declaration names; zero if it names none.
+std::int64_t declaredBits(const std::vector<std::string_view>& declaration) {
+    // The first that fits wins, as "unsigned short int" needs.
+    constexpr auto kTypes = std::to_array<std::pair<std::string_view, int>>({{"int8_t", 8},
+                                                                             {"int16_t", 16},
+                                                                             {"int32_t", 32},
+                                                                             {"int64_t", 64},
+                                                                             {"char", 8},
+                                                                             {"short", 16},
+                                                                             {"int", 32},
+                                                                             {"unsigned", 32}});
+    if (std::ranges::count(declaration, "long") == 2) return 64;
+    if (std::ranges::count(declaration, "long") == 1) return 0;  // Its width depends on the platform.
+    for (const auto& [type, bits] : kTypes) {
+        for (const std::string_view word : declaration) {
+            if (type.ends_with("_t") ? word.find(type) != kNowhere : word == type) return bits;
+        }
+    }
+    return 0;
+}
+
 /// Splits text into lines of tokens, without comments and punctuation.
 class Tokens {
 public:
@@ -40,6 +62,7 @@ public:
     bool nextLine() {
         m_line.clear();
         m_afterEmptyCell = {};
+        m_label = {};
         int separators = 0;  // Since the last token or bracket.
         while (!m_rest.empty() && (m_line.empty() || (m_rest[0] != '\n' && m_rest[0] != '\r'))) {
             if (m_rest.starts_with("/*")) {
@@ -49,6 +72,7 @@ public:
             } else if (m_rest.starts_with("//") || m_rest[0] == '#' || m_rest.starts_with(kCodeFence)) {
                 m_rest.remove_prefix(std::min(m_rest.find_first_of("\r\n"), m_rest.size()));
             } else if (const std::size_t gap = gapAt(0); gap > 0) {
+                if (m_rest[0] == '\n' || m_rest[0] == '\r') m_label = {};
                 if (m_rest[0] == ',' || m_rest[0] == ';') ++separators;
                 if (std::string_view("{}[]()").find(m_rest[0]) != kNowhere) separators = 0;
                 m_rest.remove_prefix(gap);
@@ -64,6 +88,13 @@ public:
 
     /// The rest of the text from a token of this line that has an empty cell before it; empty if there is none.
     [[nodiscard]] std::string_view afterEmptyCell() const { return m_afterEmptyCell; }
+
+    /// The first token of the label that this line starts with; empty if it has none.
+    [[nodiscard]] std::string_view label() const { return m_label; }
+
+    /// How many C arrays of integers have been declared so far, and how wide the last one's elements are.
+    [[nodiscard]] int arrayCount() const { return m_arrayCount; }
+    [[nodiscard]] std::int64_t elementBits() const { return m_elementBits; }
 
 private:
     [[nodiscard]] std::size_t gapAt(std::size_t at) const {
@@ -81,15 +112,29 @@ private:
         const bool declares = m_rest[size - 1] == '=';
         m_line.push_back(m_rest.substr(0, size));
         m_rest.remove_prefix(size);
+        // Python prints a list of hex() with quotes.
+        if (std::string_view& word = m_line.back(); word.starts_with("'0x") && word.ends_with('\''))
+            word = word.substr(1, size - 2);
         if (!isLabel) return;
+        if (m_label.empty()) m_label = m_line[0];
+        const std::int64_t bits = declares ? declaredBits(m_line) : 0;
         m_line.clear();
         // As in "tile_len = 64", which says something about the words and is none of them.
         while (!m_rest.empty() && (m_rest[0] == ' ' || m_rest[0] == '\t')) m_rest.remove_prefix(1);
-        if (declares && !m_rest.empty() && isDigit(m_rest[0]) && !hasHexPrefix(m_rest))
+        if (declares && !m_rest.empty() && isDigit(m_rest[0]) && (bits > 0 || !hasHexPrefix(m_rest))) {
             m_rest.remove_prefix(std::min(m_rest.find_first_of("\r\n"), m_rest.size()));
+        } else if (bits > 0 && trim(m_rest.substr(0, kLongestIndent)).starts_with('{')) {
+            ++m_arrayCount;
+            m_elementBits = bits;
+        }
     }
 
+    static constexpr std::size_t kLongestIndent = 64;
+
     std::string_view m_rest;
+    std::string_view m_label;
+    int m_arrayCount = 0;
+    std::int64_t m_elementBits = 0;
     std::vector<std::string_view> m_line;
     std::string_view m_afterEmptyCell;
 };
@@ -166,6 +211,58 @@ struct WordScan {
     std::string title;
 };
 
+/// Lines that start with "0x7ffe10 <tile>:" or "3:" are read one after the other, so none may be missing or repeated.
+/// Their numbers may count bytes, words or rows, and without a 0x in either radix.
+class LineNumbers {
+public:
+    /// Throws unless the numbers so far rise evenly: by the line, or by the word.
+    void add(std::string_view label, const std::vector<std::string_view>& words) {
+        // The label is followed by a word, so there is a next character.
+        const bool isTime =
+            label.size() <= 3 && label.ends_with(':') && isDigit(*label.end()) && label.end() != words[0].begin();
+        if (isTime) return;
+        const bool prefixed = hasHexPrefix(label);
+        const std::string_view digits = label.substr(0, label.find(':')).substr(prefixed ? 2 : 0);
+        if (digits.empty() || !isHexDigits(digits) || (!prefixed && !isDigit(digits[0]) && m_lines == 0)) return;
+        if (prefixed) m_readings[1].byLine = m_readings[1].byWord = false;
+        for (Reading& reading : m_readings) {
+            std::uint64_t number = 0;
+            const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), number, reading.radix);
+            const bool parsed = result.ptr == digits.data() + digits.size();
+            const std::uint64_t step = number - reading.last;
+            if (m_lines == 1) reading.lineStep = step;
+            if (m_lines == 1) reading.wordStep = step / m_lastWords;
+            const bool rises = parsed && (m_lines == 0 || number > reading.last);
+            reading.byLine = reading.byLine && rises && (m_lines == 0 || step == reading.lineStep);
+            reading.byWord = reading.byWord && rises && (m_lines == 0 || step == reading.wordStep * m_lastWords);
+            reading.last = number;
+        }
+        if (std::ranges::none_of(m_readings, [](const Reading& reading) { return reading.byLine || reading.byWord; })) {
+            throw TextFault(
+                label,
+                fmt::format(
+                    "the address {} does not follow on from those before it; put each region in a file of its own",
+                    excerpt(label.substr(0, label.find(':')))));
+        }
+        ++m_lines;
+        m_lastWords = words.size();
+    }
+
+private:
+    struct Reading {
+        int radix;
+        std::uint64_t last = 0;
+        std::uint64_t lineStep = 0;
+        std::uint64_t wordStep = 0;
+        bool byLine = true;
+        bool byWord = true;
+    };
+
+    std::array<Reading, 2> m_readings{{{.radix = 16}, {.radix = 10}}};
+    std::int64_t m_lines = 0;
+    std::uint64_t m_lastWords = 1;
+};
+
 std::int64_t addressIn(std::string_view token) {
     std::int64_t address = 0;
     const std::string_view digits = token.substr(hasHexPrefix(token.substr(1)) ? 3 : 1);
@@ -182,6 +279,9 @@ std::string_view digitsOf(std::string_view word, int digitBits, bool prefixed) {
     std::string_view digits = word;
     if (hasHexPrefix(word) && digitBits == kHexBits) {
         digits = word.substr(2, word.find_last_not_of("uUlL") - 1);
+    } else if (word == "<repeats") {
+        throw TextFault(word,
+                        "gdb has shortened a run of equal words; print it again after `set print repeats unlimited`");
     } else if (prefixed && word != "0") {  // printf's %#x gives zero no prefix.
         throw TextFault(word, excerpt(word) + " lacks the 0x that the other words have");
     }
@@ -203,6 +303,7 @@ std::string_view digitsOf(std::string_view word, int digitBits, bool prefixed) {
 WordScan scanBits(std::string_view text, int digitBits, bool prefixed, const BitsSink& sink) {
     WordScan scan;
     std::int64_t address = 0;
+    LineNumbers numbers;
     try {
         for (Tokens tokens(text); tokens.nextLine();) {
             const std::vector<std::string_view>& line = tokens.line();
@@ -212,6 +313,10 @@ WordScan scanBits(std::string_view text, int digitBits, bool prefixed, const Bit
             }
             if (!tokens.afterEmptyCell().empty())
                 throw TextFault(tokens.afterEmptyCell(), "a word is missing between two separators");
+            if (tokens.label() == ":") throw TextFault(tokens.label(), "a colon starts it, as in Intel HEX");
+            if (tokens.arrayCount() > 1)
+                throw TextFault(line[0], "a second array starts here; put each in a file of its own");
+            numbers.add(tokens.label(), line);
             scan.columns = scan.columns == 0 || scan.columns == std::ssize(line) ? std::ssize(line) : -1;
             for (const std::string_view token : line) {
                 if (token.starts_with('@')) {
@@ -220,7 +325,8 @@ WordScan scanBits(std::string_view text, int digitBits, bool prefixed, const Bit
                     continue;
                 }
                 const std::string_view digits = digitsOf(token, digitBits, prefixed);
-                const std::int64_t bits = (std::ssize(digits) - std::ranges::count(digits, '_')) * digitBits;
+                const std::int64_t bits =
+                    std::max((std::ssize(digits) - std::ranges::count(digits, '_')) * digitBits, tokens.elementBits());
                 if (bits > kMostWordBits)
                     throw TextFault(token, fmt::format("a word is past the limit of {} bits", kMostWordBits));
                 if (token != "0") scan.fewestBits = std::min(scan.fewestBits, bits);

@@ -6,6 +6,7 @@
 //     *                                    The line before repeats up to the next offset.
 //     303ec737                             xxd -p
 
+#include <bit>
 #include <charconv>
 
 #include "core/base/arithmetic.h"
@@ -124,6 +125,8 @@ DumpScan scanDump(std::string_view text, int radix, const LineSink& sink) {
         DumpLine line(row);
         if (line.offset.empty() || line.text.size() > line.inOrder.size())
             throw TextFault(row, excerpt(row) + " is not an offset with bytes in hexadecimal");
+        if (!line.hasColon && !line.inOrder.empty() && !last && !std::has_single_bit(line.groupDigits))
+            throw TextFault(row, "its values are not in hexadecimal");
         if (!last) scan = {.first = offsetOf(line, radix), .hasColon = line.hasColon, .groupDigits = line.groupDigits};
         const std::int64_t at = offsetOf(line, radix) - scan.first;
         const std::int64_t lastSize = last ? std::ssize(last->inOrder) : 0;

@@ -121,9 +121,10 @@ void list(const SourceFile& file, Listing& listing) {
     Network network(files.weights, listing);
     for (std::int64_t done = 0; done < layerCount; ++done) {
         NcnnLayer layer{.type = takeWord(text), .name = takeWord(text)};
-        if (layer.name.empty()) throw CutOff(fmt::format("the .param file has {} of its {} layers", done, layerCount));
         const std::string_view rest = text.substr(0, text.find_first_of("\r\n"));
         text.remove_prefix(rest.size());
+        if (layer.name.empty() || (text.empty() && done + 1 < layerCount))
+            throw CutOff(fmt::format("the .param file has {} of its {} layers", done, layerCount));
         concerning("the layer " + excerpt(layer.name), [&] { network.addLayer(layer, rest); });
     }
     if (!trim(text).empty())

@@ -89,8 +89,7 @@ std::int64_t NcnnLayer::setting(std::int64_t id, std::int64_t whenAbsent) const 
 }
 
 std::int64_t NcnnWeights::add(std::string_view name, const Shape& shape, Kind kind, const InputMeaning& meaning) {
-    const std::string what =
-        fmt::format("in {}, its {}", m_file.path.filename().string(), name.empty() ? "data" : name);
+    const std::string what = fmt::format("its {} in {}", name.empty() ? "data" : name, m_file.path.filename().string());
     const std::uint32_t tag = kind == Kind::Tagged ? ByteReader(m_bytes.take(4, what)).read<std::uint32_t>() : 0;
     const auto* type = std::ranges::find(kTags, tag, [](const auto& row) { return row.first; });
     const bool hasTable = type == kTags.end();

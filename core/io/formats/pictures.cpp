@@ -19,6 +19,8 @@
 namespace layoutscope {
 namespace {
 
+constexpr std::string_view kExifMark{"Exif\0\0", 6};
+
 struct PictureHeader {
     std::int64_t height = 0;
     std::int64_t width = 0;
@@ -82,6 +84,25 @@ StoredArray uprightView(const PictureHeader& header, SharedStorage pixels) {
     return view;
 }
 
+/// Empty if there is none. ImageMagick writes it after the pixels, where libpng would find it only by decoding them.
+std::string_view exifOfPng(std::string_view bytes) {
+    constexpr std::size_t kSignatureBytes = 8;
+    ByteReader reader(bytes.substr(kSignatureBytes));
+    reader.setBigEndian(true);
+    try {
+        for (;;) {
+            const auto size = reader.read<std::uint32_t>();
+            const std::string_view type = reader.take(4);
+            if (type == "IEND") return {};
+            const std::string_view data = reader.take(size);
+            if (type == "eXIf") return data.substr(data.starts_with(kExifMark) ? kExifMark.size() : 0);
+            reader.take(4);  // The checksum.
+        }
+    } catch (const CutOff&) {
+        return {};  // Reading the pixels reports it.
+    }
+}
+
 class PngDecoder {
 public:
     explicit PngDecoder(std::string_view bytes) : m_bytes(bytes) {
@@ -103,9 +124,8 @@ public:
     PictureHeader readHeader() {
         if (m_info == nullptr) throw std::bad_alloc();
         // Text and profiles may be compressed too, and nothing here needs them.
-        constexpr std::array<png_byte, 5> kExifChunk{'e', 'X', 'I', 'f', 0};
         png_set_keep_unknown_chunks(m_png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-        png_set_keep_unknown_chunks(m_png, PNG_HANDLE_CHUNK_AS_DEFAULT, kExifChunk.data(), 1);
+        const std::string_view file = m_bytes.rest();
         png_read_info(m_png, m_info);
         PictureHeader header{png_get_image_height(m_png, m_info), png_get_image_width(m_png, m_info)};
         checkPixels(header.height, header.width);
@@ -125,9 +145,7 @@ public:
         png_read_update_info(m_png, m_info);
         header.channels = png_get_channels(m_png, m_info);
         header.encoding = "PNG";
-        png_uint_32 exifBytes = 0;
-        if (png_bytep exif = nullptr; png_get_eXIf_1(m_png, m_info, &exifBytes, &exif) != 0)
-            header.orientation = orientationIn({reinterpret_cast<const char*>(exif), exifBytes});
+        header.orientation = orientationIn(exifOfPng(file));
         return header;
     }
 
@@ -169,7 +187,6 @@ public:
     ~JpegDecoder() { jpeg_destroy_decompress(&m_jpeg); }
 
     PictureHeader readHeader() {
-        constexpr std::string_view kExifMark{"Exif\0\0", 6};
         constexpr unsigned kLongestMarker = 0xFFFF;
         jpeg_mem_src(&m_jpeg, reinterpret_cast<const unsigned char*>(m_bytes.data()), m_bytes.size());
         jpeg_save_markers(&m_jpeg, JPEG_APP0 + 1, kLongestMarker);
@@ -285,7 +302,8 @@ void listFrames(const SourceFile& file, Listing& listing) {
 /// By its extension, or as in "camera_nv12.yuv".
 template <const Reader& Own>
 Match matchFrames(const SourceFile& file) {
-    const std::string name = toLower(file.path.filename().native());
+    std::string name = toLower(file.path.filename().native());
+    if (const std::size_t at = name.find("yuy2"); at != std::string::npos) name.replace(at, 4, "yuyv");
     const auto* named = std::ranges::find_if(kFrameFormats, [&](const FrameFormat& format) {
         return name.ends_with(".yuv") && name.find(toLower(format.name)) != std::string::npos;
     });

@@ -78,6 +78,11 @@ double requireNumber(std::string_view word, const char* where) {
                         "'...' means that values were left out when it was printed; save the array with np.save, "
                         "or print it with threshold=sys.maxsize"};
     }
+    if (word.starts_with("0x") && word.ends_with(':')) {
+        throw TextFault{where, excerpt(word) +
+                                   " is an address; if the words after it are hexadecimal, give the format hex, and if "
+                                   "not, print them again with gdb's x/x"};
+    }
     const bool looksHex = word.starts_with("0x") || (word.find_first_not_of("0123456789abcdefABCDEF") == kNowhere &&
                                                      std::ranges::any_of(word, isDigit));
     throw TextFault{where,

@@ -47,6 +47,38 @@ TEST_F(BitText, PrefixedWordsReadAsDebuggersAndCompilersWriteThem) {
     EXPECT_THAT(refusal("c.txt", "0x10 0x11\n0x12 13"), HasSubstr("line 2: '13' lacks the 0x"));
 }
 
+TEST_F(BitText, ACArrayHasElementsOfItsDeclaredType) {
+    EXPECT_EQ(read("a.h", "const uint16_t w[] = {0x10, 0x20};", {.dtype = "uint16"}), "uint16 [2] 16 32");
+    EXPECT_EQ(read("b.h", "unsigned int w[2] =\n{0x01, 0x02};\nconst int n = 0x02;\n"), "uint32 [2] 1 2");
+    EXPECT_THAT(refusal("c.txt", "uint8_t w[] = {0x01, 0x02};\nuint8_t b[] = {0x03};\n"),
+                HasSubstr("line 2: a second array"));
+}
+
+TEST_F(BitText, PrintedListsAreReadOrExplained) {
+    EXPECT_EQ(read("a.txt", "['0x10', '0x20']\n"), "uint8 [2] 16 32");
+    EXPECT_THAT(refusal("b.txt", "$1 = {0x1, 0x2, 0x0 <repeats 38 times>}\n"), HasSubstr("set print repeats"));
+    EXPECT_THAT(refusal("c.txt", "0x4020 <t>:\t1\t32\t153\n"), HasSubstr("print them again with gdb's x/x"));
+}
+
+TEST_F(BitText, NumberedLinesMustFollowOnFromEachOther) {
+    EXPECT_THAT(refusal("a.txt", "0x10 <t>: 0x01 0x02\n0x12 <t+2>: 0x03 0x04\n0x16 <t+6>: 0x07 0x08\n"),
+                HasSubstr("line 3: the address '0x16' does not follow on"));
+    EXPECT_THAT(refusal("b.txt", "0x10: 0x01\n0x10: 0x01\n"), HasSubstr("line 2: the address"));
+    EXPECT_THAT(refusal("a.mem", "0: 0a\n1: 0b\n4: 0c\n"), HasSubstr("line 3: the address"));
+    EXPECT_EQ(read("c.txt", "0x10: 0x01 0x02\n0x12: 0x03\n0x13: 0x04\n"), "uint8 [4] 1 2 3 4");
+    EXPECT_EQ(read("d.txt", "8: 0x01\n9: 0x02\n10: 0x03\n"), "uint8 [3] 1 2 3");
+    EXPECT_EQ(read("e.txt", "12:00:01 tile: 0x01\n12:00:01 tile: 0x02\n"), "uint8 [2] 1 2");
+}
+
+TEST_F(BitText, RecordsAndOtherRadixesAreNamedAndNotTakenForWords) {
+    EXPECT_THAT(refusal("a.hex", ":020000000102FB\r\n:00000001FF\r\n"), HasSubstr("objcopy -I ihex"));
+    EXPECT_THAT(refusal("cut.hex", ":020000000102FB\r\n"), HasSubstr("objcopy -I ihex"));
+    EXPECT_THAT(refusal("b.hex", "S0030000FC\nS10500000102F7\n"), HasSubstr("objcopy -I srec"));
+    EXPECT_THAT(refusal("a.txt", "0000000 001001 002003 003005 004007\n0000010\n"),
+                HasSubstr("dump it again in hexadecimal"));
+    EXPECT_THAT(refusal("b.txt", "0000000 001 002\n0000002\n"), HasSubstr("dump it again in hexadecimal"));
+}
+
 TEST_F(BitText, AnEmptyCellDoesNotShiftTheWordsAfterIt) {
     EXPECT_THAT(refusal("a.csv", "0x01,0x02,0x03\n0x04,,0x06\n"), HasSubstr("line 2: a word is missing"));
     EXPECT_EQ(read("b.csv", "tile,,one\n0x01,0x02,,\n,,,\n"), "uint8 [2] 1 2");

@@ -48,6 +48,9 @@ TEST_F(Pictures, EveryOrientationEndsUpright) {
         EXPECT_EQ(png({2, 3, 8, 0, "\0\1\2\3\0\4\5\6"s, pngChunk("eXIf", exifWith(orientation))}),
                   "uint8 "s + expected[orientation - 1]);
     }
+    std::string late = pngFile({2, 3, 8, 0, "\0\1\2\3\0\4\5\6"s});
+    late.insert(late.size() - pngChunk("IEND", "").size(), pngChunk("eXIf", exifWith(6)));
+    EXPECT_EQ(read("late.png", late), "uint8 [3, 2] 4 1 5 2 6 3");
     EXPECT_EQ(cornersOf(jpegFile("\x10", "\x80", false, exifWith(8))), "[16, 8] 128 16");
 }
 
@@ -86,6 +89,18 @@ TEST_F(Pictures, FramesOfEveryFormatBecomeTheSameColours) {
     EXPECT_EQ(read("d.nv12", nv12 + nv12, {.shape = "2,4"}), "uint8 [2, 2, 4, 3]" + row + row + row + row);
     EXPECT_EQ(read("e.nv12", "head" + nv12 + nv12, {.shape = "2,4", .offset = "4"}), expected);
     EXPECT_EQ(read("f.nv12", "QZ\xF0", {.shape = "1,1"}), "uint8 [1, 1, 3] 254 0 0");
+}
+
+TEST_F(Pictures, FramesWhoseNameSaysAnotherKindAreNotTakenForI420) {
+    const std::string bytes(48, 'Q');
+    for (const std::string kind : {"YV12", "uyvy422", "yuv444p", "yuv420p10le", "10bit", "p010"})
+        EXPECT_THAT(refusal("a_4x2_" + kind + ".yuv", bytes), HasSubstr("frames, which are not read")) << kind;
+    EXPECT_THAT(refusal("a_4x2_yuv420sp.yuv", bytes), HasSubstr("may be NV12 or NV21"));
+    EXPECT_EQ(open("a_yuv420sp_nv21.yuv", bytes).format, "nv21");
+    EXPECT_EQ(open("a_yuv422_YUY2.yuv", bytes).format, "yuyv");
+    EXPECT_EQ(open("clip010_640x400p.yuv", bytes).format, "i420");
+    EXPECT_EQ(open("b_10bit.yuv", bytes, {.format = "i420"}).format, "i420");
+    EXPECT_EQ(read("c_p010.yuv", "\1\1\2\1", {.dtype = "uint16", .shape = "2"}), "uint16 [2] 257 258");
 }
 
 TEST_F(Pictures, FramesNeedTheirSizeButStayBytesUnderADtype) {

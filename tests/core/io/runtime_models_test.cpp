@@ -177,11 +177,12 @@ TEST_F(RuntimeModels, NcnnCodesAreDividedByTheirScalesOrLookedUp) {
 
 TEST_F(RuntimeModels, NcnnFilesThatDoNotAddUpAreRefused) {
     const std::string dense = "InnerProduct i 1 1 x y 0=1 2=2";
-    EXPECT_THAT(ncnnRefusal({dense}, floatTag + floats({1})), HasSubstr("cut off"));
+    EXPECT_THAT(ncnnRefusal({dense}, floatTag + floats({1})), HasSubstr("to hold its weight in 1.bin the file needs"));
     EXPECT_THAT(ncnnRefusal({"InnerProduct i 1 1 x y 0=3 2=2"}, ""), HasSubstr("no multiple"));
     EXPECT_THAT(ncnnRefusal({"Focus f 1 1 x x", dense}, floats({0, 0, 1, 2})), HasSubstr("custom layer 'Focus'"));
     EXPECT_EQ(ncnnRefusal({"Focus f 1 1 x x", dense}, floats({0, 1, 2})), "no error");
     EXPECT_THAT(refusal("1.param", "7767517\n3 3\nInput in 0 1 x\n"), HasSubstr("1 of its 3 layers"));
+    EXPECT_THAT(refusal("1.param", "7767517\n3 3\nInput in 0 1 x\nReLU r 1"), HasSubstr("1 of its 3 layers"));
     EXPECT_THAT(refusal("1.param", "7767517\n2000000 3\nInput in 0 1 x\n"), HasSubstr("limit"));
 }
 
