@@ -91,8 +91,9 @@ void addAccess(std::vector<Row>& rows, const TileAccess& access) {
     if (!access.hasConflicts()) return;
 
     const WarpAccess& worst = access.worst();
-    rows.push_back(
-        {"worst access", fmt::format("warp {}, registers {}", worst.warp, numberRanges(access.loads()[worst.load]))});
+    rows.push_back({"worst access",
+                    fmt::format("warp {}, register{} {}", worst.warp, access.loads()[worst.load].size() == 1 ? "" : "s",
+                                numberRanges(access.loads()[worst.load]))});
     for (std::size_t at = 0; at < std::min(worst.collisions.size(), kMostCollisions); ++at)
         rows.push_back({"", describeCollision(worst.collisions[at])});
     if (worst.collisions.size() > kMostCollisions)

@@ -10,6 +10,7 @@
 #include "core/layout/chain.h"
 #include "core/layout/named_layout.h"
 #include "core/layout/pasted.h"
+#include "core/layout/pasted/surroundings.h"
 #include "core/layout/pattern_parser.h"
 #include "core/layout/rearrangement.h"
 #include "core/layout/strides.h"
@@ -26,7 +27,7 @@ public:
 
     /// Throws a LayoutError that points into `text`.
     void addChain(std::string_view text, int depth) {
-        for (const std::string_view piece : split(text, '|')) {
+        for (const std::string_view piece : stageTexts(text)) {
             const auto begin = static_cast<std::size_t>(piece.data() - text.data());
             try {
                 addPiece(piece, depth);

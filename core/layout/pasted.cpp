@@ -1,7 +1,7 @@
 #include "core/layout/pasted.h"
 
-#include "core/base/text.h"
 #include "core/layout/pasted/cute_text.h"
+#include "core/layout/pasted/surroundings.h"
 #include "core/layout/pasted/triton_shared.h"
 #include "core/layout/pasted/triton_text.h"
 #include "core/layout/pasted/vocabulary.h"
@@ -34,7 +34,7 @@ Expansion expandPasted(std::string_view text, const Shape& shape, DType dtype) {
 StatedTensor statedByLayout(std::string_view text) {
     StatedTensor stated;
     bool first = true;
-    for (const std::string_view piece : split(text, '|')) {
+    for (const std::string_view piece : stageTexts(text)) {
         try {
             const StatedTensor own = statedByStage(piece);
             if (first) stated.shape = own.shape;
@@ -57,7 +57,7 @@ std::vector<std::string> readingNotes(const Layout& layout) {
 
 std::string otherReadingOf(const Layout& layout, DType dtype) {
     const std::string& text = layout.text();
-    return isCuteText(text) && text.find('|') == std::string::npos ? cuteOnBytes(text, layout.shape(), dtype) : "";
+    return isCuteText(text) && stageTexts(text).size() == 1 ? cuteOnBytes(text, layout.shape(), dtype) : "";
 }
 
 std::string shortNameOf(const Layout& layout) {

@@ -10,7 +10,16 @@
 namespace layoutscope {
 
 std::size_t TextScanner::skipSpace() {
-    while (m_at < m_text.size() && isSpace(m_text[m_at])) ++m_at;
+    constexpr std::string_view kNoBreakSpace = "\u00A0";  // As web pages have.
+    while (m_at < m_text.size()) {
+        if (isSpace(m_text[m_at])) {
+            ++m_at;
+        } else if (m_text.substr(m_at).starts_with(kNoBreakSpace)) {
+            m_at += kNoBreakSpace.size();
+        } else {
+            break;
+        }
+    }
     return m_at;
 }
 

@@ -7,6 +7,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/layout/pasted/cute_text.h"
+#include "core/layout/pasted/vocabulary.h"
 #include "core/threads/register_table.h"
 
 namespace layoutscope {
@@ -41,6 +42,13 @@ struct ThreadValueLayout {
     CuteLayout layout;
     std::optional<Shape> tile;
     std::string_view label;
+    bool isCopy = false;  ///< A tiled copy repeats over a larger tensor.
+
+    [[nodiscard]] bool suits(const Shape& shape) const {
+        if (!tile || !isCopy) return tile.value_or(shape) == shape;
+        const auto divides = [](std::int64_t part, std::int64_t whole) { return whole % part == 0; };
+        return tile->size() <= shape.size() && std::equal(tile->begin(), tile->end(), shape.begin(), divides);
+    }
 };
 
 std::optional<Shape> tileOf(std::string_view text, const PrintedLabel& label) {
@@ -67,13 +75,38 @@ std::vector<ThreadValueLayout> threadValueLayoutsIn(std::string_view text) {
         added.tile = tileOf(text, label);
         added.label = text.find(label.cpp) == std::string_view::npos ? label.dsl : label.cpp;
         added.label.remove_suffix(1);
-        if (&label == &kLayoutLabels.front()) break;  // The rest is its atom.
+        added.isCopy = &label == &kLayoutLabels.front();
+        if (added.isCopy) break;  // The rest is its atom.
     }
     if (!found.empty()) return found;
-    TextScanner scanner(text, "layout");
-    found.emplace_back().layout = readCute(scanner).layout;
-    if (!scanner.atEnd()) scanner.expected("the end of the layout");
+    found.emplace_back().layout = readWholeCute(text).layout;
     return found;
+}
+
+/// From a copy atom's `ValueType: 16b` or `Value type: f16`.
+StatedTensor valueTypeOf(std::string_view text) {
+    std::optional<TextScanner> scanner = afterLabel(text, {"ValueType:", "Value type:"});
+    if (!scanner) return {};
+    const std::string_view type = scanner->word();
+    return {.dtype = compilerDType(type), .elementBits = compilerTypeBits(type)};
+}
+
+/// Gives each thread the same registers again for each further tile, the first axis fastest, as partition_S() does.
+RegisterTable repeatedOver(const RegisterTable& one, Shape tile, const Shape& shape) {
+    tile.resize(shape.size(), 1);
+    Shape repeats;  // The last axis first.
+    for (std::size_t axis = shape.size(); axis-- > 0;) repeats.push_back(shape[axis] / tile[axis]);
+    const std::int64_t count = elementCount(repeats);
+    RegisterTable table = emptyRegisterTable(one.threads, one.registers * count);
+    for (std::int64_t at = 0; at < std::ssize(table.elements); ++at) {
+        const std::int64_t reg = at % table.registers;
+        const Index repeat = unflatten(repeats, reg / one.registers);
+        Index index = unflatten(tile, one.elements[at / table.registers * one.registers + reg % one.registers]);
+        for (std::size_t axis = 0; axis < shape.size(); ++axis)
+            index[axis] += repeat[shape.size() - 1 - axis] * tile[axis];
+        table.elements[at] = static_cast<std::int32_t>(flatten(shape, index));
+    }
+    return table;
 }
 
 }  // namespace
@@ -85,13 +118,27 @@ bool isCuteThreads(std::string_view text) {
 }
 
 StatedTensor statedByCuteThreads(std::string_view text) {
-    return {.shape = threadValueLayoutsIn(text).front().tile};
+    StatedTensor stated = valueTypeOf(text);
+    stated.shape = threadValueLayoutsIn(text).front().tile;
+    return stated;
+}
+
+bool copiesMatrices(std::string_view text) {
+    if (!afterLabel(text, kLayoutLabels.front())) return false;
+    const std::int64_t bits = valueTypeOf(text).elementBits;
+    // On one side of such an atom, each lane of a warp gives a row of 16 bytes.
+    return std::ranges::any_of(std::span(kLayoutLabels).last(2), [&](const PrintedLabel& side) {
+        std::optional<TextScanner> scanner = afterLabel(text, side);
+        if (!scanner || bits == 0 || bits > 128) return false;
+        const CuteLayout atom = readCute(*scanner).layout;
+        const std::int64_t row = 128 / bits;
+        return atom.shape() == Shape{32, row} && atom.offsetOf({1, 0}) == row && atom.offsetOf({0, row - 1}) == row - 1;
+    });
 }
 
 RegisterTable readCuteThreads(std::string_view text, const Shape& shape) {
     const std::vector<ThreadValueLayout> all = threadValueLayoutsIn(text);
-    const auto chosen =
-        std::ranges::find_if(all, [&](const ThreadValueLayout& each) { return each.tile.value_or(shape) == shape; });
+    const auto chosen = std::ranges::find_if(all, [&](const ThreadValueLayout& each) { return each.suits(shape); });
     if (chosen == all.end())
         fail("{} is for the shape {}, but the tile is {}", all[0].label, shapeText(all[0].tile.value_or(shape)),
              shapeText(shape));
@@ -109,21 +156,26 @@ RegisterTable readCuteThreads(std::string_view text, const Shape& shape) {
 
     const Shape counts = layout.shape();
     RegisterTable table = emptyRegisterTable(counts[0], counts[1]);
-    const Shape reversed(shape.rbegin(), shape.rend());
-    const std::int64_t elements = elementCount(shape);
+    const Shape tile = chosen->tile.value_or(shape);
+    const Shape reversed(tile.rbegin(), tile.rend());
+    const std::int64_t elements = elementCount(tile);
     for (std::int64_t at = 0; at < std::ssize(table.elements); ++at) {
         const std::int64_t position = layout.offsetOf({at / counts[1], at % counts[1]});
         if (position < 0 || position >= elements) {
             fail("value {} of thread {} is at position {}, but the tile {} has {} elements", at % counts[1],
-                 at / counts[1], position, shapeText(shape), elements);
+                 at / counts[1], position, shapeText(tile), elements);
         }
         Index index = unflatten(reversed, position);
         std::ranges::reverse(index);
-        table.elements[at] = static_cast<std::int32_t>(flatten(shape, index));
+        table.elements[at] = static_cast<std::int32_t>(flatten(tile, index));
     }
+    if (tile != shape) table = repeatedOver(table, tile, shape);
+    if (chosen->isCopy && text.find(chosen->label) != text.rfind(chosen->label))
+        table.notes.emplace_back("the text has several tiled copies, and the first is taken");
     if (all.size() > 1) {
-        table.notes.push_back(fmt::format("the text has {} layouts, and {} is taken. For another, paste its line alone",
-                                          all.size(), chosen->label));
+        table.notes.push_back(
+            fmt::format("the text has {} layouts, and {} is taken. For another, paste only its line and the shape's",
+                        all.size(), chosen->label));
     }
     if (text.find("ThrLayoutVMNK") != std::string_view::npos || text.find("Thr Layout VMNK") != std::string_view::npos)
         table.notes.emplace_back("this shows one atom of the tiled MMA; for all its threads, print its tiled layout");

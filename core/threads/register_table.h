@@ -21,6 +21,8 @@ struct RegisterTable {
 [[nodiscard]] bool isCuteThreads(std::string_view text);
 [[nodiscard]] StatedTensor statedByCuteThreads(std::string_view text);
 [[nodiscard]] RegisterTable readCuteThreads(std::string_view text, const Shape& shape);
+/// Whether the text is a tiled copy whose atom is ldmatrix or stmatrix.
+[[nodiscard]] bool copiesMatrices(std::string_view text);
 
 [[nodiscard]] StatedTensor statedByTritonThreads(std::string_view text);
 [[nodiscard]] RegisterTable readTritonThreads(std::string_view text, const Shape& shape);

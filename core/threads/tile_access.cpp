@@ -9,6 +9,7 @@
 #include "core/convert/slots.h"
 #include "core/layout/pasted/vocabulary.h"
 #include "core/threads/bank_rule.h"
+#include "core/threads/register_table.h"
 
 namespace layoutscope {
 namespace {
@@ -214,7 +215,7 @@ AccessOptions accessOptionsOf(const ThreadLayout& threads, std::string_view load
     }
     if (!load.empty()) fail("the load '{}' is not 1, 2, 4, 8, 16 or ldmatrix", load);
     const CatalogEntry* entry = findCatalogEntry(threads.text());
-    return {.ldmatrix = entry != nullptr && entry->name.starts_with("LDMATRIX")};
+    return {.ldmatrix = entry != nullptr ? entry->name.starts_with("LDMATRIX") : copiesMatrices(threads.text())};
 }
 
 }  // namespace layoutscope

@@ -95,6 +95,7 @@ std::vector<std::string> pastedSeeds() {
     for (const char* text :
          {"((_2,_4),8):((_1,_20),2)", "Sw<3,4,3> o smem_ptr[16b](unset) o (_8,_64):(_64,_1)", "(?,8):(0,-1)",
           "SW_2_0_-2 o 3 o (4, 4):(4, 1)", "tensor<ptr<f16, smem, align<1024>, S<1,4,3>> o (16,16):(16,1)>",
+          "[0] sA: `(2,2):(1,2)` // (m,k)", "(2,2):(1,2)\n+---+\n| 0 |", "Shape: f32[2,2]{0,1}",
           "(3,2):(2,3) | pad:offset=1", "%p = bf16[3,4,5]{1,2,0:T(*,8,4)(2,1)L(64)E(16)S(1)} parameter(0)",
           ("#s = #ttg.swizzled_shared<{vec = 2, perPhase = 2, maxPhase = 4, order = [1, 0]}>\n"
            "!ttg.memdesc<3x8x8xf32, #s, #ttg.shared_memory, mutable, 3x8x8>"),
@@ -137,6 +138,7 @@ std::vector<std::string> threadSeeds() {
     for (const char* text :
          {"((_4,_8),(_2,_2,_2)):((_32,_1),(_16,_8,_128))", "LDMATRIX",
           "Tiler MN: (16:1,8:1) TV Layout tiled: (32,4):(4,1)",
+          "Tiler_MN: (8,8) TiledLayout_TV: ((4,8),2):((16,1),8) ValLayoutSrc: ((8,4),8):((8,0),1) ValueType: 16b",
           "#ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [16, 2], warpsPerCTA = [1, 2], order = [1, 0]}>",
           "#m = #ttg.nvidia_mma<{versionMajor = 2, versionMinor = 0, warpsPerCTA = [2, 1], instrShape = [16, 8]}>\n"
           "tensor<16x32xf16, #ttg.dot_op<{opIdx = 0, parent = #m, kWidth = 2}>>",

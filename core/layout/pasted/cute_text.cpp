@@ -7,7 +7,10 @@
 #include "core/base/fail.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/layout/pasted/surroundings.h"
+#include "core/layout/pasted/triton_text.h"
 #include "core/layout/pasted/vocabulary.h"
+#include "core/layout/pasted/xla_text.h"
 #include "core/layout/pattern_parser.h"
 
 namespace layoutscope {
@@ -34,6 +37,7 @@ public:
         const bool isTensor = m_in.take("tensor<");
         while (takeOuterPart()) {
             if (!m_in.take("o") && !m_in.take("∘")) m_in.expected("'o' and a layout");
+            m_in.take("//");  // A comment that was wrapped here.
         }
         const std::size_t begin = m_in.skipSpace();
         extents(0);
@@ -89,6 +93,8 @@ private:
         } else {
             if (m_in.sees("(") || m_in.sees("?")) return false;
             const std::size_t begin = m_in.skipSpace();
+            if (!m_in.seesDigit() && !m_in.sees("_") && !m_in.sees("-"))
+                m_in.expected("a shape, a swizzle or a pointer");
             const std::int64_t offset = integer();
             if (m_in.sees("o") || m_in.sees("∘")) {
                 m_result.layout.start = offset;
@@ -141,12 +147,19 @@ private:
 
     void dslPointer(std::string_view closer) {
         m_hasPointer = true;
-        m_result.dtype = compilerDType(m_in.word());
-        if (m_result.dtype) m_result.elementBits = bitsOf(*m_result.dtype);
+        const std::size_t begin = m_in.skipSpace();
+        const std::string_view type = m_in.word();
+        const TextSpan typeWhere = m_in.since(begin);
+        m_result.dtype = compilerDType(type);
+        m_result.elementBits = compilerTypeBits(type);
         while (m_in.take(",")) {
             if (seesSwizzle(m_in)) {
                 swizzle();
                 m_result.swizzlesBytes = true;
+                if (m_result.elementBits == 0 && m_result.layout.swizzle.bits > 0)
+                    throw LayoutError(
+                        "the swizzle acts on bytes; write the type that an element is stored as, such as i8",
+                        typeWhere);
             } else if (m_in.word().empty()) {
                 m_in.expected("a memory space, an alignment or a swizzle");
             } else if (m_in.take("<")) {
@@ -227,12 +240,54 @@ private:
     bool m_hasPointer = false;
 };
 
-CuteText readWholeCute(std::string_view text) {
-    TextScanner scanner(text, "layout");
-    CuteText cute = readCute(scanner);
-    scanner.take(":");  // As print_tensor() ends its first line.
-    if (!scanner.atEnd()) scanner.expected("the end of the layout");
-    return cute;
+bool seesOuterPart(TextScanner scanner) {
+    if (seesSwizzle(scanner) || seesCppPointer(scanner) || scanner.sees("raw_ptr(")) return true;
+    scanner.take("tensor<");
+    return scanner.sees("ptr<");
+}
+
+/// What cannot be a part of a label, nor the options of a named layout.
+bool seesCertainCute(TextScanner scanner) {
+    if (seesOuterPart(scanner)) return true;
+    if (!scanner.sees("(") && !scanner.sees("_")) return false;
+    const std::string_view rest = scanner.rest();
+    const std::size_t end = rest.find_first_not_of("()_,?0123456789 \r\n");
+    if (end == std::string_view::npos || rest.substr(0, end).find_first_of("?123456789") == std::string_view::npos)
+        return false;
+    return rest[end] == ':' || rest.substr(end - 1).starts_with("?{");
+}
+
+/// Also the start of a malformed layout, so that its error can be marked.
+bool seesLikelyCute(TextScanner scanner) {
+    bool inTuple = false;
+    while (scanner.take("(")) inTuple = true;
+    if (scanner.sees("?")) return true;
+    scanner.take("_");
+    // A name may start with a digit, as 5HD does.
+    if (!scanner.seesDigit() || !std::ranges::all_of(scanner.word(), isDigit)) return false;
+    if (inTuple) return true;
+    if (!scanner.take(":")) return false;
+    scanner.word();
+    return !scanner.take(":") || !scanner.seesDigit();  // Otherwise it is a log's time of day.
+}
+
+/// Printed values may have a layout in their title, and are data all the same.
+bool endsInValues(std::string_view text) {
+    const std::string_view line = trim(text).substr(trim(text).rfind('\n') + 1);
+    return std::ranges::any_of(line, isDigit) &&
+           line.find_first_not_of("0123456789+-.,e[]infa \t") == std::string_view::npos;
+}
+
+/// Where the layout begins, if the text is CuTe's.
+std::optional<std::size_t> cuteStart(std::string_view text) {
+    const TextScanner scanner(text, "layout");
+    const bool isPattern = hasArrow(text.substr(0, text.find("//")));
+    if (!isPattern && (seesOuterPart(scanner) || seesLikelyCute(scanner))) return 0;
+    if (hasThreadValueLabel(text) || endsInValues(text) || isXlaInstruction(text)) return std::nullopt;
+    if (const std::optional<std::size_t> start = findLabelledLayout(text, seesCertainCute)) return start;
+    // It has a shape and strides behind something unknown, which the reader will mark.
+    if (!isPattern && !isTritonText(text) && text.find("):(") != std::string_view::npos) return 0;
+    return std::nullopt;
 }
 
 std::ptrdiff_t unknownsIn(const CuteLayout::Mode& mode) {
@@ -308,18 +363,26 @@ void settleSwizzle(CuteText& cute, DType dtype, std::vector<std::string>& notes)
 
 }  // namespace
 
+bool hasThreadValueLabel(std::string_view text) {
+    const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+    return has("_TV:") || has("TV Layout ") || has("ValLayout");
+}
+
 bool isCuteText(std::string_view text) {
-    if (hasArrow(text)) return false;
-    TextScanner scanner(text, "layout");
-    if (seesSwizzle(scanner) || seesCppPointer(scanner) || scanner.sees("ptr<") || scanner.sees("raw_ptr("))
-        return true;
-    if (scanner.take("tensor<")) return scanner.sees("ptr<");
-    bool inTuple = false;
-    while (scanner.take("(")) inTuple = true;
-    if (scanner.sees("?")) return true;
-    scanner.take("_");
-    // A name may start with a digit, as 5HD does.
-    return scanner.seesDigit() && std::ranges::all_of(scanner.word(), isDigit) && (inTuple || scanner.sees(":"));
+    return cuteStart(text).has_value();
+}
+
+CuteText readWholeCute(std::string_view text) {
+    TextScanner scanner(text, "layout", cuteStart(text).value_or(0));
+    CuteText cute = readCute(scanner);
+    // print_tensor() goes on with a colon and the values, and print_layout() with a table.
+    const bool hasCells = scanner.take(":") || scanner.rest().find("+---") != std::string_view::npos;
+    const std::string_view before = text.substr(0, scanner.skipSpace());
+    const bool startsLine = before.find('\n', before.find_last_not_of(" \t\r\n")) != std::string_view::npos;
+    if (hasCells && startsLine && scanner.rest().find_first_of(":(") == std::string_view::npos) return cute;
+    skipClosingRemarks(scanner);
+    if (!scanner.atEnd()) scanner.expected("the end of the layout");
+    return cute;
 }
 
 CuteText readCute(TextScanner& scanner) {

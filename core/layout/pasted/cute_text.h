@@ -20,9 +20,13 @@ struct CuteText {
     bool maySwizzleBytes = false;  ///< The DSL prints a pointer's swizzle and an offset's alike.
 };
 
+/// Whether it is a printed MMA atom, copy atom or tiled copy, whose layouts are of threads.
+[[nodiscard]] bool hasThreadValueLabel(std::string_view text);
 [[nodiscard]] bool isCuteText(std::string_view text);
 /// Reads one layout, and leaves the scanner behind it. Throws a LayoutError.
 [[nodiscard]] CuteText readCute(TextScanner& scanner);
+/// The same for a whole text, in which a label may come first, and a comment or the printed cells may follow.
+[[nodiscard]] CuteText readWholeCute(std::string_view text);
 /// Reads a tiler or a shape, such as `(_16,_8)` or `(16:1,8:1)`, for the size of each mode.
 [[nodiscard]] Shape readCuteShape(TextScanner& scanner);
 

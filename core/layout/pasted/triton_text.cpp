@@ -187,19 +187,16 @@ struct TritonText::Use {
     std::size_t encoding = 0;
     bool isType = false;
     bool isDefinition = false;
+    std::size_t line = 0;
+    bool inInstruction = false;
 };
 
 TritonText::TritonText(std::string_view text, Wanted wanted) : m_text(text) {
     std::vector<Use> uses = findUses();
     if (uses.empty()) throw LayoutError("expected an encoding such as #ttg.blocked<{...}>", {0, text.size()});
-    const auto nameAt = [&](std::size_t at) { return TextScanner(text, "text", at + 1).word("_."); };
-    const auto isOtherKind = [&](const Use& use) {
-        const std::string_view name = nameAt(resolve(use.encoding));
-        if (name.find('.') == kNowhere) return !use.isType;  // An undefined alias in a type is reported later.
-        return name.ends_with("shared_memory") || (name.find("shared") != kNowhere) != (wanted == Wanted::Memory);
-    };
+    const std::optional<std::size_t> transfer = findTransfer(uses);
     const Use last = uses.back();
-    std::erase_if(uses, isOtherKind);
+    std::erase_if(uses, [&](const Use& use) { return !isOfKind(use, wanted); });
     if (uses.empty()) {
         const TritonEncoding other = encodingAt(last.encoding);
         throw LayoutError(fmt::format(fmt::runtime(wanted == Wanted::Memory
@@ -211,17 +208,54 @@ TritonText::TritonText(std::string_view text, Wanted wanted) : m_text(text) {
     }
     if (!std::ranges::all_of(uses, &Use::isDefinition))
         std::erase_if(uses, [](const Use& u) { return u.isDefinition; });
-    const Use& chosen = uses.back();
+    Use chosen = uses.back();
+    const bool isAskedFor =
+        !chosen.inInstruction || trim(text.substr(chosen.where.begin + chosen.where.length)).empty();
+    for (const Use& use : uses) {
+        if (!isAskedFor && use.line == transfer) chosen = use;
+    }
     m_encoding = encodingAt(chosen.encoding);
-    if (chosen.isType) readType(chosen.where.begin);
+    if (chosen.isType) m_stated = readType(chosen.where.begin);
 
     std::set<std::string_view> distinct;
     for (const Use& use : uses) distinct.insert(text.substr(use.where.begin, use.where.length));
     if (distinct.size() == 1) return;
-    m_notes.push_back(
-        fmt::format("the text has {} layouts, and the last is taken: {}. For another, repeat its type or "
-                    "its alias at the end",
-                    distinct.size(), text.substr(chosen.where.begin, chosen.where.length)));
+    m_notes.push_back(fmt::format(
+        "the text has {} layouts, and {} is taken: {}. For another, repeat its type or "
+        "its alias at the end",
+        distinct.size(),
+        chosen.line == transfer && !isAskedFor ? fmt::format("that of the transfer on line {}", chosen.line + 1)
+                                               : "the last",
+        text.substr(chosen.where.begin, chosen.where.length)));
+}
+
+bool TritonText::isOfKind(const Use& use, Wanted wanted) const {
+    const std::string_view name = TextScanner(m_text, "text", resolve(use.encoding) + 1).word("_.");
+    if (name.find('.') == kNowhere) return use.isType;  // An undefined alias in a type is reported later.
+    if (name.ends_with("shared_memory") || name.find("tensor_memory") != kNowhere) return false;
+    return (name.find("shared") != kNowhere) == (wanted == Wanted::Memory);
+}
+
+std::optional<std::size_t> TritonText::findTransfer(const std::vector<Use>& uses) const {
+    std::optional<std::size_t> load;
+    std::optional<std::size_t> store;
+    for (std::size_t at = 1; at < uses.size(); ++at) {
+        const Use& from = uses[at - 1];
+        const Use& to = uses[at];
+        const std::size_t end = from.where.begin + from.where.length;
+        if (!from.isType || !to.isType || from.line != to.line) continue;
+        // One type alone on each side of the arrow, unlike a dot's `a * b -> c`.
+        if (m_text.substr(end, to.where.begin - end).find("->") == kNowhere || (at > 1 && uses[at - 2].line == to.line))
+            continue;
+        try {
+            if (readType(from.where.begin).shape != readType(to.where.begin).shape) continue;
+        } catch (const LayoutError&) {
+            continue;  // Such as a view of a part of a buffer.
+        }
+        if (isOfKind(from, Wanted::Memory) && isOfKind(to, Wanted::Threads)) load = to.line;
+        if (isOfKind(from, Wanted::Threads) && isOfKind(to, Wanted::Memory)) store = to.line;
+    }
+    return load ? load : store;
 }
 
 std::vector<TritonText::Use> TritonText::findUses() {
@@ -229,6 +263,8 @@ std::vector<TritonText::Use> TritonText::findUses() {
     TextScanner scanner(m_text, "text");
     while (!scanner.atEnd()) {
         const std::size_t begin = scanner.skipSpace();
+        // After an arrow, `!ttg.memdesc` may be left out.
+        const bool isBareType = scanner.sees("<") && m_text.substr(0, begin).ends_with("-> ");
         const bool isAttribute = scanner.take("#");
         const std::string_view word = scanner.word("_.");
         const std::size_t next = scanner.skipSpace();
@@ -242,7 +278,8 @@ std::vector<TritonText::Use> TritonText::findUses() {
         } else if (isAttribute) {
             if (scanner.sees("<")) scanner.moveTo(pastBrackets(m_text, next));
             uses.push_back({scanner.since(begin), begin});
-        } else if ((word == "tensor" || word.ends_with("desc")) && scanner.take("<") && scanner.seesDigit()) {
+        } else if ((isBareType || word == "tensor" || word.ends_with("desc")) && scanner.take("<") &&
+                   scanner.seesDigit()) {
             const std::size_t end = pastBrackets(m_text, next);
             const std::size_t encoding = m_text.substr(0, end).find('#', next);
             if (encoding != kNowhere) uses.push_back({{begin, end - begin}, encoding, true});
@@ -250,6 +287,17 @@ std::vector<TritonText::Use> TritonText::findUses() {
         } else if (word.empty()) {
             scanner.moveTo(begin + 1);
         }
+    }
+    std::size_t at = 0;
+    std::size_t line = 0;
+    bool hasValue = false;  // Every instruction names one, as `%0`.
+    for (Use& use : uses) {
+        for (; at < use.where.begin; ++at) {
+            if (m_text[at] == '\n') ++line;
+            hasValue = m_text[at] == '%' || (hasValue && m_text[at] != '\n');
+        }
+        use.line = line;
+        use.inInstruction = hasValue;
     }
     return uses;
 }
@@ -280,7 +328,7 @@ TritonEncoding TritonText::parentOf(const TritonEncoding& child) const {
     return encodingAt(parent.where.begin);
 }
 
-void TritonText::readType(std::size_t at) {
+StatedTensor TritonText::readType(std::size_t at) const {
     TextScanner scanner(m_text, "text", at);
     scanner.skipPast('<');
     const auto extents = [&] {
@@ -297,8 +345,6 @@ void TritonText::readType(std::size_t at) {
     const std::string_view type = scanner.word();
     if (type.empty()) scanner.expected("an element type such as f16");
     if (isPointer) scanner.skipPast('>');
-    m_stated.shape = shape;
-    m_stated.dtype = compilerDType(type);
     scanner.require(",");
     while (!scanner.take(">")) {
         const std::size_t begin = scanner.skipSpace();
@@ -314,6 +360,7 @@ void TritonText::readType(std::size_t at) {
         }
         if (!scanner.sees(">") && !scanner.take(",")) scanner.expected("',' or '>'");
     }
+    return {.shape = shape, .dtype = compilerDType(type)};
 }
 
 bool isTritonText(std::string_view text) {

@@ -48,7 +48,8 @@ class TritonText {
 public:
     enum class Wanted { Memory, Threads };
 
-    /// Takes the last layout of that kind which the text uses, or else the last that it defines.
+    /// Takes the last layout of that kind which the text uses, or else the last that it defines. Where instructions
+    /// move a tile between memory and threads, both kinds come from one of those, so that they belong together.
     TritonText(std::string_view text, Wanted wanted);
 
     [[nodiscard]] const TritonEncoding& encoding() const { return m_encoding; }
@@ -61,9 +62,12 @@ private:
     struct Use;
 
     [[nodiscard]] std::vector<Use> findUses();
+    /// The line of the last load from a whole buffer, or else of the last store to one.
+    [[nodiscard]] std::optional<std::size_t> findTransfer(const std::vector<Use>& uses) const;
+    [[nodiscard]] bool isOfKind(const Use& use, Wanted wanted) const;
     [[nodiscard]] std::size_t resolve(std::size_t at) const;
     [[nodiscard]] TritonEncoding encodingAt(std::size_t at) const;
-    void readType(std::size_t at);
+    [[nodiscard]] StatedTensor readType(std::size_t at) const;
 
     std::string_view m_text;
     std::map<std::string_view, std::size_t> m_aliases;  ///< Where each one's definition starts.

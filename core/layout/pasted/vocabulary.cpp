@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <charconv>
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
@@ -30,6 +31,14 @@ std::optional<DType> compilerDType(std::string_view name) {
         if (equalsIgnoringCase(spelling, name)) return dtype;
     }
     return std::nullopt;
+}
+
+int compilerTypeBits(std::string_view name) {
+    if (const std::optional<DType> dtype = compilerDType(name)) return bitsOf(*dtype);
+    while (!name.empty() && isLetter(name.front())) name.remove_prefix(1);
+    int bits = 0;
+    std::from_chars(name.data(), name.data() + name.size(), bits);
+    return isPowerOfTwo(bits) && bits <= 128 ? bits : 0;
 }
 
 void checkStatedShape(const Shape& stated, const Shape& tensor) {

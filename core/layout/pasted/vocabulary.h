@@ -17,6 +17,9 @@ void checkPastedSize(std::string_view text);
 /// An element type as XLA or MLIR spells it: `s8`, `i8`, `f8E4M3FN`. Empty if it is none of our dtypes.
 [[nodiscard]] std::optional<DType> compilerDType(std::string_view name);
 
+/// Its width, also for a type that is none of our dtypes, such as `f8E3M4`. 0 unless that is a power of two.
+[[nodiscard]] int compilerTypeBits(std::string_view name);
+
 /// Throws unless the tensor has the shape that the text states.
 void checkStatedShape(const Shape& stated, const Shape& tensor);
 

@@ -5,6 +5,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
+#include "core/layout/pasted/surroundings.h"
 #include "core/layout/pasted/vocabulary.h"
 #include "core/layout/pattern_parser.h"
 #include "core/layout/text_scanner.h"
@@ -33,9 +34,15 @@ bool takeInstructionName(TextScanner& scanner) {
     return false;
 }
 
+bool seesXlaShape(TextScanner scanner) {
+    takeInstructionName(scanner);
+    return compilerDType(scanner.word()) && scanner.sees("[");
+}
+
 class XlaReader {
 public:
-    explicit XlaReader(std::string_view text) : m_in(text, "layout") {}
+    explicit XlaReader(std::string_view text)
+        : m_in(text, "layout", findLabelledLayout(text, seesXlaShape).value_or(0)) {}
 
     XlaText read() {
         const bool isInstruction = takeInstructionName(m_in);
@@ -43,6 +50,7 @@ public:
         const std::string_view type = m_in.word();
         if (m_in.take("[")) {
             m_result.stated.dtype = compilerDType(type);
+            if (!m_result.stated.dtype) m_result.stated.elementBits = compilerTypeBits(type);
             m_result.stated.shape = numbersUpTo("]");
         } else {
             m_in.moveTo(begin);
@@ -50,6 +58,7 @@ public:
         if (m_in.sees("{")) braces();
         if (isInstruction) return m_result;
         if (m_in.take("T") || m_in.take("t") || m_in.sees("(")) tiles();
+        skipClosingRemarks(m_in);
         if (!m_in.atEnd()) m_in.expected("a tile such as (8,128), or the end");
         return m_result;
     }
@@ -159,8 +168,15 @@ std::string tilePattern(const Shape& tile) {
 
 }  // namespace
 
+bool isXlaInstruction(std::string_view text) {
+    TextScanner scanner(text, "layout", findLabelledLayout(text, seesXlaShape).value_or(0));
+    return takeInstructionName(scanner) && seesXlaShape(scanner);
+}
+
 bool isXlaText(std::string_view text) {
+    if (isXlaInstruction(text)) return true;  // A convolution's dim_labels have an arrow.
     if (hasArrow(text)) return false;
+    if (findLabelledLayout(text, seesXlaShape)) return true;
     TextScanner scanner(text, "layout");
     takeInstructionName(scanner);
     const std::string_view word = scanner.word();
@@ -189,6 +205,8 @@ Expansion expandXla(std::string_view text, const Shape& shape, DType dtype) {
         stages.push_back(fmt::format("... -> (...) | (i1 i0) -> (i1 i0), i0={}", xla.tailMultiple));
 
     Expansion expansion{stages.empty() ? "... -> ..." : join(stages, " | ")};
+    if (std::ranges::count_if(split(text, '\n'), isXlaInstruction) > 1)
+        expansion.notes.emplace_back("the text has several instructions, and the first is taken");
     if (xla.elementBits != 0 && xla.elementBits != bitsOf(dtype)) {
         expansion.notes.push_back(
             fmt::format("E({0}) stores each element in {0} bits, but {1} takes {2}; slots agree, "

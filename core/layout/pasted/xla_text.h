@@ -6,6 +6,8 @@
 
 namespace layoutscope {
 
+/// `%name = f32[...`, whatever follows.
+[[nodiscard]] bool isXlaInstruction(std::string_view text);
 [[nodiscard]] bool isXlaText(std::string_view text);
 [[nodiscard]] StatedTensor statedByXla(std::string_view text);
 [[nodiscard]] Expansion expandXla(std::string_view text, const Shape& shape, DType dtype);

@@ -77,6 +77,34 @@ TEST(Cute, TheDslsSwizzleSaysWhichReadingWasTaken) {
     EXPECT_THAT(readingNotes(pasted("S<3,4,3> o 0 o (8,128):(128,1)", {}, DType::Int8)), IsEmpty());
 }
 
+TEST(Cute, IsFoundAmongWhatWasCopiedWithIt) {
+    for (const char* text :
+         {"sA: (_2,_2):(_1,_2)", "sA = smem_ptr[16b](0x400) o (_2,_2):(_1,_2)",
+          "12:01:33 [rank0] sA (2x2) : (2,2):(1,2)", "tile\r\n(2,2):(1,2)\r\n",
+          "// sA: smem_ptr[16b](0x400) o\n// (2,2):(1,2)  // (m,k) -> offset", "“(2,2):(1,2)”,",
+          "```\n(2,2):(1,2)\n```", "\u00A0(2,\u00A02):(1,2)",
+          "ptr[32b](0x7f00) o (_2,_2):(_1,_2):\n  1.00e+00 3.00e+00\n  2.00e+00 4.00e+00",
+          "(2,2):(1,2)\n      0   1\n    +---+---+\n 0  | 0 | 2 |\n    +---+---+\n 1  | 1 | 3 |\n    +---+---+"}) {
+        EXPECT_THAT(offsetsOf(text), ElementsAre(0, 2, 1, 3)) << text;
+    }
+    EXPECT_EQ(pasted("sA: Sw<3,4,3> o smem_ptr[16b](unset) o (_8,_64):(_64,_1)").slotOf({1, 0}), 72);
+    EXPECT_FALSE(isPasted("sA: ptr[32b](0x7f00) o (_1,_2):(_0,_1):\n  1.00e+00 -3.00e+00\n"));
+}
+
+TEST(Cute, NothingThatChangesTheLayoutPassesForALabelOrARemark) {
+    for (const char* text :
+         {"Other<1> o\n(2,2):(1,2)", "sA: Sw&lt;1,0,1>\n(2,2):(1,2)", "f16, S<1,0,1>, \"(2,2):(1,2)\"",
+          "(2,2):(1,2)\no Sw<1,0,1>", "a: (2,2):(1,2)\nb: (2,2):(2,1)", "(2,2):(1,2):5"}) {
+        EXPECT_THAT(errorOf([&] { return pasted(text, {2, 2}); }), HasSubstr("expected")) << text;
+    }
+}
+
+TEST(Cute, APointerToAnUnknownTypeNeedsItsWidth) {
+    const std::string rest = ", smem, S<3,4,3>> o (8,128):(128,1)>";
+    EXPECT_EQ(pasted("tensor<ptr<f8E3M4" + rest).slotOf({1, 0}), 128 + 16);
+    EXPECT_THAT(errorOf([&] { return pasted("tensor<ptr<f6E3M2FN" + rest); }), HasSubstr("such as i8"));
+}
+
 TEST(TritonShared, SwizzlesColumnsByTheRowsPhase) {
     const std::string fields = "<{vec = 2, perPhase = 2, maxPhase = 2, order = [1, 0]";
     for (const std::string& text :
@@ -156,6 +184,18 @@ TEST(Xla, ReadsTheWholeShape) {
     EXPECT_EQ(pasted("f32[2,3,2]{2,1,0:T(*,2,4)}").slotOf({1, 0, 1}), 8 + 4 + 1);
 }
 
+TEST(Xla, IsFoundAmongWhatWasCopiedWithIt) {
+    const std::string convolution = "%c = f32[2,2]{0,1} convolution(%a, %b), dim_labels=bf_io->bf";
+    for (const std::string& text : std::vector<std::string>{convolution, "Shape: f32[2,2]{0,1}", "`f32[2,2]{0,1}`",
+                                                            "I1231 00:41:06 dump.cc:12] " + convolution}) {
+        EXPECT_THAT(offsetsOf(text), ElementsAre(0, 2, 1, 3)) << text;
+        EXPECT_THAT(readingNotes(pasted(text)), IsEmpty());
+    }
+    EXPECT_THAT(readingNotes(pasted(convolution + "\nROOT %n = f32[2,2]{1,0} negate(%c)")),
+                ElementsAre(HasSubstr("the first is taken")));
+    EXPECT_EQ(statedByLayout("c64[4]{0}").elementBits, 64);
+}
+
 TEST(PastedText, AnErrorMarksItsCharacter) {
     struct Row {
         std::string before;
@@ -167,6 +207,8 @@ TEST(PastedText, AnErrorMarksItsCharacter) {
     for (const Row& row : std::vector<Row>{
              {"(4,8):(8", ")", "", "the strides nest as the shape does"},
              {"(4,8)", "", "", "':' and the strides"},
+             {"sA: (4,8):(8", ";", "1)", "the strides nest as the shape does"},
+             {"(", "M", ",8):(8,1)", "expected a whole number"},
              {"(4,8):(1,", "?", ")", "only known at run time"},
              {"(4,8):(", "1@", "0,1@1)", "gives a coordinate"},
              {"(4,", "0", "):(1,4)", "at least 1"},

@@ -123,6 +123,47 @@ TEST(CuteThreads, APrintedAtomOrCopyGivesItsTile) {
               (Shape{16, 32}));
 }
 
+TEST(CuteThreads, ATiledCopyGivesItsValueTypeAndRepeatsOverALargerTile) {
+    // Thread 8r + c has row r, and the columns from 8c.
+    const std::string copy =
+        "TiledCopy\n Tiler_MN: (_16,_64)\n TiledLayout_TV: ((_8,_16),_8):((_128,_1),_16)\n"
+        "Copy_Atom\n ThrID: _1:_0\n ValLayoutSrc: (_1,_8):(_0,_1)\n ValueType: 32b";
+    EXPECT_FALSE(isPasted(copy));
+    EXPECT_EQ(statedByThreads(copy).elementBits, 32);
+    EXPECT_EQ(statedByThreads("Tiler MN: (2:1,2:1)\nTV Layout tiled: (2,2):(1,2)\nValue type: bf16").dtype,
+              DType::BFloat16);
+    EXPECT_THAT(ownersAt(threadsOf(copy, {32, 128}), {16 + 1, 19}), ElementsAre(Owner{10, 8 + 3}));
+    EXPECT_THAT(ownersAt(threadsOf(copy, {32, 128, 3}), {1, 64 + 19, 2}), ElementsAre(Owner{10, 64 + 16 + 3}));
+    EXPECT_THAT(errorOf([&] { return threadsOf(copy, {24, 64}); }), HasSubstr("is for the shape [16, 64]"));
+    EXPECT_THAT(threadsOf(copy + "\n" + copy, {16, 64}).notes(), ElementsAre(HasSubstr("the first is taken")));
+}
+
+TEST(TritonThreads, ADumpGivesTheMemoryAndThreadsOfOneTransfer) {
+    const std::string start = "#mma = " + kMma + R"(
+#blocked = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [1, 1], order = [1, 0]}>
+#shared = #ttg.swizzled_shared<{vec = 8, perPhase = 1, maxPhase = 8, order = [1, 0]}>
+#tmem = #ttng.tensor_memory_encoding<blockM = 128, blockN = 64, colStride = 1>
+%1 = ttg.async_copy_global_to_local %p, %0 : tensor<32x64x!tt.ptr<f16>, #blocked> -> <32x64xf16, #shared, #smem, mutable> loc(#loc)
+)";
+    const std::string load =
+        "%2 = ttg.local_load %b : !ttg.memdesc<16x64xf16, #shared, #smem> -> tensor<16x64xf16, #mma>\n";
+    const std::string end = R"(
+%3 = ttg.local_load %v : !ttg.memdesc<32x16xf16, #shared, #smem, mutable, 32x64> -> tensor<32x16xf16, #mma>
+%4 = ttng.warp_group_dot %a, %b, %c : !ttg.memdesc<64x64xf16, #shared> * !ttg.memdesc<64x64xf16, #shared> -> tensor<64x64xf32, #mma>
+%5 = ttng.tmem_load %t : !ttg.memdesc<128x64xf32, #tmem> -> tensor<128x64xf32, #blocked>
+ttg.local_store %x, %y : tensor<8x64xf16, #blocked> -> !ttg.memdesc<8x64xf16, #shared, #smem, mutable, 16x64>
+ttg.local_dealloc %0 : !ttg.memdesc<3x32x64xf16, #shared, #smem, mutable>
+})";
+    const auto shapes = [](const std::string& text) {
+        return std::vector{statedByLayout(text).shape, statedByThreads(text).shape};
+    };
+    EXPECT_THAT(shapes(start + end), testing::Each(Shape{32, 64}));
+    EXPECT_THAT(shapes(start + load + end), testing::Each(Shape{16, 64}));
+    EXPECT_THAT(threadsOf(start + load + end, {16, 64}).notes(), ElementsAre(HasSubstr("the transfer on line 6")));
+    EXPECT_THAT(shapes(start + end + "\n!ttg.memdesc<64x64xf16, #shared> tensor<64x64xf16, #mma>"),
+                testing::Each(Shape{64, 64}));
+}
+
 TEST(ThreadText, SaysWhyItDoesNotFit) {
     const auto refusal = [](const std::string& text, const Shape& shape) {
         return errorOf([&] { return threadsOf(text, shape); });

@@ -20,6 +20,16 @@ TileAccess rowPerLane(const std::string& memory, int bytes) {
     return accessTo("(32,32):(1,32)", memory, {32, 32}, DType::Float32, {.widestVectorBytes = bytes});
 }
 
+TEST(Banks, APrintedCopyIsCountedAsLdmatrixIfItsAtomIsThat) {
+    const auto isLdmatrix = [](const std::string& atom) {
+        const std::string copy = "Tiler_MN: (_16,_16)\nTiledLayout_TV: ((_4,_8),(_2,_2,_2)):((_32,_1),(_16,_8,_128))\n";
+        return accessOptionsOf(ThreadLayout::make(copy + atom + "\nValueType: 16b", {16, 16}, DType::Float16)).ldmatrix;
+    };
+    EXPECT_TRUE(isLdmatrix("ValLayoutSrc: (_32,_8):(_8,_1)\nValLayoutDst: (_32,(_2,_4)):(_2,(_1,_64))"));
+    EXPECT_TRUE(isLdmatrix("ValLayoutSrc: (_32,(_2,_2)):(_2,(_1,_64))\nValLayoutDst: ((_16,_2),_8):((_8,_0),_1)"));
+    EXPECT_FALSE(isLdmatrix("ValLayoutSrc: (_1,_8):(_0,_1)\nValLayoutDst: (_1,_8):(_0,_1)"));
+}
+
 TEST(Banks, APhaseHasFewerLanesForAWiderLoad) {
     for (const int bytes : {4, 8, 16}) {
         const TileAccess plain = rowPerLane("plain", bytes);
