@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstring>
 #include <numeric>
@@ -58,6 +59,28 @@ std::string usualPrefixOf(const PairList::Rows& rows) {
     return prefix;
 }
 
+/// Like find(), but it tests both ends of `wanted` at 16 places at once. Here that is what keeps typing within a frame:
+/// memmem() prepares a table at each call, and find() stops at every first letter.
+/// @pre `wanted` is not empty.
+std::size_t findQuickly(std::string_view text, std::string_view wanted, std::size_t from) {
+    using Letters = char __attribute__((vector_size(16)));
+    for (; from + wanted.size() + sizeof(Letters) <= text.size(); from += sizeof(Letters)) {
+        Letters firsts;
+        Letters lasts;
+        std::memcpy(&firsts, &text[from], sizeof firsts);
+        std::memcpy(&lasts, &text[from + wanted.size() - 1], sizeof lasts);
+        const auto hits =
+            std::bit_cast<std::array<std::uint64_t, 2>>((firsts == wanted.front()) & (lasts == wanted.back()));
+        for (std::size_t half = 0; (hits[0] | hits[1]) != 0 && half < 2; ++half) {
+            for (std::uint64_t rest = hits[half] & 0x0101010101010101; rest != 0; rest &= rest - 1) {
+                const std::size_t at = from + 8 * half + std::countr_zero(rest) / 8;
+                if (text.substr(at).starts_with(wanted)) return at;
+            }
+        }
+    }
+    return text.find(wanted, from);
+}
+
 auditing::AuditOptions auditOptionsOf(const ComparisonSettings& settings) {
     using auditing::NamePattern;
     auditing::AuditOptions options;
@@ -97,7 +120,8 @@ PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, b
     std::vector<double> sizes;
     for (const auto& row : m_rows) {
         const Outcome& outcome = row->outcome;
-        m_searched.append(row->title).append("\n").append(row->otherName()).append("\n");
+        m_searched.append(row->title).append("\n");
+        if (const std::string other = row->otherName(); other != row->title) m_searched.append(other).append("\n");
         m_searched.append(outcome.word).append(" ").append(outcome.account).append("\n");
         m_ends.push_back(m_searched.size());
         m_failed.push_back(outcome.severity == Severity::Failure);
@@ -142,13 +166,13 @@ std::vector<int> PairList::select(std::string_view filter, PairOrder order) cons
     std::vector<bool> matches(m_rows.size(), wanted.empty());
     // One search runs on over all the rows that do not match.
     for (std::size_t row = 0; !wanted.empty() && row < m_rows.size(); ++row) {
-        const std::string_view rest = std::string_view(m_searched).substr(row == 0 ? 0 : m_ends[row - 1]);
-        const auto* found = static_cast<const char*>(memmem(rest.data(), rest.size(), wanted.data(), wanted.size()));
-        if (found == nullptr) break;
-        while (m_searched.data() + m_ends[row] <= found) ++row;
+        const std::size_t found = findQuickly(m_searched, wanted, row == 0 ? 0 : m_ends[row - 1]);
+        if (found == std::string::npos) break;
+        while (m_ends[row] <= found) ++row;
         matches[row] = true;
     }
     std::vector<int> kept;
+    kept.reserve(m_rows.size());
     for (int place = 0; place < std::ssize(m_rows); ++place) {
         const int row = order == PairOrder::AsInTheReference ? place
                         : order == PairOrder::FailuresFirst  ? m_failuresFirst[place]
@@ -193,10 +217,13 @@ std::shared_ptr<const PairList> listPairs(const std::shared_ptr<const Listing>& 
     PairList::Rows rows;
     std::optional<auditing::ErrorByLayer> errors;
     Clock::time_point due;
+    // Freeing a long list takes most of a frame, so this thread keeps each until nobody else does.
+    std::vector<std::shared_ptr<const PairList>> sent;
     const auto sendIfDue = [&] {
         const Clock::time_point start = Clock::now();
         if (!arrived || start < due) return;
-        arrived(std::make_shared<const PairList>(rows, errors->plot(), listings, false));
+        std::erase_if(sent, [](const auto& list) { return list.use_count() == 1; });
+        arrived(sent.emplace_back(std::make_shared<const PairList>(rows, errors->plot(), listings, false)));
         due = Clock::now() + kShortestPause + kPausePerCost * (Clock::now() - start);
     };
     const auditing::AuditWatcher watcher{

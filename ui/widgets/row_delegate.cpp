@@ -34,12 +34,13 @@ void RowDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option, c
     }
     const auto write = [&](const QString& text, int alignment, double scale, const QColor& colour,
                            Qt::TextElideMode elision) {
+        if (text.isEmpty()) return text;
         painter->setFont(textFont(scale));
         painter->setPen(colour);
-        const QString fitting = painter->fontMetrics().elidedText(text, elision, area.width());
-        painter->drawText(area, alignment | (elision == Qt::ElideNone ? Qt::TextWordWrap : Qt::TextSingleLine),
-                          fitting);
-        return fitting.isEmpty() ? 0 : painter->fontMetrics().horizontalAdvance(fitting) + 6;
+        const bool wraps = elision == Qt::ElideNone;
+        QString fitting = wraps ? text : painter->fontMetrics().elidedText(text, elision, area.width());
+        painter->drawText(area, alignment | (wraps ? Qt::TextWordWrap : Qt::TextSingleLine), fitting);
+        return fitting;
     };
     if (const QString mark = index.data(Mark).toString(); !mark.isEmpty()) {
         const QColor colour = mark == "✓"   ? theme().accent
@@ -50,8 +51,9 @@ void RowDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option, c
         area.adjust(option.fontMetrics.height() + 2, 0, 0, 0);
     }
     const bool unfit = index.data(Unfit).toBool();
-    const int tagPx =
+    const QString tag =
         write(index.data(Tag).toString(), Qt::AlignRight | Qt::AlignTop, 0.9, theme().muted, Qt::ElideRight);
+    const int tagPx = tag.isEmpty() ? 0 : painter->fontMetrics().horizontalAdvance(tag) + 6;
     area.adjust(0, 0, -tagPx, 0);
     write(index.data().toString(), Qt::AlignTop, 1, unfit ? theme().muted : theme().text, m_elision);
     area.adjust(0, option.fontMetrics.height() + 1, tagPx, 0);

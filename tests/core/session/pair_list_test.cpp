@@ -28,6 +28,24 @@ protected:
     std::shared_ptr<const Listing> other;
 };
 
+TEST_F(ListedPairs, AreFoundByAnyPartOfTheirNames) {
+    std::vector<SampleTensor> tensors;
+    tensors.reserve(40);
+    for (unsigned i = 0; i < 40; ++i)
+        tensors.push_back(Weights::random(2, 2, i).named(std::string(i % 19, '_') + "é" + std::to_string(i * 7919)));
+    const auto list = listPairs(open("many", tensors), open("same", tensors), {});
+    for (const SampleTensor& tensor : tensors) {
+        for (std::size_t begin = 0; begin < tensor.name.size(); ++begin) {
+            const std::string part = tensor.name.substr(begin, 1 + begin % 5);
+            std::vector<int> having;
+            for (int row = 0; row < 40; ++row) {
+                if (list->rows()[row]->title.find(part) != std::string::npos) having.push_back(row);
+            }
+            EXPECT_EQ(list->select(part, PairOrder::AsInTheReference), having) << part;
+        }
+    }
+}
+
 TEST_F(ListedPairs, AreFilteredByNameOrOutcomeAndSorted) {
     const auto list = listPairs(reference, other, {});
     using Rows = std::vector<int>;
