@@ -14,6 +14,20 @@ std::vector<std::string> defaultAxisNames(std::size_t rank) {
     return names;
 }
 
+bool hasChannelsLast(const Shape& shape) {
+    constexpr std::int64_t kMostChannels = 4;
+    const std::size_t rank = shape.size();
+    if (rank != 3 && rank != 4) return false;
+    return (shape.back() == 3 || (rank == 3 && shape.back() == kMostChannels)) && shape[rank - 2] > kMostChannels &&
+           shape[rank - 3] > kMostChannels;
+}
+
+std::vector<std::string> axisNamesOf(const Shape& shape) {
+    std::vector<std::string> names = defaultAxisNames(shape.size());
+    if (hasChannelsLast(shape)) std::rotate(names.end() - 3, names.end() - 2, names.end());
+    return names;
+}
+
 std::string_view stemOf(std::string_view name) {
     while (name.size() > 1 && isDigit(name.back())) name.remove_suffix(1);
     return name;

@@ -191,8 +191,9 @@ std::vector<Finding> findingsOf(const Audit& audit) {
         if (!pair.siblingStorage.empty()) groups[{Severity::Notice, oddityOf(pair)}].push_back(i);
         // An order that the file itself contradicts is not one to offer.
         const bool contradicted = pair.expectation.basis == Basis::Description && !pair.expectation.layouts.empty();
-        mayBeIntended = mayBeIntended || (!result.ok && !contradicted && !result.computedShare && result.reading &&
-                                          result.reading->equal());
+        mayBeIntended = mayBeIntended ||
+                        (!result.ok && !contradicted && !result.computedShare &&
+                         pair.expectation.objection < Objection::Unread && result.reading && result.reading->equal());
     }
     std::vector<Finding> findings;
     findings.reserve(groups.size());

@@ -155,9 +155,9 @@ std::string listOf(std::string_view heading, const Entries& entries) {
 std::string auditPage(const Audit& audit) {
     const std::string subject =
         escaped(fmt::format("{} → {}", audit.reference->path.string(), audit.other->path.string()));
-    std::string html =
-        fmt::format("{}<title>Audit of {}</title>\n<h1 class=\"{}\">{}</h1>\n<p class=\"muted\">{}</p>\n", kHead,
-                    subject, audit.ok() ? "ok" : "fail", escaped(summaryOf(audit)), subject);
+    std::string html = fmt::format(
+        "{}<title>Audit of {}</title>\n<h1 class=\"{}\">{}</h1>\n<p class=\"muted\">{}</p>\n", kHead, subject,
+        audit.ok() ? "ok" : "fail", (audit.ok() ? "Passed: " : "Failed: ") + escaped(summaryOf(audit)), subject);
     html += fmt::format("<p>Expected: {}.</p>\n<ul>\n", escaped(join(expectationsOf(audit), "; ")));
     for (const Finding& finding : findingsOf(audit)) {
         if (html.size() < kMostListBytes) html += "<li>" + badgeOf(finding.kind) + escaped(finding.text) + "\n";

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <set>
 
+#include "core/analysis/audit/siblings.h"
 #include "core/base/text.h"
 #include "core/view/preview.h"
 
@@ -49,6 +50,11 @@ std::optional<std::int64_t> layerOf(const AuditedPair& pair) {
     constexpr std::int64_t kMostLayers = 10000;
     for (const std::string& scope : nameScopes(pair.reference.entry->name)) {
         if (const auto number = parseInteger(scope); number && *number >= 0 && *number < kMostLayers) return number;
+        // What follows "layer2" or "enc1" counts within that stage. A model's name, as "gpt2", has its layers further
+        // in.
+        if (!scope.empty() && isDigit(scope.back()) &&
+            numbersOf(pair.reference.entry->name.substr(0, scope.size() + 2)).size() > 1)
+            break;
     }
     return std::nullopt;
 }

@@ -35,8 +35,11 @@ std::string valueFaultWords(const AuditedPair& pair) {
         return join(phrases, ", and ");
     }
     const bool bareCodes = bitsOf(reading.dtype) <= 8 && pair.other.storage() != pair.reference.storage();
-    if (reading.has(Fault::Scale) && bareCodes)
+    if ((reading.has(Fault::Scale) || reading.has(Fault::AxisScale)) && bareCodes)
         return "as " + pair.other.storage() + " codes whose scales were not found";
+    // The numbers are left to the details, so that tensors with this fault share a finding.
+    if (reading.changes && reading.has(Fault::AxisScale)) return "with scales or biases for its parts";
+    if (reading.changes) return causeWords(reading);
     if (reading.has(Fault::Scale)) return rescaleWords(reading.rescale, kSharedScaleDigits);
     if (reading.has(Fault::Overflow)) return fmt::format("with values out of range for {}", nameOf(reading.dtype));
     if (reading.has(Fault::MissingValues)) return "with values set to zero";
@@ -61,6 +64,14 @@ std::string objectionWords(const Expectation& expectation) {
                                    : fmt::format("such a tensor of the architecture '{}'", expectation.subject));
         case Objection::FusedOutOfOrder:
             return "in the wrong place in the fused tensor";
+        case Objection::Unread:
+            return "no operator reads it";
+        case Objection::WrongRole:
+            return "its operator reads it as the " + expectation.subject;
+        case Objection::OutOfTurn:
+            return "its operator runs in the turn of another layer of its shape";
+        case Objection::ShardedUnlikeSiblings:
+            return "its siblings are spread over the ranks in another way";
         case Objection::None:
             break;
     }
@@ -76,6 +87,7 @@ std::string shareWords(const AuditedPair& pair, const std::string& order) {
 
 std::string unrelatedHeadline(const AuditedPair& pair) {
     const PairResult& result = *pair.result;
+    if (result.swapped) return "swapped with another tensor";
     if (!result.reading) return "of another size";
     if (pair.how == PairedBy::Tie && result.source == nullptr)
         return "tied to another tensor, which holds other values";
@@ -114,6 +126,7 @@ std::string computedWords(const AuditedPair& pair) {
                                    : kind == Folded     ? "folded with a BatchNorm"
                                    : kind == Rescaled   ? "rescaled by moved factors"
                                    : kind == LookedUp   ? "looked up for the graph's one length"
+                                   : kind == Gates      ? "joined in the operator's order of gates"
                                    : kind == FromConfig ? "computed from the config"
                                                         : "computed as " + formula;
         if (phrases.empty() || phrases.back() != phrase) phrases.push_back(phrase);
@@ -172,6 +185,8 @@ std::string summaryOf(const AuditedPair& pair) {
     std::string detail;
     if (result.source != nullptr) {
         detail = "its samples match " + result.source->name;
+    } else if (result.reading && result.reading->changes && result.reading->has(Fault::AxisScale)) {
+        detail = causeWords(*result.reading);
     } else if (result.reading && result.reading->mismatched > 0 && !result.computedShare) {
         detail = fmt::format("{} of {} values, {}", withThousands(result.reading->mismatched),
                              withThousands(result.reading->elements), whereText(result.reading->mismatches, true));

@@ -58,8 +58,9 @@ TextReport textOf(const Explanation& explanation, const Suspect& suspect) {
     text.insert(text.end(), {"", table});
     if (explanation.verdict != Verdict::Explained && explanation.verdict != Verdict::Partial) return text;
     if (explanation.candidates.front().mending) return text;
-    text.insert(text.end(), {"", "# To undo it, from the tensor's bytes:"});
     std::istringstream code(undoCode(explanation.candidates.front(), suspect.tensor.stored(), schemeNameOf(suspect)));
+    text.emplace_back("");
+    if (code.peek() != '#') text.emplace_back("# To undo it, from the tensor's bytes:");
     for (std::string line; std::getline(code, line);) text.emplace_back(line);
     return text;
 }

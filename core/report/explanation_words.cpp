@@ -4,9 +4,13 @@
 
 #include <algorithm>
 
+#include "core/analysis/search/changes/moved_runs.h"
+#include "core/analysis/search/known_layouts.h"
+#include "core/analysis/search/verify.h"
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
 #include "core/layout/pattern_parser.h"
+#include "core/report/change_words.h"
 #include "core/report/layout_words.h"
 #include "core/report/mend_words.h"
 #include "core/report/where.h"
@@ -21,18 +25,27 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view s
     return fmt::format("{} {}", withThousands(count), count == 1 ? one : several);
 }
 
+std::string sentenceOf(std::string clause) {
+    if (!clause.starts_with("exp ") && !clause.starts_with("tanh ") && clause[0] >= 'a' && clause[0] <= 'z')
+        clause[0] = static_cast<char>(clause[0] - 'a' + 'A');
+    return clause + ".";
+}
+
 /// With no full stop.
 std::string mappingWords(const Candidate& candidate, const Suspect& suspect) {
     const std::string& text = candidate.layout.text();
-    const std::string order = describeLayout(candidate.layout).empty()                 ? "in the same order"
+    const std::string order = describeLayout(candidate.layout).empty() ? "in the same order"
+                              : text.starts_with(kOfTranspose) && !hasArrow(text.substr(kOfTranspose.size()))
+                                  ? fmt::format("in the layout {} of the transpose", text.substr(kOfTranspose.size()))
                               : hasArrow(text) || text.find('\n') != std::string::npos ? "rearranged"
                                                                                        : "in the layout " + text;
     const std::string_view scheme = schemeNameOf(suspect);
-    return fmt::format("The values are {}, as {}", order, scheme.empty() ? nameOf(candidate.dtype) : scheme);
+    return fmt::format("{} values are {}, as {}", candidate.changes ? "Apart from that, the" : "The", order,
+                       scheme.empty() ? nameOf(candidate.dtype) : scheme);
 }
 
 std::string mappingSentence(const Candidate& candidate, const Suspect& suspect) {
-    const std::string how = describeLayout(candidate.layout);
+    const std::string how = describeFoundLayout(candidate.layout);
     return mappingWords(candidate, suspect) + (how.empty() ? "" : ": " + how) + ".";
 }
 
@@ -65,12 +78,15 @@ std::string faultSentence(Fault fault, const Candidate& candidate, DType label) 
             return "They were cut toward zero instead of rounded.";
         case Fault::Noise:
             return noiseSentence(candidate);
-        case Fault::AxisScale:
-            return fmt::format("Each index of axis {} has a scale or a bias of its own: the error is {}.",
-                               candidate.scaledAxis, errorsOf(candidate));
+        case Fault::MovedRuns:
+            return sentenceOf(changeWords(*movedRunsOf(layout), layout.shape()));
         case Fault::Precision:
             if (candidate.through && candidate.through != candidate.dtype)
-                return fmt::format("They went through {}, and kept only its precision.", nameOf(*candidate.through));
+                return fmt::format(
+                    candidate.has(Fault::Noise)
+                        ? fmt::runtime("They have only the precision of {}, so they may have been computed in it.")
+                        : fmt::runtime("They went through {}, and kept only its precision."),
+                    nameOf(*candidate.through));
             return fmt::format("They are stored too coarsely to hold the reference: the error is {}.",
                                errorsOf(candidate));
         case Fault::Overflow:
@@ -87,8 +103,14 @@ std::string faultSentence(Fault fault, const Candidate& candidate, DType label) 
         case Fault::ScaleOrder:
         case Fault::ScaleInverted:
         case Fault::GroupIndex:
+            if (!candidate.mending) return "So signed and unsigned were confused.";
             return fmt::format("They have {}.",
                                mendWords(*std::ranges::find(candidate.mending->mends, fault, &Mend::fault)));
+        case Fault::AxisScale:
+        case Fault::Function:
+        case Fault::Stride:
+        case Fault::Resize:
+        case Fault::Colour:
         case Fault::MissingValues:
             break;
     }
@@ -103,10 +125,12 @@ std::vector<std::string> faultSentences(const Candidate& candidate, const Suspec
     std::vector<std::string> sentences;
     const Shape& label = suspect.tensor.stored().shape;
     if (suspect.labelled && elementCount(label) == candidate.elements && candidate.layout.text() == "plain" &&
-        !areRegroupings(label, candidate.layout.shape()))
+        !candidate.changes && !areRegroupings(label, candidate.layout.shape()))
         sentences.push_back(fmt::format("They were reshaped to {}, and not rearranged to suit.", shapeText(label)));
-    for (const Fault fault : candidate.faults)
-        sentences.push_back(faultSentence(fault, candidate, suspect.tensor.dtype()));
+    for (const Fault fault : candidate.faults) {
+        if (!candidate.changes || std::ranges::count(*candidate.changes, fault, search::faultOf) == 0)
+            sentences.push_back(faultSentence(fault, candidate, suspect.tensor.dtype()));
+    }
     if (!candidate.isComplete() && candidate.missing == 0)
         sentences.push_back(
             fmt::format("{} wrong, {}.", counted(candidate.mismatched, "value is", "values are"), candidate.where));
@@ -117,9 +141,23 @@ std::vector<std::string> faultSentences(const Candidate& candidate, const Suspec
     return sentences;
 }
 
+/// What the nearest reading suggests.
+std::string_view adviceOn(const Candidate& nearest) {
+    constexpr double kNearlyParallel = 0.99;
+    constexpr double kSameLength = 1e-5;
+    if (nearest.cosine >= kNearlyParallel)
+        return "So high a cosine leaves room for a slight cause, or for one that touches only the smaller values: look "
+               "at where they differ, and compare the inputs of the step that made them.";
+    if (std::abs(nearest.gain / nearest.cosine - 1) <= kSameLength)
+        return "Their sums of squares are equal, so these may be the same values in an order that follows no rule: run "
+               "a probe through the same code.";
+    return "The cause may lie upstream: compare the inputs of the step that made them.";
+}
+
 std::string summaryOf(const Candidate& candidate, const Suspect& suspect) {
     std::vector<std::string> sentences = faultSentences(candidate, suspect);
     sentences.insert(sentences.begin(), mappingSentence(candidate, suspect));
+    if (candidate.changes) sentences.insert(sentences.begin(), sentenceOf(causeWords(candidate)));
     return join(sentences, " ");
 }
 
@@ -129,16 +167,24 @@ std::string_view schemeNameOf(const Suspect& suspect) {
     return suspect.values && suspect.values->scheme() ? suspect.values->scheme()->name : std::string_view();
 }
 
+std::string causeWords(const Transform& transform) {
+    std::vector<std::string> clauses;
+    for (const Change& change : *transform.changes) clauses.push_back(changeWords(change, transform.layout.shape()));
+    return join(clauses, ", and then ");
+}
+
 Account accountOf(const Candidate& candidate, const Suspect& suspect) {
     std::vector<std::string> rest = faultSentences(candidate, suspect);
     std::string headline = mappingSentence(candidate, suspect);
+    if (candidate.changes)
+        return {sentenceOf(causeWords(candidate)), headline + (rest.empty() ? "" : " ") + join(rest, " ")};
     if (rest.empty()) return {headline};
     // Wrong and missing values come last among the faults, and matter most.
     const auto gravest = candidate.isComplete() ? rest.begin() : rest.end() - (candidate.spareBytes != 0 ? 2 : 1);
     (*gravest)[0] = toLower((*gravest)[0]);
     headline = mappingWords(candidate, suspect) + ", but " + *gravest;
     rest.erase(gravest);
-    if (const std::string how = describeLayout(candidate.layout); !how.empty())
+    if (const std::string how = describeFoundLayout(candidate.layout); !how.empty())
         rest.push_back("In that layout, " + how + ".");
     return {headline, join(rest, " ")};
 }
@@ -151,8 +197,10 @@ std::string_view nameOf(Verdict verdict) {
 
 std::string_view nameOf(Fault fault) {
     constexpr auto kNames = std::to_array<std::string_view>(
-        {"dirty_padding", "missing_values", "scale", "byte_order", "header", "dtype", "rounding", "overflow", "noise",
-         "precision", "axis_scale", "packing", "zero_point", "sign", "scale_order", "scale_inverted", "group_index"});
+        {"dirty_padding", "missing_values", "scale",       "byte_order",     "header",      "dtype",
+         "rounding",      "overflow",       "noise",       "precision",      "axis_scale",  "packing",
+         "zero_point",    "sign",           "scale_order", "scale_inverted", "group_index", "function",
+         "moved_runs",    "stride",         "resize",      "colour"});
     return kNames[static_cast<std::size_t>(fault)];
 }
 
@@ -167,8 +215,9 @@ void addWords(Explanation& explanation, const Suspect& suspect) {
             "The nearest reading is {} as {}, at a cosine of {:.4f}: {} of {} values differ{}{}.",
             nearest->layout.text(), nameOf(nearest->dtype), nearest->cosine, withThousands(nearest->mismatched),
             withThousands(nearest->elements), nearest->where.empty() ? "" : ", ", nearest->where);
-        explanation.summary = "No layout, dtype or scale that was tried links the two tensors. " + nearest->summary +
-                              " The cause may lie upstream: compare the inputs of the step that made them.";
+        explanation.summary =
+            fmt::format("No layout, dtype, scale or function that was tried links the two tensors. {} {}",
+                        nearest->summary, adviceOn(*nearest));
         const std::string blank = nearest->notFinite == nearest->elements                           ? "NaN or infinite"
                                   : nearest->missing == nearest->mismatched && nearest->cosine == 0 ? "zero"
                                                                                                     : "";

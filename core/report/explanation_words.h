@@ -7,6 +7,9 @@ namespace layoutscope {
 /// Fills in the summaries and the places of an explanation and its candidates.
 void addWords(Explanation& explanation, const Suspect& suspect);
 
+/// "a sigmoid was left out". @pre It has changes.
+[[nodiscard]] std::string causeWords(const Transform& transform);
+
 struct Account {
     std::string headline;  ///< One sentence.
     std::string details;

@@ -3,8 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 #include "core/analysis/audit/axis_orders.h"
+#include "core/analysis/measure/sampling.h"
+#include "core/analysis/search/changes/picture_shape.h"
 #include "core/base/text.h"
 #include "core/layout/description.h"
 #include "core/layout/stage.h"
@@ -13,6 +17,20 @@ namespace layoutscope {
 namespace {
 
 using Phrases = std::vector<std::string>;
+
+/// "0 to 9, 19 to 39, 10 to 18". Short runs are written out.
+std::string listText(const std::vector<std::int64_t>& list) {
+    constexpr std::ptrdiff_t kLeastRun = 4;
+    Phrases parts;
+    for (auto run = list.begin(); run != list.end();) {
+        auto last = std::adjacent_find(run, list.end(), [](std::int64_t a, std::int64_t b) { return b != a + 1; });
+        if (last == list.end()) --last;
+        if (last - run + 1 < kLeastRun) last = run;
+        parts.push_back(last == run ? std::to_string(*run) : fmt::format("{} to {}", *run, *last));
+        run = last + 1;
+    }
+    return join(parts, ", ");
+}
 
 class StageWords {
 public:
@@ -119,7 +137,7 @@ private:
         if (list.size() > 4 && std::ranges::adjacent_find(list, breaksRoll) == list.end()) {
             phrases.push_back(fmt::format("{} rolled by {}", subject, placement.positionOf[0]));
         } else if (placement.order == Placement::Order::Listed) {
-            phrases.push_back(fmt::format("{} in the order {}", subject, fmt::join(placement.elementAt, ", ")));
+            phrases.push_back(fmt::format("{} in the order {}", subject, listText(list)));
         } else {
             phrases.push_back(subject + (placement.order == Placement::Order::Flipped ? " reversed" : " swizzled"));
         }
@@ -143,7 +161,116 @@ std::vector<int> factorOrderOf(const Layout& layout) {
     return order;
 }
 
+/// Empty unless the layout only gives a picture's channels, rows and columns other strides.
+Phrases pictureWords(const Layout& layout) {
+    const std::optional<PictureShape> picture = PictureShape::of(layout.shape());
+    if (!picture || picture->channels == 1) return {};
+    const auto slotOf = [&](const PictureShape::Pixel& pixel) {
+        return layout.slotOf(unflatten(layout.shape(), picture->positionOf(pixel)));
+    };
+    const std::int64_t first = slotOf({});
+    const std::int64_t channel = slotOf({0, 1, 0, 0}) - first;
+    const std::int64_t pitch = slotOf({0, 0, 1, 0}) - first;
+    const std::int64_t column = slotOf({0, 0, 0, 1}) - first;
+    const bool interleaved = std::abs(channel) == 1;
+    if (first != (channel < 0 ? -2 * channel : 0) || column < 1 || pitch < column * picture->width ||
+        (!interleaved && column != 1))
+        return {};
+    for (std::int64_t i = 0; i < std::max(picture->height, picture->width); ++i) {
+        const PictureShape::Pixel pixel{0, i % 3, i % picture->height, i % picture->width};
+        if (slotOf(pixel) != first + pixel.channel * channel + pixel.row * pitch + pixel.column * column) return {};
+    }
+    Phrases phrases;
+    if (channel < 0) phrases.emplace_back("red and blue changed places (BGR against RGB)");
+    if (interleaved != picture->channelsLast)
+        phrases.emplace_back(interleaved ? "the channels come last (HWC)" : "the channels come first (CHW)");
+    if (interleaved && column > picture->channels)
+        phrases.push_back(fmt::format("each pixel is padded to {} channels", column));
+    if (pitch > column * picture->width)
+        phrases.push_back(
+            fmt::format("the row pitch is {} elements, where a row has {}", pitch, column * picture->width));
+    const std::int64_t planes = picture->images * (interleaved ? 1 : picture->channels);
+    return layout.slotCount() == planes * picture->height * pitch &&
+                   (interleaved || std::abs(channel) == picture->height * pitch)
+               ? phrases
+               : Phrases{};
+}
+
+/// Empty unless the layout only leaves gaps after the rows or the planes.
+Phrases pitchWords(const Layout& layout) {
+    constexpr std::int64_t kChecks = 64;
+    const Shape& shape = layout.shape();
+    Shape strides(shape.size());
+    Phrases phrases;
+    std::int64_t dense = 1;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+        Index step(shape.size());
+        step[axis] = 1;
+        strides[axis] = shape[axis] > 1 ? layout.slotOf(step) : dense;
+        const std::size_t depth = shape.size() - 1 - axis;
+        if (strides[axis] < dense || (strides[axis] > dense && depth != 1 && depth != 2)) return {};
+        if (strides[axis] > dense)
+            phrases.push_back(fmt::format("the {0} pitch is {1} elements, where a {0} has {2}",
+                                          depth == 1 ? "row" : "plane", strides[axis], dense));
+        dense = strides[axis] * shape[axis];
+    }
+    const auto isStrided = [&](std::int64_t position) {
+        const Index index = unflatten(shape, position);
+        return layout.slotOf(index) == std::inner_product(index.begin(), index.end(), strides.begin(), std::int64_t{0});
+    };
+    const bool hasBorder = std::ranges::any_of(
+        layout.stages(), [](const Stage& stage) { return std::holds_alternative<Border>(stage.step); });
+    return !phrases.empty() && !hasBorder && dense == layout.slotCount() &&
+                   std::ranges::all_of(drawPositions(layout.elementCount(), kChecks), isStrided)
+               ? phrases
+               : Phrases{};
+}
+
+/// Empty unless each bit of a position stays where it is, and some are also XORed into others.
+Phrases swizzleWords(const Layout& layout) {
+    if (layout.slotCount() != layout.elementCount() || layout.pattern().find('^') == std::string::npos) return {};
+    struct Xor {
+        int source = 0;
+        int target = 0;
+        int count = 1;
+    };
+    std::vector<Xor> xors;
+    for (int source = 0; std::int64_t{1} << source < layout.elementCount(); ++source) {
+        const std::uint64_t bit = std::uint64_t{1} << source;
+        const auto slot =
+            static_cast<std::uint64_t>(layout.slotOf(unflatten(layout.shape(), static_cast<std::int64_t>(bit))));
+        if ((slot & bit) == 0) return {};
+        for (std::uint64_t rest = slot ^ bit; rest != 0; rest &= rest - 1) {
+            const int target = std::countr_zero(rest);
+            const auto run = std::ranges::find_if(xors, [&](const Xor& each) {
+                return each.source + each.count == source && each.target + each.count == target;
+            });
+            run != xors.end() ? void(++run->count) : xors.push_back({source, target});
+        }
+    }
+    const auto bitsFrom = [](int first, int count) {
+        return count == 1 ? fmt::format("bit {}", first) : fmt::format("bits {} to {}", first, first + count - 1);
+    };
+    Phrases phrases;
+    for (const auto& [source, target, count] : xors) {
+        phrases.push_back(fmt::format("it is swizzled, with {} of the offset XORed with {}", bitsFrom(target, count),
+                                      bitsFrom(source, count)));
+        if (xors.size() == 1)
+            phrases.back() +=
+                fmt::format(" (CuTe's Swizzle<{},{},{}>)", count, std::min(source, target), source - target);
+    }
+    return phrases;
+}
+
 }  // namespace
+
+std::string describeFoundLayout(const Layout& layout) {
+    if (layout.elementCount() == 0) return describeLayout(layout);
+    Phrases phrases = pictureWords(layout);
+    if (phrases.empty()) phrases = pitchWords(layout);
+    if (phrases.empty()) phrases = swizzleWords(layout);
+    return phrases.empty() ? describeLayout(layout) : join(phrases, "; ");
+}
 
 std::string describeLayout(const Layout& layout) {
     Phrases phrases;

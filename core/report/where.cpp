@@ -94,7 +94,7 @@ std::string whereText(const Locations& locations, bool ofWeights) {
     if (locations.count == 0) return "";
     const std::string first = shapeText(unflatten(shape, locations.first));
     if (locations.count == 1) return "only at " + first;
-    const std::vector<std::string> names = defaultAxisNames(shape.size());
+    const std::vector<std::string> names = axisNamesOf(shape);
     std::vector<std::string> parts;
     parts.reserve(shape.size());
     for (std::size_t axis = 0; axis < shape.size(); ++axis)

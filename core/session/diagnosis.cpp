@@ -57,7 +57,9 @@ ComparedTensors measuredUnder(const Values& reference, const Transform& transfor
     if (other.weight() && transform.reading() == ByteReading{other.dtype()} &&
         transform.layout.slotCount() == other.count())
         aligned.weight = {other.weight(), transform.layout};
-    return {{comparedTensorOf(reference), aligned}, std::move(measurement), transform.rescale};
+    return {{comparedTensorOf(changedReference(reference, transform, other)), aligned},
+            std::move(measurement),
+            transform.rescale};
 }
 
 Reading readingOf(std::string title, const Transform& transform, const Values& other, InputDescription description) {

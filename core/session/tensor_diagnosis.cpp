@@ -126,6 +126,8 @@ public:
             .notes = m_claim.input.notes};
         const bool links = isFound && !m_explanation.nearest;
         if (links) diagnosis.undoing = undoingOf(*agreeing);
+        if (shown.changes)
+            diagnosis.notes.emplace_back("The reference is drawn with that fault, so the error is what else differs.");
         if (!isFound && diagnosis.tensors.measurement->mismatched == 0) diagnosis.undoing = undoingOf({claimed});
         // The layout of a reading that links nothing is not one to hold the user's next edit to.
         if (!links) diagnosis.shownAs.from.clear();
@@ -150,7 +152,7 @@ public:
 
 private:
     static bool isSame(const Transform& a, const Transform& b) {
-        return a.reading() == b.reading() && sameBytes(a.layout, b.layout);
+        return a.reading() == b.reading() && a.layout.shape() == b.layout.shape() && sameBytes(a.layout, b.layout);
     }
 
     /// Whether it contradicts nothing that the user has said.

@@ -105,7 +105,7 @@ private:
         double axis = 0;
         if (function->second == Kind::Along) {
             axis = number();
-            if (axis != std::trunc(axis) || !(axis >= 0 && axis < kMaxLogicalRank)) complain("an axis from 0 up");
+            if (axis != std::trunc(axis) || axis < 0 || axis >= kMaxLogicalRank) complain("an axis from 0 up");
             demand(',');
         }
         Node node = applied(function->second, sum());

@@ -15,5 +15,5 @@ if(LAYOUTSCOPE_ONEDNN)
     target_link_libraries(layoutscope_onednn PUBLIC layoutscope::core PRIVATE ${ONEDNN_LIBRARY})
 endif()
 
-add_library(layoutscope_explain_trials STATIC explain_trial.cpp)
+add_library(layoutscope_explain_trials STATIC explain_trial.cpp planted_changes.cpp)
 target_link_libraries(layoutscope_explain_trials PUBLIC layoutscope::core)

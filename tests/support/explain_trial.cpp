@@ -4,23 +4,31 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
+#include "core/analysis/search/changes/changed_values.h"
 #include "core/analysis/search/known_layouts.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 #include "core/layout/catalog.h"
 #include "core/tensor/element.h"
-#include "tests/support/random_conversion.h"
+#include "tests/support/planted_changes.h"
 
 namespace layoutscope {
 namespace {
 
-enum class Data { Normal, Relu, HeavyTailed, Codes, Image };
-constexpr auto kDataNames = std::to_array({"normal", "ReLU", "heavy-tailed", "4-bit codes", "image"});
+enum class Data { Normal, Relu, HeavyTailed, Sparse, Codes, Image, Photo };
+constexpr auto kDataNames =
+    std::to_array({"normal", "ReLU", "heavy-tailed", "sparse", "4-bit codes", "image", "photo"});
 
 using Names = std::vector<std::string>;
 
-Shape trialShape(Random& random) {
+constexpr std::array kChanges{Fault::Function, Fault::AxisScale, Fault::MovedRuns,
+                              Fault::Stride,   Fault::Resize,    Fault::Colour};
+
+Shape trialShape(Random& random, Data data) {
+    if (data == Data::Photo) return {2 * random.between(20, 40), 2 * random.between(20, 40), 3};
+    if (random.chance(6)) return {random.pick(std::array{16, 32, 48, 64}), random.pick(std::array{32, 64, 128})};
     constexpr auto kExtents =
         std::to_array({1, 2, 3, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16, 20, 22, 24, 32, 40, 48, 64, 70, 128, 240});
     const std::int64_t rank = random.pick(std::array{1, 2, 2, 2, 3, 3, 4, 4, 4, 4, 4, 5});
@@ -40,8 +48,9 @@ std::vector<double> trialValues(Random& random, const Shape& shape, Data data) {
         const double draw = normal(random.engine());
         values[i] = data == Data::Relu ? std::max(draw, 0.0) : draw;
         if (data == Data::HeavyTailed) values[i] *= 0.02 * std::exp(normal(random.engine()) / 2);
+        if (data == Data::Sparse) values[i] = std::max(draw - 1.2, 0.0);
         if (data == Data::Codes) values[i] = static_cast<double>(random.between(0, 15));
-        if (data != Data::Image) continue;
+        if (data < Data::Image) continue;
         const Index index = unflatten(shape, i);
         double wave = 0;
         for (std::size_t axis = 0; axis < shape.size(); ++axis)
@@ -98,7 +107,16 @@ std::string pitched(Random& random, const Shape& shape) {
     return shape.size() > 2 && random.chance(50) ? "... h w -> ... (h w) | " + pitch : pitch;
 }
 
+/// Two to eight chunks of a row are XORed with one or two groups of the row's number.
+std::string swizzled(Random& random) {
+    return fmt::format("(r j k) (b c e) -> (r j k) (b c^k{} e), j=2, k={}, c={}, e={}", random.chance(30) ? "^j" : "",
+                       random.pick(std::array{2, 4, 8}), random.pick(std::array{2, 4, 8}),
+                       random.pick(std::array{1, 2, 4}));
+}
+
 Layout trialLayout(Random& random, const Shape& shape, DType dtype) {
+    if (shape.size() == 2 && shape[0] % 16 == 0 && shape[1] % 32 == 0 && random.chance(50))
+        return Layout::make(swizzled(random), shape, dtype);
     for (;;) {
         const std::int64_t kind = random.between(0, 11);
         std::string text = "plain";
@@ -123,8 +141,8 @@ class Maker {
 public:
     explicit Maker(std::uint64_t seed)
         : m_random(seed),
-          m_shape(trialShape(m_random)),
-          m_data(static_cast<Data>(m_random.pick(std::array{0, 0, 0, 1, 1, 2, 3, 4}))),
+          m_data(static_cast<Data>(m_random.pick(std::array{0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 4, 5, 6}))),
+          m_shape(trialShape(m_random, m_data)),
           m_values(trialValues(m_random, m_shape, m_data)),
           m_dtype(m_data >= Data::Codes
                       ? m_random.pick(std::array{DType::UInt8, DType::UInt8, DType::Float32, DType::Float16})
@@ -132,28 +150,38 @@ public:
                                                  DType::BFloat16, DType::Int8, DType::UInt8, DType::Float64})),
           m_layout(trialLayout(m_random, m_shape, m_dtype)) {}
 
-    ExplainTrial make() && {
-        const Tensor reference = plainTensor(m_values, m_shape, m_data >= Data::Codes ? DType::UInt8 : DType::Float32);
-        m_values = ElementStream(reference).values({0, elementCount(m_shape)});
-        const bool related = !m_random.chance(12);
+    ExplainTrial make(int unrelatedPercent) && {
+        const bool related = !m_random.chance(unrelatedPercent);
+        const DType referenceDType = m_data >= Data::Codes ? DType::UInt8 : DType::Float32;
+        m_values = ElementStream(plainTensor(m_values, m_shape, referenceDType)).values({0, elementCount(m_shape)});
+        PlantedValues planted{m_shape, m_values, m_shape, m_values, std::vector<std::int64_t>(m_values.size())};
+        std::iota(planted.sources.begin(), planted.sources.end(), 0);
+        if (related) plantChanges(planted);
+        const Tensor reference = plainTensor(planted.reference, m_shape, referenceDType);
+        std::tie(m_shape, m_values) = std::pair(planted.otherShape, planted.other);
         if (!related && m_random.chance(50)) {
             std::ranges::shuffle(m_values, m_random.engine());
         } else if (!related) {
             m_values = trialValues(m_random, m_shape, m_data);
         }
         chooseFaults();
-        const bool noisy = m_data < Data::Codes && !has(Fault::Rounding) && m_random.chance(40);
+        const bool noisy =
+            m_data < Data::Codes && !has(Fault::Rounding) && !has(Fault::Precision) && m_random.chance(40);
         if (noisy) addNoise();
         rescale();
         if (has(Fault::MissingValues))
             std::fill(m_values.end() - std::ssize(m_values) / m_random.between(4, 10), m_values.end(), 0.0);
         const std::vector<std::byte> bytes = suspectBytes();
 
-        const bool labelled = has(Fault::WrongDType) || m_random.chance(40);
+        // Nothing but its shape can tell the size of a resized picture.
+        const bool hasShape = has(Fault::Resize) && m_shape != planted.shape;
+        const bool labelled = has(Fault::WrongDType) || hasShape || m_random.chance(40);
         DType label = labelled ? m_dtype : DType::UInt8;
         if (has(Fault::WrongDType)) label = m_dtype == DType::BFloat16 ? DType::Float16 : DType::BFloat16;
         const StoredArray stored{
-            .storage = Buffer::copyOf(bytes), .dtype = label, .shape = {std::ssize(bytes) / unpackedBytesOf(label)}};
+            .storage = Buffer::copyOf(bytes),
+            .dtype = label,
+            .shape = hasShape ? m_layout.deviceShape() : Shape{std::ssize(bytes) / unpackedBytesOf(label)}};
         Names faults;
         for (const Fault fault : m_faults) faults.emplace_back(nameOf(fault));
         return {.reference = reference,
@@ -162,18 +190,50 @@ public:
                 .dtype = m_dtype,
                 .byteOffset = m_header,
                 .faults = m_faults,
+                .sources = planted.sources,
+                .words = planted.words,
                 .related = related,
-                .story = fmt::format("{}{} {} as {}{}{}, '{}', [{}]", related ? "" : "unrelated ",
+                .story = fmt::format("{}{} {} as {}{}{}, '{}', [{}] {}", related ? "" : "unrelated ",
                                      kDataNames[static_cast<int>(m_data)], shapeText(m_shape), labelled ? "" : "bare ",
-                                     nameOf(m_dtype), noisy ? " with noise" : "", m_layout.text(), join(faults, " "))};
+                                     nameOf(m_dtype), noisy ? " with noise" : "", m_layout.text(), join(faults, " "),
+                                     planted.words)};
     }
 
 private:
     [[nodiscard]] bool has(Fault fault) const { return std::ranges::count(m_faults, fault) > 0; }
 
+    /// Two thirds of the normal data and of the photos get one, and a fifth of those a second.
+    void plantChanges(PlantedValues& planted) {
+        if ((m_data != Data::Normal && m_data != Data::Photo) || !m_random.chance(67)) return;
+        std::vector<Fault> wanted{
+            m_data == Data::Photo
+                ? m_random.pick(std::array{Fault::Resize, Fault::Resize, Fault::Colour})
+                : m_random.pick(std::array{Fault::Function, Fault::Function, Fault::Function, Fault::AxisScale,
+                                           Fault::AxisScale, Fault::Sign, Fault::Precision, Fault::MovedRuns,
+                                           Fault::MovedRuns, Fault::Stride})};
+        const bool mayTakeScales =
+            wanted[0] == Fault::Function || wanted[0] == Fault::Resize || wanted[0] == Fault::MovedRuns;
+        if (mayTakeScales && m_random.chance(20))
+            wanted.push_back(wanted[0] == Fault::MovedRuns ? Fault::Function : Fault::AxisScale);
+        for (const Fault fault : wanted) {
+            if (plant(fault, planted, m_random)) m_faults.push_back(fault);
+        }
+        if (has(Fault::Sign) || has(Fault::Precision) || (m_data == Data::Photo && has(Fault::AxisScale)))
+            m_dtype = isFloat(m_dtype) ? m_dtype : DType::Float32;
+        if (has(Fault::Colour)) m_dtype = DType::UInt8;
+        // A reader with a wrong stride has no layout of its own, and a picture only moves or reverses its channels.
+        const std::string text =
+            has(Fault::Resize)
+                ? m_random.pick(std::to_array<std::string>({"plain", "h w c -> c h w", "h w c -> c[::-1] h w"}))
+            : has(Fault::Stride) || has(Fault::Colour) ? "plain"
+                                                       : m_layout.text();
+        m_layout = tryLayout(text, planted.otherShape, m_dtype).value_or(Layout::plain(planted.otherShape));
+    }
+
     void chooseFaults() {
         const bool real = m_data < Data::Codes;
         if (real && !isFloat(m_dtype)) m_faults.push_back(Fault::Scale);
+        if (has(Fault::Resize) || has(Fault::Colour)) return;
         std::vector<Fault> possible{Fault::Header, Fault::MissingValues};
         if (isFloat(m_dtype))
             possible.insert(possible.end(),
@@ -229,8 +289,8 @@ private:
     }
 
     Random m_random;
-    Shape m_shape;
     Data m_data;
+    Shape m_shape;
     std::vector<double> m_values;
     DType m_dtype;
     Layout m_layout;
@@ -239,20 +299,30 @@ private:
 };
 
 bool placesAlike(const ExplainTrial& trial, const Candidate& candidate) {
-    const Shape& shape = trial.reference.shape();
+    const Shape& shape = trial.layout.shape();
+    if (candidate.layout.shape() != shape) return false;
+    Changes moves = candidate.changes ? *candidate.changes : Changes{};
+    std::erase_if(moves, [](const Change& change) {
+        return !std::holds_alternative<MovedRuns>(change) && !std::holds_alternative<WrongStrides>(change);
+    });
+    const ChangedValues sources =
+        ChangedValues{shape, [](std::int64_t position) { return Span(static_cast<double>(position)); }}.after(moves);
+    std::set<std::pair<std::int64_t, double>> put;
+    std::set<std::pair<std::int64_t, double>> found;
     for (std::int64_t i = 0; i < elementCount(shape); ++i) {
         const Index index = unflatten(shape, i);
-        const std::int64_t put = trial.byteOffset * 8 + trial.layout.slotOf(index) * bitsOf(trial.dtype);
-        const std::int64_t found = candidate.byteOffset * 8 + candidate.layout.slotOf(index) * bitsOf(candidate.dtype);
-        if (put != found) return false;
+        put.emplace(trial.byteOffset * 8 + trial.layout.slotOf(index) * bitsOf(trial.dtype),
+                    trial.sources.empty() ? i : trial.sources[i]);
+        found.emplace(candidate.byteOffset * 8 + candidate.layout.slotOf(index) * bitsOf(candidate.dtype),
+                      sources.at(i).usual);
     }
-    return true;
+    return put == found;
 }
 
 }  // namespace
 
-ExplainTrial makeExplainTrial(std::uint64_t seed) {
-    return Maker(seed).make();
+ExplainTrial makeExplainTrial(std::uint64_t seed, int unrelatedPercent) {
+    return Maker(seed).make(unrelatedPercent);
 }
 
 TrialOutcome judgeTrial(const ExplainTrial& trial, const Explanation& explanation) {
@@ -263,8 +333,19 @@ TrialOutcome judgeTrial(const ExplainTrial& trial, const Explanation& explanatio
     const Candidate& best = explanation.candidates.front();
     const bool placed = placesAlike(trial, best);
     const bool lost = std::ranges::count(trial.faults, Fault::MissingValues) > 0;
-    if (claimsAll && (!placed || lost)) return TrialOutcome::Wrong;
-    const bool named = std::ranges::all_of(trial.faults, [&](Fault fault) { return best.has(fault); });
+    const auto wasPlanted = [&](Fault fault) { return std::ranges::count(trial.faults, fault) > 0; };
+    const bool invented = std::ranges::any_of(
+        kChanges, [&](Fault fault) { return best.changes && best.has(fault) && !wasPlanted(fault); });
+    const bool worded = best.summary.find(trial.words) != std::string::npos;
+    const bool misnamed =
+        !worded && best.changes && best.summary.find("no known name") == std::string::npos &&
+        std::ranges::any_of(kChanges, [&](Fault fault) { return fault != Fault::AxisScale && best.has(fault); });
+    if (claimsAll && (!placed || lost || invented || misnamed)) return TrialOutcome::Wrong;
+    // One scale for all is among the scales of the parts.
+    const bool named = worded && std::ranges::all_of(trial.faults, [&](Fault fault) {
+                           return best.has(fault) || (fault == Fault::Scale &&
+                                                      (best.has(Fault::AxisScale) || trial.words == "no known name"));
+                       });
     return placed && named && (lost ? verdict == Verdict::Partial : claimsAll) ? TrialOutcome::Recovered
                                                                                : TrialOutcome::Missed;
 }

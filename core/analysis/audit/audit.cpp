@@ -12,6 +12,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/audit/misplaced.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/sides.h"
 #include "core/analysis/audit/structure.h"
@@ -60,6 +61,20 @@ void checkAll(std::vector<AuditedPair>& pairs, CheckContext& context, const Pass
         pairs[i].result = checkPair(pairs[i], pairs[i].expectation, context, {control.stop, progress});
         done += weightOf(pairs[i]);
         if (watcher.checked) watcher.checked(i, pairs[i]);
+    }
+}
+
+/// One of the two must hold the other's values. If that leaves the second with just the first's size, that will do.
+void noteSwaps(std::vector<AuditedPair>& pairs) {
+    std::map<const TensorEntry*, AuditedPair*> byReference;
+    for (AuditedPair& pair : pairs) byReference.emplace(pair.reference.entry, &pair);
+    for (AuditedPair& pair : pairs) {
+        if (!byReference.contains(pair.result->source)) continue;
+        AuditedPair& second = *byReference.at(pair.result->source);
+        const bool fitsBySize =
+            !second.result->reading && !second.result->unreadable && second.other.count() == pair.reference.count();
+        if (second.result->source == pair.reference.entry || fitsBySize)
+            pair.result->swapped = second.result->swapped = true;
     }
 }
 
@@ -118,6 +133,8 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
                                                 : inferExpectations(pairing.pairs, *reference, *other);
     for (const std::size_t i : fusedOutOfOrder(pairing.pairs)) expectations[i].objection = Objection::FusedOutOfOrder;
     for (std::size_t i = 0; i < expectations.size(); ++i) sides.noteComputations(pairing.pairs[i], expectations[i]);
+    objectToGraph(pairing.pairs, sides.other, expectations);
+    objectToShards(pairing.pairs, expectations);
 
     // Only now are tensors left out, since each is a sibling to the others.
     const auto isOutside = [&](const TensorEntry* entry) {
@@ -148,6 +165,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
     noteOddStorage(audit.pairs);
     if (watcher.paired) watcher.paired(audit);
     checkAll(audit.pairs, context, control, watcher);
+    noteSwaps(audit.pairs);
     audit.inputsOfComputed = inputsOfComputedIn(audit, sides.reference);
     return audit;
 }

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/analysis/audit/computations.h"
-#include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/fail.h"
@@ -17,9 +17,8 @@ namespace {
 constexpr std::array kEpsilons{1e-5, 1e-3, 1e-4, 2e-5, 1.001e-5, 1e-6};
 constexpr std::size_t kMostLayersTried = 16;
 constexpr std::size_t kNormsShowingEpsilon = 24;
-/// Likenesses. At the first no other layer need be tried, and at the second a tensor is there as it was.
+/// At this likeness no other layer need be tried.
 constexpr double kSurelyFolded = 1.995;
-constexpr double kSurelyKept = 1.97;
 /// A fresh BatchNorm changes a weight by less than this, which must not count against folding it.
 constexpr double kSameLikeness = 1e-3;
 
@@ -87,8 +86,8 @@ std::vector<Norm> normsIn(const Checkpoint& side) {
 
 class Folder {
 public:
-    Folder(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) : m_source(source), m_cache(cache) {
-        for (const TensorEntry& entry : target.listing()->tensors) m_bySize[Piece{&entry}.count()].push_back(&entry);
+    Folder(Checkpoint& source, const Checkpoint& target, LayoutCache& cache)
+        : m_source(source), m_shown(target, cache) {
         for (const TensorEntry& entry : source.listing()->tensors) {
             if (entry.shape.size() >= 2) m_weights.push_back(entry.name);
         }
@@ -98,9 +97,9 @@ public:
     bool keepsStatistics(const Norm& norm, const Checkpoint& target) {
         if (target.find(norm.variance) != nullptr) return true;
         const bool onlyVariances = target.isGraph();
-        return likenessTo(Formula("x"), {{"x", entry(norm.variance)}}, [&](const TensorEntry* each) {
-                   return !onlyVariances || (each->use && each->use->role == ConstantRole::Variance);
-               }) >= kSurelyKept;
+        return m_shown.likenessTo(Formula("x"), {{"x", entry(norm.variance)}}, [&](const TensorEntry* each) {
+            return !onlyVariances || (each->use && each->use->role == ConstantRole::Variance);
+        }) >= kSurelyShown;
     }
 
     /// Sets the norm's sites, and its site if the target shows one.
@@ -109,10 +108,11 @@ public:
         double best = search::kNearlyEqual;
         norm.standsAlone = true;
         for (const Site& site : norm.sites) {
-            const double plain = likenessTo(Formula("x"), {{"x", entry(site.weight)}});
-            norm.standsAlone = norm.standsAlone && plain >= kSurelyKept;
+            const double plain = m_shown.likenessTo(Formula("x"), {{"x", entry(site.weight)}});
+            norm.standsAlone = norm.standsAlone && plain >= kSurelyShown;
             for (const double epsilon : std::span(kEpsilons).first(2)) {
-                const double folded = likenessTo(weightFormula(norm, site, epsilon), operandsOf(norm, site.weight));
+                const double folded =
+                    m_shown.likenessTo(weightFormula(norm, site, epsilon), operandsOf(norm, site.weight));
                 if (folded <= best || folded + kSameLikeness < plain) continue;
                 best = folded;
                 norm.site = site;
@@ -131,8 +131,8 @@ public:
             double misfit = 0;
             for (std::size_t i = 0; i < norms.size(); i += norms.size() / kNormsShowingEpsilon + 1) {
                 for (const Result& result : resultsOf(norms[i], epsilon))
-                    misfit +=
-                        std::log(2 - likenessTo(result.formula, operandsOf(norms[i], result.subject)) + kLeastDistance);
+                    misfit += std::log(2 - m_shown.likenessTo(result.formula, operandsOf(norms[i], result.subject)) +
+                                       kLeastDistance);
             }
             if (misfit + kLeastGain < leastMisfit) std::tie(best, leastMisfit) = std::pair(epsilon, misfit);
         }
@@ -192,26 +192,6 @@ private:
         return {weight, bias};
     }
 
-    /// Of the result to the target's likeliest tensor; 0 if it cannot be worked out.
-    double likenessTo(const Formula& formula, const Checkpoint::Operands& operands,
-                      const std::function<bool(const TensorEntry*)>& wanted = {}) try {
-        const Values values = valuesOf(formula, operands);
-        if (values.count() == 0) return 0;
-        const Ends ends(values);
-        const Sample sample = sampleOf(values, search::kQuickSample);
-        double best = 0;
-        for (const TensorEntry* each : m_bySize[values.count()]) {
-            if (wanted && !wanted(each)) continue;
-            if (const auto opened = m_ends.contains(each) ? std::nullopt : tryToOpen({each}))
-                m_ends.emplace(each, *opened);
-            if (m_ends.contains(each) && m_ends.at(each).agreements(ends) > 0)
-                best = std::max(best, likenessOf(values, sample, Piece{each}.values(), m_cache, false));
-        }
-        return best;
-    } catch (const Error&) {
-        return 0;
-    }
-
     /// The axes that may hold a weight's outputs, the usual one first.
     static std::vector<std::size_t> outputAxesOf(const TensorEntry& weight) {
         const std::size_t last = weight.shape.size() - 1;
@@ -246,7 +226,8 @@ private:
             }
             const std::vector<std::size_t> axes = outputAxesOf(weight);
             for (std::size_t i = 0; i < axes.size(); ++i) {
-                if (weight.shape[site.axis = axes[i]] != variance.shape[0]) continue;
+                site.axis = axes[i];
+                if (weight.shape[site.axis] != variance.shape[0]) continue;
                 if (i > 0) site.label += " by its other axis";
                 ranked.emplace(
                     std::tuple(remoteness, i, within == leafOf(within) ? 0 : 1, gap < 0 ? INT32_MAX - gap : gap), site);
@@ -254,17 +235,18 @@ private:
         }
         std::vector<Site> sites;
         for (const auto& [rank, site] : ranked) {
-            if (std::get<0>(rank) == std::get<0>(ranked.begin()->first) && sites.size() < kMostLayersTried)
+            // No norm is folded into a layer that runs after it.
+            const bool isLater = std::get<3>(rank) > INT32_MAX && std::get<3>(ranked.begin()->first) <= INT32_MAX &&
+                                 numbersOf(leafOf(layerOf(site.weight))).size() == 1;
+            if (std::get<0>(rank) == std::get<0>(ranked.begin()->first) && !isLater && sites.size() < kMostLayersTried)
                 sites.push_back(site);
         }
         return sites;
     }
 
     Checkpoint& m_source;
-    LayoutCache& m_cache;
+    ShownValues m_shown;
     std::vector<std::string> m_weights;
-    std::map<std::int64_t, Entries> m_bySize;
-    std::map<const TensorEntry*, Ends> m_ends;
 };
 
 /// Norms with the same name in their blocks, and the same layers around them, follow the same layer.

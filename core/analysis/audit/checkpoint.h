@@ -15,7 +15,7 @@ namespace layoutscope::auditing {
 
 /// How a tensor was worked out.
 struct Computation {
-    enum class Kind { Declared, Merged, Folded, Rescaled, LookedUp, FromConfig };
+    enum class Kind { Declared, Merged, Folded, Rescaled, LookedUp, Gates, FromConfig };
     struct Step {
         Kind kind = Kind::Declared;
         std::string formula;

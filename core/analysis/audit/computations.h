@@ -34,6 +34,13 @@ void moveScales(Checkpoint& source, const Checkpoint& target, const ModelConfig&
 /// Replaces a table of positions or token types with the rows that a graph for one length holds in its place.
 void lookUpFixedRows(Checkpoint& source, const Checkpoint& target);
 
+/// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms, and moves
+/// factors past biases, where the graph shows that.
+void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
+
+/// Lays out the weights of PyTorch's recurrent layers as the target's operator needs them.
+void joinRecurrentGates(Checkpoint& source, const Checkpoint& target);
+
 /// Adds the tensors of rotary factors that a GGUF file needs for this config.
 void addRotaryFactors(Checkpoint& source, const ModelConfig& config);
 

@@ -10,15 +10,25 @@ namespace layoutscope::auditing {
 /// Where an expectation comes from: the user's convention, or else the first of the others that has an answer.
 enum class Basis { Convention, Description, Shapes, Siblings };
 
-/// Why a pair is not ok, whatever its values.
-enum class Objection { None, Misnamed, RuleDoesNotApply, OrderUnknown, FusedOutOfOrder };
+/// Why a pair is not ok, whatever its values. No convention can accept those from Unread on.
+enum class Objection {
+    None,
+    Misnamed,
+    RuleDoesNotApply,
+    OrderUnknown,
+    FusedOutOfOrder,
+    Unread,
+    WrongRole,
+    OutOfTurn,
+    ShardedUnlikeSiblings
+};
 
 struct Expectation {
     std::vector<Layout> layouts;  ///< Any of these is right, the usual one first. Empty if there is no telling.
     Basis basis = Basis::Shapes;
     std::string convention;  ///< The shipped one that a description led to: "hf-gguf (architecture llama)".
     Objection objection = Objection::None;
-    std::string subject;  ///< Of the objection: the right name, the rule's error, or the architecture.
+    std::string subject;  ///< Of the objection: the right name, the rule's error, the architecture or the role.
     std::shared_ptr<const Computation> computation;  ///< Set if a side's values are worked out, and not stored.
     bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.
     bool backwards = false;  ///< The reference is what a converter made of the other, and may have been rounded.

@@ -69,17 +69,6 @@ private:
     std::map<const TensorEntry*, int> m_readers;
 };
 
-/// Whether the result of one constant's operator reaches the other's.
-bool feeds(const ConstantUse& from, const ConstantUse& to) {
-    if (from.wiring != to.wiring || from.order >= to.order) return false;
-    std::set<std::int64_t> reached{from.order};
-    for (auto at = reached.begin(); at != reached.end() && *at < to.order; ++at) {
-        const std::vector<std::int64_t>& readers = from.wiring->operators[*at].readers;
-        reached.insert(readers.begin(), readers.end());
-    }
-    return reached.contains(to.order);
-}
-
 bool occursInOrder(const Words& words, const Words& text) {
     auto at = text.begin();
     for (const std::string& word : words) {
@@ -93,6 +82,7 @@ bool occursInOrder(const Words& words, const Words& text) {
 void followOperatorNames(const std::vector<Pair*>& group) {
     if (group.size() > kMostCrossChecked) return;
     std::vector<Words> layers;
+    layers.reserve(group.size());
     for (const Pair* pair : group) layers.push_back(wordsOf(scopeOf(pair->reference.entry->name)));
     const auto startsLikeFirst = [&](const Words& words) { return words.size() > 1 && words[0] == layers[0][0]; };
     while (std::ranges::all_of(layers, startsLikeFirst)) {
@@ -277,6 +267,16 @@ void keepLayersTogether(Repairing& repairing, const Links& referenceBiases, cons
 }
 
 }  // namespace
+
+bool feeds(const ConstantUse& from, const ConstantUse& to) {
+    if (from.wiring != to.wiring || from.order >= to.order) return false;
+    std::set<std::int64_t> reached{from.order};
+    for (auto at = reached.begin(); at != reached.end() && *at < to.order; ++at) {
+        const std::vector<std::int64_t>& readers = from.wiring->operators[*at].readers;
+        reached.insert(readers.begin(), readers.end());
+    }
+    return reached.contains(to.order);
+}
 
 void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other) {
     if (!other.isGraph()) return;

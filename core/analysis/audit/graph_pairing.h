@@ -9,6 +9,9 @@
 
 namespace layoutscope::auditing {
 
+/// Whether the result of one constant's operator reaches the other's.
+[[nodiscard]] bool feeds(const ConstantUse& from, const ConstantUse& to);
+
 /// Gives each tensor the partner that the graph calls for, by the names of its operators, the order in which they feed
 /// each other, and which bias is added to which weight's result. Does nothing unless the other is a graph.
 void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other);

@@ -19,8 +19,11 @@ struct Lookup {
     std::int64_t step = 0;
 };
 
-/// Positions count from 0, or from 2 as in RoBERTa and BART. Token types are all 0.
-constexpr std::array<Lookup, 3> kLookups{{{0, 1}, {2, 1}, {0, 0}}};
+/// Token types are all 0. Positions count from 0, or from 2 in a table that has two rows more for that, as RoBERTa's
+/// 514.
+std::array<Lookup, 2> lookupsIn(std::int64_t rows) {
+    return {{{rows % 8 == 2 && rows > 2 ? 2 : 0, 1}, {0, 0}}};
+}
 
 bool holdsRow(const Values& tokens, std::int64_t token, const Values& table, std::int64_t row) {
     const std::int64_t width = table.shape()[1];
@@ -41,8 +44,9 @@ std::optional<TensorEntry> picksOf(const TensorEntry& constant, const TensorEntr
     const std::optional<Values> rows = tokens ? tryToOpen({&table}) : std::nullopt;
     if (!rows) return std::nullopt;
     const Shape shape{tokens->count() / rows->shape()[1], rows->shape()[0]};
-    for (const auto& [first, step] : kLookups) {
+    for (const auto& [first, step] : lookupsIn(shape[1])) {
         const std::int64_t last = first + (shape[0] - 1) * step;
+        if (step == 0 && table.name.find("type") == std::string::npos) continue;
         if (last >= shape[1] || shape[0] > kMostPicks / shape[1] || !holdsRow(*tokens, 0, *rows, first) ||
             !holdsRow(*tokens, shape[0] - 1, *rows, last))
             continue;

@@ -29,11 +29,15 @@ void flatten(const nlohmann::json& object, const std::string& prefix, std::map<s
 std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting& setting, const Listing& listing,
                                            const ModelConfig& config) {
     const std::string architecture = architectureOf(listing);
+    const bool onlyInConfigs = key.starts_with("config.");
     if (architecture.empty()) {
-        const std::optional<std::string> found = config.firstKey(setting.configKeys);
-        if (!found) return std::nullopt;
-        return CheckedSetting::Side{*found, config.text({*found}).value_or("")};
+        if (const std::optional<std::string> found = config.firstKey(setting.configKeys))
+            return CheckedSetting::Side{*found, config.text({*found}).value_or("")};
+        if (!onlyInConfigs || setting.whenAbsent.empty() || setting.configKeys.empty() || config.file().empty())
+            return std::nullopt;
+        return CheckedSetting::Side{setting.configKeys.back(), setting.whenAbsent, true};
     }
+    if (onlyInConfigs) return std::nullopt;
     const std::string full = architecture + "." + key;
     if (const auto whole = listing.metadata.find(full); whole != listing.metadata.end())
         return CheckedSetting::Side{full, std::to_string(whole->second)};
@@ -77,6 +81,12 @@ ModelConfig::ModelConfig(const fs::path& file) : m_file(file) {
     flatten(document, "", m_values);
     if (document.contains("text_config") && document["text_config"].is_object())
         flatten(document["text_config"], "", m_values);
+    const std::optional<double> share =
+        number({"rope_parameters.partial_rotary_factor", "partial_rotary_factor", "rotary_pct"});
+    const double width =
+        number({"head_dim"})
+            .value_or(std::floor(number({"hidden_size"}).value_or(0) / number({"num_attention_heads"}).value_or(1)));
+    if (share && width > 0) m_values.try_emplace("rotary_dim", fmt::format("{}", std::floor(*share * width)));
 }
 
 ModelConfig ModelConfig::of(const Listing& listing) {

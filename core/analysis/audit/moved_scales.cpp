@@ -141,6 +141,10 @@ public:
         for (const auto& [givers, takers, sameScope] : kNeighbours) {
             for (const std::string& giver : sameScope == fromNorms ? std::vector<std::string>{} : weights) {
                 if (!isAmong(leafOf(layerNameOf(giver)), givers)) continue;
+                // Beside a norm after the feed-forward layers, this one belongs to the attention's result.
+                if (giver.ends_with("post_attention_layernorm.weight") &&
+                    m_source.find(scopeOf(layerNameOf(giver)) + "post_feedforward_layernorm.weight") != nullptr)
+                    continue;
                 if (stop.stop_requested()) throw Cancelled();
                 std::vector<std::string> names;
                 for (const std::string& taker : weights) {
@@ -182,6 +186,7 @@ private:
         const std::int64_t width = m_source.find(takers[0])->shape[1];
         const Factors own(all.end() - width, all.end());
         std::vector<Factors> gains;
+        gains.reserve(takers.size());
         for (const std::string& taker : takers) gains.push_back(gainsIn(taker, false));
         std::erase_if(gains, [&](const Factors& each) { return each.size() != own.size(); });
         Factors factors = factorsFrom(own, gains);

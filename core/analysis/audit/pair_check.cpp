@@ -39,6 +39,17 @@ Tolerance toleranceBothWays(const Values& a, const Values& b, const ToleranceReq
             std::max(there.kind, back.kind), std::max(there.underflow, back.underflow)};
 }
 
+/// Two exporters may each have folded a norm into a weight or a bias, and rounded differently.
+ToleranceRequest requestFor(const Pair& pair, ToleranceRequest request) {
+    const auto mayBeFolded = [](const Piece& piece) {
+        const std::optional<ConstantUse>& use = piece.entry->use;
+        return use && (use->role == ConstantRole::Weight || use->role == ConstantRole::Bias) &&
+               piece.entry->dtype != DType::BFloat16;
+    };
+    if (mayBeFolded(pair.reference) && mayBeFolded(pair.other)) request.usual = Tolerance::Kind::Computed;
+    return request;
+}
+
 class PairCheck {
 public:
     PairCheck(const Pair& pair, const Expectation& expectation, CheckContext& context, const PassControl& control)
@@ -50,7 +61,7 @@ public:
           m_other(pair.other.values()),
           m_tolerance(expectation.backwards && !m_reference.scheme() && !m_other.scheme()
                           ? toleranceBothWays(m_reference, m_other, context.tolerance)
-                          : toleranceFor(m_reference, m_other, context.tolerance)) {}
+                          : toleranceFor(m_reference, m_other, requestFor(pair, context.tolerance))) {}
 
     PairResult run() && {
         std::vector<Layout> expected = m_expectation.layouts;
@@ -63,7 +74,7 @@ public:
             if (!m_best || m_best->mismatched > 0) tryKnownOrders();
             if (!m_best || m_best->mismatched > 0) tryMending(expected);
             if (!m_best || !isRecognised()) searchForOrder();
-            if (m_best && m_best->mismatched > 0 && !m_best->mending) nameValueFaults();
+            if (m_best && m_best->mismatched > 0 && !m_best->mending && !m_best->changes) nameValueFaults();
         }
         if (m_best && m_best->padding.dirty > 0) m_best->faults.push_back(Fault::DirtyPadding);
         m_result.reading = m_best;
@@ -84,7 +95,7 @@ private:
 
     /// Whether the best order is more than the least bad of many wrong ones.
     bool isRecognised() {
-        return m_best->mending || m_result.referenceMending || m_result.computedShare ||
+        return m_best->mending || m_best->changes || m_result.referenceMending || m_result.computedShare ||
                static_cast<double>(m_best->mismatched) <= kFewMismatches * static_cast<double>(m_best->elements) ||
                likeliestOf({&m_best->layout, 1}).likeness >= search::kRelated ||
                (2 * m_best->mismatched <= m_best->elements && m_best->cosine >= kRelatedCosine);
@@ -197,12 +208,35 @@ private:
         const Explanation found =
             search::search(m_reference, suspect, {.firstFit = true, .trustLabel = true}, {m_control.stop});
         m_context.fruitlessSearches += found.candidates.empty() ? 1 : 0;
-        if (!found.candidates.empty() && found.candidates[0].layout.slotCount() == m_other.count())
-            attempt(found.candidates[0].layout);
+        if (found.candidates.empty()) return;
+        const Candidate& first = found.candidates[0];
+        if (first.layout.slotCount() != m_other.count() || first.layout.shape() != m_reference.shape()) return;
+        if (first.changes && first.isComplete()) m_best.reset();
+        attempt(first.layout);
+        if (first.changes && first.isComplete()) adoptCause(first);
+    }
+
+    void adoptCause(const Candidate& cause) {
+        m_best->changes = cause.changes;
+        m_best->rescale = cause.rescale;
+        m_best->faults = cause.faults;
+    }
+
+    /// Whether it found one.
+    bool findCause() {
+        if (m_other.count() > kLargestRecovered || m_context.fruitlessCauses >= kMostFruitlessSearches ||
+            m_other.scheme())
+            return false;
+        const Suspect suspect{m_other.takenAs(Layout::plain(m_other.shape())).whole()};
+        const std::optional<Candidate> cause = search::findCause(m_reference, suspect, m_best->layout, m_control.stop);
+        cause ? adoptCause(*cause) : void(++m_context.fruitlessCauses);
+        return cause.has_value();
     }
 
     void nameValueFaults() {
         Candidate& best = *m_best;
+        const bool isLost = best.missing == best.mismatched || best.notFinite == best.mismatched;
+        if (!isLost && isRecognised() && findCause()) return;
         std::vector<search::ValuePair> pairs;
         pairs.reserve(sample().values.size());
         for (std::size_t i = 0; i < sample().values.size(); ++i)

@@ -14,13 +14,14 @@ struct PairResult {
     bool inExpectedOrder = false;
     std::optional<std::string> unreadable;  ///< Why.
     /// Under the order that was found, or else the likeliest; empty if the sizes rule all out. It is measured without
-    /// its rescale, which only says what went wrong.
+    /// its rescale and its changes, which only say what went wrong.
     std::optional<Candidate> reading;
     /// The relative error in the expected order, if that was measured and is not the one that was found.
     std::optional<double> errorAsExpected;
     /// Faults of a quantised reference, without which it would agree with the other tensor.
     std::shared_ptr<const Mending> referenceMending;
     const TensorEntry* source = nullptr;  ///< Another tensor of the reference, whose values the other holds.
+    bool swapped = false;                 ///< That tensor's partner holds this one's values in turn.
     /// Set if the other shows only this share of the change that a computation makes: 0 if it was not done.
     std::optional<double> computedShare;
 
@@ -40,6 +41,7 @@ struct CheckContext {
     SourceFinder references;
     LayoutCache layouts;
     int fruitlessSearches = 0;
+    int fruitlessCauses = 0;
 };
 
 /// Measures the expected order, and searches if that fails. A tensor that cannot be read is a result and no error.

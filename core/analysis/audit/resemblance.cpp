@@ -165,6 +165,7 @@ SourceFinder::SourceFinder(const Entries& candidates) {
 }
 
 const TensorEntry* SourceFinder::find(const Piece& other, LayoutCache& cache) {
+    constexpr std::size_t kFewCandidates = 8;
     const auto sized = m_bySize.find(other.count());
     if (sized == m_bySize.end() || isConstant(other)) return nullptr;
     const auto& [count, all] = *sized;
@@ -176,8 +177,9 @@ const TensorEntry* SourceFinder::find(const Piece& other, LayoutCache& cache) {
              : m_indices.try_emplace(count, all).first->second.resembling(values, cache)) {
         const auto [known, isNew] = m_ends.try_emplace(candidate);
         if (const auto opened = isNew ? tryToOpen({candidate}) : std::nullopt) known->second.emplace(*opened);
-        if (known->second && known->second->agreements(own) == 2 && holdsValuesOf(other, {candidate}, cache))
-            return candidate;
+        // A few are soon tried, and noise may have moved their ends.
+        const bool mayBeIt = known->second && (all.size() <= kFewCandidates || known->second->agreements(own) == 2);
+        if (mayBeIt && holdsValuesOf(other, {candidate}, cache)) return candidate;
     }
     return nullptr;
 }

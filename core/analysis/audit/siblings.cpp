@@ -15,7 +15,9 @@ using Group = std::vector<Pair*>;
 
 /// Each two of a group are tried against each other, so a larger one is passed over.
 constexpr std::size_t kLargestRoleGroup = 64;
-/// The same for the leftovers of one role.
+/// A role whose tensors got names of more kinds than this was renamed by no pattern, as hashes are.
+constexpr std::size_t kMostRenamings = 16;
+/// The leftovers of one role are tried against each other too.
 constexpr std::size_t kMostLeftovers = 1024;
 
 /// The first `places` numbers in which the names on one side differ, each counted from its least.
@@ -263,7 +265,10 @@ void pairLikeSiblings(std::vector<Pair>& pairs) {
                pair.other.shape(), pair.reference.part.value_or(Piece::Part{}).begin}]
             .push_back(&pair);
     }
+    std::map<std::pair<Words, Shape>, std::size_t> sizeOfRole;
+    for (const auto& [key, group] : roles) sizeOfRole[{std::get<0>(key), std::get<2>(key)}] += group.size();
     for (const auto& [key, group] : roles) {
+        if (kMostRenamings * group.size() < sizeOfRole[{std::get<0>(key), std::get<2>(key)}]) continue;
         for (const std::size_t places : {std::size_t{1}, SIZE_MAX}) keepLayers(group, places);
     }
 }

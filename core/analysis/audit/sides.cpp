@@ -85,10 +85,14 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         computeDeclared(m_gguf, source, m_toGguf ? other : reference, settled);
         addRotaryFactors(source, m_toGguf ? m_referenceConfig : m_otherConfig);
     }
+    for (const auto& [source, target, config] :
+         {std::tuple(&reference, &other, &m_referenceConfig), {&other, &reference, &m_otherConfig}}) {
+        foldConstants(*source, *target, *config, cache);
+        joinRecurrentGates(*source, *target);
+        lookUpFixedRows(*source, *target);
+    }
     foldBatchNorms(reference, other, settled, cache, stop);
     foldBatchNorms(other, reference, {}, cache, stop);
-    lookUpFixedRows(reference, other);
-    lookUpFixedRows(other, reference);
     moveScales(reference, other, m_referenceConfig, settled, stop);
 }
 
@@ -102,6 +106,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     pairLeftoversLikeSiblings(pairing);
     pairLikeSiblings(pairing.pairs);
     holdToGraph(pairing, reference, other);
+    if (reference.listing()->format != other.listing()->format) pairing.setAside(isGraphSetting);
     pairing.addReplicas();
     pairTies(pairing, m_otherConfig);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
@@ -124,6 +129,8 @@ std::vector<CheckedSetting> Sides::settings() const {
     std::vector<CheckedSetting> checked =
         checkSettings(expected && !expected->settings.empty() ? *expected : m_gguf, *reference.listing(),
                       m_referenceConfig, *other.listing(), m_otherConfig);
+    std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
+                      std::back_inserter(checked));
     // What another architecture means by a key is not known.
     std::erase_if(checked, [&](const CheckedSetting& setting) {
         return !m_options.only.empty() || m_options.ignores(setting.reference.key) ||

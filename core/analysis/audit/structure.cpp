@@ -119,6 +119,31 @@ void allowNewTokens(std::vector<Pair>& pairs, const Listing& other, const ModelC
     }
 }
 
+std::vector<CheckedSetting> checkHead(const Listing& reference, const ModelConfig& referenceConfig,
+                                      const Listing& other, const ModelConfig& otherConfig) {
+    const auto tableIn = [](const Listing& listing, bool (*isNamedSo)(const std::string&)) -> const TensorEntry* {
+        const auto isIt = [&](const TensorEntry& entry) {
+            return Piece{&entry}.shape().size() == 2 && isNamedSo(entry.name);
+        };
+        return std::ranges::count_if(listing.tensors, isIt) == 1 ? &*std::ranges::find_if(listing.tensors, isIt)
+                                                                 : nullptr;
+    };
+    const TensorEntry* head = tableIn(other, namesHead);
+    const TensorEntry* embedding = tableIn(other, namesEmbedding);
+    const std::string key = "tie_word_embeddings";
+    const bool needsHead = otherConfig.text({"architectures"}).value_or("").find("LM") != std::string::npos;
+    if (head == nullptr && embedding != nullptr && needsHead && otherConfig.text({key}) == "false" &&
+        referenceConfig.text({key}) == "true")
+        return {{{key, "true"}, {key, "false, with no head"}}};
+    const auto rowsOf = [](const TensorEntry* entry) { return entry != nullptr ? Piece{entry}.shape()[0] : 0; };
+    const std::int64_t rows = rowsOf(tableIn(reference, namesEmbedding));
+    if (head == nullptr || embedding == nullptr || rows == 0 || rowsOf(tableIn(reference, namesHead)) != rows ||
+        rowsOf(head) >= rowsOf(embedding))
+        return {};
+    return {{{"vocabulary, once it has grown like the embedding,", std::to_string(rowsOf(embedding))},
+             {"the head's vocabulary", std::to_string(rowsOf(head))}}};
+}
+
 std::set<const TensorEntry*> intrudersIn(const Pairing& pairing, const Listing& reference) {
     std::set<const TensorEntry*> intruders;
     // One tensor against a checkpoint asks only which it is.

@@ -23,4 +23,9 @@ void allowNewTokens(std::vector<Pair>& pairs, const Listing& other, const ModelC
 /// The free tensors of the other side that would change what the model computes.
 [[nodiscard]] std::set<const TensorEntry*> intrudersIn(const Pairing& pairing, const Listing& reference);
 
+/// The settings, if any, by which the other's head cannot serve its embedding: it is untied and missing, or did not
+/// grow.
+[[nodiscard]] std::vector<CheckedSetting> checkHead(const Listing& reference, const ModelConfig& referenceConfig,
+                                                    const Listing& other, const ModelConfig& otherConfig);
+
 }  // namespace layoutscope::auditing

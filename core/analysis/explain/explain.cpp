@@ -2,6 +2,7 @@
 
 #include "core/analysis/explain/explain_values.h"
 #include "core/analysis/measure/measure.h"
+#include "core/analysis/search/changes/changed_values.h"
 #include "core/analysis/search/mend.h"
 #include "core/analysis/search/search.h"
 #include "core/report/explanation_words.h"
@@ -37,10 +38,10 @@ Tensor tensorUnder(const Suspect& suspect, const Candidate& candidate) {
 
 Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,
                const PassControl& control) {
-    const Values expected(reference);
+    const Values expected = changedReference(reference, candidate, Tensor(suspect.tensor.stored()));
     const Aligned aligned = alignedUnder(suspect, candidate);
     const Rescale& rescale = candidate.rescale;
-    const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, expected.count()));
+    auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, expected.count()));
     const auto restorePart = [&](SlotRange range) -> std::function<void()> {
         std::vector<double> xs(range.size());
         std::vector<double> ys(range.size());
@@ -57,6 +58,12 @@ Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate&
         return [] {};
     };
     reduceChunks(expected.count(), restorePart, control);
+    if (candidate.changes) {
+        const auto* values = reinterpret_cast<const float*>(buffer->bytes().data());
+        const std::vector<float> before =
+            undone(*candidate.changes, reference.shape(), {values, values + expected.count()});
+        buffer = Buffer::copyOf(std::as_bytes(std::span(before)));
+    }
     return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = reference.shape()});
 }
 

@@ -42,7 +42,12 @@ enum class Fault {
     Sign,
     ScaleOrder,
     ScaleInverted,
-    GroupIndex
+    GroupIndex,
+    Function,
+    MovedRuns,
+    Stride,
+    Resize,
+    Colour
 };
 
 /// "match", "dirty_padding" and so on, as JSON has them.
@@ -68,6 +73,7 @@ struct ExplainOptions {
     bool admitsRescale = true;
     std::optional<double> relative;  ///< These two are as in CompareOptions.
     std::optional<double> absolute;
+    bool admitsChanges = true;  ///< Functions, scales for parts, moved runs, wrong strides and resized pictures.
 };
 
 /// A transform, and how well it accounts for the suspect. Elements that overflowed or are noisy count as matched.
@@ -80,8 +86,7 @@ struct Candidate : Transform, Measurement {
     std::int64_t spareBytes = 0;   ///< Left over after the layout; negative if the suspect ends early.
     double blank = 0;              ///< What the suspect holds where nothing was written.
     std::optional<DType> through;  ///< Under the fault `precision`: what the values were rounded to.
-    std::size_t scaledAxis = 0;    ///< Under the fault `axis_scale`.
-    /// Under the faults from `packing` on: how a quantised suspect must be read. For the core's own use.
+    /// How a quantised suspect must be read, if it has faults of its own. For the core's own use.
     std::shared_ptr<const Mending> mending;
 
     [[nodiscard]] bool has(Fault fault) const;

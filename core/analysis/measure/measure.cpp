@@ -3,6 +3,7 @@
 #include "core/analysis/measure/pass.h"
 #include "core/analysis/measure/slot_values.h"
 #include "core/analysis/measure/tolerance_rules.h"
+#include "core/analysis/search/changes/changed_values.h"
 #include "core/io/bytes.h"
 
 namespace layoutscope {
@@ -66,8 +67,16 @@ Aligned::Aligned(const Transform& transform, const Values& other) : values(other
     values = Values(Tensor(array, layout), other.printed());
 }
 
-Measurement measure(const Values& reference, const Transform& transform, const Values& other,
-                    const Tolerance& tolerance, const MeasureOptions& options, const PassControl& control) {
+Values changedReference(const Values& reference, const Transform& transform, const Values& other) {
+    if (!transform.changes) return reference;
+    return ChangedValues::of(reference)
+        .after(*transform.changes)
+        .nearestTo(Aligned(transform, other).values, transform.rescale);
+}
+
+Measurement measure(const Values& original, const Transform& transform, const Values& other, const Tolerance& tolerance,
+                    const MeasureOptions& options, const PassControl& control) {
+    const Values reference = changedReference(original, transform, other);
     reference.storage().verifyChecksum();
     other.storage().verifyChecksum();
     // Quantised blocks, and a tensor with a layout of its own, are read in their order, and the reference follows.

@@ -17,7 +17,7 @@ struct MeasureOptions {
 
 /// One streaming pass on all cores. `other`'s values, in row-major order, are the slots of the transform's layout.
 /// Throws an Error if a file changed or fails its checksum, and Cancelled when asked to stop.
-[[nodiscard]] Measurement measure(const Values& reference, const Transform& transform, const Values& other,
+[[nodiscard]] Measurement measure(const Values& original, const Transform& transform, const Values& other,
                                   const Tolerance& tolerance, const MeasureOptions& options = {},
                                   const PassControl& control = {});
 
@@ -28,6 +28,9 @@ struct Aligned {
     Values values;                  ///< Zero past the end of the other.
     std::optional<Values> present;  ///< Set if the other ends early: 1 for each element that it holds.
 };
+
+/// The reference after the transform's changes, if it has any. What they leave open is settled in the other's favour.
+[[nodiscard]] Values changedReference(const Values& reference, const Transform& transform, const Values& other);
 
 /// Whether `found` is what a cast to `dtype` leaves of a value beyond its range: an infinity, an end, or a wrap.
 [[nodiscard]] bool overflowed(double wanted, double found, DType dtype);

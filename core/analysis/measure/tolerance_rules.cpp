@@ -77,7 +77,7 @@ Tolerance computedTolerance(DType a, DType b, double centre, double spread) {
 }
 
 Tolerance defaultTolerance(const Values& reference, const Values& other, const ToleranceRequest& request) {
-    const bool rescaled = request.rescale != Rescale{};
+    const bool rescaled = request.rescale != Rescale{} || request.changed;
     const DType from = rescaled && !isFloat(reference.dtype()) ? DType::Float64 : reference.dtype();
     const DType to = request.through.value_or(other.dtype());
     if (!isFloat(from)) return {};
@@ -87,7 +87,10 @@ Tolerance defaultTolerance(const Values& reference, const Values& other, const T
         const double rounding = Spacing(DType::Float16).relative + Spacing(narrowerOf(from, to)).relative / 2;
         const Values* side = quantisedSide(reference, other);
         if (side == nullptr) return {rounding, 0, Kind::Cast};
-        return {.relative = rounding, .kind = Kind::Quantised, .spread = sampleOf(reference, kToleranceSample).spread};
+        return {.relative = rounding + reference.printed().relative,
+                .absolute = reference.printed().absolute,
+                .kind = Kind::Quantised,
+                .spread = sampleOf(reference, kToleranceSample).spread};
     }
     const double printedRelative = reference.printed().relative + other.printed().relative;
     const double printedAbsolute = reference.printed().absolute + other.printed().absolute;
@@ -101,6 +104,8 @@ Tolerance defaultTolerance(const Values& reference, const Values& other, const T
                               : computedTolerance(from, to, sample.centre * request.rescale.scale,
                                                   sample.spread * std::abs(request.rescale.scale));
     tolerance.absolute += printedAbsolute + tolerance.relative * std::abs(request.rescale.bias);
+    // A change's fitted numbers are a little off, which shows near zero.
+    if (request.changed) tolerance.absolute += tolerance.relative * sample.spread * std::abs(request.rescale.scale);
     tolerance.underflow += printedAbsolute;
     tolerance.relative += printed ? printedRelative + Spacing(narrowerOf(from, to)).relative : 0;
     if (tolerance.relative + tolerance.absolute == 0) return {};

@@ -14,6 +14,7 @@ struct ToleranceRequest {
     std::optional<double> absolute;
     Rescale rescale;               ///< What is applied to the reference first.
     std::optional<DType> through;  ///< A narrower float that the other's values were widened from.
+    bool changed = false;          ///< The reference is the result of a change, so whole numbers are rounded ones.
 };
 
 /// Depends on a sample of the reference, and on how each side is stored; never on the other's values.

@@ -103,7 +103,7 @@ PackerCheck checkPacker(const ProbeCode& code, const std::vector<StoredArray>& o
         return check;
     }
 
-    ExplainOptions options{.trustLabel = true, .admitsNoise = false, .admitsRescale = false};
+    ExplainOptions options{.trustLabel = true, .admitsNoise = false, .admitsRescale = false, .admitsChanges = false};
     if (intended) options.layouts = {intended->pattern()};
     const Explanation explanation = explain(positions, {check.found}, options, control);
     if (explanation.candidates.empty()) return check;

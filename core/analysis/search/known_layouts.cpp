@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/analysis/search/changes/picture_shape.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 #include "core/layout/catalog.h"
@@ -44,7 +45,7 @@ std::string reordering(const std::vector<std::string>& from, const std::vector<s
 }
 
 void addAxisOrders(const Shape& shape, std::vector<std::string>& texts) {
-    const std::vector<std::string> names = defaultAxisNames(shape.size());
+    const std::vector<std::string> names = axisNamesOf(shape);
     std::vector<std::size_t> places;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
         if (shape[axis] > 1) places.push_back(axis);
@@ -87,7 +88,9 @@ std::vector<std::string> knownLayouts(const Shape& shape) {
     const auto addCatalog = [&](bool lifted) {
         std::vector<std::string> variants;
         for (const CatalogEntry& entry : catalog()) {
-            if (!entry.sourceLayout.empty() || lifts(entry, shape.size()) != lifted) continue;
+            // The catalog's pictures have their channels first.
+            const bool isLate = lifts(entry, shape.size()) || (hasChannelsLast(shape) && entry.lift == Lift::ToNchw);
+            if (!entry.sourceLayout.empty() || isLate != lifted) continue;
             texts.push_back(entry.name);
             addVariants(entry, shape, variants);
         }
@@ -96,12 +99,32 @@ std::vector<std::string> knownLayouts(const Shape& shape) {
     addCatalog(false);
     addAxisOrders(shape, texts);
     addRotaryRows(shape, texts);
+    std::ranges::move(pictureLayouts(shape), std::back_inserter(texts));
+    for (const CatalogEntry& entry : catalog()) {
+        if (shape.size() == 2 && entry.lift == Lift::ToMatrix && entry.sourceLayout.empty())
+            texts.push_back(std::string(kOfTranspose) + entry.name);
+    }
     addCatalog(true);
     return texts;
 }
 
+std::vector<std::string> pictureLayouts(const Shape& shape) {
+    const std::optional<PictureShape> picture = PictureShape::of(shape);
+    if (!picture || picture->channels == 1) return {};
+    const std::string image = picture->rank == 4 ? "n " : "";
+    const auto axesOf = [&](bool last, const std::string& channel) {
+        return image + (last ? "h w " + channel : channel + " h w");
+    };
+    const auto textOf = [&](bool last, const std::string& channel) {
+        return axesOf(picture->channelsLast, "c") + " -> " + axesOf(last, channel);
+    };
+    const std::string swapped = picture->channels == 3 ? "c[::-1]" : "c[2,1,0,3]";
+    return {textOf(!picture->channelsLast, "c"), textOf(picture->channelsLast, swapped),
+            textOf(!picture->channelsLast, swapped)};
+}
+
 std::vector<std::string> symmetriesOf(const Shape& shape) {
-    const std::vector<std::string> names = defaultAxisNames(shape.size());
+    const std::vector<std::string> names = axisNamesOf(shape);
     std::vector<std::string> texts;
     for (std::size_t a = 0; a < shape.size(); ++a) {
         for (std::size_t b = a; b < shape.size() && shape[a] > 1; ++b) {

@@ -12,6 +12,12 @@ namespace layoutscope {
 /// order of the axes, and rotary rows. Some do not suit the shape, and many mean the same bytes.
 [[nodiscard]] std::vector<std::string> knownLayouts(const Shape& shape);
 
+/// What comes before a name that knownLayouts() applies to a matrix's transpose.
+inline constexpr std::string_view kOfTranspose = "h w -> w h | ";
+
+/// For a picture in colour: its channels moved to the other end, as BGR, and both. For any other shape, none.
+[[nodiscard]] std::vector<std::string> pictureLayouts(const Shape& shape);
+
 /// Each flip of one axis, and each swap of two of equal extent: what symmetric data would hide.
 [[nodiscard]] std::vector<std::string> symmetriesOf(const Shape& shape);
 

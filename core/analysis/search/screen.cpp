@@ -38,6 +38,28 @@ std::vector<double> valuesAt(const SlotValues& values, const std::vector<std::in
     return found;
 }
 
+/// What a change leaves open is settled in the suspect's favour: with no rescale, or with the one that the usual values
+/// show.
+Fit fitWithinSpans(const std::vector<ValuePair>& pairs, DType dtype, const SearchInput& input) {
+    // Elements that could be almost anything would only hide the noise of the others.
+    const auto fitUnder = [&](const std::optional<Rescale>& rescale) {
+        std::vector<ValuePair> known;
+        for (std::size_t i = 0; i < pairs.size(); ++i) {
+            if (std::isnan(pairs[i].reference)) continue;
+            known.push_back(pairs[i]);
+            if (rescale) known.back().reference = input.spans[i].nearestTo(pairs[i].found, *rescale);
+        }
+        return fitValues(known, dtype, input.sample, input.options);
+    };
+    const Rescale rescale = fitUnder(std::nullopt).model.rescale;
+    const Fit unscaled = fitUnder(Rescale{});
+    if (rescale == Rescale{}) return unscaled;
+    const Fit scaled = fitUnder(rescale);
+    const bool isCloser = scaled.matched >= unscaled.matched && scaled.error < unscaled.error &&
+                          !areComparable(scaled.error, unscaled.error);
+    return isCloser || scaled.matched > unscaled.matched + 1 / kFlawsPerWholeMatch ? scaled : unscaled;
+}
+
 std::optional<Proposal> proposalFor(const SearchInput& input, const Layout& layout, const ByteReading& reading,
                                     const std::vector<std::int64_t>& slots) {
     const SlotValues values = input.slots(reading);
@@ -48,13 +70,12 @@ std::optional<Proposal> proposalFor(const SearchInput& input, const Layout& layo
                     .found = present ? values[slots[i]] : std::numeric_limits<double>::quiet_NaN(),
                     .present = present};
     }
-    const Fit fit = fitValues(pairs, reading.dtype, input.sample, input.options);
+    const Fit fit = input.spans.empty() ? fitValues(pairs, reading.dtype, input.sample, input.options)
+                                        : fitWithinSpans(pairs, reading.dtype, input);
     if (fit.matched < kLeastQuickMatch || fit.error > kMostFitError) return std::nullopt;
-    Merit merit{fit.complete, fit.matched, fit.error};
-    for (const bool flaw : {input.spareBytes(layout, reading) != 0, reading.bigEndian, reading.byteOffset != 0,
-                            fit.overflows, input.contradictsLabel(reading.dtype), fit.model.rescale != Rescale{}}) {
-        merit.flaws += flaw ? 1 : 0;
-    }
+    const Merit merit{
+        fit.complete, fit.matched, fit.error,
+        input.flawsOf(layout, reading) + (fit.overflows ? 1 : 0) + (fit.model.rescale != Rescale{} ? 1 : 0)};
     return Proposal{layout, reading, fit, slots, merit};
 }
 
@@ -159,6 +180,23 @@ std::vector<Proposal> screen(const SearchInput& input, const std::vector<std::st
     }
     sortByMerit(proposals);
     return proposals;
+}
+
+std::vector<Transform> wholePlacements(const SearchInput& input, const std::vector<std::string>& layouts) {
+    std::vector<ByteReading> readings = input.readings();
+    std::erase_if(readings, [&](const ByteReading& each) { return !input.isUsual(each.dtype); });
+    const auto trials = trialsByWidth(input, layouts, readings);
+    std::vector<Transform> placements;
+    for (const ByteReading& reading : readings) {
+        for (const Trial& trial : trials.at(bitsOf(reading.dtype))) {
+            const std::int64_t spare = input.spareBytes(trial.layout, reading);
+            if (input.slots(reading).count() < trial.layout.slotCount()) continue;
+            placements.push_back({trial.layout, reading.dtype, reading.bigEndian});
+            if (spare > 0 && !(input.labelled && input.options.trustLabel))
+                placements.push_back({trial.layout, reading.dtype, reading.bigEndian, spare});
+        }
+    }
+    return placements;
 }
 
 Transform nearestTransform(const SearchInput& input, const std::vector<std::string>& layouts) {

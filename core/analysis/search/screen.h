@@ -50,6 +50,10 @@ struct Proposal {
 [[nodiscard]] std::optional<Proposal> tryProposal(const SearchInput& input, const Layout& layout,
                                                   const ByteReading& reading, double descriptionBits);
 
+/// The distinct layouts under each usual reading that holds all their slots, from the start of the bytes and flush with
+/// their end.
+[[nodiscard]] std::vector<Transform> wholePlacements(const SearchInput& input, const std::vector<std::string>& layouts);
+
 /// The reading that is most like the reference. If none is more so than chance allows, the claimed layout: in a dtype
 /// that fills it exactly, or else the reference's if there are enough bytes, or else the widest for which there are.
 /// @pre The first layout is the claimed one.

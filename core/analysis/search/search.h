@@ -9,4 +9,8 @@ namespace layoutscope::search {
 [[nodiscard]] Explanation search(const Values& reference, const Suspect& suspect, const ExplainOptions& options,
                                  const PassControl& control);
 
+/// The quick part of that, for a suspect whose dtype and layout are known: changes that account for every element.
+[[nodiscard]] std::optional<Candidate> findCause(const Values& reference, const Suspect& suspect, const Layout& layout,
+                                                 const std::stop_token& stop);
+
 }  // namespace layoutscope::search

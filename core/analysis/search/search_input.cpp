@@ -28,17 +28,55 @@ Layout claimedLayout(const Tensor& suspect, const Shape& shape) {
 
 }  // namespace
 
-SearchInput::SearchInput(const Values& original, const Suspect& suspect, const ExplainOptions& explainOptions,
+SearchInput::SearchInput(const Values& values, const Suspect& suspect, const ExplainOptions& explainOptions,
                          const PassControl& passControl)
-    : reference(original),
-      referenceValues(denseValues(original)),
+    : original(values),
+      reference(values),
+      referenceValues(denseValues(values)),
       bytes(densified(suspect.tensor.stored())),
       other(slotsOfSuspect(suspect, bytes)),
       labelled(suspect.labelled),
       claimed(claimedLayout(suspect.tensor, reference.shape())),
       options(explainOptions),
       control(passControl),
-      sample(sampleOf(reference, kSearchSample)) {}
+      sample(sampleOf(reference, kSearchSample)) {
+    changed = ChangedValues::of(Tensor(referenceValues.array(shape())));
+}
+
+SearchInput SearchInput::after(const Changes& more) const {
+    SearchInput result = *this;
+    result.control.progress = nullptr;
+    if (more.empty()) return result;
+    Changes all = changes ? *changes : Changes{};
+    all.insert(all.end(), more.begin(), more.end());
+    result.changes = std::make_shared<const Changes>(std::move(all));
+    result.changed = changed.after(more);
+    result.reference = result.changed.usual().whole();
+    result.referenceValues = denseValues(result.reference);
+    if (result.shape() != shape()) result.claimed = Layout::plain(result.shape());
+    result.sample = sampleOf(result.reference, kSearchSample);
+    result.spans.clear();
+    for (const Index& index : result.sample.indices)
+        result.spans.push_back(result.changed.at(flatten(result.shape(), index)));
+    if (std::ranges::none_of(result.spans, &Span::isOpen)) result.spans.clear();
+    // These have been fitted to the suspect's own values.
+    const Change& last = more.back();
+    if (std::holds_alternative<GroupScales>(last) || std::holds_alternative<Curve>(last))
+        result.options.admitsRescale = false;
+    return result;
+}
+
+bool SearchInput::isUsual(DType dtype) const {
+    if (labelled && dtype == bytes.dtype) return true;
+    if (labelled && (bitsOf(dtype) != bitsOf(bytes.dtype) || isFloat(dtype) != isFloat(bytes.dtype))) return false;
+    return isFloat(dtype) ? bitsOf(dtype) >= 16 : bitsOf(dtype) == 8;
+}
+
+int SearchInput::flawsOf(const Layout& layout, const ByteReading& reading) const {
+    const std::array flaws{spareBytes(layout, reading) != 0, reading.bigEndian, reading.byteOffset != 0,
+                           contradictsLabel(reading.dtype)};
+    return static_cast<int>(std::ranges::count(flaws, true));
+}
 
 Values SearchInput::otherUnder(const ByteReading& reading) const {
     if (reading == ByteReading{bytes.dtype}) return other;

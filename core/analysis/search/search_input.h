@@ -4,6 +4,7 @@
 
 #include "core/analysis/explain/explain.h"
 #include "core/analysis/measure/sampling.h"
+#include "core/analysis/search/changes/changed_values.h"
 
 namespace layoutscope::search {
 
@@ -13,8 +14,11 @@ inline constexpr std::int64_t kMostShortfall = 4;
 
 /// What every step of one search works from: the two tensors made dense, the options and a sample.
 struct SearchInput {
-    SearchInput(const Values& original, const Suspect& suspect, const ExplainOptions& explainOptions,
+    SearchInput(const Values& values, const Suspect& suspect, const ExplainOptions& explainOptions,
                 const PassControl& passControl);
+
+    /// The same with further changes to the reference. It reports no progress.
+    [[nodiscard]] SearchInput after(const Changes& more) const;
 
     [[nodiscard]] const Shape& shape() const { return reference.shape(); }
     [[nodiscard]] SlotValues slots(const ByteReading& reading) const { return {bytes, reading}; }
@@ -24,14 +28,21 @@ struct SearchInput {
     [[nodiscard]] std::vector<ByteReading> readings() const;
     /// Those of them that would be no fault: little-endian, and true to any label.
     [[nodiscard]] std::vector<ByteReading> faultlessReadings() const;
+    /// Whether it is the label's dtype, or one that programs usually write and that could be mistaken for the label.
+    [[nodiscard]] bool isUsual(DType dtype) const;
     [[nodiscard]] bool contradictsLabel(DType dtype) const { return labelled && dtype != bytes.dtype; }
     /// What is left of the bytes after the layout; negative if they end early.
     [[nodiscard]] std::int64_t spareBytes(const Layout& layout, const ByteReading& reading) const {
         return slots(reading).byteCount() - bytesFor(reading.dtype, layout.slotCount());
     }
+    /// The faults that a reading is, and one for a size that does not fit.
+    [[nodiscard]] int flawsOf(const Layout& layout, const ByteReading& reading) const;
     void throwIfStopped() const;
 
-    Values reference;
+    Values original;
+    std::shared_ptr<const Changes> changes;  ///< Null if there are none.
+    ChangedValues changed;
+    Values reference;            ///< The usual values of that, or else the original.
     SlotValues referenceValues;  ///< The same, made dense.
     StoredArray bytes;           ///< Of the suspect.
     Values other;                ///< The same, as they are labelled.
@@ -40,6 +51,7 @@ struct SearchInput {
     ExplainOptions options;
     PassControl control;
     Sample sample;
+    std::vector<Span> spans;  ///< Of the sample; empty if none is open.
 };
 
 }  // namespace layoutscope::search

@@ -12,24 +12,41 @@ constexpr double kLeastScaleError = 1e-4;
 constexpr double kMostLocalShare = 0.25;
 /// Unrelated data is off by 1.4 times the reference, and zeros by 1.
 constexpr double kMostUnconvincingError = 0.9;
-/// With so many sampled values for each index, lines fitted to pure noise remove far less than this share of it.
-constexpr std::int64_t kFewestPerIndex = 6;
-constexpr double kLeastRemovedError = 0.85;
+/// A whole computation in a narrow float leaves up to so many of its last places, and may drift by as much.
+constexpr double kMostComputedPlaces = 16;
 
 Tolerance toleranceUnder(const SearchInput& input, const Transform& transform) {
     const ExplainOptions& options = input.options;
     return toleranceFor(input.reference, input.otherUnder(transform.reading()),
-                        {.relative = options.relative, .absolute = options.absolute, .rescale = transform.rescale});
+                        {.relative = options.relative,
+                         .absolute = options.absolute,
+                         .rescale = transform.rescale,
+                         .changed = input.changes != nullptr});
 }
 
-/// The dtype whose rounding is all that there is to a candidate's noise; empty if there is more to it.
+/// The dtype whose rounding causes a candidate's noise; empty if there is none.
 std::optional<DType> roundedTo(const Candidate& candidate, const Fit& fit, const SearchInput& input) {
     if (candidate.noisy == 0) return std::nullopt;
-    if (!fit.noisy && candidate.rescale == Rescale{} &&
+    if (!fit.noisy && candidate.rescale == Rescale{} && !candidate.changes &&
         (candidate.tolerance.kind == Tolerance::Kind::Exact || !isFloat(candidate.dtype)))
         return candidate.dtype;
     const std::optional<DType> coarser = coarserFloatOf(input.reference, input.otherUnder(candidate.reading()));
-    return coarser && fit.error <= 2 * Spacing(*coarser).relative ? coarser : std::nullopt;
+    const double places = coarser && bitsOf(*coarser) == 16 ? kMostComputedPlaces : 2;
+    return coarser && fit.error <= places * Spacing(*coarser).relative ? coarser : std::nullopt;
+}
+
+/// Whether its rescale is so slight that a computation in the narrower float that the values went through explains it.
+bool onlyDrifts(const Proposal& proposal, const SearchInput& input) {
+    const ValueModel& model = proposal.fit.model;
+    if (!proposal.fit.noisy || model.rescale == Rescale{}) return false;
+    const std::optional<DType> coarser = coarserFloatOf(input.reference, input.otherUnder(proposal.reading));
+    const double drift = std::abs(model.rescale.scale - 1) + std::abs(model.rescale.bias) / model.noise.spread;
+    return coarser && bitsOf(*coarser) == 16 &&
+           drift <= std::min(kMostComputedPlaces * Spacing(*coarser).relative, 4 * proposal.fit.error);
+}
+
+bool differOnlyInSign(DType a, DType b) {
+    return a != b && !isFloat(a) && !isFloat(b) && bitsOf(a) == bitsOf(b);
 }
 
 /// Whether they crowd into at most a quarter of the indices of some axis.
@@ -40,36 +57,14 @@ bool areClustered(const Locations& locations) {
     });
 }
 
-/// The axis along which a scale and a bias for each index would remove most of the error, so that it is no noise.
-std::optional<std::size_t> scaledAxisOf(const Proposal& proposal, const SearchInput& input) {
-    const SlotValues found = input.slots(proposal.reading);
-    const Sample& sample = input.sample;
-    for (std::size_t axis = 0; axis < input.shape().size(); ++axis) {
-        const std::int64_t extent = input.shape()[axis];
-        if (extent == 1 || kFewestPerIndex * extent > std::ssize(sample.values)) continue;
-        struct Sums {
-            double count = 0, x = 0, e = 0, xx = 0, xe = 0, ee = 0;
-        };
-        std::vector<Sums> sums(extent);
-        for (std::size_t i = 0; i < sample.values.size(); ++i) {
-            const double x = proposal.fit.model.expected(sample.values[i]);
-            const double e = proposal.slots[i] < found.count() ? found[proposal.slots[i]] - x : NAN;
-            Sums& s = sums[sample.indices[i][axis]];
-            if (std::isfinite(e)) s = {s.count + 1, s.x + x, s.e + e, s.xx + x * x, s.xe + x * e, s.ee + e * e};
-        }
-        double total = 0;
-        double removed = 0;
-        for (const Sums& s : sums) {
-            const double spread = s.count * s.xx - s.x * s.x;
-            total += s.ee;
-            removed += spread > 0 ? (s.e * s.e + std::pow(s.count * s.xe - s.x * s.e, 2) / spread) / s.count : 0;
-        }
-        if (removed > kLeastRemovedError * total) return axis;
-    }
-    return std::nullopt;
-}
-
 }  // namespace
+
+Fault faultOf(const Change& change) {
+    constexpr std::array<Fault, std::variant_size_v<Change>> kFaults{
+        Fault::AxisScale, Fault::Function,  Fault::Function, Fault::Sign,   Fault::Precision,
+        Fault::Function,  Fault::MovedRuns, Fault::Stride,   Fault::Resize, Fault::Colour};
+    return kFaults[change.index()];
+}
 
 Candidate measureCandidate(const SearchInput& input, const Transform& transform, const Fit* fit,
                            const PassControl& control) {
@@ -85,7 +80,7 @@ Candidate measureCandidate(const SearchInput& input, const Transform& transform,
     }
     const double blank = fit != nullptr ? fit->blank : 0;
     Candidate candidate{transform,
-                        measure(input.reference, transform, input.other, tolerance, {.blank = blank}, control)};
+                        measure(input.original, transform, input.other, tolerance, {.blank = blank}, control)};
     const auto elements = static_cast<double>(std::max<std::int64_t>(candidate.elements, 1));
     candidate.matched = 1 - static_cast<double>(candidate.mismatched) / elements;
     candidate.dirtyPadding = candidate.padding.dirty;
@@ -119,8 +114,14 @@ std::optional<Candidate> verifyAsClaimed(const SearchInput& input) {
 std::optional<Candidate> verify(const SearchInput& input, const Proposal& proposal, const PassControl& control) {
     const auto& [dtype, bigEndian, byteOffset] = proposal.reading;
     const Fit& fit = proposal.fit;
-    Candidate candidate =
-        measureCandidate(input, {proposal.layout, dtype, bigEndian, byteOffset, fit.model.rescale}, &fit, control);
+    if (onlyDrifts(proposal, input)) {
+        SearchInput unscaled = input;
+        unscaled.options.admitsRescale = false;
+        const std::optional<Proposal> plainer = tryProposal(unscaled, proposal.layout, proposal.reading, 0);
+        if (plainer && plainer->fit.complete) return verify(unscaled, *plainer, control);
+    }
+    Candidate candidate = measureCandidate(
+        input, {proposal.layout, dtype, bigEndian, byteOffset, fit.model.rescale, input.changes}, &fit, control);
     const bool unconvincing = !proposal.convincing && candidate.relativeError() > kMostUnconvincingError;
     if (candidate.matched < kLeastMatched || (unconvincing && !candidate.isComplete())) return std::nullopt;
 
@@ -135,26 +136,27 @@ std::optional<Candidate> verify(const SearchInput& input, const Proposal& propos
     // A wrong value may be blank by chance.
     if (2 * candidate.missing < candidate.mismatched && candidate.spareBytes >= 0) candidate.missing = 0;
     candidate.through = roundedTo(candidate, fit, input);
-    const bool cut = fit.model.truncates;
-    const bool noisy = candidate.noisy > 0 && !candidate.through && (!cut || fit.noisy);
-    const std::optional<std::size_t> axis =
-        noisy && candidate.isComplete() ? scaledAxisOf(proposal, input) : std::nullopt;
-    candidate.scaledAxis = axis.value_or(0);
+    // A change is worked out in float32, whose last place says nothing of the other's rounding.
+    const bool cut = fit.model.truncates && (!input.changes || bitsOf(dtype) <= 16);
+    const bool isRounding =
+        candidate.through && (candidate.through == dtype || fit.error <= 2 * Spacing(*candidate.through).relative);
+    const bool noisy = candidate.noisy > 0 && !isRounding && (!cut || fit.noisy);
+    for (const Change& change : input.changes ? *input.changes : Changes{}) candidate.faults.push_back(faultOf(change));
     const std::pair<Fault, bool> checks[] = {
         {Fault::WrongDType, input.contradictsLabel(dtype)},
+        {Fault::Sign, input.labelled && differOnlyInSign(input.bytes.dtype, dtype)},
         {Fault::ByteOrder, bigEndian},
         {Fault::Header, byteOffset != 0},
         {Fault::Scale, candidate.rescale != Rescale{}},
         {Fault::Precision, candidate.through && (!cut || candidate.through != dtype)},
         {Fault::Rounding, cut},
-        {Fault::AxisScale, axis.has_value()},
-        {Fault::Noise, noisy && !axis},
+        {Fault::Noise, noisy},
         {Fault::Overflow, candidate.overflowed > 0},
         {Fault::DirtyPadding, candidate.dirtyPadding > 0},
         {Fault::MissingValues, candidate.missing > 0},
     };
     for (const auto& [fault, found] : checks) {
-        if (found) candidate.faults.push_back(fault);
+        if (found && !candidate.has(fault)) candidate.faults.push_back(fault);
     }
     return candidate;
 }

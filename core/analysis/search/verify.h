@@ -6,6 +6,8 @@
 
 namespace layoutscope::search {
 
+[[nodiscard]] Fault faultOf(const Change& change);
+
 /// Measures a transform under the tolerance that compare would use. Given a `fit`, its noise is admitted too.
 [[nodiscard]] Candidate measureCandidate(const SearchInput& input, const Transform& transform, const Fit* fit,
                                          const PassControl& control);

@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "core/report/code/array_function.h"
 #include "core/report/code/cast_code.h"
+#include "core/report/code/change_code.h"
 #include "core/report/mend_words.h"
 
 namespace layoutscope {
@@ -93,9 +94,9 @@ private:
     bool m_nibblesApart;  ///< Each byte of `data` now holds four bits.
 };
 
-void undoRescale(ArrayFunction& function, Rescale rescale) {
-    const auto [scale, bias] = rescale;
-    if (rescale != Rescale{}) function.add("x = x.astype(np.float64)");
+void undoRescale(ArrayFunction& function, const Transform& transform) {
+    const auto [scale, bias] = transform.rescale;
+    if (transform.rescale != Rescale{} || transform.changes) function.add("x = x.astype(np.float64)");
     if (bias != 0) function.add(fmt::format("x = x {} {}", bias > 0 ? '-' : '+', floatCode(std::abs(bias))));
     if (scale != 1) function.add("x = x / " + floatCode(scale));
 }
@@ -107,7 +108,9 @@ std::string undoCode(const Transform& transform, const StoredArray& stored, std:
     ArrayFunction function(ArrayLibrary::NumPy);
     ByteReader(function, stored).read(transform);
     function.leave(layout, transform.dtype, layout);
-    undoRescale(function, transform.rescale);
+    undoRescale(function, transform);
+    if (transform.changes && !undoChanges(function, *transform.changes, layout.shape()))
+        return "# No short code undoes this. --restore writes what can be had of the reference's values.\n";
     return function.text(
         {fmt::format("From {} {} back to {}.", nameOf(transform.dtype), layout.text(), shapeText(layout.shape())),
          scheme.empty()

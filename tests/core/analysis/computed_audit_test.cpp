@@ -282,7 +282,8 @@ TEST_F(Auditing, AGraphForOneLengthHoldsOnlyTheRowsThatItLooksUp) {
     const Audit sound = auditFiles(model, graphWith({0, 1, 2, 3}));
     EXPECT_TRUE(sound.ok()) << textOf(sound);
     EXPECT_EQ(sound.pairs.size(), 2);
-    EXPECT_TRUE(auditFiles(graphWith({2, 3, 4, 5}), model).ok());
+    EXPECT_TRUE(auditFiles(graphWith({0, 1, 2, 3}), model).ok());
+    EXPECT_EQ(failingIn(auditFiles(model, graphWith({2, 3, 4, 5}))), "position_embeddings.weight ");
     EXPECT_EQ(failingIn(auditFiles(model, graphWith({0, 2, 1, 3}))), "position_embeddings.weight ");
     EXPECT_EQ(failingIn(auditFiles(model, graphWith({1, 2, 3, 4}))), "position_embeddings.weight ");
 }

@@ -51,7 +51,7 @@ protected:
         ASSERT_EQ(verdictOn(bareBytes(packed)), Verdict::Explained) << layout;
         EXPECT_TRUE(sameBytes(best->layout, packed.layout())) << layout << " became " << best->layout.text();
         EXPECT_EQ(best->dtype, DType::Float16);
-        EXPECT_EQ(best->faults, Faults{}) << layout;
+        EXPECT_EQ(best->faults, layout.starts_with("(g k)") ? Faults{Fault::MovedRuns} : Faults{}) << layout;
         EXPECT_NE(best->summary.find(words), std::string::npos) << best->summary;
     }
 
@@ -74,12 +74,14 @@ TEST_F(Explain, NamesCatalogLayouts) {
 
 TEST_F(Explain, RecoversLayoutsThatHaveNoName) {
     expectRecovered({13, 22, 2, 3}, "(n1 n0) (c1 c0) h w -> w c1 n1 h c0 n0, n0=5, c0=6", "c is cut into blocks of 6");
-    expectRecovered({4, 9, 9}, "c h w -> c (h w) | c p -> c p, p=86", "81 padded to 86");
+    expectRecovered({4, 9, 9}, "c h w -> c (h w) | c p -> c p, p=86",
+                    "the plane pitch is 86 elements, where a plane has 81");
     expectRecovered({64, 20}, "(g k) w -> (g[0,3,1,2] k) w, g=4",
                     "blocks of 16 along the row axis are in the order 0, 3, 1, 2");
     expectRecovered({96, 16}, "(h two d) k -> (h d two) k, h=3, two=2", "rotary permutation for 3 heads");
     expectRecovered({10, 240}, "o (c p) -> o (p c), c=16", "taken as 16×15");
-    expectRecovered({3, 10, 12}, "c h w -> c[::-1] h w | c h w -> h w c, c=4", "c is reversed");
+    expectRecovered({3, 10, 12}, "c h w -> c[::-1] h w | c h w -> h w c, c=4",
+                    "(BGR against RGB); the channels come last (HWC); each pixel is padded to 4 channels");
     expectRecovered({3, 10, 12}, "pad:h=1+2,w=2+1", "border");
     expectRecovered({6, 5, 7}, "c h w -> c (h w) | c (k1 k0) -> k1 c k0, k0=8", "35 padded to 40");
 }
@@ -94,7 +96,9 @@ TEST_F(Explain, RecoversBordersThatCopy) {
 TEST_F(Explain, ASmallErrorInOneChannelIsNotNoise) {
     const auto faulty = changed(values, [](double x, std::size_t i) { return i / 35 % 20 == 3 ? 1.1 * x : x; });
     for (const DType dtype : {DType::Float32, DType::Float16}) {
-        ASSERT_EQ(verdictOn({tensorOf(faulty, shape, dtype)}), Verdict::Partial);
+        ASSERT_EQ(verdictOn({tensorOf(faulty, shape, dtype)}), Verdict::Explained);
+        EXPECT_TRUE(best->summary.starts_with("Only channel 3 was multiplied by 1.1.")) << best->summary;
+        ASSERT_EQ(verdictOn({tensorOf(faulty, shape, dtype)}, {.admitsChanges = false}), Verdict::Partial);
         EXPECT_EQ(best->where, "all in channel 3");
     }
 }
@@ -233,7 +237,6 @@ TEST_F(Explain, ErrorsBeyondTheToleranceAreNamedByTheirKind) {
     EXPECT_NEAR(best->relativeError(), 0.01, 0.001);
     EXPECT_EQ(faultsOn([&](double x, std::size_t i) { return x * (i / 35 % 2 == 0 ? 1.04 : 0.96); }),
               Faults{Fault::AxisScale});
-    EXPECT_EQ(best->scaledAxis, 1U);
     const std::vector<double> halves =
         ElementStream(tensorOf(values, shape, DType::Float16)).values({0, std::ssize(values)});
     EXPECT_EQ(faultsOn([&](double, std::size_t i) { return halves[i]; }), Faults{Fault::Precision});
@@ -333,14 +336,14 @@ std::int64_t fromEnvironment(const char* name, std::int64_t otherwise) {
     return text == nullptr ? otherwise : parseInteger(text).value_or(otherwise);
 }
 
-// EXPLAIN_TRIALS and EXPLAIN_FIRST_SEED give a longer run, or one seed.
+// EXPLAIN_TRIALS and EXPLAIN_FIRST_SEED give a longer run, or one seed. EXPLAIN_UNRELATED is a percentage.
 TEST(ExplainTrials, NearlyAllAreRecoveredAndNoneIsWrong) {
     const std::int64_t first = fromEnvironment("EXPLAIN_FIRST_SEED", 0);
     const std::int64_t trials = fromEnvironment("EXPLAIN_TRIALS", 60);
     std::int64_t recovered = 0;
     std::int64_t unrelated = 0;
     for (std::int64_t seed = first; seed < first + trials; ++seed) {
-        const ExplainTrial trial = makeExplainTrial(seed);
+        const ExplainTrial trial = makeExplainTrial(seed, static_cast<int>(fromEnvironment("EXPLAIN_UNRELATED", 12)));
         const Explanation explanation = explain(trial.reference, trial.suspect);
         const TrialOutcome outcome = judgeTrial(trial, explanation);
         const std::string account =

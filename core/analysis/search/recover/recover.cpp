@@ -7,6 +7,7 @@
 #include <random>
 #include <set>
 
+#include "core/analysis/search/changes/moved_runs.h"
 #include "core/analysis/search/known_layouts.h"
 #include "core/analysis/search/recover/steps.h"
 #include "core/base/text.h"
@@ -56,6 +57,13 @@ struct View {
     std::string stage;                 ///< Merges axes; empty if none are.
     std::optional<std::size_t> split;  ///< This axis and the next are one axis of the reference.
 };
+
+/// A border goes by the names that the stage before it left, or else by the default ones.
+std::string textOf(const View& view, const std::string& pattern) {
+    const bool needsNames =
+        view.stage.empty() && pattern.starts_with("pad:") && view.names != defaultAxisNames(view.names.size());
+    return (needsNames ? fmt::format("{0} -> {0} | ", join(view.names, " ")) : view.stage) + pattern;
+}
 
 /// If one axis holds nearly all elements, its indices have too few neighbours to match. Cutting it in two gives more.
 std::vector<View> splitViews(const View& whole) {
@@ -153,10 +161,9 @@ std::deque<Attempt> attemptsFor(const SearchInput& input, const Proposal* best) 
 
 class Recovery {
 public:
-    explicit Recovery(const SearchInput& input)
-        : m_input(input), m_whole{input.shape(), defaultAxisNames(input.shape().size())} {}
+    explicit Recovery(const SearchInput& input) : m_input(input), m_whole{input.shape(), axisNamesOf(input.shape())} {}
 
-    std::vector<Proposal> run(const Proposal* best, const PassControl& control) && {
+    Recovered run(const Proposal* best, const PassControl& control) && {
         m_attempts = attemptsFor(m_input, best);
         if (m_attempts.empty()) return {};
         m_anchors = anchorPositions(m_input);
@@ -181,11 +188,13 @@ public:
             if (control.progress)
                 control.progress(std::min(1.0, 1 - static_cast<double>(left) / static_cast<double>(total)));
         }
-        return std::move(m_proposals);
+        return {std::move(m_proposals), std::move(m_movedRuns)};
     }
 
 private:
     void searchViews(SlotFinder& finder) {
+        if (const std::optional<Factored> swizzle = solveSwizzle(finder, m_whole.shape))
+            propose(finder, m_whole, *swizzle);
         std::vector<View> views = splitViews(m_whole);
         const bool slow = std::ranges::max(m_whole.shape) > kSlowAxis;
         views.insert(slow ? views.end() : views.begin(), m_whole);
@@ -251,7 +260,7 @@ private:
             std::optional<Factored> bordered = with(border);
             if (!bordered) break;
             const std::optional<Layout> layout =
-                tryLayout(view.stage + bordered->pattern, m_input.shape(), finder.reading().dtype);
+                tryLayout(textOf(view, bordered->pattern), m_input.shape(), finder.reading().dtype);
             if (layout && holdsCopies(finder, *layout)) return bordered;
         }
         return padded;
@@ -260,22 +269,30 @@ private:
     void consider(SlotFinder& finder, const View& view, const SlotTables& tables) {
         for (const AxisOffsets& offsets : tables.offsets) finder.spend(kFactorWork * std::ssize(offsets));
         const std::optional<Factored> factored = factor(finder, view, tables);
-        if (!factored || factored->firstSlot >= finder.size()) return;
+        if (factored) propose(finder, view, *factored);
+        for (std::size_t axis = 0; !m_done && !m_movedRuns && view.stage.empty() && axis < tables.offsets.size();
+             ++axis) {
+            if (std::ranges::count(tables.offsets[axis], kUnknownOffset) == 0)
+                m_movedRuns = runsThatSort(axis, tables.offsets[axis], 2);
+        }
+    }
+
+    void propose(SlotFinder& finder, const View& view, const Factored& factored) {
         ByteReading reading = finder.reading();
-        if (factored->firstSlot * bitsOf(reading.dtype) % 8 != 0) return;
-        reading.byteOffset += bytesFor(reading.dtype, factored->firstSlot);
+        if (factored.firstSlot >= finder.size() || factored.firstSlot * bitsOf(reading.dtype) % 8 != 0) return;
+        reading.byteOffset += bytesFor(reading.dtype, factored.firstSlot);
         if (reading.byteOffset > 0 && m_input.labelled && m_input.options.trustLabel) return;
-        const std::optional<Layout> layout = tryLayout(view.stage + factored->pattern, m_input.shape(), reading.dtype);
+        const std::optional<Layout> layout = tryLayout(textOf(view, factored.pattern), m_input.shape(), reading.dtype);
         if (!layout || layout->slotCount() > kMostShortfall * finder.size()) return;
         if (!m_tried.emplace(layout->text(), reading.dtype, reading.byteOffset).second) return;
         finder.spend(kProposalWork);
-        std::optional<Proposal> proposal = tryProposal(m_input, *layout, reading, factored->descriptionBits);
+        std::optional<Proposal> proposal = tryProposal(m_input, *layout, reading, factored.descriptionBits);
         if (!proposal || !proposal->convincing) return;
         // Small values read the same with or without a sign.
         const DType label = m_input.bytes.dtype;
         if (m_input.contradictsLabel(reading.dtype) && bitsOf(label) == bitsOf(reading.dtype)) {
             const auto asLabelled =
-                tryProposal(m_input, *layout, {label, false, reading.byteOffset}, factored->descriptionBits);
+                tryProposal(m_input, *layout, {label, false, reading.byteOffset}, factored.descriptionBits);
             if (asLabelled && asLabelled->merit.flaws < proposal->merit.flaws &&
                 asLabelled->fit.matched >= proposal->fit.matched && asLabelled->fit.error <= proposal->fit.error)
                 proposal = asLabelled;
@@ -308,13 +325,14 @@ private:
     std::set<std::tuple<std::string, DType, std::int64_t>> m_tried;
     std::deque<Attempt> m_attempts;
     std::vector<Proposal> m_proposals;
+    std::optional<MovedRuns> m_movedRuns;
     int m_refinements = 0;
     bool m_done = false;  ///< With the attempt under way.
 };
 
 }  // namespace
 
-std::vector<Proposal> recoverProposals(const SearchInput& input, const Proposal* best, const PassControl& control) {
+Recovered recoverProposals(const SearchInput& input, const Proposal* best, const PassControl& control) {
     if (input.referenceValues.count() < 2 || input.sample.spread == 0) return {};
     if (std::ranges::max(input.shape()) > kLongestAxis) return {};
     // Recovery holds all the suspect's values, which for a quantised one means decoding them.

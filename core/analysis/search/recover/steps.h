@@ -108,4 +108,9 @@ struct Factored {
 [[nodiscard]] std::optional<Factored> factorTables(const SlotTables& tables, const std::vector<std::string>& names,
                                                    const SlotFinder& finder, Border::Mode border);
 
+// swizzle.cpp needs none of the above.
+
+/// The XORs of a position's bits that give its slot. Spare slots are taken for a header. Empty if there are none.
+[[nodiscard]] std::optional<Factored> solveSwizzle(SlotFinder& finder, const Shape& shape);
+
 }  // namespace layoutscope::search

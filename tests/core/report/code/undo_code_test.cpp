@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/search/changes/change.h"
 #include "core/io/input.h"
 #include "core/io/open.h"
 #include "core/report/code/code.h"
@@ -30,6 +31,7 @@ struct UndoCase {
     Transform transform;
     StoredArray stored;
     std::vector<double> expected;  ///< Row-major.
+    double error = 0;
 };
 
 class UndoCode : public PythonTest {
@@ -63,7 +65,9 @@ protected:
             const std::string bytes = folder.read(fmt::format("{}.out", at));
             std::vector<double> found(bytes.size() / sizeof(double));
             std::ranges::copy(bytes, reinterpret_cast<char*>(found.data()));
-            const auto alike = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+            const auto alike = [&](double a, double b) {
+                return a == b || std::abs(a - b) < cases[at].error || (std::isnan(a) && std::isnan(b));
+            };
             EXPECT_TRUE(std::ranges::equal(found, cases[at].expected, alike))
                 << fmt::format("{}\nis not\n{}\n", fmt::join(found, " "), fmt::join(cases[at].expected, " ")) << code;
         }
@@ -100,6 +104,35 @@ TEST_F(UndoCode, SkipsAHeaderAndSpareBytesAndFillsWhatIsMissing) {
                   {pair, bareBytes({9, 9, 9, 1, 0, 2, 1, 9}), {1, 258}},
                   {pair, bareBytes({9, 9, 9, 1, 0, 2}), {1, 0}},
                   {pair, bareBytes({9, 9}), {0, 0}}});
+}
+
+TEST_F(UndoCode, UndoesFunctionsScalesAndMoves) {
+    using enum Function::Kind;
+    const auto after = [&](const Changes& changes, const std::vector<double>& expected) {
+        Transform transform = transformOf("plain", {2, 2}, DType::Int8);
+        transform.changes = std::make_shared<const Changes>(changes);
+        return UndoCase{transform, bareBytes({0, 1, 2, 255}), expected, 1e-3};
+    };
+    expectUndone({
+        after({GroupScales{1, 1, {2, 4}, {0, -3}}}, {0, 1, 1, 0.5}),
+        after({Function{Relu, true}}, {0, 1, 2, 0}),
+        after({Function{Sigmoid, true}}, {0.5, 0.731, 0.881, 0.269}),
+        after({Function{Tanh, true}}, {0, 0.762, 0.964, -0.762}),
+        after({Function{Exp, true}}, {1, 2.718, 7.389, 0.368}),
+        after({Function{Gelu, true}}, {0, 0.841, 1.954, -0.159}),
+        after({Function{Silu, true}}, {0, 0.731, 1.762, -0.269}),
+        after({Function{HardSwish, true}}, {0, 0.667, 1.667, -0.333}),
+        after({Function{Clamp, true, -HUGE_VAL, 1}}, {0, 1, 1, -1}),
+        after({Function{LeakyRelu, false, 0.25}}, {0, 1, 2, -4}),
+        after({Function{Sigmoid}, GroupScales{0, 2, {4, 8}, {-2, -2}}}, {0, 1.099, 0, -1.946}),
+        after({Softmax{1, true}}, {0.269, 0.731, 0.953, 0.047}),
+        after({SignJump{-0.5, 4}}, {0, 1, -2, -1}),
+        after({Curve{{0, 10, 30}, {2, 0, -2}}}, {10, 5, 0, 20}),
+        after({MovedRuns{std::nullopt, {{1, 0, 3}, {0, 3, 1}}}}, {-1, 0, 1, 2}),
+        after({MovedRuns{1, {{1, 0, 1}, {0, 1, 1}}}}, {1, 0, -1, 2}),
+    });
+    const UndoCase lossy = after({Function{Relu}}, {});
+    EXPECT_TRUE(undoCode(lossy.transform, lossy.stored).starts_with("# No short code undoes this."));
 }
 
 TEST_F(UndoCode, UndoesSwizzlesDiagonalsBordersAndARescale) {

@@ -1,0 +1,170 @@
+#include "core/analysis/audit/misplaced.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/siblings.h"
+#include "core/base/text.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using Places = std::vector<std::size_t>;
+
+/// Each two of a block are tried against each other, so a larger one is passed over.
+constexpr std::size_t kLargestBlock = 64;
+
+bool isOneOf(const std::string& word, std::string_view words) {
+    return std::ranges::count(split(words, ' '), word) > 0;
+}
+
+/// Only for the tensors of a normalisation, where all have one shape.
+std::optional<ConstantRole> roleInNorm(const TensorEntry& entry) {
+    if (const std::optional<ConstantUse>& use = entry.use)
+        return use->op.find("Norm") != std::string::npos && use->role <= ConstantRole::Variance
+                   ? std::optional(use->role)
+                   : std::nullopt;
+    const std::string leaf = leafOf(entry.name);
+    if (isOneOf(leaf, "running_mean moving_mean")) return ConstantRole::Mean;
+    if (isOneOf(leaf, "running_var moving_variance")) return ConstantRole::Variance;
+    if (isOneOf(leaf, "weight gamma")) return ConstantRole::Weight;
+    return isOneOf(leaf, "bias beta") ? std::optional(ConstantRole::Bias) : std::nullopt;
+}
+
+/// A name up to the end of its first number that is a whole scope; empty if it has none.
+std::string blockOf(const std::string& name) {
+    for (std::size_t begin = 0, end = 0; (end = name.find('.', begin)) != std::string::npos; begin = end + 1) {
+        if (parseInteger(name.substr(begin, end - begin))) return name.substr(0, end);
+    }
+    return "";
+}
+
+class Turns {
+public:
+    /// Of the weights that only their values have paired.
+    explicit Turns(const std::vector<Pair>& pairs) : m_pairs(pairs) {
+        for (std::size_t i = 0; i < pairs.size(); ++i) {
+            const Pair& pair = pairs[i];
+            const std::optional<ConstantUse>& use = pair.other.entry->use;
+            if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
+                (pair.how == PairedBy::Content || pair.how == PairedBy::Operator) && !pair.reference.part &&
+                !pair.other.part && !isConstant(pair.reference))
+                m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
+        }
+        m_outside = std::move(m_blocks[""]);
+        std::erase_if(m_blocks,
+                      [](const auto& block) { return block.first.empty() || block.second.size() > kLargestBlock; });
+    }
+
+    [[nodiscard]] std::set<std::size_t> missed() const {
+        std::set<std::size_t> wrong;
+        // For each two layers of one shape: the blocks in which the first comes first, and those in which it does not.
+        std::map<std::pair<std::string, std::string>, std::array<std::vector<std::array<std::size_t, 2>>, 2>> orders;
+        for (const auto& [block, members] : m_blocks) {
+            for (const std::size_t a : members) {
+                for (const std::size_t b : members) {
+                    if (m_pairs[a].reference.shape() != m_pairs[b].reference.shape() || !feeds(useOf(a), useOf(b)))
+                        continue;
+                    const std::string first = nameOf(a).substr(block.size());
+                    const std::string second = nameOf(b).substr(block.size());
+                    const std::string kin = block.substr(0, block.rfind('.') + 1);
+                    orders[{kin + std::min(first, second), std::max(first, second)}][first < second ? 0 : 1].push_back(
+                        {a, b});
+                    if (mustFollow(a, b)) wrong.insert({a, b});
+                }
+            }
+            addIntruders(members, wrong);
+        }
+        for (const auto& [layers, ways] : orders) {
+            for (const std::size_t way : {0, 1}) {
+                for (const auto& [a, b] : ways[way]) {
+                    if (ways[way].size() <= ways[1 - way].size() && !mustFollow(b, a)) wrong.insert({a, b});
+                }
+            }
+        }
+        return wrong;
+    }
+
+private:
+    [[nodiscard]] const std::string& nameOf(std::size_t place) const { return m_pairs[place].reference.entry->name; }
+    [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return *m_pairs[place].other.entry->use; }
+
+    /// By their names: an attention's output comes after its inputs, and norm2 after norm1.
+    [[nodiscard]] bool mustFollow(std::size_t later, std::size_t earlier) const {
+        const auto layerOf = [&](std::size_t place) { return nameOf(place).substr(0, nameOf(place).rfind('.')); };
+        if (scopeOf(layerOf(later)) != scopeOf(layerOf(earlier))) return false;
+        const std::string after = leafOf(layerOf(later));
+        const std::string before = leafOf(layerOf(earlier));
+        return (isOneOf(after, "o o_proj out_proj out_lin wo") &&
+                isOneOf(before, "q k v q_proj k_proj v_proj q_lin k_lin v_lin wq wk wv")) ||
+               (isOneOf(after, "norm2 ln_2 layer_norm2 layernorm_after post_attention_layernorm") &&
+                isOneOf(before, "norm1 ln_1 layer_norm1 layernorm_before input_layernorm"));
+    }
+
+    /// A layer that belongs to no block cannot run in the middle of one. It has changed places with the block's last.
+    void addIntruders(const Places& members, std::set<std::size_t>& wrong) const {
+        const auto [first, last] =
+            std::ranges::minmax(members, {}, [&](std::size_t member) { return useOf(member).order; });
+        for (const std::size_t outsider : m_outside) {
+            if (m_pairs[last].reference.shape() == m_pairs[outsider].reference.shape() &&
+                useOf(first).order < useOf(outsider).order && feeds(useOf(outsider), useOf(last)) &&
+                feeds(useOf(first), useOf(outsider)))
+                wrong.insert({outsider, last});
+        }
+    }
+
+    const std::vector<Pair>& m_pairs;
+    std::map<std::string, Places> m_blocks;
+    Places m_outside;
+};
+
+}  // namespace
+
+void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std::vector<Expectation>& expectations) {
+    // A folder may hold a graph beside other files.
+    if (!other.isGraph() || other.listing()->format == "folder") return;
+    for (const std::size_t place : Turns(pairs).missed()) expectations[place].objection = Objection::OutOfTurn;
+    const bool referenceIsGraph =
+        std::ranges::any_of(pairs, [](const Pair& pair) { return pair.reference.entry->use.has_value(); });
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const TensorEntry& before = *pairs[i].reference.entry;
+        const TensorEntry& after = *pairs[i].other.entry;
+        if (!after.use) {
+            if ((before.use || !referenceIsGraph) && !isAllZero(pairs[i].reference))
+                expectations[i].objection = Objection::Unread;
+        } else if (const auto role = roleInNorm(after);
+                   role && !expectations[i].computation && roleInNorm(before).value_or(*role) != *role) {
+            expectations[i].objection = Objection::WrongRole;
+            expectations[i].subject = nameOf(*role);
+        }
+    }
+}
+
+void objectToShards(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
+    if (std::ranges::count(pairs, PairedBy::Rank, &Pair::how) == 0) return;
+    std::map<const TensorEntry*, Places> pieces;
+    for (std::size_t i = 0; i < pairs.size(); ++i) pieces[pairs[i].reference.entry].push_back(i);
+    // By role and shape, and then by the axis that is split, if any, and the number of pieces.
+    std::map<std::pair<Words, Shape>,
+             std::map<std::pair<std::optional<std::size_t>, std::size_t>, std::vector<const Places*>>>
+        ways;
+    for (const auto& [entry, places] : pieces) {
+        const std::optional<Piece::Part>& part = pairs[places[0]].reference.part;
+        ways[{roleOf(entry->name), entry->shape}][{part ? std::optional(part->axis) : std::nullopt, places.size()}]
+            .push_back(&places);
+    }
+    for (const auto& [role, byWay] : ways) {
+        const std::size_t most =
+            std::ranges::max(byWay | std::views::values, {}, &std::vector<const Places*>::size).size();
+        for (const auto& [way, members] : byWay) {
+            for (const Places* places : members.size() < most ? members : std::vector<const Places*>{}) {
+                for (const std::size_t place : *places)
+                    expectations[place].objection = Objection::ShardedUnlikeSiblings;
+            }
+        }
+    }
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,252 @@
+#include "core/analysis/measure/measure.h"
+#include "core/analysis/search/changes/leads.h"
+
+namespace layoutscope::search {
+namespace {
+
+/// With fewer, two numbers for each group would account for too much of anything.
+constexpr std::int64_t kLeastGroupElems = 6;
+constexpr std::int64_t kMostGroups = 1 << 22;
+constexpr std::int64_t kTriedGroups = 32;
+constexpr std::int64_t kTriedElems = 768;
+constexpr std::array<std::int64_t, 5> kUsualBlocks{256, 128, 64, 32, 16};
+/// Of the number of groups.
+constexpr double kFreedomPerDoubling = 0.05;
+/// More groups must leave no more than this share of the misfit that fewer do.
+constexpr double kMostFinerMisfit = 0.5;
+/// A scale or a bias is left out if the squared error grows by no more than this for each spare point.
+constexpr double kMostErrorGrowth = 1.5;
+constexpr double kLeastErrorShare = 1e-13;
+/// A group whose line leaves more of its squares does not hold the reference's values.
+constexpr double kMostUnrelatedShare = 0.5;
+constexpr std::int64_t kTriedLines = 16;
+constexpr std::int64_t kMostTriedInLine = 64;
+constexpr std::int64_t kLongestSoftmax = 1 << 20;
+constexpr double kMostSumError = 0.02;
+
+/// Calls `take(position, x, y)` for every element, in order.
+template <typename Take>
+void forEachPoint(const Values& xs, const Values& ys, const std::stop_token& stop, const Take& take) {
+    const auto read = [&](SlotRange range) -> std::function<void()> {
+        const auto values = std::make_shared<std::vector<float>>(2 * range.size());
+        xs.read(range, values->data());
+        ys.read(range, values->data() + range.size());
+        return [&take, values, range] {
+            for (std::int64_t i = 0; i < range.size(); ++i)
+                take(range.begin + i, (*values)[i], (*values)[range.size() + i]);
+        };
+    };
+    reduceChunks(xs.count(), read, {stop});
+}
+
+/// With scales of 1. Those with fewer groups come first.
+std::vector<GroupScales> groupingsOf(const Shape& shape) {
+    const std::int64_t count = elementCount(shape);
+    const Shape strides = denseStrides(shape);
+    std::vector<GroupScales> groupings;
+    const auto add = [&](std::optional<std::size_t> axis, std::int64_t run, std::int64_t groups) {
+        const auto isSame = [&](const GroupScales& each) {
+            return each.runElems == run && std::ssize(each.scales) == groups;
+        };
+        if (groups > 1 && groups <= kMostGroups && count / groups >= kLeastGroupElems &&
+            std::ranges::none_of(groupings, isSame))
+            groupings.push_back({axis, run, std::vector<double>(groups, 1)});
+    };
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) add(axis, strides[axis], shape[axis]);
+    for (const std::int64_t stride : strides) add(std::nullopt, stride, count / stride);
+    for (const std::int64_t block : kUsualBlocks) {
+        if (!shape.empty() && (shape.back() % block == 0 || strides[0] % block == 0))
+            add(std::nullopt, block, count / block);
+    }
+    std::ranges::stable_sort(groupings, {}, [](const GroupScales& each) { return each.scales.size(); });
+    return groupings;
+}
+
+/// Equally many points of each of a few groups, group after group.
+std::vector<DataPoint> pointsOfGroups(const SearchInput& input, const PlacedValues& found,
+                                      const GroupScales& grouping) {
+    const std::int64_t groups = std::ssize(grouping.scales);
+    const std::int64_t run = grouping.runElems;
+    const std::vector<std::int64_t> members =
+        drawPositions(input.reference.count() / groups, kTriedElems / std::min(groups, kTriedGroups));
+    std::vector<DataPoint> points;
+    for (const std::int64_t group : drawPositions(groups, kTriedGroups)) {
+        for (const std::int64_t member : members) {
+            const std::int64_t position = (member / run * groups + group) * run + member % run;
+            points.push_back({input.referenceValues[position], found[position]});
+        }
+    }
+    return points;
+}
+
+std::vector<LineSums> sumsOfGroups(const std::vector<DataPoint>& points, std::size_t groups) {
+    std::vector<LineSums> sums(groups);
+    for (std::size_t i = 0; i < points.size(); ++i) sums[i / (points.size() / groups)].add(points[i].x, points[i].y);
+    return sums;
+}
+
+GroupScales fitted(GroupScales grouping, const SearchInput& input, const Transform& placement, const Changes& earlier) {
+    std::vector<LineSums> sums(grouping.scales.size());
+    forEachPoint(earlier.empty() ? input.reference : input.changed.after(earlier).usual(),
+                 Aligned(placement, input.other).values, input.control.stop,
+                 [&](std::int64_t position, double x, double y) { sums[grouping.groupOf(position)].add(x, y); });
+    const auto scaleOnly = [](const LineSums& each) { return Rescale{each.xx > 0 ? each.xy / each.xx : 1, 0}; };
+    const auto biasOnly = [](const LineSums& each) {
+        return Rescale{1, each.count > 0 ? (each.sumY - each.sumX) / each.count : 0};
+    };
+    const auto errorOf = [&](const auto& lineOf, double numbers) {
+        double error = 0;
+        double spare = 0;
+        for (const LineSums& each : sums) {
+            error += each.errorOf(std::invoke(lineOf, each)) + kLeastErrorShare * each.yy;
+            spare += std::max(each.count - numbers, 0.0);
+        }
+        return error / spare;
+    };
+    const double allowed = kMostErrorGrowth * errorOf(&LineSums::line, 2);
+    const bool scales = errorOf(scaleOnly, 1) <= allowed;
+    const bool shifts = !scales && errorOf(biasOnly, 1) <= allowed;
+    grouping.biases.resize(sums.size());
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+        const LineSums& each = sums[i];
+        const Rescale line = scales ? scaleOnly(each) : shifts ? biasOnly(each) : each.line();
+        const bool unrelated = each.count > 2 && each.xSquares() > kLeastErrorShare * each.xx &&
+                               !(each.errorOf(each.line()) < kMostUnrelatedShare * each.ySquares());
+        if (std::isnormal(line.scale) && !unrelated)
+            std::tie(grouping.scales[i], grouping.biases[i]) = std::pair(line.scale, line.bias);
+    }
+    return grouping;
+}
+
+Softmax softmaxWithoutShifts(const SearchInput& input, std::size_t axis, bool leftOut) {
+    const Shape& shape = input.shape();
+    return {axis, leftOut, shape[axis], denseStrides(shape)[axis], {}, input.original.dtype()};
+}
+
+/// The logits are the suspect's values over `scale`. Small probabilities are coarse, so they count for less.
+Softmax softmaxLeftOut(const SearchInput& input, const Transform& placement, std::size_t axis, double scale) {
+    Softmax softmax = softmaxWithoutShifts(input, axis, true);
+    softmax.shifts.resize(input.reference.count() / softmax.extent);
+    const Spacing spacing(softmax.referenceDType);
+    std::vector<double> weights(softmax.shifts.size());
+    forEachPoint(input.reference, Aligned(placement, input.other).values, input.control.stop,
+                 [&](std::int64_t position, double x, double y) {
+                     if (!(x > 0) || !std::isfinite(y) || y == 0) return;
+                     const double weight = std::min(x / spacing.at(x), 1 / spacing.relative);
+                     softmax.shifts[softmax.lineOf(position)] += weight * (y / scale - std::log(x));
+                     weights[softmax.lineOf(position)] += weight;
+                 });
+    for (std::size_t i = 0; i < weights.size(); ++i) softmax.shifts[i] /= weights[i] > 0 ? weights[i] : 1;
+    return softmax;
+}
+
+void addSoftmaxLeads(const SearchInput& input, const Transform& placement, std::size_t axis, std::vector<Lead>& leads) {
+    const Softmax lines = softmaxWithoutShifts(input, axis, false);
+    if (lines.extent < 2 || lines.extent > kLongestSoftmax) return;
+    const PlacedValues found(input, placement);
+    LineSums applied;
+    std::vector<LineSums> leftOut;
+    bool sumsToOne = true;
+    for (const std::int64_t line :
+         drawPositions(input.reference.count() / lines.extent, std::max(kTriedLines, kTriedElems / 4 / lines.extent))) {
+        const std::int64_t first =
+            line / lines.strideElems * lines.strideElems * lines.extent + line % lines.strideElems;
+        std::vector<double> xs(lines.extent);
+        for (std::int64_t i = 0; i < lines.extent; ++i) xs[i] = input.referenceValues[first + i * lines.strideElems];
+        const auto top = std::ranges::max_element(xs);
+        double sum = 0;
+        double exponentials = 0;
+        for (const double x : xs) std::tie(sum, exponentials) = std::pair(sum + x, exponentials + std::exp(x - *top));
+        sumsToOne = sumsToOne && std::abs(sum - 1) <= kMostSumError;
+        std::vector<std::int64_t> places = drawPositions(lines.extent, kMostTriedInLine);
+        if (std::ranges::count(places, top - xs.begin()) == 0) places.push_back(top - xs.begin());
+        LineSums& own = leftOut.emplace_back();
+        for (const std::int64_t i : places) {
+            const double y = found[first + i * lines.strideElems];
+            applied.add(std::exp(xs[i] - *top) / exponentials, y);
+            own.add(std::log(xs[i]), y);
+        }
+    }
+    // Over one line, a softmax is exp and a scale. It is the better name if no scale is left.
+    const double freedom = kNamedFreedom - kFreedomPerDoubling;
+    if (lines.extent < input.reference.count() || std::abs(applied.line().scale - 1) <= kMostSumError)
+        leads.push_back({misfitOf(std::span<const LineSums>(&applied, 1)), freedom,
+                         [&input, axis] { return Changes{softmaxAlong(input, axis)}; }});
+    if (!sumsToOne) return;
+    // All lines have one slope, and each its own height.
+    LineSums pooled;
+    for (const LineSums& each : leftOut) {
+        pooled.count += each.count;
+        pooled.xx += each.xSquares();
+        pooled.xy += each.line().scale * each.xSquares();
+        pooled.yy += each.ySquares();
+    }
+    const double misfit = misfitOf(std::span<const LineSums>(&pooled, 1));
+    const double scale = roundest(pooled.line().scale, std::abs(pooled.line().scale) * misfit / 8);
+    leads.push_back({misfit, freedom, [&input, placement, axis, scale] {
+                         return Changes{softmaxLeftOut(input, placement, axis, scale)};
+                     }});
+}
+
+}  // namespace
+
+Softmax softmaxAlong(const SearchInput& input, std::size_t axis) {
+    Softmax softmax = softmaxWithoutShifts(input, axis, false);
+    softmax.shifts.assign(input.reference.count() / softmax.extent, std::numeric_limits<float>::lowest());
+    std::vector<double> sums(softmax.shifts.size());
+    forEachPoint(input.reference, input.reference, input.control.stop,
+                 [&](std::int64_t position, double x, double /*same*/) {
+                     const std::int64_t line = softmax.lineOf(position);
+                     double& top = softmax.shifts[line];
+                     sums[line] = x > top ? sums[line] * std::exp(top - x) + 1 : sums[line] + std::exp(x - top);
+                     top = std::max(top, x);
+                 });
+    for (std::size_t i = 0; i < sums.size(); ++i) softmax.shifts[i] += std::log(sums[i]);
+    return softmax;
+}
+
+std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placement) {
+    const PlacedValues found(input, placement);
+    std::vector<Changes> earlier{{}};
+    for (const Function& function : fixedFunctions(input.original.dtype())) earlier.push_back({function});
+    std::vector<Lead> leads;
+    for (std::size_t axis = 0; axis < input.shape().size(); ++axis) addSoftmaxLeads(input, placement, axis, leads);
+    const double straight = misfitOf(pointsUnder(input, placement));
+    std::erase_if(leads, [&](const Lead& lead) { return lead.cost() >= straight; });
+
+    double coarserMisfit = HUGE_VAL;
+    for (const GroupScales& grouping : groupingsOf(input.shape())) {
+        const std::vector<DataPoint> points = pointsOfGroups(input, found, grouping);
+        const std::size_t groups = std::min<std::size_t>(grouping.scales.size(), kTriedGroups);
+        const double freedom =
+            kFittedFreedom + kFreedomPerDoubling * std::log2(static_cast<double>(grouping.scales.size()));
+        const auto shared = std::make_shared<const GroupScales>(grouping);
+        double plainCost = HUGE_VAL;
+        double least = coarserMisfit;
+        for (const Changes& before : earlier) {
+            const std::vector<DataPoint> after = pointsAfter(before, points);
+            const std::vector<LineSums> sums = sumsOfGroups(after, groups);
+            const auto make = [&input, placement, before, shared] {
+                Changes changes = before;
+                changes.emplace_back(fitted(*shared, input, placement, before));
+                return changes;
+            };
+            // One line for all is judged against the same spread, that within the groups.
+            const LineSums all = sumsOfGroups(after, 1).front();
+            double squares = 0;
+            for (const LineSums& each : sums) squares += each.ySquares();
+            const double misfit = misfitOf(sums);
+            const Lead lead{misfit, freedom + kNamedFreedom * static_cast<double>(before.size()), make};
+            if (Lead{misfit, freedom}.cost() < std::sqrt(all.errorOf(all.line()) / squares) &&
+                lead.cost() < plainCost && misfit + kLeastMisfit < kMostFinerMisfit * coarserMisfit) {
+                leads.push_back(lead);
+                least = std::min(least, misfit + kLeastMisfit);
+            }
+            if (before.empty()) plainCost = lead.cost();
+        }
+        coarserMisfit = least;
+    }
+    return leads;
+}
+
+}  // namespace layoutscope::search

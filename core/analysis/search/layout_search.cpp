@@ -1,0 +1,148 @@
+#include "core/analysis/search/layout_search.h"
+
+#include <algorithm>
+
+#include "core/analysis/search/known_layouts.h"
+#include "core/analysis/search/recover/recover.h"
+#include "core/analysis/search/verify.h"
+#include "core/convert/equivalence.h"
+
+namespace layoutscope::search {
+namespace {
+
+/// Proposals checked on every element in one round.
+constexpr std::size_t kChecksPerRound = 4;
+constexpr std::size_t kMostCandidates = 6;
+/// The share of the progress bar that is done after each step.
+constexpr double kScreened = 0.3;
+constexpr double kRecovered = 0.8;
+constexpr double kRecoveryChecked = 0.9;
+
+}  // namespace
+
+bool LayoutSearch::Checked::isClean() const {
+    return candidate.isComplete() && !proposal.fit.noisy && candidate.spareBytes == 0 && !candidate.has(Fault::Scale) &&
+           !candidate.has(Fault::Header);
+}
+
+bool LayoutSearch::Checked::isPlainlyRight() const {
+    constexpr std::int64_t kLeastElements = std::int64_t{1} << 22;
+    constexpr double kLeastMatched = 0.9999;
+    return candidate.elements >= kLeastElements && !candidate.isComplete() && candidate.matched >= kLeastMatched &&
+           proposal.fit.complete && !proposal.fit.noisy && proposal.merit.flaws == 0;
+}
+
+PassControl LayoutSearch::within(double from, double to) {
+    return {.stop = m_input.control.stop, .progress = [this, from, to](double share) {
+                m_progress = std::max(m_progress, from + share * (to - from));
+                if (m_input.control.progress) m_input.control.progress(m_progress);
+            }};
+}
+
+std::vector<std::string> LayoutSearch::layouts() const {
+    std::vector<std::string> texts = m_input.options.layouts;
+    texts.insert(texts.end(), {m_input.claimed.text(), "plain"});
+    std::ranges::move(knownLayouts(m_input.shape()), std::back_inserter(texts));
+    return texts;
+}
+
+void LayoutSearch::screenKnown(const std::vector<std::string>& layouts) {
+    check(screen(m_input, layouts), 0, kScreened);
+}
+
+void LayoutSearch::recover() {
+    const Checked* first = m_checked.empty() ? nullptr : &m_checked.front();
+    if (first != nullptr && (first->isClean() || first->isPlainlyRight())) return;
+    Recovered recovered =
+        recoverProposals(m_input, first != nullptr ? &first->proposal : nullptr, within(kScreened, kRecovered));
+    std::ranges::reverse(recovered.proposals);
+    check(recovered.proposals, kRecovered, kRecoveryChecked);
+    m_movedRuns = std::move(recovered.movedRuns);
+}
+
+void LayoutSearch::screenAndRecover() {
+    screenKnown(layouts());
+    recover();
+}
+
+void LayoutSearch::check(const std::vector<Proposal>& proposals, double from, double to) {
+    std::size_t checks = 0;
+    for (const Proposal& proposal : proposals) {
+        const auto covers = [&](const Checked& known) {
+            return known.proposal.sameMapping(proposal) && known.proposal.merit.flaws <= proposal.merit.flaws &&
+                   (known.merit.error <= proposal.fit.error || areComparable(known.merit.error, proposal.fit.error));
+        };
+        const bool settled = m_input.options.firstFit && !m_checked.empty() && m_checked.front().isClean();
+        if (settled || checks == kChecksPerRound) break;
+        if (std::ranges::any_of(m_checked, covers)) continue;
+        if (!proposal.fit.complete && !m_checked.empty() && m_checked.front().isPlainlyRight()) continue;
+        const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
+        std::optional<Candidate> candidate = verify(m_input, proposal, within(start, (start + to) / 2));
+        if (!candidate) continue;
+        Merit merit{candidate->isComplete(), candidate->matched, proposal.fit.error, proposal.merit.flaws};
+        // Not for a partial one, whose dirty padding may only show that it has found the padding.
+        if (merit.complete)
+            merit.flaws =
+                static_cast<int>(std::ssize(candidate->faults) - std::ranges::count(candidate->faults, Fault::Sign)) +
+                (candidate->spareBytes != 0 ? 1 : 0);
+        m_checked.push_back({proposal, std::move(*candidate), merit});
+        rank();
+    }
+}
+
+/// Best first, with one entry for each mapping.
+void LayoutSearch::rank() {
+    sortByMerit(m_checked);
+    for (auto kept = m_checked.begin(); kept != m_checked.end(); ++kept) {
+        const auto repeats = [&](const Checked& later) { return later.proposal.sameMapping(kept->proposal); };
+        m_checked.erase(std::remove_if(kept + 1, m_checked.end(), repeats), m_checked.end());
+    }
+}
+
+/// If the reference is symmetric, the best mapping has a twin that no search for the simplest would offer.
+void LayoutSearch::checkSymmetries() {
+    const Proposal best = m_checked.front().proposal;
+    std::vector<Proposal> twins;
+    for (const std::string& symmetry : symmetriesOf(m_input.shape())) {
+        const std::string text = best.layout.text() == "plain" ? symmetry : symmetry + " | " + best.layout.text();
+        const std::optional<Layout> layout = tryLayout(text, m_input.shape(), best.reading.dtype);
+        std::optional<Proposal> twin = layout ? tryProposal(m_input, *layout, best.reading, 0) : std::nullopt;
+        if (twin && twin->fit.complete) twins.push_back(std::move(*twin));
+    }
+    check(twins, kRecoveryChecked, 1);
+}
+
+std::size_t LayoutSearch::tiedCount() const {
+    const Merit& best = m_checked.front().merit;
+    return std::ranges::count_if(m_checked, [&](const Checked& rival) {
+        return rival.merit.complete && rival.merit.flaws <= best.flaws && areComparable(rival.merit.error, best.error);
+    });
+}
+
+Verdict LayoutSearch::verdict() const {
+    if (m_checked.empty()) return Verdict::Unexplained;
+    const Checked& best = m_checked.front();
+    if (!best.candidate.isComplete()) return Verdict::Partial;
+    if (tiedCount() > 1) return Verdict::Ambiguous;
+    const bool claimed = best.merit.flaws <= 1 && sameBytes(best.candidate.layout, m_input.claimed);
+    return best.proposal.convincing || m_input.options.firstFit || claimed ? Verdict::Explained : Verdict::Ambiguous;
+}
+
+Explanation LayoutSearch::conclude() {
+    if (!m_checked.empty() && m_checked.front().candidate.isComplete() && !m_input.options.firstFit) checkSymmetries();
+    Explanation explanation{.verdict = verdict(), .tied = m_checked.empty() ? 0 : tiedCount()};
+    for (const Checked& checked : m_checked) {
+        const bool outclassed = m_checked.front().candidate.isComplete() && !checked.candidate.isComplete();
+        if (outclassed || explanation.candidates.size() == kMostCandidates) break;
+        explanation.candidates.push_back(checked.candidate);
+    }
+    if (m_checked.empty()) {
+        std::vector<std::string> texts = layouts();
+        texts.insert(texts.begin(), m_input.claimed.text());
+        explanation.nearest = measureCandidate(m_input, nearestTransform(m_input, texts), {}, within(m_progress, 1));
+    }
+    within(1, 1).progress(1);
+    return explanation;
+}
+
+}  // namespace layoutscope::search

@@ -1,0 +1,220 @@
+// Faults that explain() names beyond a layout and a straight line. Each is made here by a plain loop.
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "core/analysis/audit/audit.h"
+#include "core/report/audit_words.h"
+#include "tests/core/analysis/made_tensors.h"
+#include "tests/support/listed_tensor.h"
+#include "tests/support/sample_files.h"
+
+namespace layoutscope {
+namespace {
+
+using Numbers = std::vector<double>;
+
+template <typename ValueAt>
+Numbers filled(const Shape& shape, const ValueAt& valueAt) {
+    Numbers values(elementCount(shape));
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = valueAt(i);
+    return values;
+}
+
+class Causes : public testing::Test {
+protected:
+    void use(const Shape& newShape, unsigned seed = 1) {
+        std::mt19937 random(seed);
+        std::normal_distribution<float> normal;
+        shape = newShape;
+        values = filled(shape, [&](std::int64_t) { return normal(random); });
+    }
+
+    /// [40, 56, 3], with waves and some grain.
+    void usePhoto(unsigned seed = 1) {
+        use({40, 56, 3}, seed);
+        values = filled(shape, [&](std::int64_t i) {
+            const Index at = unflatten(shape, i);
+            return std::round(128 + 50 * std::sin(0.2 * static_cast<double>(at[0] + 9 * at[2])) +
+                              40 * std::sin(0.15 * static_cast<double>(at[1])) + 5 * values[i]);
+        });
+    }
+
+    /// The first sentence, if every element is accounted for.
+    std::string causeOf(const Suspect& suspect) {
+        const Tensor reference = tensorOf(values, shape);
+        const Explanation explanation = explain(reference, suspect);
+        if (explanation.verdict != Verdict::Explained) return std::string(nameOf(explanation.verdict));
+        restored =
+            ElementStream(restore(reference, suspect, explanation.candidates[0])).values({0, elementCount(shape)});
+        return explanation.summary.substr(0, explanation.summary.find(". "));
+    }
+
+    template <typename ValueAt>
+    std::string causeOf(const ValueAt& valueAt, DType dtype = DType::Float32, const char* layout = "plain") {
+        return causeOf(bareBytes(tensorOf(filled(shape, valueAt), shape, dtype, layout)));
+    }
+
+    [[nodiscard]] double restoringError() const {
+        double largest = 0;
+        for (std::size_t i = 0; i < values.size(); ++i)
+            largest = std::isnan(restored[i]) ? HUGE_VAL : std::max(largest, std::abs(restored[i] - values[i]));
+        return largest;
+    }
+
+    Shape shape;
+    Numbers values;
+    Numbers restored;
+};
+
+TEST_F(Causes, AFunctionIsNamedUnderAnyLayoutAndDType) {
+    use({2, 20, 5, 7});
+    const char* unnamed = "n (c1 c0) h w -> w c1 n h c0, c0=6";
+    EXPECT_EQ(causeOf([&](auto i) { return std::tanh(values[i]); }, DType::Float16, unnamed), "tanh was applied");
+    EXPECT_EQ(causeOf([&](auto i) { return std::round(255 / (1 + std::exp(-values[i]))); }, DType::UInt8, "NHWC"),
+              "A sigmoid was applied");
+    EXPECT_EQ(causeOf([&](auto i) { return std::clamp(values[i], -0.5, 2.0); }),
+              "A clamp between -0.5 and 2 was applied");
+    EXPECT_EQ(causeOf([&](auto i) { return std::max(values[i], values[i] / 10); }),
+              "A leaky ReLU with a slope of 0.1 was applied");
+    EXPECT_LT(restoringError(), 1e-5);
+    EXPECT_CONTAINS(causeOf([&](auto i) { return std::asinh(3 * values[i]); }), "A rising function with no known name");
+}
+
+TEST_F(Causes, WhatWasLeftOutIsHeldToEveryElement) {
+    use({30, 40});
+    const Numbers before = values;
+    values = filled(shape, [&](auto i) { return std::max(before[i], 0.0); });
+    EXPECT_EQ(causeOf([&](auto i) { return before[i]; }), "A ReLU was left out");
+    EXPECT_EQ(restoringError(), 0);
+    const std::int64_t zero = std::ranges::min_element(before) - before.begin();
+    EXPECT_EQ(causeOf([&](auto i) { return i == zero ? 1 : before[i]; }), "partial");
+    // float32 holds only 1 for the larger of these.
+    values = filled(shape, [&](auto i) { return 1 / (1 + std::exp(-10 * before[i])); });
+    EXPECT_EQ(causeOf([&](auto i) { return 10 * before[i]; }), "A sigmoid was left out");
+}
+
+TEST_F(Causes, AFunctionThatDipsMayBeLeftOutToo) {
+    use({30, 40});
+    const Numbers before = values;
+    values = filled(shape, [&](auto i) { return before[i] / (1 + std::exp(-before[i])); });
+    EXPECT_EQ(causeOf([&](auto i) { return before[i]; }), "A SiLU was left out");
+}
+
+TEST_F(Causes, NoFunctionIsFittedToValuesThatOnlyCountUp) {
+    use({1200});
+    Numbers other = filled(shape, [&](auto i) { return std::pow(values[i], 3); });
+    std::ranges::sort(other);
+    use({1200}, 2);
+    std::ranges::sort(values);
+    EXPECT_EQ(causeOf([&](auto i) { return other[i]; }), "unexplained");
+}
+
+TEST_F(Causes, APictureMayBeFarSmallerAndNormalised) {
+    usePhoto();
+    const Numbers small = filled({10, 14, 3}, [&](auto i) {
+        double sum = 0;
+        for (std::int64_t k = 0; k < 16; ++k)
+            sum += values[((i / 42 * 4 + k / 4) * 56 + i / 3 % 14 * 4 + k % 4) * 3 + i % 3];
+        return sum / 16;
+    });
+    EXPECT_EQ(causeOf(Suspect{tensorOf(small, {10, 14, 3})}), "The picture was resized from 56×40 to 14×10");
+    const std::array means{0.485, 0.456, 0.406};
+    const std::array deviations{0.229, 0.224, 0.225};
+    EXPECT_EQ(causeOf([&](auto i) { return (values[i] - means.at(i % 3)) / deviations.at(i % 3); }),
+              "The values are normalised with ImageNet's mean and deviation without first dividing by 255, where the "
+              "reference's are pixels from 0 to 255");
+}
+
+TEST_F(Causes, BlocksAndRowsMayHaveTheirOwnScales) {
+    use({24, 128});
+    const auto scaleOf = [](std::int64_t group) { return 10.0 + static_cast<double>(group * 7 % 20); };
+    EXPECT_CONTAINS(causeOf([&](auto i) { return values[i] * scaleOf(i / 32); }),
+                    "Each block of 32 has a scale (10 to 29) of its own");
+    EXPECT_LT(restoringError(), 1e-5);
+    EXPECT_CONTAINS(causeOf([&](auto i) { return values[i] + scaleOf(i % 128); }),
+                    "Each column has a bias (10 to 29) of its own");
+    EXPECT_CONTAINS(
+        causeOf([&](auto i) { return std::round(values[i] * scaleOf(i / 128)); }, DType::Int8, "FRACTAL_NZ"),
+        "Each row has a scale");
+    EXPECT_LT(restoringError(), 0.06);
+    EXPECT_EQ(causeOf([&](auto i) { return i / 128 == 3 ? 0 : values[i]; }), "partial");
+}
+
+TEST_F(Causes, StepsAndSignsAreToldFromNoise) {
+    use({30, 40});
+    EXPECT_EQ(causeOf([&](auto i) { return std::round(values[i] * 4) / 4; }),
+              "The values were rounded to steps of 0.25, so all within 0.125 of zero became zero");
+    values = filled(shape, [&](auto i) { return std::round(30 * values[i]); });
+    EXPECT_EQ(causeOf([&](auto i) { return (values[i] < 0 ? values[i] + 256 : values[i]) / 8; }),
+              "Signed codes were read as unsigned, which lifts the lower values by 256");
+    EXPECT_EQ(restoringError(), 0);
+}
+
+TEST_F(Causes, RunsOfAnyLengthAndWrongStridesAreLocated) {
+    use({9000});
+    EXPECT_EQ(causeOf([&](auto i) {
+                  return values[i < 1001 || i >= 7000 ? i : i < 3000 ? i + 4000 : i - 1999];
+              }),
+              "Elements 1,001 to 5,000 and 5,001 to 6,999 changed places");
+    EXPECT_EQ(restoringError(), 0);
+    use({12, 150});
+    EXPECT_EQ(
+        causeOf([&](auto i) { return values[i / 150 * 150 + (i % 150 + 83) % 150]; }, DType::Float16, "h w -> w h"),
+        "Columns 0 to 82 and 83 to 149 changed places");
+    EXPECT_EQ(causeOf([&](auto i) { return values[i / 150 * 100 + i % 150]; }),
+              "Axis 0 was read with a stride of 100 instead of 150, so its runs overlap");
+    Numbers written(values.size());
+    for (std::size_t i = 0; i < values.size(); ++i) written[i / 150 * 100 + i % 150] = values[i];
+    EXPECT_EQ(causeOf([&](auto i) { return written[i]; }),
+              "Axis 0 was written with a stride of 100 instead of 150, so its runs overlap");
+}
+
+TEST_F(Causes, ASwizzleIsSolvedOverTheBitsOfTheOffset) {
+    use({48, 32});
+    EXPECT_CONTAINS(causeOf([&](auto i) { return values[i ^ (i >> 5 & 3) << 2 ^ (i >> 8 & 1)]; }, DType::Float16),
+                    "with bits 2 to 3 of the offset XORed with bits 5 to 6; it is swizzled, with bit 0 of the offset "
+                    "XORed with bit 8");
+    EXPECT_LT(restoringError(), 2e-3);
+}
+
+TEST_F(Causes, PicturesAreMovedResizedAndRecoloured) {
+    usePhoto();
+    constexpr std::int64_t kRow = 168;
+    EXPECT_EQ(causeOf([&](auto i) { return i < 2 * kRow ? 0 : values[i - 2 * kRow]; }, DType::UInt8),
+              "The picture was shifted 2 pixels down");
+    const auto boxed = [&](std::int64_t i) {
+        const std::int64_t row = i / kRow - 10;
+        return row < 0 || row >= 20
+                   ? 0.5
+                   : (values[2 * row * kRow + i % kRow] + values[(2 * row + 1) * kRow + i % kRow]) / 510;
+    };
+    EXPECT_EQ(causeOf(boxed, DType::Float32, "h w c -> c h w"),
+              "The picture was stretched to another aspect, from 56×40 to 56×20, and letterboxed (10 at the top, 10 at "
+              "the bottom)");
+    const Numbers grey = filled({40, 56}, [&](auto i) {
+        return std::round(0.299 * values[3 * i] + 0.587 * values[3 * i + 1] + 0.114 * values[3 * i + 2]);
+    });
+    EXPECT_EQ(causeOf(bareBytes(tensorOf(grey, {40, 56}, DType::UInt8))), "The picture was made grey, by BT.601");
+    // The same waves with other grain are another picture, wherever it is moved.
+    const Numbers first = values;
+    usePhoto(2);
+    EXPECT_EQ(causeOf([&](auto i) { return first[(i + 5 * kRow) % std::ssize(first)]; }, DType::UInt8), "unexplained");
+}
+
+TEST_F(Causes, AnAuditNamesThemAndStillFails) {
+    use({30, 40});
+    const auto auditOf = [&](const auto& valueAt) {
+        const auditing::Audit audit =
+            auditing::runAudit(listingOf(tensorOf(values, shape)), listingOf(tensorOf(filled(shape, valueAt), shape)));
+        return (audit.ok() ? "ok " : "fail ") + summaryOf(audit.pairs.at(0));
+    };
+    EXPECT_CONTAINS(auditOf([&](auto i) { return std::exp(values[i]); }),
+                    "fail in the same order, but exp was applied");
+    EXPECT_CONTAINS(auditOf([&](auto i) { return values[i] * (i / 40 == 7 ? 2 : 1); }),
+                    "fail in the same order, but with scales or biases for its parts: only row 7 was multiplied by 2");
+}
+
+}  // namespace
+}  // namespace layoutscope

@@ -1,0 +1,170 @@
+// Audits of what exporters do to a model besides folding its BatchNorms, and of constants that a graph misuses.
+
+#include <fmt/core.h>
+
+#include "tests/core/analysis/audit_fixture.h"
+#include "tests/support/graph_samples.h"
+#include "tests/support/runtime_samples.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+TEST_F(Auditing, AConstantMustBeReadAndInItsOwnRole) {
+    Tensors norm;
+    std::string constants;
+    for (unsigned seed = 0; const std::string leaf : {"weight", "bias", "running_mean", "running_var"}) {
+        const Weights values = Weights::random(1, 16, ++seed);
+        norm.push_back(values.vector("bn." + leaf));
+        constants += onnxInitializer("bn." + leaf, 1, {16}, floats(values.values));
+    }
+    const auto findingsWith = [&](const std::vector<std::string>& inputs) {
+        return textOf(
+            auditFiles(safetensorsFile(norm), onnxModelOf(constants + onnxNode("BatchNormalization", inputs, {"y"}))));
+    };
+    EXPECT_TRUE(findingsWith({"x", "bn.weight", "bn.bias", "bn.running_mean", "bn.running_var"}).starts_with("ok"));
+    EXPECT_CONTAINS(findingsWith({"x", "bn.weight", "bn.bias", "bn.running_var", "bn.running_mean"}),
+                    "fail bn.running_mean: unchanged, but its operator reads it as the variance");
+    EXPECT_CONTAINS(findingsWith({"x", "bn.weight", "", "bn.running_mean", "bn.running_var"}),
+                    "fail bn.bias: unchanged, but no operator reads it");
+}
+
+TEST_F(Auditing, LayersWithNoNamesMustRunInTheirTurn) {
+    const std::array<std::string, 7> layers{"h.0.first", "h.0.second", "h.1.first", "h.1.second",
+                                            "h.2.first", "h.2.second", "last"};
+    Tensors model;
+    for (unsigned i = 0; i < layers.size(); ++i)
+        model.push_back(Weights::random(8, 8, i).named(layers.at(i) + ".weight"));
+    const auto failing = [&](const std::array<unsigned, 7>& order) {
+        OpenVinoModel graph;
+        int x = graph.input();
+        for (const unsigned i : order)
+            x = graph.layer("MatMul", {x, graph.constant(std::string(1, static_cast<char>('a' + x)), "f32", {8, 8},
+                                                         floats(Weights::random(8, 8, i).transposed().values))});
+        folder.write("m.bin", graph.weights);
+        return failingIn(runAudit(openCheckpoint(folder.write("m.safetensors", safetensorsFile(model))),
+                                  openCheckpoint(folder.write("m.xml", graph.xml()))));
+    };
+    EXPECT_EQ(failing({0, 1, 2, 3, 4, 5, 6}), "");
+    EXPECT_EQ(failing({0, 1, 3, 2, 4, 5, 6}), "h.1.first.weight h.1.second.weight ");
+    EXPECT_EQ(failing({0, 1, 2, 3, 4, 6, 5}), "h.2.second.weight last.weight ");
+}
+
+TEST_F(Auditing, AGruHasItsGatesInTheOrderOfItsOperator) {
+    const std::array parts{Weights::random(12, 6, 1), Weights::random(12, 4, 2), Weights::random(12, 1, 3),
+                           Weights::random(12, 1, 4)};
+    const Tensors model{parts[0].named("gru.weight_ih_l0"), parts[1].named("gru.weight_hh_l0"),
+                        parts[2].vector("gru.bias_ih_l0"), parts[3].vector("gru.bias_hh_l0")};
+    const auto failing = [&](bool updateFirst) {
+        const auto gates = [&](Weights weights) {
+            const auto first = weights.values.begin();
+            if (updateFirst) std::rotate(first, first + 4 * weights.columns, first + 8 * weights.columns);
+            return floats(weights.values);
+        };
+        return failingIn(auditFiles(safetensorsFile(model),
+                                    onnxModelOf(onnxInitializer("w", 1, {1, 12, 6}, gates(parts[0])) +
+                                                onnxInitializer("r", 1, {1, 12, 4}, gates(parts[1])) +
+                                                onnxInitializer("b", 1, {1, 24}, gates(parts[2]) + gates(parts[3])) +
+                                                onnxNode("GRU", {"x", "w", "r", "b"}, {"y"}))));
+    };
+    EXPECT_EQ(failing(true), "");
+    EXPECT_CONTAINS(failing(false), "gru.weight_hh_l0");
+}
+
+TEST_F(Auditing, AWeightNormIsAppliedWhereItsLengthsAreGone) {
+    const Tensors model{Weights{2, 2, {3, 4, -12, 5}}.named("fc.weight_v"),
+                        Weights{2, 1, {10, 6.5}}.named("fc.weight_g")};
+    EXPECT_TRUE(audit(model, {Weights{2, 2, {6, 8, -6, 2.5}}.named("fc.weight")}).ok());
+    EXPECT_FALSE(audit(model, {Weights{2, 2, {3, 4, -12, 5}}.named("fc.weight")}).ok());
+    EXPECT_TRUE(audit(model, model).ok());
+}
+
+TEST_F(Auditing, AFactorMayMovePastABiasThatItThenScales) {
+    const Weights weight = Weights::random(16, 8, 1);
+    const Weights bias = Weights::random(1, 16, 2);
+    const auto passes = [&](float biasFactor) {
+        std::vector<float> scaled = bias.values;
+        for (float& value : scaled) value *= biasFactor;
+        OpenVinoModel graph;
+        int x = graph.layer("MatMul",
+                            {graph.input(), graph.constant("w", "f32", {8, 16}, floats(weight.transposed().values))});
+        x = graph.layer("Multiply", {x, graph.constant("s", "f32", {1, 1}, floats({0.125}))});
+        graph.layer("Add", {x, graph.constant("b", "f32", {1, 16}, floats(scaled))});
+        folder.write("m.bin", graph.weights);
+        return runAudit(openCheckpoint(folder.write(
+                            "m.safetensors", safetensorsFile({weight.named("q.weight"), bias.vector("q.bias")}))),
+                        openCheckpoint(folder.write("m.xml", graph.xml())))
+            .ok();
+    };
+    EXPECT_TRUE(passes(0.125));
+    EXPECT_FALSE(passes(0.25));
+}
+
+TEST_F(Auditing, TwoConfigsMustAgreeAndAHeadMustServeItsEmbedding) {
+    const SampleTensor table = Weights::random(40, 8, 1).named("model.embed_tokens.weight");
+    const SampleTensor head = Weights::random(40, 8, 2).named("lm_head.weight");
+    const auto passes = [&](const Tensors& before, const std::string& first, const Tensors& after,
+                            const std::string& second) {
+        for (const auto& [name, tensors, keys] : {std::tuple("a", before, first), {"b", after, second}}) {
+            folder.write(fmt::format("{}/model.safetensors", name), safetensorsFile(tensors));
+            folder.write(fmt::format("{}/config.json", name),
+                         R"({"architectures": ["LlamaForCausalLM"], )" + keys + "}");
+        }
+        return runAudit(openCheckpoint(folder.path() / "a"), openCheckpoint(folder.path() / "b")).ok();
+    };
+    const std::string tied = R"("tie_word_embeddings": true)";
+    EXPECT_TRUE(passes({table}, tied, {table}, tied + R"(, "use_cache": false)"));
+    EXPECT_FALSE(passes({table}, tied, {table}, R"("tie_word_embeddings": false)"));
+    EXPECT_FALSE(passes({table}, R"("hidden_act": "silu")", {table}, R"("hidden_act": "gelu")"));
+    EXPECT_FALSE(passes({table}, R"("rope_scaling": {"rope_type": "llama3"})", {table}, R"("rope_scaling": null)"));
+    EXPECT_FALSE(passes({table}, R"("head_dim": 8, "partial_rotary_factor": 0.5)", {table},
+                        R"("head_dim": 8, "partial_rotary_factor": 1)"));
+    const SampleTensor grown = Weights::random(40, 8, 1).above(Weights::random(4, 8, 3)).named(table.name);
+    EXPECT_FALSE(passes({table, head}, R"("vocab_size": 40)", {grown, head}, R"("vocab_size": 44)"));
+}
+
+TEST_F(Auditing, DigitsInAHashAreNoLayerNumbers) {
+    Tensors before;
+    Tensors after;
+    for (unsigned layer = 0; layer < 40; ++layer) {
+        before.push_back(Weights::random(8, 8, layer).named(fmt::format("layers.{}.weight", layer)));
+        after.push_back(
+            Weights::random(8, 8, layer).named(layer < 2 ? fmt::format("f{}", 8 - layer) : std::string(layer, 'e')));
+    }
+    EXPECT_EQ(failingIn(audit(before, after)), "");
+}
+
+TEST_F(Auditing, TwoOutputsThatSwappedNamesAreCalledSo) {
+    const Weights boxes = Weights::random(30, 4, 1);
+    const Weights scores = Weights::random(30, 2, 2);
+    EXPECT_CONTAINS(
+        textOf(audit({boxes.named("out0"), scores.named("out1")}, {scores.vector("out0"), boxes.vector("out1")})),
+        "fail 2 out tensors swapped with another tensor");
+}
+
+TEST_F(Auditing, EveryLayerIsSpreadOverTheRanksAlike) {
+    Tensors whole;
+    for (unsigned layer = 0; layer < 3; ++layer)
+        whole.push_back(Weights::random(8, 8, layer).named(fmt::format("layers.{}.o.weight", layer)));
+    const auto failing = [&](unsigned byColumns) {
+        for (int rank = 0; rank < 2; ++rank) {
+            Tensors shards;
+            for (unsigned layer = 0; layer < 3; ++layer) {
+                const Weights weights =
+                    layer == byColumns ? Weights::random(8, 8, layer).transposed() : Weights::random(8, 8, layer);
+                const auto first = weights.values.begin() + 32L * rank;
+                const Weights half{4, 8, {first, first + 32}};
+                shards.push_back((layer == byColumns ? half.transposed() : half).named(whole[layer].name));
+            }
+            folder.write(fmt::format("ranks/rank{}.safetensors", rank), safetensorsFile(shards));
+        }
+        return failingIn(runAudit(openCheckpoint(folder.write("whole", safetensorsFile(whole))),
+                                  openCheckpoint(folder.path() / "ranks")));
+    };
+    EXPECT_EQ(failing(9), "");
+    EXPECT_EQ(failing(1), "layers.1.o.weight layers.1.o.weight ");
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
