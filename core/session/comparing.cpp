@@ -149,7 +149,9 @@ std::string shownText(const Shown& shown, Field field, Side side) {
     const Scene& scene = shown.scene;
     if (!scene.compared->sides[side].absence.empty()) return "";
     const bool isProbed = shown.settings.compares(ComparisonKind::Probe);
-    if (isProbed && side == Side::Source) return "";
+    // A changed reference is not what its file holds.
+    const bool isChanged = shown.diagnosis->undoing && shown.diagnosis->undoing->reading.changes;
+    if ((isProbed || isChanged) && side == Side::Source) return "";
     if (field == Field::DType && isProbed)
         return shown.diagnosis->readings.empty() ? "" : shown.diagnosis->readings[0].facts;
     if (field == Field::DType) return scene.storageOf(side);

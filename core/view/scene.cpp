@@ -1,4 +1,5 @@
 #include "core/view/scene.h"
+#include "core/layout/axis_names.h"
 
 #include <cmath>
 
@@ -16,7 +17,7 @@ bool isPlain(const Layout& layout) {
 std::vector<DeviceAxis> axesOf(const Layout& layout, const Layout& other) {
     std::vector<DeviceAxis> axes = deviceAxes(layout);
     if (!isPlain(layout)) return axes;
-    const std::vector<std::string> names = logicalAxisNames(other);
+    const std::vector<std::string> names = isPlain(other) ? axisNamesOf(other.shape()) : logicalAxisNames(other);
     for (std::size_t axis = 0; axis < axes.size(); ++axis) axes[axis].name = names[axis];
     return axes;
 }

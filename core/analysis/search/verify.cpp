@@ -125,6 +125,12 @@ std::optional<Candidate> verify(const SearchInput& input, const Proposal& propos
     const bool unconvincing = !proposal.convincing && candidate.relativeError() > kMostUnconvincingError;
     if (candidate.matched < kLeastMatched || (unconvincing && !candidate.isComplete())) return std::nullopt;
 
+    // The upper halves of float32 are in order too, with the lower ones as dirt between them.
+    const auto isEven = [](std::int64_t slot) { return slot % 2 == 0; };
+    if (bitsOf(dtype) == 16 && byteOffset % 4 == 2 && candidate.dirtyPadding > 0 &&
+        std::ranges::all_of(proposal.slots, isEven))
+        return std::nullopt;
+
     const bool few = static_cast<double>(candidate.noisy) <= kMostLocalShare * static_cast<double>(candidate.elements);
     // Beside many more wrong values, a few small errors are the same fault's.
     const bool outnumbered = static_cast<double>(candidate.noisy) <=

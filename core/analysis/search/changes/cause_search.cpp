@@ -18,8 +18,8 @@ constexpr double kChangeBits = 64;
 constexpr double kLeastPartialMatch = 0.7;
 constexpr double kMostStillWrong = 0.5;
 /// Noise may not be what lets a change fit: with more freedom than one function, it must leave less.
-constexpr double kMostNoisyMisfit = 0.05;
-constexpr double kMostNoisyMisfitIfFree = 0.02;
+constexpr double kMostNoisyMisfit = 0.02;
+constexpr double kMostNoisyMisfitIfFree = 0.012;
 /// Where this share of the wrong values is blank, they are missing, unless one function makes just those zero.
 constexpr double kMostlyMissing = 0.9;
 /// Each guess takes a search for layouts, on a copy of the reference.
@@ -103,8 +103,10 @@ void CauseSearch::tryUnder(const SearchInput& input, const std::vector<Transform
                            (!plain->isComplete() && (placement.reading() != plain->reading() ||
                                                      placement.layout.text() != plain->layout.text()));
         if (isNew) own.push_back({misfitOf(pointsUnder(input, placement)), 0, [] { return Changes{}; }});
+        const double rounding = roundingMisfitOf(pointsUnder(input, placement), placement.dtype);
         for (Lead& lead : own) {
             lead.flaws = input.flawsOf(placement.layout, placement.reading());
+            lead.misfit = std::max(lead.misfit, rounding);
             if (lead.misfit <= kMostLeadMisfit && lead.cost() < toBeat && lead.freedom <= mostFreedom)
                 leads.emplace_back(std::move(lead), &placement);
         }
@@ -118,17 +120,14 @@ void CauseSearch::tryUnder(const SearchInput& input, const std::vector<Transform
         auto found = std::make_unique<Found>(input.after(lead.make()));
         const std::optional<Proposal> proposal =
             tryProposal(found->input, placement->layout, placement->reading(), kChangeBits);
-        // Every other slot of bfloat16 is the upper half of a float32.
-        const auto isEven = [](std::int64_t slot) { return slot % 2 == 0; };
-        if (!proposal || !proposal->convincing ||
-            (placement->dtype == DType::BFloat16 && std::ranges::all_of(proposal->slots, isEven)))
-            continue;
+        if (!proposal || !proposal->convincing) continue;
         found->search.check({*proposal});
         const Candidate* candidate = found->search.best();
         if (candidate == nullptr || candidate->matched < kLeastPartialMatch) continue;
         const bool isResampled = input.changes && std::holds_alternative<Resize>(input.changes->front());
         if (candidate->has(Fault::Noise) && !isResampled &&
-            lead.misfit > (lead.freedom > 2 * kNamedFreedom ? kMostNoisyMisfitIfFree : kMostNoisyMisfit))
+            lead.misfit > std::hypot(lead.freedom > 2 * kNamedFreedom ? kMostNoisyMisfitIfFree : kMostNoisyMisfit,
+                                     roundingMisfitOf(pointsUnder(input, *placement), placement->dtype)))
             continue;
         mostCost = std::min(mostCost, kMostCostRatio * lead.cost());
         if (!m_best || 1 - candidate->matched <= kMostStillWrong * (1 - m_best->search.best()->matched))

@@ -160,9 +160,9 @@ ChangedValues applied(const Kind& change, const ChangedValues& before) {
 }
 
 template <typename Kind>
-std::vector<float> undoneOnce(const Kind& change, const Shape& shape, std::vector<float> values) {
+void undoOnce(const Kind& change, const Shape& shape, std::vector<float>& values) {
     if constexpr (Redraws<Kind>) {
-        return drawnBack(change, values);
+        values = drawnBack(change, values);
     } else if constexpr (Moves<Kind>) {
         const Shape dense = denseStrides(shape);
         std::vector<float> before(values.size(), NAN);
@@ -170,11 +170,10 @@ std::vector<float> undoneOnce(const Kind& change, const Shape& shape, std::vecto
             if (const std::int64_t source = sourceOf(change, shape, dense, i); source < std::ssize(values))
                 before[source] = values[i];
         }
-        return before;
+        values = std::move(before);
     } else {
         for (std::int64_t i = 0; i < std::ssize(values); ++i)
             values[i] = static_cast<float>(unchanged(change, values[i], i));
-        return values;
     }
 }
 
@@ -215,7 +214,7 @@ Values ChangedValues::nearestTo(const Values& other, const Rescale& rescale) con
 
 std::vector<float> undone(const Changes& changes, const Shape& shape, std::vector<float> values) {
     for (const Change& change : changes | std::views::reverse)
-        values = std::visit([&](const auto& each) { return undoneOnce(each, shape, std::move(values)); }, change);
+        std::visit([&](const auto& each) { undoOnce(each, shape, values); }, change);
     return values;
 }
 

@@ -55,6 +55,8 @@ struct LineSums {
 /// The RMS error that a line for each group leaves, as a share of y's spread within them: 0 to 1.
 [[nodiscard]] double misfitOf(std::span<const LineSums> groups);
 [[nodiscard]] double misfitOf(std::span<const DataPoint> points);
+/// The misfit that rounding the ys to `dtype` leaves. To do better is to fit that rounding.
+[[nodiscard]] double roundingMisfitOf(std::span<const DataPoint> points, DType dtype);
 /// The sample of the reference, beside the suspect's values.
 [[nodiscard]] std::vector<DataPoint> pointsUnder(const SearchInput& input, const Transform& placement);
 /// With the usual result of changes that ignore positions in place of each x.

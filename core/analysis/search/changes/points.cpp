@@ -45,6 +45,12 @@ double misfitOf(std::span<const DataPoint> points) {
     return misfitOf(std::span<const LineSums>(&sums, 1));
 }
 
+double roundingMisfitOf(std::span<const DataPoint> points, DType dtype) {
+    LineSums sums;
+    for (const auto& [x, y] : points) sums.add(std::isfinite(y) && y != 0 ? Spacing(dtype).at(y) : NAN, y);
+    return sums.ySquares() > 0 ? std::sqrt(sums.xx / 12 / sums.ySquares()) : 0;
+}
+
 std::vector<DataPoint> pointsUnder(const SearchInput& input, const Transform& placement) {
     const PlacedValues found(input, placement);
     std::vector<DataPoint> points(input.sample.values.size());

@@ -98,6 +98,10 @@ private:
     std::vector<double> m_sums;
 };
 
+/// What of two pictures is compared: boxes, or what a box three times as wide takes away from a resampled or the
+/// nearest pixel.
+enum class Look { Boxes, Detail, NearestDetail };
+
 class Overlay {
 public:
     Overlay(const Grey& from, const Grey& to) : m_from(from), m_to(to) {
@@ -107,8 +111,9 @@ public:
                                 static_cast<std::int64_t>(random() % static_cast<std::uint32_t>(to.size[1]))});
     }
 
-    /// The correlation of boxes of so many pixels; with `detail`, of what a box three times as wide takes away.
-    [[nodiscard]] double alike(const Lines& lines, double box, std::size_t points, bool detail = false) const {
+    /// Their correlation, in boxes of so many pixels.
+    [[nodiscard]] double alike(const Lines& lines, double box, std::size_t points, Look look = Look::Boxes) const {
+        const bool detail = look != Look::Boxes;
         LineSums sums;
         for (const auto& [row, column] : std::span(m_points).first(points)) {
             const double y = lines[0].centreOf(row);
@@ -125,7 +130,9 @@ public:
                     m_from.meanAround(y, x, std::max(side * lines[0].step, 1.0), std::max(side * lines[1].step, 1.0)),
                     m_to.meanAround(down, across, side, side)};
             };
-            const DataPoint point = pairAt(box);
+            DataPoint point = pairAt(box);
+            if (look == Look::NearestDetail)
+                point.x = m_from.meanAround(std::floor(y) + 0.5, std::floor(x) + 0.5, 1, 1);
             const DataPoint around =
                 detail ? pairAt(3 * box / std::min({lines[0].step, lines[1].step, 1.0})) : DataPoint{};
             sums.add(point.x - around.x, point.y - around.y);
@@ -137,7 +144,8 @@ public:
         const double coarse = std::max(std::max(m_to.size[0], m_to.size[1]) / kCoarseBoxes, 1.0);
         std::multimap<double, Lines, std::greater<>> starts;
         for (const Lines& lines : roughMappings(coarse)) starts.emplace(alike(lines, coarse, kCoarsePoints), lines);
-        std::vector<Lines> tried = plainMappings();
+        const std::vector<Lines> plain = plainMappings();
+        std::vector<Lines> tried = plain;
         std::size_t refinements = 0;
         for (const auto& [likeness, lines] : starts) {
             if (refinements++ == kRefinedStarts || likeness < kLeastSmoothness) break;
@@ -148,8 +156,13 @@ public:
         const double least = errorOf(std::ranges::min(tried, {}, errorOf));
         const Lines chosen =
             *std::ranges::find_if(tried, [&](const Lines& lines) { return errorOf(lines) <= kPlainerError * least; });
-        if (1 - least < kLeastAlike || alike(chosen, 1, kFinePoints, true) < kLeastDetailAlike) return std::nullopt;
-        return chosen;
+        // Refining can lead away from a plain mapping whose pixels were picked, and not blended.
+        for (const Lines& lines : {chosen, plain.rbegin()[1], plain.back()}) {
+            const auto agrees = [&](Look look) { return alike(lines, 1, kFinePoints, look) >= kLeastDetailAlike; };
+            if (1 - errorOf(lines) >= kLeastAlike && (agrees(Look::Detail) || agrees(Look::NearestDetail)))
+                return lines;
+        }
+        return std::nullopt;
     }
 
 private:
@@ -159,7 +172,7 @@ private:
         return {from.first - to.first * step, step};
     }
 
-    /// Small shifts, and whole on whole or content on content.
+    /// Small shifts, and last of all whole on whole, and content on content.
     [[nodiscard]] std::vector<Lines> plainMappings() const {
         std::vector<Lines> mappings{{}};
         for (int down = -kNearShift; down <= kNearShift; ++down) {

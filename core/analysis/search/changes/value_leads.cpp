@@ -196,7 +196,8 @@ std::vector<Lead> valueLeads(const SearchInput& input, const Transform& placemen
     std::vector<Change> changes(fixed.begin(), fixed.end());
     addClamps(sorted, dtype, changes);
     addSlopes(sorted, dtype, changes);
-    addSignJump(sorted, changes);
+    // For bytes, that is only the other dtype.
+    if (bitsOf(placement.dtype) > 8) addSignJump(sorted, changes);
     addSteps(sorted, placement.dtype, changes);
     if (const std::optional<Curve> curve = curveThrough(sorted)) changes.emplace_back(*curve);
 
