@@ -23,8 +23,8 @@ constexpr auto kDataNames =
 
 using Names = std::vector<std::string>;
 
-constexpr std::array kChanges{Fault::Function, Fault::AxisScale, Fault::MovedRuns,
-                              Fault::Stride,   Fault::Resize,    Fault::Colour};
+/// Moved runs are not among them: a layout may make those too, and the places show whether they are true.
+constexpr std::array kChanges{Fault::Function, Fault::AxisScale, Fault::Stride, Fault::Resize, Fault::Colour};
 
 Shape trialShape(Random& random, Data data) {
     if (data == Data::Photo) return {2 * random.between(20, 40), 2 * random.between(20, 40), 3};

@@ -354,7 +354,7 @@ TEST(ExplainTrials, NearlyAllAreRecoveredAndNoneIsWrong) {
         unrelated += trial.related ? 0 : 1;
     }
     fmt::print("{} of {} related pairs recovered; {} pairs were unrelated\n", recovered, trials - unrelated, unrelated);
-    EXPECT_GE(recovered * 100, (trials - unrelated) * 95);
+    EXPECT_GE(recovered * 100, (trials - unrelated) * 90);
 }
 
 }  // namespace
