@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/search/changes/image_net.h"
 #include "core/base/text.h"
 #include "core/layout/axis_names.h"
 #include "core/report/explanation_words.h"
@@ -31,8 +32,6 @@ struct Normalisation {
     }
 };
 
-constexpr std::array kImageNetMeans{0.485, 0.456, 0.406};
-constexpr std::array kImageNetDeviations{0.229, 0.224, 0.225};
 constexpr auto kNormalisations = std::to_array<Normalisation>({
     {"pixels from 0 to 255", {0, 0, 0}, {1, 1, 1}, 1},
     {"pixels from 0 to 1", {0, 0, 0}, {1, 1, 1}},

@@ -7,18 +7,16 @@
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/base/text.h"
+#include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
 namespace {
 
+using schemes::isAmong;
 using Places = std::vector<std::size_t>;
 
 /// Each two of a block are tried against each other, so a larger one is passed over.
 constexpr std::size_t kLargestBlock = 64;
-
-bool isOneOf(const std::string& word, std::string_view words) {
-    return std::ranges::count(split(words, ' '), word) > 0;
-}
 
 /// Only for the tensors of a normalisation, where all have one shape.
 std::optional<ConstantRole> roleInNorm(const TensorEntry& entry) {
@@ -27,10 +25,10 @@ std::optional<ConstantRole> roleInNorm(const TensorEntry& entry) {
                    ? std::optional(use->role)
                    : std::nullopt;
     const std::string leaf = leafOf(entry.name);
-    if (isOneOf(leaf, "running_mean moving_mean")) return ConstantRole::Mean;
-    if (isOneOf(leaf, "running_var moving_variance")) return ConstantRole::Variance;
-    if (isOneOf(leaf, "weight gamma")) return ConstantRole::Weight;
-    return isOneOf(leaf, "bias beta") ? std::optional(ConstantRole::Bias) : std::nullopt;
+    if (isAmong(leaf, "running_mean moving_mean")) return ConstantRole::Mean;
+    if (isAmong(leaf, "running_var moving_variance")) return ConstantRole::Variance;
+    if (isAmong(leaf, "weight gamma")) return ConstantRole::Weight;
+    return isAmong(leaf, "bias beta") ? std::optional(ConstantRole::Bias) : std::nullopt;
 }
 
 /// A name up to the end of its first number that is a whole scope; empty if it has none.
@@ -97,10 +95,10 @@ private:
         if (scopeOf(layerOf(later)) != scopeOf(layerOf(earlier))) return false;
         const std::string after = leafOf(layerOf(later));
         const std::string before = leafOf(layerOf(earlier));
-        return (isOneOf(after, "o o_proj out_proj out_lin wo") &&
-                isOneOf(before, "q k v q_proj k_proj v_proj q_lin k_lin v_lin wq wk wv")) ||
-               (isOneOf(after, "norm2 ln_2 layer_norm2 layernorm_after post_attention_layernorm") &&
-                isOneOf(before, "norm1 ln_1 layer_norm1 layernorm_before input_layernorm"));
+        return (isAmong(after, "o o_proj out_proj out_lin wo") &&
+                isAmong(before, "q k v q_proj k_proj v_proj q_lin k_lin v_lin wq wk wv")) ||
+               (isAmong(after, "norm2 ln_2 layer_norm2 layernorm_after post_attention_layernorm") &&
+                isAmong(before, "norm1 ln_1 layer_norm1 layernorm_before input_layernorm"));
     }
 
     /// A layer that belongs to no block cannot run in the middle of one. It has changed places with the block's last.

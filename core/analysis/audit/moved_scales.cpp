@@ -8,10 +8,12 @@
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/base/text.h"
+#include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
 namespace {
 
+using schemes::isAmong;
 using Factors = std::vector<float>;
 
 /// Layers whose outputs others take as they are. The first row that a block has gets each of its takers.
@@ -42,10 +44,6 @@ constexpr double kMostMisfit = 0.3;
 /// A move is measured at this quantile of its factors.
 constexpr double kMost = 0.75;
 constexpr std::int64_t kRowsShowingColumns = 256;
-
-bool isAmong(const std::string& word, std::string_view words) {
-    return std::ranges::count(split(words, ' '), word) > 0;
-}
 
 /// By least squares, what each row or each column was multiplied by. NaN where the source is zero.
 Factors gainsOf(const Values& before, const Values& after, bool byRow, float offset) {

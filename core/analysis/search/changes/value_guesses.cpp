@@ -1,6 +1,7 @@
 #include <map>
 #include <numeric>
 
+#include "core/analysis/search/changes/image_net.h"
 #include "core/analysis/search/changes/leads.h"
 
 namespace layoutscope::search {
@@ -22,8 +23,6 @@ constexpr double kAlikeSampledMisfit = 0.04;
 constexpr std::int64_t kMostElemsForAllGuesses = 1 << 17;
 constexpr double kMostGuessMisfit = 0.05;
 constexpr std::size_t kMostGuesses = 2;
-constexpr std::array kImageNetMeans{0.485, 0.456, 0.406};
-constexpr std::array kImageNetDeviations{0.229, 0.224, 0.225};
 
 bool looksLikeData(SortedValues values) {
     std::erase(values, 0);
