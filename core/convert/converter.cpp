@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
@@ -15,25 +14,6 @@
 namespace layoutscope {
 namespace {
 
-/// Checks both ends of the range, where tails go wrong, and slots scattered between them.
-void sampleAgainstReference(const Conversion& conversion, SlotRange range, std::span<const std::byte> out) {
-    constexpr std::int64_t kEndSamples = 64;
-    constexpr std::int64_t kSamples = 1024;
-    const auto bits = static_cast<std::uint8_t>(bitsOf(conversion.dtype));
-    std::mt19937_64 random(range.end);
-    for (std::int64_t sample = 0; sample < std::min(kSamples, range.size()); ++sample) {
-        std::int64_t at = sample;
-        if (range.size() > kSamples && sample >= kEndSamples) {
-            at = sample < 2 * kEndSamples ? range.size() + kEndSamples - 1 - sample
-                                          : static_cast<std::int64_t>(random() % range.size());
-        }
-        const std::uint64_t found = loadElement(out.data(), at, {bits, bits});
-        const std::uint64_t expected = referenceBits(conversion, range.begin + at);
-        if (found != expected)
-            fail("slot {} holds {:#x}, but the reference has {:#x}", range.begin + at, found, expected);
-    }
-}
-
 void runOn(Backend& backend, const Conversion& conversion, SlotRange range, std::span<std::byte> out,
            RunReport& report) {
     const auto start = std::chrono::steady_clock::now();
@@ -43,7 +23,12 @@ void runOn(Backend& backend, const Conversion& conversion, SlotRange range, std:
         backend.run(conversion, range, out);
     }
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    if (backend.usesGpu()) sampleAgainstReference(conversion, range, out);
+    if (backend.usesGpu()) {
+        constexpr std::int64_t kSamples = 1024;
+        const auto bits = static_cast<std::uint8_t>(bitsOf(conversion.dtype));
+        sampleAgainstReference(conversion, range, kSamples,
+                               [&](std::int64_t at) { return loadElement(out.data(), at, {bits, bits}); });
+    }
     report.seconds += elapsed.count();
 }
 

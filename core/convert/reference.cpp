@@ -1,8 +1,10 @@
 #include "core/convert/reference.h"
 
 #include <algorithm>
+#include <random>
 
 #include "core/base/arithmetic.h"
+#include "core/base/fail.h"
 #include "core/base/parallel.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
@@ -33,6 +35,23 @@ public:
 std::uint64_t referenceBits(const Conversion& conversion, std::int64_t slot) {
     const std::optional<Index> index = conversion.layout.indexAt(slot);
     return index ? castBits(conversion.source.bitsAt(*index), conversion.scalarCast()) : conversion.fillBits;
+}
+
+void sampleAgainstReference(const Conversion& conversion, SlotRange range, std::int64_t count,
+                            const std::function<std::uint64_t(std::int64_t)>& bitsAt) {
+    const std::int64_t atEachEnd = count / 16;
+    std::mt19937_64 random(range.end);
+    for (std::int64_t sample = 0; sample < std::min(count, range.size()); ++sample) {
+        std::int64_t at = sample;
+        if (range.size() > count && sample >= atEachEnd) {
+            at = sample < 2 * atEachEnd ? range.size() + atEachEnd - 1 - sample
+                                        : static_cast<std::int64_t>(random() % range.size());
+        }
+        const std::uint64_t found = bitsAt(at);
+        const std::uint64_t expected = referenceBits(conversion, range.begin + at);
+        if (found != expected)
+            fail("slot {} holds {:#x}, but the reference has {:#x}", range.begin + at, found, expected);
+    }
 }
 
 std::shared_ptr<Backend> makeReferenceBackend() {

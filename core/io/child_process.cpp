@@ -1,18 +1,21 @@
 #include "core/io/child_process.h"
 
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
 
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/mapped_file.h"
 
 namespace layoutscope {
 namespace {
@@ -34,13 +37,16 @@ void detachFromProgram() {
     close(STDERR_FILENO);
 }
 
-void send(int descriptor, std::span<const std::byte> bytes) {
+bool send(int descriptor, std::span<const std::byte> bytes) {
     for (ssize_t sent = 0; !bytes.empty() && sent >= 0; bytes = bytes.subspan(std::max<ssize_t>(sent, 0))) {
         sent = write(descriptor, bytes.data(), bytes.size());
     }
+    return bytes.empty();
 }
 
-[[noreturn]] void serve(const std::function<std::string()>& work, int descriptor) noexcept {
+/// `out` follows the reply. It is read only after the work, which may set it.
+[[noreturn]] void serve(const std::function<std::string()>& work, int descriptor,
+                        const std::span<std::byte>& out = {}) noexcept {
     descriptor = fcntl(descriptor, F_DUPFD, STDERR_FILENO + 1);  // If the program's stderr was closed, it is that.
     detachFromProgram();
     std::string reply;
@@ -56,6 +62,7 @@ void send(int descriptor, std::span<const std::byte> bytes) {
     const Envelope envelope{reply.size(), failed};
     send(descriptor, std::as_bytes(std::span(&envelope, 1)));
     send(descriptor, std::as_bytes(std::span(reply)));
+    if (!failed) send(descriptor, out);
     _exit(0);
 }
 
@@ -69,36 +76,108 @@ bool receive(int descriptor, std::span<std::byte> bytes) {
     return true;
 }
 
-struct Child {
-    ~Child() {
-        close(descriptor);
-        while (id > 0 && waitpid(id, nullptr, 0) < 0 && errno == EINTR) continue;
-    }
+[[noreturn]] void failToStart(int cause) {
+    fail("cannot start a process to read it: {}", std::strerror(cause));
+}
 
-    pid_t id;
-    int descriptor;
-};
+/// `start` is given both ends of the pipe for the reply, and returns the child's id, or -1 with errno set.
+std::optional<std::string> replyOfChild(const std::function<pid_t(int readEnd, int writeEnd)>& start,
+                                        std::span<std::byte> out = {}) {
+    struct Child {
+        ~Child() {
+            close(descriptor);
+            while (id > 0 && waitpid(id, nullptr, 0) < 0 && errno == EINTR) continue;
+        }
 
-}  // namespace
+        pid_t id;
+        int descriptor;
+    };
 
-std::optional<std::string> runInChildProcess(const std::function<std::string()>& work) {
     std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot start a process to read it: {}", std::strerror(errno));
-    const Child child{fork(), ends[0]};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) failToStart(errno);
+    const Child child{start(ends[0], ends[1]), ends[0]};
     const int cause = errno;
-    if (child.id == 0) {
-        close(ends[0]);
-        serve(work, ends[1]);
-    }
     close(ends[1]);
-    if (child.id < 0) fail("cannot start a process to read it: {}", std::strerror(cause));
+    if (child.id < 0) failToStart(cause);
 
     Envelope envelope;
     if (!receive(child.descriptor, std::as_writable_bytes(std::span(&envelope, 1)))) return std::nullopt;
     std::string reply(envelope.sizeBytes, '\0');
     if (!receive(child.descriptor, std::as_writable_bytes(std::span(reply)))) return std::nullopt;
     if (envelope.failed != 0) throw Error(reply);
-    return reply;
+    return receive(child.descriptor, out) ? std::optional(std::move(reply)) : std::nullopt;
+}
+
+/// An open file that holds a request's input.
+struct InputFile {
+    explicit InputFile(std::span<const std::byte> input) : descriptor(reopenFileOf(input.data())) {
+        if (descriptor >= 0) {
+            offsetBytes = *offsetInFile(input.data());
+            return;
+        }
+        descriptor = memfd_create("layoutscope", MFD_CLOEXEC);
+        if (descriptor >= 0 && send(descriptor, input)) return;
+        const int cause = errno;
+        close(descriptor);
+        failToStart(cause);
+    }
+    InputFile(const InputFile&) = delete;
+    InputFile& operator=(const InputFile&) = delete;
+    ~InputFile() { close(descriptor); }
+
+    int descriptor;
+    std::int64_t offsetBytes = 0;
+};
+
+}  // namespace
+
+std::optional<std::string> runInChildProcess(const std::function<std::string()>& work) {
+    return replyOfChild([&](int readEnd, int writeEnd) {
+        const pid_t id = fork();
+        if (id != 0) return id;
+        close(readEnd);
+        serve(work, writeEnd);
+    });
+}
+
+std::optional<std::string> runInChildProgram(const std::filesystem::path& program, std::string_view flag,
+                                             const ChildRequest& request) {
+    const InputFile input(std::as_bytes(std::span(request.input)));
+    std::array words{program.string(),
+                     std::string(flag),
+                     std::to_string(input.offsetBytes),
+                     std::to_string(request.input.size()),
+                     std::to_string(request.out.size()),
+                     request.argument};
+    std::array<char*, words.size() + 1> arguments{};
+    std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+    const auto start = [&](int /*readEnd*/, int writeEnd) {
+        posix_spawn_file_actions_t actions;
+        posix_spawn_file_actions_init(&actions);
+        posix_spawn_file_actions_adddup2(&actions, input.descriptor, STDIN_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, writeEnd, STDOUT_FILENO);
+        pid_t id = 0;
+        const int cause = posix_spawn(&id, program.c_str(), &actions, nullptr, arguments.data(), environ);
+        posix_spawn_file_actions_destroy(&actions);
+        errno = cause;
+        return cause == 0 ? id : -1;
+    };
+    return replyOfChild(start, request.out);
+}
+
+void answerParent(std::span<char*> arguments, const std::function<std::string(const ChildRequest&)>& work) {
+    if (arguments.size() != 4) fail("this flag is only for the program's own child processes");
+    const auto sizeAt = [&](std::size_t place) { return parseInteger(arguments[place]).value_or(0); };
+    std::optional<ChildBuffer> buffer;
+    ChildRequest request{.argument = arguments[3]};
+    const auto answer = [&] {
+        void* file = mmap(nullptr, sizeAt(0) + sizeAt(1), PROT_READ, MAP_SHARED, STDIN_FILENO, 0);
+        if (file == MAP_FAILED) fail("cannot map it into memory: {}", std::strerror(errno));
+        request.input = {static_cast<const char*>(file) + sizeAt(0), static_cast<std::size_t>(sizeAt(1))};
+        request.out = buffer.emplace(sizeAt(2)).writable();
+        return work(request);
+    };
+    serve(answer, STDOUT_FILENO, request.out);
 }
 
 void limitChildTo(std::int64_t seconds) {

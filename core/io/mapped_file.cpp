@@ -15,10 +15,13 @@
 namespace layoutscope {
 namespace {
 
+class MappedFile;
+
 struct Mapping {
     std::atomic<std::byte*> begin = nullptr;  ///< Null while the record is free.
     std::atomic<std::size_t> size = 0;
     std::atomic<bool> faulted = false;
+    std::atomic<const MappedFile*> file = nullptr;
 };
 
 SignalSafeList<Mapping>& mappings() {
@@ -42,20 +45,36 @@ void onBusError(int signal, siginfo_t* info, void* /*context*/) {
     });
     if (mended) return;
     sigaction(signal, &previousBusAction, nullptr);
+    previousBusAction = {};  // That handler may pass the signal back to us.
     raise(signal);
 }
 
-/// Someone else, such as a test framework, may have taken the signal since the last call.
-void catchBusErrors() {
-    static std::mutex mutex;
-    const std::scoped_lock lock(mutex);
-    struct sigaction action{};
-    action.sa_sigaction = onBusError;
-    action.sa_flags = SA_SIGINFO;
-    struct sigaction previous{};
-    sigaction(SIGBUS, &action, &previous);
-    if (previous.sa_sigaction != onBusError) previousBusAction = previous;
-}
+/// Handles SIGBUS while any of these exists. The last one gives the signal back.
+struct BusErrorCatcher {
+    /// Someone else, such as a test framework, may have taken the signal since the last one was made.
+    BusErrorCatcher() {
+        const std::scoped_lock lock(mutex);
+        ++count;
+        struct sigaction action{};
+        action.sa_sigaction = onBusError;
+        action.sa_flags = SA_SIGINFO;
+        struct sigaction previous{};
+        sigaction(SIGBUS, &action, &previous);
+        if (previous.sa_sigaction != onBusError) previousBusAction = previous;
+    }
+    BusErrorCatcher(const BusErrorCatcher&) = delete;
+    BusErrorCatcher& operator=(const BusErrorCatcher&) = delete;
+
+    ~BusErrorCatcher() {
+        const std::scoped_lock lock(mutex);
+        struct sigaction current{};
+        if (--count == 0 && sigaction(SIGBUS, nullptr, &current) == 0 && current.sa_sigaction == onBusError)
+            sigaction(SIGBUS, &previousBusAction, nullptr);
+    }
+
+    static inline std::mutex mutex;
+    static inline std::int64_t count = 0;
+};
 
 class MappedFile final : public Storage {
 public:
@@ -63,8 +82,8 @@ public:
         : m_path(std::filesystem::absolute(path)), m_bytes(bytes), m_status(status), m_mapping(mappings().acquire()) {
         m_mapping.faulted = false;
         m_mapping.size = bytes.size();
+        m_mapping.file = this;
         m_mapping.begin = bytes.data();
-        catchBusErrors();
     }
 
     ~MappedFile() override {
@@ -81,22 +100,43 @@ public:
         }
     }
 
+    [[nodiscard]] int reopen() const {
+        const int descriptor = open(m_path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        struct stat now{};
+        if (descriptor < 0 || (fstat(descriptor, &now) == 0 && isSameFile(now))) return descriptor;
+        close(descriptor);
+        return -1;
+    }
+
 private:
+    [[nodiscard]] bool isSameFile(const struct stat& now) const {
+        return now.st_ino == m_status.st_ino && now.st_dev == m_status.st_dev;
+    }
+
     /// A file that was deleted, or replaced by another of the same name, still has the bytes that we mapped.
     [[nodiscard]] bool wasRewritten() const {
         struct stat now{};
-        if (stat(m_path.c_str(), &now) != 0 || now.st_ino != m_status.st_ino || now.st_dev != m_status.st_dev) {
-            return false;
-        }
+        if (stat(m_path.c_str(), &now) != 0 || !isSameFile(now)) return false;
         return now.st_size != m_status.st_size || now.st_mtim.tv_sec != m_status.st_mtim.tv_sec ||
                now.st_mtim.tv_nsec != m_status.st_mtim.tv_nsec;
     }
 
+    BusErrorCatcher m_catcher;
     std::filesystem::path m_path;
     std::span<std::byte> m_bytes;
     struct stat m_status;
     Mapping& m_mapping;
 };
+
+/// Null for other memory.
+const Mapping* mappingOf(const std::byte* address) {
+    const Mapping* found = nullptr;
+    mappings().forEach([&](const Mapping& mapping) {
+        const std::byte* begin = mapping.begin;
+        if (begin != nullptr && address >= begin && address < begin + mapping.size) found = &mapping;
+    });
+    return found;
+}
 
 }  // namespace
 
@@ -116,12 +156,13 @@ std::shared_ptr<const Storage> mapFile(const std::filesystem::path& path) {
 }
 
 std::optional<std::int64_t> offsetInFile(const std::byte* address) {
-    std::optional<std::int64_t> offset;
-    mappings().forEach([&](const Mapping& mapping) {
-        const std::byte* begin = mapping.begin;
-        if (begin != nullptr && address >= begin && address < begin + mapping.size) offset = address - begin;
-    });
-    return offset;
+    const Mapping* mapping = mappingOf(address);
+    return mapping != nullptr ? std::optional(address - mapping->begin) : std::nullopt;
+}
+
+int reopenFileOf(const std::byte* address) {
+    const Mapping* mapping = mappingOf(address);
+    return mapping != nullptr ? mapping->file.load()->reopen() : -1;
 }
 
 }  // namespace layoutscope

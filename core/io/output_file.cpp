@@ -39,6 +39,8 @@ void removeDraftsAndDie(int signal) {
     raise(signal);
 }
 
+std::atomic<bool> takesSignals = true;
+
 /// Takes only signals that would have killed us; one that the program handles or ignores stays as it is.
 void removeDraftsOnSignals() {
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ}) {
@@ -97,7 +99,7 @@ struct OutputFile::State {
         if (name.native().size() >= PATH_MAX) failWith(ENAMETOOLONG);
         draft = &drafts().acquire();
         draft->path[name.native().copy(draft->path.data(), PATH_MAX - 1)] = '\0';
-        removeDraftsOnSignals();
+        if (takesSignals) removeDraftsOnSignals();
         // A draft with no name vanishes however we end. It gets its name through /proc.
         if (access(kOpenFiles, X_OK) == 0) {
             descriptor = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
@@ -115,6 +117,10 @@ struct OutputFile::State {
         if (!draft->exists) failWith(errno);
     }
 };
+
+void leaveSignalsAlone() {
+    takesSignals = false;
+}
 
 OutputFile::OutputFile(const fs::path& path, const std::vector<fs::path>& inputs, Dash dash)
     : m_state(std::make_unique<State>()) {

@@ -38,4 +38,8 @@ private:
     std::unique_ptr<State> m_state;
 };
 
+/// For a guest in a process that is not its own: no OutputFile takes over a signal from now on. Any signal that kills
+/// the process may then leave a draft where SIGKILL would.
+void leaveSignalsAlone();
+
 }  // namespace layoutscope

@@ -1,6 +1,6 @@
 compile_together(layoutscope_core cuda
-    cast_choice.cpp cuda_backend.cpp device.cpp nest_geometry.cpp packed_source.cpp program.cpp resident_source.cpp
-    shared_layout.cpp staging.cpp tile_shape.cpp tile_tables.cpp transfers.cpp)
+    card_bytes.cpp cast_choice.cpp cuda_backend.cpp device.cpp nest_geometry.cpp packed_source.cpp program.cpp
+    resident_source.cpp shared_layout.cpp staging.cpp tile_shape.cpp tile_tables.cpp transfers.cpp)
 
 if(NOT LAYOUTSCOPE_HAS_CUDA)
     target_sources(layoutscope_core PRIVATE no_runtime_device.cpp)

@@ -1,50 +1,10 @@
 #include "core/convert/cuda/cuda_backend.h"
 
-#include "core/convert/cuda/program.h"
-#include "core/convert/cuda/transfers.h"
+#include "core/convert/cuda/kernel_runner.h"
 
 namespace layoutscope {
 namespace gpu {
 namespace {
-
-/// Collects nests into a program, so that they share launches and one upload of tables.
-class KernelRunner final : public NestRunner {
-public:
-    KernelRunner(Transfers& transfers, const Conversion& conversion)
-        : m_transfers(transfers), m_conversion(conversion), m_program(conversion) {}
-
-    [[nodiscard]] bool needsZeroedTarget() const override { return bitsOf(m_conversion.dtype) == 4; }
-
-    void add(const Nest& nest, const std::byte* source, std::byte* target) override {
-        m_buffers = {.source = source, .target = target};
-        m_program.add(nest);
-        if (m_program.tables().size() > kFullTablesBytes || m_program.launches().size() > kFullLaunchCount) flush();
-    }
-
-    void flush() override {
-        const std::int64_t tablesBytes = std::ssize(m_program.tables());
-        if (tablesBytes > m_tablesCapacity) {
-            m_tables.reset();
-            m_tables = m_transfers.device().allocate(tablesBytes, "the table of addresses");
-            m_tablesCapacity = tablesBytes;
-        }
-        m_transfers.staging().upload(m_tables.get(), m_program.tables());
-        m_buffers.tables = m_tables.get();
-        m_program.enqueue(m_transfers.device(), m_buffers);
-        m_program = Program(m_conversion);
-    }
-
-private:
-    static constexpr std::size_t kFullTablesBytes = std::size_t{4} << 20;
-    static constexpr std::size_t kFullLaunchCount = 1024;
-
-    Transfers& m_transfers;
-    const Conversion& m_conversion;
-    Program m_program;
-    Buffers m_buffers;
-    Allocation m_tables;
-    std::int64_t m_tablesCapacity = 0;
-};
 
 class CudaBackend final : public Backend {
 public:

@@ -42,6 +42,8 @@ public:
     Device& operator=(const Device&) = delete;
     virtual ~Device() = default;
 
+    /// Makes this card the thread's current one until the result goes. The other calls need that, except report().
+    [[nodiscard]] virtual std::shared_ptr<void> select() { return nullptr; }
     [[nodiscard]] virtual DeviceReport report() = 0;
     [[nodiscard]] virtual std::int64_t freeBytes() = 0;
     /// On the card, aligned to 256 bytes. Null if there is no room.
@@ -51,6 +53,7 @@ public:
 
     virtual void copyToCard(std::byte* card, const std::byte* pinned, std::int64_t sizeBytes) = 0;
     virtual void copyToHost(std::byte* pinned, const std::byte* card, std::int64_t sizeBytes) = 0;
+    virtual void copyOnCard(std::byte* to, const std::byte* from, std::int64_t sizeBytes) = 0;
     virtual void zero(std::byte* card, std::int64_t sizeBytes) = 0;
     virtual void launch(const TileLaunch& launch, const Buffers& buffers) = 0;
     virtual void launch(const GatherLaunch& launch, const Buffers& buffers) = 0;
@@ -64,7 +67,7 @@ public:
     [[nodiscard]] Allocation allocate(std::int64_t sizeBytes, std::string_view what);
 };
 
-/// The first card that CUDA shows. It is not touched until it is asked something. Null in a build without the toolkit.
-[[nodiscard]] std::shared_ptr<Device> makeRuntimeDevice();
+/// A card as CUDA numbers them. It is not touched until it is asked something. Null in a build without the toolkit.
+[[nodiscard]] std::shared_ptr<Device> makeRuntimeDevice(int ordinal = 0);
 
 }  // namespace layoutscope::gpu

@@ -4,7 +4,7 @@
 
 namespace layoutscope::gpu {
 
-std::shared_ptr<Device> makeRuntimeDevice() {
+std::shared_ptr<Device> makeRuntimeDevice(int /*ordinal*/) {
     return nullptr;
 }
 

@@ -1,5 +1,4 @@
-// The real card. Everything goes through the default stream, which is also cuDNN's, and to the current device,
-// which is the first on every thread as long as nobody calls cudaSetDevice().
+// The real card. Everything goes through the default stream, which is also cuDNN's.
 
 #include <array>
 
@@ -10,15 +9,27 @@
 namespace layoutscope::gpu {
 namespace {
 
+/// A failure here is reported by the next call that can throw.
+std::shared_ptr<void> selectCard(int ordinal) {
+    int previous = ordinal;
+    if (cudaGetDevice(&previous) != cudaSuccess || previous == ordinal) return nullptr;
+    cudaSetDevice(ordinal);
+    return {nullptr, [previous](void*) { cudaSetDevice(previous); }};
+}
+
 class RuntimeDevice final : public Device {
 public:
+    explicit RuntimeDevice(int ordinal) : m_ordinal(ordinal) {}
+
+    std::shared_ptr<void> select() override { return selectCard(m_ordinal); }
+
     DeviceReport report() override {
         DeviceReport found{.runtimeVersion = CUDART_VERSION};
         int count = 0;
         cudaDeviceProp properties{};
         cudaError_t result = cudaDriverGetVersion(&found.driverVersion);
         if (result == cudaSuccess) result = cudaGetDeviceCount(&count);
-        if (result == cudaSuccess) result = cudaGetDeviceProperties(&properties, 0);
+        if (result == cudaSuccess) result = cudaGetDeviceProperties(&properties, m_ordinal);
         if (result != cudaSuccess) {
             cudaGetLastError();
             found.failure = cudaGetErrorString(result);
@@ -62,6 +73,10 @@ public:
         check(cudaMemcpyAsync(pinned, card, sizeBytes, cudaMemcpyDeviceToHost), "send the result");
     }
 
+    void copyOnCard(std::byte* to, const std::byte* from, std::int64_t sizeBytes) override {
+        check(cudaMemcpyAsync(to, from, sizeBytes, cudaMemcpyDeviceToDevice), "copy data");
+    }
+
     void zero(std::byte* card, std::int64_t sizeBytes) override {
         check(cudaMemsetAsync(card, 0, sizeBytes), "clear memory");
     }
@@ -84,8 +99,9 @@ public:
 
 private:
     /// A failure here is reported by the next call that can throw.
-    static Allocation own(void* address, cudaError_t (*release)(void*)) {
-        return {static_cast<std::byte*>(address), [release](std::byte* owned) {
+    Allocation own(void* address, cudaError_t (*release)(void*)) const {
+        return {static_cast<std::byte*>(address), [release, ordinal = m_ordinal](std::byte* owned) {
+                    const std::shared_ptr<void> selected = selectCard(ordinal);
                     cudaStreamSynchronize(nullptr);
                     release(owned);
                 }};
@@ -98,13 +114,14 @@ private:
         check(cudaGetLastError(), "launch a kernel");
     }
 
+    int m_ordinal;
     std::array<std::shared_ptr<CUevent_st>, kMarks> m_marks;
 };
 
 }  // namespace
 
-std::shared_ptr<Device> makeRuntimeDevice() {
-    return std::make_shared<RuntimeDevice>();
+std::shared_ptr<Device> makeRuntimeDevice(int ordinal) {
+    return std::make_shared<RuntimeDevice>(ordinal);
 }
 
 }  // namespace layoutscope::gpu

@@ -1,6 +1,7 @@
 #include "core/convert/cuda/transfers.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/arithmetic.h"
 #include "core/convert/cuda/packed_source.h"
@@ -65,6 +66,7 @@ BackendStatus Transfers::status() {
 
 void Transfers::run(const Conversion& conversion, SlotRange range, std::span<std::byte> out, NestRunner& runner) {
     const std::scoped_lock lock(m_mutex);
+    const std::shared_ptr<void> selected = m_device->select();
     try {
         makeResident(conversion.source.stored());
         runInPieces(conversion, range, out, runner);
@@ -74,6 +76,44 @@ void Transfers::run(const Conversion& conversion, SlotRange range, std::span<std
         m_resident.reset();  // Its pages may not have arrived.
         throw;
     }
+}
+
+Allocation Transfers::runOnCard(const Conversion& conversion, std::span<const std::byte> card, NestRunner& runner,
+                                const std::stop_token& stop) {
+    const std::scoped_lock lock(m_mutex);
+    const std::shared_ptr<void> selected = m_device->select();
+    const std::int64_t leadBytes = conversion.source.stored().offsetBytes;
+    const std::byte* source = card.data() + leadBytes;
+    Allocation aligned;
+    // The kernels load whole vectors, counted from element (0, 0, ...).
+    if (!card.empty() && reinterpret_cast<std::uintptr_t>(source) % kVectorBytes != 0) {
+        const std::int64_t dataAt = roundUp(leadBytes, kVectorBytes);
+        aligned = m_device->allocate(dataAt + roundUp(std::ssize(card) - leadBytes, kVectorBytes), "an aligned source");
+        m_device->copyOnCard(aligned.get() + dataAt - leadBytes, card.data(), std::ssize(card));
+        source = aligned.get() + dataAt;
+    }
+
+    const std::int64_t targetBytes = roundUp(std::max<std::int64_t>(conversion.resultBytes(), 1), kVectorBytes);
+    Allocation target = m_device->allocate(targetBytes, "the result");
+    if (runner.needsZeroedTarget()) m_device->zero(target.get(), targetBytes);
+    const std::int64_t slots = conversion.layout.slotCount();
+    const std::int64_t pieceSlots = roundUp(m_limits.pieceBytes, kPieceGranuleBytes) * 8 / bitsOf(conversion.dtype);
+    for (std::int64_t done = 0; done < slots; done += pieceSlots) {
+        if (stop.stop_requested()) throw Cancelled();
+        forEachNest(conversion, {done, std::min(slots, done + pieceSlots)}, [&](const Nest& nest) {
+            runner.add(nest, source, target.get() + bytesFor(conversion.dtype, done));
+        });
+        runner.flush();
+    }
+    m_device->setMark(0);
+    m_device->waitForMark(0);
+    return target;
+}
+
+void Transfers::download(std::span<std::byte> out, const std::byte* card) {
+    const std::scoped_lock lock(m_mutex);
+    const std::shared_ptr<void> selected = m_device->select();
+    m_staging->download(out, card);
 }
 
 void Transfers::makeResident(const StoredArray& array) {
@@ -118,10 +158,14 @@ void Transfers::runInPieces(const Conversion& conversion, SlotRange range, std::
     }
 }
 
-std::shared_ptr<Transfers> runtimeTransfers() {
+std::shared_ptr<Transfers> runtimeTransfers(int ordinal) {
     // Never destroyed: that would call CUDA after main(), which is undefined. The driver frees a process's memory.
-    static const auto* const transfers = new auto(std::make_shared<Transfers>(makeRuntimeDevice()));
-    return *transfers;
+    static auto* const cards = new std::map<int, std::shared_ptr<Transfers>>;
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    std::shared_ptr<Transfers>& transfers = (*cards)[ordinal];
+    if (!transfers) transfers = std::make_shared<Transfers>(makeRuntimeDevice(ordinal));
+    return transfers;
 }
 
 }  // namespace layoutscope::gpu

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <stop_token>
 
 #include "core/convert/cuda/device.h"
 #include "core/convert/cuda/resident_source.h"
@@ -49,7 +50,13 @@ public:
     /// Has the contract of Backend::run().
     void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out, NestRunner& runner);
 
-    /// For a runner, during run().
+    /// The whole result, left on the card, of a source whose storage is the bytes `card`. Nothing crosses the bus but
+    /// tables. The work is done when this returns.
+    [[nodiscard]] Allocation runOnCard(const Conversion& conversion, std::span<const std::byte> card,
+                                       NestRunner& runner, const std::stop_token& stop);
+    void download(std::span<std::byte> out, const std::byte* card);
+
+    /// For a runner, during a run.
     [[nodiscard]] Device& device() { return *m_device; }
     [[nodiscard]] Staging& staging() { return *m_staging; }
 
@@ -67,7 +74,7 @@ private:
     std::optional<ResidentSource> m_resident;
 };
 
-/// For the real card. The backends share it, and so the resident source.
-[[nodiscard]] std::shared_ptr<Transfers> runtimeTransfers();
+/// For a real card. The backends share it, and so the resident source.
+[[nodiscard]] std::shared_ptr<Transfers> runtimeTransfers(int ordinal = 0);
 
 }  // namespace layoutscope::gpu

@@ -1,5 +1,7 @@
 #include "core/io/formats/hdf5.h"
 
+#include <H5pubconf.h>
+
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/checksum.h"
@@ -36,27 +38,12 @@ void checkLength(std::string_view bytes) {
     if (end > bytes.size()) throw CutOff("by its header the file", end, bytes.size());
 }
 
-std::string askLibrary(const Storage& image, const std::function<std::string()>& work) {
+std::string askLibrary(const Storage& image, const std::string& dataset = {}, std::span<std::byte> out = {}) {
     image.checkIntact();
-    std::optional<std::string> reply = runInChildProcess(work);
+    std::optional<std::string> reply = askHdf5Child({viewOf(image.bytes()), dataset, out});
     image.checkIntact();
     if (!reply) failInHdf5("the library crashed on it, or did not come to an end");
     return *std::move(reply);
-}
-
-std::string packed(const std::vector<Hdf5Dataset>& datasets) {
-    std::string bytes;
-    const auto put = [&](const auto& value) { bytes += viewOf(std::as_bytes(std::span(&value, 1))); };
-    for (const Hdf5Dataset& dataset : datasets) {
-        put(dataset.name.size());
-        bytes += dataset.name;
-        put(dataset.shape.size());
-        for (const std::int64_t extent : dataset.shape) put(extent);
-        put(dataset.unsupported.size());
-        bytes += dataset.unsupported;
-        put(dataset.facts);
-    }
-    return bytes;
 }
 
 std::vector<Hdf5Dataset> unpacked(std::string_view bytes) {
@@ -74,12 +61,7 @@ std::vector<Hdf5Dataset> unpacked(std::string_view bytes) {
 
 StoredArray decoded(const SharedStorage& image, const Hdf5Dataset& dataset) {
     const auto buffer = std::make_shared<ChildBuffer>(bytesFor(dataset.facts.dtype, elementCount(dataset.shape)));
-    if (!buffer->bytes().empty()) {
-        askLibrary(*image, [&] {
-            readHdf5Dataset(viewOf(image->bytes()), dataset.name, buffer->writable());
-            return std::string();
-        });
-    }
+    if (!buffer->bytes().empty()) askLibrary(*image, dataset.name, buffer->writable());
     return {.storage = decodedFrom(image, buffer),
             .dtype = dataset.facts.dtype,
             .shape = dataset.shape,
@@ -123,10 +105,29 @@ void list(const SourceFile& file, Listing& listing) {
 
 const Reader kHdf5Reader{{"hdf5", "HDF5", "*.h5 *.hdf5"}, match, list};
 
+std::string packedDatasets(const std::vector<Hdf5Dataset>& datasets) {
+    std::string bytes;
+    const auto put = [&](const auto& value) { bytes += viewOf(std::as_bytes(std::span(&value, 1))); };
+    for (const Hdf5Dataset& dataset : datasets) {
+        put(dataset.name.size());
+        bytes += dataset.name;
+        put(dataset.shape.size());
+        for (const std::int64_t extent : dataset.shape) put(extent);
+        put(dataset.unsupported.size());
+        bytes += dataset.unsupported;
+        put(dataset.facts);
+    }
+    return bytes;
+}
+
+void failInHdf5(std::string_view cause) {
+    fail("it is damaged, or needs a newer HDF5 library than " H5_PACKAGE_VERSION "{}{}", cause.empty() ? "" : ": ",
+         cause);
+}
+
 void listHdf5(const SharedStorage& image, Listing& listing) {
-    const std::string_view bytes = viewOf(image->bytes());
-    checkLength(bytes);
-    std::vector<Hdf5Dataset> datasets = unpacked(askLibrary(*image, [&] { return packed(listHdf5Datasets(bytes)); }));
+    checkLength(viewOf(image->bytes()));
+    std::vector<Hdf5Dataset> datasets = unpacked(askLibrary(*image));
     std::ranges::sort(datasets, naturallyBefore, &Hdf5Dataset::name);
     for (const Hdf5Dataset& dataset : datasets) addEntry(listing, entryOf(image, dataset));
 }

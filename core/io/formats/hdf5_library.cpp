@@ -12,7 +12,6 @@
 
 #include "core/base/fail.h"
 #include "core/base/limits.h"
-#include "core/io/child_process.h"
 #include "core/io/names.h"
 #include "core/tensor/dtype_names.h"
 
@@ -265,13 +264,12 @@ private:
     std::uint64_t m_unfoldedBytes = 0;
 };
 
-}  // namespace
-
 std::vector<Hdf5Dataset> listHdf5Datasets(std::string_view image) {
     const Handle file(openImage(image));
     return Links(file).datasets();
 }
 
+/// @pre `out` is zeroed, since chunks that were never written may be left untouched.
 void readHdf5Dataset(std::string_view image, const std::string& name, std::span<std::byte> out) {
     const Handle file(openImage(image));
     const Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
@@ -280,9 +278,16 @@ void readHdf5Dataset(std::string_view image, const std::string& name, std::span<
     checked(H5Dread(dataset, Handle(H5Dget_type(dataset)), H5S_ALL, H5S_ALL, H5P_DEFAULT, out.data()));
 }
 
-void failInHdf5(std::string_view cause) {
-    fail("it is damaged, or needs a newer HDF5 library than " H5_PACKAGE_VERSION "{}{}", cause.empty() ? "" : ": ",
-         cause);
+}  // namespace
+
+std::string answerWithHdf5(const ChildRequest& request) {
+    if (request.out.empty()) return packedDatasets(listHdf5Datasets(request.input));
+    readHdf5Dataset(request.input, request.argument, request.out);
+    return {};
+}
+
+std::optional<std::string> askHdf5Child(const ChildRequest& request) {
+    return runInChildProcess([&] { return answerWithHdf5(request); });
 }
 
 }  // namespace layoutscope

@@ -1,14 +1,15 @@
 #pragma once
 
 // All use of libhdf5. It trusts its input, and one damaged file in a hundred crashes it or sends it round a loop, so
-// these are only called through runInChildProcess(). `image` is the whole file.
+// it only runs in a child process.
 
 #include <cstdint>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/io/child_process.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
 
@@ -30,12 +31,18 @@ struct Hdf5Dataset {
     Facts facts;
 };
 
+/// As they pass between processes.
+[[nodiscard]] std::string packedDatasets(const std::vector<Hdf5Dataset>& datasets);
+
+/// Only in the child. The request's input is the whole file. With room for a result, this reads the dataset that the
+/// argument names; without, it returns packedDatasets().
+///
 /// A dataset is listed under each name that hard and soft links give it. A link back to a group that it lies in is
 /// passed over, and one that leads nowhere or to another file is listed as unsupported.
-[[nodiscard]] std::vector<Hdf5Dataset> listHdf5Datasets(std::string_view image);
+[[nodiscard]] std::string answerWithHdf5(const ChildRequest& request);
 
-/// @pre `out` is zeroed, since chunks that were never written may be left untouched.
-void readHdf5Dataset(std::string_view image, const std::string& name, std::span<std::byte> out);
+/// Has a forked child answer. A program that must not fork defines this itself, and then does not link libhdf5.
+[[nodiscard]] std::optional<std::string> askHdf5Child(const ChildRequest& request);
 
 /// "it is damaged, or needs a newer HDF5 library than 1.10.8: `cause`".
 [[noreturn]] void failInHdf5(std::string_view cause);

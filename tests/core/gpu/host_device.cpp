@@ -82,7 +82,14 @@ void HostDevice::copyToCard(std::byte* card, const std::byte* pinned, std::int64
 void HostDevice::copyToHost(std::byte* pinned, const std::byte* card, std::int64_t sizeBytes) {
     find(m_card, card, sizeBytes);
     find(m_pinned, pinned, sizeBytes);
+    counts.bytesToHost += sizeBytes;
     enqueue([=] { std::memcpy(pinned, card, sizeBytes); });
+}
+
+void HostDevice::copyOnCard(std::byte* to, const std::byte* from, std::int64_t sizeBytes) {
+    find(m_card, to, sizeBytes);
+    find(m_card, from, sizeBytes);
+    enqueue([=] { std::memcpy(to, from, sizeBytes); });
 }
 
 void HostDevice::zero(std::byte* card, std::int64_t sizeBytes) {

@@ -21,6 +21,7 @@ class HostDevice final : public Device {
 public:
     struct Counts {
         std::int64_t bytesToCard = 0;
+        std::int64_t bytesToHost = 0;
         std::int64_t peakBytes = 0;
         int runsLaunches = 0;
         int transposeLaunches = 0;
@@ -45,6 +46,7 @@ public:
     Allocation allocatePinned(std::int64_t sizeBytes) override;
     void copyToCard(std::byte* card, const std::byte* pinned, std::int64_t sizeBytes) override;
     void copyToHost(std::byte* pinned, const std::byte* card, std::int64_t sizeBytes) override;
+    void copyOnCard(std::byte* to, const std::byte* from, std::int64_t sizeBytes) override;
     void zero(std::byte* card, std::int64_t sizeBytes) override;
     void launch(const TileLaunch& launch, const Buffers& buffers) override;
     void launch(const GatherLaunch& launch, const Buffers& buffers) override;
