@@ -1,5 +1,6 @@
 #include "core/analysis/audit/audit.h"
 
+#include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
@@ -44,8 +45,8 @@ public:
         AuditOptions options = withTolerance(AuditOptions{.only = m_only, .ignored = m_ignored, .adapter = m_adapter});
         if (!m_expected.empty()) options.expected = loadConvention(m_expected);
         if (!m_pairs.empty()) options.pairs = loadConvention(m_pairs);
-        const std::shared_ptr<const Listing> reference = openCheckpoint(shared.referenceFile);
-        const std::shared_ptr<const Listing> other = openCheckpoint(shared.file);
+        const std::shared_ptr<const Listing> reference = caller().openCheckpoint(shared.referenceFile);
+        const std::shared_ptr<const Listing> other = caller().openCheckpoint(shared.file);
         std::vector<std::filesystem::path> inputs = Audit{reference, other}.inputs();
         inputs.insert(inputs.end(), {m_expected, m_pairs});
         for (const auto& listing : {reference, other}) {
@@ -58,10 +59,15 @@ public:
         if (!m_report.empty()) report.emplace(m_report, inputs);
         if (!m_save.empty()) saved.emplace(m_save, inputs);
 
-        const Audit audit = runAudit(reference, other, options, {.progress = progressLine("auditing")});
+        const auto kept =
+            std::make_shared<const Audit>(runAudit(reference, other, options, caller().watch("auditing")));
+        const Audit& audit = *kept;
         if (report) report->commitText(auditPage(audit));
         if (saved) saved->commitText(conventionText(conventionOf(audit)));
-        shared.json ? printJson(jsonOf(audit)) : printText(textOf(audit, m_all));
+        caller().present({.json = [&] { return jsonOf(audit); },
+                          .print = [&] { printText(textOf(audit, m_all)); },
+                          .page = [kept] { return auditPage(*kept); }},
+                         shared.json);
         return audit.ok() ? ExitCode::Success : ExitCode::Different;
     }
 

@@ -1,3 +1,4 @@
+#include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
@@ -62,7 +63,7 @@ private:
         std::vector<Row> rows;
         bool equal = true;
         const Conversion conversion = makeConversion(openSource().values.whole(), shared.target);
-        const std::vector<BackendTrial> trials = compareBackends(conversion, {}, progressLine("comparing"));
+        const std::vector<BackendTrial> trials = compareBackends(conversion, {}, caller().watch("comparing").progress);
         for (const BackendTrial& trial : trials) {
             json["backends"].push_back(jsonOf(trial));
             rows.push_back(rowOf(trial));

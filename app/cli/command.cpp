@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "app/cli/caller.h"
 #include "app/cli/console.h"
 #include "core/analysis/explain/suspect.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
-#include "core/io/open.h"
+#include "core/io/quoting.h"
+#include "core/layout/user_layouts.h"
 #include "core/tensor/dtype_names.h"
 
 namespace layoutscope::cli {
@@ -19,8 +21,53 @@ std::optional<WeightPart> parsePart(std::string_view flag, const std::string& te
 
 }  // namespace
 
+std::span<const CommandMaker> commandMakers() {
+    static constexpr std::array kMakers{makeInfoCommand,    makeConvertCommand, makeMapCommand,     makeCompareCommand,
+                                        makeExplainCommand, makeGuessCommand,   makeProbeCommand,   makeAuditCommand,
+                                        makeLayoutsCommand, makeDTypesCommand,  makeBackendsCommand};
+    return kMakers;
+}
+
+Flags Command::flags() {
+    Usage taken = usage();
+    Flags all = std::move(taken.flags);
+    const auto add = [&](Flags more) { std::ranges::move(more, std::back_inserter(all)); };
+    if (taken.takesTolerance) {
+        all.push_back({"--rtol", "R", "Relative tolerance, in place of the default", &shared.relative});
+        all.push_back({"--atol", "A", "Absolute tolerance, likewise", &shared.absolute});
+    }
+    if (taken.takesPart) {
+        const std::string parts = "values|codes|scales|zeros";
+        all.push_back({"--part", parts, "Which part of a quantised weight", &shared.part});
+        if (taken.describesReference)
+            all.push_back({"--ref-part", parts, "Likewise, of the reference", &shared.referencePart});
+    }
+    all.push_back({"--json", "", "Print JSON, for scripts", &shared.json});
+    if (taken.describesInput) add(inputFlags(shared.input));
+    if (taken.describesReference) add(inputFlags(shared.reference, "ref-"));
+    if (taken.describesTarget) add(targetFlags(shared.target));
+    if (taken.choosesBackend) add(backendFlags(shared.backend));
+    return all;
+}
+
+ExitCode Command::execute() {
+    try {
+        expandOperatorName(shared.input.from, shared.target.to);
+        return run();
+    } catch (const ReferenceError& error) {
+        throw PrintableError(explainFieldError(error, shared.reference, {}, "ref-"));
+    } catch (const FieldError& error) {
+        std::string text = explainFieldError(error, shared.input, shared.target);
+        // The layout that was not found may be one of the user's own, left out for a mistake.
+        for (const std::string& problem : error.where() ? userLayouts().problems : std::vector<std::string>{}) {
+            text += fmt::format("\nnote: {}", printable(problem));
+        }
+        throw PrintableError(text);
+    }
+}
+
 Command::ValuesSource Command::openSource() const {
-    Listing listing = openListing(shared.file, shared.input);
+    Listing listing = caller().open(shared.file, shared.input);
     printNotes(listing.notes);
     const TensorEntry& entry =
         namingFile(shared.file, [&] { return std::cref(findTensor(listing, shared.input.tensor)); });
@@ -38,7 +85,7 @@ Command::ValuesSource Command::openSource() const {
 
 Command::ValuesSource Command::openValues(const std::string& file, InputDescription description,
                                           std::optional<WeightPart> part, const std::optional<Shape>& shape) {
-    Listing listing = openListing(file, description);
+    Listing listing = caller().open(file, description);
     printNotes(listing.notes);
     return namingFile(file, [&]() -> ValuesSource {
         const TensorEntry& entry = findTensor(listing, description.tensor);

@@ -1,35 +1,28 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
+#include "app/flags/flags.h"
 #include "core/convert/target.h"
 #include "core/values/file_values.h"
 
 namespace layoutscope::cli {
 
+/// With this, layoutscope-cli reads HDF5 for a process that must not fork: see runInChildProgram().
+inline constexpr std::string_view kHdf5ChildFlag = "--hdf5-child";
+
 /// As diff has them.
 enum class ExitCode { Success = 0, Different = 1, Trouble = 2 };
-
-enum class Need { Optional, Required };
-
-/// A flag of one command. A name with no dashes is a positional argument.
-struct Flag {
-    std::string names;
-    std::string valueName;
-    std::string help;
-    std::variant<std::string*, std::vector<std::string>*, bool*> value;  ///< One value, several, or a switch.
-    Need need = Need::Optional;
-};
 
 /// What a command takes. Only main.cpp includes the parser, which is slow to compile.
 struct Usage {
     std::string name;
     std::string summary;
     std::vector<std::string> examples;  ///< What follows the command's name.
-    std::vector<Flag> flags;
+    Flags flags;
     bool describesInput = false;
     bool describesTarget = false;
     bool choosesBackend = false;
@@ -62,12 +55,16 @@ public:
 
     /// The flags point into this object.
     [[nodiscard]] virtual Usage usage() = 0;
-    /// Throws an Error on trouble.
-    virtual ExitCode run() = 0;
+    /// Its own, and the shared ones that it takes.
+    [[nodiscard]] Flags flags();
+    /// Runs it once the flags are set. Throws an Error on trouble: a PrintableError if that names a flag.
+    ExitCode execute();
 
     SharedFlags shared;
 
 protected:
+    virtual ExitCode run() = 0;
+
     struct ValuesSource {
         Listing listing;
         std::string name;
@@ -124,6 +121,11 @@ auto namingFile(const std::string& file, const Work& work) {
         throw Error(file + ": " + error.what());
     }
 }
+
+using CommandMaker = std::unique_ptr<Command> (*)();
+
+/// In the order of the help.
+[[nodiscard]] std::span<const CommandMaker> commandMakers();
 
 [[nodiscard]] std::unique_ptr<Command> makeAuditCommand();
 [[nodiscard]] std::unique_ptr<Command> makeBackendsCommand();

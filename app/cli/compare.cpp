@@ -1,5 +1,5 @@
+#include "app/cli/caller.h"
 #include "app/cli/command.h"
-#include "app/cli/console.h"
 #include "app/cli/json.h"
 #include "core/analysis/compare/compare_values.h"
 #include "core/report/reports.h"
@@ -28,10 +28,11 @@ public:
         const Values reference = openReference().values;
         const Values other = openValues(shared.file, shared.input, statedPart(), reference.shape()).values;
         if (!m_fill.empty()) options.fillBits = blaming(Field::Fill, [&] { return parseFill(m_fill, other.dtype()); });
-        const Comparison result = namingFile(shared.file, [&] {
-            return compareValues(reference, other, options, {.progress = progressLine("comparing")});
-        });
-        shared.json ? printJson(jsonOf(result)) : printText(textOf(result, reference, other));
+        const Comparison result = namingFile(
+            shared.file, [&] { return compareValues(reference, other, options, caller().watch("comparing")); });
+        caller().present(
+            {.json = [&] { return jsonOf(result); }, .print = [&] { printText(textOf(result, reference, other)); }},
+            shared.json);
         return result.equal() ? ExitCode::Success : ExitCode::Different;
     }
 

@@ -2,7 +2,6 @@
 
 // All output goes through here or printJson(), so that text from a file cannot act on the terminal.
 
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,9 +16,5 @@ void printTable(const Row& headings, const std::vector<Row>& rows);
 /// To stderr.
 void printNote(std::string_view text);
 void printNotes(const std::vector<std::string>& notes);
-
-/// Shows the share done on a line of stderr, if that is a terminal and the work has lasted a moment. The line is wiped
-/// when the last copy of the function goes.
-[[nodiscard]] std::function<void(double share)> progressLine(std::string label);
 
 }  // namespace layoutscope::cli

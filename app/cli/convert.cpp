@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
@@ -46,7 +47,7 @@ struct Damage {
 };
 
 std::vector<Damage> damageBy(const Conversion& conversion) {
-    const CastLosses losses = countLosses(conversion, {.progress = progressLine("checking the cast")});
+    const CastLosses losses = countLosses(conversion, caller().watch("checking the cast"));
     const DType dtype = conversion.dtype;
     const auto outside = [&](std::string_view result) {
         return fmt::format("did not fit {} ({} to {}) and {}", nameOf(dtype), valueText(lowestBits(dtype), dtype),
@@ -78,6 +79,10 @@ std::string warningOf(const Damage& damage, const Conversion& conversion) {
                        conversion.cast.rescale ? ", before the scale and bias" : "", damage.advice);
 }
 
+void warnOf(const std::vector<Damage>& damages, const Conversion& conversion) {
+    for (const Damage& damage : damages) caller().warn(warningOf(damage, conversion));
+}
+
 class ConvertCommand final : public Command {
 public:
     Usage usage() override {
@@ -98,6 +103,11 @@ public:
         const ValuesSource source = openSource();
         const Conversion conversion = makeConversion(source.values.whole(), shared.target);
         printNotes(readingNotes(conversion.layout));
+        const Taken taken = m_output.empty() ? caller().take(conversion, shared.backend) : Taken::No;
+        // To count the losses of a tensor on a card would fetch all of it.
+        if (taken == Taken::OnHost) warnOf(damageBy(conversion), conversion);
+        if (taken != Taken::No) return ExitCode::Success;
+
         const Converter converter(shared.backend);
         const bool piped = isStandardOutput(m_output);
         TensorWriter writer(m_output, source.name, conversion.dtype, conversion.layout, source.listing.files,
@@ -106,47 +116,51 @@ public:
         const std::vector<Damage> damages = damageBy(conversion);
         writer.commit();
         if (!report.warning.empty()) printNote(report.warning);
-        if (!piped) print(conversion, report, damages);
-        std::fflush(stdout);  // So that the warnings come last in a log of both streams.
-        for (const Damage& damage : damages)
-            std::fputs(fmt::format("warning: {}\n", warningOf(damage, conversion)).c_str(), stderr);
+        if (!piped) {
+            caller().present({.json = [&] { return asJson(conversion, report, damages); },
+                              .print = [&] { print(conversion, report); }},
+                             shared.json);
+        }
+        warnOf(damages, conversion);
         return ExitCode::Success;
     }
 
 private:
     static RunReport stream(const Converter& converter, const Conversion& conversion, TensorWriter& writer) {
-        const auto progress = progressLine("converting");
+        const PassControl control = caller().watch("converting");
         std::int64_t doneBytes = 0;
         const auto sink = [&](std::span<const std::byte> piece) {
             writer.write(piece);
             doneBytes += std::ssize(piece);
-            progress(static_cast<double>(doneBytes) / static_cast<double>(conversion.resultBytes()));
+            if (control.progress)
+                control.progress(static_cast<double>(doneBytes) / static_cast<double>(conversion.resultBytes()));
         };
-        return converter.stream(conversion, sink, {}, kPieceBytes);
+        return converter.stream(conversion, sink, control.stop, kPieceBytes);
     }
 
-    void print(const Conversion& conversion, const RunReport& report, const std::vector<Damage>& damages) const {
+    static Json asJson(const Conversion& conversion, const RunReport& report, const std::vector<Damage>& damages) {
         const Layout& layout = conversion.layout;
-        if (shared.json) {
-            Json json;
-            json["device_shape"] = layout.deviceShape();
-            json["logical_shape"] = layout.shape();
-            json["dtype"] = nameOf(conversion.dtype);
-            json["layout"] = layout.text();
-            json["bytes"] = conversion.resultBytes();
-            json["padding_slots"] = layout.paddingCount();
-            json["backend"] = report.backend;
-            json["seconds"] = report.seconds;
-            json["warning"] = orNull(report.warning);
-            json["losses"] = Json::array();
-            for (const Damage& damage : damages) {
-                json["losses"].push_back({{"kind", damage.kind},
-                                          {"count", damage.loss.count},
-                                          {"first_index", unflatten(layout.shape(), damage.loss.firstPosition)}});
-            }
-            printJson(json);
-            return;
+        Json json;
+        json["device_shape"] = layout.deviceShape();
+        json["logical_shape"] = layout.shape();
+        json["dtype"] = nameOf(conversion.dtype);
+        json["layout"] = layout.text();
+        json["bytes"] = conversion.resultBytes();
+        json["padding_slots"] = layout.paddingCount();
+        json["backend"] = report.backend;
+        json["seconds"] = report.seconds;
+        json["warning"] = orNull(report.warning);
+        json["losses"] = Json::array();
+        for (const Damage& damage : damages) {
+            json["losses"].push_back({{"kind", damage.kind},
+                                      {"count", damage.loss.count},
+                                      {"first_index", unflatten(layout.shape(), damage.loss.firstPosition)}});
         }
+        return json;
+    }
+
+    void print(const Conversion& conversion, const RunReport& report) const {
+        const Layout& layout = conversion.layout;
         printLine(fmt::format("{} {} {} -> {} {} {}", nameOf(conversion.source.dtype()), shapeText(layout.shape()),
                               conversion.source.layout().text(), nameOf(conversion.dtype),
                               shapeText(layout.deviceShape()), layout.text()));

@@ -1,10 +1,10 @@
+#include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
 #include "core/analysis/explain/explain_values.h"
 #include "core/analysis/explain/suspect.h"
 #include "core/base/fail.h"
-#include "core/io/open.h"
 #include "core/io/tensor_writer.h"
 #include "core/report/reports.h"
 
@@ -30,7 +30,7 @@ public:
     ExitCode run() override {
         const ExplainOptions options = withTolerance(ExplainOptions{});
         const ValuesSource reference = openReference();
-        const Listing listing = openListing(shared.file, shared.input);
+        const Listing listing = caller().open(shared.file, shared.input);
         const std::optional<WeightPart> part = statedPart();
         const SuspectInput input = namingFile(shared.file, [&]() -> SuspectInput {
             const TensorEntry& entry = findTensor(listing, shared.input.tensor);
@@ -48,17 +48,24 @@ public:
             writer.emplace(m_restored, reference.name, DType::Float32, Layout::plain(reference.values.shape()), inputs);
         }
         const Explanation explanation =
-            explainValues(reference.values, input.suspect, options, {.progress = progressLine("explaining")});
-        if (writer && explanation.candidates.empty()) {
+            explainValues(reference.values, input.suspect, options, caller().watch("explaining"));
+        Report report{.json = [&] { return jsonOf(explanation, input.suspect); },
+                      .print = [&] { printText(textOf(explanation, input.suspect)); }};
+        if (!explanation.candidates.empty()) {
+            report.restore = [values = reference.values, suspect = input.suspect,
+                              best = explanation.candidates.front()](const PassControl& control) {
+                return restore(values.whole(), suspect, best, control);
+            };
+        }
+        if (writer && !report.restore) {
             printNote(fmt::format("{} was not written, for there is no mapping to undo", m_restored));
         } else if (writer) {
-            writer->write(
-                restore(reference.values.whole(), input.suspect, explanation.candidates.front()).stored().footprint());
+            writer->write(report.restore(caller().watch("restoring")).stored().footprint());
             writer->commit();
             if (explanation.verdict == Verdict::Ambiguous)
                 printNote(fmt::format("{} follows the first candidate", m_restored));
         }
-        shared.json ? printJson(jsonOf(explanation, input.suspect)) : printText(textOf(explanation, input.suspect));
+        caller().present(report, shared.json);
         return explanation.verdict == Verdict::Match ? ExitCode::Success : ExitCode::Different;
     }
 

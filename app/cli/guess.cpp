@@ -1,10 +1,10 @@
 #include "core/analysis/guess/guess.h"
 
+#include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/json.h"
 #include "core/analysis/explain/suspect.h"
 #include "core/base/fail.h"
-#include "core/io/open.h"
 #include "core/report/reports.h"
 
 namespace layoutscope::cli {
@@ -25,7 +25,7 @@ public:
 
     ExitCode run() override {
         const auto shape = shared.input.shape.empty() ? std::nullopt : std::optional(statedShape());
-        const Listing listing = openListing(shared.file, shared.input);
+        const Listing listing = caller().open(shared.file, shared.input);
         const std::vector<Guess> guesses = namingFile(shared.file, [&] {
             const TensorEntry& entry = findTensor(listing, shared.input.tensor);
             // With no shape, the layout that the file names is of no use: only its stored elements are read.
@@ -33,7 +33,8 @@ public:
             if (!shape && !entry.layout.empty()) description.from = "plain";
             return guessReadings(readSuspect(entry, description, shape.value_or(entry.shape)).suspect, shape);
         });
-        shared.json ? printJson(jsonOf(guesses)) : printText(textOf(guesses));
+        caller().present({.json = [&] { return jsonOf(guesses); }, .print = [&] { printText(textOf(guesses)); }},
+                         shared.json);
         return ExitCode::Success;
     }
 };

@@ -1,10 +1,10 @@
+#include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
 #include "core/analysis/statistics.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
-#include "core/io/open.h"
 
 namespace layoutscope::cli {
 namespace {
@@ -122,18 +122,20 @@ public:
     }
 
     ExitCode run() override {
-        const Listing listing = openListing(shared.file, shared.input);
+        const Listing listing = caller().open(shared.file, shared.input);
         if (!shared.json || listing.format == "raw") printNotes(listing.notes);
         const std::vector<Line> lines = namingFile(shared.file, [&] { return linesOf(listing); });
-        if (shared.json) {
-            Json json;
-            json["format"] = listing.format;
-            json["notes"] = listing.notes;
-            Json& tensors = json["tensors"] = Json::array();
-            for (const Line& line : lines) tensors.push_back(jsonOf(line));
-            printJson(json);
-            return ExitCode::Success;
-        }
+        const auto json = [&] {
+            Json whole{{"format", listing.format}, {"notes", listing.notes}, {"tensors", Json::array()}};
+            for (const Line& line : lines) whole["tensors"].push_back(jsonOf(line));
+            return whole;
+        };
+        caller().present({.json = json, .print = [&] { print(listing, lines); }}, shared.json);
+        return ExitCode::Success;
+    }
+
+private:
+    void print(const Listing& listing, const std::vector<Line>& lines) const {
         printLine(fmt::format("{}: {}, {} tensor{}{}", shared.file, listing.format,
                               withThousands(std::ssize(listing.tensors)), listing.tensors.size() == 1 ? "" : "s",
                               quantisedCountOf(listing)));
@@ -142,10 +144,8 @@ public:
         printTable({"name", "dtype", "shape", "quantised weight", "encoding", "layout", "logical shape", "operator",
                     "role", "axes", "min", "max", "mean", "NaN", "inf", "note"},
                    rows);
-        return ExitCode::Success;
     }
 
-private:
     [[nodiscard]] std::vector<Line> linesOf(const Listing& listing) const {
         const InputDescription& input = shared.input;
         const bool described =
@@ -155,16 +155,17 @@ private:
 
         const bool amongOthers = entries.size() > 1;
         std::vector<Line> lines;
-        const auto progress = progressLine("reading");
+        const PassControl whole = caller().watch("reading");
         for (const TensorEntry& entry : entries) {
-            const auto report = [&, done = static_cast<double>(lines.size())](double share) {
-                progress((done + share) / static_cast<double>(entries.size()));
+            const auto shareOf = [&](std::size_t done) {
+                return static_cast<double>(done) / static_cast<double>(entries.size());
             };
+            const PassControl control = partOf(whole, shareOf(lines.size()), shareOf(lines.size() + 1));
             const std::optional<WeightPart> part = partAskedOf(entry);
             if (part && (!amongOthers || entry.quantised || entry.blocks)) {
-                lines.push_back(partLine(entry, *part, amongOthers, report));
+                lines.push_back(partLine(entry, *part, amongOthers, control));
             } else {
-                lines.push_back(described ? describedLine(entry, report) : listedLine(entry, report));
+                lines.push_back(described ? describedLine(entry, control) : listedLine(entry, control));
             }
         }
         return lines;
@@ -172,7 +173,7 @@ private:
 
     /// Among others, a weight that cannot be read gets a line that says why.
     [[nodiscard]] Line partLine(const TensorEntry& entry, WeightPart part, bool amongOthers,
-                                const std::function<void(double)>& progress) const {
+                                const PassControl& control) const {
         Line line{{.name = entry.name,
                    .shape = entry.shape,
                    .encoding = entry.quantised ? entry.quantised->scheme : entry.encoding,
@@ -182,7 +183,7 @@ private:
             const Values values = readValues(entry, shared.input, part).values;
             line.entry.dtype = values.dtype();
             line.entry.shape = values.shape();
-            if (m_stats) line.statistics = computeStatistics(values.whole(), {.progress = progress});
+            if (m_stats) line.statistics = computeStatistics(values.whole(), control);
         } catch (const Error& error) {
             if (!amongOthers) throw;
             line.entry.unsupported = error.what();
@@ -190,7 +191,7 @@ private:
         return line;
     }
 
-    [[nodiscard]] Line describedLine(const TensorEntry& entry, const std::function<void(double)>& progress) const {
+    [[nodiscard]] Line describedLine(const TensorEntry& entry, const PassControl& control) const {
         const Input input = readTensor(entry, shared.input);
         const Layout& layout = input.tensor.layout();
         const bool plain = equalsIgnoringCase(layout.text(), "plain");
@@ -201,11 +202,10 @@ private:
                           .layout = plain ? "" : layout.text(),
                           .logicalShape = plain ? std::nullopt : std::optional(layout.shape()),
                           .note = join(input.notes, "; ")},
-                .statistics =
-                    m_stats ? std::optional(computeStatistics(input.tensor, {.progress = progress})) : std::nullopt};
+                .statistics = m_stats ? std::optional(computeStatistics(input.tensor, control)) : std::nullopt};
     }
 
-    [[nodiscard]] Line listedLine(const TensorEntry& entry, const std::function<void(double)>& progress) const {
+    [[nodiscard]] Line listedLine(const TensorEntry& entry, const PassControl& control) const {
         Line line{entry};
         if (!entry.unsupported.empty()) return line;
         if (!entry.dtype) {
@@ -213,12 +213,11 @@ private:
             return line;
         }
         if (!m_stats) return line;
-        if (entry.blocks)
-            return {entry, computeStatistics(readValues(entry, {}).values.whole(), {.progress = progress})};
+        if (entry.blocks) return {entry, computeStatistics(readValues(entry, {}).values.whole(), control)};
         const bool unknownPadding = !entry.layout.empty() && !entry.logicalShape;
         if (unknownPadding) appendNote(line.entry, "the statistics include any padding; give --shape to leave it out");
         const Input input = readTensor(entry, {.from = unknownPadding ? "plain" : ""});
-        line.statistics = computeStatistics(input.tensor, {.progress = progress});
+        line.statistics = computeStatistics(input.tensor, control);
         return line;
     }
 

@@ -1,3 +1,4 @@
+#include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/json.h"
@@ -78,7 +79,7 @@ public:
         const std::optional<std::int64_t> slot = queriedSlot(placed);
         // An element that shares its slot need not be the one that the slot leads back to.
         if (slot) m_element = m_index.empty() ? placed.indexAt(*slot) : parseIntegerList(m_index, "index");
-        shared.json ? printAsJson(slot) : printAsText(slot);
+        caller().present({.json = [&] { return asJson(slot); }, .print = [&] { printAsText(slot); }}, shared.json);
         return ExitCode::Success;
     }
 
@@ -110,13 +111,13 @@ private:
         m_dtype = dtype.value_or(DType::Float16);
     }
 
-    void printAsJson(std::optional<std::int64_t> slot) const {
+    [[nodiscard]] Json asJson(std::optional<std::int64_t> slot) const {
         Json json = m_layout ? jsonOf(*m_layout, slot) : Json();
         json["shape"] = m_shape;
         json["notes"] = m_notes;
         if (m_threads) addThreads(json, *m_threads, m_element, m_all);
         if (m_access) addAccess(json, *m_access, m_all);
-        printJson(json);
+        return json;
     }
 
     void printAsText(std::optional<std::int64_t> slot) const {

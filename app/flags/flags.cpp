@@ -2,10 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
-
 #include "app/flags/terminal_text.h"
 #include "core/base/text.h"
 #include "core/convert/converter.h"
@@ -24,22 +20,31 @@ std::string_view flagName(Field field) {
     return kFlagNames[static_cast<std::size_t>(field)];
 }
 
-struct Group {
-    CLI::App& app;
-    std::string title;
-    std::string prefix;
+constexpr std::string_view kConverting = "Converting";
 
-    void add(Field field, const std::string& valueName, std::string& value, const std::string& help) const {
-        app.add_option(fmt::format("--{}{}", prefix, flagName(field)), value, help)->type_name(valueName)->group(title);
+struct Group {
+    std::string_view title;
+    std::string prefix;
+    Flags flags;
+
+    void add(Field field, std::string valueName, std::string& value, std::string help) {
+        std::string name = "--" + prefix;
+        name += flagName(field);
+        flags.push_back({std::move(name), std::move(valueName), std::move(help), &value, Need::Optional, title});
     }
 };
 
-}  // namespace
-
-void addInputFlags(CLI::App& app, InputDescription& input, const std::string& prefix) {
+std::string formatNames() {
     std::vector<std::string> formats;
     for (const FileFormat& format : fileFormats()) formats.emplace_back(format.name);
-    const Group group{app, prefix.empty() ? "Describing the input" : "Describing the reference", prefix};
+    return join(formats, ", ");
+}
+
+}  // namespace
+
+Flags inputFlags(InputDescription& input, const std::string& prefix) {
+    static const std::string formats = formatNames();
+    Group group{prefix.empty() ? "Describing the input" : "Describing the reference", prefix};
     group.add(Field::Tensor, "NAME", input.tensor, "Which tensor, when the file holds several");
     group.add(Field::DType, "T", input.dtype, "How to read the bytes: float16, bf16, kNumberTypeInt8, onnx:10...");
     group.add(Field::Shape, "S", input.shape, "The logical shape: 1,3,8,8 or 1x3x8x8; one -1 is inferred");
@@ -47,17 +52,20 @@ void addInputFlags(CLI::App& app, InputDescription& input, const std::string& pr
     group.add(Field::Offset, "BYTES", input.offset, "Bytes to skip; with it, bytes may also be left over");
     group.add(Field::Strides, "S", input.strides, "Strides of raw bytes, in elements");
     group.add(Field::ByteOrder, "little|big", input.byteOrder, "Byte order of raw bytes");
-    group.add(Field::Format, "NAME", input.format, "In place of detection: " + join(formats, ", "));
+    group.add(Field::Format, "NAME", input.format, "In place of detection: " + formats);
+    return std::move(group.flags);
 }
 
-void addTargetFlags(CLI::App& app, TargetDescription& target) {
-    const Group group{app, "Converting"};
+Flags targetFlags(TargetDescription& target) {
+    Group group{kConverting};
     group.add(Field::To, "LAYOUT", target.to, "A name, a tag, a pattern or pasted text; plain by default");
     group.add(Field::Cast, "T", target.cast, "The dtype of the result");
-    app.add_flag("--saturate", target.saturate, "Clamp values that would overflow or wrap")->group(group.title);
+    group.flags.push_back(
+        {"--saturate", "", "Clamp values that would overflow or wrap", &target.saturate, Need::Optional, kConverting});
     group.add(Field::Scale, "S", target.scale, "Gives x*S + B, rounded and clamped for an integer result");
     group.add(Field::Bias, "B", target.bias, "See --scale");
     group.add(Field::Fill, "V", target.fill, "What padding holds: a number, nan or lowest; zero by default");
+    return std::move(group.flags);
 }
 
 std::vector<std::string> backendChoices() {
@@ -66,10 +74,9 @@ std::vector<std::string> backendChoices() {
     return names;
 }
 
-void addBackendFlag(CLI::App& app, std::string& backend) {
-    app.add_option("--backend", backend, join(backendChoices(), ", ") + "; the first by default")
-        ->type_name("B")
-        ->group("Converting");
+Flags backendFlags(std::string& backend) {
+    return {{"--backend", "B", join(backendChoices(), ", ") + "; the first by default", &backend, Need::Optional,
+             kConverting}};
 }
 
 std::string explainFieldError(const FieldError& error, const InputDescription& input, const TargetDescription& target,

@@ -1,8 +1,10 @@
 #pragma once
 
-// The flags that the window and the command line share. Link layoutscope::flags.
+// The flags that the window, the command line and Python share. Link layoutscope::flags.
 
 #include <string>
+#include <string_view>
+#include <variant>
 #include <vector>
 
 #include "core/convert/target.h"
@@ -14,18 +16,34 @@ class App;
 
 namespace layoutscope {
 
+enum class Need { Optional, Required };
+
+/// A name with no dashes is a positional argument.
+struct Flag {
+    std::string names;
+    std::string valueName;
+    std::string help;
+    std::variant<std::string*, std::vector<std::string>*, bool*> value;  ///< One value, several, or a switch.
+    Need need = Need::Optional;
+    std::string_view group;  ///< Its heading in the help, if it has one.
+};
+
+using Flags = std::vector<Flag>;
+
 /// --tensor, --dtype, --shape, --from, --offset, --strides, --byte-order and --format. With the prefix "ref-" they
 /// become --ref-tensor and so on.
-void addInputFlags(CLI::App& app, InputDescription& input, const std::string& prefix = "");
+[[nodiscard]] Flags inputFlags(InputDescription& input, const std::string& prefix = "");
 
 /// --to, --cast, --saturate, --scale, --bias and --fill.
-void addTargetFlags(CLI::App& app, TargetDescription& target);
+[[nodiscard]] Flags targetFlags(TargetDescription& target);
 
 /// `auto`, then every backend's name.
 [[nodiscard]] std::vector<std::string> backendChoices();
 
 /// --backend, which leaves `backend` as it is unless given.
-void addBackendFlag(CLI::App& app, std::string& backend);
+[[nodiscard]] Flags backendFlags(std::string& backend);
+
+void addFlags(CLI::App& app, const Flags& flags);
 
 /// The error for a terminal: the flag at fault, the message, and a caret under the wrong part of a layout.
 [[nodiscard]] std::string explainFieldError(const FieldError& error, const InputDescription& input,

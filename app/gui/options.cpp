@@ -25,9 +25,9 @@ Options parseOptions(int argc, char** argv) {
     app.add_option("--expect", comparison.expected, "Holds an audit to this convention")
         ->type_name("NAME|FILE")
         ->needs(other);
-    addInputFlags(app, options.settings.input);
-    addInputFlags(app, comparison.reference, "ref-");
-    addTargetFlags(app, options.settings.target);
+    addFlags(app, inputFlags(options.settings.input));
+    addFlags(app, inputFlags(comparison.reference, "ref-"));
+    addFlags(app, targetFlags(options.settings.target));
     app.add_option("--threads", options.settings.threads.layout,
                    "Which thread holds each element; counts bank conflicts")
         ->type_name("LAYOUT")
@@ -35,7 +35,7 @@ Options parseOptions(int argc, char** argv) {
     app.add_option("--load", options.settings.threads.load, "The most bytes that a thread loads at once, or ldmatrix")
         ->type_name("1|2|4|8|16|ldmatrix")
         ->needs("--threads");
-    addBackendFlag(app, options.settings.backend);
+    addFlags(app, backendFlags(options.settings.backend));
     std::vector<std::string> examples;
     for (const ExampleComparison& example : exampleComparisons()) examples.emplace_back(example.title);
     app.add_option("--example", options.example, "Shows one in place of files: " + join(examples, ", "))
