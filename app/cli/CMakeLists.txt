@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED GLOBAL)
 add_library(layoutscope_commands STATIC)
 compile_together(layoutscope_commands cli caller.cpp command.cpp console.cpp
     audit.cpp backends.cpp compare.cpp convert.cpp dtypes.cpp explain.cpp guess.cpp info.cpp layouts.cpp map.cpp
-    map_threads.cpp probe.cpp)
+    map_threads.cpp probe.cpp trace.cpp)
 target_link_libraries(layoutscope_commands PUBLIC layoutscope::flags nlohmann_json::nlohmann_json)
 
 add_executable(layoutscope-cli main.cpp)

@@ -22,9 +22,9 @@ std::optional<WeightPart> parsePart(std::string_view flag, const std::string& te
 }  // namespace
 
 std::span<const CommandMaker> commandMakers() {
-    static constexpr std::array kMakers{makeInfoCommand,    makeConvertCommand, makeMapCommand,     makeCompareCommand,
-                                        makeExplainCommand, makeGuessCommand,   makeProbeCommand,   makeAuditCommand,
-                                        makeLayoutsCommand, makeDTypesCommand,  makeBackendsCommand};
+    static constexpr std::array kMakers{makeInfoCommand,    makeConvertCommand, makeMapCommand,    makeCompareCommand,
+                                        makeExplainCommand, makeGuessCommand,   makeProbeCommand,  makeAuditCommand,
+                                        makeTraceCommand,   makeLayoutsCommand, makeDTypesCommand, makeBackendsCommand};
     return kMakers;
 }
 

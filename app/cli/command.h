@@ -138,5 +138,6 @@ using CommandMaker = std::unique_ptr<Command> (*)();
 [[nodiscard]] std::unique_ptr<Command> makeLayoutsCommand();
 [[nodiscard]] std::unique_ptr<Command> makeMapCommand();
 [[nodiscard]] std::unique_ptr<Command> makeProbeCommand();
+[[nodiscard]] std::unique_ptr<Command> makeTraceCommand();
 
 }  // namespace layoutscope::cli

@@ -10,3 +10,4 @@ compile_together(layoutscope_core commands compare/compare.cpp explain/explain.c
 add_subdirectory(measure)
 add_subdirectory(search)
 add_subdirectory(audit)
+add_subdirectory(trace)

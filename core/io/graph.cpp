@@ -67,6 +67,9 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
     Wiring wiring{std::vector<Wiring::Operator>(nodes.size())};
     for (std::int64_t order = 0; order < std::ssize(nodes); ++order) {
         const GraphNode& node = nodes[order];
+        std::vector<std::string>& names = wiring.operators[order].names;
+        names.emplace_back(node.name.substr(0, kLongestName));
+        for (const std::string_view name : node.outputNames) names.emplace_back(name.substr(0, kLongestName));
         if (node.passing != Passing::Consumed) {
             const auto origin = origins.find(node.input(0));
             if (origin != origins.end() && !node.outputs.empty()) origins.emplace(node.outputs[0], origin->second);

@@ -48,6 +48,7 @@ struct GraphNode {
     std::vector<std::int64_t> outputs;
     Passing passing = Passing::Consumed;
     std::vector<std::int64_t> permutation;  ///< For each axis of the result, the axis that it was. Empty to reverse.
+    std::vector<std::string_view> outputNames;
 
     /// kNoValue if there is no such input.
     [[nodiscard]] std::int64_t input(std::size_t place) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "core/io/constant_use.h"
@@ -15,6 +16,7 @@ struct Wiring {
         ConstantRole role = ConstantRole::Operand;
     };
     struct Operator {
+        std::vector<std::string> names;  ///< Its own, and those of its results, as dumps of them may be called.
         std::vector<Read> constants;
         std::vector<std::int64_t> readers;  ///< The later operators that take one of its results.
     };

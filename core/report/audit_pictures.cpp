@@ -3,48 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <numeric>
 #include <set>
 
 #include "core/analysis/audit/siblings.h"
 #include "core/base/text.h"
-#include "core/view/preview.h"
 
 namespace layoutscope::auditing {
 namespace {
-
-/// Places on the axis of errors, which is their logarithm.
-constexpr double kExactLevel = -6;
-constexpr double kHighestLevel = 0.5;
-constexpr double kUnmeasuredLevel = 2;
-
-/// One value from each of its cells.
-std::vector<float> cellValuesOf(const Piece& piece) {
-    const Values values = piece.values();
-    const Cells cells(values.shape());
-    std::vector<float> sample;
-    for (int cell = 0; values.count() > 0 && cell < cells.width * cells.height; ++cell)
-        sample.push_back(static_cast<float>(values.at(cells.positionOf(cell))));
-    return sample;
-}
-
-Picture coloured(const Cells& cells, const std::vector<float>& values, const ColourScale& scale) {
-    Picture image{cells.width, cells.height};
-    for (const float value : values)
-        image.pixels.push_back(std::isfinite(value) ? scale.colourOf(value) : PictureStyle{}.oddity);
-    return image;
-}
-
-/// From 0 to `last`, with ticks at powers of two.
-Plot::Axis countingAxis(std::string title, std::int64_t last) {
-    const double margin = 0.5 + static_cast<double>(last) / 50;
-    Plot::Axis axis{std::move(title), -margin, static_cast<double>(last) + margin};
-    const auto step = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(last / 6 + 1)));
-    for (std::int64_t tick = 0; tick <= last; tick += step) axis.ticks.emplace_back(tick, std::to_string(tick));
-    return axis;
-}
 
 std::optional<std::int64_t> layerOf(const AuditedPair& pair) {
     constexpr std::int64_t kMostLayers = 10000;
@@ -64,16 +30,8 @@ std::optional<std::int64_t> layerOf(const AuditedPair& pair) {
 std::array<Picture, 3> thumbnailsOf(const AuditedPair& pair) {
     const PairResult& result = *pair.result;
     if (result.unreadable) return {};
-    const std::vector<float> reference = cellValuesOf(pair.reference);
-    const ColourScale scale = thumbnailScaleOf(reference, false);
-    std::array<Picture, 3> images{coloured(Cells(pair.reference.shape()), reference, scale),
-                                  coloured(Cells(pair.other.shape()), cellValuesOf(pair.other), scale)};
-    if (!result.reading || images[1].pixels.empty()) return images;
-    const Cells cells(result.reading->mismatches.shape);
-    images[2] = {cells.width, cells.height};
-    for (int cell = 0; cell < cells.width * cells.height; ++cell)
-        images[2].pixels.push_back(result.reading->mismatches.cells[cell] ? 0xFFB01C30 : 0xFFEEEFF1);
-    return images;
+    return layoutscope::thumbnailsOf(pair.reference.values(), pair.other.values(),
+                                     result.reading ? &result.reading->mismatches : nullptr);
 }
 
 ErrorByLayer::ErrorByLayer(const Audit& audit) {
@@ -92,22 +50,14 @@ ErrorByLayer::ErrorByLayer(const Audit& audit) {
         std::erase_if(m_plot.x.ticks, [&](const auto& tick) { return tick.first > static_cast<double>(last) * 0.92; });
         m_plot.x.ticks.emplace_back(beyond, "rest");
     }
-    m_plot.y = {
-        "relative error", kExactLevel - 0.5, 1, {{kExactLevel, "exact"}, {-4, "0.01%"}, {-2, "1%"}, {0, "100%"}}};
+    m_plot.y = errorAxis();
     for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
         if (audit.pairs[i].result) add(i, *audit.pairs[i].result);
     }
 }
 
 void ErrorByLayer::add(std::size_t pair, const PairResult& result) {
-    const bool unmeasured = !result.error();
-    const double error = result.error().value_or(0);
-    const double level = error == 0 ? kExactLevel : std::clamp(std::log10(error), kExactLevel + 0.7, kHighestLevel);
-    m_plot.points.push_back({static_cast<double>(m_places[pair]), unmeasured ? kUnmeasuredLevel : level,
-                             result.ok ? Plot::Mark::Fine : Plot::Mark::Wrong, static_cast<std::int64_t>(pair)});
-    if (!unmeasured || m_plot.y.high > kUnmeasuredLevel) return;
-    m_plot.y.high = kUnmeasuredLevel + 0.6;
-    m_plot.y.ticks.emplace_back(kUnmeasuredLevel, "no figure");
+    addError(m_plot, m_places[pair], result.error(), result.ok ? Plot::Mark::Fine : Plot::Mark::Wrong, pair);
 }
 
 Plot rowAgainstRow(const AuditedPair& pair) {

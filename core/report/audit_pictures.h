@@ -7,19 +7,14 @@
 #include <vector>
 
 #include "core/report/audit_words.h"
-#include "core/view/picture.h"
-#include "core/view/plot.h"
+#include "core/report/pair_pictures.h"
 
 namespace layoutscope::auditing {
 
-inline constexpr std::array<std::string_view, 3> kThumbnailTitles{"reference", "other", "wrong values"};
-
-/// The first two are samples on one colour scale. The third marks each cell in which any element is wrong. They are
-/// empty if a tensor cannot be read. @pre The pair has been checked.
+/// Empty if a tensor cannot be read. @pre The pair has been checked.
 [[nodiscard]] std::array<Picture, 3> thumbnailsOf(const AuditedPair& pair);
 
-/// Each checked pair's relative error, on a log scale, by the layer number in its name or else by its place. A pair
-/// whose error has no figure, as an unreadable one, lies in a row of its own above the scale.
+/// Each checked pair's relative error, by the layer number in its name or else by its place.
 class ErrorByLayer {
 public:
     explicit ErrorByLayer(const Audit& audit);

@@ -21,16 +21,6 @@ namespace {
 
 constexpr int kRescaleDigits = 6;
 
-std::string counted(std::int64_t count, std::string_view one, std::string_view several) {
-    return fmt::format("{} {}", withThousands(count), count == 1 ? one : several);
-}
-
-std::string sentenceOf(std::string clause) {
-    if (!clause.starts_with("exp ") && !clause.starts_with("tanh ") && clause[0] >= 'a' && clause[0] <= 'z')
-        clause[0] = static_cast<char>(clause[0] - 'a' + 'A');
-    return clause + ".";
-}
-
 /// With no full stop.
 std::string mappingWords(const Candidate& candidate, const Suspect& suspect) {
     const std::string& text = candidate.layout.text();
@@ -162,6 +152,16 @@ std::string summaryOf(const Candidate& candidate, const Suspect& suspect) {
 }
 
 }  // namespace
+
+std::string counted(std::int64_t count, std::string_view one, std::string_view several) {
+    return fmt::format("{} {}", withThousands(count), count == 1 ? one : several);
+}
+
+std::string sentenceOf(std::string clause) {
+    if (!clause.starts_with("exp ") && !clause.starts_with("tanh ") && clause[0] >= 'a' && clause[0] <= 'z')
+        clause[0] = static_cast<char>(clause[0] - 'a' + 'A');
+    return clause + ".";
+}
 
 std::string_view schemeNameOf(const Suspect& suspect) {
     return suspect.values && suspect.values->scheme() ? suspect.values->scheme()->name : std::string_view();

@@ -21,6 +21,11 @@ struct Account {
 /// "100%" only if every element matched; else such as "79.9%".
 [[nodiscard]] std::string matchedText(const Candidate& candidate);
 
+/// "1 value is" or "1,200 values are".
+[[nodiscard]] std::string counted(std::int64_t count, std::string_view one, std::string_view several);
+/// With a capital and a full stop.
+[[nodiscard]] std::string sentenceOf(std::string clause);
+
 /// "0.54%" or "31%".
 [[nodiscard]] std::string percentText(double share);
 

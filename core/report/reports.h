@@ -7,6 +7,10 @@
 #include "core/analysis/guess/guess.h"
 #include "core/report/output.h"
 
+namespace layoutscope::tracing {
+struct Trace;
+}
+
 namespace layoutscope {
 
 [[nodiscard]] Json jsonOf(const Comparison& comparison);
@@ -22,5 +26,9 @@ namespace layoutscope {
 [[nodiscard]] Json jsonOf(const auditing::Audit& audit);
 /// It fits a screen, unless `all` pairs are asked for.
 [[nodiscard]] TextReport textOf(const auditing::Audit& audit, bool all);
+
+[[nodiscard]] Json jsonOf(const tracing::Trace& trace);
+/// Likewise.
+[[nodiscard]] TextReport textOf(const tracing::Trace& trace, bool all);
 
 }  // namespace layoutscope

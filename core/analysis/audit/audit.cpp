@@ -8,8 +8,6 @@
 
 #include "core/analysis/audit/audit.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "core/analysis/audit/misplaced.h"
@@ -17,6 +15,7 @@
 #include "core/analysis/audit/sides.h"
 #include "core/analysis/audit/structure.h"
 #include "core/base/fail.h"
+#include "core/base/glob.h"
 #include "core/io/open.h"
 
 namespace layoutscope::auditing {
@@ -24,10 +23,6 @@ namespace {
 
 /// A type is odd only if so many siblings share another, since mixed quantisation varies it by design.
 constexpr std::size_t kFewestAlike = 3;
-
-bool matchesGlob(const std::string& glob, const std::string& name) {
-    return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-}
 
 /// Each is checked by the first pair that it went into and that is ok, or else by the first.
 std::vector<Audit::Input> inputsOfComputedIn(const Audit& audit, const Checkpoint& reference) {

@@ -9,10 +9,13 @@
 
 namespace layoutscope {
 
+class SliceErrors;
+
 struct MeasureOptions {
     std::uint64_t fillBits = 0;  ///< What the other's padding must hold.
     std::size_t worstCount = 0;
-    double blank = 0;  ///< What the other holds where nothing was written.
+    double blank = 0;               ///< What the other holds where nothing was written.
+    SliceErrors* slices = nullptr;  ///< Filled in by the same pass, unless null.
 };
 
 /// One streaming pass on all cores. `other`'s values, in row-major order, are the slots of the transform's layout.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/analysis/measure/carried_errors.h"
+#include "core/analysis/measure/slice_errors.h"
 #include "core/analysis/measure/sound_steps.h"
 #include "core/analysis/measure/tolerance_rules.h"
 #include "core/base/wide_vectors.h"
@@ -57,6 +58,7 @@ struct Tally {
     Sums<long double> sums;  ///< Where the square of any finite float64 fits.
     std::vector<RankedError> worst;
     std::vector<std::int64_t> mismatches;
+    SliceErrors slices;
     double leastListed = 0;           ///< An agreeing element with a smaller error is not among the worst.
     double leastListedMismatch = -1;  ///< The same for a mismatch.
 
@@ -121,6 +123,7 @@ class Pass {
 public:
     explicit Pass(const PassInput& input) : m_input(input) {
         m_total.figures.mismatches.shape = m_reference.shape();
+        if (m_slices != nullptr) *m_slices = SliceErrors(m_reference.shape());
         if (m_input.options.worstCount == 0) m_total.leastListed = m_total.leastListedMismatch = HUGE_VAL;
     }
 
@@ -203,6 +206,10 @@ private:
         thread_local Chunk spare;
         Chunk chunk = std::move(spare);
         read(range, chunk);
+        if (m_slices != nullptr) {
+            tally.slices = SliceErrors(m_reference.shape());
+            tally.slices.add(range.begin, range.size(), chunk.xs.data(), chunk.ys.data(), m_input.rescale.bias);
+        }
         for (std::int64_t begin = 0; begin < range.size(); begin += kRunElems) {
             const std::int64_t end = std::min(begin + kRunElems, range.size());
             const float* steps = chunk.steps.data() + (m_quantised != nullptr ? begin : 0);
@@ -318,6 +325,7 @@ private:
             all.*side = {(all.*side).nan + (part.*side).nan, (all.*side).infinite + (part.*side).infinite};
         all.mismatches.add(tally.mismatches);
         m_total.sums.add(tally.sums);
+        if (m_slices != nullptr) m_slices->add(tally.slices);
         for (const RankedError& element : tally.worst) m_total.offer(element, m_input.options.worstCount);
     }
 
@@ -350,6 +358,7 @@ private:
     const Values& m_reference = m_input.reference;
     const Values& m_other = m_input.other.values;
     const Tolerance& m_tolerance = m_input.tolerance;
+    SliceErrors* m_slices = m_input.options.slices;
     /// The side whose steps count; usually null.
     const Values* m_quantised =
         m_tolerance.kind == Tolerance::Kind::Quantised ? quantisedSide(m_reference, m_other) : nullptr;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/analysis/measure/masks.h"
 #include "core/analysis/measure/sampling.h"
 #include "core/values/spacing.h"
 
@@ -38,8 +39,6 @@ constexpr double kFineCosine = 0.99;
 constexpr double kMostFineGainError = 0.08;
 /// Even one bit keeps this share of the energy of weights with heavy tails. With less, the tensor is lost.
 constexpr double kLeastKeptShare = 0.2;
-/// Attention masks hold zero and one value at least this negative, which any cast may round.
-constexpr double kWeakestMask = -1e4;
 
 /// Counts, indices and labels. A float that is too large to show a fraction is no evidence.
 bool holdsWholeNumbers(const Sample& sample, DType dtype) {

@@ -81,9 +81,7 @@ void addRotaryRows(const Shape& shape, std::vector<std::string>& texts) {
     }
 }
 
-}  // namespace
-
-std::vector<std::string> knownLayouts(const Shape& shape) {
+std::vector<std::string> layoutsFor(const Shape& shape, bool onlyForStorage) {
     std::vector<std::string> texts;
     const auto addCatalog = [&](bool lifted) {
         std::vector<std::string> variants;
@@ -98,14 +96,26 @@ std::vector<std::string> knownLayouts(const Shape& shape) {
     };
     addCatalog(false);
     addAxisOrders(shape, texts);
-    addRotaryRows(shape, texts);
-    std::ranges::move(pictureLayouts(shape), std::back_inserter(texts));
+    if (!onlyForStorage) {
+        addRotaryRows(shape, texts);
+        std::ranges::move(pictureLayouts(shape), std::back_inserter(texts));
+    }
     for (const CatalogEntry& entry : catalog()) {
         if (shape.size() == 2 && entry.lift == Lift::ToMatrix && entry.sourceLayout.empty())
             texts.push_back(std::string(kOfTranspose) + entry.name);
     }
     addCatalog(true);
     return texts;
+}
+
+}  // namespace
+
+std::vector<std::string> knownLayouts(const Shape& shape) {
+    return layoutsFor(shape, false);
+}
+
+std::vector<std::string> storageLayouts(const Shape& shape) {
+    return layoutsFor(shape, true);
 }
 
 std::vector<std::string> pictureLayouts(const Shape& shape) {

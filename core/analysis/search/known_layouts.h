@@ -12,6 +12,9 @@ namespace layoutscope {
 /// order of the axes, and rotary rows. Some do not suit the shape, and many mean the same bytes.
 [[nodiscard]] std::vector<std::string> knownLayouts(const Shape& shape);
 
+/// Those of them in which a device may keep a tensor: all but rotary rows and BGR, which change what it means.
+[[nodiscard]] std::vector<std::string> storageLayouts(const Shape& shape);
+
 /// What comes before a name that knownLayouts() applies to a matrix's transpose.
 inline constexpr std::string_view kOfTranspose = "h w -> w h | ";
 

@@ -21,19 +21,6 @@ struct DumpName {
     std::string format;
 };
 
-std::string originalName(const SourceFile& file) {
-    std::string name = file.path.filename().string();
-    const std::string stem = file.path.stem().string();
-    const std::filesystem::path mapping = file.path.parent_path() / kLongNamesFile;
-    std::error_code unreadable;
-    if (!std::ranges::all_of(stem, isDigit) || !std::filesystem::is_regular_file(mapping, unreadable)) return name;
-    const SourceFile table = SourceFile::open(mapping);
-    for (const std::string_view line : split(table.bytes, '\n')) {
-        if (line.starts_with(name + ',')) return std::string(trim(line.substr(name.size() + 1)));
-    }
-    return name;
-}
-
 std::optional<DumpName> parseBinName(std::string_view name) {
     constexpr std::string_view kMarker = "_shape_";
     const std::size_t marker = name.rfind(kMarker);
@@ -99,12 +86,12 @@ void listNpy(const SourceFile& file, const DumpName& name, Listing& listing) {
 }
 
 Match match(const SourceFile& file) {
-    const std::string name = originalName(file);
+    const std::string name = originalDumpName(file.path);
     return (file.bytes.starts_with(kNpyMagic) ? parseNpyName(name) : parseBinName(name)) ? Match::Certain : Match::No;
 }
 
 void list(const SourceFile& file, Listing& listing) {
-    const std::string name = originalName(file);
+    const std::string name = originalDumpName(file.path);
     if (const std::optional<DumpName> npy = parseNpyName(name)) {
         listNpy(file, *npy, listing);
     } else if (const std::optional<DumpName> bin = parseBinName(name)) {
@@ -115,6 +102,19 @@ void list(const SourceFile& file, Listing& listing) {
 }
 
 }  // namespace
+
+std::string originalDumpName(const std::filesystem::path& path) {
+    std::string name = path.filename().string();
+    const std::string stem = path.stem().string();
+    const std::filesystem::path mapping = path.parent_path() / kLongNamesFile;
+    std::error_code unreadable;
+    if (!std::ranges::all_of(stem, isDigit) || !std::filesystem::is_regular_file(mapping, unreadable)) return name;
+    const SourceFile table = SourceFile::open(mapping);
+    for (const std::string_view line : split(table.bytes, '\n')) {
+        if (line.starts_with(name + ',')) return std::string(trim(line.substr(name.size() + 1)));
+    }
+    return name;
+}
 
 const Reader kMindSporeDumpReader{{"mindspore", "a MindSpore e2e dump", ""}, match, list};
 

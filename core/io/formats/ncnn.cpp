@@ -72,7 +72,7 @@ public:
             const auto found = m_values.find(takeBlob());
             node.inputs.push_back({found == m_values.end() ? kNoValue : found->second});
         }
-        std::vector<std::string_view> outputs;
+        std::vector<std::string_view>& outputs = node.outputNames;
         while (std::ssize(outputs) < outputCount) outputs.push_back(takeBlob());
         readSettings(rest, layer);
         describeBlobs(layer, node);

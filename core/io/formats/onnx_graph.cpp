@@ -110,6 +110,7 @@ private:
         for (ProtoReader output(message); output.next(onnx::Output);) {
             if (node.name.empty()) node.name = output.bytes();
             node.outputs.push_back(define(output.bytes()));
+            node.outputNames.push_back(output.bytes());
         }
         operators().describe(node);
         m_graph.nodes.push_back(std::move(node));

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace layoutscope {
+
+/// Attention masks hold zero and one value at least this negative, which any cast may round.
+inline constexpr double kWeakestMask = -1e4;
+
+}  // namespace layoutscope
