@@ -2,6 +2,7 @@
 #include "app/cli/command.h"
 #include "app/cli/json.h"
 #include "core/analysis/compare/compare_values.h"
+#include "core/report/notebook.h"
 #include "core/report/reports.h"
 
 namespace layoutscope::cli {
@@ -31,7 +32,10 @@ public:
         const Comparison result = namingFile(
             shared.file, [&] { return compareValues(reference, other, options, caller().watch("comparing")); });
         caller().present(
-            {.json = [&] { return jsonOf(result); }, .print = [&] { printText(textOf(result, reference, other)); }},
+            {.json = [&] { return jsonOf(result); },
+             .print = [&] { printText(textOf(result, reference, other)); },
+             .figure =
+                 [&] { return pairFigure(reference, other, result.mismatched > 0 ? &result.mismatches : nullptr); }},
             shared.json);
         return result.equal() ? ExitCode::Success : ExitCode::Different;
     }

@@ -6,6 +6,7 @@
 #include "core/analysis/explain/suspect.h"
 #include "core/base/fail.h"
 #include "core/io/tensor_writer.h"
+#include "core/report/notebook.h"
 #include "core/report/reports.h"
 
 namespace layoutscope::cli {
@@ -50,7 +51,8 @@ public:
         const Explanation explanation =
             explainValues(reference.values, input.suspect, options, caller().watch("explaining"));
         Report report{.json = [&] { return jsonOf(explanation, input.suspect); },
-                      .print = [&] { printText(textOf(explanation, input.suspect)); }};
+                      .print = [&] { printText(textOf(explanation, input.suspect)); },
+                      .figure = [&] { return explanationFigure(explanation, reference.values, input.suspect); }};
         if (!explanation.candidates.empty()) {
             report.restore = [values = reference.values, suspect = input.suspect,
                               best = explanation.candidates.front()](const PassControl& control) {

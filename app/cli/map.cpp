@@ -11,6 +11,7 @@
 #include "core/io/quoting.h"
 #include "core/layout/description.h"
 #include "core/layout/strides.h"
+#include "core/report/notebook.h"
 #include "core/threads/spellings.h"
 
 namespace layoutscope::cli {
@@ -79,7 +80,10 @@ public:
         const std::optional<std::int64_t> slot = queriedSlot(placed);
         // An element that shares its slot need not be the one that the slot leads back to.
         if (slot) m_element = m_index.empty() ? placed.indexAt(*slot) : parseIntegerList(m_index, "index");
-        caller().present({.json = [&] { return asJson(slot); }, .print = [&] { printAsText(slot); }}, shared.json);
+        caller().present({.json = [&] { return asJson(slot); },
+                          .print = [&] { printAsText(slot); },
+                          .figure = [&] { return m_layout ? layoutFigure(*m_layout, m_dtype) : ""; }},
+                         shared.json);
         return ExitCode::Success;
     }
 

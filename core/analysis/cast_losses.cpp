@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/base/wide_vectors.h"
 #include "core/tensor/scalar_cast.h"
 #include "core/values/spacing.h"
 
@@ -65,7 +66,8 @@ T atMost(double limit) {
 
 /// `isLost` has no branches, so that the count vectorises.
 template <typename T, typename Predicate>
-Loss lossAmong(std::span<const T> values, std::int64_t firstPosition, const Predicate& isLost) {
+LAYOUTSCOPE_WIDE_VECTORS Loss lossAmong(std::span<const T> values, std::int64_t firstPosition,
+                                        const Predicate& isLost) {
     // As wide as the values, so that the lanes match. SSE2 cannot select 64-bit integers by comparing doubles.
     using Count = std::conditional_t<std::is_same_v<T, float>, std::int32_t, T>;
     Count count = 0;

@@ -1,6 +1,7 @@
 #include "core/layout/layout.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/fail.h"
 #include "core/base/limits.h"
@@ -114,15 +115,33 @@ struct Layout::Data {
             throw LayoutError(error.what(), {0, layoutText.size()});
         }
     }
+
+    /// Each thread keeps its last few, since parsing takes longer than converting a small tensor.
+    static std::shared_ptr<const Data> of(std::string_view text, const Shape& shape, DType dtype, std::size_t maxRank) {
+        struct Recent {
+            std::shared_ptr<const Data> data;
+            DType dtype = DType::UInt8;
+        };
+        thread_local std::array<Recent, 4> recent;
+        const auto found = std::ranges::find_if(recent, [&](const Recent& each) {
+            return each.data && each.dtype == dtype && each.data->text == text &&
+                   each.data->stages.front().input.shape == shape;
+        });
+        if (found != recent.end() && shape.size() <= maxRank) return found->data;
+        auto made = std::make_shared<const Data>(text, shape, dtype, maxRank);
+        std::shift_right(recent.begin(), recent.end(), 1);
+        recent.front() = {made, dtype};
+        return made;
+    }
 };
 
 Layout Layout::make(std::string_view text, const Shape& shape, DType dtype) {
-    return Layout(std::make_shared<const Data>(text, shape, dtype, kMaxLogicalRank));
+    return Layout(Data::of(text, shape, dtype, kMaxLogicalRank));
 }
 
 Layout Layout::plain(const Shape& shape) {
     // A device buffer can be viewed as it is stored, so the higher limit applies.
-    return Layout(std::make_shared<const Data>("plain", shape, DType::UInt8, kMaxDeviceRank));
+    return Layout(Data::of("plain", shape, DType::UInt8, kMaxDeviceRank));
 }
 
 const std::string& Layout::text() const {

@@ -6,3 +6,4 @@ compile_together(layoutscope_core words audit_findings.cpp audit_page.cpp audit_
 compile_together(layoutscope_core reports audit_report.cpp change_words.cpp compare_report.cpp explanation_report.cpp)
 compile_together(layoutscope_core trace_reports trace_page.cpp trace_report.cpp trace_words.cpp)
 compile_together(layoutscope_core pages html.cpp pair_pictures.cpp)
+target_sources(layoutscope_core PRIVATE notebook.cpp)
