@@ -8,10 +8,10 @@
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
 #include "core/convert/slots.h"
-#include "core/io/quoting.h"
 #include "core/layout/description.h"
 #include "core/layout/strides.h"
 #include "core/report/notebook.h"
+#include "core/session/problem.h"
 #include "core/threads/spellings.h"
 
 namespace layoutscope::cli {
@@ -56,6 +56,16 @@ public:
     }
 
     ExitCode run() override {
+        try {
+            map();
+        } catch (const ThreadsError& error) {
+            throw PrintableError(explainThreadsError(error.what(), error.where(), m_threadsText));
+        }
+        return ExitCode::Success;
+    }
+
+private:
+    void map() {
         const bool hasMemory = !trim(shared.target.to).empty();
         const bool hasThreads = !trim(m_threadsText).empty();
         if (!hasMemory && !hasThreads) fail("give a layout with --to, or --threads; see --help");
@@ -84,18 +94,6 @@ public:
                           .print = [&] { printAsText(slot); },
                           .figure = [&] { return m_layout ? layoutFigure(*m_layout, m_dtype) : ""; }},
                          shared.json);
-        return ExitCode::Success;
-    }
-
-private:
-    template <typename Work>
-    std::invoke_result_t<Work> blamingThreads(const Work& work) const {
-        try {
-            return work();
-        } catch (const LayoutError& error) {
-            throw PrintableError(
-                fmt::format("--threads: {}{}", printable(error.what()), markedText(m_threadsText, error.where())));
-        }
     }
 
     /// From the flags, or else from the layouts' texts.

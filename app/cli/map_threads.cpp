@@ -33,6 +33,19 @@ Json accessJson(const TileAccess& tile, const WarpAccess& access) {
     return json;
 }
 
+Json totalsJson(const TileAccess& access) {
+    Json out;
+    out["ldmatrix"] = access.options().ldmatrix;
+    out["vector_elements"] = access.vectorElements();
+    out["vector_bits"] = access.vectorBits();
+    out["loads"] = access.loads().size();
+    out["sectors"] = access.total(&WarpAccess::sectors);
+    out["phases"] = access.total(&WarpAccess::phases);
+    out["passes"] = access.total(&WarpAccess::passes);
+    out["worst"] = accessJson(access, access.worst());
+    return out;
+}
+
 }  // namespace
 
 std::string ownersText(const ThreadLayout& threads, std::int64_t element) {
@@ -62,15 +75,9 @@ void addThreads(std::vector<Row>& rows, const ThreadLayout& threads, const std::
 }
 
 void addAccess(Json& json, const TileAccess& access, bool all) {
-    Json& out = json["access"];
-    out["ldmatrix"] = access.options().ldmatrix;
-    out["vector_elements"] = access.vectorElements();
-    out["vector_bits"] = access.vectorBits();
-    out["loads"] = access.loads().size();
-    out["sectors"] = access.total(&WarpAccess::sectors);
-    out["phases"] = access.total(&WarpAccess::phases);
-    out["passes"] = access.total(&WarpAccess::passes);
-    out["worst"] = accessJson(access, access.worst());
+    Json& out = json["access"] = totalsJson(access);
+    out["with_ldmatrix"] = nullptr;
+    if (const std::optional<TileAccess> matrices = withLdmatrix(access)) out["with_ldmatrix"] = totalsJson(*matrices);
     out["remedies"] = Json::array();
     for (const Remedy& remedy : findRemedies(access)) {
         Json& added = out["remedies"].emplace_back();
@@ -88,6 +95,7 @@ void addAccess(std::vector<Row>& rows, const TileAccess& access) {
     rows.push_back({"loads", describeLoads(access)});
     rows.push_back({"sectors", describeSectors(access)});
     rows.push_back({"banks", describeBanks(access)});
+    if (const std::string text = describeLdmatrix(access); !text.empty()) rows.push_back({"with ldmatrix", text});
     if (!access.hasConflicts()) return;
 
     const WarpAccess& worst = access.worst();

@@ -24,4 +24,8 @@ std::string markedText(std::string_view text, TextSpan where) {
                        columnsOf(printable(before)), "^", width);
 }
 
+std::string explainThreadsError(std::string_view message, std::optional<TextSpan> where, std::string_view text) {
+    return "--threads: " + printable(message) + (where ? markedText(text, *where) : "");
+}
+
 }  // namespace layoutscope

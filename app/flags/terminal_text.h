@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,9 @@ namespace layoutscope {
 
 /// Two further lines: the part of the text around `where`, made printable, and a caret under that place.
 [[nodiscard]] std::string markedText(std::string_view text, TextSpan where);
+
+/// An error in the layout that --threads was given, with that place marked.
+[[nodiscard]] std::string explainThreadsError(std::string_view message, std::optional<TextSpan> where,
+                                              std::string_view text);
 
 }  // namespace layoutscope

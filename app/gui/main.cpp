@@ -9,7 +9,6 @@
 #include "app/gui/options.h"
 #include "core/base/fail.h"
 #include "core/io/output_file.h"
-#include "core/io/quoting.h"
 #include "core/view/locate.h"
 #include "ui/export/figure.h"
 #include "ui/main_window.h"
@@ -74,10 +73,8 @@ void settle(const Document& document) {
     waitUntilSettled();
     if (const std::optional<Problem>& problem = document.problem()) {
         if (!problem->field) throw Error(problem->message);
-        if (problem->ofThreads) {
-            fail("--threads: {}{}", printable(problem->message),
-                 problem->where ? markedText(document.settings().threads.layout, *problem->where) : "");
-        }
+        if (problem->ofThreads)
+            throw Error(explainThreadsError(problem->message, problem->where, document.settings().threads.layout));
         const FieldError error = problem->where ? FieldError(*problem->field, {problem->message, *problem->where})
                                                 : FieldError(*problem->field, problem->message, problem->suggestion);
         const Settings& settings = document.settings();

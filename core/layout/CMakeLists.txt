@@ -4,5 +4,5 @@ compile_together(layoutscope_core layout
     vendors/ascend.cpp vendors/common.cpp vendors/kernels.cpp vendors/megengine.cpp vendors/nvidia.cpp
     vendors/others.cpp)
 compile_together(layoutscope_core pasted
-    pasted.cpp pasted/cute_layout.cpp pasted/cute_text.cpp pasted/linear_bases.cpp pasted/surroundings.cpp
-    pasted/triton_shared.cpp pasted/triton_text.cpp pasted/vocabulary.cpp pasted/xla_text.cpp)
+    pasted.cpp pasted/cute_layout.cpp pasted/cute_text.cpp pasted/gluon_text.cpp pasted/linear_bases.cpp
+    pasted/surroundings.cpp pasted/triton_shared.cpp pasted/triton_text.cpp pasted/vocabulary.cpp pasted/xla_text.cpp)

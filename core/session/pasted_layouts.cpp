@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/examples/examples.h"
 #include "core/layout/pasted/cute_text.h"
+#include "core/layout/pasted/gluon_text.h"
 #include "core/layout/strides.h"
 
 namespace layoutscope {
@@ -99,7 +100,7 @@ Settings followingLayouts(Settings next, const Settings& last, const Shape& shap
 
 bool holdsOnlyThreads(const std::string& text) {
     // A bare CuTe layout could be either, and memory is the commoner.
-    return isPastedThreads(text) && !isCuteText(text) && text.find("shared") == std::string::npos;
+    return isPastedThreads(text) && !isCuteText(text) && toLower(text).find("shared") == std::string::npos;
 }
 
 std::optional<Settings> withPastedLayout(Settings settings, const std::string& text) {
@@ -107,7 +108,8 @@ std::optional<Settings> withPastedLayout(Settings settings, const std::string& t
     const std::optional<StatedTensor> threads = isCuteText(text) ? std::nullopt : statedIfPasted(text, true);
     // Printed numbers may have brackets and comments, but none of these. Its box will then mark the error.
     const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
-    const bool isMeantAsLayout = has("#ttg.") || has("#triton_gpu.") || (isCuteText(text) && has(":"));
+    const bool isMeantAsLayout = has("#ttg.") || has("#triton_gpu.") || findGluonLayout(text) ||
+                                 (isCuteText(text) && has(":")) || (isPasted(text) && has("]{"));
     if (settings.comparison || (!memory && !threads && !isMeantAsLayout)) return std::nullopt;
     if (holdsOnlyThreads(text)) {
         settings.threads.layout = text;

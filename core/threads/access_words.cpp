@@ -65,6 +65,12 @@ std::string describeBanks(const TileAccess& access) {
                        access.threads().lanesPerWarp());
 }
 
+std::string describeLdmatrix(const TileAccess& access) {
+    const std::optional<TileAccess> matrices = withLdmatrix(access);
+    if (!matrices) return {};
+    return fmt::format("{} a warp; {}", countedAs(std::ssize(matrices->loads()), "load"), describeBanks(*matrices));
+}
+
 std::string describeCollision(const Collision& collision) {
     return fmt::format("lanes {} want {} different words of bank {}", numberRanges(lanesIn(collision)), collision.words,
                        collision.bank);

@@ -91,24 +91,6 @@ StatedTensor valueTypeOf(std::string_view text) {
     return {.dtype = compilerDType(type), .elementBits = compilerTypeBits(type)};
 }
 
-/// Gives each thread the same registers again for each further tile, the first axis fastest, as partition_S() does.
-RegisterTable repeatedOver(const RegisterTable& one, Shape tile, const Shape& shape) {
-    tile.resize(shape.size(), 1);
-    Shape repeats;  // The last axis first.
-    for (std::size_t axis = shape.size(); axis-- > 0;) repeats.push_back(shape[axis] / tile[axis]);
-    const std::int64_t count = elementCount(repeats);
-    RegisterTable table = emptyRegisterTable(one.threads, one.registers * count);
-    for (std::int64_t at = 0; at < std::ssize(table.elements); ++at) {
-        const std::int64_t reg = at % table.registers;
-        const Index repeat = unflatten(repeats, reg / one.registers);
-        Index index = unflatten(tile, one.elements[at / table.registers * one.registers + reg % one.registers]);
-        for (std::size_t axis = 0; axis < shape.size(); ++axis)
-            index[axis] += repeat[shape.size() - 1 - axis] * tile[axis];
-        table.elements[at] = static_cast<std::int32_t>(flatten(shape, index));
-    }
-    return table;
-}
-
 }  // namespace
 
 bool isCuteThreads(std::string_view text) {

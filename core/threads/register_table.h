@@ -17,6 +17,10 @@ struct RegisterTable {
 /// With no element in any register. Throws past kMaxTileElements.
 [[nodiscard]] RegisterTable emptyRegisterTable(std::int64_t threads, std::int64_t registers);
 
+/// Gives each thread the same registers again for each further tile, the first axis fastest, as partition_S() does.
+/// @pre The tile's extents divide the shape's first ones.
+[[nodiscard]] RegisterTable repeatedOver(const RegisterTable& one, Shape tile, const Shape& shape);
+
 /// A thread-value layout alone, or within what CuTe prints for an MMA atom or a tiled copy.
 [[nodiscard]] bool isCuteThreads(std::string_view text);
 [[nodiscard]] StatedTensor statedByCuteThreads(std::string_view text);

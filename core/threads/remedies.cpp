@@ -148,4 +148,16 @@ std::vector<Remedy> findRemedies(const TileAccess& access) {
     return remedies;
 }
 
+std::optional<TileAccess> withLdmatrix(const TileAccess& access) {
+    constexpr int kMatrixRowBits = 128;
+    if (access.options().ldmatrix || access.vectorBits() >= kMatrixRowBits ||
+        access.threads().lanesPerWarp() != kWarpLanes)
+        return std::nullopt;
+    try {
+        return TileAccess(access.threads(), access.memory(), access.dtype(), {.ldmatrix = true});
+    } catch (const Error&) {
+        return std::nullopt;  // The registers are not those of its matrices.
+    }
+}
+
 }  // namespace layoutscope

@@ -19,4 +19,7 @@ struct Remedy {
 /// swizzle that the layout has. Empty if there is no conflict. It searches, so call it apart from drawing.
 [[nodiscard]] std::vector<Remedy> findRemedies(const TileAccess& access);
 
+/// The same through ldmatrix, which compilers prefer to loads of less than 16 bytes. Empty if it cannot or need not be.
+[[nodiscard]] std::optional<TileAccess> withLdmatrix(const TileAccess& access);
+
 }  // namespace layoutscope

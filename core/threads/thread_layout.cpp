@@ -36,6 +36,26 @@ RegisterTable readDeviceAxes(std::string_view text, const Shape& shape, DType dt
     return table;
 }
 
+bool namesFragment(std::string_view text) {
+    const CatalogEntry* entry = findCatalogEntry(trim(text));
+    return entry != nullptr && entry->vendor == kFragmentVendor;
+}
+
+/// A fragment on several buffers. Triton counts those on the first axes and CuTe on the last, and there are few of
+/// them.
+RegisterTable readFragmentOfBuffers(std::string_view text, const Shape& shape, DType dtype) {
+    const Shape first(shape.begin(), shape.begin() + 2);
+    const Shape last(shape.end() - 2, shape.end());
+    const bool isFirst = elementCount(first) > elementCount(last);
+    const Shape& matrix = isFirst ? first : last;
+    Shape tile(shape.size(), 1);
+    std::ranges::copy(matrix, isFirst ? tile.begin() : tile.end() - 2);
+    RegisterTable table = repeatedOver(readDeviceAxes(text, matrix, dtype), tile, shape);
+    table.notes.push_back(fmt::format("the {} two axes, {}, are taken as the matrix, and the others count buffers",
+                                      isFirst ? "first" : "last", shapeText(matrix)));
+    return table;
+}
+
 /// Lays an error that marks no place at the whole text.
 template <typename Work>
 auto markingText(std::string_view text, const Work& work) {
@@ -58,6 +78,25 @@ RegisterTable emptyRegisterTable(std::int64_t threads, std::int64_t registers) {
     }
     RegisterTable table{.threads = static_cast<int>(threads), .registers = static_cast<int>(registers)};
     table.elements.assign(threads * registers, ThreadLayout::kNoElement);
+    return table;
+}
+
+RegisterTable repeatedOver(const RegisterTable& one, Shape tile, const Shape& shape) {
+    tile.resize(shape.size(), 1);
+    Shape repeats;  // The last axis first.
+    for (std::size_t axis = shape.size(); axis-- > 0;) repeats.push_back(shape[axis] / tile[axis]);
+    const std::int64_t count = elementCount(repeats);
+    RegisterTable table = emptyRegisterTable(one.threads, one.registers * count);
+    for (std::int64_t at = 0; at < std::ssize(table.elements); ++at) {
+        const std::int64_t reg = at % table.registers;
+        const Index repeat = unflatten(repeats, reg / one.registers);
+        const std::int32_t element = one.elements[at / table.registers * one.registers + reg % one.registers];
+        if (element == ThreadLayout::kNoElement) continue;
+        Index index = unflatten(tile, element);
+        for (std::size_t axis = 0; axis < shape.size(); ++axis)
+            index[axis] += repeat[shape.size() - 1 - axis] * tile[axis];
+        table.elements[at] = static_cast<std::int32_t>(flatten(shape, index));
+    }
     return table;
 }
 
@@ -92,6 +131,7 @@ ThreadLayout ThreadLayout::make(std::string_view text, const Shape& shape, DType
                  withThousands(count));
         }
         if (isTritonText(text)) return readTritonThreads(text, shape);
+        if (shape.size() > 2 && namesFragment(text)) return readFragmentOfBuffers(text, shape, dtype);
         return isCuteThreads(text) ? readCuteThreads(text, shape) : readDeviceAxes(text, shape, dtype);
     });
     data->listOwners();
@@ -135,10 +175,9 @@ StatedTensor statedByThreads(std::string_view text) {
     return markingText(text, [&]() -> StatedTensor {
         if (isTritonText(text)) return statedByTritonThreads(text);
         if (isCuteThreads(text)) return statedByCuteThreads(text);
-        const CatalogEntry* entry = findCatalogEntry(text);
-        if (entry == nullptr || entry->vendor != kFragmentVendor) return {};
+        if (!namesFragment(text)) return {};
         // A single element is padded to one whole fragment.
-        const Layout smallest = Layout::make(entry->name, {1, 1}, DType::Float16);
+        const Layout smallest = Layout::make(text, {1, 1}, DType::Float16);
         const auto& step = std::get<Rearrangement>(smallest.stages().front().step);
         Shape shape(step.inputs.size(), 1);
         for (std::size_t axis = 0; axis < shape.size(); ++axis) {

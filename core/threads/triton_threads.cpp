@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 
+#include "core/base/arithmetic.h"
 #include "core/base/fail.h"
 #include "core/layout/pasted/triton_text.h"
 #include "core/layout/pasted/vocabulary.h"
@@ -40,15 +41,22 @@ public:
     /// Leaves a thread no second copy of an element.
     void dropCopiedRegisters() { std::erase(m_vectors[static_cast<int>(Level::Register)], 0); }
 
-    /// A register's vector that lies past the tile is dropped.
-    void dealVector(Level level, Index vector) {
-        const bool wasInside = contains(m_shape, vector);
+    /// With 0 for each step that lies past the tile.
+    [[nodiscard]] Index clipped(Index vector) const {
         for (std::size_t axis = 0; axis < vector.size(); ++axis) {
             if (vector[axis] >= m_shape[axis]) vector[axis] = 0;
-            while (m_covered[axis] <= vector[axis]) m_covered[axis] *= 2;
         }
-        const std::int64_t position = flatten(m_shape, vector);
-        if (level != Level::Register || wasInside || position != 0) add(level, position);
+        return vector;
+    }
+
+    /// A register's vector that lies past the tile is dropped.
+    void dealVector(Level level, const Index& vector) {
+        const Index inside = clipped(vector);
+        for (std::size_t axis = 0; axis < inside.size(); ++axis) {
+            while (m_covered[axis] <= inside[axis]) m_covered[axis] *= 2;
+        }
+        const std::int64_t position = flatten(m_shape, inside);
+        if (level != Level::Register || inside == vector || position != 0) add(level, position);
     }
 
     /// Gives what the axis has left to further registers.
@@ -204,8 +212,74 @@ void dealMfma(const TritonEncoding& encoding, std::optional<DotOperand> operand,
     bits.finishFromLastAxis();
 }
 
+/// Which of its instruction's tiles a register or a warp takes, as a vector for each bit. Older text counts them.
+std::vector<Index> wmmaTileVectors(const TritonEncoding& encoding, Level level, std::int64_t rank) {
+    const std::string_view key = level == Level::Warp ? "warp" : "register";
+    if (!encoding.has("warpsPerCTA")) {
+        std::vector<Index> vectors = encoding.has(key) ? encoding.vectors(key) : std::vector<Index>{};
+        if (!vectors.empty() && std::ssize(vectors[0]) != rank)
+            encoding.refuse(key, fmt::format("it is for {} axes, but the tensor has {}", vectors[0].size(), rank));
+        return vectors;
+    }
+    std::vector<Index> vectors;
+    const Shape warps = encoding.powersOfTwo("warpsPerCTA", rank);
+    for (std::int64_t axis = rank; level == Level::Warp && axis-- > 0;) {
+        for (std::int64_t step = 1; step < warps[axis]; step *= 2) vectors.emplace_back(rank)[axis] = step;
+    }
+    return vectors;
+}
+
+void dealWmma(const TritonEncoding& encoding, std::optional<DotOperand> operand, BitDealer& bits) {
+    using enum Level;
+    constexpr std::int64_t kSide = 16;
+    encoding.allowOnly(
+        {"version", "isTranspose", "isTransposed", "register", "warp", "warpsPerCTA", "instrShape", "rank"});
+    const std::int64_t version = encoding.number("version");
+    if (version < 1 || version > 3) encoding.refuse("version", "versions 1 to 3 can be read");
+    if (bits.rank() != 2 && bits.rank() != 3) throw LayoutError("a matrix product has 2 or 3 axes", encoding.where);
+    const Shape instruction = encoding.has("instrShape") ? encoding.powersOfTwo("instrShape", 3) : Shape(3, kSide);
+    if (instruction[1] != kSide || (instruction[0] != kSide && (instruction[0] != 2 * kSide || version == 1)))
+        encoding.refuse("instrShape", "the 16 by 16 instructions can be read, and from version 2 the 32 by 16 ones");
+    const std::int64_t m = bits.rank() - 2;
+    const std::int64_t n = bits.rank() - 1;
+    // The instruction's rows lie along this axis.
+    const std::int64_t along = encoding.numberOr("isTranspose", encoding.numberOr("isTransposed", 0)) != 0 ? n : m;
+    Shape tile(bits.rank(), 1);
+    tile[along] = instruction[0];
+    tile[m + n - along] = kSide;
+    const std::int64_t k = !operand ? -1 : operand->isB ? m : n;
+    if (operand) {
+        const std::int64_t other = m + n - k;
+        bits.deal(Register, operand->kWidth, k);
+        bits.deal(Lane, kSide, other);
+        version == 1 ? bits.copy(Lane, 2) : bits.deal(Lane, 2, k);
+        bits.deal(Register, instruction[2] / operand->kWidth / 2, k);
+        bits.deal(Register, tile[other] / kSide, other);
+        tile[k] = 0;
+    } else {
+        bits.deal(Lane, kSide, m + n - along);
+        // The second half of a warp takes the odd rows in version 1, and later the second 8.
+        if (version == 1) bits.deal(Lane, 2, along);
+        bits.deal(Register, 8, along);
+        if (version > 1) bits.deal(Lane, 2, along);
+        bits.deal(Register, tile[along] / kSide, along);
+    }
+    for (const Level level : {Register, Warp}) {
+        for (Index vector : wmmaTileVectors(encoding, level, bits.rank())) {
+            std::ranges::transform(vector, tile, vector.begin(), checkedMultiply);
+            if (level == Warp || vector != Index(bits.rank())) bits.dealVector(level, bits.clipped(vector));
+        }
+    }
+    if (operand) bits.finish(k);
+    bits.finishFromLastAxis();
+}
+
 constexpr auto kLinearFields = std::to_array<std::pair<Level, std::string_view>>(
     {{Level::Register, "register"}, {Level::Lane, "lane"}, {Level::Warp, "warp"}});
+
+bool isLinear(const TritonEncoding& encoding) {
+    return encoding.name == "linear" || encoding.name == "generic_linear";
+}
 
 /// The vectors of all levels. Throws unless they are of one length.
 std::vector<Index> linearVectors(const TritonEncoding& encoding) {
@@ -220,7 +294,7 @@ std::vector<Index> linearVectors(const TritonEncoding& encoding) {
 }
 
 void dealLinear(const TritonEncoding& encoding, BitDealer& bits) {
-    encoding.allowOnly({"register", "lane", "warp"});
+    encoding.allowOnly({"register", "lane", "warp", "shape"});
     // Further registers go to the axes in the order in which the registers first move along them.
     std::vector<std::int64_t> order;
     for (const auto& [level, key] : kLinearFields) {
@@ -242,7 +316,7 @@ void dealLinear(const TritonEncoding& encoding, BitDealer& bits) {
 StatedTensor statedByTritonThreads(std::string_view text) {
     const TritonText triton(text, TritonText::Wanted::Threads);
     StatedTensor stated = triton.stated();
-    if (stated.shape || triton.encoding().name != "linear") return stated;
+    if (stated.shape || !isLinear(triton.encoding())) return stated;
     if (const std::vector<Index> vectors = linearVectors(triton.encoding()); !vectors.empty())
         stated.shape = shapeSpannedBy(vectors);
     return stated;
@@ -281,12 +355,14 @@ RegisterTable readTritonThreads(std::string_view text, const Shape& shape) {
         dealMma(encoding, operand, bits);
     } else if (encoding.name == "amd_mfma" || encoding.name == "mfma") {
         dealMfma(encoding, operand, bits);
-    } else if (encoding.name == "linear" && !operand) {
+    } else if (encoding.name == "amd_wmma") {
+        dealWmma(encoding, operand, bits);
+    } else if (isLinear(encoding) && !operand) {
         dealLinear(encoding, bits);
     } else {
         throw LayoutError(
             fmt::format("{} cannot be read here; the layouts of threads are blocked, nvidia_mma, amd_mfma, "
-                        "a dot_op of those, linear and slice",
+                        "amd_wmma, a dot_op of those, linear and slice",
                         encoding.name),
             encoding.where);
     }

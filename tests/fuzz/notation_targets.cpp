@@ -93,14 +93,28 @@ void checkPasted(std::string_view input) {
 std::vector<std::string> pastedSeeds() {
     std::vector<std::string> seeds;
     for (const char* text :
-         {"((_2,_4),8):((_1,_20),2)", "Sw<3,4,3> o smem_ptr[16b](unset) o (_8,_64):(_64,_1)", "(?,8):(0,-1)",
-          "SW_2_0_-2 o 3 o (4, 4):(4, 1)", "tensor<ptr<f16, smem, align<1024>, S<1,4,3>> o (16,16):(16,1)>",
-          "[0] sA: `(2,2):(1,2)` // (m,k)", "(2,2):(1,2)\n+---+\n| 0 |", "Shape: f32[2,2]{0,1}",
-          "(3,2):(2,3) | pad:offset=1", "%p = bf16[3,4,5]{1,2,0:T(*,8,4)(2,1)L(64)E(16)S(1)} parameter(0)",
+         {"((_2,_4),8):((_1,_20),2)",
+          "Sw<3,4,3> o smem_ptr[16b](unset) o (_8,_64):(_64,_1)",
+          "(?,8):(0,-1)",
+          "SW_2_0_-2 o 3 o (4, 4):(4, 1)",
+          "tensor<ptr<f16, smem, align<1024>, S<1,4,3>> o (16,16):(16,1)>",
+          "[0] sA: `(2,2):(1,2)` // (m,k)",
+          "(2,2):(1,2)\n+---+\n| 0 |",
+          "Shape: f32[2,2]{0,1}",
+          "(3,2):(2,3) | pad:offset=1",
+          "%p = bf16[3,4,5]{1,2,0:T(*,8,4)(2,1)L(64)E(16)S(1)} parameter(0)",
           ("#s = #ttg.swizzled_shared<{vec = 2, perPhase = 2, maxPhase = 4, order = [1, 0]}>\n"
            "!ttg.memdesc<3x8x8xf32, #s, #ttg.shared_memory, mutable, 3x8x8>"),
           "#ttg.nvmma_shared<{swizzlingByteWidth = 32, transposed = true, elementBitWidth = 32}>",
           "#ttg.shared_linear<{offset = [[0, 1], [1, 1], [2, 0]]}, alignment = 16>",
+          R"ir(!cute.memref<f16, smem, align<1024>, S<1,4,3>, "(16,16):(16,1)">)ir",
+          "Tensor<0x7f00@gmem o (2,2):(1,2)>",
+          "tensor(raw_ptr(0x7f00: i32, gmem) o 2:1, data=\n[ 0, ],\n[ 1, ])",
+          "ComposedLayout(Swizzle(1,0,1),0,Layout((2, 2),(2, 1)))",
+          "shared_memory_descriptor<fp16, [4, 8], SwizzledSharedLayout(2, 1, max_phase=4, order=(1, 0)), [2, 8, 8]>",
+          "s: gl.constexpr = gl.PaddedSharedLayout([[8, 2]], [[0, 1], [1, 0]], [], shape=[2, 2])  # padded\ns",
+          ("#s = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 4, order = [1, 0]}>\n"
+           "%a = ttg.memdesc_subslice %0[0, 2] : !ttg.memdesc<4x4xf16, #s> -> !ttg.memdesc<4x2xf16, #s, 4x4>"),
           "#ttg.padded_shared<[8:+1, 32:+4] {order = [1, 0], shape = [8, 8]}>",
           "#ttg.amd_rotating_shared<{vec = 2, perPhase = 1, maxPhase = 2, order = [0, 1]}>"}) {
         seeds.push_back(std::string("8,8\n") + text);
@@ -144,6 +158,8 @@ std::vector<std::string> threadSeeds() {
           "tensor<16x32xf16, #ttg.dot_op<{opIdx = 0, parent = #m, kWidth = 2}>>",
           "#ttg.slice<{dim = 0, parent = #ttg.amd_mfma<{version = 3, warpsPerCTA = [1, 1, 1], instrShape = [16, 16, "
           "16], isTransposed = true}>}>",
+          "#ttg.amd_wmma<{version = 3, isTranspose = true, ctaLayout = {register = [[0, 1]], warp = [[1, 0]]}}>",
+          "w = AMDWMMALayout(1, False, [[0, 1]])\n<['16', '32'], fp16, DotOperandLayout(1, parent=w, k_width=16)>",
           "#ttg.linear<{register = [[0, 1]], lane = [[0, 2], [0, 4], [1, 0], [2, 1], [0, 0]], warp = [], block = "
           "[]}>"}) {
         seeds.push_back(std::string("16,32\nplain\n") + text);

@@ -191,6 +191,14 @@ TEST_F(Threads, ADumpGivesBothLayoutsAndARemedyRemovesItsConflicts) {
     EXPECT_EQ(text("bankFacts"), "32-way conflicts: 2,048 passes where 64 would do");
 }
 
+TEST_F(Threads, GluonsPythonGivesBothLayoutsAndLdmatrixIsCountedToo) {
+    paste(
+        "shared_memory_descriptor<fp16, [16, 64], SwizzledSharedLayout(8, 1, 1, [1, 0]), [16, 64]>\n"
+        "<['16', '64'], fp16, DotOperandLayout(0, NVMMADistributedLayout([2, 0], [1, 1], [16, 8]), 2)>");
+    EXPECT_EQ(text("loadFacts"), "16 loads a thread, of 4 bytes (2 elements)");
+    EXPECT_EQ(text("ldmatrixFacts"), "with ldmatrix, 4 loads a warp; 8-way conflicts: 128 passes where 16 would do");
+}
+
 TEST_F(Threads, TheTileAndTheRegistersAreLinkedBothWaysOnRealValues) {
     drop(writeTensor("a.npy", counting(256), DType::Float32, {16, 16}));
     enter("to", "plain");

@@ -55,7 +55,8 @@ ThreadsPage::ThreadsPage(Document& document, Form& form) : m_document(document),
     column->setSpacing(1);
     column->addLayout(boxes);
     column->addSpacing(2);
-    for (std::size_t row = 0; const char* name : {"threadFacts", "loadFacts", "sectorFacts", "bankFacts"}) {
+    for (std::size_t row = 0;
+         const char* name : {"threadFacts", "loadFacts", "sectorFacts", "bankFacts", "ldmatrixFacts"}) {
         ElidedLabel* line = m_facts[row++] = new ElidedLabel;
         line->setObjectName(name);
         line->setFont(textFont(0.92));
@@ -93,11 +94,13 @@ void ThreadsPage::count() {
     const std::shared_ptr<const TileAccess>& access = m_document.scene()->access;
     for (ElidedLabel* line : m_facts) line->setLine({});
     if (!access) return;
-    setTone(*m_facts.back(), access->hasConflicts() ? Tone::Danger : Tone::Normal);
+    constexpr std::size_t kBankRow = 3;
+    setTone(*m_facts[kBankRow], access->hasConflicts() ? Tone::Danger : Tone::Normal);
     m_counting.start(
         [this, access](const PassControl&) {
+            const std::string matrices = describeLdmatrix(*access);
             const std::array facts{describeThreads(access->threads()), describeLoads(*access), describeSectors(*access),
-                                   describeBanks(*access)};
+                                   describeBanks(*access), matrices.empty() ? "" : "with ldmatrix, " + matrices};
             return [this, access, facts, remedies = findRemedies(*access)] {
                 for (std::size_t row = 0; row < facts.size(); ++row) m_facts[row]->setLine(qText(facts[row]));
                 if (access->hasConflicts() && remedies.empty())

@@ -1,6 +1,7 @@
 #include "core/layout/pasted/cute_text.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "core/base/arithmetic.h"
@@ -29,26 +30,57 @@ bool seesSwizzle(TextScanner scanner) {
     return scanner.sees("Sw<") || scanner.sees("S<") || scanner.sees("Swizzle<") || scanner.sees("Swizzle(");
 }
 
+/// What may stand around a layout.
+struct CuteWrapper {
+    std::string_view opener;
+    std::string_view closer;
+};
+
+constexpr auto kCuteWrappers = std::to_array<CuteWrapper>({{"tensor<", ">"},
+                                                           {"Tensor<", ">"},
+                                                           {"tensor(", ""},
+                                                           {"!cute.memref<", "\">"},
+                                                           {"!cute.layout<\"", "\">"},
+                                                           {"!cute.composed_layout<\"", "\">"},
+                                                           {"ComposedLayout(", ")"}});
+
+/// It is empty if there is none.
+CuteWrapper takeWrapper(TextScanner& scanner) {
+    for (const CuteWrapper& wrapper : kCuteWrappers) {
+        if (scanner.take(wrapper.opener)) return wrapper;
+    }
+    return {};
+}
+
 class CuteReader {
 public:
     explicit CuteReader(TextScanner& scanner) : m_in(scanner) {}
 
     CuteText layout() {
-        const bool isTensor = m_in.take("tensor<");
+        const CuteWrapper wrapper = takeWrapper(m_in);
+        if (wrapper.opener == "!cute.memref<") dslPointer("\"");
+        if (wrapper.opener == "ComposedLayout(") {
+            swizzle();
+            m_in.require(",");
+            m_result.layout.start = integer();
+            m_in.require(",");
+        }
         while (takeOuterPart()) {
             if (!m_in.take("o") && !m_in.take("∘")) m_in.expected("'o' and a layout");
             m_in.take("//");  // A comment that was wrapped here.
         }
+        const bool isCall = m_in.take("Layout(");  // pycute's repr
         const std::size_t begin = m_in.skipSpace();
         extents(0);
-        if (!m_in.take(":")) m_in.expected("':' and the strides");
+        if (!m_in.take(isCall ? "," : ":")) m_in.expected(isCall ? "',' and the strides" : "':' and the strides");
         strides();
         try {
             checkReach();
         } catch (const Error& error) {
             throw LayoutError(error.what(), m_in.since(begin));
         }
-        if (isTensor) m_in.require(">");
+        if (isCall) m_in.require(")");
+        m_in.require(wrapper.closer);
         return std::move(m_result);
     }
 
@@ -90,8 +122,10 @@ private:
         } else if (m_in.take("raw_ptr(")) {
             m_in.skipPast(':');
             dslPointer(")");
+        } else if (m_in.take("0x")) {
+            m_in.word("@");  // The address and the memory space of a tensor outside a kernel.
         } else {
-            if (m_in.sees("(") || m_in.sees("?")) return false;
+            if (m_in.sees("(") || m_in.sees("?") || m_in.sees("Layout(")) return false;
             const std::size_t begin = m_in.skipSpace();
             if (!m_in.seesDigit() && !m_in.sees("_") && !m_in.sees("-"))
                 m_in.expected("a shape, a swizzle or a pointer");
@@ -152,7 +186,7 @@ private:
         const TextSpan typeWhere = m_in.since(begin);
         m_result.dtype = compilerDType(type);
         m_result.elementBits = compilerTypeBits(type);
-        while (m_in.take(",")) {
+        while (m_in.take(",") && !m_in.sees("\"")) {
             if (seesSwizzle(m_in)) {
                 swizzle();
                 m_result.swizzlesBytes = true;
@@ -242,8 +276,10 @@ private:
 
 bool seesOuterPart(TextScanner scanner) {
     if (seesSwizzle(scanner) || seesCppPointer(scanner) || scanner.sees("raw_ptr(")) return true;
-    scanner.take("tensor<");
-    return scanner.sees("ptr<");
+    if (scanner.sees("!cute.") || scanner.sees("Layout(")) return true;
+    const std::string_view opener = takeWrapper(scanner).opener;
+    return opener == "ComposedLayout(" || (opener == "Tensor<" && scanner.sees("0x")) || scanner.sees("ptr<") ||
+           scanner.sees("raw_ptr(");
 }
 
 /// What cannot be a part of a label, nor the options of a named layout.
@@ -375,6 +411,11 @@ bool isCuteText(std::string_view text) {
 CuteText readWholeCute(std::string_view text) {
     TextScanner scanner(text, "layout", cuteStart(text).value_or(0));
     CuteText cute = readCute(scanner);
+    // The DSL goes on with a tensor's values in brackets.
+    if (TextScanner values = scanner; values.take(", data=") || values.take("=")) {
+        if (values.rest().find_first_of(":<") == std::string_view::npos && (values.sees("[") || values.sees("(")))
+            return cute;
+    }
     // print_tensor() goes on with a colon and the values, and print_layout() with a table.
     const bool hasCells = scanner.take(":") || scanner.rest().find("+---") != std::string_view::npos;
     const std::string_view before = text.substr(0, scanner.skipSpace());

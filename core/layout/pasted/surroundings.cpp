@@ -36,12 +36,16 @@ std::optional<std::size_t> findLabelledLayout(std::string_view text, bool (*star
     return std::nullopt;
 }
 
+void skipLine(TextScanner& scanner) {
+    const std::string_view rest = scanner.rest();
+    scanner.moveTo(scanner.skipSpace() + std::min(rest.find('\n'), rest.size()));
+}
+
 void skipClosingRemarks(TextScanner& scanner) {
     constexpr auto kMarks = std::to_array<std::string_view>({"`", "\"", "'", "”", "’", ",", ";", "."});
     for (;;) {
         if (scanner.sees("//") || scanner.sees("# ")) {
-            const std::string_view rest = scanner.rest();
-            scanner.moveTo(scanner.skipSpace() + std::min(rest.find('\n'), rest.size()));
+            skipLine(scanner);
         } else if (std::ranges::none_of(kMarks, [&](std::string_view mark) { return scanner.take(mark); })) {
             return;
         }

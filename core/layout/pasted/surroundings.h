@@ -14,6 +14,9 @@ namespace layoutscope {
 /// A label never holds a part of a composition, since the layout would be another without it.
 [[nodiscard]] std::optional<std::size_t> findLabelledLayout(std::string_view text, bool (*startsLayout)(TextScanner));
 
+/// Moves to the end of the line that the next token is in.
+void skipLine(TextScanner& scanner);
+
 /// Moves past closing quotes, punctuation and comments.
 void skipClosingRemarks(TextScanner& scanner);
 

@@ -7,6 +7,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/layout/axis_names.h"
 #include "core/layout/pasted/cute_layout.h"
 #include "core/layout/pasted/linear_bases.h"
 #include "core/layout/pasted/triton_text.h"
@@ -183,6 +184,21 @@ std::string paddingChain(const TritonEncoding& encoding, std::int64_t count) {
     return "... -> (...) | " + CuteLayout{{mode}}.chain();
 }
 
+/// Puts a view at its place in the whole buffer, whose other slots then count as padding.
+std::string viewChain(const TritonView& view, const Shape& shape) {
+    const std::vector<std::string> names = defaultAxisNames(shape.size());
+    std::vector<std::string> widths;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        const std::int64_t after = view.whole[axis] - view.origin[axis] - shape[axis];
+        if (after < 0) {
+            fail("from {}, a view of {} reaches past its buffer of {}", shapeText(view.origin), shapeText(shape),
+                 shapeText(view.whole));
+        }
+        widths.push_back(fmt::format("{}={}+{}", names[axis], view.origin[axis], after));
+    }
+    return fmt::format("{0} -> {0} | pad:{1}", join(names, " "), join(widths, ","));
+}
+
 }  // namespace
 
 StatedTensor statedByTritonShared(std::string_view text) {
@@ -194,10 +210,12 @@ StatedTensor statedByTritonShared(std::string_view text) {
     return stated;
 }
 
-Expansion expandTritonShared(std::string_view text, const Shape& shape, DType dtype) {
+Expansion expandTritonShared(std::string_view text, const Shape& tensor, DType dtype) {
     const TritonText triton(text, TritonText::Wanted::Memory);
     const TritonEncoding& encoding = triton.encoding();
-    if (triton.stated().shape) checkStatedShape(*triton.stated().shape, shape);
+    if (triton.stated().shape) checkStatedShape(*triton.stated().shape, tensor);
+    const std::optional<TritonView>& view = triton.view();
+    const Shape& shape = view ? view->whole : tensor;
     Expansion expansion{.notes = triton.notes()};
     if (const std::optional<TmaBuffer> tma = tmaBufferOf(encoding)) {
         noteOtherWidth(static_cast<int>(tma->elementBits), dtype, expansion.notes);
@@ -220,6 +238,7 @@ Expansion expandTritonShared(std::string_view text, const Shape& shape, DType dt
                                       encoding.name),
                           encoding.where);
     }
+    if (view) expansion.chain = viewChain(*view, tensor) + " | " + expansion.chain;
     return expansion;
 }
 

@@ -7,6 +7,6 @@
 namespace layoutscope {
 
 [[nodiscard]] StatedTensor statedByTritonShared(std::string_view text);
-[[nodiscard]] Expansion expandTritonShared(std::string_view text, const Shape& shape, DType dtype);
+[[nodiscard]] Expansion expandTritonShared(std::string_view text, const Shape& tensor, DType dtype);
 
 }  // namespace layoutscope

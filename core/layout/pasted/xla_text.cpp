@@ -36,6 +36,7 @@ bool takeInstructionName(TextScanner& scanner) {
 
 bool seesXlaShape(TextScanner scanner) {
     takeInstructionName(scanner);
+    while (scanner.take("(")) continue;  // A tuple.
     return compilerDType(scanner.word()) && scanner.sees("[");
 }
 
@@ -46,6 +47,7 @@ public:
 
     XlaText read() {
         const bool isInstruction = takeInstructionName(m_in);
+        if (m_in.sees("(")) refuseTuple();
         const std::size_t begin = m_in.skipSpace();
         const std::string_view type = m_in.word();
         if (m_in.take("[")) {
@@ -64,6 +66,16 @@ public:
     }
 
 private:
+    [[noreturn]] void refuseTuple() {
+        while (m_in.take("(")) continue;
+        const std::size_t begin = m_in.skipSpace();
+        m_in.skipPast(']');
+        if (m_in.sees("{")) m_in.skipPast('}');
+        throw LayoutError(
+            "this is a tuple, and each of its arrays has a buffer of its own; give one, such as the first",
+            m_in.since(begin));
+    }
+
     Shape numbersUpTo(std::string_view closers) {
         const auto closes = [&] { return !m_in.atEnd() && closers.find(m_in.rest()[0]) != std::string_view::npos; };
         Shape numbers;
@@ -108,6 +120,7 @@ private:
     void tiles() {
         do {
             const std::size_t begin = m_in.skipSpace();
+            if (m_result.tiles.size() == kMaxDeviceRank) m_in.expected(fmt::format("at most {} tiles", kMaxDeviceRank));
             if (!m_in.take("(")) m_in.expected("a tile such as (8,128)");
             Shape& tile = m_result.tiles.emplace_back();
             do {
@@ -127,44 +140,77 @@ private:
     XlaText m_result;
 };
 
-/// XLA lists the axes innermost first.
-std::string orderPattern(const Shape& minorToMajor, TextSpan where, std::size_t rank) {
-    const std::vector<std::string> names = defaultAxisNames(rank);
-    std::vector<std::string> ordered;
-    for (const std::int64_t axis : minorToMajor)
-        ordered.insert(ordered.begin(), axis < std::ssize(names) ? names[axis] : "");
-    if (!std::ranges::is_permutation(ordered, names))
-        throw LayoutError(fmt::format("the order must list each of the tensor's {} axes once", rank), where);
-    return fmt::format("{} -> {}", join(names, " "), join(ordered, " "));
-}
+/// Writes a stage for each thing that XLA does. An axis keeps its name from one to the next, and its pieces are named
+/// after it, so that the steps can be followed.
+class XlaChainWriter {
+public:
+    explicit XlaChainWriter(std::size_t rank) : m_names(defaultAxisNames(rank)) {}
 
-std::string mergePattern(const Shape& tile) {
-    const std::vector<std::string> names = defaultAxisNames(tile.size());
-    std::string merged;
-    std::vector<std::string> group;
-    for (std::size_t axis = 0; axis < tile.size(); ++axis) {
-        group.push_back(names[axis]);
-        if (tile[axis] == kMergedIntoNext) continue;
-        merged += group.size() == 1 ? " " + group[0] : fmt::format(" ({})", join(group, " "));
-        group.clear();
+    /// XLA lists the axes innermost first.
+    void order(const Shape& minorToMajor, TextSpan where) {
+        std::vector<std::string> ordered;
+        for (const std::int64_t axis : minorToMajor)
+            ordered.insert(ordered.begin(), axis < std::ssize(m_names) ? m_names[axis] : "");
+        if (!std::ranges::is_permutation(ordered, m_names))
+            throw LayoutError(fmt::format("the order must list each of the tensor's {} axes once", m_names.size()),
+                              where);
+        m_stages.push_back(fmt::format("{} -> {}", join(m_names, " "), join(ordered, " ")));
+        m_names = std::move(ordered);
     }
-    return fmt::format("... {} -> ...{}", join(names, " "), merged);
-}
 
-std::string tilePattern(const Shape& tile) {
-    const std::vector<std::string> names = defaultAxisNames(tile.size());
-    std::string left;
-    std::string outer;
-    std::string inner;
-    std::string sizes;
-    for (std::size_t axis = 0; axis < tile.size(); ++axis) {
-        left += fmt::format(" ({0}1 {0}0)", names[axis]);
-        outer += fmt::format(" {}1", names[axis]);
-        inner += fmt::format(" {}0", names[axis]);
-        sizes += fmt::format(", {}0={}", names[axis], tile[axis]);
+    void tile(Shape sizes) {
+        while (m_names.size() < sizes.size()) {
+            m_stages.emplace_back("... -> 1 ...");
+            m_names.insert(m_names.begin(), fmt::format("u{}", m_stages.size()));
+        }
+        if (std::ranges::count(sizes, kMergedIntoNext) > 0) merge(sizes);
+        std::erase(sizes, kMergedIntoNext);
+        const std::vector<std::string> tiled = takeLast(sizes.size());
+        std::string left = m_stages.empty() ? "..." : join(m_names, " ");
+        std::string right = left;
+        std::string given;
+        for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+            left += fmt::format(" ({} {})", pieceName(tiled[axis], 1), pieceName(tiled[axis], 0));
+            given += fmt::format(", {}={}", pieceName(tiled[axis], 0), sizes[axis]);
+        }
+        for (const std::size_t piece : {1, 0}) {
+            for (const std::string& name : tiled) right += " " + m_names.emplace_back(pieceName(name, piece));
+        }
+        m_stages.push_back(fmt::format("{} -> {}{}", trim(left), trim(right), given));
     }
-    return fmt::format("...{} -> ...{}{}{}", left, outer, inner, sizes);
-}
+
+    void padTail(std::int64_t multiple) {
+        m_stages.push_back(fmt::format("... -> (...) | (i1 i0) -> (i1 i0), i0={}", multiple));
+    }
+
+    [[nodiscard]] std::string chain() const { return m_stages.empty() ? "... -> ..." : join(m_stages, " | "); }
+
+private:
+    std::vector<std::string> takeLast(std::size_t count) {
+        std::vector<std::string> last(m_names.end() - static_cast<std::ptrdiff_t>(count), m_names.end());
+        m_names.resize(m_names.size() - count);
+        return last;
+    }
+
+    /// An axis that others are merged into keeps its name.
+    void merge(const Shape& sizes) {
+        const std::string left = join(m_names, " ");
+        const std::vector<std::string> tiled = takeLast(sizes.size());
+        std::vector<std::string> right = m_names;
+        std::vector<std::string> group;
+        for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+            group.push_back(tiled[axis]);
+            if (sizes[axis] == kMergedIntoNext) continue;
+            right.push_back(group.size() == 1 ? group[0] : fmt::format("({})", join(group, " ")));
+            m_names.push_back(tiled[axis]);
+            group.clear();
+        }
+        m_stages.push_back(fmt::format("{} -> {}", left, join(right, " ")));
+    }
+
+    std::vector<std::string> m_names;
+    std::vector<std::string> m_stages;
+};
 
 }  // namespace
 
@@ -191,20 +237,12 @@ StatedTensor statedByXla(std::string_view text) {
 Expansion expandXla(std::string_view text, const Shape& shape, DType dtype) {
     const XlaText xla = XlaReader(text).read();
     if (xla.stated.shape) checkStatedShape(*xla.stated.shape, shape);
-    std::size_t rank = shape.size();
-    std::vector<std::string> stages;
-    if (xla.minorToMajor) stages.push_back(orderPattern(*xla.minorToMajor, xla.orderWhere, rank));
-    for (Shape tile : xla.tiles) {
-        for (; rank < tile.size(); ++rank) stages.emplace_back("... -> 1 ...");
-        if (std::ranges::count(tile, kMergedIntoNext) > 0) stages.push_back(mergePattern(tile));
-        rank -= std::erase(tile, kMergedIntoNext);
-        stages.push_back(tilePattern(tile));
-        rank += tile.size();
-    }
-    if (xla.tailMultiple > 1)
-        stages.push_back(fmt::format("... -> (...) | (i1 i0) -> (i1 i0), i0={}", xla.tailMultiple));
+    XlaChainWriter writer(shape.size());
+    if (xla.minorToMajor) writer.order(*xla.minorToMajor, xla.orderWhere);
+    for (const Shape& tile : xla.tiles) writer.tile(tile);
+    if (xla.tailMultiple > 1) writer.padTail(xla.tailMultiple);
 
-    Expansion expansion{stages.empty() ? "... -> ..." : join(stages, " | ")};
+    Expansion expansion{writer.chain()};
     if (std::ranges::count_if(split(text, '\n'), isXlaInstruction) > 1)
         expansion.notes.emplace_back("the text has several instructions, and the first is taken");
     if (xla.elementBits != 0 && xla.elementBits != bitsOf(dtype)) {

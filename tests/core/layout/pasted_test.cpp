@@ -91,10 +91,29 @@ TEST(Cute, IsFoundAmongWhatWasCopiedWithIt) {
     EXPECT_FALSE(isPasted("sA: ptr[32b](0x7f00) o (_1,_2):(_0,_1):\n  1.00e+00 -3.00e+00\n"));
 }
 
+// As CuTe DSL 4.9 and pycute 4.2 print them.
+TEST(Cute, IsReadInsideATypeATensorOrARepr) {
+    for (const char* text :
+         {R"ir(!cute.memref<f32, generic, "(2,2):(1,2)">)ir",
+          R"ir(!m = !cute.memref<f32, rmem, align<32>, "(2,2):(1,2)">)ir", R"ir(!cute.layout<"(2,2):(1,2)">)ir",
+          "Tensor<0x0000564f13a82980@generic o (2,2):(1,2)>",
+          "tensor(raw_ptr(0x00007f00: i32, generic, align<4>) o (2,2):(1,2), data=\n  [[ 0,  2, ],\n   [ 1,  3, ]])",
+          "raw_ptr(0x00007f00: i32, generic, align<4>) o (2,2):(1,2) = \n  ( 0, 1, 2, 3 )", "Layout((2, 2),(1, 2))"}) {
+        EXPECT_THAT(offsetsOf(text), ElementsAre(0, 2, 1, 3)) << text;
+    }
+    EXPECT_THAT(offsetsOf("ComposedLayout(Swizzle(1,0,1),2,Layout(4,1))"), ElementsAre(3, 2, 4, 5));
+    const std::string memref = "!cute.memref<bf16, smem, align<1024>, ";
+    EXPECT_EQ(pasted(memref + R"ir(S<3,4,3>, "(8,64):(64,1)">)ir").slotOf({1, 0}), 72);
+    EXPECT_EQ(pasted(memref + R"ir("S<3,4,3> o 0 o (8,64):(64,1)">)ir").slotOf({1, 0}), 64);
+    EXPECT_EQ(statedByLayout(memref + R"ir("8:1">)ir").dtype, DType::BFloat16);
+    EXPECT_THAT(readingNotes(pasted(R"ir(!cute.composed_layout<"S<3,4,3> o 0 o (8,64):(64,1)">)ir")),
+                ElementsAre(HasSubstr("acting on elements")));
+}
+
 TEST(Cute, NothingThatChangesTheLayoutPassesForALabelOrARemark) {
     for (const char* text :
          {"Other<1> o\n(2,2):(1,2)", "sA: Sw&lt;1,0,1>\n(2,2):(1,2)", "f16, S<1,0,1>, \"(2,2):(1,2)\"",
-          "(2,2):(1,2)\no Sw<1,0,1>", "a: (2,2):(1,2)\nb: (2,2):(2,1)", "(2,2):(1,2):5"}) {
+          "(2,2):(1,2)\no Sw<1,0,1>", "a: (2,2):(1,2)\nb: (2,2):(2,1)", "(2,2):(1,2):5", "(2,2):(1,2) = (2,2):(2,1)"}) {
         EXPECT_THAT(errorOf([&] { return pasted(text, {2, 2}); }), HasSubstr("expected")) << text;
     }
 }
@@ -174,6 +193,49 @@ TEST(TritonShared, ASlotHoldsTheXorOfItsBitsVectors) {
     }
 }
 
+TEST(TritonShared, AViewLiesWhereItsSubslicesPutIt) {
+    const std::string dump = R"(#s = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 4, order = [1, 0]}>
+#t = #ttg.blocked<{order = [1, 0]}>
+%a = ttg.memdesc_subslice %0[0, 2] : !ttg.memdesc<4x4xf16, #s, #smem, 3x4x4> -> !ttg.memdesc<4x2xf16, #s, #smem, 3x4x4>
+%b = ttg.memdesc_subslice %a[2, 0] : !ttg.memdesc<4x2xf16, #s, #smem, 3x4x4> -> !ttg.memdesc<2x2xf16, #s, #smem, 3x4x4>
+%b1 = ttg.memdesc_subslice %0[0, 2] : !ttg.memdesc<4x4xf16, #s, #smem, 3x4x4> -> !ttg.memdesc<2x2xf16, #s, #smem, 3x4x4>
+)";
+    const auto loading = [&](const std::string& view) {
+        return dump + "%x = ttg.local_load " + view +
+               " : !ttg.memdesc<2x2xf16, #s, #smem, 3x4x4> -> tensor<2x2xf16, #t>";
+    };
+    // Row r starts at slot 4r, and its column c is stored at c XOR r.
+    EXPECT_THAT(offsetsOf(loading("%b")), ElementsAre(8, 9, 13, 12));
+    EXPECT_THAT(offsetsOf(loading("%b1")), ElementsAre(2, 3, 7, 6));
+    EXPECT_EQ(pasted(loading("%b")).slotCount(), 16);
+    EXPECT_THAT(offsetsOf(loading("%other")), ElementsAre(0, 1, 5, 4));
+    const auto guesses = testing::Contains(HasSubstr("taken to start at its first element"));
+    EXPECT_THAT(readingNotes(pasted(loading("%other"))), guesses);
+    EXPECT_THAT(readingNotes(pasted(loading("%b"))), testing::Not(guesses));
+}
+
+TEST(Gluon, WritesTheSameLayoutsOfMemory) {
+    const std::vector<std::int64_t> swizzled{0, 1, 2, 3, 6, 7, 4, 5};
+    for (const char* text :
+         {"SwizzledSharedLayout(vec=2, per_phase=1, max_phase=2, order=[1, 0], cga_layout=[])",
+          "smem: gl.constexpr = gl.SwizzledSharedLayout(\n  2, 1,  # phases\n  order=(1, 0), "
+          "max_phase=constexpr[2],\n)",
+          "SwizzledSharedLayout(2, 1, 2, [1, 0], ctas_per_cga=[1, 1], cta_split_num=None, cta_order=[1, 0])",
+          "SharedLinearLayout(offset_bases=[[0, 1], [0, 2], [1, 2]], block_bases=[], alignment=16)"}) {
+        EXPECT_EQ(offsetsOf(text, {2, 4}), swizzled) << text;
+    }
+    for (const char* text : {"PaddedSharedLayout(interval_padding_pairs=[(2, 1)], offset_bases=[(1), (2)], "
+                             "cga_layout=[], shape=[4])",
+                             "gl.PaddedSharedLayout.with_identity_for([[2, 1]], [4], [0])"}) {
+        EXPECT_THAT(offsetsOf(text), ElementsAre(0, 1, 3, 4)) << text;
+    }
+    EXPECT_EQ(pasted("NVMMASharedLayout(64, 16, transposed=True)", {64, 8}).slotOf({0, 2}), 2 * 32 + 8);
+    const std::string descriptor =
+        "shared_memory_descriptor<fp8e5, [2, 2], SwizzledSharedLayout(2, 1, 2, [1, 0]), [2, 4]>";
+    EXPECT_THAT(offsetsOf(descriptor), ElementsAre(0, 1, 6, 7));
+    EXPECT_EQ(statedByLayout(descriptor).dtype, DType::Float8E5M2);
+}
+
 TEST(Xla, ReadsTheWholeShape) {
     EXPECT_EQ(statedByLayout("s8[<=9,130]{1,0:T(8,128)(4,1)S(1)}").shape, (Shape{9, 130}));
     EXPECT_EQ(statedByLayout("s8[9,130]").dtype, DType::Int8);
@@ -219,7 +281,15 @@ TEST(PastedText, AnErrorMarksItsCharacter) {
              {swizzled + " ", "x", "}>", "expected ',' or '}'"},
              {swizzled + ", CGALayout = ", "[[1, 0]]", "}>", "several thread blocks"},
              {swizzled + ", novel = ", "2", "}>", "no field novel"},
-             {"!ttg.memdesc<4x8xf16, " + swizzled + "}>, #smem, mutable, ", "4x16", ">", "part of a larger buffer"},
+             {"!ttg.memdesc<4x8xf16, " + swizzled + "}>, #smem, mutable, ", "4x4", ">", "[4, 8] is no part of this"},
+             {"%t = (", "f32[4,8]{1,0}", ", s32[4]{0}) tuple(%a, %b)", "this is a tuple"},
+             {"((", "f32[4,8]", "), s32[4])", "this is a tuple"},
+             {"gl.SwizzledSharedLayout(1, ", "3", ", 1, [1, 0])", "per_phase must be a power of two"},
+             {"gl.SwizzledSharedLayout(", "VEC", ", 1, 1, [1, 0])", "expected a number"},
+             {"gl.SwizzledSharedLayout(1 ", "*", " 2, 1, 1, [1, 0])", "expected ',' or ')'"},
+             {"s = ", "gl.SwizzledSharedLayout", "(1, 1, 1)", "needs order"},
+             {"SwizzledSharedLayout(1, 1, 1, [1, 0], ", "[[1, 0]]", ")", "remove cga_layout"},
+             {"", "NVMMASharedLayout.get_default_for", "([4, 8], gl.float16)", "print the result"},
              {"!ttg.memdesc<4x8xf16, ", "#shared", ", #smem>", "paste its line too"},
              {"", "#ttg.blocked", "<{order = [0]}>", "not a layout of shared memory"}}) {
         const std::string text = row.before + row.marked + row.after;
@@ -239,6 +309,7 @@ TEST(PastedText, EachLimitIsNamed) {
     EXPECT_THAT(refusal("(2,2):(1," + std::string(kMaxPastedBytes, ' ') + "2)"), HasSubstr("1,048,576 bytes"));
     EXPECT_THAT(refusal("(2,2):(72057594037927936,1)"), HasSubstr("limit of 2^56"));
     EXPECT_THAT(refusal("#ttg.shared_linear<{offset = " + std::string(5000, '[')), HasSubstr("16 levels"));
+    EXPECT_THAT(refusal("SharedLinearLayout(" + std::string(5000, '[')), HasSubstr("16 levels"));
     EXPECT_THAT(refusal("#a = #b #b = #a !ttg.memdesc<2x2xf16, #a>"), HasSubstr("not defined"));
 }
 

@@ -147,11 +147,11 @@ TEST(TritonThreads, ADumpGivesTheMemoryAndThreadsOfOneTransfer) {
 )";
     const std::string load =
         "%2 = ttg.local_load %b : !ttg.memdesc<16x64xf16, #shared, #smem> -> tensor<16x64xf16, #mma>\n";
+    const std::string view =
+        "%3 = ttg.local_load %v : !ttg.memdesc<32x16xf16, #shared, #smem, mutable, 32x64> -> tensor<32x16xf16, #mma>\n";
     const std::string end = R"(
-%3 = ttg.local_load %v : !ttg.memdesc<32x16xf16, #shared, #smem, mutable, 32x64> -> tensor<32x16xf16, #mma>
 %4 = ttng.warp_group_dot %a, %b, %c : !ttg.memdesc<64x64xf16, #shared> * !ttg.memdesc<64x64xf16, #shared> -> tensor<64x64xf32, #mma>
 %5 = ttng.tmem_load %t : !ttg.memdesc<128x64xf32, #tmem> -> tensor<128x64xf32, #blocked>
-ttg.local_store %x, %y : tensor<8x64xf16, #blocked> -> !ttg.memdesc<8x64xf16, #shared, #smem, mutable, 16x64>
 ttg.local_dealloc %0 : !ttg.memdesc<3x32x64xf16, #shared, #smem, mutable>
 })";
     const auto shapes = [](const std::string& text) {
@@ -159,9 +159,60 @@ ttg.local_dealloc %0 : !ttg.memdesc<3x32x64xf16, #shared, #smem, mutable>
     };
     EXPECT_THAT(shapes(start + end), testing::Each(Shape{32, 64}));
     EXPECT_THAT(shapes(start + load + end), testing::Each(Shape{16, 64}));
+    EXPECT_THAT(shapes(start + load + view + end), testing::Each(Shape{32, 16}));
     EXPECT_THAT(threadsOf(start + load + end, {16, 64}).notes(), ElementsAre(HasSubstr("the transfer on line 6")));
     EXPECT_THAT(shapes(start + end + "\n!ttg.memdesc<64x64xf16, #shared> tensor<64x64xf16, #mma>"),
                 testing::Each(Shape{64, 64}));
+}
+
+// The bases are those of Triton 3.9's to_linear_layout.
+TEST(TritonThreads, WmmaHasTritonsBases) {
+    const auto expectBases = [](const std::string& text, const Shape& shape, const std::string& bases) {
+        EXPECT_EQ(linearText(threadsOf(text, shape)), "#ttg.linear<{" + bases + ", block = []}>") << text;
+    };
+    expectBases("#ttg.amd_wmma<{version = 1, warpsPerCTA = [1, 2]}>", {32, 32},
+                "register = [[2, 0], [4, 0], [8, 0], [16, 0]], lane = [[0, 1], [0, 2], [0, 4], [0, 8], [1, 0]], warp = "
+                "[[0, 16]]");
+    expectBases("#ttg.amd_wmma<{version = 2, isTranspose = true, ctaLayout = {warp = [[0, 1], [1, 0]]}}>", {32, 32},
+                "register = [[0, 1], [0, 2], [0, 4]], lane = [[1, 0], [2, 0], [4, 0], [8, 0], [0, 8]], warp = [[0, "
+                "16], [16, 0]]");
+    expectBases(
+        "#ttg.amd_wmma<{version = 3, isTranspose = false, ctaLayout = {register = [[1, 0]], warp = [[0, 1]]}, "
+        "instrShape = [32, 16, 128]}>",
+        {32, 32},
+        "register = [[1, 0], [2, 0], [4, 0], [16, 0], [0, 0]], lane = [[0, 1], [0, 2], [0, 4], [0, 8], [8, 0]], warp = "
+        "[[0, 16]]");
+    expectBases("gl.DotOperandLayout(1, gl.amd.AMDWMMALayout(1, False, [[1, 0]]), 16)", {32, 16},
+                "register = [[1, 0], [2, 0], [4, 0], [8, 0], [16, 0]], lane = [[0, 1], [0, 2], [0, 4], [0, 8], [0, "
+                "0]], warp = [[0, 0]]");
+}
+
+TEST(Gluon, WritesTheSameLayoutsOfThreads) {
+    const std::string source = R"(mma: gl.constexpr = gl.NVMMADistributedLayout([2, 0], [1, 1], instr_shape=[16, 8])
+a = gl.DotOperandLayout(operand_index=0, parent=mma, k_width=2)
+)";
+    const auto basesOf = [](const std::string& text, const Shape& shape) { return linearText(threadsOf(text, shape)); };
+    EXPECT_EQ(basesOf(source, {16, 16}), basesOf("MMA_M16N8K16_A", {16, 16}));
+    EXPECT_EQ(basesOf(source + "mma", {16, 8}), basesOf("MMA_M16N8_C", {16, 8}));
+    EXPECT_EQ(basesOf("SliceLayout(dim=0, parent=BlockedLayout((1, 2), (1, 32), (1, 1), (1, 0)))", {64}),
+              basesOf("(32,2):(2,1)", {64}));
+    EXPECT_EQ(
+        basesOf("AMDMFMALayout(3, [32, 32, 8], True, [2, 1])", {64, 32}),
+        basesOf("#ttg.amd_mfma<{version = 3, warpsPerCTA = [2, 1], instrShape = [32, 32, 8], isTransposed = true}>",
+                {64, 32}));
+    const StatedTensor stated = statedByThreads("<['16', '32'], bf16, BlockedLayout([1, 4], [4, 8], [4, 1], [1, 0])>");
+    EXPECT_EQ(stated.shape, (Shape{16, 32}));
+    EXPECT_EQ(stated.dtype, DType::BFloat16);
+    EXPECT_THAT(errorOf([] { return threadsOf("gl.SliceLayout(0, blocked)", {4}); }),
+                HasSubstr("blocked is not defined"));
+}
+
+TEST(Fragments, RepeatOverBuffersOnTheFirstOrTheLastAxis) {
+    // A 16 by 16 matrix takes 8 registers, and its [9, 3] is in register 3 of lane 5.
+    EXPECT_THAT(ownersAt(threadsOf("LDMATRIX", {3, 16, 16}), {2, 9, 3}), ElementsAre(Owner{5, 2 * 8 + 3}));
+    EXPECT_THAT(ownersAt(threadsOf("LDMATRIX", {16, 16, 3}), {9, 3, 2}), ElementsAre(Owner{5, 2 * 8 + 3}));
+    EXPECT_THAT(threadsOf("LDMATRIX", {16, 16, 3}).notes(), ElementsAre(HasSubstr("the first two axes, [16, 16]")));
+    EXPECT_EQ(threadsOf("LDMATRIX", {2, 4, 8}).elementAt({31, 2}), ThreadLayout::kNoElement);
 }
 
 TEST(ThreadText, SaysWhyItDoesNotFit) {

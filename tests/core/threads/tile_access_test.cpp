@@ -55,6 +55,11 @@ TEST(Banks, LanesThatShareAWordCostNothing) {
     EXPECT_EQ(accessTo("(32,1):(2,0)", "plain", {64}, DType::Float32).worst().passes, 2);
 }
 
+TEST(Banks, DifferentBytesOfOneBankCollideIfTheirWordsDiffer) {
+    // Lane l is at byte 64·l, or the one after it: 16 words in each of banks 0 and 16.
+    EXPECT_EQ(accessTo("(32,1):(1,0)", "((2,16)):((65,128))", {32}, DType::Int8).worst().ways, 16);
+}
+
 TEST(Banks, PairsOfLanesAtOneAddressHalveThePhases) {
     EXPECT_EQ(accessTo("((2,16),4):((0,4),1)", "plain", {64}, DType::Float32).worst().phases, 2);
     EXPECT_EQ(accessTo("((16,2),4):((4,0),1)", "plain", {64}, DType::Float32).worst().phases, 4);
@@ -82,6 +87,14 @@ TEST(Ldmatrix, TakesAPhaseForEachMatrix) {
     EXPECT_THAT(
         errorOf([] { return accessTo("LDMATRIX", "(8,8):(12,1)", {8, 8}, DType::Float16, {.ldmatrix = true}); }),
         HasSubstr("not each 16 aligned bytes"));
+}
+
+TEST(Ldmatrix, IsCountedBesideTheNarrowLoadsThatItCouldReplace) {
+    // A plain load of B reads every second row, which this swizzle spreads. ldmatrix reads all 8.
+    const TileAccess access = accessTo("MMA_M16N8K16_B", "Sw<2,3,4> o _0 o (16,64):(64,1)", {16, 64}, DType::Float16);
+    EXPECT_EQ(describeBanks(access), "no conflicts: 32 passes");
+    EXPECT_EQ(describeLdmatrix(access), "4 loads a warp; 2-way conflicts: 32 passes where 16 would do");
+    EXPECT_EQ(describeLdmatrix(rowPerLane("plain", 4)), "");
 }
 
 TEST(Remedies, AreTheTextbookOnes) {
