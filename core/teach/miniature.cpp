@@ -1,9 +1,13 @@
 #include "core/teach/miniature.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 
+#include "core/layout/pasted.h"
+#include "core/layout/pasted/surroundings.h"
 #include "core/teach/steps.h"
 
 namespace layoutscope::teach {
@@ -31,12 +35,64 @@ std::string signatureOf(const LayoutPair& pair) {
     return signature;
 }
 
+/// How far apart a merge puts the positions of each piece, innermost first, as the split that follows it sees that.
+/// Past the split's own rows, it only matters whether they are whole rows apart.
+Shape mergedPitches(const Step& merge, const Step& split) {
+    const std::int64_t row = elementCount(shapeOf(split.after)) / std::max<std::int64_t>(split.after[0].extent, 1);
+    Shape pitches;
+    std::int64_t pitch = 1;
+    for (const DeviceAxis& piece : merge.before | std::views::reverse) {
+        if (piece.extent > 1) pitches.push_back(pitch <= row || row == 0 ? pitch : row + 1 + pitch % row);
+        pitch *= piece.extent;
+    }
+    return pitches;
+}
+
+/// Each stride and its extent, innermost first, without the last extent.
+Shape stridedPitches(const Step& scatter) {
+    std::multimap<std::int64_t, std::int64_t> extents;
+    for (std::size_t axis = 0; axis < scatter.before.size(); ++axis) {
+        if (scatter.before[axis].extent > 1)
+            extents.emplace(std::abs(scatter.strides.strideElems[axis]), scatter.before[axis].extent);
+    }
+    Shape pitches;
+    for (const auto& [stride, extent] : extents) pitches.insert(pitches.end(), {stride, extent});
+    if (!pitches.empty()) pitches.pop_back();
+    return pitches;
+}
+
+/// Strides, and a swizzle of offsets, are meant for rows of one length. This is what a smaller shape must keep of it.
+Shape pitchesOf(const Layout& layout) {
+    const std::vector<Step> steps = stepsInto(layout);
+    for (std::size_t at = 0; at < steps.size(); ++at) {
+        const Step& step = steps[at];
+        if (step.kind == Step::Kind::Scatter) return stridedPitches(step);
+        if (step.kind != Step::Kind::Merge || step.after.size() != 1) continue;
+        for (std::size_t later = at; later < steps.size(); ++later) {
+            if (steps[later].kind == Step::Kind::Split) return mergedPitches(step, steps[later]);
+        }
+    }
+    return {};
+}
+
+/// The outermost axes may go.
+bool keepsPitches(const Layout& smaller, const Layout& layout) {
+    const Shape kept = pitchesOf(smaller);
+    const Shape all = pitchesOf(layout);
+    return std::ranges::mismatch(kept, all).in1 == kept.end();
+}
+
 /// Largest first. Halves keep what divides an extent, and the others are a little past the usual blocks.
 std::set<std::int64_t, std::greater<>> smallerExtents(std::int64_t extent, std::int64_t least) {
     std::set<std::int64_t, std::greater<>> extents{1,  2,  3,  4,  6,   8,   12,  16,  20,        24,
                                                    32, 40, 64, 72, 128, 136, 256, 512, extent / 2};
     std::erase_if(extents, [&](std::int64_t other) { return other >= extent || other < least; });
     return extents;
+}
+
+/// Pasted text holds its shape, but the chain that it stands for takes others too.
+std::string resizableText(const Layout& layout) {
+    return std::ranges::any_of(stageTexts(layout.text()), isPasted) ? layout.pattern() : layout.text();
 }
 
 /// Shortens the longest axis that can be. False if none can.
@@ -51,9 +107,11 @@ bool shrink(LayoutPair& pair, const Conversion& conversion, bool keepSteps) {
             Shape smaller = shape;
             smaller[axis] = extent;
             try {
-                const LayoutPair candidate{Layout::make(pair.source.text(), smaller, conversion.source.dtype()),
-                                           Layout::make(pair.target.text(), smaller, conversion.dtype)};
+                const LayoutPair candidate{Layout::make(resizableText(pair.source), smaller, conversion.source.dtype()),
+                                           Layout::make(resizableText(pair.target), smaller, conversion.dtype)};
                 if (slotsOf(candidate) >= slotsOf(pair) || (keepSteps && signatureOf(candidate) != signature)) continue;
+                if (!keepsPitches(candidate.source, pair.source) || !keepsPitches(candidate.target, pair.target))
+                    continue;
                 pair = candidate;
                 return true;
             } catch (const Error&) {
@@ -67,10 +125,13 @@ bool shrink(LayoutPair& pair, const Conversion& conversion, bool keepSteps) {
 }  // namespace
 
 std::optional<LayoutPair> miniatureOf(const Conversion& conversion) {
-    LayoutPair pair{conversion.source.layout(), conversion.layout};
+    LayoutPair whole{conversion.source.layout(), conversion.layout};
+    LayoutPair pair = whole;
     if (slotsOf(pair) <= kSmallSlots) return pair;
     while (slotsOf(pair) > kWantedSlots && shrink(pair, conversion, true)) continue;
     while (slotsOf(pair) > kCrowdedSlots && shrink(pair, conversion, false)) continue;
+    // Where most slots are fixed padding, a smaller shape only loses elements.
+    if (slotsOf(whole) <= kCrowdedSlots && 4 * slotsOf(pair) > 3 * slotsOf(whole)) return whole;
     if (slotsOf(pair) > kMostDrawnSlots) return std::nullopt;
     return pair;
 }

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/convert/equivalence.h"
 #include "core/layout/description.h"
+#include "core/layout/pasted.h"
 #include "core/layout/stage.h"
 
 namespace layoutscope {
@@ -45,6 +46,13 @@ std::vector<std::string> otherNames(const Layout& layout, DType dtype) {
     if (!tag.empty() && tag != layout.text() && means(tag, layout, dtype))
         names.insert(names.begin(), tag + " (oneDNN)");
     return names;
+}
+
+std::string briefTextOf(const Layout& layout) {
+    constexpr std::size_t kMostBytes = 120;
+    const std::string& text = layout.text();
+    const bool isLong = text.size() > kMostBytes || text.find('\n') != std::string::npos;
+    return isLong && isPasted(text) ? "the " + shortNameOf(layout) + " layout" : text;
 }
 
 }  // namespace layoutscope

@@ -11,4 +11,7 @@ namespace layoutscope {
 /// catalog's names.
 [[nodiscard]] std::vector<std::string> otherNames(const Layout& layout, DType dtype);
 
+/// The layout's text, for a title or a comment. Pasted text can be a whole dump, and is then "the Triton layout".
+[[nodiscard]] std::string briefTextOf(const Layout& layout);
+
 }  // namespace layoutscope

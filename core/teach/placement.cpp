@@ -15,6 +15,9 @@ constexpr double kLargestCellPx = 44;
 constexpr double kNarrowestCaptionedBlockPx = 30;
 /// How much smaller its cells may be before the usual arrangement, or the next frame's, is given up.
 constexpr double kLoyalty = 0.7;
+/// The same for rows that mean something, as those of a swizzle or of a stride do.
+constexpr double kLeastMeaningfulShare = 0.3;
+constexpr std::int64_t kMostBlocksPerRow = 256;
 
 struct Cuts {
     std::size_t rows = 0;
@@ -104,7 +107,7 @@ std::vector<std::int64_t> wrappingsOf(const Shape& shape, Cuts cuts) {
     std::int64_t inner = 1;
     for (std::size_t axis = cuts.rows; axis-- > 0; inner *= shape[axis]) {
         const bool outermost = productOf(shape, 0, axis) == 1;
-        for (std::int64_t part = 2; part <= std::min<std::int64_t>(shape[axis], 256); ++part) {
+        for (std::int64_t part = 2; part <= std::min<std::int64_t>(shape[axis], kMostBlocksPerRow); ++part) {
             if (outermost || shape[axis] % part == 0) counts.push_back(inner * part);
         }
     }
@@ -161,6 +164,31 @@ std::optional<Cuts> cutsAfter(const Step& step, Cuts cuts) {
     return std::max(rows, columns) < starts.size() ? std::optional(Cuts{rows, columns}) : std::nullopt;
 }
 
+/// A swizzle is seen best with a row for each value of its key. Empty if `cuts` give that, or the cells get too small.
+std::optional<Cuts> cutsForSwizzle(const Step& step, Cuts cuts, DrawingArea area) {
+    if (step.kind != Kind::Swizzle || step.key > step.axis) return std::nullopt;
+    if (cuts.rows <= step.key && step.key < cuts.columns && cuts.columns <= step.axis) return std::nullopt;
+    const Shape shape = shapeOf(step.before);
+    const Cuts wanted{step.key, step.axis};
+    const bool fits =
+        bestSheet(shape, wanted, area).merit() >= kLeastMeaningfulShare * bestSheet(shape, cuts, area).merit();
+    return fits ? std::optional(wanted) : std::nullopt;
+}
+
+/// Where a frame of one axis should wrap: at a stride of the array that it is made from or into. 0 if there is none.
+std::int64_t rowOfFlatFrame(const Storyboard& board, std::size_t frame) {
+    if (board.steps.empty() || board.frames[frame].axes.size() != 1) return 0;
+    const bool isLast = frame == board.steps.size();
+    const Step& step = board.steps[isLast ? frame - 1 : frame];
+    const bool isStrided = step.kind == Kind::Scatter || step.kind == Kind::Gather;
+    std::int64_t row = 0;
+    for (const std::int64_t stride :
+         isStrided ? step.strides.strideElems : denseStrides(shapeOf(isLast ? step.before : step.after))) {
+        if (std::abs(stride) > 1 && std::abs(stride) <= kMostBlocksPerRow) row = std::max(row, std::abs(stride));
+    }
+    return row < board.frames[frame].axes[0].extent ? row : 0;
+}
+
 FramePlacement place(const Sheet& sheet, std::int64_t cellCount, DrawingArea area) {
     FramePlacement placement{.firstRowAxis = sheet.cuts.rows,
                              .firstColumnAxis = sheet.cuts.columns,
@@ -210,8 +238,15 @@ std::vector<FramePlacement> placeFrames(const Storyboard& board, DrawingArea are
         if (board.frames[at].elements.empty()) std::ranges::fill(shape, 1);
         const Cuts fresh = freshCuts(shape, area);
         const std::optional<Cuts> kept = at == 0 ? std::nullopt : cutsAfter(board.steps[at - 1], cuts.back());
-        continues[at] = kept && bestSheet(shape, *kept, area).merit() >= bestSheet(shape, fresh, area).merit() / 2;
+        const bool wasSwizzled = at > 0 && board.steps[at - 1].kind == Kind::Swizzle;
+        continues[at] =
+            kept && (wasSwizzled || bestSheet(shape, *kept, area).merit() >= bestSheet(shape, fresh, area).merit() / 2);
         cuts.push_back(continues[at] ? *kept : fresh);
+        if (wasSwizzled || at + 1 == count || board.frames[at].elements.empty()) continue;
+        if (const std::optional<Cuts> wanted = cutsForSwizzle(board.steps[at], cuts.back(), area)) {
+            cuts.back() = *wanted;
+            continues[at] = false;
+        }
     }
 
     // Backwards, because the later frames of a run are the padded and split ones, which have the least choice.
@@ -219,6 +254,10 @@ std::vector<FramePlacement> placeFrames(const Storyboard& board, DrawingArea are
     for (std::size_t at = count; at-- > 0;) {
         const FramePlacement* next = continues[at + 1] ? &placements[at + 1] : nullptr;
         Sheet sheet = bestSheet(shapes[at], cuts[at], area, next != nullptr ? next->blocksPerRow : 0);
+        if (const std::int64_t row = rowOfFlatFrame(board, at); row > 0 && next == nullptr && sheet.cuts.rows == 1) {
+            const Sheet wrapped(shapes[at], cuts[at], row, area);
+            if (wrapped.merit() >= kLeastMeaningfulShare * sheet.merit()) sheet = wrapped;
+        }
         if (next != nullptr && next->cellPx >= sheet.cellPx * kLoyalty)
             sheet.cellPx = std::min(sheet.cellPx, next->cellPx);
         placements[at] = place(sheet, std::ssize(board.frames[at].elements), area);

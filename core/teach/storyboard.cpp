@@ -27,12 +27,26 @@ void fillCells(Storyboard& board, const Layout& source) {
     }
 }
 
+/// One that was merged and split again lists every logical axis of the whole. This keeps those that change along it.
+DeviceAxis narrowedAxis(const Storyboard& board, const Frame& frame, std::size_t axis) {
+    DeviceAxis narrowed = frame.axes[axis];
+    if (frame.elements.empty() || narrowed.extent < 2) return narrowed;
+    const std::int32_t first = frame.elements.front();
+    const std::int32_t second = frame.elements[denseStrides(shapeOf(frame.axes))[axis]];
+    if (first == Frame::kNone || second == Frame::kNone || first == second) return narrowed;
+    std::erase_if(narrowed.logicalAxes, [&](int logical) {
+        return unflatten(board.shape, first)[logical] == unflatten(board.shape, second)[logical];
+    });
+    return narrowed;
+}
+
 /// The axis that is reordered within itself, or else the innermost one of the side that is not row-major.
 int keyAxisOf(const Storyboard& board, bool targetIsPlain) {
     NamedAxes candidates = targetIsPlain ? board.frames.front().axes : board.frames.back().axes;
-    for (const Step& step : board.steps) {
+    for (std::size_t at = 0; at < board.steps.size(); ++at) {
+        const Step& step = board.steps[at];
         if (step.kind == Kind::Flip || step.kind == Kind::Shuffle || step.kind == Kind::Swizzle) {
-            candidates.push_back(step.before[step.axis]);
+            candidates.push_back(narrowedAxis(board, board.frames[at], step.axis));
         }
     }
     int key = -1;

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/teach/other_names.h"
 #include "ui/file_actions.h"
 #include "ui/teach/diagram.h"
 #include "ui/widgets/row_delegate.h"
@@ -71,7 +72,7 @@ void TeachingPage::addExport(const char* buttonName, const QString& text, const 
     addBelowList(button);
     const auto write = [this, title, draw](const std::filesystem::path& path) {
         const Conversion& conversion = m_document.scene()->conversion;
-        const QString layouts = qText(conversion.source.layout().text() + " → " + conversion.layout.text());
+        const QString layouts = qText(briefTextOf(conversion.source.layout()) + " → " + briefTextOf(conversion.layout));
         exportDiagram(m_document, (title() + ": " + layouts).simplified(), draw, path);
     };
     connect(button, &QPushButton::clicked, this, [this, write] {

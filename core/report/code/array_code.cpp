@@ -2,6 +2,7 @@
 
 #include "core/report/code/array_function.h"
 #include "core/report/code/cast_code.h"
+#include "core/teach/other_names.h"
 
 namespace layoutscope {
 
@@ -17,8 +18,8 @@ std::string arrayCode(const Conversion& conversion, ArrayLibrary library) {
     function.enter(conversion.layout, conversion.dtype, conversion.fillBits);
 
     std::vector<std::string> comments{fmt::format("{} {} as {}, to {} {}.", nameOf(source.dtype()),
-                                                  shapeText(source.shape()), source.layout().text(),
-                                                  nameOf(conversion.dtype), conversion.layout.text())};
+                                                  shapeText(source.shape()), briefTextOf(source.layout()),
+                                                  nameOf(conversion.dtype), briefTextOf(conversion.layout))};
     if (bitsOf(source.dtype()) == 4 || bitsOf(conversion.dtype) == 4) {
         comments.emplace_back(
             "Here a 4-bit element takes a whole byte. A raw file packs two, the earlier in the low half.");

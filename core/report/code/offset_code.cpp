@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/io/quoting.h"
 #include "core/report/code/code.h"
+#include "core/teach/other_names.h"
 #include "core/teach/steps.h"
 
 namespace layoutscope {
@@ -170,7 +171,7 @@ private:
 std::string describedFunction(const char* name, const Layout& layout, DType dtype,
                               const std::vector<std::string>& names) {
     return fmt::format("\n// Where an element of {} lies in {}.\n// Counts {} slots, of which there are {}.\n",
-                       shapeText(layout.shape()), printable(layout.text()), nameOf(dtype), layout.slotCount()) +
+                       shapeText(layout.shape()), printable(briefTextOf(layout)), nameOf(dtype), layout.slotCount()) +
            OffsetWriter().function(name, layout, names);
 }
 

@@ -12,6 +12,7 @@
 #include "core/report/code/cast_code.h"
 #include "core/report/code/change_code.h"
 #include "core/report/mend_words.h"
+#include "core/teach/other_names.h"
 
 namespace layoutscope {
 namespace {
@@ -112,7 +113,7 @@ std::string undoCode(const Transform& transform, const StoredArray& stored, std:
     if (transform.changes && !undoChanges(function, *transform.changes, layout.shape()))
         return "# No short code undoes this. --restore writes what can be had of the reference's values.\n";
     return function.text(
-        {fmt::format("From {} {} back to {}.", nameOf(transform.dtype), layout.text(), shapeText(layout.shape())),
+        {fmt::format("From {} {} back to {}.", nameOf(transform.dtype), briefTextOf(layout), shapeText(layout.shape())),
          scheme.empty()
              ? fmt::format("`data` is the tensor's own bytes ({}), as its file holds them.",
                            withThousands(std::ssize(stored.footprint())))

@@ -43,6 +43,48 @@ TEST(Steps, ADumpIsUndoneBackwards) {
     EXPECT_EQ(board.frames.back().sentence, "Crop n from 32 to 20 and c from 16 to 3, which drops the padding.");
 }
 
+TEST(Steps, PastedTextIsShownSmallerThoughItHoldsItsShape) {
+    for (const auto& [from, to] : {std::pair("plain", "Sw<3,3,3> o _0 o (_512,_64):(_64,_1)"),
+                                   std::pair("f16[512,64]{0,1:T(8,128)}", "plain")}) {
+        const Conversion conversion = conversionOf({512, 64}, from, to);
+        const Storyboard board = makeStoryboard(conversion);
+        EXPECT_TRUE(board.drawable) << from;
+        EXPECT_EQ(board.steps.size(), stepsBetween(conversion.source.layout(), conversion.layout).size()) << from;
+    }
+}
+
+TEST(Steps, ASmallerShapeKeepsTheRowsThatASwizzleOrAStrideIsFor) {
+    for (const char* to : {"Sw<3,3,3> o _0 o (_64,_64):(_64,_1)", "(64,64):(72,1)"})
+        EXPECT_EQ(makeStoryboard(conversionOf({64, 64}, "plain", to)).shape, (Shape{8, 64})) << to;
+    EXPECT_EQ(makeStoryboard(conversionOf({128, 64, 3}, "plain", "(128,64,3):(72,1,9216)")).shape[1], 64);
+}
+
+TEST(Steps, AStridedBufferWrapsAtItsStride) {
+    const Storyboard board = makeStoryboard(conversionOf({8, 64}, "plain", "(8,64):(72,1)"));
+    EXPECT_EQ(placeFrames(board, {600, 400, 12}).back().blocksPerRow, 72);
+}
+
+TEST(Steps, AFewElementsInMuchPaddingAreShownAsTheyAre) {
+    EXPECT_EQ(makeStoryboard(conversionOf({8, 8}, "plain", "pad:h=0+56,w=0+56")).shape, (Shape{8, 8}));
+}
+
+TEST(Steps, XlasTilesKeepTheNamesOfTheirAxes) {
+    const Storyboard board = makeStoryboard(conversionOf({8, 8}, "plain", "{0,1:T(4,4)(2,1)}"));
+    EXPECT_EQ(board.frames[2].sentence,
+              "Split w into w1 × w0 (2 × 4) and h into h1 × h0 (2 × 4). Nothing moves in memory.");
+    EXPECT_TRUE(board.frames.back().sentence.starts_with("Reorder the axes to w1, h1, w0_1, h0_1, w0_0, h0_0."));
+}
+
+TEST(Steps, ASwizzleOfOffsetsIsColouredAlongItsRowsAndDrawnARowForEachKey) {
+    const Storyboard board =
+        makeStoryboard(conversionOf({4, 128}, "plain", "Sw<3,3,3> o _0 o (4,(64,2)):(64,(1,256))"));
+    EXPECT_EQ(board.keyName, "w");
+    ASSERT_EQ(board.frames[5].title, "Swizzle c");
+    const FramePlacement placement = placeFrames(board, {440, 200, 12})[5];
+    EXPECT_EQ(placement.firstRowAxis, 0);
+    EXPECT_EQ(placement.firstColumnAxis, 1);
+}
+
 TEST(Steps, AReflectedBorderCopiesCells) {
     const Storyboard board = makeStoryboard(conversionOf({3}, "plain", "pad:w=2+1,mode=reflect"));
     EXPECT_EQ(board.frames.back().origins, (std::vector<std::int32_t>{2, 1, 0, 1, 2, 1}));

@@ -115,6 +115,21 @@ Conversion conversionOf(const Shape& shape, DType from, const TargetDescription&
     return makeConversion(randomTensor(random, Layout::plain(shape), from), target);
 }
 
+/// Into and out of each kind of pasted text.
+void addPastedConversions(std::vector<Conversion>& conversions) {
+    const Shape shape{8, 32};
+    Random random(1);
+    for (const std::string text :
+         {"sA: Sw<2,4,3> o smem_ptr[16b](unset) o (_8,(_16,_2)):(_16,(_1,_128))", "(8,32):(-40,1)",
+          "s16[8,32]{0,1:T(*,24)(2,1)L(64)}", "#ttg.padded_shared<[8:+1, 32:+4] {order = [0, 1], shape = [8, 32]}>",
+          "SharedLinearLayout([[0, 1], [0, 2], [1, 4], [0, 4], [2, 9], [0, 8], [4, 16], [1, 16]])",
+          ("#s = #ttg.swizzled_shared<{vec = 4, perPhase = 1, maxPhase = 8, order = [1, 0]}>\n"
+           "%a = ttg.memdesc_subslice %0[8, 32] : !ttg.memdesc<16x64xi16, #s> -> !ttg.memdesc<8x32xi16, #s, 16x64>")}) {
+        conversions.push_back(conversionOf(shape, Int16, {.to = text}));
+        conversions.push_back(makeConversion(randomTensor(random, Layout::make(text, shape, Int16), Int16), {}));
+    }
+}
+
 class ArrayCode : public PythonTest, public testing::WithParamInterface<Python> {};
 
 TEST_P(ArrayCode, GivesOurResultForRandomConversions) {
@@ -124,6 +139,7 @@ TEST_P(ArrayCode, GivesOurResultForRandomConversions) {
     std::vector<Conversion> conversions = {
         conversionOf({2, 20, 3, 3}, Float32, {.to = "C1HWNCoC0", .cast = "float16", .fill = "-1.5"}),
         conversionOf({8, 4}, Int8, {.to = "(a coding)\n b -> b a\tcoding,\ncoding=4"})};
+    addPastedConversions(conversions);
     for (int seed = 0; seed < 600; ++seed) {
         Random random(seed);
         conversions.push_back(conversionAmong(dtypes, random));
@@ -167,6 +183,11 @@ def convert(x):
 )");
 }
 
+TEST_F(Code, ADumpIsNamedInTheCommentAndNotRepeated) {
+    const Conversion conversion = conversionOf({2}, Int8, {.to = "#s = #ttg.shared_linear<{offset = [[1]]}>\n#s"});
+    EXPECT_NE(offsetCode(conversion).find("lies in the Triton layout.\n"), std::string::npos);
+}
+
 TEST_F(Code, PyTorchSaysWhichDTypeItLacks) {
     EXPECT_EQ(arrayCode(conversionOf({4}, Int8, {.cast = "int4"}), ArrayLibrary::PyTorch),
               "# PyTorch cannot compute with int4.\n");
@@ -175,6 +196,7 @@ TEST_F(Code, PyTorchSaysWhichDTypeItLacks) {
 TEST_F(Code, TheCFunctionsGiveOurSlotsForRandomLayouts) {
     std::vector<Conversion> conversions = {
         conversionOf({6, 4, 2}, Int8, {.to = "(do int) __LINE__ int64_t -> int\n__LINE__ do int64_t[1,0], int=4"})};
+    addPastedConversions(conversions);
     for (int seed = 0; seed < 300; ++seed) {
         Random random(seed);
         conversions.push_back(randomConversion(random, 300));
