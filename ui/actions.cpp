@@ -61,6 +61,10 @@ bool hasProbe(MainWindow& window) {
     return window.document().settings().compares(ComparisonKind::Probe);
 }
 
+bool hasReport(MainWindow& window) {
+    return window.document().audit().list() && window.document().audit().list()->isFinished();
+}
+
 bool hasAudit(MainWindow& window) {
     return window.document().audit().list() && window.document().audit().list()->finished();
 }
@@ -127,7 +131,7 @@ void focusBox(MainWindow& window, const char* name) {
 
 void focusFilter(MainWindow& window) {
     const Settings& settings = window.document().settings();
-    const bool audits = settings.compares(ComparisonKind::Checkpoints);
+    const bool audits = settings.listsPairs();
     if (settings.comparison && !audits) return focusBox(window, "otherChoice");
     window.findChild<QWidget*>("tensorList")->show();
     focusBox(window, audits ? "pairFilter" : "filter");
@@ -178,7 +182,7 @@ constexpr Action kActions[] = {
     {"&File", "&Export Figure…", "Ctrl+E", askToExportFigure, nullptr, hasScene, "Export…"},
     {"&File", "Export Converted or Decoded &Tensor…", "Ctrl+Shift+E", askToExportTensor, nullptr, hasScene, "Export…"},
     {"&File", "Export &Mapping as CSV…", "", askToExportMapping, nullptr, hasScene, "Export…"},
-    {"&File", "Save Audit Re&port…", "", askToSaveReport, nullptr, hasAudit, "Export…"},
+    {"&File", "Save Re&port…", "", askToSaveReport, nullptr, hasReport, "Export…"},
     {"&File", "Save Con&vention…", "", askToSaveConvention, nullptr, hasAudit, "Export…"},
     {"&File"},
     {"&File", "&Quit", "Ctrl+Q", [](MainWindow& window) { window.close(); }},
@@ -258,7 +262,7 @@ constexpr Action kActions[] = {
     {"&Compare", "Pa&ir With…", "", pairByHand, nullptr,
      [](MainWindow& window) {
          const std::shared_ptr<const PairRow>& row = window.document().sources().pair;
-         return row && row->pair.reference.entry != nullptr;
+         return row && !row->trace && row->pair.reference.entry != nullptr;
      }},
 
     {"&Tools", "Compare &Backends…", "Ctrl+B",

@@ -11,7 +11,7 @@
 #include "core/base/text.h"
 #include "core/io/open.h"
 #include "core/io/output_file.h"
-#include "core/report/audit_page.h"
+#include "core/session/comparing.h"
 #include "core/session/mapping_csv.h"
 #include "core/session/pasted_layouts.h"
 #include "core/session/probe_diagnosis.h"
@@ -64,11 +64,12 @@ void askToWrite(const QString& title, const QStringList& filters, const std::fun
     askToRead(dialog, [write](const std::vector<Path>& paths) { write(paths[0]); });
 }
 
-void askToSaveAudit(Document& document, const QString& title, const QString& filter, const QString& name,
-                    std::string (*textOf)(const auditing::Audit&)) {
-    const auto write = [&document, textOf, audit = document.audit().list()->finished()](const Path& path) {
-        document.write(path, [path, textOf, audit](const PassControl&) {
-            OutputFile(path, audit->inputs()).commitText(textOf(*audit));
+void askToSaveOfPairs(Document& document, const QString& title, const QString& filter, const QString& name,
+                      std::string (*textOf)(const PairList&)) {
+    const auto write = [&document, textOf, list = document.audit().list(),
+                        files = document.sources().files()](const Path& path) {
+        document.write(path, [path, textOf, list, files](const PassControl&) {
+            OutputFile(path, list->finished() ? list->finished()->inputs() : files).commitText(textOf(*list));
         });
     };
     askToWrite(title, {filter}, write, name);
@@ -121,7 +122,7 @@ void askToLocate(Document& document, const Workspace& workspace, const Path& mis
 
 void askForConvention(Document& document) {
     askToRead(makeDialog("Convention", QFileDialog::ExistingFile), [&document](const std::vector<Path>& paths) {
-        document.edit([&](Settings& settings) { settings.comparison->expected = paths[0]; });
+        document.apply(expecting(document.settings(), paths[0]));
     });
 }
 
@@ -213,12 +214,13 @@ void askToSaveProbes(Document& document) {
 }
 
 void askToSaveReport(MainWindow& window) {
-    askToSaveAudit(window.document(), "Save Report", "HTML (*.html)", "audit", auditing::auditPage);
+    const bool traces = window.document().settings().compares(ComparisonKind::Runs);
+    askToSaveOfPairs(window.document(), "Save Report", "HTML (*.html)", traces ? "trace" : "audit", pageOf);
 }
 
 void askToSaveConvention(MainWindow& window) {
-    askToSaveAudit(window.document(), "Save Pairs and Layouts", "Convention (*.json)", "convention",
-                   [](const auditing::Audit& audit) { return conventionText(conventionOf(audit)); });
+    askToSaveOfPairs(window.document(), "Save Pairs and Layouts", "Convention (*.json)", "convention",
+                     [](const PairList& list) { return conventionText(conventionOf(*list.finished())); });
 }
 
 }  // namespace layoutscope

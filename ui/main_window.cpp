@@ -79,7 +79,7 @@ MainWindow::MainWindow(Document& document)
         const Settings& settings = document.settings();
         const bool showsRegisters = !trim(settings.threads.layout).empty() && !settings.threads.asStored;
         setPanelIdle(*memoryOrder, settings.comparison || showsRegisters);
-        setPanelIdle(*lists, settings.comparison && !settings.compares(ComparisonKind::Checkpoints));
+        setPanelIdle(*lists, settings.comparison && !settings.listsPairs());
     });
 }
 

@@ -79,13 +79,13 @@ void Pages::follow(const Document& document) {
     const Settings& settings = document.settings();
     const bool isRaw = !settings.comparison && document.entry() != nullptr && document.entry()->raw &&
                        document.entry()->layoutLabel.empty();
-    const unsigned mode = settings.compares(ComparisonKind::Checkpoints) ? kAudit
-                          : settings.comparison                          ? kTwoTensors
-                          : showsPacking(settings, document.entry())     ? kPacking
-                          : isRaw                                        ? kBareBytes
-                                                                         : kConversion;
+    const unsigned mode = settings.listsPairs()                      ? kAudit
+                          : settings.comparison                      ? kTwoTensors
+                          : showsPacking(settings, document.entry()) ? kPacking
+                          : isRaw                                    ? kBareBytes
+                                                                     : kConversion;
     const Settings last = std::exchange(m_last, settings);
-    const bool startsAudit = mode == kAudit && !last.compares(ComparisonKind::Checkpoints);
+    const bool startsAudit = mode == kAudit && !last.listsPairs();
     const bool stays = (kPages[currentIndex()].modes & mode) != 0 && !startsAudit &&
                        last.comparison.has_value() == settings.comparison.has_value();
     if (!stays) {

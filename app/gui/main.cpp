@@ -36,8 +36,8 @@ void followFlagsWhenShown(MainWindow& window, const Options& options) {
     const auto follow = [&window, &document, &options, isDone = std::make_shared<bool>()] {
         // Until an audit has finished, the pair that it shows may still change.
         const std::shared_ptr<const PairList>& pairs = document.audit().list();
-        const bool audits = document.settings().compares(ComparisonKind::Checkpoints);
-        if (audits && (!pairs || !pairs->finished() || document.diagnosis() == nullptr)) return;
+        const bool audits = document.settings().listsPairs();
+        if (audits && (!pairs || !pairs->isFinished() || document.diagnosis() == nullptr)) return;
         if (document.scene() == nullptr || document.isPreparing()) return;
         if (std::exchange(*isDone, true) || document.problem()) return;
         try {

@@ -20,14 +20,18 @@ Options parseOptions(int argc, char** argv) {
     app.footer("Examples:\n  layoutscope image.npy --to NC1HWC0 --cast float16\n  layoutscope reference.npy out.bin");
     CLI::Option* first =
         app.add_option("FILE", file, "A file or a folder of tensors, or a workspace; without one, an example opens");
-    CLI::Option* other = app.add_option("OTHER", otherFile,
-                                        "A tensor or a checkpoint to compare with FILE, which is then the reference");
+    CLI::Option* other = app.add_option(
+        "OTHER", otherFile, "A tensor, a checkpoint or a run to compare with FILE, which is then the reference");
     app.add_option("--expect", comparison.expected, "Holds an audit to this convention")
         ->type_name("NAME|FILE")
         ->needs(other);
     addFlags(app, inputFlags(options.settings.input));
     addFlags(app, inputFlags(comparison.reference, "ref-"));
     addFlags(app, targetFlags(options.settings.target));
+    app.add_option("--graph", comparison.graph, "Takes the order of two runs' layers from this model")
+        ->type_name("MODEL")
+        ->needs(other)
+        ->excludes("--expect");
     app.add_option("--threads", options.settings.threads.layout,
                    "Which thread holds each element; counts bank conflicts")
         ->type_name("LAYOUT")

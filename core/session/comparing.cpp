@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/analysis/trace/run.h"
 #include "core/base/text.h"
 #include "core/examples/examples.h"
 #include "core/io/shape_fit.h"
@@ -21,7 +22,9 @@ int likenessToReference(const ChosenInput& input) {
     const std::string name = toLower(titleOf(*input.listing));
     const auto mentions = [&](const char* word) { return name.find(word) != std::string::npos; };
     // A GGUF file is what a checkpoint is converted to.
-    return (!isBare(input)                                                                        ? 4
+    const bool hasBareDumps =
+        2 * std::ranges::count(input.listing->tensors, true, &TensorEntry::raw) > std::ssize(input.listing->tensors);
+    return (!isBare(input) && !hasBareDumps                                                       ? 4
             : isDescribed(input.description) && input.description != bareBytes(input.description) ? 3
                                                                                                   : 0) +
            (input.listing->format == "gguf" ? 0 : 1) +
@@ -94,6 +97,8 @@ Settings comparing(const Settings& base, ChosenInput reference, ChosenInput othe
     if (audits) {
         reference.description.tensor = other.description.tensor = "";
         if (base.comparison) comparison.expected = base.comparison->expected;
+        if (comparison.expected.empty() && tracing::lookLikeRuns(*reference.listing, *other.listing))
+            comparison.kind = ComparisonKind::Runs;
     } else {
         narrowToOneTensor(reference, other.description.tensor);
         narrowToOneTensor(other, reference.description.tensor);
@@ -114,7 +119,17 @@ Settings comparingAsAsked(const Settings& asked, const Sources& sources) {
     if (!asked.comparison->expected.empty()) return asked;
     ChosenInput reference = inputOn(Side::Source, asked, sources);
     ChosenInput other = inputOn(Side::Result, asked, sources);
-    if (!reference.description.tensor.empty() || !other.description.tensor.empty()) {
+    const bool namesTensor = !reference.description.tensor.empty() || !other.description.tensor.empty();
+    if (!namesTensor &&
+        (!asked.comparison->graph.empty() || tracing::lookLikeRuns(*reference.listing, *other.listing))) {
+        Settings runs = asked;
+        runs.comparison->kind = ComparisonKind::Runs;
+        runs.comparison->rawDumps = {reference.description, other.description};
+        runs.comparison->reference = undescribed(reference.description);
+        runs.input = undescribed(other.description);
+        return runs;
+    }
+    if (namesTensor) {
         // A name that only one side gives goes for both. If the other file lacks it, reading it says what there is.
         if (reference.isCheckpoint()) reference.description.tensor = other.description.tensor;
         if (other.isCheckpoint()) other.description.tensor = reference.description.tensor;
@@ -132,8 +147,7 @@ Settings withInput(const Settings& settings, const Sources& sources, Side side, 
     if (!settings.comparison) side = laterIsReference(kept, input) ? Side::Source : Side::Result;
     if (const ChosenInput old = inputOn(side, settings, sources); settings.comparison && isBare(old) && isBare(input))
         input.description = old.description;
-    if (settings.compares(ComparisonKind::Checkpoints) && input.isCheckpoint())
-        kept.description = undescribed(kept.description);
+    if (settings.listsPairs() && input.isCheckpoint()) kept.description = undescribed(kept.description);
     return side == Side::Source ? comparing(settings, input, kept) : comparing(settings, kept, input);
 }
 
@@ -190,11 +204,19 @@ Settings swapped(Settings settings) {
     std::swap(settings.input, comparison.reference);
     settings.pitchBytes = 0;
     for (DescribedPair& pair : comparison.describedPairs) std::swap(pair.reference, pair.other);
+    std::swap(comparison.rawDumps.reference, comparison.rawDumps.other);
     // A convention leads one way.
     comparison.expected.clear();
     std::erase_if(comparison.handPairs, [](const HandPair& pair) { return !pair.other; });
     for (HandPair& pair : comparison.handPairs) std::swap(pair.reference, *pair.other);
     return settings;
+}
+
+Settings expecting(Settings settings, const std::optional<std::string>& convention) {
+    ComparisonSettings& comparison = *settings.comparison;
+    const ComparisonKind kind = convention ? ComparisonKind::Checkpoints : ComparisonKind::Runs;
+    comparison.expected = convention.value_or("");
+    return std::exchange(comparison.kind, kind) == kind ? settings : withPairNamed(std::move(settings), "", "");
 }
 
 Settings withPair(Settings settings, const PairRow& row) {

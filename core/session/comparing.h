@@ -23,14 +23,15 @@ struct ChosenInput {
 /// Whether, of two files that came together, the later is the reference: it is not bare bytes, or is named like one.
 [[nodiscard]] bool laterIsReference(const ChosenInput& earlier, const ChosenInput& later);
 
-/// A checkpoint on either side is audited, unless a side has been described; its tensor of the same name, or else its
-/// first, then stands for it. Only the backend and the target of `base` stay, and what it expects of an audit.
+/// A checkpoint on either side is audited, and two runs are traced, unless a side has been described; its tensor of the
+/// same name, or else its first, then stands for it. Only the backend and the target of `base` stay, and what it
+/// expects of an audit.
 [[nodiscard]] Settings comparing(const Settings& base, ChosenInput reference, ChosenInput other);
 
 /// Two files that are not open yet, with a model's folder standing for its weights.
 [[nodiscard]] Settings askingToCompare(const std::filesystem::path& reference, const std::filesystem::path& other);
-/// For such settings once they are open: any flag that describes one asks for two tensors,
-/// and a convention for an audit.
+/// For such settings once they are open: a convention asks for an audit. Any flag that describes one asks for two
+/// tensors, or is for the bare dumps of two runs.
 [[nodiscard]] Settings comparingAsAsked(const Settings& asked, const Sources& sources);
 
 /// The input on one side; without a comparison, the only one. Of an audit, the tensor of the pair that is shown.
@@ -54,6 +55,8 @@ struct ChosenInput {
 
 /// A reading that was only found does not go along, or it would pass for the truth. @pre Two files are compared.
 [[nodiscard]] Settings swapped(Settings settings);
+/// Audits under that convention, which may be empty; with none at all, traces two runs. @pre The settings list pairs.
+[[nodiscard]] Settings expecting(Settings settings, const std::optional<std::string>& convention);
 /// What was typed for a pair is kept for when it is shown again.
 [[nodiscard]] Settings withPair(Settings settings, const PairRow& row);
 /// It replaces any earlier one for either tensor, and becomes the pair that is shown.

@@ -74,6 +74,7 @@ Diagnosis diagnose(const Settings& settings, const Sources& sources, const Readi
                    const PassControl& control) {
     const auto ofKind = settings.compares(ComparisonKind::Tensors)       ? diagnoseTensors
                         : settings.compares(ComparisonKind::Checkpoints) ? diagnoseAuditedPair
+                        : settings.compares(ComparisonKind::Runs)        ? diagnoseTracedPair
                                                                          : diagnoseProbe;
     Diagnosis diagnosis = ofKind(settings, sources, control);
     diagnosis.readings = afterEarlier(std::move(diagnosis.readings), earlier, settings.input);
@@ -121,6 +122,9 @@ std::string commandFor(const Settings& settings, const Diagnosis& diagnosis) {
                (wasFound ? "\n# If this reading is intended, hold later dumps to it:\n" + commandWith(diagnosis.shownAs)
                          : "");
     }
+    if (comparison.kind == ComparisonKind::Runs)
+        return traceCommand(comparison.referencePath, comparison.rawDumps.reference, settings.path,
+                            comparison.rawDumps.other, comparison.graph);
     if (comparison.kind == ComparisonKind::Checkpoints) {
         return (comparison.handPairs.empty()
                     ? ""

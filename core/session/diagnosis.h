@@ -13,7 +13,7 @@ struct Sources {
     std::shared_ptr<const Listing> listing;
     std::shared_ptr<const Listing> reference;  ///< Null unless there is a comparison.
     std::vector<std::shared_ptr<const Listing>> laterOutputs;
-    std::shared_ptr<const PairRow> pair;  ///< Of two checkpoints; null until they have been paired.
+    std::shared_ptr<const PairRow> pair;  ///< Of two checkpoints or runs; null until they have been paired.
 
     /// All that is read, which no output may replace.
     [[nodiscard]] std::vector<std::filesystem::path> files() const;

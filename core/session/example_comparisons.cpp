@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <random>
 
 #include "core/analysis/probe/probe_code.h"
@@ -10,6 +11,7 @@
 #include "core/examples/examples.h"
 #include "core/io/input.h"
 #include "core/io/tensor_writer.h"
+#include "core/values/values.h"
 
 namespace layoutscope {
 namespace {
@@ -76,6 +78,54 @@ Settings twoCheckpoints(const std::filesystem::path& folder) {
         .comparison = ComparisonSettings{.kind = ComparisonKind::Checkpoints, .referencePath = folder / "original"}};
 }
 
+/// Each of `channels` maps mixes the 3×3 neighbourhoods of all of `x`. Outside it are zeros, or else its edge.
+Tensor convolved(const Tensor& x, std::int64_t channels, int seed, bool repeatsEdge) {
+    const Shape& shape = x.shape();
+    std::minstd_rand random(seed);
+    std::normal_distribution<double> normal(0, 1.4 / std::sqrt(9 * shape[1]));
+    std::vector<double> weights(channels * shape[1] * 9);
+    for (double& weight : weights) weight = normal(random);
+    std::vector<float> inputs(elementCount(shape));
+    Values(x).read({0, std::ssize(inputs)}, inputs.data());
+    return floatsOf({1, channels, shape[2], shape[3]}, [&](const Index& at) {
+        double sum = 0;
+        for (std::int64_t tap = 0; tap < shape[1] * 9; ++tap) {
+            const std::int64_t row = at[2] + tap % 9 / 3 - 1;
+            const std::int64_t column = at[3] + tap % 3 - 1;
+            const std::int64_t inRow = std::clamp<std::int64_t>(row, 0, shape[2] - 1);
+            const std::int64_t inColumn = std::clamp<std::int64_t>(column, 0, shape[3] - 1);
+            if (repeatsEdge || (row == inRow && column == inColumn))
+                sum += weights[at[1] * shape[1] * 9 + tap] * inputs[(tap / 9 * shape[2] + inRow) * shape[3] + inColumn];
+        }
+        return sum;
+    });
+}
+
+/// A small network, and a device that fuses its ReLUs, computes in float16 and pads one convolution wrongly.
+Settings twoRuns(const std::filesystem::path& folder) {
+    constexpr int kLayers = 10;
+    constexpr int kFaultyLayer = 7;
+    constexpr std::int64_t kChannels = 6;
+    const auto rectified = [](const Tensor& x) {
+        return floatsOf(x.shape(), [&](const Index& at) { return std::max(valueOf(x.bitsAt(at), x.dtype()), 0.0); });
+    };
+    const Tensor card = converted(testCardTensor(), {.cast = "float32", .scale = "1/255"});
+    Tensor host = floatsOf({1, 3, card.shape()[2] / 2, card.shape()[3] / 2}, [&](const Index& at) {
+        return valueOf(card.bitsAt({0, at[1], 2 * at[2], 2 * at[3]}), card.dtype());
+    });
+    Tensor device = host;
+    for (int layer = 1; layer <= kLayers; ++layer) {
+        host = convolved(host, kChannels, layer, false);
+        writeAs(host, {}, folder / "pytorch" / fmt::format("{:02}_conv{}.npy", 2 * layer - 2, layer));
+        host = rectified(host);
+        writeAs(host, {}, folder / "pytorch" / fmt::format("{:02}_relu{}.npy", 2 * layer - 1, layer));
+        device = converted(rectified(convolved(device, kChannels, layer, layer == kFaultyLayer)), {.cast = "float16"});
+        writeAs(device, {.to = "NC1HWC0"}, folder / "board" / fmt::format("{}_ConvRelu_out0.bin", layer));
+    }
+    return {.path = folder / "board",
+            .comparison = ComparisonSettings{.kind = ComparisonKind::Runs, .referencePath = folder / "pytorch"}};
+}
+
 /// A packer that puts the channel blocks outside the batch.
 Settings probedPacker(const std::filesystem::path& folder) {
     const Tensor probe = ProbeCode({2, 20, 4, 6}, DType::Float16).probe(0);
@@ -95,6 +145,7 @@ Settings unknownBytes(const std::filesystem::path& folder) {
 
 std::span<const ExampleComparison> exampleComparisons() {
     static constexpr ExampleComparison kAll[] = {{"Two Tensors", twoTensors},
+                                                 {"Two Runs", twoRuns},
                                                  {"Two Checkpoints", twoCheckpoints},
                                                  {"A Probed Packer", probedPacker},
                                                  {"Unknown Bytes", unknownBytes}};

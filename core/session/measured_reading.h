@@ -17,10 +17,12 @@ namespace layoutscope {
 [[nodiscard]] Reading readingOf(std::string title, const Transform& transform, const Values& other,
                                 InputDescription description);
 
-/// The three kinds. Each throws what diagnose() throws.
+/// The kinds. Each throws what diagnose() throws.
 [[nodiscard]] Diagnosis diagnoseTensors(const Settings& settings, const Sources& sources, const PassControl& control);
 [[nodiscard]] Diagnosis diagnoseAuditedPair(const Settings& settings, const Sources& sources,
                                             const PassControl& control);
+[[nodiscard]] Diagnosis diagnoseTracedPair(const Settings& settings, const Sources& sources,
+                                           const PassControl& control);
 [[nodiscard]] Diagnosis diagnoseProbe(const Settings& settings, const Sources& sources, const PassControl& control);
 
 }  // namespace layoutscope

@@ -9,7 +9,9 @@
 #include <numeric>
 
 #include "core/base/text.h"
+#include "core/report/audit_page.h"
 #include "core/report/audit_pictures.h"
+#include "core/report/trace_words.h"
 
 namespace layoutscope {
 namespace {
@@ -25,7 +27,8 @@ std::shared_ptr<const PairRow> rowOf(const std::shared_ptr<const Audit>& listing
                 {severity, std::string(severity ? nameOf(*severity) : ""), std::move(account)},
                 named.title(),
                 pair.result ? errorText(*pair.result) : "",
-                listings});
+                listings,
+                pair.result ? pair.result->error().value_or(0) : 0});
 }
 
 PairList::Rows uncheckedRowsOf(const Audit& audit, const std::shared_ptr<const Audit>& listings) {
@@ -110,11 +113,26 @@ std::string titleOf(const PairRow& row) {
 }
 
 PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, bool finished)
-    : m_rows(std::move(rows)),
-      m_errors(std::move(errors)),
-      m_audit(std::move(audit)),
-      m_finished(finished),
-      m_failuresFirst(m_rows.size()) {
+    : m_rows(std::move(rows)), m_errors(std::move(errors)), m_audit(std::move(audit)), m_finished(finished) {
+    index();
+    if (!finished) {
+        const auto done =
+            std::ranges::count_if(m_rows, [](const auto& row) { return row->outcome.severity.has_value(); });
+        m_outcome.account = fmt::format("{} of {} tensors checked; {} failed so far.", withThousands(done),
+                                        withThousands(std::ssize(m_rows)),
+                                        withThousands(std::count(m_failed.begin(), m_failed.end(), true)));
+        return;
+    }
+    m_findings = findingsOf(*m_audit);
+    for (const std::string& line : expectationsOf(*m_audit)) m_findings.push_back({Severity::Fine, "expected " + line});
+    const bool ok = m_audit->ok();
+    m_outcome = {ok ? Severity::Fine : Severity::Failure, ok ? "Passes" : "Fails", summaryOf(*m_audit)};
+    if (!ok) m_outcome.account += " — " + m_findings.front().text;
+    const auto further = std::ranges::count(m_findings, Severity::Failure, &auditing::Finding::kind) - 1;
+    m_outcome.account += further > 0 ? fmt::format("; and {} more finding{}.", further, further == 1 ? "" : "s") : ".";
+}
+
+void PairList::index() {
     m_usualPrefix = usualPrefixOf(m_rows);
     std::vector<int> severities;
     std::vector<double> sizes;
@@ -127,30 +145,14 @@ PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, b
         m_failed.push_back(outcome.severity == Severity::Failure);
         severities.push_back(static_cast<int>(outcome.severity.value_or(Severity::Fine)));
         // A failure that has no figure is as bad as any that has.
-        sizes.push_back(!row->error.empty() ? *row->pair.result->error() : m_failed.back() ? HUGE_VAL : -1);
+        sizes.push_back(!row->error.empty() ? row->relativeError : m_failed.back() ? HUGE_VAL : -1);
     }
     m_searched = toLower(m_searched);
+    m_failuresFirst.resize(m_rows.size());
     std::iota(m_failuresFirst.begin(), m_failuresFirst.end(), 0);
     m_largestFirst = m_failuresFirst;
     std::ranges::stable_sort(m_failuresFirst, {}, [&](int row) { return severities[row]; });
     std::ranges::stable_sort(m_largestFirst, std::greater{}, [&](int row) { return sizes[row]; });
-
-    if (!finished) {
-        const auto done =
-            std::ranges::count_if(m_rows, [](const auto& row) { return row->outcome.severity.has_value(); });
-        m_outcome.account = fmt::format("{} of {} tensors checked; {} failed so far.", withThousands(done),
-                                        withThousands(std::ssize(m_rows)),
-                                        withThousands(std::count(m_failed.begin(), m_failed.end(), true)));
-        return;
-    }
-    m_findings = findingsOf(*m_audit);
-    for (const std::string& line : expectationsOf(*m_audit))
-        m_findings.push_back({Severity::Notice, "expected " + line});
-    const bool ok = m_audit->ok();
-    m_outcome = {ok ? Severity::Fine : Severity::Failure, ok ? "Passes" : "Fails", summaryOf(*m_audit)};
-    if (!ok) m_outcome.account += " — " + m_findings.front().text;
-    const auto further = std::ranges::count(m_findings, Severity::Failure, &auditing::Finding::kind) - 1;
-    m_outcome.account += further > 0 ? fmt::format("; and {} more finding{}.", further, further == 1 ? "" : "s") : ".";
 }
 
 std::string PairList::labelOf(int row) const {
@@ -199,16 +201,25 @@ std::optional<int> PairList::nextFailure(int after) const {
 
 int PairList::mostUrgent() const {
     // One tensor against a checkpoint asks which it is, and not why the rest are missing.
-    if (m_audit->other->tensors.size() == 1) return 0;
+    if (m_audit && m_audit->other->tensors.size() == 1) return 0;
     const bool namesPairs =
         !m_findings.empty() && m_findings[0].kind == Severity::Failure && !m_findings[0].pairs.empty();
     return namesPairs ? static_cast<int>(m_findings[0].pairs[0]) : nextFailure(-1).value_or(0);
+}
+
+std::string pageOf(const PairList& list) {
+    return list.trace() ? tracePage(*list.trace()) : auditPage(*list.finished());
 }
 
 std::shared_ptr<const PairList> listPairs(const std::shared_ptr<const Listing>& reference,
                                           const std::shared_ptr<const Listing>& other,
                                           const ComparisonSettings& settings, const PassControl& control,
                                           const std::function<void(std::shared_ptr<const PairList>)>& arrived) {
+    if (settings.kind == ComparisonKind::Runs) {
+        const tracing::TraceOptions options{settings.rawDumps.reference, settings.rawDumps.other, settings.graph};
+        return std::make_shared<const PairList>(
+            std::make_shared<const tracing::Trace>(runTrace(reference, other, options, control)));
+    }
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::milliseconds kShortestPause(100);
     /// A long list is sent less often, so that making it takes a small share of the time.

@@ -1,12 +1,17 @@
 #pragma once
 
-// The pairs of two checkpoints, as the window lists them while their verdicts arrive.
+// The pairs of two checkpoints or two runs, as the window lists them while their verdicts arrive.
 
 #include <memory>
 
 #include "core/report/audit_words.h"
 #include "core/session/settings.h"
 #include "core/view/plot.h"
+
+namespace layoutscope::tracing {
+struct Trace;
+struct TracedPair;
+}  // namespace layoutscope::tracing
 
 namespace layoutscope {
 
@@ -26,6 +31,9 @@ struct PairRow {
     std::string title;
     std::string error;                                ///< "0.54%"; empty if there is no figure.
     std::shared_ptr<const auditing::Audit> listings;  ///< Has only the two that the pair points into.
+    double relativeError = 0;
+    std::shared_ptr<const tracing::Trace> trace;  ///< Of two runs, as is the next. `pair` then has only its entries.
+    const tracing::TracedPair* traced = nullptr;  ///< Null for a layer with no partner.
 
     /// Empty for the side that has none.
     [[nodiscard]] std::string referenceName() const;
@@ -37,7 +45,8 @@ struct PairRow {
 
 enum class PairOrder { AsInTheReference, FailuresFirst, LargestErrorFirst };
 
-/// How an audit stood at one moment. Immutable, and laid out so that a hundred thousand rows filter within a frame.
+/// How an audit or a trace stood at one moment. Immutable, and laid out so that a hundred thousand rows filter within a
+/// frame.
 class PairList {
 public:
     using Rows = std::vector<std::shared_ptr<const PairRow>>;
@@ -45,6 +54,7 @@ public:
     /// Until it is `finished`, `audit` needs only its listings.
     /// @pre There are rows.
     PairList(Rows rows, Plot errors, std::shared_ptr<const auditing::Audit> audit, bool finished);
+    explicit PairList(std::shared_ptr<const tracing::Trace> trace);
 
     /// The pairs in the reference's order, and then the tensors that have no partner.
     [[nodiscard]] const Rows& rows() const { return m_rows; }
@@ -61,14 +71,20 @@ public:
 
     [[nodiscard]] const Outcome& outcome() const { return m_outcome; }
     [[nodiscard]] const Plot& errors() const { return m_errors; }
-    /// Null, and none, until every pair has been checked.
+    [[nodiscard]] bool isFinished() const { return m_finished; }
+    /// One of these two is set, and there are findings, once every pair has been checked.
     [[nodiscard]] std::shared_ptr<const auditing::Audit> finished() const { return m_finished ? m_audit : nullptr; }
+    [[nodiscard]] const std::shared_ptr<const tracing::Trace>& trace() const { return m_trace; }
     [[nodiscard]] const std::vector<auditing::Finding>& findings() const { return m_findings; }
 
 private:
+    /// Prepares the rows for searching and sorting.
+    void index();
+
     Rows m_rows;
     Plot m_errors;
     std::shared_ptr<const auditing::Audit> m_audit;
+    std::shared_ptr<const tracing::Trace> m_trace;
     bool m_finished;
     std::vector<auditing::Finding> m_findings;
     Outcome m_outcome;
@@ -80,7 +96,11 @@ private:
     std::vector<int> m_largestFirst;
 };
 
-/// Audits two checkpoints, and calls `arrived` with the list so far every now and then. Throws what runAudit() throws.
+/// The HTML report. @pre The list is finished.
+[[nodiscard]] std::string pageOf(const PairList& list);
+
+/// Traces two runs. Or audits two checkpoints, and calls `arrived` with the list so far every now and then. Throws what
+/// runTrace() and runAudit() throw.
 [[nodiscard]] std::shared_ptr<const PairList> listPairs(
     const std::shared_ptr<const Listing>& reference, const std::shared_ptr<const Listing>& other,
     const ComparisonSettings& settings, const PassControl& control = {},

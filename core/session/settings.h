@@ -16,6 +16,7 @@ enum class ComparisonKind {
     Tensors,
     Checkpoints,  ///< The two descriptions name the pair that is shown.
     Probe,        ///< The reference is made from its dtype and shape, and its layout is what the packer should make.
+    Runs,         ///< Two runs' layers. As of checkpoints, the descriptions name the pair that is shown.
 };
 
 /// The user's own say on which tensor of a checkpoint became which.
@@ -43,6 +44,8 @@ struct ComparisonSettings {
     std::vector<HandPair> handPairs;
     std::vector<std::filesystem::path> laterOutputs;  ///< Of a packer that took several probes.
     std::vector<DescribedPair> describedPairs;        ///< What was typed for pairs other than the one that is shown.
+    DescribedPair rawDumps;                           ///< Of two runs: what goes for each one's bare bytes.
+    std::filesystem::path graph;                      ///< Of two runs: the model that gives their order, if any.
 
     friend bool operator==(const ComparisonSettings&, const ComparisonSettings&) = default;
 };
@@ -75,6 +78,9 @@ struct Settings {
     bool showsPath = false;  ///< The order of the device's memory is drawn over the host's pane.
 
     [[nodiscard]] bool compares(ComparisonKind kind) const { return comparison && comparison->kind == kind; }
+    [[nodiscard]] bool listsPairs() const {
+        return compares(ComparisonKind::Checkpoints) || compares(ComparisonKind::Runs);
+    }
     /// In a comparison, that goes for the reference too.
     [[nodiscard]] bool namesSameTensor(const Settings& other) const;
     /// The input first. Examples are left out.

@@ -23,7 +23,7 @@ constexpr int kConversionVersion = 1;
 constexpr int kVersion = 2;
 
 // Each in the order of its enum.
-constexpr std::array kKindNames{"tensors", "checkpoints", "probe"};
+constexpr std::array kKindNames{"tensors", "checkpoints", "probe", "runs"};
 constexpr std::array kSideNames{"source", "result"};
 constexpr std::array kRoleNames{"rows", "columns", "tiles", "slider", "colour"};
 constexpr std::array kColourByNames{"value",         "index", "host offset", "cast error", "code", "scale",
@@ -172,6 +172,10 @@ ComparisonSettings parseComparison(const Json& json, const std::filesystem::path
     for (const Json& pair : json.value("described", Json::array()))
         comparison.describedPairs.push_back(
             {parseDescription(pair.at("reference")), parseDescription(pair.at("other"))});
+    if (json.contains("raw"))
+        comparison.rawDumps = {parseDescription(json["raw"].at("reference")),
+                               parseDescription(json["raw"].at("other"))};
+    if (json.contains("graph")) comparison.graph = (folder / json["graph"].get<std::string>()).lexically_normal();
     read(json, "as-stored", comparison.asStored);
     read(json, "expect", comparison.expected);
     if (!comparison.expected.empty() && !namesShippedConvention(comparison.expected))
@@ -205,6 +209,9 @@ void writeComparison(WrittenJson& json, const std::filesystem::path& folder, con
     for (const DescribedPair& pair : comparison.describedPairs)
         json["described"].push_back(
             {{"reference", descriptionJson(pair.reference)}, {"other", descriptionJson(pair.other)}});
+    if (const DescribedPair& raw = comparison.rawDumps; raw != DescribedPair{})
+        json["raw"] = {{"reference", descriptionJson(raw.reference)}, {"other", descriptionJson(raw.other)}};
+    if (!comparison.graph.empty()) json["graph"] = relative(comparison.graph);
     for (const HandPair& pair : comparison.handPairs) {
         json["pairs"].push_back({{"reference", pair.reference}});
         if (pair.other) json["pairs"].back()["other"] = *pair.other;

@@ -163,7 +163,7 @@ TEST_F(TwoCheckpoints, HaveNoVerdictAndNoReportOnceCancelled) {
     settle();
     EXPECT_EQ(text("verdict"), "Stopped");
     openMenu("File");
-    pickFromMenu("Save Audit Report");
+    pickFromMenu("Save Report");
     EXPECT_EQ(QApplication::activeModalWidget(), nullptr);
     QApplication::activePopupWidget()->hide();
     press(Qt::Key_F5);

@@ -76,8 +76,10 @@ public:
 private:
     bool showData() override {
         const std::shared_ptr<const PairList>& list = document.audit().list();
-        return list &&
-               showPlot("Relative error by " + qText(list->errors().x.title) + ": • ok, × failed", list->errors());
+        if (!list) return false;
+        return showPlot(list->trace() ? "Relative error by layer: • noise, × bad, ○ downstream"
+                                      : "Relative error by " + qText(list->errors().x.title) + ": • ok, × failed",
+                        list->errors());
     }
 
     [[nodiscard]] std::optional<QRectF> activeMark() const override {

@@ -8,6 +8,7 @@
 #include <QShortcut>
 #include <QTableView>
 
+#include "core/session/comparing.h"
 #include "ui/charts/charts.h"
 #include "ui/compare/verdict_bar.h"
 #include "ui/fields/field_box.h"
@@ -50,14 +51,14 @@ public:
 namespace {
 
 constexpr auto kInferredChoice = "what the files call for";
+constexpr auto kRunsChoice = "two runs, and only noise";
 constexpr auto kConventionFileChoice = "a convention file…";
 
 FieldBox* makeConventionBox(Document& document) {
     auto* box = new FieldBox("convention", 10, [&document](const QString& name) {
         if (name == kConventionFileChoice) return askForConvention(document);
-        document.edit([&](Settings& settings) {
-            settings.comparison->expected = name == kInferredChoice ? "" : name.toStdString();
-        });
+        const std::string convention = name == kInferredChoice ? "" : name.toStdString();
+        document.apply(expecting(document.settings(), name == kRunsChoice ? std::nullopt : std::optional(convention)));
     });
     box->setAccessibleName("What to expect");
     box->setReadOnly(true);
@@ -66,12 +67,15 @@ FieldBox* makeConventionBox(Document& document) {
         for (const auditing::Convention& each : auditing::shippedConventions())
             choices.push_back({qText(each.name), {}, qText(each.summary)});
         choices.push_back({kConventionFileChoice});
+        choices.push_back({kRunsChoice, {}, "The files hold layers' outputs, and not weights"});
         return choices;
     };
     box->setChoices(offer, 60, false);
     QObject::connect(&document, &Document::settingsChanged, box, [&document, box] {
         const std::string expected = document.settings().comparison.value_or(ComparisonSettings{}).expected;
-        box->display(expected.empty() ? kInferredChoice : QFileInfo(qText(expected)).fileName());
+        box->display(document.settings().compares(ComparisonKind::Runs) ? kRunsChoice
+                     : expected.empty()                                 ? kInferredChoice
+                                                                        : QFileInfo(qText(expected)).fileName());
     });
     return box;
 }
@@ -130,7 +134,7 @@ PairPanel::PairPanel(Document& document)
     connect(m_filter, &QLineEdit::returnPressed, this, enterList);
     new QShortcut(Qt::Key_Down, m_filter, enterList, Qt::WidgetShortcut);
     connect(&document, &Document::pairsChanged, this, [this] {
-        setVisible(m_document.settings().compares(ComparisonKind::Checkpoints));
+        setVisible(m_document.settings().listsPairs());
         m_model->list != m_document.audit().list() ? refilter() : showCurrent();
     });
     connect(m_view->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this](const QItemSelection& rows) {

@@ -56,7 +56,7 @@ void VerdictBar::refresh() {
                showsEarlier ? "The panes and the pages show what was last measured." : "Nothing was measured."};
         if (m_document.isPreparing()) own = {{}, "Comparing"};
     }
-    const bool audits = settings.compares(ComparisonKind::Checkpoints) && !m_document.isOutdated();
+    const bool audits = settings.listsPairs() && !m_document.isOutdated();
     const Outcome whole = audits ? m_document.audit().outcome() : own;
     m_word->setText(qText(whole.word));
     setStyleProperty(*m_word, "verdict", whole.severity ? qText(nameOf(*whole.severity)) : "none");

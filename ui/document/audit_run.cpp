@@ -13,9 +13,14 @@ AuditRun::AuditRun(Tasks& tasks, std::function<void()> changed) : m_tasks(tasks)
 
 void AuditRun::follow(const Settings& settings, const Sources& sources) {
     std::pair<Sources, ComparisonSettings> subject;
-    if (settings.compares(ComparisonKind::Checkpoints)) {
+    if (settings.listsPairs()) {
+        const ComparisonSettings& asked = *settings.comparison;
         subject = {{sources.listing, sources.reference},
-                   {.expected = settings.comparison->expected, .handPairs = settings.comparison->handPairs}};
+                   {.kind = asked.kind,
+                    .expected = asked.expected,
+                    .handPairs = asked.handPairs,
+                    .rawDumps = asked.rawDumps,
+                    .graph = asked.graph}};
     }
     if (std::exchange(m_subject, subject) == subject) return;
     m_list.reset();
@@ -47,10 +52,10 @@ void AuditRun::replaceList(std::shared_ptr<const PairList> list) {
 }
 
 Outcome AuditRun::outcome() const {
-    if (m_list && m_list->finished()) return m_list->outcome();
+    if (m_list && m_list->isFinished()) return m_list->outcome();
     const std::string sofar = m_list ? m_list->outcome().account : "";
     if (m_tasks.isRunning(kAuditing)) return {std::nullopt, "Checking", m_list ? sofar : "Pairing the tensors…"};
-    return {std::nullopt, "Stopped", "The audit did not finish; F5 runs it again. " + sofar};
+    return {std::nullopt, "Stopped", "The pairs were not all checked; F5 starts again. " + sofar};
 }
 
 }  // namespace layoutscope

@@ -5,7 +5,7 @@
 
 namespace layoutscope {
 
-/// The audit of the two checkpoints that the settings name, while it runs and after.
+/// The audit of the two checkpoints, or the trace of the two runs, that the settings name, while it runs and after.
 class AuditRun {
 public:
     /// `changed` is called whenever list() or failure() may have changed.

@@ -139,7 +139,7 @@ void Document::convert() {
                        standing = std::exchange(m_standing, std::nullopt)](const PassControl& control) {
         return [this, standing, prepared = prepare(settings, sources, last, control)] {
             if (prepared.shown) show(prepared.shown);
-            if (m_sources.pair || !m_settings.compares(ComparisonKind::Checkpoints)) m_restoring.reset();
+            if (m_sources.pair || !m_settings.listsPairs()) m_restoring.reset();
             if (standing || prepared.problem) return setProblem(standing ? standing : prepared.problem);
             if (m_entry && !m_settings.comparison) m_descriptions.remember(*m_entry, m_settings);
         };

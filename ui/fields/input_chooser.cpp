@@ -14,7 +14,7 @@ QString inputTitle(const Document& document, Side side) {
     const Settings& settings = document.settings();
     if (settings.compares(ComparisonKind::Probe) && settings.path.empty()) return {};
     ChosenInput input = inputOn(side, settings, document.sources());
-    if (settings.compares(ComparisonKind::Checkpoints)) input.description.tensor.clear();
+    if (settings.listsPairs()) input.description.tensor.clear();
     const std::size_t later = settings.comparison->laterOutputs.size();
     return qText(input.title(document.listings())) + (later > 0 ? QString(" and %1 more").arg(later) : "");
 }

@@ -95,6 +95,10 @@ ContentMatch::ContentMatch(const Run& reference, const Run& other, const PassCon
         }
         if (dump.best.isClose) m_cursor = dump.best.reference;
     }
+    const auto byContent = [](const View* a, const View* b) {
+        return std::tie(a->placement, a->sketch) < std::tie(b->placement, b->sketch);
+    };
+    std::set<const View*, decltype(byContent)> originals(byContent);
     // What later dumps have taught goes for the earlier ones too.
     for (const std::size_t i : readable) {
         if (control.stop.stop_requested()) throw Cancelled();
@@ -102,6 +106,7 @@ ContentMatch::ContentMatch(const Run& reference, const Run& other, const PassCon
         if (dump.best.isClose) m_cursor = dump.best.reference;
         if (dump.formatsTried < m_formats.size()) viewUnderFormats(dump, Bytes(other, i));
         vote(dump);
+        dump.isRepeat = !dump.views.empty() && !originals.insert(&dump.views.front()).second;
     }
 }
 

@@ -46,6 +46,8 @@ public:
     [[nodiscard]] std::optional<Readings> readingsOf(std::size_t reference, std::size_t other) const;
     /// The first layer of the reference with the same values. It may be this one.
     [[nodiscard]] std::size_t originalOf(std::size_t reference) const { return m_references[reference].original; }
+    /// Whether an earlier dump has the same values.
+    [[nodiscard]] bool isRepeat(std::size_t other) const { return m_dumps[other].isRepeat; }
     [[nodiscard]] const std::vector<Unreadable>& unreadable() const { return m_unreadable; }
 
 private:
@@ -86,6 +88,7 @@ private:
         std::vector<View> views;
         std::size_t formatsTried = 0;
         Best best;
+        bool isRepeat = false;
     };
     class Bytes;
 

@@ -166,9 +166,12 @@ private:
         if (!link) return std::nullopt;
         const LayerName& first = m_references[reference].name;
         const LayerName& second = m_others[other].name;
+        const double support = m_habits.supportFor(first, second);
+        // It is a module's copy of its last child's output, unless all points to an operator that did nothing.
+        if (m_content.isRepeat(other) && support <= 0 && !second.endsInRoleOf(first)) return std::nullopt;
         return kWorthOfFitting + link->agreement + kWorthOfKinship * link->kinship +
                kWorthOfSharedWords * second.affinityWith(first) + (second.endsInRoleOf(first) ? kWorthOfEnding : 0) +
-               kWorthOfHabit * m_habits.supportFor(first, second);
+               kWorthOfHabit * support;
     }
 
     /// A layer that repeats an earlier one has been dealt with.

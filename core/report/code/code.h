@@ -38,6 +38,9 @@ enum class ArrayLibrary { NumPy, PyTorch };
 /// The same for two inputs.
 [[nodiscard]] std::string explainCommand(const std::filesystem::path& referencePath, const InputDescription& reference,
                                          const std::filesystem::path& otherPath, const InputDescription& other);
+[[nodiscard]] std::string traceCommand(const std::filesystem::path& referencePath, const InputDescription& reference,
+                                       const std::filesystem::path& otherPath, const InputDescription& other,
+                                       const std::filesystem::path& graph);
 [[nodiscard]] std::string auditCommand(const std::filesystem::path& referencePath,
                                        const std::filesystem::path& otherPath, const std::string& expected);
 

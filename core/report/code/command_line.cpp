@@ -45,6 +45,14 @@ std::string explainCommand(const std::filesystem::path& referencePath, const Inp
            inputFlags(referencePath, reference, "ref-") + inputFlags(otherPath, other, "") + "\n";
 }
 
+std::string traceCommand(const std::filesystem::path& referencePath, const InputDescription& reference,
+                         const std::filesystem::path& otherPath, const InputDescription& other,
+                         const std::filesystem::path& graph) {
+    return "layoutscope-cli trace" + fileWord(referencePath) + fileWord(otherPath) +
+           inputFlags(referencePath, reference, "ref-") + inputFlags(otherPath, other, "") +
+           flagWords("graph", graph.native()) + "\n";
+}
+
 std::string auditCommand(const std::filesystem::path& referencePath, const std::filesystem::path& otherPath,
                          const std::string& expected) {
     return "layoutscope-cli audit" + fileWord(referencePath) + fileWord(otherPath) + flagWords("expect", expected) +
