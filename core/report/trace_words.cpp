@@ -112,9 +112,9 @@ void addCulpritFindings(const Trace& trace, std::vector<std::string>& sentences)
     if (!pair.hidden.empty() && !culprit.isOnlyPadding)
         sentences.push_back(fmt::format("The other run has no dump of {} before it, so the fault may lie {}.",
                                         titlesOf(pair.hidden), pair.hidden.size() == 1 ? "there" : "in any of those"));
-    if (culprit.lastsFrom) {
+    if (culprit.fades) {
         sentences.push_back("Later layers are back within the noise, so the fault is slight, or only in the dump.");
-        if (*culprit.lastsFrom < trace.pairs.size())
+        if (culprit.lastsFrom)
             sentences.push_back(fmt::format("The first error that lasts is at {}.",
                                             titleOf(*trace.pairs[*culprit.lastsFrom].reference)));
     }
@@ -226,7 +226,6 @@ std::string summaryOf(const Trace& trace, std::size_t index) {
         const std::string state = pair.errors.whole == 0 ? "equal" : "noise";
         return pair.hidden.empty() ? state : fmt::format("{}; fused with {}", state, titlesOf(pair.hidden));
     }
-    if (index != trace.culprit->pair) return "the error jumps again";
     const std::string cause = causeClause(pair, *trace.culprit);
     return cause.empty() ? placeClause(pair, *trace.culprit) : cause;
 }
@@ -255,6 +254,11 @@ Plot errorByLayer(const Trace& trace) {
                  errorText(pair).empty() ? std::nullopt : std::optional(pair.errors.whole),
                  kMarks.at(static_cast<std::size_t>(pair.state)), i);
     }
+    // Down only to the least error, so that the growth of the noise shows.
+    plot.y.low = std::min(std::ranges::min(plot.points, {}, &Plot::Point::y).y, -2.0) - 0.5;
+    if (plot.y.low > -4) plot.y.ticks.insert(plot.y.ticks.end(), {{-3, "0.1%"}, {-1, "10%"}});
+    std::erase_if(plot.y.ticks, [&](const auto& tick) { return tick.first < plot.y.low; });
+    std::ranges::sort(plot.y.ticks);
     return plot;
 }
 

@@ -160,6 +160,26 @@ TEST_F(JsonKeys, Audit) {
     }
 }
 
+TEST_F(JsonKeys, Trace) {
+    const auto layer = [](float last) { return npyFile("<f4", "(1, 4)", bytesOf<float>({1.5, -2.25, 0.3, last})); };
+    for (const std::string run : {"a/", "b/"}) {
+        folder.write(run + "0_conv.npy", layer(4));
+        folder.write(run + "1_fc.npy", layer(run == "a/" ? 5 : -50));
+    }
+    const nlohmann::json report = json("trace a b --report page.html", 1);
+    EXPECT_EQ(report.at("first_bad"), "1_fc.npy");
+    EXPECT_CONTAINS(folder.read("page.html"), "First bad layer: 1_fc");
+    expectForm(report, R"({
+        "ok": "boolean", "summary": "text", "order": {"reference": "text", "other": "text"},
+        "unpaired": {"reference": [], "other": []}, "unchecked": [], "unreadable": [],
+        "pairs": [{
+            "reference": "text", "other": "text", "paired_by": "text", "state": "text", "ok": "boolean",
+            "summary": "text", "relative_error": "number", "cosine": "number", "not_finite": "whole", "faults": [],
+            "fused": [], "dtype": "text", "layout": "text", "scale": "number", "bias": "number"}]})");
+    expectForm(json("trace a a"), R"({"first_bad": "null"})");
+    EXPECT_CONTAINS(trouble("trace a b --report b/1_fc.npy"), "1_fc.npy");
+}
+
 TEST_F(JsonKeys, AuditOfASplitTensorAndOfStrays) {
     writeSampleCheckpoints(folder);
     folder.write("split.json", R"({"rules": [

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/analysis/trace/layer_name.h"
 #include "core/convert/converter.h"
 #include "core/convert/slots.h"
 #include "core/convert/target.h"
@@ -209,13 +210,24 @@ std::vector<std::string> shapeSeeds() {
             "uint8\n()\n\n95"};
 }
 
+void checkLayerName(std::string_view input) {
+    const tracing::LayerName name(input);
+    require(input.starts_with(name.title), "its title is the start of the name");
+    require(name.title.find(name.stem) != std::string::npos, "its stem is a part of that");
+}
+
+std::vector<std::string> layerNameSeeds() {
+    return {"12_ConvRelu_out0.bin", "Conv2D.res2a.35.3.1700000000123456/input.1", "layer4.0.downsample.1.npy.gz"};
+}
+
 }  // namespace
 
 std::vector<Target> notationTargets() {
     return {{"pattern", checkPattern, patternSeeds},
             {"pasted", checkPasted, pastedSeeds},
             {"threads", checkThreads, threadSeeds},
-            {"shape", checkShape, shapeSeeds}};
+            {"shape", checkShape, shapeSeeds},
+            {"layer", checkLayerName, layerNameSeeds}};
 }
 
 }  // namespace layoutscope::fuzz

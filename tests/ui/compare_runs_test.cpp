@@ -15,11 +15,11 @@ protected:
         WindowTest::SetUp();
         const auto example =
             std::ranges::find(exampleComparisons(), std::string_view("Two Runs"), &ExampleComparison::title);
-        const Settings settings = example->write(folder.path());
+        const Settings settings = example->write(files.path());
         drop({QString::fromStdString(settings.path), QString::fromStdString(settings.comparison->referencePath)});
     }
 
-    ScratchFolder folder;
+    ScratchFolder files;
 };
 
 TEST_F(TwoDroppedRuns, OpenAtTheCulpritWithItsBytesDecoded) {
@@ -42,10 +42,10 @@ TEST_F(TwoDroppedRuns, OpenAtTheCulpritWithItsBytesDecoded) {
 
 TEST_F(TwoDroppedRuns, AreSavedAsAReportAndAsAWorkspace) {
     pickFromMenu("Save Report");
-    answerFileDialog(QString::fromStdString(folder.path() / "trace.html"));
-    EXPECT_CONTAINS(folder.read("trace.html"), "First bad layer: 13_relu7");
+    answerFileDialog(QString::fromStdString(files.path() / "trace.html"));
+    EXPECT_CONTAINS(files.read("trace.html"), "First bad layer: 13_relu7");
 
-    const QString workspace = QString::fromStdString(folder.path() / "runs") + QString::fromUtf8(kWorkspaceExtension);
+    const QString workspace = QString::fromStdString(files.path() / "runs") + QString::fromUtf8(kWorkspaceExtension);
     press(Qt::Key_S, Qt::ControlModifier);
     answerFileDialog(workspace);
     document.apply(withoutComparison(document.settings()));

@@ -156,6 +156,10 @@ void PairPanel::showCurrent() {
     const auto place = std::ranges::find(m_model->rows, m_document.pairRow());
     if (place == m_model->rows.end()) return m_view->clearSelection();
     const QModelIndex current = m_model->index(static_cast<int>(place - m_model->rows.begin()));
+    if (m_shownRow < 0) {
+        m_view->doItemsLayout();
+        m_view->scrollTo(current, QAbstractItemView::PositionAtCenter);
+    }
     // Verdicts that arrive must not pull the list away from where the user has scrolled.
     m_view->setAutoScroll(std::exchange(m_shownRow, *place) != *place);
     m_view->setCurrentIndex(current);

@@ -105,7 +105,7 @@ ContentMatch::ContentMatch(const Run& reference, const Run& other, const PassCon
         Dump& dump = m_dumps[i];
         if (dump.best.isClose) m_cursor = dump.best.reference;
         if (dump.formatsTried < m_formats.size()) viewUnderFormats(dump, Bytes(other, i));
-        vote(dump);
+        vote(i);
         dump.isRepeat = !dump.views.empty() && !originals.insert(&dump.views.front()).second;
     }
 }
@@ -256,55 +256,63 @@ void ContentMatch::searchFormats(const Dump& dump, const Bytes& bytes) {
     addFormat(found->dtype, "plain", found->isAligned);
 }
 
-void ContentMatch::vote(const Dump& dump) {
+void ContentMatch::vote(std::size_t other) {
+    const Dump& dump = m_dumps[other];
     const Reference& layer = m_references[dump.best.reference];
     if (layer.sketch.significanceOf(dump.best.agreement) < kLeastSignificance) return;
     for (const View& view : dump.views) {
         if (view.shelf == layer.shelf &&
             view.sketch.agreementWith(layer.sketch) > dump.best.agreement - kEqualAgreement)
-            ++m_formats[view.format].votes[m_shelves[view.shelf].shape.size()];
+            m_formats[view.format].voters[m_shelves[view.shelf].shape.size()].push_back(other);
     }
 }
 
-int ContentMatch::votesFor(const View& view) const {
-    const std::map<std::size_t, int>& votes = m_formats[view.format].votes;
-    const auto found = votes.find(m_shelves[view.shelf].shape.size());
-    return found == votes.end() ? 0 : found->second;
+std::ptrdiff_t ContentMatch::votesFor(const View& view, std::size_t before) const {
+    const auto& voters = m_formats[view.format].voters;
+    const auto found = voters.find(m_shelves[view.shelf].shape.size());
+    return found == voters.end() ? 0 : std::ranges::lower_bound(found->second, before) - found->second.begin();
 }
 
-std::pair<const ContentMatch::View*, const ContentMatch::View*> ContentMatch::viewsFor(std::size_t reference,
-                                                                                       std::size_t other,
-                                                                                       double& agreement) const {
+const ContentMatch::View* ContentMatch::usualView(std::size_t reference, std::size_t other, std::size_t before) const {
     const Reference& layer = m_references[reference];
     const View* usual = nullptr;
     for (const View& view : m_dumps[other].views) {
-        if (view.shelf == layer.shelf && (usual == nullptr || votesFor(view) > votesFor(*usual))) usual = &view;
+        if (view.shelf == layer.shelf && (usual == nullptr || votesFor(view, before) > votesFor(*usual, before)))
+            usual = &view;
     }
+    return usual;
+}
+
+const ContentMatch::View* ContentMatch::bestView(std::size_t reference, std::size_t other, double& agreement) const {
+    const Reference& layer = m_references[reference];
+    const View* usual = usualView(reference, other, kMostLayers);
     const View* best = nullptr;
     for (const View& view : m_dumps[other].views) {
         if (view.shelf != layer.shelf) continue;
         const double paid = view.sketch.agreementWith(layer.sketch) - (&view == usual ? 0 : kUnusualCost);
         if (best == nullptr || paid > agreement) std::tie(best, agreement) = std::pair(&view, paid);
     }
-    return {best, usual};
+    return best;
 }
 
 std::optional<ContentMatch::Link> ContentMatch::link(std::size_t reference, std::size_t other) const {
     double agreement = 0;
-    const View* view = viewsFor(reference, other, agreement).first;
+    const View* view = bestView(reference, other, agreement);
     if (view == nullptr) return std::nullopt;
     return Link{agreement, view->sketch.kinshipWith(m_references[reference].sketch)};
 }
 
 std::optional<ContentMatch::Readings> ContentMatch::readingsOf(std::size_t reference, std::size_t other) const {
     double agreement = 0;
-    const auto [view, usual] = viewsFor(reference, other, agreement);
+    const View* view = bestView(reference, other, agreement);
     if (view == nullptr) return std::nullopt;
     const auto transformOf = [&](const View& each) {
         return Transform{each.placement->layout, m_formats[each.format].dtype};
     };
     Readings readings{transformOf(*view)};
-    if (votesFor(*view) < 2 && votesFor(*usual) >= 2 && readings.found.dtype == m_formats[usual->format].dtype)
+    const View* usual = usualView(reference, other, other);
+    if (votesFor(*view, other) == 0 && votesFor(*usual, other) >= 2 &&
+        readings.found.dtype == m_formats[usual->format].dtype)
         readings.usual = transformOf(*usual);
     return readings;
 }

@@ -29,7 +29,7 @@ public:
     };
     struct Readings {
         Transform found;
-        /// Set if no other dump is read so, though their reading would suit this one's size.
+        /// Set if no earlier dump is read so, though their reading would suit this one's size.
         std::optional<Transform> usual;
     };
     struct Unreadable {
@@ -76,7 +76,8 @@ private:
         std::string layout;
         bool isAligned = false;  ///< Files are filled up to a multiple of some power of two.
         PlacementsBySize placements;
-        std::map<std::size_t, int> votes;  ///< By rank: the dumps that resemble a layer when they are read so.
+        std::map<std::size_t, std::vector<std::size_t>>
+            voters;  ///< By rank: the dumps that resemble a layer when they are read so.
     };
     struct View {
         std::size_t shelf = 0;
@@ -101,11 +102,11 @@ private:
     [[nodiscard]] PlacementsBySize* catalogOf(std::size_t shelf, DType dtype);
     [[nodiscard]] Sketch sketchOf(const Bytes& bytes, DType dtype, std::size_t shelf, Placement& placement) const;
     [[nodiscard]] Best bestOn(std::size_t shelf, const Sketch& sketch, std::size_t reach) const;
-    void vote(const Dump& dump);
-    [[nodiscard]] int votesFor(const View& view) const;
-    /// The view that suits the layer best and the usual one, or nulls. The first is paid for in `agreement`.
-    [[nodiscard]] std::pair<const View*, const View*> viewsFor(std::size_t reference, std::size_t other,
-                                                               double& agreement) const;
+    void vote(std::size_t other);
+    [[nodiscard]] std::ptrdiff_t votesFor(const View& view, std::size_t before) const;
+    /// These two are null if no view has the layer's shape. The first is that with the most votes from earlier dumps.
+    [[nodiscard]] const View* usualView(std::size_t reference, std::size_t other, std::size_t before) const;
+    [[nodiscard]] const View* bestView(std::size_t reference, std::size_t other, double& agreement) const;
 
     const Run& m_reference;
     const Run& m_other;

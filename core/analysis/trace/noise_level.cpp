@@ -25,8 +25,9 @@ constexpr std::int64_t kFewElements = 16;
 constexpr double kMostNoise = 0.5;
 constexpr double kMostCentredGain = 3;
 constexpr std::size_t kRunSlices = 4;
-/// Noise of up to kMostOnset may set in during so many first layers. Weights of 8 bits leave a third of that.
-constexpr int kOnsetLayers = 6;
+/// Noise of up to kMostOnset may set in during so many first layers, of which an exact one counts half: a model starts
+/// with copies and lookups. Weights of 8 bits leave a third of that noise.
+constexpr double kOnsetLayers = 6;
 constexpr double kMostOnset = 0.03;
 
 /// Rounding leaves an RMS error of about this share of a step.
@@ -114,11 +115,11 @@ bool NoiseLevel::isJump(const LayerErrors& errors) const {
 
 bool NoiseLevel::mayBeOnset(const LayerErrors& errors) const {
     // Whole numbers have no floor, and no noise.
-    return m_inexactLayers < kOnsetLayers && errors.whole <= kMostOnset && errors.floor > 0;
+    return m_layers < kOnsetLayers && errors.whole <= kMostOnset && errors.floor > 0;
 }
 
 void NoiseLevel::admit(const LayerErrors& errors) {
-    m_inexactLayers += errors.whole > 0 ? 1 : 0;
+    m_layers += errors.whole > 0 ? 1 : errors.floor > 0 && errors.elements >= kFewElements ? 0.5 : 0;
     m_reached = std::max(m_reached, errors.whole);
     if (errors.elements < kFewElements) return;
     m_most.whole = std::max({m_most.whole, errors.whole, std::min(errors.centred, kMostCentredGain * errors.whole)});

@@ -44,7 +44,7 @@ private:
     double m_granted;
     double m_reached = 0;
     LayerErrors m_most;
-    int m_inexactLayers = 0;
+    double m_layers = 0;
 };
 
 }  // namespace layoutscope::tracing

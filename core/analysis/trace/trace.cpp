@@ -243,7 +243,6 @@ private:
     void blame(std::size_t index, std::optional<LayerFault> fault = {}) {
         TracedPair& pair = m_trace.pairs[index];
         pair.state = LayerState::Bad;
-        if (m_trace.culprit) return;
         m_trace.culprit = {index, fault ? std::move(*fault) : faultOf(pair)};
         const ContentMatch::Best& best = m_content.bestFor(otherOf(pair));
         const double twinError = 2 * std::exp(-best.agreement);
@@ -276,17 +275,19 @@ private:
             }
             pair.state = LayerState::Downstream;
             if (followsFault) continue;
-            const bool isFirst = !m_trace.culprit;
             hasLasted = lastsAfter(i);
-            TracedPair* before = isFirst && pairs.size() > 1 ? &pair - 1 : nullptr;
+            if (m_trace.culprit) {
+                if (hasLasted) m_trace.culprit->lastsFrom = pairs.size() - 1;
+                continue;
+            }
+            TracedPair* before = pairs.size() > 1 ? &pair - 1 : nullptr;
             if (before != nullptr && (holdToUsualLayout(*before, false) || holdToItsRole(*before, pair))) {
                 blame(pairs.size() - 2);
             } else {
                 blame(pairs.size() - 1, std::move(fault));
             }
-            if (isFirst != hasLasted) m_trace.culprit->lastsFrom = hasLasted ? pairs.size() - 1 : m_measured.size();
+            m_trace.culprit->fades = !hasLasted;
         }
-        if (m_trace.culprit && m_trace.culprit->lastsFrom > pairs.size()) m_trace.culprit->lastsFrom = pairs.size();
         if (!m_trace.culprit && !pairs.empty() && holdToUsualLayout(pairs.back(), true)) blame(pairs.size() - 1);
     }
 

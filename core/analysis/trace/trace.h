@@ -51,8 +51,8 @@ struct Culprit {
     LayerFault fault;
     const Layer* twin = nullptr;  ///< Another layer of the reference, whose values it holds.
     bool isOnlyPadding = false;
-    /// Set if later layers are back within the noise: the next pair whose error does last, or else the number of pairs.
-    std::optional<std::size_t> lastsFrom;
+    bool fades = false;                    ///< Later layers are back within the noise.
+    std::optional<std::size_t> lastsFrom;  ///< After that, the first pair whose error does last.
 };
 
 struct Trace {

@@ -224,8 +224,8 @@ TEST_F(TracedRuns, TakeCoarseArithmeticForNoiseOnlyAtTheStartUnlessToldTo) {
     EXPECT_TRUE(trace().ok());
     EXPECT_EQ(firstBad(trace({.relative = 1e-4, .absolute = 1e-4})), "block1.conv1");
 
-    writeNamed("other", runToyNetwork({.faulty = "block3.conv1", .damage = jitter}));
-    EXPECT_EQ(firstBad(trace()), "block3.conv1");
+    writeNamed("other", runToyNetwork({.faulty = "block3.out", .damage = jitter}));
+    EXPECT_EQ(firstBad(trace()), "block3.out");
     EXPECT_TRUE(trace({.noise = 0.02}).ok());
 }
 
