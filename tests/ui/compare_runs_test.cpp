@@ -41,6 +41,7 @@ TEST_F(TwoDroppedRuns, OpenAtTheCulpritWithItsBytesDecoded) {
 }
 
 TEST_F(TwoDroppedRuns, AreSavedAsAReportAndAsAWorkspace) {
+    openMenu("File");
     pickFromMenu("Save Report");
     answerFileDialog(QString::fromStdString(files.path() / "trace.html"));
     EXPECT_CONTAINS(files.read("trace.html"), "First bad layer: 13_relu7");
