@@ -3,7 +3,7 @@ project(layoutscope VERSION 0.2.0 DESCRIPTION "Converts and shows tensor memory 
 
 option(LAYOUTSCOPE_WINDOW "Build the window (needs Qt 6 and QCustomPlot)" ON)
 option(LAYOUTSCOPE_TESTS "Build the tests and the benchmark" ON)
-option(LAYOUTSCOPE_PYTHON "Build the Python package (needs nanobind)" OFF)
+option(LAYOUTSCOPE_PYTHON_PACKAGE "Build the Python package (needs nanobind)" OFF)
 option(LAYOUTSCOPE_CUDA "Build the GPU backends if the CUDA toolkit is found" ON)
 option(LAYOUTSCOPE_REQUIRE_CUDA "Fail unless both GPU backends can be built" OFF)
 set(LAYOUTSCOPE_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")

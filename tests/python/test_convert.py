@@ -1,4 +1,5 @@
 import array
+import ctypes
 import gc
 import struct
 import tracemalloc
@@ -104,6 +105,26 @@ def test_other_holders_of_elements():
         2,
         3,
     ]
+
+
+class ClaimsToBeOnACard:
+    def __dlpack_device__(self):
+        return (2, 0)
+
+    def __dlpack__(self, *, stream):
+        assert stream == 1  # The default one, which the kernels use.
+        capsule = np.ones(4).__dlpack__()
+        pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_int32.from_address(tensor + 8).value = 2  # The device's type follows the address of the data.
+        return capsule
+
+
+def test_a_tensor_on_a_card_that_cannot_be_used_is_not_read_on_the_host(cli):
+    if cli("backends", "--json")["backends"][0]["available"]:
+        pytest.skip("there is a card, and test_cuda.py tests it")
+    with pytest.raises(ls.Error, match="is on a card, but the cuda backend cannot run here"):
+        ls.convert(ClaimsToBeOnACard())
 
 
 def test_the_input_is_not_copied():

@@ -138,12 +138,16 @@ USES = {
     "onnxruntime": "assert onnxruntime.OrtValue.ortvalue_from_numpy(numpy.ones(2)).numpy().sum() == 2",
     "torch": "assert (torch.ones(256, 256) @ torch.ones(256, 256)).sum() == 256**3",
 }
-# PyTorch takes seconds to import, so LAYOUTSCOPE_EVERY_ORDER asks for all 24.
-ORDERS = list(itertools.permutations(USES))[:: 1 if os.environ.get("LAYOUTSCOPE_EVERY_ORDER") else 23]
+# PyTorch takes seconds to import, so only LAYOUTSCOPE_EVERY_ORDER asks for all 24 orders with it.
+ORDERS = [
+    *itertools.permutations(["layoutscope", "h5py", "onnxruntime"]),
+    *list(itertools.permutations(USES))[:: 1 if os.environ.get("LAYOUTSCOPE_EVERY_ORDER") else 23],
+]
 
 
 @pytest.mark.parametrize("order", ORDERS, ids="-".join)
 def test_it_lives_beside_other_libraries(python, hdf5_file, order):
-    names = [name for name in order if name != "torch" or importlib.util.find_spec("torch")]
-    lines = [f"import {name}, numpy; {USES[name]}" for name in names] + [USES[name] for name in names]
+    if "torch" in order and not importlib.util.find_spec("torch"):
+        pytest.skip("PyTorch is not installed")
+    lines = [f"import {name}, numpy; {USES[name]}" for name in order] + [USES[name] for name in order]
     assert python("\n".join([*lines, "print('done')"])) == "done"
