@@ -34,7 +34,7 @@ public:
                           {"--pairs", "FILE", "Pair tensors as this convention does, whatever its layouts", &m_pairs},
                           {"--only", "GLOB", "Check only the tensors of REF with such a name", &m_only},
                           {"--ignore", "GLOB", "Leave out the tensors and settings with such a name", &m_ignored},
-                          {"--adapter", "FOLDER", "Expect this LoRA adapter to be merged into REF", &m_adapter},
+                          {"--adapter", "FOLDER", "Expect this PEFT adapter to be merged into REF", &m_adapter},
                           {"--report", "OUT.html", "Write one HTML page, with pictures", &m_report},
                           {"--save", "OUT.json", "Write the pairs and their layouts as a convention", &m_save},
                           {"--all", "", "List every finding and every pair", &m_all}},

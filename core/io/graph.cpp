@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/base/text.h"
+#include "core/io/graph_branches.h"
 #include "core/io/names.h"
 #include "core/io/wiring.h"
 
@@ -70,6 +71,7 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
         std::vector<std::string>& names = wiring.operators[order].names;
         names.emplace_back(node.name.substr(0, kLongestName));
         for (const std::string_view name : node.outputNames) names.emplace_back(name.substr(0, kLongestName));
+        wiring.operators[order].epsilon = node.epsilon;
         if (node.passing != Passing::Consumed) {
             const auto origin = origins.find(node.input(0));
             if (origin != origins.end() && !node.outputs.empty()) origins.emplace(node.outputs[0], origin->second);
@@ -89,6 +91,7 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
         }
         for (const std::int64_t output : node.outputs) origins.emplace(output, Origin{false, order});
     }
+    markBranches(nodes, listing, wiring);
     return wiring;
 }
 

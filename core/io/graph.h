@@ -49,6 +49,7 @@ struct GraphNode {
     Passing passing = Passing::Consumed;
     std::vector<std::int64_t> permutation;  ///< For each axis of the result, the axis that it was. Empty to reverse.
     std::vector<std::string_view> outputNames;
+    std::optional<double> epsilon;  ///< What a batch normalisation adds to its variances, if the file says.
 
     /// kNoValue if there is no such input.
     [[nodiscard]] std::int64_t input(std::size_t place) const {

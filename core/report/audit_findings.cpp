@@ -173,7 +173,8 @@ std::vector<std::string> expectationsOf(const Audit& audit) {
         lines.push_back(fmt::format("{} tensor{} {}", withThousands(count), count == 1 ? "" : "s", words));
         if (words.find("BatchNorm") != std::string::npos)
             lines.back() +=
-                fmt::format(", as one side lacks its statistics; an epsilon of {} fits", audit.foldedEpsilon);
+                fmt::format(", as one side lacks its statistics; an epsilon of {:.6g} {}", audit.foldedEpsilon,
+                            audit.epsilonIsRecorded ? "is recorded" : "fits, but is not recorded");
     }
     if (!audit.settings.empty()) lines.push_back(fmt::format("{} settings as in the reference", audit.settings.size()));
     std::erase(lines, "");

@@ -66,12 +66,16 @@ std::string objectionWords(const Expectation& expectation) {
             return "in the wrong place in the fused tensor";
         case Objection::Unread:
             return "no operator reads it";
+        case Objection::Unfed:
+            return "its operator multiplies it by a constant, and not by the model's activations";
         case Objection::WrongRole:
             return "its operator reads it as the " + expectation.subject;
         case Objection::OutOfTurn:
             return "its operator runs in the turn of another layer of its shape";
         case Objection::ShardedUnlikeSiblings:
             return "its siblings are spread over the ranks in another way";
+        case Objection::ShardedAlongWrongAxis:
+            return "tensor parallelism splits such a layer by its " + expectation.subject;
         case Objection::None:
             break;
     }
@@ -122,13 +126,16 @@ std::string computedWords(const AuditedPair& pair) {
     std::vector<std::string> phrases;
     if (!pair.expectation.computation) return "";
     for (const auto& [kind, formula] : pair.expectation.computation->steps) {
-        const std::string phrase = kind == Merged       ? "merged with the adapter"
-                                   : kind == Folded     ? "folded with a BatchNorm"
-                                   : kind == Rescaled   ? "rescaled by moved factors"
-                                   : kind == LookedUp   ? "looked up for the graph's one length"
-                                   : kind == Gates      ? "joined in the operator's order of gates"
-                                   : kind == FromConfig ? "computed from the config"
-                                                        : "computed as " + formula;
+        const std::string phrase = kind == Merged           ? "merged with the adapter"
+                                   : kind == Folded         ? "folded with a BatchNorm"
+                                   : kind == Rescaled       ? "rescaled by moved factors"
+                                   : kind == LookedUp       ? "looked up for the graph's one size"
+                                   : kind == AfterNorm      ? "folded with the norm before it"
+                                   : kind == AttentionScale ? "given the attention's scale"
+                                   : kind == Separated      ? "sorted into its parts"
+                                   : kind == Gates          ? "joined in the operator's order of gates"
+                                   : kind == FromConfig     ? "computed from the config"
+                                                            : "computed as " + formula;
         if (phrases.empty() || phrases.back() != phrase) phrases.push_back(phrase);
     }
     return join(phrases, " and ") + (pair.expectation.computesOther && !phrases.empty() ? " from the other" : "");

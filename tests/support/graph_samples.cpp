@@ -84,6 +84,11 @@ std::string onnxAttribute(const std::string& name, std::int64_t value) {
     return nested(5, nested(1, name) + number(3, value));
 }
 
+std::string onnxFloatAttribute(const std::string& name, float value) {
+    constexpr char kFloatField = 2 << 3 | 5;
+    return nested(5, nested(1, name) + kFloatField + floats({value}));
+}
+
 std::string onnxNode(const std::string& op, const std::vector<std::string>& inputs,
                      const std::vector<std::string>& outputs, const std::string& attributes) {
     std::string node;

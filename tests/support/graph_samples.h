@@ -11,6 +11,7 @@ namespace layoutscope::samples {
 [[nodiscard]] std::string onnxInitializer(const std::string& name, int type, const Shape& shape,
                                           const std::string& data);
 [[nodiscard]] std::string onnxAttribute(const std::string& name, std::int64_t value);
+[[nodiscard]] std::string onnxFloatAttribute(const std::string& name, float value);
 [[nodiscard]] std::string onnxNode(const std::string& op, const std::vector<std::string>& inputs,
                                    const std::vector<std::string>& outputs, const std::string& attributes = "");
 /// Its input is "x".

@@ -12,10 +12,11 @@ compile_together(layoutscope_core audit audit.cpp axis_orders.cpp expectation.cp
     pair_check.cpp piece.cpp saved_convention.cpp sides.cpp)
 compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairing.cpp pairing.cpp rank_pairing.cpp
     resemblance.cpp rule_pairing.cpp siblings.cpp)
-compile_together(layoutscope_core audit_structure convention.cpp graph_pairing.cpp misplaced.cpp model_names.cpp
-    name_pattern.cpp structure.cpp)
-compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp declared_values.cpp
-    folded_constants.cpp looked_up.cpp moved_scales.cpp recurrent_gates.cpp shown_values.cpp)
+compile_together(layoutscope_core audit_structure convention.cpp epsilons.cpp graph_pairing.cpp misplaced.cpp
+    model_names.cpp name_pattern.cpp structure.cpp)
+compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp combined_rows.cpp
+    declared_values.cpp dense_layers.cpp folded_constants.cpp looked_up.cpp moved_scales.cpp recurrent_gates.cpp
+    shown_values.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp model_config.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -129,7 +129,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
     for (const std::size_t i : fusedOutOfOrder(pairing.pairs)) expectations[i].objection = Objection::FusedOutOfOrder;
     for (std::size_t i = 0; i < expectations.size(); ++i) sides.noteComputations(pairing.pairs[i], expectations[i]);
     objectToGraph(pairing.pairs, sides.other, expectations);
-    objectToShards(pairing.pairs, expectations);
+    objectToShards(pairing.pairs, *reference, expectations);
 
     // Only now are tensors left out, since each is a sibling to the others.
     const auto isOutside = [&](const TensorEntry* entry) {
@@ -147,9 +147,10 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
                 .unpairedReferences = pairing.freeReferences,
                 .unpairedOthers = pairing.freeOthers,
                 .ignored = pairing.ignored,
-                .foldedEpsilon = std::max(sides.reference.foldedEpsilon, sides.other.foldedEpsilon)};
+                .foldedEpsilon = std::max(sides.reference.foldedEpsilon, sides.other.foldedEpsilon),
+                .epsilonIsRecorded = sides.reference.epsilonIsRecorded || sides.other.epsilonIsRecorded};
     if (options.only.empty()) audit.intruders = intrudersIn(pairing, *reference);
-    audit.settings = sides.settings();
+    audit.settings = sides.settings(pairing.pairs);
     for (std::size_t i = 0; i < expectations.size(); ++i) {
         if (!isLeftOut(pairing.pairs[i].reference.entry)) audit.pairs.push_back({pairing.pairs[i], expectations[i]});
     }

@@ -16,7 +16,7 @@ struct AuditOptions {
     std::optional<Convention> pairs;     ///< Pairs that the user has settled. Only the names of its rules count.
     std::string only;                    ///< A glob for the reference's names; empty for all.
     std::vector<std::string> ignored;    ///< Globs for tensors and settings to leave out.
-    std::filesystem::path adapter;  ///< A LoRA adapter's folder, to merge into the reference in place of any beside it.
+    std::filesystem::path adapter;  ///< A PEFT adapter's folder, to merge into the reference in place of any beside it.
     std::optional<double> relative;  ///< These two are as in CompareOptions.
     std::optional<double> absolute;
 
@@ -48,7 +48,8 @@ struct Audit {
     std::vector<Input> inputsOfComputed;
     std::set<const TensorEntry*> intruders;  ///< The unpaired others that would change the model.
     std::vector<CheckedSetting> settings;
-    double foldedEpsilon = 0;  ///< Of the BatchNorms that were folded, if any were.
+    double foldedEpsilon = 0;        ///< Of the BatchNorms that were folded, if any were.
+    bool epsilonIsRecorded = false;  ///< Else it is the usual one that fits best.
 
     /// Whether every pair and setting is ok, every tensor of the reference has a partner, and nothing left over fails.
     [[nodiscard]] bool ok() const;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/epsilons.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/search/likeness.h"
@@ -13,8 +14,6 @@
 namespace layoutscope::auditing {
 namespace {
 
-/// The defaults of PyTorch and of Keras, and then what well-known models choose.
-constexpr std::array kEpsilons{1e-5, 1e-3, 1e-4, 2e-5, 1.001e-5, 1e-6};
 constexpr std::size_t kMostLayersTried = 16;
 constexpr std::size_t kNormsShowingEpsilon = 24;
 /// At this likeness no other layer need be tried.
@@ -38,13 +37,10 @@ struct Norm {
     std::string variance;
     std::vector<Site> sites;  ///< The likeliest first.
     std::optional<Site> site;
-    bool standsAlone = false;  ///< Its layers all arrived as they were.
+    bool standsAlone = false;       ///< Its layers all arrived as they were.
+    std::string mergedBias;         ///< Of such a layer, if it went into the norm's shift.
+    std::optional<double> epsilon;  ///< If a file records it.
 };
-
-std::string layerOf(const std::string& tensor) {
-    const std::string scope = scopeOf(tensor);
-    return scope.substr(0, scope.size() - 1);
-}
 
 /// The name of a tensor beside `name`, with one of these leaves; or empty.
 std::string beside(const Checkpoint& side, const std::string& name, std::initializer_list<const char*> leaves) {
@@ -110,7 +106,7 @@ public:
         for (const Site& site : norm.sites) {
             const double plain = m_shown.likenessTo(Formula("x"), {{"x", entry(site.weight)}});
             norm.standsAlone = norm.standsAlone && plain >= kSurelyShown;
-            for (const double epsilon : std::span(kEpsilons).first(2)) {
+            for (const double epsilon : {kUsualEpsilons[0], norm.epsilon.value_or(kUsualEpsilons[1])}) {
                 const double folded =
                     m_shown.likenessTo(weightFormula(norm, site, epsilon), operandsOf(norm, site.weight));
                 if (folded <= best || folded + kSameLikeness < plain) continue;
@@ -121,13 +117,27 @@ public:
         }
     }
 
+    /// A graph that keeps a layer and scales its result may still add the layer's bias only once, with the shift.
+    void mergeBias(Norm& norm) {
+        for (const Site& site : norm.site ? std::vector<Site>{} : norm.sites) {
+            if (site.bias.empty() || entry(site.bias).shape != entry(norm.variance).shape) continue;
+            Norm merged = norm;
+            merged.mergedBias = site.bias;
+            const Result shift = resultsOf(merged, norm.epsilon.value_or(kUsualEpsilons[0]))[1];
+            const bool isShown = m_shown.likenessTo(shift.formula, operandsOf(merged, shift.subject)) >= kSurelyShown;
+            const bool isLikeliest = site.weight == norm.sites[0].weight;
+            if ((isShown || isLikeliest) && !m_shown.shows(entry(site.bias))) norm.mergedBias = site.bias;
+            if (isShown) return;
+        }
+    }
+
     double epsilonOf(std::span<const Norm> norms) {
         constexpr double kLeastDistance = 1e-6;
         /// An epsilon must bring the tensors this much nearer, as a logarithm, to replace a more usual one.
         constexpr double kLeastGain = 0.5;
-        double best = kEpsilons[0];
+        double best = kUsualEpsilons[0];
         double leastMisfit = HUGE_VAL;
-        for (const double epsilon : kEpsilons) {
+        for (const double epsilon : kUsualEpsilons) {
             double misfit = 0;
             for (std::size_t i = 0; i < norms.size(); i += norms.size() / kNormsShowingEpsilon + 1) {
                 for (const Result& result : resultsOf(norms[i], epsilon))
@@ -169,11 +179,12 @@ private:
             {"x", entry(subject)}, {"mean", entry(norm.mean)}, {"variance", entry(norm.variance)}};
         if (!norm.gamma.empty()) operands["gamma"] = entry(norm.gamma);
         if (!norm.beta.empty()) operands["beta"] = entry(norm.beta);
+        if (!norm.mergedBias.empty()) operands["bias"] = entry(norm.mergedBias);
         return operands;
     }
 
     static std::string scaleOf(const Norm& norm, double epsilon) {
-        return fmt::format("{} / sqrt(variance + {})", norm.gamma.empty() ? "1" : "gamma", epsilon);
+        return fmt::format("{} / sqrt(variance + {:.7g})", norm.gamma.empty() ? "1" : "gamma", epsilon);
     }
 
     static Formula weightFormula(const Norm& norm, const Site& site, double epsilon) {
@@ -184,8 +195,10 @@ private:
     static std::array<Result, 2> resultsOf(const Norm& norm, double epsilon) {
         const std::string scale = scaleOf(norm, epsilon);
         const bool hasBias = norm.site && !norm.site->bias.empty();
-        const std::string shift = fmt::format("{0}{1} - mean * ({2})", norm.beta.empty() ? "0" : "beta",
-                                              hasBias ? fmt::format(" + x * ({})", scale) : "", scale);
+        const std::string shift = fmt::format(
+            "{0}{1} - mean * ({2})", norm.beta.empty() ? "0" : "beta",
+            hasBias || !norm.mergedBias.empty() ? fmt::format(" + {} * ({})", hasBias ? "x" : "bias", scale) : "",
+            scale);
         const Result weight = norm.site ? Result{norm.site->weight, weightFormula(norm, *norm.site, epsilon)}
                                         : Result{norm.gamma.empty() ? norm.variance : norm.gamma, Formula(scale)};
         const Result bias{hasBias ? norm.site->bias : norm.beta.empty() ? norm.mean : norm.beta, Formula(shift)};
@@ -280,8 +293,8 @@ void foldLikeSiblings(std::vector<Norm>& norms) {
 
 }  // namespace
 
-void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const std::set<std::string>& settled,
-                    LayoutCache& cache, const std::stop_token& stop) {
+void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+                    const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop) {
     std::vector<Norm> norms = normsIn(source);
     if (norms.empty() || normsIn(target).size() >= norms.size()) return;
     Folder folder(source, target, cache);
@@ -290,6 +303,7 @@ void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const std::set
     });
     for (Norm& norm : norms) {
         if (stop.stop_requested()) throw Cancelled();
+        norm.epsilon = recordedEpsilonOf(*source.find(norm.variance), config);
         folder.locate(norm);
     }
     // A graph has to do something with its norms. Any other file may simply have lost them.
@@ -299,8 +313,11 @@ void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const std::set
     foldLikeSiblings(norms);
     std::erase_if(
         norms, [&](const Norm& norm) { return norm.site ? settled.contains(norm.site->weight) : !target.isGraph(); });
-    const double epsilon = folder.epsilonOf(norms);
-    for (const Norm& norm : norms) folder.fold(norm, epsilon);
+    for (Norm& norm : norms) folder.mergeBias(norm);
+    source.epsilonIsRecorded =
+        !norms.empty() && std::ranges::all_of(norms, [](const Norm& norm) { return norm.epsilon.has_value(); });
+    const double fitting = source.epsilonIsRecorded ? 0 : folder.epsilonOf(norms);
+    for (const Norm& norm : norms) folder.fold(norm, norm.epsilon.value_or(fitting));
 }
 
 }  // namespace layoutscope::auditing

@@ -15,7 +15,18 @@ namespace layoutscope::auditing {
 
 /// How a tensor was worked out.
 struct Computation {
-    enum class Kind { Declared, Merged, Folded, Rescaled, LookedUp, Gates, FromConfig };
+    enum class Kind {
+        Declared,
+        Merged,
+        Folded,
+        Rescaled,
+        LookedUp,
+        Gates,
+        FromConfig,
+        Separated,
+        AfterNorm,
+        AttentionScale
+    };
     struct Step {
         Kind kind = Kind::Declared;
         std::string formula;
@@ -58,6 +69,7 @@ public:
     std::set<std::string> usedUp;  ///< Inputs that have no partner of their own, whatever their names.
     std::map<std::string, std::string> foldedBiases;  ///< By the weight's name.
     double foldedEpsilon = 0;                         ///< Of the BatchNorms that were folded, if any were.
+    bool epsilonIsRecorded = false;                   ///< Else it is the usual one that fits best.
 
 private:
     struct Computed {

@@ -23,15 +23,23 @@ void computeDeclared(const Convention& convention, Checkpoint& source, const Che
                      std::set<std::string>& settled);
 
 /// Folds each BatchNorm whose statistics the target lacks into the layer before it, or else into a scale and a shift.
-void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const std::set<std::string>& settled,
-                    LayoutCache& cache, const std::stop_token& stop);
+void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+                    const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
+
+/// Folds each norm's scale and shift into the dense layers after it, and an attention's scale into its queries and
+/// keys, where a graph shows that.
+void foldIntoDenseLayers(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+                         const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
+
+/// What the target holds for a tensor of the source, in that tensor's own order. Empty if there is no telling.
+using PartnerValues = std::function<std::optional<Values>(const std::string& name)>;
 
 /// SmoothQuant and AWQ divide a layer's outputs by factors, and multiply the next layers' inputs by the same. This
 /// does that too, where the target shows such factors.
-void moveScales(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+void moveScales(Checkpoint& source, const PartnerValues& partnerOf, const ModelConfig& config,
                 const std::set<std::string>& settled, const std::stop_token& stop);
 
-/// Replaces a table of positions or token types with the rows that a graph for one length holds in its place.
+/// Replaces a table of positions or token types with the rows that a graph for one size holds in its place.
 void lookUpFixedRows(Checkpoint& source, const Checkpoint& target);
 
 /// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms, and moves

@@ -35,6 +35,7 @@ struct ValueRule {
     std::map<std::string, NamePattern> with;
     std::map<std::string, NamePattern> withOther;
     std::string shape;  ///< Empty if it stays.
+    std::string parts;  ///< The proportions of parts whose rows lie interleaved, and are sorted first. Empty if none.
 };
 
 /// A number that layouts use: that of the first metadata key that a file has, or else the fixed one.

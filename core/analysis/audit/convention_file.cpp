@@ -77,12 +77,13 @@ std::map<std::string, NamePattern> operandsAt(const Json& item, const std::strin
 }
 
 ValueRule valueRuleOf(const Json& item) {
-    checkKeys(item, {"reference", "becomes", "with", "with_other", "shape"});
+    checkKeys(item, {"reference", "becomes", "with", "with_other", "shape", "parts"});
     if (!item.contains("reference")) fail("it needs \"reference\"");
     ValueRule rule{NamePattern(item.value("reference", "")), Formula(item.value("becomes", "x"))};
     rule.with = operandsAt(item, "with");
     rule.withOther = operandsAt(item, "with_other");
     rule.shape = item.value("shape", "");
+    rule.parts = item.value("parts", "");
     return rule;
 }
 

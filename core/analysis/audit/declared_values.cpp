@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
+#include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
@@ -19,6 +21,31 @@ Shape declaredShape(const std::string& text, const Captures& sizes, std::int64_t
     return shape;
 }
 
+/// With parts of 4, 2 and 2, the rows q q k v q q k v become q q q q k k v v. Each letter may be many rows.
+void sortParts(Checkpoint& source, const std::string& name, const Shape& parts) {
+    constexpr std::int64_t kMostUnits = 1 << 16;
+    const TensorEntry entry = *source.find(name);
+    const Shape shape = Piece{&entry}.shape();
+    std::int64_t units = 0;
+    std::int64_t groups = 0;
+    for (const std::int64_t part : parts) {
+        if (part < 1 || part > kMostUnits) fail("each of its parts must be from 1 to {}", withThousands(kMostUnits));
+        units += part;
+        groups = std::gcd(groups, part);
+    }
+    if (units == 0 || shape.empty() || elementCount(shape) == 0 || shape[0] % units != 0)
+        fail("its shape {} does not have the parts {}", shapeText(shape), shapeText(parts));
+    if (groups == 1) return;
+    RowSums rows;
+    for (std::int64_t first = 0; const std::int64_t part : parts) {
+        const std::int64_t each = part / groups;
+        for (std::int64_t i = 0; i < part; ++i) rows.push_back({{i / each * (units / groups) + first + i % each}});
+        first += each;
+    }
+    source.compute(name, Computation::Kind::Separated, Formula("rows"), {{"rows", combinedRows({entry}, rows, shape)}},
+                   {});
+}
+
 const TensorEntry& operandIn(const Checkpoint& side, const NamePattern& pattern, const Captures& captures) {
     const std::optional<std::string> name = pattern.filled(captures);
     if (!name) fail("the name '{}' has a blank that the reference's name does not fill", pattern.text());
@@ -29,6 +56,8 @@ const TensorEntry& operandIn(const Checkpoint& side, const NamePattern& pattern,
 
 void applyValueRule(const ValueRule& rule, const std::string& name, const Captures& captures, const Captures& sizes,
                     const Checkpoint& stored, Checkpoint& source, const Checkpoint& target) {
+    if (!rule.parts.empty()) sortParts(source, name, parseShape(withSizes(rule.parts, sizes)));
+    if (rule.formula.text() == "x" && rule.shape.empty()) return;
     Checkpoint::Operands operands;
     std::vector<std::string> inputs;
     for (const auto& [symbol, pattern] : rule.with) {
@@ -52,9 +81,7 @@ std::vector<float> llama3FactorsOf(const ModelConfig& config) {
     const auto rope = [&](const std::string& key, double usual) {
         return config.number({"rope_parameters." + key, "rope_scaling." + key, key}).value_or(usual);
     };
-    const double width =
-        config.number({"head_dim"})
-            .value_or(config.number({"hidden_size"}).value_or(0) / config.number({"num_attention_heads"}).value_or(1));
+    const double width = config.headWidth();
     const double low = rope("low_freq_factor", 1);
     std::vector<float> factors;
     for (int place = 0; place < std::min(width, kWidestHead); place += 2) {
@@ -78,7 +105,6 @@ void computeDeclared(const Convention& convention, Checkpoint& source, const Che
         for (const ValueRule& rule : convention.values) {
             const std::optional<Captures> captures = rule.reference.match(entry.name);
             if (!captures || convention.ignores(entry.name) || !settled.insert(entry.name).second) continue;
-            if (rule.formula.text() == "x" && rule.shape.empty()) continue;
             concerning(fmt::format("{}: the value of {}", convention.name, entry.name),
                        [&] { applyValueRule(rule, entry.name, *captures, sizes, stored, source, target); });
         }

@@ -18,9 +18,11 @@ enum class Objection {
     OrderUnknown,
     FusedOutOfOrder,
     Unread,
+    Unfed,
     WrongRole,
     OutOfTurn,
-    ShardedUnlikeSiblings
+    ShardedUnlikeSiblings,
+    ShardedAlongWrongAxis
 };
 
 struct Expectation {
@@ -28,7 +30,8 @@ struct Expectation {
     Basis basis = Basis::Shapes;
     std::string convention;  ///< The shipped one that a description led to: "hf-gguf (architecture llama)".
     Objection objection = Objection::None;
-    std::string subject;  ///< Of the objection: the right name, the rule's error, the architecture or the role.
+    std::string
+        subject;  ///< Of the objection: the right name, the rule's error, the architecture, the role or the axis.
     std::shared_ptr<const Computation> computation;  ///< Set if a side's values are worked out, and not stored.
     bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.
     bool backwards = false;  ///< The reference is what a converter made of the other, and may have been rounded.

@@ -34,6 +34,16 @@ void addOnes(Checkpoint& source, ShownValues& shown) {
     for (const std::string& name : norms) source.compute(name, Computation::Kind::Declared, formula, {}, {});
 }
 
+/// T5 scales its last norm's result for a tied head, and a graph may have put the factor into the norm.
+void scaleLastNorm(Checkpoint& source, ShownValues& shown) {
+    const std::string name = "decoder.final_layer_norm.weight";
+    const TensorEntry* norm = source.find(name);
+    if (norm == nullptr || shown.shows(*norm)) return;
+    const Formula formula("x / sqrt(" + std::to_string(elementCount(norm->shape)) + ")");
+    if (shown.likenessTo(formula, {{"x", *norm}}) >= kSurelyShown)
+        source.compute(name, Computation::Kind::Declared, formula, {}, {});
+}
+
 /// The root of the sum of the squares at each index of an axis.
 std::vector<float> lengthsAlong(const Values& values, std::size_t axis) {
     const std::int64_t run = denseStrides(values.shape())[axis];
@@ -120,6 +130,7 @@ void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConf
     applyWeightNorms(source, target, shown);
     if (!target.isGraph()) return;
     if (config.text({"model_type"}).value_or("").starts_with("gemma")) addOnes(source, shown);
+    if (config.text({"model_type"}).value_or("").ends_with("t5")) scaleLastNorm(source, shown);
     moveFactorsPastBiases(source, target, shown);
 }
 

@@ -1,7 +1,9 @@
-// A graph that was exported for one length knows its positions and token types, so it holds their rows and no table.
+// A graph that was exported for one size knows its positions and token types, so it holds their rows and no table.
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
@@ -9,52 +11,160 @@
 namespace layoutscope::auditing {
 namespace {
 
-constexpr std::int64_t kMostPicks = std::int64_t{1} << 24;
 /// A row is recognised if its squared error is no more than this share of its squares.
 constexpr double kMostRowMisfit = 0.01;
+/// No lookup is sought for more tokens, or in a larger grid of patches.
+constexpr std::int64_t kMostTokens = 1 << 20;
+constexpr std::int64_t kMostPatches = 1 << 16;
 
-/// Token t takes row `first` + t * `step`.
-struct Lookup {
-    std::int64_t first = 0;
-    std::int64_t step = 0;
-};
+/// The rows of a table that a token takes.
+using Lookup = std::function<std::vector<RowTerm>(std::int64_t token)>;
+using Lookups = std::vector<Lookup>;
 
 /// Token types are all 0. Positions count from 0, or from 2 in a table that has two rows more for that, as RoBERTa's
 /// 514.
-std::array<Lookup, 2> lookupsIn(std::int64_t rows) {
-    return {{{rows % 8 == 2 && rows > 2 ? 2 : 0, 1}, {0, 0}}};
+Lookups textLookups(const std::string& table, std::int64_t rows, std::int64_t tokens) {
+    Lookups lookups;
+    const std::int64_t first = rows % 8 == 2 && rows > 2 ? 2 : 0;
+    if (first + tokens <= rows)
+        lookups.emplace_back([first](std::int64_t token) { return std::vector<RowTerm>{{first + token}}; });
+    if (table.find("type") != std::string::npos)
+        lookups.emplace_back([](std::int64_t /*token*/) { return std::vector<RowTerm>{{0}}; });
+    return lookups;
 }
 
-bool holdsRow(const Values& tokens, std::int64_t token, const Values& table, std::int64_t row) {
-    const std::int64_t width = table.shape()[1];
+/// A picture's positions: those of class tokens, and then a square of patches.
+struct Grid {
+    explicit Grid(std::int64_t rows) : side(static_cast<std::int64_t>(std::sqrt(rows))), classes(rows - side * side) {}
+
+    std::int64_t side;
+    std::int64_t classes;
+};
+
+/// One line of PyTorch's bicubic resizing, which has another kernel when it antialiases. The nearest place is first.
+std::vector<RowTerm> cubicTerms(std::int64_t from, std::int64_t to, std::int64_t place, bool antialiases) {
+    const float step = static_cast<float>(from) / static_cast<float>(to);
+    const float centre = step * (static_cast<float>(place) + 0.5F) - 0.5F;
+    const float width = antialiases ? std::max(step, 1.0F) : 1;
+    const float a = antialiases ? -0.5F : -0.75F;
+    std::vector<RowTerm> terms;
+    float sum = 0;
+    for (auto at = static_cast<std::int64_t>(std::ceil(centre - 2 * width));
+         static_cast<float>(at) < centre + 2 * width; ++at) {
+        if (antialiases && (at < 0 || at >= from)) continue;
+        const float x = std::abs(static_cast<float>(at) - centre) / width;
+        terms.push_back({std::clamp<std::int64_t>(at, 0, from - 1),
+                         x < 1 ? ((a + 2) * x - a - 3) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4)});
+        sum += terms.back().weight;
+    }
+    for (RowTerm& term : terms) term.weight /= sum;
+    std::ranges::stable_sort(terms, std::greater{}, &RowTerm::weight);
+    return terms;
+}
+
+/// The grid resized to each height and width that give so many tokens.
+Lookups pictureLookups(const Grid& grid, std::int64_t tokens) {
+    Lookups lookups;
+    const std::int64_t patches = tokens - grid.classes;
+    for (std::int64_t height = 2; height < patches && patches <= kMostPatches; ++height) {
+        if (patches % height != 0) continue;
+        for (const bool antialiases : {false, true}) {
+            lookups.emplace_back([=, width = patches / height](std::int64_t token) {
+                if (token < grid.classes) return std::vector<RowTerm>{{token}};
+                std::vector<RowTerm> terms;
+                for (const RowTerm& y : cubicTerms(grid.side, height, (token - grid.classes) / width, antialiases)) {
+                    for (const RowTerm& x : cubicTerms(grid.side, width, (token - grid.classes) % width, antialiases))
+                        terms.push_back({grid.classes + y.row * grid.side + x.row, y.weight * x.weight});
+                }
+                return terms;
+            });
+        }
+    }
+    return lookups;
+}
+
+double misfitOf(const Values& tokens, std::int64_t token, const Values& table, const Lookup& lookup) {
+    const std::int64_t width = table.shape().back();
+    const std::vector<RowTerm> terms = lookup(token);
     double errors = 0;
-    double squares = 0;
+    double squares = std::numeric_limits<double>::min();
     for (std::int64_t i = 0; i < width; ++i) {
-        const double value = table.at(row * width + i);
-        const double error = tokens.at(token * width + i) - value;
-        errors += error * error;
+        double value = 0;
+        for (const RowTerm& term : terms) value += term.weight * table.at(term.row * width + i);
+        errors += std::pow(tokens.at(token * width + i) - value, 2);
         squares += value * value;
     }
-    return errors <= kMostRowMisfit * squares;
+    return errors / squares;
 }
 
-/// A matrix of tokens by rows, with a 1 for the row that each token takes. Empty unless `constant` shows such a lookup.
-std::optional<TensorEntry> picksOf(const TensorEntry& constant, const TensorEntry& table) {
+/// The lookup that best gives the constant's first, middle and last token. Empty unless two of them are recognised.
+RowSums lookupShownBy(const TensorEntry& constant, const TensorEntry& table) {
     const std::optional<Values> tokens = tryToOpen({&constant});
-    const std::optional<Values> rows = tokens ? tryToOpen({&table}) : std::nullopt;
-    if (!rows) return std::nullopt;
-    const Shape shape{tokens->count() / rows->shape()[1], rows->shape()[0]};
-    for (const auto& [first, step] : lookupsIn(shape[1])) {
-        const std::int64_t last = first + (shape[0] - 1) * step;
-        if (step == 0 && table.name.find("type") == std::string::npos) continue;
-        if (last >= shape[1] || shape[0] > kMostPicks / shape[1] || !holdsRow(*tokens, 0, *rows, first) ||
-            !holdsRow(*tokens, shape[0] - 1, *rows, last))
-            continue;
-        std::vector<float> picks(elementCount(shape));
-        for (std::int64_t token = 0; token < shape[0]; ++token) picks[token * shape[1] + first + token * step] = 1;
-        return entryOf(picks, shape);
+    const std::optional<Values> values = tokens ? tryToOpen({&table}) : std::nullopt;
+    if (!values || tokens->count() / table.shape.back() > kMostTokens) return {};
+    const std::int64_t count = tokens->count() / table.shape.back();
+    const std::int64_t rows = values->count() / table.shape.back();
+    const bool ofPicture = table.shape.size() == 3;
+    const std::int64_t first = ofPicture ? Grid(rows).classes : 0;
+    Lookup best;
+    double least = kMostRowMisfit;
+    for (const Lookup& lookup : ofPicture ? pictureLookups(Grid(rows), count) : textLookups(table.name, rows, count)) {
+        std::array misfits{misfitOf(*tokens, first, *values, lookup),
+                           misfitOf(*tokens, (first + count) / 2, *values, lookup),
+                           misfitOf(*tokens, count - 1, *values, lookup)};
+        std::ranges::replace_if(misfits, [](double misfit) { return std::isnan(misfit); }, HUGE_VAL);
+        std::ranges::sort(misfits);
+        if (misfits[1] < least) std::tie(best, least) = std::pair(lookup, misfits[1]);
     }
-    return std::nullopt;
+    RowSums sums;
+    for (std::int64_t token = 0; best && token < count; ++token) sums.push_back(best(token));
+    return sums;
+}
+
+/// Whether a constant shows a lookup in the table, which then becomes that.
+bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
+    const bool suits = constant.use && constant.use->role == ConstantRole::Operand && constant.shape.size() >= 2 &&
+                       constant.shape.back() == table.shape.back();
+    RowSums rest = suits ? lookupShownBy(constant, table) : RowSums{};
+    if (rest.empty()) return false;
+    // A sum that the formula shows is allowed the rounding of its terms.
+    RowSums nearest;
+    for (std::vector<RowTerm>& terms : rest) {
+        nearest.push_back({terms.front()});
+        terms.erase(terms.begin());
+    }
+    const bool mixes = !rest.back().empty();
+    source.compute(table.name, Computation::Kind::LookedUp, Formula(mixes ? "rows + neighbours" : "rows"),
+                   {{"rows", combinedRows({table}, nearest, constant.shape)},
+                    {"neighbours", combinedRows({table}, rest, constant.shape)}},
+                   {}, constant.shape);
+    return true;
+}
+
+/// A graph that resizes the grid as it runs holds it apart from the class tokens' rows, perhaps with its channels
+/// first.
+bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
+    if (table.shape.size() != 3) return false;
+    const auto [side, classes] = Grid(table.shape[1]);
+    const std::int64_t width = table.shape[2];
+    const bool channelsFirst = constant.shape == Shape{1, width, side, side};
+    const bool channelsLast =
+        constant.shape == Shape{1, side * side, width} || constant.shape == Shape{1, side, side, width};
+    if (!constant.use || !(channelsFirst || (channelsLast && classes > 0))) return false;
+    const auto rowsFrom = [&](std::int64_t first, std::int64_t count) {
+        RowSums sums;
+        for (std::int64_t row = first; row < first + count; ++row) sums.push_back({{row}});
+        return combinedRows({table}, sums, {count, width});
+    };
+    constexpr Computation::Kind kKind = Computation::Kind::Separated;
+    source.compute(table.name, kKind, Formula(channelsFirst ? "transpose(rows)" : "rows"),
+                   {{"rows", rowsFrom(classes, side * side)}}, {}, constant.shape);
+    if (classes == 0) return true;
+    TensorEntry head = table;
+    head.name += " (class tokens)";
+    source.add(head);
+    source.compute(head.name, kKind, Formula("rows"), {{"rows", rowsFrom(0, classes)}}, {}, Shape{1, classes, width});
+    return true;
 }
 
 }  // namespace
@@ -64,21 +174,19 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target) {
     const std::vector<TensorEntry>& constants = target.listing()->tensors;
     std::vector<TensorEntry> tables;
     std::ranges::copy_if(source.listing()->tensors, std::back_inserter(tables), [&](const TensorEntry& table) {
+        const bool ofPicture = table.shape.size() == 3 && table.shape[0] == 1 && table.shape[1] <= kMostPatches;
         const auto isAsLarge = [&](const TensorEntry& each) {
-            return each.use && each.shape == table.shape && each.use->axes == "ec";
+            return each.use && (ofPicture ? elementCount(each.shape) == elementCount(table.shape) &&
+                                                each.shape.size() >= 2 && each.use->role == ConstantRole::Operand
+                                          : each.shape == table.shape && each.use->axes == "ec");
         };
-        return table.shape.size() == 2 && namesPositionsOrTypes(table.name) &&
-               std::ranges::none_of(constants, isAsLarge);
+        return (table.shape.size() == 2 || ofPicture) && namesPositionsOrTypes(table.name) &&
+               elementCount(table.shape) > 0 && std::ranges::none_of(constants, isAsLarge);
     });
     for (const TensorEntry& table : tables) {
-        for (const TensorEntry& constant : constants) {
-            const bool suits = constant.use && constant.use->role == ConstantRole::Operand &&
-                               constant.shape.size() >= 2 && constant.shape.back() == table.shape[1];
-            const std::optional<TensorEntry> picks = suits ? picksOf(constant, table) : std::nullopt;
-            if (!picks) continue;
-            source.compute(table.name, Computation::Kind::LookedUp, Formula("picks @ x"), {{"picks", *picks}}, {},
-                           constant.shape);
-            break;
+        for (const auto& becomes : {lookUp, splitGrid}) {
+            if (std::ranges::any_of(constants, [&](const TensorEntry& each) { return becomes(source, table, each); }))
+                break;
         }
     }
 }

@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
-#include "core/base/text.h"
 #include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
@@ -17,27 +17,6 @@ using Places = std::vector<std::size_t>;
 
 /// Each two of a block are tried against each other, so a larger one is passed over.
 constexpr std::size_t kLargestBlock = 64;
-
-/// Only for the tensors of a normalisation, where all have one shape.
-std::optional<ConstantRole> roleInNorm(const TensorEntry& entry) {
-    if (const std::optional<ConstantUse>& use = entry.use)
-        return use->op.find("Norm") != std::string::npos && use->role <= ConstantRole::Variance
-                   ? std::optional(use->role)
-                   : std::nullopt;
-    const std::string leaf = leafOf(entry.name);
-    if (isAmong(leaf, "running_mean moving_mean")) return ConstantRole::Mean;
-    if (isAmong(leaf, "running_var moving_variance")) return ConstantRole::Variance;
-    if (isAmong(leaf, "weight gamma")) return ConstantRole::Weight;
-    return isAmong(leaf, "bias beta") ? std::optional(ConstantRole::Bias) : std::nullopt;
-}
-
-/// A name up to the end of its first number that is a whole scope; empty if it has none.
-std::string blockOf(const std::string& name) {
-    for (std::size_t begin = 0, end = 0; (end = name.find('.', begin)) != std::string::npos; begin = end + 1) {
-        if (parseInteger(name.substr(begin, end - begin))) return name.substr(0, end);
-    }
-    return "";
-}
 
 class Turns {
 public:
@@ -91,14 +70,13 @@ private:
 
     /// By their names: an attention's output comes after its inputs, and norm2 after norm1.
     [[nodiscard]] bool mustFollow(std::size_t later, std::size_t earlier) const {
-        const auto layerOf = [&](std::size_t place) { return nameOf(place).substr(0, nameOf(place).rfind('.')); };
-        if (scopeOf(layerOf(later)) != scopeOf(layerOf(earlier))) return false;
-        const std::string after = leafOf(layerOf(later));
-        const std::string before = leafOf(layerOf(earlier));
-        return (isAmong(after, "o o_proj out_proj out_lin wo") &&
-                isAmong(before, "q k v q_proj k_proj v_proj q_lin k_lin v_lin wq wk wv")) ||
-               (isAmong(after, "norm2 ln_2 layer_norm2 layernorm_after post_attention_layernorm") &&
-                isAmong(before, "norm1 ln_1 layer_norm1 layernorm_before input_layernorm"));
+        const std::string& after = nameOf(later);
+        const std::string& before = nameOf(earlier);
+        if (scopeOf(layerOf(after)) != scopeOf(layerOf(before))) return false;
+        return (isAttention(branchNamedBy(before)) &&
+                isAmong(leafOf(layerOf(after)), "o o_proj out_proj out_lin wo")) ||
+               (isAmong(leafOf(layerOf(after)), "norm2 ln_2 layer_norm2 layernorm_after post_attention_layernorm") &&
+                isAmong(leafOf(layerOf(before)), "norm1 ln_1 layer_norm1 layernorm_before input_layernorm"));
     }
 
     /// A layer that belongs to no block cannot run in the middle of one. It has changed places with the block's last.
@@ -118,12 +96,69 @@ private:
     Places m_outside;
 };
 
+/// Whether its operator reads a constant in place of an input, as pnnx makes it do with a tied head.
+bool isUnfed(const TensorEntry& table) {
+    const ConstantUse& use = *table.use;
+    return use.wiring && use.axes.find('o') != std::string::npos &&
+           std::ranges::any_of(use.wiring->operators[use.order].constants, [&](const Wiring::Read& read) {
+               return read.constant != use.constant && read.role == ConstantRole::Operand;
+           });
+}
+
+/// A bias has gone with its weight, so both are objected to.
+void objectToBranches(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
+    constexpr std::array kNames{"", "query", "key", "value", "gate", "gated values"};
+    std::map<std::string, Branch> strays;
+    for (const Pair& pair : pairs) {
+        const std::optional<ConstantUse>& use = pair.other.entry->use;
+        // Equal weights fit any branch, and a graph's own names say nothing for sure.
+        if (!use || !use->wiring || pair.other.part || pair.reference.entry->use || pair.how == PairedBy::Tie) continue;
+        const Branch named = branchNamedBy(pair.reference.entry->name);
+        const Branch found = use->wiring->operators[use->order].branch;
+        if (named != Branch::Unknown && found != Branch::Unknown && named != found &&
+            isAttention(named) == isAttention(found) && !isConstant(pair.reference))
+            strays[layerOf(pair.reference.entry->name)] = found;
+    }
+    for (std::size_t i = 0; i < pairs.size() && !strays.empty(); ++i) {
+        const auto stray = strays.find(layerOf(pairs[i].reference.entry->name));
+        if (stray == strays.end()) continue;
+        expectations[i].objection = Objection::WrongRole;
+        expectations[i].subject = kNames.at(static_cast<std::size_t>(stray->second));
+    }
+}
+
+/// Tensor parallelism splits a unit's first layers by their outputs, and its last by its inputs, so that each rank can
+/// run its own share of both. Sharding only to save memory, as FSDP does, splits the norms too, and has no such rule.
+void objectToAxes(const std::vector<Pair>& pairs, const Listing& reference, std::vector<Expectation>& expectations) {
+    const auto isSplitNorm = [](const Pair& pair) {
+        const std::string& name = pair.reference.entry->name;
+        // A norm of queries or keys is split with their heads.
+        return pair.how == PairedBy::Rank && pair.reference.part && pair.reference.shape().size() == 1 &&
+               leafOf(name) == "weight" && !isAmong(leafOf(layerOf(name)), "q_norm k_norm q_layernorm k_layernorm");
+    };
+    if (std::ranges::any_of(pairs, isSplitNorm)) return;
+    const bool isGpt2 = keepsInputsFirst(reference);
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const Piece& piece = pairs[i].reference;
+        const std::string& name = piece.entry->name;
+        if (pairs[i].how != PairedBy::Rank || !piece.part || piece.shape().size() != 2 || !namesParameter(name))
+            continue;
+        const bool inputsFirst = isGpt2 || leafOf(name) == "kernel";
+        const bool byInputs = inputsFirst == (piece.part->axis == 0);
+        if (byInputs ? namesOpeningLayer(name) : namesClosingLayer(name)) {
+            expectations[i].objection = Objection::ShardedAlongWrongAxis;
+            expectations[i].subject = byInputs ? "outputs" : "inputs";
+        }
+    }
+}
+
 }  // namespace
 
 void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std::vector<Expectation>& expectations) {
     // A folder may hold a graph beside other files.
     if (!other.isGraph() || other.listing()->format == "folder") return;
     for (const std::size_t place : Turns(pairs).missed()) expectations[place].objection = Objection::OutOfTurn;
+    objectToBranches(pairs, expectations);
     const bool referenceIsGraph =
         std::ranges::any_of(pairs, [](const Pair& pair) { return pair.reference.entry->use.has_value(); });
     for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -132,6 +167,8 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
         if (!after.use) {
             if ((before.use || !referenceIsGraph) && !isAllZero(pairs[i].reference))
                 expectations[i].objection = Objection::Unread;
+        } else if (namesVocabulary(before.name) && isUnfed(after)) {
+            expectations[i].objection = Objection::Unfed;
         } else if (const auto role = roleInNorm(after);
                    role && !expectations[i].computation && roleInNorm(before).value_or(*role) != *role) {
             expectations[i].objection = Objection::WrongRole;
@@ -140,7 +177,7 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
     }
 }
 
-void objectToShards(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
+void objectToShards(const std::vector<Pair>& pairs, const Listing& reference, std::vector<Expectation>& expectations) {
     if (std::ranges::count(pairs, PairedBy::Rank, &Pair::how) == 0) return;
     std::map<const TensorEntry*, Places> pieces;
     for (std::size_t i = 0; i < pairs.size(); ++i) pieces[pairs[i].reference.entry].push_back(i);
@@ -153,6 +190,7 @@ void objectToShards(const std::vector<Pair>& pairs, std::vector<Expectation>& ex
         ways[{roleOf(entry->name), entry->shape}][{part ? std::optional(part->axis) : std::nullopt, places.size()}]
             .push_back(&places);
     }
+    objectToAxes(pairs, reference, expectations);
     for (const auto& [role, byWay] : ways) {
         const std::size_t most =
             std::ranges::max(byWay | std::views::values, {}, &std::vector<const Places*>::size).size();

@@ -83,9 +83,7 @@ ModelConfig::ModelConfig(const fs::path& file) : m_file(file) {
         flatten(document["text_config"], "", m_values);
     const std::optional<double> share =
         number({"rope_parameters.partial_rotary_factor", "partial_rotary_factor", "rotary_pct"});
-    const double width =
-        number({"head_dim"})
-            .value_or(std::floor(number({"hidden_size"}).value_or(0) / number({"num_attention_heads"}).value_or(1)));
+    const double width = headWidth();
     if (share && width > 0) m_values.try_emplace("rotary_dim", fmt::format("{}", std::floor(*share * width)));
 }
 
@@ -117,6 +115,12 @@ std::vector<float> ModelConfig::numbers(const Keys& keys) const {
     for (const std::string_view item : split(std::string_view(list).substr(1, list.size() - 2), ','))
         numbers.push_back(static_cast<float>(parseReal(item).value_or(NAN)));
     return numbers;
+}
+
+double ModelConfig::headWidth() const {
+    const double heads = number({"num_attention_heads", "n_head", "n_heads", "encoder_attention_heads"}).value_or(0);
+    const double width = number({"hidden_size", "n_embd", "dim", "d_model"}).value_or(0);
+    return number({"head_dim"}).value_or(heads > 0 ? std::floor(width / heads) : 0);
 }
 
 std::map<std::string, std::string> ModelConfig::group(const std::string& key) const {

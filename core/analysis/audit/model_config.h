@@ -32,6 +32,8 @@ public:
     [[nodiscard]] std::optional<double> number(const Keys& keys) const;
     /// Of a list. Empty if there is none.
     [[nodiscard]] std::vector<float> numbers(const Keys& keys) const;
+    /// Of one head of attention; 0 if it does not say.
+    [[nodiscard]] double headWidth() const;
     /// The values in an object, by their own keys.
     [[nodiscard]] std::map<std::string, std::string> group(const std::string& key) const;
 

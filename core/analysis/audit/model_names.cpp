@@ -25,9 +25,10 @@ bool namesEmbedding(const std::string& name) {
 }
 
 bool namesPositionsOrTypes(const std::string& name) {
-    return endsInOneOf(name,
-                       "position_embeddings.weight position_embedding.weight embed_positions.weight wpe.weight "
-                       "pos_emb.weight pos_embed.weight token_type_embeddings.weight");
+    return endsInOneOf(
+        name,
+        "position_embeddings.weight position_embedding.weight embed_positions.weight wpe.weight "
+        "pos_emb.weight pos_embed.weight token_type_embeddings.weight position_embeddings pos_embed pos_embedding");
 }
 
 bool namesHead(const std::string& name) {
@@ -41,6 +42,72 @@ bool namesVocabulary(const std::string& name) {
     return namesEmbedding(name) || namesHead(name) || name == "output.bias" ||
            endsInOneOf(name,
                        "lm_head.bias predictions.bias predictions.decoder.bias vocab_projector.bias final_logits_bias");
+}
+
+bool keepsInputsFirst(const Listing& listing) {
+    return std::ranges::any_of(listing.tensors, [](const TensorEntry& entry) {
+        return entry.name.ends_with("c_attn.weight") && entry.shape.size() == 2 && entry.shape[0] < entry.shape[1];
+    });
+}
+
+bool namesMaskToken(const std::string& name) {
+    return endsInOneOf(name, "mask_token masked_spec_embed");
+}
+
+Branch branchNamedBy(const std::string& name) {
+    constexpr auto kNames = std::to_array<std::pair<Branch, std::string_view>>({
+        {Branch::Query, "q q_proj q_lin wq to_q query"},
+        {Branch::Key, "k k_proj k_lin wk to_k key"},
+        {Branch::Value, "v v_proj v_lin wv to_v value"},
+        {Branch::Gate, "gate_proj wi_0 feed_forward.w1"},
+        {Branch::Up, "up_proj wi_1 feed_forward.w3"},
+    });
+    const std::string layer = layerOf(name);
+    for (const auto& [branch, endings] : kNames) {
+        if (endsInOneOf(layer, endings)) return branch;
+    }
+    return Branch::Unknown;
+}
+
+std::string blockOf(const std::string& name) {
+    for (std::size_t begin = 0, end = 0; (end = name.find('.', begin)) != std::string::npos; begin = end + 1) {
+        if (parseInteger(name.substr(begin, end - begin))) return name.substr(0, end);
+    }
+    return "";
+}
+
+bool isAttention(Branch branch) {
+    return branch == Branch::Query || branch == Branch::Key || branch == Branch::Value;
+}
+
+bool namesCrossAttention(const std::string& name) {
+    return std::ranges::any_of(std::array{"cross", "encoder_attn", "EncDec", "attn2"},
+                               [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
+bool namesOpeningLayer(const std::string& name) {
+    return branchNamedBy(name) != Branch::Unknown ||
+           endsInOneOf(
+               layerOf(name),
+               "qkv qkv_proj wqkv query_key_value c_attn gate_up_proj wi fc1 c_fc dense_h_to_4h intermediate.dense");
+}
+
+bool namesClosingLayer(const std::string& name) {
+    return endsInOneOf(layerOf(name),
+                       "o o_proj out_proj out_lin wo attention.dense self_attention.dense self_attn.dense output.dense "
+                       "c_proj down_proj feed_forward.w2 fc2 dense_4h_to_h");
+}
+
+std::optional<ConstantRole> roleInNorm(const TensorEntry& entry) {
+    if (const std::optional<ConstantUse>& use = entry.use)
+        return use->op.find("Norm") != std::string::npos && use->role <= ConstantRole::Variance
+                   ? std::optional(use->role)
+                   : std::nullopt;
+    const std::string leaf = leafOf(entry.name);
+    if (endsInOneOf(leaf, "running_mean moving_mean")) return ConstantRole::Mean;
+    if (endsInOneOf(leaf, "running_var moving_variance")) return ConstantRole::Variance;
+    if (endsInOneOf(leaf, "weight gamma")) return ConstantRole::Weight;
+    return endsInOneOf(leaf, "bias beta") ? std::optional(ConstantRole::Bias) : std::nullopt;
 }
 
 bool namesParameter(const std::string& name) {
@@ -62,8 +129,7 @@ bool isGraphSetting(const TensorEntry& entry) {
 }
 
 std::vector<std::string> partsOfFused(const std::string& name) {
-    const std::string scope = scopeOf(name);
-    const std::string layer = scope.substr(0, scope.size() - 1);
+    const std::string layer = layerOf(name);
     const std::string own = leafOf(layer);
     std::vector<std::string> parts;
     for (const std::string_view part : split(own == "qkv_proj"       ? "q k v"

@@ -3,6 +3,7 @@
 // What the usual names of tensors say about them.
 
 #include "core/analysis/audit/piece.h"
+#include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
 
@@ -14,6 +15,25 @@ namespace layoutscope::auditing {
 [[nodiscard]] bool namesVocabulary(const std::string& name);
 /// A table that positions or token types look up.
 [[nodiscard]] bool namesPositionsOrTypes(const std::string& name);
+
+/// Whether a checkpoint keeps its dense layers as GPT-2 does, and not with their outputs first.
+[[nodiscard]] bool keepsInputsFirst(const Listing& listing);
+/// What only training puts in the place of hidden inputs, so that an exported graph lacks it.
+[[nodiscard]] bool namesMaskToken(const std::string& name);
+
+/// A name up to the end of its first number that is a whole scope; empty if it has none.
+[[nodiscard]] std::string blockOf(const std::string& name);
+/// Of the layer that a tensor belongs to.
+[[nodiscard]] Branch branchNamedBy(const std::string& name);
+[[nodiscard]] bool isAttention(Branch branch);
+/// Whether its attention takes keys and values from another sequence than its queries.
+[[nodiscard]] bool namesCrossAttention(const std::string& name);
+/// Whether its layer is among the first ones of an attention or a feed-forward unit.
+[[nodiscard]] bool namesOpeningLayer(const std::string& name);
+/// Whether its layer is the last one of either.
+[[nodiscard]] bool namesClosingLayer(const std::string& name);
+/// By its operator, or else by its name. Only for the tensors of a normalisation, where all have one shape.
+[[nodiscard]] std::optional<ConstantRole> roleInNorm(const TensorEntry& entry);
 
 /// A weight or a bias, as opposed to an activation or a statistic.
 [[nodiscard]] bool namesParameter(const std::string& name);

@@ -25,13 +25,14 @@ struct Neighbours {
 
 constexpr std::string_view kFeedForward =
     "gate_proj up_proj gate_up_proj w1 w3 gate shared_expert_gate fc1 c_fc dense_h_to_4h";
+constexpr std::string_view kValueLayers = "v_proj qkv_proj wv";
 constexpr std::array<Neighbours, 7> kNeighbours{{
     {"pre_feedforward_layernorm", kFeedForward},
     {"post_attention_layernorm final_layer_norm ln_2 ffn_norm", kFeedForward},
     {"input_layernorm self_attn_layer_norm ln_1 attention_norm",
      "q_proj k_proj v_proj qkv_proj query_key_value W_pack q_a_proj kv_a_proj_with_mqa wq wk wv wqkv"},
     {"input_layernorm ln_1", kFeedForward},
-    {"v_proj qkv_proj wv", "o_proj out_proj dense wo", true},
+    {kValueLayers, "o_proj out_proj dense wo", true},
     {"up_proj gate_up_proj w3", "down_proj w2", true},
     {"fc1", "fc2", true},
 }};
@@ -123,12 +124,12 @@ Factors factorsFrom(Factors own, const std::vector<Factors>& takers) {
 
 class ScaleMover {
 public:
-    ScaleMover(Checkpoint& source, const Checkpoint& target, float normOffset)
-        : m_source(source), m_target(target), m_normOffset(normOffset) {}
+    ScaleMover(Checkpoint& source, const PartnerValues& partnerOf, const ModelConfig& config)
+        : m_source(source), m_partnerOf(partnerOf), m_config(config) {}
 
     [[nodiscard]] bool hasChangedNorm(const std::vector<std::string>& weights) const {
         return std::ranges::any_of(weights, [&](const std::string& name) {
-            const auto gives = [&](const Neighbours& row) { return isAmong(leafOf(layerNameOf(name)), row.givers); };
+            const auto gives = [&](const Neighbours& row) { return isAmong(leafOf(layerOf(name)), row.givers); };
             return m_source.find(name)->shape.size() == 1 && std::ranges::any_of(kNeighbours, gives) &&
                    logQuantile(gainsIn(name, true), {}, kMost, 0) >= kLeastMove;
         });
@@ -138,16 +139,16 @@ public:
         std::set<std::string> taken;
         for (const auto& [givers, takers, sameScope] : kNeighbours) {
             for (const std::string& giver : sameScope == fromNorms ? std::vector<std::string>{} : weights) {
-                if (!isAmong(leafOf(layerNameOf(giver)), givers)) continue;
+                if (!isAmong(leafOf(layerOf(giver)), givers)) continue;
                 // Beside a norm after the feed-forward layers, this one belongs to the attention's result.
                 if (giver.ends_with("post_attention_layernorm.weight") &&
-                    m_source.find(scopeOf(layerNameOf(giver)) + "post_feedforward_layernorm.weight") != nullptr)
+                    m_source.find(scopeOf(layerOf(giver)) + "post_feedforward_layernorm.weight") != nullptr)
                     continue;
                 if (stop.stop_requested()) throw Cancelled();
                 std::vector<std::string> names;
                 for (const std::string& taker : weights) {
-                    const bool near = !sameScope || scopeOf(layerNameOf(taker)) == scopeOf(layerNameOf(giver));
-                    if (near && isAmong(leafOf(layerNameOf(taker)), takers) && taken.insert(taker).second)
+                    const bool near = !sameScope || scopeOf(layerOf(taker)) == scopeOf(layerOf(giver));
+                    if (near && isAmong(leafOf(layerOf(taker)), takers) && taken.insert(taker).second)
                         names.push_back(taker);
                 }
                 move(giver, names);
@@ -156,18 +157,41 @@ public:
     }
 
 private:
-    static std::string layerNameOf(const std::string& weight) { return weight.substr(0, weight.rfind('.')); }
-
     /// Empty unless both sides have it in one shape.
     [[nodiscard]] Factors gainsIn(const std::string& name, bool byRow) const {
-        const TensorEntry* partner = m_target.find(name);
-        const std::optional<Values> before = partner != nullptr ? tryToOpen({m_source.find(name)}) : std::nullopt;
-        const std::optional<Values> after = before ? tryToOpen({partner}) : std::nullopt;
-        if (!after || before->shape() != after->shape() || before->shape().empty()) return {};
+        const std::optional<Values> after = m_partnerOf(name);
+        const std::optional<Values> before = after ? tryToOpen({m_source.find(name)}) : std::nullopt;
+        if (!before || before->shape() != after->shape() || before->shape().empty()) return {};
         if (before->shape().size() > 1) return gainsOf(*before, *after, byRow, 0);
         const Shape row{1, before->count()};
         const Layout plain = Layout::plain(before->shape());
-        return gainsOf(before->laidOut(plain, row), after->laidOut(plain, row), false, m_normOffset);
+        return gainsOf(before->laidOut(plain, row), after->laidOut(plain, row), false, hasOneLess(name) ? 1 : 0);
+    }
+
+    /// Gemma's norms multiply by 1 more than they hold, until a converter adds it.
+    [[nodiscard]] bool hasOneLess(const std::string& name) const {
+        const std::shared_ptr<const Computation> computation = m_source.computationOf(name);
+        return m_source.find(name)->shape.size() == 1 &&
+               m_config.text({"model_type"}).value_or("").starts_with("gemma") &&
+               !(computation && computation->has(Computation::Kind::Declared));
+    }
+
+    /// For each of a taker's inputs, the giver's output that it is, counted within the part that the taker gets. Under
+    /// grouped queries, several heads in a row read one head of values.
+    [[nodiscard]] std::vector<std::int64_t> outputsReadBy(const std::string& giver, const std::string& taker) const {
+        const Shape& shape = m_source.find(taker)->shape;
+        std::vector<std::int64_t> outputs(shape.size() == 2 ? shape[1] : 0);
+        const auto headsBy = [&](const char* key) {
+            return parseInteger(m_config.text({key}).value_or("")).value_or(0);
+        };
+        const std::int64_t heads = headsBy("num_attention_heads");
+        const std::int64_t valueHeads = headsBy("num_key_value_heads");
+        const bool isGrouped = isAmong(leafOf(layerOf(giver)), kValueLayers) && valueHeads > 0 && heads > valueHeads &&
+                               heads % valueHeads == 0 && std::ssize(outputs) % heads == 0;
+        const std::int64_t width = isGrouped ? std::ssize(outputs) / heads : 1;
+        for (std::int64_t i = 0; i < std::ssize(outputs); ++i)
+            outputs[i] = isGrouped ? i / width / (heads / valueHeads) * width + i % width : i;
+        return outputs;
     }
 
     void move(const std::string& giver, std::vector<std::string> takers) {
@@ -175,52 +199,53 @@ private:
         const bool isFused =
             giver.find("qkv_proj") != std::string::npos || giver.find("gate_up_proj") != std::string::npos;
         std::erase_if(takers, [&](const std::string& taker) {
-            const Shape& own = m_source.find(taker)->shape;
-            return shape.empty() || own.size() != 2 || own[1] > shape[0] || (own[1] < shape[0] && !isFused);
+            const std::vector<std::int64_t> read = outputsReadBy(giver, taker);
+            return shape.empty() || read.empty() || read.back() >= shape[0] || (read.back() + 1 < shape[0] && !isFused);
         });
-        const Factors all = takers.empty() ? Factors{} : gainsIn(giver, true);
+        Factors all = takers.empty() ? Factors{} : gainsIn(giver, true);
         if (all.empty()) return;
+        const std::vector<std::int64_t> outputs = outputsReadBy(giver, takers[0]);
         // Only the last part of a fused giver goes to the taker.
-        const std::int64_t width = m_source.find(takers[0])->shape[1];
-        const Factors own(all.end() - width, all.end());
+        const std::int64_t first = std::ssize(all) - outputs.back() - 1;
+        Factors own;
+        for (const std::int64_t output : outputs) own.push_back(all[first + output]);
         std::vector<Factors> gains;
         gains.reserve(takers.size());
         for (const std::string& taker : takers) gains.push_back(gainsIn(taker, false));
         std::erase_if(gains, [&](const Factors& each) { return each.size() != own.size(); });
-        Factors factors = factorsFrom(own, gains);
+        const Factors factors = factorsFrom(own, gains);
         if (factors.empty()) return;
 
         constexpr Computation::Kind kKind = Computation::Kind::Rescaled;
         for (const std::string& taker : takers)
             m_source.compute(taker, kKind, Formula("x / along(1, factors)"), {{"factors", entryOf(factors)}}, {});
-        factors.insert(factors.begin(), all.size() - factors.size(), 1);
-        const bool shifted = shape.size() == 1 && m_normOffset != 0;
-        m_source.compute(giver, kKind, Formula(shifted ? "(x + 1) * factors - 1" : "x * factors"),
-                         {{"factors", entryOf(factors)}}, {});
+        std::ranges::fill(all, 1);
+        for (std::size_t i = 0; i < outputs.size(); ++i) all[first + outputs[i]] = factors[i];
+        m_source.compute(giver, kKind, Formula(hasOneLess(giver) ? "(x + 1) * factors - 1" : "x * factors"),
+                         {{"factors", entryOf(all)}}, {});
         if (const std::string bias = scopeOf(giver) + "bias"; m_source.find(bias) != nullptr)
-            m_source.compute(bias, kKind, Formula("x * factors"), {{"factors", entryOf(factors)}}, {});
+            m_source.compute(bias, kKind, Formula("x * factors"), {{"factors", entryOf(all)}}, {});
     }
 
     Checkpoint& m_source;
-    const Checkpoint& m_target;
-    float m_normOffset;
+    const PartnerValues& m_partnerOf;
+    const ModelConfig& m_config;
 };
 
 }  // namespace
 
-void moveScales(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+void moveScales(Checkpoint& source, const PartnerValues& partnerOf, const ModelConfig& config,
                 const std::set<std::string>& settled, const std::stop_token& stop) {
     // A block's names agree up to their first number.
     std::map<std::string, std::vector<std::string>> blocks;
     for (const TensorEntry& entry : source.listing()->tensors) {
         const auto number =
             std::ranges::adjacent_find(entry.name, [](char a, char b) { return isDigit(a) && b == '.'; });
-        if (entry.name.ends_with(".weight") && !settled.contains(entry.name) && target.find(entry.name) != nullptr)
+        if (entry.name.ends_with(".weight") && !settled.contains(entry.name))
             blocks[std::string(entry.name.begin(), number) + (number == entry.name.end() ? '.' : *number)].push_back(
                 entry.name);
     }
-    // Gemma's norms multiply by 1 more than they hold.
-    ScaleMover mover(source, target, config.text({"model_type"}).value_or("").starts_with("gemma") ? 1 : 0);
+    ScaleMover mover(source, partnerOf, config);
     // Norms are small, so they are looked at first. Most conversions leave them all as they were.
     const auto showsMove = [&](const auto& block) { return mover.hasChangedNorm(block.second); };
     if (std::ranges::none_of(blocks, showsMove)) return;

@@ -127,6 +127,7 @@ private:
             computation.has(Computation::Kind::Merged) && m_other.scheme() && !computation.original.quantised;
         if ((m_best->mismatched == 0 && !mayBeHidden) || computation.original.shape != m_pair.reference.entry->shape)
             return;
+        if (m_best->mismatched > 0 && m_best->missing == m_best->mismatched) return;
         const Values original = Piece{&computation.original, m_pair.reference.part}.values();
         double size = 0;
         double changes = 0;

@@ -78,6 +78,11 @@ std::string leafOf(const std::string& name) {
     return leaf.substr(0, leaf.size() - (leaf.ends_with(":0") ? 2 : 0));
 }
 
+std::string layerOf(const std::string& name) {
+    const std::string scope = scopeOf(name);
+    return scope.substr(0, scope.size() - 1);
+}
+
 Pairing::Pairing(const Listing& reference, const Listing& other)
     : freeReferences(entriesOf(reference)), freeOthers(entriesOf(other)) {}
 

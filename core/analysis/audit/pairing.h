@@ -73,4 +73,7 @@ struct Pairing {
 /// What follows that.
 [[nodiscard]] std::string leafOf(const std::string& name);
 
+/// The scope without that separator: "fc" for "fc.weight".
+[[nodiscard]] std::string layerOf(const std::string& name);
+
 }  // namespace layoutscope::auditing

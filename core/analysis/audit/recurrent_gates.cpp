@@ -3,10 +3,9 @@
 
 #include <algorithm>
 
+#include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
 #include "core/base/text.h"
-#include "core/io/reader.h"
-#include "core/tensor/computed_storage.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -36,30 +35,21 @@ std::int64_t gateCountOf(const GateOrder& order) {
 }
 
 /// `parts` has one or two tensors for each direction: a weight, or the input's and the state's bias.
-TensorEntry joinedGates(const std::vector<std::vector<TensorEntry>>& parts, std::string_view order, std::int64_t gates,
+TensorEntry joinedGates(const std::vector<std::vector<TensorEntry>>& parts, std::string_view order,
                         const Shape& shape) {
-    return decodedEntry("", DType::Float32, shape, "", [parts, order, gates, shape] {
-        std::vector<std::vector<std::pair<Values, std::int64_t>>> terms;
-        const std::int64_t gateElems = elementCount(parts[0][0].shape) / gates;
-        for (const std::vector<TensorEntry>& direction : parts) {
-            for (const std::string_view word : split(order, ' ')) {
-                auto& sum = terms.emplace_back();
-                for (std::size_t i = 0; i < direction.size(); ++i) {
-                    if (word[0] != (i == 0 ? 'h' : 'i'))
-                        sum.emplace_back(Piece{&direction[i]}.values(), (word.back() - '0') * gateElems);
-                }
+    std::vector<TensorEntry> sources;
+    RowSums sums;
+    for (const std::vector<TensorEntry>& direction : parts) {
+        for (const std::string_view word : split(order, ' ')) {
+            std::vector<RowTerm>& terms = sums.emplace_back();
+            for (std::size_t i = 0; i < direction.size(); ++i) {
+                if (word[0] != (i == 0 ? 'h' : 'i'))
+                    terms.push_back({.row = word.back() - '0', .source = sources.size() + i});
             }
         }
-        return computedArray(DType::Float32, shape,
-                             [terms, gateElems](std::int64_t first, std::int64_t count, std::byte* out) {
-                                 for (std::int64_t i = 0; i < count; ++i) {
-                                     float sum = 0;
-                                     for (const auto& [values, start] : terms[(first + i) / gateElems])
-                                         sum += static_cast<float>(values.at(start + (first + i) % gateElems));
-                                     reinterpret_cast<float*>(out)[i] = sum;
-                                 }
-                             });
-    });
+        sources.insert(sources.end(), direction.begin(), direction.end());
+    }
+    return combinedRows(sources, sums, shape);
 }
 
 /// `kinds` are such as "weight_ih". The first of them becomes the result.
@@ -85,9 +75,8 @@ void joinLayer(Checkpoint& source, const std::string& state, const std::vector<s
     shape[0] = shape[0] / gateCountOf(order) * std::ssize(split(words, ' '));
     shape.insert(shape.begin(), std::ssize(parts));
     source.usedUp.insert(names.begin() + 1, names.end());
-    source.compute(names[0], Computation::Kind::Gates, Formula("gates"),
-                   {{"gates", joinedGates(parts, words, gateCountOf(order), shape)}}, {names.begin() + 1, names.end()},
-                   shape);
+    source.compute(names[0], Computation::Kind::Gates, Formula("gates"), {{"gates", joinedGates(parts, words, shape)}},
+                   {names.begin() + 1, names.end()}, shape);
 }
 
 }  // namespace

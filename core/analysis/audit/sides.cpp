@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/epsilons.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/structure.h"
 #include "core/io/schemes/schemes.h"
@@ -82,7 +85,8 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     if (expected) computeDeclared(*expected, reference, other, settled);
     if (m_knowsArchitecture && m_fromGguf != m_toGguf) {
         Checkpoint& source = m_toGguf ? reference : other;
-        computeDeclared(m_gguf, source, m_toGguf ? other : reference, settled);
+        std::set<std::string> declared = settled;
+        computeDeclared(m_gguf, source, m_toGguf ? other : reference, declared);
         addRotaryFactors(source, m_toGguf ? m_referenceConfig : m_otherConfig);
     }
     for (const auto& [source, target, config] :
@@ -91,9 +95,35 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         joinRecurrentGates(*source, *target);
         lookUpFixedRows(*source, *target);
     }
-    foldBatchNorms(reference, other, settled, cache, stop);
-    foldBatchNorms(other, reference, {}, cache, stop);
-    moveScales(reference, other, m_referenceConfig, settled, stop);
+    foldBatchNorms(reference, other, m_referenceConfig, settled, cache, stop);
+    foldBatchNorms(other, reference, m_otherConfig, {}, cache, stop);
+    foldIntoDenseLayers(reference, other, m_referenceConfig, settled, cache, stop);
+    foldIntoDenseLayers(other, reference, m_otherConfig, {}, cache, stop);
+    moveScalesOfReference(settled, stop);
+}
+
+void Sides::moveScalesOfReference(const std::set<std::string>& settled, const std::stop_token& stop) {
+    // The other's name for each tensor, and the order that it should have there.
+    std::map<std::string, std::pair<Piece, Layout>> renamed;
+    if (m_toGguf && !m_fromGguf) {
+        Pairing pairing(*reference.listing(), *other.listing());
+        pairing.byRules(m_gguf, PairedBy::Convention);
+        std::erase_if(pairing.pairs, [](const Pair& pair) { return pair.reference.part.has_value(); });
+        const auto expectations = describedExpectations(pairing.pairs, *reference.listing(), *other.listing());
+        for (std::size_t i = 0; const Pair& pair : pairing.pairs) {
+            const std::optional<Expectation>& expectation = expectations[i++];
+            if (expectation && !expectation->layouts.empty() &&
+                expectation->layouts[0].slotCount() == pair.other.count())
+                renamed.try_emplace(pair.reference.entry->name, pair.other, expectation->layouts[0]);
+        }
+    }
+    const auto partnerOf = [&](const std::string& name) -> std::optional<Values> {
+        if (const TensorEntry* same = other.find(name)) return tryToOpen({same});
+        const auto found = renamed.find(name);
+        const std::optional<Values> values = found != renamed.end() ? tryToOpen(found->second.first) : std::nullopt;
+        return values ? std::optional(values->takenAs(found->second.second)) : std::nullopt;
+    };
+    moveScales(reference, partnerOf, m_referenceConfig, settled, stop);
 }
 
 Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
@@ -101,7 +131,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     takeOut(pairing.freeReferences, [&](const TensorEntry& entry) { return reference.usedUp.contains(entry.name); });
     takeOut(pairing.freeOthers, [&](const TensorEntry& entry) { return other.usedUp.contains(entry.name); });
     pairByNames(pairing);
-    const Entries settings = setAsideNonWeights(pairing);
+    const Entries settings = setAsideNonWeights(pairing, cache);
     pairing.byContent(cache, stop);
     pairLeftoversLikeSiblings(pairing);
     pairLikeSiblings(pairing.pairs);
@@ -125,12 +155,13 @@ void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
     expectation.computesOther = expectation.computation && !reference.computationOf(pair.reference.entry->name);
 }
 
-std::vector<CheckedSetting> Sides::settings() const {
+std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs) const {
     std::vector<CheckedSetting> checked =
         checkSettings(expected && !expected->settings.empty() ? *expected : m_gguf, *reference.listing(),
                       m_referenceConfig, *other.listing(), m_otherConfig);
     std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
                       std::back_inserter(checked));
+    std::ranges::move(checkEpsilons(pairs, m_referenceConfig, m_otherConfig), std::back_inserter(checked));
     // What another architecture means by a key is not known.
     std::erase_if(checked, [&](const CheckedSetting& setting) {
         return !m_options.only.empty() || m_options.ignores(setting.reference.key) ||
@@ -156,7 +187,7 @@ void Sides::pairByNames(Pairing& pairing) const {
     pairing.flip();
 }
 
-Entries Sides::setAsideNonWeights(Pairing& pairing) const {
+Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     const Listing& before = *reference.listing();
     const Listing& after = *other.listing();
     const std::set<std::string> inputs = reference.inputs();
@@ -164,6 +195,12 @@ Entries Sides::setAsideNonWeights(Pairing& pairing) const {
     if (expected || m_toGguf)
         pairing.setAside([&](const TensorEntry& entry) { return (expected ? *expected : m_gguf).ignores(entry.name); });
     setAsideUnused(pairing, before, after);
+    if (other.isGraph()) {
+        ShownValues shown(other, cache);
+        pairing.setAside([&](const TensorEntry& entry) {
+            return namesMaskToken(entry.name) && (isAllZero({&entry}) || !shown.shows(entry));
+        });
+    }
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.
     if (hasQuantisedWeights(after) && !hasQuantisedWeights(before)) takeOut(pairing.freeOthers, isActivationScale);
     if (hasQuantisedWeights(before) && !hasQuantisedWeights(after)) pairing.setAside(isActivationScale);

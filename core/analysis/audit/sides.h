@@ -17,16 +17,17 @@ public:
     [[nodiscard]] Pairing pairUp(LayoutCache& cache, const std::stop_token& stop) const;
     /// Also lets a computed side be off by its arithmetic.
     void noteComputations(const Pair& pair, Expectation& expectation);
-    [[nodiscard]] std::vector<CheckedSetting> settings() const;
+    [[nodiscard]] std::vector<CheckedSetting> settings(const std::vector<Pair>& pairs) const;
 
     Checkpoint reference;
     Checkpoint other;
     std::optional<Convention> expected;  ///< The user's, for the architecture at hand.
 
 private:
+    void moveScalesOfReference(const std::set<std::string>& settled, const std::stop_token& stop);
     void pairByNames(Pairing& pairing) const;
     /// Returns the other's constants that no tensor of the reference can have become.
-    Entries setAsideNonWeights(Pairing& pairing) const;
+    Entries setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const;
 
     const AuditOptions& m_options;
     ModelConfig m_referenceConfig;

@@ -67,7 +67,9 @@ void setAsideUnused(Pairing& pairing, const Listing& reference, const Listing& o
             spareLayers.insert(entry->name.substr(0, entry->name.size() - kOfSpareLayer.size()));
     }
     pairing.setAside([&](const TensorEntry& entry) {
-        return isBuffer(entry) || (unusedPooler && scopeOf(entry.name).ends_with("pooler.dense.")) ||
+        // T5's first checkpoints hold a bias for an attention that has none.
+        return isBuffer(entry) || entry.name.ends_with("EncDecAttention.relative_attention_bias.weight") ||
+               (unusedPooler && scopeOf(entry.name).ends_with("pooler.dense.")) ||
                std::ranges::any_of(spareLayers,
                                    [&](const std::string& layer) { return entry.name.starts_with(layer); });
     });

@@ -274,7 +274,9 @@ void NcnnWeights::takeMemoryData() {
     for (const int axis : {2, 11, 1, 0}) {  // Channels, depth, height and width.
         if (const std::int64_t extent = m_layer->setting(axis); extent != 0) shape.push_back(extent);
     }
-    if (!shape.empty()) add("", shape, m_layer->setting(21, 1) == 0 ? Kind::Tagged : Kind::Floats, {});
+    // pnnx writes a mask as bytes.
+    const std::int64_t type = m_layer->setting(21, 1);
+    if (!shape.empty()) add("", shape, type == 0 ? Kind::Tagged : type == 1 ? Kind::Floats : Kind::Packed, {});
 }
 
 bool NcnnWeights::takeVectors() {
@@ -352,7 +354,8 @@ std::vector<GraphInput> NcnnWeights::take(const NcnnLayer& layer) {
     }
     for (const GraphInput& input : m_inputs) {
         TensorEntry& entry = m_listing.tensors[input.value];
-        if (entry.dtype == DType::Int8 && !entry.quantised) refuseScales(entry, "its layer has no scales for it");
+        if (entry.dtype == DType::Int8 && !entry.quantised && layer.type != "MemoryData")
+            refuseScales(entry, "its layer has no scales for it");
     }
     return std::exchange(m_inputs, {});
 }

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/io/bytes.h"
 #include "core/io/formats/onnx_fields.h"
 #include "core/io/formats/protobuf.h"
 
@@ -67,6 +68,14 @@ std::string_view attributeOf(std::string_view node, std::string_view name) {
     return "";
 }
 
+float epsilonOf(std::string_view node) {
+    constexpr float kDefault = 1e-5F;
+    const std::string_view attribute = attributeOf(node, "epsilon");
+    if (attribute.empty()) return kDefault;
+    ProtoReader field(attribute);
+    return field.next(onnx::Float) ? ByteReader(field.payload()).read<float>() : 0;
+}
+
 class GraphReader {
 public:
     GraphReader(const OnnxConstants& constants, const Listing& listing)
@@ -122,6 +131,7 @@ private:
         GraphNode& node = m_graph.nodes[place];
         if (node.passing == Passing::Transposed)
             node.permutation = protoShape(attributeOf(m_graph.messages[place], "perm"), onnx::Ints);
+        if (node.op == "BatchNormalization") node.epsilon = epsilonOf(m_graph.messages[place]);
         const std::string_view gatherAxis = node.op == "Gather" ? "axis" : "gather_axis";
         if (node.op.starts_with("Gather") && !node.inputs.empty() && m_graph.attribute(place, gatherAxis, 0) != 0)
             node.inputs[0].meaning = {};

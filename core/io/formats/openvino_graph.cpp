@@ -11,6 +11,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/io/formats/narrow_elements.h"
 #include "core/io/graph_scales.h"
 
@@ -231,8 +232,9 @@ private:
         if (node.passing == Passing::Transposed && node.permutation.empty()) node.passing = Passing::Reshaped;
         if (node.op == "Gather" && integersAt(node.input(2)) != std::vector<std::int64_t>{0})
             node.inputs[0].meaning = {};
-        if (node.op != "MatMul") return;
         const pugi::xml_node data = layerOf(node).child("data");
+        if (node.op == "BatchNormInference") node.epsilon = parseReal(data.attribute("epsilon").value());
+        if (node.op != "MatMul") return;
         if (data.attribute("transpose_a").as_bool()) node.inputs[0].meaning.axes = "io";
         if (data.attribute("transpose_b").as_bool()) node.inputs[1].meaning.axes = "oi";
     }

@@ -41,6 +41,18 @@ private:
     int m_runs = 0;
 };
 
+template <typename Function>
+Weights changed(Weights weights, const Function& function) {
+    for (std::int64_t i = 0; i < std::ssize(weights.values); ++i)
+        weights.values[i] = function(weights.values[i], i / weights.columns, i % weights.columns);
+    return weights;
+}
+
+/// From 0.5 to 2.5.
+inline Weights positive(std::int64_t count, unsigned seed) {
+    return changed(Weights::random(1, count, seed), [](float value, auto, auto) { return value + 1.5F; });
+}
+
 inline std::string textOf(const Audit& audit) {
     std::string text;
     for (const Finding& finding : findingsOf(audit)) {

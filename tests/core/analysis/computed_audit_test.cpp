@@ -47,18 +47,6 @@ TEST(Formulas, SayWhatIsWrong) {
     EXPECT_CONTAINS(errorIn(std::string(501, '(')), "limit of 500");
 }
 
-template <typename Function>
-Weights changed(Weights weights, const Function& function) {
-    for (std::int64_t i = 0; i < std::ssize(weights.values); ++i)
-        weights.values[i] = function(weights.values[i], i / weights.columns, i % weights.columns);
-    return weights;
-}
-
-/// From 0.5 to 2.5.
-Weights positive(std::int64_t count, unsigned seed) {
-    return changed(Weights::random(1, count, seed), [](float value, auto, auto) { return value + 1.5F; });
-}
-
 TEST_F(Auditing, GemmasNormsGainOneAndMambasDecayIsAnExponential) {
     const Weights stored = Weights::random(1, 48, 1);
     const auto plus = [&](float term) {
@@ -153,6 +141,64 @@ TEST_F(Auditing, FoldedBatchNormsPassInBothDirectionsWithTheirOwnEpsilon) {
     }
 }
 
+TEST_F(Auditing, AnEpsilonMustBeTheRecordedOneOrElseAUsualOne) {
+    const Tensors model = SmallNet().original;
+    EXPECT_FALSE(auditFiles(safetensorsFile(model), SmallNet(1e-2F).onnx()).ok());
+    folder.write("m/model.safetensors", safetensorsFile(model));
+    folder.write("m/config.json", R"({"batch_norm_eps": 0.01})");
+    const Audit sound = auditModel("m", SmallNet(1e-2F).onnx());
+    EXPECT_TRUE(sound.ok()) << textOf(sound);
+    EXPECT_CONTAINS(expectationsOf(sound).at(1), "an epsilon of 0.01 is recorded");
+    EXPECT_FALSE(auditModel("m", SmallNet(1e-3F).onnx()).ok());
+
+    const auto unfolded = [&](float epsilon) {
+        std::string graph;
+        std::string x = "x";
+        for (auto layer = model.begin(); layer != model.end(); layer += 6) {
+            for (const SampleTensor& each : std::span(layer, 5))
+                graph += onnxInitializer(each.name, 1, each.shape, each.data);
+            const std::string y = layer->name + ".y";
+            graph += onnxNode("Conv", {x, layer->name}, {y});
+            x = y + "n";
+            graph += onnxNode("BatchNormalization", {y, layer[1].name, layer[2].name, layer[3].name, layer[4].name},
+                              {x}, onnxFloatAttribute("epsilon", epsilon));
+        }
+        return onnxModelOf(graph);
+    };
+    EXPECT_TRUE(auditFiles(safetensorsFile(model), unfolded(1e-3F)).ok());
+    EXPECT_CONTAINS(textOf(auditFiles(safetensorsFile(model), unfolded(0.1F))), "fail blocks.0.bn1.epsilon is 0.1");
+    EXPECT_TRUE(auditModel("m", unfolded(1e-2F)).ok());
+    EXPECT_FALSE(auditModel("m", unfolded(1e-3F)).ok());
+    EXPECT_FALSE(auditFiles(unfolded(1e-5F), unfolded(1e-3F)).ok());
+    EXPECT_TRUE(auditFiles(unfolded(1e-2F), SmallNet(1e-2F).onnx()).ok());
+    EXPECT_FALSE(auditFiles(unfolded(1e-5F), SmallNet(1e-3F).onnx()).ok());
+}
+
+TEST_F(Auditing, ALayersBiasMayGoIntoTheShiftOfItsNorm) {
+    const Weights weight = Weights::random(16, 8, 1);
+    const Weights bias = Weights::random(1, 16, 2);
+    const Weights gamma = positive(16, 3);
+    const Weights beta = Weights::random(1, 16, 4);
+    const Weights mean = Weights::random(1, 16, 5);
+    const Weights variance = positive(16, 6);
+    const Weights scale =
+        changed(gamma, [&](float value, auto, auto c) { return value / std::sqrt(variance.values[c] + 1e-5F); });
+    const auto failing = [&](float shareOfBias) {
+        const Weights shift = changed(beta, [&](float value, auto, auto c) {
+            return value + (shareOfBias * bias.values[c] - mean.values[c]) * scale.values[c];
+        });
+        return failingIn(auditFiles(
+            safetensorsFile({weight.named("0.weight"), bias.vector("0.bias"), gamma.vector("1.weight"),
+                             beta.vector("1.bias"), mean.vector("1.running_mean"), variance.vector("1.running_var")}),
+            onnxModelOf(onnxInitializer("w", 1, {8, 16}, floats(weight.transposed().values)) +
+                        onnxInitializer("s", 1, {1, 16}, floats(scale.values)) +
+                        onnxInitializer("b", 1, {1, 16}, floats(shift.values)) + onnxNode("MatMul", {"x", "w"}, {"p"}) +
+                        onnxNode("Mul", {"p", "s"}, {"q"}) + onnxNode("Add", {"q", "b"}, {"y"}))));
+    };
+    EXPECT_EQ(failing(1), "");
+    EXPECT_EQ(failing(0), "1.bias ");
+}
+
 TEST_F(Auditing, AFaultyFoldingFailsOnJustItsTensors) {
     const auto failing = [&](const SmallNet& net) {
         return failingIn(auditFiles(safetensorsFile(net.original), net.onnx()));
@@ -204,6 +250,34 @@ TEST_F(Auditing, AnAdapterBesideTheModelMustHaveBeenMerged) {
     const auto ggufOf = [](const Weights& weights) { return ggufFile({weights.asQ4("model.up.weight")}); };
     EXPECT_TRUE(auditOf(usual, ggufOf(merged(2))).ok());
     EXPECT_FALSE(auditOf(usual, ggufOf(base)).ok());
+}
+
+TEST_F(Auditing, Ia3LohaAndTrainedTokensAreMerged) {
+    const Weights base{3, 2, {1, 2, 3, 4, 5, 6}};
+    const Weights bias{1, 3, {1, 2, 3}};
+    const Tensors model{base.named("fc.weight"), bias.vector("fc.bias")};
+    folder.write("m/model.safetensors", safetensorsFile(model));
+    const auto check = [&](const std::string& config, const Tensors& adapter, const std::vector<float>& weight,
+                           const std::vector<float>& newBias, const std::string& unmerged) {
+        folder.write("m/adapter_config.json", config);
+        folder.write("m/adapter_model.safetensors", safetensorsFile(adapter));
+        const Audit merged = auditModel(
+            "m", safetensorsFile({Weights{3, 2, weight}.named("fc.weight"), Weights{1, 3, newBias}.vector("fc.bias")}));
+        EXPECT_TRUE(merged.ok()) << config << textOf(merged);
+        EXPECT_EQ(failingIn(auditModel("m", safetensorsFile(model))), unmerged) << config;
+    };
+    const Weights column{3, 1, {2, 1, -1}};
+    const Weights row{1, 2, {2, 3}};
+    check(R"({"peft_type": "IA3"})", {column.named("fc.ia3_l")}, {2, 4, 3, 4, -5, -6}, {2, 2, -3},
+          "fc.weight fc.bias ");
+    check(R"({"peft_type": "IA3"})", {row.named("fc.ia3_l")}, {2, 6, 6, 12, 10, 18}, bias.values, "fc.weight ");
+    check(R"({"peft_type": "LOHA", "alpha": 2})",
+          {column.named("fc.hada_w1_a"), row.named("fc.hada_w1_b"), column.named("fc.hada_w2_a"),
+           Weights{1, 2, {1, -1}}.named("fc.hada_w2_b")},
+          {17, -22, 7, -2, 9, 0}, bias.values, "fc.weight ");
+    check(R"({"peft_type": "LORA", "trainable_token_indices": {"fc": [2, 0]}})",
+          {Weights{2, 2, {7, 8, 9, 10}}.named("fc.token_adapter.trainable_tokens_delta")}, {9, 10, 3, 4, 7, 8},
+          bias.values, "fc.weight ");
 }
 
 /// One block, with factors moved from its norm to q, k and v, and from up to down.

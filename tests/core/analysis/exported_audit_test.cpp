@@ -146,7 +146,7 @@ TEST_F(Auditing, TwoOutputsThatSwappedNamesAreCalledSo) {
 TEST_F(Auditing, EveryLayerIsSpreadOverTheRanksAlike) {
     Tensors whole;
     for (unsigned layer = 0; layer < 3; ++layer)
-        whole.push_back(Weights::random(8, 8, layer).named(fmt::format("layers.{}.o.weight", layer)));
+        whole.push_back(Weights::random(8, 8, layer).named(fmt::format("layers.{}.mix.weight", layer)));
     const auto failing = [&](unsigned byColumns) {
         for (int rank = 0; rank < 2; ++rank) {
             Tensors shards;
@@ -163,7 +163,7 @@ TEST_F(Auditing, EveryLayerIsSpreadOverTheRanksAlike) {
                                   openCheckpoint(folder.path() / "ranks")));
     };
     EXPECT_EQ(failing(9), "");
-    EXPECT_EQ(failing(1), "layers.1.o.weight layers.1.o.weight ");
+    EXPECT_EQ(failing(1), "layers.1.mix.weight layers.1.mix.weight ");
 }
 
 }  // namespace

@@ -1,0 +1,255 @@
+// TFLite's converter turns (n * gamma + beta) W + b into n (gamma W) + (beta W + b), and drops the norm unless
+// something else reads it. No checkpoint says which norm a layer follows, so those of its own block, of the block
+// before and of none are tried. What most of its siblings show holds for all, so that one wrong folding fails.
+//
+// It also moves the 1 / sqrt(head width) of an attention into the queries, or its root into both queries and keys.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/shown_values.h"
+#include "core/analysis/audit/siblings.h"
+#include "core/analysis/search/likeness.h"
+#include "core/base/fail.h"
+#include "core/io/wiring.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+constexpr std::size_t kMostNormsTried = 16;
+/// Rounding to float16 leaves a weight nearer than this to its partner, so nothing was folded into it.
+constexpr double kUnchangedDistance = 1e-3;
+
+/// A norm that a layer may follow.
+struct Feeder {
+    std::string gamma;
+    Words label;  ///< What the siblings' feeders share with it.
+};
+
+struct DenseLayer {
+    std::string weight;
+    std::vector<Feeder> feeders;
+    std::optional<Feeder> folded;
+    bool unchanged = false;  ///< But for the scale.
+    int roots = 0;           ///< It is multiplied by this many fourth roots of 1 / head width.
+};
+
+/// The layer's name without the numbers of its block.
+Words kinOf(const std::string& name) {
+    Words kin = roleOf(blockOf(name));
+    kin.push_back(name.substr(blockOf(name).size()));
+    return kin;
+}
+
+/// The scope of parallel layers, and whether they are an attention's.
+std::pair<std::string, bool> unitOf(const DenseLayer& layer) {
+    return {scopeOf(layerOf(layer.weight)), isAttention(branchNamedBy(layer.weight))};
+}
+
+/// Only then can the scale of the scores have gone into weights.
+bool leavesScoresUnscaled(const Checkpoint& graph) {
+    return std::ranges::any_of(graph.listing()->tensors, [](const TensorEntry& entry) {
+        return entry.use && entry.use->wiring && entry.use->wiring->operators[entry.use->order].leavesScoresUnscaled;
+    });
+}
+
+class DenseFolder {
+public:
+    DenseFolder(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+                const std::set<std::string>& settled, LayoutCache& cache)
+        : m_source(source),
+          m_inputAxis(keepsInputsFirst(*source.listing()) ? 0 : 1),
+          m_shown(target, cache),
+          m_headWidth(leavesScoresUnscaled(target) ? config.headWidth() : 0) {
+        for (const TensorEntry& entry : source.listing()->tensors) {
+            if (leafOf(entry.name) != "weight" || source.usedUp.contains(entry.name) || settled.contains(entry.name))
+                continue;
+            if (entry.shape.size() == 2 && !namesVocabulary(entry.name)) m_layers.push_back({entry.name});
+            if (entry.shape.size() == 1 && source.find(scopeOf(entry.name) + "running_var") == nullptr)
+                m_norms[blockOf(entry.name)].push_back(entry.name);
+        }
+        for (const auto& [block, norms] : m_norms) {
+            if (block.find("encoder") != std::string::npos && numbersOf(block) > numbersOf(m_lastEncoderBlock))
+                m_lastEncoderBlock = block;
+        }
+    }
+
+    void run(const std::stop_token& stop) && {
+        for (DenseLayer& layer : m_layers) {
+            if (stop.stop_requested()) throw Cancelled();
+            locate(layer);
+        }
+        if (std::ranges::none_of(m_layers, [](const DenseLayer& layer) { return layer.folded || layer.roots > 0; }))
+            return;
+        findKept();
+        followSiblings();
+        followParallelLayers();
+        settleRoots();
+        for (const DenseLayer& layer : m_layers) {
+            if (layer.folded) fold(layer.weight, *layer.folded);
+            for (const std::string& name : {layer.weight, scopeOf(layer.weight) + "bias"}) {
+                if (layer.roots > 0 && m_source.find(name) != nullptr)
+                    m_source.compute(name, Computation::Kind::AttentionScale, Formula(scaled("x", layer.roots)), {},
+                                     {});
+            }
+        }
+    }
+
+private:
+    [[nodiscard]] TensorEntry entry(const std::string& name) const { return *m_source.find(name); }
+    [[nodiscard]] std::string withGamma() const { return fmt::format("x * along({}, gamma)", m_inputAxis); }
+    [[nodiscard]] std::string scaled(const std::string& formula, int roots) const {
+        return roots == 0 ? formula : fmt::format("{} * {:.9g}", formula, std::pow(m_headWidth, -0.25 * roots));
+    }
+
+    [[nodiscard]] std::vector<Feeder> feedersOf(const std::string& weight) {
+        const std::string block = blockOf(weight);
+        std::vector<std::pair<std::string, std::string>> places{{block, "own"}};
+        if (!block.empty()) {
+            places.emplace_back(scopeOf(block) + std::to_string(numbersOf(block).back() - 1), "before");
+            places.emplace_back("", namesCrossAttention(weight) ? "encoder's end" : "outside");
+            if (namesCrossAttention(weight)) places.emplace_back(m_lastEncoderBlock, "encoder");
+        }
+        std::vector<Feeder> feeders;
+        for (const auto& [place, relation] : places) {
+            for (const std::string& gamma : m_norms[place]) {
+                if (m_source.find(weight)->shape[m_inputAxis] != m_source.find(gamma)->shape[0]) continue;
+                feeders.push_back({gamma, {relation, gamma.substr(place.size())}});
+                if (feeders.size() == kMostNormsTried) return feeders;
+            }
+        }
+        return feeders;
+    }
+
+    void locate(DenseLayer& layer) {
+        layer.feeders = feedersOf(layer.weight);
+        const Branch branch = branchNamedBy(layer.weight);
+        const int mostRoots = m_headWidth > 1 && (branch == Branch::Query || branch == Branch::Key) ? 2 : 0;
+        if (layer.feeders.empty() && mostRoots == 0) return;
+        double best = 0;
+        const auto isBetter = [&](const std::string& formula, int roots, Checkpoint::Operands operands) {
+            if (2 - best < kUnchangedDistance) return false;
+            operands["x"] = entry(layer.weight);
+            const double likeness = m_shown.likenessTo(Formula(scaled(formula, roots)), operands);
+            // It must account for most of the distance that is left, which a quantiser's noise cannot do by chance.
+            if (likeness < std::max(search::kNearlyEqual, (2 + best) / 2)) return false;
+            std::tie(best, layer.roots) = std::pair(likeness, roots);
+            return true;
+        };
+        for (int roots = 0; roots <= mostRoots; ++roots) isBetter("x", roots, {});
+        for (int roots = 0; roots <= mostRoots; ++roots) {
+            for (const Feeder& feeder : layer.feeders) {
+                if (isBetter(withGamma(), roots, {{"gamma", entry(feeder.gamma)}})) layer.folded = feeder;
+            }
+        }
+        layer.unchanged = !layer.folded && best >= kSurelyShown;
+    }
+
+    /// Each layer is scaled like most of its siblings, if its attention then has the whole scale once.
+    void settleRoots() {
+        std::map<Words, std::array<int, 3>> votes;
+        for (const DenseLayer& layer : m_layers) ++votes[kinOf(layer.weight)].at(layer.roots);
+        std::map<std::pair<std::string, bool>, int> sums;
+        for (DenseLayer& layer : m_layers) {
+            const std::array<int, 3>& counts = votes[kinOf(layer.weight)];
+            const auto usual = static_cast<int>(std::max_element(counts.begin(), counts.end()) - counts.begin());
+            if (counts.at(usual) > counts.at(layer.roots)) layer.roots = usual;
+            sums[unitOf(layer)] += layer.roots;
+        }
+        for (DenseLayer& layer : m_layers) layer.roots = sums[unitOf(layer)] == 2 ? layer.roots : 0;
+    }
+
+    /// A norm that is too damaged to be known was kept if most of its siblings were.
+    void findKept() {
+        std::map<Words, int> votes;
+        for (const auto& [block, norms] : m_norms) {
+            for (const std::string& gamma : norms) {
+                const TensorEntry* beta = m_source.find(scopeOf(gamma) + "bias");
+                const bool shown =
+                    m_shown.shows(entry(gamma)) || (beta != nullptr && !isConstant({beta}) && m_shown.shows(*beta));
+                votes[kinOf(gamma)] += shown ? 1 : -1;
+                if (shown) m_kept.insert(gamma);
+            }
+        }
+        for (const auto& [block, norms] : m_norms) {
+            for (const std::string& gamma : norms) {
+                if (votes[kinOf(gamma)] > 0) m_kept.insert(gamma);
+            }
+        }
+    }
+
+    void followSiblings() {
+        // No label stands for a layer that is as it was.
+        std::map<Words, std::map<Words, int>> votes;
+        for (const DenseLayer& layer : m_layers) {
+            if (layer.folded || layer.unchanged)
+                ++votes[kinOf(layer.weight)][layer.folded ? layer.folded->label : Words{}];
+        }
+        for (DenseLayer& layer : m_layers) {
+            std::map<Words, int>& counts = votes[kinOf(layer.weight)];
+            int most = layer.folded ? counts[layer.folded->label] : layer.unchanged ? counts[{}] : 0;
+            if (counts[{}] > most) std::tie(most, layer.folded) = std::pair(counts[{}], std::nullopt);
+            for (const Feeder& feeder : layer.feeders) {
+                // Only the first block can follow a norm outside the blocks.
+                if (counts[feeder.label] > most && feeder.label[0] != "outside")
+                    std::tie(most, layer.folded) = std::pair(counts[feeder.label], feeder);
+            }
+        }
+    }
+
+    /// Queries, keys and values follow one norm. If that is gone, none of them can have been left as it was.
+    void followParallelLayers() {
+        std::map<std::pair<std::string, bool>, std::string> norms;
+        for (const DenseLayer& layer : m_layers) {
+            if (layer.folded && namesOpeningLayer(layer.weight) && !namesCrossAttention(layer.weight))
+                norms.emplace(unitOf(layer), layer.folded->gamma);
+        }
+        for (DenseLayer& layer : m_layers) {
+            const auto norm = norms.find(unitOf(layer));
+            if (layer.folded || branchNamedBy(layer.weight) == Branch::Unknown || norm == norms.end() ||
+                (layer.unchanged && m_kept.contains(norm->second)))
+                continue;
+            const auto feeder = std::ranges::find(layer.feeders, norm->second, &Feeder::gamma);
+            if (feeder != layer.feeders.end()) layer.folded = *feeder;
+        }
+    }
+
+    void fold(const std::string& weight, const Feeder& feeder) {
+        const auto compute = [&](const std::string& name, const Formula& formula, const Checkpoint::Operands& operands,
+                                 const std::string& input) {
+            // A norm that was kept has a partner of its own.
+            std::vector<std::string> inputs;
+            if (!m_kept.contains(feeder.gamma)) m_source.usedUp.insert(inputs.emplace_back(input));
+            m_source.compute(name, Computation::Kind::AfterNorm, formula, operands, inputs);
+        };
+        const std::string beta = scopeOf(feeder.gamma) + "bias";
+        const std::string bias = scopeOf(weight) + "bias";
+        if (m_source.find(beta) != nullptr && m_source.find(bias) != nullptr) {
+            compute(bias, Formula(m_inputAxis == 1 ? "x + weight @ beta" : "x + transpose(beta) @ weight"),
+                    {{"weight", entry(weight)}, {"beta", entry(beta)}}, beta);
+        }
+        compute(weight, Formula(withGamma()), {{"gamma", entry(feeder.gamma)}}, feeder.gamma);
+    }
+
+    Checkpoint& m_source;
+    std::size_t m_inputAxis;
+    ShownValues m_shown;
+    double m_headWidth;  ///< 0 if no scale may be folded.
+    std::vector<DenseLayer> m_layers;
+    std::map<std::string, std::vector<std::string>> m_norms;  ///< Their gammas, by block.
+    std::string m_lastEncoderBlock;
+    std::set<std::string> m_kept;
+};
+
+}  // namespace
+
+void foldIntoDenseLayers(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+                         const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop) {
+    if (!source.isGraph() && target.isGraph()) DenseFolder(source, target, config, settled, cache).run(stop);
+}
+
+}  // namespace layoutscope::auditing
