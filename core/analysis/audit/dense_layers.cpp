@@ -79,12 +79,8 @@ public:
     }
 
     void run(const std::stop_token& stop) && {
-        for (DenseLayer& layer : m_layers) {
-            if (stop.stop_requested()) throw Cancelled();
-            locate(layer);
-        }
-        if (std::ranges::none_of(m_layers, [](const DenseLayer& layer) { return layer.folded || layer.roots > 0; }))
-            return;
+        if (!showsFolding(stop)) return;
+        for (DenseLayer& layer : m_layers) locate(layer, stop);
         findKept();
         followSiblings();
         followParallelLayers();
@@ -125,7 +121,22 @@ private:
         return feeders;
     }
 
-    void locate(DenseLayer& layer) {
+    /// Most graphs fold nothing, so the first and the last layer of each role are looked at first.
+    bool showsFolding(const std::stop_token& stop) {
+        std::map<Words, std::array<DenseLayer, 2>> ends;
+        for (const DenseLayer& layer : m_layers)
+            ends.try_emplace(roleOf(layer.weight), std::array{layer, layer}).first->second[1] = layer;
+        for (auto& [role, layers] : ends) {
+            for (DenseLayer& layer : layers) {
+                locate(layer, stop);
+                if (layer.folded || layer.roots > 0) return true;
+            }
+        }
+        return false;
+    }
+
+    void locate(DenseLayer& layer, const std::stop_token& stop) {
+        if (stop.stop_requested()) throw Cancelled();
         layer.feeders = feedersOf(layer.weight);
         const Branch branch = branchNamedBy(layer.weight);
         const int mostRoots = m_headWidth > 1 && (branch == Branch::Query || branch == Branch::Key) ? 2 : 0;
@@ -163,22 +174,23 @@ private:
         for (DenseLayer& layer : m_layers) layer.roots = sums[unitOf(layer)] == 2 ? layer.roots : 0;
     }
 
-    /// A norm that is too damaged to be known was kept if most of its siblings were.
+    /// A norm that is too damaged to be known was kept if most of those were that feed the same kinds of layers.
     void findKept() {
-        std::map<Words, int> votes;
+        std::map<std::string, std::set<Words>> kinds;
+        for (const DenseLayer& layer : m_layers) {
+            if (layer.folded) kinds[layer.folded->gamma].insert({kinOf(layer.folded->gamma), kinOf(layer.weight)});
+        }
+        std::map<std::set<Words>, int> votes;
         for (const auto& [block, norms] : m_norms) {
             for (const std::string& gamma : norms) {
                 const TensorEntry* beta = m_source.find(scopeOf(gamma) + "bias");
-                const bool shown =
-                    m_shown.shows(entry(gamma)) || (beta != nullptr && !isConstant({beta}) && m_shown.shows(*beta));
-                votes[kinOf(gamma)] += shown ? 1 : -1;
-                if (shown) m_kept.insert(gamma);
+                if (m_shown.shows(entry(gamma)) || (beta != nullptr && !isConstant({beta}) && m_shown.shows(*beta)))
+                    m_kept.insert(gamma);
+                votes[kinds[gamma]] += m_kept.contains(gamma) ? 1 : -1;
             }
         }
-        for (const auto& [block, norms] : m_norms) {
-            for (const std::string& gamma : norms) {
-                if (votes[kinOf(gamma)] > 0) m_kept.insert(gamma);
-            }
+        for (const auto& [gamma, kind] : kinds) {
+            if (!kind.empty() && votes[kind] > 0) m_kept.insert(gamma);
         }
     }
 

@@ -32,7 +32,7 @@ std::vector<CheckedSetting> checkEpsilons(const std::vector<Pair>& pairs, const 
     std::set<std::pair<std::string, std::string>> seen;
     std::vector<CheckedSetting> checked;
     for (const Pair& pair : pairs) {
-        if (roleInNorm(*pair.other.entry) != ConstantRole::Variance) continue;
+        if (pair.other.entry->shape.size() != 1 || roleInNorm(*pair.other.entry) != ConstantRole::Variance) continue;
         const std::optional<double> before = recordedEpsilonOf(*pair.reference.entry, referenceConfig);
         const std::optional<double> after = recordedEpsilonOf(*pair.other.entry, otherConfig);
         if (!after) continue;

@@ -21,6 +21,7 @@ double ShownValues::likenessTo(const Formula& formula, const Checkpoint::Operand
         if (const auto opened = m_ends.contains(each) ? std::nullopt : tryToOpen({each})) m_ends.emplace(each, *opened);
         if (m_ends.contains(each) && m_ends.at(each).agreements(ends) > 0)
             best = std::max(best, likenessOf(values, sample, Piece{each}.values(), m_cache, false));
+        if (best == 2) break;
     }
     return best;
 } catch (const Error&) {

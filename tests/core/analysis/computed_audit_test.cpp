@@ -269,7 +269,7 @@ TEST_F(Auditing, Ia3LohaAndTrainedTokensAreMerged) {
     const Weights column{3, 1, {2, 1, -1}};
     const Weights row{1, 2, {2, 3}};
     check(R"({"peft_type": "IA3"})", {column.named("fc.ia3_l")}, {2, 4, 3, 4, -5, -6}, {2, 2, -3},
-          "fc.weight fc.bias ");
+          "fc.bias fc.weight ");
     check(R"({"peft_type": "IA3"})", {row.named("fc.ia3_l")}, {2, 6, 6, 12, 10, 18}, bias.values, "fc.weight ");
     check(R"({"peft_type": "LOHA", "alpha": 2})",
           {column.named("fc.hada_w1_a"), row.named("fc.hada_w1_b"), column.named("fc.hada_w2_a"),

@@ -125,7 +125,7 @@ TEST_F(Auditing, NamelessQueriesAndKeysAreKnownByTheirProduct) {
             std::swap(graph.weights["h.1.query." + leaf], graph.weights["h.1.key." + leaf]);
         const Audit swapped = auditFiles(model, graph.onnx());
         EXPECT_EQ(failingIn(swapped), "h.1.key.bias h.1.key.weight h.1.query.bias h.1.query.weight ");
-        EXPECT_CONTAINS(textOf(swapped), "its operator reads it as the key (query bias, query)");
+        EXPECT_CONTAINS(textOf(swapped), "h.1.query.weight: transposed, but its operator reads it as the key");
     }
 }
 
