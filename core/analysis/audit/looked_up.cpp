@@ -150,7 +150,7 @@ bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& 
     const bool channelsFirst = constant.shape == Shape{1, width, side, side};
     const bool channelsLast =
         constant.shape == Shape{1, side * side, width} || constant.shape == Shape{1, side, side, width};
-    if (!constant.use || !(channelsFirst || (channelsLast && classes > 0))) return false;
+    if (!constant.use || (!channelsFirst && (!channelsLast || classes == 0))) return false;
     const auto rowsFrom = [&](std::int64_t first, std::int64_t count) {
         RowSums sums;
         for (std::int64_t row = first; row < first + count; ++row) sums.push_back({{row}});
