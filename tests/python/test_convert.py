@@ -220,7 +220,7 @@ X = np.zeros((1, 3, 2, 2), np.float32)
         (X, {"shape": (1, 3, 2, 3)}, r"(?s)^shape: .*missing.*try: shape='"),
         (X, {"backend": "fpga"}, "unknown backend 'fpga'"),
         (X, {"output": ""}, "the output has no name"),
-        (np.zeros((1,) * 33), {}, "limit of 32"),
+        (np.zeros((1,) * 13), {"to": "... a -> a ..."}, "the limit is 12"),
         (np.zeros(2, np.complex64), {}, "complex64 is not supported"),
         (np.zeros(2, np.longdouble), {}, "not supported"),
         (np.array(["a"]), {}, "not supported"),

@@ -8,6 +8,8 @@ import layoutscope as ls
 
 if os.environ.get("LAYOUTSCOPE_EXPECT_GPU"):
     import torch
+
+    assert torch.cuda.is_available(), "PyTorch finds no CUDA device"
 else:
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     if not torch.cuda.is_available():

@@ -53,7 +53,9 @@ def test_a_result_is_not_changed_by_its_inputs(pair):
 def test_restore_undoes_bare_bytes(normal):
     x = normal(1, 20, 6, 7)
     found = ls.explain(x, (x.transpose(0, 2, 3, 1) * 2).astype(">f2").tobytes())
-    np.testing.assert_allclose(found.restore(), x, rtol=1e-3, atol=1e-6, strict=True)
+    restored = found.restore()
+    assert (restored.dtype, restored.shape) == (np.float32, x.shape)
+    np.testing.assert_allclose(restored, x, rtol=1e-3, atol=1e-6)
     with pytest.raises(ls.Error, match="no mapping to undo"):
         ls.explain(x, normal(*x.shape)).restore()
 
