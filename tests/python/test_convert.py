@@ -203,6 +203,12 @@ def test_load_checks_a_checksum(tmp_path):
         ls.load((tmp_path / "a.npz").read_bytes().replace(b"good", b"evil"))
 
 
+@pytest.mark.filterwarnings("error")
+def test_bare_bytes_that_start_like_a_format_by_chance_give_no_note():
+    for codes in np.random.default_rng(0).integers(0, 256, (500, 64), dtype=np.uint8):
+        np.testing.assert_array_equal(ls.convert(codes.tobytes(), dtype="uint8"), codes)
+
+
 def test_bytes_that_are_left_over_are_a_note():
     with pytest.warns(ls.Note, match="2 are left over"):
         assert ls.convert(b"\1\2\3\4", dtype="uint8", shape=[2], offset=0).tolist() == [1, 2]

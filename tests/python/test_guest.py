@@ -106,6 +106,22 @@ def test_a_long_call_lets_other_threads_run_and_answers_ctrl_c(python, call):
     assert python(program) == "interrupted [1 2]"
 
 
+@pytest.mark.parametrize("call", [SLOW, "ls.convert(x)", "ls.compare(x, x)"], ids=["slow", "quick", "threaded"])
+def test_the_interpreter_exits_while_a_daemon_thread_is_in_a_call(python, call):
+    program = f"""
+        import signal, threading, time, numpy as np, layoutscope as ls
+        signal.alarm(300)
+        x = np.ones((300, 300))
+        def work():
+            while True:
+                {call}
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.3)
+        print("done")
+    """
+    assert python(program) == "done"
+
+
 def test_threads_share_it(normal):
     arrays = [normal(300, 200 + i) for i in range(16)]
 

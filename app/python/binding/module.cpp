@@ -61,16 +61,15 @@ nanobind::dict helpOnKeywords(const std::string& name) {
 
 std::optional<std::string> pageOf(const Outcome& outcome) {
     std::optional<std::string> page;
-    const nanobind::gil_scoped_release released;
-    if (outcome.page) runInterruptibly([&](const std::stop_token&) { page = outcome.page(); });
+    const Work draw = [&](const std::stop_token&) { page = outcome.page(); };
+    if (outcome.page) withoutGil([&] { runInterruptibly(draw); });
     return page;
 }
 
 std::optional<MadeArray> restoredBy(const Outcome& outcome) {
     std::optional<MadeArray> array;
-    const nanobind::gil_scoped_release released;
-    if (outcome.restore)
-        runInterruptibly([&](const std::stop_token& stop) { array = madeArrayOf(outcome.restore({stop})); });
+    const Work restore = [&](const std::stop_token& stop) { array = madeArrayOf(outcome.restore({stop})); };
+    if (outcome.restore) withoutGil([&] { runInterruptibly(restore); });
     return array;
 }
 
@@ -112,6 +111,7 @@ void define(nanobind::module_& module) {
         .def_prop_ro("array", [](const Outcome& outcome) { return outcome.array; })
         .def("page", pageOf)
         .def("restore", restoredBy);
+    module.def("end_other_threads_calls", endOtherThreadsCalls);
     module.def("run", run, "command"_a, "keywords"_a, "inputs"_a, "draws"_a);
     module.def("keywords", helpOnKeywords, "command"_a);
     module.def("become_guest", [](nanobind::handle program) { becomeGuest(textOf(program)); }, "program"_a);

@@ -26,7 +26,10 @@ Listing listingOf(const BorrowedArray& array, const InputDescription& /*descript
 
 Listing listingOf(const FileBytes& file, const InputDescription& description) {
     const SharedStorage& storage = file.bytes.storage;
-    return listFile({kInNoFolder, storage, viewOf(storage->bytes())}, description);
+    Listing listing = listFile({kInNoFolder, storage, viewOf(storage->bytes())}, description);
+    // Bare bytes are the rule here, so it is no news that they start like some format by chance.
+    if (listing.format == "raw" && listing.tensors.front().load) listing.notes.clear();
+    return listing;
 }
 
 /// As torch.save() would have written them.
@@ -134,8 +137,8 @@ Outcome runCommand(cli::Command& command, const Inputs& inputs, bool converts, b
         command.execute();
         outcome = std::move(caller.outcome);
     };
-    const nanobind::gil_scoped_release released;
-    converts&& isOneSmallArray(inputs) ? runHere(work) : runInterruptibly(work);
+    const bool isQuick = converts && isOneSmallArray(inputs);
+    withoutGil([&] { isQuick ? runHere(work) : runInterruptibly(work); });
     return outcome;
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import inspect
 import mmap
 import os
@@ -17,6 +18,7 @@ from ._core import Error
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _core.become_guest(os.fsencode(os.path.join(_FOLDER, "bin", "layoutscope-cli")))
+atexit.register(_core.end_other_threads_calls)
 
 # Where an error blames a flag, and where it suggests a value for one.
 _FLAG = re.compile(r"^--([a-z-]+)(?=: )|(?<=^    try: )--([a-z-]+) '?(.*?)'?$", re.MULTILINE)
