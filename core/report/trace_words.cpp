@@ -20,7 +20,12 @@ constexpr std::size_t kMostNamedLayers = 4;
 constexpr std::size_t kMostNamedReadings = 3;
 /// Below this, the two hardly have anything in common.
 constexpr double kUnrelatedCosine = 0.3;
-/// Coarse weights or activations may leave an error up to this.
+constexpr double kLoudNoise = 0.25;
+/// A longer stretch without a pair is pointed out.
+constexpr std::size_t kLongestFusion = 12;
+/// Weights of few bits leave an error between these two, from one of the first pairs on.
+constexpr std::size_t kLastAdvised = 8;
+constexpr double kFinestAdvised = 0.05;
 constexpr double kCoarsestNoise = 0.15;
 
 std::string titleOf(const Layer& layer) {
@@ -77,8 +82,10 @@ std::string placeClause(const TracedPair& pair, const Culprit& culprit) {
     if (fault.borderWidth > 0)
         return fmt::format("the error is only at the border, {} wide, as wrong padding leaves it",
                            counted(fault.borderWidth, "element", "elements"));
-    if (pair.broken > 0) return "they are " + whereText(fault.where);
-    const std::string where = fault.isLocated() ? whereText(fault.where) : "";
+    // Three axes may as well be a batch, tokens and features as channels, rows and columns.
+    const bool numbersAxes = fault.where.shape.size() == 3;
+    if (pair.broken > 0) return "they are " + whereText(fault.where, numbersAxes);
+    const std::string where = fault.isLocated() ? whereText(fault.where, numbersAxes) : "";
     if (where.starts_with("all in")) return "the error is " + where;
     if (!causeClause(pair, culprit).empty()) return "";
     if (std::abs(pair.cosine) < kUnrelatedCosine)
@@ -112,16 +119,37 @@ void addCulpritFindings(const Trace& trace, std::vector<std::string>& sentences)
     if (!pair.hidden.empty() && !culprit.isOnlyPadding)
         sentences.push_back(fmt::format("The other run has no dump of {} before it, so the fault may lie {}.",
                                         titlesOf(pair.hidden), pair.hidden.size() == 1 ? "there" : "in any of those"));
+    if (culprit.pair == 0 && !culprit.isOnlyPadding)
+        sentences.emplace_back("Check first that both runs had the same input and preprocessing.");
+    if (const Run& reference = *trace.reference; pair.reference->entry->raw && reference.raw.shape.empty())
+        sentences.emplace_back("The reference's dumps have no shapes, so both runs were taken to have one layout.");
     if (culprit.fades) {
-        sentences.push_back("Later layers are back within the noise, so the fault is slight, or only in the dump.");
+        sentences.push_back("Later layers are back within the noise.");
         if (culprit.lastsFrom)
             sentences.push_back(fmt::format("The first error that lasts is at {}.",
                                             titleOf(*trace.pairs[*culprit.lastsFrom].reference)));
     }
     const bool isShapeless = pair.reading && !culprit.fault.isLocated() && causeClause(pair, culprit).empty();
-    if (isShapeless && pair.errors.whole < kCoarsestNoise && !trace.hasGivenTolerance)
+    if (isShapeless && pair.errors.whole < kCoarsestNoise && pair.errors.whole > kFinestAdvised &&
+        culprit.pair < kLastAdvised && !trace.hasGivenTolerance)
         sentences.push_back(fmt::format("If this layer is meant to be that coarse, accept it with --noise {:.2g}.",
                                         pair.errors.whole * 1.2));
+}
+
+/// What a pass does not vouch for.
+void addCoverageFindings(const Trace& trace, std::vector<std::string>& sentences) {
+    const TracedPair& widest =
+        *std::ranges::max_element(trace.pairs, {}, [](auto& pair) { return pair.hidden.size(); });
+    if (widest.hidden.size() > kLongestFusion)
+        sentences.push_back(
+            fmt::format("The {} layers from {} have no partner, and are checked only by those after them.",
+                        widest.hidden.size(), titlesOf(widest.hidden)));
+    const Layer* last = std::ranges::max_element(trace.pairs, {}, &TracedPair::other)->other;
+    std::vector<const Layer*> later;
+    std::ranges::copy_if(trace.onlyInOther, std::back_inserter(later), [&](const Layer* dump) { return dump > last; });
+    if (trace.other->isOrdered() && later.size() > kMostNamedLayers)
+        sentences.push_back(fmt::format("The reference has nothing for the other run's last {} dumps, {}.",
+                                        later.size(), titlesOf(later)));
 }
 
 std::string orderClause(OrderSource order) {
@@ -162,8 +190,9 @@ std::string headlineOf(const Trace& trace) {
     std::string text = fmt::format("First bad layer: {}{}. ", titleOf(*pair.reference),
                                    isRenamed ? fmt::format(" ({})", titleOf(*pair.other)) : "");
     if (trace.culprit->isOnlyPadding) return text + "Its padding is dirty, though the values of every layer agree.";
-    const std::string agreed = before == 0   ? "no layer comes before it"
-                               : before == 1 ? "the layer before it agrees"
+    const std::string agreed = pair.noise > kLoudNoise ? "the noise before it is already large"
+                               : before == 0           ? "no layer comes before it"
+                               : before == 1           ? "the layer before it agrees"
                                              : fmt::format("the {} layers before it agree", withThousands(before));
     if (!pair.reading || pair.broken > 0) return text + sentenceOf(agreed);
     return text + sentenceOf(jumpClause(trace, pair) + (before > 0 ? "; " + agreed : ""));
@@ -173,12 +202,13 @@ std::vector<std::string> findingsOf(const Trace& trace) {
     std::vector<std::string> sentences;
     if (trace.culprit) addCulpritFindings(trace, sentences);
     if (!trace.unchecked.empty() && !trace.culprit) {
-        sentences.push_back(
-            fmt::format("The other run has nothing for the reference's last {}, {}; --ignore leaves out layers that "
-                        "are not meant to be checked.",
-                        trace.unchecked.size() == 1 ? "layer" : withThousands(std::ssize(trace.unchecked)) + " layers",
-                        titlesOf(trace.unchecked)));
+        sentences.push_back(fmt::format(
+            "The other run has nothing for {} {}, {}; --ignore leaves out layers that are not meant to be checked.",
+            trace.reference->isOrdered() ? "the reference's last" : "the shapes of",
+            trace.unchecked.size() == 1 ? "layer" : withThousands(std::ssize(trace.unchecked)) + " layers",
+            titlesOf(trace.unchecked)));
     }
+    if (!trace.culprit) addCoverageFindings(trace, sentences);
     if (!trace.unreadable.empty()) {
         const auto& [entry, reason] = trace.unreadable.front();
         const std::int64_t more = std::ssize(trace.unreadable) - 1;
@@ -216,6 +246,11 @@ std::vector<std::string> methodsOf(const Trace& trace) {
         paired +=
             fmt::format("; {} only in the other run", counted(std::ssize(trace.onlyInOther), "dump is", "dumps are"));
     sentences.push_back(paired + ".");
+    if (!trace.overwritten.empty())
+        sentences.push_back(fmt::format(
+            "Left out: {} the values of a later in-place activation, such as {}. Clone each output in its hook.",
+            counted(std::ssize(trace.overwritten), "dump that holds", "dumps that hold"),
+            titleOf(*trace.overwritten.front())));
     return sentences;
 }
 
@@ -240,7 +275,10 @@ std::string readingText(const TracedPair& pair) {
     const std::string& layout =
         entry.logicalShape && pair.reading->layout.text() == "plain" ? entry.layout : pair.reading->layout.text();
     return fmt::format(
-        "{}{}{}", pair.reading->rescale == Rescale{} ? "" : "scaled ",
+        "{}{}{}",
+        pair.reading->bigEndian              ? "big-endian "
+        : pair.reading->rescale == Rescale{} ? ""
+                                             : "scaled ",
         entry.quantised || entry.blocks ? auditing::Piece{&entry}.storage() : std::string(nameOf(pair.reading->dtype)),
         layout == "plain" || layout.empty() ? "" : " in " + layout);
 }

@@ -89,6 +89,7 @@ std::vector<std::string> layoutsFor(const Shape& shape, bool onlyForStorage) {
             // The catalog's pictures have their channels first.
             const bool isLate = lifts(entry, shape.size()) || (hasChannelsLast(shape) && entry.lift == Lift::ToNchw);
             if (!entry.sourceLayout.empty() || isLate != lifted) continue;
+            if (onlyForStorage && entry.name == "BGR") continue;
             texts.push_back(entry.name);
             addVariants(entry, shape, variants);
         }

@@ -33,6 +33,10 @@ constexpr std::size_t kMostLearnedFormats = 16;
 constexpr std::int64_t kMostPaddingRatio = 64;
 constexpr std::int64_t kLargestAlignment = 4096;
 
+bool mayOverwrite(const Run& run, std::size_t later, std::size_t earlier) {
+    return run.isOrdered() && run.layers[later].name.namesActivation() && !run.layers[earlier].name.namesActivation();
+}
+
 }  // namespace
 
 /// One dump, opened.
@@ -45,16 +49,21 @@ public:
           isBare(!entry.dtype && run.raw.dtype.empty()) {}
 
     /// NumPy has no bfloat16, so people save its bits as integers.
-    [[nodiscard]] bool mayBe(DType dtype) const {
+    [[nodiscard]] bool mayBe(const ByteReading& reading) const {
+        const DType dtype = reading.dtype;
+        if (isBare || reading.bigEndian) return isBare && (!reading.bigEndian || (isFloat(dtype) && bitsOf(dtype) > 8));
         const bool mayBeBits = entry.dtype && !isFloat(*entry.dtype) && bitsOf(*entry.dtype) == 16;
-        return isBare || dtype == values.dtype() || (mayBeBits && bitsOf(dtype) == 16 && isFloat(dtype));
+        return dtype == values.dtype() || (mayBeBits && bitsOf(dtype) == 16 && isFloat(dtype));
     }
 
-    [[nodiscard]] std::vector<DType> dtypes() const {
-        std::vector<DType> all;
-        if (!isBare) all.push_back(values.dtype());
-        std::ranges::copy_if(kActivationDTypes, std::back_inserter(all),
-                             [&](DType dtype) { return mayBe(dtype) && (isBare || dtype != values.dtype()); });
+    [[nodiscard]] std::vector<ByteReading> readings() const {
+        std::vector<ByteReading> all;
+        if (!isBare) all.push_back({values.dtype()});
+        for (const bool bigEndian : {false, true}) {
+            for (const DType dtype : kActivationDTypes) {
+                if (mayBe({dtype, bigEndian}) && (isBare || dtype != values.dtype())) all.push_back({dtype, bigEndian});
+            }
+        }
         return all;
     }
 
@@ -78,7 +87,6 @@ public:
 ContentMatch::ContentMatch(const Run& reference, const Run& other, const PassControl& control)
     : m_reference(reference), m_other(other), m_references(reference.layers.size()), m_dumps(other.layers.size()) {
     sketchReferences(control);
-    std::vector<std::size_t> readable;
     for (std::size_t i = 0; i < m_dumps.size(); ++i) {
         if (control.stop.stop_requested()) throw Cancelled();
         if (control.progress) control.progress((1 + static_cast<double>(i) / static_cast<double>(m_dumps.size())) / 2);
@@ -89,24 +97,39 @@ ContentMatch::ContentMatch(const Run& reference, const Run& other, const PassCon
             viewUnderFormats(dump, bytes);
             if (!dump.best.isClose && !other.layers[i].isOptional) searchFormats(dump, bytes);
             viewUnderFormats(dump, bytes);
-            readable.push_back(i);
+            dump.isRead = true;
         } catch (const Error& error) {
             m_unreadable.push_back({other.layers[i].entry, error.what()});
         }
         if (dump.best.isClose) m_cursor = dump.best.reference;
     }
-    const auto byContent = [](const View* a, const View* b) {
-        return std::tie(a->placement, a->sketch) < std::tie(b->placement, b->sketch);
-    };
-    std::set<const View*, decltype(byContent)> originals(byContent);
     // What later dumps have taught goes for the earlier ones too.
-    for (const std::size_t i : readable) {
+    for (std::size_t i = 0; i < m_dumps.size(); ++i) {
         if (control.stop.stop_requested()) throw Cancelled();
         Dump& dump = m_dumps[i];
         if (dump.best.isClose) m_cursor = dump.best.reference;
-        if (dump.formatsTried < m_formats.size()) viewUnderFormats(dump, Bytes(other, i));
+        if (dump.isRead && dump.formatsTried < m_formats.size()) viewUnderFormats(dump, Bytes(other, i));
         vote(i);
-        dump.isRepeat = !dump.views.empty() && !originals.insert(&dump.views.front()).second;
+    }
+    findRepeats();
+}
+
+void ContentMatch::findRepeats() {
+    const auto byContent = [&](std::size_t a, std::size_t b) {
+        const View& first = m_dumps[a].views.front();
+        const View& second = m_dumps[b].views.front();
+        return std::tie(first.placement, first.sketch) < std::tie(second.placement, second.sketch);
+    };
+    std::set<std::size_t, decltype(byContent)> originals(byContent);
+    for (std::size_t i = 0; i < m_dumps.size(); ++i) {
+        if (m_dumps[i].views.empty()) continue;
+        const std::size_t original = *originals.insert(i).first;
+        Dump& first = m_dumps[original];
+        // A ReLU of its input is what an in-place activation leaves. One that did nothing leaves the input.
+        const bool isActivated = first.best.isClose && m_reference.layers[first.best.reference].name.namesActivation();
+        const bool overwrites = isActivated && !first.isOverwritten && mayOverwrite(m_other, i, original);
+        first.isOverwritten = first.isOverwritten || overwrites;
+        m_dumps[i].isRepeat = original != i && !overwrites;
     }
 }
 
@@ -134,19 +157,29 @@ void ContentMatch::sketchReferences(const PassControl& control) {
             }
             layer = {place->second, Sketch(std::move(sample), isFloat(values.dtype()) || bitsOf(values.dtype()) > 16)};
             layer.original = *originals.insert(i).first;
-            if (layer.original == i) shelf.originals.push_back(i);
         } catch (const Error& error) {
             m_unreadable.push_back({m_reference.layers[i].entry, error.what()});
         }
     }
+    std::map<std::size_t, std::size_t> activations;  // By the first layer that each has overwritten.
+    for (std::size_t i = 0; i < m_references.size(); ++i) {
+        if (mayOverwrite(m_reference, i, m_references[i].original)) activations.emplace(m_references[i].original, i);
+    }
+    for (std::size_t i = 0; i < m_references.size(); ++i) {
+        Reference& layer = m_references[i];
+        if (const auto activation = activations.find(layer.original); activation != activations.end())
+            layer.original = activation->second;
+        if (layer.shelf && layer.original == i) m_shelves[*layer.shelf].originals.push_back(i);
+    }
 }
 
-void ContentMatch::addFormat(DType dtype, const std::string& layout, bool isAligned) {
+void ContentMatch::addFormat(const ByteReading& reading, const std::string& layout, bool isAligned) {
+    const DType dtype = reading.dtype;
     const auto isIt = [&](const Format& format) {
-        return format.dtype == dtype && format.layout == layout && format.isAligned == isAligned;
+        return format.reading == reading && format.layout == layout && format.isAligned == isAligned;
     };
     if (std::ranges::any_of(m_formats, isIt)) return;
-    Format& format = m_formats.emplace_back(Format{dtype, layout, isAligned});
+    Format& format = m_formats.emplace_back(Format{reading, layout, isAligned});
     for (std::size_t shelf = 0; shelf < m_shelves.size(); ++shelf) {
         if (const std::optional<Layout> made = tryLayout(layout, m_shelves[shelf].shape, dtype))
             format.placements.emplace(bytesFor(dtype, made->slotCount()), std::pair(shelf, Placement{*made}));
@@ -158,22 +191,23 @@ void ContentMatch::addStatedFormats(const Bytes& bytes) {
     const std::string& stated = !bytes.entry.dtype         ? m_other.raw.from
                                 : bytes.entry.logicalShape ? ""
                                                            : bytes.entry.layout;
-    if (!stated.empty() && (bytes.entry.dtype || m_other.raw.shape.empty())) addFormat(bytes.values.dtype(), stated);
-    addFormat(bytes.values.dtype(), "plain");
+    if (!stated.empty() && (bytes.entry.dtype || m_other.raw.shape.empty())) addFormat({bytes.values.dtype()}, stated);
+    addFormat({bytes.values.dtype()}, "plain");
 }
 
-Sketch ContentMatch::sketchOf(const Bytes& bytes, DType dtype, std::size_t shelf, Placement& placement) const {
+Sketch ContentMatch::sketchOf(const Bytes& bytes, const ByteReading& reading, std::size_t shelf,
+                              Placement& placement) const {
     const std::vector<Index>& sample = m_shelves[shelf].sample;
     for (std::size_t i = placement.slots.size(); i < sample.size(); ++i)
         placement.slots.push_back(placement.layout.slotOf(sample[i]));
     std::vector<double> found(sample.size());
-    if (dtype == bytes.values.dtype()) {
+    if (reading == ByteReading{bytes.values.dtype()}) {
         for (std::size_t i = 0; i < found.size(); ++i) found[i] = bytes.values.at(placement.slots[i]);
     } else {
-        const SlotValues slots(densified(bytes.values.whole().stored()), {dtype});
+        const SlotValues slots(densified(bytes.values.whole().stored()), reading);
         for (std::size_t i = 0; i < found.size(); ++i) found[i] = slots[placement.slots[i]];
     }
-    return {std::move(found), isFloat(dtype)};
+    return {std::move(found), isFloat(reading.dtype)};
 }
 
 ContentMatch::Best ContentMatch::bestOn(std::size_t shelf, const Sketch& sketch, std::size_t reach) const {
@@ -192,10 +226,10 @@ ContentMatch::Best ContentMatch::bestOn(std::size_t shelf, const Sketch& sketch,
 void ContentMatch::viewUnderFormats(Dump& dump, const Bytes& bytes) {
     for (; dump.formatsTried < m_formats.size(); ++dump.formatsTried) {
         Format& format = m_formats[dump.formatsTried];
-        if (!bytes.mayBe(format.dtype)) continue;
+        if (!bytes.mayBe(format.reading)) continue;
         bytes.forEachFit(format.placements, format.isAligned, [&](std::size_t shelf, Placement& placement, bool) {
             const View& view = dump.views.emplace_back(
-                View{shelf, dump.formatsTried, &placement, sketchOf(bytes, format.dtype, shelf, placement)});
+                View{shelf, dump.formatsTried, &placement, sketchOf(bytes, format.reading, shelf, placement)});
             const Best best = bestOn(shelf, view.sketch, kReach);
             if (std::pair(best.isClose, best.agreement) > std::pair(dump.best.isClose, dump.best.agreement))
                 dump.best = best;
@@ -232,19 +266,23 @@ void ContentMatch::searchFormats(const Dump& dump, const Bytes& bytes) {
     }
     std::optional<Format> found;
     double toBeat = dump.best.agreement + kUnusualCost;
-    for (const DType dtype : bytes.dtypes()) {
+    for (const ByteReading& reading : bytes.readings()) {
+        const DType dtype = reading.dtype;
+        // Under any other dtype the bits of related values are related too, so that takes a close match.
+        const bool isNewDType = !m_formats.empty() && std::ranges::count(m_formats, reading, &Format::reading) == 0;
         for (const std::size_t shelf : shelves) {
             const std::int64_t needed = bytesFor(dtype, elementCount(m_shelves[shelf].shape));
             if (needed > bytes.size || needed * kMostPaddingRatio < bytes.size) continue;
             PlacementsBySize* catalog = catalogOf(shelf, dtype);
             if (catalog == nullptr) continue;
             bytes.forEachFit(*catalog, true, [&](std::size_t, Placement& placement, bool hasSpareBytes) {
-                const Sketch sketch = sketchOf(bytes, dtype, shelf, placement);
+                const Sketch sketch = sketchOf(bytes, reading, shelf, placement);
                 const double agreement =
                     bestOn(shelf, sketch, kSearchReach).agreement - (hasSpareBytes ? kUnusualCost : 0);
                 if (agreement <= toBeat || sketch.significanceOf(agreement) < kLeastSignificance) return;
+                if (isNewDType && agreement < kCloseAgreement) return;
                 toBeat = agreement + kEqualAgreement;
-                found = {dtype, placement.layout.text(), hasSpareBytes};
+                found = {reading, placement.layout.text(), hasSpareBytes};
             });
         }
         if (toBeat > 2 * kCloseAgreement) break;
@@ -252,8 +290,8 @@ void ContentMatch::searchFormats(const Dump& dump, const Bytes& bytes) {
     m_fruitlessSearches[bytes.size] += found ? 0 : 1;
     if (!found) return;
     ++m_learnedCount;
-    addFormat(found->dtype, found->layout, found->isAligned);
-    addFormat(found->dtype, "plain", found->isAligned);
+    addFormat(found->reading, found->layout, found->isAligned);
+    addFormat(found->reading, "plain", found->isAligned);
 }
 
 void ContentMatch::vote(std::size_t other) {
@@ -307,12 +345,13 @@ std::optional<ContentMatch::Readings> ContentMatch::readingsOf(std::size_t refer
     const View* view = bestView(reference, other, agreement);
     if (view == nullptr) return std::nullopt;
     const auto transformOf = [&](const View& each) {
-        return Transform{each.placement->layout, m_formats[each.format].dtype};
+        const ByteReading& reading = m_formats[each.format].reading;
+        return Transform{each.placement->layout, reading.dtype, reading.bigEndian};
     };
     Readings readings{transformOf(*view)};
     const View* usual = usualView(reference, other, other);
     if (votesFor(*view, other) == 0 && votesFor(*usual, other) >= 2 &&
-        readings.found.dtype == m_formats[usual->format].dtype)
+        readings.found.reading() == m_formats[usual->format].reading)
         readings.usual = transformOf(*usual);
     return readings;
 }

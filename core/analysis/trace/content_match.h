@@ -46,6 +46,13 @@ public:
     [[nodiscard]] std::optional<Readings> readingsOf(std::size_t reference, std::size_t other) const;
     /// The first layer of the reference with the same values. It may be this one.
     [[nodiscard]] std::size_t originalOf(std::size_t reference) const { return m_references[reference].original; }
+    /// Whether it was dumped only after an activation had overwritten it in place. That one is then its original.
+    [[nodiscard]] bool isOverwritten(std::size_t reference) const { return originalOf(reference) > reference; }
+    [[nodiscard]] bool isDumpOverwritten(std::size_t other) const { return m_dumps[other].isOverwritten; }
+    /// Whether it can be read, but has the size of no layer.
+    [[nodiscard]] bool fitsNothing(std::size_t other) const {
+        return m_dumps[other].isRead && m_dumps[other].views.empty();
+    }
     /// Whether an earlier dump has the same values.
     [[nodiscard]] bool isRepeat(std::size_t other) const { return m_dumps[other].isRepeat; }
     [[nodiscard]] const std::vector<Unreadable>& unreadable() const { return m_unreadable; }
@@ -72,7 +79,7 @@ private:
     };
     /// A way to read dumps, for every shape.
     struct Format {
-        DType dtype = DType::Float32;
+        ByteReading reading;
         std::string layout;
         bool isAligned = false;  ///< Files are filled up to a multiple of some power of two.
         PlacementsBySize placements;
@@ -89,18 +96,22 @@ private:
         std::vector<View> views;
         std::size_t formatsTried = 0;
         Best best;
+        bool isRead = false;
         bool isRepeat = false;
+        bool isOverwritten = false;
     };
     class Bytes;
 
     void sketchReferences(const PassControl& control);
-    void addFormat(DType dtype, const std::string& layout, bool isAligned = false);
+    void findRepeats();
+    void addFormat(const ByteReading& reading, const std::string& layout, bool isAligned = false);
     void addStatedFormats(const Bytes& bytes);
     void viewUnderFormats(Dump& dump, const Bytes& bytes);
     /// Tries every known layout, and adds the format that clearly does better than those so far.
     void searchFormats(const Dump& dump, const Bytes& bytes);
     [[nodiscard]] PlacementsBySize* catalogOf(std::size_t shelf, DType dtype);
-    [[nodiscard]] Sketch sketchOf(const Bytes& bytes, DType dtype, std::size_t shelf, Placement& placement) const;
+    [[nodiscard]] Sketch sketchOf(const Bytes& bytes, const ByteReading& reading, std::size_t shelf,
+                                  Placement& placement) const;
     [[nodiscard]] Best bestOn(std::size_t shelf, const Sketch& sketch, std::size_t reach) const;
     void vote(std::size_t other);
     [[nodiscard]] std::ptrdiff_t votesFor(const View& view, std::size_t before) const;

@@ -56,8 +56,11 @@ std::string_view takeSlot(std::string_view& stem) {
 
 std::string roleIn(std::string_view stem) {
     std::string role;
-    for (auto c = stem.rbegin(); c != stem.rend() && (role.empty() || (*c != '.' && *c != '/')); ++c) {
+    int wordsLeft = 2;
+    for (auto c = stem.rbegin(); c != stem.rend() && wordsLeft > 0; ++c) {
         if (isLetter(*c)) role += toLower(*c);
+        if (!role.empty() && (*c == '.' || *c == '/')) break;
+        if (*c == '_' && c != stem.rbegin() && isLetter(c[-1])) --wordsLeft;
     }
     std::ranges::reverse(role);
     // The few parts of a sequence, as "downsample.0" and "downsample.1", are of different kinds.
@@ -93,8 +96,19 @@ double LayerName::affinityWith(const LayerName& other) const {
     return static_cast<double>(shared) / static_cast<double>(std::max({words.size(), other.words.size(), size_t{1}}));
 }
 
+bool LayerName::hasWordsOf(const LayerName& other) const {
+    return !other.words.empty() && std::ranges::all_of(other.words, [&](const std::string& word) {
+        return std::ranges::count(words, word) > 0;
+    });
+}
+
 bool LayerName::endsInRoleOf(const LayerName& other) const {
     return other.role.size() > 1 && role.ends_with(other.role);
+}
+
+bool LayerName::namesActivation() const {
+    const auto isInRole = [&](const char* word) { return role.find(word) != std::string::npos; };
+    return role.starts_with("act") || std::ranges::any_of(std::array{"relu", "silu", "swish", "hardtanh"}, isInRole);
 }
 
 }  // namespace layoutscope::tracing

@@ -78,6 +78,7 @@ public:
           m_others(other.layers),
           m_content(content),
           m_stop(stop),
+          m_referenceIsOrdered(reference.isOrdered()),
           m_bothOrdered(reference.isOrdered() && other.isOrdered()),
           m_ofOther(m_others.size()),
           m_ofReference(m_references.size()) {}
@@ -117,7 +118,10 @@ private:
         std::vector<LayerPair> found;
         for (const auto& [words, sides] : byWords) {
             if (sides[0].size() != sides[1].size() || (sides[0].size() > 1 && !m_bothOrdered)) continue;
-            for (std::size_t i = 0; i < sides[0].size(); ++i) found.push_back({sides[0][i], sides[1][i]});
+            for (std::size_t i = 0; i < sides[0].size(); ++i) {
+                if (!m_content.isOverwritten(sides[0][i]) && !m_content.isDumpOverwritten(sides[1][i]))
+                    found.push_back({sides[0][i], sides[1][i]});
+            }
         }
         return found;
     }
@@ -143,10 +147,12 @@ private:
 
     void byContent() {
         std::vector<Indices> copies(m_references.size());
-        for (std::size_t i = m_references.size(); i-- > 0;) copies[m_content.originalOf(i)].push_back(i);
+        for (std::size_t i = m_references.size(); i-- > 0;) {
+            if (!m_content.isOverwritten(i)) copies[m_content.originalOf(i)].push_back(i);
+        }
         for (std::size_t other = 0; other < m_others.size(); ++other) {
             const ContentMatch::Best& best = m_content.bestFor(other);
-            if (m_ofOther[other] || !best.isClose) continue;
+            if (m_ofOther[other] || !best.isClose || m_content.isDumpOverwritten(other)) continue;
             const std::optional<std::size_t> rival = m_ofReference[best.reference];
             if (rival && m_ofOther[*rival]->how != PairedBy::Name &&
                 best.agreement > m_content.bestFor(*rival).agreement + kTakesPartner) {
@@ -186,7 +192,7 @@ private:
     [[nodiscard]] Indices freeOthers(std::size_t begin, std::size_t end) const {
         Indices free;
         for (std::size_t i = begin; i < end; ++i) {
-            if (!m_ofOther[i] && !m_others[i].isOptional) free.push_back(i);
+            if (!m_ofOther[i] && !m_others[i].isOptional && !m_content.isDumpOverwritten(i)) free.push_back(i);
         }
         return free;
     }
@@ -242,14 +248,24 @@ private:
 
     /// With one side in no order, the likeliest pair is made first.
     void inAnyOrder() {
-        std::size_t last = 0;
+        LayerPair last;
         for (const LayerPair& each : pairs()) {
             m_habits.addPair(m_references[each.reference].name, m_others[each.other].name);
-            last = std::max(last, each.reference);
+            last = {std::max(last.reference, each.reference), each.other};
         }
-        for (const std::size_t i : freeReferences(0, last)) m_habits.addUnpaired(m_references[i].name, false);
+        // Of the side in no order, a role must have been passed over twice to count.
+        const auto addUnpaired = [&](const std::vector<Layer>& layers, const Indices& free, bool ofOther,
+                                     bool isOrdered, std::size_t end) {
+            std::set<std::string_view> seen;
+            for (const std::size_t i : free) {
+                if (isOrdered ? i < end : !seen.insert(layers[i].name.role).second)
+                    m_habits.addUnpaired(layers[i].name, ofOther);
+            }
+        };
         const Indices references = freeReferences(0, m_references.size());
         const Indices others = freeOthers(0, m_others.size());
+        addUnpaired(m_references, references, false, m_referenceIsOrdered, last.reference);
+        addUnpaired(m_others, others, true, !m_referenceIsOrdered, last.other);
         std::vector<std::tuple<double, std::size_t, std::size_t>> offers;
         for (std::size_t row = 0; row < references.size() && offers.size() < kMostCells; ++row) {
             if (m_stop.stop_requested()) throw Cancelled();
@@ -268,6 +284,7 @@ private:
     const std::vector<Layer>& m_others;
     const ContentMatch& m_content;
     const std::stop_token& m_stop;
+    bool m_referenceIsOrdered;
     bool m_bothOrdered;
     std::vector<std::optional<LayerPair>> m_ofOther;
     std::vector<std::optional<std::size_t>> m_ofReference;

@@ -26,9 +26,9 @@ constexpr double kMostNoise = 0.5;
 constexpr double kMostCentredGain = 3;
 constexpr std::size_t kRunSlices = 4;
 /// Noise of up to kMostOnset may set in during so many first layers, of which an exact one counts half: a model starts
-/// with copies and lookups. Weights of 8 bits leave a third of that noise.
+/// with copies and lookups. Weights and inputs of 8 bits leave up to 4%.
 constexpr double kOnsetLayers = 6;
-constexpr double kMostOnset = 0.03;
+constexpr double kMostOnset = 0.05;
 
 /// Rounding leaves an RMS error of about this share of a step.
 constexpr double kRoundingShare = 0.3;
@@ -116,6 +116,10 @@ bool NoiseLevel::isJump(const LayerErrors& errors) const {
 bool NoiseLevel::mayBeOnset(const LayerErrors& errors) const {
     // Whole numbers have no floor, and no noise.
     return m_layers < kOnsetLayers && errors.whole <= kMostOnset && errors.floor > 0;
+}
+
+double NoiseLevel::plausible() const {
+    return std::max(m_reached, m_layers < kOnsetLayers ? kMostOnset / kPeak : 0);
 }
 
 void NoiseLevel::admit(const LayerErrors& errors) {

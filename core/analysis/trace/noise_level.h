@@ -29,6 +29,9 @@ struct LayerErrors {
 /// The errors that the sound layers so far have reached.
 class NoiseLevel {
 public:
+    /// The noise of single elements reaches so many times its RMS.
+    static constexpr double kPeak = 4;
+
     /// Errors up to the share `granted` are noise, whatever came before.
     explicit NoiseLevel(double granted) : m_granted(granted) {}
 
@@ -39,6 +42,8 @@ public:
 
     /// The largest error of a whole layer.
     [[nodiscard]] double reached() const { return m_reached; }
+    /// That, or at the start what may usually set in.
+    [[nodiscard]] double plausible() const;
 
 private:
     double m_granted;

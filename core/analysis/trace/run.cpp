@@ -63,8 +63,19 @@ std::string joined(std::span<const std::string> words) {
     return join({words.begin(), words.end()}, " ");
 }
 
+/// PyTorch exports the module "down.0" of "layer2.0" as "/layer2/layer2.0/down/down.0/Conv".
+std::string withoutRepeatedScopes(const std::string& name) {
+    const std::vector<std::string_view> scopes = split(name, '/');
+    std::string shorter;
+    for (std::size_t i = 0; i < scopes.size(); ++i) {
+        if (i + 1 == scopes.size() || !scopes[i + 1].starts_with(std::string(scopes[i]) + '.'))
+            shorter.append(scopes[i]) += '/';
+    }
+    return shorter;
+}
+
 /// A dump is an operator's if it has that name or a result's, perhaps with more around it. A module's dump has only a
-/// part of the names of its operators, and comes with the last of them.
+/// part of the names of its operators, and comes with the last of them, if possible one whose name starts so.
 Places placesInGraph(const std::vector<Layer>& layers, const Listing& graph) {
     const auto user =
         std::ranges::find_if(graph.tensors, [](const auto& each) { return each.use && each.use->wiring; });
@@ -74,20 +85,23 @@ Places placesInGraph(const std::vector<Layer>& layers, const Listing& graph) {
         const std::vector<std::string> words = auditing::wordsOf(name);
         for (std::size_t length = std::min(words.size(), kLongestMatchedName); length > 0; --length) {
             for (std::size_t first = 0; first + length <= words.size(); ++first)
-                visit(joined(std::span(words).subspan(first, length)));
+                visit(joined(std::span(words).subspan(first, length)), first == 0);
         }
     };
     std::unordered_map<std::string, std::size_t> layerByName;
     for (std::size_t i = 0; i < layers.size(); ++i) layerByName[joined(auditing::wordsOf(layers[i].name.stem))] = i;
     std::unordered_map<std::string, std::int64_t> operatorByName;
     Places places(layers.size());
+    std::vector<bool> startsName(layers.size());
     const std::vector<Wiring::Operator>& operators = user->use->wiring->operators;
     for (std::int64_t order = 0; order < std::ssize(operators); ++order) {
         for (const std::string& name : operators[order].names) {
             operatorByName[joined(auditing::wordsOf(name))] = order;
-            forEachPart(name, [&](const std::string& part) {
-                if (const auto layer = layerByName.find(part); layer != layerByName.end())
-                    places[layer->second] = order;
+            forEachPart(withoutRepeatedScopes(name), [&](const std::string& part, bool isStart) {
+                const auto layer = layerByName.find(part);
+                if (layer == layerByName.end() || (startsName[layer->second] && !isStart)) return;
+                places[layer->second] = order;
+                startsName[layer->second] = isStart;
             });
         }
     }
@@ -95,7 +109,7 @@ Places placesInGraph(const std::vector<Layer>& layers, const Listing& graph) {
         const LayerName& name = layers[i].name;
         const auto whole = operatorByName.find(joined(auditing::wordsOf(name.title)));
         if (whole != operatorByName.end()) places[i] = whole->second;
-        forEachPart(name.stem, [&](const std::string& part) {
+        forEachPart(name.stem, [&](const std::string& part, bool /*isStart*/) {
             if (!places[i] && operatorByName.contains(part) && !parseInteger(part)) places[i] = operatorByName[part];
         });
     }
@@ -226,12 +240,17 @@ Run::Run(const std::shared_ptr<const Listing>& stored, InputDescription rawDescr
     for (Layer& layer : layers) layer.isOptional = hasOutputs && layer.name.slot == LayerName::Slot::Input;
 
     using enum OrderSource;
-    order = graph != nullptr && sortByPlaces(layers, placesInGraph(layers, *graph))          ? Graph
+    // Sorting moves the layers, so these places hold only until one source succeeds.
+    const Places inGraph = graph != nullptr ? placesInGraph(layers, *graph) : Places{};
+    const bool isWhole = std::ranges::all_of(inGraph, [](const auto& place) { return place.has_value(); });
+    order = isWhole && sortByPlaces(layers, inGraph)                                         ? Graph
             : sortByPlaces(layers, placesByFigure(layers, &LayerName::time))                 ? TimeStamps
             : sortByPlaces(layers, placesByFigure(layers, &LayerName::number))               ? Numbers
             : layers.size() == 1 || sortByPlaces(layers, placesInContainer(layers, *stored)) ? Container
+            : sortByPlaces(layers, inGraph)                                                  ? Graph
             : sortByPlaces(layers, placesByCounter(layers))                                  ? Numbers
                                                                                              : None;
+    isPartlyOrdered = order == Graph && !isWhole;
 }
 
 bool lookLikeRuns(const Listing& reference, const Listing& other) {

@@ -29,12 +29,14 @@ struct Run {
         const std::vector<std::string>& ignored);
 
     [[nodiscard]] Values valuesOf(std::size_t layer) const { return valuesOfDump(*layers[layer].entry, raw); }
+    [[nodiscard]] std::size_t placeOf(const Layer* layer) const { return layer - layers.data(); }
     [[nodiscard]] bool isOrdered() const { return order != OrderSource::None; }
 
     std::shared_ptr<const Listing> listing;  ///< With each quantised tensor once: see listingOfWeights().
     InputDescription raw;
     std::vector<Layer> layers;
     OrderSource order = OrderSource::None;
+    bool isPartlyOrdered = false;  ///< A graph gives the order, but lacks some of the layers.
 };
 
 /// Whether they hold a model's activations, and not its weights.

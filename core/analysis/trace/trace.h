@@ -63,6 +63,7 @@ struct Trace {
     std::vector<const Layer*> unchecked;  ///< The reference's last layers, after the other run has ended.
     std::vector<const Layer*> fusedAway;  ///< Its others that have no partner.
     std::vector<const Layer*> onlyInOther;
+    std::vector<const Layer*> overwritten;  ///< Those of either run that a later activation has overwritten in place.
     std::vector<ContentMatch::Unreadable> unreadable;
     bool hasGivenTolerance = false;
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <random>
 
 #include "core/io/open.h"
 #include "tests/core/analysis/toy_network.h"
@@ -66,6 +67,12 @@ TEST_F(OrderOfTwoRuns, ComesFromTheOtherRunIfOnlyThatHasOne) {
     writeSafetensors("sorted.safetensors", runToyNetwork(), true);
     writeBare(runToyNetwork({.faulty = "block2.conv2", .repeatsEdge = true}), ToyPrecision::Float32);
     EXPECT_EQ(firstBad(trace({}, "sorted.safetensors")), "block2.conv2");
+
+    std::mt19937 random(1);
+    writeBare(runToyNetwork({.faulty = "block3.out",
+                             .damage = [&](ToyLayer& layer) { std::ranges::shuffle(layer.values, random); }}),
+              ToyPrecision::Float32);
+    EXPECT_EQ(firstBad(trace({}, "sorted.safetensors")), "block3.out");
 }
 
 TEST_F(OrderOfTwoRuns, FollowsTimeStampsAndCounters) {

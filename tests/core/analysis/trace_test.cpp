@@ -153,6 +153,58 @@ TEST_F(TracedRuns, DoNotPairLayersThatOnlyEachRunHas) {
     EXPECT_EQ(found.onlyInOther.size(), 2U);
 }
 
+TEST_F(TracedRuns, LookPastSpareDumpsAndCopiesToTheRealFault) {
+    ToyRun other;
+    for (ToyLayer layer : runToyNetwork({.precision = BFloat16, .faulty = "block2.conv2", .repeatsEdge = true})) {
+        // Where a convolution is fused away, one block dumps its input again, and the others something related.
+        if (layer.name == "block2.conv1") layer.values = other.back().values;
+        if (layer.op.empty()) {
+            layer.op = layer.name == "block2.conv1" ? "Split" : "WithoutBiases";
+            for (float& value : layer.values) value *= layer.op == "Split" ? 1 : 3;
+        }
+        other.push_back(layer);
+    }
+    other.insert(other.begin() + 1, {.op = "Shape", .shape = {1, 4, 1, 1}, .values = {1, 20, 10, 12}});
+    writeBare(other, BFloat16);
+    EXPECT_EQ(firstBad(trace()), "block2.conv2");
+}
+
+TEST_F(TracedRuns, LeaveOutWhatAnInPlaceActivationOverwrote) {
+    ToyRun uncloned = runToyNetwork();
+    for (const std::size_t i : {1, 5, 9}) uncloned[i].values = uncloned[i + 1].values;
+    writeNamed("other", uncloned);
+    for (const Trace& found : {trace(), trace({}, "other", "reference")}) {
+        EXPECT_TRUE(found.ok()) << summary(found);
+        EXPECT_EQ(found.overwritten.size(), 3U);
+    }
+}
+
+TEST_F(TracedRuns, BlameTheFirstOfTheDumpsThatFitNoLayer) {
+    ToyRun other = runToyNetwork();
+    for (ToyLayer& layer : std::span(other).subspan(6)) layer.values.resize(20L * 11 * 13, 1);
+    writeBare(other, Float32);
+    const Trace found = trace();
+    EXPECT_EQ(firstBad(found), "block2.relu1");
+    EXPECT_CONTAINS(summary(found), "11,440 bytes");
+}
+
+TEST_F(TracedRuns, ReadBigEndianDumpsButTakeBgrForAFault) {
+    ToyRun swapped = runToyNetwork();
+    for (ToyLayer& layer : swapped) {
+        for (float& value : layer.values) std::ranges::reverse(std::as_writable_bytes(std::span(&value, 1)));
+    }
+    writeBare(swapped, Float32);
+    EXPECT_TRUE(trace().ok());
+
+    ToyRun picture = runToyNetwork();
+    picture[0].shape[1] = 3;
+    picture[0].values.resize(360);
+    writeNamed("reference", picture);
+    std::swap_ranges(&picture[0].values[0], &picture[0].values[120], &picture[0].values[240]);
+    writeNamed("other", picture);
+    EXPECT_CONTAINS(summary(trace()), "BGR");
+}
+
 TEST_F(TracedRuns, BlameALayoutOfItsOwnOnlyIfTheNextLayerMisreadsIt) {
     const auto channelsLast = [](ToyLayer& layer) {
         std::memcpy(layer.values.data(), toyBytes(layer, Float32, 20).data(), 4 * layer.values.size());
