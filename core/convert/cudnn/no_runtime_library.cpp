@@ -4,7 +4,8 @@
 
 namespace layoutscope::gpu {
 
-std::shared_ptr<CudnnLibrary> makeRuntimeCudnn(const std::string& /*fileName*/) {
+std::shared_ptr<CudnnLibrary> makeRuntimeCudnn(const std::string& /*fileName*/,
+                                               const std::string& /*kernelsFileName*/) {
     return nullptr;
 }
 

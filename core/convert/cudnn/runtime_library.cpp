@@ -67,11 +67,13 @@ cudnnDataType_t typeCode(const TensorDescription& tensor) {
 
 class RuntimeCudnn final : public CudnnLibrary {
 public:
-    explicit RuntimeCudnn(std::string fileName) : m_fileName(std::move(fileName)) {}
+    RuntimeCudnn(std::string fileName, std::string kernelsFileName)
+        : m_fileName(std::move(fileName)), m_kernelsFileName(std::move(kernelsFileName)) {}
 
     BackendStatus status() override {
         try {
             const std::size_t version = api().cudnnGetVersion();
+            openLibrary(m_kernelsFileName);  // cuDNN itself would miss it only in the first transform.
             return {true, fmt::format("cuDNN {}.{}.{}", version / 10000, version / 100 % 100, version % 100)};
         } catch (const Error& error) {
             return {false, error.what()};
@@ -124,8 +126,8 @@ private:
     void check(cudnnStatus_t result, std::string_view action) {
         if (result == CUDNN_STATUS_SUCCESS) return;
         const std::string message = fmt::format("cuDNN could not {}: {}", action, api().cudnnGetErrorString(result));
-        const int category = CUDNN_STATUS_CATEGORY(result);
-        if (category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM) throw Declined(message);
+        // BAD_PARAM is a mistake of ours, and must not pass for a limit of cuDNN's.
+        if (CUDNN_STATUS_CATEGORY(result) == CUDNN_STATUS_NOT_SUPPORTED) throw Declined(message);
         throw Error(message);
     }
 
@@ -155,6 +157,7 @@ private:
     }
 
     std::string m_fileName;
+    std::string m_kernelsFileName;
     std::mutex m_loading;
     std::optional<Functions> m_api;
     cudnnHandle_t m_handle = nullptr;
@@ -162,10 +165,12 @@ private:
 
 }  // namespace
 
-std::shared_ptr<CudnnLibrary> makeRuntimeCudnn(const std::string& fileName) {
+std::shared_ptr<CudnnLibrary> makeRuntimeCudnn(const std::string& fileName, const std::string& kernelsFileName) {
     // libcudnn.so only forwards to this part, and aborts the process if it cannot load it.
     const std::string operations = fmt::format("libcudnn_ops.so.{}", CUDNN_MAJOR);
-    return std::make_shared<RuntimeCudnn>(fileName.empty() ? operations : fileName);
+    const std::string kernels = fmt::format("libcudnn_engines_precompiled.so.{}", CUDNN_MAJOR);
+    return std::make_shared<RuntimeCudnn>(fileName.empty() ? operations : fileName,
+                                          kernelsFileName.empty() ? kernels : kernelsFileName);
 }
 
 }  // namespace layoutscope::gpu

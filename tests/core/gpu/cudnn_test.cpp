@@ -191,6 +191,21 @@ TEST(CudnnLibrary, TheRealOneReadsOurDescriptorsAsWeMeanThem) {
     }
 }
 
+TEST(CudnnLibrary, TheRealOneNeedsItsKernelsAndBlamesUsForABadParameter) {
+    const auto library = makeRuntimeCudnn();
+    if (!library) GTEST_SKIP() << "built without cuDNN's headers";
+    if (const BackendStatus status = library->status(); !status.available) GTEST_SKIP() << status.detail;
+    const BackendStatus withoutKernels = makeRuntimeCudnn({}, "libabsent.so.9")->status();
+    EXPECT_FALSE(withoutKernels.available);
+    EXPECT_THAT(withoutKernels.detail, HasSubstr("libabsent.so.9"));
+
+    TensorDescription tensor = transformsOf(ordinaryConversionOf(kExpressibleCases[0])).front().source;
+    tensor.extents.front() = -1;
+    const auto measure = [&] { std::ignore = library->spanBytes(tensor); };
+    EXPECT_THAT(measure, ThrowsMessage<Error>(HasSubstr("BAD_PARAM")));
+    EXPECT_THAT(measure, testing::Not(testing::Throws<Declined>()));
+}
+
 TEST(CudnnLibrary, TheCodesThatWeShowAndReadAreThoseOfTheHeaders) {
 #ifdef LAYOUTSCOPE_CUDNN_HEADERS
     for (const DTypeCodes& codes : kDTypeCodes) {
