@@ -8,8 +8,12 @@ if(LAYOUTSCOPE_CUDA)
 endif()
 if(LAYOUTSCOPE_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
     set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler")
-    # Code for 8.0 runs on every 8.x. Cards after 9.0 compile its PTX when the program starts.
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPU generations to compile for")
+    # Code for x.0 runs on every x.y. Any other card after 9.0 compiles that one's PTX on first use.
+    set(generations 75-real 80-real 90)
+    if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+        list(APPEND generations 100-real 120-real)
+    endif()
+    set(CMAKE_CUDA_ARCHITECTURES ${generations} CACHE STRING "GPU generations to compile for")
     enable_language(CUDA)
     # CMake learnt this flag in 3.25.2, and Debian 12 has 3.25.1.
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

@@ -80,9 +80,17 @@ constexpr int kResidentBlocks = Cast::kLanes == 16 && !Cast::kMoves ? 4 : 6;
 template <typename Cast>
 constexpr int kResidentBlocks = 4;
 #endif
+// From 10.0 on, those look-ups would spill in the runs kernel too.
+#if __CUDA_ARCH__ >= 1000
+template <typename Cast>
+constexpr int kResidentRunBlocks = Cast::kLanes == 16 && !Cast::kMoves ? 3 : 4;
+#else
+template <typename Cast>
+constexpr int kResidentRunBlocks = 4;
+#endif
 
 template <typename Cast>
-__global__ void __launch_bounds__(kBlockThreads, 4)
+__global__ void __launch_bounds__(kBlockThreads, kResidentRunBlocks<Cast>)
     runsKernel(const __grid_constant__ TileLaunch launch, const __grid_constant__ Buffers buffers) {
     CardMemory memory;
     TileThread<Cast, CardMemory>(memory, launch, buffers, blockIdx.x, threadIdx.x).copyRuns();
