@@ -9,6 +9,7 @@ namespace {
 constexpr std::size_t kLastingPairs = 5;
 constexpr std::size_t kLookahead = 12;
 constexpr double kRelatedLayerCosine = 0.7;
+constexpr double kMostNearError = 0.2;
 
 }  // namespace
 
@@ -101,7 +102,7 @@ bool Strangers::areStrangers(std::size_t index, double noise, bool isDownstream)
     const bool isRelated = pair.cosine >= kRelatedLayerCosine;
     if (!hasSpares) return !lasting && !isUsual && !(alike.size() == 1 && isRelated);
     if (!lasting) return !(isUsual && isRelated);
-    return !isUsual && pair.how != PairedBy::Content && !pair.other->name.hasWordsOf(pair.reference->name);
+    return !isUsual && pair.errors.whole > kMostNearError && !pair.other->name.hasWordsOf(pair.reference->name);
 }
 
 bool Strangers::claim(std::size_t index, double noise, bool isDownstream) {
