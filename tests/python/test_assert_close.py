@@ -58,3 +58,35 @@ def test_bad_input_is_an_error_and_no_failure(normal):
         ls.assert_close(normal(2), normal(2), rtol=-1)
     with pytest.raises(ls.Error, match="<actual>"):
         ls.assert_close(object(), normal(2))
+
+
+def test_each_scalar_of_a_sequence_has_its_own_tolerance():
+    loss = np.float32(152340.5)
+    assert failure((loss, np.float32(0.31)), (loss, np.float32(0.87))).startswith("at [1]: ")
+    assert failure([1e9 + 0.5, 0.31], [1e9 + 0.5, 0.87]).startswith("at [1]: ")
+
+
+def test_a_container_is_not_its_member(normal):
+    x = normal(4, 4)
+    assert failure({"a": x, "loss": 3.0}, x) == "a dict is not a ndarray"
+    assert failure((x,), x) == "a tuple is not a ndarray"
+    assert failure({0: x}, [x]) == "a dict is not a list"
+
+
+def test_text_among_the_members_is_no_path(normal):
+    ls.assert_close({"name": "relu"}, {"name": "relu"})
+    assert failure(["relu"], ["gelu"], msg=str.upper) == "AT [0]: 'RELU' IS NOT 'GELU'"
+    with pytest.raises(ls.Error, match=r"^at \['cache'\]: "):
+        ls.assert_close({"cache": object()}, {"cache": object()})
+
+
+def test_it_says_when_whole_numbers_are_why(normal):
+    nearly = np.eye(8, dtype=np.float32) + normal(8, 8) * 1e-7
+    assert "give atol" in failure(nearly, np.eye(8)).splitlines()[0]
+    ls.assert_close(nearly, np.eye(8), atol=1e-5)
+
+
+def test_shapes_come_first_when_nothing_explains_them(normal):
+    x = normal(40, 24)
+    for actual in (x[:0], np.concatenate([x, x])):
+        assert "shapes differ" in failure(actual, x).splitlines()[0]

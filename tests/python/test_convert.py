@@ -73,6 +73,12 @@ def test_each_dtype_crosses_both_ways(name):
     np.testing.assert_array_equal(ls.convert(expected.T, cast="float32"), expected.T.astype(np.float32))
 
 
+def test_a_dtype_of_ml_dtypes_has_a_byte_order():
+    native = np.array([1, -2], ml_dtypes.bfloat16)
+    swapped = np.frombuffer(b"\x3f\x80\xc0\x00", native.dtype.newbyteorder(">"))
+    assert [ls.convert(x, cast="float32").tolist() for x in (native, swapped)] == [[1, -2], [1, -2]]
+
+
 def test_the_largest_integers_are_exact():
     assert ls.convert(np.array([2**64 - 1, 1], np.uint64), to="a -> a[::-1]").tolist() == [1, 2**64 - 1]
 
@@ -248,7 +254,12 @@ def test_bad_input_is_an_error_that_names_the_cause(x, keywords, message):
 
 @pytest.mark.parametrize(
     ("keywords", "message"),
-    [({"cats": "int8"}, "did you mean 'cast'"), ({"saturate": "no"}, "only True or False"), ({"to": True}, "not take")],
+    [
+        ({"cats": "int8"}, "did you mean 'cast'"),
+        ({"saturate": "no"}, "only True or False"),
+        ({"to": True}, "not take"),
+        ({"output": object()}, "but not a object"),
+    ],
 )
 def test_a_wrong_keyword_is_a_type_error(keywords, message):
     with pytest.raises(TypeError, match=message):

@@ -60,6 +60,24 @@ def test_restore_undoes_bare_bytes(normal):
         ls.explain(x, normal(*x.shape)).restore()
 
 
+@pytest.mark.parametrize("view", [np.transpose, np.flipud, lambda x: np.repeat(x.T, 2, axis=1)[:, ::2]])
+def test_the_code_undoes_the_bytes_of_a_view(normal, view):
+    x = normal(40, 24)
+    names = {}
+    exec(ls.explain(x, view(x)).candidates[0]["code"], names)
+    np.testing.assert_array_equal(names["undo"](view(x).tobytes()), x)
+
+
+def test_a_layout_brings_its_shape_and_block_sizes(normal):
+    x, layout = normal(40, 24), ls.Layout("FRACTAL_NZ", (40, 24), "int8")
+    device = ls.convert(x, to=layout)
+    assert device.shape == (1, 3, 16, 32)
+    np.testing.assert_array_equal(ls.convert(device, from_=layout), x)
+    with pytest.raises(ls.Error, match=r"the Layout is for the shape \[40, 24\]"):
+        ls.convert(normal(80, 24), to=layout)
+    assert layout == ls.Layout("FRACTAL_NZ", (40, 24), "int8") != ls.Layout("FRACTAL_NZ", (40, 24), "float16")
+
+
 def test_an_error_blames_the_keyword_of_the_right_side(pair):
     with pytest.raises(ls.Error, match=r"^ref_dtype: "):
         ls.compare(*pair, ref_dtype="float17")

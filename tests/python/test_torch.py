@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -111,7 +113,7 @@ def test_record_keeps_each_output_as_it_was_made():
     with ls.record(model, "runs/one") as folder:
         model(x)
     model(x)
-    files = sorted(folder.iterdir())
+    files = sorted(folder.glob("0*"))
     names = ["0000_linear", "0001_relu", "0002_linear", "0003_relu", "0004_output.a", "0005_output.b.c.0"]
     assert [file.name for file in files] == [f"{name}.npy" for name in names]
     first = model.linear(x)
@@ -141,3 +143,51 @@ def test_record_says_what_it_left_out():
     with pytest.warns(ls.Note) as notes, ls.record(model, "run"):
         model(torch.ones(2, dtype=torch.complex64))
     assert [str(note.message)[:20] for note in notes] == ["output was not recor", "nothing was recorded"]
+
+
+def test_a_run_that_fails_at_once_leaves_the_earlier_recording():
+    model = Reusing()
+    with ls.record(model, "run") as folder:
+        model(torch.zeros(8))
+    with pytest.raises(RuntimeError), ls.record(model, "run", replace=True):
+        model(torch.zeros(3))
+    assert len(list(folder.glob("0*"))) == 6
+
+
+def test_a_copy_of_the_model_records_nothing():
+    model = nn.Linear(2, 2)
+    with ls.record(model, "run") as folder:
+        twin = copy.deepcopy(model)
+        torch.save(model, "model.pt")
+        model(torch.zeros(2))
+    twin(torch.zeros(2))
+    assert len(list(folder.glob("0*"))) == 1
+
+
+def test_record_sees_into_a_model_that_was_compiled_and_has_run():
+    model = torch.compile(nn.Sequential(nn.Linear(2, 2), nn.ReLU()), backend="eager")
+    model(torch.zeros(2))
+    with ls.record(model, "run") as folder:
+        model(torch.zeros(2))
+    assert len(list(folder.glob("0*"))) == 4
+
+
+def test_record_lets_vmap_run():
+    model = nn.Linear(2, 2)
+    with pytest.warns(ls.Note, match="recorded"), ls.record(model, "run"):
+        assert torch.vmap(model)(torch.zeros(3, 2)).shape == (3, 2)
+
+
+def test_a_training_checkpoint_passes_against_its_own_file():
+    model = nn.Linear(4, 4)
+    optimiser = torch.optim.Adam(model.parameters())
+    model(torch.randn(4)).sum().backward()
+    optimiser.step()
+    checkpoint = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "epoch": 3}
+    torch.save(checkpoint, "all.pt")
+    assert ls.audit(checkpoint, "all.pt").ok
+
+
+def test_scalars_with_gradients_are_members():
+    x = torch.randn(4, dtype=torch.bfloat16, requires_grad=True)
+    ls.assert_close([x.sum(), x.mean()], [x.sum(), x.mean()])

@@ -37,8 +37,9 @@ NumPyType typeOf(const Foreign& array, const std::string& stated) {
             fail("the DLPack type {},{} in {} lanes is not supported", code, bits, lanes);
         return {.dtype = *dtype};
     }
-    const auto* named = std::ranges::find(kDTypes, stated, &DTypeInfo::name);
-    const NumPyType type = named != kDTypes.end() ? NumPyType{.dtype = named->dtype} : parseNumPyType(stated);
+    const bool bigEndian = stated.starts_with('>');
+    const auto* named = std::ranges::find(kDTypes, stated.substr(bigEndian ? 1 : 0), &DTypeInfo::name);
+    const NumPyType type = named != kDTypes.end() ? NumPyType{named->dtype, bigEndian} : parseNumPyType(stated);
     if (!type.unsupported.empty()) throw Error(type.unsupported);
     return type;
 }

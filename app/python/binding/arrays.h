@@ -16,7 +16,8 @@ namespace layoutscope::python {
 /// Elements that Python owns. Each call borrows them anew, so no backend takes them for those of an earlier call.
 struct BorrowedArray {
     /// `type` replaces the source's own, which must have its width: a dtype's name, or a NumPy type string such as
-    /// `>f4`. `packed` says that the source's bytes each hold two 4-bit elements. Needs the GIL.
+    /// `>f4`. A name may start with `>` too. `packed` says that the source's bytes each hold two 4-bit elements. Needs
+    /// the GIL.
     BorrowedArray(nanobind::handle source, const std::string& type, bool packed);
 
     TensorEntry entry;

@@ -52,12 +52,22 @@ def borrow(value: Any, stay_on_card: bool = False) -> _core.Borrowed:
     return _core.Borrowed(value.__dlpack__(dl_device=(_CPU, 0), copy=True))
 
 
+def contiguous(value: Any) -> Any:
+    """An array whose elements lie in row-major order, or anything else as it is."""
+    if is_torch(value):
+        return value.contiguous() if value.layout is sys.modules["torch"].strided else value
+    if isinstance(value, np.ndarray) and not value.flags.c_contiguous:
+        return value.copy()
+    return value
+
+
 @functools.lru_cache(maxsize=64)
 def _type_and_bits(dtype: np.dtype[Any]) -> tuple[str, np.dtype[Any]]:
     """The core's name for a dtype, and integers of its width, which every version of NumPy can export."""
     if dtype.kind in "cmMOSTU" or dtype.names or dtype.itemsize not in (1, 2, 4, 8):
         raise Error(f"the dtype {dtype} is not supported")
-    return dtype.name if dtype.type.__module__ == "ml_dtypes" else dtype.str, np.dtype(f"i{dtype.itemsize}")
+    name = dtype.str if dtype.type.__module__ != "ml_dtypes" else ">" * (dtype.byteorder == ">") + dtype.name
+    return name, np.dtype(f"i{dtype.itemsize}")
 
 
 def _borrow_numpy(value: object) -> _core.Borrowed:
@@ -68,7 +78,7 @@ def _borrow_numpy(value: object) -> _core.Borrowed:
     else:
         try:
             array = np.asarray(value)
-        except ValueError as error:
+        except (RuntimeError, TypeError, ValueError) as error:
             raise Error(f"it is no array: {error}") from None
         if array.dtype == object and not isinstance(value, np.ndarray):
             raise Error(f"expected an array, bytes or a path, but found {type(value).__name__}")
@@ -95,6 +105,8 @@ def _borrow_torch(tensor: Any, stay_on_card: bool) -> _core.Borrowed:
     # Such a subclass, as DTensor or FakeTensor, may have no memory of its own.
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or torch.nn.parameter.is_lazy(tensor):
         raise Error(f"a {type(tensor).__name__} does not hold its own elements; pass a plain tensor")
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise Error("a tensor inside vmap or grad does not hold its own elements")
     if (tensor.is_cpu or tensor.is_cuda) and tensor.untyped_storage().nbytes() == 0 and tensor.numel() > 0:
         raise Error("its memory has been freed")
     name = str(tensor.dtype).removeprefix("torch.")

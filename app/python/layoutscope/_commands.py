@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 from . import _arrays
 from ._core import Error
 from ._keywords import with_help
+from ._layout import Layout
 from ._results import Audit, Comparison, Explanation, Result, Trace
 from ._running import Call
 
@@ -41,6 +42,9 @@ def convert(x: k.Source, *, output: k.Path | None = None, **keywords: Unpack[k.C
     call = Call("convert", {"FILE": ("x", x)}, {**keywords, "output": output}, output is not None, stay_on_card)
     made = call.outcome.array
     if made is not None:
+        to: Any = keywords.get("to")
+        if isinstance(to, Layout) and made.shape != to.device_shape:
+            raise Error(f"to: the Layout is for the shape {to.shape}, and this tensor has another")
         return _arrays.like(x, made)
     return Result(call) if call.outcome.json else None
 

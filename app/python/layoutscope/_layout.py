@@ -18,7 +18,7 @@ class Layout(Result):
     """Where a layout puts each element of a shape. It needs no data, and is the result of the command `map`.
 
     `text` is a name, a tag, a pattern, or text from CuTe, Triton or XLA, which may itself hold the shape and the dtype.
-    The object serves wherever a layout's text does.
+    The object serves wherever a layout's text does, with its own shape and block sizes. It casts nothing.
     """
 
     shape: list[int]
@@ -35,9 +35,16 @@ class Layout(Result):
         dtype: k.DType = None,
         **keywords: Unpack[k.MapKeywords],
     ) -> None:
-        self._as_flag = text
         self._described = {"to": text, "shape": shape, "dtype": dtype}
         super().__init__(Call("map", {}, {**self._described, **keywords}, draws=True))
+        # Unlike a name, the pattern has the block sizes of this dtype written out.
+        self._as_flag = self.pattern if text else ""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and self._json == other._json
+
+    def __hash__(self) -> int:
+        return hash(self._json)
 
     def __bool__(self) -> bool:
         return True

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import dataclasses
-import functools
-import itertools
 import os
 import pathlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,14 +17,15 @@ import numpy as np
 from . import _arrays
 from ._commands import convert
 from ._core import Error
-from ._running import Note, is_path, warn
+from ._running import Call, Note, is_path, warn
 
 if TYPE_CHECKING:
     from . import _keywords as k
 
-_DUMP_NAME = re.compile(r"\d{4,}_[\w.-]*\.(npy|safetensors)", re.ASCII)
+# Lists the files that a recording wrote, which alone may be replaced. Readers of folders pass over hidden files.
+_RECORD = ".layoutscope-recording"
 # With the number and the extension, that is within the 255 bytes of a file's name.
-_LONGEST_NAME = 200
+_MOST_NAME_BYTES = 200
 # What .npy has no type for.
 _ONLY_IN_SAFETENSORS = ("bfloat16", "float8")
 
@@ -34,19 +35,26 @@ class _Dumps:
 
     def __init__(self, folder: k.Path, replace: bool) -> None:
         self.folder = pathlib.Path(folder).absolute()
-        self._numbers = itertools.count()
+        self.written = 0
+        self._lock = threading.Lock()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            earlier = sorted(self.folder.iterdir())
-            for path in earlier:
-                if not (path.is_file() and _DUMP_NAME.fullmatch(path.name)):
-                    raise Error(f"{folder} holds {path.name}, which is no recorded tensor; name an empty folder")
-            if earlier and not replace:
-                raise Error(f"{folder} holds an earlier recording; name another folder, or pass replace=True")
-            for path in earlier:
-                path.unlink()
+            record = self.folder / _RECORD
+            ours = set(record.read_text("utf-8", "replace").splitlines() if record.exists() else [])
+            self._earlier = sorted(path for path in self.folder.iterdir() if not path.name.startswith("."))
         except OSError as error:
             raise Error(f"cannot record into {folder}: {error.strerror}") from None
+        for path in self._earlier:
+            if path.name not in ours:
+                raise Error(f"{folder} holds {path.name}, which is no recorded tensor; name an empty folder")
+        if self._earlier and not replace:
+            raise Error(f"{folder} holds an earlier recording; name another folder, or pass replace=True")
+
+    def drop_earlier(self) -> None:
+        """Not at the start, so that a run which fails at once costs nothing."""
+        for path in self._earlier:
+            path.unlink(missing_ok=True)
+        (self.folder / _RECORD).unlink(missing_ok=True)
 
     def write(self, name: str, value: Any) -> None:
         """Writes each tensor in `value` at once, so that nothing can change it first."""
@@ -73,9 +81,31 @@ class _Dumps:
         except Error as error:
             warn(f"{name} was not recorded: {error}", Note)
             return
-        safe = re.sub(r"[^\w-]+", ".", name, flags=re.ASCII).strip(".")[-_LONGEST_NAME:]
+        safe = re.sub(r"[^\w-]+", ".", name).strip(".").encode()[-_MOST_NAME_BYTES:].decode(errors="ignore")
         extension = "safetensors" if any(word in str(tensor.dtype) for word in _ONLY_IN_SAFETENSORS) else "npy"
-        convert(tensor, output=self.folder / f"{next(self._numbers):04}_{safe}.{extension}")
+        with self._lock:
+            if self.written == 0:
+                self.drop_earlier()
+            file = f"{self.written:04}_{safe}.{extension}"
+            self.written += 1
+            with open(self.folder / _RECORD, "a", encoding="utf-8") as record:
+                print(file, file=record)
+        convert(tensor, output=self.folder / file)
+
+
+@dataclasses.dataclass
+class _Hook:
+    """A copy or a pickle of the model takes its hooks along, and those do nothing."""
+
+    write: Callable[[str, Any], None] | None = None
+    name: str = ""
+
+    def __call__(self, _module: object, _inputs: object, output: object) -> None:
+        if self.write:
+            self.write(self.name, output)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Hook, ()
 
 
 @contextlib.contextmanager
@@ -95,15 +125,16 @@ def record(model: Any, folder: k.Path, *, replace: bool = False) -> Iterator[pat
         raise Error("a TorchScript module runs no hooks; record the module that it was made from")
     dumps = _Dumps(folder, replace)
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def hook(name: str, _module: object, _inputs: object, output: object) -> None:
-        dumps.write(name, output)
-
-    with contextlib.ExitStack() as hooks:
+    write = torch.compiler.disable(dumps.write)
+    with contextlib.ExitStack() as undo:
+        # Code that has been compiled would not see new hooks. PyTorch 2.6 brought the way to set it aside.
+        if hasattr(torch.compiler, "set_stance"):
+            undo.enter_context(torch.compiler.set_stance("force_eager"))
         for name, module in modules:
-            hooks.enter_context(module.register_forward_hook(functools.partial(hook, name or "output")))
+            undo.enter_context(module.register_forward_hook(_Hook(write, name or "output")))
         yield dumps.folder
-    if not any(dumps.folder.iterdir()):
+    if dumps.written == 0:
+        dumps.drop_earlier()
         warn(f"nothing was recorded into {folder}; call the model itself inside the block, and not its forward()", Note)
 
 
@@ -116,6 +147,27 @@ def _activations(graph: Any, inputs: Sequence[str]) -> list[str]:
         if node.op_type not in ("Shape", "Size") and (has_body or any(name in found for name in node.input)):
             found.update(dict.fromkeys(filter(None, node.output)))
     return list(found)[len(inputs) :]
+
+
+def _to_runtime(value: Any) -> Any:
+    import onnx
+    import onnxruntime
+
+    if _arrays.is_torch(value):
+        value = _arrays.like(None, Call("convert", {"FILE": ("x", value)}, {"backend": "cpu"}).outcome.array)  # type: ignore[arg-type]
+    array = np.asarray(value, order="C")
+    code = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(array, code)
+
+
+def _from_runtime(value: Any) -> Any:
+    """Its own conversion gives 8-bit floats as integers, and refuses bfloat16. What is no tensor stays as it is."""
+    if not value.is_tensor():
+        return value
+    if not re.search("bfloat|float[48]|int4", value.data_type()):
+        return value.numpy().copy()
+    data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return convert(data, format="raw", dtype=f"onnx:{value.element_type()}", shape=value.shape())
 
 
 def record_onnx(
@@ -135,8 +187,11 @@ def record_onnx(
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    feed = {name: np.asarray(convert(x).cpu() if _arrays.is_torch(x) else x) for name, x in inputs.items()}
+    if not isinstance(inputs, Mapping):
+        raise Error(f"inputs: expected a mapping of names to arrays, but found {type(inputs).__name__}")
+    dumps = _Dumps(folder, replace)
     try:
+        feed = {name: _to_runtime(value) for name, value in inputs.items()}
         if is_path(model):
             proto = onnx.load(os.fspath(model), load_external_data=False)
             beside = os.path.dirname(os.path.abspath(model))
@@ -148,10 +203,9 @@ def record_onnx(
         wanted = list(dict.fromkeys(outputs + names))
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted if name not in outputs)
         session = onnxruntime.InferenceSession(proto.SerializeToString(), options, providers=list(providers))
-        values = dict(zip(wanted, session.run(wanted, feed), strict=True))
+        values = dict(zip(wanted, session.run_with_ort_values(wanted, feed), strict=True))
     except Exception as error:  # Those of protobuf and ONNX Runtime have no common base.
         raise Error(f"cannot run {model if is_path(model) else 'the model'}: {error}") from error
-    dumps = _Dumps(folder, replace)
     for name in names:
-        dumps.write(name, values[name])
-    return [values[name] for name in outputs]
+        dumps.write(name, _from_runtime(values[name]))
+    return [_from_runtime(values[name]) for name in outputs]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import inspect
 import mmap
+import numbers
 import os
 import re
 import warnings
@@ -55,16 +56,14 @@ def is_checkpoint(value: object) -> bool:
 
 
 def named_tensors(checkpoint: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Nested names are joined by dots. Text and single numbers are passed over, as they are in a saved checkpoint."""
+    """Nested names are joined by dots. Text and Python's numbers are passed over, as they are in a saved checkpoint."""
     for key, value in (checkpoint if isinstance(checkpoint, Mapping) else checkpoint.state_dict()).items():
         if is_checkpoint(value):
             yield from named_tensors(value, f"{prefix}{key}.")
         elif _arrays.is_array(value):
             yield f"{prefix}{key}", value
-        elif isinstance(value, (list, tuple)) and any(_arrays.is_array(item) or is_checkpoint(item) for item in value):
-            yield from named_tensors(dict(enumerate(value)), f"{prefix}{key}.")
         elif isinstance(value, (list, tuple)):
-            yield f"{prefix}{key}", value
+            yield from named_tensors(dict(enumerate(value)), f"{prefix}{key}.")
 
 
 def flag_value(value: Any) -> bool | str | bytes | list[str]:
@@ -79,7 +78,11 @@ def flag_value(value: Any) -> bool | str | bytes | list[str]:
         return str(np.dtype(value))
     if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
         return flag_value(value.item())
-    return str(getattr(value, "_as_flag", value))
+    if hasattr(value, "_as_flag"):
+        return str(value._as_flag)
+    if isinstance(value, numbers.Real) or type(value).__name__ == "dtype":
+        return str(value)
+    raise TypeError(f"a keyword takes text, a path, numbers or a dtype, but not a {type(value).__name__}")
 
 
 def _as_keyword(found: re.Match[str]) -> str:
@@ -101,6 +104,9 @@ class Call:
     ) -> None:
         self._places: list[tuple[Any, int]] = []
         flags = {keyword: flag_value(value) for keyword, value in keywords.items() if value is not None}
+        for layout, shape in (("from_", "shape"), ("ref_from", "ref_shape")):
+            if hasattr(keywords.get(layout), "_as_flag"):
+                flags.setdefault(shape, flag_value(keywords[layout].shape))  # type: ignore[attr-defined]
         inputs = {}
         for flag, (word, value) in files.items():
             if is_path(value):
@@ -108,7 +114,9 @@ class Call:
                 continue
             flags[flag] = name = f"<{word}>"
             try:
-                inputs[name] = self._input(value, stay_on_card)
+                # Explain writes code that undoes the other's bytes, and tobytes() gives those in row-major order.
+                is_suspect = (command, flag) == ("explain", "OTHER")
+                inputs[name] = self._input(_arrays.contiguous(value) if is_suspect else value, stay_on_card)
             except Error as error:
                 raise Error(f"{name}: {error}") from None
         try:
