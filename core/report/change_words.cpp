@@ -91,7 +91,9 @@ std::string numbersText(const std::vector<double>& numbers) {
 
 std::string wordsFor(const GroupScales& change, const Shape& shape) {
     if (std::string known = change.scales.size() == 3 ? normalisationWords(change) : ""; !known.empty()) return known;
-    const std::string noun = change.axis ? indexNoun(*change.axis, shape) : fmt::format("block of {}", change.runElems);
+    const std::string noun = change.axis           ? indexNoun(*change.axis, shape)
+                             : change.tileRows > 1 ? fmt::format("tile of {}×{}", change.tileRows, change.runElems)
+                                                   : fmt::format("block of {}", change.runElems);
     std::vector<std::size_t> odd;
     for (std::size_t i = 0; i < change.scales.size() && odd.size() < 2; ++i) {
         if (distanceOf({change.scales[i], change.biases[i]}, {}) > kSameLine) odd.push_back(i);

@@ -110,6 +110,14 @@ std::string faultSentence(Fault fault, const Candidate& candidate, DType label) 
                        wrong > 0 ? fmt::format(" and {} wrong", withThousands(wrong)) : "", candidate.where);
 }
 
+/// Over a single line, a softmax is exp and a scale. Where a scale is left, nothing can tell the two apart.
+bool mayBeSoftmax(const Candidate& candidate) {
+    const Shape& shape = candidate.layout.shape();
+    const Function* function = candidate.changes ? std::get_if<Function>(&candidate.changes->back()) : nullptr;
+    return function != nullptr && function->kind == Function::Kind::Exp && !function->leftOut &&
+           candidate.rescale.scale != 1 && std::ranges::count(shape, candidate.elements) > 0;
+}
+
 /// What there is to say besides the mapping.
 std::vector<std::string> faultSentences(const Candidate& candidate, const Suspect& suspect) {
     std::vector<std::string> sentences;
@@ -121,6 +129,7 @@ std::vector<std::string> faultSentences(const Candidate& candidate, const Suspec
         if (!candidate.changes || std::ranges::count(*candidate.changes, fault, search::faultOf) == 0)
             sentences.push_back(faultSentence(fault, candidate, suspect.tensor.dtype()));
     }
+    if (mayBeSoftmax(candidate)) sentences.emplace_back("A softmax and another scale would give the same values.");
     if (!candidate.isComplete() && candidate.missing == 0)
         sentences.push_back(
             fmt::format("{} wrong, {}.", counted(candidate.mismatched, "value is", "values are"), candidate.where));

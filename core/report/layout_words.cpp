@@ -34,7 +34,10 @@ std::string listText(const std::vector<std::int64_t>& list) {
 
 class StageWords {
 public:
-    StageWords(const Stage& stage, const Rearrangement& step) : m_stage(stage), m_step(step) {
+    /// `merged` is mergedAxes() of the stage before, or empty.
+    StageWords(const Stage& stage, const Rearrangement& step, std::vector<Phrases> merged)
+        : m_stage(stage), m_step(step), m_merged(std::move(merged)) {
+        m_merged.resize(step.inputs.size());
         m_axisOf.resize(step.factors.size());
         for (std::size_t axis = 0; axis < step.inputs.size(); ++axis) {
             for (const int factor : step.inputs[axis]) m_axisOf[factor] = axis;
@@ -44,7 +47,25 @@ public:
         }
     }
 
+    /// For each axis of the result, the axes that it is made of.
+    [[nodiscard]] std::vector<Phrases> mergedAxes() const {
+        std::vector<Phrases> merged;
+        for (const std::vector<int>& output : m_step.outputs) {
+            Phrases& names = merged.emplace_back();
+            for (const int placement : output) {
+                const std::string name = stemOf(m_axisOf[m_step.placements[placement].factor]);
+                if (std::ranges::count(names, name) == 0) names.push_back(name);
+            }
+        }
+        return merged;
+    }
+
     void addTo(Phrases& phrases) const {
+        for (std::size_t axis = 0; axis < m_step.inputs.size(); ++axis) {
+            if (cutsMerged(axis))
+                phrases.push_back(
+                    fmt::format("the axes {} are merged into one, {}", join(m_merged[axis], " "), stemOf(axis)));
+        }
         bool scattered = false;
         for (std::size_t axis = 0; axis < m_step.inputs.size(); ++axis)
             scattered = addSplit(axis, phrases) || scattered;
@@ -62,11 +83,19 @@ public:
 private:
     [[nodiscard]] std::int64_t extentOf(int factor) const { return m_step.factors[factor].extent; }
 
-    [[nodiscard]] std::string axisName(std::size_t axis) const {
-        if (m_step.inputs.size() == 2) return axis == 0 ? "the row axis" : "the column axis";
-        if (m_step.inputs.size() == 1) return "the axis";
+    [[nodiscard]] bool cutsMerged(std::size_t axis) const {
+        return m_merged[axis].size() > 1 && m_step.inputs[axis].size() > 1;
+    }
+
+    /// "c" for `(c1 c0)`.
+    [[nodiscard]] std::string stemOf(std::size_t axis) const {
         const std::string& first = m_step.factors[m_step.inputs[axis].front()].name;
         return m_step.inputs[axis].size() == 1 ? first : first.substr(0, first.find_first_of("0123456789"));
+    }
+
+    [[nodiscard]] std::string axisName(std::size_t axis) const {
+        if (cutsMerged(axis) || m_step.inputs.size() > 2) return stemOf(axis);
+        return m_step.inputs.size() == 1 ? "the axis" : axis == 0 ? "the row axis" : "the column axis";
     }
 
     [[nodiscard]] std::string extentsText(const std::vector<int>& factors) const {
@@ -145,6 +174,7 @@ private:
 
     const Stage& m_stage;
     const Rearrangement& m_step;
+    std::vector<Phrases> m_merged;
     std::vector<std::size_t> m_axisOf;  ///< For each factor.
     std::vector<int> m_order;           ///< The factors larger than 1, in memory order.
 };
@@ -274,9 +304,15 @@ std::string describeFoundLayout(const Layout& layout) {
 
 std::string describeLayout(const Layout& layout) {
     Phrases phrases;
+    std::vector<Phrases> merged;
     for (const Stage& stage : layout.stages()) {
-        if (const auto* step = std::get_if<Rearrangement>(&stage.step)) StageWords(stage, *step).addTo(phrases);
+        if (const auto* step = std::get_if<Rearrangement>(&stage.step)) {
+            const StageWords words(stage, *step, merged);
+            words.addTo(phrases);
+            merged = words.mergedAxes();
+        }
         if (const auto* step = std::get_if<Strides>(&stage.step)) {
+            merged.clear();
             phrases.push_back(fmt::format("the strides of {} are {}{}", join(stage.input.names, " "),
                                           shapeText(step->strideElems),
                                           stage.sharesSlots() ? ", so that elements share slots" : ""));

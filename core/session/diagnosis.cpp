@@ -51,15 +51,17 @@ ComparedTensor comparedTensorOf(const Values& values) {
 ComparedTensors measuredUnder(const Values& reference, const Transform& transform, const Values& other,
                               Tolerance tolerance, const PassControl& control) {
     tolerance.noise.reset();
-    Measurement measurement = measure(reference, transform, other, tolerance, {.worstCount = kWorstElements}, control);
+    const ComparedTensor changed = comparedTensorOf(changedReference(reference, transform, other));
+    Transform rest = transform;
+    rest.changes = nullptr;
+    Measurement measurement = measure(transform.changes ? changed.tensor : reference, rest, other, tolerance,
+                                      {.worstCount = kWorstElements}, control);
     ComparedTensor aligned = comparedTensorOf(Aligned(transform, other).values);
     if (other.scheme()) aligned.decodedFrom = other.scheme()->name;
     if (other.weight() && transform.reading() == ByteReading{other.dtype()} &&
         transform.layout.slotCount() == other.count())
         aligned.weight = {other.weight(), transform.layout};
-    return {{comparedTensorOf(changedReference(reference, transform, other)), aligned},
-            std::move(measurement),
-            transform.rescale};
+    return {{changed, aligned}, std::move(measurement), transform.rescale};
 }
 
 Reading readingOf(std::string title, const Transform& transform, const Values& other, InputDescription description) {

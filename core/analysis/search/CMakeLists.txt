@@ -1,7 +1,7 @@
-compile_together(layoutscope_core search known_layouts.cpp layout_search.cpp likeness.cpp line_fit.cpp screen.cpp
-    search.cpp search_input.cpp value_model.cpp verify.cpp)
-compile_together(layoutscope_core recover recover/digits.cpp recover/factor.cpp recover/offsets.cpp recover/recover.cpp
-    recover/relations.cpp recover/seed.cpp recover/slot_finder.cpp recover/swizzle.cpp)
+compile_together(layoutscope_core search known_layouts.cpp layout_search.cpp likeness.cpp line_fit.cpp
+    outer_padding.cpp screen.cpp search.cpp search_input.cpp value_model.cpp verify.cpp)
+compile_together(layoutscope_core recover recover/by_order.cpp recover/digits.cpp recover/factor.cpp recover/offsets.cpp
+    recover/recover.cpp recover/relations.cpp recover/seed.cpp recover/slot_finder.cpp recover/swizzle.cpp)
 compile_together(layoutscope_core changes changes/changed_pictures.cpp changes/changed_values.cpp changes/functions.cpp
     changes/moved_runs.cpp changes/picture_shape.cpp)
 compile_together(layoutscope_core value_leads changes/group_leads.cpp changes/points.cpp changes/value_guesses.cpp

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/analysis/search/known_layouts.h"
+#include "core/analysis/search/outer_padding.h"
+#include "core/analysis/search/recover/by_order.h"
 #include "core/analysis/search/recover/recover.h"
 #include "core/analysis/search/verify.h"
 #include "core/convert/equivalence.h"
@@ -50,6 +52,22 @@ void LayoutSearch::screenKnown(const std::vector<std::string>& layouts) {
     check(screen(m_input, layouts), 0, kScreened);
 }
 
+std::optional<Transform> LayoutSearch::recoverByOrder() {
+    if (!m_checked.empty() && (m_checked.front().candidate.isComplete() || m_checked.front().isPlainlyRight()))
+        return std::nullopt;
+    const std::optional<OrderedLayout> found = layoutByOrder(m_input);
+    if (!found) return std::nullopt;
+    std::vector<Proposal> proposals;
+    for (const Transform& placement : m_input.placementsLike(found->placement)) {
+        std::optional<Proposal> proposal =
+            tryProposal(m_input, placement.layout, placement.reading(), found->descriptionBits);
+        if (proposal && proposal->convincing) proposals.push_back(std::move(*proposal));
+    }
+    sortByMerit(proposals);
+    check(proposals, kScreened, kScreened);
+    return found->placement;
+}
+
 void LayoutSearch::recover() {
     const Checked* first = m_checked.empty() ? nullptr : &m_checked.front();
     if (first != nullptr && (first->isClean() || first->isPlainlyRight())) return;
@@ -77,7 +95,8 @@ void LayoutSearch::check(const std::vector<Proposal>& proposals, double from, do
         if (std::ranges::any_of(m_checked, covers)) continue;
         if (!proposal.fit.complete && !m_checked.empty() && m_checked.front().isPlainlyRight()) continue;
         const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
-        std::optional<Candidate> candidate = verify(m_input, proposal, within(start, (start + to) / 2));
+        std::optional<Candidate> candidate =
+            verify(m_input, withOuterPadding(m_input, proposal), within(start, (start + to) / 2));
         if (!candidate) continue;
         Merit merit{candidate->isComplete(), candidate->matched, proposal.fit.error, proposal.merit.flaws};
         // Not for a partial one, whose dirty padding may only show that it has found the padding.

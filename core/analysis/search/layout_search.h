@@ -14,6 +14,8 @@ public:
     /// The options' layouts, the claimed one, and then all that are known.
     [[nodiscard]] std::vector<std::string> layouts() const;
     void screenKnown(const std::vector<std::string>& layouts);
+    /// Finds a layout from the order of the values, unless a known one fits. It may fit only after some change.
+    std::optional<Transform> recoverByOrder();
     /// Finds layouts from the values alone, unless a known one fits cleanly.
     void recover();
     void screenAndRecover();

@@ -1,6 +1,7 @@
 #include "core/analysis/search/screen.h"
 
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "core/analysis/search/known_layouts.h"
@@ -51,7 +52,10 @@ Fit fitWithinSpans(const std::vector<ValuePair>& pairs, DType dtype, const Searc
         }
         return fitValues(known, dtype, input.sample, input.options);
     };
-    const Rescale rescale = fitUnder(std::nullopt).model.rescale;
+    const Fit usual = fitUnder(std::nullopt);
+    // A curve's spans are wide where it is steep, and would hide the noise that shows where it is flat.
+    if (usual.complete && usual.noisy && std::holds_alternative<Curve>(input.changes->back())) return usual;
+    const Rescale rescale = usual.model.rescale;
     const Fit unscaled = fitUnder(Rescale{});
     if (rescale == Rescale{}) return unscaled;
     const Fit scaled = fitUnder(rescale);
@@ -132,6 +136,10 @@ std::tuple<int, double, int> Merit::place(double leastError) const {
     // A wide tolerance and each flaw buy matches, so they count against a share.
     const double earned = matched * (1 - std::min(kMostFitError, kMatchLostPerError * error));
     return {1, flaws - std::round(kFlawsPerWholeMatch * earned), flaws};
+}
+
+std::int64_t Proposal::spacing() const {
+    return std::reduce(slots.begin(), slots.end(), std::int64_t{0}, std::gcd<std::int64_t, std::int64_t>);
 }
 
 bool Proposal::sameMapping(const Proposal& other) const {

@@ -38,6 +38,8 @@ struct Proposal {
     Merit merit;
     bool convincing = true;  ///< The sample has too many matches for them to be chance.
 
+    /// What all the sample's slots are a multiple of.
+    [[nodiscard]] std::int64_t spacing() const;
     /// Whether both put every sampled element at the same byte.
     [[nodiscard]] bool sameMapping(const Proposal& other) const;
 };

@@ -2,7 +2,7 @@
 //   search_input  makes both tensors quick to reach into, and draws a sample
 //   mend_search   reads a quantised suspect's codes, scales and zero points in other ways, and may end the search
 //   screen        tries known layouts on the sample, with value_model for what happened to the values
-//   recover/      finds layouts from the values alone, if no known one fits cleanly
+//   recover/      finds layouts from the order of the values, or from the values alone, if no known one fits cleanly
 //   changes/      does both again for a reference that a function, a move or a resize has changed
 //   verify        measures a proposal on every element, and names its faults
 
@@ -41,7 +41,10 @@ Explanation searchAll(const SearchInput& input) {
     plain.screenKnown(layouts);
     CauseSearch causes(input, plain);
     causes.tryValues(layouts);
-    if (causes.best() == nullptr || !causes.isSettled()) {
+    const auto isOpen = [&] { return causes.best() == nullptr || !causes.isSettled(); };
+    if (const std::optional<Transform> ordered = isOpen() ? plain.recoverByOrder() : std::nullopt)
+        causes.tryValuesUnder(*ordered);
+    if (isOpen()) {
         const std::string screened = plain.best() != nullptr ? plain.best()->layout.text() : "";
         plain.recover();
         if (plain.best() != nullptr && plain.best()->layout.text() != screened) causes.tryValues({});

@@ -105,6 +105,23 @@ std::vector<ByteReading> SearchInput::faultlessReadings() const {
     return all;
 }
 
+std::vector<Transform> SearchInput::placementsLike(const Transform& found) const {
+    std::vector<Transform> placements;
+    for (const ByteReading& reading : readings()) {
+        if (isUsual(reading.dtype) && bitsOf(reading.dtype) == bitsOf(found.dtype) &&
+            reading.bigEndian == found.bigEndian)
+            placements.push_back({found.layout, reading.dtype, found.bigEndian, found.byteOffset});
+    }
+    return placements;
+}
+
+bool SearchInput::picksFromWider(const ByteReading& reading, std::int64_t spacing) const {
+    return spacing > 1 && std::ranges::any_of(readings(), [&](const ByteReading& wider) {
+               return isFloat(wider.dtype) && isUsual(wider.dtype) &&
+                      bitsOf(wider.dtype) == spacing * bitsOf(reading.dtype);
+           });
+}
+
 void SearchInput::throwIfStopped() const {
     if (control.stop.stop_requested()) throw Cancelled();
 }

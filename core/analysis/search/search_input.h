@@ -28,6 +28,10 @@ struct SearchInput {
     [[nodiscard]] std::vector<ByteReading> readings() const;
     /// Those of them that would be no fault: little-endian, and true to any label.
     [[nodiscard]] std::vector<ByteReading> faultlessReadings() const;
+    /// A mapping under each usual dtype of its width, since a misread that keeps the order finds the same places.
+    [[nodiscard]] std::vector<Transform> placementsLike(const Transform& found) const;
+    /// Whether slots that are `spacing` apart could be parts of wider floats, whose upper bytes keep their order.
+    [[nodiscard]] bool picksFromWider(const ByteReading& reading, std::int64_t spacing) const;
     /// Whether it is the label's dtype, or one that programs usually write and that could be mistaken for the label.
     [[nodiscard]] bool isUsual(DType dtype) const;
     [[nodiscard]] bool contradictsLabel(DType dtype) const { return labelled && dtype != bytes.dtype; }

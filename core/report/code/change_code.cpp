@@ -32,10 +32,18 @@ std::string arrayCode(const std::vector<double>& numbers) {
 Statements undoing(const GroupScales& change, const Shape& shape) {
     if (change.scales.size() > kMostNumbers) return std::nullopt;
     std::vector<std::string> lines{fmt::format("x = x.reshape(-1, {}, {})", change.scales.size(), change.runElems)};
+    std::string_view spread = "[:, None]";
+    if (change.tileRows > 1) {
+        lines = {fmt::format("x = x.reshape(-1, {})", change.rowElems),
+                 "row, column = np.indices(x.shape, sparse=True)",
+                 fmt::format("tile = row // {} * {} + column // {}", change.tileRows, change.tilesAcross(),
+                             change.runElems)};
+        spread = "[tile]";
+    }
     if (std::ranges::count(change.biases, 0.0) < std::ssize(change.biases))
-        lines.push_back(fmt::format("x = x - {}[:, None]", arrayCode(change.biases)));
+        lines.push_back(fmt::format("x = x - {}{}", arrayCode(change.biases), spread));
     if (std::ranges::count(change.scales, 1.0) < std::ssize(change.scales))
-        lines.push_back(fmt::format("x = x / {}[:, None]", arrayCode(change.scales)));
+        lines.push_back(fmt::format("x = x / {}{}", arrayCode(change.scales), spread));
     lines.push_back(fmt::format("x = x.reshape({})", shapeText(shape)));
     return lines;
 }

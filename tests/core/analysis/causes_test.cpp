@@ -142,6 +142,71 @@ TEST_F(Causes, BlocksAndRowsMayHaveTheirOwnScales) {
     EXPECT_EQ(causeOf([&](auto i) { return i / 128 == 3 ? 0 : values[i]; }), "partial");
 }
 
+TEST_F(Causes, FreeScalesAreFoundUnderALayoutWithNoName) {
+    use({2, 20, 5, 7});
+    const auto lineOf = [&](std::int64_t i) {
+        const auto channel = static_cast<double>(i / 35 % 20 * 7 % 20);
+        return values[i] * (1 + channel / 10) + (9 - channel) / 10;
+    };
+    for (const char* layout : {"n (c1 c0) h w -> w c1 n h c0, c0=6", "n c h (w1 w0) -> w0 c[::-1] n w1 h, w0=4"}) {
+        EXPECT_EQ(causeOf(lineOf, DType::Float32, layout),
+                  "Each channel has a scale (1 to 2.9) and a bias (-1 to 0.9) of its own");
+        EXPECT_LT(restoringError(), 1e-5);
+    }
+}
+
+TEST_F(Causes, TilesMayHaveTheirOwnScalesAndBeCutShort) {
+    use({200, 300});
+    const auto scaleOf = [](std::int64_t i) {
+        const std::int64_t tile = i / 300 / 128 * 3 + i % 300 / 128;
+        return 1 + static_cast<double>(tile) / 50;
+    };
+    EXPECT_EQ(causeOf([&](auto i) { return values[i] * scaleOf(i); }),
+              "Each tile of 128×128 has a scale (1 to 1.1) of its own");
+    EXPECT_LT(restoringError(), 1e-5);
+}
+
+TEST_F(Causes, AFunctionMayComeBeforeTheScales) {
+    use({4, 30, 20});
+    const auto scaleOf = [](std::int64_t i) { return std::array{2.0, 3.0, 4.0, 5.0}.at(i / 600); };
+    const std::string scales = ", and then each channel has a scale (2, 3, 4, 5) of its own";
+    EXPECT_EQ(causeOf([&](auto i) { return std::max(values[i], 0.0) * scaleOf(i); }), "A ReLU was applied" + scales);
+    EXPECT_EQ(causeOf([&](auto i) { return std::clamp(values[i], -0.5, 2.0) * scaleOf(i); }),
+              "A clamp between -0.5 and 2 was applied" + scales);
+    const auto softmaxOf = [&](std::int64_t i) {
+        double sum = 0;
+        for (std::int64_t k = 0; k < 20; ++k) sum += std::exp(values[i - i % 20 + k]);
+        return std::exp(values[i]) / sum * scaleOf(i);
+    };
+    EXPECT_EQ(causeOf(softmaxOf), "A softmax along axis 2 was applied" + scales);
+}
+
+TEST_F(Causes, ACurveThatOnlyResemblesASigmoidIsNotCalledOne) {
+    use({16, 22});
+    EXPECT_CONTAINS(
+        causeOf([&](auto i) { return std::round(128 + 40 * (values[i] + std::sin(values[i]))); }, DType::UInt8),
+        "A rising function with no known name");
+}
+
+TEST_F(Causes, AFunctionIsNamedBesideMissingValues) {
+    use({30, 40});
+    const Numbers other = filled(shape, [&](auto i) { return i < 1000 ? 1 / (1 + std::exp(-values[i])) : 0; });
+    const Explanation explanation = explain(tensorOf(values, shape), {tensorOf(other, shape)});
+    ASSERT_EQ(explanation.verdict, Verdict::Partial);
+    EXPECT_EQ(explanation.candidates[0].faults, (std::vector{Fault::Function, Fault::MissingValues}));
+    EXPECT_EQ(explanation.candidates[0].mismatched, 200);
+}
+
+TEST_F(Causes, ExpAndAScaleOnOneLineMayBeASoftmax) {
+    use({1200});
+    const auto summaryWith = [&](double scale) {
+        const Numbers other = filled(shape, [&](auto i) { return scale * std::exp(values[i]); });
+        return explain(tensorOf(values, shape), {tensorOf(other, shape)}).summary;
+    };
+    EXPECT_CONTAINS(summaryWith(3), "multiplied by 3. A softmax and another scale would give the same values.");
+    EXPECT_EQ(summaryWith(1).find("softmax"), std::string::npos);
+}
+
 TEST_F(Causes, StepsAndSignsAreToldFromNoise) {
     use({30, 40});
     EXPECT_EQ(causeOf([&](auto i) { return std::round(values[i] * 4) / 4; }),
@@ -163,6 +228,9 @@ TEST_F(Causes, RunsOfAnyLengthAndWrongStridesAreLocated) {
     EXPECT_EQ(
         causeOf([&](auto i) { return values[i / 150 * 150 + (i % 150 + 83) % 150]; }, DType::Float16, "h w -> w h"),
         "Columns 0 to 82 and 83 to 149 changed places");
+    EXPECT_EQ(causeOf([&](auto i) { return values[i / 150 * 150 + (i % 150 + 83) % 150]; }, DType::Float16,
+                      "h (x y z) -> h (x z y), y=2, z=15"),
+              "Columns 0 to 82 and 83 to 149 changed places");
     EXPECT_EQ(causeOf([&](auto i) { return values[i / 150 * 100 + i % 150]; }),
               "Axis 0 was read with a stride of 100 instead of 150, so its runs overlap");
     Numbers written(values.size());

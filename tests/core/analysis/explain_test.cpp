@@ -86,6 +86,26 @@ TEST_F(Explain, RecoversLayoutsThatHaveNoName) {
     expectRecovered({6, 5, 7}, "c h w -> c (h w) | c (k1 k0) -> k1 c k0, k0=8", "35 padded to 40");
 }
 
+TEST_F(Explain, SaysWhichAxesWereMerged) {
+    expectRecovered({2, 5, 6, 11}, "n c h w -> n (c h) w | n (a b) w -> n a w b, b=8",
+                    "the axes c h w are merged into one, chw; chw, taken as 4×8×11");
+}
+
+TEST_F(Explain, DirtAfterTheLastSliceIsPaddingButMoreDataIsLeftOver) {
+    use({3, 20, 5, 7});
+    const auto followedBy = [&](const std::vector<double>& tail) {
+        std::vector<double> all = values;
+        all.insert(all.end(), tail.begin(), tail.end());
+        EXPECT_EQ(verdictOn(bareBytes(tensorOf(all, {std::ssize(all)}))), Verdict::Explained);
+        return std::pair(best->dirtyPadding, best->spareBytes);
+    };
+    using Counts = std::pair<std::int64_t, std::int64_t>;
+    EXPECT_EQ(followedBy(std::vector<double>(700, NAN)), Counts(700, 0));
+    EXPECT_EQ(best->layout.deviceShape(), (Shape{4, 20, 5, 7}));
+    EXPECT_EQ(followedBy(std::vector<double>(699, 7)), Counts(0, 4 * 699));
+    EXPECT_EQ(followedBy(normals({700}, 2)), Counts(0, 4 * 700));
+}
+
 TEST_F(Explain, RecoversBordersThatCopy) {
     expectRecovered({3, 10, 12}, "pad:h=1,w=1,mode=reflect", "h: reflected border of 1 + 1");
     expectRecovered({3, 10, 12}, "pad:h=0+1,w=0+1,mode=replicate", "w: replicated border of 0 + 1");
@@ -336,10 +356,21 @@ std::int64_t fromEnvironment(const char* name, std::int64_t otherwise) {
     return text == nullptr ? otherwise : parseInteger(text).value_or(otherwise);
 }
 
+// Each of these tempts a cause that fits and did not happen: scales for the columns of sparse data, a curve from a
+// float to its upper byte, log on the upper bytes of codes, and exp with a scale for each line in place of a softmax.
+TEST(ExplainTrials, NoCauseIsInventedWhereOneWouldFit) {
+    for (const std::uint64_t seed : {43176, 43563, 41328, 41211}) {
+        const ExplainTrial trial = makeExplainTrial(seed);
+        const Explanation explanation = explain(trial.reference, trial.suspect);
+        EXPECT_EQ(judgeTrial(trial, explanation), TrialOutcome::Recovered) << trial.story << '\n'
+                                                                           << explanation.summary;
+    }
+}
+
 // EXPLAIN_TRIALS and EXPLAIN_FIRST_SEED give a longer run, or one seed. EXPLAIN_UNRELATED is a percentage.
 TEST(ExplainTrials, NearlyAllAreRecoveredAndNoneIsWrong) {
     const std::int64_t first = fromEnvironment("EXPLAIN_FIRST_SEED", 0);
-    const std::int64_t trials = fromEnvironment("EXPLAIN_TRIALS", 60);
+    const std::int64_t trials = fromEnvironment("EXPLAIN_TRIALS", 120);
     std::int64_t recovered = 0;
     std::int64_t unrelated = 0;
     for (std::int64_t seed = first; seed < first + trials; ++seed) {
@@ -354,7 +385,7 @@ TEST(ExplainTrials, NearlyAllAreRecoveredAndNoneIsWrong) {
         unrelated += trial.related ? 0 : 1;
     }
     fmt::print("{} of {} related pairs recovered; {} pairs were unrelated\n", recovered, trials - unrelated, unrelated);
-    EXPECT_GE(recovered * 100, (trials - unrelated) * 90);
+    EXPECT_GE(recovered * 100, (trials - unrelated) * 95);
 }
 
 }  // namespace

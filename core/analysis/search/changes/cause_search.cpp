@@ -17,6 +17,8 @@ constexpr double kChangeBits = 64;
 /// wrong.
 constexpr double kLeastPartialMatch = 0.7;
 constexpr double kMostStillWrong = 0.5;
+/// A closer fit also misses the small values that a loose one took for zeros.
+constexpr double kMostMoreMissing = 1.5;
 /// Noise may not be what lets a change fit: with more freedom than one function, it must leave less.
 constexpr double kMostNoisyMisfit = 0.02;
 constexpr double kMostNoisyMisfitIfFree = 0.012;
@@ -24,17 +26,6 @@ constexpr double kMostNoisyMisfitIfFree = 0.012;
 constexpr double kMostlyMissing = 0.9;
 /// Each guess takes a search for layouts, on a copy of the reference.
 constexpr std::int64_t kMostGuessedElems = 1 << 22;
-
-/// A mapping under each dtype of its width, since a misread that keeps the order finds the same places.
-std::vector<Transform> placementsLike(const Transform& found, const SearchInput& input) {
-    std::vector<Transform> placements;
-    for (const ByteReading& reading : input.readings()) {
-        if (input.isUsual(reading.dtype) && bitsOf(reading.dtype) == bitsOf(found.dtype) &&
-            reading.bigEndian == found.bigEndian)
-            placements.push_back({found.layout, reading.dtype, found.bigEndian, found.byteOffset});
-    }
-    return placements;
-}
 
 /// Values that only count up or down are a function of their place, so a fitted function could pass for any move, and
 /// would link them to any others that are sorted.
@@ -64,6 +55,17 @@ bool holdsSameValues(const SearchInput& input, const Transform& placement) {
                               [](double a, double b) { return std::abs(a - b) <= kSameSum * a; });
 }
 
+bool leavesFarFewerWrong(const Candidate& changed, const Candidate& earlier) {
+    return 1 - changed.matched <= kMostStillWrong * (1 - earlier.matched);
+}
+
+/// Whether both miss about the same values, which no change brings back, and only `earlier` has faults in the others.
+bool mendsWhatIsThere(const Candidate& changed, const Candidate& earlier) {
+    const bool earlierHasFaults = earlier.mismatched > earlier.missing || earlier.noisy > changed.noisy;
+    return earlier.missing > 0 && changed.mismatched == changed.missing && earlierHasFaults &&
+           static_cast<double>(changed.missing) <= kMostMoreMissing * static_cast<double>(earlier.mismatched);
+}
+
 }  // namespace
 
 bool CauseSearch::isComplete() const {
@@ -81,7 +83,9 @@ LayoutSearch* CauseSearch::best() const {
     if (!m_best || plain == nullptr) return m_best ? &m_best->search : nullptr;
     const Candidate& changed = *m_best->search.best();
     const bool wins = plain->isComplete() ? changed.isComplete() && plain->has(Fault::Noise)
-                                          : 1 - changed.matched <= kMostStillWrong * (1 - plain->matched);
+                                          : leavesFarFewerWrong(changed, *plain) ||
+                                                (mendsWhatIsThere(changed, *plain) &&
+                                                 m_best->cost < misfitOf(pointsUnder(m_input, *plain)));
     return wins ? &m_best->search : nullptr;
 }
 
@@ -124,13 +128,18 @@ void CauseSearch::tryUnder(const SearchInput& input, const std::vector<Transform
         found->search.check({*proposal});
         const Candidate* candidate = found->search.best();
         if (candidate == nullptr || candidate->matched < kLeastPartialMatch) continue;
+        // The upper bytes of floats are a rising function of them, with the lower bytes as dirt.
+        if (candidate->dirtyPadding > 0 && input.picksFromWider(proposal->reading, proposal->spacing())) continue;
         const bool isResampled = input.changes && std::holds_alternative<Resize>(input.changes->front());
         if (candidate->has(Fault::Noise) && !isResampled &&
             lead.misfit > std::hypot(lead.freedom > 2 * kNamedFreedom ? kMostNoisyMisfitIfFree : kMostNoisyMisfit,
                                      roundingMisfitOf(pointsUnder(input, *placement), placement->dtype)))
             continue;
         mostCost = std::min(mostCost, kMostCostRatio * lead.cost());
-        if (!m_best || 1 - candidate->matched <= kMostStillWrong * (1 - m_best->search.best()->matched))
+        found->cost = lead.cost();
+        const Candidate* earlier = m_best ? m_best->search.best() : nullptr;
+        if (earlier == nullptr || leavesFarFewerWrong(*candidate, *earlier) ||
+            (mendsWhatIsThere(*candidate, *earlier) && found->cost < m_best->cost))
             m_best = std::move(found);
     }
 }
@@ -148,23 +157,27 @@ void CauseSearch::tryValues(const std::vector<std::string>& layouts) {
             return each.layout.text() == plain->layout.text() && each.byteOffset == plain->byteOffset &&
                    each.bigEndian == plain->bigEndian && bitsOf(each.dtype) == bitsOf(plain->dtype);
         });
-        const std::vector<Transform> own = placementsLike(*plain, m_input);
+        const std::vector<Transform> own = m_input.placementsLike(*plain);
         placements.insert(placements.begin(), own.begin(), own.end());
     }
     tryUnder(m_input, placements);
 }
 
+void CauseSearch::tryValuesUnder(const Transform& placement) {
+    tryUnder(m_input, m_input.placementsLike(placement));
+}
+
 void CauseSearch::tryMoves(const Changes& guess, const SearchInput& guessed, const LayoutSearch& search) {
     if (isSettled() || guessed.reference.count() < 2 || guessed.sample.spread == 0) return;
     for (const auto& [change, placements] : movedPlaces(guessed))
-        tryUnder(m_input.after({change}), placementsLike(placements[0], m_input));
+        tryUnder(m_input.after({change}), m_input.placementsLike(placements[0]));
     if (isSettled() || !search.movedRuns()) return;
     Changes both = guess;
     both.emplace_back(*search.movedRuns());
     Found moved(m_input.after(both));
     moved.search.screenAndRecover();
     if (const Candidate* found = moved.search.best())
-        tryUnder(m_input.after({both.back()}), placementsLike(*found, m_input));
+        tryUnder(m_input.after({both.back()}), m_input.placementsLike(*found));
 }
 
 void CauseSearch::tryPlaces() {
@@ -187,7 +200,7 @@ void CauseSearch::tryGuesses() {
         Found guessed(m_input.after(guess));
         guessed.input.options.admitsRescale = m_input.options.admitsRescale;
         guessed.search.screenAndRecover();
-        if (const Candidate* found = guessed.search.best()) tryUnder(m_input, placementsLike(*found, m_input));
+        if (const Candidate* found = guessed.search.best()) tryUnder(m_input, m_input.placementsLike(*found));
         tryMoves(guess, guessed.input, guessed.search);
         if (m_best) return;
     }

@@ -15,6 +15,8 @@ public:
     /// Changes of the values, under the plain search's best mapping and under any of these layouts that keep them in
     /// order.
     void tryValues(const std::vector<std::string>& layouts);
+    /// The same under one mapping, in each dtype of its width.
+    void tryValuesUnder(const Transform& placement);
     /// Moved runs and wrong strides.
     void tryPlaces();
     void tryPictures();
@@ -32,6 +34,7 @@ private:
 
         SearchInput input;
         LayoutSearch search{input};
+        double cost = 0;  ///< Of the lead.
     };
 
     void tryUnder(const SearchInput& input, const std::vector<Transform>& placements);

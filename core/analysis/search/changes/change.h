@@ -10,19 +10,27 @@
 #include <vector>
 
 #include "core/analysis/search/changes/picture_shape.h"
+#include "core/base/arithmetic.h"
 #include "core/io/video_frames.h"
 #include "core/values/spacing.h"
 
 namespace layoutscope {
 
-/// A scale and a bias for each group of elements: an index of an axis, or a block of neighbours.
+/// A scale and a bias for each group of elements: an index of an axis, a block of neighbours, or a tile.
 struct GroupScales {
-    std::optional<std::size_t> axis;  ///< Empty for blocks.
+    std::optional<std::size_t> axis;  ///< Empty for blocks and tiles.
     std::int64_t runElems = 1;        ///< Neighbours in row-major order that are in one group.
     std::vector<double> scales;
     std::vector<double> biases;
+    /// With more than one, a group is a run in each of so many rows. The last tiles may be cut short.
+    std::int64_t tileRows = 1;
+    std::int64_t rowElems = 0;  ///< For tiles.
 
-    [[nodiscard]] std::int64_t groupOf(std::int64_t position) const { return position / runElems % std::ssize(scales); }
+    [[nodiscard]] std::int64_t tilesAcross() const { return ceilDiv(rowElems, runElems); }
+    [[nodiscard]] std::int64_t groupOf(std::int64_t position) const {
+        if (tileRows == 1) return position / runElems % std::ssize(scales);
+        return position / rowElems / tileRows * tilesAcross() + position % rowElems / runElems;
+    }
 };
 
 struct Function {

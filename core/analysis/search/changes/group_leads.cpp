@@ -4,7 +4,7 @@
 namespace layoutscope::search {
 namespace {
 
-/// With fewer, two numbers for each group would account for too much of anything.
+/// With fewer beside the most common value, two numbers for each group would account for too much of anything.
 constexpr std::int64_t kLeastGroupElems = 6;
 constexpr std::int64_t kMostGroups = 1 << 22;
 constexpr std::int64_t kTriedGroups = 32;
@@ -19,9 +19,15 @@ constexpr double kMostErrorGrowth = 1.5;
 constexpr double kLeastErrorShare = 1e-13;
 /// A group whose line leaves more of its squares does not hold the reference's values.
 constexpr double kMostUnrelatedShare = 0.5;
+/// A rising function is tried before the scales only if they leave less than this alone, and fitted below the second.
+constexpr double kMostMisfitForFunction = 0.95;
+constexpr double kMostMisfitForShape = 0.5;
+constexpr int kShapeTurns = 4;
+constexpr std::size_t kPointsPerZero = 16;
 constexpr std::int64_t kTriedLines = 16;
 constexpr std::int64_t kMostTriedInLine = 64;
 constexpr std::int64_t kLongestSoftmax = 1 << 20;
+constexpr std::int64_t kMostSoftmaxElems = 1 << 22;  ///< Before scales, it takes a pass for each axis.
 constexpr double kMostSumError = 0.02;
 
 /// Calls `take(position, x, y)` for every element, in order.
@@ -40,15 +46,18 @@ void forEachPoint(const Values& xs, const Values& ys, const std::stop_token& sto
 }
 
 /// With scales of 1. Those with fewer groups come first.
-std::vector<GroupScales> groupingsOf(const Shape& shape) {
+std::vector<GroupScales> groupingsOf(const SearchInput& input) {
+    const Shape& shape = input.shape();
     const std::int64_t count = elementCount(shape);
+    const double varying = static_cast<double>(count) * (1 - input.sample.modeShare);
     const Shape strides = denseStrides(shape);
     std::vector<GroupScales> groupings;
     const auto add = [&](std::optional<std::size_t> axis, std::int64_t run, std::int64_t groups) {
         const auto isSame = [&](const GroupScales& each) {
             return each.runElems == run && std::ssize(each.scales) == groups;
         };
-        if (groups > 1 && groups <= kMostGroups && count / groups >= kLeastGroupElems &&
+        if (groups > 1 && groups <= kMostGroups &&
+            std::llround(varying / static_cast<double>(groups)) >= kLeastGroupElems &&
             std::ranges::none_of(groupings, isSame))
             groupings.push_back({axis, run, std::vector<double>(groups, 1)});
     };
@@ -58,25 +67,38 @@ std::vector<GroupScales> groupingsOf(const Shape& shape) {
         if (!shape.empty() && (shape.back() % block == 0 || strides[0] % block == 0))
             add(std::nullopt, block, count / block);
     }
+    for (const std::int64_t side : kUsualBlocks) {
+        // In a stack of matrices, no tile lies in two.
+        if (shape.size() < 2 || shape.back() <= side || shape.end()[-2] < side) continue;
+        const std::int64_t rows = count / shape.back();
+        const std::int64_t tiles = ceilDiv(rows, side) * ceilDiv(shape.back(), side);
+        if (tiles <= kMostGroups && (rows == shape.end()[-2] || shape.end()[-2] % side == 0))
+            groupings.push_back({std::nullopt, side, std::vector<double>(tiles, 1), {}, side, shape.back()});
+    }
     std::ranges::stable_sort(groupings, {}, [](const GroupScales& each) { return each.scales.size(); });
     return groupings;
 }
 
-/// Equally many points of each of a few groups, group after group.
-std::vector<DataPoint> pointsOfGroups(const SearchInput& input, const PlacedValues& found,
-                                      const GroupScales& grouping) {
-    const std::int64_t groups = std::ssize(grouping.scales);
+/// The position of a group's element. A tile that is cut short repeats its elements.
+std::int64_t memberOf(const GroupScales& grouping, std::int64_t count, std::int64_t group, std::int64_t member) {
     const std::int64_t run = grouping.runElems;
-    const std::vector<std::int64_t> members =
-        drawPositions(input.reference.count() / groups, kTriedElems / std::min(groups, kTriedGroups));
-    std::vector<DataPoint> points;
+    if (grouping.tileRows == 1) return (member / run * std::ssize(grouping.scales) + group) * run + member % run;
+    const std::int64_t top = group / grouping.tilesAcross() * grouping.tileRows;
+    const std::int64_t left = group % grouping.tilesAcross() * run;
+    return (top + member / run % (count / grouping.rowElems - top)) * grouping.rowElems + left +
+           member % run % (grouping.rowElems - left);
+}
+
+/// Equally many elements of each of a few groups, group after group.
+std::vector<std::int64_t> membersOfGroups(const GroupScales& grouping, std::int64_t count) {
+    const std::int64_t groups = std::ssize(grouping.scales);
+    const std::int64_t size = grouping.tileRows == 1 ? count / groups : grouping.tileRows * grouping.runElems;
+    const std::vector<std::int64_t> members = drawPositions(size, kTriedElems / std::min(groups, kTriedGroups));
+    std::vector<std::int64_t> positions;
     for (const std::int64_t group : drawPositions(groups, kTriedGroups)) {
-        for (const std::int64_t member : members) {
-            const std::int64_t position = (member / run * groups + group) * run + member % run;
-            points.push_back({input.referenceValues[position], found[position]});
-        }
+        for (const std::int64_t member : members) positions.push_back(memberOf(grouping, count, group, member));
     }
-    return points;
+    return positions;
 }
 
 std::vector<LineSums> sumsOfGroups(const std::vector<DataPoint>& points, std::size_t groups) {
@@ -84,6 +106,87 @@ std::vector<LineSums> sumsOfGroups(const std::vector<DataPoint>& points, std::si
     for (std::size_t i = 0; i < points.size(); ++i) sums[i / (points.size() / groups)].add(points[i].x, points[i].y);
     return sums;
 }
+
+/// The points with each group's line undone, so that what came before the lines shows in all of them alike. The lines
+/// are fitted to the points after `before`.
+std::vector<DataPoint> withoutLines(std::vector<DataPoint> points, const Changes& before, std::size_t groups) {
+    const std::vector<LineSums> sums = sumsOfGroups(pointsAfter(before, points), groups);
+    for (std::size_t i = 0; i < points.size(); ++i) {
+        const Rescale line = sums[i / (points.size() / groups)].line();
+        if (points[i].y != 0) points[i].y = (points[i].y - line.bias) / line.scale;
+    }
+    return points;
+}
+
+/// Clamps and curves that may have come before the groups' lines. Each and the lines are fitted in turns.
+std::vector<Changes> shapesBeforeLines(const std::vector<DataPoint>& points, std::size_t groups, DType dtype) {
+    const auto misfitAfter = [&](const Change& change) {
+        return misfitOf(sumsOfGroups(pointsAfter({change}, points), groups));
+    };
+    std::vector<Changes> shapes;
+    for (Change shape : fittedShapes(withoutLines(points, {}, groups), dtype)) {
+        for (int turn = 0; turn < kShapeTurns; ++turn) {
+            for (const Change& next : fittedShapes(withoutLines(points, {shape}, groups), dtype)) {
+                if (next.index() == shape.index() && misfitAfter(next) < misfitAfter(shape)) shape = next;
+            }
+        }
+        shapes.push_back({shape});
+    }
+    return shapes;
+}
+
+/// Whether a function explains many of the suspect's zeros. A line passes over those, so it seems to fit as well.
+bool accountsForZeros(const std::vector<DataPoint>& points, const std::vector<DataPoint>& after) {
+    std::size_t zeros = 0;
+    for (std::size_t i = 0; i < points.size(); ++i) {
+        if (points[i].x == 0 || after[i].x != 0) continue;
+        if (points[i].y != 0) return false;
+        ++zeros;
+    }
+    return kPointsPerZero * zeros > points.size();
+}
+
+/// What may have happened before the scales for parts.
+struct Forerunner {
+    Changes changes;
+    double freedom = 0;
+};
+
+/// Offers those that take work only if the points of some groups make them likely.
+class Forerunners {
+public:
+    /// `straight` is the misfit of one line for all.
+    Forerunners(const SearchInput& input, double straight) : m_input(input), m_straight(straight) {}
+
+    /// The first is no change at all.
+    std::vector<Forerunner> of(const std::vector<DataPoint>& points, std::size_t groups) {
+        const DType dtype = m_input.original.dtype();
+        const double alone = misfitOf(sumsOfGroups(points, groups));
+        std::vector<Forerunner> all(1);
+        for (const Function& function : fixedFunctions(dtype)) {
+            if (alone < kMostMisfitForFunction || function.kind == Function::Kind::Abs)
+                all.push_back({{function}, kNamedFreedom});
+        }
+        if (alone < std::min(kMostMisfitForShape, m_straight)) {
+            for (const Changes& shape : shapesBeforeLines(points, groups, dtype))
+                all.push_back({shape, std::holds_alternative<Curve>(shape[0]) ? kCurveFreedom : kFittedFreedom});
+        }
+        if (alone < kMostMisfitForFunction && m_input.reference.count() <= kMostSoftmaxElems &&
+            misfitOf(sumsOfGroups(pointsAfter({Function{Function::Kind::Exp}}, points), groups)) < alone) {
+            for (std::size_t axis = m_softmaxes.size(); axis < m_input.shape().size(); ++axis)
+                m_softmaxes.push_back(softmaxAlong(m_input, axis));
+            for (const Softmax& softmax : m_softmaxes) {
+                if (softmax.extent > 1) all.push_back({{softmax}, kNamedFreedom + kFreedomPerDoubling});
+            }
+        }
+        return all;
+    }
+
+private:
+    const SearchInput& m_input;
+    double m_straight;
+    std::vector<Softmax> m_softmaxes;  ///< Along each axis, once they are needed.
+};
 
 GroupScales fitted(GroupScales grouping, const SearchInput& input, const Transform& placement, const Changes& earlier) {
     std::vector<LineSums> sums(grouping.scales.size());
@@ -207,24 +310,31 @@ Softmax softmaxAlong(const SearchInput& input, std::size_t axis) {
 
 std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placement) {
     const PlacedValues found(input, placement);
-    std::vector<Changes> earlier{{}};
-    for (const Function& function : fixedFunctions(input.original.dtype())) earlier.push_back({function});
     std::vector<Lead> leads;
     for (std::size_t axis = 0; axis < input.shape().size(); ++axis) addSoftmaxLeads(input, placement, axis, leads);
     const double straight = misfitOf(pointsUnder(input, placement));
     std::erase_if(leads, [&](const Lead& lead) { return lead.cost() >= straight; });
 
+    Forerunners forerunners(input, straight);
     double coarserMisfit = HUGE_VAL;
-    for (const GroupScales& grouping : groupingsOf(input.shape())) {
-        const std::vector<DataPoint> points = pointsOfGroups(input, found, grouping);
+    for (const GroupScales& grouping : groupingsOf(input)) {
+        const std::vector<std::int64_t> positions = membersOfGroups(grouping, input.reference.count());
+        std::vector<DataPoint> points;
+        points.reserve(positions.size());
+        for (const std::int64_t position : positions)
+            points.push_back({input.referenceValues[position], found[position]});
         const std::size_t groups = std::min<std::size_t>(grouping.scales.size(), kTriedGroups);
         const double freedom =
             kFittedFreedom + kFreedomPerDoubling * std::log2(static_cast<double>(grouping.scales.size()));
         const auto shared = std::make_shared<const GroupScales>(grouping);
         double plainCost = HUGE_VAL;
         double least = coarserMisfit;
-        for (const Changes& before : earlier) {
-            const std::vector<DataPoint> after = pointsAfter(before, points);
+        for (const Forerunner& forerunner : forerunners.of(points, groups)) {
+            const Changes& before = forerunner.changes;
+            const ChangedValues changed = input.changed.after(before);
+            std::vector<DataPoint> after = points;
+            for (std::size_t i = 0; i < after.size() && !before.empty(); ++i)
+                after[i].x = changed.at(positions[i]).usual;
             const std::vector<LineSums> sums = sumsOfGroups(after, groups);
             const auto make = [&input, placement, before, shared] {
                 Changes changes = before;
@@ -236,9 +346,10 @@ std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placemen
             double squares = 0;
             for (const LineSums& each : sums) squares += each.ySquares();
             const double misfit = misfitOf(sums);
-            const Lead lead{misfit, freedom + kNamedFreedom * static_cast<double>(before.size()), make};
+            const Lead lead{misfit, freedom + forerunner.freedom, make};
             if (Lead{misfit, freedom}.cost() < std::sqrt(all.errorOf(all.line()) / squares) &&
-                lead.cost() < plainCost && misfit + kLeastMisfit < kMostFinerMisfit * coarserMisfit) {
+                (lead.cost() < plainCost || accountsForZeros(points, after)) &&
+                misfit + kLeastMisfit < kMostFinerMisfit * coarserMisfit) {
                 leads.push_back(lead);
                 least = std::min(least, misfit + kLeastMisfit);
             }

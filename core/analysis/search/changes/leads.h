@@ -39,6 +39,8 @@ struct LineSums {
     /// Passes over what is not finite, and a y of zero that may never have been written.
     void add(double x, double y);
     [[nodiscard]] Rescale line() const;
+    /// From -1 to 1; 0 if either does not vary.
+    [[nodiscard]] double correlation() const;
     /// These three are sums of squares: of x and y about their means, and of what the line leaves.
     [[nodiscard]] double xSquares() const { return count > 0 ? xx - sumX * sumX / count : 0; }
     [[nodiscard]] double ySquares() const { return count > 0 ? yy - sumY * sumY / count : 0; }
@@ -69,6 +71,7 @@ struct LineSums {
 /// Freedoms, in doublings of a lead's cost. A number to fit is a little worse than none.
 inline constexpr double kNamedFreedom = 1;
 inline constexpr double kFittedFreedom = 1.5;
+inline constexpr double kCurveFreedom = 3;
 /// Below this, misfits are the rounding of sums.
 inline constexpr double kLeastMisfit = 2e-6;
 
@@ -86,7 +89,9 @@ struct Lead {
 [[nodiscard]] std::vector<Lead> valueLeads(const SearchInput& input, const Transform& placement);
 /// The functions that have no numbers to fit, applied and left out.
 [[nodiscard]] std::vector<Function> fixedFunctions(DType referenceDType);
-/// Scales for each index or block, alone or after such a function, and softmax. `input` must outlive them.
+/// The clamps and the curve that come closest to the points, whether they fit or not.
+[[nodiscard]] std::vector<Change> fittedShapes(std::vector<DataPoint> points, DType referenceDType);
+/// Scales for each index or block, alone or after a function, and softmax. `input` must outlive them.
 [[nodiscard]] std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placement);
 [[nodiscard]] Softmax softmaxAlong(const SearchInput& input, std::size_t axis);
 

@@ -149,11 +149,16 @@ std::optional<WrongStrides> stridesReadWith(const Holding& holding, const Shape&
             probes.push_back(unflatten(shape, dense[axis] + place));
         const auto fits = [&](std::int64_t stride) {
             wrong.strideElems[axis] = stride;
-            return std::ranges::all_of(probes, [&](const Index& index) {
-                return holding.holds(
-                    std::inner_product(index.begin(), index.end(), wrong.strideElems.begin(), std::int64_t{0}),
-                    flatten(shape, index));
-            });
+            // Where the suspect is blank, any stride that reads only zeros would fit.
+            bool isShown = stride == dense[axis];
+            const auto holds = [&](const Index& index) {
+                const std::int64_t source =
+                    std::inner_product(index.begin(), index.end(), wrong.strideElems.begin(), std::int64_t{0});
+                if (!holding.holds(source, flatten(shape, index))) return false;
+                isShown = isShown || holding.isTelling(source);
+                return true;
+            };
+            return std::ranges::all_of(probes, holds) && isShown;
         };
         if (fits(dense[axis])) continue;
         const std::int64_t most = std::min(holding.count(), kMostStrideFactor * dense[axis] + kMostStridePadding);

@@ -17,6 +17,11 @@ Rescale LineSums::line() const {
     return {scale, (sumY - scale * sumX) / count};
 }
 
+double LineSums::correlation() const {
+    const double share = (xy - sumX * sumY / count) / std::sqrt(xSquares() * ySquares());
+    return std::isfinite(share) ? std::clamp(share, -1.0, 1.0) : 0;
+}
+
 double LineSums::errorOf(const Rescale& line) const {
     const auto [scale, bias] = line;
     return std::max(0.0, yy + scale * (scale * xx - 2 * xy) + bias * (bias * count + 2 * scale * sumX - 2 * sumY));

@@ -32,11 +32,6 @@ constexpr double kLeastDetailAlike = 0.7;
 constexpr double kPlainerError = 1.3;
 constexpr double kLeastError = 1e-9;
 
-double correlationOf(const LineSums& sums) {
-    const double correlation = sums.line().scale * std::sqrt(sums.xSquares() / sums.ySquares());
-    return std::isfinite(correlation) && sums.xSquares() > 0 ? correlation : 0;
-}
-
 /// The first image's mean over its channels, as sums from the corner, so that any box is quick to average.
 class Grey {
 public:
@@ -137,7 +132,7 @@ public:
                 detail ? pairAt(3 * box / std::min({lines[0].step, lines[1].step, 1.0})) : DataPoint{};
             sums.add(point.x - around.x, point.y - around.y);
         }
-        return sums.count >= kLeastOverlap * static_cast<double>(points) ? correlationOf(sums) : 0;
+        return sums.count >= kLeastOverlap * static_cast<double>(points) ? sums.correlation() : 0;
     }
 
     [[nodiscard]] std::optional<Lines> best() const {

@@ -23,6 +23,7 @@ constexpr double kAlikeSampledMisfit = 0.04;
 constexpr std::int64_t kMostElemsForAllGuesses = 1 << 17;
 constexpr double kMostGuessMisfit = 0.05;
 constexpr std::size_t kMostGuesses = 2;
+constexpr std::int64_t kBytesPerHeaderByte = 8;
 
 bool looksLikeData(SortedValues values) {
     std::erase(values, 0);
@@ -37,12 +38,17 @@ bool looksLikeData(SortedValues values) {
 
 /// Any dtype of the right width would do, as long as it keeps the values in their order.
 std::optional<ByteReading> likeliestReading(const SearchInput& input) {
-    if (input.labelled) return ByteReading{input.bytes.dtype};
     const auto holdsAll = [&](DType dtype) { return input.slots({dtype}).count() >= input.reference.count(); };
-    for (const DType dtype : {DType::Float16, DType::Float32, DType::Float64}) {
-        if (holdsAll(dtype) && looksLikeData(sortedSample(input.slots({dtype}), kCurvePoints)))
-            return ByteReading{dtype};
+    const std::vector<DType> dtypes =
+        input.labelled ? std::vector{input.bytes.dtype} : std::vector{DType::Float16, DType::Float32, DType::Float64};
+    for (const bool bigEndian : {false, true}) {
+        for (const DType dtype : dtypes) {
+            if (isFloat(dtype) && holdsAll(dtype) &&
+                looksLikeData(sortedSample(input.slots({dtype, bigEndian}), kCurvePoints)))
+                return ByteReading{dtype, bigEndian};
+        }
     }
+    if (input.labelled) return ByteReading{input.bytes.dtype};
     if (!holdsAll(DType::Int8)) return std::nullopt;
     const auto spreadAs = [&](DType dtype) {
         SortedValues values = sortedSample(input.slots({dtype}), kCurvePoints);
@@ -52,13 +58,16 @@ std::optional<ByteReading> likeliestReading(const SearchInput& input) {
     return ByteReading{spreadAs(DType::Int8) < spreadAs(DType::UInt8) ? DType::Int8 : DType::UInt8};
 }
 
-/// Less as many zeros as it has slots to spare.
+/// Less as many zeros as it has slots to spare. A few spare slots that are not zeros are taken for a header.
 SortedValues valuesOfSuspect(const SearchInput& input, const ByteReading& reading) {
     const SlotValues slots = input.slots(reading);
     SortedValues values = sortedSample(slots, kRankedValues * (slots.count() / input.reference.count() + 1));
     const std::int64_t spare =
         std::ssize(values) - std::ssize(values) * input.reference.count() / std::max<std::int64_t>(slots.count(), 1);
     const auto [first, end] = std::ranges::equal_range(values, 0.0);
+    const std::int64_t spareBytes = input.spareBytes(Layout::plain(input.shape()), reading);
+    if (end - first < spare && spareBytes > 0 && kBytesPerHeaderByte * spareBytes < slots.byteCount())
+        return sortedSample(input.slots({reading.dtype, reading.bigEndian, spareBytes}), kRankedValues);
     values.erase(first, first + std::clamp<std::int64_t>(spare, 0, end - first));
     return values;
 }
@@ -132,9 +141,10 @@ std::vector<Changes> valueGuesses(const SearchInput& input) {
     const SortedValues xs = sortedValuesOf(input.changed);
     const SortedValues ys = reading ? valuesOfSuspect(input, *reading) : SortedValues{};
     if (xs.size() < 2 || ys.size() < 2) return {};
-    // bfloat16 keeps its order when it is read as float16, but not its shape.
-    const SortedValues twin =
-        reading->dtype == DType::Float16 && !input.labelled ? valuesOfSuspect(input, {DType::BFloat16}) : ys;
+    // One 16-bit float keeps its order when it is read as the other, but not its shape.
+    const DType other16 = reading->dtype == DType::Float16 ? DType::BFloat16 : DType::Float16;
+    const bool hasTwin = isFloat(reading->dtype) && bitsOf(reading->dtype) == 16;
+    const SortedValues twin = hasTwin ? valuesOfSuspect(input, {other16, reading->bigEndian}) : ys;
     const auto misfitAfter = [&](const SortedValues& values) {
         return std::min(misfitOf(matchedRanks(values, ys, kComparedQuantiles)),
                         misfitOf(matchedRanks(values, twin, kComparedQuantiles)));

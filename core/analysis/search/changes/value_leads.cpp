@@ -8,8 +8,6 @@ namespace {
 using Kind = Function::Kind;
 using DataPoints = std::vector<DataPoint>;
 
-/// A curve is many numbers.
-constexpr double kCurveFreedom = 3;
 /// A value that so many points share is an end that they were clamped to.
 constexpr std::ptrdiff_t kFewestClamped = 2;
 /// One in so many points, at each end, shows whether that end is flat.
@@ -26,6 +24,15 @@ constexpr double kOffLevel = 0.02;  ///< In steps.
 constexpr std::size_t kFewestCurvePoints = 96;
 constexpr std::size_t kFewestKnots = 8;
 constexpr std::size_t kInnerKnots = 64;
+/// A curve that leaves this share of a named function's error shows the name to be wrong, unless the error is slight.
+constexpr double kClearlyCloser = 0.6;
+constexpr double kLeastTellingError = 0.004;
+constexpr std::size_t kZeroNeighbours = 25;
+
+/// For a y that LineSums must not pass over, even if it is zero.
+double asWritten(double y) {
+    return y == 0 ? std::numeric_limits<double>::min() : y;
+}
 
 LineSums sumsWhere(const DataPoints& points, const auto& isWanted) {
     LineSums sums;
@@ -126,7 +133,7 @@ void addSteps(const DataPoints& points, DType dtype, std::vector<Change>& change
     LineSums grid;
     double number = 0;
     for (std::size_t i = 0; const double level : levels) {
-        grid.add(number, level == 0 ? std::numeric_limits<double>::min() : level);
+        grid.add(number, asWritten(level));
         if (i < gaps.size()) number += std::round(gaps[i++] / sizes[sizes.size() / 2]);
     }
     const auto [step, first] = grid.line();
@@ -135,7 +142,9 @@ void addSteps(const DataPoints& points, DType dtype, std::vector<Change>& change
     };
     if (!std::ranges::all_of(levels, isOnLevel)) return;
     // The levels may have been rescaled afterwards.
-    Rescale line = sumsWhere(points, [](const DataPoint&) { return true; }).line();
+    LineSums all;
+    for (const auto& [x, y] : points) all.add(x, asWritten(y));
+    Rescale line = all.line();
     if (std::abs(line.scale - 1) < 2 * kNearThreshold && std::abs(line.bias) < step / 4) line = {};
     const double own = std::abs(step / line.scale);
     const double origin = std::remainder((first - line.bias) / line.scale, own);
@@ -162,6 +171,21 @@ std::optional<Curve> curveThrough(DataPoints sorted) {
     return curve.xs.size() >= kFewestKnots ? std::optional(curve) : std::nullopt;
 }
 
+/// In the order of x. A zero among other values was never written, where a run of zeros may be a function's.
+DataPoints sortedWithoutLost(DataPoints points) {
+    std::erase_if(points, [](const DataPoint& point) { return !std::isfinite(point.x) || !std::isfinite(point.y); });
+    std::ranges::sort(points, {}, &DataPoint::x);
+    const std::size_t around = std::min(kZeroNeighbours, points.size());
+    DataPoints kept;
+    for (std::size_t i = 0; i < points.size(); ++i) {
+        const auto near =
+            std::span(points).subspan(std::min(i - std::min(i, around / 2), points.size() - around), around);
+        if (points[i].y != 0 || 2 * std::ranges::count(near, 0.0, &DataPoint::y) >= std::ssize(near))
+            kept.push_back(points[i]);
+    }
+    return kept;
+}
+
 /// Whether a function that was left out has hidden values that vary.
 bool hidesValues(const Change& change, const DataPoints& after) {
     if (const auto* function = std::get_if<Function>(&change);
@@ -172,6 +196,27 @@ bool hidesValues(const Change& change, const DataPoints& after) {
         if (std::isnan(x)) hidden.insert(y);
     }
     return hidden.size() >= kFewestHidden;
+}
+
+/// The upper quartile of what a straight line leaves, as a share of the ys' spread.
+double usualErrorOf(const DataPoints& points) {
+    const LineSums sums = sumsWhere(points, [](const DataPoint&) { return true; });
+    const Rescale line = sums.line();
+    std::vector<double> errors;
+    for (const auto& [x, y] : points) {
+        if (std::isfinite(x)) errors.push_back(std::abs(y - x * line.scale - line.bias));
+    }
+    if (errors.empty()) return 0;
+    const auto quartile = errors.begin() + std::ssize(errors) * 3 / 4;
+    std::ranges::nth_element(errors, quartile);
+    return *quartile / std::sqrt(sums.ySquares() / sums.count);
+}
+
+/// Whether a function only resembles the one that was applied. What it leaves is then no noise, for a curve follows it.
+bool onlyResembles(const DataPoints& after, const DataPoints& afterCurve) {
+    if (misfitOf(afterCurve) >= kClearlyCloser * misfitOf(after)) return false;
+    const double error = usualErrorOf(after);
+    return error > kLeastTellingError && usualErrorOf(afterCurve) < kClearlyCloser * error;
 }
 
 }  // namespace
@@ -186,11 +231,18 @@ std::vector<Function> fixedFunctions(DType referenceDType) {
     return functions;
 }
 
+std::vector<Change> fittedShapes(std::vector<DataPoint> points, DType referenceDType) {
+    const DataPoints sorted = sortedWithoutLost(std::move(points));
+    std::vector<Change> changes;
+    if (sorted.empty()) return changes;
+    addClamps(sorted, referenceDType, changes);
+    if (const std::optional<Curve> curve = curveThrough(sorted)) changes.emplace_back(*curve);
+    return changes;
+}
+
 std::vector<Lead> valueLeads(const SearchInput& input, const Transform& placement) {
-    DataPoints sorted = pointsUnder(input, placement);
-    std::erase_if(sorted, [](const DataPoint& point) { return !std::isfinite(point.x) || !std::isfinite(point.y); });
+    const DataPoints sorted = sortedWithoutLost(pointsUnder(input, placement));
     if (sorted.empty()) return {};
-    std::ranges::sort(sorted, {}, &DataPoint::x);
     const DType dtype = input.original.dtype();
     const std::vector<Function> fixed = fixedFunctions(dtype);
     std::vector<Change> changes(fixed.begin(), fixed.end());
@@ -199,11 +251,14 @@ std::vector<Lead> valueLeads(const SearchInput& input, const Transform& placemen
     // For bytes, that is only the other dtype.
     if (bitsOf(placement.dtype) > 8) addSignJump(sorted, changes);
     addSteps(sorted, placement.dtype, changes);
-    if (const std::optional<Curve> curve = curveThrough(sorted)) changes.emplace_back(*curve);
+    const std::optional<Curve> curve = curveThrough(sorted);
+    if (curve) changes.emplace_back(*curve);
+    const DataPoints afterCurve = curve ? pointsAfter({*curve}, sorted) : DataPoints{};
 
     std::vector<Lead> leads;
     for (std::size_t i = 0; i < changes.size(); ++i) {
         const DataPoints after = pointsAfter({changes[i]}, sorted);
+        if (std::holds_alternative<Function>(changes[i]) && onlyResembles(after, afterCurve)) continue;
         const double freedom = i < fixed.size()                            ? kNamedFreedom
                                : std::holds_alternative<Curve>(changes[i]) ? kCurveFreedom
                                                                            : kFittedFreedom;
@@ -212,8 +267,7 @@ std::vector<Lead> valueLeads(const SearchInput& input, const Transform& placemen
         LineSums straight;
         for (std::size_t k = 0; k < sorted.size(); ++k) {
             const bool isZero = sorted[k].y == 0 && after[k].x == 0;
-            if (std::isfinite(after[k].x))
-                straight.add(sorted[k].x, isZero ? std::numeric_limits<double>::min() : sorted[k].y);
+            if (std::isfinite(after[k].x)) straight.add(sorted[k].x, isZero ? asWritten(0) : sorted[k].y);
         }
         if (lead.cost() < misfitOf(std::span<const LineSums>(&straight, 1)) || hidesValues(changes[i], after))
             leads.push_back(lead);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <deque>
-#include <numeric>
 #include <random>
 #include <set>
 
@@ -16,7 +15,6 @@
 namespace layoutscope::search {
 namespace {
 
-constexpr std::int64_t kMostSlots = 1 << 28;      ///< Bounds the float copy of the suspect.
 constexpr std::int64_t kLongestAxis = 1 << 22;    ///< Bounds the table of an axis's offsets.
 constexpr std::int64_t kLongestMerged = 1 << 18;  ///< The same for merged axes, of which several are tried.
 constexpr std::int64_t kSlowAxis = 1 << 14;       ///< A longer axis is tried split before it is tried whole.
@@ -273,7 +271,7 @@ private:
         for (std::size_t axis = 0; !m_done && !m_movedRuns && view.stage.empty() && axis < tables.offsets.size();
              ++axis) {
             if (std::ranges::count(tables.offsets[axis], kUnknownOffset) == 0)
-                m_movedRuns = runsThatSort(axis, tables.offsets[axis], 2);
+                m_movedRuns = runsBeforeRegrouping(axis, tables.offsets[axis]);
         }
     }
 
@@ -308,8 +306,7 @@ private:
     /// Elements that are all evenly spaced out may be one part of wider ones, as bfloat16 is of float32.
     void addWiderAttempts(const Proposal& proposal) {
         const DType narrow = proposal.reading.dtype;
-        const std::int64_t spacing = std::reduce(proposal.slots.begin(), proposal.slots.end(), std::int64_t{0},
-                                                 std::gcd<std::int64_t, std::int64_t>);
+        const std::int64_t spacing = proposal.spacing();
         if (m_input.labelled && narrow == m_input.bytes.dtype) return;
         for (const ByteReading& wider : m_input.readings()) {
             const bool sameKind = isFloat(narrow) == isFloat(wider.dtype);
@@ -332,13 +329,16 @@ private:
 
 }  // namespace
 
-Recovered recoverProposals(const SearchInput& input, const Proposal* best, const PassControl& control) {
-    if (input.referenceValues.count() < 2 || input.sample.spread == 0) return {};
-    if (std::ranges::max(input.shape()) > kLongestAxis) return {};
+bool isRecoverable(const SearchInput& input) {
+    if (input.referenceValues.count() < 2 || input.sample.spread == 0) return false;
+    if (std::ranges::max(input.shape()) > kLongestAxis) return false;
     // Recovery holds all the suspect's values, which for a quantised one means decoding them.
     constexpr std::int64_t kMostDecoded = std::int64_t{1} << 25;
-    if (input.bytes.storage->computed() != nullptr && input.other.count() > kMostDecoded) return {};
-    return Recovery(input).run(best, control);
+    return input.bytes.storage->computed() == nullptr || input.other.count() <= kMostDecoded;
+}
+
+Recovered recoverProposals(const SearchInput& input, const Proposal* best, const PassControl& control) {
+    return isRecoverable(input) ? Recovery(input).run(best, control) : Recovered{};
 }
 
 }  // namespace layoutscope::search

@@ -1,5 +1,9 @@
 #include "core/analysis/search/recover/slot_finder.h"
 
+#include <bit>
+
+#include "core/base/wide_vectors.h"
+
 namespace layoutscope::search {
 namespace {
 
@@ -16,6 +20,27 @@ Tensor asFloats(const SlotValues& slots, const std::stop_token& stop) {
     const bool aligned = reinterpret_cast<std::uintptr_t>(slots.data()) % alignof(float) == 0;
     if (flat.dtype() == DType::Float32 && !slots.reading().bigEndian && aligned) return flat;
     return Converter("cpu").convert({.source = flat, .layout = flat.layout(), .dtype = DType::Float32}, stop).tensor;
+}
+
+LAYOUTSCOPE_WIDE_VECTORS void appendMatches(const float* values, std::int64_t begin, std::int64_t end,
+                                            const ValueRange range, std::vector<std::int64_t>& slots) {
+    static constexpr auto kBits = [] {
+        std::array<std::uint32_t, kBlockSlots> bits{};
+        for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = std::uint32_t{1} << i;
+        return bits;
+    }();
+    for (; begin + kBlockSlots <= end; begin += kBlockSlots) {
+        // A loop of fixed length with no branch, which the compiler turns into vector code.
+        const float* block = values + begin;
+        std::uint32_t hits = 0;
+        for (int i = 0; i < kBlockSlots; ++i)
+            hits |= kBits[i] & -static_cast<std::uint32_t>(block[i] >= range.least) &
+                    -static_cast<std::uint32_t>(block[i] <= range.most);
+        for (; hits != 0; hits &= hits - 1) slots.push_back(begin + std::countr_zero(hits));
+    }
+    for (; begin < end; ++begin) {
+        if (range.matches(values[begin])) slots.push_back(begin);
+    }
 }
 
 }  // namespace
@@ -60,20 +85,7 @@ void SlotFinder::find(const ValueRange& range, std::int64_t begin, std::int64_t 
     begin = std::max<std::int64_t>(begin, 0);
     end = std::min(end, size());
     const std::size_t before = slots.size();
-    const float least = range.least;
-    const float most = range.most;
-    for (std::int64_t block = begin; block < end; block += kBlockSlots) {
-        // A loop of fixed length with no branch, which the compiler turns into vector code.
-        int hits = block + kBlockSlots > end ? 1 : 0;
-        if (hits == 0) {
-            const float* values = m_values.data() + block;
-            for (int i = 0; i < kBlockSlots; ++i)
-                hits += static_cast<int>(values[i] >= least) & static_cast<int>(values[i] <= most);
-        }
-        for (std::int64_t slot = block; hits > 0 && slot < std::min(block + kBlockSlots, end); ++slot) {
-            if (range.matches(m_values[slot])) slots.push_back(slot);
-        }
-    }
+    appendMatches(m_values.data(), begin, end, range, slots);
     spend(std::max<std::int64_t>(end - begin, 0) / 2 + kFoundWork * static_cast<std::int64_t>(slots.size() - before));
 }
 

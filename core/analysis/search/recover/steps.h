@@ -10,6 +10,11 @@
 
 namespace layoutscope::search {
 
+inline constexpr std::int64_t kMostSlots = 1 << 28;  ///< Bounds the float copy of the suspect.
+
+/// Whether the reference's values vary, and neither tensor is too large.
+[[nodiscard]] bool isRecoverable(const SearchInput& input);
+
 // relations.cpp compares the two distributions, for the dtype and a rough scale.
 
 /// A reading of the suspect, and a rescale, under which it holds about the reference's values in some order.

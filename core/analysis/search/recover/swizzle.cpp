@@ -20,6 +20,8 @@ constexpr int kMostBits = 20;
 /// A bit of the position goes to at most so many bits of the slot.
 constexpr int kMostXoredBits = 4;
 constexpr int kChecksPerBit = 48;
+/// So many of those may find a zero, where nothing was written.
+constexpr int kMostLostChecks = 32;
 constexpr std::int64_t kMostTries = 200'000;
 
 class SwizzleSolver {
@@ -47,8 +49,10 @@ public:
         m_triesLeft -= kChecksPerBit;
         for (const std::int64_t mask : m_masks) {
             if (--m_triesLeft < 0) return false;
+            int lost = 0;
             const auto holds = [&](const auto& check) {
-                return check.second.matches(m_finder[m_finder.size() - m_count + (check.first ^ mask)]);
+                const float found = m_finder[m_finder.size() - m_count + (check.first ^ mask)];
+                return check.second.matches(found) || (found == 0 && ++lost <= kMostLostChecks);
             };
             if (!std::ranges::all_of(checks, holds) || !isIndependent(mask)) continue;
             slots.push_back(mask);

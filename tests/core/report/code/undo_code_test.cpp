@@ -115,6 +115,7 @@ TEST_F(UndoCode, UndoesFunctionsScalesAndMoves) {
     };
     expectUndone({
         after({GroupScales{1, 1, {2, 4}, {0, -3}}}, {0, 1, 1, 0.5}),
+        after({GroupScales{std::nullopt, 1, {2, 4}, {0, -3}, 2, 2}}, {0, 1, 1, 0.5}),
         after({Function{Relu, true}}, {0, 1, 2, 0}),
         after({Function{Sigmoid, true}}, {0.5, 0.731, 0.881, 0.269}),
         after({Function{Tanh, true}}, {0, 0.762, 0.964, -0.762}),
