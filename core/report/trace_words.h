@@ -18,7 +18,7 @@ namespace layoutscope::tracing {
 [[nodiscard]] std::vector<std::string> methodsOf(const Trace& trace);
 
 /// A few words, with no full stop.
-[[nodiscard]] std::string summaryOf(const Trace& trace, std::size_t pair);
+[[nodiscard]] std::string summaryOf(const Trace& trace, std::size_t index);
 /// "0.54%" or "exact"; empty if there is no figure.
 [[nodiscard]] std::string errorText(const TracedPair& pair);
 /// "float16, NC1HWC0".

@@ -42,7 +42,7 @@ std::optional<CodeFit> fitSpreads(const std::vector<Point>& points) {
         codes += (point.code - fit.codeMean) * (point.code - fit.codeMean);
         both += (point.value - fit.valueMean) * (point.code - fit.codeMean);
     }
-    if (!(values > 0 && codes > 0)) return std::nullopt;
+    if (values <= 0 || codes <= 0) return std::nullopt;
     const double scale = std::sqrt(codes / values);
     fit.rescale = {scale, fit.codeMean - scale * fit.valueMean};
     fit.isSure = both >= kLeastSureCorrelation * std::sqrt(values * codes);

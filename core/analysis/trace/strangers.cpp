@@ -100,8 +100,8 @@ bool Strangers::areStrangers(std::size_t index, double noise, bool isDownstream)
     const std::optional<std::size_t> lasting = lastingFrom(index);
     if (isDownstream || lasting == index) return false;
     const bool isRelated = pair.cosine >= kRelatedLayerCosine;
-    if (!hasSpares) return !lasting && !isUsual && !(alike.size() == 1 && isRelated);
-    if (!lasting) return !(isUsual && isRelated);
+    if (!hasSpares) return !lasting && !isUsual && (alike.size() > 1 || !isRelated);
+    if (!lasting) return !isUsual || !isRelated;
     return !isUsual && pair.errors.whole > kMostNearError && !pair.other->name.hasWordsOf(pair.reference->name);
 }
 

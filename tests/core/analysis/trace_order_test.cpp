@@ -75,6 +75,19 @@ TEST_F(OrderOfTwoRuns, ComesFromTheOtherRunIfOnlyThatHasOne) {
     EXPECT_EQ(firstBad(trace({}, "sorted.safetensors")), "block3.out");
 }
 
+TEST_F(OrderOfTwoRuns, IsNotNeededToSeeThatTheOtherRunEndedEarly) {
+    ToyRun reference = runToyNetwork();
+    for (ToyLayer& layer : std::span(reference).subspan(7)) {
+        layer.shape[1] = 5;
+        layer.values.resize(600);
+    }
+    writeSafetensors("sorted.safetensors", reference, true);
+    writeBare({reference.begin(), reference.begin() + 7}, ToyPrecision::Float32);
+    const tracing::Trace found = trace({}, "sorted.safetensors");
+    EXPECT_FALSE(found.ok());
+    EXPECT_EQ(found.unchecked.size(), 6U);
+}
+
 TEST_F(OrderOfTwoRuns, FollowsTimeStampsAndCounters) {
     const ToyRun sound = runToyNetwork();
     const ToyRun bad = faulty();
