@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
@@ -43,15 +41,7 @@ public:
         std::vector<std::filesystem::path> inputs{m_graph};
         const auto open = [&](const std::string& path, const InputDescription& description) {
             const auto listing = std::make_shared<const Listing>(caller().open(path, {.format = description.format}));
-            // Among thousands of bare dumps, some start like another format by chance.
-            const auto isOfBareDump = [&](const std::string& note) {
-                const auto entry =
-                    std::ranges::find(listing->tensors, note.substr(0, note.find(": ")), &TensorEntry::name);
-                return entry != listing->tensors.end() && entry->raw;
-            };
-            for (const std::string& note : listing->notes) {
-                if (!isOfBareDump(note)) printNote(fmt::format("{}: {}", path, note));
-            }
+            for (const std::string& note : listing->notes) printNote(fmt::format("{}: {}", path, note));
             inputs.insert(inputs.end(), listing->files.begin(), listing->files.end());
             return listing;
         };

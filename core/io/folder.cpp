@@ -230,7 +230,12 @@ Listing listFolder(const fs::path& folder, const std::stop_token& stop) {
     std::ranges::stable_sort(found, naturallyBefore, [](const Found& each) { return each.namedBy.c_str(); });
 
     const auto shortName = [&](const fs::path& file) { return validUtf8(file.lexically_relative(folder).native()); };
+    // Among many bare dumps, some start like another format by chance. That is worth no note.
+    constexpr std::ptrdiff_t kManyBareFiles = 8;
+    const auto isBare = [](const Listing& listing) { return listing.format == kRawReader.format.name; };
+    const bool holdsBareDumps = std::ranges::count_if(found, isBare, &Found::listing) >= kManyBareFiles;
     for (auto& [listing, namedBy] : found) {
+        if (holdsBareDumps && isBare(listing)) listing.notes.clear();
         if (parts.contains(listing.path.lexically_normal())) continue;
         const std::string path = shortName(namedBy);
         for (const std::string& note : listing.notes) {

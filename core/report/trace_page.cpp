@@ -13,13 +13,22 @@ using namespace html;
 
 std::string picturesOf(const Trace& trace, const TracedPair& pair) {
     if (!pair.reading) return "";
-    const Values reference = valuesOfDump(*pair.reference->entry, trace.reference->raw);
-    const Values other = decodedCopyOf(alignedOther(*trace.other, pair), pair.reading->rescale);
-    std::optional<Measurement> measured;
-    if (pair.state == LayerState::Bad) {
-        Tolerance tolerance = pair.noiseTolerance();
-        tolerance.absolute /= pair.reading->rescale.scale;
-        measured = measure(reference, {Layout::plain(reference.shape())}, other, tolerance);
+    Values reference = valuesOfDump(*pair.reference->entry, trace.reference->raw);
+    Values other = decodedCopyOf(alignedOther(*trace.other, pair), pair.reading->rescale);
+    Tolerance tolerance = pair.noiseTolerance();
+    tolerance.absolute /= pair.reading->rescale.scale;
+    const auto measureAll = [&] {
+        return measure(reference, {Layout::plain(reference.shape())}, other, tolerance, {.worstCount = 1});
+    };
+    std::optional<Measurement> measured = pair.state == LayerState::Bad ? std::optional(measureAll()) : std::nullopt;
+    // Of feature maps, one is drawn: the worst of a bad layer, or else the first.
+    const Shape shape = reference.shape();
+    if (shape.size() >= 4 && reference.count() > 0 && shape.back() > 1) {
+        for (std::size_t axis = 0; axis + 2 < shape.size(); ++axis) {
+            const std::int64_t index = measured && !measured->worst.empty() ? measured->worst[0].index[axis] : 0;
+            for (Values* values : {&reference, &other}) *values = values->slice(axis, index, 1);
+        }
+        if (measured) measured = measureAll();
     }
     const std::array<Picture, 3> images = thumbnailsOf(reference, other, measured ? &measured->mismatches : nullptr);
     std::string tags;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <random>
 
+#include "core/io/open.h"
 #include "core/report/reports.h"
 #include "core/report/trace_words.h"
 #include "tests/core/analysis/toy_network.h"
@@ -290,6 +291,15 @@ TEST_F(TracedRuns, ApplyTheInputFlagsToEveryBareFile) {
     EXPECT_TRUE(trace({.otherRaw = {.dtype = "bf16", .from = "NC1HWC0", .offset = "40"}}).ok());
     EXPECT_CONTAINS(errorOf([&] { static_cast<void>(trace({.otherRaw = {.dtype = "float17"}})); }), "float17");
     EXPECT_CONTAINS(errorOf([&] { static_cast<void>(trace({}, "other", "reference")); }), "--ref-dtype");
+}
+
+TEST_F(TracedRuns, GetNoNoteOnABareDumpThatStartsLikeAnotherFormat) {
+    const std::string likeProtobuf("\x08\x07\x3A\xFF\xFF\xFF\x7F\x01\x80\x90\xFE\x00", 12);
+    folder.write("other/99_Scratch_out0.bin", likeProtobuf);
+    ASSERT_EQ(openListing(folder.path() / "other").notes.size(), 1U);
+    writeBare(runToyNetwork(), Float32);
+    folder.write("other/99_Scratch_out0.bin", likeProtobuf);
+    EXPECT_TRUE(openListing(folder.path() / "other").notes.empty());
 }
 
 TEST_F(TracedRuns, SaySoIfNothingResemblesTheReference) {
