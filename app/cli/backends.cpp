@@ -63,6 +63,8 @@ private:
         std::vector<Row> rows;
         bool equal = true;
         const Conversion conversion = makeConversion(openSource().values.whole(), shared.target);
+        // Before the trials, which start the card.
+        const BackendChoice choice = Converter().choiceFor(conversion);
         const std::vector<BackendTrial> trials = compareBackends(conversion, {}, caller().watch("comparing").progress);
         for (const BackendTrial& trial : trials) {
             json["backends"].push_back(jsonOf(trial));
@@ -70,7 +72,9 @@ private:
             equal = equal && trial.differingSlots == 0;
         }
         json["equal"] = equal;
+        json["auto"] = {{"backend", choice.backend}, {"reason", choice.reason}};
         print(json, {"backend", "ms", "GB/s", "result"}, rows);
+        if (!shared.json) printLine(fmt::format("auto chooses {}: {}", choice.backend, choice.reason));
         return equal ? ExitCode::Success : ExitCode::Different;
     }
 

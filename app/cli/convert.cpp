@@ -1,6 +1,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "app/cli/caller.h"
 #include "app/cli/command.h"
 #include "app/cli/console.h"
@@ -26,16 +28,14 @@ bool isStandardOutput(const std::string& path) {
            file.st_ino == output.st_ino && !S_ISCHR(file.st_mode);
 }
 
-/// "the CPU (no usable GPU: ...)".
-std::string placeOf(const RunReport& report, bool automatic) {
-    std::string whyNoGpu;
-    for (const std::shared_ptr<Backend>& backend : allBackends()) {
-        if (backend->name() == report.backend && backend->usesGpu())
-            return fmt::format("the GPU, with {}", report.backend);
-        if (automatic && backend->name() == "cuda" && !backend->status().available) whyNoGpu = backend->status().detail;
-    }
-    if (report.backend != "cpu") return fmt::format("the CPU, with {}", report.backend);
-    return whyNoGpu.empty() ? "the CPU" : fmt::format("the CPU (no GPU: {})", whyNoGpu);
+/// "the CPU (no GPU: ...)".
+std::string placeOf(const RunReport& report) {
+    const bool onGpu = std::ranges::any_of(allBackends(), [&](const std::shared_ptr<Backend>& backend) {
+        return backend->name() == report.backend && backend->usesGpu();
+    });
+    const std::string place =
+        report.backend == "cpu" ? "the CPU" : fmt::format("the {}, with {}", onGpu ? "GPU" : "CPU", report.backend);
+    return report.reason.empty() ? place : fmt::format("{} ({})", place, report.reason);
 }
 
 /// One kind of loss that the user did not ask for.
@@ -165,8 +165,7 @@ private:
                               conversion.source.layout().text(), nameOf(conversion.dtype),
                               shapeText(layout.deviceShape()), layout.text()));
         printLine(fmt::format("{}: {} bytes of data, converted in {:.3f} ms on {}", m_output,
-                              withThousands(conversion.resultBytes()), report.seconds * 1e3,
-                              placeOf(report, equalsIgnoringCase(shared.backend, "auto"))));
+                              withThousands(conversion.resultBytes()), report.seconds * 1e3, placeOf(report)));
     }
 
     std::string m_output;

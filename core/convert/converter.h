@@ -15,14 +15,20 @@ namespace layoutscope {
 
 using Backends = std::vector<std::shared_ptr<Backend>>;
 
-/// `cuda`, `cpu`, `cudnn` and `reference`, in the order that `auto` prefers, whether or not they can run here.
+/// `cuda`, `cpu`, `cudnn` and `reference`, whether or not they can run here. `auto` chooses from the first two.
 [[nodiscard]] const Backends& allBackends();
 
 struct RunReport {
-    std::string backend;          ///< The one that really ran.
+    std::string backend;          ///< The one that really ran; of several pieces, the last.
     double seconds = 0;           ///< In the backend, transfers included.
     std::int64_t bytesMoved = 0;  ///< Read plus written.
     std::string warning;          ///< Why `auto` gave up on the GPU; empty if it did not.
+    std::string reason;           ///< Why `auto` chose it; empty if it was named.
+};
+
+struct BackendChoice {
+    std::string backend;
+    std::string reason;  ///< Empty if it was named.
 };
 
 struct Converted {
@@ -34,12 +40,18 @@ struct Converted {
 using PieceSink = std::function<void(std::span<const std::byte> piece)>;
 
 /// Runs conversions on one backend, and never hands over wrong bytes: a GPU's result is sampled against the reference.
-/// Under `auto` a GPU failure is reported and the work is redone on the CPU. A backend that was named throws instead.
+/// `auto` takes the GPU where it expects that to be faster. A failure there is reported and the work is redone on the
+/// CPU. A backend that was named throws instead.
 /// All calls throw Cancelled soon after `stop` asks, and an Error if the source file changed under them.
 class Converter {
 public:
     /// `backend` is `auto` or a name. Throws if it is unknown or cannot run here, saying why.
     explicit Converter(std::string_view backend = "auto", const Backends& backends = allBackends());
+
+    /// Where the whole conversion would start now.
+    [[nodiscard]] BackendChoice choiceFor(const Conversion& conversion) const;
+    /// Whether even the smallest piece goes to a GPU, because one was named.
+    [[nodiscard]] bool alwaysUsesGpu() const { return !m_fallback && m_backend->usesGpu(); }
 
     /// The whole result, in memory.
     [[nodiscard]] Converted convert(const Conversion& conversion, const std::stop_token& stop = {}) const;
@@ -55,7 +67,9 @@ public:
     static constexpr std::int64_t kPieceBytes = std::int64_t{256} << 20;
 
 private:
-    void runPiece(const Conversion& conversion, SlotRange range, std::span<std::byte> out, RunReport& report) const;
+    /// The caller's last piece will end at `endSlot`.
+    void runPiece(const Conversion& conversion, SlotRange range, std::int64_t endSlot, std::span<std::byte> out,
+                  RunReport& report) const;
 
     std::shared_ptr<Backend> m_backend;
     std::shared_ptr<Backend> m_fallback;  ///< Set under `auto`, when m_backend uses a GPU.

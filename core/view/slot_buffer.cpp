@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "core/base/arithmetic.h"
 #include "core/tensor/computed_storage.h"
@@ -64,25 +65,42 @@ std::shared_ptr<const Buffer> SlotBuffer::piece(std::int64_t number, const std::
         m_byNumber.erase(m_recent.back().number);
         m_recent.pop_back();
     }
+    // Each run on a GPU has a high price, so a reader that goes forward gets many pieces from one.
+    std::int64_t end = number + 1;
+    if (m_converter.alwaysUsesGpu() && m_byNumber.contains(number - 1)) {
+        const std::int64_t limit = std::min(number + static_cast<std::int64_t>(m_cachedPieces / 8),
+                                            ceilDiv(m_conversion.layout.slotCount(), m_pieceSlots));
+        while (end < limit && !m_byNumber.contains(end)) ++end;
+    }
     // Two threads may convert the same piece, which costs less than making all others wait.
     lock.unlock();
-    if (!bytes) bytes = std::make_shared<Buffer>(sizeBytes);
-    const RunReport run = m_converter.convert(m_conversion, range, bytes->writable(), stop);
+    const SlotRange all{range.begin, rangeOf(end - 1).end};
+    if (!bytes || all.end > range.end) bytes = std::make_shared<Buffer>(bytesFor(m_conversion.dtype, all.size()));
+    const RunReport run = m_converter.convert(m_conversion, all, bytes->writable(), stop);
+    std::vector<Piece> made;  // The one that was asked for is the last, and so the newest.
+    for (std::int64_t each = end - 1; each >= number; --each) {
+        const SlotRange part = rangeOf(each);
+        const auto partBytes = bytes->bytes().subspan(bytesFor(m_conversion.dtype, part.begin - all.begin),
+                                                      bytesFor(m_conversion.dtype, part.size()));
+        made.push_back({each, all.end == range.end ? bytes : Buffer::copyOf(partBytes)});
+    }
     lock.lock();
 
     m_report.backend = run.backend;
+    m_report.reason = run.reason;
     m_report.seconds += run.seconds;
     m_report.bytesMoved += run.bytesMoved;
     if (!run.warning.empty()) m_report.warning = run.warning;
-    if (!m_byNumber.contains(number)) {
-        m_recent.push_front({number, bytes});
-        m_byNumber[number] = m_recent.begin();
+    for (const Piece& each : made) {
+        if (m_byNumber.contains(each.number)) continue;
+        m_recent.push_front(each);
+        m_byNumber[each.number] = m_recent.begin();
     }
-    if (m_recent.size() > m_cachedPieces) {
+    while (m_recent.size() > m_cachedPieces) {
         m_byNumber.erase(m_recent.back().number);
         m_recent.pop_back();
     }
-    return bytes;
+    return made.back().bytes;
 }
 
 std::uint64_t SlotBuffer::peekBits(std::int64_t slot) const {
@@ -95,7 +113,9 @@ std::uint64_t SlotBuffer::peekBits(std::int64_t slot) const {
 
     const SlotRange pair{slot / 2 * 2, std::min(slot / 2 * 2 + 2, m_conversion.layout.slotCount())};
     Buffer bytes(bytesFor(m_conversion.dtype, pair.size()));
-    m_converter.convert(m_conversion, pair, bytes.writable());
+    // All backends give the same bits, and a GPU may be busy for seconds.
+    static const Converter cpu("cpu");
+    cpu.convert(m_conversion, pair, bytes.writable());
     return loadElement(bytes.bytes().data(), slot - pair.begin, {bits, bits});
 }
 

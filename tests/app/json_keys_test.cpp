@@ -100,7 +100,8 @@ TEST_F(JsonKeys, DTypes) {
 TEST_F(JsonKeys, Backends) {
     expectForm(json("backends"), R"({"backends": [{"name": "text", "available": "boolean", "detail": "text"}]})");
     expectForm(json("backends ref.npy --to NHWC"), R"({"equal": "boolean", "backends": [{
-        "name": "text", "failure": "text|null", "seconds": "number|null", "differing_slots": "whole|null"}]})");
+        "name": "text", "failure": "text|null", "seconds": "number|null", "differing_slots": "whole|null"}],
+        "auto": {"backend": "text", "reason": "text"}})");
 }
 
 TEST_F(JsonKeys, Compare) {

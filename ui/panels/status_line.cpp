@@ -101,6 +101,7 @@ void StatusLine::showRun() {
         parts << durationText(report.seconds) << bandwidthText(report.bytesMoved, report.seconds);
     const Scene& scene = *m_document.scene();
     m_run->setText(scene.compared || scene.showsPacking() || scene.buffers.result.threads ? "" : parts.join(" · "));
+    m_run->setToolTip(report.reason.empty() ? "" : "Chosen by auto: " + qText(report.reason).toHtmlEscaped());
     m_warning->setLine(qText(report.warning));
     m_warning->setVisible(!report.warning.empty());
 }

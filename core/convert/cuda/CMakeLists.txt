@@ -17,6 +17,11 @@ target_compile_options(layoutscope_kernels PRIVATE -Xptxas=--warn-on-spills,--wa
 add_library(layoutscope_gpu_runtime OBJECT runtime_device.cpp)
 target_include_directories(layoutscope_gpu_runtime PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(layoutscope_gpu_runtime PRIVATE layoutscope_cudart fmt::fmt)
+# The generations that have machine code. `native` and `all` leave the list empty.
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+)[af]?(-real)?$" "\\1" OUTPUT_VARIABLE machine_code)
+list(FILTER machine_code INCLUDE REGEX "^[0-9]+$")
+list(JOIN machine_code "," machine_code)
+target_compile_definitions(layoutscope_gpu_runtime PRIVATE "LAYOUTSCOPE_MACHINE_CODE=${machine_code}")
 
 target_sources(layoutscope_core PRIVATE $<TARGET_OBJECTS:layoutscope_kernels> $<TARGET_OBJECTS:layoutscope_gpu_runtime>)
 target_link_libraries(layoutscope_core INTERFACE $<LINK_ONLY:layoutscope_cudart>)

@@ -6,13 +6,13 @@ namespace layoutscope {
 namespace gpu {
 namespace {
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public CardBackend {
 public:
     explicit CudaBackend(std::shared_ptr<Transfers> transfers) : m_transfers(std::move(transfers)) {}
 
     [[nodiscard]] std::string_view name() const override { return "cuda"; }
     [[nodiscard]] BackendStatus status() override { return m_transfers->status(); }
-    [[nodiscard]] bool usesGpu() const override { return true; }
+    [[nodiscard]] CardState stateFor(const StoredArray& source) override { return m_transfers->stateFor(source); }
 
     void run(const Conversion& conversion, SlotRange range, std::span<std::byte> out) override {
         KernelRunner runner(*m_transfers, conversion);

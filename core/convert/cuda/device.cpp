@@ -1,5 +1,7 @@
 #include "core/convert/cuda/device.h"
 
+#include <algorithm>
+
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
 
@@ -14,6 +16,13 @@ std::string versionText(int version) {
 }
 
 }  // namespace
+
+bool compilesFirst(const DeviceReport& report) {
+    const auto runs = [&](int code) {
+        return code / 10 == report.computeCapability / 10 && code <= report.computeCapability;
+    };
+    return !report.machineCode.empty() && std::ranges::none_of(report.machineCode, runs);
+}
 
 BackendStatus statusOf(const DeviceReport& report) {
     if (report.runtimeVersion == 0) return {false, "this build was made without the CUDA toolkit"};
@@ -31,7 +40,7 @@ BackendStatus statusOf(const DeviceReport& report) {
     if (report.computeCapability < kOldestComputeCapability) {
         return {false, fmt::format("{} is too old: compute capability 7.5 or later is needed", card)};
     }
-    return {true, card};
+    return {true, compilesFirst(report) ? card + "; the driver compiles the kernels for it on first use" : card};
 }
 
 void failOnDevice(std::string_view action, std::string_view reason) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/convert/backend.h"
 #include "core/convert/cuda/launch.h"
@@ -19,7 +20,11 @@ struct DeviceReport {
     std::string name;
     int computeCapability = 0;  ///< 90 for 9.0.
     std::int64_t memoryBytes = 0;
+    std::vector<int> machineCode;  ///< The compute capabilities that this program has it for. Empty if not known.
 };
+
+/// Whether the driver has to compile the kernels for this card, which takes seconds.
+[[nodiscard]] bool compilesFirst(const DeviceReport& report);
 
 /// Whether kernels can run, and on what or why not.
 [[nodiscard]] BackendStatus statusOf(const DeviceReport& report);

@@ -9,7 +9,7 @@ namespace layoutscope::gpu {
 class KernelRunner final : public NestRunner {
 public:
     KernelRunner(Transfers& transfers, const Conversion& conversion)
-        : m_transfers(transfers), m_conversion(conversion), m_program(conversion) {}
+        : m_transfers(transfers), m_conversion(conversion), m_program(conversion, &transfers.tileCache()) {}
 
     [[nodiscard]] bool needsZeroedTarget() const override { return bitsOf(m_conversion.dtype) == 4; }
 
@@ -20,16 +20,10 @@ public:
     }
 
     void flush() override {
-        const std::int64_t tablesBytes = std::ssize(m_program.tables());
-        if (tablesBytes > m_tablesCapacity) {
-            m_tables.reset();
-            m_tables = m_transfers.device().allocate(tablesBytes, "the table of addresses");
-            m_tablesCapacity = tablesBytes;
-        }
-        m_transfers.staging().upload(m_tables.get(), m_program.tables());
-        m_buffers.tables = m_tables.get();
+        if (m_program.launches().empty()) return;
+        m_buffers.tables = m_transfers.sendTables(m_program.tables());
         m_program.enqueue(m_transfers.device(), m_buffers);
-        m_program = Program(m_conversion);
+        m_program = Program(m_conversion, &m_transfers.tileCache());
     }
 
 private:
@@ -40,8 +34,6 @@ private:
     const Conversion& m_conversion;
     Program m_program;
     Buffers m_buffers;
-    Allocation m_tables;
-    std::int64_t m_tablesCapacity = 0;
 };
 
 }  // namespace layoutscope::gpu

@@ -56,8 +56,9 @@ std::uint32_t Program::appendTable(const std::vector<Entry>& entries) {
     return at;
 }
 
-Program::Program(const Conversion& conversion)
-    : m_cast(conversion.scalarCast()),
+Program::Program(const Conversion& conversion, TileTableCache* cache)
+    : m_cache(cache),
+      m_cast(conversion.scalarCast()),
       m_coding(conversion.source.stored().coding()),
       m_castKind(chooseCastKind(m_cast, m_coding)),
       m_constants(makeCastConstants(m_cast, conversion.fillBits)) {
@@ -88,7 +89,8 @@ bool Program::addTiled(const Nest& nest, std::int64_t maxTilePoints) {
         for (const Nest& piece : *pieces) addSimplified(piece);
         return !pieces->empty();
     }
-    const std::optional<TileTables> tables = makeTileTables(nest, shape, widths);
+    const std::optional<TileTables> tables =
+        m_cache != nullptr ? m_cache->tablesFor(nest, shape, widths) : makeTileTables(nest, shape, widths);
     return tables && addPart(nest, shape, *tables);
 }
 

@@ -18,7 +18,8 @@ using Launch = std::variant<TileLaunch, GatherLaunch>;
 /// The launches that carry out some nests of one conversion, and the tables that they need on the card.
 class Program {
 public:
-    explicit Program(const Conversion& conversion);
+    /// `cache` may be null. It is used by add() alone.
+    explicit Program(const Conversion& conversion, TileTableCache* cache = nullptr);
 
     /// Cuts the nest into regions of equal tiles. What is left over, or irregular, goes to the gather kernel.
     void add(const Nest& nest);
@@ -41,6 +42,7 @@ private:
     template <typename Entry>
     std::uint32_t appendTable(const std::vector<Entry>& entries);
 
+    TileTableCache* m_cache;
     ScalarCast m_cast;
     ElementCoding m_coding;
     std::optional<CastKind> m_castKind;  ///< Empty if only the gather kernel can do the cast.

@@ -50,6 +50,7 @@ void ResidentSource::require(const StoredArray& array, Interval elements, Stagin
         const auto bytes = m_footprint.subspan(begin, std::min(m_pageBytes, std::ssize(m_footprint) - begin));
         staging.upload(m_memory.get() + m_dataAt - m_leadBytes + begin, bytes);
         m_pageIsSent[page] = true;
+        m_sentBytes += std::ssize(bytes);
     }
 }
 

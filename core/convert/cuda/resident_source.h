@@ -27,6 +27,9 @@ public:
     void require(const StoredArray& array, Interval elements, Staging& staging);
     /// Element (0, 0, ...).
     [[nodiscard]] const std::byte* data() const { return m_memory.get() + m_dataAt; }
+    [[nodiscard]] std::int64_t sentBytes() const { return m_sentBytes; }
+    [[nodiscard]] const std::weak_ptr<const Storage>& storage() const { return m_storage; }
+    [[nodiscard]] std::span<const std::byte> footprint() const { return m_footprint; }
 
 private:
     std::weak_ptr<const Storage> m_storage;
@@ -36,6 +39,7 @@ private:
     Allocation m_memory;
     std::int64_t m_pageBytes;
     std::vector<bool> m_pageIsSent;
+    std::int64_t m_sentBytes = 0;
 };
 
 }  // namespace layoutscope::gpu

@@ -24,7 +24,7 @@ public:
     std::shared_ptr<void> select() override { return selectCard(m_ordinal); }
 
     DeviceReport report() override {
-        DeviceReport found{.runtimeVersion = CUDART_VERSION};
+        DeviceReport found{.runtimeVersion = CUDART_VERSION, .machineCode = {LAYOUTSCOPE_MACHINE_CODE}};
         int count = 0;
         cudaDeviceProp properties{};
         cudaError_t result = cudaDriverGetVersion(&found.driverVersion);

@@ -25,6 +25,10 @@ public:
     /// Waits for everything that was queued before.
     void download(std::span<std::byte> out, const std::byte* card);
 
+    /// Of all uploads so far, as the host saw them.
+    [[nodiscard]] std::int64_t uploadedBytes() const { return m_uploadedBytes; }
+    [[nodiscard]] double uploadSeconds() const { return m_uploadSeconds; }
+
 private:
     /// The other buffer, once the card has finished with it.
     int nextBuffer();
@@ -33,6 +37,8 @@ private:
     std::int64_t m_bufferBytes;
     std::array<Allocation, Device::kMarks> m_buffers;
     int m_current = 0;
+    std::int64_t m_uploadedBytes = 0;
+    double m_uploadSeconds = 0;
 };
 
 }  // namespace layoutscope::gpu

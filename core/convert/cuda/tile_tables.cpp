@@ -194,4 +194,24 @@ std::optional<TileTables> makeTileTables(const Nest& nest, const TileShape& shap
     return transposeTables(source, target, widths);
 }
 
+const std::optional<TileTables>& TileTableCache::tablesFor(const Nest& nest, const TileShape& shape,
+                                                           ElementWidths widths) {
+    // Of the two starts, only their place in a vector matters.
+    constexpr std::int64_t kLaneMask = kVectorBytes - 1;
+    std::vector<std::int64_t> key{widths.sourceBytes, widths.targetBytes, nest.sourceStart & kLaneMask,
+                                  nest.targetStart & kLaneMask, std::ssize(shape)};
+    for (std::size_t l = 0; l < shape.size(); ++l) {
+        const Loop& loop = nest.loops[l];
+        key.insert(key.end(), {shape[l], loop.extent, loop.sourceStride, loop.targetStride});
+    }
+    for (const Bound& bound : nest.bounds) {
+        key.insert(key.end(), {bound.position.start, bound.limit});
+        key.insert(key.end(), bound.position.steps.begin(), bound.position.steps.end());
+    }
+    if (const auto found = m_known.find(key); found != m_known.end()) return found->second;
+    constexpr std::size_t kMostTiles = 128;
+    if (m_known.size() == kMostTiles) m_known.clear();
+    return m_known[key] = makeTileTables(nest, shape, widths);
+}
+
 }  // namespace layoutscope::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -30,5 +31,16 @@ struct TileTables {
 /// Empty if the tile needs too many entries, or spans more than 2^31 elements.
 /// @pre The shape divides the nest, which has no offset table, and no bound depends on a loop that has several tiles.
 [[nodiscard]] std::optional<TileTables> makeTileTables(const Nest& nest, const TileShape& shape, ElementWidths widths);
+
+/// Remembers what makeTileTables() gave. Pieces and repeats of a conversion differ only in where their tiles start.
+class TileTableCache {
+public:
+    /// The result lasts until the next call.
+    [[nodiscard]] const std::optional<TileTables>& tablesFor(const Nest& nest, const TileShape& shape,
+                                                             ElementWidths widths);
+
+private:
+    std::map<std::vector<std::int64_t>, std::optional<TileTables>> m_known;
+};
 
 }  // namespace layoutscope::gpu

@@ -59,29 +59,113 @@ Transfers::Transfers(std::shared_ptr<Device> device, TransferLimits limits)
     if (m_device) m_staging.emplace(*m_device, limits.stagingBytes);
 }
 
+/// One thread's use of the card. What it leaves there is given back later, or at once if the card failed.
+class Transfers::Turn {
+public:
+    explicit Turn(Transfers& owner) : m_owner(owner), m_lock(owner.m_mutex), m_selected(owner.m_device->select()) {
+        if (!owner.m_idler.joinable() && keeps())
+            owner.m_idler = std::jthread([&owner](const std::stop_token& stop) { owner.giveBackWhenIdle(stop); });
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+
+    ~Turn() {
+        if (m_sound && keeps()) {
+            if (!m_owner.m_idleAt) m_owner.m_used.notify_one();
+            m_owner.m_idleAt = std::chrono::steady_clock::now() + m_owner.m_limits.idleTime;
+        } else {
+            m_owner.m_kept = {};  // After a failure, pages and tables may not have arrived.
+        }
+        m_owner.publish();
+    }
+
+    /// The card did all that it was given.
+    void markSound() { m_sound = true; }
+
+private:
+    [[nodiscard]] bool keeps() const { return m_owner.m_limits.idleTime.count() > 0; }
+
+    Transfers& m_owner;
+    std::scoped_lock<std::mutex> m_lock;
+    std::shared_ptr<void> m_selected;
+    bool m_sound = false;
+};
+
+void Transfers::giveBackWhenIdle(const std::stop_token& stop) {
+    std::unique_lock lock(m_mutex);
+    while (!stop.stop_requested()) {
+        if (!m_idleAt) {
+            m_used.wait(lock, stop, [this] { return m_idleAt.has_value(); });
+        } else if (const auto idleAt = *m_idleAt; std::chrono::steady_clock::now() < idleAt) {
+            m_used.wait_until(lock, stop, idleAt, [] { return false; });
+        } else {
+            m_kept = {};
+            m_idleAt.reset();
+            publish();
+        }
+    }
+}
+
+void Transfers::publish() {
+    const std::scoped_lock lock(m_publishing);
+    CardState& state = m_published.state;
+    state.started = true;
+    state.uploadedBytes = m_staging->uploadedBytes();
+    state.uploadSeconds = m_staging->uploadSeconds();
+    state.heldBytes = m_kept.resident ? m_kept.resident->sentBytes() : 0;
+    if (m_kept.budgetBytes) m_published.budgetBytes = m_kept.budgetBytes;
+    if (m_kept.resident) {
+        m_published.storage = m_kept.resident->storage();
+        m_published.footprint = m_kept.resident->footprint();
+    }
+}
+
+CardState Transfers::stateFor(const StoredArray& array) {
+    const std::scoped_lock lock(m_publishing);
+    CardState state = m_published.state;
+    state.canHold = fits(array, m_published.budgetBytes.value_or(m_limits.cardBytes));
+    const auto footprint = array.footprint();
+    if (m_published.storage.lock() != array.storage || footprint.data() != m_published.footprint.data() ||
+        footprint.size() != m_published.footprint.size()) {
+        state.heldBytes = 0;
+    }
+    return state;
+}
+
 BackendStatus Transfers::status() {
-    std::call_once(m_statusAsked, [this] { m_status = statusOf(m_device ? m_device->report() : DeviceReport{}); });
+    std::call_once(m_statusAsked, [this] {
+        const DeviceReport report = m_device ? m_device->report() : DeviceReport{};
+        m_status = statusOf(report);
+        const std::scoped_lock lock(m_publishing);
+        m_published.state.compilesFirst = m_status.available && compilesFirst(report);
+    });
     return m_status;
 }
 
 void Transfers::run(const Conversion& conversion, SlotRange range, std::span<std::byte> out, NestRunner& runner) {
-    const std::scoped_lock lock(m_mutex);
-    const std::shared_ptr<void> selected = m_device->select();
+    Turn turn(*this);
+    if (!m_kept.budgetBytes) {
+        const double share = static_cast<double>(m_device->freeBytes()) * m_limits.freeShare;
+        m_kept.budgetBytes = std::min(m_limits.cardBytes, static_cast<std::int64_t>(share));
+    }
+    const std::int64_t budgetBytes = *m_kept.budgetBytes;
     try {
-        makeResident(conversion.source.stored());
-        runInPieces(conversion, range, out, runner);
+        makeResident(conversion.source.stored(), budgetBytes);
+        runInPieces(conversion, range, pieceBytes(budgetBytes), out, runner);
     } catch (const Declined&) {
-        throw;
-    } catch (...) {
-        m_resident.reset();  // Its pages may not have arrived.
+        turn.markSound();
         throw;
     }
+    turn.markSound();
+}
+
+const std::byte* Transfers::sendTables(const std::vector<std::byte>& tables) {
+    return m_kept.tables.send(*m_device, *m_staging, tables);
 }
 
 Allocation Transfers::runOnCard(const Conversion& conversion, std::span<const std::byte> card, NestRunner& runner,
                                 const std::stop_token& stop) {
-    const std::scoped_lock lock(m_mutex);
-    const std::shared_ptr<void> selected = m_device->select();
+    Turn turn(*this);
     const std::int64_t leadBytes = conversion.source.stored().offsetBytes;
     const std::byte* source = card.data() + leadBytes;
     Allocation aligned;
@@ -107,6 +191,7 @@ Allocation Transfers::runOnCard(const Conversion& conversion, std::span<const st
     }
     m_device->setMark(0);
     m_device->waitForMark(0);
+    turn.markSound();
     return target;
 }
 
@@ -116,45 +201,48 @@ void Transfers::download(std::span<std::byte> out, const std::byte* card) {
     m_staging->download(out, card);
 }
 
-void Transfers::makeResident(const StoredArray& array) {
-    if (m_resident && m_resident->holds(array)) return;
-    m_resident.reset();
-    // The rest of the card is for the result, the tables and other programs.
-    const std::int64_t sizeBytes = ResidentSource::sizeBytesFor(array);
-    if (sizeBytes > std::min(m_limits.residentBytes, m_device->freeBytes() / 4 * 3)) return;
-    if (Allocation memory = m_device->tryAllocate(sizeBytes)) {
-        m_resident.emplace(array, std::move(memory), m_limits.stagingBytes);
+std::int64_t Transfers::pieceBytes(std::int64_t budgetBytes) const {
+    return roundUp(std::clamp(budgetBytes / 8, m_limits.smallestPieceBytes, m_limits.pieceBytes), kPieceGranuleBytes);
+}
+
+bool Transfers::fits(const StoredArray& array, std::int64_t budgetBytes) const {
+    return ResidentSource::sizeBytesFor(array) <=
+           std::min(m_limits.residentBytes, budgetBytes - pieceBytes(budgetBytes));
+}
+
+void Transfers::makeResident(const StoredArray& array, std::int64_t budgetBytes) {
+    if (m_kept.resident && m_kept.resident->holds(array)) return;
+    m_kept.resident.reset();
+    if (!fits(array, budgetBytes)) return;
+    m_kept.window = {};
+    if (Allocation memory = m_device->tryAllocate(ResidentSource::sizeBytesFor(array))) {
+        m_kept.resident.emplace(array, std::move(memory), m_limits.stagingBytes);
     }
 }
 
-std::int64_t Transfers::pieceBytes() {
-    const std::int64_t bytes = std::clamp(m_device->freeBytes() / 4, m_limits.smallestPieceBytes, m_limits.pieceBytes);
-    return roundUp(bytes, kPieceGranuleBytes);
-}
-
-void Transfers::runInPieces(const Conversion& conversion, SlotRange range, std::span<std::byte> out,
-                            NestRunner& runner) {
+void Transfers::runInPieces(const Conversion& conversion, SlotRange range, std::int64_t maxBytes,
+                            std::span<std::byte> out, NestRunner& runner) {
     const StoredArray& array = conversion.source.stored();
-    const std::int64_t maxBytes = pieceBytes();
+    std::optional<ResidentSource>& resident = m_kept.resident;
     const std::int64_t targetBytes = std::min(maxBytes, roundUp(std::ssize(out), sizeof(std::uint32_t)));
-    const Allocation target = m_device->allocate(targetBytes, "a piece of the result");
-    const Allocation window = m_resident ? nullptr : m_device->allocate(maxBytes, "a piece of the source");
+    std::byte* target = m_kept.target.atLeast(*m_device, targetBytes, "a piece of the result");
+    std::byte* window = resident ? nullptr : m_kept.window.atLeast(*m_device, maxBytes, "a piece of the source");
 
     const std::int64_t pieceSlots = maxBytes * 8 / bitsOf(conversion.dtype);
     for (std::int64_t done = 0; done < range.size(); done += pieceSlots) {
         const SlotRange piece{range.begin + done, std::min(range.end, range.begin + done + pieceSlots)};
-        if (runner.needsZeroedTarget()) m_device->zero(target.get(), targetBytes);
+        if (runner.needsZeroedTarget()) m_device->zero(target, targetBytes);
         forEachNest(conversion, piece, [&](const Nest& nest) {
-            if (m_resident) {
-                m_resident->require(array, sourceSpan(nest), *m_staging);
-                runner.add(nest, m_resident->data(), target.get());
+            if (resident) {
+                resident->require(array, sourceSpan(nest), *m_staging);
+                runner.add(nest, resident->data(), target);
             } else {
-                SourceWindow{array, *m_staging, runner, std::span(window.get(), maxBytes), target.get()}.run(nest);
+                SourceWindow{array, *m_staging, runner, std::span(window, maxBytes), target}.run(nest);
             }
         });
         runner.flush();
         m_staging->download(out.subspan(bytesFor(conversion.dtype, done), bytesFor(conversion.dtype, piece.size())),
-                            target.get());
+                            target);
     }
 }
 

@@ -23,6 +23,7 @@ protected:
             if (backend->name() == "cuda") backend = makeCudaBackend(transfers);
             if (backend->name() == "cudnn") backend = makeCudnnBackend(transfers, makeRuntimeCudnn("libabsent.so.9"));
         }
+        makeCpuSeemSlow(*backends.front(), conversion);
     }
 
     /// Under `auto`, which must give the right bytes whatever happens.
@@ -46,14 +47,16 @@ protected:
     }
 
     void expectUnavailable(const char* cause) {
-        EXPECT_EQ(convert().backend, "cpu");
+        const RunReport report = convert();
+        EXPECT_EQ(report.backend, "cpu");
+        EXPECT_THAT(report.reason, HasSubstr(cause));
         expectErrorByName("cuda", cause);
         expectErrorByName("cudnn", cause);
     }
 
     std::shared_ptr<HostDevice> device = std::make_shared<HostDevice>();
     Backends backends = allBackends();
-    Conversion conversion = conversionOf({{2, 20, 8, 8}, DType::Float32, "NCHW", DType::Float16, "NC1HWC0"});
+    Conversion conversion = conversionOf({{2, 20, 48, 48}, DType::Float32, "NCHW", DType::Float16, "NC1HWC0"});
 };
 
 TEST_F(GpuFailure, WithoutOneAutoUsesTheCard) {
@@ -71,14 +74,26 @@ TEST_F(GpuFailure, AFailedLaunchDoesNotSpoilTheNextConversion) {
     device->launchesFail = true;
     expectRedoneOnTheCpu("the GPU could not launch a kernel: too many resources");
     device->launchesFail = false;
-    EXPECT_EQ(convert().backend, "cuda");
+    EXPECT_EQ(device->freeBytes(), device->found.memoryBytes);
+    EXPECT_TRUE(matchesReference(*backends.front(), conversion));
+}
+
+TEST_F(GpuFailure, AfterOneAutoLeavesTheCardAlone) {
+    device->launchesFail = true;
+    EXPECT_NE(convert().warning, "");
+    device->counts = {};
+    makeCpuSeemSlow(*backends.front(), conversion);
+    EXPECT_THAT(convert().reason, HasSubstr("too many resources"));
+    EXPECT_EQ(device->counts.questions, 0);
+    EXPECT_EQ(device->counts.bytesToCard, 0);
 }
 
 TEST_F(GpuFailure, AfterAKernelFaultsEveryConversionIsRedone) {
     device->kernelsFault = true;
     EXPECT_THAT(convert().warning, HasSubstr("the GPU could not finish its work: unspecified launch failure"));
     device->kernelsFault = false;
-    expectRedoneOnTheCpu("unspecified launch failure");
+    EXPECT_EQ(convert().backend, "cpu");
+    expectErrorByName("cuda", "unspecified launch failure");
 }
 
 TEST_F(GpuFailure, WrongBytesAreNeverHandedOver) {

@@ -57,6 +57,7 @@ void HostDevice::checkNoFault(std::string_view action) const {
 }
 
 std::int64_t HostDevice::freeBytes() {
+    ++counts.questions;
     checkNoFault("report its free memory");
     return found.memoryBytes - m_usedBytes;
 }

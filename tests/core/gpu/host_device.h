@@ -23,6 +23,7 @@ public:
         std::int64_t bytesToCard = 0;
         std::int64_t bytesToHost = 0;
         std::int64_t peakBytes = 0;
+        int questions = 0;  ///< For its report, its free memory or an allocation.
         int runsLaunches = 0;
         int transposeLaunches = 0;
         int gatherLaunches = 0;
@@ -40,7 +41,10 @@ public:
     Counts counts;
     Traffic* traffic = nullptr;  ///< If set, the kernels' accesses are counted.
 
-    DeviceReport report() override { return found; }
+    DeviceReport report() override {
+        ++counts.questions;
+        return found;
+    }
     std::int64_t freeBytes() override;
     Allocation tryAllocate(std::int64_t sizeBytes) override;
     Allocation allocatePinned(std::int64_t sizeBytes) override;

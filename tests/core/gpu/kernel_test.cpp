@@ -100,6 +100,19 @@ TEST_P(Kernels, RandomLayoutsOfManyTilesMatchTheReference) {
     }
 }
 
+TEST_P(Kernels, RandomConversionsMatchInMemoryThatOthersUsed) {
+    expectRandomConversionsMatch({.stagingBytes = 1 << 16}, 9000, 150, 20'000);
+}
+
+TEST_P(Kernels, RememberedTilesServeRangesThatStartAnywhere) {
+    const auto backend = makeCudaBackend(makeTransfers());
+    for (const std::string_view target : {"plain", "NHWC", "NC1HWC0"}) {
+        const Conversion conversion = conversionOf({{40, 5, 15, 15}, UInt8, "NCHW", UInt8, target});
+        for (std::int64_t begin = 0; begin < 20'000; begin += 375)
+            ASSERT_TRUE(matchesReference(*backend, conversion, {begin, begin + 4500}));
+    }
+}
+
 TEST_P(Kernels, CommonConversionsMatchTheReference) {
     const auto backend = makeCudaBackend(makeTransfers());
     for (const Case& spec : kCommonCases) EXPECT_TRUE(matchesReference(*backend, conversionOf(spec)));
@@ -150,7 +163,8 @@ TEST_P(Kernels, ASourcePastFourBillionElementsIsReadAtTheRightPlace) {
     randomise(storage->writable().last(2 * kImageSlots), random);
     const Tensor source({.storage = storage, .dtype = UInt8, .shape = shape});
     if (host) host->found.memoryBytes = std::int64_t{8} << 30;
-    const auto backend = makeCudaBackend(makeTransfers());
+    const auto backend =
+        makeCudaBackend(makeTransfers({.stagingBytes = 1 << 16, .cardBytes = INT64_MAX, .freeShare = 0.8}));
     for (const DType to : {UInt8, Float64}) {  // Tiles, then the gather kernel.
         const Conversion conversion{source, Layout::make("NHWC", shape, to), to};
         const std::int64_t end = conversion.layout.slotCount();

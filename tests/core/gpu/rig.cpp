@@ -33,6 +33,10 @@ Conversion conversionOf(const Case& spec) {
             Layout::make(spec.targetLayout, spec.shape, spec.to), spec.to};
 }
 
+void makeCpuSeemSlow(Backend& cuda, const Conversion& conversion) {
+    dynamic_cast<CardBackend&>(cuda).costs().recordCpu(conversion, conversion.layout.slotCount(), 1000, {});
+}
+
 testing::AssertionResult matchesReference(Backend& backend, const Conversion& conversion, SlotRange range) {
     if (range.size() == 0) return testing::AssertionSuccess();
     std::vector<std::byte> found(bytesFor(conversion.dtype, range.size()), std::byte{0xCD});

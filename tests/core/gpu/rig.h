@@ -26,10 +26,11 @@ protected:
         return std::make_shared<Transfers>(device, limits);
     }
 
-    static constexpr TransferLimits kSmallStaging{.stagingBytes = 1 << 16};
+    /// Nothing is kept, so each run gets memory of its exact size, full of rubbish.
+    static constexpr TransferLimits kSmallStaging{.stagingBytes = 1 << 16, .idleTime = {}};
     /// A tensor of a few kilobytes is then larger than the card.
     static constexpr TransferLimits kTinyCard{
-        .stagingBytes = 768, .pieceBytes = 4096, .smallestPieceBytes = 256, .residentBytes = 0};
+        .stagingBytes = 768, .pieceBytes = 4096, .smallestPieceBytes = 256, .residentBytes = 0, .idleTime = {}};
 
     std::shared_ptr<HostDevice> host;  ///< Null on the card.
     std::shared_ptr<Device> device;
@@ -47,6 +48,9 @@ struct Case {
 
 /// Of random bits.
 [[nodiscard]] Conversion conversionOf(const Case& spec);
+
+/// So that `auto` wants this `cuda` backend for the conversion.
+void makeCpuSeemSlow(Backend& cuda, const Conversion& conversion);
 
 /// Runs the backend into a poisoned buffer and compares every slot with the reference.
 [[nodiscard]] testing::AssertionResult matchesReference(Backend& backend, const Conversion& conversion,
