@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
-#include "core/analysis/trace/layer_name.h"
+#include "core/analysis/trace/code_scales.h"
 #include "core/convert/converter.h"
 #include "core/convert/slots.h"
 #include "core/convert/target.h"
@@ -210,14 +211,23 @@ std::vector<std::string> shapeSeeds() {
             "uint8\n()\n\n95"};
 }
 
-void checkLayerName(std::string_view input) {
-    const tracing::LayerName name(input);
-    require(input.starts_with(name.title), "its title is the start of the name");
+/// A dump's name, and then the JSON that records its run's scales.
+void checkLayer(std::string_view input) {
+    const std::string text = takeLine(input);
+    const tracing::LayerName name(text);
+    require(text.starts_with(name.title), "its title is the start of the name");
     require(name.title.find(name.stem) != std::string::npos, "its stem is a part of that");
+    for (const auto& [dump, rescale] : tracing::scalesRecordedIn(input))
+        require(std::isfinite(rescale.scale) && rescale.scale > 0, "a scale can be divided by");
 }
 
-std::vector<std::string> layerNameSeeds() {
-    return {"12_ConvRelu_out0.bin", "Conv2D.res2a.35.3.1700000000123456/input.1", "layer4.0.downsample.1.npy.gz"};
+std::vector<std::string> layerSeeds() {
+    return {
+        "12_ConvRelu_out0.bin\n"
+        R"({"12_ConvRelu_out0": {"scale": 0.5, "zero_point": 3}})",
+        "Conv2D.res2a.35.3.1700000000123456/input.1\n"
+        R"({"encodings": [{"name": "res2a", "scale": 1e-3, "offset": -128}]})",
+        "layer4.0.downsample.1.npy.gz\n{}"};
 }
 
 }  // namespace
@@ -227,7 +237,7 @@ std::vector<Target> notationTargets() {
             {"pasted", checkPasted, pastedSeeds},
             {"threads", checkThreads, threadSeeds},
             {"shape", checkShape, shapeSeeds},
-            {"layer", checkLayerName, layerNameSeeds}};
+            {"layer", checkLayer, layerSeeds}};
 }
 
 }  // namespace layoutscope::fuzz

@@ -71,7 +71,7 @@ Records recordsOf(const Listing& listing) {
     Records records;
     for (const std::filesystem::path& path : listing.files) {
         try {
-            if (path.extension() == ".json") addRecords("", parseJsonObject(SourceFile::open(path).bytes), records);
+            if (path.extension() == ".json") records.merge(scalesRecordedIn(SourceFile::open(path).bytes));
         } catch (const Error&) {
             continue;  // Any JSON may lie there.
         }
@@ -80,6 +80,12 @@ Records recordsOf(const Listing& listing) {
 }
 
 }  // namespace
+
+Records scalesRecordedIn(std::string_view json) {
+    Records records;
+    addRecords("", parseJsonObject(json), records);
+    return records;
+}
 
 std::optional<CodeFit> fitCodes(const Values& reference, const Values& other) {
     const bool codesAreReference = !isFloat(reference.dtype()) && bitsOf(reference.dtype()) <= 16;

@@ -169,7 +169,7 @@ TEST(Workspace, ThatCannotBeReadSaysWhy) {
           {R"({"layoutscope": 1, "source": {"at": [1.5]}})", "\"at\" takes whole numbers"},
           {R"({"layoutscope": 1, "pitch": 1e300})", "\"pitch\" takes whole numbers"},
           {R"({"layoutscope": 1, "colour": {"axis": -1}})", "cannot be negative"},
-          {R"({"layoutscope": 2, "compare": "runs"})", "'runs'"},
+          {R"({"layoutscope": 2, "compare": "models"})", "'models'"},
           {R"({"layoutscope": 2, "reference": {}, "pairs": [{"other": "w"}]})", "'reference'"},
           {R"({"layoutscope": 1, "to": 3})", "must be string"},
           {R"({"layoutscope": 1, "colour": {"map": "jet"}})", "'jet'"}}) {
