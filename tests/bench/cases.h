@@ -26,9 +26,10 @@ struct Case {
     Side from;
     Side to;
 
+    [[nodiscard]] bool isSized() const { return name.starts_with("size_"); }
     /// The rest are `other_` shapes, `extra_` features and a `size_` series.
     [[nodiscard]] bool isMain() const {
-        return !name.starts_with("other_") && !name.starts_with("extra_") && !name.starts_with("size_");
+        return !name.starts_with("other_") && !name.starts_with("extra_") && !isSized();
     }
 };
 
@@ -59,7 +60,7 @@ struct Entry {
     std::function<void(benchmark::State& state, const Case& benchCase, const Workload& work)> run;
     std::function<bool(const Case& benchCase)> applies;  ///< Empty for all cases. Asked once main() has begun.
     bool manualTime = false;                             ///< It calls SetIterationTime().
-    std::string baseline = "copy";                       ///< The entry that its speed is given as a share of.
+    std::string baseline = "stream";                     ///< The entry that its speed is given as a share of.
 };
 
 /// For a file's static initialiser: `const bool kAdded = addEntries({...});`

@@ -4,11 +4,27 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <ostream>
 
 #include "tests/bench/cases.h"
 
 namespace layoutscope::bench {
+
+namespace {
+
+/// From the logarithms of each column's shares. Empty if there are none.
+std::string meansRow(const std::string& title, const std::vector<std::vector<double>>& logShares) {
+    if (std::ranges::all_of(logShares, &std::vector<double>::empty)) return {};
+    std::string row = fmt::format("\n| {:27} |", title + ", geometric mean");
+    for (const std::vector<double>& logs : logShares) {
+        const double mean = std::exp(std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size()));
+        row += fmt::format(" {:>10} |", logs.empty() ? "" : fmt::format("{:.0f}%", 100 * mean));
+    }
+    return row;
+}
+
+}  // namespace
 
 void ShareTableReporter::ReportRuns(const std::vector<Run>& runs) {
     ConsoleReporter::ReportRuns(runs);
@@ -35,7 +51,7 @@ void ShareTableReporter::Finalize() {
     });
     if (columns.empty()) return;
 
-    std::string table = fmt::format("\n| {:26} |", "Case");
+    std::string table = fmt::format("\n| {:27} |", "Case");
     std::string rule = "\n|---|";
     for (const Entry& column : columns) {
         table += fmt::format(" {:>10} |", column.name);
@@ -43,31 +59,25 @@ void ShareTableReporter::Finalize() {
     }
     table += rule;
 
-    std::vector<std::vector<double>> logShares(columns.size());
+    std::vector<std::vector<double>> mainLogs(columns.size());
+    std::vector<std::vector<double>> otherLogs(columns.size());
     for (const Case& row : cases()) {
         if (std::ranges::none_of(columns, [&](const Entry& entry) { return medianSpeed(row.name, entry.name) > 0; }))
             continue;
-        table += fmt::format("\n| {:26} |", "`" + row.name + "`");
+        table += fmt::format("\n| {:27} |", "`" + row.name + "`");
         for (std::size_t at = 0; at < columns.size(); ++at) {
             const double speed = medianSpeed(row.name, columns[at].name);
             const double baseline = medianSpeed(row.name, columns[at].baseline);
             std::string cell = speed > 0 ? fmt::format("{:.1f} GB/s", speed / 1e9) : "";
             if (speed > 0 && baseline > 0 && columns[at].name != columns[at].baseline) {
                 cell = fmt::format("{:.0f}%", 100 * speed / baseline);
-                if (row.isMain()) logShares[at].push_back(std::log(speed / baseline));
+                if (!row.isSized()) (row.isMain() ? mainLogs : otherLogs)[at].push_back(std::log(speed / baseline));
             }
             table += fmt::format(" {:>10} |", cell);
         }
     }
 
-    table += fmt::format("\n| {:26} |", "Main cases, geometric mean");
-    for (const std::vector<double>& logs : logShares) {
-        double sum = 0;
-        for (const double log : logs) sum += log;
-        const double mean = std::exp(sum / static_cast<double>(logs.size()));
-        table += fmt::format(" {:>10} |", logs.empty() ? "" : fmt::format("{:.0f}%", 100 * mean));
-    }
-    GetOutputStream() << table << '\n';
+    GetOutputStream() << table << meansRow("Main cases", mainLogs) << meansRow("Other cases", otherLogs) << '\n';
 }
 
 }  // namespace layoutscope::bench

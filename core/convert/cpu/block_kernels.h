@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <span>
 
+#include "core/convert/cpu/prefetcher.h"
+
 namespace layoutscope::cpu {
 
 /// The part of a tile that a kernel handles in one go. A transpose starts at row `x` and column `y`. A gather or a
@@ -35,9 +37,10 @@ struct BlockMove {
     const Window* windows = nullptr;
     std::int32_t columns = 0;
     std::int32_t cellBytes = 0;
+    bool streaming = false;  ///< Only for an exact kernel, and an output of whole, aligned cache lines.
 };
 
-using BlockFunction = void (*)(const BlockMove& move, std::span<const Block> blocks);
+using BlockFunction = void (*)(const BlockMove& move, std::span<const Block> blocks, Prefetcher& ahead);
 
 struct BlockKernel {
     BlockFunction move = nullptr;  ///< Null if there is no such kernel.
@@ -45,18 +48,21 @@ struct BlockKernel {
     std::int32_t columns = 0;      ///< Of a block. All are read; only those that exist are written.
 };
 
+/// An exact kernel writes nothing but the cells, so it may write into the target.
 struct BlockKernels {
-    /// The widest transpose that `rows` fill; failing that, one whose last rows run past the end.
-    /// A streaming one writes nothing extra, and needs an output aligned to their size.
-    BlockKernel (*transpose)(std::int64_t cellBytes, std::int64_t rows, bool streaming);
-    /// A transpose of too few rows for that, which writes nothing extra.
-    BlockKernel (*scatter)(std::int64_t cellBytes, std::int64_t rows);
-    /// For 2 to 4 rows whose cells alternate in the output.
+    /// The widest transpose that `rows` fill; failing that, unless `exact`, one whose last rows run past the end.
+    BlockKernel (*transpose)(std::int64_t cellBytes, std::int64_t rows, bool exact);
+    /// A transpose that loads whole vectors and stores whole lines. Columns of 16 or 32 bytes have to lie together in
+    /// the output, in groups that fill a line. It is exact.
+    BlockKernel (*lineTranspose)(std::int64_t cellBytes, std::int64_t rows);
+    /// A transpose of too few rows for those. With `joined`, each 16 bytes of columns lie together in the output.
+    BlockKernel (*scatter)(std::int64_t cellBytes, std::int64_t rows, bool joined);
+    /// For 2 to 4 rows whose cells alternate in the output. It writes all of a block's columns.
     BlockKernel (*interleave)(std::int64_t cellBytes, std::int64_t rows);
     /// For 2 to 4 columns whose cells alternate in the input.
     BlockKernel (*deinterleave)(std::int64_t cellBytes, std::int64_t columns);
-    /// One cell at a time, with a single column. Null only for some sizes, if streaming.
-    BlockFunction (*gather)(std::int64_t cellBytes, bool streaming);
+    /// One cell at a time, with a single column. Null only for some sizes, if `exact`.
+    BlockFunction (*gather)(std::int64_t cellBytes, bool exact);
     /// One window at a time. May be null.
     BlockFunction permute;
 };

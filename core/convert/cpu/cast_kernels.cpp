@@ -18,8 +18,6 @@
 
 #include "core/convert/cpu/vectors-inl.h"
 
-#define LAYOUTSCOPE_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
-
 HWY_BEFORE_NAMESPACE();
 namespace layoutscope::cpu::HWY_NAMESPACE {
 
@@ -109,6 +107,16 @@ struct FromInteger {
     using Element = T;
     explicit FromInteger(const ScalarCast& /*cast*/) {}
     static HWY_INLINE Floats load(const Element* in) { return hn::ConvertTo(kFloats, loadInts(in)); }
+};
+
+struct FromNibble {
+    using Element = std::uint8_t;
+    explicit FromNibble(const ScalarCast& cast) : sign(ints(cast.from.kind == NumberKind::Signed ? 8 : 0)) {}
+    HWY_INLINE Floats load(const Element* in) const {
+        return hn::ConvertTo(kFloats, hn::Sub(hn::Xor(hn::And(loadInts(in), ints(15)), sign), sign));
+    }
+
+    Ints sign;
 };
 
 template <typename T>
@@ -270,10 +278,13 @@ struct ToInteger {
 /// Calls `step` for each `Lanes` elements. A shorter tail goes through a copy, so nothing outside the runs is touched.
 template <typename In, typename Out, std::int64_t Lanes, typename Step>
 HWY_INLINE void forEachVector(const std::byte* in, std::int64_t count, std::byte* out, bool streaming,
-                              const Step& step) {
+                              Prefetcher& prefetcher, const Step& step) {
+    constexpr std::int64_t kLines = (Lanes * sizeof(In) + kLineBytes - 1) / kLineBytes;
+    LocalPrefetcher ahead(prefetcher);
     std::int64_t at = 0;
 #pragma GCC unroll 2
     for (; at + Lanes <= count; at += Lanes) {
+        ahead.fetch(kLines);
         storeVector(step(reinterpret_cast<const In*>(in + at * sizeof(In))), out + at * sizeof(Out), streaming);
     }
     if (at == count) return;
@@ -285,14 +296,14 @@ HWY_INLINE void forEachVector(const std::byte* in, std::int64_t count, std::byte
 }
 
 template <typename Decoder, typename Encoder>
-void castThroughFloat32(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out,
-                        bool streaming) {
+void castThroughFloat32(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out, bool streaming,
+                        Prefetcher& ahead) {
     using In = typename Decoder::Element;
     using Out = typename Encoder::Element;
     const Decoder decoder(cast);
     const Encoder encoder(cast);
     forEachVector<In, Out, kWideBytes / sizeof(Out)>(
-        in, count, out, streaming, [&](const In* from) LAYOUTSCOPE_INLINE_LAMBDA {
+        in, count, out, streaming, ahead, [&](const In* from) LAYOUTSCOPE_INLINE_LAMBDA {
             return encoder.encode([&](int at) LAYOUTSCOPE_INLINE_LAMBDA { return decoder.load(from + at * kLanes); });
         });
 }
@@ -331,8 +342,8 @@ HWY_INLINE hn::Vec<DoubleTag> roundToOdd(hn::Vec<DoubleTag> value, int droppedBi
 }
 
 template <typename In, typename Out>
-void castThroughFloat64(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out,
-                        bool streaming) {
+void castThroughFloat64(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out, bool streaming,
+                        Prefetcher& ahead) {
     const DoubleTag tag;
     const bool final = cast.to.bits == 8 * sizeof(Out);
     const int droppedBits = 53 - 2 - (cast.to.kind == NumberKind::Float ? cast.to.fractionBits + 1 : cast.to.bits);
@@ -343,7 +354,7 @@ void castThroughFloat64(const ScalarCast& cast, const std::byte* in, std::int64_
     const auto bias = hn::Set(tag, cast.bias);
     const bool rescales = cast.rescales;
     forEachVector<In, Out, hn::MaxLanes(tag)>(
-        in, count, out, streaming && sizeof(Out) * hn::MaxLanes(tag) >= 16, [&](const In* from) HWY_ATTR {
+        in, count, out, streaming && sizeof(Out) * hn::MaxLanes(tag) >= 16, ahead, [&](const In* from) HWY_ATTR {
             hn::Vec<DoubleTag> value;
             if constexpr (std::is_same_v<In, double>) {
                 value = hn::LoadU(tag, from);
@@ -380,6 +391,7 @@ CastKernel targetFloat32Kernel(const ScalarCast& cast) {
     if (cast.from == formatOf(DType::Int8)) return withEncoder<FromInteger<std::int8_t> >(cast.to);
     if (cast.from == formatOf(DType::UInt16)) return withEncoder<FromInteger<std::uint16_t> >(cast.to);
     if (cast.from == formatOf(DType::Int16)) return withEncoder<FromInteger<std::int16_t> >(cast.to);
+    if (isInteger(cast.from) && cast.from.bits == 4) return withEncoder<FromNibble>(cast.to);
     return isSmallFloat(cast.from) ? withEncoder<FromSmallFloat<std::uint8_t> >(cast.to) : nullptr;
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/convert/cpu/prefetcher.h"
 #include "core/tensor/scalar.h"
 
 namespace layoutscope::cpu {
@@ -12,7 +13,7 @@ namespace layoutscope::cpu {
 /// Reads and writes exactly `count` elements. `streaming` allows streaming stores, and needs `out` to start a cache
 /// line.
 using CastKernel = void (*)(const ScalarCast& cast, const std::byte* in, std::int64_t count, std::byte* out,
-                            bool streaming);
+                            bool streaming, Prefetcher& ahead);
 
 /// Null unless the source is exact in float32 and the target has a vector encoder. Ignores `rescales`, and clamps
 /// integers whatever `wrap` says.

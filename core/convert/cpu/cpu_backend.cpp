@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/base/parallel.h"
+#include "core/convert/cpu/nibble_pairs.h"
 #include "core/convert/cpu/pipeline.h"
 #include "core/tensor/scalar_cast.h"
 
@@ -39,6 +40,13 @@ Ends makeEnds(const Conversion& conversion, bool lateCast, std::byte* target, bo
     return {{source, cast, conversion.fillBits}, {copy, target, streaming}};
 }
 
+void movePairs(const Conversion& conversion, const cpu::NibblePairs& pairs, std::byte* target, bool streaming) {
+    StoredArray source = conversion.source.stored();
+    if (pairs.partnerElems == 0) source.dtype = DType::UInt8;
+    const ScalarCast copy = makeScalarCast(DType::UInt8, DType::UInt8);
+    cpu::runNest(pairs.nest, {source, copy, conversion.fillBits * 0x11, pairs.partnerElems}, {copy, target, streaming});
+}
+
 class CpuBackend final : public Backend {
 public:
     explicit CpuBackend(std::int64_t streamFromBytes) : m_streamFromBytes(streamFromBytes) {}
@@ -58,7 +66,13 @@ public:
         // Made when first needed, because a cast may fill a table.
         std::optional<Ends> castingEarly;
         std::optional<Ends> castingLate;
+        const bool movesNibbles =
+            conversion.source.stored().coding().pitchBits == 4 && conversion.scalarCast().copiesBits;
         forEachNest(conversion, range, [&](const Nest& nest) {
+            if (const auto pairs = movesNibbles ? cpu::inNibblePairs(nest) : std::nullopt) {
+                movePairs(conversion, *pairs, out.data(), streaming);
+                return;
+            }
             const bool late = prefersLateCast(conversion, nest);
             std::optional<Ends>& ends = late ? castingLate : castingEarly;
             if (!ends) ends.emplace(makeEnds(conversion, late, out.data(), streaming));

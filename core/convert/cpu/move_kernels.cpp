@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "core/convert/cpu/simd_targets.h"
-#include "core/convert/cpu/words.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/convert/cpu/move_kernels.cpp"
@@ -17,125 +16,178 @@ HWY_BEFORE_NAMESPACE();
 namespace layoutscope::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Rounds `size` up to whole vectors.
-HWY_INLINE void copyVectors(const std::byte* in, std::int64_t size, std::byte* out) {
-    std::int64_t at = 0;
-    for (; at + 3 * kVectorBytes < size; at += 4 * kVectorBytes) {
+/// Calls `step` for each whole `Step` of [at, end), and returns where they stop. Every four of them prefetch `Lines`.
+template <std::int64_t Step, std::int64_t Lines>
+HWY_INLINE std::int64_t forEachStep(std::int64_t at, std::int64_t end, Prefetcher& ahead, const auto& step) {
+    for (; at + 4 * Step <= end; at += 4 * Step) {
+        ahead.fetch(Lines);
 #pragma GCC unroll 4
-        for (int part = 0; part < 4; ++part)
-            storeVector(loadVector(in + at + part * kVectorBytes), out + at + part * kVectorBytes);
+        for (int part = 0; part < 4; ++part) step(at + part * Step);
     }
-    for (; at < size; at += kVectorBytes) storeVector(loadVector(in + at), out + at);
-}
-
-HWY_INLINE void fillVectors(hn::Vec<WordTag> fill, std::int64_t size, std::byte* out) {
-    for (std::int64_t at = 0; at < size; at += kVectorBytes) storeVector(fill, out + at);
-}
-
-template <typename Word>
-void copySingleElements(const RowCopy copy, std::span<const Row> rows, std::byte* out) {
-    for (const Row& row : rows) {
-        const void* in = &copy.fillWord;
-        if (row.end > 0) in = copy.source + (copy.baseElems + row.offsetElems) * std::int64_t{sizeof(Word)};
-        std::memcpy(out, in, sizeof(Word));
-        out += sizeof(Word);
+    for (; at + Step <= end; at += Step) {
+        ahead.fetch(1);
+        step(at);
     }
+    return at;
 }
 
-/// The loop for rows of at most a vector: a load and up to three stores, with no branch that depends on the row.
-void copyShortRows(const RowCopy copy, std::span<const Row> rows, std::byte* out) {
-    const auto fill = hn::Set(WordTag(), copy.fillWord);
-    const std::int64_t lastSafeByte = copy.sourceEnd - copy.source - kVectorBytes;
-    for (const Row row : rows) {
-        const std::int64_t firstByte = (copy.baseElems + row.offsetElems + row.first) * copy.widthBytes;
-        if (HWY_UNLIKELY(row.first > 0)) storeVector(fill, out);
-        if (HWY_LIKELY(row.end > 0 && firstByte <= lastSafeByte)) {
-            storeVector(loadVector(copy.source + firstByte), out + row.first * copy.widthBytes);
-        } else if (row.end > 0) {
-            std::memcpy(out + row.first * copy.widthBytes, copy.source + firstByte,
-                        (row.end - row.first) * copy.widthBytes);
+HWY_INLINE void fillLine(std::uint64_t fillWord, std::byte* out) {
+    const auto vector = hn::Set(WideTag<std::uint64_t>(), fillWord);
+#pragma GCC unroll 8
+    for (std::int64_t at = 0; at < kLineBytes; at += kWideBytes) storeVector(vector, out + at);
+}
+
+void fill(std::uint64_t fillWord, std::int64_t size, std::byte* out) {
+    std::int64_t at = 0;
+    for (; at + kLineBytes <= size; at += kLineBytes) fillLine(fillWord, out + at);
+    for (; at + 8 <= size; at += 8) std::memcpy(out + at, &fillWord, 8);
+    for (; at < size; ++at, fillWord >>= 8) out[at] = static_cast<std::byte>(fillWord);
+}
+
+/// For stretches of at most `Bytes`: one load and one store each.
+template <std::int64_t Bytes>
+void copyShortStretches(const StretchCopy copy, std::span<const Stretch> stretches, std::byte* out,
+                        Prefetcher& prefetcher) {
+    constexpr std::size_t kGroup = 8;
+    LocalPrefetcher ahead(prefetcher);
+    std::byte padding[kLineBytes];
+    fillLine(copy.fillWord, padding);
+    const std::int64_t firstAt = stretches.front().at;
+    for (std::size_t first = 0; first < stretches.size(); first += kGroup) {
+        ahead.fetch(kGroup / 2);
+#pragma GCC unroll 8
+        for (const Stretch& stretch : stretches.subspan(first, std::min(kGroup, stretches.size() - first))) {
+            copyBytes<Bytes>(
+                stretch.isPadding() ? padding : copy.source + (copy.baseElems + stretch.offsetElems) * copy.widthBytes,
+                out + (stretch.at - firstAt) * copy.widthBytes);
         }
-        if (row.end < copy.lengthElems) storeVector(fill, out + row.end * copy.widthBytes);
-        out += copy.pitchBytes;
     }
 }
 
-void copyLongRows(const RowCopy copy, std::span<const Row> rows, std::byte* out) {
-    const auto fill = hn::Set(WordTag(), copy.fillWord);
-    for (const Row row : rows) {
-        const std::int64_t before = row.first * copy.widthBytes;
-        const std::int64_t size = (row.end - row.first) * copy.widthBytes;
-        fillVectors(fill, before, out);
-        if (size > 0) {
-            const std::byte* in = copy.source + (copy.baseElems + row.offsetElems + row.first) * copy.widthBytes;
-            if (copy.sourceEnd - in >= size + kVectorBytes) {
-                copyVectors(in, size, out + before);
-            } else {
-                std::memcpy(out + before, in, size);
-            }
+void copyLongStretches(const StretchCopy copy, std::span<const Stretch> stretches, std::byte* out,
+                       Prefetcher& prefetcher) {
+    LocalPrefetcher ahead(prefetcher);
+    const std::int64_t firstAt = stretches.front().at;
+    for (const Stretch stretch : stretches) {
+        const std::int64_t size = stretch.count * copy.widthBytes;
+        std::byte* to = out + (stretch.at - firstAt) * copy.widthBytes;
+        if (stretch.isPadding()) {
+            for (std::int64_t at = 0; at < size; at += kLineBytes) fillLine(copy.fillWord, to + at);
+            continue;
         }
-        fillVectors(fill, copy.lengthElems * copy.widthBytes - before - size, out + before + size);
-        out += copy.pitchBytes;
+        const std::byte* from = copy.source + (copy.baseElems + stretch.offsetElems) * copy.widthBytes;
+        if (HWY_UNLIKELY(!copy.mayReadSlack)) {
+            std::memcpy(to, from, size);
+        } else if (size <= 16) {
+            copyBytes<16>(from, to);
+        } else {
+            forEachStep<kLineBytes, 4>(0, size + kLineBytes - 1, ahead, [&](std::int64_t at) LAYOUTSCOPE_INLINE_LAMBDA {
+                copyBytes<kLineBytes>(from + at, to + at);
+            });
+        }
     }
 }
 
-void copyRows(const RowCopy& copy, std::span<const Row> rows, std::byte* out) {
-    if (copy.lengthElems == 1) {
-        withWord(copy.widthBytes, [&](auto word) { copySingleElements<decltype(word)>(copy, rows, out); });
-    } else if (copy.lengthElems * copy.widthBytes <= kVectorBytes) {
-        copyShortRows(copy, rows, out);
+void copyStretches(const StretchCopy& copy, std::span<const Stretch> stretches, std::byte* out, Prefetcher& ahead) {
+    const std::int64_t longestBytes = copy.longestElems * copy.widthBytes;
+    if (!copy.mayReadSlack || longestBytes > 32) {
+        copyLongStretches(copy, stretches, out, ahead);
+    } else if (longestBytes > 16) {
+        copyShortStretches<32>(copy, stretches, out, ahead);
     } else {
-        copyLongRows(copy, rows, out);
+        copyShortStretches<16>(copy, stretches, out, ahead);
     }
+}
+
+HWY_INLINE std::int64_t bytesToLineEnd(const std::byte* address) {
+    return static_cast<std::int64_t>((0 - reinterpret_cast<std::uintptr_t>(address)) % kLineBytes);
 }
 
 void streamBytes(const std::byte* in, std::int64_t size, std::byte* out) {
-    const auto misalignment = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(out) % kLineBytes);
-    std::int64_t at = std::min(size, (kLineBytes - misalignment) % kLineBytes);
+    std::int64_t at = std::min(size, bytesToLineEnd(out));
     if (at > 0) std::memcpy(out, in, at);
-    for (; at + kLineBytes <= size; at += kLineBytes) {
-#pragma GCC unroll 8
-        for (std::int64_t part = 0; part < kLineBytes; part += kVectorBytes) {
-            storeVector(loadVector(in + at + part), out + at + part, true);
-        }
-    }
+    for (; at + kLineBytes <= size; at += kLineBytes) copyBytes<kLineBytes>(in + at, out + at, true);
     if (at < size) std::memcpy(out + at, in + at, size - at);
+}
+
+void streamRun(const std::byte* in, std::int64_t size, std::byte* out, Seam& seam, Prefetcher& prefetcher) {
+    if (size < kLineBytes) {
+        std::memcpy(out, in, size);
+        return;
+    }
+    LocalPrefetcher ahead(prefetcher);
+    const std::int64_t head = bytesToLineEnd(out);
+    const bool joins = seam.end == out;
+    std::byte joined[2 * kLineBytes];
+    if (joins) {
+        copyBytes<kLineBytes>(seam.lastBytes.data(), joined);
+        copyBytes<kLineBytes>(in, joined + kLineBytes);
+    } else {
+        if (seam.end != nullptr) seam.close();
+        if (head > 0) std::memcpy(out, in, head);
+    }
+    const std::int64_t end = forEachStep<kLineBytes, 4>(
+        head, size, ahead,
+        [&](std::int64_t at) LAYOUTSCOPE_INLINE_LAMBDA { copyBytes<kLineBytes>(in + at, out + at, true); });
+    // Last, so that the load does not have to wait for the two stores that it spans.
+    if (joins) copyBytes<kLineBytes>(joined + head, out + head - kLineBytes, true);
+    seam.end = end < size ? out + size : nullptr;
+    if (end < size) copyBytes<kLineBytes>(in + size - kLineBytes, seam.lastBytes.data());
 }
 
 void finishStreaming() {
     hwy::FlushStream();
 }
 
-void unpackNibbles(const std::byte* in, std::int64_t first, std::int64_t count, std::byte* out) {
+/// Gives a byte to each 4-bit element from `first` on. If `Paired`, its partner goes into the high nibble.
+template <bool Paired>
+void spreadNibbles(const std::byte* in, std::int64_t first, std::int64_t partner, std::int64_t count, std::byte* out,
+                   [[maybe_unused]] Prefetcher& prefetcher) {
+    const auto nibble = [&](std::int64_t element) { return in[element >> 1] >> (element & 1) * 4 & std::byte{15}; };
     const auto one = [&](std::int64_t at) {
-        out[at] = in[(first + at) >> 1] >> ((first + at) & 1) * 4 & std::byte{15};
+        out[at] = nibble(first + at) | (Paired ? nibble(first + at + partner) << 4 : std::byte{0});
     };
     std::int64_t at = 0;
     if (first % 2 != 0 && count > 0) one(at++);
 #if HWY_TARGET != HWY_SCALAR
-    const FullTag<std::uint16_t> pairs;
-    const hn::Rebind<std::uint8_t, decltype(pairs)> bytes;
-    for (; at + kVectorBytes <= count; at += kVectorBytes) {
-        const auto packed =
-            hn::PromoteTo(pairs, hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(in + ((first + at) >> 1))));
-        storeVector(hn::And(hn::Or(packed, hn::ShiftLeft<4>(packed)), hn::Set(pairs, 0x0F0F)), out + at);
-    }
+    LocalPrefetcher ahead(prefetcher);
+    const WideTag<std::uint16_t> words;
+    const hn::Rebind<std::uint8_t, decltype(words)> bytes;
+    const auto* from = reinterpret_cast<const std::uint8_t*>(in + ((first + at) >> 1));
+    std::byte* const to = out + at;
+    const auto step = [=](std::int64_t byte) LAYOUTSCOPE_INLINE_LAMBDA {
+        auto word = hn::PromoteTo(words, hn::LoadU(bytes, from + byte));
+        if constexpr (Paired)
+            word = hn::Or(word, hn::ShiftLeft<8>(hn::PromoteTo(words, hn::LoadU(bytes, from + partner / 2 + byte))));
+        // The two middle nibbles change places.
+        const auto differing = hn::And(hn::Xor(word, hn::ShiftRight<4>(word)), hn::Set(words, 0x00F0));
+        storeVector(hn::Xor(word, hn::Or(differing, hn::ShiftLeft<4>(differing))), to + 2 * byte);
+    };
+    at += 2 * forEachStep<kWideBytes / 2, Paired ? 4 : 2>(0, (count - at) / 2, ahead, step);
 #endif
     for (; at < count; ++at) one(at);
 }
 
-void packNibbles(const std::byte* in, std::int64_t byteCount, std::byte* out) {
+void unpackNibbles(const std::byte* in, std::int64_t first, std::int64_t count, std::byte* out, Prefetcher& ahead) {
+    spreadNibbles<false>(in, first, 0, count, out, ahead);
+}
+
+void packNibbles(const std::byte* in, std::int64_t byteCount, std::byte* out, [[maybe_unused]] bool streaming,
+                 [[maybe_unused]] Prefetcher& prefetcher) {
     std::int64_t at = 0;
 #if HWY_TARGET != HWY_SCALAR
-    const FullTag<std::uint16_t> pairs;
-    const FullTag<std::uint8_t> bytes;
+    LocalPrefetcher ahead(prefetcher);
+    const WideTag<std::uint16_t> pairs;
+    const WideTag<std::uint8_t> bytes;
     const auto joined = [&](const std::byte* from) HWY_ATTR {
-        const auto nibbles = hn::And(hn::BitCast(pairs, loadVector(from)), hn::Set(pairs, 0x0F0F));
+        const auto nibbles =
+            hn::And(hn::LoadU(pairs, reinterpret_cast<const std::uint16_t*>(from)), hn::Set(pairs, 0x0F0F));
         return hn::BitCast(bytes, hn::Or(nibbles, hn::ShiftRight<4>(nibbles)));
     };
-    for (; at + kVectorBytes <= byteCount; at += kVectorBytes) {
-        storeVector(hn::ConcatEven(bytes, joined(in + 2 * at + kVectorBytes), joined(in + 2 * at)), out + at);
-    }
+    at = forEachStep<kWideBytes, 2>(0, byteCount, ahead, [&](std::int64_t byte) LAYOUTSCOPE_INLINE_LAMBDA {
+        storeVector(hn::ConcatEven(bytes, joined(in + 2 * byte + kWideBytes), joined(in + 2 * byte)), out + byte,
+                    streaming);
+    });
 #endif
     for (; at < byteCount; ++at) out[at] = (in[2 * at] & std::byte{15}) | in[2 * at + 1] << 4;
 }
@@ -144,7 +196,8 @@ void packNibbles(const std::byte* in, std::int64_t byteCount, std::byte* out) {
 
 const MoveKernels* targetMoveKernels() {
     static const MoveKernels kernels{
-        hwy::TargetName(HWY_TARGET), copyRows, streamBytes, finishStreaming, unpackNibbles, packNibbles};
+        hwy::TargetName(HWY_TARGET), copyStretches, fill, streamBytes, streamRun, finishStreaming, unpackNibbles,
+        spreadNibbles<true>,         packNibbles};
     return &kernels;
 }
 
@@ -155,6 +208,12 @@ HWY_AFTER_NAMESPACE();
 namespace layoutscope::cpu {
 
 HWY_EXPORT(targetMoveKernels);
+
+void Seam::close() {
+    const std::size_t held = reinterpret_cast<std::uintptr_t>(end) % kLineBytes;
+    if (held > 0) std::memcpy(end - held, &lastBytes[kLineBytes - held], held);
+    end = nullptr;
+}
 
 const MoveKernels& moveKernels() {
     return *HWY_DYNAMIC_DISPATCH(targetMoveKernels)();

@@ -2,49 +2,69 @@
 
 // Vector loops that move rows and runs of bytes without knowing their dtype.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
+
+#include "core/convert/cpu/prefetcher.h"
 
 namespace layoutscope::cpu {
 
 /// How far past its end a kernel may read or write a tile buffer.
 inline constexpr std::int64_t kSlackBytes = 64;
-inline constexpr std::int64_t kLineBytes = 64;
 
-/// Into the second-level cache, which can have far more lines on their way than the first.
-inline void prefetchLine(const std::byte* address) {
-    __builtin_prefetch(address, 0, 2);
-}
+/// Elements that follow each other both in the source and in a tile buffer, or some padding there.
+struct Stretch {
+    static constexpr std::int64_t kPadding = std::numeric_limits<std::int64_t>::min();
 
-/// A run of source elements, of which [first, end) are data and the rest padding.
-struct Row {
-    std::int64_t offsetElems = 0;  ///< Of element 0, which need not exist.
-    std::int32_t first = 0;
-    std::int32_t end = 0;
+    std::int64_t offsetElems = kPadding;  ///< In the source, from the tile's base.
+    std::int32_t at = 0;                  ///< In the buffer, in elements.
+    std::int32_t count = 0;
+
+    [[nodiscard]] bool isPadding() const { return offsetElems == kPadding; }
 };
 
-struct RowCopy {
+struct StretchCopy {
     const std::byte* source = nullptr;
-    const std::byte* sourceEnd = nullptr;  ///< Nothing is read from here on.
-    std::int64_t baseElems = 0;            ///< Added to each row's offset.
+    std::int64_t baseElems = 0;  ///< Added to each stretch's offset.
     std::int64_t widthBytes = 1;
-    std::int64_t lengthElems = 0;
-    std::int64_t pitchBytes = 0;  ///< Between rows in the output.
-    std::uint64_t fillWord = 0;   ///< The fill, repeated over eight bytes.
+    std::int64_t longestElems = 0;
+    bool mayReadSlack = false;   ///< kSlackBytes may be read past each stretch.
+    std::uint64_t fillWord = 0;  ///< The fill, repeated over eight bytes.
+};
+
+/// The end of a run that stopped inside a cache line. It is held back, because the line can be streamed whole if the
+/// next run starts there. Storing part of a line would first read it from memory.
+struct Seam {
+    std::byte* end = nullptr;  ///< In the target. Null if nothing is held.
+    std::array<std::byte, kLineBytes> lastBytes;
+
+    /// Stores what is held.
+    void close();
 };
 
 struct MoveKernels {
     const char* instructionSet;
-    /// Works upwards, and may write kSlackBytes past the last row.
-    void (*copyRows)(const RowCopy& copy, std::span<const Row> rows, std::byte* out);
+    /// `out` is the place of the first stretch. Works upwards, and may write kSlackBytes past each.
+    void (*copyStretches)(const StretchCopy& copy, std::span<const Stretch> stretches, std::byte* out,
+                          Prefetcher& ahead);
+    /// Writes exactly `size` bytes.
+    void (*fill)(std::uint64_t fillWord, std::int64_t size, std::byte* out);
     /// Writes exactly `size` bytes, whole cache lines with streaming stores. finishStreaming() publishes them.
     void (*streamBytes)(const std::byte* in, std::int64_t size, std::byte* out);
+    /// The same, but it takes up what `seam` holds, and may leave its own last bytes there.
+    void (*streamRun)(const std::byte* in, std::int64_t size, std::byte* out, Seam& seam, Prefetcher& ahead);
     void (*finishStreaming)();
     /// Gives a byte to each of `count` 4-bit elements, from element `first` on.
-    void (*unpackNibbles)(const std::byte* in, std::int64_t first, std::int64_t count, std::byte* out);
-    /// Joins the low nibbles of pairs of bytes.
-    void (*packNibbles)(const std::byte* in, std::int64_t byteCount, std::byte* out);
+    void (*unpackNibbles)(const std::byte* in, std::int64_t first, std::int64_t count, std::byte* out,
+                          Prefetcher& ahead);
+    /// The same, with the element that lies an even `partner` further on in the high nibble.
+    void (*pairNibbles)(const std::byte* in, std::int64_t first, std::int64_t partner, std::int64_t count,
+                        std::byte* out, Prefetcher& ahead);
+    /// Joins the low nibbles of pairs of bytes. `streaming` needs `out` to start a cache line.
+    void (*packNibbles)(const std::byte* in, std::int64_t byteCount, std::byte* out, bool streaming, Prefetcher& ahead);
 };
 
 /// For the best instruction set that this machine has.

@@ -14,8 +14,8 @@ constexpr std::int64_t kNeverHolds = std::numeric_limits<std::int64_t>::min();
 
 }  // namespace
 
-RowFinder::RowFinder(const Nest& nest, const Tile& tile, int sourcePitchBits)
-    : m_nest(nest), m_tile(tile), m_sourcePitchBits(sourcePitchBits), m_source{.start = nest.sourceStart} {
+RowFinder::RowFinder(const Nest& nest, const Tile& tile, const RowFormat& format)
+    : m_nest(nest), m_tile(tile), m_format(format), m_source{.start = nest.sourceStart} {
     for (const Loop& loop : nest.loops) m_source.steps.push_back(loop.sourceStride);
     m_rowOffsets = atRowStarts(m_source.steps);
     for (const OffsetTable& table : nest.tables) m_tableEntries.push_back(atRowStarts(table.entry.steps));
@@ -42,51 +42,59 @@ std::vector<std::int64_t> RowFinder::atRowStarts(const std::vector<std::int64_t>
     return values;
 }
 
-void RowFinder::find(const Index& corner, TileRows& found) const {
-    found.baseElems = m_source.at(corner);
-    found.wanted.clear();
+const TileRows& RowFinder::find(const Index& corner) {
+    m_state.clear();
     for (std::size_t at = 0; at < m_bounds.size(); ++at) {
         const Bound& bound = m_nest.bounds[at];
         const std::int64_t base = bound.position.at(corner);
         const std::int64_t least = base + m_bounds[at].least;
         const std::int64_t most = base + m_bounds[at].most;
         if (most < 0 || least >= bound.limit) {
-            found.wanted.push_back(kNeverHolds);
+            m_state.push_back(kNeverHolds);
         } else {
-            found.wanted.push_back(least >= 0 && most < bound.limit ? kAlwaysHolds : base);
+            m_state.push_back(least >= 0 && most < bound.limit ? kAlwaysHolds : base);
         }
     }
-    for (const OffsetTable& table : m_nest.tables) found.wanted.push_back(table.entry.at(corner));
-    if (!found.rows.empty() && found.wanted == found.madeFor) return;
-    found.madeFor = found.wanted;
+    for (const OffsetTable& table : m_nest.tables) m_state.push_back(table.entry.at(corner));
+    auto kept =
+        std::ranges::find_if(m_kept, [&](const Kept& one) { return one.lastUse > 0 && one.madeFor == m_state; });
+    if (kept == m_kept.end()) {
+        kept = std::ranges::min_element(m_kept, {}, &Kept::lastUse);
+        kept->madeFor = m_state;
+        listRows();
+        listStretches(kept->rows);
+        listLines(kept->rows);
+    }
+    kept->lastUse = ++m_uses;
+    return kept->rows;
+}
 
-    std::vector<Row>& rows = found.rows;
-    rows.resize(m_rowOffsets.size());
-    const bool allPadding = std::ranges::count(found.wanted, kNeverHolds) > 0;
+void RowFinder::listRows() {
+    m_rows.resize(m_rowOffsets.size());
+    const bool allPadding = std::ranges::count(m_state, kNeverHolds) > 0;
     const auto length = static_cast<std::int32_t>(m_tile.rowElems);
-    for (std::size_t row = 0; row < rows.size(); ++row) rows[row] = {m_rowOffsets[row], 0, allPadding ? 0 : length};
+    for (std::size_t row = 0; row < m_rows.size(); ++row) m_rows[row] = {m_rowOffsets[row], 0, allPadding ? 0 : length};
     for (std::size_t at = 0; at < m_bounds.size() && !allPadding; ++at) {
-        if (found.wanted[at] != kAlwaysHolds) clip(m_bounds[at], found.wanted[at], m_nest.bounds[at].limit, rows);
+        if (m_state[at] != kAlwaysHolds) clip(m_bounds[at], m_state[at], m_nest.bounds[at].limit);
     }
     for (std::size_t at = 0; at < m_tableEntries.size() && !allPadding; ++at) {
-        const std::int64_t* offsets = m_nest.tables[at].offsets->data() + found.wanted[m_bounds.size() + at];
+        const std::int64_t* offsets = m_nest.tables[at].offsets->data() + m_state[m_bounds.size() + at];
         const std::int64_t* entries = m_tableEntries[at].data();
-        for (std::size_t row = 0; row < rows.size(); ++row) {
+        for (std::size_t row = 0; row < m_rows.size(); ++row) {
             const std::int64_t offset = offsets[entries[row]];
             if (offset == OffsetTable::kPadding) {
-                rows[row] = {};
+                m_rows[row] = {};
             } else {
-                rows[row].offsetElems += offset;
+                m_rows[row].offsetElems += offset;
             }
         }
     }
-    listLines(found);
 }
 
-void RowFinder::clip(const TileBound& bound, std::int64_t base, std::int64_t limit, std::vector<Row>& rows) const {
+void RowFinder::clip(const TileBound& bound, std::int64_t base, std::int64_t limit) {
     const std::int64_t stride = std::abs(bound.step);
     const std::int64_t stepCount = m_tile.rowElems / bound.columnsPerStep;
-    for (std::size_t at = 0; at < rows.size(); ++at) {
+    for (std::size_t at = 0; at < m_rows.size(); ++at) {
         // A falling position is a rising one seen from the other end of the range.
         const std::int64_t position = bound.step < 0 ? limit - 1 - base - bound.atRow[at] : base + bound.atRow[at];
         std::int64_t first = -position;
@@ -95,7 +103,7 @@ void RowFinder::clip(const TileBound& bound, std::int64_t base, std::int64_t lim
             first = ceilDiv(first, stride);
             end = ceilDiv(end, stride);
         }
-        Row& row = rows[at];
+        Row& row = m_rows[at];
         row.first =
             std::max<std::int32_t>(row.first, std::clamp<std::int64_t>(first, 0, stepCount) * bound.columnsPerStep);
         row.end = std::min<std::int32_t>(row.end, std::clamp<std::int64_t>(end, 0, stepCount) * bound.columnsPerStep);
@@ -103,19 +111,65 @@ void RowFinder::clip(const TileBound& bound, std::int64_t base, std::int64_t lim
     }
 }
 
-void RowFinder::listLines(TileRows& found) const {
+void RowFinder::listStretches(TileRows& found) const {
+    std::vector<Stretch>& stretches = found.stretches;
+    stretches.clear();
     found.padded = false;
+    found.longestElems = 0;
+    found.reachElems = 0;
+    Stretch open;
+    const auto close = [&] {
+        found.padded = found.padded || (open.isPadding() && open.count > 0);
+        if (!open.isPadding()) found.reachElems = std::max(found.reachElems, open.offsetElems + open.count);
+        while (open.count > 0) {
+            Stretch& piece = stretches.emplace_back(open);
+            if (open.count > m_format.pieceElems * 3 / 2) piece.count = static_cast<std::int32_t>(m_format.pieceElems);
+            found.longestElems = std::max<std::int64_t>(found.longestElems, piece.count);
+            if (!open.isPadding()) open.offsetElems += piece.count;
+            open.at += piece.count;
+            open.count -= piece.count;
+        }
+    };
+    const auto add = [&](const Stretch& next) {
+        if (next.count == 0) return;
+        if (next.at == open.at + open.count &&
+            next.offsetElems == open.offsetElems + (open.isPadding() ? 0 : open.count)) {
+            open.count += next.count;
+        } else {
+            close();
+            open = next;
+        }
+    };
+    const auto length = static_cast<std::int32_t>(m_tile.rowElems);
+    std::int32_t at = 0;
+    for (const Row& row : m_rows) {
+        add({Stretch::kPadding, at, row.first});
+        add({row.offsetElems + row.first, at + row.first, row.end - row.first});
+        add({Stretch::kPadding, at + row.end, length - row.end});
+        at += static_cast<std::int32_t>(m_format.pitchElems);
+    }
+    close();
+}
+
+void RowFinder::listLines(TileRows& found) const {
     found.lineBytes.clear();
-    std::int64_t latest = std::numeric_limits<std::int64_t>::min() / 2;
-    for (const Row& row : found.rows) {
-        found.padded = found.padded || row.end - row.first < m_tile.rowElems;
-        if (row.end == 0) continue;
-        const std::int64_t last = ((row.offsetElems + row.end) * m_sourcePitchBits - 1) >> 3;
-        std::int64_t byte = (row.offsetElems + row.first) * m_sourcePitchBits >> 3;
-        if (byte >= latest && byte < latest + kLineBytes) byte = latest + kLineBytes;
-        for (; byte <= last; byte += kLineBytes) found.lineBytes.push_back(latest = byte);
-        // A long row rarely starts on a line, and then it ends in one more.
-        if (row.end - row.first > kLineBytes) found.lineBytes.push_back(last);
+    const std::int64_t phase = m_format.phaseBytes.value_or(0);
+    const auto lineOf = [&](std::int64_t bit) { return ((bit >> 3) + phase) >> 6; };
+    std::int64_t latest = std::numeric_limits<std::int64_t>::min();
+    const auto list = [&](std::int64_t offsetElems, std::int64_t count) {
+        const std::int64_t firstBit = offsetElems * m_format.sourcePitchBits;
+        const std::int64_t bits = count * m_format.sourcePitchBits;
+        // If the phase varies, a long row ends half a line further on, on average.
+        const bool overhangs = !m_format.phaseBytes && bits > 8 * kLineBytes;
+        const std::int64_t last = lineOf(firstBit + bits + (overhangs ? 4 * kLineBytes : -1));
+        for (std::int64_t line = lineOf(firstBit); line <= last; ++line) {
+            if (line != latest) found.lineBytes.push_back((latest = line) * kLineBytes - phase);
+        }
+    };
+    for (const Stretch& stretch : found.stretches) {
+        if (stretch.isPadding()) continue;
+        list(stretch.offsetElems, stretch.count);
+        if (m_format.partnerElems != 0) list(stretch.offsetElems + m_format.partnerElems, stretch.count);
     }
 }
 

@@ -1,16 +1,13 @@
 #include "core/convert/cpu/row_loader.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "core/base/arithmetic.h"
+#include "core/convert/cpu/tuning.h"
 
 namespace layoutscope::cpu {
 namespace {
-
-/// From here on a row repays a call to the cast of its own.
-constexpr std::int64_t kLongRowElems = 64;
 
 template <typename Word>
 void swapBytes(std::byte* data, std::int64_t count) {
@@ -24,7 +21,8 @@ void swapBytes(std::byte* data, std::int64_t count) {
 
 }  // namespace
 
-RowLoader::RowLoader(const StoredArray& source, const ScalarCast& cast, std::uint64_t fillBits)
+RowLoader::RowLoader(const StoredArray& source, const ScalarCast& cast, std::uint64_t fillBits,
+                     std::int64_t partnerElems)
     : m_kernels(moveKernels()),
       m_cast(cast),
       m_coding(source.coding()),
@@ -32,90 +30,58 @@ RowLoader::RowLoader(const StoredArray& source, const ScalarCast& cast, std::uin
       m_sourceEnd(std::to_address(source.storage->bytes().end())),
       m_sourceWidthBytes(unpackedBytesOf(source.dtype)),
       m_widthBytes(ceilDiv(cast.to.bits, 8)),
-      m_fillWord(fillBits * (lowBits(64) / lowBits(8 * static_cast<int>(m_widthBytes)))) {}
+      m_fillWord(fillBits * (lowBits(64) / lowBits(8 * static_cast<int>(m_widthBytes)))),
+      m_partnerElems(partnerElems) {}
 
-const std::byte* RowLoader::inPlace(std::int64_t baseElems, std::int64_t reachBytes) const {
-    const std::int64_t baseBytes = baseElems * m_sourceWidthBytes;
-    return baseBytes + reachBytes <= m_sourceEnd - m_source ? m_source + baseBytes : nullptr;
+std::int64_t RowLoader::scratchBytes(std::int64_t bufferBytes) const {
+    return bufferBytes / m_widthBytes * m_sourceWidthBytes + kSlackBytes;
 }
 
-std::int64_t RowLoader::scratchBytes(std::int64_t elementCount) const {
-    return elementCount * (m_sourceWidthBytes + m_widthBytes) + 3 * kSlackBytes;
-}
-
-void RowLoader::load(const Request& request, std::byte* scratch, std::byte* out) const {
-    if (onlyCopies()) {
-        m_kernels.copyRows({m_source, m_sourceEnd, request.baseElems, m_sourceWidthBytes, request.rowElems,
-                            request.pitchBytes, m_fillWord},
-                           request.rows, out);
-    } else if ((isNative() || (m_coding.pitchBits == 4 && m_cast.copies())) && request.rowElems >= kLongRowElems) {
-        loadEachRow(request, out);
-    } else {
-        const std::int64_t count = std::ssize(request.rows) * request.rowElems;
-        const bool packed = !request.padded && request.pitchBytes == request.rowElems * m_widthBytes;
-        std::byte* cast = packed ? out : scratch + roundUp(count * m_sourceWidthBytes + kSlackBytes, kLineBytes);
-        gatherRaw(request, scratch);
-        m_cast.run(scratch, count, cast);
-        if (!packed) spreadWithFill(request, cast, out);
-    }
-}
-
-void RowLoader::loadEachRow(const Request& request, std::byte* out) const {
-    const auto fill = [&](std::int64_t first, std::int64_t end) {
-        const Row padding;
-        if (first == end) return;
-        m_kernels.copyRows({nullptr, nullptr, 0, m_widthBytes, end - first, 0, m_fillWord}, {&padding, 1},
-                           out + first * m_widthBytes);
-    };
-    for (const Row& row : request.rows) {
-        fill(0, row.first);
-        const std::int64_t first = request.baseElems + row.offsetElems + row.first;
-        if (m_coding.pitchBits == 4) {
-            m_kernels.unpackNibbles(m_source, first, row.end - row.first, out + row.first);
-        } else if (row.end > 0) {
-            m_cast.run(m_source + first * m_sourceWidthBytes, row.end - row.first, out + row.first * m_widthBytes);
+void RowLoader::load(const Request& request, std::byte* scratch, std::byte* buffer, Prefetcher& ahead) const {
+    const std::span<const Stretch> stretches = request.stretches;
+    const std::int64_t count = stretches.back().at + stretches.back().count - stretches.front().at;
+    std::byte* const out = buffer + stretches.front().at * m_widthBytes;
+    if (m_cast.copies() && (isNative() || m_coding.pitchBits == 4)) {
+        gatherRaw(request, out, ahead);
+        if (isNative()) return;
+    } else if (isNative() && count >= std::ssize(stretches) * kLongStretchElems) {
+        for (const Stretch& stretch : stretches) {
+            if (stretch.isPadding()) continue;
+            m_cast.run(m_source + (request.baseElems + stretch.offsetElems) * m_sourceWidthBytes, stretch.count,
+                       buffer + stretch.at * m_widthBytes, false, ahead);
         }
-        fill(row.end, request.rowElems);
-        out += request.pitchBytes;
+    } else {
+        gatherRaw(request, scratch, ahead);
+        if (m_coding.bigEndian && m_sourceWidthBytes == 2) swapBytes<std::uint16_t>(scratch, count);
+        if (m_coding.bigEndian && m_sourceWidthBytes == 4) swapBytes<std::uint32_t>(scratch, count);
+        if (m_coding.bigEndian && m_sourceWidthBytes == 8) swapBytes<std::uint64_t>(scratch, count);
+        m_cast.run(scratch, count, out, false, ahead);
+    }
+    if (!request.rows.padded) return;
+    for (const Stretch& stretch : stretches) {
+        if (stretch.isPadding())
+            m_kernels.fill(m_fillWord, stretch.count * m_widthBytes, buffer + stretch.at * m_widthBytes);
     }
 }
 
-void RowLoader::gatherRaw(const Request& request, std::byte* out) const {
+void RowLoader::gatherRaw(const Request& request, std::byte* out, Prefetcher& ahead) const {
     if (m_coding.pitchBits == 4) {
-        for (const Row& row : request.rows) {
-            m_kernels.unpackNibbles(m_source, request.baseElems + row.offsetElems + row.first, row.end - row.first,
-                                    out + row.first);
-            out += request.rowElems;
+        for (const Stretch& stretch : request.stretches) {
+            if (stretch.isPadding()) continue;
+            const std::int64_t first = request.baseElems + stretch.offsetElems;
+            std::byte* to = out + (stretch.at - request.stretches.front().at);
+            if (m_partnerElems == 0) {
+                m_kernels.unpackNibbles(m_source, first, stretch.count, to, ahead);
+            } else {
+                m_kernels.pairNibbles(m_source, first, m_partnerElems, stretch.count, to, ahead);
+            }
         }
         return;
     }
-    m_kernels.copyRows({m_source, m_sourceEnd, request.baseElems, m_sourceWidthBytes, request.rowElems,
-                        request.rowElems * m_sourceWidthBytes, 0},
-                       request.rows, out);
-    if (!m_coding.bigEndian) return;
-    const std::int64_t count = std::ssize(request.rows) * request.rowElems;
-    if (m_sourceWidthBytes == 2) swapBytes<std::uint16_t>(out, count);
-    if (m_sourceWidthBytes == 4) swapBytes<std::uint32_t>(out, count);
-    if (m_sourceWidthBytes == 8) swapBytes<std::uint64_t>(out, count);
-}
-
-void RowLoader::spreadWithFill(const Request& request, const std::byte* packed, std::byte* out) const {
-    const std::byte* end = packed + std::ssize(request.rows) * request.rowElems * m_widthBytes + kSlackBytes;
-    const RowCopy copy{packed, end, 0, m_widthBytes, request.rowElems, request.pitchBytes, m_fillWord};
-    std::array<Row, 64> batch;
-    for (std::int64_t begin = 0; begin < std::ssize(request.rows); begin += std::ssize(batch)) {
-        const std::int64_t count = std::min(std::ssize(batch), std::ssize(request.rows) - begin);
-        for (std::int64_t at = 0; at < count; ++at) {
-            batch[at] = {(begin + at) * request.rowElems, request.rows[begin + at].first, request.rows[begin + at].end};
-        }
-        m_kernels.copyRows(copy, std::span(batch).first(count), out + begin * request.pitchBytes);
-    }
-}
-
-void RowLoader::prefetch(std::int64_t baseElems, std::span<const std::int64_t> lineBytes) const {
-    const std::int64_t baseBytes = baseElems * m_coding.pitchBits >> 3;
-#pragma GCC unroll 4
-    for (const std::int64_t byte : lineBytes) prefetchLine(m_source + (baseBytes + byte));
+    const bool mayReadSlack = holds(request.baseElems + request.rows.reachElems, kSlackBytes);
+    m_kernels.copyStretches(
+        {m_source, request.baseElems, m_sourceWidthBytes, request.rows.longestElems, mayReadSlack, m_fillWord},
+        request.stretches, out, ahead);
 }
 
 }  // namespace layoutscope::cpu

@@ -13,37 +13,39 @@ namespace layoutscope::cpu {
 /// A 4-bit element takes a byte there.
 class RowLoader {
 public:
-    RowLoader(const StoredArray& source, const ScalarCast& cast, std::uint64_t fillBits);
+    /// With `partnerElems`, as in NibblePairs, that byte holds the partner too, and the cast is a copy.
+    RowLoader(const StoredArray& source, const ScalarCast& cast, std::uint64_t fillBits, std::int64_t partnerElems = 0);
 
     [[nodiscard]] int sourcePitchBits() const { return m_coding.pitchBits; }
     [[nodiscard]] std::int64_t sourceWidthBytes() const { return m_sourceWidthBytes; }
+    [[nodiscard]] std::int64_t partnerElems() const { return m_partnerElems; }
     /// Of an element in a tile buffer.
     [[nodiscard]] std::int64_t widthBytes() const { return m_widthBytes; }
 
     /// Whether a loaded element is the same bytes as in the source.
     [[nodiscard]] bool onlyCopies() const { return isNative() && m_cast.copies(); }
-    /// The source from an element on, or null if fewer than `reachBytes` may be read there. @pre onlyCopies().
-    [[nodiscard]] const std::byte* inPlace(std::int64_t baseElems, std::int64_t reachBytes) const;
+    /// Whether `sizeBytes` may be read from an element on. @pre Elements are whole bytes.
+    [[nodiscard]] bool holds(std::int64_t offsetElems, std::int64_t sizeBytes) const {
+        return offsetElems * m_sourceWidthBytes + sizeBytes <= m_sourceEnd - m_source;
+    }
+    [[nodiscard]] const std::byte* at(std::int64_t offsetElems) const {
+        return m_source + (offsetElems * m_coding.pitchBits >> 3);
+    }
 
     struct Request {
         std::int64_t baseElems;
-        std::span<const Row> rows;
-        std::int64_t rowElems;
-        std::int64_t pitchBytes;
-        bool padded;
+        const TileRows& rows;
+        std::span<const Stretch> stretches;  ///< Some of those of `rows`; not empty.
     };
 
-    /// May write kSlackBytes past the last row. `scratch` holds scratchBytes() for the elements requested.
-    void load(const Request& request, std::byte* scratch, std::byte* out) const;
-    [[nodiscard]] std::int64_t scratchBytes(std::int64_t elementCount) const;
-
-    void prefetch(std::int64_t baseElems, std::span<const std::int64_t> lineBytes) const;
+    /// May write kSlackBytes past the last stretch. `scratch` holds scratchBytes() for the whole of `buffer`.
+    void load(const Request& request, std::byte* scratch, std::byte* buffer, Prefetcher& ahead) const;
+    [[nodiscard]] std::int64_t scratchBytes(std::int64_t bufferBytes) const;
 
 private:
     [[nodiscard]] bool isNative() const { return !m_coding.bigEndian && m_coding.pitchBits > 4; }
-    void loadEachRow(const Request& request, std::byte* out) const;
-    void gatherRaw(const Request& request, std::byte* out) const;
-    void spreadWithFill(const Request& request, const std::byte* packed, std::byte* out) const;
+    /// Undecoded, with a byte for each 4-bit element. `out` is the place of the first stretch.
+    void gatherRaw(const Request& request, std::byte* out, Prefetcher& ahead) const;
 
     const MoveKernels& m_kernels;
     RunCast m_cast;
@@ -53,6 +55,7 @@ private:
     std::int64_t m_sourceWidthBytes;
     std::int64_t m_widthBytes;
     std::uint64_t m_fillWord;
+    std::int64_t m_partnerElems;
 };
 
 }  // namespace layoutscope::cpu

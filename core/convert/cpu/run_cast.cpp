@@ -64,11 +64,11 @@ std::vector<RunCast::Step> RunCast::vectorRoute(const ScalarCast& cast) {
     return complete ? steps : std::vector<Step>{};
 }
 
-void RunCast::run(const std::byte* in, std::int64_t count, std::byte* out, bool streaming) const {
+void RunCast::run(const std::byte* in, std::int64_t count, std::byte* out, bool streaming, Prefetcher& ahead) const {
     if (m_steps.size() == 1) {
-        m_steps[0].kernel(m_steps[0].cast, in, count, out, streaming);
+        m_steps[0].kernel(m_steps[0].cast, in, count, out, streaming, ahead);
     } else if (!m_steps.empty()) {
-        runSteps(in, count, out, streaming);
+        runSteps(in, count, out, streaming, ahead);
     } else if (!m_ofByte.empty()) {
         mapElements(m_cast, in, count, out, [table = m_ofByte.data()](std::uint64_t byte) { return table[byte]; });
     } else if (copies()) {
@@ -83,7 +83,8 @@ void RunCast::run(const std::byte* in, std::int64_t count, std::byte* out, bool 
     }
 }
 
-void RunCast::runSteps(const std::byte* in, std::int64_t count, std::byte* out, bool streaming) const {
+void RunCast::runSteps(const std::byte* in, std::int64_t count, std::byte* out, bool streaming,
+                       Prefetcher& ahead) const {
     constexpr std::int64_t kChunk = 512;
     alignas(64) std::byte between[2][kChunk * sizeof(float)];
     for (std::int64_t begin = 0; begin < count; begin += kChunk) {
@@ -91,7 +92,7 @@ void RunCast::runSteps(const std::byte* in, std::int64_t count, std::byte* out, 
         for (std::size_t at = 0; at < m_steps.size(); ++at) {
             const bool last = at + 1 == m_steps.size();
             std::byte* to = last ? out + begin * bytesOf(m_cast.to) : between[at];
-            m_steps[at].kernel(m_steps[at].cast, from, std::min(kChunk, count - begin), to, streaming && last);
+            m_steps[at].kernel(m_steps[at].cast, from, std::min(kChunk, count - begin), to, streaming && last, ahead);
             from = to;
         }
     }

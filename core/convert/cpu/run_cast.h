@@ -18,7 +18,11 @@ public:
     [[nodiscard]] bool copies() const { return m_cast.copiesBits; }
     /// Whether run() heeds `streaming`, which is as for a CastKernel.
     [[nodiscard]] bool streams() const { return !m_steps.empty(); }
-    void run(const std::byte* in, std::int64_t count, std::byte* out, bool streaming = false) const;
+    void run(const std::byte* in, std::int64_t count, std::byte* out, bool streaming, Prefetcher& ahead) const;
+    void run(const std::byte* in, std::int64_t count, std::byte* out) const {
+        Prefetcher none;
+        run(in, count, out, false, none);
+    }
 
 private:
     struct Step {
@@ -27,7 +31,7 @@ private:
     };
 
     [[nodiscard]] static std::vector<Step> vectorRoute(const ScalarCast& cast);
-    void runSteps(const std::byte* in, std::int64_t count, std::byte* out, bool streaming) const;
+    void runSteps(const std::byte* in, std::int64_t count, std::byte* out, bool streaming, Prefetcher& ahead) const;
 
     ScalarCast m_cast;
     std::vector<Step> m_steps;            ///< With float32 between them.

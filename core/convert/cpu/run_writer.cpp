@@ -37,43 +37,45 @@ RunWriter::RunWriter(const ScalarCast& cast, std::byte* target, bool streaming)
       m_firstLineSlot(bitsToLineEnd(target) / m_targetBits),
       m_elementsAligned(bitsToLineEnd(target) % m_targetBits == 0) {}
 
-void RunWriter::write(const std::byte* in, std::int64_t count, std::int64_t slot) const {
-    const std::int64_t widthBytes = m_targetBits / 8;
-    const bool streams = m_streaming && count >= m_slotsPerLine;
-    if (m_targetBits == 4) {
-        writeNibbles(in, count, slot);
-    } else if (!streams) {
-        m_cast.run(in, count, at(slot));
-    } else if (m_cast.copies()) {
-        m_kernels.streamBytes(in, count * widthBytes, at(slot));
-    } else if (m_cast.streams() && startsLine(slot) && startsLine(slot + count)) {
-        m_cast.run(in, count, at(slot), true);
+void RunWriter::write(const std::byte* in, std::int64_t count, std::int64_t slot, Seam& seam, Prefetcher& ahead) const {
+    if (m_targetBits == 4 && slot % 2 != 0) {
+        storeNibble(*in++, at(slot++), true);
+        --count;
+    }
+    if (m_targetBits == 4 && count % 2 != 0) {
+        --count;
+        storeNibble(in[count], at(slot + count), false);
+    }
+    if (!m_streaming || count < m_slotsPerLine) {
+        encode(in, count, at(slot), false, ahead);
+    } else if (onlyCopies()) {
+        m_kernels.streamRun(in, count * m_inWidthBytes, at(slot), seam, ahead);
+    } else if ((m_targetBits == 4 || m_cast.streams()) && startsLine(slot) && startsLine(slot + count)) {
+        encode(in, count, at(slot), true, ahead);
     } else {
         alignas(kLineBytes) std::byte chunk[kChunkLines * kLineBytes];
-        for (std::int64_t begin = 0, end = 0; begin < count; begin = end) {
-            end = std::min(count, nextLineStart(slot + begin + (kChunkLines - 1) * m_slotsPerLine) - slot);
-            m_cast.run(in + begin * m_inWidthBytes, end - begin, chunk);
-            m_kernels.streamBytes(chunk, (end - begin) * widthBytes, at(slot + begin));
+        for (std::int64_t begin = 0, size = 0; begin < count; begin += size) {
+            // The last piece is never less than a line, which could not be streamed.
+            size = count - begin <= kChunkLines * m_slotsPerLine ? count - begin : (kChunkLines - 1) * m_slotsPerLine;
+            encode(in + begin * m_inWidthBytes, size, chunk, false, ahead);
+            m_kernels.streamRun(chunk, size * m_targetBits / 8, at(slot + begin), seam, ahead);
         }
     }
 }
 
-/// @pre The cast is a copy.
-void RunWriter::writeNibbles(const std::byte* in, std::int64_t count, std::int64_t slot) const {
-    const std::int64_t first = slot % 2;
-    const std::int64_t last = count - (slot + count) % 2;
-    if (first > 0) storeNibble(in[0], at(slot), true);
-    if (last < count) storeNibble(in[last], at(slot + last), false);
-    alignas(kLineBytes) std::byte chunk[kChunkLines * kLineBytes];
-    for (std::int64_t begin = first, end = 0; begin < last; begin = end) {
-        end = std::min(last, nextLineStart(slot + begin + (kChunkLines - 1) * m_slotsPerLine) - slot);
-        m_kernels.packNibbles(in + begin, (end - begin) / 2, m_streaming ? chunk : at(slot + begin));
-        if (m_streaming) m_kernels.streamBytes(chunk, (end - begin) / 2, at(slot + begin));
+void RunWriter::encode(const std::byte* in, std::int64_t count, std::byte* out, bool streaming,
+                       Prefetcher& ahead) const {
+    if (m_targetBits == 4) {  // The loader has done the cast.
+        m_kernels.packNibbles(in, count / 2, out, streaming, ahead);
+    } else {
+        m_cast.run(in, count, out, streaming, ahead);
     }
 }
 
-void RunWriter::finish() const {
-    if (m_streaming) m_kernels.finishStreaming();
+void RunWriter::finish(std::span<Seam> seams) const {
+    if (!m_streaming) return;
+    for (Seam& seam : seams) seam.close();
+    m_kernels.finishStreaming();
 }
 
 }  // namespace layoutscope::cpu

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/convert/cpu/move_kernels.h"
 #include "core/convert/cpu/run_cast.h"
@@ -28,13 +29,15 @@ public:
     }
     [[nodiscard]] bool startsLine(std::int64_t slot) const { return m_elementsAligned && nextLineStart(slot) == slot; }
 
-    /// Other threads may write the neighbouring slots meanwhile, even in the same byte.
-    void write(const std::byte* in, std::int64_t count, std::int64_t slot) const;
-    /// Each thread calls this after its last write.
-    void finish() const;
+    /// Other threads may write the neighbouring slots meanwhile, even in the same byte. The last bytes may stay in
+    /// `seam`, which should next be used for the slots that follow.
+    void write(const std::byte* in, std::int64_t count, std::int64_t slot, Seam& seam, Prefetcher& ahead) const;
+    /// Each thread calls this after its last write, with the seams that it used.
+    void finish(std::span<Seam> seams) const;
 
 private:
-    void writeNibbles(const std::byte* in, std::int64_t count, std::int64_t slot) const;
+    /// @pre The slots are whole bytes.
+    void encode(const std::byte* in, std::int64_t count, std::byte* out, bool streaming, Prefetcher& ahead) const;
 
     const MoveKernels& m_kernels;
     RunCast m_cast;

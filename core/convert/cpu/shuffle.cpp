@@ -5,6 +5,8 @@
 #include "core/convert/cpu/shuffle.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <utility>
 
 #include "core/base/arithmetic.h"
@@ -44,8 +46,11 @@ struct Shuffle::Sides {
     double cost = 1;  ///< For each cell, where moving cells one by one costs 1.
 };
 
-Shuffle::Shuffle(ShuffleGeometry geometry, bool streaming)
-    : m_box(std::move(geometry)), m_cellBytes(m_box.widthBytes), m_streaming(streaming) {
+Shuffle::Shuffle(ShuffleGeometry geometry, ShuffleOutput output)
+    : m_box(std::move(geometry)),
+      m_cellBytes(m_box.widthBytes),
+      m_exact(output != ShuffleOutput::Buffer),
+      m_streaming(output == ShuffleOutput::Streamed) {
     std::vector<std::size_t>& loops = m_box.loops;
     while (!loops.empty() && m_box.inStrideBytes[loops[0]] == m_cellBytes &&
            m_box.outStrideBytes[loops[0]] == m_cellBytes) {
@@ -101,18 +106,34 @@ Shuffle::Sides Shuffle::sidesFor(std::size_t rowLoops, bool dense) const {
         sides.cost = cost;
     };
     // A block costs about its loads and stores.
-    const BlockKernel transpose = blockKernels().transpose(m_cellBytes, sides.rows, m_streaming);
+    const auto considerTranspose = [&](std::int64_t rows) {
+        const BlockKernel transpose = blockKernels().transpose(m_cellBytes, rows, m_exact);
+        consider(transpose, 1 + 0.5 * (transpose.rows + transpose.columns));
+    };
     const std::int64_t columnBytes = sides.rows * m_cellBytes;
     // Streaming stores are combined into lines in very few buffers, so each line has to be written in one go.
     // A column shorter than a vector spills into whatever follows it.
     const bool selfContained = m_streaming ? columnBytes % kLineBytes == 0 : columnBytes >= 16;
-    if (dense || selfContained) consider(transpose, 1 + 0.5 * (transpose.rows + transpose.columns));
-    if (m_streaming) return sides;
-    const BlockKernel scatter = blockKernels().scatter(m_cellBytes, sides.rows);
-    consider(scatter, 1 + 0.5 * (scatter.rows + scatter.columns));
+    if (dense || selfContained) considerTranspose(sides.rows);
+    if (dense && !m_exact && columnBytes < kLineBytes)
+        considerTranspose(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(sides.rows))));
+    if (columnBytes >= kLineBytes ? selfContained : dense && sides.columns * columnBytes % kLineBytes == 0) {
+        const BlockKernel lines = blockKernels().lineTranspose(m_cellBytes, sides.rows);
+        consider(lines, 1 + 0.7 * (lines.rows + lines.columns));
+    }
+    if (!m_exact) {
+        const std::size_t first = sides.columnLoops.front();
+        const bool joined = m_box.outStrideBytes[first] == columnBytes && m_box.extents[first] * columnBytes % 16 == 0;
+        const BlockKernel scatter = blockKernels().scatter(m_cellBytes, sides.rows, joined);
+        consider(scatter, 1 + 0.5 * (scatter.rows + (joined ? scatter.rows : scatter.columns)));
+    }
     const BlockKernel interleave = blockKernels().interleave(m_cellBytes, sides.rows);
-    if (dense && sides.columns >= interleave.columns) consider(interleave, 1.0 + 2 * interleave.rows);
+    if (dense && interleave.move != nullptr && sides.columns >= interleave.columns &&
+        (!m_streaming || sides.columns % interleave.columns == 0)) {
+        consider(interleave, 1.0 + 2 * interleave.rows);
+    }
     sides.writesAllColumns = sides.kernel.move == interleave.move;
+    if (m_exact) return sides;
 
     std::int64_t packedStride = sides.columns * m_cellBytes;
     const bool rowsArePacked = std::ranges::all_of(sides.rowLoops, [&](std::size_t loop) {
@@ -125,6 +146,7 @@ Shuffle::Sides Shuffle::sidesFor(std::size_t rowLoops, bool dense) const {
 
 void Shuffle::listTransposes(const Sides& sides) {
     m_kernel = sides.kernel;
+    m_rowCount = sides.rows;
     m_rowBytes = narrowed(offsetsOver(sides.rowLoops, m_box.extents, m_box.inStrideBytes));
     // Rows that do not exist repeat the first. What they write is covered by the next column, or is slack.
     m_rowBytes.resize(std::max<std::size_t>(m_rowBytes.size(), m_kernel.rows));
@@ -148,7 +170,7 @@ void Shuffle::listTransposes(const Sides& sides) {
 }
 
 void Shuffle::listGathers() {
-    m_kernel = {blockKernels().gather(m_cellBytes, m_streaming)};
+    m_kernel = {blockKernels().gather(m_cellBytes, m_exact)};
     if (m_kernel.move == nullptr) return;
     auto firstOther = m_box.loops.begin();
     for (std::int64_t bytes = m_cellBytes;
@@ -157,7 +179,7 @@ void Shuffle::listGathers() {
     }
     m_rowBytes = narrowed(offsetsOver({m_box.loops.begin(), firstOther}, m_box.extents, m_box.inStrideBytes));
     std::int64_t count = std::ssize(m_rowBytes);
-    if (blockKernels().permute != nullptr && m_cellBytes < 8) {
+    if (blockKernels().permute != nullptr && m_cellBytes < 8 && count > 1 && std::abs(m_rowBytes[1]) < 16) {
         m_windows = windowsOverRows();
         if (2 * std::ssize(m_windows) <= count) {
             m_kernel = {blockKernels().permute};
@@ -203,15 +225,30 @@ void Shuffle::repeatOver(const std::vector<std::size_t>& loops, const std::vecto
     }
 }
 
-void Shuffle::run(const std::byte* in, std::int64_t begin, std::int64_t end, std::byte* out) const {
+bool Shuffle::rowsCollide(bool startsLine) const {
+    // Lines that are a multiple of 4 KiB apart share a set.
+    constexpr std::int64_t kSets = 64;
+    constexpr int kWays = 12;
+    if (m_rowCount == 0) return false;
+    const bool aligned =
+        startsLine && std::ranges::all_of(m_rowBytes, [](std::int32_t row) { return row % kLineBytes == 0; });
+    if (aligned && m_kernel.columns * m_cellBytes >= kLineBytes) return false;
+    std::array<int, kSets> perSet{};
+    const auto rows = std::min<std::size_t>(m_rowCount, std::max<std::int64_t>(kLineBytes / m_cellBytes, 16));
+    return std::ranges::any_of(std::span(m_rowBytes).first(rows),
+                               [&](std::int32_t row) { return ++perSet[row >> 6 & (kSets - 1)] > kWays; });
+}
+
+void Shuffle::run(const std::byte* in, std::int64_t begin, std::int64_t end, std::byte* out, Prefetcher& ahead) const {
     const BlockMove move{in,
                          out,
                          m_rowBytes.data(),
                          m_columnBytes.data(),
                          m_windows.data(),
                          static_cast<std::int32_t>(m_columnBytes.size()),
-                         static_cast<std::int32_t>(m_cellBytes)};
-    m_kernel.move(move, std::span(m_blocks).subspan(begin, end - begin));
+                         static_cast<std::int32_t>(m_cellBytes),
+                         m_streaming};
+    m_kernel.move(move, std::span(m_blocks).subspan(begin, end - begin), ahead);
 }
 
 }  // namespace layoutscope::cpu

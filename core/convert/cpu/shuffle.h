@@ -18,16 +18,24 @@ struct ShuffleGeometry {
     std::vector<std::int64_t> outStrideBytes;
 };
 
+enum class ShuffleOutput {
+    Buffer,    ///< It has slack, and the gaps between runs may be written.
+    Target,    ///< Nothing but the cells is written.
+    Streamed,  ///< The same, past the cache. The cells are whole, aligned cache lines.
+};
+
 /// Rearranges a tile from rows into runs, with the kernel that suits its geometry.
 class Shuffle {
 public:
-    /// With `streaming`, the output has to be whole, aligned cache lines, and nothing but the cells is written.
-    Shuffle(ShuffleGeometry geometry, bool streaming);
+    Shuffle(ShuffleGeometry geometry, ShuffleOutput output);
 
-    /// Zero if streaming was asked for and no such kernel suits.
+    /// Zero if no kernel suits the output. One always suits a buffer.
     [[nodiscard]] std::int64_t blockCount() const { return std::ssize(m_blocks); }
+    /// Whether the lines that it reads side by side would evict each other from the first-level cache before they are
+    /// used up. `startsLine` tells whether the input does.
+    [[nodiscard]] bool rowsCollide(bool startsLine) const;
     /// Does blocks [begin, end). They must be done in order.
-    void run(const std::byte* in, std::int64_t begin, std::int64_t end, std::byte* out) const;
+    void run(const std::byte* in, std::int64_t begin, std::int64_t end, std::byte* out, Prefetcher& ahead) const;
 
 private:
     struct Sides;
@@ -43,8 +51,10 @@ private:
 
     ShuffleGeometry m_box;     ///< Without the loops inside a cell.
     std::int64_t m_cellBytes;  ///< Elements that stay together move as one cell.
+    bool m_exact;
     bool m_streaming;
     BlockKernel m_kernel;
+    std::int64_t m_rowCount = 0;  ///< Of a transpose.
     std::vector<Block> m_blocks;
     std::vector<std::int32_t> m_rowBytes;
     std::vector<std::int32_t> m_columnBytes;

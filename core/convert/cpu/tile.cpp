@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/base/arithmetic.h"
+#include "core/convert/cpu/prefetcher.h"
 #include "core/convert/cpu/tuning.h"
 
 namespace layoutscope::cpu {
@@ -15,7 +16,7 @@ std::int64_t stepsToTake(std::int64_t extent, std::int64_t wanted, std::int64_t 
     if (2 * extent <= 3 * wanted) return extent;
     const auto power = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(wanted)));
     const std::int64_t unit = std::min(power, 64 / std::gcd<std::int64_t>(innerElems, 64));
-    for (std::int64_t distance = 0; distance < power; distance += unit) {
+    for (std::int64_t distance = 0; distance < power && extent % unit == 0; distance += unit) {
         if (extent % (power + distance) == 0) return power + distance;
         if (2 * distance <= power && extent % (power - distance) == 0) return power - distance;
     }
@@ -33,26 +34,53 @@ void cover(const Nest& nest, const std::vector<std::size_t>& order, std::int64_t
     }
 }
 
-Shape chooseExtents(const Nest& nest, const TileNeeds& needs) {
-    std::vector<std::size_t> targetOrder(nest.loops.size());
-    std::iota(targetOrder.rbegin(), targetOrder.rend(), 0);
-    std::vector<std::size_t> sourceOrder = targetOrder;
-    std::ranges::stable_sort(sourceOrder, {}, [&](std::size_t loop) { return sourceDistance(nest, loop); });
+/// The loops, innermost first.
+std::vector<std::size_t> inTargetOrder(const Nest& nest) {
+    std::vector<std::size_t> order(nest.loops.size());
+    std::iota(order.rbegin(), order.rend(), 0);
+    return order;
+}
 
-    Shape best(nest.loops.size(), 1);
-    std::int64_t rowBytes = 16;
-    std::int64_t runBytes = 16;
-    const std::int64_t goodRunBytes = needs.alignedRuns ? kAlignedRunBytes : kRaggedRunBytes;
-    const std::int64_t goodRowBytes = needs.alignedRuns ? kAlignedRowBytes : kRaggedRowBytes;
-    while (rowBytes <= 8 * kMaxTileBytes) {
+std::vector<std::size_t> inSourceOrder(const Nest& nest) {
+    std::vector<std::size_t> order = inTargetOrder(nest);
+    std::ranges::sort(order, {}, [&](std::size_t loop) { return std::pair(sourceDistance(nest, loop), ~loop); });
+    return order;
+}
+
+bool isTabulated(const Nest& nest, std::size_t loop) {
+    return std::ranges::any_of(nest.tables, [&](const OffsetTable& table) { return table.entry.steps[loop] != 0; });
+}
+
+Shape chooseExtents(const Nest& nest, const TileNeeds& needs) {
+    const std::vector<std::size_t> targetOrder = inTargetOrder(nest);
+    const std::vector<std::size_t> sourceOrder = inSourceOrder(nest);
+
+    // Each level above zero doubles the rows or the runs, by turns, and each level below it halves them.
+    const auto extentsAt = [&](int level) {
+        const auto elems = [](std::int64_t bytes, int doublings, std::int64_t bits) {
+            return ceilDiv(8 * (doublings < 0 ? std::max<std::int64_t>(bytes >> -doublings, 16) : bytes << doublings),
+                           bits);
+        };
         Shape extents(nest.loops.size(), 1);
-        cover(nest, sourceOrder, 8 * rowBytes / needs.sourceBits, extents);
-        cover(nest, targetOrder, 8 * runBytes / needs.targetBits, extents);
-        const std::int64_t tileBytes = elementCount(extents) * needs.bufferBits / 8;
-        if (tileBytes > kMaxTileBytes) break;
-        best = std::move(extents);
-        if (rowBytes >= goodRowBytes && runBytes >= goodRunBytes && tileBytes >= kMinTileBytes) break;
-        (rowBytes * goodRunBytes <= runBytes * goodRowBytes ? rowBytes : runBytes) *= 2;
+        cover(nest, sourceOrder, elems(needs.goodRowBytes, (level + 1) >> 1, needs.sourceBits), extents);
+        cover(nest, targetOrder, elems(needs.goodRunBytes, level >> 1, needs.targetBits), extents);
+        return extents;
+    };
+    const auto bytesIn = [&](const Shape& extents) { return elementCount(extents) * needs.bufferBits / 8; };
+    constexpr int kLevels = 16;
+    Shape best = extentsAt(0);
+    for (int level = 1; level <= kLevels && bytesIn(best) < kMinTileBytes && elementCount(best) < nest.pointCount();
+         ++level) {
+        Shape larger = extentsAt(level);
+        if (bytesIn(larger) > kMaxTileBytes) break;
+        best = std::move(larger);
+    }
+    for (int level = -1; level >= -kLevels && bytesIn(best) > kMaxTileBytes; --level) best = extentsAt(level);
+    // Tiles that use the same part of each table share the work of finding their rows.
+    for (const std::size_t loop : targetOrder) {
+        const std::int64_t widenedElems = elementCount(best) / best[loop] * nest.loops[loop].extent;
+        if (isTabulated(nest, loop) && widenedElems <= 8 * kMaxTileBytes / needs.bufferBits)
+            best[loop] = nest.loops[loop].extent;
     }
     return best;
 }
@@ -63,8 +91,7 @@ bool extendsRow(const Nest& nest, const Tile& tile, std::size_t loop) {
         return nest.loops[at].sourceStride < 0 ? -step : step;
     };
     if (std::abs(nest.loops[loop].sourceStride) != tile.rowElems) return false;
-    if (std::ranges::any_of(nest.tables, [&](const OffsetTable& table) { return table.entry.steps[loop] != 0; }))
-        return false;
+    if (isTabulated(nest, loop)) return false;
     if (tile.alongRow.empty()) return true;
     const std::size_t inner = tile.alongRow.back();
     return std::ranges::all_of(nest.bounds, [&](const Bound& bound) {
@@ -79,12 +106,26 @@ std::int64_t sourceDistance(const Nest& nest, std::size_t loop) {
     std::int64_t distance = nest.loops[loop].sourceStride;
     for (const OffsetTable& table : nest.tables) {
         if (table.entry.steps[loop] == 0 || nest.loops[loop].extent == 1) continue;
-        const std::int64_t first = (*table.offsets)[table.entry.start];
-        const std::int64_t second = (*table.offsets)[table.entry.start + table.entry.steps[loop]];
+        // In the middle, away from any border.
+        const std::int64_t entry = table.entry.start + (nest.loops[loop].extent - 1) / 2 * table.entry.steps[loop];
+        const std::int64_t first = (*table.offsets)[entry];
+        const std::int64_t second = (*table.offsets)[entry + table.entry.steps[loop]];
         if (first == OffsetTable::kPadding || second == OffsetTable::kPadding) return kMaxSize;
         distance += second - first;
     }
     return distance == 0 ? kMaxSize : std::abs(distance);
+}
+
+std::int64_t sourceSpacing(const Nest& nest, std::int64_t sourceBits) {
+    std::int64_t rowElems = 1;
+    for (const std::size_t loop : inSourceOrder(nest)) {
+        if (nest.loops[loop].extent == 1) continue;
+        const std::int64_t distance = sourceDistance(nest, loop);
+        if (distance == kMaxSize) break;
+        if (distance > rowElems) return ceilDiv(std::min(distance, 8 * kLineBytes / sourceBits), rowElems);
+        rowElems *= nest.loops[loop].extent;
+    }
+    return 1;
 }
 
 Tile chooseTile(const Nest& nest, const TileNeeds& needs) {
@@ -104,6 +145,11 @@ Tile chooseTile(const Nest& nest, const TileNeeds& needs) {
         tile.rowElems *= tile.extents[*next];
         tile.acrossRows.erase(next);
     }
+    // Along a table, such as a reflected border's, rows may still follow each other, and are then loaded as one.
+    const auto following = std::ranges::find_if(tile.acrossRows, [&](std::size_t loop) {
+        return isTabulated(nest, loop) && sourceDistance(nest, loop) == tile.rowElems;
+    });
+    if (following != tile.acrossRows.end()) std::rotate(tile.acrossRows.begin(), following, following + 1);
     tile.rowCount = elementCount(tile.extents) / tile.rowElems;
     return tile;
 }

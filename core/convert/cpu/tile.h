@@ -14,7 +14,7 @@ struct Tile {
 
     /// The loops along a row, innermost first. One with a negative source stride runs backwards along it.
     std::vector<std::size_t> alongRow;
-    std::vector<std::size_t> acrossRows;  ///< Innermost in the target first.
+    std::vector<std::size_t> acrossRows;  ///< In the order of the buffer, which is mostly the target's.
     std::int64_t rowElems = 1;
     std::int64_t rowCount = 1;
 
@@ -29,7 +29,8 @@ struct TileNeeds {
     std::int64_t sourceBits = 8;  ///< Of an element.
     std::int64_t bufferBits = 8;
     std::int64_t targetBits = 8;
-    bool alignedRuns = false;  ///< Runs can start and end with cache lines, so they need not be long.
+    std::int64_t goodRowBytes = 0;  ///< In the source.
+    std::int64_t goodRunBytes = 0;  ///< In the target.
 };
 
 /// An extent may leave a remainder of its loop, which the caller handles as a slice of its own.
@@ -37,6 +38,10 @@ struct TileNeeds {
 
 /// Roughly how far the source moves for one step of a loop, tables included.
 [[nodiscard]] std::int64_t sourceDistance(const Nest& nest, std::size_t loop);
+
+/// How many elements' worth of the source's cache lines are read for each element of the nest. It is 1 unless the rows
+/// are shorter than a line, and lie apart.
+[[nodiscard]] std::int64_t sourceSpacing(const Nest& nest, std::int64_t sourceBits);
 
 /// Σ steps[loop]·i for each point of the tile's `loops`, the first of which varies fastest.
 [[nodiscard]] std::vector<std::int64_t> offsetsOver(const std::vector<std::size_t>& loops, const Shape& extents,

@@ -1,7 +1,6 @@
 #include "core/convert/cpu/tile_route.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/base/arithmetic.h"
 
@@ -33,19 +32,9 @@ std::int64_t reachOf(const Shape& extents, const std::vector<std::int64_t>& stri
     return reach;
 }
 
-/// Whether the rows that a transpose reads side by side would evict each other from the first-level cache, as they do
-/// when their distance is a multiple of 4 KiB.
-bool rowsCollide(const Tile& tile, const ShuffleGeometry& box) {
-    constexpr std::int64_t kSets = 64;
-    constexpr int kWays = 8;
-    std::vector<std::int64_t> rows = offsetsOver(tile.acrossRows, tile.extents, box.inStrideBytes);
-    rows.resize(std::min<std::size_t>(rows.size(), std::max<std::int64_t>(kLineBytes / box.widthBytes, 16)));
-    std::array<int, kSets> perSet{};
-    return std::ranges::any_of(rows, [&](std::int64_t row) { return ++perSet[row >> 6 & (kSets - 1)] > kWays; });
-}
-
 /// `box` has the output strides of the buffer of runs. `targetStrides` is empty if the shuffle may not write there.
-TilePath pathFor(const Tile& tile, const ShuffleGeometry& box, const std::vector<std::int64_t>& targetStrides) {
+TilePath pathFor(const Tile& tile, const ShuffleGeometry& box, const std::vector<std::int64_t>& targetStrides,
+                 bool streaming) {
     const bool runsAreInRows = std::ranges::all_of(
         tile.alongRun, [&](std::size_t loop) { return box.inStrideBytes[loop] == box.outStrideBytes[loop]; });
     if (runsAreInRows) {
@@ -56,9 +45,18 @@ TilePath pathFor(const Tile& tile, const ShuffleGeometry& box, const std::vector
     if (!targetStrides.empty()) {
         ShuffleGeometry direct = box;
         direct.outStrideBytes = targetStrides;
-        if (Shuffle shuffle(direct, true); shuffle.blockCount() > 0) return {std::move(shuffle), true};
+        Shuffle shuffle(std::move(direct), streaming ? ShuffleOutput::Streamed : ShuffleOutput::Target);
+        if (shuffle.blockCount() > 0) return {std::move(shuffle), true};
     }
-    return {Shuffle(box, false), false, offsetsOver(tile.acrossRuns, tile.extents, box.outStrideBytes)};
+    return {Shuffle(box, ShuffleOutput::Buffer), false, offsetsOver(tile.acrossRuns, tile.extents, box.outStrideBytes)};
+}
+
+std::optional<std::int64_t> phaseOf(const Nest& nest, const Tile& tile, const RowLoader& loader) {
+    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+        const std::int64_t stepBits = nest.loops[loop].sourceStride * tile.extents[loop] * loader.sourcePitchBits();
+        if (tile.extents[loop] < nest.loops[loop].extent && stepBits % (8 * kLineBytes) != 0) return std::nullopt;
+    }
+    return reinterpret_cast<std::uintptr_t>(loader.at(nest.sourceStart)) % kLineBytes;
 }
 
 }  // namespace
@@ -73,7 +71,7 @@ bool hasAlignedRuns(const Nest& nest, const Tile& tile, const RunWriter& writer)
 }
 
 TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader, const RunWriter& writer)
-    : alignedRuns(hasAlignedRuns(nest, tile, writer)) {
+    : alignedRuns(hasAlignedRuns(nest, tile, writer)), sourcePhase(phaseOf(nest, tile, loader)) {
     const std::int64_t width = loader.widthBytes();
     std::vector<std::int64_t> sourceStrides;
     std::vector<std::int64_t> targetStrides;
@@ -83,7 +81,7 @@ TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader
     }
     runSlots = offsetsOver(tile.acrossRuns, tile.extents, targetStrides);
     for (std::int64_t& stride : targetStrides) stride *= width;
-    const bool mayShuffleIntoTarget = alignedRuns && writer.streaming() && writer.onlyCopies() &&
+    const bool mayShuffleIntoTarget = (alignedRuns || !writer.streaming()) && writer.onlyCopies() &&
                                       reachOf(tile.extents, targetStrides, false) < kMaxShuffleBytes;
     if (!mayShuffleIntoTarget) targetStrides.clear();
 
@@ -108,14 +106,21 @@ TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader
         box.inStartBytes += box.inStrideBytes[loop] * (tile.extents[loop] - 1);
         box.inStrideBytes[loop] = -box.inStrideBytes[loop];
     }
-    buffered = pathFor(tile, box, targetStrides);
 
-    if (!loader.onlyCopies() || !nest.tables.empty()) return;
-    box.inStartBytes = 0;
-    box.inStrideBytes = sourceStrides;
-    if (reachOf(tile.extents, sourceStrides, false) >= kMaxShuffleBytes || rowsCollide(tile, box)) return;
-    inPlace = pathFor(tile, box, targetStrides);
-    reachBytes = reachOf(tile.extents, sourceStrides, true) + width + kSlackBytes;
+    if (loader.onlyCopies() && nest.tables.empty() && reachOf(tile.extents, sourceStrides, false) < kMaxShuffleBytes) {
+        ShuffleGeometry inSource = box;
+        inSource.inStartBytes = 0;
+        inSource.inStrideBytes = sourceStrides;
+        inPlace = pathFor(tile, inSource, targetStrides, writer.streaming());
+        if (inPlace->shuffle && inPlace->shuffle->rowsCollide(sourcePhase == 0)) inPlace.reset();
+        reachBytes = reachOf(tile.extents, sourceStrides, true) + width + kSlackBytes;
+    }
+    if (inPlace && nest.bounds.empty()) {
+        Shape extents;
+        for (const Loop& loop : nest.loops) extents.push_back(loop.extent);
+        if (loader.holds(nest.sourceStart, reachOf(extents, sourceStrides, true) + width + kSlackBytes)) return;
+    }
+    buffered = pathFor(tile, box, targetStrides, writer.streaming());
 }
 
 }  // namespace layoutscope::cpu

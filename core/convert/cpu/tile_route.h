@@ -30,8 +30,10 @@ struct TileRoute {
     std::int64_t runsBytes = 0;
     std::vector<std::int64_t> runSlots;  ///< Where each run goes, from the tile's first slot.
     bool alignedRuns = false;
+    /// How far into a cache line of the source a tile's first point lies, if that is the same for all tiles.
+    std::optional<std::int64_t> sourcePhase;
 
-    TilePath buffered;
+    TilePath buffered;  ///< Not worked out if every tile can be read in place.
     /// Reads the rows where they lie in the source. It suits a tile with no padding, from whose first point
     /// `reachBytes` may be read.
     std::optional<TilePath> inPlace;

@@ -9,16 +9,23 @@ namespace layoutscope::cpu {
 /// A tile grows until its rows and runs are this long, or it no longer suits the cache.
 inline constexpr std::int64_t kAlignedRowBytes = 1024;
 inline constexpr std::int64_t kAlignedRunBytes = 128;
-/// A run that is not whole cache lines pays for a slow line at each end, so it has to be longer.
+/// A run that is cast on its way out pays for a call, so it has to be longer.
+inline constexpr std::int64_t kCastRunBytes = 512;
+/// A run that is not whole cache lines has to be joined to its neighbours, so it has to be longer still.
 inline constexpr std::int64_t kRaggedRowBytes = 256;
 inline constexpr std::int64_t kRaggedRunBytes = 1024;
 
 inline constexpr std::int64_t kMinTileBytes = 8 << 10;
 inline constexpr std::int64_t kMaxTileBytes = 64 << 10;
 
-/// Loading, shuffling and storing take turns after about this much each.
-inline constexpr std::int64_t kStepBytes = 2048;
-inline constexpr std::int64_t kPrefetchSteps = 6;
+/// Loading, shuffling and storing take turns after about this much each. Prefetches run one step ahead.
+inline constexpr std::int64_t kStepBytes = 4096;
+
+/// From here on a stretch of the source repays a call to a vector kernel of its own.
+inline constexpr std::int64_t kLongStretchElems = 64;
+
+/// 4-bit elements are paired with those of another row only if the rows lie this far apart, and so can be as long.
+inline constexpr std::int64_t kPairedRowElems = 256;
 
 /// The least work worth handing to another thread.
 inline constexpr std::int64_t kTaskBytes = 512 << 10;

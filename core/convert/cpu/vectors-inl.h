@@ -11,6 +11,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+
+#define LAYOUTSCOPE_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace layoutscope::cpu::HWY_NAMESPACE {
@@ -29,10 +32,6 @@ using WideTag = hn::CappedTag<T, kWideBytes / sizeof(T)>;
 template <typename T>
 using FullTag = hn::CappedTag<T, kVectorBytes / sizeof(T)>;
 
-HWY_INLINE hn::Vec<WordTag> loadVector(const std::byte* in) {
-    return hn::LoadU(WordTag(), reinterpret_cast<const std::uint64_t*>(in));
-}
-
 /// A streaming store needs `out` aligned to the vector's size.
 template <typename Vector>
 HWY_INLINE void storeVector(Vector vector, std::byte* out, bool streaming = false) {
@@ -42,6 +41,19 @@ HWY_INLINE void storeVector(Vector vector, std::byte* out, bool streaming = fals
         hn::Stream(vector, tag, lanes);
     } else {
         hn::StoreU(vector, tag, lanes);
+    }
+}
+
+/// `Bytes` is a power of two. Streaming applies from 16 on, and needs `out` aligned to that size or to a cache line.
+template <std::int64_t Bytes>
+HWY_INLINE void copyBytes(const std::byte* in, std::byte* out, bool streaming = false) {
+    if constexpr (Bytes < 16) {
+        std::memcpy(out, in, Bytes);
+    } else {
+        const hn::CappedTag<std::uint64_t, Bytes / 8> tag;
+#pragma GCC unroll 8
+        for (std::int64_t at = 0; at < Bytes; at += 8 * hn::MaxLanes(tag))
+            storeVector(hn::LoadU(tag, reinterpret_cast<const std::uint64_t*>(in + at)), out + at, streaming);
     }
 }
 

@@ -109,7 +109,7 @@ Sum Algebra::repeat(Border::Mode mode, const Sum& position, std::int64_t extent)
         return mode == Border::Mode::Replicate ? Sum{edge} : Sum{2 * edge}.add(position, -1);
     }
     if (m_mayCut && position.terms.size() == 1 && isLoop(position.terms[0].variable) &&
-        position.terms[0].coefficient == 1) {
+        position.terms[0].coefficient == 1 && (loopsOf(position) & m_keptBorders) == 0) {
         m_reshape = {Reshape::Kind::Cut, position.terms[0].variable, (range.least < 0 ? 0 : extent) - range.least};
         return {};
     }

@@ -56,6 +56,8 @@ public:
 
     /// Cuts multiply the nests, so the caller rations them. Without them, divisions become tables.
     void allowCuts(bool allowed) { m_mayCut = allowed; }
+    /// A reflected or replicated border along one of these loops becomes a table, not a cut.
+    void keepBordersOf(LoopSet loops) { m_keptBorders = loops; }
     [[nodiscard]] const std::optional<Reshape>& reshape() const { return m_reshape; }
 
     /// Quotient and remainder, rounding down.
@@ -96,6 +98,7 @@ private:
     std::vector<Variable> m_variables;
     std::optional<Reshape> m_reshape;
     bool m_mayCut = true;
+    LoopSet m_keptBorders = 0;
 };
 
 }  // namespace layoutscope::planner

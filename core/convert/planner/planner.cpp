@@ -1,9 +1,12 @@
-// Starts from one loop over the slots and traces it to the source. Wherever the algebra asks, the loops are refined or
-// cut and the trace starts again. What is left non-linear is tabulated, and neighbouring loops are merged.
+// Starts from a loop for each piece of the target's shape, and traces them to the source. Wherever the algebra asks,
+// the loops are refined or cut and the trace starts again. What is left non-linear is tabulated, and neighbouring loops
+// are merged. A range is cut out of the merged nests, which takes far fewer cuts than cutting it out of the layout's
+// own axes.
 
 #include <algorithm>
 #include <bit>
 
+#include "core/base/arithmetic.h"
 #include "core/convert/plan.h"
 #include "core/convert/planner/trace.h"
 
@@ -17,6 +20,9 @@ using planner::Reshape;
 using planner::Route;
 using planner::Sum;
 using planner::Trace;
+
+/// Cutting a loop that spans no more slots than this would leave nests that share most of their cache lines.
+constexpr std::int64_t kShortSpanSlots = 4096;
 
 /// Slots firstSlot + Σ stride·i.
 struct Box {
@@ -47,6 +53,33 @@ struct Box {
         std::int64_t count = 1;
         for (; loops != 0; loops &= loops - 1) count *= extents[std::countr_zero(loops)];
         return count;
+    }
+
+    [[nodiscard]] LoopSet shortLoops() const {
+        LoopSet loops = 0;
+        for (std::size_t loop = 0; loop < extents.size(); ++loop) {
+            if (extents[loop] * strides[loop] <= kShortSpanSlots) loops |= LoopSet{1} << loop;
+        }
+        return loops;
+    }
+
+    [[nodiscard]] std::int64_t lastSlot() const {
+        std::int64_t slot = firstSlot;
+        for (std::size_t loop = 0; loop < extents.size(); ++loop) slot += (extents[loop] - 1) * strides[loop];
+        return slot;
+    }
+
+    [[nodiscard]] bool misses(SlotRange range) const { return firstSlot >= range.end || lastSlot() < range.begin; }
+
+    /// A cut that parts slots of the range from others; nothing if all are inside it. @pre !misses(range)
+    [[nodiscard]] std::optional<Reshape> cutTo(SlotRange range) const {
+        const std::int64_t last = lastSlot();
+        if (firstSlot >= range.begin && last < range.end) return std::nullopt;
+        // Each step of the outermost loop ends before the next begins.
+        const std::int64_t steps = extents.front();
+        const std::int64_t at = firstSlot < range.begin ? (range.begin - firstSlot) / strides.front()
+                                                        : steps - ceilDiv(last + 1 - range.end, strides.front());
+        return Reshape{Reshape::Kind::Cut, 0, std::clamp<std::int64_t>(at, 1, steps - 1)};
     }
 };
 
@@ -124,14 +157,16 @@ Nest makeNest(const Box& box, const Trace& trace, const std::vector<TableRecipe>
             bound.position.steps.push_back(condition.position.coefficientOf(loop));
     }
     for (const TableRecipe& recipe : recipes) nest.tables.push_back(tabulate(recipe, box, algebra));
-    nest.mergeLoops();
     return nest;
 }
 
-/// A cut that shrinks the largest table, if together they would pass the limit.
-std::optional<Reshape> cutToFitTables(const Box& box, const std::vector<TableRecipe>& recipes) {
+/// A cut that shrinks the tables, if they would pass the limit, or be more work than the range itself.
+std::optional<Reshape> cutToFitTables(const Box& box, const std::vector<TableRecipe>& recipes, SlotRange range) {
     std::int64_t entries = 0;
     for (const TableRecipe& recipe : recipes) entries += box.pointsOf(recipe.loops);
+    if (entries > std::min(kMaxTableEntries, range.size() / 4)) {
+        if (const std::optional<Reshape> cut = box.cutTo(range)) return cut;
+    }
     if (entries <= kMaxTableEntries) return std::nullopt;
     const auto largest =
         std::ranges::max_element(recipes, {}, [&](const TableRecipe& recipe) { return box.pointsOf(recipe.loops); });
@@ -140,7 +175,7 @@ std::optional<Reshape> cutToFitTables(const Box& box, const std::vector<TableRec
 }
 
 /// A finished nest, or the change to the box that has to come first.
-std::variant<Nest, Reshape> tryToPlan(const Route& route, Box& box) {
+std::variant<Nest, Reshape> tryToPlan(const Route& route, Box& box, SlotRange range) {
     Algebra algebra(box.extents);
     Sum slot{box.firstSlot};
     for (int loop = 0; loop < std::ssize(box.strides); ++loop) slot.add(loop, box.strides[loop]);
@@ -148,26 +183,57 @@ std::variant<Nest, Reshape> tryToPlan(const Route& route, Box& box) {
     if (algebra.reshape()) return *algebra.reshape();
 
     algebra.allowCuts(box.cutsLeft > 0);
+    algebra.keepBordersOf(box.shortLoops());
     const Trace trace = planner::traceToSource(route, std::move(deviceIndex), algebra);
     if (algebra.reshape()) {
         if (algebra.reshape()->kind == Reshape::Kind::Cut) --box.cutsLeft;
         return *algebra.reshape();
     }
     const std::vector<TableRecipe> recipes = tableRecipes(trace, algebra);
-    if (const std::optional<Reshape> cut = cutToFitTables(box, recipes)) return *cut;
+    if (const std::optional<Reshape> cut = cutToFitTables(box, recipes, range)) return *cut;
     return makeNest(box, trace, recipes, algebra);
+}
+
+bool holdsThroughout(const Bound& bound, const Nest& nest) {
+    planner::Interval range{bound.position.start, bound.position.start};
+    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+        const std::int64_t step = bound.position.steps[loop];
+        (step < 0 ? range.least : range.most) += step * (nest.loops[loop].extent - 1);
+    }
+    return range.least >= 0 && range.most < bound.limit;
+}
+
+/// Visits the parts of `nest` that lie in `range`.
+void visitWithin(Nest nest, SlotRange range, const std::function<void(const Nest&)>& visit) {
+    std::erase_if(nest.bounds, [&](const Bound& bound) { return holdsThroughout(bound, nest); });
+    nest.mergeLoops();
+    Box box{nest.targetStart};
+    for (const Loop& loop : nest.loops) {
+        box.extents.push_back(loop.extent);
+        box.strides.push_back(loop.targetStride);
+    }
+    if (box.misses(range)) return;
+    if (const std::optional<Reshape> cut = box.cutTo(range)) {
+        visitWithin(nest.slice(0, 0, cut->at), range, visit);
+        visitWithin(nest.slice(0, cut->at, box.extents.front()), range, visit);
+    } else {
+        nest.targetStart -= range.begin;
+        visit(nest);
+    }
 }
 
 void plan(const Route& route, SlotRange range, const std::function<void(const Nest&)>& visit) {
     if (range.size() <= 0) return;
-    std::vector<Box> pending = {Box{0, {range.end}, {1}}.slice(0, range.begin, range.end)};
+    Shape pieces = planner::slotPiecesOf(route.target);
+    std::erase(pieces, 1);
+    std::vector<Box> pending = {Box{0, pieces, denseStrides(pieces)}};
     while (!pending.empty()) {
         Box box = std::move(pending.back());
         pending.pop_back();
-        std::variant<Nest, Reshape> outcome = tryToPlan(route, box);
+        if (box.misses(range)) continue;
+        std::variant<Nest, Reshape> outcome = tryToPlan(route, box, range);
         if (Nest* nest = std::get_if<Nest>(&outcome)) {
-            nest->targetStart -= range.begin;
-            visit(*nest);
+            visitWithin(std::move(*nest), range, visit);
             continue;
         }
         const auto [kind, loop, at] = std::get<Reshape>(outcome);

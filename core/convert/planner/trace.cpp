@@ -210,6 +210,11 @@ private:
 
 }  // namespace
 
+Shape slotPiecesOf(const Layout& layout) {
+    const auto* step = std::get_if<Rearrangement>(&layout.stages().back().step);
+    return step == nullptr ? layout.deviceShape() : Grouping::ofOutputs(*step).pieceExtents();
+}
+
 std::vector<Sum> deviceIndexOf(const Layout& layout, const Sum& slot, Algebra& algebra) {
     const auto* step = std::get_if<Rearrangement>(&layout.stages().back().step);
     if (step == nullptr) return splitDigits(slot, layout.deviceShape(), algebra);

@@ -27,6 +27,9 @@ struct Trace {
     bool allPadding = false;
 };
 
+/// The pieces that a layout's slots are counted in, outermost first.
+[[nodiscard]] Shape slotPiecesOf(const Layout& layout);
+
 /// Splits a slot into its position along each piece of the device shape. Needs cuts to stay linear.
 [[nodiscard]] std::vector<Sum> deviceIndexOf(const Layout& layout, const Sum& slot, Algebra& algebra);
 

@@ -1,4 +1,6 @@
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -6,6 +8,7 @@
 #include <cstring>
 #include <functional>
 
+#include "core/base/arithmetic.h"
 #include "core/convert/converter.h"
 #include "core/convert/cpu/cpu_backend.h"
 #include "core/convert/cpu/move_kernels.h"
@@ -32,6 +35,36 @@ void onEveryInstructionSet(const std::function<void(std::int64_t target)>& check
     hwy::SetSupportedTargetsForTest(0);
 }
 
+/// A copy of some bytes that starts or ends next to a page that cannot be read, as a mapped file may.
+class FencedStorage final : public Storage {
+public:
+    FencedStorage(std::span<const std::byte> bytes, bool atEnd) {
+        const std::int64_t page = sysconf(_SC_PAGESIZE);
+        const std::int64_t inside = roundUp(std::ssize(bytes), page);
+        m_mappedBytes = inside + 2 * page;
+        m_mapping =
+            static_cast<std::byte*>(mmap(nullptr, m_mappedBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        EXPECT_EQ(mprotect(m_mapping + page, inside, PROT_READ | PROT_WRITE), 0);
+        m_bytes = {m_mapping + page + (atEnd ? inside - std::ssize(bytes) : 0), bytes.size()};
+        std::ranges::copy(bytes, m_bytes.begin());
+    }
+    ~FencedStorage() override { munmap(m_mapping, m_mappedBytes); }
+
+    [[nodiscard]] std::span<const std::byte> bytes() const override { return m_bytes; }
+
+private:
+    std::byte* m_mapping;
+    std::size_t m_mappedBytes;
+    std::span<std::byte> m_bytes;
+};
+
+Conversion fenced(Conversion conversion, bool atEnd) {
+    StoredArray stored = conversion.source.stored();
+    stored.storage = std::make_shared<FencedStorage>(stored.storage->bytes(), atEnd);
+    conversion.source = Tensor(stored, conversion.source.layout());
+    return conversion;
+}
+
 constexpr std::size_t kGuardBytes = 128;
 
 /// The result between guard bytes, so that a stray write shows as well as a skipped one. It starts `skew` bytes into a
@@ -56,10 +89,36 @@ void expectSameBytes(const std::vector<std::byte>& found, const std::vector<std:
 void expectReferenceBytes(const Conversion& conversion, SlotRange range, std::size_t skew = 0) {
     SCOPED_TRACE(describe(conversion));
     const std::vector<std::byte> expected = guardedResult(Converter("reference"), conversion, range, skew);
+    const std::array copies = {fenced(conversion, true), fenced(conversion, false)};
     onEveryInstructionSet([&](std::int64_t /*target*/) {
-        expectSameBytes(guardedResult(Converter("cpu"), conversion, range, skew), expected);
-        expectSameBytes(guardedResult(Converter("cpu", {makeCpuBackend(0)}), conversion, range, skew), expected);
+        for (const Conversion& copy : copies) {
+            expectSameBytes(guardedResult(Converter("cpu"), copy, range, skew), expected);
+            expectSameBytes(guardedResult(Converter("cpu", {makeCpuBackend(0)}), copy, range, skew), expected);
+        }
     });
+}
+
+/// Random choices among some layouts of some shapes. Half are of all slots, and half start on a cache line.
+struct Family {
+    std::vector<Shape> shapes;
+    std::vector<std::string> sources;
+    std::vector<std::string> targets;
+    std::vector<DType> dtypes = {DType::Int4, DType::UInt8, DType::Float16, DType::Float32, DType::Float64};
+};
+
+void checkFamily(const Family& family, std::uint64_t count) {
+    for (std::uint64_t seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        Random random(seed);
+        const Shape shape = random.pick(family.shapes);
+        const DType from = random.pick(family.dtypes);
+        const DType to = random.chance(60) ? from : random.pick(family.dtypes);
+        Conversion conversion{randomTensor(random, Layout::make(random.pick(family.sources), shape, from), from),
+                              Layout::make(random.pick(family.targets), shape, to), to};
+        if (random.chance(50)) conversion.fillBits = random.engine()() & lowBits(bitsOf(to));
+        const SlotRange range = randomRange(random, conversion);
+        expectReferenceBytes(conversion, range, random.chance(50) ? 0 : random.between(1, 63));
+    }
 }
 
 void checkRandomConversions(std::uint64_t firstSeed, int count, std::int64_t maxElements) {
@@ -88,8 +147,9 @@ TEST(EveryInstructionSet, RandomConversionsOfManyTilesEqualTheReference) {
 TEST(EveryInstructionSet, TransposesAroundEveryVectorWidthEqualTheReference) {
     Random random(1);
     for (const DType dtype : {DType::UInt8, DType::Float16, DType::Float32, DType::Int64}) {
-        for (const std::int64_t narrow : {2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33}) {
-            for (const Shape& shape : {Shape{2, narrow, 131}, Shape{2, 131, narrow}}) {
+        for (const std::int64_t narrow : {2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65}) {
+            for (const Shape& shape :
+                 {Shape{2, narrow, 131}, Shape{2, 131, narrow}, Shape{2, narrow, 128}, Shape{2, narrow, 120}}) {
                 const Conversion conversion{randomTensor(random, Layout::plain(shape), dtype),
                                             Layout::make("acb", shape, dtype), dtype};
                 expectReferenceBytes(conversion, conversion.allSlots());
@@ -124,6 +184,41 @@ TEST(EveryInstructionSet, AlignedBlocksEqualTheReference) {
                                     to};
         expectReferenceBytes(conversion, conversion.allSlots());
     }
+}
+
+// Threads take the tiles in batches, which end in the middle of runs.
+TEST(EveryInstructionSet, ManyBatchesOfTilesEqualTheReference) {
+    checkFamily({{{1201, 301}}, {"plain"}, {"a b -> b a", "FRACTAL_NZ"}, {DType::Float32, DType::Float64}}, 4);
+}
+
+// Each run goes on in the next tile, from the middle of a cache line.
+TEST(EveryInstructionSet, LongOddRunsEqualTheReference) {
+    checkFamily({{{2101, 37}, {1099, 67}, {5, 9001}}, {"plain"}, {"a b -> b a"}}, 60);
+}
+
+TEST(EveryInstructionSet, RowsThatShareACacheSetEqualTheReference) {
+    checkFamily({{{16, 4096}, {35, 2048}, {64, 1024}}, {"plain"}, {"a b -> b a"}}, 30);
+}
+
+// A short axis has its border in a table, and a long one is cut.
+TEST(EveryInstructionSet, BordersEqualTheReference) {
+    checkFamily({{{2, 5, 30, 28}, {1, 2, 90, 100}, {1, 1, 4, 4200}, {30, 3, 4, 4}},
+                 {"NCHW", "NHWC"},
+                 {"pad:h=1+1,w=1+1,mode=reflect", "pad:h=2+0,w=3+2,mode=replicate", "pad:h=1+1,w=2+2",
+                  "pad:h=1+1,w=1+1,mode=reflect | NHWC"}},
+                150);
+}
+
+TEST(EveryInstructionSet, FewChannelsEqualTheReference) {
+    const std::vector<std::string> layouts = {"NCHW", "NHWC", "NC1HWC0_C04", "FRACTAL_Z_C04", "nChw16c"};
+    checkFamily({{{40, 3, 7, 7}, {2, 3, 16, 32}, {2, 2, 16, 16}, {1, 4, 33, 31}}, layouts, layouts}, 200);
+}
+
+TEST(EveryInstructionSet, PairsOfNibblesEqualTheReference) {
+    const std::vector<std::string> layouts = {
+        "NCHW", "NHWC", "NCHW64", "NCHW32", "n c h w -> n h w[::-1] c[::-1]", "pad:c=1+1,w=2+1 | NHWC"};
+    checkFamily({{{1, 128, 12, 24}, {1, 70, 18, 15}, {1, 65, 9, 30}, {1, 6, 21, 51}}, layouts, layouts, {DType::Int4}},
+                200);
 }
 
 /// Every pattern of a narrow type. For a wide one, the neighbourhood of each tie and limit of the narrower types.

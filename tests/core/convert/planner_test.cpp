@@ -49,6 +49,39 @@ TEST(Planner, ASwizzleTabulatesOnlyItsOwnLoops) {
         Nests{"100 (to 512, from 512) x 8 (to 64, from 64) x 8 (to 8, from 0) x 8 (to 1, from 1); a table of 64"});
 }
 
+TEST(Planner, OnlyALongAxisIsCutAtItsReflectedBorder) {
+    EXPECT_EQ(planOf({2, 3, 4, 5}, "NCHW", "pad:w=1+1,mode=reflect"),
+              Nests{"24 (to 7, from 5) x 7 (to 1, from 0); a table of 7"});
+    EXPECT_EQ(
+        planOf({1, 1, 2, 5000}, "NCHW", "pad:w=1+1,mode=reflect"),
+        (Nests{"2 (to 5002, from 5000)", "2 (to 5002, from 5000) x 5000 (to 1, from 1)", "2 (to 5002, from 5000)"}));
+}
+
+std::vector<Nest> nestsOf(const Shape& shape, const std::string& to, SlotRange range) {
+    Random random(1);
+    const Conversion conversion{randomTensor(random, Layout::plain(shape), DType::UInt8),
+                                Layout::make(to, shape, DType::UInt8), DType::UInt8};
+    std::vector<Nest> nests;
+    forEachNest(conversion, range, [&](const Nest& nest) { nests.push_back(nest); });
+    return nests;
+}
+
+TEST(Planner, ARangeIsNotCutAtAxesThatMerge) {
+    const std::vector<Nest> nests = nestsOf({2, 4, 10, 10}, "NHWC", {12, 388});
+    ASSERT_EQ(nests.size(), 1U);
+    EXPECT_EQ(nests[0].text(), "94 (to 4, from 1) x 4 (to 1, from 100)");
+    EXPECT_EQ(nests[0].sourceStart, 3);
+}
+
+TEST(Planner, ASmallRangeTabulatesLittle) {
+    std::int64_t entries = 0;
+    for (const Nest& nest : nestsOf({512, 512}, "k c -> k c^k", {70'000, 70'100})) {
+        for (const OffsetTable& table : nest.tables) entries += std::ssize(*table.offsets);
+    }
+    EXPECT_GT(entries, 0);
+    EXPECT_LE(entries, 100);
+}
+
 TEST(Planner, TablesStayWithinTheirLimit) {
     const Shape shape = {1501, 1499};
     const Layout target = Layout::make("a b -> (b a) | (c d) -> d c, d=1013", shape, DType::UInt8);
