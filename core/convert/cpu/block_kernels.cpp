@@ -251,12 +251,14 @@ void scatterBlocks(const BlockMove& move, std::span<const Block> blocks, Prefetc
     const hn::Full128<T> tag;
     const BlockMove local = move;
     LocalPrefetcher ahead(prefetcher);
+    std::int32_t rowBytes[Rows];
+    std::copy_n(local.rowBytes, Rows, rowBytes);
     for (const Block block : blocks) {
         const std::byte* in = local.in + block.inBytes + block.y * sizeof(T);
         hn::Vec128<T> vectors[Rows];
 #pragma GCC unroll 8
         for (int row = 0; row < Rows; ++row)
-            vectors[row] = hn::LoadU(tag, reinterpret_cast<const T*>(in + local.rowBytes[row]));
+            vectors[row] = hn::LoadU(tag, reinterpret_cast<const T*>(in + rowBytes[row]));
         interleaveRows<Rows>(vectors);
         ahead.fetch(1);
         std::byte cells[Rows * 16];

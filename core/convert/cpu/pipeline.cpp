@@ -137,6 +137,7 @@ public:
                           roundUp(m_stepElems, kLineBytes), m_route.sourcePhase, m_loader.partnerElems()});
         std::vector<Seam> seams(leavesSeams() ? m_route.runSlots.size() : 1);
         std::array<TileInFlight, RowFinder::kKept> flight;
+        const std::int64_t lead = std::min(kPrefetchSteps, m_steps);
         Index corner = cornerOf(batch.begin);
         TileInFlight* next = nullptr;
         TileInFlight* loading = nullptr;
@@ -154,9 +155,9 @@ public:
             }
             const bool loads = loading && loading->rowBuffer;
             for (std::int64_t step = 0; step < m_steps; ++step) {
-                const bool wraps = step + 1 == m_steps;
+                const bool wraps = step + lead >= m_steps;
                 const TileInFlight* early = wraps ? next : loading;
-                Prefetcher ahead = early ? linesOf(*early, wraps ? 0 : step + 1) : Prefetcher();
+                Prefetcher ahead = early ? linesOf(*early, step + lead - (wraps ? m_steps : 0)) : Prefetcher();
                 if (loads) {
                     ahead.release(1 + (loaded ? 1 : 0) + (shuffled ? 1 : 0));
                     load(*loading, step, scratch, ahead);

@@ -18,8 +18,10 @@ inline constexpr std::int64_t kRaggedRunBytes = 1024;
 inline constexpr std::int64_t kMinTileBytes = 8 << 10;
 inline constexpr std::int64_t kMaxTileBytes = 64 << 10;
 
-/// Loading, shuffling and storing take turns after about this much each. Prefetches run one step ahead.
+/// Loading, shuffling and storing take turns after about this much each.
 inline constexpr std::int64_t kStepBytes = 4096;
+/// How far prefetches run ahead of the loads, or a whole tile if that is less.
+inline constexpr std::int64_t kPrefetchSteps = 4;
 
 /// From here on a stretch of the source repays a call to a vector kernel of its own.
 inline constexpr std::int64_t kLongStretchElems = 64;
