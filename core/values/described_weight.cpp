@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/base/fail.h"
+#include "core/base/wide_vectors.h"
 #include "core/values/block_grid.h"
 #include "core/values/field_reader.h"
 #include "core/values/spacing.h"
@@ -290,11 +291,14 @@ private:
         });
     }
 
-    void decode(SlotRange range, float* values, float* steps) const {
+    LAYOUTSCOPE_WIDEST_VECTORS __attribute__((flatten)) void decode(SlotRange range, float* values,
+                                                                    float* steps) const {
         m_codes.read(range, values);
-        toLevels(range.size(), values, steps);
+        const bool gapsAreOne = m_description.codeBook.empty() && !isFloat(m_description.codes.dtype);
+        if (!gapsAreOne) toLevels(range.size(), values, steps);
         forEachBlock(range, [&](std::int64_t begin, std::int64_t end, const Block block) {
-            for (std::int64_t i = begin; steps != nullptr && i < end; ++i) steps[i] *= std::abs(block.scale);
+            for (std::int64_t i = begin; steps != nullptr && i < end; ++i)
+                steps[i] = (gapsAreOne ? 1 : steps[i]) * std::abs(block.scale);
             for (std::int64_t i = begin; steps != nullptr && block.scaleGap > 0 && i < end; ++i)
                 steps[i] += std::max(std::abs(values[i]), kLeastScaledLevel) * block.scaleGap / 2;
             for (std::int64_t i = begin; i < end; ++i) values[i] = block.valueOf(values[i]);

@@ -1,10 +1,11 @@
-// Fields that lie within bytes are picked from them directly. The rest (odd widths, transposed or big-endian words) go
-// a word at a time, which is slowest when neighbouring fields are in different words.
+// Where neighbours share a byte, a table gives all its numbers at once. Other fields that lie within bytes are picked
+// one by one. The rest (odd widths, and wide fields such as scales) are put together from words.
 
 #include "core/values/field_reader.h"
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
@@ -23,6 +24,20 @@ float meaningOf(std::uint64_t field, int bits, DType dtype) {
     if (isFloat(dtype)) return static_cast<float>(valueOf(field, dtype));
     if (formatOf(dtype).kind != NumberKind::Signed) return static_cast<float>(field);
     return static_cast<float>(static_cast<std::int64_t>(field << (64 - bits)) >> (64 - bits));
+}
+
+template <std::size_t Each>
+void expandEach(std::span<const std::byte> bytes, const float* numbersOfByte, float* numbers) {
+    const std::size_t count = bytes.size();
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < count; ++i)
+        std::memcpy(numbers + i * Each, numbersOfByte + static_cast<std::size_t>(bytes[i]) * Each,
+                    Each * sizeof(float));
+}
+
+void expand(std::span<const std::byte> bytes, const std::vector<float>& numbersOfByte, float* numbers) {
+    constexpr std::array kByLog{expandEach<1>, expandEach<2>, expandEach<4>, expandEach<8>};
+    kByLog[std::countr_zero(numbersOfByte.size() / 256)](bytes, numbersOfByte.data(), numbers);
 }
 
 }  // namespace
@@ -64,6 +79,11 @@ FieldReader::FieldReader(Fields fields, Shape shape, std::string_view what)
                 (words.strideElems.empty() || words.strideElems == denseStrides(words.shape));
     for (std::uint64_t field = 0; bits <= 8 && field <= lowBits(bits); ++field)
         m_numbers[field] = meaningOf(field, bits, m_fields.dtype);
+    if (!aligned || bits > 8 || m_wordBits < 8 || strides.back() != bits || runBits > 8) return;
+    for (std::uint64_t byte = 0; byte < 256; ++byte) {
+        for (int bit = 0; bit < 8; bit += bits)
+            m_numbersOfByte.push_back(m_numbers[byte >> reordered(bit) & lowBits(bits)]);
+    }
 }
 
 void FieldReader::read(SlotRange positions, float* numbers) const {
@@ -73,10 +93,12 @@ void FieldReader::read(SlotRange positions, float* numbers) const {
         readRun(positions.begin, positions.size(), numbers);
         return;
     }
-    for (std::int64_t strip = 0; strip < columns; strip += kStripColumns) {
+    const bool alongRows = m_fields.strideBits.back() == m_fields.bits && m_inBytes;
+    const std::int64_t stripColumns = alongRows ? columns : kStripColumns;
+    for (std::int64_t strip = 0; strip < columns; strip += stripColumns) {
         for (std::int64_t row = positions.begin - positions.begin % columns; row < positions.end; row += columns) {
             const std::int64_t begin = std::max(row + strip, positions.begin);
-            const std::int64_t end = std::min({row + strip + kStripColumns, row + columns, positions.end});
+            const std::int64_t end = std::min({row + strip + stripColumns, row + columns, positions.end});
             if (begin < end) readRun(begin, end - begin, numbers + (begin - positions.begin));
         }
     }
@@ -125,10 +147,43 @@ float FieldReader::numberOf(std::uint64_t field) const {
 }
 
 void FieldReader::readRun(std::int64_t position, std::int64_t count, float* numbers) const {
-    if (m_inBytes) {
-        readRunFromBytes(firstBitOf(position), count, numbers);
-    } else {
-        readRunFromWords(firstBitOf(position), count, numbers);
+    const auto readSingly = m_inBytes ? &FieldReader::readRunFromBytes : &FieldReader::readRunFromWords;
+    const std::int64_t bit = firstBitOf(position);
+    const int bits = m_fields.bits;
+    if (m_numbersOfByte.empty() || count * bits < std::int64_t{2} * m_wordBits)
+        return (this->*readSingly)(bit, count, numbers);
+    const std::int64_t head = (roundUp(bit, m_wordBits) - bit) / bits;
+    const std::int64_t wordCount = (count - head) * bits / m_wordBits;
+    const std::int64_t done = head + wordCount * m_wordBits / bits;
+    if (head > 0) (this->*readSingly)(bit, head, numbers);
+    readWords(ceilDiv(bit, m_wordBits), wordCount, numbers + head);
+    if (done < count) (this->*readSingly)(bit + done * bits, count - done, numbers + done);
+}
+
+void FieldReader::readWords(std::int64_t firstWord, std::int64_t wordCount, float* numbers) const {
+    const StoredArray& words = m_fields.words;
+    const std::byte* data = words.data();
+    const std::int64_t wordBytes = m_wordBits / 8;
+    if (m_inBytes)
+        return expand({data + firstWord * wordBytes, data + (firstWord + wordCount) * wordBytes}, m_numbersOfByte,
+                      numbers);
+
+    constexpr std::int64_t kGatheredWords = 64;
+    std::array<std::byte, kGatheredWords * sizeof(std::uint64_t)> stream;
+    const ElementCoding coding = words.coding();
+    const std::int64_t rowWords = words.shape.back();
+    const std::int64_t stride = words.strideElems.empty() ? 1 : words.strideElems.back();
+    for (std::int64_t word = firstWord, end = firstWord + wordCount; word < end;) {
+        const std::int64_t count = std::min({kGatheredWords, end - word, rowWords - word % rowWords});
+        const std::int64_t offset = words.offsetOf(word);
+        for (std::int64_t i = 0; i < count; ++i) {
+            // What passes the word's width is overwritten by the next word, or never read.
+            const std::uint64_t value = loadElement(data, offset + i * stride, coding) + m_wordAddend;
+            std::memcpy(&stream[i * wordBytes], &value, sizeof value);
+        }
+        expand(std::span(stream).first(count * wordBytes), m_numbersOfByte, numbers);
+        numbers += count * m_wordBits / m_fields.bits;
+        word += count;
     }
 }
 
@@ -136,6 +191,15 @@ void FieldReader::readRunFromBytes(std::int64_t bit, std::int64_t count, float* 
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(m_fields.words.data());
     const std::int64_t stride = m_fields.strideBits.back();
     const std::uint64_t mask = lowBits(m_fields.bits);
+    if (stride % std::max<std::int64_t>(std::ssize(m_fields.order) * m_fields.bits, 8) == 0) {
+        // All have the same place in their byte.
+        const std::int64_t first = reordered(bit);
+        const std::int64_t shift = first & 7;
+        bytes += first >> 3;
+        for (std::int64_t i = 0; i < count; ++i)
+            numbers[i] = m_numbers[static_cast<std::uint64_t>(bytes[i * (stride >> 3)] >> shift) & mask];
+        return;
+    }
     for (std::int64_t i = 0; i < count; ++i, bit += stride) {
         const std::int64_t at = reordered(bit);
         numbers[i] = m_numbers[static_cast<std::uint64_t>(bytes[at >> 3] >> (at & 7)) & mask];

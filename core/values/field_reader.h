@@ -26,6 +26,8 @@ private:
     [[nodiscard]] float numberOf(std::uint64_t field) const;
     /// `count` neighbours along the last axis.
     void readRun(std::int64_t position, std::int64_t count, float* numbers) const;
+    /// The fields of whole words that follow each other in the stream.
+    void readWords(std::int64_t firstWord, std::int64_t wordCount, float* numbers) const;
     void readRunFromBytes(std::int64_t bit, std::int64_t count, float* numbers) const;
     void readRunFromWords(std::int64_t bit, std::int64_t count, float* numbers) const;
 
@@ -36,6 +38,8 @@ private:
     std::uint64_t m_wordAddend = 0;  ///< These two undo Fields::storedLessOne.
     std::uint64_t m_fieldAddend = 0;
     std::array<float, 256> m_numbers{};  ///< Of each field of up to 8 bits.
+    /// The numbers of all the fields in each byte. Empty unless runs go along the stream, a byte at a time.
+    std::vector<float> m_numbersOfByte;
 };
 
 }  // namespace layoutscope
