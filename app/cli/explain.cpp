@@ -62,7 +62,8 @@ public:
         if (writer && !report.restore) {
             printNote(fmt::format("{} was not written, for there is no mapping to undo", m_restored));
         } else if (writer) {
-            writer->write(report.restore(caller().watch("restoring")).stored().footprint());
+            restoreInPieces(reference.values, input.suspect, explanation.candidates.front(),
+                            std::bind_front(&TensorWriter::write, &*writer), caller().watch("restoring"));
             writer->commit();
             if (explanation.verdict == Verdict::Ambiguous)
                 printNote(fmt::format("{} follows the first candidate", m_restored));

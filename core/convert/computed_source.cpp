@@ -7,6 +7,7 @@
 #include "core/convert/plan.h"
 #include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
+#include "core/tensor/scalar_cast.h"
 
 namespace layoutscope {
 namespace {
@@ -69,8 +70,12 @@ private:
         if (stride == 1) return storage.read(firstByte, m_slots.subspan(slot * m_width, count * m_width));
         scratch.resize(count * m_width);
         storage.read(firstByte, scratch);
-        for (std::int64_t i = 0; i < count; ++i)
-            std::memcpy(&m_slots[(slot + i * stride) * m_width], &scratch[i * m_width], m_width);
+        const auto scatter = [&](auto width) {
+            for (std::int64_t i = 0; i < count; ++i)
+                std::memcpy(&m_slots[(slot + i * stride) * width], &scratch[i * width], width);
+        };
+        // A copy of a known width is one instruction, and nearly all computed values have this one.
+        m_width == 4 ? scatter(std::integral_constant<std::int64_t, 4>()) : scatter(m_width);
     }
 
     const StoredArray& m_source;
@@ -89,21 +94,24 @@ void convertComputed(const Conversion& conversion, SlotRange range, std::span<st
     const StoredArray& source = conversion.source.stored();
     // Packed nibbles have no bytes of their own to gather.
     if (source.coding().pitchBits == 4) return cast(conversion, range, out);
+    const bool isFinal = conversion.scalarCast().copiesBits && !source.coding().bigEndian && bitsOf(source.dtype) > 4;
     for (std::int64_t begin = range.begin; begin < range.end; begin += kGatheredSlots) {
         const SlotRange part{begin, std::min(begin + kGatheredSlots, range.end)};
-        const auto slots = std::make_shared<Buffer>(part.size() * unpackedBytesOf(source.dtype));
-        std::vector<char> isPadding(conversion.layout.paddingCount() > 0 ? part.size() : 0, 0);
-        forEachNest(conversion, part,
-                    [&](const Nest& nest) { NestGatherer(source, nest, slots->writable(), isPadding).run(); });
-
-        const Tensor row({.storage = slots,
-                          .dtype = source.dtype,
-                          .shape = {part.size()},
-                          .bigEndian = source.bigEndian,
-                          .bytePerNibble = source.bytePerNibble});
         const std::span<std::byte> result =
             out.subspan(bytesFor(conversion.dtype, begin - range.begin), bytesFor(conversion.dtype, part.size()));
-        cast({row, row.layout(), conversion.dtype, conversion.cast}, {0, part.size()}, result);
+        const auto slots = isFinal ? nullptr : std::make_shared<Buffer>(part.size() * unpackedBytesOf(source.dtype));
+        std::vector<char> isPadding(conversion.layout.paddingCount() > 0 ? part.size() : 0, 0);
+        forEachNest(conversion, part, [&](const Nest& nest) {
+            NestGatherer(source, nest, isFinal ? result : slots->writable(), isPadding).run();
+        });
+        if (!isFinal) {
+            const Tensor row({.storage = slots,
+                              .dtype = source.dtype,
+                              .shape = {part.size()},
+                              .bigEndian = source.bigEndian,
+                              .bytePerNibble = source.bytePerNibble});
+            cast({row, row.layout(), conversion.dtype, conversion.cast}, {0, part.size()}, result);
+        }
         for (std::int64_t slot = 0; slot < std::ssize(isPadding); ++slot) {
             if (isPadding[slot] != 0) storeElement(result.data(), slot, bitsOf(conversion.dtype), conversion.fillBits);
         }

@@ -2,8 +2,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
-#include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/convert/when_read.h"
 #include "core/tensor/element.h"
 
 namespace layoutscope {
@@ -35,18 +35,9 @@ SharedStorage sliceOf(SharedStorage owner, std::string_view part) {
 StoredArray densified(const StoredArray& array) {
     const ElementCoding coding = array.coding();
     if (array.strideElems.empty() && !coding.bigEndian && coding.pitchBits == coding.valueBits) return array;
-    const std::int64_t count = elementCount(array.shape);
-    auto buffer = std::make_shared<Buffer>(bytesFor(array.dtype, count));
-    if (count > 0) buffer->writable().back() = {};
-    // In pairs, so that no two threads share a byte of 4-bit elements.
-    parallelFor(ceilDiv(count, 2), 1 << 14, [&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t i = 2 * begin; i < std::min(2 * end, count); ++i) {
-            storeElement(buffer->writable().data(), i, coding.valueBits, array.bitsAt(i));
-        }
-    });
-    array.storage->checkIntact();
     array.storage->verifyChecksum();
-    return {.storage = buffer, .dtype = array.dtype, .shape = array.shape};
+    const Tensor tensor(array);
+    return rearranged(tensor, tensor.layout());
 }
 
 CutOff::CutOff(std::string_view what, std::uint64_t neededBytes, std::uint64_t fileBytes)

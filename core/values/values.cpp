@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/convert/converter.h"
+#include "core/convert/when_read.h"
 #include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
@@ -138,9 +139,12 @@ Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) 
     shape[axis] = length;
     if (m_tensor) {
         StoredArray array = m_tensor->stored();
-        if (m_tensor->layout().text() != "plain" || bitsOf(dtype()) == 4) {
-            const DType wide = bitsOf(dtype()) > 4 ? dtype() : isFloat(dtype()) ? DType::Float16 : DType::Int8;
-            array = Converter("cpu").convert({*m_tensor, m_order, wide}).tensor.stored();
+        if (bitsOf(dtype()) == 4) {
+            array = Converter("cpu")
+                        .convert({*m_tensor, m_order, isFloat(dtype()) ? DType::Float16 : DType::Int8})
+                        .tensor.stored();
+        } else if (m_tensor->layout().text() != "plain") {
+            array = rearranged(*m_tensor, m_order);
         }
         if (array.strideElems.empty()) array.strideElems = denseStrides(array.shape);
         array.offsetBytes += bytesFor(array.dtype, 1) * begin * array.strideElems[axis];
@@ -202,9 +206,9 @@ Values Values::laidOut(const Layout& layout, const Shape& shape) const {
 }
 
 Values Values::takenAs(const Layout& layout) const {
-    Tensor tensor = whole();
-    if (tensor.layout().text() != "plain") tensor = Converter("cpu").convert({tensor, m_order, dtype()}).tensor;
-    return {Tensor(tensor.stored(), layout), m_printed};
+    const Tensor tensor = whole();
+    const bool inOrder = tensor.layout().text() == "plain";
+    return {Tensor(inOrder ? tensor.stored() : rearranged(tensor, m_order), layout), m_printed};
 }
 
 Tensor Values::whenRead() const {

@@ -61,6 +61,8 @@ public:
     /// At most one of these two is set.
     [[nodiscard]] const std::optional<Tensor>& tensor() const { return m_tensor; }
     [[nodiscard]] const std::optional<Scheme>& scheme() const { return m_scheme; }
+    /// In which tensor() is read: plain, but for the result of laidOut().
+    [[nodiscard]] const Layout& order() const { return m_order; }
     /// The weight that these are all the values of, in its own order; else null.
     [[nodiscard]] const std::shared_ptr<const Quantised>& weight() const { return m_weight; }
     [[nodiscard]] const PrintedRounding& printed() const { return m_printed; }
@@ -78,7 +80,7 @@ public:
     [[nodiscard]] Values slice(std::size_t axis, std::int64_t begin, std::int64_t length) const;
     /// The slots of `layout`, with zeros for padding, as an array of `shape`.
     [[nodiscard]] Values laidOut(const Layout& layout, const Shape& shape) const;
-    /// The same values, taken to be the slots of `layout`. Copies them unless they are stored in row-major order.
+    /// The same values, taken to be the slots of `layout`. See rearranged() if they are not in row-major order.
     [[nodiscard]] Values takenAs(const Layout& layout) const;
     /// As a tensor. That of a large quantised weight is decoded as it is read: see ComputedStorage.
     [[nodiscard]] Tensor whole() const;
@@ -87,7 +89,7 @@ public:
 
 private:
     Shape m_shape;
-    Layout m_order;  ///< In which m_tensor is read.
+    Layout m_order;
     std::optional<Tensor> m_tensor;
     PrintedRounding m_printed;
     std::optional<Scheme> m_scheme;

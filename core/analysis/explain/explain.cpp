@@ -5,6 +5,7 @@
 #include "core/analysis/search/changes/changed_values.h"
 #include "core/analysis/search/mend.h"
 #include "core/analysis/search/search.h"
+#include "core/base/parallel.h"
 #include "core/report/explanation_words.h"
 
 namespace layoutscope {
@@ -36,34 +37,49 @@ Tensor tensorUnder(const Suspect& suspect, const Candidate& candidate) {
     return alignedUnder(suspect, candidate).values.whole();
 }
 
-Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,
-               const PassControl& control) {
+void restoreInPieces(const Values& reference, const Suspect& suspect, const Candidate& candidate, const PieceSink& sink,
+                     const PassControl& control) {
+    // Long enough to span the channels of a block, whose elements share their cache lines.
+    constexpr std::int64_t kPieceElems = std::int64_t{1} << 22;
     const Values expected = changedReference(reference, candidate, Tensor(suspect.tensor.stored()));
     const Aligned aligned = alignedUnder(suspect, candidate);
     const Rescale& rescale = candidate.rescale;
-    auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, expected.count()));
-    const auto restorePart = [&](SlotRange range) -> std::function<void()> {
-        std::vector<double> xs(range.size());
-        std::vector<double> ys(range.size());
-        std::vector<float> present(range.size(), 1);
-        expected.read(range, xs.data());
-        aligned.values.read(range, ys.data());
-        if (aligned.present) aligned.present->read(range, present.data());
-        float* out = reinterpret_cast<float*>(buffer->writable().data()) + range.begin;
-        for (std::size_t i = 0; i < xs.size(); ++i) {
-            const bool blank = candidate.has(Fault::MissingValues) && Tolerance{}.admits(candidate.blank, ys[i]) &&
-                               !candidate.tolerance.admits(xs[i] * rescale.scale + rescale.bias, ys[i]);
-            out[i] = blank || present[i] == 0 ? NAN : static_cast<float>((ys[i] - rescale.bias) / rescale.scale);
-        }
-        return [] {};
-    };
-    reduceChunks(expected.count(), restorePart, control);
-    if (candidate.changes) {
-        const auto* values = reinterpret_cast<const float*>(buffer->bytes().data());
-        const std::vector<float> before =
-            undone(*candidate.changes, reference.shape(), {values, values + expected.count()});
-        buffer = Buffer::copyOf(std::as_bytes(std::span(before)));
+    const bool hasBlanks = candidate.has(Fault::MissingValues);
+    const std::int64_t count = expected.count();
+    std::vector<double> xs(hasBlanks ? std::min(count, kPieceElems) : 0);
+    std::vector<double> ys(std::min(count, kPieceElems));
+    std::vector<float> present(aligned.present ? ys.size() : 0);
+    // Changes are undone on all the values at once.
+    std::vector<float> restored(candidate.changes ? count : ys.size());
+    for (std::int64_t first = 0; first < count; first += kPieceElems) {
+        if (control.stop.stop_requested()) throw Cancelled();
+        const SlotRange piece{first, std::min(first + kPieceElems, count)};
+        if (hasBlanks) expected.read(piece, xs.data());
+        aligned.values.read(piece, ys.data());
+        if (aligned.present) aligned.present->read(piece, present.data());
+        const auto out = std::span(restored).subspan(candidate.changes ? first : 0, piece.size());
+        parallelFor(piece.size(), kChunkElems, [&](std::int64_t begin, std::int64_t end) {
+            for (std::int64_t i = begin; i < end; ++i) {
+                const bool blank = hasBlanks && Tolerance{}.admits(candidate.blank, ys[i]) &&
+                                   !candidate.tolerance.admits(xs[i] * rescale.scale + rescale.bias, ys[i]);
+                const bool absent = !present.empty() && present[i] == 0;
+                out[i] = blank || absent ? NAN : static_cast<float>((ys[i] - rescale.bias) / rescale.scale);
+            }
+        });
+        if (!candidate.changes) sink(std::as_bytes(out));
+        if (control.progress) control.progress(static_cast<double>(piece.end) / static_cast<double>(count));
     }
+    if (!candidate.changes) return;
+    const std::vector<float> before = undone(*candidate.changes, reference.shape(), std::move(restored));
+    sink(std::as_bytes(std::span(before)));
+}
+
+Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,
+               const PassControl& control) {
+    const auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, elementCount(reference.shape())));
+    std::byte* next = buffer->writable().data();
+    const auto append = [&](std::span<const std::byte> piece) { next = std::ranges::copy(piece, next).out; };
+    restoreInPieces(reference, suspect, candidate, append, control);
     return Tensor({.storage = buffer, .dtype = DType::Float32, .shape = reference.shape()});
 }
 

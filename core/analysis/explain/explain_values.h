@@ -9,4 +9,8 @@ namespace layoutscope {
 [[nodiscard]] Explanation explainValues(const Values& reference, const Suspect& suspect,
                                         const ExplainOptions& options = {}, const PassControl& control = {});
 
+/// As restore(), for a result that may be larger than memory.
+void restoreInPieces(const Values& reference, const Suspect& suspect, const Candidate& candidate, const PieceSink& sink,
+                     const PassControl& control = {});
+
 }  // namespace layoutscope

@@ -17,7 +17,6 @@ template <typename T>
 [[nodiscard]] inline bool goesBeyondRounding(const T* xs, const T* ys, const float* steps, std::int64_t count) {
     constexpr float kRoundedSteps = 0.55F;
     int beyond = 0;
-#pragma omp simd reduction(| : beyond)
     for (std::int64_t i = 0; i < count; ++i) beyond |= int{std::abs(ys[i] - xs[i]) > kRoundedSteps * steps[i]};
     return beyond != 0;
 }

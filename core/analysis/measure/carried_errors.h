@@ -65,10 +65,14 @@ void admitFloodedRow(const T* xs, const T* ys, float* steps, std::int64_t length
     constexpr double kLeastSuperWeight = 25;
     constexpr double kMostGainError = 0.3;
     constexpr double kLeastFloodSteps = 0.6;
+    const auto least = static_cast<T>(kLeastSuperWeight * spread);
+    int superWeights = 0;
+    for (std::int64_t i = 0; i < length; ++i) superWeights += int{std::abs(xs[i]) >= least};
+    if (superWeights == 0) return;
     const std::int64_t peak =
         std::max_element(xs, xs + length, [](T a, T b) { return std::abs(a) < std::abs(b); }) - xs;
     const auto largest = static_cast<double>(std::abs(xs[peak]));
-    if (!(largest >= kLeastSuperWeight * spread && std::abs(ys[peak] - xs[peak]) <= kMostGainError * largest)) return;
+    if (!(std::abs(ys[peak] - xs[peak]) <= kMostGainError * largest)) return;
     const RunSums row(xs, ys, steps, length);
     if (std::abs(row.xy - row.xx) <= kMostGainError * row.xx &&
         std::sqrt(row.squaredError() / row.count) > kLeastFloodSteps * row.widestStep)

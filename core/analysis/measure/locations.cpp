@@ -25,28 +25,34 @@ std::int64_t Cells::positionOf(int cell) const {
 
 void Locations::add(const std::vector<std::int64_t>& positions) {
     if (positions.empty()) return;
-    if (count == 0) first = positions.front();
-    for (std::size_t axis = indices.size(); axis < shape.size(); ++axis) indices.emplace_back(shape[axis]);
+    first = count == 0 ? positions.front() : std::min(first, positions.front());
+    last = std::max(last, positions.back());
     count += std::ssize(positions);
-    last = positions.back();
+    for (std::size_t axis = indices.size(); axis < shape.size(); ++axis) indices.emplace_back(shape[axis]);
 
     // Dividing is slow, so it is done only on entering another row or cell.
+    const auto skipTo = [&](auto from, std::int64_t end) {
+        std::ptrdiff_t reach = 1;
+        while (reach < positions.end() - from && from[reach] < end) reach *= 2;
+        return std::lower_bound(from + reach / 2, from + std::min(reach, positions.end() - from), end);
+    };
     const Cells grid(shape);
-    std::int64_t rowEnd = 0;
-    std::int64_t cellEnd = 0;
-    for (const std::int64_t position : positions) {
-        if (position >= cellEnd) {
-            const int cell = grid.cellAt(position);
-            cells.set(cell);
-            cellEnd = position - position % grid.columns + ceilDiv((cell % grid.width + 1) * grid.columns, grid.width);
-        }
-        if (shape.empty()) return;
-        if (position >= rowEnd) {
-            const Index index = unflatten(shape, position);
-            for (std::size_t axis = 0; axis < shape.size(); ++axis) indices[axis][index[axis]] = true;
-            rowEnd = position - index.back() + shape.back();
-        }
-        indices.back()[position - rowEnd + shape.back()] = true;
+    for (auto at = positions.begin(); at != positions.end();) {
+        const int cell = grid.cellAt(*at);
+        cells.set(cell);
+        at = skipTo(at, *at - *at % grid.columns + ceilDiv((cell % grid.width + 1) * grid.columns, grid.width));
+    }
+    if (shape.empty()) return;
+    std::vector<bool>& columns = indices.back();
+    const bool hasAllColumns = columns.size() <= positions.size() && std::ranges::count(columns, false) == 0;
+    for (auto at = positions.begin(); at != positions.end();) {
+        const std::int64_t rowStart = *at - *at % shape.back();
+        std::int64_t row = rowStart / shape.back();
+        for (std::size_t axis = shape.size() - 1; axis-- > 0; row /= shape[axis])
+            indices[axis][row % shape[axis]] = true;
+        const auto rowEnd = skipTo(at, rowStart + shape.back());
+        for (; !hasAllColumns && at != rowEnd; ++at) columns[*at - rowStart] = true;
+        at = rowEnd;
     }
 }
 

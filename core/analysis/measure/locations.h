@@ -28,7 +28,7 @@ struct Cells {
 
 /// Where some elements of a tensor lie.
 struct Locations {
-    /// @pre `positions` are row-major, rising and later than those added before.
+    /// @pre `positions` are row-major and rising, and none was added before.
     void add(const std::vector<std::int64_t>& positions);
 
     Shape shape;

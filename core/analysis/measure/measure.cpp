@@ -4,16 +4,41 @@
 #include "core/analysis/measure/slot_values.h"
 #include "core/analysis/measure/tolerance_rules.h"
 #include "core/analysis/search/changes/changed_values.h"
+#include "core/convert/plan.h"
+#include "core/convert/when_read.h"
 #include "core/io/bytes.h"
+#include "core/tensor/computed_storage.h"
 
 namespace layoutscope {
 namespace {
 
-/// `count` bytes that start with those of `head`, and go on with zeros.
-std::shared_ptr<Buffer> extended(std::span<const std::byte> head, std::int64_t count) {
-    auto buffer = std::make_shared<Buffer>(count);
-    std::ranges::fill(std::ranges::copy(head, buffer->writable().begin()).out, buffer->writable().end(), std::byte{0});
-    return buffer;
+/// `count` bytes that start with `headBytes` of those at `head`, or with ones if that has no storage, and go on with
+/// zeros.
+std::shared_ptr<const Storage> extended(const StoredArray& head, std::int64_t headBytes, std::int64_t count) {
+    const auto copy = [=](std::int64_t first, std::int64_t length, std::byte* out) {
+        const auto held = static_cast<std::size_t>(std::clamp<std::int64_t>(headBytes - first, 0, length));
+        std::fill(out + held, out + length, std::byte{0});
+        if (held == 0) return;
+        if (!head.storage) {
+            std::fill_n(out, held, std::byte{1});
+        } else if (const ComputedStorage* computed = head.storage->computed()) {
+            computed->read(head.offsetBytes + first, {out, held});
+        } else {
+            std::copy_n(head.data() + first, held, out);
+        }
+    };
+    return heldIfSmall(computedArray(DType::UInt8, {count}, copy, head.storage)).storage;
+}
+
+/// Whether each slot of the range holds an element, and none a copy or padding.
+bool holdsOnlyElements(const Conversion& toItself, SlotRange range) {
+    bool only = toItself.source.stored().strideElems.empty();
+    forEachNest(toItself, range, [&](const Nest& nest) {
+        const auto staysInPlace = [](const Loop& loop) { return loop.sourceStride == loop.targetStride; };
+        only = only && nest.bounds.empty() && nest.tables.empty() &&
+               nest.sourceStart == range.begin + nest.targetStart && std::ranges::all_of(nest.loops, staysInPlace);
+    });
+    return only;
 }
 
 bool readsAsLabelled(const Transform& transform, const Values& other) {
@@ -28,10 +53,12 @@ PaddingCheck checkPadding(const Tensor& tensor, std::uint64_t fillBits, const st
     const Tensor slots(tensor.stored());
     const Converter converter("cpu");
     const ValueDecoder decoder(tensor.dtype());
+    const Conversion toItself{tensor, tensor.layout(), tensor.dtype(), {}, fillBits};
     const auto inspect = [&](SlotRange range) -> std::function<void()> {
+        if (holdsOnlyElements(toItself, range)) return [] {};
         std::vector<std::byte> wanted(bytesFor(tensor.dtype(), range.size()));
         std::vector<std::byte> found(wanted.size());
-        converter.convert({tensor, tensor.layout(), tensor.dtype(), {}, fillBits}, range, wanted);
+        converter.convert(toItself, range, wanted);
         converter.convert({slots, slots.layout(), tensor.dtype()}, range, found);
         PaddingCheck part;
         for (std::int64_t i = wanted == found ? range.size() : 0; i < range.size(); ++i) {
@@ -58,11 +85,11 @@ Aligned::Aligned(const Transform& transform, const Values& other) : values(other
     const SlotValues slots(densified(other.whole().stored()), transform.reading());
     StoredArray array = slots.array(layout.deviceShape());
     if (slots.count() < layout.slotCount()) {
-        const std::span<const std::byte> head(slots.data(), bytesFor(array.dtype, slots.count()));
-        array.storage = extended(head, bytesFor(array.dtype, layout.slotCount()));
+        array.storage =
+            extended(array, bytesFor(array.dtype, slots.count()), bytesFor(array.dtype, layout.slotCount()));
         array.offsetBytes = 0;
-        const std::vector<std::byte> ones(slots.count(), std::byte{1});
-        present.emplace(Tensor({.storage = extended(ones, layout.slotCount()), .shape = layout.deviceShape()}, layout));
+        present.emplace(Tensor(
+            {.storage = extended({}, slots.count(), layout.slotCount()), .shape = layout.deviceShape()}, layout));
     }
     values = Values(Tensor(array, layout), other.printed());
 }

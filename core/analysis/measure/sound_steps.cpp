@@ -1,5 +1,6 @@
 #include "core/analysis/measure/sound_steps.h"
 
+#include <bit>
 #include <cmath>
 
 #include "core/analysis/measure/block_fit.h"
@@ -24,15 +25,17 @@ std::int64_t rowElemsOf(const Shape& shape) {
     return row < kShortestRow || row > 16 * kChunkElems ? kChunkElems : row;
 }
 
+/// Leaves out NaN. Magnitudes are ordered as their bits are, and a maximum of integers is quicker.
 template <typename T>
-inline float largestOf(const T* values, std::int64_t begin, std::int64_t end) {
-    float largest = 0;
-#pragma omp simd reduction(max : largest)
-    for (std::int64_t i = begin; i < end; ++i) {
-        const auto size = static_cast<float>(std::abs(values[i]));
-        largest = largest > size ? largest : size;
+inline float largestOf(const T* values, std::int64_t count) {
+    constexpr auto kInfinity = std::bit_cast<std::int32_t>(std::numeric_limits<float>::infinity());
+    std::int32_t largest = 0;
+#pragma GCC unroll 1
+    for (std::int64_t i = 0; i < count; ++i) {
+        const auto size = std::bit_cast<std::int32_t>(static_cast<float>(std::abs(values[i])));
+        largest = std::max(largest, size > kInfinity ? 0 : size);
     }
-    return largest;
+    return std::bit_cast<float>(largest);
 }
 
 /// Narrows the steps of values that share a scale.
@@ -81,12 +84,18 @@ struct BlockRule {
 };
 
 template <typename T>
-LAYOUTSCOPE_WIDE_VECTORS __attribute__((flatten)) void narrowBlocks(const BlockGrid& grid, const BlockRule rule,
-                                                                    const std::vector<float>& largest, SlotRange range,
-                                                                    const T* reference, const T* other, float* steps) {
+LAYOUTSCOPE_WIDEST_VECTORS __attribute__((flatten)) void narrowBlocks(const BlockGrid& grid, const BlockRule rule,
+                                                                      const std::vector<float>& largest,
+                                                                      SlotRange range, const T* reference,
+                                                                      const T* other, float* steps) {
     grid.forEachRun(range, [&](std::int64_t begin, std::int64_t end, std::int64_t block) {
-        const float size = largest.empty() ? largestOf(reference, begin, end) : largest[block];
-        rule.apply(size, reference + begin, other + begin, steps + begin, end - begin);
+        const auto narrow = [&](std::int64_t count) {
+            const float size = largest.empty() ? largestOf(reference + begin, count) : largest[block];
+            rule.apply(size, reference + begin, other + begin, steps + begin, count);
+        };
+        // Loops of a known length need no prologue, which would take longer than so short a block.
+        constexpr std::int64_t kUsualBlock = 32;
+        end - begin == kUsualBlock ? narrow(kUsualBlock) : narrow(end - begin);
     });
 }
 
@@ -112,7 +121,7 @@ SoundSteps::SoundSteps(const Values& reference, const Values& quantised, const T
         reference.read(range, values.data());
         return [this, range, values = std::move(values)] {
             m_grid.forEachRun(range, [&](std::int64_t begin, std::int64_t end, std::int64_t block) {
-                m_largest[block] = std::max(m_largest[block], largestOf(values.data(), begin, end));
+                m_largest[block] = std::max(m_largest[block], largestOf(&values[begin], end - begin));
             });
         };
     };
@@ -133,7 +142,7 @@ void SoundSteps::narrowByIndex(std::int64_t count, const T* reference, const T* 
                 ys[i] = other[row + columns[i]];
                 own[i] = steps[row + columns[i]];
             }
-            rule.apply(largestOf(xs.data(), 0, size), xs.data(), ys.data(), own.data(), size);
+            rule.apply(largestOf(xs.data(), size), xs.data(), ys.data(), own.data(), size);
             for (std::int64_t i = 0; i < size; ++i) steps[row + columns[i]] = own[i];
         }
     }
@@ -163,6 +172,8 @@ void SoundSteps::narrow(SlotRange range, const T* reference, const T* other, flo
         if (std::all_of(other + begin, other + end, [](T value) { return value == 0; }) &&
             !mayRoundToZero(reference + begin, steps + begin, end - begin))
             std::fill(steps + begin, steps + end, negligible);
+        if (m_scheme.carriesErrors && end - begin == m_rowElems)
+            admitFloodedRow(reference + begin, other + begin, steps + begin, m_rowElems, m_spread);
     }
 }
 

@@ -7,8 +7,11 @@
 #include <ranges>
 
 #include "core/base/text.h"
+#include "core/convert/converter.h"
+#include "core/convert/when_read.h"
 #include "core/io/tensor_writer.h"
 #include "core/layout/field_error.h"
+#include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
 
@@ -41,13 +44,18 @@ ProbeCode::ProbeCode(Shape shape, DType dtype)
 Tensor ProbeCode::probe(int which) const {
     std::int64_t place = 1;
     for (int digit = 0; digit < which; ++digit) place *= m_base;
-    const auto buffer = std::make_shared<Buffer>(bytesFor(m_dtype, m_elements));
-    buffer->writable().back() = std::byte{0};
-    for (std::int64_t position = 0; position < m_elements; ++position) {
-        const Exact value{.mantissa = static_cast<std::uint64_t>(position / place % m_base + 1)};
-        storeElement(buffer->writable().data(), position, bitsOf(m_dtype), encode(value, formatOf(m_dtype), {}));
-    }
-    return Tensor({.storage = buffer, .dtype = m_dtype, .shape = m_shape});
+    const auto digits = [place, base = m_base, dtype = m_dtype](std::int64_t first, std::int64_t count,
+                                                                std::byte* out) {
+        const int bits = 8 * unpackedBytesOf(dtype);
+        std::int64_t digit = first / place % base;
+        for (std::int64_t i = 0, end = place - first % place; i < count; end += place) {
+            const auto whole = static_cast<std::uint64_t>(digit + 1);
+            const std::uint64_t value = isFloat(dtype) ? encode({.mantissa = whole}, formatOf(dtype), {}) : whole;
+            for (; i < std::min(end, count); ++i) storeElement(out, i, bits, value);
+            digit = digit + 1 == base ? 0 : digit + 1;
+        }
+    };
+    return Tensor(heldIfSmall(computedArray(m_dtype, m_shape, digits)));
 }
 
 std::optional<std::int64_t> ProbeCode::decode(std::span<const double> values) const {
@@ -65,7 +73,8 @@ std::vector<std::filesystem::path> ProbeCode::write(const std::filesystem::path&
         if (m_probeCount > 1) paths[which].replace_extension(std::to_string(which) + path.extension().string());
         const Tensor tensor = probe(which);
         TensorWriter writer(paths[which], "probe", m_dtype, tensor.layout(), {});
-        writer.write(tensor.stored().footprint());
+        Converter("cpu").stream({tensor, tensor.layout(), m_dtype}, std::bind_front(&TensorWriter::write, &writer), {},
+                                kMostHeldBytes);
         writer.commit();
     }
     return paths;

@@ -15,6 +15,8 @@ namespace {
 /// Proposals checked on every element in one round.
 constexpr std::size_t kChecksPerRound = 4;
 constexpr std::size_t kMostCandidates = 6;
+/// From this size on, a pass takes so long that the search stops at what is plainly right.
+constexpr std::int64_t kLargeElems = std::int64_t{1} << 22;
 /// The share of the progress bar that is done after each step.
 constexpr double kScreened = 0.3;
 constexpr double kRecovered = 0.8;
@@ -27,10 +29,19 @@ bool LayoutSearch::Checked::isClean() const {
            !candidate.has(Fault::Header);
 }
 
+bool LayoutSearch::onlyEndsEarly() const {
+    if (m_checked.empty()) return false;
+    const Candidate& best = m_checked.front().candidate;
+    const double absentShare =
+        static_cast<double>(-best.spareBytes) / static_cast<double>(bytesFor(best.dtype, best.layout.slotCount()));
+    return best.elements >= kLargeElems && best.faults == std::vector{Fault::MissingValues} && best.spareBytes < 0 &&
+           best.mismatched == best.missing &&
+           static_cast<double>(best.missing) <= std::ceil(absentShare * static_cast<double>(best.elements)) + 1;
+}
+
 bool LayoutSearch::Checked::isPlainlyRight() const {
-    constexpr std::int64_t kLeastElements = std::int64_t{1} << 22;
     constexpr double kLeastMatched = 0.9999;
-    return candidate.elements >= kLeastElements && !candidate.isComplete() && candidate.matched >= kLeastMatched &&
+    return candidate.elements >= kLargeElems && !candidate.isComplete() && candidate.matched >= kLeastMatched &&
            proposal.fit.complete && !proposal.fit.noisy && proposal.merit.flaws == 0;
 }
 
@@ -91,7 +102,7 @@ void LayoutSearch::check(const std::vector<Proposal>& proposals, double from, do
                    (known.merit.error <= proposal.fit.error || areComparable(known.merit.error, proposal.fit.error));
         };
         const bool settled = m_input.options.firstFit && !m_checked.empty() && m_checked.front().isClean();
-        if (settled || checks == kChecksPerRound) break;
+        if (settled || onlyEndsEarly() || checks == kChecksPerRound) break;
         if (std::ranges::any_of(m_checked, covers)) continue;
         if (!proposal.fit.complete && !m_checked.empty() && m_checked.front().isPlainlyRight()) continue;
         const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));

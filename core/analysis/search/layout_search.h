@@ -27,6 +27,8 @@ public:
     /// What recover() found of runs that no pattern can say.
     [[nodiscard]] const std::optional<MovedRuns>& movedRuns() const { return m_movedRuns; }
     [[nodiscard]] Explanation conclude();
+    /// Whether the tensor is large, and the best candidate lacks only what lies past the end of the suspect.
+    [[nodiscard]] bool onlyEndsEarly() const;
 
 private:
     struct Checked {

@@ -39,6 +39,7 @@ Explanation searchAll(const SearchInput& input) {
     if (std::optional<Candidate> mended = mendUnder(input, layouts))
         return {.verdict = Verdict::Explained, .candidates = {std::move(*mended)}, .tied = 1};
     plain.screenKnown(layouts);
+    if (plain.onlyEndsEarly()) return plain.conclude();
     CauseSearch causes(input, plain);
     causes.tryValues(layouts);
     const auto isOpen = [&] { return causes.best() == nullptr || !causes.isSettled(); };

@@ -16,9 +16,10 @@ SlotValues denseValues(const Values& values) {
     return {densified(values.takenAs(Layout::plain(values.shape())).tensor()->stored()), {values.dtype()}};
 }
 
-Values slotsOfSuspect(const Suspect& suspect, const StoredArray& bytes) {
-    if (!suspect.values) return Tensor(bytes);
-    return suspect.values->scheme() ? *suspect.values : Values(Tensor(bytes), suspect.values->printed());
+Values slotsOfSuspect(const Suspect& suspect) {
+    const Tensor slots(suspect.tensor.stored());
+    if (!suspect.values) return slots;
+    return suspect.values->scheme() ? *suspect.values : Values(slots, suspect.values->printed());
 }
 
 Layout claimedLayout(const Tensor& suspect, const Shape& shape) {
@@ -34,7 +35,7 @@ SearchInput::SearchInput(const Values& values, const Suspect& suspect, const Exp
       reference(values),
       referenceValues(denseValues(values)),
       bytes(densified(suspect.tensor.stored())),
-      other(slotsOfSuspect(suspect, bytes)),
+      other(slotsOfSuspect(suspect)),
       labelled(suspect.labelled),
       claimed(claimedLayout(suspect.tensor, reference.shape())),
       options(explainOptions),

@@ -13,3 +13,6 @@ compile_together(conversion_audit_tests conversion_audit_tests computed_audit_te
 
 add_layoutscope_test(trace_tests LIBRARIES layoutscope_format_samples)
 compile_together(trace_tests trace_tests toy_network.cpp trace_order_test.cpp trace_test.cpp)
+
+add_layoutscope_test(large_tensor_tests)
+compile_together(large_tensor_tests large_tensor_tests streaming_test.cpp tiled_pass_test.cpp)

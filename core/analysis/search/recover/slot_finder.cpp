@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/base/wide_vectors.h"
+#include "core/convert/when_read.h"
 
 namespace layoutscope::search {
 namespace {
@@ -15,13 +16,21 @@ constexpr double kDominantShare = 0.2;            ///< A value that fills more o
 constexpr float kCommonBits = 0.5F;               ///< The most evidence that a match on such a value gives.
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-Tensor asFloats(const SlotValues& slots, const std::stop_token& stop) {
+/// Null unless the tensor lies in memory as an array of floats.
+const float* floatsOf(const Tensor& flat) {
+    const StoredArray& array = flat.stored();
+    if (array.dtype != DType::Float32 || array.bigEndian || array.storage->computed() != nullptr) return nullptr;
+    const bool aligned = reinterpret_cast<std::uintptr_t>(array.data()) % alignof(float) == 0;
+    return aligned ? reinterpret_cast<const float*>(array.data()) : nullptr;
+}
+
+Tensor asFloatsIfSmall(const SlotValues& slots, const std::stop_token& stop) {
     Tensor flat(slots.array({slots.count()}));
-    const bool aligned = reinterpret_cast<std::uintptr_t>(slots.data()) % alignof(float) == 0;
-    if (flat.dtype() == DType::Float32 && !slots.reading().bigEndian && aligned) return flat;
+    if (floatsOf(flat) != nullptr || bytesFor(DType::Float32, slots.count()) > 2 * kMostHeldBytes) return flat;
     return Converter("cpu").convert({.source = flat, .layout = flat.layout(), .dtype = DType::Float32}, stop).tensor;
 }
 
+/// `values` starts with the slot `begin`.
 LAYOUTSCOPE_WIDE_VECTORS void appendMatches(const float* values, std::int64_t begin, std::int64_t end,
                                             const ValueRange range, std::vector<std::int64_t>& slots) {
     static constexpr auto kBits = [] {
@@ -29,17 +38,16 @@ LAYOUTSCOPE_WIDE_VECTORS void appendMatches(const float* values, std::int64_t be
         for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = std::uint32_t{1} << i;
         return bits;
     }();
-    for (; begin + kBlockSlots <= end; begin += kBlockSlots) {
+    for (; begin + kBlockSlots <= end; begin += kBlockSlots, values += kBlockSlots) {
         // A loop of fixed length with no branch, which the compiler turns into vector code.
-        const float* block = values + begin;
         std::uint32_t hits = 0;
         for (int i = 0; i < kBlockSlots; ++i)
-            hits |= kBits[i] & -static_cast<std::uint32_t>(block[i] >= range.least) &
-                    -static_cast<std::uint32_t>(block[i] <= range.most);
+            hits |= kBits[i] & -static_cast<std::uint32_t>(values[i] >= range.least) &
+                    -static_cast<std::uint32_t>(values[i] <= range.most);
         for (; hits != 0; hits &= hits - 1) slots.push_back(begin + std::countr_zero(hits));
     }
     for (; begin < end; ++begin) {
-        if (range.matches(values[begin])) slots.push_back(begin);
+        if (range.matches(*values++)) slots.push_back(begin);
     }
 }
 
@@ -48,9 +56,10 @@ LAYOUTSCOPE_WIDE_VECTORS void appendMatches(const float* values, std::int64_t be
 SlotFinder::SlotFinder(const SearchInput& input, const ByteReading& reading)
     : m_input(input),
       m_reading(reading),
-      m_floats(asFloats(input.slots(reading), input.control.stop)),
-      m_values(reinterpret_cast<const float*>(m_floats.stored().data()), m_floats.shape()[0]),
-      m_sorted(sortedSample(input.slots(reading), kDensitySample)),
+      m_slots(input.slots(reading)),
+      m_floats(asFloatsIfSmall(m_slots, input.control.stop)),
+      m_values(floatsOf(*m_floats.tensor())),
+      m_sorted(sortedSample(m_slots, kDensitySample)),
       m_model(reading.dtype, {}, input.sample) {}
 
 void SlotFinder::startAttempt(const Rescale& rescale, double looseness, std::int64_t budget) {
@@ -85,14 +94,31 @@ void SlotFinder::find(const ValueRange& range, std::int64_t begin, std::int64_t 
     begin = std::max<std::int64_t>(begin, 0);
     end = std::min(end, size());
     const std::size_t before = slots.size();
-    appendMatches(m_values.data(), begin, end, range, slots);
+    for (std::int64_t at = begin; at < end;) {
+        const std::span<const float> values = stretchFrom(at, end);
+        appendMatches(values.data(), at, at + std::ssize(values), range, slots);
+        at += std::ssize(values);
+    }
     spend(std::max<std::int64_t>(end - begin, 0) / 2 + kFoundWork * static_cast<std::int64_t>(slots.size() - before));
 }
 
 bool SlotFinder::isUniform(std::int64_t begin, std::int64_t end) const {
-    const std::span<const float> part = m_values.subspan(begin, end - begin);
-    if (part.size() == 1) return part[0] == 0 || std::isnan(part[0]);
-    return std::ranges::all_of(part, [&](float value) { return Tolerance{}.admits(part[0], value); });
+    if (end <= begin) return true;
+    const float first = (*this)[begin];
+    if (end - begin == 1) return first == 0 || std::isnan(first);
+    for (std::int64_t at = begin; at < end;) {
+        const std::span<const float> values = stretchFrom(at, end);
+        if (!std::ranges::all_of(values, [&](float value) { return Tolerance{}.admits(first, value); })) return false;
+        at += std::ssize(values);
+    }
+    return true;
+}
+
+std::span<const float> SlotFinder::stretchFrom(std::int64_t begin, std::int64_t end) const {
+    if (m_values != nullptr) return {m_values + begin, m_values + end};
+    m_stretch.resize(std::min(end - begin, kChunkElems));
+    m_floats.readUnchecked({begin, begin + std::ssize(m_stretch)}, m_stretch.data());
+    return m_stretch;
 }
 
 std::int64_t SlotFinder::budget() const {

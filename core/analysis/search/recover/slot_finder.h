@@ -26,9 +26,11 @@ public:
 
     [[nodiscard]] const ByteReading& reading() const { return m_reading; }
     [[nodiscard]] const Rescale& rescale() const { return m_model.rescale; }
-    [[nodiscard]] std::int64_t size() const { return std::ssize(m_values); }
+    [[nodiscard]] std::int64_t size() const { return m_slots.count(); }
     [[nodiscard]] bool holds(std::int64_t slot) const { return slot >= 0 && slot < size(); }
-    [[nodiscard]] float operator[](std::int64_t slot) const { return m_values[slot]; }
+    [[nodiscard]] float operator[](std::int64_t slot) const {
+        return m_values != nullptr ? m_values[slot] : static_cast<float>(m_slots[slot]);
+    }
     [[nodiscard]] ValueRange rangeFor(std::int64_t position);
     /// Appends the slots in [begin, end) that match. Slots outside the suspect are skipped.
     void find(const ValueRange& range, std::int64_t begin, std::int64_t end, std::vector<std::int64_t>& slots);
@@ -40,10 +42,15 @@ public:
     [[nodiscard]] std::int64_t budget() const;
 
 private:
+    /// The values of a stretch of slots, which is short unless there are m_values. They last until the next call.
+    [[nodiscard]] std::span<const float> stretchFrom(std::int64_t begin, std::int64_t end) const;
+
     const SearchInput& m_input;
     ByteReading m_reading;
-    Tensor m_floats;
-    std::span<const float> m_values;
+    SlotValues m_slots;
+    Values m_floats;
+    const float* m_values;  ///< Null if there are too many to hold as floats.
+    mutable std::vector<float> m_stretch;
     std::vector<double> m_sorted;
     ValueModel m_model;
     std::int64_t m_budget = 0;

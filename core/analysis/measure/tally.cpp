@@ -1,0 +1,250 @@
+// The loops over a run have no branches, so that the compiler vectorises them. Only overflows, and elements that may be
+// among the worst, are taken one at a time.
+
+#include "core/analysis/measure/tally.h"
+
+#include <array>
+
+#include "core/analysis/measure/measure.h"
+#include "core/base/wide_vectors.h"
+
+namespace layoutscope {
+namespace {
+
+/// The squares of smaller values, and of their errors, may underflow a float.
+constexpr double kLeastQuickSum = 1e-8;
+/// An error that only ties the largest so far must not pass it by rounding, or its run would be slow.
+constexpr double kTieMargin = 1 + 1e-6;
+
+/// What became of an element. A double, like the counts below, since GCC 12 vectorises no loop that mixes
+/// their conditions with those on integers.
+using Outcome = double;
+constexpr Outcome kSame = 0;
+constexpr Outcome kAgrees = 1;
+constexpr Outcome kNoisy = 2;
+constexpr Outcome kWrong = 3;
+
+template <typename T>
+inline bool isFinite(T value) {
+    return std::abs(value) <= std::numeric_limits<T>::max();
+}
+
+template <typename T>
+LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& rules, Tally& tally) {
+    const T* xs = run.xs;
+    const T* ys = run.ys;
+    const float* steps = run.steps;
+    const std::int64_t count = run.count;
+    const Noise noise = rules.tolerance.noise.value_or(Noise{});
+    const Measurement& seen = tally.figures;
+    const auto relative = static_cast<T>(rules.tolerance.relative);
+    const auto absolute = static_cast<T>(rules.tolerance.absolute);
+    const auto stepCount = static_cast<T>(rules.usualSteps);
+    const auto level = static_cast<T>(noise.level);
+    const auto centre = static_cast<T>(noise.centre);
+    const auto rounding = static_cast<T>(noise.rounding);
+    const auto leastNoise = static_cast<T>(noise.level * noise.spread + noise.leastRounding);
+    const auto mostError = static_cast<T>(std::min(seen.maxAbsError, tally.leastListed));
+    const auto mostRelative = static_cast<T>(seen.maxRelError * kTieMargin);
+    const auto mostPlaces = static_cast<T>(seen.maxUlpError * rules.spacing.relative);
+    const auto mostAtZero = static_cast<T>(seen.maxUlpError * rules.spacing.least);
+    T xx = 0, yy = 0, ee = 0, ss = 0, sizes = 0;
+    int notable = 0, noisy = 0;
+#pragma omp simd reduction(+ : xx, yy, ee, ss, sizes, noisy) reduction(| : notable)
+    for (std::int64_t i = 0; i < count; ++i) {
+        const T size = std::abs(xs[i]);
+        const T error = std::abs(ys[i] - xs[i]);
+        const T beyond = error - (absolute + relative * size + stepCount * steps[i]);
+        noisy += beyond > 0;
+        notable |=
+            int{beyond > level * std::abs(xs[i] - centre) + rounding * size + leastNoise} | int{error > mostError};
+        notable |= int{error > mostRelative * size} & int{size > 0};
+        notable |= int{error > mostPlaces * binadeOf(xs[i])} & int{error > mostAtZero};
+        xx += xs[i] * xs[i];
+        yy += ys[i] * ys[i];
+        ee += error * error;
+        ss += steps[i] * steps[i];
+        sizes += size + error;
+    }
+    if (notable != 0 || !std::isfinite(xx + yy + ee + ss) || (sizes > 0 && sizes < kLeastQuickSum)) return false;
+    tally.sums.add(Sums<double>{xx, yy, ee, ss, (double{xx} + yy - ee) / 2, count});
+    tally.figures.noisy += noisy;
+    return true;
+}
+
+template <typename T>
+LAYOUTSCOPE_WIDEST_VECTORS void countSpecials(const T* values, std::int64_t count, SpecialCounts& counts) {
+    int nan = 0, notFinite = 0;
+#pragma omp simd reduction(+ : nan, notFinite)
+    for (std::int64_t i = 0; i < count; ++i) {
+        nan += int{std::isnan(values[i])};
+        notFinite += int{!isFinite(values[i])};
+    }
+    counts = {counts.nan + nan, counts.infinite + notFinite - nan};
+}
+
+/// Adds the sums and the largest errors, and writes each error: infinite unless both values are finite.
+template <typename T>
+LAYOUTSCOPE_WIDEST_VECTORS void addErrors(const Run<T> run, const Spacing spacing, double* __restrict errors,
+                                          Tally& tally) {
+    using Wide = Wider<T>;
+    Wide xx = 0, yy = 0, ee = 0, ss = 0, xy = 0;
+    double counted = 0, most = 0, mostRelative = 0, mostPlaces = 0;
+#pragma omp simd reduction(+ : xx, yy, ee, ss, xy, counted) reduction(max : most, mostRelative, mostPlaces)
+    for (std::int64_t i = 0; i < run.count; ++i) {
+        const Wide anyX = run.xs[i];
+        const Wide anyY = run.ys[i];
+        const Wide anyStep = run.steps[i];
+        const bool finite = isFinite(std::abs(anyX) + std::abs(anyY));
+        const Wide x = finite ? anyX : 0;
+        const Wide y = finite ? anyY : 0;
+        const Wide step = finite ? anyStep : 0;
+        xx += x * x;
+        yy += y * y;
+        ee += (y - x) * (y - x);
+        ss += step * step;
+        xy += x * y;
+        counted += finite ? 1.0 : 0.0;
+        const auto error = static_cast<double>(std::abs(y - x));
+        const auto size = static_cast<double>(std::abs(x));
+        const double relative = (size > 0 ? error : 0) / (size > 0 ? size : 1);
+        const double place = binadeOf(size) * spacing.relative;
+        const double places = error / (place > spacing.least ? place : spacing.least);
+        most = most > error ? most : error;
+        mostRelative = mostRelative > relative ? mostRelative : relative;
+        mostPlaces = mostPlaces > places ? mostPlaces : places;
+        errors[i] = finite ? error : HUGE_VAL;
+    }
+    tally.sums.add(Sums<Wide>{xx, yy, ee, ss, xy, static_cast<std::int64_t>(counted)});
+    Measurement& figures = tally.figures;
+    figures.maxAbsError = std::max(figures.maxAbsError, most);
+    figures.maxRelError = std::max(figures.maxRelError, mostRelative);
+    figures.maxUlpError = std::max(figures.maxUlpError, mostPlaces);
+    if (static_cast<std::int64_t>(counted) == run.count) return;
+    countSpecials(run.xs, run.count, figures.referenceSpecials);
+    countSpecials(run.ys, run.count, figures.otherSpecials);
+}
+
+/// Writes each element's outcome. Returns whether the reference is beyond the other's range at any that is wrong.
+template <typename T>
+LAYOUTSCOPE_WIDEST_VECTORS bool judge(const Run<T> run, const double* stepCounts, const RunRules& rules,
+                                      Outcome* __restrict outcomes) {
+    using Wide = Wider<T>;
+    const double absolute = rules.tolerance.absolute;
+    const double relative = rules.tolerance.relative;
+    const Noise noise = rules.tolerance.noise.value_or(Noise{});
+    double highest = 0, lowest = 0;
+#pragma omp simd reduction(max : highest) reduction(min : lowest)
+    for (std::int64_t i = 0; i < run.count; ++i) {
+        const Wide x = run.xs[i];
+        const Wide y = run.ys[i];
+        const Wide stepError = static_cast<Wide>(stepCounts[i]) * run.steps[i];
+        const auto excess = static_cast<double>(excessOf(x, y, stepError, absolute, relative));
+        const auto wanted = static_cast<double>(x);
+        const Outcome beyondTolerance = excess > noise.at(wanted) ? kWrong : kNoisy;
+        const Outcome ifFinite = excess > 0 ? beyondTolerance : kAgrees;
+        const Outcome ifDifferent = isFinite(std::abs(x) + std::abs(y)) ? ifFinite : kWrong;
+        const Outcome unlessNan = x == y ? kSame : ifDifferent;
+        const Outcome ifNan = std::isnan(y) ? kSame : kWrong;
+        const Outcome outcome = std::isnan(x) ? ifNan : unlessNan;
+        const double wrong = outcome == kWrong ? wanted : 0;
+        highest = wrong > highest ? wrong : highest;
+        lowest = wrong < lowest ? wrong : lowest;
+        outcomes[i] = outcome;
+    }
+    return overflowed(highest, HUGE_VAL, rules.otherDType) || overflowed(lowest, -HUGE_VAL, rules.otherDType);
+}
+
+/// Counts the elements under their kinds. Returns whether any element may be among the worst.
+template <typename T>
+LAYOUTSCOPE_WIDEST_VECTORS bool countKinds(const Run<T> run, const double* errors, const Outcome* outcomes,
+                                           double blank, Tally& tally) {
+    const double leastAgreeing = tally.leastListed;
+    const double leastWrong = tally.leastListedMismatch;
+    const double ifNan = std::isnan(blank) ? 1 : 0;
+    double noisy = 0, missing = 0, notFinite = 0, listed = 0;
+#pragma omp simd reduction(+ : noisy, missing, notFinite, listed)
+    for (std::int64_t i = 0; i < run.count; ++i) {
+        const auto found = static_cast<double>(run.ys[i]);
+        const Outcome outcome = outcomes[i];
+        const double wrong = outcome == kWrong ? 1 : 0;
+        const double isBlank = found == blank ? 1 : 0;
+        noisy += outcome == kNoisy ? 1 : 0;
+        missing += wrong * (std::isnan(found) ? ifNan : isBlank);
+        notFinite += isFinite(found) ? 0 : wrong;
+        listed += errors[i] > (outcome == kWrong ? leastWrong : leastAgreeing) ? outcome : kSame;
+    }
+    tally.figures.noisy += static_cast<std::int64_t>(noisy);
+    tally.figures.missing += static_cast<std::int64_t>(missing);
+    tally.figures.notFinite += static_cast<std::int64_t>(notFinite);
+    return listed > 0;
+}
+
+LAYOUTSCOPE_WIDEST_VECTORS std::uint64_t wrongAmong(const Outcome* outcomes, std::int64_t count) {
+    std::uint64_t bits = 0;
+#pragma omp simd reduction(| : bits)
+    for (std::int64_t i = 0; i < count; ++i) bits |= std::uint64_t{outcomes[i] == kWrong} << i;
+    return bits;
+}
+
+}  // namespace
+
+template <typename T>
+bool Tally::addIfUneventful(const Run<T>& run, const RunRules& rules) {
+    if constexpr (std::is_same_v<T, long double>) {
+        return false;
+    } else {
+        return run.present == nullptr && addQuickly(run, rules, *this);
+    }
+}
+
+template <typename T>
+void Tally::add(const Run<T>& run, const double* stepCounts, const RunRules& rules) {
+    std::array<double, kRunElems> errors;
+    std::array<Outcome, kRunElems> outcomes;
+    addErrors(run, rules.spacing, errors.data(), *this);
+    const bool mayOverflow = judge(run, stepCounts, rules, outcomes.data());
+    for (std::int64_t i = 0; (mayOverflow || run.present != nullptr) && i < run.count; ++i) {
+        const auto found = static_cast<double>(run.ys[i]);
+        if (run.present != nullptr && run.present[i] == 0) {
+            // countKinds() takes it for missing only if it looks blank.
+            figures.missing += Tolerance{}.admits(rules.blank, found) ? 0 : 1;
+            outcomes[i] = kWrong;
+        } else if (outcomes[i] == kWrong && overflowed(static_cast<double>(run.xs[i]), found, rules.otherDType)) {
+            ++figures.overflowed;
+            if (rules.tolerance.noise) outcomes[i] = kAgrees;
+        }
+    }
+
+    const bool anyListed = countKinds(run, errors.data(), outcomes.data(), rules.blank, *this);
+    for (std::int64_t i = 0; anyListed && i < run.count; ++i) {
+        const bool wrong = outcomes[i] == kWrong;
+        if (outcomes[i] == kSame || !(errors[i] > (wrong ? leastListedMismatch : leastListed))) continue;
+        const Wider<T> x = run.xs[i];
+        const Wider<T> y = run.ys[i];
+        const Difference difference{{}, static_cast<double>(x), static_cast<double>(y), static_cast<double>(y - x)};
+        offer({wrong, errors[i], run.position + i, difference}, rules.worstCount);
+    }
+    for (std::int64_t first = 0; first < run.count; first += Marks::kMost) {
+        const std::uint64_t bits = wrongAmong(&outcomes[first], std::min(Marks::kMost, run.count - first));
+        if (bits != 0) mismatches.push_back({run.position + first, bits});
+    }
+}
+
+template bool Tally::addIfUneventful(const Run<float>&, const RunRules&);
+template bool Tally::addIfUneventful(const Run<double>&, const RunRules&);
+template bool Tally::addIfUneventful(const Run<long double>&, const RunRules&);
+template void Tally::add(const Run<float>&, const double*, const RunRules&);
+template void Tally::add(const Run<double>&, const double*, const RunRules&);
+template void Tally::add(const Run<long double>&, const double*, const RunRules&);
+
+void Tally::offer(const RankedError& element, std::size_t capacity) {
+    if (worst.size() == capacity && !element.isWorseThan(worst.back())) return;
+    if (worst.size() == capacity) worst.pop_back();
+    worst.insert(std::ranges::upper_bound(worst, element, &RankedError::isWorseThan), element);
+    if (worst.size() < capacity) return;
+    leastListed = std::max(leastListed, worst.back().mismatched ? HUGE_VAL : worst.back().error);
+    if (worst.back().mismatched) leastListedMismatch = std::max(leastListedMismatch, worst.back().error);
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,40 @@
+#include "core/convert/when_read.h"
+
+#include "core/convert/converter.h"
+#include "core/tensor/computed_storage.h"
+#include "core/tensor/element.h"
+
+namespace layoutscope {
+namespace {
+
+/// Fewer slots are mapped one by one sooner than a conversion is planned.
+constexpr std::int64_t kFewestPlannedSlots = 128;
+
+}  // namespace
+
+StoredArray heldIfSmall(const StoredArray& computed) {
+    const Tensor tensor(computed);
+    const Conversion copy{tensor, tensor.layout(), computed.dtype};
+    return copy.resultBytes() > kMostHeldBytes ? computed : Converter("cpu").convert(copy).tensor.stored();
+}
+
+StoredArray rearranged(const Tensor& source, const Layout& layout) {
+    const Conversion conversion{source, layout, source.dtype()};
+    const Converter converter("cpu");
+    if (conversion.resultBytes() <= kMostHeldBytes || bitsOf(source.dtype()) == 4)
+        return converter.convert(conversion).tensor.stored();
+    const auto convert = [conversion, converter](std::int64_t first, std::int64_t count, std::byte* out) {
+        if (count >= kFewestPlannedSlots) {
+            const auto bytes = static_cast<std::size_t>(bytesFor(conversion.dtype, count));
+            converter.convert(conversion, {first, first + count}, {out, bytes});
+            return;
+        }
+        for (std::int64_t i = 0; i < count; ++i) {
+            const std::optional<Index> index = conversion.layout.indexAt(first + i);
+            storeElement(out, i, bitsOf(conversion.dtype), index ? conversion.source.bitsAt(*index) : 0);
+        }
+    };
+    return computedArray(source.dtype(), layout.deviceShape(), convert, source.stored().storage);
+}
+
+}  // namespace layoutscope

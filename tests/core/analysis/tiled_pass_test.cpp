@@ -1,0 +1,107 @@
+// Tensors large enough to be compared in tiles.
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "core/analysis/compare/compare.h"
+#include "core/analysis/measure/pieces.h"
+#include "tests/core/analysis/made_tensors.h"
+
+namespace layoutscope {
+namespace {
+
+struct Tiled {
+    Shape shape;
+    const char* layout;
+};
+
+/// None of their extents is a multiple of a tile's.
+const std::vector<Tiled> kTiled = {{{2, 70, 37, 61}, "NC1HWC0"},
+                                   {{1, 3, 251, 301}, "NHWC"},
+                                   {{131, 2503}, "r c -> c r"},
+                                   {{67, 150, 3, 3}, "OIhw16i16o"},
+                                   {{66, 3, 2100}, "a b c -> c b a"}};
+
+/// Whole numbers from 1 to 997, which float16 holds.
+std::vector<double> sawtooth(const Shape& shape) {
+    std::vector<double> values(elementCount(shape));
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % 997 + 1);
+    return values;
+}
+
+TEST(TiledPass, LinesHoldEveryElementOnce) {
+    for (const auto& [shape, layout] : kTiled) {
+        const std::vector<double> values = sawtooth(shape);
+        const Values stored = tensorOf(values, shape, DType::Float16, layout);
+        const Pieces pieces(tensorOf(values, shape), stored, 1);
+        ASSERT_GT(pieces.at(0).lines.size(), 1U) << layout;
+        const Values ordered = pieces.ordered(stored);
+        std::vector<double> sums(values.size());
+        for (std::int64_t number = 0; number < pieces.count(); ++number) {
+            const Pieces::Piece piece = pieces.at(number);
+            std::vector<float> slots(piece.slots.size());
+            ordered.read(piece.slots, slots.data());
+            for (const auto& [offset, position, count] : piece.lines) {
+                for (std::int64_t i = 0; i < count; ++i) sums.at(position + i) += slots.at(offset + i);
+            }
+        }
+        EXPECT_TRUE(sums == values) << layout;
+    }
+}
+
+TEST(TiledPass, MismatchesAreFoundWhereTheyWerePut) {
+    for (const auto& [shape, layout] : kTiled) {
+        const std::vector<double> wanted = sawtooth(shape);
+        std::vector<double> found = wanted;
+        const std::int64_t count = elementCount(shape);
+        std::vector<std::vector<bool>> indices;
+        for (const std::int64_t extent : shape) indices.emplace_back(extent);
+        std::vector<std::int64_t> planted;
+        for (std::int64_t position = count / 50; position < count; position += 1009) {
+            found[position] += 2;
+            planted.push_back(position);
+            const Index index = unflatten(shape, position);
+            for (std::size_t axis = 0; axis < shape.size(); ++axis) indices[axis][index[axis]] = true;
+        }
+        const Comparison result =
+            compareTensors(tensorOf(wanted, shape), tensorOf(found, shape, DType::Float16, layout));
+        EXPECT_EQ(result.mismatched, std::ssize(planted)) << layout;
+        EXPECT_EQ(result.mismatches.first, planted.front()) << layout;
+        EXPECT_EQ(result.mismatches.last, planted.back()) << layout;
+        EXPECT_EQ(result.mismatches.indices, indices) << layout;
+        EXPECT_DOUBLE_EQ(result.rmse,
+                         std::sqrt(4.0 * static_cast<double>(planted.size()) / static_cast<double>(count)));
+        EXPECT_EQ(result.padding.dirty, 0) << layout;
+    }
+}
+
+TEST(TiledPass, OfEqualErrorsTheFirstAreListed) {
+    // The second row's errors are in the first tile, and the first row's in the last.
+    const Shape shape{64, 100'000};
+    for (const double wrong : {3.0, std::nan("")}) {
+        std::vector<double> found(elementCount(shape), 1);
+        std::fill_n(&found[shape[1] - 20], 40, wrong);
+        const Comparison result = compareTensors(tensorOf(std::vector<double>(found.size(), 1), shape),
+                                                 tensorOf(found, shape, DType::Float32, "r c -> c r"));
+        ASSERT_EQ(result.worst.size(), 10U);
+        for (std::int64_t i = 0; i < 10; ++i) EXPECT_EQ(result.worst[i].index, (Index{0, shape[1] - 20 + i}));
+    }
+}
+
+TEST(TiledPass, OneDirtySlotIsFoundAmongStretchesWithoutPadding) {
+    const Shape shape{1, 40, 100, 100};
+    const Tensor reference = tensorOf(sawtooth(shape), shape);
+    const Tensor clean = tensorOf(sawtooth(shape), shape, DType::Float16, "NC1HWC0");
+    const std::int64_t slot = (2 * 100 * 100 + 77) * 16 + 8;
+    const auto bytes = Buffer::copyOf(clean.stored().footprint());
+    bytes->writable()[2 * slot + 1] = std::byte{0x3C};
+    StoredArray dirty = clean.stored();
+    dirty.storage = bytes;
+    const PaddingCheck check = compareTensors(reference, Tensor(dirty, clean.layout())).padding;
+    EXPECT_EQ(check.dirty, 1);
+    EXPECT_EQ(check.firstDirtySlot, slot);
+}
+
+}  // namespace
+}  // namespace layoutscope
