@@ -1,8 +1,10 @@
 find_package(benchmark REQUIRED)
 find_package(hwy REQUIRED)
 
-add_executable(layoutscope-bench cases.cpp cpu_entries.cpp diagnosis_entries.cpp main.cpp share_table.cpp)
-target_link_libraries(layoutscope-bench PRIVATE layoutscope::core benchmark::benchmark hwy::hwy)
+add_executable(layoutscope-bench cases.cpp command_entries.cpp cpu_entries.cpp diagnosis_entries.cpp main.cpp share_table.cpp)
+target_link_libraries(layoutscope-bench PRIVATE layoutscope_test_support benchmark::benchmark hwy::hwy)
+set_source_files_properties(command_entries.cpp PROPERTIES COMPILE_DEFINITIONS LAYOUTSCOPE_CLI="$<TARGET_FILE:layoutscope-cli>")
+add_dependencies(layoutscope-bench layoutscope-cli)
 if(TARGET layoutscope_onednn)
     target_sources(layoutscope-bench PRIVATE onednn_entries.cpp)
     target_link_libraries(layoutscope-bench PRIVATE layoutscope_onednn)
