@@ -89,8 +89,8 @@ Diagnosis diagnoseTracedPair(const Settings& settings, const Sources& sources, c
     if (describesReference || (isDescribed(settings.input) && settings.input != shownAs))
         return diagnoseTensors(settings, sources, control);
 
-    const Values reference = tracing::valuesOfDump(*pair.reference->entry, row.trace->reference->raw);
-    const Values dump = tracing::valuesOfDump(entry, row.trace->other->raw);
+    const Values reference = row.trace->reference->valuesOf(*pair.reference);
+    const Values dump = row.trace->other->valuesOf(*pair.other);
     Diagnosis diagnosis{.tensors = measuredUnder(reference, *pair.reading, dump, pair.noiseTolerance(), control),
                         .outcome = row.outcome,
                         .readings = {readingOf("As the run is read", *pair.reading, dump, shownAs)},

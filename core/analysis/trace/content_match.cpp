@@ -44,7 +44,7 @@ class ContentMatch::Bytes {
 public:
     Bytes(const Run& run, std::size_t layer)
         : entry(*run.layers[layer].entry),
-          values(run.valuesOf(layer)),
+          values(run.valuesOf(run.layers[layer])),
           size(bytesFor(values.dtype(), values.count())),
           isBare(!entry.dtype && run.raw.dtype.empty()) {}
 
@@ -146,7 +146,7 @@ void ContentMatch::sketchReferences(const PassControl& control) {
         Reference& layer = m_references[i];
         layer.original = i;
         try {
-            const Values values = m_reference.valuesOf(i);
+            const Values values = m_reference.valuesOf(m_reference.layers[i]);
             const auto [place, isNew] = shelves.try_emplace(values.shape(), m_shelves.size());
             if (isNew) m_shelves.push_back({values.shape()});
             Shelf& shelf = m_shelves[place->second];

@@ -46,7 +46,7 @@ private:
 
     [[nodiscard]] LayerFault faultOf(const TracedPair& pair) const {
         if (!pair.reading) return {};
-        return findLayerFault(m_references.valuesOf(m_references.placeOf(pair.reference)), alignedOther(m_others, pair),
+        return findLayerFault(m_references.valuesOf(*pair.reference), alignedOther(m_others, pair),
                               pair.reading->rescale, std::max(pair.noise, pair.errors.floor), m_stop);
     }
 

@@ -37,8 +37,8 @@ std::vector<TracedPair> measurePairs(Trace& trace, const ContentMatch& content, 
         if (unreadable.contains(pair.reference->entry) || unreadable.contains(pair.other->entry)) continue;
         if (const auto readings = content.readingsOf(reference, other)) {
             pair.reading = readings->found;
-        } else if (const Shape shape = trace.reference->valuesOf(reference).shape(); pair.other->entry->dtype) {
-            const Values dump = trace.other->valuesOf(other);
+        } else if (const Shape shape = trace.reference->valuesOf(*pair.reference).shape(); pair.other->entry->dtype) {
+            const Values dump = trace.other->valuesOf(*pair.other);
             if (dump.count() == elementCount(shape)) pair.reading = {Layout::plain(shape), dump.dtype()};
         }
         measured.push_back(std::move(pair));
@@ -48,8 +48,8 @@ std::vector<TracedPair> measurePairs(Trace& trace, const ContentMatch& content, 
     forEachPair(trace, measured, {control.stop}, [&](const TracedPair& pair) {
         if (isFloat(pair.reading->dtype) && pair.reference->entry->dtype && isFloat(*pair.reference->entry->dtype))
             return;
-        fits[trace.other->placeOf(pair.other)] = fitCodes(
-            trace.reference->valuesOf(trace.reference->placeOf(pair.reference)), alignedOther(*trace.other, pair));
+        fits[trace.other->placeOf(pair.other)] =
+            fitCodes(trace.reference->valuesOf(*pair.reference), alignedOther(*trace.other, pair));
     });
     const std::vector<Rescale> scales = settleCodeScales(*trace.other, fits);
     forEachPair(trace, measured, control, [&](TracedPair& pair) {
@@ -60,7 +60,7 @@ std::vector<TracedPair> measurePairs(Trace& trace, const ContentMatch& content, 
 }
 
 void measurePair(TracedPair& pair, const Trace& trace, const TraceOptions& options, const std::stop_token& stop) {
-    const Values reference = trace.reference->valuesOf(trace.reference->placeOf(pair.reference));
+    const Values reference = trace.reference->valuesOf(*pair.reference);
     const Values other = alignedOther(*trace.other, pair);
     const Rescale& rescale = pair.reading->rescale;
     const Tolerance tolerance =

@@ -28,7 +28,7 @@ struct Run {
     Run(const std::shared_ptr<const Listing>& stored, InputDescription rawDescription, const Listing* graph,
         const std::vector<std::string>& ignored);
 
-    [[nodiscard]] Values valuesOf(std::size_t layer) const { return valuesOfDump(*layers[layer].entry, raw); }
+    [[nodiscard]] Values valuesOf(const Layer& layer) const { return valuesOfDump(*layer.entry, raw); }
     [[nodiscard]] std::size_t placeOf(const Layer* layer) const { return layer - layers.data(); }
     [[nodiscard]] bool isOrdered() const { return order != OrderSource::None; }
 

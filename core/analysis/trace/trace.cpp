@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/analysis/measure/measure.h"
+#include "core/analysis/trace/cut_short.h"
 #include "core/analysis/trace/judge.h"
 #include "core/analysis/trace/measured_pairs.h"
 #include "core/base/fail.h"
@@ -129,7 +130,7 @@ Tolerance TracedPair::noiseTolerance() const {
 }
 
 Values alignedOther(const Run& other, const TracedPair& pair) {
-    return Aligned(*pair.reading, valuesOfDump(*pair.other->entry, other.raw)).values;
+    return Aligned(*pair.reading, other.valuesOf(*pair.other)).values;
 }
 
 Trace runTrace(const std::shared_ptr<const Listing>& reference, const std::shared_ptr<const Listing>& other,
@@ -142,6 +143,7 @@ Trace runTrace(const std::shared_ptr<const Listing>& reference, const std::share
     judgePairs(trace, measured, content, options, control.stop);
     if (trace.pairs.empty()) failForWantOfPairs(trace);
     listUnpaired(trace, content);
+    findDumpsCutShort(trace);
     return trace;
 }
 

@@ -69,6 +69,17 @@ TEST_P(TracedDevice, IsReadWithNoDescriptionAndPassesWhenSound) {
     EXPECT_EQ(found.fusedAway.size(), 3U);
 }
 
+TEST_P(TracedDevice, FailsADumpThatWasCutShortInMidRun) {
+    ASSERT_TRUE(traceWith({}).ok());
+    for (const auto& file : std::filesystem::directory_iterator(folder.path() / "other")) {
+        if (file.path().filename().string().starts_with("4_")) resize_file(file.path(), 1000);
+    }
+    const Trace found = trace();
+    EXPECT_FALSE(found.ok());
+    ASSERT_EQ(found.unreadable.size(), 1U);
+    EXPECT_CONTAINS(found.unreadable[0].reason, "cut short: it holds the first 1,000 of");
+}
+
 TEST_P(TracedDevice, ShowsAFaultOfAFusedLayerInTheNextDumpAndNamesTheSpan) {
     const Trace found = traceWith({.faulty = "block2.conv1", .swapsFilterAxes = true});
     EXPECT_EQ(firstBad(found), "block2.relu1");
