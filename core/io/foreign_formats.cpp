@@ -66,7 +66,7 @@ bool isDumpInAnotherRadix(std::string_view bytes) {
 std::string_view otherFrameKind(const std::string& name) {
     static const auto kinds = split(
         "yv12 yv16 yv24 uyvy yvyu vyuy nv16 nv61 nv24 nv42 i422 i444 yuv400 yuv411 yuv422 yuv444 400p 411p 422p 444p "
-        "p010 p012 p016 p210 10bit 12bit 16bit p10le p12le p16le p10be",
+        "p010 p012 p016 p210 10bit 12bit 16bit p10le p12le p16le p10be 422 444",
         ' ');
     // As in yuv422_yuyv, which is read.
     if (!name.ends_with(".yuv") || name.find("yuyv") != std::string::npos || name.find("yuy2") != std::string::npos)
@@ -74,9 +74,10 @@ std::string_view otherFrameKind(const std::string& name) {
     const auto found = std::ranges::find_if(kinds, [&](std::string_view kind) {
         const std::size_t at = name.find(kind);
         if (at == std::string::npos) return false;
-        // Neither 640x400p nor clip010 says anything about colours.
+        // Neither 640x400p, 422x300 nor clip010 says anything about colours.
         const char before = at == 0 ? '_' : name[at - 1];
         const bool startsWord = !isLetter(before) && !isDigit(before);
+        if (kind.size() == 3) return startsWord && std::string_view("._-").find(name[at + 3]) != std::string_view::npos;
         return startsWord || kind.ends_with('e') || name.substr(0, at).ends_with("yuv");
     });
     return found == kinds.end() ? "" : *found;

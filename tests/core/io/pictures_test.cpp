@@ -93,7 +93,7 @@ TEST_F(Pictures, FramesOfEveryFormatBecomeTheSameColours) {
 
 TEST_F(Pictures, FramesWhoseNameSaysAnotherKindAreNotTakenForI420) {
     const std::string bytes(48, 'Q');
-    for (const std::string kind : {"YV12", "uyvy422", "yuv444p", "yuv420p10le", "10bit", "p010"})
+    for (const std::string kind : {"YV12", "uyvy422", "yuv444p", "yuv420p10le", "10bit", "p010", "422"})
         EXPECT_THAT(refusal("a_4x2_" + kind + ".yuv", bytes), HasSubstr("frames, which are not read")) << kind;
     EXPECT_THAT(refusal("a_4x2_yuv420sp.yuv", bytes), HasSubstr("may be NV12 or NV21"));
     EXPECT_EQ(open("a_yuv420sp_nv21.yuv", bytes).format, "nv21");
