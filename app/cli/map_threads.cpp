@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/threads/access_words.h"
+#include "core/threads/gluon_count.h"
 #include "core/threads/spellings.h"
 
 namespace layoutscope::cli {
@@ -78,6 +79,8 @@ void addAccess(Json& json, const TileAccess& access, bool all) {
     Json& out = json["access"] = totalsJson(access);
     out["with_ldmatrix"] = nullptr;
     if (const std::optional<TileAccess> matrices = withLdmatrix(access)) out["with_ldmatrix"] = totalsJson(*matrices);
+    const std::optional<GluonCount> gluon = gluonCountOf(access);
+    out["gluon_bank_conflicts"] = gluon ? Json(gluon->conflicts) : Json();
     out["remedies"] = Json::array();
     for (const Remedy& remedy : findRemedies(access)) {
         Json& added = out["remedies"].emplace_back();
@@ -95,6 +98,7 @@ void addAccess(std::vector<Row>& rows, const TileAccess& access) {
     rows.push_back({"loads", describeLoads(access)});
     rows.push_back({"sectors", describeSectors(access)});
     rows.push_back({"banks", describeBanks(access)});
+    if (const std::string text = describeGluon(access); !text.empty()) rows.push_back({"", text});
     if (const std::string text = describeLdmatrix(access); !text.empty()) rows.push_back({"with ldmatrix", text});
     if (!access.hasConflicts()) return;
 

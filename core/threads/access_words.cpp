@@ -6,6 +6,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
+#include "core/threads/gluon_count.h"
 
 namespace layoutscope {
 namespace {
@@ -69,6 +70,12 @@ std::string describeLdmatrix(const TileAccess& access) {
     const std::optional<TileAccess> matrices = withLdmatrix(access);
     if (!matrices) return {};
     return fmt::format("{} a warp; {}", countedAs(std::ssize(matrices->loads()), "load"), describeBanks(*matrices));
+}
+
+std::string describeGluon(const TileAccess& access) {
+    const std::optional<GluonCount> count = gluonCountOf(access);
+    if (!count || count->reason.empty()) return {};
+    return fmt::format("Gluon's bank_conflicts gives {}: {}", count->conflicts, count->reason);
 }
 
 std::string describeCollision(const Collision& collision) {

@@ -16,6 +16,8 @@ namespace layoutscope {
 [[nodiscard]] std::string describeBanks(const TileAccess& access);
 /// "4 loads a warp; no conflicts: 16 passes", if ldmatrix could do the work of these narrow loads. Otherwise empty.
 [[nodiscard]] std::string describeLdmatrix(const TileAccess& access);
+/// "Gluon's bank_conflicts gives 0: ...", where that is not our count. Otherwise empty.
+[[nodiscard]] std::string describeGluon(const TileAccess& access);
 /// "lanes 0-7 want 8 different words of bank 0".
 [[nodiscard]] std::string describeCollision(const Collision& collision);
 /// "swizzle with Sw<3,3,3>", with the cost if there is any.

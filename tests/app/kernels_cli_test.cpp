@@ -33,6 +33,10 @@ TEST_F(KernelsCli, MapListsOwnersAndConflicts) {
     EXPECT_EQ(access.at("worst").at("collisions").at(0).at("lanes"), nlohmann::json({0, 1, 2, 3, 4, 5, 6, 7}));
     EXPECT_EQ(access.at("remedies").at(1).at("layout"), "(_16,_64):(_72,_1)");
     EXPECT_EQ(json(tile + " --load 4").at("access").at("with_ldmatrix").at("loads"), 4);
+    EXPECT_EQ(json("map --dtype float32 --shape 32,32 --threads 'BlockedLayout([1,4],[32,1],[1,1],[1,0])' --to plain")
+                  .at("access")
+                  .at("gluon_bank_conflicts"),
+              7);
     EXPECT_THAT(cli(tile).out, HasSubstr("swizzle with Sw<3,3,3>"));
     EXPECT_THAT(cli("map --dtype float32 --to 32:32 --threads '(32,1):(1,0)'").out, HasSubstr("warp 0, register 0\n"));
 }

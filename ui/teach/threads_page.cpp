@@ -99,8 +99,10 @@ void ThreadsPage::count() {
     m_counting.start(
         [this, access](const PassControl&) {
             const std::string matrices = describeLdmatrix(*access);
+            const std::string gluon = describeGluon(*access);
             const std::array facts{describeThreads(access->threads()), describeLoads(*access), describeSectors(*access),
-                                   describeBanks(*access), matrices.empty() ? "" : "with ldmatrix, " + matrices};
+                                   describeBanks(*access) + (gluon.empty() ? "" : ". " + gluon),
+                                   matrices.empty() ? "" : "with ldmatrix, " + matrices};
             return [this, access, facts, remedies = findRemedies(*access)] {
                 for (std::size_t row = 0; row < facts.size(); ++row) m_facts[row]->setLine(qText(facts[row]));
                 if (access->hasConflicts() && remedies.empty())

@@ -107,6 +107,8 @@ TEST(TritonThreads, LinearXorsItsVectors) {
     const std::string text = "#ttg.linear<{register = [[0, 1]], lane = [[1, 1], [0, 0]], warp = [], block = []}>";
     EXPECT_EQ(statedByThreads(text).shape, (Shape{2, 2}));
     EXPECT_THAT(ownersAt(threadsOf(text, {2, 2}), {1, 0}), ElementsAre(Owner{1, 1}, Owner{3, 1}));
+    const std::string generic = "#ttg.generic_linear<{register = [[0, 1]], lane = [[1, 1]], warp = [], block = []}>";
+    EXPECT_THAT(ownersAt(threadsOf(generic, {2, 2}), {1, 0}), ElementsAre(Owner{1, 1}));
 }
 
 TEST(CuteThreads, APrintedAtomOrCopyGivesItsTile) {

@@ -97,6 +97,22 @@ TEST(Ldmatrix, IsCountedBesideTheNarrowLoadsThatItCouldReplace) {
     EXPECT_EQ(describeLdmatrix(rowPerLane("plain", 4)), "");
 }
 
+/// Each figure is the one that Triton 3.9 printed.
+TEST(Banks, GluonsFigureIsGivenWithItsReasonWhereItDiffers) {
+    const auto gluon = [](const std::string& threads, const std::string& memory, const Shape& shape, DType dtype) {
+        return describeGluon(accessTo(threads, memory, shape, dtype));
+    };
+    EXPECT_EQ(gluon("BlockedLayout([4,2],[2,16],[2,1],[0,1])", "SwizzledSharedLayout(1,4,4,[0,1])", {32, 128},
+                    DType::Float16),
+              "Gluon's bank_conflicts gives 3: it misses lanes that want different bytes of one bank");
+    EXPECT_EQ(
+        gluon("BlockedLayout([2,2],[16,2],[2,1],[0,1])", "SwizzledSharedLayout(1,1,8,[1,0])", {64, 32}, DType::Float32),
+        "Gluon's bank_conflicts gives 7: it assumes a narrower load");
+    EXPECT_EQ(gluon("BlockedLayout([4,4],[8,4],[4,1],[0,1])", "NVMMASharedLayout(64,64,2)", {8, 128}, DType::Float64),
+              "Gluon's bank_conflicts gives 0: it does not merge the phases of lanes that pair up");
+    EXPECT_EQ(gluon("BlockedLayout([1,4],[32,1],[1,1],[1,0])", "plain", {32, 32}, DType::Float32), "");
+}
+
 TEST(Remedies, AreTheTextbookOnes) {
     const std::vector<Remedy> scalar = findRemedies(rowPerLane("plain", 4));
     ASSERT_EQ(scalar.size(), 2);
