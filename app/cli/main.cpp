@@ -23,9 +23,11 @@ ExitCode complain(const std::string& text) {
     return ExitCode::Trouble;
 }
 
-CLI::App* declare(CLI::App& app, Command& command) {
+/// Flags take time to declare, so they are left out if another command was `named`.
+CLI::App* declare(CLI::App& app, Command& command, std::string_view named) {
     const Usage usage = command.usage();
     CLI::App* parser = app.add_subcommand(usage.name, usage.summary);
+    if (!named.empty() && named != usage.name) return parser;
     std::string footer = "Example:";
     for (const std::string& example : usage.examples)
         footer += fmt::format("\n  {} {} {}", kProgram, usage.name, example);
@@ -51,10 +53,11 @@ ExitCode run(int argc, char** argv) {
         "Each command has its own --help. Example:\n  {} convert x.npy --to NC1HWC0 --cast float16 -o x.bin",
         kProgram));
     app.require_subcommand(0, 1);
+    const std::string named = argc > 1 && argv[1][0] != '-' ? argv[1] : "";
     std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
     for (const CommandMaker make : commandMakers()) {
         std::unique_ptr<Command> command = make();
-        CLI::App* parser = declare(app, *command);
+        CLI::App* parser = declare(app, *command, named);
         commands.emplace_back(parser, std::move(command));
     }
     if (describeSelfIfAsked(app, argc, argv)) return ExitCode::Success;

@@ -7,6 +7,7 @@
 #include "core/analysis/measure/sound_steps.h"
 #include "core/analysis/measure/tally.h"
 #include "core/analysis/measure/tolerance_rules.h"
+#include "core/values/in_place.h"
 
 namespace layoutscope {
 namespace {
@@ -40,6 +41,8 @@ public:
             return [this, tally = tallyOf(sources, pieces.at(chunk.begin / kChunkElems))] { merge(tally); };
         };
         reduceChunks(pieces.count() * kChunkElems, examine, control);
+        m_reference.storage().checkIntact();
+        m_other.storage().checkIntact();
         return finish();
     }
 
@@ -52,8 +55,11 @@ private:
     };
 
     struct Chunk {
-        std::vector<T> xs;  ///< The reference, rescaled.
-        std::vector<T> ys;
+        /// The reference, rescaled, and the other: by slot, for the line that is being looked at.
+        const T* xs = nullptr;
+        const T* ys = nullptr;
+        std::vector<T> readXs;  ///< Unused for values that are looked at in place.
+        std::vector<T> readYs;
         std::vector<float> steps;
         std::vector<float> finerSteps;  ///< Of the other side, if both are quantised.
         double stepSquares = 0;         ///< Of both sides, in that case.
@@ -62,9 +68,15 @@ private:
         mutable RunSums rowSums;
     };
 
-    void read(const Sources& sources, SlotRange range, Chunk& chunk) const {
+    void turnTo(const Pieces::Line& line, Chunk& chunk) const {
+        chunk.xs = m_xsInPlace != nullptr ? m_xsInPlace + (line.position - line.offset) : chunk.readXs.data();
+        chunk.ys = m_ysInPlace != nullptr ? m_ysInPlace + (line.position - line.offset) : chunk.readYs.data();
+    }
+
+    void read(const Sources& sources, const Pieces::Piece& piece, Chunk& chunk) const {
+        const SlotRange range = piece.slots;
         chunk.summedRow = -1;
-        for (std::vector<T>* values : {&chunk.xs, &chunk.ys})
+        for (std::vector<T>* values : {&chunk.readXs, &chunk.readYs})
             values->resize(std::max(std::ssize(*values), range.size()));
         if (m_quantised != nullptr) chunk.steps.resize(range.size());
         if (m_quantised == nullptr) chunk.steps.assign(kRunElems, 0);
@@ -72,13 +84,14 @@ private:
         const auto stepsOf = [&](const Values& side) {
             return &side == m_quantised ? chunk.steps.data() : &side == m_finer ? chunk.finerSteps.data() : nullptr;
         };
-        sources.reference.read(range, chunk.xs.data(), stepsOf(m_reference));
-        sources.other.read(range, chunk.ys.data(), stepsOf(m_other));
+        if (m_xsInPlace == nullptr) sources.reference.read(range, chunk.readXs.data(), stepsOf(m_reference));
+        if (m_ysInPlace == nullptr) sources.other.read(range, chunk.readYs.data(), stepsOf(m_other));
         chunk.present.resize(sources.present ? range.size() : 0);
         if (sources.present) sources.present->read(range, chunk.present.data());
         for (std::int64_t i = m_input.rescale == Rescale{} ? range.size() : 0; i < range.size(); ++i)
-            chunk.xs[i] = static_cast<T>(chunk.xs[i] * m_input.rescale.scale + m_input.rescale.bias);
-        if (m_soundSteps) m_soundSteps->narrow(range, chunk.xs.data(), chunk.ys.data(), chunk.steps.data());
+            chunk.readXs[i] = static_cast<T>(chunk.readXs[i] * m_input.rescale.scale + m_input.rescale.bias);
+        turnTo(piece.lines[0], chunk);
+        if (m_soundSteps) m_soundSteps->narrow(range, chunk.xs, chunk.ys, chunk.steps.data());
         if (m_finer != nullptr) addFinerSteps(chunk);
     }
 
@@ -109,8 +122,10 @@ private:
         // Kept between pieces. It is taken for the while, since a thread that waits may start on another piece.
         thread_local Chunk spare;
         Chunk chunk = std::move(spare);
-        read(sources, piece.slots, chunk);
-        for (const auto& [offset, position, count] : piece.lines) {
+        read(sources, piece, chunk);
+        for (const Pieces::Line& line : piece.lines) {
+            const auto [offset, position, count] = line;
+            turnTo(line, chunk);
             if (m_slices != nullptr)
                 tally.slices.add(position, count, &chunk.xs[offset], &chunk.ys[offset], m_input.rescale.bias);
             for (std::int64_t done = 0; done < count; done += kRunElems)
@@ -223,6 +238,8 @@ private:
     const Values& m_reference = m_input.reference;
     const Values& m_other = m_input.other.values;
     const Tolerance& m_tolerance = m_input.tolerance;
+    const T* m_xsInPlace = m_input.rescale == Rescale{} ? valuesInPlace<T>(m_reference) : nullptr;
+    const T* m_ysInPlace = valuesInPlace<T>(m_other);
     SliceErrors* m_slices = m_input.options.slices;
     /// The side whose steps count; usually null.
     const Values* m_quantised =

@@ -4,6 +4,7 @@
 
 #include "core/base/wide_vectors.h"
 #include "core/convert/when_read.h"
+#include "core/values/in_place.h"
 
 namespace layoutscope::search {
 namespace {
@@ -16,17 +17,10 @@ constexpr double kDominantShare = 0.2;            ///< A value that fills more o
 constexpr float kCommonBits = 0.5F;               ///< The most evidence that a match on such a value gives.
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-/// Null unless the tensor lies in memory as an array of floats.
-const float* floatsOf(const Tensor& flat) {
-    const StoredArray& array = flat.stored();
-    if (array.dtype != DType::Float32 || array.bigEndian || array.storage->computed() != nullptr) return nullptr;
-    const bool aligned = reinterpret_cast<std::uintptr_t>(array.data()) % alignof(float) == 0;
-    return aligned ? reinterpret_cast<const float*>(array.data()) : nullptr;
-}
-
 Tensor asFloatsIfSmall(const SlotValues& slots, const std::stop_token& stop) {
     Tensor flat(slots.array({slots.count()}));
-    if (floatsOf(flat) != nullptr || bytesFor(DType::Float32, slots.count()) > 2 * kMostHeldBytes) return flat;
+    if (valuesInPlace<float>(flat) != nullptr || bytesFor(DType::Float32, slots.count()) > 2 * kMostHeldBytes)
+        return flat;
     return Converter("cpu").convert({.source = flat, .layout = flat.layout(), .dtype = DType::Float32}, stop).tensor;
 }
 
@@ -58,7 +52,7 @@ SlotFinder::SlotFinder(const SearchInput& input, const ByteReading& reading)
       m_reading(reading),
       m_slots(input.slots(reading)),
       m_floats(asFloatsIfSmall(m_slots, input.control.stop)),
-      m_values(floatsOf(*m_floats.tensor())),
+      m_values(valuesInPlace<float>(m_floats)),
       m_sorted(sortedSample(m_slots, kDensitySample)),
       m_model(reading.dtype, {}, input.sample) {}
 
