@@ -11,8 +11,8 @@ namespace layoutscope {
 namespace {
 
 /// Powers of two, so that tiles end where the blocks of device layouts do.
-constexpr std::int64_t kTileHeight = 64;
-constexpr std::int64_t kTileElems = std::int64_t{1} << 16;
+constexpr std::int64_t kTileHeight = 32;
+constexpr std::int64_t kTileElems = std::int64_t{1} << 17;
 /// Elements that lie farther apart than this gain nothing from being read together.
 constexpr std::int64_t kNearBits = std::int64_t{8} * 128;
 
@@ -23,7 +23,7 @@ std::optional<std::size_t> neglectedAxis(const Values& a, const Values& b) {
     std::optional<std::size_t> closest;
     std::int64_t leastBits = kNearBits;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        if (shape[axis] == 1 || strides[axis] * std::min(shape[axis], kTileHeight) <= kTileElems) continue;
+        if (shape[axis] == 1 || strides[axis] * std::min(shape[axis], kTileHeight) <= kChunkElems) continue;
         for (const Tensor& tensor : {*a.tensor(), *b.tensor()}) {
             Index index(shape.size(), 0);
             const std::int64_t first = tensor.stored().offsetOf(tensor.layout().slotOf(index));
@@ -42,7 +42,7 @@ std::optional<std::size_t> neglectedAxis(const Values& a, const Values& b) {
 
 Pieces::Pieces(const Values& a, const Values& b, std::int64_t unit) : m_shape(a.shape()), m_unit(unit) {
     const auto isTensor = [](const Values& side) { return side.tensor() && side.order().text() == "plain"; };
-    if (unit > 1 || a.count() <= kTileElems || !isTensor(a) || !isTensor(b) || a.shape() != b.shape()) return;
+    if (unit > 1 || a.count() <= kChunkElems || !isTensor(a) || !isTensor(b) || a.shape() != b.shape()) return;
     const std::optional<std::size_t> down = neglectedAxis(a, b);
     if (!down) return;
     Tiles tiles{.down = *down, .across = *down + 1, .height = std::min(m_shape[*down], kTileHeight)};

@@ -18,10 +18,10 @@ struct Tiled {
 
 /// None of their extents is a multiple of a tile's.
 const std::vector<Tiled> kTiled = {{{2, 70, 37, 61}, "NC1HWC0"},
-                                   {{1, 3, 251, 301}, "NHWC"},
-                                   {{131, 2503}, "r c -> c r"},
-                                   {{67, 150, 3, 3}, "OIhw16i16o"},
-                                   {{66, 3, 2100}, "a b c -> c b a"}};
+                                   {{1, 3, 351, 301}, "NHWC"},
+                                   {{35, 9001}, "r c -> c r"},
+                                   {{37, 1100, 3, 3}, "OIhw16i16o"},
+                                   {{34, 3, 4100}, "a b c -> c b a"}};
 
 /// Whole numbers from 1 to 997, which float16 holds.
 std::vector<double> sawtooth(const Shape& shape) {
@@ -78,7 +78,7 @@ TEST(TiledPass, MismatchesAreFoundWhereTheyWerePut) {
 
 TEST(TiledPass, OfEqualErrorsTheFirstAreListed) {
     // The second row's errors are in the first tile, and the first row's in the last.
-    const Shape shape{64, 100'000};
+    const Shape shape{32, 400'000};
     for (const double wrong : {3.0, std::nan("")}) {
         std::vector<double> found(elementCount(shape), 1);
         std::fill_n(&found[shape[1] - 20], 40, wrong);
