@@ -7,7 +7,6 @@
 
 #include "core/base/wide_vectors.h"
 #include "core/tensor/scalar_cast.h"
-#include "core/values/spacing.h"
 
 namespace layoutscope {
 namespace {
@@ -39,23 +38,6 @@ bool roundsIntoRange(double value, DType dtype, Rounding rounding) {
     return whole >= valueOf(lowestBits(dtype), dtype) && whole < pastHighest;
 }
 
-DType dtypeToCompareIn(DType from, DType to, const CastOptions& cast) {
-    if (cast.rescale) return DType::Float64;
-    // Only here does a range end among integers that float64 cannot tell apart.
-    if (from == DType::UInt64 && to == DType::Int64) return from;
-    return fitsFloat32(from) ? DType::Float32 : DType::Float64;
-}
-
-/// The source's own elements if they are the conversion's result already, and aligned; otherwise null.
-const std::byte* resultInPlace(const Conversion& toPlain) {
-    const StoredArray& stored = toPlain.source.stored();
-    const bool unchanged = stored.dtype == toPlain.dtype && !toPlain.cast.rescale && !stored.bigEndian &&
-                           stored.strideElems.empty() && toPlain.source.layout().text() == toPlain.layout.text();
-    if (!unchanged || stored.storage->computed() != nullptr) return nullptr;
-    const bool aligned = reinterpret_cast<std::uintptr_t>(stored.data()) % unpackedBytesOf(stored.dtype) == 0;
-    return aligned ? stored.data() : nullptr;
-}
-
 /// The largest T that is no more than `limit`.
 template <typename T>
 T atMost(double limit) {
@@ -66,8 +48,8 @@ T atMost(double limit) {
 
 /// `isLost` has no branches, so that the count vectorises.
 template <typename T, typename Predicate>
-LAYOUTSCOPE_WIDE_VECTORS Loss lossAmong(std::span<const T> values, std::int64_t firstPosition,
-                                        const Predicate& isLost) {
+LAYOUTSCOPE_WIDEST_VECTORS Loss lossAmong(std::span<const T> values, std::int64_t firstPosition,
+                                          const Predicate& isLost) {
     // As wide as the values, so that the lanes match. SSE2 cannot select 64-bit integers by comparing doubles.
     using Count = std::conditional_t<std::is_same_v<T, float>, std::int32_t, T>;
     Count count = 0;
@@ -88,13 +70,9 @@ void CastLosses::merge(const CastLosses& later) {
     }
 }
 
-LossCounter::LossCounter(const Tensor& source, DType to, const CastOptions& cast)
-    : m_toIntended{.source = source,
-                   .layout = Layout::plain(source.shape()),
-                   .dtype = dtypeToCompareIn(source.dtype(), to, cast),
-                   .cast = {.rescale = cast.rescale}},
-      m_inPlace(resultInPlace(m_toIntended)) {
-    const DType from = source.dtype();
+LossCounter::LossCounter(DType from, DType to, const CastOptions& cast)
+    : m_intended(RunDecoder::ofIntended(from, cast)),
+      m_comparesBits(from == DType::UInt64 && to == DType::Int64 && !cast.rescale) {
     const ScalarCast scalar = makeScalarCast(from, to, cast);
     const auto fits = [&](double value) { return roundsIntoRange(value, to, scalar.rounding); };
     const auto result = [&](double value) {
@@ -141,30 +119,25 @@ CastLosses LossCounter::countIn(std::span<const T> values, std::int64_t firstPos
     return losses;
 }
 
-CastLosses LossCounter::count(SlotRange chunk, std::int64_t from) const {
+CastLosses LossCounter::count(const Elements& elements) const {
     if (!m_canLose) return {};
-    const auto countAs = [&]<typename T>(T) {
-        if (m_inPlace != nullptr)
-            return countIn<T>(
-                {reinterpret_cast<const T*>(m_inPlace) + from, static_cast<std::size_t>(chunk.end - from)}, from);
-        const auto storage = std::make_unique_for_overwrite<T[]>(chunk.size());
-        const std::span values(storage.get(), chunk.size());
-        m_converter.convert(m_toIntended, chunk, std::as_writable_bytes(values));
-        return countIn<T>(values.subspan(from - chunk.begin), from);
-    };
-    if (m_toIntended.dtype == DType::Float32) return countAs(float{});
-    return m_toIntended.dtype == DType::Float64 ? countAs(double{}) : countAs(std::uint64_t{});
+    if (m_comparesBits) {
+        const std::span bits(reinterpret_cast<const std::uint64_t*>(elements.data), elements.positions.size());
+        return countIn(bits, elements.positions.begin);
+    }
+    CastLosses total;
+    m_intended.forEach(elements, [&](auto values, std::int64_t position) { total.merge(countIn(values, position)); });
+    return total;
 }
 
 CastLosses countLosses(const Conversion& conversion, const PassControl& control) {
-    const LossCounter counter(conversion.source, conversion.dtype, conversion.cast);
+    const LossCounter counter(conversion.source.dtype(), conversion.dtype, conversion.cast);
     CastLosses total;
     if (!counter.canLose()) return total;
-    reduceChunks(
-        conversion.layout.elementCount(),
-        [&](SlotRange chunk) { return [&total, part = counter.count(chunk, chunk.begin)] { total.merge(part); }; },
-        control);
-    conversion.source.stored().storage->checkIntact();
+    const auto countChunk = [&](std::span<const Elements> chunks) {
+        return [&total, part = counter.count(chunks.front())] { total.merge(part); };
+    };
+    reduceElements({&conversion.source, 1}, countChunk, control);
     return total;
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/analysis/element_stream.h"
+#include "core/analysis/element_runs.h"
 
 namespace layoutscope {
 
@@ -27,21 +27,20 @@ struct CastLosses {
 /// elements are only compared with its ends. Safe to share between threads.
 class LossCounter {
 public:
-    LossCounter(const Tensor& source, DType to, const CastOptions& cast);
+    LossCounter(DType from, DType to, const CastOptions& cast);
 
     /// False if the target holds every value that the source's dtype has.
     [[nodiscard]] bool canLose() const { return m_canLose; }
 
-    /// Among the positions of `chunk` from `from` on. @pre `chunk` starts at an even position.
-    [[nodiscard]] CastLosses count(SlotRange chunk, std::int64_t from) const;
+    [[nodiscard]] CastLosses count(const Elements& elements) const;
 
 private:
     template <typename T>
     [[nodiscard]] CastLosses countIn(std::span<const T> values, std::int64_t firstPosition) const;
 
-    Conversion m_toIntended;     ///< To a dtype that holds x·scale + bias well enough to compare it.
-    const std::byte* m_inPlace;  ///< Set if the source needs no such conversion, which would double the time.
-    Converter m_converter{"cpu"};
+    RunDecoder m_intended;
+    /// From uint64 to int64. Only there does a range end among integers that float64 cannot tell apart.
+    bool m_comparesBits;
     double m_lowest = 0;  ///< This and the next are the ends of what rounds into the target's range.
     double m_highest = 0;
     double m_largestFlushed = 0;

@@ -4,17 +4,12 @@
 #include <cmath>
 #include <utility>
 
-#include "core/base/arithmetic.h"
-#include "core/tensor/scalar_cast.h"
+#include "core/analysis/statistics_tally.h"
 
 namespace layoutscope {
 namespace {
 
 constexpr int kHistogramBins = 64;
-
-void raise(AxisErrors::Bar& bar, const AxisErrors::Bar& later) {
-    if (later.error > bar.error) bar = later;
-}
 
 void merge(CastReport& total, const CastReport& later) {
     total.before.merge(later.before);
@@ -26,115 +21,120 @@ void merge(CastReport& total, const CastReport& later) {
     }
     for (std::size_t axis = 0; axis < later.errorsByAxis.size(); ++axis) {
         std::vector<AxisErrors::Bar>& bars = total.errorsByAxis[axis].bars;
-        for (std::size_t bar = 0; bar < bars.size(); ++bar) raise(bars[bar], later.errorsByAxis[axis].bars[bar]);
+        for (std::size_t bar = 0; bar < bars.size(); ++bar) bars[bar].raise(later.errorsByAxis[axis].bars[bar]);
     }
-}
-
-/// Zero unless both are finite.
-double errorOf(double intended, double result) {
-    const double error = std::abs(result - intended);
-    return std::isfinite(error) ? error : 0;
-}
-
-std::vector<AxisErrors> emptyBars(const Shape& shape) {
-    constexpr std::int64_t kMostBars = 128;
-    std::vector<AxisErrors> axes;
-    for (const std::int64_t extent : shape) {
-        const std::int64_t each = std::max<std::int64_t>(1, ceilDiv(extent, kMostBars));
-        axes.push_back({each, std::vector<AxisErrors::Bar>(ceilDiv(extent, each))});
-    }
-    return axes;
-}
-
-/// Finds the worst of each stretch of a row that shares a bar, and takes only that one to the other axes.
-std::vector<AxisErrors> barsOf(const Shape& shape, std::span<const double> errors, std::int64_t firstPosition) {
-    std::vector<AxisErrors> axes = emptyBars(shape);
-    if (shape.empty()) return axes;
-    Index index = unflatten(shape, firstPosition);
-    const std::int64_t each = axes.back().indicesPerBar;
-    for (std::int64_t at = 0; at < std::ssize(errors);) {
-        const std::int64_t length =
-            std::min({each - index.back() % each, shape.back() - index.back(), std::ssize(errors) - at});
-        const auto worst = std::max_element(errors.begin() + at, errors.begin() + at + length);
-        for (std::size_t axis = 0; *worst > 0 && axis < shape.size(); ++axis) {
-            raise(axes[axis].bars[index[axis] / axes[axis].indicesPerBar],
-                  {*worst, firstPosition + (worst - errors.begin())});
-        }
-        at += length;
-        index.back() += length;
-        for (std::size_t axis = shape.size() - 1; axis > 0 && index[axis] == shape[axis]; --axis) {
-            index[axis] = 0;
-            ++index[axis - 1];
-        }
-    }
-    return axes;
 }
 
 /// Reads a tensor before and after one cast, or beside another tensor, and measures what changed.
 class LossFinder {
 public:
     LossFinder(const Tensor& source, DType to, const CastOptions& cast)
-        : m_shape(source.shape()),
-          m_before(source),
-          m_after(source, to, cast),
+        : m_tensors{source},
+          m_before(source.dtype()),
+          m_intended(RunDecoder::ofIntended(source.dtype(), cast)),
+          m_after(source.dtype(), to, cast),
           m_cast(cast),
           m_copies(source.dtype() == to && !cast.rescale),
-          m_losses(std::in_place, source, to, cast) {}
+          m_losses(std::in_place, source.dtype(), to, cast) {}
     LossFinder(const Tensor& reference, const Conversion& decoding)
-        : m_shape(reference.shape()), m_before(reference), m_after(decoding.source, decoding.dtype, decoding.cast) {}
+        : m_tensors{reference, decoding.source},
+          m_before(reference.dtype()),
+          m_intended(m_before),
+          m_after(decoding.source.dtype(), decoding.dtype, decoding.cast) {}
 
     [[nodiscard]] const CastOptions& cast() const { return m_cast; }
 
-    [[nodiscard]] CastReport examine(SlotRange chunk) const {
-        const std::vector<double> before = m_before.values(chunk);
-        CastReport report;
-        report.after = report.before = Statistics::of(before);
-        if (m_copies) return report;
-
-        if (m_losses) report.merge(m_losses->count(chunk, chunk.begin));
-        std::vector<double> errors = m_after.values(chunk);
-        report.after = Statistics::of(errors);
-        for (std::int64_t i = 0; i < chunk.size(); ++i) {
-            errors[i] = errorOf(intendedValue(before[i], m_cast), errors[i]);
-            if (errors[i] > report.largestError) {
-                report.largestError = errors[i];
-                report.largestErrorPosition = chunk.begin + i;
-            }
-        }
-        report.errorsByAxis = barsOf(m_shape, errors, chunk.begin);
-        return report;
+    /// Adds all but the histograms.
+    void examine(CastReport& report, const PassControl& control) const {
+        const bool inFloats = m_intended.givesFloats() && m_after.givesFloats();
+        const auto examineChunk = [&](std::span<const Elements> chunks) {
+            return [&report, part = inFloats ? examineAs<float>(chunks) : examineAs<double>(chunks)] {
+                merge(report, part);
+            };
+        };
+        reduceElements(m_tensors, examineChunk, control);
     }
 
-    /// The values that the cast aims at, and those that it gives.
-    [[nodiscard]] std::pair<Histogram, Histogram> count(SlotRange chunk, const Histogram& bins) const {
-        std::vector<double> intended = m_before.values(chunk);
-        for (double& value : intended) value = intendedValue(value, m_cast);
-        std::pair counts(bins, bins);
-        counts.first.add(intended);
-        if (m_copies) return {counts.first, counts.first};
-        counts.second.add(m_after.values(chunk));
-        return counts;
+    /// Counts the values that the cast aims at, and those that it gives.
+    void fillHistograms(CastReport& report, const Histogram& bins, const PassControl& control) const {
+        report.histogramBefore = report.histogramAfter = bins;
+        for (std::size_t at = 0; at < m_tensors.size(); ++at) {
+            const auto countChunk = [&](const Elements& chunk) {
+                std::pair counts(bins, bins);
+                if (at == 0) counts.first.add(chunk, m_intended);
+                if (at + 1 == m_tensors.size() && !m_copies) counts.second.add(chunk, m_after);
+                return [&report, counts = std::move(counts)] {
+                    report.histogramBefore.merge(counts.first);
+                    report.histogramAfter.merge(counts.second);
+                };
+            };
+            const double share = 1 / static_cast<double>(m_tensors.size());
+            const double done = share * static_cast<double>(at);
+            reduceUnordered(m_tensors[at], countChunk, partOf(control, done, done + share));
+        }
+        if (m_copies) report.histogramAfter = report.histogramBefore;
     }
 
     [[nodiscard]] std::optional<std::int64_t> firstWith(Loss CastReport::* loss, SlotRange chunk,
                                                         std::int64_t from) const {
+        std::array<std::unique_ptr<Buffer>, 2> rooms;
+        const Elements before = elementsAt(m_tensors.front(), chunk, rooms[0]).part({from, chunk.end});
+        std::optional<std::int64_t> first;
+        const auto findOdd = [&](auto values, std::int64_t position) {
+            StatisticsTally tally;
+            tally.add(values);
+            if (tally.result().finiteCount == std::ssize(values)) return;
+            position +=
+                std::ranges::find_if(values, [](double value) { return !std::isfinite(value); }) - values.begin();
+            first = std::min(position, first.value_or(position));
+        };
         if (loss != nullptr && m_losses) {
             CastReport report;
-            report.merge(m_losses->count(chunk, from));
-            return (report.*loss).count > 0 ? std::optional((report.*loss).firstPosition) : std::nullopt;
+            report.merge(m_losses->count(before));
+            if ((report.*loss).count > 0) first = (report.*loss).firstPosition;
+        } else {
+            m_before.forEach(before, findOdd);
+            if (m_tensors.size() > 1) {
+                m_after.forEach(elementsAt(m_tensors.back(), chunk, rooms[1]).part(before.positions), findOdd);
+            } else if (!m_copies) {
+                m_after.forEach(before, findOdd);
+            }
         }
-        const std::vector<double> before = m_before.values(chunk);
-        const std::vector<double> after = m_copies ? before : m_after.values(chunk);
-        for (std::int64_t i = from - chunk.begin; i < chunk.size(); ++i) {
-            if (!std::isfinite(before[i]) || !std::isfinite(after[i])) return chunk.begin + i;
-        }
-        return std::nullopt;
+        for (const Tensor& tensor : m_tensors) tensor.stored().storage->checkIntact();
+        return first;
     }
 
 private:
-    Shape m_shape;
-    ElementStream m_before;
-    ElementStream m_after;
+    template <typename T>
+    [[nodiscard]] CastReport examineAs(std::span<const Elements> chunks) const {
+        CastReport report;
+        ErrorTally errors(m_tensors.front().shape());
+        StatisticsTally ofBefore;
+        StatisticsTally ofAfter;
+        RunRoom<T> beforeRoom;
+        RunRoom<T> afterRoom;
+        forEachRun(chunks.front().positions, [&](SlotRange positions) {
+            const Elements run = chunks.front().part(positions);
+            const std::span<const T> before = m_before(run, beforeRoom);
+            ofBefore.add(before);
+            if (m_copies) return;
+            if (m_losses) report.merge(m_losses->count(run));
+            const std::span<const T> after = m_after(chunks.back().part(positions), afterRoom);
+            ofAfter.add(after);
+            errors.add(m_cast.rescale ? m_intended(run, beforeRoom) : before, after, positions.begin);
+        });
+        report.before = ofBefore.result();
+        report.after = m_copies ? report.before : ofAfter.result();
+        report.largestError = errors.largest().error;
+        report.largestErrorPosition = errors.largest().position;
+        report.errorsByAxis = errors.byAxis();
+        return report;
+    }
+
+    std::vector<Tensor> m_tensors;  ///< The first gives the values before, and the last those after.
+    RunDecoder m_before;
+    RunDecoder m_intended;
+    RunDecoder m_after;
     CastOptions m_cast;
     bool m_copies = false;
     std::optional<LossCounter> m_losses;
@@ -148,24 +148,11 @@ Histogram binsFor(const CastReport& report, const CastOptions& cast, bool wholeN
 }
 
 CastReport reportOn(const Tensor& source, const LossFinder& finder, const PassControl& control) {
-    const std::int64_t count = source.layout().elementCount();
-
     CastReport report;
-    report.errorsByAxis = emptyBars(source.shape());
-    const auto findLosses = [&](SlotRange chunk) {
-        return [&report, part = finder.examine(chunk)] { merge(report, part); };
-    };
-    reduceChunks(count, findLosses, partOf(control, 0, 0.5));
-
+    report.errorsByAxis = ErrorTally(source.shape()).byAxis();
+    finder.examine(report, partOf(control, 0, 0.5));
     const Histogram bins = binsFor(report, finder.cast(), !isFloat(source.dtype()) && !finder.cast().rescale);
-    report.histogramBefore = report.histogramAfter = bins;
-    const auto countValues = [&](SlotRange chunk) {
-        return [&report, part = finder.count(chunk, bins)] {
-            report.histogramBefore.merge(part.first);
-            report.histogramAfter.merge(part.second);
-        };
-    };
-    reduceChunks(count, countValues, partOf(control, 0.5, 1));
+    finder.fillHistograms(report, bins, partOf(control, 0.5, 1));
     source.stored().storage->verifyChecksum();
     return report;
 }

@@ -2,22 +2,12 @@
 
 #include <cstdint>
 
+#include "core/analysis/axis_errors.h"
 #include "core/analysis/cast_losses.h"
 #include "core/analysis/histogram.h"
 #include "core/analysis/statistics.h"
 
 namespace layoutscope {
-
-/// The largest errors along one logical axis. A long axis shares each bar among several positions.
-struct AxisErrors {
-    struct Bar {
-        double error = 0;
-        std::int64_t position = -1;  ///< Of the element that has it; row-major, in the logical shape.
-    };
-
-    std::int64_t indicesPerBar = 1;
-    std::vector<Bar> bars;
-};
 
 /// What a cast does to a tensor's values. Errors are measured from x·scale + bias, in float64.
 struct CastReport : CastLosses {
@@ -34,7 +24,8 @@ struct CastReport : CastLosses {
 /// The value that a cast aims at: x·scale + bias.
 [[nodiscard]] double intendedValue(double value, const CastOptions& cast);
 
-/// Reads every element twice, a chunk at a time. Throws Cancelled, or an Error if the file changed meanwhile.
+/// Reads every element twice: once for all but the histograms, whose bins follow from that. Throws Cancelled, or an
+/// Error if the file changed meanwhile.
 [[nodiscard]] CastReport reportCast(const Tensor& source, DType dtype, const CastOptions& cast,
                                     const PassControl& control = {});
 

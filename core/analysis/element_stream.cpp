@@ -4,6 +4,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
+#include "core/base/right_of_way.h"
 #include "core/values/value_decoder.h"
 
 namespace layoutscope {
@@ -23,12 +24,13 @@ std::vector<double> ElementStream::values(SlotRange positions) const {
 void reduceChunks(std::int64_t count, const std::function<std::function<void()>(SlotRange)>& summarise,
                   const PassControl& control) {
     const std::int64_t chunks = ceilDiv(count, kChunkElems);
-    const std::int64_t batch = std::int64_t{8} * workerCount();
+    const std::int64_t batch = std::max(64, 8 * workerCount());
     for (std::int64_t first = 0; first < chunks; first += batch) {
-        if (control.stop.stop_requested()) throw Cancelled();
         std::vector<std::function<void()>> merges(std::min(batch, chunks - first));
         parallelFor(std::ssize(merges), 1, [&](std::int64_t begin, std::int64_t end) {
             for (std::int64_t i = begin; i < end; ++i) {
+                giveWay();
+                if (control.stop.stop_requested()) throw Cancelled();
                 const std::int64_t start = (first + i) * kChunkElems;
                 merges[i] = summarise({start, std::min(start + kChunkElems, count)});
             }

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
+
+#include "core/analysis/element_runs.h"
 
 namespace layoutscope {
 
@@ -15,8 +16,8 @@ public:
     /// even data looks even. @pre low <= high, both finite.
     Histogram(double low, double high, int maxBins, bool wholeNumbers);
 
-    /// Values that are not finite, or that lie outside the bins, are left out.
-    void add(std::span<const double> values);
+    /// Values that are not finite, or that lie outside the bins, are left out. @pre Under 2^32 elements.
+    void add(const Elements& elements, const RunDecoder& decoder);
     /// @pre `other` has the same bins.
     void merge(const Histogram& other);
 

@@ -86,8 +86,7 @@ CellRun Grid::runAt(Cell cell) const {
     if (tile >= m_tiles.count) return {.length = columnCount() - cell.column};
 
     const std::int64_t column = cell.column % m_columns.count;
-    CellRun run{m_pinnedOffset + offsetOf(m_tiles, tile) + offsetOf(m_rows, cell.row % m_rows.count) +
-                offsetOf(m_columns, column)};
+    CellRun run{m_pinnedOffset + offsetOf(m_tiles, tile) + offsetOfRow(cell.row) + offsetOf(m_columns, column)};
     if (!m_columns.axes.empty()) {
         run.strideElems = m_strideElems[m_columns.axes.back()];
         run.length = m_columns.extents.back() - column % m_columns.extents.back();
@@ -96,6 +95,13 @@ CellRun Grid::runAt(Cell cell) const {
         run.length = std::min(m_tiles.extents.back() - tile % m_tiles.extents.back(), m_tilesAcross - tileColumn);
     }
     return run;
+}
+
+std::optional<std::int64_t> Grid::pinOf(std::size_t axis) const {
+    for (const AxisGroup* group : {&m_rows, &m_columns, &m_tiles}) {
+        if (std::ranges::count(group->axes, axis) > 0) return std::nullopt;
+    }
+    return m_pinnedOffset / m_strideElems[axis] % m_shape[axis];
 }
 
 std::optional<Index> Grid::indexAt(Cell cell) const {

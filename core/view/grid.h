@@ -38,6 +38,7 @@ public:
     /// slots.
     Grid(const Shape& shape, const Arrangement& arrangement, double aspect);
 
+    [[nodiscard]] const Shape& shape() const { return m_shape; }
     [[nodiscard]] const AxisGroup& rows() const { return m_rows; }
     [[nodiscard]] const AxisGroup& columns() const { return m_columns; }
     [[nodiscard]] const AxisGroup& tiles() const { return m_tiles; }
@@ -48,6 +49,10 @@ public:
 
     /// The longest run that starts at a cell. @pre The cell is inside the grid.
     [[nodiscard]] CellRun runAt(Cell cell) const;
+    /// The part of its cells' slots that a row adds within its tile.
+    [[nodiscard]] std::int64_t offsetOfRow(std::int64_t row) const { return offsetOf(m_rows, row % m_rows.count); }
+    /// The only position of an axis that the grid shows; empty if it shows several.
+    [[nodiscard]] std::optional<std::int64_t> pinOf(std::size_t axis) const;
     /// Empty past the last tile. @pre The cell is inside the grid.
     [[nodiscard]] std::optional<Index> indexAt(Cell cell) const;
     /// Where the index lies when the sliders are at it.

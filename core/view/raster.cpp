@@ -11,9 +11,6 @@
 namespace layoutscope {
 namespace {
 
-/// Telling a copy from an element takes the layout's slow mapping.
-constexpr std::int64_t kMostCellsCheckedForCopies = std::int64_t{1} << 15;
-
 struct CellSpan {
     std::int64_t begin = 0;
     std::int64_t end = 0;
@@ -38,17 +35,38 @@ std::vector<CellSpan> spansOfPixels(const Track& track, double viewportPx, doubl
     return spans;
 }
 
-/// Adds slots to summaries, on one thread.
-class Pooler {
+/// Adds single slots to summaries, on one thread.
+class Sampler {
 public:
-    Pooler(const RasterSource& source, bool findsCopies)
-        : m_layout(source.buffer.layout),
-          m_reader(source.buffer),
-          m_shading(source.shading),
-          m_findsCopies(findsCopies),
-          m_isPacked(source.buffer.packed) {
-        if (source.selection) m_selection.emplace(*source.selection);
-        m_needsOnlyValues = !source.selection && !findsCopies;
+    Sampler(const RasterSource& source, bool findsCopies, SlotAccess access)
+        : m_buffer(source.buffer),
+          m_reader(source.buffer, access),
+          m_shading(source.shading, access),
+          m_findsCopies(findsCopies) {
+        if (source.selection) m_selection.emplace(*source.selection, access);
+    }
+
+    /// Adds the first cell of each bin of a row to `summaries`.
+    void addRow(const Grid& grid, std::int64_t row, const Bins& columns, CellSummary* summaries) {
+        CellRun run{.length = 0};
+        for (std::int64_t bin = 0; bin < columns.count(); ++bin) {
+            if (run.length <= 0) run = grid.runAt({row, columns.beginOf(bin)});
+            const std::int64_t count = columns.endOf(bin) - columns.beginOf(bin);
+            if (run.slot >= 0) add(summaries[bin], firstOf(run, count));
+            run.slot += count * run.strideElems;
+            run.length -= count;
+        }
+    }
+
+private:
+    /// Of a run's first `count` cells. Bins of packed cells may all start on their blocks' scales, so there it is the
+    /// first code.
+    std::int64_t firstOf(const CellRun& run, std::int64_t count) {
+        std::int64_t slot = run.slot;
+        for (std::int64_t left = m_buffer.packed ? std::min(count, run.length) : 0;
+             left > 1 && m_reader.isPadding(slot); --left)
+            slot += run.strideElems;
+        return slot;
     }
 
     void add(CellSummary& summary, std::int64_t slot) {
@@ -69,114 +87,15 @@ public:
                              : value > 0       ? CellSummary::kPlusInfinity
                                                : CellSummary::kMinusInfinity;
         }
-        if (m_findsCopies && m_layout.slotOf(*m_layout.indexAt(slot)) != slot) summary.flags |= CellSummary::kCopy;
+        if (m_findsCopies && m_buffer.isCopy(slot)) summary.flags |= CellSummary::kCopy;
     }
 
-    /// Adds the first of a run's first `count` cells. Bins of packed cells may all start on their blocks' scales, so
-    /// there it is the first code.
-    void addSample(CellSummary& summary, const CellRun& run, std::int64_t count) {
-        if (run.slot < 0) return;
-        std::int64_t slot = run.slot;
-        for (std::int64_t left = m_isPacked ? std::min(count, run.length) : 0; left > 1 && m_reader.isPadding(slot);
-             --left)
-            slot += run.strideElems;
-        add(summary, slot);
-    }
-
-    /// Adds one row's cells in the bins [firstBin, endBin) to `summaries`, which has an entry for every bin.
-    void addRow(const Grid& grid, std::int64_t row, const Bins& columns, CellSpan bins, CellSummary* summaries) {
-        CellRun run{.length = 0};
-        for (std::int64_t bin = bins.begin; bin < bins.end; ++bin) {
-            CellSummary summary = summaries[bin];
-            for (std::int64_t column = columns.beginOf(bin); column < columns.endOf(bin);) {
-                if (run.length == 0) run = grid.runAt({row, column});
-                const std::int64_t count = std::min(run.length, columns.endOf(bin) - column);
-                if (run.slot >= 0) addRun(summary, {run.slot, run.strideElems, count});
-                run.slot += count * run.strideElems;
-                run.length -= count;
-                column += count;
-            }
-            summaries[bin] = summary;
-        }
-    }
-
-private:
-    /// Finite elements that need nothing but their value are nearly all there is, so they stay in a tight loop.
-    void addRun(CellSummary& summary, const CellRun& run) {
-        for (std::int64_t i = 0, slot = run.slot; i < run.length; ++i, slot += run.strideElems) {
-            double low = summary.low;
-            double high = summary.high;
-            for (; m_needsOnlyValues && i < run.length; ++i, slot += run.strideElems) {
-                if (m_reader.isPadding(slot)) break;
-                const double value = m_shading.numberAt(slot, m_reader.valueAt(slot));
-                if (!std::isfinite(value)) break;
-                low = std::min(low, value);
-                high = std::max(high, value);
-            }
-            summary.low = low;
-            summary.high = high;
-            if (i < run.length) add(summary, slot);
-        }
-    }
-
-    const Layout& m_layout;
+    const ShownBuffer& m_buffer;
     SlotReader m_reader;
     Shading::Reader m_shading;
     std::optional<SelectionMask::Reader> m_selection;
     bool m_findsCopies;
-    bool m_isPacked;
-    bool m_needsOnlyValues = false;
 };
-
-/// Where a row's neighbours lie far apart in memory, a whole row touches more pieces than a cache holds. Narrow strips,
-/// each walked from top to bottom, use a piece up before it is dropped.
-std::int64_t binsPerStrip(const Grid& grid, const Bins& columns) {
-    constexpr std::int64_t kFarApartElems = 256;
-    constexpr std::int64_t kStripCells = 128;
-    if (grid.runAt({}).strideElems < kFarApartElems) return columns.count();
-    return std::max<std::int64_t>(1, kStripCells * columns.count() / columns.cellCount());
-}
-
-Raster makeRaster(const RasterSource& source, const Bins& rows, const Bins& columns, bool sample,
-                  const std::stop_token& stop) {
-    const bool summaries = rows.cellCount() > rows.count() || columns.cellCount() > columns.count();
-    Raster raster{.rows = rows, .columns = columns, .sampled = sample && summaries};
-    const bool findsCopies =
-        source.buffer.hasCopies() && rows.cellCount() * columns.cellCount() <= kMostCellsCheckedForCopies;
-    // Waiting for a second thread can take longer than such a sample does.
-    const bool isQuick = sample && source.isWhole() && !source.shading.isPositional();
-    const std::int64_t rowsPerTask = isQuick ? rows.count() : 8;
-    for (const Grid& grid : source.planes) {
-        if (raster.planes.empty() || source.shading.isByValue())
-            raster.planes.emplace_back(rows.count() * columns.count());
-        std::vector<CellSummary>& plane = raster.planes.back();
-        if (plane.empty()) continue;
-        const std::int64_t stripBins = binsPerStrip(grid, columns);
-        for (std::int64_t firstBin = 0; firstBin < columns.count(); firstBin += stripBins) {
-            const CellSpan strip{firstBin, std::min(firstBin + stripBins, columns.count())};
-            parallelFor(rows.count(), rowsPerTask, [&](std::int64_t begin, std::int64_t end) {
-                Pooler pooler(source, findsCopies);
-                for (std::int64_t rowBin = begin; rowBin < end; ++rowBin) {
-                    CellSummary* const line = &plane[rowBin * columns.count()];
-                    const std::int64_t endRow = raster.sampled ? rows.beginOf(rowBin) + 1 : rows.endOf(rowBin);
-                    for (std::int64_t row = rows.beginOf(rowBin); row < endRow; ++row) {
-                        if (stop.stop_requested()) throw Cancelled();
-                        giveWay();
-                        if (!raster.sampled) {
-                            pooler.addRow(grid, row, columns, strip, line);
-                            continue;
-                        }
-                        for (std::int64_t bin = strip.begin; bin < strip.end; ++bin) {
-                            const std::int64_t first = columns.beginOf(bin);
-                            pooler.addSample(line[bin], grid.runAt({row, first}), columns.endOf(bin) - first);
-                        }
-                    }
-                }
-            });
-        }
-    }
-    return raster;
-}
 
 }  // namespace
 
@@ -216,12 +135,30 @@ std::vector<std::int64_t> cellsOfPixels(const Track& track, double viewportPx, d
     return cells;
 }
 
-Raster poolCells(const RasterSource& source, const Bins& rows, const Bins& columns, const std::stop_token& stop) {
-    return makeRaster(source, rows, columns, source.shading.hasNoOutliers(), stop);
-}
-
 Raster sampleCells(const RasterSource& source, const Bins& rows, const Bins& columns, const std::stop_token& stop) {
-    return makeRaster(source, rows, columns, true, stop);
+    /// With fewer cells for each sample, the pieces around the samples are worth having.
+    constexpr std::int64_t kSparseCells = 64;
+    const std::int64_t bins = rows.count() * columns.count();
+    const std::int64_t cells = rows.cellCount() * columns.cellCount();
+    const SlotAccess access =
+        !source.isWhole() && cells > kSparseCells * bins ? SlotAccess::Scattered : SlotAccess::Near;
+    // Waiting for a second thread can take longer than such a sample does.
+    const bool isQuick = source.isWhole() && !source.shading.isPositional();
+    Raster raster{.rows = rows, .columns = columns, .sampled = cells > bins};
+    for (const Grid& grid : source.planes) {
+        if (raster.planes.empty() || source.shading.isByValue()) raster.planes.emplace_back(bins);
+        if (bins == 0) continue;
+        parallelFor(rows.count(), isQuick ? rows.count() : 8, [&](std::int64_t begin, std::int64_t end) {
+            Sampler sampler(source, source.marksCopies(cells), access);
+            for (std::int64_t bin = begin; bin < end; ++bin) {
+                if (stop.stop_requested()) throw Cancelled();
+                giveWay();
+                sampler.addRow(grid, rows.beginOf(bin), columns, &raster.planes.back()[bin * columns.count()]);
+            }
+        });
+    }
+    source.buffer.values->checkIntact();
+    return raster;
 }
 
 }  // namespace layoutscope

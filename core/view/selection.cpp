@@ -68,8 +68,11 @@ SelectionMask SelectionMask::counterpart(const Box& box, const ShownBuffer& from
     return mask;
 }
 
-SelectionMask::Reader::Reader(const SelectionMask& mask) {
-    for (const auto& condition : mask.m_conditions) m_cursors.emplace_back(*condition);
+std::vector<SlotBuffer::Cursor> SelectionMask::cursors(SlotAccess access) const {
+    std::vector<SlotBuffer::Cursor> all;
+    all.reserve(m_conditions.size());
+    for (const auto& condition : m_conditions) all.emplace_back(*condition, access);
+    return all;
 }
 
 bool SelectionMask::Reader::contains(std::int64_t slot) {

@@ -38,10 +38,14 @@ public:
     [[nodiscard]] static SelectionMask counterpart(const Box& box, const Layout& from, const Layout& to);
     [[nodiscard]] static SelectionMask counterpart(const Box& box, const ShownBuffer& from, const ShownBuffer& to);
 
+    /// A slot is selected if it is set in all of these. The mask must outlive them.
+    [[nodiscard]] std::vector<SlotBuffer::Cursor> cursors(SlotAccess access = SlotAccess::Near) const;
+
     /// For one thread. The mask must outlive it.
     class Reader {
     public:
-        explicit Reader(const SelectionMask& mask);
+        explicit Reader(const SelectionMask& mask, SlotAccess access = SlotAccess::Near)
+            : m_cursors(mask.cursors(access)) {}
         [[nodiscard]] bool contains(std::int64_t slot);
 
     private:
@@ -49,7 +53,7 @@ public:
     };
 
 private:
-    std::vector<std::shared_ptr<const SlotBuffer>> m_conditions;  ///< A slot is selected if it is set in all.
+    std::vector<std::shared_ptr<const SlotBuffer>> m_conditions;
 };
 
 }  // namespace layoutscope

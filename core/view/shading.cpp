@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/view/pool_kernels.h"
+
 namespace layoutscope {
 namespace {
 
@@ -133,8 +135,16 @@ Shading::Shading(const Scene& scene, Side side, const Colouring& colouring)
     if (m_by == ColourBy::CastError && !m_twin) m_twin = twinOf(scene, side);
 }
 
-Shading::Reader::Reader(const Shading& shading) : m_shading(shading) {
-    if (shading.m_twin) m_twin.emplace(*shading.m_twin);
+std::span<const double> Shading::numbersFrom(std::span<const double> values, std::span<const double> twins,
+                                             double* room) const {
+    if (m_twinHoldsNumbers) return twins;
+    if (m_side == Side::Result) std::swap(values, twins);
+    subtractIntended(values, twins.data(), m_cast.rescale, m_compares, room);
+    return {room, values.size()};
+}
+
+Shading::Reader::Reader(const Shading& shading, SlotAccess access) : m_shading(shading) {
+    if (shading.m_twin) m_twin.emplace(*shading.m_twin, access);
 }
 
 std::int64_t Shading::Reader::keyAt(std::int64_t slot) const {
@@ -153,12 +163,8 @@ double Shading::Reader::derivedAt(std::int64_t slot, double value) {
     if (m_shading.m_key) return static_cast<double>(keyAt(slot));
     if (m_twin) {
         const double twin = m_twin->valueAt(slot);
-        if (m_shading.m_twinHoldsNumbers) return twin;
-        const bool onSource = m_shading.m_side == Side::Source;
-        const double intended = intendedValue(onSource ? value : twin, m_shading.m_cast);
-        const double result = onSource ? twin : value;
-        const bool bothNan = m_shading.m_compares && std::isnan(result) && std::isnan(intended);
-        return result == intended || bothNan ? 0 : result - intended;
+        double room = 0;
+        return m_shading.numbersFrom({&value, 1}, {&twin, 1}, &room).front();
     }
     const BothSides<ShownBuffer>& buffers = *m_shading.m_buffers;
     const std::optional<Index> element = buffers[m_shading.m_side].indexAt(slot);

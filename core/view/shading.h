@@ -29,10 +29,16 @@ public:
     /// Whether reading never has to convert.
     [[nodiscard]] bool isWhole() const { return !m_twin || m_twin->values->isWhole(); }
 
+    /// The buffer that numbersFrom() needs the values of, or null.
+    [[nodiscard]] const ShownBuffer* twin() const { return m_twin ? &*m_twin : nullptr; }
+    /// From the values that the same slots hold on this side and in the twin. They lie in `room`, or are `twins`.
+    [[nodiscard]] std::span<const double> numbersFrom(std::span<const double> values, std::span<const double> twins,
+                                                      double* room) const;
+
     /// For one thread. The shading must outlive it.
     class Reader {
     public:
-        explicit Reader(const Shading& shading);
+        explicit Reader(const Shading& shading, SlotAccess access = SlotAccess::Near);
         /// @pre The slot is not padding, and holds `value`.
         [[nodiscard]] double numberAt(std::int64_t slot, double value) {
             return m_shading.m_by == ColourBy::Value ? value : derivedAt(slot, value);

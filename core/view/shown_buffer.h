@@ -54,12 +54,14 @@ struct ShownBuffer {
     [[nodiscard]] std::uint64_t bitsAt(std::int64_t slot) const;
     /// Whether a reflected or replicated border repeats elements.
     [[nodiscard]] bool hasCopies() const { return layout.slotCount() - layout.paddingCount() > layout.elementCount(); }
+    /// Whether the slot lies in such a border.
+    [[nodiscard]] bool isCopy(std::int64_t slot) const;
 };
 
 /// Reads many slots of a ShownBuffer on one thread. The buffer must outlive it.
 class SlotReader {
 public:
-    explicit SlotReader(const ShownBuffer& buffer);
+    explicit SlotReader(const ShownBuffer& buffer, SlotAccess access = SlotAccess::Near);
 
     [[nodiscard]] double valueAt(std::int64_t slot) {
         const std::int64_t offset = m_values.seek(slot);
@@ -69,7 +71,6 @@ public:
     [[nodiscard]] bool isFill(double value) const {
         return m_holdsAnything || value == m_fill || (std::isnan(value) && std::isnan(m_fill));
     }
-    [[nodiscard]] bool isDirty(std::int64_t slot) { return isPadding(slot) && !isFill(valueAt(slot)); }
 
 private:
     SlotBuffer::Cursor m_values;

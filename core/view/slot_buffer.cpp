@@ -4,9 +4,12 @@
 #include <utility>
 #include <vector>
 
+#include "core/analysis/element_runs.h"
 #include "core/base/arithmetic.h"
+#include "core/convert/reference.h"
 #include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope {
 namespace {
@@ -33,10 +36,26 @@ SlotBuffer::SlotBuffer(Conversion conversion, Converter converter, const BufferL
                        const std::stop_token& stop)
     : m_conversion(std::move(conversion)),
       m_converter(std::move(converter)),
-      m_whole(m_conversion.layout.slotCount() <= limits.wholeSlots / sharesOf(m_conversion.dtype, 2)),
-      m_pieceSlots(m_whole ? limits.wholeSlots : limits.pieceSlots),
-      m_cachedPieces(ceilDiv(static_cast<std::int64_t>(limits.cachedPieces), sharesOf(m_conversion.dtype, 4))) {
-    piece(0, stop);
+      m_pieceSlots(limits.pieceSlots),
+      m_cachedPieces(ceilDiv(static_cast<std::int64_t>(limits.cachedPieces), sharesOf(m_conversion.dtype, 4))),
+      m_stretchSlots(limits.stretchSlots) {
+    if (m_conversion.layout.slotCount() > limits.wholeSlots / sharesOf(m_conversion.dtype, 2)) {
+        piece(0, stop);
+        return;
+    }
+    const auto whole = std::make_shared<Buffer>(m_conversion.resultBytes());
+    convert(m_conversion.allSlots(), whole->writable(), stop);
+    m_whole = whole;
+}
+
+void SlotBuffer::convert(SlotRange range, std::span<std::byte> out, const std::stop_token& stop) const {
+    const RunReport run = m_converter.convert(m_conversion, range, out, stop);
+    const std::scoped_lock lock(m_mutex);
+    m_report.backend = run.backend;
+    m_report.reason = run.reason;
+    m_report.seconds += run.seconds;
+    m_report.bytesMoved += run.bytesMoved;
+    if (!run.warning.empty()) m_report.warning = run.warning;
 }
 
 RunReport SlotBuffer::report() const {
@@ -76,7 +95,7 @@ std::shared_ptr<const Buffer> SlotBuffer::piece(std::int64_t number, const std::
     lock.unlock();
     const SlotRange all{range.begin, rangeOf(end - 1).end};
     if (!bytes || all.end > range.end) bytes = std::make_shared<Buffer>(bytesFor(m_conversion.dtype, all.size()));
-    const RunReport run = m_converter.convert(m_conversion, all, bytes->writable(), stop);
+    convert(all, bytes->writable(), stop);
     std::vector<Piece> made;  // The one that was asked for is the last, and so the newest.
     for (std::int64_t each = end - 1; each >= number; --each) {
         const SlotRange part = rangeOf(each);
@@ -85,12 +104,6 @@ std::shared_ptr<const Buffer> SlotBuffer::piece(std::int64_t number, const std::
         made.push_back({each, all.end == range.end ? bytes : Buffer::copyOf(partBytes)});
     }
     lock.lock();
-
-    m_report.backend = run.backend;
-    m_report.reason = run.reason;
-    m_report.seconds += run.seconds;
-    m_report.bytesMoved += run.bytesMoved;
-    if (!run.warning.empty()) m_report.warning = run.warning;
     for (const Piece& each : made) {
         if (m_byNumber.contains(each.number)) continue;
         m_recent.push_front(each);
@@ -105,21 +118,47 @@ std::shared_ptr<const Buffer> SlotBuffer::piece(std::int64_t number, const std::
 
 std::uint64_t SlotBuffer::peekBits(std::int64_t slot) const {
     const auto bits = static_cast<std::uint8_t>(bitsOf(m_conversion.dtype));
-    const std::int64_t number = slot / m_pieceSlots;
-    std::unique_lock lock(m_mutex);
-    if (const auto found = m_byNumber.find(number); found != m_byNumber.end())
-        return loadElement(found->second->bytes->bytes().data(), slot - rangeOf(number).begin, {bits, bits});
-    lock.unlock();
+    if (m_whole) return loadElement(m_whole->bytes().data(), slot, {bits, bits});
+    const std::uint64_t found = referenceBits(m_conversion, slot);  // All backends give the same bits.
+    checkIntact();
+    return found;
+}
 
-    const SlotRange pair{slot / 2 * 2, std::min(slot / 2 * 2 + 2, m_conversion.layout.slotCount())};
-    Buffer bytes(bytesFor(m_conversion.dtype, pair.size()));
-    // All backends give the same bits, and a GPU may be busy for seconds.
-    static const Converter cpu("cpu");
-    cpu.convert(m_conversion, pair, bytes.writable());
-    return loadElement(bytes.bytes().data(), slot - pair.begin, {bits, bits});
+void SlotBuffer::Cursor::useOwnMemory(std::int64_t count) {
+    const std::int64_t sizeBytes = bytesFor(dtype(), count);
+    m_range = {};  // Until it has been filled.
+    if (!m_own || std::ssize(m_own->bytes()) < sizeBytes) m_own = std::make_shared<Buffer>(sizeBytes);
+    m_data = m_own->bytes().data();
+}
+
+void SlotBuffer::Cursor::hold(SlotRange range, const std::stop_token& stop) {
+    if (m_buffer->isWhole()) return;
+    const Conversion& conversion = m_buffer->m_conversion;
+    const bool copies = conversion.layout.text() == "plain" && conversion.scalarCast().copiesBits &&
+                        bitsOf(dtype()) >= 8 && !m_buffer->m_converter.alwaysUsesGpu();
+    range.begin -= range.begin % 2;
+    if (const std::byte* inPlace = copies ? elementsInPlace(conversion.source, range) : nullptr) {
+        m_data = inPlace;
+    } else {
+        useOwnMemory(range.size());
+        m_buffer->convert(range, m_own->writable().first(bytesFor(dtype(), range.size())), stop);
+    }
+    m_range = range;
 }
 
 void SlotBuffer::Cursor::load(std::int64_t slot) {
+    if (m_buffer->isWhole()) {
+        m_data = m_buffer->m_whole->bytes().data();
+        m_range = m_buffer->m_conversion.allSlots();
+        return;
+    }
+    if (m_access == SlotAccess::Scattered) {
+        useOwnMemory(1);
+        storeElement(m_own->writable().data(), 0, 8 * unpackedBytesOf(dtype()),
+                     referenceBits(m_buffer->m_conversion, slot));
+        m_range = {slot, slot + 1};
+        return;
+    }
     const std::int64_t number = slot / m_buffer->m_pieceSlots;
     m_piece = m_buffer->piece(number);
     m_data = m_piece->bytes().data();

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <QApplication>
+#include <QDeadlineTimer>
 #include <QElapsedTimer>
 #include <QFile>
 #include <QLineEdit>
@@ -13,7 +14,6 @@
 #include <QScrollBar>
 #include <QTableView>
 #include <QTemporaryDir>
-#include <QThread>
 #include <QTimer>
 #include <algorithm>
 #include <cmath>
@@ -116,6 +116,18 @@ double stolenMs() {
     return std::stod(field) * 1e3 / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
+/// Threads that never rest. The scheduler treats them as it does those of another program in the same session.
+std::vector<std::jthread> rivals(int count) {
+    std::vector<std::jthread> threads(count);
+    for (std::jthread& thread : threads) {
+        thread = std::jthread([](const std::stop_token& stop) {
+            while (!stop.stop_requested()) {
+            }
+        });
+    }
+    return threads;
+}
+
 /// A window on a file, converting to float16 FRACTAL_NZ, from the moment that both panes have a picture.
 struct Session {
     explicit Session(const std::filesystem::path& path)
@@ -130,11 +142,10 @@ struct Session {
     [[nodiscard]] Canvas& canvas(Side side) const { return window.panes().canvas(side); }
 
     void waitFor(const std::function<bool()>& done) {
-        while (!done() && !document.problem()) {
-            QThread::msleep(1);
-            QCoreApplication::processEvents();
-            peakMegabytes = std::max(peakMegabytes, privateMegabytes());
-        }
+        QTimer sampler;
+        sampler.callOnTimeout([this] { peakMegabytes = std::max(peakMegabytes, privateMegabytes()); });
+        sampler.start(10);
+        while (!done() && !document.problem()) QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
         QCoreApplication::processEvents();
     }
 
@@ -153,16 +164,37 @@ struct Session {
     double peakMegabytes = 0;
 };
 
-void firstPicture(benchmark::State& state) {
+/// From opening the file until both panes have a picture or, if it `finishes`, until the pictures are exact and all is
+/// counted. If `busy`, rivals want every core meanwhile.
+void openLarge(benchmark::State& state, bool finishes, bool busy) {
     const std::filesystem::path path = files().large();
+    const std::vector<std::jthread> others = rivals(busy ? workerCount() : 0);
     for ([[maybe_unused]] const auto iteration : state) {
         QElapsedTimer clock;
         clock.start();
-        const Session session(path);
+        Session session(path);
+        if (finishes) session.settle();
         state.SetIterationTime(static_cast<double>(clock.nsecsElapsed()) / 1e9);
-        session.check(state, session.document.listings().front()->tensors.size() == 10);
+        const std::optional<CastReport>& report = session.document.castReport();
+        session.check(state, session.document.listings().front()->tensors.size() == 10 &&
+                                 (!finishes || (report && report->after.nanCount == 1 &&
+                                                report->after.finiteCount == kSide * kSide - 1)));
     }
 }
+
+const bool kOpeningAdded = [] {
+    for (const bool busy : {false, true}) {
+        for (const bool finishes : {false, true}) {
+            const std::string entry =
+                fmt::format("window/{}{}", busy ? "busy/" : "", finishes ? "finished" : "first_picture");
+            benchmark::RegisterBenchmark(entry.c_str(), openLarge, finishes, busy)
+                ->UseManualTime()
+                ->Iterations(finishes ? 2 : 5)
+                ->Unit(benchmark::kMillisecond);
+        }
+    }
+    return true;
+}();
 
 /// Until every count and every exact picture of three tensors is done.
 void browse(benchmark::State& state) {
@@ -291,12 +323,7 @@ const bool kTileAdded = [] {
 /// How late this machine makes frames by itself: no window, 3 ms of spinning for each, and the other cores kept busy.
 void control(benchmark::State& state) {
     files();
-    std::vector<std::jthread> others(workerCount() - 1);
-    for (std::jthread& other : others) {
-        other = std::jthread([](const std::stop_token& stop) {
-            while (!stop.stop_requested()) std::this_thread::yield();
-        });
-    }
+    const std::vector<std::jthread> others = rivals(workerCount() - 1);
     timeFrames(state, [](int /*frame*/) {
         for (const QDeadlineTimer end(3, Qt::PreciseTimer); !end.hasExpired();) {
         }
@@ -311,10 +338,19 @@ const bool kAdded = [] {
                                                       settled ? "settled" : "opening");
                 benchmark::RegisterBenchmark(entry.c_str(), gesture, Trial{side, settled})
                     ->UseManualTime()
-                    ->Iterations(settled ? 120 : 720)
+                    ->Iterations(settled ? 120 : 90)
                     ->Unit(benchmark::kMillisecond);
             }
         }
+        const auto amongRivals = [act = gesture](benchmark::State& state) {
+            std::ignore = files().large();
+            const std::vector<std::jthread> others = rivals(workerCount());
+            act(state, {Side::Result, false});
+        };
+        benchmark::RegisterBenchmark(fmt::format("window/busy/{}", name).c_str(), amongRivals)
+            ->UseManualTime()
+            ->Iterations(120)
+            ->Unit(benchmark::kMillisecond);
     }
     return true;
 }();
@@ -372,7 +408,6 @@ const bool kPairsAdded = [] {
     return true;
 }();
 
-BENCHMARK(firstPicture)->Name("window/first_picture")->UseManualTime()->Iterations(5)->Unit(benchmark::kMillisecond);
 BENCHMARK(browse)->Name("window/browse")->UseRealTime()->Iterations(3)->Unit(benchmark::kMillisecond);
 BENCHMARK(control)->Name("window/control")->UseManualTime()->Iterations(1680)->Unit(benchmark::kMillisecond);
 BENCHMARK(findNan)->Name("window/find_nan")->UseRealTime()->Iterations(2)->Unit(benchmark::kMillisecond);

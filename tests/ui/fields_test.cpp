@@ -142,9 +142,14 @@ TEST_F(Fields, TheStatusBarNamesTheChosenBackend) {
     EXPECT_TRUE(says("run", "reference · "));
 }
 
+TEST_F(Fields, TheStatusBarGivesTheBandwidthOfWorkThatCanBeTimed) {
+    drop(writeTensor("large.npy", std::vector<double>(1 << 20, 1), DType::Float32, {4, 4, 256, 256}));
+    EXPECT_TRUE(says("run", "B/s"));
+}
+
 TEST_F(Fields, BackendsAreCompared) {
     QTest::keyClick(window.windowHandle(), Qt::Key_B, Qt::ControlModifier);
-    EXPECT_TRUE(tableRow("cpu").ends_with("B/s|identical to the reference")) << tableRow("cpu");
+    EXPECT_TRUE(tableRow("cpu").ends_with("s||identical to the reference")) << tableRow("cpu");
 }
 
 TEST_F(Fields, TheDTypeTableHasEachFrameworksName) {

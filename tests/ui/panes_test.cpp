@@ -53,7 +53,7 @@ TEST_F(Panes, StartOnAConvertedExampleThatFits1280By720) {
               "NC1HWC0 · float16 · 1,536 B · 37.5% padding");
     EXPECT_EQ(text("resultPadding"), "288 slots, clean");
     EXPECT_TRUE(says("run", document.scene()->buffers.result.values->report().backend + " · "));
-    EXPECT_TRUE(says("run", "B/s"));
+    EXPECT_FALSE(says("run", "B/s"));  // It is too small to time.
 }
 
 TEST_F(Panes, NothingIsCutShortOnAScreenOf1280By720) {

@@ -4,8 +4,8 @@
 #include "ui/document/latest_job.h"
 
 #include <malloc.h>
+#include <sched.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <QCoreApplication>
 #include <QSocketNotifier>
@@ -84,8 +84,10 @@ public:
 
 private:
     void serve() {
-        // On Linux this lowers one thread, and those that it starts, so the window draws first when all cores are busy.
-        [[maybe_unused]] const int niceness = nice(10);
+        // This thread, and those that it starts, then never take a core from the window when they wake. A lower
+        // priority would do that too, but would leave them a tenth of a core beside a busy program.
+        const sched_param noPriority{};
+        sched_setscheduler(0, SCHED_BATCH, &noPriority);
         while (const std::function<void()> task = next()) task();
     }
 

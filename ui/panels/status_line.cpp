@@ -99,6 +99,7 @@ void StatusLine::showRun() {
     if (!result.isWhole()) parts << "pieces as needed";
     if (report.bytesMoved > 0)
         parts << durationText(report.seconds) << bandwidthText(report.bytesMoved, report.seconds);
+    parts.removeAll("");
     const Scene& scene = *m_document.scene();
     m_run->setText(scene.compared || scene.showsPacking() || scene.buffers.result.threads ? "" : parts.join(" · "));
     m_run->setToolTip(report.reason.empty() ? "" : "Chosen by auto: " + qText(report.reason).toHtmlEscaped());

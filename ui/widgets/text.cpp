@@ -45,7 +45,10 @@ QString durationText(double seconds) {
 }
 
 QString bandwidthText(std::int64_t bytes, double seconds) {
-    const double perSecond = seconds > 0 ? static_cast<double>(bytes) / seconds : 0;
+    // Less is moved in about the time that planning and waking a thread take.
+    constexpr std::int64_t kFewestTimedBytes = 4'000'000;
+    if (bytes < kFewestTimedBytes || seconds <= 0) return {};
+    const double perSecond = static_cast<double>(bytes) / seconds;
     return perSecond < 1e9 ? numberText(perSecond / 1e6, 3) + " MB/s" : numberText(perSecond / 1e9, 3) + " GB/s";
 }
 

@@ -27,7 +27,7 @@ namespace layoutscope {
 [[nodiscard]] QString bytesText(std::int64_t bytes);
 /// "12 µs", "3.4 ms", "1.25 s".
 [[nodiscard]] QString durationText(double seconds);
-/// "8.2 GB/s".
+/// "8.2 GB/s"; empty for work that is too small to time.
 [[nodiscard]] QString bandwidthText(std::int64_t bytes, double seconds);
 /// With at most `digits` significant digits, except that a whole number below a million is written out.
 [[nodiscard]] QString numberText(double value, int digits = 4);

@@ -1,8 +1,10 @@
+find_package(TBB REQUIRED)
+
 add_layoutscope_test(analysis_tests
     SOURCES agreement_test.cpp audit_test.cpp expectation_test.cpp graph_audit_test.cpp quantised_test.cpp
         ggml_bounds_test.cpp ggml_quantiser.cpp quantised_faults_test.cpp
         cast_report_test.cpp causes_test.cpp compare_test.cpp explain_test.cpp guess_probe_test.cpp guess_shape_test.cpp statistics_test.cpp
-    LIBRARIES layoutscope_explain_trials layoutscope_format_samples)
+    LIBRARIES layoutscope_explain_trials layoutscope_format_samples TBB::tbb)
 
 add_layoutscope_test(scheme_tests LIBRARIES layoutscope_test_support)
 compile_together(scheme_tests scheme_tests checkpoint_config_test.cpp checkpoint_quantisers.cpp checkpoint_schemes_test.cpp)

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <random>
 
 #include "core/tensor/scalar_cast.h"
 #include "tests/core/analysis/values.h"
@@ -100,7 +101,7 @@ TEST(CastReport, TheEndsOf64BitIntegersAreExact) {
 
 TEST(CastReport, NothingIsCountedWhereTheTargetHoldsEveryValue) {
     const auto canLose = [](DType from, DType to, const CastOptions& cast = {}) {
-        return LossCounter(tensorOfValues({1}, from, {1}), to, cast).canLose();
+        return LossCounter(from, to, cast).canLose();
     };
     EXPECT_FALSE(canLose(DType::Float16, DType::Float32));
     EXPECT_FALSE(canLose(DType::Int64, DType::Float32));
@@ -149,6 +150,39 @@ TEST(CastReport, KeepsTheLargestErrorAlongEachAxis) {
     EXPECT_EQ(columns.indicesPerBar, 391);
     EXPECT_EQ(columns.bars[1].position, 50'400);
     EXPECT_EQ(columns.bars.back().position, 149'999);
+}
+
+TEST(CastReport, BarsAndHistogramsAreThoseOfAPlainLoopInAnyLayout) {
+    std::minstd_rand random;
+    for (const Shape& shape : {Shape{3, 20, 50, 31}, Shape{1, 300, 131, 3}, Shape{2, 3, 2, 9001}}) {
+        // Truncating to int8 leaves an error of 0 to 63 in 64, so there are many ties.
+        std::vector<double> values(elementCount(shape));
+        for (double& value : values) value = static_cast<double>(random() % 4096) / 64;
+        values.front() = 0;
+        values.back() = 64;
+        const Tensor plain = tensorOfValues(values, DType::Float32, shape);
+        const Converter cpu("cpu");
+        const Tensor blocked =
+            cpu.convert({plain, Layout::make("NC1HWC0", shape, DType::Float16), DType::Float32}).tensor;
+        const Tensor cast = cpu.convert({plain, Layout::make("NHWC", shape, DType::Int8), DType::Int8}).tensor;
+        for (const CastReport& report : {reportCast(plain, DType::Int8, {}), reportCast(blocked, DType::Int8, {}),
+                                         reportDifference(blocked, {cast, plain.layout(), DType::Int8})}) {
+            std::vector<std::int64_t> counts(64);
+            for (const double value : values) ++counts[std::min(static_cast<int>(value), 63)];
+            EXPECT_EQ(report.histogramBefore.counts(), counts);
+            EXPECT_EQ(report.histogramAfter.counts(), counts);
+            for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+                const AxisErrors& found = report.errorsByAxis[axis];
+                std::vector<std::pair<double, std::int64_t>> expected(found.bars.size(), {0, -1});
+                for (std::int64_t at = 0; at < std::ssize(values); ++at) {
+                    auto& bar = expected[unflatten(shape, at)[axis] / found.indicesPerBar];
+                    if (const double error = std::fmod(values[at], 1); error > bar.first) bar = {error, at};
+                }
+                for (std::size_t bar = 0; bar < expected.size(); ++bar)
+                    ASSERT_EQ(std::pair(found.bars[bar].error, found.bars[bar].position), expected[bar]) << axis;
+            }
+        }
+    }
 }
 
 TEST(CastReport, FindsEachLossInTurn) {

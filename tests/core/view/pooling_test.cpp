@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <random>
 
 #include "core/view/raster.h"
 #include "tests/core/analysis/values.h"
@@ -9,7 +10,7 @@
 namespace layoutscope {
 namespace {
 
-constexpr BufferLimits kTinyPieces{.wholeSlots = 0, .pieceSlots = 6, .cachedPieces = 2};
+constexpr BufferLimits kTinyPieces{.wholeSlots = 0, .pieceSlots = 6, .cachedPieces = 2, .stretchSlots = 50};
 
 std::vector<std::int64_t> slotsOf(const SelectionMask& mask, std::int64_t slotCount) {
     SelectionMask::Reader reader(mask);
@@ -60,6 +61,9 @@ TEST(ShownBuffer, ReadsAnywhereInATensorLargerThanMemory) {
 TEST(ShownBuffer, CountsPaddingThatIsNotTheFill) {
     const Tensor dump = tensorOfValues({1, 2, 0, NAN, 3, 4, 9, NAN}, DType::Float32, {2, 2}, "h w -> h w, w=4");
     EXPECT_EQ(countDirtyPadding(ShownBuffer::ofSource(dump, 0)), 3);
+    const ShownBuffer inPieces = ShownBuffer::ofSource(dump, 0, {.wholeSlots = 0, .pieceSlots = 2, .stretchSlots = 6});
+    EXPECT_EQ(countDirtyPadding(inPieces), 3);
+    EXPECT_EQ(findDirtyPadding(inPieces, 3), 6);
     EXPECT_EQ(countDirtyPadding(ShownBuffer::ofSource(dump, parseFill("nan", DType::Float32))), 2);
 }
 
@@ -83,7 +87,92 @@ TEST(Pooling, SaysWhenItOnlySampled) {
     EXPECT_FALSE(sampleCells(source, Bins({0, 1, 2}), Bins({0, 1, 2})).sampled);
 }
 
-TEST(Pooling, WalksATransposedMatrixInStrips) {
+/// Random bins over a random part of `count` cells.
+Bins someBins(std::int64_t count, std::minstd_rand& random) {
+    const auto below = [&](std::int64_t end) { return static_cast<std::int64_t>(random() % end); };
+    const bool isAll = below(2) == 0;
+    std::vector<std::int64_t> edges{isAll ? 0 : below(count)};
+    const std::int64_t end = isAll ? count : edges[0] + 1 + below(count - edges[0]);
+    for (const std::int64_t widest = 1 + below(count); edges.back() < end;)
+        edges.push_back(std::min(edges.back() + 1 + below(widest), end));
+    return Bins(edges);
+}
+
+/// What a bin holds, from the tensor itself, cell by cell.
+CellSummary summaryByHand(const Tensor& tensor, const Grid& grid, const Box& selected, Cell first, Cell end) {
+    CellSummary summary;
+    for (std::int64_t row = first.row; row < end.row; ++row) {
+        for (std::int64_t column = first.column; column < end.column; ++column) {
+            const std::optional<Index> index = grid.indexAt({row, column});
+            if (!index) continue;
+            const std::int64_t slot = flatten(grid.shape(), *index);
+            const double value = valueOf(tensor.stored().bitsAt(slot), tensor.dtype());
+            if (selected.holds(*index)) summary.flags |= CellSummary::kSelected;
+            if (!tensor.layout().indexAt(slot)) {
+                summary.flags |= CellSummary::kPadding | (value == 0 ? 0 : CellSummary::kDirtyPadding);
+            } else if (std::isfinite(value)) {
+                summary = {std::min(summary.low, value), std::max(summary.high, value), summary.flags};
+            } else {
+                summary.flags |= std::isnan(value) ? CellSummary::kNan : CellSummary::kPlusInfinity;
+            }
+        }
+    }
+    return summary;
+}
+
+TEST(Pooling, AgreesWithAPlainLoopInAnyArrangementAndView) {
+    constexpr std::array kTypes{DType::Float32, DType::Float16, DType::Int4,
+                                DType::Float64, DType::Int64,   DType::UInt8};
+    constexpr std::array kRoles{AxisRole::Rows, AxisRole::Columns, AxisRole::Tiles, AxisRole::Slider};
+    for (unsigned seed = 1; seed <= 600; ++seed) {
+        std::minstd_rand random(seed * 7919);
+        const auto below = [&](std::int64_t end) { return static_cast<std::int64_t>(random() % end); };
+        Shape device{1 + below(4), 1 + below(6), 2 + below(6), 1 + below(9)};
+        if (seed % 20 == 0) device[below(4)] = 600 + below(600);
+        const Shape shape{device[0], device[1], device[2] - below(2), device[3]};
+        std::vector<double> slots(elementCount(device));
+        for (double& slot : slots)
+            slot = below(90) == 0 ? NAN : below(90) == 0 ? INFINITY : static_cast<double>(below(200) - 100) / 13;
+        const Tensor tensor =
+            tensorOfValues(slots, kTypes[below(6)], shape, "a b c d -> a b c d, c=" + std::to_string(device[2]));
+        Arrangement arrangement;
+        for (const std::int64_t extent : device) {
+            arrangement.roles.push_back(kRoles[below(below(3) == 0 ? 4 : 3)]);
+            arrangement.pinned.push_back(below(extent));
+        }
+        const Grid grid(device, arrangement, 1);
+        const Box selected = Box::wholeIndex(device, 1, below(device[1]));
+        const RasterSource source{ShownBuffer::ofSource(tensor, 0, seed % 3 == 0 ? BufferLimits{} : kTinyPieces),
+                                  {grid},
+                                  SelectionMask::of(selected, device)};
+        const Bins rows = someBins(grid.rowCount(), random);
+        const Bins columns = someBins(grid.columnCount(), random);
+        const Raster exact = poolCells(source, rows, columns);
+        const Raster sample = sampleCells(source, rows, columns);
+        const auto contents = [](const CellSummary& bin) { return std::tuple(bin.low, bin.high, int{bin.flags}); };
+        for (std::int64_t y = 0; y < rows.count(); ++y) {
+            for (std::int64_t x = 0; x < columns.count(); ++x) {
+                const Cell first{rows.beginOf(y), columns.beginOf(x)};
+                const auto upTo = [&](Cell end) { return contents(summaryByHand(tensor, grid, selected, first, end)); };
+                ASSERT_EQ(contents(exact.at(y, x)), upTo({rows.endOf(y), columns.endOf(x)})) << seed;
+                ASSERT_EQ(contents(sample.at(y, x)), upTo({first.row + 1, first.column + 1})) << seed;
+            }
+        }
+    }
+}
+
+TEST(Pooling, ConvertsEachSlotOnceHoweverTheCellsLie) {
+    const Tensor tensor = tensorOfValues(counting(40 * 40), DType::Int32, {40, 40});
+    const Grid transposed({40, 40}, {{AxisRole::Columns, AxisRole::Rows}, {0, 0}}, 1);
+    const Conversion toFloats{tensor, tensor.layout(), DType::Float32};
+    const RasterSource source{ShownBuffer::ofResult(toFloats, Converter("cpu"), kTinyPieces), {transposed}};
+    const std::int64_t before = source.buffer.values->report().bytesMoved;
+    EXPECT_EQ(sampleCells(source, Bins({0, 20, 40}), Bins({0, 40})).at(1, 0).high, 20);
+    EXPECT_EQ(poolCells(source, Bins({0, 20, 40}), Bins({0, 40})).at(0, 0).high, 39 * 40 + 19);
+    EXPECT_EQ(source.buffer.values->report().bytesMoved - before, 2 * 4 * 40 * 40);
+}
+
+TEST(Pooling, WalksATransposedMatrix) {
     const Tensor tensor = tensorOfValues(counting(300 * 300), DType::Int32, {300, 300});
     const Grid transposed({300, 300}, {{AxisRole::Columns, AxisRole::Rows}, {0, 0}}, 1);
     const Raster raster =
