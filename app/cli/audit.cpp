@@ -15,30 +15,26 @@ namespace {
 
 using namespace auditing;
 
-std::string conventionNames() {
-    std::vector<std::string> names;
-    for (const Convention& convention : shippedConventions()) names.push_back(convention.name);
-    return join(names, ", ");
-}
-
 class AuditCommand final : public Command {
 public:
     Usage usage() override {
-        return {.name = "audit",
-                .summary = "Checks that every tensor of a checkpoint arrived in its conversion",
-                .examples = {"llama/ llama.gguf --report audit.html"},
-                .flags = {{"REF", "", "The original: a file or a folder", &shared.referenceFile, Need::Required},
-                          {"OTHER", "", "The conversion", &shared.file, Need::Required},
-                          {"--expect", "NAME|FILE",
-                           fmt::format("Allow only this convention: {} or a file", conventionNames()), &m_expected},
-                          {"--pairs", "FILE", "Pair tensors as this convention does, whatever its layouts", &m_pairs},
-                          {"--only", "GLOB", "Check only the tensors of REF with such a name", &m_only},
-                          {"--ignore", "GLOB", "Leave out the tensors and settings with such a name", &m_ignored},
-                          {"--adapter", "FOLDER", "Expect this PEFT adapter to be merged into REF", &m_adapter},
-                          {"--report", "OUT.html", "Write one HTML page, with pictures", &m_report},
-                          {"--save", "OUT.json", "Write the pairs and their layouts as a convention", &m_save},
-                          {"--all", "", "List every finding and every pair", &m_all}},
-                .takesTolerance = true};
+        return {
+            .name = "audit",
+            .summary = "Checks that every tensor of a checkpoint arrived in its conversion",
+            .examples = {"llama/ llama.gguf --report audit.html"},
+            .flags = {{"REF", "", "The original: a file or a folder", &shared.referenceFile, Need::Required},
+                      {"OTHER", "", "The conversion", &shared.file, Need::Required},
+                      {"--expect", "NAME|FILE",
+                       fmt::format("Allow only this convention: {} or a file", join(shippedConventionNames(), ", ")),
+                       &m_expected},
+                      {"--pairs", "FILE", "Pair tensors as this convention does, whatever its layouts", &m_pairs},
+                      {"--only", "GLOB", "Check only the tensors of REF with such a name", &m_only},
+                      {"--ignore", "GLOB", "Leave out the tensors and settings with such a name", &m_ignored},
+                      {"--adapter", "FOLDER", "Expect this PEFT adapter to be merged into REF", &m_adapter},
+                      {"--report", "OUT.html", "Write one HTML page, with pictures", &m_report},
+                      {"--save", "OUT.json", "Write the pairs and their layouts as a convention", &m_save},
+                      {"--all", "", "List every finding and every pair", &m_all}},
+            .takesTolerance = true};
     }
 
     ExitCode run() override {

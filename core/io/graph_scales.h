@@ -17,6 +17,7 @@ struct AxisScales {
     Shape block;                              ///< If set, the box of codes that share a scale, in place of those two.
     Shape shape;                              ///< The weight's, if its codes are stored with other extents.
     const TensorEntry* levels = nullptr;      ///< Null, or a table in which the codes are looked up first.
+    float leastScaleShare = 0;                ///< As in Quantisation.
 };
 
 /// Marks `codes` as quantised. If the parts contradict each other, reading its values says so. The parts need not

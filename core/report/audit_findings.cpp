@@ -118,11 +118,46 @@ void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std:
             {kind, fmt::format("{} tensors {} ({})", withThousands(std::ssize(names)), words, someOf(names))});
 }
 
+/// How the user settles an epsilon that no file records.
+std::string epsilonAdvice(const std::string& value) {
+    return fmt::format(
+        R"(. If {0} is the model's own, put "batch_norm_eps": {0} in its config.json, or in a convention )"
+        "for --pairs or --expect",
+        value);
+}
+
 std::string settingWords(const CheckedSetting& setting) {
     const auto& [before, after, ok] = setting;
-    return fmt::format("{} is {}{}, but the reference's {} is {}{}", after.key,
+    return fmt::format("{} is {}{}, but the reference's {} is {}{}{}", after.key,
                        after.assumed ? "missing, so a runtime takes " : "", after.value, before.key,
-                       before.assumed ? "missing, which means " : "", before.value);
+                       before.assumed ? "missing, which means " : "", before.value,
+                       before.assumed && before.key == "batch_norm_eps" ? epsilonAdvice(after.value) : "");
+}
+
+std::string epsilonWords(const Epsilon& epsilon) {
+    constexpr std::array kOrigins{"as recorded", "as the convention states", "as that architecture has",
+                                  "the framework's default"};
+    return fmt::format("an epsilon of {:.6g}, {}", epsilon.value,
+                       kOrigins.at(static_cast<std::size_t>(epsilon.origin)));
+}
+
+void addEpsilonFinding(const Audit& audit, std::vector<Finding>& findings) {
+    if (!audit.foldedEpsilon || !audit.foldedEpsilon->fitting) return;
+    Indices failed;
+    for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
+        const auto& computation = audit.pairs[i].expectation.computation;
+        if (!audit.pairs[i].result->ok && computation && computation->has(Computation::Kind::Folded))
+            failed.push_back(i);
+    }
+    if (failed.empty()) return;
+    const Epsilon& expected = audit.foldedEpsilon->expected;
+    const std::string fitting = fmt::format("{:.6g}", *audit.foldedEpsilon->fitting);
+    findings.insert(findings.begin(),
+                    {Severity::Failure,
+                     fmt::format("the folded BatchNorms fit an epsilon of {} best, but should have {}{}", fitting,
+                                 epsilonWords(expected),
+                                 expected.origin >= Epsilon::Origin::Architecture ? epsilonAdvice(fitting) : ""),
+                     failed});
 }
 
 /// Rows of a vocabulary that only one side has.
@@ -171,10 +206,8 @@ std::vector<std::string> expectationsOf(const Audit& audit) {
     for (const auto& [words, count] : counts) {
         if (words.empty()) continue;
         lines.push_back(fmt::format("{} tensor{} {}", withThousands(count), count == 1 ? "" : "s", words));
-        if (words.find("BatchNorm") != std::string::npos)
-            lines.back() +=
-                fmt::format(", as one side lacks its statistics; an epsilon of {:.6g} {}", audit.foldedEpsilon,
-                            audit.epsilonIsRecorded ? "is recorded" : "fits, but is not recorded");
+        if (audit.foldedEpsilon && words.find("BatchNorm") != std::string::npos)
+            lines.back() += ", as one side lacks its statistics, with " + epsilonWords(audit.foldedEpsilon->expected);
     }
     if (!audit.settings.empty()) lines.push_back(fmt::format("{} settings as in the reference", audit.settings.size()));
     std::erase(lines, "");
@@ -209,6 +242,7 @@ std::vector<Finding> findingsOf(const Audit& audit) {
     for (const CheckedSetting& setting : audit.settings) {
         if (!setting.ok) findings.push_back({Severity::Failure, settingWords(setting)});
     }
+    addEpsilonFinding(audit, findings);
     addRowNotices(audit, findings);
     Entries inputs;
     for (const auto& [entry, pair] : audit.inputsOfComputed) {

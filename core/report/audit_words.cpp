@@ -132,6 +132,7 @@ std::string computedWords(const AuditedPair& pair) {
                                    : kind == LookedUp       ? "looked up for the graph's one size"
                                    : kind == AfterNorm      ? "folded with the norm before it"
                                    : kind == AttentionScale ? "given the attention's scale"
+                                   : kind == Projected      ? "projected in advance"
                                    : kind == Separated      ? "sorted into its parts"
                                    : kind == Gates          ? "joined in the operator's order of gates"
                                    : kind == FromConfig     ? "computed from the config"

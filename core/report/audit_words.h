@@ -6,7 +6,8 @@
 
 namespace layoutscope::auditing {
 
-enum class Severity { Failure, Notice, Fine };
+/// Background is no judgement: it says what was expected, or how it was measured.
+enum class Severity { Failure, Notice, Fine, Background };
 
 /// "fail", "note" or "ok".
 [[nodiscard]] std::string_view nameOf(Severity severity);

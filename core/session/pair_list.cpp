@@ -124,7 +124,8 @@ PairList::PairList(Rows rows, Plot errors, std::shared_ptr<const Audit> audit, b
         return;
     }
     m_findings = findingsOf(*m_audit);
-    for (const std::string& line : expectationsOf(*m_audit)) m_findings.push_back({Severity::Fine, "expected " + line});
+    for (const std::string& line : expectationsOf(*m_audit))
+        m_findings.push_back({Severity::Background, "expected " + line});
     const bool ok = m_audit->ok();
     m_outcome = {ok ? Severity::Fine : Severity::Failure, ok ? "Passes" : "Fails", summaryOf(*m_audit)};
     if (!ok) m_outcome.account += " — " + m_findings.front().text;

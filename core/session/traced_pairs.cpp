@@ -60,7 +60,7 @@ PairList::PairList(std::shared_ptr<const Trace> trace)
         m_findings.push_back({m_findings.empty() ? Severity::Failure : Severity::Notice, sentence});
         if (culprit) m_findings.back().pairs = {culprit->pair};
     }
-    for (const std::string& sentence : methodsOf(*m_trace)) m_findings.push_back({Severity::Fine, sentence});
+    for (const std::string& sentence : methodsOf(*m_trace)) m_findings.push_back({Severity::Background, sentence});
     m_outcome = {m_trace->ok() ? Severity::Fine : Severity::Failure, m_trace->ok() ? "Passes" : "Fails",
                  headlineOf(*m_trace)};
     if (!culprit && !findings.empty()) m_outcome.account += " " + findings.front();

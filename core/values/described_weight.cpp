@@ -195,6 +195,11 @@ private:
             scheme.outlierSteps = std::max(scheme.outlierSteps, kFewestCarriedSteps);
         }
         if (!m_scaleGaps.empty()) scheme.sharedLargest = widestScaleGap() * static_cast<float>(1 << scheme.bits) / 4;
+        for (std::int64_t i = 0; m_description.leastScaleShare > 0 && i < elementCount(m_blockCounts); ++i) {
+            const float least = m_description.leastScaleShare * std::abs(m_scales.at(i));
+            if (std::isfinite(least))
+                scheme.sharedLargest = std::max(scheme.sharedLargest, least * static_cast<float>(1 << scheme.bits) / 2);
+        }
         if (scaleDType == DType::Float8E4M3Fn && isFloat(codes.dtype)) {
             // So narrow a scale is soon subnormal, and the largest level multiplies its rounding.
             const double rounding = Spacing(scaleDType).least / 2 * valueOf(highestBits(codes.dtype), codes.dtype);

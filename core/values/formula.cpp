@@ -114,6 +114,37 @@ Term productOf(const Term& a, const Term& b) {
             }};
 }
 
+Term kroneckerOf(const Term& a, const Term& b) {
+    const Shape shape{a.rows() * b.rows(), a.columns() * b.columns()};
+    return {shape, [left = held(a), right = held(b), across = a.columns(), rows = b.rows(), columns = b.columns()](
+                       std::int64_t first, std::int64_t count, float* out) {
+                for (std::int64_t i = 0; i < count; ++i) {
+                    const auto [row, column] = std::div(first + i, across * columns);
+                    out[i] = (*left)[row / rows * across + column / columns] *
+                             (*right)[row % rows * columns + column % columns];
+                }
+            }};
+}
+
+Term blockProductOf(const Term& a, const Term& blocks) {
+    const std::int64_t side = blocks.columns();
+    if (blocks.count() == 0 || blocks.rows() % side != 0 || a.columns() % blocks.rows() != 0)
+        fail("in the formula, {} are no square blocks for {}", shapeText(blocks.shape), shapeText(a.shape));
+    return {a.shape,
+            [a, right = held(blocks), rows = blocks.rows(), side](std::int64_t first, std::int64_t count, float* out) {
+                const std::int64_t begin = first / side * side;
+                Floats left((first + count + side - 1) / side * side - begin);
+                a.read(begin, std::ssize(left), left.data());
+                std::fill_n(out, count, 0.0F);
+                for (std::int64_t k = begin; k < begin + std::ssize(left); ++k) {
+                    const std::int64_t start = k / side * side;
+                    const float* terms = right->data() + k % rows * side;
+                    for (std::int64_t i = std::max(start, first); i < std::min(start + side, first + count); ++i)
+                        out[i - first] += left[k - begin] * terms[i - start];
+                }
+            }};
+}
+
 Term transposed(const Term& term) {
     const std::shared_ptr<const Floats> values = held(term);
     const std::int64_t rows = term.rows();
@@ -161,6 +192,12 @@ struct Binder {
 
     Term bind(Kind kind, const Term& first, const Term& second) {
         if (kind == Kind::Product) return productOf(first, second);
+        if (kind == Kind::Kron) return kroneckerOf(first, second);
+        if (kind == Kind::Blocks) {
+            // Its sums have terms as large as the first's values.
+            sums.emplace_back(first, first);
+            return blockProductOf(first, second);
+        }
         const Shape& shape = (second.count() > first.count() ? second : first).shape;
         const Term a = spreadOver(first, shape);
         const Term b = spreadOver(second, shape);

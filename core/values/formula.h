@@ -12,9 +12,10 @@
 
 namespace layoutscope {
 
-/// Numbers, names, + - * /, the matrix product @, and the functions exp, log, sqrt, transpose, norm (of each row) and
-/// along(AXIS, VECTOR). Beside a larger tensor a vector lies along the first axis, unless along() names another. For @
-/// and transpose, a tensor is a matrix of its first axis by the rest.
+/// Numbers, names, + - * /, the matrix product @, and the functions exp, log, sqrt, transpose, norm (of each row),
+/// along(AXIS, VECTOR), kron(A, B) and blocks(A, B). The last is A @ a block-diagonal matrix, whose square blocks B
+/// holds one below the other; they repeat if A is wider. Beside a larger tensor a vector lies along the first axis,
+/// unless along() names another. Where a matrix is needed, a tensor is one of its first axis by the rest.
 class Formula {
 public:
     using Operands = std::map<std::string, Values>;
@@ -57,7 +58,9 @@ struct Formula::Node {
         Sqrt,
         Transpose,
         Norm,
-        Along
+        Along,
+        Kron,
+        Blocks
     };
 
     Kind kind = Kind::Number;

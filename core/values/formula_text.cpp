@@ -96,12 +96,12 @@ private:
     }
 
     Node call(const std::string& name) {
-        static const std::map<std::string, Kind> kFunctions{{"along", Kind::Along}, {"exp", Kind::Exp},
-                                                            {"log", Kind::Log},     {"norm", Kind::Norm},
-                                                            {"sqrt", Kind::Sqrt},   {"transpose", Kind::Transpose}};
+        static const std::map<std::string, Kind> kFunctions{
+            {"along", Kind::Along}, {"blocks", Kind::Blocks}, {"kron", Kind::Kron}, {"exp", Kind::Exp},
+            {"log", Kind::Log},     {"norm", Kind::Norm},     {"sqrt", Kind::Sqrt}, {"transpose", Kind::Transpose}};
         const auto function = kFunctions.find(name);
         if (function == kFunctions.end())
-            fail("there is no function '{}'; there are along, exp, log, norm, sqrt and transpose", name);
+            fail("there is no function '{}'; there are along, blocks, exp, kron, log, norm, sqrt and transpose", name);
         double axis = 0;
         if (function->second == Kind::Along) {
             axis = number();
@@ -110,6 +110,10 @@ private:
         }
         Node node = applied(function->second, sum());
         node.number = axis;
+        if (node.kind == Kind::Kron || node.kind == Kind::Blocks) {
+            demand(',');
+            node.arguments.push_back(sum());
+        }
         demand(')');
         return node;
     }

@@ -7,6 +7,7 @@
 #include "tests/core/analysis/weights.h"
 #include "tests/ui/window_fixture.h"
 #include "ui/pages.h"
+#include "ui/widgets/row_delegate.h"
 
 namespace layoutscope {
 namespace {
@@ -98,6 +99,9 @@ TEST_F(TwoCheckpoints, LeadFromTheChartAndTheFindingsToAPair) {
     EXPECT_TRUE(says("details", "blk.2."));
     const auto& findings = widget<QListWidget>("findings");
     EXPECT_CONTAINS(findings.item(1)->text().toStdString(), "3 q_proj tensors");
+    const QListWidgetItem& last = *findings.item(findings.count() - 1);
+    EXPECT_TRUE(last.text().startsWith("expected "));
+    EXPECT_EQ(last.data(RowDelegate::Mark).toString().toStdString(), "·");
     click(findings.viewport()->mapTo(&window, findings.visualItemRect(findings.item(1)).center()));
     settle();
     EXPECT_TRUE(says("details", "blk.0.attn_q"));

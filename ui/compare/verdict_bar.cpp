@@ -9,6 +9,7 @@
 namespace layoutscope {
 
 QString markOf(std::optional<Severity> severity) {
+    if (severity == Severity::Background) return "·";
     return !severity ? "…" : severity == Severity::Fine ? "✓" : severity == Severity::Notice ? "!" : "✗";
 }
 

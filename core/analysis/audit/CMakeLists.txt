@@ -4,7 +4,7 @@ foreach(name hf-gguf pytorch-keras pytorch-mindspore)
     set(path ${PROJECT_SOURCE_DIR}/resources/conventions/${name}.json)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     file(READ ${path} text)
-    string(APPEND SHIPPED_CONVENTIONS "parseConvention(\"${name}\", R\"json(${text})json\"),\n")
+    string(APPEND SHIPPED_CONVENTIONS "{\"${name}\", R\"json(${text})json\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT shipped_conventions.inc CONTENT "@SHIPPED_CONVENTIONS@" @ONLY)
 
@@ -13,10 +13,10 @@ compile_together(layoutscope_core audit audit.cpp axis_orders.cpp expectation.cp
 compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairing.cpp pairing.cpp rank_pairing.cpp
     resemblance.cpp rule_pairing.cpp siblings.cpp)
 compile_together(layoutscope_core audit_structure convention.cpp epsilons.cpp graph_pairing.cpp misplaced.cpp
-    model_names.cpp name_pattern.cpp structure.cpp)
+    model_names.cpp name_pattern.cpp structure.cpp unused_heads.cpp)
 compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp combined_rows.cpp
     declared_values.cpp dense_layers.cpp folded_constants.cpp looked_up.cpp moved_scales.cpp recurrent_gates.cpp
-    shown_values.cpp)
+    relative_positions.cpp rotations.cpp shown_values.cpp sign_index.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp model_config.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

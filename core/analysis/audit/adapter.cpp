@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/rotations.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/open.h"
@@ -23,6 +25,19 @@ fs::path adapterWeightsIn(const fs::path& folder) {
     return {};
 }
 
+/// The first rows and columns of a matrix, under its name. Empty if it has fewer.
+std::optional<TensorEntry> cornerOf(const TensorEntry& matrix, std::int64_t rows, std::int64_t columns) {
+    if (matrix.shape.size() != 2 || std::min(rows, columns) < 1 || matrix.shape[0] < rows || matrix.shape[1] < columns)
+        return std::nullopt;
+    const std::int64_t run = std::gcd(columns, matrix.shape[1]);
+    RowSums runs;
+    for (std::int64_t i = 0; i < rows * columns; i += run)
+        runs.push_back({{(i / columns * matrix.shape[1] + i % columns) / run}});
+    TensorEntry corner = combinedRows({matrix}, runs, {rows, columns});
+    corner.name = matrix.name;
+    return corner;
+}
+
 class AdapterMerge {
 public:
     AdapterMerge(Checkpoint& base, const ModelConfig& config) : m_base(base), m_config(config) {}
@@ -30,7 +45,10 @@ public:
     void take(const TensorEntry& entry) {
         constexpr std::string_view kWrapper = "base_model.model.";
         std::string name = entry.name.starts_with(kWrapper) ? entry.name.substr(kWrapper.size()) : entry.name;
-        for (const char* start : {".lora_", ".ia3_l", ".hada_", ".token_adapter.trainable_", ".trainable_tokens_"}) {
+        // All of VeRA's layers share these.
+        if (name.starts_with("base_model.vera_")) return m_base.add(entry);
+        for (const char* start : {".lora_", ".ia3_l", ".hada_", ".lokr_", ".oft_", ".vera_",
+                                  ".token_adapter.trainable_", ".trainable_tokens_"}) {
             const std::size_t part = name.find(start);
             if (part == std::string::npos) continue;
             // Older versions keep the adapter's own name after the part's.
@@ -60,6 +78,9 @@ public:
             const std::string type = m_config.text({"peft_type"}).value_or("LORA");
             if (type == "LORA") mergeLora(layer, weight, parts);
             if (type == "LOHA") mergeLoha(layer, weight, parts);
+            if (type == "LOKR") mergeLokr(layer, weight, parts);
+            if (type == "OFT") mergeOft(weight, parts);
+            if (type == "VERA") mergeVera(weight, parts);
             if (type == "IA3") mergeIa3(layer, weight, parts);
             mergeTokens(layer, weight, parts);
         }
@@ -81,20 +102,25 @@ private:
                const std::optional<Shape>& shape = {}) {
         std::vector<std::string> inputs;
         for (const auto& [symbol, entry] : operands) {
-            if (entry.name == name) continue;
+            if (entry.name == name || entry.name.empty()) continue;
             m_base.add(entry);
             m_base.usedUp.insert(inputs.emplace_back(entry.name));
         }
         m_base.compute(name, Computation::Kind::Merged, Formula(formula), operands, inputs, shape);
     }
 
-    [[nodiscard]] double strengthOf(const std::string& layer, std::int64_t rank) const {
-        double alpha = m_config.number({"lora_alpha", "alpha"}).value_or(8);
-        for (const auto& [pattern, value] : m_config.group("alpha_pattern")) {
+    /// The value that a group of patterns in the config gives a layer, or else the usual one.
+    [[nodiscard]] double settingOf(const std::string& layer, const std::string& group, double usual) const {
+        for (const auto& [pattern, value] : m_config.group(group)) {
             if (schemes::matchesStart(fmt::format(R"((.*\.)?({})$)", pattern), layer))
-                alpha = parseReal(value).value_or(alpha);
+                usual = parseReal(value).value_or(usual);
         }
-        return alpha / (m_config.text({"use_rslora"}) == "true" ? std::sqrt(rank) : static_cast<double>(rank));
+        return usual;
+    }
+
+    [[nodiscard]] double strengthOf(const std::string& layer, double rank) const {
+        const double alpha = settingOf(layer, "alpha_pattern", m_config.number({"lora_alpha", "alpha"}).value_or(8));
+        return alpha / (m_config.text({"use_rslora"}) == "true" ? std::sqrt(rank) : rank);
     }
 
     /// GPT-2's layers have their inputs first.
@@ -103,17 +129,75 @@ private:
                                                   : weight.shape[axis] != extent;
     }
 
-    /// LoHa's change is the product, element by element, of two of LoRA's.
+    /// The formula for the first or second factor of LoHa or LoKr, whose operands it adds. A factor is stored whole, as
+    /// two matrices, or in Tucker's form with a core between those. Empty if a part is missing.
+    static std::string factorOf(const Parts& parts, const std::string& family, int number,
+                                Checkpoint::Operands& operands) {
+        const auto takes = [&](const std::string& symbol) {
+            const auto part = parts.find(family + symbol);
+            return part != parts.end() && part->second.shape.size() >= 2 && elementCount(part->second.shape) > 0 &&
+                   operands.emplace(symbol, part->second).second;
+        };
+        std::string whole = fmt::format("w{}", number);
+        const std::string core = fmt::format("t{}", number);
+        if (takes(whole)) return whole;
+        if (!takes(whole + "_a") || !takes(whole + "_b")) return "";
+        if (!takes(core)) return fmt::format("({0}_a @ {0}_b)", whole);
+        constexpr std::int64_t kMostTaps = 1024;
+        const Shape& shape = operands.at(core).shape;
+        const std::int64_t taps = elementCount(shape) / shape[0] / shape[1];
+        if (taps > kMostTaps) return "";
+        std::vector<float> identity(taps * taps);
+        for (std::int64_t tap = 0; tap < taps; ++tap) identity[tap * (taps + 1)] = 1;
+        operands["identity"] = entryOf(identity, {taps, taps});
+        return fmt::format("(transpose({0}_a) @ ({1} @ kron({0}_b, identity)))", whole, core);
+    }
+
+    /// LoHa's change is the product of its factors, element by element.
     void mergeLoha(const std::string& layer, const TensorEntry& weight, const Parts& parts) {
         Checkpoint::Operands operands;
-        for (const std::string symbol : {"w1_a", "w1_b", "w2_a", "w2_b"}) {
-            const auto part = parts.find("hada_" + symbol);
-            if (part == parts.end() || part->second.shape.size() != 2 || parts.contains("hada_t1")) return;
-            operands[symbol] = part->second;
-        }
+        const std::string first = factorOf(parts, "hada_", 1, operands);
+        const std::string second = factorOf(parts, "hada_", 2, operands);
+        if (first.empty() || second.empty() || !operands.contains("w1_b")) return;
+        const auto rank = static_cast<double>(operands["w1_b"].shape[0]);
+        merge(weight.name, fmt::format("x + {} * {} * {}", strengthOf(layer, rank), first, second), operands);
+    }
+
+    /// LoKr's is their Kronecker product. Whole factors do not show the rank.
+    void mergeLokr(const std::string& layer, const TensorEntry& weight, const Parts& parts) {
+        Checkpoint::Operands operands;
+        const std::string first = factorOf(parts, "lokr_", 1, operands);
+        const std::string second = factorOf(parts, "lokr_", 2, operands);
+        const double rank = settingOf(layer, "rank_pattern", m_config.number({"r"}).value_or(8));
+        if (first.empty() || second.empty() || rank < 1) return;
+        merge(weight.name, fmt::format("x + {} * kron({}, {})", strengthOf(layer, rank), first, second), operands);
+    }
+
+    /// OFT rotates a layer's inputs, or an embedding's outputs, a block at a time.
+    void mergeOft(const TensorEntry& weight, const Parts& parts) {
+        const bool embeds = parts.contains("oft_embedding_R.weight");
+        const auto stored = parts.find(embeds ? "oft_embedding_R.weight" : "oft_R.weight");
+        if (const auto rotations =
+                stored != parts.end() ? rotationsOf(stored->second, m_config, !embeds) : std::nullopt)
+            merge(weight.name, "blocks(x, rotations)", {{"rotations", *rotations}});
+    }
+
+    /// VeRA trains only the lengths of the rows of two random matrices, of which a layer takes as much as it needs.
+    void mergeVera(const TensorEntry& weight, const Parts& parts) {
+        const TensorEntry* down = m_base.find("base_model.vera_A");
+        const TensorEntry* up = m_base.find("base_model.vera_B");
+        if (down == nullptr || up == nullptr || !parts.contains("vera_lambda_b") || !parts.contains("vera_lambda_d"))
+            return;
+        const std::int64_t outputs = elementCount(parts.at("vera_lambda_b").shape);
+        const std::int64_t rank = elementCount(parts.at("vera_lambda_d").shape);
+        const bool inputsFirst = hasInputsFirst(weight, 0, outputs);
+        const std::optional<TensorEntry> a = cornerOf(*down, rank, weight.shape[inputsFirst ? 0 : 1]);
+        const std::optional<TensorEntry> b = cornerOf(*up, outputs, rank);
+        if (!a || !b) return;
         merge(weight.name,
-              fmt::format("x + {} * (w1_a @ w1_b) * (w2_a @ w2_b)", strengthOf(layer, operands["w1_b"].shape[0])),
-              operands);
+              inputsFirst ? "x + transpose(a * lambda_d) @ transpose(b * lambda_b)"
+                          : "x + (b * lambda_b) @ (a * lambda_d)",
+              {{"a", *a}, {"b", *b}, {"lambda_b", parts.at("vera_lambda_b")}, {"lambda_d", parts.at("vera_lambda_d")}});
     }
 
     /// IA3 scales a layer's outputs by a column of factors, or its inputs by a row.
@@ -160,7 +244,7 @@ private:
             a->second.shape[0] == 0)
             return;
         const bool inputsFirst = embeds || hasInputsFirst(weight, 0, b->second.shape[0]);
-        const double strength = strengthOf(layer, a->second.shape[0]);
+        const double strength = strengthOf(layer, static_cast<double>(a->second.shape[0]));
         std::string formula =
             fmt::format("x + {} * ({})", strength, inputsFirst ? "transpose(a) @ transpose(b)" : "b @ a");
         Checkpoint::Operands operands{{"a", a->second}, {"b", b->second}};

@@ -147,8 +147,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
                 .unpairedReferences = pairing.freeReferences,
                 .unpairedOthers = pairing.freeOthers,
                 .ignored = pairing.ignored,
-                .foldedEpsilon = std::max(sides.reference.foldedEpsilon, sides.other.foldedEpsilon),
-                .epsilonIsRecorded = sides.reference.epsilonIsRecorded || sides.other.epsilonIsRecorded};
+                .foldedEpsilon = sides.foldedEpsilon};
     if (options.only.empty()) audit.intruders = intrudersIn(pairing, *reference);
     audit.settings = sides.settings(pairing.pairs);
     for (std::size_t i = 0; i < expectations.size(); ++i) {

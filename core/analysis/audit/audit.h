@@ -6,14 +6,14 @@
 #include <memory>
 #include <set>
 
-#include "core/analysis/audit/model_config.h"
+#include "core/analysis/audit/epsilons.h"
 #include "core/analysis/audit/pair_check.h"
 
 namespace layoutscope::auditing {
 
 struct AuditOptions {
     std::optional<Convention> expected;  ///< If empty, the audit works out what to expect.
-    std::optional<Convention> pairs;     ///< Pairs that the user has settled. Only the names of its rules count.
+    std::optional<Convention> pairs;     ///< Pairs that the user has settled. Only its names and epsilon count.
     std::string only;                    ///< A glob for the reference's names; empty for all.
     std::vector<std::string> ignored;    ///< Globs for tensors and settings to leave out.
     std::filesystem::path adapter;  ///< A PEFT adapter's folder, to merge into the reference in place of any beside it.
@@ -48,8 +48,7 @@ struct Audit {
     std::vector<Input> inputsOfComputed;
     std::set<const TensorEntry*> intruders;  ///< The unpaired others that would change the model.
     std::vector<CheckedSetting> settings;
-    double foldedEpsilon = 0;        ///< Of the BatchNorms that were folded, if any were.
-    bool epsilonIsRecorded = false;  ///< Else it is the usual one that fits best.
+    std::optional<FoldedEpsilon> foldedEpsilon;  ///< Set if BatchNorms were folded.
 
     /// Whether every pair and setting is ok, every tensor of the reference has a partner, and nothing left over fails.
     [[nodiscard]] bool ok() const;

@@ -1,11 +1,11 @@
-// A checkpoint does not say which layer a BatchNorm follows, nor its epsilon. The layers near it by name are tried,
+// A checkpoint does not say which layer a BatchNorm follows. The layers near it by name are tried,
 // and what the target shows for most of its siblings holds for all, so that one wrong folding fails.
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/analysis/audit/computations.h"
-#include "core/analysis/audit/epsilons.h"
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/search/likeness.h"
@@ -37,9 +37,9 @@ struct Norm {
     std::string variance;
     std::vector<Site> sites;  ///< The likeliest first.
     std::optional<Site> site;
-    bool standsAlone = false;       ///< Its layers all arrived as they were.
-    std::string mergedBias;         ///< Of such a layer, if it went into the norm's shift.
-    std::optional<double> epsilon;  ///< If a file records it.
+    bool standsAlone = false;  ///< Its layers all arrived as they were.
+    std::string mergedBias;    ///< Of such a layer, if it went into the norm's shift.
+    double epsilon = 0;
 };
 
 /// The name of a tensor beside `name`, with one of these leaves; or empty.
@@ -63,14 +63,12 @@ std::vector<Norm> normsIn(const Checkpoint& side) {
     std::vector<Norm> norms;
     for (const TensorEntry& entry : side.listing()->tensors) {
         if (entry.shape.size() != 1) continue;
-        const std::string leaf = leafOf(entry.name);
         Norm norm{.variance = entry.name};
         if (entry.use && entry.use->role == ConstantRole::Variance) {
             norm.gamma = inSameOperator(side, *entry.use, ConstantRole::Weight);
             norm.beta = inSameOperator(side, *entry.use, ConstantRole::Bias);
             norm.mean = inSameOperator(side, *entry.use, ConstantRole::Mean);
-        } else if (leaf == "running_var" || leaf == "moving_variance" || leaf == "_variance" ||
-                   entry.name.ends_with("/vars/3")) {
+        } else if (roleInNorm({.name = entry.name}) == ConstantRole::Variance) {
             norm.gamma = beside(side, entry.name, {"weight", "gamma", "0"});
             norm.beta = beside(side, entry.name, {"bias", "beta", "1"});
             norm.mean = beside(side, entry.name, {"running_mean", "moving_mean", "_mean", "2"});
@@ -106,7 +104,7 @@ public:
         for (const Site& site : norm.sites) {
             const double plain = m_shown.likenessTo(Formula("x"), {{"x", entry(site.weight)}});
             norm.standsAlone = norm.standsAlone && plain >= kSurelyShown;
-            for (const double epsilon : {kUsualEpsilons[0], norm.epsilon.value_or(kUsualEpsilons[1])}) {
+            for (const double epsilon : {norm.epsilon, kUsualEpsilons[norm.epsilon == kUsualEpsilons[1] ? 0 : 1]}) {
                 const double folded =
                     m_shown.likenessTo(weightFormula(norm, site, epsilon), operandsOf(norm, site.weight));
                 if (folded <= best || folded + kSameLikeness < plain) continue;
@@ -123,7 +121,7 @@ public:
             if (site.bias.empty() || entry(site.bias).shape != entry(norm.variance).shape) continue;
             Norm merged = norm;
             merged.mergedBias = site.bias;
-            const Result shift = resultsOf(merged, norm.epsilon.value_or(kUsualEpsilons[0]))[1];
+            const Result shift = resultsOf(merged, norm.epsilon)[1];
             const bool isShown = m_shown.likenessTo(shift.formula, operandsOf(merged, shift.subject)) >= kSurelyShown;
             const bool isLikeliest = site.weight == norm.sites[0].weight;
             if ((isShown || isLikeliest) && !m_shown.shows(entry(site.bias))) norm.mergedBias = site.bias;
@@ -131,26 +129,31 @@ public:
         }
     }
 
-    double epsilonOf(std::span<const Norm> norms) {
+    /// The usual epsilon that suits the target best, if that is not each norm's own.
+    std::optional<double> betterEpsilonFor(std::span<const Norm> norms) {
         constexpr double kLeastDistance = 1e-6;
-        /// An epsilon must bring the tensors this much nearer, as a logarithm, to replace a more usual one.
+        /// An epsilon must bring the tensors this much nearer, as a logarithm, to replace a likelier one.
         constexpr double kLeastGain = 0.5;
-        double best = kUsualEpsilons[0];
-        double leastMisfit = HUGE_VAL;
-        for (const double epsilon : kUsualEpsilons) {
+        const auto misfitWith = [&](std::optional<double> epsilon) {
             double misfit = 0;
             for (std::size_t i = 0; i < norms.size(); i += norms.size() / kNormsShowingEpsilon + 1) {
-                for (const Result& result : resultsOf(norms[i], epsilon))
+                for (const Result& result : resultsOf(norms[i], epsilon.value_or(norms[i].epsilon)))
                     misfit += std::log(2 - m_shown.likenessTo(result.formula, operandsOf(norms[i], result.subject)) +
                                        kLeastDistance);
             }
-            if (misfit + kLeastGain < leastMisfit) std::tie(best, leastMisfit) = std::pair(epsilon, misfit);
+            return misfit;
+        };
+        std::optional<double> best;
+        double leastMisfit = misfitWith(best);
+        for (const double epsilon : kUsualEpsilons) {
+            if (const double misfit = misfitWith(epsilon); misfit + kLeastGain < leastMisfit)
+                std::tie(best, leastMisfit) = std::pair(epsilon, misfit);
         }
         return best;
     }
 
-    void fold(const Norm& norm, double epsilon) {
-        const std::array<Result, 2> results = resultsOf(norm, epsilon);
+    void fold(const Norm& norm) {
+        const std::array<Result, 2> results = resultsOf(norm, norm.epsilon);
         const std::array operands{operandsOf(norm, results[0].subject), operandsOf(norm, results[1].subject)};
         for (std::size_t i = 0; i < results.size(); ++i) {
             Checkpoint::Operands used;
@@ -163,7 +166,6 @@ public:
             m_source.compute(results[i].subject, Computation::Kind::Folded, results[i].formula, used, inputs);
         }
         m_source.foldedBiases[results[0].subject] = results[1].subject;
-        m_source.foldedEpsilon = epsilon;
     }
 
 private:
@@ -293,31 +295,32 @@ void foldLikeSiblings(std::vector<Norm>& norms) {
 
 }  // namespace
 
-void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
-                    const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop) {
+std::optional<FoldedEpsilon> foldBatchNorms(Checkpoint& source, const Checkpoint& target, const Epsilons& epsilons,
+                                            const std::set<std::string>& settled, LayoutCache& cache,
+                                            const std::stop_token& stop) {
     std::vector<Norm> norms = normsIn(source);
-    if (norms.empty() || normsIn(target).size() >= norms.size()) return;
+    if (norms.empty() || normsIn(target).size() >= norms.size()) return std::nullopt;
     Folder folder(source, target, cache);
     std::erase_if(norms, [&](const Norm& norm) {
         return settled.contains(norm.gamma) || settled.contains(norm.beta) || folder.keepsStatistics(norm, target);
     });
     for (Norm& norm : norms) {
         if (stop.stop_requested()) throw Cancelled();
-        norm.epsilon = recordedEpsilonOf(*source.find(norm.variance), config);
+        norm.epsilon = epsilons.of(*source.find(norm.variance)).value;
         folder.locate(norm);
     }
     // A graph has to do something with its norms. Any other file may simply have lost them.
     if (!target.isGraph() &&
         std::ranges::none_of(norms, [](const Norm& norm) { return norm.site && !norm.standsAlone; }))
-        return;
+        return std::nullopt;
     foldLikeSiblings(norms);
     std::erase_if(
         norms, [&](const Norm& norm) { return norm.site ? settled.contains(norm.site->weight) : !target.isGraph(); });
     for (Norm& norm : norms) folder.mergeBias(norm);
-    source.epsilonIsRecorded =
-        !norms.empty() && std::ranges::all_of(norms, [](const Norm& norm) { return norm.epsilon.has_value(); });
-    const double fitting = source.epsilonIsRecorded ? 0 : folder.epsilonOf(norms);
-    for (const Norm& norm : norms) folder.fold(norm, norm.epsilon.value_or(fitting));
+    if (norms.empty()) return std::nullopt;
+    const FoldedEpsilon folded{epsilons.of(*source.find(norms[0].variance)), folder.betterEpsilonFor(norms)};
+    for (const Norm& norm : norms) folder.fold(norm);
+    return folded;
 }
 
 }  // namespace layoutscope::auditing

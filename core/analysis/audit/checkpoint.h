@@ -25,7 +25,8 @@ struct Computation {
         FromConfig,
         Separated,
         AfterNorm,
-        AttentionScale
+        AttentionScale,
+        Projected
     };
     struct Step {
         Kind kind = Kind::Declared;
@@ -68,8 +69,7 @@ public:
 
     std::set<std::string> usedUp;  ///< Inputs that have no partner of their own, whatever their names.
     std::map<std::string, std::string> foldedBiases;  ///< By the weight's name.
-    double foldedEpsilon = 0;                         ///< Of the BatchNorms that were folded, if any were.
-    bool epsilonIsRecorded = false;                   ///< Else it is the usual one that fits best.
+    std::map<std::string, std::string> partners;  ///< The names of the constants that computed tensors were found as.
 
 private:
     struct Computed {

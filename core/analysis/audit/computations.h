@@ -7,7 +7,7 @@
 #include "core/analysis/audit/axis_orders.h"
 #include "core/analysis/audit/checkpoint.h"
 #include "core/analysis/audit/convention.h"
-#include "core/analysis/audit/model_config.h"
+#include "core/analysis/audit/epsilons.h"
 
 namespace layoutscope::auditing {
 
@@ -23,24 +23,31 @@ void computeDeclared(const Convention& convention, Checkpoint& source, const Che
                      std::set<std::string>& settled);
 
 /// Folds each BatchNorm whose statistics the target lacks into the layer before it, or else into a scale and a shift.
-void foldBatchNorms(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
-                    const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
+/// Empty if there is none.
+std::optional<FoldedEpsilon> foldBatchNorms(Checkpoint& source, const Checkpoint& target, const Epsilons& epsilons,
+                                            const std::set<std::string>& settled, LayoutCache& cache,
+                                            const std::stop_token& stop);
 
 /// Folds each norm's scale and shift into the dense layers after it, and an attention's scale into its queries and
 /// keys, where a graph shows that.
 void foldIntoDenseLayers(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                          const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
 
-/// What the target holds for a tensor of the source, in that tensor's own order. Empty if there is no telling.
+/// What the target holds for a tensor of the source, in that tensor's own order. Empty if names do not tell.
 using PartnerValues = std::function<std::optional<Values>(const std::string& name)>;
 
 /// SmoothQuant and AWQ divide a layer's outputs by factors, and multiply the next layers' inputs by the same. This
-/// does that too, where the target shows such factors.
-void moveScales(Checkpoint& source, const PartnerValues& partnerOf, const ModelConfig& config,
-                const std::set<std::string>& settled, const std::stop_token& stop);
+/// does that too, where the target shows such factors. Those that a graph applies as it runs are then used up.
+void moveScales(Checkpoint& source, Checkpoint& target, const PartnerValues& partnerOf, const ModelConfig& config,
+                const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
 
 /// Replaces a table of positions or token types with the rows that a graph for one size holds in its place.
-void lookUpFixedRows(Checkpoint& source, const Checkpoint& target);
+void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelConfig& config);
+
+/// Adds the keys and queries that each of DeBERTa's layers makes of the relative positions, where a graph holds those
+/// in place of the table.
+void projectRelativePositions(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
+                              LayoutCache& cache);
 
 /// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms, and moves
 /// factors past biases, where the graph shows that.

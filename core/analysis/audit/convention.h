@@ -56,6 +56,7 @@ struct Convention {
     std::string name;
     std::string summary;
     bool exactNames = false;  ///< A tensor under another name than its rule's is wrong, even with the right values.
+    std::optional<double> epsilon;  ///< Of the BatchNorms of the checkpoint that was converted.
     std::map<std::string, Size> sizes;
     std::vector<NamePattern> ignored;  ///< Tensors of the reference that need no partner.
     std::vector<Rule> rules;
@@ -71,6 +72,8 @@ struct Convention {
 };
 
 [[nodiscard]] const std::vector<Convention>& shippedConventions();
+/// Without the cost of parsing them.
+[[nodiscard]] std::vector<std::string> shippedConventionNames();
 /// The shipped one that knows GGUF's architectures.
 [[nodiscard]] const Convention& ggufConvention();
 /// A shipped one by its name, or else a file. Throws an Error that names the file and the rule at fault.

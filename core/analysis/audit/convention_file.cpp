@@ -1,6 +1,7 @@
 // Conventions as JSON.
 
 #include <algorithm>
+#include <array>
 
 #include "core/analysis/audit/convention.h"
 #include "core/base/fail.h"
@@ -13,7 +14,13 @@ namespace {
 
 using Json = nlohmann::json;
 
+/// Names and texts.
+constexpr auto kShipped = std::to_array<std::pair<const char*, const char*>>({
+#include "shipped_conventions.inc"
+});
+
 constexpr int kFormatVersion = 1;
+constexpr const char* kEpsilonKey = "batch_norm_eps";
 
 /// A misspelt key would otherwise loosen a check without a word.
 void checkKeys(const Json& object, const std::vector<std::string>& keys) {
@@ -125,11 +132,16 @@ Convention conventionOf(const Json& document) {
         fail("this release reads only version {} of conventions", kFormatVersion);
     }
     checkKeys(document, {"version", "summary", "exact_names", "architectures", "blocks", "sizes", "settings", "ignore",
-                         "values", "rules"});
-    if (!document.contains("rules") && !document.contains("values")) fail("it needs a list under \"rules\"");
+                         "values", "rules", kEpsilonKey});
+    if (!document.contains("rules") && !document.contains("values") && !document.contains(kEpsilonKey))
+        fail("it needs a list under \"rules\"");
     Convention convention = blockOf(document);
     convention.summary = join(textsAt<std::string>(document, "summary"), " ");
     convention.exactNames = document.value("exact_names", false);
+    if (const auto epsilon = document.find(kEpsilonKey); epsilon != document.end()) {
+        if (!epsilon->is_number() || *epsilon < 0) fail("\"{}\" must be a number from 0 up", kEpsilonKey);
+        convention.epsilon = epsilon->get<double>();
+    }
     const Json sizes = objectAt(document, "sizes");
     for (const auto& item : sizes.items()) {
         convention.sizes[item.key()] = item.value().is_number_integer()
@@ -177,20 +189,28 @@ Convention parseConvention(std::string name, std::string_view json) {
 }
 
 const std::vector<Convention>& shippedConventions() {
-    static const std::vector<Convention> conventions{
-#include "shipped_conventions.inc"
-    };
+    static const std::vector<Convention> conventions = [] {
+        std::vector<Convention> parsed;
+        parsed.reserve(kShipped.size());
+        for (const auto& [name, text] : kShipped) parsed.push_back(parseConvention(name, text));
+        return parsed;
+    }();
     return conventions;
 }
 
-Convention loadConvention(const std::string& nameOrPath) {
+std::vector<std::string> shippedConventionNames() {
     std::vector<std::string> names;
+    names.reserve(kShipped.size());
+    for (const auto& [name, text] : kShipped) names.emplace_back(name);
+    return names;
+}
+
+Convention loadConvention(const std::string& nameOrPath) {
     for (const Convention& convention : shippedConventions()) {
         if (equalsIgnoringCase(convention.name, nameOrPath)) return convention;
-        names.push_back(convention.name);
     }
     if (std::error_code unreadable; !std::filesystem::exists(nameOrPath, unreadable)) {
-        fail("the convention '{}' is neither a file nor one of {}", nameOrPath, join(names, ", "));
+        fail("the convention '{}' is neither a file nor one of {}", nameOrPath, join(shippedConventionNames(), ", "));
     }
     return concerning(nameOrPath, [&] { return parseConvention(nameOrPath, SourceFile::open(nameOrPath).bytes); });
 }
@@ -209,9 +229,11 @@ std::string conventionText(const Convention& convention) {
         lines.push_back(line + "}");
     }
     return fmt::format(
-        "{{\n  \"version\": {},\n  \"summary\": {},\n  \"exact_names\": {},\n  \"ignore\": {},\n  \"rules\": [\n{}\n  "
+        "{{\n  \"version\": {},\n  \"summary\": {},\n  \"exact_names\": {},\n{}  \"ignore\": {},\n  \"rules\": [\n{}\n "
+        " "
         "]\n}}\n",
         kFormatVersion, dump(convention.summary), convention.exactNames,
+        convention.epsilon ? fmt::format("  \"{}\": {},\n", kEpsilonKey, *convention.epsilon) : "",
         convention.ignored.empty() ? "[]" : dump(listOf(convention.ignored)), join(lines, ",\n"));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A checkpoint does not hold its BatchNorms' epsilon. A graph or a config may.
+// A checkpoint does not hold its BatchNorms' epsilon. A graph or a config may, and else the model's kind decides.
 
 #include <array>
 
@@ -12,13 +12,38 @@ namespace layoutscope::auditing {
 /// The defaults of PyTorch and of Keras, and then what well-known models choose.
 inline constexpr std::array kUsualEpsilons{1e-5, 1e-3, 1e-4, 2e-5, 1.001e-5, 1e-6};
 
-/// What is added to these variances, by their operator or else by their side's config.
-[[nodiscard]] std::optional<double> recordedEpsilonOf(const TensorEntry& variance, const ModelConfig& config);
+/// What a BatchNorm adds to its variances.
+struct Epsilon {
+    enum class Origin { Recorded, Stated, Architecture, Framework };
 
-/// Holds the epsilon of each BatchNorm that the other side kept to the reference's, or else to the usual ones. Equal
-/// results are listed once.
-[[nodiscard]] std::vector<CheckedSetting> checkEpsilons(const std::vector<Pair>& pairs,
-                                                        const ModelConfig& referenceConfig,
-                                                        const ModelConfig& otherConfig);
+    double value = 0;
+    Origin origin = Origin::Recorded;
+};
+
+struct FoldedEpsilon {
+    Epsilon expected;               ///< Of the first BatchNorm that was folded.
+    std::optional<double> fitting;  ///< A usual one that suits the other side's values better.
+};
+
+/// Those of one checkpoint's BatchNorms.
+class Epsilons {
+public:
+    /// `stated` is the user's, and replaces all but an operator's own.
+    Epsilons(const Listing& listing, const ModelConfig& config, std::optional<double> stated = {});
+
+    [[nodiscard]] Epsilon of(const TensorEntry& variance) const;
+
+private:
+    std::optional<double> m_stated;
+    std::optional<double> m_ofConfig;
+    std::map<std::string, std::string> m_metadata;
+    std::vector<std::string> m_scopesLikeKeras;  ///< Those of architectures that take Keras's default in PyTorch.
+    bool m_isMindSpore;
+};
+
+/// Holds the epsilon that the other side records for each BatchNorm that it kept to the reference's. Equal results
+/// are listed once.
+[[nodiscard]] std::vector<CheckedSetting> checkEpsilons(const std::vector<Pair>& pairs, const Epsilons& reference,
+                                                        const Epsilons& other);
 
 }  // namespace layoutscope::auditing

@@ -43,14 +43,20 @@ public:
 
     /// The one that is added to the weight's result. Null if there is none, or no telling.
     [[nodiscard]] const TensorEntry* biasOf(const TensorEntry* weight) const {
-        if (!hasRole(weight, ConstantRole::Weight) || readersOf(weight) != 1) return nullptr;
+        return readersOf(weight) == 1 ? firstBiasOf(weight, false) : nullptr;
+    }
+
+    /// The same where the weight is first read. That operator may have further weights, if so asked.
+    [[nodiscard]] const TensorEntry* firstBiasOf(const TensorEntry* weight, bool amongOthers = true) const {
+        if (!hasRole(weight, ConstantRole::Weight)) return nullptr;
         const Wiring& wiring = *weight->use->wiring;
         const Wiring::Operator* step = &wiring.operators[weight->use->order];
         for (int steps = 0;; ++steps) {
             Entries biases;
             for (const Wiring::Read& read : step->constants) {
                 const TensorEntry* entry = entryAt(wiring, read);
-                if (entry != nullptr && entry != weight && read.role == ConstantRole::Weight) return nullptr;
+                const bool isAllowed = entry == weight || (amongOthers && steps == 0);
+                if (entry != nullptr && !isAllowed && read.role == ConstantRole::Weight) return nullptr;
                 if (entry != nullptr && read.role == ConstantRole::Bias) biases.push_back(entry);
             }
             if (!biases.empty()) return biases.size() == 1 ? biases[0] : nullptr;
@@ -266,6 +272,25 @@ void keepLayersTogether(Repairing& repairing, const Links& referenceBiases, cons
     }
 }
 
+/// A layer that runs several times, as ALBERT's does, may get a copy of its weight for some of them. The copies still
+/// share its bias, which a further layer would not.
+void pairCopies(Pairing& pairing, const Constants& constants) {
+    std::map<const TensorEntry*, std::vector<Piece>> weightsBefore;
+    for (const Pair& pair : pairing.pairs) {
+        const TensorEntry* bias = pair.other.part ? nullptr : constants.firstBiasOf(pair.other.entry);
+        if (bias != nullptr && pair.other.shape().size() > 1) weightsBefore[bias].push_back(pair.reference);
+    }
+    LayoutCache cache;
+    for (const TensorEntry* copy : pairing.freeOthers) {
+        std::vector<Piece> weights = weightsBefore[constants.firstBiasOf(copy)];
+        std::erase_if(weights, [&, isAlone = weights.size() == 1](const Piece& weight) {
+            return weight.count() != Piece{copy}.count() || !(isAlone || holdsValuesOf({copy}, weight, cache));
+        });
+        if (!weights.empty()) pairing.pairs.push_back({weights[0], {copy}, PairedBy::Tie});
+    }
+    pairing.dropPaired();
+}
+
 }  // namespace
 
 bool feeds(const ConstantUse& from, const ConstantUse& to) {
@@ -309,6 +334,7 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     }
     std::move(repairing).finish();
     pairing.setAside([&](const TensorEntry& entry) { return idle.contains(&entry); });
+    pairCopies(pairing, constants);
 }
 
 std::set<const TensorEntry*> changingGraph(const Pairing& pairing) {

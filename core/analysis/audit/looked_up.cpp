@@ -28,9 +28,29 @@ Lookups textLookups(const std::string& table, std::int64_t rows, std::int64_t to
     const std::int64_t first = rows % 8 == 2 && rows > 2 ? 2 : 0;
     if (first + tokens <= rows)
         lookups.emplace_back([first](std::int64_t token) { return std::vector<RowTerm>{{first + token}}; });
-    if (table.find("type") != std::string::npos)
+    if (table.find("type") != std::string::npos || rows == 1)
         lookups.emplace_back([](std::int64_t /*token*/) { return std::vector<RowTerm>{{0}}; });
     return lookups;
+}
+
+/// T5 and MPNet keep a bias for each head and each bucket of distances. Half the buckets hold one distance each, and
+/// the rest ever more, up to `farthest`. An encoder has such buckets for each direction.
+Lookup bucketLookup(const TensorEntry& table, std::int64_t queries, std::int64_t keys, double farthest) {
+    /// Keeps a distance that starts a bucket from being rounded into the one before.
+    constexpr double kNudge = 1e-9;
+    const bool looksAhead = table.name.find("decoder.") == std::string::npos;
+    const std::int64_t buckets = table.shape[0] / (looksAhead ? 2 : 1);
+    return [=, exact = buckets / 2](std::int64_t token) {
+        const std::int64_t ahead = token % keys - (token / keys + keys - queries);
+        std::int64_t bucket = looksAhead ? std::abs(ahead) : std::max<std::int64_t>(-ahead, 0);
+        if (bucket >= exact) {
+            const auto near = static_cast<double>(exact);
+            const double share = std::log(static_cast<double>(bucket) / near) / std::log(farthest / near);
+            const double wider = std::fmax(0, std::fmin(share, 1)) * static_cast<double>(buckets - exact) + kNudge;
+            bucket = std::max<std::int64_t>(std::min(exact + static_cast<std::int64_t>(wider), buckets - 1), 0);
+        }
+        return std::vector<RowTerm>{{bucket + (looksAhead && ahead > 0 ? buckets : 0)}};
+    };
 }
 
 /// A picture's positions: those of class tokens, and then a square of patches.
@@ -97,21 +117,18 @@ double misfitOf(const Values& tokens, std::int64_t token, const Values& table, c
     return errors / squares;
 }
 
-/// The lookup that best gives the constant's first, middle and last token. Empty unless two of them are recognised.
-RowSums lookupShownBy(const TensorEntry& constant, const TensorEntry& table) {
-    const std::optional<Values> tokens = tryToOpen({&constant});
-    const std::optional<Values> values = tokens ? tryToOpen({&table}) : std::nullopt;
-    if (!values || tokens->count() / table.shape.back() > kMostTokens) return {};
-    const std::int64_t count = tokens->count() / table.shape.back();
-    const std::int64_t rows = values->count() / table.shape.back();
-    const bool ofPicture = table.shape.size() == 3;
-    const std::int64_t first = ofPicture ? Grid(rows).classes : 0;
+/// The lookup that best gives the first token that has a position, the middle one and the last. Empty unless two of
+/// them are recognised.
+RowSums lookupShownBy(const Values& tokens, const TensorEntry& table, const Lookups& lookups, std::int64_t first = 0) {
+    const std::optional<Values> values = tryToOpen({&table});
+    const std::int64_t count = tokens.count() / table.shape.back();
+    if (!values || count > kMostTokens) return {};
     Lookup best;
     double least = kMostRowMisfit;
-    for (const Lookup& lookup : ofPicture ? pictureLookups(Grid(rows), count) : textLookups(table.name, rows, count)) {
-        std::array misfits{misfitOf(*tokens, first, *values, lookup),
-                           misfitOf(*tokens, (first + count) / 2, *values, lookup),
-                           misfitOf(*tokens, count - 1, *values, lookup)};
+    for (const Lookup& lookup : lookups) {
+        std::array misfits{misfitOf(tokens, first, *values, lookup),
+                           misfitOf(tokens, (first + count) / 2, *values, lookup),
+                           misfitOf(tokens, count - 1, *values, lookup)};
         std::ranges::replace_if(misfits, [](double misfit) { return std::isnan(misfit); }, HUGE_VAL);
         std::ranges::sort(misfits);
         if (misfits[1] < least) std::tie(best, least) = std::pair(lookup, misfits[1]);
@@ -125,7 +142,13 @@ RowSums lookupShownBy(const TensorEntry& constant, const TensorEntry& table) {
 bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
     const bool suits = constant.use && constant.use->role == ConstantRole::Operand && constant.shape.size() >= 2 &&
                        constant.shape.back() == table.shape.back();
-    RowSums rest = suits ? lookupShownBy(constant, table) : RowSums{};
+    const std::optional<Values> tokens = suits ? tryToOpen({&constant}) : std::nullopt;
+    if (!tokens) return false;
+    const std::int64_t count = tokens->count() / table.shape.back();
+    const std::int64_t rows = elementCount(table.shape) / table.shape.back();
+    RowSums rest = table.shape.size() == 3
+                       ? lookupShownBy(*tokens, table, pictureLookups(Grid(rows), count), Grid(rows).classes)
+                       : lookupShownBy(*tokens, table, textLookups(table.name, rows, count));
     if (rest.empty()) return false;
     // A sum that the formula shows is allowed the rounding of its terms.
     RowSums nearest;
@@ -138,6 +161,32 @@ bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& con
                    {{"rows", combinedRows({table}, nearest, constant.shape)},
                     {"neighbours", combinedRows({table}, rest, constant.shape)}},
                    {}, constant.shape);
+    return true;
+}
+
+/// The same for a relative bias, of shape [1, heads, queries, keys]. A decoder's may have its mask in it.
+bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant, const ModelConfig& config) {
+    /// No weight is this low.
+    constexpr double kHighestMask = -1e4;
+    const Shape& shape = constant.shape;
+    const bool suits = constant.use && shape.size() == 4 && shape[0] == 1 && shape[1] == table.shape.back();
+    const std::optional<Values> biases = suits ? tryToOpen({&constant}) : std::nullopt;
+    if (!biases) return false;
+    const Shape byToken{shape[2] * shape[3], shape[1]};
+    const double farthest = config.number({"relative_attention_max_distance"}).value_or(128);
+    const RowSums rows = lookupShownBy(biases->takenAs(layoutOf({1, 0}, byToken)), table,
+                                       {bucketLookup(table, shape[2], shape[3], farthest)});
+    if (rows.empty()) return false;
+    const double corner = biases->at(shape[3] - 1);
+    const bool masks = corner <= kHighestMask && table.name.find("decoder.") != std::string::npos;
+    std::vector<float> mask(byToken[0]);
+    for (std::int64_t i = 0; masks && i < byToken[0]; ++i)
+        mask[i] = i % shape[3] > i / shape[3] + shape[3] - shape[2] ? static_cast<float>(corner) : 0;
+    source.compute(table.name, Computation::Kind::LookedUp,
+                   Formula(masks ? "transpose(rows + mask)" : "transpose(rows)"),
+                   {{"rows", combinedRows({table}, rows, byToken)}, {"mask", entryOf(mask)}}, {}, shape);
+    // Beside a mask's huge values, content could not tell it from the mask alone.
+    source.partners[table.name] = constant.name;
     return true;
 }
 
@@ -169,7 +218,7 @@ bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& 
 
 }  // namespace
 
-void lookUpFixedRows(Checkpoint& source, const Checkpoint& target) {
+void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelConfig& config) {
     if (source.isGraph() || !target.isGraph()) return;
     const std::vector<TensorEntry>& constants = target.listing()->tensors;
     std::vector<TensorEntry> tables;
@@ -180,13 +229,22 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target) {
                                                 each.shape.size() >= 2 && each.use->role == ConstantRole::Operand
                                           : each.shape == table.shape && each.use->axes == "ec");
         };
+        // DeBERTa multiplies this norm by a mask, which gives each token a copy if it is fixed.
+        if (table.shape.size() == 1 && layerOf(table.name).ends_with("embeddings.LayerNorm"))
+            return config.text({"model_type"}).value_or("").starts_with("deberta") && table.shape[0] > 1 &&
+                   !isAllZero({&table});
         return (table.shape.size() == 2 || ofPicture) && namesPositionsOrTypes(table.name) &&
                elementCount(table.shape) > 0 && std::ranges::none_of(constants, isAsLarge);
     });
     for (const TensorEntry& table : tables) {
-        for (const auto& becomes : {lookUp, splitGrid}) {
-            if (std::ranges::any_of(constants, [&](const TensorEntry& each) { return becomes(source, table, each); }))
-                break;
+        const auto becomesOne = [&](const auto& becomes, const auto&... more) {
+            return std::ranges::any_of(constants,
+                                       [&](const auto& each) { return becomes(source, table, each, more...); });
+        };
+        if (table.name.ends_with("bias.weight")) {
+            if (table.shape.size() == 2) becomesOne(lookUpBias, config);
+        } else if (!becomesOne(lookUp)) {
+            becomesOne(splitGrid);
         }
     }
 }

@@ -138,17 +138,27 @@ void objectToAxes(const std::vector<Pair>& pairs, const Listing& reference, std:
     };
     if (std::ranges::any_of(pairs, isSplitNorm)) return;
     const bool isGpt2 = keepsInputsFirst(reference);
+    std::map<std::size_t, bool> splitsInputs;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         const Piece& piece = pairs[i].reference;
         const std::string& name = piece.entry->name;
-        if (pairs[i].how != PairedBy::Rank || !piece.part || piece.shape().size() != 2 || !namesParameter(name))
-            continue;
-        const bool inputsFirst = isGpt2 || leafOf(name) == "kernel";
-        const bool byInputs = inputsFirst == (piece.part->axis == 0);
-        if (byInputs ? namesOpeningLayer(name) : namesClosingLayer(name)) {
-            expectations[i].objection = Objection::ShardedAlongWrongAxis;
-            expectations[i].subject = byInputs ? "outputs" : "inputs";
-        }
+        if (pairs[i].how == PairedBy::Rank && piece.part && piece.shape().size() == 2 &&
+            (namesOpeningLayer(name) || namesClosingLayer(name)) && namesParameter(name))
+            splitsInputs[i] = (isGpt2 || leafOf(name) == "kernel") == (piece.part->axis == 0);
+    }
+    // A plan that gathers the results after each layer splits them all by their outputs. One stray does not undo that.
+    const auto closesByInputs = [&](const auto& split) {
+        return split.second && namesClosingLayer(pairs[split.first].reference.entry->name);
+    };
+    const auto closesByOutputs = [&](const auto& split) {
+        return !split.second && namesClosingLayer(pairs[split.first].reference.entry->name);
+    };
+    const bool gathers =
+        2 * std::ranges::count_if(splitsInputs, closesByInputs) < std::ranges::count_if(splitsInputs, closesByOutputs);
+    for (const auto& [i, byInputs] : splitsInputs) {
+        if (byInputs == (!gathers && namesClosingLayer(pairs[i].reference.entry->name))) continue;
+        expectations[i].objection = Objection::ShardedAlongWrongAxis;
+        expectations[i].subject = byInputs ? "outputs" : "inputs";
     }
 }
 

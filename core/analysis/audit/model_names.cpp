@@ -28,7 +28,8 @@ bool namesPositionsOrTypes(const std::string& name) {
     return endsInOneOf(
         name,
         "position_embeddings.weight position_embedding.weight embed_positions.weight wpe.weight "
-        "pos_emb.weight pos_embed.weight token_type_embeddings.weight position_embeddings pos_embed pos_embedding");
+        "pos_emb.weight pos_embed.weight token_type_embeddings.weight position_embeddings pos_embed pos_embedding "
+        "relative_attention_bias.weight");
 }
 
 bool namesHead(const std::string& name) {
@@ -105,7 +106,8 @@ std::optional<ConstantRole> roleInNorm(const TensorEntry& entry) {
                    : std::nullopt;
     const std::string leaf = leafOf(entry.name);
     if (endsInOneOf(leaf, "running_mean moving_mean")) return ConstantRole::Mean;
-    if (endsInOneOf(leaf, "running_var moving_variance")) return ConstantRole::Variance;
+    if (endsInOneOf(leaf, "running_var moving_variance _variance") || entry.name.ends_with("/vars/3"))
+        return ConstantRole::Variance;
     if (endsInOneOf(leaf, "weight gamma")) return ConstantRole::Weight;
     return endsInOneOf(leaf, "bias beta") ? std::optional(ConstantRole::Bias) : std::nullopt;
 }

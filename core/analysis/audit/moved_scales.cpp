@@ -1,12 +1,16 @@
 // No file records the factors. They are read off both ends of the move, and count only where those agree, so that a
-// tensor that is merely scaled wrongly still fails.
+// tensor that is merely scaled wrongly still fails. Under new names, a matrix is found by its signs, and a norm as the
+// vector that undoes what its takers show.
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/analysis/audit/computations.h"
-#include "core/analysis/audit/pairing.h"
-#include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/shown_values.h"
+#include "core/analysis/audit/sign_index.h"
 #include "core/base/text.h"
 #include "core/io/schemes/checkpoint_scheme.h"
 
@@ -45,9 +49,26 @@ constexpr double kMostMisfit = 0.3;
 /// A move is measured at this quantile of its factors.
 constexpr double kMost = 0.75;
 constexpr std::int64_t kRowsShowingColumns = 256;
+/// NNCF's AWQ moves only a few groups of channels. Fewer than this could agree by chance.
+constexpr std::size_t kFewestMovedChannels = 8;
+/// So many of a norm's channels tell which vector it became.
+constexpr std::int64_t kChannelsShowingNorm = 128;
+
+/// The ratio that most values share to within a float's rounding, so that a few wrong ones do not move it.
+std::optional<float> sharedRatioOf(const Factors& before, const Factors& after) {
+    constexpr float kRounding = 0.01F;
+    Factors ratios(before.size());
+    std::ranges::transform(after, before, ratios.begin(), std::divides{});
+    std::erase_if(ratios, [](float ratio) { return !std::isfinite(ratio); });
+    if (ratios.empty()) return std::nullopt;
+    const auto middle = ratios.begin() + std::ssize(ratios) / 2;
+    std::ranges::nth_element(ratios, middle);
+    const auto isNear = [&](float ratio) { return std::abs(ratio / *middle - 1) <= kRounding; };
+    return 4 * std::ranges::count_if(ratios, isNear) >= 3 * std::ssize(ratios) ? std::optional(*middle) : std::nullopt;
+}
 
 /// By least squares, what each row or each column was multiplied by. NaN where the source is zero.
-Factors gainsOf(const Values& before, const Values& after, bool byRow, float offset) {
+Factors gainsOf(const Values& before, const Values& after, bool byRow) {
     const std::int64_t rows = before.shape()[0];
     const std::int64_t columns = before.count() / rows;
     std::vector<double> products(byRow ? rows : columns);
@@ -57,9 +78,13 @@ Factors gainsOf(const Values& before, const Values& after, bool byRow, float off
     for (std::int64_t row = 0; row < rows; row += byRow ? 1 : rows / kRowsShowingColumns + 1) {
         before.read({row * columns, (row + 1) * columns}, a.data());
         after.read({row * columns, (row + 1) * columns}, b.data());
+        if (const std::optional<float> ratio = byRow ? sharedRatioOf(a, b) : std::nullopt) {
+            std::tie(products[row], squares[row]) = std::pair(*ratio, 1);
+            continue;
+        }
         for (std::int64_t column = 0; column < columns; ++column) {
-            products[byRow ? row : column] += double{a[column] + offset} * (b[column] + offset);
-            squares[byRow ? row : column] += double{a[column] + offset} * (a[column] + offset);
+            products[byRow ? row : column] += double{a[column]} * b[column];
+            squares[byRow ? row : column] += double{a[column]} * a[column];
         }
     }
     Factors gains(products.size());
@@ -98,11 +123,45 @@ Factors reciprocalsOf(Factors factors) {
     return factors;
 }
 
-/// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if nothing was moved.
+/// With NaN for those that are near 1.
+Factors movedAmong(Factors factors) {
+    std::ranges::replace_if(
+        factors, [](float factor) { return !(std::abs(std::log(factor)) >= kLeastGainError); }, NAN);
+    return factors;
+}
+
+bool showsMove(const Factors& factors) {
+    return logQuantile(factors, {}, kMost, 0) >= kLeastMove ||
+           std::cmp_greater_equal(std::ranges::count_if(movedAmong(factors), isUsable), kFewestMovedChannels);
+}
+
+/// Whether the few factors that are far from 1 are undone.
+bool undoInPart(const Factors& a, const Factors& b) {
+    std::array<Factors, 2> moved;
+    for (std::size_t i = 0; const float factor : movedAmong(a)) {
+        if (isUsable(factor)) {
+            moved[0].push_back(factor);
+            moved[1].push_back(b[i]);
+        }
+        ++i;
+    }
+    return moved[0].size() >= kFewestMovedChannels && undoEachOther(moved[0], moved[1], true);
+}
+
+/// Whether two takers agree on a channel, and its giver does not undo them.
+bool isOutvoted(float own, const std::vector<Factors>& takers, std::size_t channel) {
+    constexpr double kAgreement = 0.002;
+    if (takers.size() < 2) return false;
+    const auto differs = [&](const Factors& each) { return std::abs(std::log(own * each[channel])) > kLeastGainError; };
+    return std::abs(std::log(takers[0][channel] / takers[1][channel])) <= kAgreement &&
+           std::ranges::all_of(takers, differs);
+}
+
+/// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if none undoes it.
 Factors factorsFrom(Factors own, const std::vector<Factors>& takers) {
     for (const bool exactly : {true, false}) {
         for (const Factors& taker : takers) {
-            if (!undoEachOther(own, taker, exactly)) continue;
+            if (!undoEachOther(own, taker, exactly) && !(exactly && undoInPart(own, taker))) continue;
             // If one is off by a gain, it is the taker when another undoes the giver exactly. Else AWQ's habit decides:
             // its largest and smallest factors undo each other.
             const auto imbalance = [](const Factors& each) {
@@ -111,28 +170,95 @@ Factors factorsFrom(Factors own, const std::vector<Factors>& takers) {
             const bool blamesGiver = !exactly && (takers.size() > 1 || imbalance(own) > imbalance(taker));
             const auto gain = static_cast<float>(blamesGiver ? std::exp(logQuantile(own, taker, 0.5)) : 1);
             for (std::size_t i = 0; i < own.size(); ++i)
-                own[i] = isUsable(own[i]) ? own[i] / gain : isUsable(taker[i]) ? 1 / taker[i] : 1;
+                own[i] = isUsable(own[i]) && !(exactly && isOutvoted(own[i], takers, i)) ? own[i] / gain
+                         : isUsable(taker[i])                                            ? 1 / taker[i]
+                                                                                         : 1;
             return own;
         }
     }
-    // Takers that agree with each other show a giver that was left as it was.
+    return {};
+}
+
+/// Takers that agree with each other show a giver that was left as it was, or is damaged.
+Factors factorsFromTakers(const std::vector<Factors>& takers) {
     if (takers.size() < 2 || !undoEachOther(reciprocalsOf(takers[0]), takers[1], true)) return {};
     Factors factors = reciprocalsOf(takers[0]);
     std::ranges::replace_if(factors, std::not_fn(isUsable), 1);
     return factors;
 }
 
+/// The dense weights that an operator's result goes into, perhaps quantised. Empty if anything else takes it.
+Entries weightsFedBy(const Wiring& wiring, std::int64_t order,
+                     const std::map<std::int64_t, const TensorEntry*>& denseAt) {
+    const auto quantises = [](const Wiring::Read& read) {
+        return read.role == ConstantRole::Scale || read.role == ConstantRole::ZeroPoint;
+    };
+    Entries weights;
+    std::set<std::int64_t> reached{order};
+    for (auto at = reached.begin(); at != reached.end(); ++at) {
+        const Wiring::Operator& step = wiring.operators[*at];
+        if (denseAt.contains(*at)) {
+            weights.push_back(denseAt.at(*at));
+        } else if (*at == order || (!step.constants.empty() && std::ranges::all_of(step.constants, quantises))) {
+            reached.insert(step.readers.begin(), step.readers.end());
+        } else {
+            return {};
+        }
+    }
+    return weights;
+}
+
 class ScaleMover {
 public:
-    ScaleMover(Checkpoint& source, const PartnerValues& partnerOf, const ModelConfig& config)
-        : m_source(source), m_partnerOf(partnerOf), m_config(config) {}
+    ScaleMover(Checkpoint& source, Checkpoint& target, const PartnerValues& partnerOf, const ModelConfig& config,
+               LayoutCache& cache)
+        : m_source(source),
+          m_target(target),
+          m_partnerOf(partnerOf),
+          m_config(config),
+          m_cache(cache),
+          m_shown(target, cache) {}
 
-    [[nodiscard]] bool hasChangedNorm(const std::vector<std::string>& weights) const {
+    [[nodiscard]] bool hasChangedNorm(const std::vector<std::string>& weights) {
         return std::ranges::any_of(weights, [&](const std::string& name) {
             const auto gives = [&](const Neighbours& row) { return isAmong(leafOf(layerOf(name)), row.givers); };
-            return m_source.find(name)->shape.size() == 1 && std::ranges::any_of(kNeighbours, gives) &&
-                   logQuantile(gainsIn(name, true), {}, kMost, 0) >= kLeastMove;
+            if (m_source.find(name)->shape.size() != 1 || std::ranges::none_of(kNeighbours, gives)) return false;
+            const Factors gains = gainsIn(name, true);
+            return gains.empty() ? !m_shown.shows(*m_source.find(name))
+                                 : logQuantile(gains, {}, kMost, 0) >= kLeastMove;
         });
+    }
+
+    /// Where only takers show a move, it counts if another shows at both ends. A graph that folds each norm into its
+    /// takers has none.
+    void moveWhatTakersShow() {
+        for (const auto& move : std::exchange(m_shownByTakers, {})) {
+            if (m_hasMoved) move();
+        }
+    }
+
+    /// A graph may instead multiply the takers' input by the factors as it runs.
+    void followMultipliers(const std::set<std::string>& settled, const std::stop_token& stop) {
+        std::map<std::int64_t, const TensorEntry*> denseAt;
+        for (const TensorEntry& entry : m_target.listing()->tensors) {
+            if (entry.use && (entry.use->axes == "oi" || entry.use->axes == "io")) denseAt[entry.use->order] = &entry;
+        }
+        const Checkpoint before(std::make_shared<const Listing>(*m_source.listing()));
+        ShownValues inSource(before, m_cache);
+        SignIndex sources(*before.listing());
+        for (const TensorEntry& factors : m_target.listing()->tensors) {
+            const std::optional<ConstantUse>& use = factors.use;
+            if (!use || !use->wiring || use->role != ConstantRole::Weight || !isAmong(use->op, "Mul Multiply MUL"))
+                continue;
+            if (stop.stop_requested()) throw Cancelled();
+            const Entries weights = weightsFedBy(*use->wiring, use->order, denseAt);
+            const auto takesAll = [&](const TensorEntry* weight) {
+                return weight->use->wiring == use->wiring &&
+                       Piece{weight}.shape().at(weight->use->axes.find('i')) == Piece{&factors}.count();
+            };
+            if (!weights.empty() && std::ranges::all_of(weights, takesAll) && !inSource.shows(factors))
+                followMultiplier(factors, weights, sources, settled);
+        }
     }
 
     void moveWithin(const std::vector<std::string>& weights, bool fromNorms, const std::stop_token& stop) {
@@ -157,15 +283,98 @@ public:
     }
 
 private:
+    /// Whether the target lacks a vector of the source that has this many values.
+    bool hasLostVector(std::int64_t count) {
+        return std::ranges::any_of(m_source.listing()->tensors, [&](const TensorEntry& entry) {
+            return Piece{&entry}.count() == count && !m_source.usedUp.contains(entry.name) && !m_shown.shows(entry);
+        });
+    }
+
+    void followMultiplier(const TensorEntry& multiplier, const Entries& weights, SignIndex& sources,
+                          const std::set<std::string>& settled) {
+        const std::optional<Values> values = tryToOpen({&multiplier});
+        if (!values) return;
+        Factors factors(values->count());
+        values->read({0, values->count()}, factors.data());
+        std::vector<std::pair<TensorEntry, std::size_t>> takers;
+        bool isUndone = false;
+        for (const TensorEntry* weight : weights) {
+            const std::optional<Values> after = tryToOpen({weight});
+            const std::optional<SignIndex::Match> match = after ? sources.find(*after) : std::nullopt;
+            if (!match || settled.contains(match->entry.name)) continue;
+            const std::size_t axis = (weight->use->axes == "oi") != match->transposed ? 1 : 0;
+            takers.emplace_back(match->entry, axis);
+            const Values before = Piece{&match->entry}.values();
+            isUndone = isUndone ||
+                       undoInPart(factors, gainsOf(before, orderedLike(before, *after, match->transposed), axis == 0));
+        }
+        // It may also be a norm that is too damaged to be known.
+        if (takers.empty() || (!isUndone && hasLostVector(values->count()))) return;
+        m_target.usedUp.insert(multiplier.name);
+        for (auto& [taker, axis] : takers) {
+            // A tied head changes, and the embedding does not.
+            if (namesEmbedding(taker.name) || (taker.use && taker.use->axes == "ec")) {
+                taker.name += " (as the head)";
+                m_source.add(taker);
+            }
+            m_source.compute(taker.name, Computation::Kind::Rescaled,
+                             Formula(fmt::format("x / along({}, factors)", axis)), {{"factors", multiplier}}, {});
+        }
+    }
+
+    static Values orderedLike(const Values& before, const Values& after, bool transposed) {
+        return transposed ? after.takenAs(layoutOf({1, 0}, before.shape())) : after;
+    }
+
     /// Empty unless both sides have it in one shape.
-    [[nodiscard]] Factors gainsIn(const std::string& name, bool byRow) const {
-        const std::optional<Values> after = m_partnerOf(name);
-        const std::optional<Values> before = after ? tryToOpen({m_source.find(name)}) : std::nullopt;
-        if (!before || before->shape() != after->shape() || before->shape().empty()) return {};
-        if (before->shape().size() > 1) return gainsOf(*before, *after, byRow, 0);
-        const Shape row{1, before->count()};
-        const Layout plain = Layout::plain(before->shape());
-        return gainsOf(before->laidOut(plain, row), after->laidOut(plain, row), false, hasOneLess(name) ? 1 : 0);
+    [[nodiscard]] Factors gainsIn(const std::string& name, bool byRow) {
+        const std::optional<Values> before = tryToOpen({m_source.find(name)});
+        std::optional<Values> after = m_partnerOf(name);
+        if (before && !after && before->shape().size() == 2) {
+            if (!m_signs) m_signs.emplace(*m_target.listing());
+            if (const auto match = m_signs->find(*before))
+                after = orderedLike(*before, Piece{&match->entry}.values(), match->transposed);
+        }
+        if (!before || !after || before->shape() != after->shape() || before->shape().empty()) return {};
+        if (before->shape().size() > 1) return gainsOf(*before, *after, byRow);
+        return gainsOfNorm(name, *before, *after, before->count());
+    }
+
+    /// Of its first `count` channels.
+    [[nodiscard]] Factors gainsOfNorm(const std::string& name, const Values& before, const Values& after,
+                                      std::int64_t count) const {
+        const float offset = hasOneLess(name) ? 1 : 0;
+        Factors old(count);
+        Factors gains(count);
+        before.read({0, count}, old.data());
+        after.read({0, count}, gains.data());
+        for (std::int64_t i = 0; i < count; ++i) gains[i] = (gains[i] + offset) / (old[i] + offset);
+        return gains;
+    }
+
+    /// The gains of the vector that comes nearest to undoing a taker's, or else NaN.
+    [[nodiscard]] Factors gainsOfRenamedNorm(const std::string& name, const std::vector<Factors>& takers) const {
+        const std::optional<Values> before = tryToOpen({m_source.find(name)});
+        if (!before) return {};
+        const std::int64_t count = std::min(before->count(), kChannelsShowingNorm);
+        const auto misfitOf = [&](const Values& after) {
+            const Factors gains = gainsOfNorm(name, *before, after, count);
+            double least = HUGE_VAL;
+            for (const Factors& taker : takers)
+                least = std::fmin(least, logQuantile(gains, taker, 0.5, logQuantile(gains, taker, 0.5)));
+            return least;
+        };
+        // A norm that was folded into its takers is as good as ones, which a vector must clearly beat.
+        const TensorEntry ones = entryOf(Factors(count, hasOneLess(name) ? 0 : 1));
+        double least = misfitOf(Piece{&ones}.values()) / 2;
+        Factors best(before->count(), NAN);
+        for (const TensorEntry& entry : m_target.listing()->tensors) {
+            const std::optional<Values> after =
+                Piece{&entry}.count() == before->count() ? tryToOpen({&entry}) : std::nullopt;
+            if (const double misfit = after ? misfitOf(*after) : HUGE_VAL; misfit < least)
+                std::tie(best, least) = std::pair(gainsOfNorm(name, *before, *after, before->count()), misfit);
+        }
+        return best;
     }
 
     /// Gemma's norms multiply by 1 more than they hold, until a converter adds it.
@@ -202,25 +411,35 @@ private:
             const std::vector<std::int64_t> read = outputsReadBy(giver, taker);
             return shape.empty() || read.empty() || read.back() >= shape[0] || (read.back() + 1 < shape[0] && !isFused);
         });
-        Factors all = takers.empty() ? Factors{} : gainsIn(giver, true);
-        if (all.empty()) return;
+        if (takers.empty()) return;
         const std::vector<std::int64_t> outputs = outputsReadBy(giver, takers[0]);
-        // Only the last part of a fused giver goes to the taker.
-        const std::int64_t first = std::ssize(all) - outputs.back() - 1;
-        Factors own;
-        for (const std::int64_t output : outputs) own.push_back(all[first + output]);
         std::vector<Factors> gains;
         gains.reserve(takers.size());
         for (const std::string& taker : takers) gains.push_back(gainsIn(taker, false));
-        std::erase_if(gains, [&](const Factors& each) { return each.size() != own.size(); });
-        const Factors factors = factorsFrom(own, gains);
-        if (factors.empty()) return;
+        std::erase_if(gains, [&](const Factors& each) { return each.size() != outputs.size(); });
+        if (std::ranges::none_of(gains, showsMove)) return;
+        const Factors all =
+            shape.size() == 1 && !m_partnerOf(giver) ? gainsOfRenamedNorm(giver, gains) : gainsIn(giver, true);
+        if (all.empty()) return;
+        // Only the last part of a fused giver goes to the taker.
+        Factors own;
+        for (const std::int64_t output : outputs) own.push_back(all[shape[0] - outputs.back() - 1 + output]);
+        if (const Factors factors = factorsFrom(own, gains); !factors.empty()) {
+            apply(giver, takers, outputs, factors);
+            m_hasMoved = true;
+        } else if (const Factors shown = factorsFromTakers(gains); !shown.empty()) {
+            m_shownByTakers.emplace_back([=, this] { apply(giver, takers, outputs, shown); });
+        }
+    }
 
+    void apply(const std::string& giver, const std::vector<std::string>& takers,
+               const std::vector<std::int64_t>& outputs, const Factors& factors) {
         constexpr Computation::Kind kKind = Computation::Kind::Rescaled;
         for (const std::string& taker : takers)
             m_source.compute(taker, kKind, Formula("x / along(1, factors)"), {{"factors", entryOf(factors)}}, {});
-        std::ranges::fill(all, 1);
-        for (std::size_t i = 0; i < outputs.size(); ++i) all[first + outputs[i]] = factors[i];
+        Factors all(m_source.find(giver)->shape[0], 1);
+        for (std::size_t i = 0; i < outputs.size(); ++i)
+            all[std::ssize(all) - outputs.back() - 1 + outputs[i]] = factors[i];
         m_source.compute(giver, kKind, Formula(hasOneLess(giver) ? "(x + 1) * factors - 1" : "x * factors"),
                          {{"factors", entryOf(all)}}, {});
         if (const std::string bias = scopeOf(giver) + "bias"; m_source.find(bias) != nullptr)
@@ -228,14 +447,20 @@ private:
     }
 
     Checkpoint& m_source;
+    Checkpoint& m_target;
     const PartnerValues& m_partnerOf;
     const ModelConfig& m_config;
+    LayoutCache& m_cache;
+    ShownValues m_shown;
+    std::optional<SignIndex> m_signs;  ///< Of the target, once a name has failed.
+    std::vector<std::function<void()>> m_shownByTakers;
+    bool m_hasMoved = false;
 };
 
 }  // namespace
 
-void moveScales(Checkpoint& source, const PartnerValues& partnerOf, const ModelConfig& config,
-                const std::set<std::string>& settled, const std::stop_token& stop) {
+void moveScales(Checkpoint& source, Checkpoint& target, const PartnerValues& partnerOf, const ModelConfig& config,
+                const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop) {
     // A block's names agree up to their first number.
     std::map<std::string, std::vector<std::string>> blocks;
     for (const TensorEntry& entry : source.listing()->tensors) {
@@ -245,13 +470,17 @@ void moveScales(Checkpoint& source, const PartnerValues& partnerOf, const ModelC
             blocks[std::string(entry.name.begin(), number) + (number == entry.name.end() ? '.' : *number)].push_back(
                 entry.name);
     }
-    ScaleMover mover(source, partnerOf, config);
+    ScaleMover mover(source, target, partnerOf, config, cache);
     // Norms are small, so they are looked at first. Most conversions leave them all as they were.
-    const auto showsMove = [&](const auto& block) { return mover.hasChangedNorm(block.second); };
-    if (std::ranges::none_of(blocks, showsMove)) return;
-    for (const bool fromNorms : {true, false}) {
-        for (const auto& [block, weights] : blocks) mover.moveWithin(weights, fromNorms, stop);
+    const bool changesNorms =
+        std::ranges::any_of(blocks, [&](const auto& block) { return mover.hasChangedNorm(block.second); });
+    if (!changesNorms && !target.isGraph()) return;
+    for (const auto& [block, weights] : blocks) {
+        if (changesNorms) mover.moveWithin(weights, true, stop);
     }
+    mover.moveWhatTakersShow();
+    if (target.isGraph()) mover.followMultipliers(settled, stop);
+    for (const auto& [block, weights] : blocks) mover.moveWithin(weights, false, stop);
 }
 
 }  // namespace layoutscope::auditing

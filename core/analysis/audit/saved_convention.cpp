@@ -25,6 +25,9 @@ Convention conventionOf(const Audit& audit) {
     Convention convention{.summary = fmt::format("From {} to {}.", audit.reference->path.filename().string(),
                                                  audit.other->path.filename().string()),
                           .exactNames = true};
+    if (const auto& folded = audit.foldedEpsilon)
+        convention.epsilon =
+            folded->expected.origin == Epsilon::Origin::Stated ? folded->expected.value : folded->fitting;
     for (const TensorEntry* entry : audit.ignored) convention.ignored.push_back(NamePattern::exactly(entry->name));
     // The parts of a fused tensor share a rule, in their order in it.
     const auto fusedOf = [](const Pair* pair) { return pair->reference.part ? pair->reference : pair->other; };

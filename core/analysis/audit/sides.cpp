@@ -10,6 +10,7 @@
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/structure.h"
+#include "core/analysis/audit/unused_heads.h"
 #include "core/io/schemes/schemes.h"
 
 namespace layoutscope::auditing {
@@ -54,6 +55,11 @@ std::shared_ptr<const Listing> weightsToAudit(const std::shared_ptr<const Listin
     return listingOfWeights(asStored);
 }
 
+std::optional<double> epsilonStatedIn(const AuditOptions& options) {
+    if (options.pairs && options.pairs->epsilon) return options.pairs->epsilon;
+    return options.expected ? options.expected->epsilon : std::nullopt;
+}
+
 }  // namespace
 
 Sides::Sides(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
@@ -63,6 +69,8 @@ Sides::Sides(const std::shared_ptr<const Listing>& storedReference, const std::s
       m_options(options),
       m_referenceConfig(ModelConfig::of(*storedReference)),
       m_otherConfig(ModelConfig::of(*storedOther)),
+      m_referenceEpsilons(*storedReference, m_referenceConfig, epsilonStatedIn(options)),
+      m_otherEpsilons(*storedOther, m_otherConfig, epsilonStatedIn(options)),
       m_fromGguf(!architectureOf(*storedReference).empty()),
       m_toGguf(!architectureOf(*storedOther).empty()) {
     const std::string architecture = architectureOf(m_toGguf ? *storedOther : *storedReference);
@@ -93,16 +101,19 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
          {std::tuple(&reference, &other, &m_referenceConfig), {&other, &reference, &m_otherConfig}}) {
         foldConstants(*source, *target, *config, cache);
         joinRecurrentGates(*source, *target);
-        lookUpFixedRows(*source, *target);
+        lookUpFixedRows(*source, *target, *config);
+        projectRelativePositions(*source, *target, *config, cache);
     }
-    foldBatchNorms(reference, other, m_referenceConfig, settled, cache, stop);
-    foldBatchNorms(other, reference, m_otherConfig, {}, cache, stop);
+    foldedEpsilon = foldBatchNorms(reference, other, m_referenceEpsilons, settled, cache, stop);
+    if (const auto backwards = foldBatchNorms(other, reference, m_otherEpsilons, {}, cache, stop))
+        foldedEpsilon = backwards;
+    moveScalesOfReference(settled, cache, stop);
     foldIntoDenseLayers(reference, other, m_referenceConfig, settled, cache, stop);
     foldIntoDenseLayers(other, reference, m_otherConfig, {}, cache, stop);
-    moveScalesOfReference(settled, stop);
 }
 
-void Sides::moveScalesOfReference(const std::set<std::string>& settled, const std::stop_token& stop) {
+void Sides::moveScalesOfReference(const std::set<std::string>& settled, LayoutCache& cache,
+                                  const std::stop_token& stop) {
     // The other's name for each tensor, and the order that it should have there.
     std::map<std::string, std::pair<Piece, Layout>> renamed;
     if (m_toGguf && !m_fromGguf) {
@@ -123,7 +134,7 @@ void Sides::moveScalesOfReference(const std::set<std::string>& settled, const st
         const std::optional<Values> values = found != renamed.end() ? tryToOpen(found->second.first) : std::nullopt;
         return values ? std::optional(values->takenAs(found->second.second)) : std::nullopt;
     };
-    moveScales(reference, partnerOf, m_referenceConfig, settled, stop);
+    moveScales(reference, other, partnerOf, m_referenceConfig, settled, cache, stop);
 }
 
 Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
@@ -132,11 +143,22 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     takeOut(pairing.freeOthers, [&](const TensorEntry& entry) { return other.usedUp.contains(entry.name); });
     pairByNames(pairing);
     const Entries settings = setAsideNonWeights(pairing, cache);
-    pairing.byContent(cache, stop);
-    pairLeftoversLikeSiblings(pairing);
-    pairLikeSiblings(pairing.pairs);
-    holdToGraph(pairing, reference, other);
-    if (reference.listing()->format != other.listing()->format) pairing.setAside(isGraphSetting);
+    const auto pairByValues = [&](Pairing& rest) {
+        rest.byContent(cache, stop);
+        pairLeftoversLikeSiblings(rest);
+        pairLikeSiblings(rest.pairs);
+        holdToGraph(rest, reference, other);
+    };
+    // Content would find something for a head that is not there, so it is first tried without.
+    const Entries heads = unusedHeadsIn(pairing, reference, other, m_referenceConfig, cache);
+    Pairing headless = pairing;
+    headless.setAside([&](const TensorEntry& entry) { return std::ranges::count(heads, &entry) > 0; });
+    pairByValues(headless);
+    if (mayHoldDamaged(headless.freeOthers, heads)) {
+        pairByValues(pairing);
+    } else {
+        pairing = std::move(headless);
+    }
     pairing.addReplicas();
     pairTies(pairing, m_otherConfig);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
@@ -150,6 +172,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
 void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
     reference.allowArithmetic(pair.reference.entry->name, pair.other);
     other.allowArithmetic(pair.other.entry->name, pair.reference);
+    expectation.backwards = expectation.backwards || pair.reference.entry->use;
     expectation.computation = reference.computationOf(pair.reference.entry->name);
     if (!expectation.computation) expectation.computation = other.computationOf(pair.other.entry->name);
     expectation.computesOther = expectation.computation && !reference.computationOf(pair.reference.entry->name);
@@ -161,7 +184,8 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs) cons
                       m_referenceConfig, *other.listing(), m_otherConfig);
     std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
                       std::back_inserter(checked));
-    std::ranges::move(checkEpsilons(pairs, m_referenceConfig, m_otherConfig), std::back_inserter(checked));
+    std::ranges::move(checkEpsilons(pairs, m_referenceEpsilons, Epsilons(*other.listing(), m_otherConfig)),
+                      std::back_inserter(checked));
     // What another architecture means by a key is not known.
     std::erase_if(checked, [&](const CheckedSetting& setting) {
         return !m_options.only.empty() || m_options.ignores(setting.reference.key) ||
@@ -175,6 +199,16 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs) cons
 void Sides::pairByNames(Pairing& pairing) const {
     if (m_options.pairs) pairing.byRules(*m_options.pairs, PairedBy::Hand);
     if (expected) pairing.byRules(*expected, PairedBy::Convention);
+    for (const Checkpoint* side : {&reference, &other}) {
+        const Checkpoint& opposite = side == &reference ? other : reference;
+        for (const auto& [name, partner] : side->partners) {
+            if (std::ranges::count(pairing.freeReferences, side->find(name)) > 0 &&
+                std::ranges::count(pairing.freeOthers, opposite.find(partner)) > 0)
+                pairing.add({side->find(name)}, {opposite.find(partner)}, 0, PairedBy::Content);
+        }
+        pairing.dropPaired();
+        pairing.flip();
+    }
     pairing.byRanks();
     pairing.byName();
     if (expected) return;
@@ -204,7 +238,7 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.
     if (hasQuantisedWeights(after) && !hasQuantisedWeights(before)) takeOut(pairing.freeOthers, isActivationScale);
     if (hasQuantisedWeights(before) && !hasQuantisedWeights(after)) pairing.setAside(isActivationScale);
-    if (!other.isGraph()) pairing.setAside(isGraphSetting);
+    if (!other.isGraph() || before.format != after.format) pairing.setAside(isGraphSetting);
     const auto counts = [](const TensorEntry* entry) {
         return entry->dtype && !isFloat(*entry->dtype) && !entry->quantised;
     };

@@ -22,9 +22,10 @@ public:
     Checkpoint reference;
     Checkpoint other;
     std::optional<Convention> expected;  ///< The user's, for the architecture at hand.
+    std::optional<FoldedEpsilon> foldedEpsilon;
 
 private:
-    void moveScalesOfReference(const std::set<std::string>& settled, const std::stop_token& stop);
+    void moveScalesOfReference(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
     void pairByNames(Pairing& pairing) const;
     /// Returns the other's constants that no tensor of the reference can have become.
     Entries setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const;
@@ -32,6 +33,8 @@ private:
     const AuditOptions& m_options;
     ModelConfig m_referenceConfig;
     ModelConfig m_otherConfig;
+    Epsilons m_referenceEpsilons;
+    Epsilons m_otherEpsilons;
     bool m_fromGguf;
     bool m_toGguf;
     Convention m_gguf;  ///< For the architecture of the side that is a GGUF file.

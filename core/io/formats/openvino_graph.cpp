@@ -98,6 +98,8 @@ public:
                 node.inputs.push_back({valueAt(portOf(layer, port))});
             for (const pugi::xml_node port : layer.child("output").children("port"))
                 node.outputs.push_back(values.at(portOf(layer, port)));
+            if (const pugi::xml_attribute names = layer.attribute("output_names"))
+                node.outputNames = split(names.value(), ',');
             operators().describe(node);
             m_graph.nodes.push_back(std::move(node));
             m_graph.layers.push_back(layer);
@@ -307,6 +309,9 @@ private:
         const TensorEntry normalLevels = floatsEntry(kNormalLevels);
         if (isNormal) scaling.levels = &normalLevels;
         if (scales->factor != kNoValue) scaling.factor = &m_listing.tensors[scales->factor];
+        // NNCF's symmetric quantiser guards against filters of zeros.
+        constexpr float kNncfLeastScaleShare = 0.01F;
+        if (codes.dtype == DType::Int8 && !zeros) scaling.leastScaleShare = kNncfLeastScaleShare;
         joinGroups(value, codes.shape, scaling);
         attachScales(codes, scaling);
         for (const auto& [step, role] :

@@ -1,6 +1,9 @@
 // Audits of conversions that compute values. The conversions are written here in plain loops.
 
+#include <numeric>
+
 #include "tests/core/analysis/audit_fixture.h"
+#include "tests/support/format_samples.h"
 #include "tests/support/graph_samples.h"
 #include "tests/support/runtime_samples.h"
 
@@ -32,6 +35,9 @@ TEST(Formulas, FollowPrecedenceAndSpreadVectors) {
     EXPECT_EQ(resultOf("x * along(1, c + 1)"), (Floats{2, 2, 0, 8, 5, 0}));
     EXPECT_EQ(resultOf("x + 0.5 * (b @ a)"), (Floats{2.5, 5, 7.5, 6, 9, 12}));
     EXPECT_EQ(resultOf("transpose(x)", {3, 2}), (Floats{1, 4, 2, 5, 3, 6}));
+    EXPECT_EQ(resultOf("kron(a, x)", {2, 9}), (Floats{1, 2, 3, 2, 4, 6, 3, 6, 9, 4, 5, 6, 8, 10, 12, 12, 15, 18}));
+    EXPECT_EQ(resultOf("blocks(x, transpose(a))"), (Floats{1, 4, 9, 4, 10, 18}));
+    EXPECT_EQ(resultOf("blocks(transpose(x), b @ transpose(b))", {3, 2}), (Floats{57, 76, 78, 104, 99, 132}));
     EXPECT_EQ(resultOf("norm(transpose(b)) + sqrt(4) * exp(0) + log(1)", {1}), Floats{7});
 }
 
@@ -43,6 +49,8 @@ TEST(Formulas, SayWhatIsWrong) {
     EXPECT_CONTAINS(errorIn("sin(x)"), "there is no function 'sin'");
     EXPECT_CONTAINS(errorIn("x * c"), "[3] does not suit [2, 3]");
     EXPECT_CONTAINS(errorIn("x + transpose(x)"), "[3, 2] does not suit [2, 3]");
+    EXPECT_CONTAINS(errorIn("kron(x)"), "needs ','");
+    EXPECT_CONTAINS(errorIn("blocks(x, x)"), "[2, 3] are no square blocks for [2, 3]");
     EXPECT_CONTAINS(errorIn("x @ x"), "has no product");
     EXPECT_CONTAINS(errorIn(std::string(501, '(')), "limit of 500");
 }
@@ -128,27 +136,67 @@ struct SmallNet {
     }
 };
 
-TEST_F(Auditing, FoldedBatchNormsPassInBothDirectionsWithTheirOwnEpsilon) {
-    for (const float epsilon : {1e-5F, 1e-3F}) {
-        const SmallNet net(epsilon);
-        const Audit result = auditFiles(safetensorsFile(net.original), net.onnx());
-        EXPECT_TRUE(result.ok()) << textOf(result);
-        EXPECT_FLOAT_EQ(static_cast<float>(result.foldedEpsilon), epsilon);
-        EXPECT_EQ(result.pairs.size(), 12);
-        EXPECT_EQ(result.inputsOfComputed.size(), 18);
-        EXPECT_TRUE(auditFiles(net.onnx(), safetensorsFile(net.original)).ok());
-        EXPECT_TRUE(auditFiles(safetensorsFile(net.original), net.onnx(), {conventionOf(result)}).ok());
-    }
+TEST_F(Auditing, FoldedBatchNormsPassInBothDirections) {
+    const SmallNet net;
+    const Audit result = auditFiles(safetensorsFile(net.original), net.onnx());
+    EXPECT_TRUE(result.ok()) << textOf(result);
+    EXPECT_EQ(result.pairs.size(), 12);
+    EXPECT_EQ(result.inputsOfComputed.size(), 18);
+    EXPECT_TRUE(auditFiles(net.onnx(), safetensorsFile(net.original)).ok());
+    EXPECT_TRUE(auditFiles(safetensorsFile(net.original), net.onnx(), {conventionOf(result)}).ok());
 }
 
-TEST_F(Auditing, AnEpsilonMustBeTheRecordedOneOrElseAUsualOne) {
+TEST_F(Auditing, AnotherEpsilonThanPyTorchsFailsUntilItIsStated) {
+    const SmallNet net(1e-3F);
+    const std::string model = safetensorsFile(net.original);
+    const Audit result = auditFiles(model, net.onnx());
+    EXPECT_FALSE(result.ok());
+    EXPECT_CONTAINS(findingsOf(result).at(0).text, "fit an epsilon of 0.001 best, but should have an epsilon of 1e-05");
+    EXPECT_CONTAINS(findingsOf(result).at(0).text, R"(put "batch_norm_eps": 0.001 in its config.json)");
+    EXPECT_FALSE(auditFiles(net.onnx(), model).ok());
+
+    const Convention stated = parseConvention("c", R"({"batch_norm_eps": 0.001})");
+    EXPECT_TRUE(auditFiles(model, net.onnx(), {.pairs = stated}).ok());
+    EXPECT_FALSE(auditFiles(model, SmallNet().onnx(), {.pairs = stated}).ok());
+    EXPECT_TRUE(auditFiles(model, net.onnx(), {parseConvention("c", conventionText(conventionOf(result)))}).ok());
+    EXPECT_CONTAINS(errorOf([] { std::ignore = parseConvention("c", R"({"batch_norm_eps": "small"})"); }), "a number");
+}
+
+TEST_F(Auditing, TheArchitectureOrTheFrameworkGivesTheEpsilon) {
+    folder.write("m/model.safetensors", safetensorsFile(SmallNet().original));
+    folder.write("m/config.json", R"({"architecture": "tf_efficientnet_b0"})");
+    EXPECT_TRUE(auditModel("m", SmallNet(1e-3F).onnx()).ok());
+    EXPECT_FALSE(auditModel("m", SmallNet().onnx()).ok());
+
+    const auto epsilonOf = [](const std::string& variance, const Listing& listing = {}) {
+        return Epsilons(listing, {}).of({.name = variance}).value;
+    };
+    const Listing lraspp{.tensors = {{.name = "net.backbone.4.block.2.fc1.weight"}}};
+    EXPECT_EQ(epsilonOf("net.backbone.0.1.running_var", lraspp), 1e-3);
+    EXPECT_EQ(epsilonOf("net.classifier.cbr.1.running_var", lraspp), 1e-5);
+    EXPECT_EQ(epsilonOf("bn/moving_variance:0"), 1e-3);
+    EXPECT_EQ(epsilonOf("bn.moving_variance", {.format = "ckpt"}), 1e-5);
+
+    const std::string config = R"({"config": {"layers": [
+        {"class_name": "BatchNormalization", "config": {"name": "b", "epsilon": 0.25}}, {"class_name": "Dense"},
+        {"class_name": "Sequential", "config": {"layers": [{"class_name": "BatchNormalization", "config": {"epsilon": 2}}]}},
+        {"class_name": "BatchNormalization", "config": {"name": "a", "epsilon": 0.5}}]}})";
+    const auto keras =
+        openCheckpoint(folder.write("m.keras", zipped({{"model.weights.h5", hdf5File()}, {"config.json", config}})));
+    EXPECT_EQ(epsilonOf("layers/batch_normalization/vars/3", *keras), 0.25);
+    EXPECT_EQ(epsilonOf("layers/batch_normalization_1/vars/3", *keras), 0.5);
+    EXPECT_EQ(epsilonOf("layers/sequential/layers/batch_normalization/vars/3", *keras), 2);
+    EXPECT_EQ(epsilonOf("custom/bn/vars/3", *keras), 1e-3);
+}
+
+TEST_F(Auditing, AnEpsilonMustBeTheRecordedOne) {
     const Tensors model = SmallNet().original;
     EXPECT_FALSE(auditFiles(safetensorsFile(model), SmallNet(1e-2F).onnx()).ok());
     folder.write("m/model.safetensors", safetensorsFile(model));
     folder.write("m/config.json", R"({"batch_norm_eps": 0.01})");
     const Audit sound = auditModel("m", SmallNet(1e-2F).onnx());
     EXPECT_TRUE(sound.ok()) << textOf(sound);
-    EXPECT_CONTAINS(expectationsOf(sound).at(1), "an epsilon of 0.01 is recorded");
+    EXPECT_CONTAINS(expectationsOf(sound).at(1), "an epsilon of 0.01, as recorded");
     EXPECT_FALSE(auditModel("m", SmallNet(1e-3F).onnx()).ok());
 
     const auto unfolded = [&](float epsilon) {
@@ -165,7 +213,8 @@ TEST_F(Auditing, AnEpsilonMustBeTheRecordedOneOrElseAUsualOne) {
         }
         return onnxModelOf(graph);
     };
-    EXPECT_TRUE(auditFiles(safetensorsFile(model), unfolded(1e-3F)).ok());
+    EXPECT_TRUE(auditFiles(safetensorsFile(model), unfolded(1e-5F)).ok());
+    EXPECT_FALSE(auditFiles(safetensorsFile(model), unfolded(1e-3F)).ok());
     EXPECT_CONTAINS(textOf(auditFiles(safetensorsFile(model), unfolded(0.1F))), "fail blocks.0.bn1.epsilon is 0.1");
     EXPECT_TRUE(auditModel("m", unfolded(1e-2F)).ok());
     EXPECT_FALSE(auditModel("m", unfolded(1e-3F)).ok());
@@ -245,14 +294,14 @@ TEST_F(Auditing, AnAdapterBesideTheModelMustHaveBeenMerged) {
     EXPECT_CONTAINS(textOf(auditOf(usual, fileOf(merged(1)))), "with 0.5 times the change");
     EXPECT_CONTAINS(textOf(auditOf(usual, fileOf(base))), "unchanged, but should have been merged with the adapter");
     EXPECT_TRUE(auditOf(usual, fileOf(base), {.ignored = {"*lora*"}}).ok());
-    EXPECT_EQ(auditOf(R"({"peft_type": "VERA"})", fileOf(base)).unpairedReferences.size(), 2);
+    EXPECT_EQ(auditOf(R"({"peft_type": "BOFT"})", fileOf(base)).unpairedReferences.size(), 2);
     // The change is a tenth of a step of 4 bits.
     const auto ggufOf = [](const Weights& weights) { return ggufFile({weights.asQ4("model.up.weight")}); };
     EXPECT_TRUE(auditOf(usual, ggufOf(merged(2))).ok());
     EXPECT_FALSE(auditOf(usual, ggufOf(base)).ok());
 }
 
-TEST_F(Auditing, Ia3LohaAndTrainedTokensAreMerged) {
+TEST_F(Auditing, OtherKindsOfAdapterAreMerged) {
     const Weights base{3, 2, {1, 2, 3, 4, 5, 6}};
     const Weights bias{1, 3, {1, 2, 3}};
     const Tensors model{base.named("fc.weight"), bias.vector("fc.bias")};
@@ -275,6 +324,25 @@ TEST_F(Auditing, Ia3LohaAndTrainedTokensAreMerged) {
           {column.named("fc.hada_w1_a"), row.named("fc.hada_w1_b"), column.named("fc.hada_w2_a"),
            Weights{1, 2, {1, -1}}.named("fc.hada_w2_b")},
           {17, -22, 7, -2, 9, 0}, bias.values, "fc.weight ");
+    const auto one = [](float value) { return Weights{1, 1, {value}}; };
+    check(R"({"peft_type": "LOHA", "alpha": 1})",
+          {{"fc.hada_t1", "F32", {1, 1, 2}, floats({1, 2})},
+           column.transposed().named("fc.hada_w1_a"),
+           one(3).named("fc.hada_w1_b"),
+           {"fc.hada_t2", "F32", {1, 1, 2}, floats({1, 1})},
+           Weights{1, 3, {1, 1, 1}}.named("fc.hada_w2_a"),
+           one(1).named("fc.hada_w2_b")},
+          {7, 14, 6, 10, 2, 0}, bias.values, "fc.weight ");
+    check(R"({"peft_type": "LOKR", "alpha": 2, "r": 8, "rank_pattern": {"fc": 2}})",
+          {column.named("fc.lokr_w1"), row.named("fc.lokr_w2")}, {5, 8, 5, 7, 3, 3}, bias.values, "fc.weight ");
+    check(R"({"peft_type": "OFT", "use_cayley_neumann": false})", {one(1).named("fc.oft_R.weight")},
+          {-2, 1, -4, 3, -6, 5}, bias.values, "fc.weight ");
+    check(R"({"peft_type": "OFT"})", {one(0.5).named("fc.oft_R.weight")}, {2.0625, 0.375, 4.6875, 0, 7.3125, -0.375},
+          bias.values, "fc.weight ");
+    check(R"({"peft_type": "VERA"})",
+          {Weights{1, 3, {1, 2, 9}}.named("base_model.vera_A"), Weights{4, 1, {1, 2, 3, 9}}.named("base_model.vera_B"),
+           one(2).vector("fc.vera_lambda_d"), Weights{1, 3, {1, 0, -1}}.vector("fc.vera_lambda_b")},
+          {3, 6, 3, 4, -1, -6}, bias.values, "fc.weight ");
     check(R"({"peft_type": "LORA", "trainable_token_indices": {"fc": [2, 0]}})",
           {Weights{2, 2, {7, 8, 9, 10}}.named("fc.token_adapter.trainable_tokens_delta")}, {9, 10, 3, 4, 7, 8},
           bias.values, "fc.weight ");
@@ -336,6 +404,175 @@ TEST_F(Auditing, FactorsThatMoveBetweenNeighboursMustCancel) {
         const std::string blamed = layer == "down_proj" ? "up_proj" : layer;
         EXPECT_EQ(failingWith(layer, sound.before.at(layer)), "layers.0." + blamed + ".weight ");
     }
+}
+
+TEST_F(Auditing, MovedFactorsAreFoundUnderNewNames) {
+    const SmoothedBlock sound;
+    const auto failingWith = [&](const std::string& doubled) {
+        Tensors other;
+        for (const auto& [layer, weights] : sound.after) {
+            const float gain = layer == doubled ? 2 : 1;
+            const Weights stored = changed(weights, [&](float value, auto, auto) { return gain * value; });
+            other.push_back(weights.rows == 1 ? stored.vector("n") : stored.named(layer.substr(0, 1)));
+        }
+        return failingIn(audit(SmoothedBlock::tensorsOf(sound.before, false, 0), other));
+    };
+    EXPECT_EQ(failingWith(""), "");
+    for (const std::string layer : {"k_proj", "input_layernorm", "down_proj"})
+        EXPECT_EQ(failingWith(layer), "layers.0." + layer + ".weight ");
+}
+
+TEST_F(Auditing, AGraphMayApplyMovedFactorsAsItRuns) {
+    const Weights weight = Weights::random(24, 16, 1);
+    const Weights factors = positive(16, 2);
+    const Weights divided = changed(weight, [&](float value, auto, auto c) { return value / factors.values[c]; });
+    const auto failing = [&](const Weights& stored, const std::string& besides = "") {
+        return failingIn(auditFiles(
+            safetensorsFile({weight.named("fc.weight")}),
+            onnxModelOf(onnxInitializer("s", 1, {16}, floats(factors.values)) + onnxNode("Mul", {"x", "s"}, {"p"}) +
+                        onnxInitializer("w", 1, {16, 24}, floats(stored.transposed().values)) +
+                        onnxNode("MatMul", {"p", "w"}, {"y"}) + besides)));
+    };
+    EXPECT_EQ(failing(divided), "");
+    EXPECT_EQ(failing(weight), "fc.weight ");
+    EXPECT_EQ(failing(divided, onnxNode("Relu", {"p"}, {"z"})), "fc.weight ");
+}
+
+TEST_F(Auditing, ARelativeBiasIsLookedUpByBucketsOfDistance) {
+    const Weights table = Weights::random(8, 3, 1);
+    // By how far the key is ahead of the query, from -5 to 5, as Transformers gives them for a largest distance of 8.
+    constexpr std::array kOfEncoder{3, 3, 2, 2, 1, 0, 5, 6, 6, 7, 7};
+    constexpr std::array kOfDecoder{5, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0};
+    folder.write("m/config.json", R"({"relative_attention_max_distance": 8})");
+    const auto passes = [&](const std::string& stack, const std::array<int, 11>& buckets, float mask) {
+        folder.write("m/model.safetensors", safetensorsFile({table.named(stack + ".relative_attention_bias.weight")}));
+        std::vector<float> biases;
+        for (int i = 0; i < 3 * 36; ++i) {
+            const int ahead = i % 6 - i / 6 % 6;
+            biases.push_back(table.values[buckets.at(ahead + 5) * 3 + i / 36] + (ahead > 0 ? mask : 0));
+        }
+        return auditModel("m", onnxModelOf(onnxInitializer("b", 1, {1, 3, 6, 6}, floats(biases)) +
+                                           onnxNode("Add", {"x", "b"}, {"y"})))
+            .ok();
+    };
+    EXPECT_TRUE(passes("encoder", kOfEncoder, 0));
+    EXPECT_TRUE(passes("decoder", kOfDecoder, 0));
+    EXPECT_TRUE(passes("decoder", kOfDecoder, -3e38F));
+    EXPECT_FALSE(passes("encoder", kOfEncoder, -3e38F));
+    EXPECT_FALSE(passes("encoder", kOfDecoder, 0));
+}
+
+TEST_F(Auditing, DebertasRelativePositionsMayBeProjectedInAdvance) {
+    const Weights table = Weights::random(6, 8, 1);
+    const Weights key = Weights::random(8, 8, 2);
+    const Weights bias = Weights::random(1, 8, 3);
+    folder.write("m/config.json", R"({"num_attention_heads": 2, "pos_att_type": ["c2p"]})");
+    folder.write("m/model.safetensors",
+                 safetensorsFile({table.named("rel_embeddings.weight"), key.named("self.pos_key_proj.weight"),
+                                  bias.vector("self.pos_key_proj.bias")}));
+    Weights byHead = changed(Weights::random(12, 4, 0), [&](float, auto row, auto column) {
+        const std::int64_t output = row / 6 * 4 + column;
+        return std::inner_product(&key.values[output * 8], &key.values[output * 8] + 8, &table.values[row % 6 * 8],
+                                  bias.values[output]);
+    });
+    const auto failing = [&] {
+        return failingIn(auditModel("m", onnxModelOf(onnxInitializer("k", 1, {2, 6, 4}, floats(byHead.values)) +
+                                                     onnxNode("Tile", {"k", "n"}, {"y"}))));
+    };
+    EXPECT_EQ(failing(), "");
+    byHead.values[20] += 0.01F;
+    EXPECT_EQ(failing(), "self.pos_key_proj (of relative positions) ");
+}
+
+/// Dense layers that feed each other, each with constants of its own unless two have the same bias.
+struct DenseChain {
+    std::string graph;
+    std::string last = "x";
+
+    DenseChain& then(const Weights& weight, const std::string& bias, const std::string& result) {
+        graph += onnxInitializer("w" + result, 1, {weight.columns, weight.rows}, floats(weight.transposed().values)) +
+                 onnxNode("MatMul", {last, "w" + result}, {"p" + result}) +
+                 onnxNode("Add", {"p" + result, bias}, {result});
+        last = result;
+        return *this;
+    }
+    DenseChain& with(const std::string& name, const Weights& bias) {
+        graph += onnxInitializer(name, 1, {bias.columns}, floats(bias.values));
+        return *this;
+    }
+};
+
+TEST_F(Auditing, CopiesOfASharedWeightShareItsBias) {
+    const Weights weight = Weights::random(8, 8, 1);
+    const Weights bias = Weights::random(1, 8, 2);
+    const auto auditWith = [&](const Weights& copy, const std::string& itsBias) {
+        DenseChain chain;
+        chain.with("b", bias).with("c", bias).then(weight, "b", "h").then(copy, itsBias, "y");
+        return auditFiles(safetensorsFile({weight.named("fc.weight"), bias.vector("fc.bias")}),
+                          onnxModelOf(chain.graph));
+    };
+    EXPECT_TRUE(auditWith(weight, "b").ok());
+    EXPECT_EQ(failingIn(auditWith(Weights::random(8, 8, 3), "b")), "fc.weight ");
+    EXPECT_FALSE(auditWith(weight, "c").ok());
+}
+
+TEST_F(Auditing, AGraphMayLackOnlyAHeadThatItsOutputsDoNotNeed) {
+    const Weights body = Weights::random(8, 12, 1);
+    const Weights pooler = Weights::random(8, 8, 2);
+    const Weights classifier = Weights::random(3, 8, 3);
+    const std::array biases{Weights::random(1, 8, 4), Weights::random(1, 8, 5), Weights::random(1, 3, 6)};
+    Tensors model{body.named("body.weight"), biases[0].vector("body.bias"), pooler.named("pooler.dense.weight"),
+                  biases[1].vector("pooler.dense.bias")};
+    const auto upTo = [&](const std::string& result) {
+        return DenseChain().with("a", biases[0]).then(body, "a", result);
+    };
+    const auto failing = [&](const DenseChain& chain) {
+        return failingIn(auditFiles(safetensorsFile(model), onnxModelOf(chain.graph)));
+    };
+    EXPECT_EQ(failing(upTo("h")), "");
+    EXPECT_EQ(failing(upTo("pooler_output")), "pooler.dense.bias pooler.dense.weight ");
+    const auto zero = [](float, auto, auto) { return 0.0F; };
+    EXPECT_CONTAINS(failing(upTo("h").with("b", changed(biases[1], zero)).then(changed(pooler, zero), "b", "y")),
+                    "pooler.dense.weight ");
+
+    model.insert(model.end(), {classifier.named("classifier.weight"), biases[2].vector("classifier.bias")});
+    EXPECT_EQ(failing(upTo("last_hidden_state")), "");
+    EXPECT_EQ(failing(upTo("h")), "classifier.bias classifier.weight ");
+    EXPECT_EQ(failing(upTo("h").with("c", biases[2]).then(classifier, "c", "y")),
+              "pooler.dense.bias pooler.dense.weight ");
+}
+
+TEST_F(Auditing, NncfGivesNoRowLessThanAHundredthOfTheLargestScale) {
+    const Weights weight =
+        changed(Weights::random(2, 64, 1), [](float value, auto row, auto) { return row == 0 ? value : value / 1000; });
+    const auto passesWith = [&](float share) {
+        const std::vector<float> scales{1.0F / 127, share / 127};
+        std::string codes;
+        for (std::size_t i = 0; i < weight.values.size(); ++i)
+            codes += static_cast<char>(std::lround(weight.values[i] / scales[i / 64]));
+        OpenVinoModel model;
+        const int widened = model.layer("Convert", {model.constant("w", "i8", {2, 64}, codes)});
+        const int scaled = model.layer("Multiply", {widened, model.constant("s", "f32", {2, 1}, floats(scales))});
+        model.layer("MatMul", {model.input(), scaled}, R"(transpose_b="true")");
+        folder.write("m.bin", model.weights);
+        return runAudit(openCheckpoint(folder.write("m.safetensors", safetensorsFile({weight.named("fc.weight")}))),
+                        openCheckpoint(folder.write("m.xml", model.xml())))
+            .ok();
+    };
+    EXPECT_TRUE(passesWith(0.01F));
+    EXPECT_FALSE(passesWith(0.1F));
+}
+
+TEST_F(Auditing, AFloat16GraphMayComeBeforeItsSource) {
+    // 1, 0, -2 and 0.5.
+    const std::string graph =
+        onnxModelOf(onnxInitializer("w", 10, {4, 1}, bytesOf<std::uint16_t>({0x3C00, 0, 0xC000, 0x3800})) +
+                    onnxNode("MatMul", {"x", "w"}, {"y"}));
+    const auto passesWith = [&](float first) {
+        return auditFiles(graph, safetensorsFile({Weights{1, 4, {first, 0, -2.0003F, 0.5}}.named("fc.weight")})).ok();
+    };
+    EXPECT_TRUE(passesWith(1.0004F));
+    EXPECT_FALSE(passesWith(1.002F));
 }
 
 TEST_F(Auditing, AGraphForOneLengthHoldsOnlyTheRowsThatItLooksUp) {

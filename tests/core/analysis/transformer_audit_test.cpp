@@ -298,8 +298,9 @@ TEST_F(Auditing, FactorsMayMoveUnderGroupedQueriesBeforeAConversionToGguf) {
 TEST_F(Auditing, TensorParallelismSplitsAClosingLayerByItsInputs) {
     const Weights up = Weights::random(8, 8, 1);
     const Weights down = Weights::random(8, 8, 2);
+    const Weights out = Weights::random(8, 8, 4);
     const Weights norm = positive(8, 3);
-    const auto failing = [&](bool downByRows, bool splitsNorm) {
+    const auto failing = [&](bool downByRows, bool outByRows, bool splitsNorm) {
         for (const std::int64_t rank : {0, 1}) {
             const auto half = [&](const Weights& whole) {
                 const auto first = whole.values.begin() + rank * whole.rows * whole.columns / 2;
@@ -310,15 +311,18 @@ TEST_F(Auditing, TensorParallelismSplitsAClosingLayerByItsInputs) {
                 safetensorsFile(
                     {half(up).named("up_proj.weight"),
                      (downByRows ? half(down) : half(down.transposed()).transposed()).named("down_proj.weight"),
+                     (outByRows ? half(out) : half(out.transposed()).transposed()).named("o_proj.weight"),
                      (splitsNorm ? half(norm.transposed()) : norm).vector("norm.weight")}));
         }
-        const Tensors whole{up.named("up_proj.weight"), down.named("down_proj.weight"), norm.vector("norm.weight")};
+        const Tensors whole{up.named("up_proj.weight"), down.named("down_proj.weight"), out.named("o_proj.weight"),
+                            norm.vector("norm.weight")};
         return failingIn(runAudit(openCheckpoint(folder.write("whole", safetensorsFile(whole))),
                                   openCheckpoint(folder.path() / "ranks")));
     };
-    EXPECT_EQ(failing(false, false), "");
-    EXPECT_EQ(failing(true, false), "down_proj.weight down_proj.weight ");
-    EXPECT_EQ(failing(true, true), "");
+    EXPECT_EQ(failing(false, false, false), "");
+    EXPECT_EQ(failing(true, false, false), "down_proj.weight down_proj.weight ");
+    EXPECT_EQ(failing(true, true, false), "");
+    EXPECT_EQ(failing(true, false, true), "");
 }
 
 }  // namespace

@@ -1,0 +1,19 @@
+#pragma once
+
+// An exported graph holds only the layers that its outputs need. These tell a head that it does without from a lost
+// one.
+
+#include "core/analysis/audit/checkpoint.h"
+#include "core/analysis/audit/model_config.h"
+#include "core/analysis/audit/pairing.h"
+
+namespace layoutscope::auditing {
+
+/// The free references in each head that the other's graph can do without, and shows no weight of.
+[[nodiscard]] Entries unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const Checkpoint& other,
+                                    const ModelConfig& config, LayoutCache& cache);
+
+/// Whether a weight or a bias that the graph has left over may be one of those after all.
+[[nodiscard]] bool mayHoldDamaged(const Entries& leftovers, const Entries& heads);
+
+}  // namespace layoutscope::auditing
