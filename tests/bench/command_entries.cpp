@@ -47,7 +47,7 @@ constexpr Command kCommands[] = {
     {"restore_5hd", "explain f32.npy 5hd.bin --restore restored.npy", 1},
     {"probe_check", "probe --shape 8,256,224,224 --dtype int32 --to NHWC --check packed.bin"},
     {"stats_q4_0", "info --stats q4_0.gguf"},
-    {"stats_gptq", "info --stats gptq.safetensors --tensor w.qweight"},
+    {"stats_gptq", "info --stats gptq.safetensors --tensor w.weight"},
     {"stats_int8", "info --stats int8.safetensors --tensor w.weight"},
     {"compare_f32", "compare weight.npy same.npy"},
     {"compare_q4_0", "compare weight.npy q4_0.gguf"},

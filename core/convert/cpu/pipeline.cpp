@@ -44,6 +44,13 @@ private:
     std::int64_t m_perStep = 0;
 };
 
+/// More than one pays only where the wait is for reading: from memory, with no table and no cast that widens.
+std::int64_t partsToRead(const Nest& nest, const RowLoader& loader, const RunWriter& writer) {
+    const bool waitsForReads =
+        writer.streaming() && nest.tables.empty() && loader.sourcePitchBits() >= writer.targetBits();
+    return waitsForReads ? partsReadAtOnce() : 1;
+}
+
 /// Tiles [begin, end).
 struct Batch {
     std::int64_t begin = 0;
@@ -132,12 +139,13 @@ public:
         std::byte* const memory = threadScratch(2 * buffersBytes + m_loader.scratchBytes(m_route.rowsBytes));
         std::byte* const scratch = memory + 2 * buffersBytes;
 
+        const std::int64_t parts = m_route.alignedRuns ? partsToRead(m_nest, m_loader, m_writer) : 1;
         RowFinder finder(m_nest, m_tile,
                          {m_loader.sourcePitchBits(), m_route.rowPitchBytes / m_loader.widthBytes(),
-                          roundUp(m_stepElems, kLineBytes), m_route.sourcePhase, m_loader.partnerElems()});
+                          roundUp(m_stepElems, kLineBytes), m_route.sourcePhase, m_loader.partnerElems(), parts});
         std::vector<Seam> seams(leavesSeams() ? m_route.runSlots.size() : 1);
         std::array<TileInFlight, RowFinder::kKept> flight;
-        const std::int64_t lead = std::min(kPrefetchSteps, m_steps);
+        const std::int64_t lead = parts > 1 ? m_steps : std::min(kPrefetchSteps, m_steps);
         Index corner = cornerOf(batch.begin);
         TileInFlight* next = nullptr;
         TileInFlight* loading = nullptr;
@@ -284,9 +292,14 @@ private:
 
 /// Short runs leave room for long rows, but pay only if they are whole cache lines.
 Tile bestTile(const Nest& nest, const RowLoader& loader, const RunWriter& writer, std::int64_t spacing) {
-    TileNeeds needs{loader.sourcePitchBits() * spacing, 8 * loader.widthBytes() * spacing, writer.targetBits(),
-                    kAlignedRowBytes, writer.onlyCopies() ? kAlignedRunBytes : kCastRunBytes};
+    TileNeeds needs{loader.sourcePitchBits() * spacing,
+                    8 * loader.widthBytes() * spacing,
+                    writer.targetBits(),
+                    kAlignedRowBytes,
+                    writer.onlyCopies() ? kAlignedRunBytes : kCastRunBytes,
+                    std::max(kMinTileBytes, partsToRead(nest, loader, writer) * kReadPartBytes)};
     if (Tile tile = chooseTile(nest, needs); !writer.streaming() || hasAlignedRuns(nest, tile, writer)) return tile;
+    needs.leastBytes = kMinTileBytes;
     needs.goodRowBytes = kRaggedRowBytes;
     needs.goodRunBytes = kRaggedRunBytes;
     return chooseTile(nest, needs);

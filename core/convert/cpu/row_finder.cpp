@@ -171,6 +171,13 @@ void RowFinder::listLines(TileRows& found) const {
         list(stretch.offsetElems, stretch.count);
         if (m_format.partnerElems != 0) list(stretch.offsetElems + m_format.partnerElems, stretch.count);
     }
+    if (m_format.parts == 1) return;
+    const std::vector<std::int64_t> inOrder = found.lineBytes;
+    const std::int64_t partLines = ceilDiv(std::ssize(inOrder), m_format.parts);
+    auto next = found.lineBytes.begin();
+    for (std::int64_t first = 0; first < partLines; ++first) {
+        for (std::int64_t line = first; line < std::ssize(inOrder); line += partLines) *next++ = inOrder[line];
+    }
 }
 
 }  // namespace layoutscope::cpu

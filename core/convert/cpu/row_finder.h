@@ -26,6 +26,7 @@ struct RowFormat {
     std::int64_t pieceElems = 0;             ///< A stretch that is much longer is split into pieces of this size.
     std::optional<std::int64_t> phaseBytes;  ///< See TileRoute::sourcePhase.
     std::int64_t partnerElems = 0;           ///< See NibblePairs.
+    std::int64_t parts = 1;                  ///< The cache lines are listed from this many parts of the rows by turns.
 };
 
 /// Works out where a tile's rows lie and which parts of them are padding. All that is irregular in a nest ends here.

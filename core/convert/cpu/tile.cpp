@@ -69,7 +69,7 @@ Shape chooseExtents(const Nest& nest, const TileNeeds& needs) {
     const auto bytesIn = [&](const Shape& extents) { return elementCount(extents) * needs.bufferBits / 8; };
     constexpr int kLevels = 16;
     Shape best = extentsAt(0);
-    for (int level = 1; level <= kLevels && bytesIn(best) < kMinTileBytes && elementCount(best) < nest.pointCount();
+    for (int level = 1; level <= kLevels && bytesIn(best) < needs.leastBytes && elementCount(best) < nest.pointCount();
          ++level) {
         Shape larger = extentsAt(level);
         if (bytesIn(larger) > kMaxTileBytes) break;

@@ -31,6 +31,7 @@ struct TileNeeds {
     std::int64_t targetBits = 8;
     std::int64_t goodRowBytes = 0;  ///< In the source.
     std::int64_t goodRunBytes = 0;  ///< In the target.
+    std::int64_t leastBytes = 0;    ///< In the buffer.
 };
 
 /// An extent may leave a remainder of its loop, which the caller handles as a slice of its own.

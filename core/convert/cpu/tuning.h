@@ -23,6 +23,17 @@ inline constexpr std::int64_t kStepBytes = 4096;
 /// How far prefetches run ahead of the loads, or a whole tile if that is less.
 inline constexpr std::int64_t kPrefetchSteps = 4;
 
+/// How many parts of a tile's source are prefetched by turns. An Intel core reads a quarter faster from eight pages at
+/// once than from one after another. With more than one part, prefetches run a whole tile ahead.
+[[nodiscard]] inline std::int64_t partsReadAtOnce() {
+#ifdef __x86_64__
+    if (__builtin_cpu_is("intel")) return 8;
+#endif
+    return 1;
+}
+/// A tile then has at least a page for each part.
+inline constexpr std::int64_t kReadPartBytes = 4096;
+
 /// From here on a stretch of the source repays a call to a vector kernel of its own.
 inline constexpr std::int64_t kLongStretchElems = 64;
 
