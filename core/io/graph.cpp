@@ -71,6 +71,7 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
         std::vector<std::string>& names = wiring.operators[order].names;
         names.emplace_back(node.name.substr(0, kLongestName));
         for (const std::string_view name : node.outputNames) names.emplace_back(name.substr(0, kLongestName));
+        wiring.operators[order].op = node.op.substr(0, kLongestName);
         wiring.operators[order].epsilon = node.epsilon;
         if (node.passing != Passing::Consumed) {
             const auto origin = origins.find(node.input(0));

@@ -20,6 +20,7 @@ struct Wiring {
         ConstantRole role = ConstantRole::Operand;
     };
     struct Operator {
+        std::string op;                  ///< As in ConstantUse.
         std::vector<std::string> names;  ///< Its own, and those of its results, as dumps of them may be called.
         std::vector<Read> constants;
         std::vector<std::int64_t> readers;  ///< The later operators that take one of its results.

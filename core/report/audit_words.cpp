@@ -72,10 +72,14 @@ std::string objectionWords(const Expectation& expectation) {
             return "its operator reads it as the " + expectation.subject;
         case Objection::OutOfTurn:
             return "its operator runs in the turn of another layer of its shape";
+        case Objection::RunsTooOften:
+            return "the graph applies it more often than the layers around it";
+        case Objection::RunsTooSeldom:
+            return "the graph applies it less often than the rest of its block";
         case Objection::ShardedUnlikeSiblings:
             return "its siblings are spread over the ranks in another way";
         case Objection::ShardedAlongWrongAxis:
-            return "tensor parallelism splits such a layer by its " + expectation.subject;
+            return "tensor parallelism " + expectation.subject;
         case Objection::None:
             break;
     }

@@ -191,7 +191,12 @@ struct Binder {
     }
 
     Term bind(Kind kind, const Term& first, const Term& second) {
-        if (kind == Kind::Product) return productOf(first, second);
+        if (kind == Kind::Product) {
+            // A sum that ends near zero was on its way about as large as the others end.
+            Term product = productOf(first, second);
+            sums.emplace_back(product, product);
+            return product;
+        }
         if (kind == Kind::Kron) return kroneckerOf(first, second);
         if (kind == Kind::Blocks) {
             // Its sums have terms as large as the first's values.

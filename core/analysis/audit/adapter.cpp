@@ -77,6 +77,7 @@ public:
             const TensorEntry weight = *found;
             const std::string type = m_config.text({"peft_type"}).value_or("LORA");
             if (type == "LORA") mergeLora(layer, weight, parts);
+            if (type == "ADALORA") mergeAdalora(weight, parts);
             if (type == "LOHA") mergeLoha(layer, weight, parts);
             if (type == "LOKR") mergeLokr(layer, weight, parts);
             if (type == "OFT") mergeOft(weight, parts);
@@ -234,6 +235,26 @@ private:
         m_base.compute(table.name, Computation::Kind::Merged, Formula("rows"),
                        {{"rows", combinedRows({*m_base.find(table.name), trained->second}, rows, table.shape)}},
                        {trained->second.name});
+    }
+
+    /// AdaLoRA weighs each rank, and drops some as it trains, perhaps all. It still divides by the first number of
+    /// them.
+    void mergeAdalora(const TensorEntry& weight, const Parts& parts) {
+        Checkpoint::Operands operands;
+        for (const auto& [symbol, role] : {std::pair("a", "lora_A"), {"b", "lora_B"}, {"e", "lora_E"}}) {
+            if (!parts.contains(role) || parts.at(role).shape.size() != 2) return;
+            operands[symbol] = parts.at(role);
+        }
+        if (operands["e"].shape[0] == 0) {
+            for (const auto& [symbol, entry] : operands) m_base.usedUp.insert(entry.name);
+            return;
+        }
+        const double strength =
+            m_config.number({"lora_alpha"}).value_or(8) / (m_config.number({"init_r"}).value_or(12) + 1e-5);
+        const bool inputsFirst = hasInputsFirst(weight, 0, operands["b"].shape[0]);
+        merge(weight.name,
+              fmt::format("x + {} * ({})", strength, inputsFirst ? "transpose(a * e) @ transpose(b)" : "b @ (a * e)"),
+              operands);
     }
 
     void mergeLora(const std::string& layer, const TensorEntry& weight, const Parts& parts) {

@@ -116,9 +116,11 @@ public:
     }
 
     /// A graph that keeps a layer and scales its result may still add the layer's bias only once, with the shift.
-    void mergeBias(Norm& norm) {
+    void mergeBias(Norm& norm, std::span<const Norm> all) {
         for (const Site& site : norm.site ? std::vector<Site>{} : norm.sites) {
             if (site.bias.empty() || entry(site.bias).shape != entry(norm.variance).shape) continue;
+            if (std::ranges::any_of(all, [&](const Norm& each) { return each.site && each.site->bias == site.bias; }))
+                continue;
             Norm merged = norm;
             merged.mergedBias = site.bias;
             const Result shift = resultsOf(merged, norm.epsilon)[1];
@@ -316,7 +318,7 @@ std::optional<FoldedEpsilon> foldBatchNorms(Checkpoint& source, const Checkpoint
     foldLikeSiblings(norms);
     std::erase_if(
         norms, [&](const Norm& norm) { return norm.site ? settled.contains(norm.site->weight) : !target.isGraph(); });
-    for (Norm& norm : norms) folder.mergeBias(norm);
+    for (Norm& norm : norms) folder.mergeBias(norm, norms);
     if (norms.empty()) return std::nullopt;
     const FoldedEpsilon folded{epsilons.of(*source.find(norms[0].variance)), folder.betterEpsilonFor(norms)};
     for (const Norm& norm : norms) folder.fold(norm);

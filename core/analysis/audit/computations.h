@@ -49,8 +49,8 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelCo
 void projectRelativePositions(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                               LayoutCache& cache);
 
-/// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms, and moves
-/// factors past biases, where the graph shows that.
+/// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms, folds
+/// layer scales, and moves factors past biases, where the graph shows that.
 void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
 
 /// Lays out the weights of PyTorch's recurrent layers as the target's operator needs them.

@@ -38,13 +38,6 @@ struct DenseLayer {
     int roots = 0;           ///< It is multiplied by this many fourth roots of 1 / head width.
 };
 
-/// The layer's name without the numbers of its block.
-Words kinOf(const std::string& name) {
-    Words kin = roleOf(blockOf(name));
-    kin.push_back(name.substr(blockOf(name).size()));
-    return kin;
-}
-
 /// The scope of parallel layers, and whether they are an attention's.
 std::pair<std::string, bool> unitOf(const DenseLayer& layer) {
     return {scopeOf(layerOf(layer.weight)), isAttention(branchNamedBy(layer.weight))};

@@ -21,6 +21,8 @@ enum class Objection {
     Unfed,
     WrongRole,
     OutOfTurn,
+    RunsTooOften,
+    RunsTooSeldom,
     ShardedUnlikeSiblings,
     ShardedAlongWrongAxis
 };
@@ -31,7 +33,7 @@ struct Expectation {
     std::string convention;  ///< The shipped one that a description led to: "hf-gguf (architecture llama)".
     Objection objection = Objection::None;
     std::string
-        subject;  ///< Of the objection: the right name, the rule's error, the architecture, the role or the axis.
+        subject;  ///< Of the objection: the right name, the rule's error, the architecture, the role or the split.
     std::shared_ptr<const Computation> computation;  ///< Set if a side's values are worked out, and not stored.
     bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.
     bool backwards = false;  ///< The reference is what a converter made of the other, and may have been rounded.

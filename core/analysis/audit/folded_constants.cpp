@@ -6,6 +6,7 @@
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/shown_values.h"
+#include "core/base/text.h"
 #include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
@@ -81,6 +82,40 @@ void applyWeightNorms(Checkpoint& source, const Checkpoint& target, ShownValues&
     }
 }
 
+/// ConvNeXt and its kin multiply each unit's result by a vector, which a graph may fold into the unit's last layer.
+void foldLayerScales(Checkpoint& source, ShownValues& shown) {
+    // The layers and their scales, as named within a block.
+    constexpr auto kUnits = std::to_array<std::pair<std::string_view, std::string_view>>({
+        {"attn.proj attention.output.dense", "ls1.gamma gamma_1 lambda_1 layer_scale1.lambda1 layer_scale_1"},
+        {"mlp.fc2 output.dense output.conv2 pwconv2",
+         "gamma ls2.gamma gamma_2 lambda_2 layer_scale2.lambda1 layer_scale_2 layer_scale_parameter"},
+    });
+    const Formula formula("x * scale");
+    const auto fold = [&](const std::string& layer, const std::string& scaleName) {
+        const TensorEntry scale = *source.find(scaleName);
+        const TensorEntry* weight = source.find(layer + ".weight");
+        if (weight == nullptr || weight->shape.size() < 2 || scale.shape != Shape{weight->shape[0]} ||
+            shown.shows(scale) ||
+            shown.likenessTo(formula, {{"x", *weight}, {"scale", scale}}) <
+                shown.likenessTo(Formula("x"), {{"x", *weight}}))
+            return;
+        source.usedUp.insert(scale.name);
+        for (const std::string& name : {layer + ".weight", layer + ".bias"}) {
+            if (source.find(name) != nullptr)
+                source.compute(name, Computation::Kind::Declared, formula, {{"scale", scale}}, {scale.name});
+        }
+    };
+    for (const std::string& name : namesIn(source, [](const TensorEntry& entry) { return entry.shape.size() == 1; })) {
+        for (const auto& [layers, scales] : kUnits) {
+            for (const std::string_view scale : split(scales, ' ')) {
+                if (!name.ends_with(scale)) continue;
+                for (const std::string_view layer : split(layers, ' '))
+                    fold(name.substr(0, name.size() - scale.size()).append(layer), name);
+            }
+        }
+    }
+}
+
 /// OpenVINO turns (x W + b) * s into x W * s + b * s.
 void moveFactorsPastBiases(Checkpoint& source, const Checkpoint& target, ShownValues& shown) {
     std::map<std::pair<const Wiring*, std::int64_t>, const TensorEntry*> constants;
@@ -131,6 +166,7 @@ void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConf
     if (!target.isGraph()) return;
     if (config.text({"model_type"}).value_or("").starts_with("gemma")) addOnes(source, shown);
     if (config.text({"model_type"}).value_or("").ends_with("t5")) scaleLastNorm(source, shown);
+    foldLayerScales(source, shown);
     moveFactorsPastBiases(source, target, shown);
 }
 

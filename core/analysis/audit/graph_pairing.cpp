@@ -121,11 +121,12 @@ void followExecution(std::vector<Pair*> group) {
         }
         return places;
     };
-    // The way up through a U-Net counts down.
+    // The way up through a U-Net counts down. It is named before a number, and a block's up_proj after it.
+    const std::string& name = group[0]->reference.entry->name;
+    const Words stage = wordsOf(name.substr(0, name.find_last_of("0123456789")));
     const auto goesUp = [](const std::string& word) { return word.starts_with("up") || word == "d" || word == "dec"; };
     const std::vector<std::size_t> before = descents();
-    if (before.empty() || before.size() > 2 ||
-        std::ranges::any_of(wordsOf(scopeOf(group[0]->reference.entry->name)), goesUp) ||
+    if (before.empty() || before.size() > 2 || std::ranges::any_of(stage, goesUp) ||
         (group.size() == 3 && before.size() == 2))
         return;
     Pair& first = *group[before.front() - 1];
@@ -272,21 +273,35 @@ void keepLayersTogether(Repairing& repairing, const Links& referenceBiases, cons
     }
 }
 
-/// A layer that runs several times, as ALBERT's does, may get a copy of its weight for some of them. The copies still
-/// share its bias, which a further layer would not.
-void pairCopies(Pairing& pairing, const Constants& constants) {
+/// A layer that runs several times, as ALBERT's does, may get a copy of its constants for some of them. A copy of its
+/// weight is known by the bias that they share, or else by its values, and then shows whose bias its own is.
+void pairCopies(Pairing& pairing, const Constants& constants, const Links& referenceBiases) {
+    Entries paired;
     std::map<const TensorEntry*, std::vector<Piece>> weightsBefore;
     for (const Pair& pair : pairing.pairs) {
         const TensorEntry* bias = pair.other.part ? nullptr : constants.firstBiasOf(pair.other.entry);
         if (bias != nullptr && pair.other.shape().size() > 1) weightsBefore[bias].push_back(pair.reference);
+        if (!pair.reference.part) paired.push_back(pair.reference.entry);
     }
     LayoutCache cache;
+    SourceFinder sources(paired);
+    Links originals;
     for (const TensorEntry* copy : pairing.freeOthers) {
+        if (!hasRole(copy, ConstantRole::Weight) && !hasRole(copy, ConstantRole::Bias)) continue;
         std::vector<Piece> weights = weightsBefore[constants.firstBiasOf(copy)];
         std::erase_if(weights, [&, isAlone = weights.size() == 1](const Piece& weight) {
             return weight.count() != Piece{copy}.count() || !(isAlone || holdsValuesOf({copy}, weight, cache));
         });
-        if (!weights.empty()) pairing.pairs.push_back({weights[0], {copy}, PairedBy::Tie});
+        if (!weights.empty()) {
+            pairing.pairs.push_back({weights[0], {copy}, PairedBy::Tie});
+        } else if (const TensorEntry* original = tryToOpen({copy}) ? sources.find({copy}, cache) : nullptr) {
+            originals.emplace(copy, original);
+            if (referenceBiases.contains(original)) originals[constants.biasOf(copy)] = referenceBiases.at(original);
+        }
+    }
+    pairing.dropPaired();
+    for (const TensorEntry* copy : pairing.freeOthers) {
+        if (originals.contains(copy)) pairing.pairs.push_back({{originals.at(copy)}, {copy}, PairedBy::Tie});
     }
     pairing.dropPaired();
 }
@@ -334,7 +349,7 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     }
     std::move(repairing).finish();
     pairing.setAside([&](const TensorEntry& entry) { return idle.contains(&entry); });
-    pairCopies(pairing, constants);
+    pairCopies(pairing, constants, referenceBiases);
 }
 
 std::set<const TensorEntry*> changingGraph(const Pairing& pairing) {
@@ -342,7 +357,15 @@ std::set<const TensorEntry*> changingGraph(const Pairing& pairing) {
     for (const Pair& pair : pairing.pairs) all.push_back(pair.other.entry);
     const Constants constants(all);
     std::set<const TensorEntry*> changing;
+    // Where constants of one kind are copies, another of that kind is a damaged one.
+    const auto kindOf = [](const TensorEntry* entry) {
+        return std::tuple(entry->use->op, entry->use->role, Piece{entry}.count());
+    };
+    std::set<decltype(kindOf(nullptr))> copied;
+    std::set<const TensorEntry*> seen;
     for (const Pair& pair : pairing.pairs) {
+        if (pair.other.entry->use && !pair.reference.part && !seen.insert(pair.reference.entry).second)
+            copied.insert(kindOf(pair.other.entry));
         const std::string& axes = pair.other.entry->use ? pair.other.entry->use->axes : "";
         if (axes.find('o') != std::string::npos) changing.insert(constants.biasOf(pair.other.entry));
     }
@@ -350,6 +373,7 @@ std::set<const TensorEntry*> changingGraph(const Pairing& pairing) {
         const auto extents = std::ranges::count_if(entry->shape, [](std::int64_t extent) { return extent > 1; });
         if (hasRole(entry, ConstantRole::Weight) && entry->use->axes.find('o') != std::string::npos && extents > 1)
             changing.insert(entry);
+        if (entry->use && copied.contains(kindOf(entry)) && !isConstant({entry})) changing.insert(entry);
     }
     return changing;
 }

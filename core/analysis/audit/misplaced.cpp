@@ -105,19 +105,46 @@ bool isUnfed(const TensorEntry& table) {
            });
 }
 
+/// One of the times that a graph applies a weight or a bias.
+struct Run {
+    Branch branch = Branch::Unknown;
+    int slot = 0;  ///< Among its operator's constants of that role.
+};
+
+/// By the pair. There are none for a constant that stands for several equal tensors, since it fits any place.
+std::vector<std::vector<Run>> runsOf(const std::vector<Pair>& pairs) {
+    std::map<const Wiring*, std::map<std::int64_t, Places>> holders;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const std::optional<ConstantUse>& use = pairs[i].other.entry->use;
+        if (use && use->wiring && !pairs[i].other.part && !pairs[i].reference.entry->use)
+            holders[use->wiring.get()][use->constant].push_back(i);
+    }
+    std::vector<std::vector<Run>> runs(pairs.size());
+    for (const auto& [wiring, byConstant] : holders) {
+        for (const Wiring::Operator& each : wiring->operators) {
+            std::map<ConstantRole, int> slots;
+            for (const auto& [constant, role] : each.constants) {
+                const Run run{each.branch, slots[role]++};
+                if (role <= ConstantRole::Bias && byConstant.contains(constant) && byConstant.at(constant).size() == 1)
+                    runs[byConstant.at(constant)[0]].push_back(run);
+            }
+        }
+    }
+    return runs;
+}
+
 /// A bias has gone with its weight, so both are objected to.
-void objectToBranches(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
+void objectToBranches(const std::vector<Pair>& pairs, const std::vector<std::vector<Run>>& runs,
+                      std::vector<Expectation>& expectations) {
     constexpr std::array kNames{"", "query", "key", "value", "gate", "gated values"};
     std::map<std::string, Branch> strays;
-    for (const Pair& pair : pairs) {
-        const std::optional<ConstantUse>& use = pair.other.entry->use;
-        // Equal weights fit any branch, and a graph's own names say nothing for sure.
-        if (!use || !use->wiring || pair.other.part || pair.reference.entry->use || pair.how == PairedBy::Tie) continue;
-        const Branch named = branchNamedBy(pair.reference.entry->name);
-        const Branch found = use->wiring->operators[use->order].branch;
-        if (named != Branch::Unknown && found != Branch::Unknown && named != found &&
-            isAttention(named) == isAttention(found) && !isConstant(pair.reference))
-            strays[layerOf(pair.reference.entry->name)] = found;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const Branch named = branchNamedBy(pairs[i].reference.entry->name);
+        for (const auto& [found, slot] : runs[i]) {
+            if (named != Branch::Unknown && found != Branch::Unknown && named != found &&
+                isAttention(named) == isAttention(found) && !isConstant(pairs[i].reference))
+                strays[layerOf(pairs[i].reference.entry->name)] = found;
+        }
     }
     for (std::size_t i = 0; i < pairs.size() && !strays.empty(); ++i) {
         const auto stray = strays.find(layerOf(pairs[i].reference.entry->name));
@@ -127,38 +154,123 @@ void objectToBranches(const std::vector<Pair>& pairs, std::vector<Expectation>& 
     }
 }
 
-/// Tensor parallelism splits a unit's first layers by their outputs, and its last by its inputs, so that each rank can
-/// run its own share of both. Sharding only to save memory, as FSDP does, splits the norms too, and has no such rule.
-void objectToAxes(const std::vector<Pair>& pairs, const Listing& reference, std::vector<Expectation>& expectations) {
-    const auto isSplitNorm = [](const Pair& pair) {
-        const std::string& name = pair.reference.entry->name;
-        // A norm of queries or keys is split with their heads.
-        return pair.how == PairedBy::Rank && pair.reference.part && pair.reference.shape().size() == 1 &&
-               leafOf(name) == "weight" && !isAmong(leafOf(layerOf(name)), "q_norm k_norm q_layernorm k_layernorm");
-    };
-    if (std::ranges::any_of(pairs, isSplitNorm)) return;
-    const bool isGpt2 = keepsInputsFirst(reference);
-    std::map<std::size_t, bool> splitsInputs;
+/// A graph may apply a layer several times, through one constant or through copies. A matrix that runs more often than
+/// its siblings in other blocks is a further layer. A block with no siblings must run whole each time.
+void objectToRepeats(const std::vector<Pair>& pairs, const std::vector<std::vector<Run>>& runs,
+                     std::vector<Expectation>& expectations) {
+    std::map<const TensorEntry*, Places> places;
+    std::map<const TensorEntry*, std::vector<int>> slots;
+    std::map<Words, std::set<std::string>> blocks;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
-        const Piece& piece = pairs[i].reference;
-        const std::string& name = piece.entry->name;
-        if (pairs[i].how == PairedBy::Rank && piece.part && piece.shape().size() == 2 &&
-            (namesOpeningLayer(name) || namesClosingLayer(name)) && namesParameter(name))
-            splitsInputs[i] = (isGpt2 || leafOf(name) == "kernel") == (piece.part->axis == 0);
+        const TensorEntry* entry = pairs[i].reference.entry;
+        const std::string block = blockOf(entry->name);
+        if (runs[i].empty() || pairs[i].reference.part || block.empty() || block == layerOf(entry->name)) continue;
+        places[entry].push_back(i);
+        for (const Run& run : runs[i]) slots[entry].push_back(run.slot);
+        blocks[roleOf(block)].insert(block);
     }
+    const auto object = [&](const TensorEntry* entry, Objection objection) {
+        for (const std::size_t place : places[entry]) expectations[place].objection = objection;
+    };
+    // By whether they are a lone block's, by their group, and by how often they run.
+    std::map<std::pair<bool, Words>, std::map<std::size_t, Entries>> groups;
+    for (const auto& [entry, own] : slots) {
+        const Words block = roleOf(blockOf(entry->name));
+        const bool isLone = blocks[block].size() == 1;
+        if (isLone || entry->shape.size() > 1)
+            groups[{isLone, isLone ? block : kinOf(entry->name)}][own.size()].push_back(entry);
+        if (std::ranges::count(own, own[0]) < std::ssize(own) && entry->shape.size() > 1)
+            object(entry, Objection::OutOfTurn);
+    }
+    for (const auto& [group, byTimes] : groups) {
+        const std::size_t usual =
+            std::ranges::max_element(byTimes, {}, [](const auto& each) { return each.second.size(); })->first;
+        for (const auto& [times, entries] : byTimes) {
+            for (const TensorEntry* entry : entries) {
+                // A decoder works out the keys and values of another sequence only once.
+                const bool isOdd =
+                    group.first ? usual > 1 && times != usual && !namesCrossAttention(entry->name) : times > usual;
+                if (isOdd && !isConstant({entry}))
+                    object(entry, times > usual ? Objection::RunsTooOften : Objection::RunsTooSeldom);
+            }
+        }
+    }
+}
+
+enum class Split { None, Outputs, Inputs };
+
+/// How each parameter is spread over the ranks, by the reference's name.
+std::map<std::string, Split> splitsIn(const std::vector<Pair>& pairs, const Listing& reference) {
+    const bool isGpt2 = keepsInputsFirst(reference);
+    std::map<std::string, Split> splits;
+    for (const auto& [piece, other, how] : pairs) {
+        const std::string& name = piece.entry->name;
+        if (how != PairedBy::Rank || piece.entry->shape.size() > 2 || !namesParameter(name)) continue;
+        const bool inputsFirst = piece.entry->shape.size() == 2 && (isGpt2 || leafOf(name) == "kernel");
+        // Where the reference is the side with more ranks, its tensors are not cut.
+        if (!piece.part && other.part && other.entry->shape.size() == piece.entry->shape.size() &&
+            partsOfFused(other.entry->name).empty())
+            return {};
+        splits[name] = !piece.part                              ? Split::None
+                       : inputsFirst == (piece.part->axis == 0) ? Split::Inputs
+                                                                : Split::Outputs;
+    }
+    return splits;
+}
+
+/// Tensor parallelism splits a unit's first layers by their outputs, and its last by its inputs, so that each rank can
+/// run its own share of both. A bias follows its layer's outputs, and the norms between the units stay whole. Sharding
+/// only to save memory, as FSDP does, splits most norms too, and has no such rule.
+std::map<std::string, Split> splitsCalledFor(const std::map<std::string, Split>& splits, const Listing& reference) {
+    std::map<std::string, Split> wanted;
+    int splitNorms = 0;
+    // Lets keys and values, or a gate and its values, be split only together.
+    const auto twinsOf = [](const std::string& name) {
+        const Branch branch = branchNamedBy(name);
+        return std::pair(scopeOf(layerOf(name)), branch == Branch::Value ? Branch::Key
+                                                 : branch == Branch::Up  ? Branch::Gate
+                                                                         : branch);
+    };
+    std::set<std::pair<std::string, Branch>> splitTwins;
+    std::map<Split, int> closing;
+    for (const TensorEntry& entry : reference.tensors) {
+        const std::string& name = entry.name;
+        if (!splits.contains(name) || leafOf(name) == "bias") continue;
+        const Split split = splits.at(name);
+        if (entry.shape.size() == 2) {
+            if (namesClosingLayer(name)) ++closing[split];
+            if (split != Split::None && branchNamedBy(name) != Branch::Unknown) splitTwins.insert(twinsOf(name));
+        } else if (const std::string block = blockOf(name);
+                   leafOf(name) == "weight" && (block.empty() || scopeOf(layerOf(name)) == block + ".") &&
+                   !isAmong(leafOf(layerOf(name)), "q_norm k_norm q_layernorm k_layernorm")) {
+            splitNorms += split == Split::None ? -1 : 1;
+            wanted[name] = Split::None;
+        }
+    }
+    if (splitNorms > 0) return {};
     // A plan that gathers the results after each layer splits them all by their outputs. One stray does not undo that.
-    const auto closesByInputs = [&](const auto& split) {
-        return split.second && namesClosingLayer(pairs[split.first].reference.entry->name);
-    };
-    const auto closesByOutputs = [&](const auto& split) {
-        return !split.second && namesClosingLayer(pairs[split.first].reference.entry->name);
-    };
-    const bool gathers =
-        2 * std::ranges::count_if(splitsInputs, closesByInputs) < std::ranges::count_if(splitsInputs, closesByOutputs);
-    for (const auto& [i, byInputs] : splitsInputs) {
-        if (byInputs == (!gathers && namesClosingLayer(pairs[i].reference.entry->name))) continue;
+    const bool gathers = 2 * closing[Split::Inputs] < closing[Split::Outputs];
+    for (const auto& [name, split] : splits) {
+        if (leafOf(name) == "bias" || !(namesOpeningLayer(name) || namesClosingLayer(name))) continue;
+        const Split own = split == Split::None && !splitTwins.contains(twinsOf(name)) ? Split::None
+                          : !gathers && namesClosingLayer(name)                       ? Split::Inputs
+                                                                                      : Split::Outputs;
+        wanted[name] = own;
+        wanted[scopeOf(name) + "bias"] = own == Split::Outputs ? own : Split::None;
+    }
+    return wanted;
+}
+
+void objectToAxes(const std::vector<Pair>& pairs, const Listing& reference, std::vector<Expectation>& expectations) {
+    constexpr std::array kWords{"gives each rank all of it", "splits such a layer by its outputs",
+                                "splits such a layer by its inputs"};
+    const std::map<std::string, Split> splits = splitsIn(pairs, reference);
+    const std::map<std::string, Split> wanted = splitsCalledFor(splits, reference);
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const std::string& name = pairs[i].reference.entry->name;
+        if (!splits.contains(name) || !wanted.contains(name) || splits.at(name) == wanted.at(name)) continue;
         expectations[i].objection = Objection::ShardedAlongWrongAxis;
-        expectations[i].subject = byInputs ? "outputs" : "inputs";
+        expectations[i].subject = kWords.at(static_cast<std::size_t>(wanted.at(name)));
     }
 }
 
@@ -168,7 +280,9 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
     // A folder may hold a graph beside other files.
     if (!other.isGraph() || other.listing()->format == "folder") return;
     for (const std::size_t place : Turns(pairs).missed()) expectations[place].objection = Objection::OutOfTurn;
-    objectToBranches(pairs, expectations);
+    const std::vector<std::vector<Run>> runs = runsOf(pairs);
+    objectToRepeats(pairs, runs, expectations);
+    objectToBranches(pairs, runs, expectations);
     const bool referenceIsGraph =
         std::ranges::any_of(pairs, [](const Pair& pair) { return pair.reference.entry->use.has_value(); });
     for (std::size_t i = 0; i < pairs.size(); ++i) {

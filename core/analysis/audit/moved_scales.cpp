@@ -28,18 +28,29 @@ struct Neighbours {
 };
 
 constexpr std::string_view kFeedForward =
-    "gate_proj up_proj gate_up_proj w1 w3 gate shared_expert_gate fc1 c_fc dense_h_to_4h";
+    "gate_proj up_proj gate_up_proj w1 w3 gate shared_expert_gate fc1 c_fc fc_in dense_h_to_4h";
+constexpr std::string_view kNormsOfBothUnits = "input_layernorm ln_1";
 constexpr std::string_view kValueLayers = "v_proj qkv_proj wv";
-constexpr std::array<Neighbours, 7> kNeighbours{{
+constexpr std::array<Neighbours, 8> kNeighbours{{
     {"pre_feedforward_layernorm", kFeedForward},
     {"post_attention_layernorm final_layer_norm ln_2 ffn_norm", kFeedForward},
     {"input_layernorm self_attn_layer_norm ln_1 attention_norm",
-     "q_proj k_proj v_proj qkv_proj query_key_value W_pack q_a_proj kv_a_proj_with_mqa wq wk wv wqkv"},
-    {"input_layernorm ln_1", kFeedForward},
+     "q_proj k_proj v_proj qkv_proj query_key_value c_attn W_pack q_a_proj kv_a_proj_with_mqa wq wk wv wqkv"},
+    {kNormsOfBothUnits, kFeedForward},
+    {"encoder_attn_layer_norm ln_cross_attn", "q_proj q_attn"},
     {kValueLayers, "o_proj out_proj dense wo", true},
     {"up_proj gate_up_proj w3", "down_proj w2", true},
     {"fc1", "fc2", true},
 }};
+/// Some models, such as BART, run these after their layers. The others end their stack with a further norm.
+constexpr std::string_view kNormsOfEitherPlace =
+    "self_attn_layer_norm encoder_attn_layer_norm final_layer_norm ln_1 ln_2";
+
+/// Whether its layer is among the givers or the takers of any row.
+bool isListed(const std::string& name, std::string_view Neighbours::* side) {
+    return std::ranges::any_of(kNeighbours,
+                               [&](const Neighbours& row) { return isAmong(leafOf(layerOf(name)), row.*side); });
+}
 
 /// These are sizes of a factor's logarithm. Rounding and quantisers' gains stay below the first.
 constexpr double kLeastMove = 0.02;
@@ -158,7 +169,8 @@ bool isOutvoted(float own, const std::vector<Factors>& takers, std::size_t chann
 }
 
 /// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if none undoes it.
-Factors factorsFrom(Factors own, const std::vector<Factors>& takers) {
+/// A lone taker that gives in its turn shows the gain of that move too, so its own gain tells nothing.
+Factors factorsFrom(Factors own, const std::vector<Factors>& takers, bool takerGives) {
     for (const bool exactly : {true, false}) {
         for (const Factors& taker : takers) {
             if (!undoEachOther(own, taker, exactly) && !(exactly && undoInPart(own, taker))) continue;
@@ -167,7 +179,8 @@ Factors factorsFrom(Factors own, const std::vector<Factors>& takers) {
             const auto imbalance = [](const Factors& each) {
                 return std::abs(logQuantile(each, {}, 0) + logQuantile(each, {}, 1));
             };
-            const bool blamesGiver = !exactly && (takers.size() > 1 || imbalance(own) > imbalance(taker));
+            const bool blamesGiver =
+                !exactly && (takers.size() > 1 || (!takerGives && imbalance(own) > imbalance(taker)));
             const auto gain = static_cast<float>(blamesGiver ? std::exp(logQuantile(own, taker, 0.5)) : 1);
             for (std::size_t i = 0; i < own.size(); ++i)
                 own[i] = isUsable(own[i]) && !(exactly && isOutvoted(own[i], takers, i)) ? own[i] / gain
@@ -217,12 +230,12 @@ public:
           m_partnerOf(partnerOf),
           m_config(config),
           m_cache(cache),
-          m_shown(target, cache) {}
+          m_shown(target, cache),
+          m_inputAxis(keepsInputsFirst(*source.listing()) ? 0 : 1) {}
 
     [[nodiscard]] bool hasChangedNorm(const std::vector<std::string>& weights) {
         return std::ranges::any_of(weights, [&](const std::string& name) {
-            const auto gives = [&](const Neighbours& row) { return isAmong(leafOf(layerOf(name)), row.givers); };
-            if (m_source.find(name)->shape.size() != 1 || std::ranges::none_of(kNeighbours, gives)) return false;
+            if (m_source.find(name)->shape.size() != 1 || !isListed(name, &Neighbours::givers)) return false;
             const Factors gains = gainsIn(name, true);
             return gains.empty() ? !m_shown.shows(*m_source.find(name))
                                  : logQuantile(gains, {}, kMost, 0) >= kLeastMove;
@@ -263,26 +276,73 @@ public:
 
     void moveWithin(const std::vector<std::string>& weights, bool fromNorms, const std::stop_token& stop) {
         std::set<std::string> taken;
+        std::map<std::string, std::vector<std::string>> moves;
         for (const auto& [givers, takers, sameScope] : kNeighbours) {
             for (const std::string& giver : sameScope == fromNorms ? std::vector<std::string>{} : weights) {
-                if (!isAmong(leafOf(layerOf(giver)), givers)) continue;
-                // Beside a norm after the feed-forward layers, this one belongs to the attention's result.
-                if (giver.ends_with("post_attention_layernorm.weight") &&
-                    m_source.find(scopeOf(layerOf(giver)) + "post_feedforward_layernorm.weight") != nullptr)
+                if (!isAmong(leafOf(layerOf(giver)), givers) ||
+                    !(fromNorms ? precedesLayers(giver) : passesFactorsOn(giver, weights)))
                     continue;
-                if (stop.stop_requested()) throw Cancelled();
-                std::vector<std::string> names;
+                // Only a block's one norm feeds both of its units.
+                const auto isOtherNorm = [&](const std::string& name) {
+                    return name != giver && m_source.find(name)->shape.size() == 1 &&
+                           blockOf(name) + "." == scopeOf(layerOf(name));
+                };
+                if (givers == kNormsOfBothUnits && std::ranges::any_of(weights, isOtherNorm)) continue;
                 for (const std::string& taker : weights) {
-                    const bool near = !sameScope || scopeOf(layerOf(taker)) == scopeOf(layerOf(giver));
+                    const bool near = sameScope ? scopeOf(layerOf(taker)) == scopeOf(layerOf(giver))
+                                                : namesCrossAttention(taker) == namesCrossAttention(giver);
                     if (near && isAmong(leafOf(layerOf(taker)), takers) && taken.insert(taker).second)
-                        names.push_back(taker);
+                        moves[giver].push_back(taker);
                 }
-                move(giver, names);
             }
+        }
+        for (auto& [giver, takers] : moves) {
+            if (stop.stop_requested()) throw Cancelled();
+            if (fromNorms) addUnlistedTakers(giver, takers, weights);
+            move(giver, takers);
         }
     }
 
 private:
+    /// Whether only the layers after a norm take its result, and not the residual stream too.
+    [[nodiscard]] bool precedesLayers(const std::string& norm) const {
+        // Beside a norm after the feed-forward layers, this one belongs to the attention's result.
+        if (m_config.text({"apply_residual_connection_post_layernorm"}) == "true" ||
+            (norm.ends_with("post_attention_layernorm.weight") &&
+             m_source.find(scopeOf(layerOf(norm)) + "post_feedforward_layernorm.weight") != nullptr))
+            return false;
+        const std::string stack = scopeOf(layerOf(blockOf(norm)));
+        const auto endsStack = [&](std::string_view last) {
+            return m_source.find(fmt::format("{}{}.weight", stack, last)) != nullptr;
+        };
+        return !isAmong(leafOf(layerOf(norm)), kNormsOfEitherPlace) ||
+               std::ranges::any_of(split("ln_f layer_norm final_layer_norm norm", ' '), endsStack);
+    }
+
+    /// Whether factors on a projection's outputs reach the next one: of activations only ReLU lets them, and no norm.
+    [[nodiscard]] bool passesFactorsOn(const std::string& giver, const std::vector<std::string>& weights) const {
+        if (leafOf(layerOf(giver)) == "fc1" && m_config.text({"activation_function", "hidden_act"}) != "relu")
+            return false;
+        return std::ranges::none_of(weights, [&](const std::string& name) {
+            return scopeOf(layerOf(name)) == scopeOf(layerOf(giver)) &&
+                   isAmong(leafOf(layerOf(name)), "attn_sub_norm ffn_sub_norm inner_attn_ln ffn_layernorm v_norm");
+        });
+    }
+
+    /// Any other dense layer in a taker's own module reads the norm too, as a router or an attention's gate does.
+    void addUnlistedTakers(const std::string& norm, std::vector<std::string>& takers,
+                           const std::vector<std::string>& weights) const {
+        const std::string block = scopeOf(layerOf(norm));
+        const auto moduleOf = [&](const std::string& name) { return name.substr(0, name.find('.', block.size())); };
+        std::set<std::string> modules;
+        for (const std::string& taker : namesCrossAttention(norm) ? std::vector<std::string>{} : takers)
+            modules.insert(moduleOf(taker));
+        std::ranges::copy_if(weights, std::back_inserter(takers), [&](const std::string& name) {
+            return modules.contains(moduleOf(name)) && !isListed(name, &Neighbours::takers) &&
+                   !namesClosingLayer(name) && !isAmong(leafOf(layerOf(name)), "fc_out q_b_proj kv_b_proj");
+        });
+    }
+
     /// Whether the target lacks a vector of the source that has this many values.
     bool hasLostVector(std::int64_t count) {
         return std::ranges::any_of(m_source.listing()->tensors, [&](const TensorEntry& entry) {
@@ -327,16 +387,16 @@ private:
     }
 
     /// Empty unless both sides have it in one shape.
-    [[nodiscard]] Factors gainsIn(const std::string& name, bool byRow) {
+    [[nodiscard]] Factors gainsIn(const std::string& name, bool ofOutputs) {
         const std::optional<Values> before = tryToOpen({m_source.find(name)});
         std::optional<Values> after = m_partnerOf(name);
-        if (before && !after && before->shape().size() == 2) {
+        if (before && before->shape().size() == 2 && (!after || after->shape() != before->shape())) {
             if (!m_signs) m_signs.emplace(*m_target.listing());
             if (const auto match = m_signs->find(*before))
                 after = orderedLike(*before, Piece{&match->entry}.values(), match->transposed);
         }
         if (!before || !after || before->shape() != after->shape() || before->shape().empty()) return {};
-        if (before->shape().size() > 1) return gainsOf(*before, *after, byRow);
+        if (before->shape().size() > 1) return gainsOf(*before, *after, ofOutputs == (m_inputAxis == 1));
         return gainsOfNorm(name, *before, *after, before->count());
     }
 
@@ -389,7 +449,7 @@ private:
     /// grouped queries, several heads in a row read one head of values.
     [[nodiscard]] std::vector<std::int64_t> outputsReadBy(const std::string& giver, const std::string& taker) const {
         const Shape& shape = m_source.find(taker)->shape;
-        std::vector<std::int64_t> outputs(shape.size() == 2 ? shape[1] : 0);
+        std::vector<std::int64_t> outputs(shape.size() == 2 ? shape[m_inputAxis] : 0);
         const auto headsBy = [&](const char* key) {
             return parseInteger(m_config.text({key}).value_or("")).value_or(0);
         };
@@ -405,6 +465,7 @@ private:
 
     void move(const std::string& giver, std::vector<std::string> takers) {
         const Shape shape = m_source.find(giver)->shape;
+        if (shape.size() == 2 && m_inputAxis == 0) return;
         const bool isFused =
             giver.find("qkv_proj") != std::string::npos || giver.find("gate_up_proj") != std::string::npos;
         std::erase_if(takers, [&](const std::string& taker) {
@@ -424,7 +485,9 @@ private:
         // Only the last part of a fused giver goes to the taker.
         Factors own;
         for (const std::int64_t output : outputs) own.push_back(all[shape[0] - outputs.back() - 1 + output]);
-        if (const Factors factors = factorsFrom(own, gains); !factors.empty()) {
+        if (const Factors factors =
+                factorsFrom(own, gains, shape.size() == 1 && isListed(takers[0], &Neighbours::givers));
+            !factors.empty()) {
             apply(giver, takers, outputs, factors);
             m_hasMoved = true;
         } else if (const Factors shown = factorsFromTakers(gains); !shown.empty()) {
@@ -436,7 +499,8 @@ private:
                const std::vector<std::int64_t>& outputs, const Factors& factors) {
         constexpr Computation::Kind kKind = Computation::Kind::Rescaled;
         for (const std::string& taker : takers)
-            m_source.compute(taker, kKind, Formula("x / along(1, factors)"), {{"factors", entryOf(factors)}}, {});
+            m_source.compute(taker, kKind, Formula(fmt::format("x / along({}, factors)", m_inputAxis)),
+                             {{"factors", entryOf(factors)}}, {});
         Factors all(m_source.find(giver)->shape[0], 1);
         for (std::size_t i = 0; i < outputs.size(); ++i)
             all[std::ssize(all) - outputs.back() - 1 + outputs[i]] = factors[i];
@@ -452,6 +516,7 @@ private:
     const ModelConfig& m_config;
     LayoutCache& m_cache;
     ShownValues m_shown;
+    std::size_t m_inputAxis;           ///< Of the source's dense weights.
     std::optional<SignIndex> m_signs;  ///< Of the target, once a name has failed.
     std::vector<std::function<void()>> m_shownByTakers;
     bool m_hasMoved = false;

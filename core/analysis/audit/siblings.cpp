@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/base/text.h"
 
@@ -189,6 +190,12 @@ std::optional<std::size_t> placeInName(const Words& own, const Words& shared, co
 }
 
 }  // namespace
+
+Words kinOf(const std::string& name) {
+    Words kin = roleOf(blockOf(name));
+    kin.push_back(name.substr(blockOf(name).size()));
+    return kin;
+}
 
 Numbers numbersOf(std::string name) {
     std::ranges::replace_if(name, [](char c) { return !isDigit(c); }, ' ');

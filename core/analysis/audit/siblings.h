@@ -9,6 +9,9 @@ namespace layoutscope::auditing {
 /// The words of a name without their numbers, which siblings share.
 [[nodiscard]] Words roleOf(std::string_view name);
 
+/// The same, but only the numbers of its block are left out, so that fc1 and fc2 differ.
+[[nodiscard]] Words kinOf(const std::string& name);
+
 using Numbers = std::vector<std::int64_t>;
 
 /// The numbers in a name, in their order.

@@ -1,6 +1,7 @@
 #include "core/analysis/audit/unused_heads.h"
 
 #include <algorithm>
+#include <span>
 
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
@@ -20,15 +21,64 @@ constexpr std::string_view kTrainingHeads =
 constexpr std::string_view kTaskHeads =
     "lm_head predictions vocab_transform vocab_layer_norm vocab_projector classifier pre_classifier qa_outputs score";
 
+/// These take every token's features, and so do without a pooler.
+constexpr std::string_view kTokenLayers = "lm_head predictions qa_outputs output_projection enc_to_dec_proj";
+
+using Operators = std::span<const Wiring::Operator>;
+
+Operators operatorsOf(const Checkpoint& graph) {
+    for (const TensorEntry& entry : graph.listing()->tensors) {
+        if (entry.use && entry.use->wiring) return entry.use->wiring->operators;
+    }
+    return {};
+}
+
 /// Whether an operator or its result has one of these names.
-bool namesResult(const Checkpoint& graph, std::string_view names) {
-    const auto& tensors = graph.listing()->tensors;
-    const auto wired =
-        std::ranges::find_if(tensors, [](const TensorEntry& each) { return each.use && each.use->wiring; });
-    return wired != tensors.end() &&
-           std::ranges::any_of(wired->use->wiring->operators, [&](const Wiring::Operator& each) {
-               return std::ranges::any_of(each.names, [&](const std::string& name) { return isAmong(name, names); });
-           });
+auto isNamed(std::string_view names) {
+    return [names](const Wiring::Operator& each) {
+        return std::ranges::any_of(each.names, [&](const std::string& name) { return isAmong(name, names); });
+    };
+}
+
+bool readsWeight(const Wiring::Operator& each) {
+    return std::ranges::count(each.constants, ConstantRole::Weight, &Wiring::Read::role) > 0;
+}
+
+/// Whether the graph names the features as its result, and applies no weight after them but a pooler's.
+bool endsAtFeatures(Operators operators, bool hasPooler) {
+    const auto last = std::ranges::find_if(operators.rbegin(), operators.rend(),
+                                           isNamed("last_hidden_state token_embeddings sentence_embedding"));
+    return last != operators.rend() && std::count_if(operators.rbegin(), last, readsWeight) <= (hasPooler ? 1 : 0) &&
+           std::ranges::none_of(operators, isNamed("logits start_logits end_logits"));
+}
+
+/// Whether the graph names a pooler's result, or ends with its activation.
+bool endsPooled(Operators operators) {
+    const auto isTanh = [](const Wiring::Operator& each) { return isAmong(each.op, "Tanh TanH TANH"); };
+    return std::ranges::any_of(operators, isNamed("pooler_output")) ||
+           std::any_of(operators.rbegin(), std::find_if(operators.rbegin(), operators.rend(), readsWeight), isTanh);
+}
+
+/// The dense layers outside the blocks and the pooler's own model that may take its result.
+Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const ModelConfig& config) {
+    if (pooler.shape.empty() || config.text({"architectures"}).value_or("").find("TokenClass") != std::string::npos)
+        return {};
+    const std::string model = pooler.name.substr(0, pooler.name.find("pooler"));
+    Entries readers;
+    for (const TensorEntry& entry : side.listing()->tensors) {
+        const std::string& name = entry.name;
+        // RoBERTa's classifier has a dense layer of its own in place of the pooler.
+        if (name.ends_with("classifier.out_proj.weight")) return {};
+        const bool isOwn =
+            name.starts_with(model) && name.find("classifier") == std::string::npos &&
+            (!model.empty() || name.starts_with("pooler") || name.find("embedding") != std::string::npos);
+        const auto takesTokens = [](std::string_view word) { return isAmong(word, kTokenLayers); };
+        if (entry.shape.size() == 2 && entry.shape[1] == pooler.shape[0] && !isOwn &&
+            (blockOf(name).empty() || blockOf(name) == layerOf(name)) && !namesVocabulary(name) &&
+            !namesPositionsOrTypes(name) && std::ranges::none_of(split(name, '.'), takesTokens))
+            readers.push_back(&entry);
+    }
+    return readers;
 }
 
 /// The heads that lie outside the blocks, by the last word of their scope.
@@ -66,22 +116,19 @@ Entries unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const
     const auto isPaired = [&](const TensorEntry* entry) {
         return std::ranges::any_of(pairing.pairs, [&](const Pair& pair) { return pair.reference.entry == entry; });
     };
-    const auto arrived = [&](const std::string& word) {
-        return heads.contains(word) &&
-               (std::ranges::any_of(heads.at(word), isPaired) || showsAnyWeight(shown, heads.at(word)));
+    const auto arrived = [&](const Entries& layers) {
+        return std::ranges::any_of(layers, isPaired) || showsAnyWeight(shown, layers);
     };
-    const bool endsEarly =
-        namesResult(other, "last_hidden_state token_embeddings sentence_embedding") && !namesResult(other, "logits");
-    // RoBERTa's classifier has a dense layer of its own in place of the pooler, and one for tokens needs none.
-    const bool classifiesPooled =
-        reference.find("classifier.weight") != nullptr &&
-        config.text({"architectures"}).value_or("").find("TokenClassification") == std::string::npos;
-    const bool needsPooler = namesResult(other, "pooler_output") || (classifiesPooled && arrived("classifier")) ||
-                             arrived("seq_relationship") || arrived("sop_classifier");
+    const Operators operators = operatorsOf(other);
+    const bool endsEarly = endsAtFeatures(operators, heads.contains("pooler") && arrived(heads.at("pooler")));
+    const auto isNeeded = [&](const Entries& pooler) {
+        const Entries readers = readersOf(*pooler[0], reference, config);
+        return endsPooled(operators) || (!readers.empty() && arrived(readers));
+    };
     Entries unused;
     for (const auto& [word, head] : heads) {
-        const bool mayLack = word == "pooler" ? !needsPooler : endsEarly || isAmong(word, kTrainingHeads);
-        if (mayLack && !arrived(word)) std::ranges::copy_if(head, std::back_inserter(unused), isFree);
+        const bool mayLack = word == "pooler" ? !isNeeded(head) : endsEarly || isAmong(word, kTrainingHeads);
+        if (mayLack && !arrived(head)) std::ranges::copy_if(head, std::back_inserter(unused), isFree);
     }
     return unused;
 }

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/base/text.h"
 #include "tests/core/analysis/audit_fixture.h"
 #include "tests/support/format_samples.h"
 #include "tests/support/graph_samples.h"
@@ -246,6 +247,27 @@ TEST_F(Auditing, ALayersBiasMayGoIntoTheShiftOfItsNorm) {
     };
     EXPECT_EQ(failing(1), "");
     EXPECT_EQ(failing(0), "1.bias ");
+
+    // Not if the layer has taken in another norm, and its bias with it.
+    Tensors twoNorms{weight.named("0.weight"), bias.vector("0.bias")};
+    for (const std::string norm : {"1.", "3."})
+        twoNorms.insert(twoNorms.end(), {gamma.vector(norm + "weight"), beta.vector(norm + "bias"),
+                                         mean.vector(norm + "running_mean"), variance.vector(norm + "running_var")});
+    const auto shiftWith = [&](float share) {
+        return floats(changed(beta, [&](float value, auto, auto c) {
+                          return value + (share * bias.values[c] - mean.values[c]) * scale.values[c];
+                      }).values);
+    };
+    const Weights folded = changed(weight, [&](float value, auto row, auto) { return value * scale.values[row]; });
+    EXPECT_EQ(
+        failingIn(auditFiles(safetensorsFile(twoNorms),
+                             onnxModelOf(onnxInitializer("w", 1, {8, 16}, floats(folded.transposed().values)) +
+                                         onnxInitializer("a", 1, {16}, shiftWith(1)) +
+                                         onnxInitializer("s", 1, {16}, floats(scale.values)) +
+                                         onnxInitializer("b", 1, {16}, shiftWith(0)) +
+                                         onnxNode("Gemm", {"x", "w", "a"}, {"p"}) + onnxNode("Relu", {"p"}, {"r"}) +
+                                         onnxNode("Mul", {"r", "s"}, {"q"}) + onnxNode("Add", {"q", "b"}, {"y"})))),
+        "");
 }
 
 TEST_F(Auditing, AFaultyFoldingFailsOnJustItsTensors) {
@@ -343,6 +365,9 @@ TEST_F(Auditing, OtherKindsOfAdapterAreMerged) {
           {Weights{1, 3, {1, 2, 9}}.named("base_model.vera_A"), Weights{4, 1, {1, 2, 3, 9}}.named("base_model.vera_B"),
            one(2).vector("fc.vera_lambda_d"), Weights{1, 3, {1, 0, -1}}.vector("fc.vera_lambda_b")},
           {3, 6, 3, 4, -1, -6}, bias.values, "fc.weight ");
+    const std::string adalora = R"({"peft_type": "ADALORA", "lora_alpha": 1000, "init_r": 500})";
+    check(adalora, {row.named("fc.lora_A"), column.named("fc.lora_B"), one(0.5).named("fc.lora_E")}, {5, 8, 5, 7, 3, 3},
+          bias.values, "fc.weight ");
     check(R"({"peft_type": "LORA", "trainable_token_indices": {"fc": [2, 0]}})",
           {Weights{2, 2, {7, 8, 9, 10}}.named("fc.token_adapter.trainable_tokens_delta")}, {9, 10, 3, 4, 7, 8},
           bias.values, "fc.weight ");
@@ -366,6 +391,7 @@ struct SmoothedBlock {
                 return value * (name[0] == 'd' ? inner : factors).values[c];
             });
         }
+        before["mlp_norm"] = after["mlp_norm"] = positive(32, 10);
         before["up_proj"] = Weights::random(32, 32, 9);
         after["up_proj"] =
             changed(before["up_proj"], [&](float value, auto row, auto) { return value / inner.values[row]; });
@@ -413,13 +439,83 @@ TEST_F(Auditing, MovedFactorsAreFoundUnderNewNames) {
         for (const auto& [layer, weights] : sound.after) {
             const float gain = layer == doubled ? 2 : 1;
             const Weights stored = changed(weights, [&](float value, auto, auto) { return gain * value; });
-            other.push_back(weights.rows == 1 ? stored.vector("n") : stored.named(layer.substr(0, 1)));
+            other.push_back(weights.rows == 1 ? stored.vector(layer.substr(0, 1)) : stored.named(layer.substr(0, 1)));
         }
         return failingIn(audit(SmoothedBlock::tensorsOf(sound.before, false, 0), other));
     };
     EXPECT_EQ(failingWith(""), "");
     for (const std::string layer : {"k_proj", "input_layernorm", "down_proj"})
         EXPECT_EQ(failingWith(layer), "layers.0." + layer + ".weight ");
+}
+
+/// Layers of 32 by 32 and norms of 32, by their names, before and after factors were moved.
+struct Smoothing {
+    std::map<std::string, Weights> before;
+    std::map<std::string, Weights> after;
+    unsigned seed = 0;
+
+    explicit Smoothing(std::string_view layers) {
+        for (const std::string_view layer : split(layers, ' ')) {
+            const bool isNorm = layer.ends_with("norm") || layer.find("ln_") != std::string_view::npos;
+            before[std::string(layer)] = isNorm ? positive(32, ++seed) : Weights::random(32, 32, ++seed);
+        }
+        after = before;
+    }
+
+    Smoothing& move(const std::string& giver, std::string_view takers, bool inputsFirst = false) {
+        const Weights factors = positive(32, ++seed);
+        after[giver] = changed(after[giver], [&](float value, auto row, auto column) {
+            return value / factors.values[after[giver].rows == 1 ? column : row];
+        });
+        for (const std::string_view taker : split(takers, ' ')) {
+            Weights& weights = after.at(std::string(taker));
+            weights = changed(weights, [&](float value, auto row, auto column) {
+                return value * factors.values[inputsFirst ? row : column];
+            });
+        }
+        return *this;
+    }
+
+    static std::string fileOf(const std::map<std::string, Weights>& layers) {
+        Tensors tensors;
+        for (const auto& [layer, each] : layers)
+            tensors.push_back(each.rows == 1 ? each.vector(layer + ".weight") : each.named(layer + ".weight"));
+        return safetensorsFile(tensors);
+    }
+};
+
+TEST_F(Auditing, FactorsMoveOnlyWhereTheModelStaysTheSame) {
+    const auto failing = [&](const Smoothing& model, const std::string& config = "{}") {
+        folder.write("m/model.safetensors", Smoothing::fileOf(model.before));
+        folder.write("m/config.json", config);
+        return failingIn(auditModel("m", Smoothing::fileOf(model.after)));
+    };
+    // Without a last norm, the block's own come after its layers, and feed the residual stream.
+    const std::string norm = "h.0.final_layer_norm";
+    const std::string opt = norm + " h.0.fc1 h.0.fc2";
+    EXPECT_EQ(failing(Smoothing(opt + " layer_norm").move(norm, "h.0.fc1")), "");
+    EXPECT_EQ(failing(Smoothing(opt).move(norm, "h.0.fc1")), "h.0.fc1.weight h.0.final_layer_norm.weight ");
+
+    const Smoothing both = Smoothing(opt + " layer_norm").move(norm, "h.0.fc1").move("h.0.fc1", "h.0.fc2");
+    EXPECT_EQ(failing(both, R"({"activation_function": "relu"})"), "");
+    EXPECT_EQ(failing(both, R"({"activation_function": "gelu"})"), "h.0.fc1.weight h.0.fc2.weight ");
+
+    // An attention and a feed-forward unit side by side, a layer with no usual name, and another sequence's keys.
+    const std::string shared = "h.0.input_layernorm";
+    const Smoothing parallel(shared + " h.0.a.q_proj h.0.a.g_proj h.0.a.o_proj h.0.m.fc1 h.0.encoder_attn.k_proj");
+    EXPECT_EQ(failing(Smoothing(parallel).move(shared, "h.0.a.q_proj h.0.a.g_proj h.0.m.fc1")), "");
+    EXPECT_EQ(failing(Smoothing(parallel).move(shared, "h.0.a.q_proj h.0.a.g_proj")), "h.0.m.fc1.weight ");
+    EXPECT_EQ(failing(Smoothing(parallel).move(shared, "h.0.a.q_proj h.0.m.fc1")), "h.0.a.g_proj.weight ");
+    EXPECT_EQ(failing(Smoothing(parallel).move(shared, "h.0.a.q_proj h.0.a.g_proj h.0.m.fc1 h.0.encoder_attn.k_proj")),
+              "h.0.encoder_attn.k_proj.weight ");
+
+    Smoothing bitNet(shared + " h.0.a.q_proj h.0.m.up_proj h.0.m.ffn_sub_norm h.0.m.down_proj");
+    EXPECT_CONTAINS(failing(bitNet.move(shared, "h.0.a.q_proj h.0.m.up_proj").move("h.0.m.up_proj", "h.0.m.down_proj")),
+                    "h.0.m.down_proj.weight ");
+
+    Smoothing gpt2("h.0.ln_1 ln_f");
+    gpt2.before["h.0.attn.c_attn"] = gpt2.after["h.0.attn.c_attn"] = Weights::random(32, 96, 9);
+    EXPECT_EQ(failing(gpt2.move("h.0.ln_1", "h.0.attn.c_attn", true)), "");
 }
 
 TEST_F(Auditing, AGraphMayApplyMovedFactorsAsItRuns) {
@@ -502,18 +598,94 @@ struct DenseChain {
     }
 };
 
-TEST_F(Auditing, CopiesOfASharedWeightShareItsBias) {
+TEST_F(Auditing, CopiesOfASharedWeightAreEachChecked) {
     const Weights weight = Weights::random(8, 8, 1);
     const Weights bias = Weights::random(1, 8, 2);
     const auto auditWith = [&](const Weights& copy, const std::string& itsBias) {
         DenseChain chain;
-        chain.with("b", bias).with("c", bias).then(weight, "b", "h").then(copy, itsBias, "y");
+        chain.with("b", bias);
+        if (itsBias != "b") chain.with(itsBias, itsBias == "c" ? bias : Weights::random(1, 8, 4));
+        chain.then(weight, "b", "h").then(copy, itsBias, "y");
         return auditFiles(safetensorsFile({weight.named("fc.weight"), bias.vector("fc.bias")}),
                           onnxModelOf(chain.graph));
     };
     EXPECT_TRUE(auditWith(weight, "b").ok());
     EXPECT_EQ(failingIn(auditWith(Weights::random(8, 8, 3), "b")), "fc.weight ");
-    EXPECT_FALSE(auditWith(weight, "c").ok());
+    EXPECT_TRUE(auditWith(weight, "c").ok());
+    EXPECT_EQ(failingIn(auditWith(weight, "d")), "fc.bias ");
+}
+
+TEST_F(Auditing, ALayerMayNotRunMoreOftenThanItsSiblings) {
+    Tensors model;
+    for (const unsigned layer : {0, 1, 2})
+        model.push_back(Weights::random(8, 8, layer).named("h." + std::to_string(layer) + ".up_proj.weight"));
+    for (const bool copies : {false, true}) {
+        const auto auditOf = [&](const std::string& layers) {
+            std::string graph;
+            std::string last = "x";
+            for (std::size_t i = 0; i < layers.size(); ++i) {
+                const std::size_t first = copies ? i : layers.find(layers[i]);
+                const std::string name(first + 1, 'w');
+                if (first == i)
+                    graph += onnxInitializer(name, 1, {8, 8},
+                                             floats(Weights::random(8, 8, layers[i] - '0').transposed().values));
+                graph += onnxNode("MatMul", {last, name}, {last + "x"});
+                last += "x";
+            }
+            return auditFiles(safetensorsFile(model), onnxModelOf(graph));
+        };
+        EXPECT_TRUE(auditOf("001122").ok());
+        EXPECT_EQ(failingIn(auditOf("0122")),
+                  copies ? "h.2.up_proj.weight h.2.up_proj.weight " : "h.2.up_proj.weight ");
+        EXPECT_EQ(failingIn(auditOf("021")), "h.1.up_proj.weight h.2.up_proj.weight ");
+    }
+}
+
+TEST_F(Auditing, ASharedBlockMustRunWholeEachTime) {
+    const Weights weight = Weights::random(8, 8, 1);
+    const Weights bias = Weights::random(1, 8, 2);
+    const Weights gamma = positive(8, 3);
+    const auto failingWithout = [&](const std::string& lost) {
+        std::string graph = onnxInitializer("w", 1, {8, 8}, floats(weight.transposed().values)) +
+                            onnxInitializer("b", 1, {8}, floats(bias.values)) +
+                            onnxInitializer("g", 1, {8}, floats(gamma.values));
+        std::string last = "x";
+        for (const int run : {0, 1}) {
+            for (const auto& [op, constant] : {std::pair("MatMul", "w"), {"Add", "b"}, {"Mul", "g"}}) {
+                if (run == 1 && constant == lost) continue;
+                graph += onnxNode(op, {last, constant}, {last + "x"});
+                last += "x";
+            }
+        }
+        return failingIn(auditFiles(
+            safetensorsFile({weight.named("h.0.fc.weight"), bias.vector("h.0.fc.bias"), gamma.vector("h.0.ln.weight")}),
+            onnxModelOf(graph)));
+    };
+    EXPECT_EQ(failingWithout(""), "");
+    EXPECT_EQ(failingWithout("b"), "h.0.fc.bias ");
+    EXPECT_EQ(failingWithout("g"), "h.0.ln.weight ");
+}
+
+TEST_F(Auditing, ALayerScaleMayGoIntoTheLayerBeforeIt) {
+    const Weights weight = Weights::random(8, 12, 1);
+    const Weights bias = Weights::random(1, 8, 2);
+    const Weights scale = positive(8, 3);
+    const Weights scaled = changed(weight, [&](float value, auto row, auto) { return value * scale.values[row]; });
+    const Weights shift = changed(bias, [&](float value, auto, auto column) { return value * scale.values[column]; });
+    const auto failing = [&](const Weights& stored, const Weights& added) {
+        return failingIn(auditFiles(safetensorsFile({weight.named("h.0.mlp.fc2.weight"),
+                                                     bias.vector("h.0.mlp.fc2.bias"), scale.vector("h.0.gamma")}),
+                                    onnxModelOf(DenseChain().with("b", added).then(stored, "b", "y").graph)));
+    };
+    EXPECT_EQ(failing(scaled, shift), "");
+    EXPECT_EQ(failing(scaled, bias), "h.0.mlp.fc2.bias ");
+    EXPECT_EQ(failing(weight, bias), "h.0.gamma ");
+}
+
+TEST(Formulas, AProductsOwnSumsMayCancel) {
+    const std::array entries{entryOf({0, 0}), entryOf({3, -3, 2, 2}, {2, 2}), entryOf({1, 1})};
+    const auto valuesAt = [&](std::size_t place) { return Piece{&entries.at(place)}.values(); };
+    EXPECT_EQ(Formula("x + w @ b").largestCancelled({{"x", valuesAt(0)}, {"w", valuesAt(1)}, {"b", valuesAt(2)}}), 4);
 }
 
 TEST_F(Auditing, AGraphMayLackOnlyAHeadThatItsOutputsDoNotNeed) {
@@ -531,6 +703,7 @@ TEST_F(Auditing, AGraphMayLackOnlyAHeadThatItsOutputsDoNotNeed) {
     };
     EXPECT_EQ(failing(upTo("h")), "");
     EXPECT_EQ(failing(upTo("pooler_output")), "pooler.dense.bias pooler.dense.weight ");
+    EXPECT_EQ(failing({upTo("h").graph + onnxNode("Tanh", {"h"}, {"y"})}), "pooler.dense.bias pooler.dense.weight ");
     const auto zero = [](float, auto, auto) { return 0.0F; };
     EXPECT_CONTAINS(failing(upTo("h").with("b", changed(biases[1], zero)).then(changed(pooler, zero), "b", "y")),
                     "pooler.dense.weight ");
@@ -540,6 +713,17 @@ TEST_F(Auditing, AGraphMayLackOnlyAHeadThatItsOutputsDoNotNeed) {
     EXPECT_EQ(failing(upTo("h")), "classifier.bias classifier.weight ");
     EXPECT_EQ(failing(upTo("h").with("c", biases[2]).then(classifier, "c", "y")),
               "pooler.dense.bias pooler.dense.weight ");
+    EXPECT_EQ(
+        failing({upTo("last_hidden_state").graph + onnxNode("Gather", {"last_hidden_state", "i"}, {"start_logits"})}),
+        "classifier.bias classifier.weight ");
+
+    // Whatever the last layer is called, and although the features are a result too.
+    model.resize(2);
+    model.insert(model.end(), {classifier.named("fc.weight"), biases[2].vector("fc.bias"), {}});
+    for (const std::string lost : {"bert.pooler.dense.weight", "pre_classifier.weight"}) {
+        model.back() = pooler.named(lost);
+        EXPECT_EQ(failing(upTo("last_hidden_state").with("c", biases[2]).then(classifier, "c", "y")), lost + " ");
+    }
 }
 
 TEST_F(Auditing, NncfGivesNoRowLessThanAHundredthOfTheLargestScale) {

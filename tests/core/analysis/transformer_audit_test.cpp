@@ -325,5 +325,40 @@ TEST_F(Auditing, TensorParallelismSplitsAClosingLayerByItsInputs) {
     EXPECT_EQ(failing(true, false, true), "");
 }
 
+TEST_F(Auditing, TensorParallelismSplitsBiasesAndTwinsAlikeAndNoNorms) {
+    // Split by outputs, by inputs, or not at all.
+    const std::map<std::string, char> sound{{"h.0.mlp.gate_proj.weight", 'o'},
+                                            {"h.0.mlp.up_proj.weight", 'o'},
+                                            {"h.0.mlp.up_proj.bias", 'o'},
+                                            {"h.0.mlp.down_proj.weight", 'i'},
+                                            {"h.0.mlp.down_proj.bias", '-'},
+                                            {"h.0.ln.weight", '-'},
+                                            {"norm.weight", '-'}};
+    const auto failing = [&](std::map<std::string, char> plan) {
+        plan.insert(sound.begin(), sound.end());
+        std::array<Tensors, 3> files;
+        for (unsigned seed = 0; const auto& [name, split] : plan) {
+            const bool isMatrix = name.ends_with("proj.weight");
+            const Weights whole = Weights::random(8, isMatrix ? 8 : 1, ++seed);
+            for (std::int64_t rank = 0; rank < 3; ++rank) {
+                Weights part = split == 'i' ? whole.transposed() : whole;
+                const auto first = part.values.begin() + rank * 4 * part.columns;
+                if (rank < 2 && split != '-') part = {4, part.columns, {first, first + 4 * part.columns}};
+                if (split == 'i') part = part.transposed();
+                files.at(rank).push_back(isMatrix ? part.named(name) : part.transposed().vector(name));
+            }
+        }
+        for (const int rank : {0, 1})
+            folder.write(fmt::format("ranks/rank{}.safetensors", rank), safetensorsFile(files.at(rank)));
+        return failingIn(runAudit(openCheckpoint(folder.write("whole", safetensorsFile(files[2]))),
+                                  openCheckpoint(folder.path() / "ranks")));
+    };
+    EXPECT_EQ(failing({}), "");
+    EXPECT_EQ(failing({{"h.0.mlp.down_proj.weight", 'o'}, {"h.0.mlp.down_proj.bias", 'o'}}), "");
+    for (const std::string name :
+         {"h.0.mlp.gate_proj.weight", "h.0.mlp.up_proj.bias", "h.0.mlp.down_proj.bias", "norm.weight"})
+        EXPECT_EQ(failing({{name, sound.at(name) == 'o' ? '-' : 'o'}}), fmt::format("{0} {0} ", name));
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing
