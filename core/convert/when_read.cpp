@@ -23,16 +23,19 @@ StoredArray rearranged(const Tensor& source, const Layout& layout) {
     const Converter converter("cpu");
     if (conversion.resultBytes() <= kMostHeldBytes || bitsOf(source.dtype()) == 4)
         return converter.convert(conversion).tensor.stored();
-    const auto convert = [conversion, converter](std::int64_t first, std::int64_t count, std::byte* out) {
+    const bool keepsSlots = layout.text() == "plain" && source.layout().text() == "plain";
+    const auto convert = [conversion, converter, keepsSlots](std::int64_t first, std::int64_t count, std::byte* out) {
         if (count >= kFewestPlannedSlots) {
             const auto bytes = static_cast<std::size_t>(bytesFor(conversion.dtype, count));
             converter.convert(conversion, {first, first + count}, {out, bytes});
             return;
         }
-        for (std::int64_t i = 0; i < count; ++i) {
-            const std::optional<Index> index = conversion.layout.indexAt(first + i);
-            storeElement(out, i, bitsOf(conversion.dtype), index ? conversion.source.bitsAt(*index) : 0);
-        }
+        const auto bitsAt = [&](std::int64_t slot) -> std::uint64_t {
+            if (keepsSlots) return conversion.source.stored().bitsAt(slot);
+            const std::optional<Index> index = conversion.layout.indexAt(slot);
+            return index ? conversion.source.bitsAt(*index) : 0;
+        };
+        for (std::int64_t i = 0; i < count; ++i) storeElement(out, i, bitsOf(conversion.dtype), bitsAt(first + i));
     };
     return computedArray(source.dtype(), layout.deviceShape(), convert, source.stored().storage);
 }

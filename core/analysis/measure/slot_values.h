@@ -31,12 +31,7 @@ public:
 
     /// @pre 0 <= slot < count().
     [[nodiscard]] double operator[](std::int64_t slot) const {
-        if (m_data == nullptr) return valueOf(array({m_count}).bitsAt(slot), m_reading.dtype);
-        if (!m_reading.bigEndian) return m_decoder(m_data, slot);
-        const int width = unpackedBytesOf(m_reading.dtype);
-        std::array<std::byte, 8> swapped{};
-        for (int i = 0; i < width && i < 8; ++i) swapped[i] = m_data[slot * width + width - 1 - i];
-        return m_decoder(swapped.data(), 0);
+        return m_data != nullptr ? decoded(m_data, slot) : computedAt(slot);
     }
 
     /// The first slots as an array. @pre There are enough of them.
@@ -49,6 +44,16 @@ public:
     }
 
 private:
+    [[nodiscard]] double decoded(const std::byte* bytes, std::int64_t slot) const {
+        if (!m_reading.bigEndian) return m_decoder(bytes, slot);
+        const int width = unpackedBytesOf(m_reading.dtype);
+        std::array<std::byte, 8> swapped{};
+        for (int i = 0; i < width && i < 8; ++i) swapped[i] = bytes[slot * width + width - 1 - i];
+        return m_decoder(swapped.data(), 0);
+    }
+    /// Quick for slots that are read in rising order.
+    [[nodiscard]] double computedAt(std::int64_t slot) const;
+
     std::shared_ptr<const Storage> m_storage;
     ByteReading m_reading;
     std::int64_t m_offsetBytes;

@@ -64,8 +64,7 @@ void LayoutSearch::screenKnown(const std::vector<std::string>& layouts) {
 }
 
 std::optional<Transform> LayoutSearch::recoverByOrder() {
-    if (!m_checked.empty() && (m_checked.front().candidate.isComplete() || m_checked.front().isPlainlyRight()))
-        return std::nullopt;
+    if (isPlainlyRight() || (best() != nullptr && best()->isComplete())) return std::nullopt;
     const std::optional<OrderedLayout> found = layoutByOrder(m_input);
     if (!found) return std::nullopt;
     std::vector<Proposal> proposals;
@@ -104,7 +103,7 @@ void LayoutSearch::check(const std::vector<Proposal>& proposals, double from, do
         const bool settled = m_input.options.firstFit && !m_checked.empty() && m_checked.front().isClean();
         if (settled || onlyEndsEarly() || checks == kChecksPerRound) break;
         if (std::ranges::any_of(m_checked, covers)) continue;
-        if (!proposal.fit.complete && !m_checked.empty() && m_checked.front().isPlainlyRight()) continue;
+        if (!proposal.fit.complete && isPlainlyRight()) continue;
         const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
         std::optional<Candidate> candidate =
             verify(m_input, withOuterPadding(m_input, proposal), within(start, (start + to) / 2));

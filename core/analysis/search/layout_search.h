@@ -29,6 +29,8 @@ public:
     [[nodiscard]] Explanation conclude();
     /// Whether the tensor is large, and the best candidate lacks only what lies past the end of the suspect.
     [[nodiscard]] bool onlyEndsEarly() const;
+    /// Whether the tensor is large, and the best candidate fits all but a few of its values.
+    [[nodiscard]] bool isPlainlyRight() const { return !m_checked.empty() && m_checked.front().isPlainlyRight(); }
 
 private:
     struct Checked {

@@ -3,11 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <cstring>
 
 #include "core/analysis/explain/explain_values.h"
+#include "core/analysis/measure/slot_values.h"
 #include "core/analysis/probe/packer_check.h"
 #include "core/convert/when_read.h"
 #include "core/io/bytes.h"
+#include "core/tensor/computed_storage.h"
 #include "core/values/field_reader.h"
 #include "tests/core/analysis/made_tensors.h"
 
@@ -50,6 +53,57 @@ TEST(Streaming, ALargeTransposedArrayIsMadeDenseAsItIsRead) {
     for (std::int64_t i = 0; i < 3000; ++i) ASSERT_EQ(row[i], static_cast<double>(i * 3001 + 2 + 1));
 }
 
+TEST(Streaming, SlotsThatAreReadInOrderAreWorkedOutInRuns) {
+    constexpr std::int64_t kCount = 100'000;
+    std::int64_t calls = 0;
+    std::int64_t asked = 0;
+    const auto countingFrom = [&](std::int32_t start) {
+        return computedArray(DType::Int32, {kCount}, [&, start](std::int64_t first, std::int64_t many, std::byte* out) {
+            EXPECT_LE(first + many, kCount);
+            ++calls;
+            asked += many;
+            for (std::int64_t i = 0; i < many; ++i) {
+                const auto value = static_cast<std::int32_t>(start + first + i);
+                std::memcpy(out + i * sizeof value, &value, sizeof value);
+            }
+        });
+    };
+    const SlotValues a(countingFrom(0), {DType::Int32});
+    const SlotValues b(countingFrom(7), {DType::Int32});
+    for (std::int64_t slot = 0; slot < kCount; ++slot)
+        ASSERT_EQ(std::pair(a[slot], b[slot] - 7), std::pair(slot * 1.0, slot * 1.0));
+    EXPECT_LT(calls, 50);
+
+    asked = 0;
+    for (std::int64_t slot = 50'000; slot > 0; slot -= 500) ASSERT_EQ(a[slot], slot);
+    EXPECT_EQ(asked, 100);
+
+    // Under other readings, the bytes are 34 12 00 00 35 12 00 00.
+    const StoredArray array = countingFrom(0x1234);
+    const SlotValues swapped(array, {DType::UInt16, true, 1});
+    const SlotValues nibbles(array, {DType::UInt4});
+    EXPECT_EQ((std::array{swapped[0], swapped[1], swapped[2]}), (std::array<double, 3>{0x1200, 0x35, 0x1200}));
+    EXPECT_EQ((std::array{nibbles[0], nibbles[1], nibbles[2], nibbles[8]}), (std::array<double, 4>{4, 3, 2, 5}));
+}
+
+TEST(Streaming, AFewWrongValuesAreLocatedOrElseExplained) {
+    const Tensor reference = noiseOf({42'000, 101});
+    const auto bytes = Buffer::copyOf(reference.stored().footprint());
+    const std::span values(reinterpret_cast<float*>(bytes->writable().data()), 42'000 * 101);
+    const auto explained = [&] { return explain(reference, bareBytes(std::as_bytes(values))); };
+    const float right = std::exchange(values[65'535], 9.0F);
+    const Explanation stray = explained();
+    ASSERT_EQ(stray.verdict, Verdict::Partial);
+    EXPECT_EQ(stray.candidates.front().mismatched, 1);
+    EXPECT_EQ(stray.candidates.front().mismatches.first, 65'535);
+
+    values[65'535] = right;
+    std::ranges::swap_ranges(values.subspan(1010, 101), values.subspan(3030, 101));
+    const Explanation swapped = explained();
+    ASSERT_EQ(swapped.verdict, Verdict::Explained);
+    EXPECT_TRUE(swapped.candidates.front().has(Fault::MovedRuns));
+}
+
 TEST(Streaming, AnUnnamedLayoutIsRecoveredAndRestoredInPieces) {
     const Tensor reference = noiseOf(kLarge);
     const Suspect suspect = bareBytes(converted(reference, "n (c1 c0) h w -> c1 h n w c0, c0=24", DType::Float16));
@@ -63,6 +117,19 @@ TEST(Streaming, AnUnnamedLayoutIsRecoveredAndRestoredInPieces) {
         left.remove_prefix(piece.size());
     });
     EXPECT_TRUE(left.empty());
+}
+
+TEST(Streaming, AnUnnamedLayoutIsRecoveredFromALargeBigEndianFile) {
+    const Tensor reference = noiseOf({2, 48, 600, 600});
+    StoredArray swapped = converted(reference, "n (c1 c0) h w -> c1 h n w c0, c0=24", DType::Float16).stored();
+    const auto bytes = Buffer::copyOf(swapped.footprint());
+    const std::span<std::byte> pairs = bytes->writable();
+    for (std::size_t i = 0; i < pairs.size(); i += 2) std::swap(pairs[i], pairs[i + 1]);
+    swapped.storage = bytes;
+    swapped.bigEndian = true;
+    const Explanation found = explain(reference, {.tensor = Tensor(swapped), .labelled = true});
+    ASSERT_EQ(found.verdict, Verdict::Explained);
+    EXPECT_EQ(found.candidates.front().layout.slotOf({1, 25, 2, 3}), (((600 + 2) * 2 + 1) * 600 + 3) * 24 + 1);
 }
 
 TEST(Streaming, ALargeDumpThatEndsEarlyIsMissingItsEnd) {

@@ -66,6 +66,20 @@ bool mendsWhatIsThere(const Candidate& changed, const Candidate& earlier) {
            static_cast<double>(changed.missing) <= kMostMoreMissing * static_cast<double>(earlier.mismatched);
 }
 
+/// Whether a proposal accounts for the first or the last of some wrong values.
+bool mendsAnEnd(const SearchInput& changed, const Proposal& proposal, const Locations& wrong) {
+    if (changed.shape() != wrong.shape) return true;
+    const SlotValues slots = changed.slots(proposal.reading);
+    const ValueModel& model = proposal.fit.model;
+    return std::ranges::any_of(std::array{wrong.first, wrong.last}, [&](std::int64_t position) {
+        const std::int64_t slot = proposal.layout.slotOf(unflatten(wrong.shape, position));
+        if (slot >= slots.count()) return false;
+        const double found = slots[slot];
+        return model.judge(changed.changed.at(position).nearestTo(found, model.rescale), found) !=
+               ValueModel::Agreement::Differs;
+    });
+}
+
 }  // namespace
 
 bool CauseSearch::isComplete() const {
@@ -125,6 +139,8 @@ void CauseSearch::tryUnder(const SearchInput& input, const std::vector<Transform
         const std::optional<Proposal> proposal =
             tryProposal(found->input, placement->layout, placement->reading(), kChangeBits);
         if (!proposal || !proposal->convincing) continue;
+        // The sample holds none of the few wrong values, so any change that does nothing fits it. A pass is dear.
+        if (m_plain.isPlainlyRight() && !mendsAnEnd(found->input, *proposal, plain->mismatches)) continue;
         found->search.check({*proposal});
         const Candidate* candidate = found->search.best();
         if (candidate == nullptr || candidate->matched < kLeastPartialMatch) continue;

@@ -332,9 +332,9 @@ private:
 bool isRecoverable(const SearchInput& input) {
     if (input.referenceValues.count() < 2 || input.sample.spread == 0) return false;
     if (std::ranges::max(input.shape()) > kLongestAxis) return false;
-    // Recovery holds all the suspect's values, which for a quantised one means decoding them.
+    // Recovery scans the suspect many times, which for a quantised one means decoding it each time.
     constexpr std::int64_t kMostDecoded = std::int64_t{1} << 25;
-    return input.bytes.storage->computed() == nullptr || input.other.count() <= kMostDecoded;
+    return !input.other.scheme() || input.other.count() <= kMostDecoded;
 }
 
 Recovered recoverProposals(const SearchInput& input, const Proposal* best, const PassControl& control) {
