@@ -30,6 +30,7 @@ std::vector<std::string> axisNamesOf(const Shape& shape) {
 
 std::string_view stemOf(std::string_view name) {
     while (name.size() > 1 && isDigit(name.back())) name.remove_suffix(1);
+    if (name.size() > 1 && name.back() == '_') name.remove_suffix(1);
     return name;
 }
 

@@ -238,6 +238,7 @@ TEST(Description, GivesTheFormulaAndTheCauseOfPadding) {
     EXPECT_THAT(formulaFor(layout, {0, 17, 2, 3}),
                 ElementsAre("c1 = 17 / 16 = 1", "c0 = 17 % 16 = 1", "((1·4 + 2)·6 + 3)·16 + 1 = 625"));
     EXPECT_THAT(paddingNotes(layout), ElementsAre("c: 20 padded to 32"));
+    EXPECT_THAT(paddingNotes(make("(w0_1 w0_0) -> w0_1 w0_0, w0_0=4", {6})), ElementsAre("w0: 6 padded to 8"));
     EXPECT_EQ(slotNote(layout, 625), "");
     EXPECT_EQ(slotNote(layout, 628), "c: 20 padded to 32");
     EXPECT_THAT(deviceAxes(make("FRACTAL_Z", {4, 4, 3, 3}))[0].logicalAxes, ElementsAre(1, 2, 3));
