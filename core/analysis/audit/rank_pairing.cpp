@@ -5,6 +5,7 @@
 
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/pairing.h"
+#include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
 
 namespace layoutscope::auditing {
@@ -103,17 +104,38 @@ std::vector<Pair> overlapsOf(const Pieces& references, const Pieces& shards) {
     return pairs;
 }
 
-/// Each rank's fused tensor holds its own slice of each projection. Empty if `name` is not such a tensor.
-std::vector<Pair> fusedOverlapsOf(const std::string& name, const Pieces& shards,
-                                  const std::map<std::string, Pieces>& references) {
-    std::vector<const Pieces*> parts;
-    for (const std::string& part : partsOfFused(name)) {
-        if (!references.contains(part) || references.at(part)[0].shape().empty()) return {};
-        parts.push_back(&references.at(part));
+/// The projections that go into a fused tensor of this name: the reference's own, or the rows of its fused one. Empty
+/// if it is no such tensor.
+std::vector<Pieces> projectionsOf(const std::string& name, const std::map<std::string, Pieces>& references) {
+    const std::vector<std::string> names = partsOfFused(name);
+    const auto extentAt = [&](const std::string& each, std::size_t axis) {
+        const auto found = references.find(each);
+        return found != references.end() && found->second[0].shape().size() > axis ? extentOf(found->second, axis) : 0;
+    };
+    std::vector<Pieces> parts;
+    const std::int64_t rows = names.empty() ? 0 : extentAt(name, 0);
+    if (rows == 0) {
+        for (const std::string& part : names) {
+            if (extentAt(part, 0) == 0) return {};
+            parts.push_back(references.at(part));
+        }
+        return parts;
     }
+    // There are as many queries as the attention's last layer has inputs.
+    const std::int64_t first = names.size() == 2 ? rows / 2 : extentAt(scopeOf(layerOf(name)) + "o_proj.weight", 1);
+    const std::int64_t later = (rows - first) / (std::ssize(names) - 1);
+    if (references.at(name).size() > 1 || first <= 0 || later <= 0 || first + later * (std::ssize(names) - 1) != rows)
+        return {};
+    for (std::int64_t begin = 0; begin < rows; begin += begin == 0 ? first : later)
+        parts.push_back({cut(references.at(name)[0], 0, begin, begin == 0 ? first : later)});
+    return parts;
+}
+
+/// Each rank's fused tensor holds its own slice of each projection. Empty if the sizes do not add up.
+std::vector<Pair> fusedOverlapsOf(const std::vector<Pieces>& parts, const Pieces& shards) {
     if (parts.empty() || shards[0].shape().empty()) return {};
     // The first is never repeated, and the others are all of one size.
-    const std::int64_t firstRows = extentOf(*parts[0], 0) / std::ssize(shards);
+    const std::int64_t firstRows = extentOf(parts[0], 0) / std::ssize(shards);
     const std::int64_t laterRows = (shards[0].shape()[0] - firstRows) / (std::ssize(parts) - 1);
     std::vector<Pair> pairs;
     for (std::int64_t i = 0; i < std::ssize(parts); ++i) {
@@ -125,7 +147,7 @@ std::vector<Pair> fusedOverlapsOf(const std::string& name, const Pieces& shards,
             slices.push_back(
                 cut(shard, 0, i == 0 ? 0 : firstRows + (i - 1) * laterRows, i == 0 ? firstRows : laterRows));
         }
-        const std::vector<Pair> overlaps = overlapsOf(*parts[i], slices);
+        const std::vector<Pair> overlaps = overlapsOf(parts[i], slices);
         if (overlaps.empty()) return {};
         pairs.insert(pairs.end(), overlaps.begin(), overlaps.end());
     }
@@ -135,6 +157,7 @@ std::vector<Pair> fusedOverlapsOf(const std::string& name, const Pieces& shards,
 }  // namespace
 
 void Pairing::byRanks() {
+    LayoutCache cache;
     for (int side = 0; side < 2; ++side, flip()) {
         const auto inFolder = [](const TensorEntry* entry) { return entry->name.find('/') != std::string::npos; };
         if (std::ranges::none_of(freeOthers, inFolder)) continue;
@@ -142,9 +165,12 @@ void Pairing::byRanks() {
         for (const auto& [name, shards] : shardsByName(freeOthers)) {
             const auto same = references.find(name);
             if (!isSharded(shards) || (same != references.end() && same->second.size() >= shards.size())) continue;
-            std::ranges::copy(
-                same != references.end() ? overlapsOf(same->second, shards) : fusedOverlapsOf(name, shards, references),
-                std::back_inserter(pairs));
+            std::vector<Pair> overlaps = fusedOverlapsOf(projectionsOf(name, references), shards);
+            // A runtime that gathers a fused layer's results cuts it like any other, so the values must tell.
+            const auto agrees = [&](const Pair& pair) { return holdsValuesOf(pair.other, pair.reference, cache); };
+            if (same != references.end() && 2 * std::ranges::count_if(overlaps, agrees) <= std::ssize(overlaps))
+                overlaps = overlapsOf(same->second, shards);
+            std::ranges::copy(overlaps, std::back_inserter(pairs));
         }
         dropPaired();
     }

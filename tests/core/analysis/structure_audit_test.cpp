@@ -68,6 +68,24 @@ TEST_F(Auditing, RanksHoldTheirShardsInOrderAndEqualReplicas) {
     EXPECT_EQ(failing(-1, 11, true), "rank11.safetensors/norm.weight ");
 }
 
+TEST_F(Auditing, AFusedLayerIsSplitByItsProjectionsOrAsAWhole) {
+    // 16 rows of queries, 8 of keys and 8 of values.
+    const Weights fused = Weights::random(32, 8, 1);
+    const SampleTensor out = Weights::random(8, 16, 2).named("a.o_proj.weight");
+    const auto whole = openCheckpoint(folder.write("whole", safetensorsFile({fused.named("a.qkv_proj.weight"), out})));
+    const auto passes = [&](const Weights& first, const Weights& second) {
+        folder.write("ranks/rank0.safetensors", safetensorsFile({first.named("a.qkv_proj.weight"), out}));
+        folder.write("ranks/rank1.safetensors", safetensorsFile({second.named("a.qkv_proj.weight"), out}));
+        return runAudit(whole, openCheckpoint(folder.path() / "ranks")).ok();
+    };
+    const auto shard = [&](int q, int k, int v) {
+        return rowsOf(fused, q, 8).above(rowsOf(fused, k, 4)).above(rowsOf(fused, v, 4));
+    };
+    EXPECT_TRUE(passes(shard(0, 16, 24), shard(8, 20, 28)));
+    EXPECT_TRUE(passes(rowsOf(fused, 0, 16), rowsOf(fused, 16, 16)));
+    EXPECT_FALSE(passes(shard(0, 20, 24), shard(8, 16, 28)));
+}
+
 TEST_F(Auditing, ATiedHeadMayBeStoredOrLeftOutButNotReplaced) {
     const SampleTensor table = Weights::random(40, 8, 1).named("model.embed_tokens.weight");
     const SampleTensor tied = Weights::random(40, 8, 1).named("lm_head.weight");
