@@ -199,6 +199,17 @@ TEST_F(Threads, GluonsPythonGivesBothLayoutsAndLdmatrixIsCountedToo) {
     EXPECT_EQ(text("ldmatrixFacts"), "with ldmatrix, 4 loads a warp; 8-way conflicts: 128 passes where 16 would do");
 }
 
+TEST_F(Threads, GluonsCountHasALineOfItsOwnWhereItDiffers) {
+    // Lanes 0 and 16 want bytes 0 and 129, and Gluon itself gives 0.
+    paste(
+        "shared_memory_descriptor<int8, [2, 128], SwizzledSharedLayout(1, 1, 2, [1, 0]), [2, 128]>\n"
+        "<['2', '128'], int8, DistributedLinearLayout([[0, 2], [0, 64]], "
+        "[[0, 4], [0, 8], [0, 16], [0, 32], [1, 0]], [[0, 1]], [], [2, 128])>");
+    EXPECT_EQ(text("bankFacts"), "2-way conflicts: 16 passes where 8 would do");
+    EXPECT_EQ(text("gluonFacts"),
+              "Gluon's bank_conflicts gives 0: it misses lanes that want different bytes of one bank");
+}
+
 TEST_F(Threads, TheTileAndTheRegistersAreLinkedBothWaysOnRealValues) {
     drop(writeTensor("a.npy", counting(256), DType::Float32, {16, 16}));
     enter("to", "plain");

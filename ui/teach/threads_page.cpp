@@ -56,12 +56,13 @@ ThreadsPage::ThreadsPage(Document& document, Form& form) : m_document(document),
     column->addLayout(boxes);
     column->addSpacing(2);
     for (std::size_t row = 0;
-         const char* name : {"threadFacts", "loadFacts", "sectorFacts", "bankFacts", "ldmatrixFacts"}) {
+         const char* name : {"threadFacts", "loadFacts", "sectorFacts", "bankFacts", "ldmatrixFacts", "gluonFacts"}) {
         ElidedLabel* line = m_facts[row++] = new ElidedLabel;
         line->setObjectName(name);
         line->setFont(textFont(0.92));
         line->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
         column->addWidget(line);
+        line->hide();
     }
     auto* buttons = new QHBoxLayout;
     buttons->setSpacing(5);
@@ -99,12 +100,17 @@ void ThreadsPage::count() {
     m_counting.start(
         [this, access](const PassControl&) {
             const std::string matrices = describeLdmatrix(*access);
-            const std::string gluon = describeGluon(*access);
-            const std::array facts{describeThreads(access->threads()), describeLoads(*access), describeSectors(*access),
-                                   describeBanks(*access) + (gluon.empty() ? "" : ". " + gluon),
-                                   matrices.empty() ? "" : "with ldmatrix, " + matrices};
+            const std::array facts{describeThreads(access->threads()),
+                                   describeLoads(*access),
+                                   describeSectors(*access),
+                                   describeBanks(*access),
+                                   matrices.empty() ? "" : "with ldmatrix, " + matrices,
+                                   describeGluon(*access)};
             return [this, access, facts, remedies = findRemedies(*access)] {
-                for (std::size_t row = 0; row < facts.size(); ++row) m_facts[row]->setLine(qText(facts[row]));
+                for (std::size_t row = 0; row < facts.size(); ++row) {
+                    m_facts[row]->setLine(qText(facts[row]));
+                    m_facts[row]->setVisible(!facts[row].empty());
+                }
                 if (access->hasConflicts() && remedies.empty())
                     m_noRemedy->setLine("No single swizzle or padding removes them.");
                 showRemedies(remedies);

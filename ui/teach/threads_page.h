@@ -23,7 +23,7 @@ private:
     void showRemedies(std::vector<Remedy> remedies);
 
     Document& m_document;
-    std::array<ElidedLabel*, 5> m_facts{};  ///< Threads, loads, sectors, banks and ldmatrix.
+    std::array<ElidedLabel*, 6> m_facts{};  ///< Threads, loads, sectors, banks, ldmatrix and Gluon's count.
     std::array<QPushButton*, 2> m_remedyButtons{};
     ElidedLabel* m_noRemedy;
     std::vector<Remedy> m_remedies;
