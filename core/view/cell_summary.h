@@ -14,6 +14,7 @@ struct CellSummary {
     static constexpr std::uint8_t kMinusInfinity = 16;
     static constexpr std::uint8_t kCopy = 32;  ///< Set only where few enough cells are in view to tell them apart.
     static constexpr std::uint8_t kSelected = 64;
+    static constexpr std::uint8_t kOutlier = 128;  ///< Only a Paint has it, since it depends on the colour scale.
     static constexpr std::uint8_t kOddities = kDirtyPadding | kNan | kPlusInfinity | kMinusInfinity;
 
     double low = std::numeric_limits<double>::infinity();  ///< Of the finite elements.

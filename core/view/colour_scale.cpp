@@ -74,6 +74,14 @@ ColourScale ColourScale::rescaled(const Rescale& rescale) const {
     return result;
 }
 
+ColourScale ColourScale::markingOutliers() const {
+    constexpr double kUsualWidths = 50;
+    const double reach = kUsualWidths * (m_colours.high - m_colours.low);
+    ColourScale result = *this;
+    result.m_usual = {m_colours.low - reach, m_colours.high + reach};
+    return result;
+}
+
 double ColourScale::valueAt(double share) const {
     const double measure = std::lerp(m_colours.low, m_colours.high, share);
     return (m_logarithmic ? std::pow(10, measure) : measure) * m_rescale.scale + m_rescale.bias;

@@ -82,6 +82,14 @@ public:
     /// The scale that gives x·scale + bias the colour that this one gives x.
     [[nodiscard]] ColourScale rescaled(const Rescale& rescale) const;
 
+    /// The same, for a range that was narrowed to leave out wild values. Zoomed out, the extremes of ordinary values
+    /// take the colours of its ends too, so those that lie far beyond need a mark.
+    [[nodiscard]] ColourScale markingOutliers() const;
+    [[nodiscard]] bool marksOutliers() const { return m_usual.has_value(); }
+    [[nodiscard]] bool isOutlier(double value) const {
+        return m_usual && (measureOf(value) < m_usual->low || measureOf(value) > m_usual->high);
+    }
+
     /// The value that lies `share` of the way along the scale.
     [[nodiscard]] double valueAt(double share) const;
     [[nodiscard]] double low() const { return valueAt(0); }
@@ -119,6 +127,7 @@ private:
 
     Range m_colours;
     Range m_intensities;
+    std::optional<Range> m_usual;  ///< Of all but outliers.
     double m_centre = 0;
     bool m_logarithmic = false;
     bool m_isOfNames = false;

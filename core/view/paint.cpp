@@ -16,6 +16,7 @@ Paint paintOf(const Raster& raster, std::int64_t rowBin, std::int64_t columnBin,
         flags |= summary.flags;
         hasValue = hasValue || summary.hasValue();
         const double value = summary.hasValue() ? summary.extreme(scale.centre()) : scale.low();
+        if (scale.isOutlier(value)) flags |= CellSummary::kOutlier;
         colour = raster.planes.size() == 1 ? scale.colourOf(value) : colour << 8 | scale.intensityOf(value);
     }
     const bool isOdd = (flags & CellSummary::kOddities) != 0;

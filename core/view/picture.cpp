@@ -118,7 +118,7 @@ public:
           m_xs(xs),
           m_ys(ys),
           m_isTiny(std::min(projection.x().cellPx(), projection.y().cellPx()) < kSmallestRuledCellPx),
-          m_marked(m_isTiny ? CellSummary::kOddities : CellSummary::kOddities | CellSummary::kCopy) {
+          m_marked(CellSummary::kOddities | (m_isTiny ? CellSummary::kOutlier : CellSummary::kCopy)) {
         for (const std::int64_t column : xs.cells) m_squareOfPixel.push_back(squareOf(projection.x(), column));
         m_takenInRow.assign(m_squareOfPixel.empty() ? 0 : std::ranges::max(m_squareOfPixel) + 1, -1);
     }
@@ -130,9 +130,10 @@ public:
             int& takenIn = m_takenInRow[m_squareOfPixel[x]];
             if (takenIn == squareRow || (row[x].flags & m_marked) == 0 || !m_xs.startsCell(x)) continue;
             if (m_isTiny) takenIn = squareRow;
-            constexpr std::array kByUrgency{CellSummary::kNan, CellSummary::kPlusInfinity, CellSummary::kMinusInfinity,
-                                            CellSummary::kDirtyPadding, CellSummary::kCopy};
-            const auto isSet = [&](std::uint8_t flag) { return (row[x].flags & flag) != 0; };
+            constexpr std::array kByUrgency{CellSummary::kNan,           CellSummary::kPlusInfinity,
+                                            CellSummary::kMinusInfinity, CellSummary::kDirtyPadding,
+                                            CellSummary::kCopy,          CellSummary::kOutlier};
+            const auto isSet = [&](std::uint8_t flag) { return (row[x].flags & m_marked & flag) != 0; };
             m_marks.push_back(
                 {m_projection.centreOf({m_ys.cells[y], m_xs.cells[x]}), *std::ranges::find_if(kByUrgency, isSet)});
         }

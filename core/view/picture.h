@@ -14,7 +14,7 @@ inline constexpr double kSmallestRuledCellPx = 7;
 /// A place that needs a symbol, so that its meaning does not rest on a colour.
 struct Mark {
     PointPx centre;
-    std::uint8_t flag = 0;  ///< One of CellSummary's oddities, or its kCopy.
+    std::uint8_t flag = 0;  ///< One of CellSummary's oddities, its kCopy or its kOutlier.
 };
 
 /// The cells of a viewport in device pixels, row-major.

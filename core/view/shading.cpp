@@ -240,7 +240,12 @@ ColourScale colourScaleOf(const Scene& scene, Side side, const Colouring& colour
     const bool hasOwn = side == Side::Result && scene.otherSample;
     const Statistics& values = hasOwn ? *scene.otherSample : report && scene.isLinked() ? report->before : scene.sample;
     const Tensor& tensor = hasOwn ? scene.compared->sides.result.tensor : scene.conversion.source;
-    const ColourScale scale = over(colouring.map == ColourMap::Log ? values : withoutWildValues(values, scene, tensor));
+    const Statistics bulk = colouring.map == ColourMap::Log ? values : withoutWildValues(values, scene, tensor);
+    ColourScale scale = over(bulk);
+    const ColourScale marking = scale.markingOutliers();
+    if (colouring.range == ColourRange{} && (marking.isOutlier(values.min) || marking.isOutlier(values.max)) &&
+        colouring.map != ColourMap::Log)
+        scale = marking;
     const std::optional<Rescale>& rescale = scene.conversion.cast.rescale;
     return side == Side::Result && rescale ? scale.rescaled(*rescale) : scale;
 }

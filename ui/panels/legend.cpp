@@ -90,6 +90,11 @@ Legend::Legend(const Document& document) : m_document(document) {
     fitHeight();
 }
 
+ColourScale Legend::scale() const {
+    const Colouring& colouring = m_document.settings().colouring;
+    return m_document.colourScale(legendSideOf(*m_document.scene(), colouring), colouring, theme().dark);
+}
+
 std::vector<Legend::Key> Legend::keys() const {
     std::vector<Key> all{{CellSummary::kPadding, "padding"},
                          {CellSummary::kDirtyPadding, "dirty"},
@@ -103,6 +108,7 @@ std::vector<Legend::Key> Legend::keys() const {
     }
     if (scene != nullptr && (scene->buffers.source.hasCopies() || scene->buffers.result.hasCopies()))
         all.push_back({CellSummary::kCopy, "copy"});
+    if (scene != nullptr && scale().marksOutliers()) all.push_back({CellSummary::kOutlier, "outlier"});
     QPoint next(0, scaleHeightPx() + 4);
     for (Key& key : all) {
         const int widthPx = kSwatchPx + 3 + QFontMetrics(textFont(0.86)).horizontalAdvance(key.name);
@@ -125,9 +131,7 @@ void Legend::resizeEvent(QResizeEvent* /*event*/) {
 void Legend::paintEvent(QPaintEvent* /*event*/) {
     if (m_document.scene() == nullptr) return;
     QPainter painter(this);
-    const Colouring& colouring = m_document.settings().colouring;
-    drawScale(painter, {}, width(),
-              m_document.colourScale(legendSideOf(*m_document.scene(), colouring), colouring, theme().dark));
+    drawScale(painter, {}, width(), scale());
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setFont(textFont(0.86));
     for (const auto& [flag, name, corner] : keys()) {

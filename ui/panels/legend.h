@@ -41,6 +41,8 @@ private:
     };
 
     /// The marks that the scene can have, flowing like text below the scale.
+    /// @pre There is a scene.
+    [[nodiscard]] ColourScale scale() const;
     [[nodiscard]] std::vector<Key> keys() const;
     void fitHeight();
 

@@ -279,6 +279,8 @@ void drawMark(QPainter& painter, QPointF centre, std::uint8_t flag, double cellP
     } else if (flag == CellSummary::kDirtyPadding) {
         painter.drawLine(QLineF(0, -0.26, 0, 0.06));
         painter.drawLine(QLineF(0, 0.25, 0, 0.26));
+    } else if (flag == CellSummary::kOutlier) {
+        painter.drawEllipse(QPointF(), 0.1, 0.1);
     } else if (flag == CellSummary::kCopy) {
         painter.setPen(QPen(Qt::white, 0.05));
         painter.drawPolygon(QPolygonF{{-0.42, -0.42}, {-0.1, -0.42}, {-0.42, -0.1}});

@@ -44,6 +44,20 @@ TEST(Picture, ShowsOneNanAndOneOutlierAmongAMillion) {
     EXPECT_NEAR(picture.marks[0].centre.x, 75.5, 1);
 }
 
+TEST(Picture, MarksAnOutlierWhereEveryPixelIsPastTheEndOfTheScale) {
+    std::vector<double> values(1'000'000, 3);
+    values[905 * 1000 + 105] = 1e6;
+    const ColourScale scale = greyUpTo(1).markingOutliers();
+    const Picture picture =
+        pictureOf(matrixOf(tensorOfValues(values, DType::Float32, {1000, 1000})), scale, {100, 100});
+    ASSERT_EQ(picture.marks.size(), 1);
+    EXPECT_EQ(picture.marks[0].flag, CellSummary::kOutlier);
+    EXPECT_NEAR(picture.marks[0].centre.x, 10.5, 1);
+    EXPECT_NEAR(picture.marks[0].centre.y, 90.5, 1);
+    // A large cell prints its number instead.
+    EXPECT_TRUE(pictureOf(matrixOf(tensorOfValues({1e6, 0}, DType::Float32, {1, 2})), scale, {24, 12}).marks.empty());
+}
+
 TEST(Picture, HatchesPadding) {
     const ColourScale scale(ColourMap::Grey, Statistics::of(std::vector{0.0, 1.0}), false);
     const Picture picture =

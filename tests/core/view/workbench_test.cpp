@@ -67,6 +67,20 @@ TEST(Shading, IsNotFlattenedByAFewWildValues) {
     EXPECT_NEAR(highEnd(), 1750 + 1500, 50);
 }
 
+TEST(Shading, MarksOutliersOnlyIfItLeavesSomeOut) {
+    std::vector<double> values = counting(2000);
+    const auto scaleOf = [&](const Colouring& colouring) {
+        return colourScaleOf(sceneOf(tensorOfValues(values, DType::Float32, {2000}), {}), Source, colouring, {}, false);
+    };
+    values[3] = 20'000;
+    EXPECT_FALSE(scaleOf({}).marksOutliers());
+    values[3] = -1e7;
+    EXPECT_TRUE(scaleOf({}).isOutlier(-1e7));
+    EXPECT_FALSE(scaleOf({}).isOutlier(20'000));
+    EXPECT_FALSE(scaleOf({.map = ColourMap::Log}).marksOutliers());
+    EXPECT_FALSE(scaleOf({.range = {.low = 0, .high = 1}}).marksOutliers());
+}
+
 TEST(ColourScale, TakesALogarithmAndSetEnds) {
     const Statistics values = Statistics::of(std::vector{0.01, 100.0});
     const ColourScale log(ColourMap::Log, values, false);
