@@ -21,25 +21,31 @@ std::vector<double> ElementStream::values(SlotRange positions) const {
     return values;
 }
 
-void reduceChunks(std::int64_t count, const std::function<std::function<void()>(SlotRange)>& summarise,
+void reducePieces(std::int64_t count, const std::function<std::function<void()>(std::int64_t)>& summarise,
                   const PassControl& control) {
-    const std::int64_t chunks = ceilDiv(count, kChunkElems);
     const std::int64_t batch = std::max(64, 8 * workerCount());
-    for (std::int64_t first = 0; first < chunks; first += batch) {
-        std::vector<std::function<void()>> merges(std::min(batch, chunks - first));
+    for (std::int64_t first = 0; first < count; first += batch) {
+        std::vector<std::function<void()>> merges(std::min(batch, count - first));
         parallelFor(std::ssize(merges), 1, [&](std::int64_t begin, std::int64_t end) {
             for (std::int64_t i = begin; i < end; ++i) {
                 giveWay();
                 if (control.stop.stop_requested()) throw Cancelled();
-                const std::int64_t start = (first + i) * kChunkElems;
-                merges[i] = summarise({start, std::min(start + kChunkElems, count)});
+                merges[i] = summarise(first + i);
             }
         });
         for (const auto& merge : merges) merge();
         if (control.progress) {
-            control.progress(static_cast<double>(first + std::ssize(merges)) / static_cast<double>(chunks));
+            control.progress(static_cast<double>(first + std::ssize(merges)) / static_cast<double>(count));
         }
     }
+}
+
+void reduceChunks(std::int64_t count, const std::function<std::function<void()>(SlotRange)>& summarise,
+                  const PassControl& control) {
+    const auto summariseChunk = [&](std::int64_t chunk) {
+        return summarise({chunk * kChunkElems, std::min((chunk + 1) * kChunkElems, count)});
+    };
+    reducePieces(ceilDiv(count, kChunkElems), summariseChunk, control);
 }
 
 std::optional<std::int64_t> findNextPosition(

@@ -41,8 +41,12 @@ private:
 /// The most positions that reduceChunks() hands to one call.
 inline constexpr std::int64_t kChunkElems = std::int64_t{1} << 16;
 
-/// Calls `summarise` on all cores for chunks that cover [0, count). Each call returns the step that merges its result,
-/// and those run in order on the calling thread, so sums do not depend on timing. Throws Cancelled when asked to stop.
+/// Calls `summarise` on all cores for each number below `count`. Each call returns the step that merges its result, and
+/// those run in order on the calling thread, so sums do not depend on timing. Throws Cancelled when asked to stop.
+void reducePieces(std::int64_t count, const std::function<std::function<void()>(std::int64_t)>& summarise,
+                  const PassControl& control);
+
+/// The same, for chunks that cover the positions [0, count).
 void reduceChunks(std::int64_t count, const std::function<std::function<void()>(SlotRange)>& summarise,
                   const PassControl& control);
 

@@ -37,10 +37,10 @@ public:
         const std::optional<Values>& present = m_input.other.present;
         const Sources sources{pieces.ordered(m_reference), pieces.ordered(m_other),
                               present ? std::optional(pieces.ordered(*present)) : std::nullopt};
-        const auto examine = [&](SlotRange chunk) -> std::function<void()> {
-            return [this, tally = tallyOf(sources, pieces.at(chunk.begin / kChunkElems))] { merge(tally); };
+        const auto examine = [&](std::int64_t piece) -> std::function<void()> {
+            return [this, tally = tallyOf(sources, pieces.at(piece))] { merge(tally); };
         };
-        reduceChunks(pieces.count() * kChunkElems, examine, control);
+        reducePieces(pieces.count(), examine, control);
         m_reference.storage().checkIntact();
         m_other.storage().checkIntact();
         return finish();

@@ -19,8 +19,6 @@ struct PictureShape {
     [[nodiscard]] static std::optional<PictureShape> of(const Shape& shape);
 
     [[nodiscard]] Shape shape() const;
-    /// @pre The rank is 3 or 4.
-    [[nodiscard]] std::size_t channelAxis() const { return channelsLast ? rank - 1 : rank - 3; }
     [[nodiscard]] std::int64_t positionOf(const Pixel& pixel) const;
     [[nodiscard]] Pixel pixelAt(std::int64_t position) const;
 
