@@ -1,5 +1,5 @@
-// Where neighbours share a byte, a table gives all its numbers at once. Other fields that lie within bytes are picked
-// one by one. The rest (odd widths, and wide fields such as scales) are put together from words.
+// Where neighbours share a byte, a table gives all its numbers at once, and whole words such as scales are read in
+// runs too. Other fields that lie within bytes are picked one by one. The rest are put together from words.
 
 #include "core/values/field_reader.h"
 
@@ -38,6 +38,19 @@ void expandEach(std::span<const std::byte> bytes, const float* numbersOfByte, fl
 void expand(std::span<const std::byte> bytes, const std::vector<float>& numbersOfByte, float* numbers) {
     constexpr std::array kByLog{expandEach<1>, expandEach<2>, expandEach<4>, expandEach<8>};
     kByLog[std::countr_zero(numbersOfByte.size() / 256)](bytes, numbersOfByte.data(), numbers);
+}
+
+/// Puts little-endian words side by side, and adds `addend` to each.
+template <typename Word>
+void gatherWords(const std::byte* first, std::int64_t strideWords, std::int64_t count, std::uint64_t addend,
+                 std::byte* stream) {
+    constexpr std::int64_t kBytes = sizeof(Word);
+    for (std::int64_t i = 0; i < count; ++i) {
+        Word word = 0;
+        std::memcpy(&word, first + i * strideWords * kBytes, kBytes);
+        word += static_cast<Word>(addend);
+        std::memcpy(stream + i * kBytes, &word, kBytes);
+    }
 }
 
 }  // namespace
@@ -79,7 +92,11 @@ FieldReader::FieldReader(Fields fields, Shape shape, std::string_view what)
                 (words.strideElems.empty() || words.strideElems == denseStrides(words.shape));
     for (std::uint64_t field = 0; bits <= 8 && field <= lowBits(bits); ++field)
         m_numbers[field] = meaningOf(field, bits, m_fields.dtype);
-    if (!aligned || bits > 8 || m_wordBits < 8 || strides.back() != bits || runBits > 8) return;
+    if (!aligned || coding.bigEndian || m_wordBits < 8 || strides.back() != bits || runBits > 8) return;
+    if (bits > 8) {
+        if (bits == m_wordBits && bits == bitsOf(m_fields.dtype)) m_wideValues.emplace(m_fields.dtype);
+        return;
+    }
     for (std::uint64_t byte = 0; byte < 256; ++byte) {
         for (int bit = 0; bit < 8; bit += bits)
             m_numbersOfByte.push_back(m_numbers[byte >> reordered(bit) & lowBits(bits)]);
@@ -150,7 +167,7 @@ void FieldReader::readRun(std::int64_t position, std::int64_t count, float* numb
     const auto readSingly = m_inBytes ? &FieldReader::readRunFromBytes : &FieldReader::readRunFromWords;
     const std::int64_t bit = firstBitOf(position);
     const int bits = m_fields.bits;
-    if (m_numbersOfByte.empty() || count * bits < std::int64_t{2} * m_wordBits)
+    if ((m_numbersOfByte.empty() && !m_wideValues) || count * bits < std::int64_t{2} * m_wordBits)
         return (this->*readSingly)(bit, count, numbers);
     const std::int64_t head = (roundUp(bit, m_wordBits) - bit) / bits;
     const std::int64_t wordCount = (count - head) * bits / m_wordBits;
@@ -170,18 +187,19 @@ void FieldReader::readWords(std::int64_t firstWord, std::int64_t wordCount, floa
 
     constexpr std::int64_t kGatheredWords = 64;
     std::array<std::byte, kGatheredWords * sizeof(std::uint64_t)> stream;
-    const ElementCoding coding = words.coding();
+    constexpr std::array kByLog{gatherWords<std::uint8_t>, gatherWords<std::uint16_t>, gatherWords<std::uint32_t>,
+                                gatherWords<std::uint64_t>};
+    const auto gather = kByLog[std::countr_zero(static_cast<unsigned>(wordBytes))];
     const std::int64_t rowWords = words.shape.back();
     const std::int64_t stride = words.strideElems.empty() ? 1 : words.strideElems.back();
     for (std::int64_t word = firstWord, end = firstWord + wordCount; word < end;) {
         const std::int64_t count = std::min({kGatheredWords, end - word, rowWords - word % rowWords});
-        const std::int64_t offset = words.offsetOf(word);
-        for (std::int64_t i = 0; i < count; ++i) {
-            // What passes the word's width is overwritten by the next word, or never read.
-            const std::uint64_t value = loadElement(data, offset + i * stride, coding) + m_wordAddend;
-            std::memcpy(&stream[i * wordBytes], &value, sizeof value);
+        gather(data + words.offsetOf(word) * wordBytes, stride, count, m_wordAddend, stream.data());
+        if (m_wideValues) {
+            for (std::int64_t i = 0; i < count; ++i) numbers[i] = static_cast<float>((*m_wideValues)(stream.data(), i));
+        } else {
+            expand(std::span(stream).first(count * wordBytes), m_numbersOfByte, numbers);
         }
-        expand(std::span(stream).first(count * wordBytes), m_numbersOfByte, numbers);
         numbers += count * m_wordBits / m_fields.bits;
         word += count;
     }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "core/io/quantisation.h"
 #include "core/values/quantised.h"
+#include "core/values/value_decoder.h"
 
 namespace layoutscope {
 
@@ -40,6 +42,7 @@ private:
     std::array<float, 256> m_numbers{};  ///< Of each field of up to 8 bits.
     /// The numbers of all the fields in each byte. Empty unless runs go along the stream, a byte at a time.
     std::vector<float> m_numbersOfByte;
+    std::optional<ValueDecoder> m_wideValues;  ///< Set instead if each field is a word of several bytes.
 };
 
 }  // namespace layoutscope

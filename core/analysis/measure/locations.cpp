@@ -1,10 +1,24 @@
 #include "core/analysis/measure/locations.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/base/arithmetic.h"
 
 namespace layoutscope {
+namespace {
+
+/// `visit(position)` returns the position from which to go on, which must be a later one.
+template <typename Visit>
+void forEachMarked(const std::vector<Marks>& marks, const Visit& visit) {
+    std::int64_t next = 0;
+    for (const auto [first, bits] : marks) {
+        for (next = std::max(next, first); next < first + Marks::kMost && bits >> (next - first) != 0;)
+            next = visit(next + std::countr_zero(bits >> (next - first)));
+    }
+}
+
+}  // namespace
 
 Cells::Cells(const Shape& shape) {
     const std::int64_t count = std::max<std::int64_t>(elementCount(shape), 1);
@@ -23,37 +37,37 @@ std::int64_t Cells::positionOf(int cell) const {
     return ceilDiv(cell / width * rows, height) * columns + ceilDiv(cell % width * columns, width);
 }
 
-void Locations::add(const std::vector<std::int64_t>& positions) {
-    if (positions.empty()) return;
-    first = count == 0 ? positions.front() : std::min(first, positions.front());
-    last = std::max(last, positions.back());
-    count += std::ssize(positions);
+void Locations::add(const std::vector<Marks>& marks) {
+    if (marks.empty()) return;
+    const std::int64_t lowest = marks.front().first + std::countr_zero(marks.front().bits);
+    first = count == 0 ? lowest : std::min(first, lowest);
+    last = std::max(last, marks.back().first + Marks::kMost - 1 - std::countl_zero(marks.back().bits));
+    std::int64_t added = 0;
+    for (const Marks& some : marks) added += std::popcount(some.bits);
+    count += added;
     for (std::size_t axis = indices.size(); axis < shape.size(); ++axis) indices.emplace_back(shape[axis]);
 
     // Dividing is slow, so it is done only on entering another row or cell.
-    const auto skipTo = [&](auto from, std::int64_t end) {
-        std::ptrdiff_t reach = 1;
-        while (reach < positions.end() - from && from[reach] < end) reach *= 2;
-        return std::lower_bound(from + reach / 2, from + std::min(reach, positions.end() - from), end);
-    };
     const Cells grid(shape);
-    for (auto at = positions.begin(); at != positions.end();) {
-        const int cell = grid.cellAt(*at);
+    forEachMarked(marks, [&](std::int64_t position) {
+        const int cell = grid.cellAt(position);
         cells.set(cell);
-        at = skipTo(at, *at - *at % grid.columns + ceilDiv((cell % grid.width + 1) * grid.columns, grid.width));
-    }
+        return position - position % grid.columns + ceilDiv((cell % grid.width + 1) * grid.columns, grid.width);
+    });
     if (shape.empty()) return;
     std::vector<bool>& columns = indices.back();
-    const bool hasAllColumns = columns.size() <= positions.size() && std::ranges::count(columns, false) == 0;
-    for (auto at = positions.begin(); at != positions.end();) {
-        const std::int64_t rowStart = *at - *at % shape.back();
-        std::int64_t row = rowStart / shape.back();
-        for (std::size_t axis = shape.size() - 1; axis-- > 0; row /= shape[axis])
-            indices[axis][row % shape[axis]] = true;
-        const auto rowEnd = skipTo(at, rowStart + shape.back());
-        for (; !hasAllColumns && at != rowEnd; ++at) columns[*at - rowStart] = true;
-        at = rowEnd;
-    }
+    const bool hasAllColumns = std::ssize(columns) <= added && std::ranges::count(columns, false) == 0;
+    std::int64_t rowEnd = 0;
+    forEachMarked(marks, [&](std::int64_t position) {
+        if (position >= rowEnd) {
+            std::int64_t row = position / shape.back();
+            rowEnd = (row + 1) * shape.back();
+            for (std::size_t axis = shape.size() - 1; axis-- > 0; row /= shape[axis])
+                indices[axis][row % shape[axis]] = true;
+        }
+        columns[position - (rowEnd - shape.back())] = true;
+        return hasAllColumns ? rowEnd : position + 1;
+    });
 }
 
 }  // namespace layoutscope

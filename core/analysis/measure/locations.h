@@ -26,10 +26,17 @@ struct Cells {
     int width = 1;
 };
 
+/// Some of the positions from `first` on.
+struct Marks {
+    static constexpr std::int64_t kMost = 64;
+    std::int64_t first = 0;
+    std::uint64_t bits = 0;
+};
+
 /// Where some elements of a tensor lie.
 struct Locations {
-    /// @pre `positions` are row-major and rising, and none was added before.
-    void add(const std::vector<std::int64_t>& positions);
+    /// @pre Each has a bit set. The positions are row-major and rising, and none was added before.
+    void add(const std::vector<Marks>& marks);
 
     Shape shape;
     std::int64_t count = 0;

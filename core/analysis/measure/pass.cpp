@@ -199,11 +199,7 @@ private:
             all.*most = std::max(all.*most, part.*most);
         for (const auto side : {&Measurement::referenceSpecials, &Measurement::otherSpecials})
             all.*side = {(all.*side).nan + (part.*side).nan, (all.*side).infinite + (part.*side).infinite};
-        m_positions.clear();
-        for (auto [first, bits] : tally.mismatches) {
-            for (; bits != 0; bits &= bits - 1) m_positions.push_back(first + std::countr_zero(bits));
-        }
-        all.mismatches.add(m_positions);
+        all.mismatches.add(tally.mismatches);
         m_total.sums.add(tally.sums);
         if (m_slices != nullptr) m_slices->add(tally.slices);
         for (const RankedError& element : tally.worst) m_total.offer(element, m_input.options.worstCount);
@@ -257,7 +253,6 @@ private:
                      .worstCount = m_input.options.worstCount};
     std::optional<SoundSteps> m_soundSteps;
     Tally m_total;
-    std::vector<std::int64_t> m_positions;  ///< Kept between merges.
 };
 
 }  // namespace

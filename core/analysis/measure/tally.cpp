@@ -4,6 +4,7 @@
 #include "core/analysis/measure/tally.h"
 
 #include <array>
+#include <bit>
 
 #include "core/analysis/measure/measure.h"
 #include "core/base/wide_vectors.h"
@@ -15,6 +16,8 @@ namespace {
 constexpr double kLeastQuickSum = 1e-8;
 /// An error that only ties the largest so far must not pass it by rounding, or its run would be slow.
 constexpr double kTieMargin = 1 + 1e-6;
+/// An error that passes its limit by this share of itself does so in any precision.
+constexpr double kClearShare = 1e-5;
 
 /// What became of an element. A double, like the counts below, since GCC 12 vectorises no loop that mixes
 /// their conditions with those on integers.
@@ -29,35 +32,107 @@ inline bool isFinite(T value) {
     return std::abs(value) <= std::numeric_limits<T>::max();
 }
 
+/// `sizes` is a sum of magnitudes.
+bool mayUnderflow(double sizes) {
+    return sizes > 0 && sizes < kLeastQuickSum;
+}
+
+/// Adds the positions whose outcome is `wrong`.
+template <typename Flag>
+LAYOUTSCOPE_WIDEST_VECTORS void markWrong(const Flag* outcomes, Flag wrong, SlotRange positions, Tally& tally) {
+    for (std::int64_t first = positions.begin; first < positions.end; first += Marks::kMost, outcomes += Marks::kMost) {
+        const std::int64_t count = std::min(Marks::kMost, positions.end - first);
+        // Flags of one byte fill wide vectors, and a product then gathers eight of them into its top byte.
+        std::array<std::uint8_t, Marks::kMost> flags{};
+        for (std::int64_t i = 0; i < count; ++i) flags[i] = outcomes[i] == wrong;
+        std::uint64_t bits = 0;
+        for (const std::uint64_t eight : std::bit_cast<std::array<std::uint64_t, Marks::kMost / 8>>(flags))
+            bits = bits >> 8 | (eight * 0x0102040810204080 & 0xFFULL << 56);
+        if (bits != 0) tally.mismatches.push_back({first, bits});
+    }
+}
+
+bool mayOverflow(double lowest, double highest, DType dtype) {
+    return overflowed(highest, HUGE_VAL, dtype) || overflowed(lowest, -HUGE_VAL, dtype);
+}
+
+/// A tolerance in the values' own precision.
+template <typename T>
+struct QuickLimits {
+    explicit QuickLimits(const Tolerance& tolerance, const Noise& noise)
+        : relative(static_cast<T>(tolerance.relative)),
+          absolute(static_cast<T>(tolerance.absolute)),
+          level(static_cast<T>(noise.level)),
+          centre(static_cast<T>(noise.centre)),
+          rounding(static_cast<T>(noise.rounding)),
+          leastNoise(static_cast<T>(noise.level * noise.spread + noise.leastRounding)) {}
+
+    [[nodiscard]] T toleranceAt(T x) const { return absolute + relative * std::abs(x); }
+    [[nodiscard]] T noiseAt(T x) const { return level * std::abs(x - centre) + rounding * std::abs(x) + leastNoise; }
+
+    T relative, absolute, level, centre, rounding, leastNoise;
+};
+
+/// Notes the mismatches among finite values, and returns the sum of the products of both sides. Empty, with nothing
+/// noted, if one may be among the worst, be due to an overflow or to rounding here, or if a sum may be spoilt.
+template <typename T>
+LAYOUTSCOPE_WIDEST_VECTORS std::optional<double> noteClearMismatches(const Run<T> run, const QuickLimits<T> limits,
+                                                                     const RunRules& rules, Tally& tally) {
+    // A quantiser's outliers may be excused, and the first mismatches are all among the worst.
+    if (rules.tolerance.kind == Tolerance::Kind::Quantised || tally.leastListedMismatch < 0) return std::nullopt;
+    const auto blank = static_cast<T>(rules.blank);
+    const auto leastListed = static_cast<T>(std::min(tally.leastListedMismatch, tally.figures.maxAbsError));
+    std::array<int, kRunElems> wrong;
+    T xy = 0, xSizes = 0, ySizes = 0, highest = 0, lowest = 0;
+    int notable = 0, missing = 0;
+#pragma omp simd reduction(+ : xy, xSizes, ySizes, missing) reduction(| : notable) reduction(max : highest) \
+    reduction(min : lowest)
+    for (std::int64_t i = 0; i < run.count; ++i) {
+        const T x = run.xs[i];
+        const T y = run.ys[i];
+        const T error = std::abs(y - x);
+        const T beyond = error - limits.toleranceAt(x);
+        const int isWrong = int{beyond > limits.noiseAt(x)};
+        const int isClose = int{beyond - limits.noiseAt(x) <= static_cast<T>(kClearShare) * error};
+        notable |= isWrong & (isClose | int{error > leastListed});
+        missing += isWrong & int{y == blank};
+        highest = x > highest ? x : highest;
+        lowest = x < lowest ? x : lowest;
+        xy += x * y;
+        xSizes += std::abs(x);
+        ySizes += std::abs(y);
+        wrong[i] = isWrong;
+    }
+    if (notable != 0 || mayUnderflow(xSizes) || mayUnderflow(ySizes) || mayOverflow(lowest, highest, rules.otherDType))
+        return std::nullopt;
+    if (blank == rules.blank) tally.figures.missing += missing;
+    markWrong(wrong.data(), 1, {run.position, run.position + run.count}, tally);
+    return xy;
+}
+
 template <typename T>
 LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& rules, Tally& tally) {
     const T* xs = run.xs;
     const T* ys = run.ys;
     const float* steps = run.steps;
     const std::int64_t count = run.count;
-    const Noise noise = rules.tolerance.noise.value_or(Noise{});
+    const QuickLimits<T> limits(rules.tolerance, rules.tolerance.noise.value_or(Noise{}));
     const Measurement& seen = tally.figures;
-    const auto relative = static_cast<T>(rules.tolerance.relative);
-    const auto absolute = static_cast<T>(rules.tolerance.absolute);
     const auto stepCount = static_cast<T>(rules.usualSteps);
-    const auto level = static_cast<T>(noise.level);
-    const auto centre = static_cast<T>(noise.centre);
-    const auto rounding = static_cast<T>(noise.rounding);
-    const auto leastNoise = static_cast<T>(noise.level * noise.spread + noise.leastRounding);
     const auto mostError = static_cast<T>(std::min(seen.maxAbsError, tally.leastListed));
     const auto mostRelative = static_cast<T>(seen.maxRelError * kTieMargin);
     const auto mostPlaces = static_cast<T>(seen.maxUlpError * rules.spacing.relative);
     const auto mostAtZero = static_cast<T>(seen.maxUlpError * rules.spacing.least);
     T xx = 0, yy = 0, ee = 0, ss = 0, sizes = 0;
-    int notable = 0, noisy = 0;
-#pragma omp simd reduction(+ : xx, yy, ee, ss, sizes, noisy) reduction(| : notable)
+    int notable = 0, noisy = 0, wrong = 0;
+#pragma omp simd reduction(+ : xx, yy, ee, ss, sizes, noisy, wrong) reduction(| : notable)
     for (std::int64_t i = 0; i < count; ++i) {
         const T size = std::abs(xs[i]);
         const T error = std::abs(ys[i] - xs[i]);
-        const T beyond = error - (absolute + relative * size + stepCount * steps[i]);
+        const T beyond = error - (limits.toleranceAt(xs[i]) + stepCount * steps[i]);
         noisy += beyond > 0;
-        notable |=
-            int{beyond > level * std::abs(xs[i] - centre) + rounding * size + leastNoise} | int{error > mostError};
+        wrong += beyond > limits.noiseAt(xs[i]);
+        notable |= int{error > mostError};
         notable |= int{error > mostRelative * size} & int{size > 0};
         notable |= int{error > mostPlaces * binadeOf(xs[i])} & int{error > mostAtZero};
         xx += xs[i] * xs[i];
@@ -66,9 +141,12 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& ru
         ss += steps[i] * steps[i];
         sizes += size + error;
     }
-    if (notable != 0 || !std::isfinite(xx + yy + ee + ss) || (sizes > 0 && sizes < kLeastQuickSum)) return false;
-    tally.sums.add(Sums<double>{xx, yy, ee, ss, (double{xx} + yy - ee) / 2, count});
-    tally.figures.noisy += noisy;
+    if (notable != 0 || !std::isfinite(xx + yy + ee + ss) || mayUnderflow(sizes)) return false;
+    const std::optional<double> xy =
+        wrong == 0 ? (double{xx} + yy - ee) / 2 : noteClearMismatches(run, limits, rules, tally);
+    if (!xy) return false;
+    tally.sums.add(Sums<double>{xx, yy, ee, ss, *xy, count});
+    tally.figures.noisy += noisy - wrong;
     return true;
 }
 
@@ -152,7 +230,7 @@ LAYOUTSCOPE_WIDEST_VECTORS bool judge(const Run<T> run, const double* stepCounts
         lowest = wrong < lowest ? wrong : lowest;
         outcomes[i] = outcome;
     }
-    return overflowed(highest, HUGE_VAL, rules.otherDType) || overflowed(lowest, -HUGE_VAL, rules.otherDType);
+    return mayOverflow(lowest, highest, rules.otherDType);
 }
 
 /// Counts the elements under their kinds. Returns whether any element may be among the worst.
@@ -180,13 +258,6 @@ LAYOUTSCOPE_WIDEST_VECTORS bool countKinds(const Run<T> run, const double* error
     return listed > 0;
 }
 
-LAYOUTSCOPE_WIDEST_VECTORS std::uint64_t wrongAmong(const Outcome* outcomes, std::int64_t count) {
-    std::uint64_t bits = 0;
-#pragma omp simd reduction(| : bits)
-    for (std::int64_t i = 0; i < count; ++i) bits |= std::uint64_t{outcomes[i] == kWrong} << i;
-    return bits;
-}
-
 }  // namespace
 
 template <typename T>
@@ -203,8 +274,8 @@ void Tally::add(const Run<T>& run, const double* stepCounts, const RunRules& rul
     std::array<double, kRunElems> errors;
     std::array<Outcome, kRunElems> outcomes;
     addErrors(run, rules.spacing, errors.data(), *this);
-    const bool mayOverflow = judge(run, stepCounts, rules, outcomes.data());
-    for (std::int64_t i = 0; (mayOverflow || run.present != nullptr) && i < run.count; ++i) {
+    const bool anyBeyondRange = judge(run, stepCounts, rules, outcomes.data());
+    for (std::int64_t i = 0; (anyBeyondRange || run.present != nullptr) && i < run.count; ++i) {
         const auto found = static_cast<double>(run.ys[i]);
         if (run.present != nullptr && run.present[i] == 0) {
             // countKinds() takes it for missing only if it looks blank.
@@ -225,10 +296,7 @@ void Tally::add(const Run<T>& run, const double* stepCounts, const RunRules& rul
         const Difference difference{{}, static_cast<double>(x), static_cast<double>(y), static_cast<double>(y - x)};
         offer({wrong, errors[i], run.position + i, difference}, rules.worstCount);
     }
-    for (std::int64_t first = 0; first < run.count; first += Marks::kMost) {
-        const std::uint64_t bits = wrongAmong(&outcomes[first], std::min(Marks::kMost, run.count - first));
-        if (bits != 0) mismatches.push_back({run.position + first, bits});
-    }
+    markWrong(outcomes.data(), kWrong, {run.position, run.position + run.count}, *this);
 }
 
 template bool Tally::addIfUneventful(const Run<float>&, const RunRules&);

@@ -39,13 +39,6 @@ struct RankedError {
     }
 };
 
-/// Some of the positions from `first` on.
-struct Marks {
-    static constexpr std::int64_t kMost = 64;
-    std::int64_t first = 0;
-    std::uint64_t bits = 0;
-};
-
 /// Neighbouring values of both tensors.
 template <typename T>
 struct Run {
@@ -79,8 +72,8 @@ template <typename Wide>
 
 /// What some runs add to a measurement. They must come by rising position.
 struct Tally {
-    /// The quick way, in the values' own precision. False, with nothing added, if the run has something to note:
-    /// a mismatch, a value that is not finite, or an error that is larger than any so far.
+    /// The quick way, in the values' own precision. False, with nothing added, if the run has something to note: a
+    /// value that is not finite, an error that is among the largest so far, or a mismatch that takes care to judge.
     template <typename T>
     bool addIfUneventful(const Run<T>& run, const RunRules& rules);
     /// `stepCounts` says for each value how many of its steps its error may take.

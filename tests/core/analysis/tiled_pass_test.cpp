@@ -76,6 +76,37 @@ TEST(TiledPass, MismatchesAreFoundWhereTheyWerePut) {
     }
 }
 
+TEST(TiledPass, CountsAndSumsHoldWhereMostValuesAreWrong) {
+    // So large that later pieces start with a full list of the worst.
+    const Shape shape{5003, 1001};
+    const std::vector<double> wanted = sawtooth(shape);
+    const std::size_t worst = 4'900'001;
+    for (const double factor : {-1.0, 1e6}) {
+        std::vector<double> found(wanted.size());
+        Measurement expected;
+        long double xx = 0, xy = 0, ee = 0;
+        for (std::size_t i = 0; i < found.size(); ++i) {
+            const double x = wanted[i];
+            const double scaled = static_cast<float>(x * factor * (i == worst ? 2000 : 1));
+            const double y = found[i] = i % 7 == 0 ? x + 1 : i % 11 == 0 ? 0 : scaled;
+            expected.mismatched += std::abs(y - x) > 1.5 ? 1 : 0;
+            expected.missing += y == 0 && x > 1.5 ? 1 : 0;
+            xx += x * x;
+            xy += x * y;
+            ee += (y - x) * (y - x);
+        }
+        const Comparison result =
+            compareTensors(tensorOf(wanted, shape), tensorOf(found, shape), {.relative = 0, .absolute = 1.5});
+        EXPECT_EQ(result.mismatched, expected.mismatched);
+        EXPECT_EQ(result.mismatches.last, 5003 * 1001 - 1);
+        EXPECT_EQ(result.missing, expected.missing);
+        EXPECT_EQ(result.noisy, 0);
+        EXPECT_EQ(result.worst.at(0).index, (Index{4895, 106}));
+        EXPECT_NEAR(result.gain / static_cast<double>(xy / xx), 1, 1e-5);
+        EXPECT_NEAR(result.rmse / static_cast<double>(std::sqrt(ee / found.size())), 1, 1e-5);
+    }
+}
+
 TEST(TiledPass, OfEqualErrorsTheFirstAreListed) {
     // The second row's errors are in the first tile, and the first row's in the last.
     const Shape shape{32, 400'000};
