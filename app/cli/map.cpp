@@ -71,7 +71,7 @@ private:
         if (!hasMemory && !hasThreads) fail("give a layout with --to, or --threads; see --help");
         if (!m_load.empty() && !(hasMemory && hasThreads)) fail("--load needs both --to and --threads");
         if (!m_slot.empty() && !hasMemory) fail("--slot needs --to");
-        settleTensor(hasMemory, hasThreads);
+        const bool hasDType = settleTensor();
         if (m_all && elementCount(m_shape) > kMostListedElements) {
             fail("--all lists up to {} elements, but {} has {}", withThousands(kMostListedElements), shapeText(m_shape),
                  withThousands(elementCount(m_shape)));
@@ -84,6 +84,11 @@ private:
             m_threads = blamingThreads([&] { return ThreadLayout::make(m_threadsText, m_shape, m_dtype); });
             std::ranges::copy(m_threads->notes(), std::back_inserter(m_notes));
         }
+        // Threads alone, and the slots of pasted text, are the same for every dtype. A bad layout is reported first.
+        if (!hasDType && hasMemory && (hasThreads || !isPasted(trim(shared.target.to))))
+            throw FieldError(Field::DType, "it is required, as no layout's text holds the dtype");
+        if (!hasDType && hasMemory)
+            m_notes.insert(m_notes.begin(), "bytes are counted for float16; give --dtype for another");
         if (m_layout && m_threads)
             m_access.emplace(*m_threads, *m_layout, m_dtype, accessOptionsOf(*m_threads, m_load));
         const Layout placed = m_layout.value_or(Layout::plain(m_shape));
@@ -96,8 +101,8 @@ private:
                          shared.json);
     }
 
-    /// From the flags, or else from the layouts' texts.
-    void settleTensor(bool hasMemory, bool hasThreads) {
+    /// From the flags, or else from the layouts' texts. False if none gives the dtype, and float16 stands in.
+    bool settleTensor() {
         const StatedTensor memory = blaming(Field::To, [&] { return statedByLayout(shared.target.to); });
         const StatedTensor threads = blamingThreads([&] { return statedByThreads(m_threadsText); });
         const StatedTensor stated = statedTogether(memory, threads);
@@ -106,11 +111,8 @@ private:
         m_shape = *shape;
 
         const std::optional<DType> dtype = shared.input.dtype.empty() ? stated.dtype : statedDType();
-        // Threads alone, and the slots of pasted text, are the same for every dtype.
-        if (!dtype && hasMemory && (hasThreads || !isPasted(trim(shared.target.to))))
-            throw FieldError(Field::DType, "it is required, as no layout's text holds the dtype");
-        if (!dtype && hasMemory) m_notes.emplace_back("bytes are counted for float16; give --dtype for another");
         m_dtype = dtype.value_or(DType::Float16);
+        return dtype.has_value();
     }
 
     [[nodiscard]] Json asJson(std::optional<std::int64_t> slot) const {

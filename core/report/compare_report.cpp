@@ -37,10 +37,11 @@ Json jsonOf(const Comparison& comparison) {
     json["rtol"] = comparison.tolerance.relative;
     json["atol"] = comparison.tolerance.absolute;
     json["tolerance"] = nameOf(comparison.tolerance.kind);
-    json["max_abs_error"] = numberJson(comparison.maxAbsError);
-    json["max_rel_error"] = numberJson(comparison.maxRelError);
-    json["max_ulp_error"] = numberJson(comparison.maxUlpError);
-    json["rmse"] = numberJson(comparison.rmse);
+    const auto error = [&](double value) { return numberJson(comparison.hasFigures ? value : HUGE_VAL); };
+    json["max_abs_error"] = error(comparison.maxAbsError);
+    json["max_rel_error"] = error(comparison.maxRelError);
+    json["max_ulp_error"] = error(comparison.maxUlpError);
+    json["rmse"] = error(comparison.rmse);
     json["cosine"] = numberJson(comparison.cosine);
     json["gain"] = numberJson(comparison.gain);
     json["nan"] = {{"reference", comparison.referenceSpecials.nan}, {"other", comparison.otherSpecials.nan}};
@@ -69,6 +70,8 @@ TextReport textOf(const Comparison& comparison, const Values& reference, const V
         fmt::format("largest error: {:.4g} absolute, {:.4g} relative, {:.4g} ULP of {}", comparison.maxAbsError,
                     comparison.maxRelError, comparison.maxUlpError, nameOf(comparison.narrower)),
         fmt::format("RMSE {:.4g}, cosine {:.6f}, gain {:.6g}", comparison.rmse, comparison.cosine, comparison.gain)};
+    if (!comparison.hasFigures)
+        text = {text[0], text[1], "no error can be measured: no element is finite on both sides"};
     for (const auto& [side, counts] :
          {std::pair("reference", comparison.referenceSpecials), {"other", comparison.otherSpecials}}) {
         if (counts.nan + counts.infinite > 0)

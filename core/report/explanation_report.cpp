@@ -23,8 +23,8 @@ Json jsonOf(const Candidate& candidate, const Suspect& suspect) {
             {"mismatched", candidate.mismatched},
             {"where", candidate.where},
             {"spare_bytes", candidate.spareBytes},
-            {"max_abs_error", numberJson(candidate.maxAbsError)},
-            {"rmse", numberJson(candidate.rmse)},
+            {"max_abs_error", numberJson(candidate.hasFigures ? candidate.maxAbsError : HUGE_VAL)},
+            {"rmse", numberJson(candidate.hasFigures ? candidate.rmse : HUGE_VAL)},
             {"cosine", numberJson(candidate.cosine)},
             {"code", undoCode(candidate, suspect.tensor.stored(), schemeNameOf(suspect))}};
 }

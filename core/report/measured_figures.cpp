@@ -15,7 +15,7 @@ std::vector<MeasuredFigure> figuresOf(const std::optional<Measurement>& measurem
     const Measurement found = measurement.value_or(Measurement{});
     const auto countOf = [](const SpecialCounts& counts) { return counts.nan + counts.infinite; };
     const std::int64_t specials[] = {countOf(found.referenceSpecials), countOf(found.otherSpecials)};
-    const bool hasErrors = std::max(specials[0], specials[1]) < found.elements;
+    const bool hasErrors = found.hasFigures && std::max(specials[0], specials[1]) < found.elements;
     const auto ifMeasured = [&](const std::string& text) { return hasErrors ? text : "–"; };
     const PaddingCheck& padding = found.padding;
     std::vector<MeasuredFigure> figures{

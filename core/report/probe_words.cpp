@@ -18,11 +18,12 @@ std::string accountOf(const Candidate& best) {
                                    : fmt::format("The packer performs {}: {}.", best.layout.text(), how);
     if (best.byteOffset > 0) text += fmt::format(" It starts at slot {}.", withThousands(best.byteOffset / 4));
     if (!best.isComplete())
-        text += fmt::format(" {} elements are not where that puts them, {}.", withThousands(best.mismatched),
-                            whereText(best.mismatches));
-    if (best.dirtyPadding > 0) text += fmt::format(" {} padding slots are not zero.", withThousands(best.dirtyPadding));
+        text += fmt::format(" {} not where that puts {}, {}.", counted(best.mismatched, "element is", "elements are"),
+                            best.mismatched == 1 ? "it" : "them", whereText(best.mismatches));
+    if (best.dirtyPadding > 0)
+        text += fmt::format(" {} not zero.", counted(best.dirtyPadding, "padding slot is", "padding slots are"));
     if (best.spareBytes > 0)
-        text += fmt::format(" {} slots are left over at the end.", withThousands(best.spareBytes / 4));
+        text += fmt::format(" {} left over at the end.", counted(best.spareBytes / 4, "slot is", "slots are"));
     return text;
 }
 
@@ -33,9 +34,14 @@ std::string summaryOf(const PackerCheck& check) {
         return fmt::format("The packer performs {}: all {} slots are as intended.", check.performed->text(),
                            withThousands(check.performed->slotCount()));
     }
-    return (check.reading ? accountOf(*check.reading) : "No pattern describes what the packer does.") +
-           (check.lostElements > 0 ? fmt::format(" {} elements are in no slot.", withThousands(check.lostElements))
-                                   : "");
+    std::string text = check.reading ? accountOf(*check.reading) : "No pattern describes what the packer does.";
+    if (check.lostElements > 0)
+        text += fmt::format(" {} in no slot.", counted(check.lostElements, "element is", "elements are"));
+    if (const auto& first = check.firstDeparture; first && first->outputSlots < first->layout.slotCount()) {
+        text += fmt::format(" The output is {} too short.",
+                            counted(first->layout.slotCount() - first->outputSlots, "slot", "slots"));
+    }
+    return text;
 }
 
 std::string sentenceOf(const Departure& departure) {

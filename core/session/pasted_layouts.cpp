@@ -5,6 +5,7 @@
 #include "core/layout/pasted/cute_text.h"
 #include "core/layout/pasted/gluon_text.h"
 #include "core/layout/strides.h"
+#include "core/threads/tile_access.h"
 
 namespace layoutscope {
 namespace {
@@ -25,6 +26,21 @@ bool isOnlyReadable(const std::string& text, const StatedTensor& stated) {
         return stated.shape && sharesSlots(Layout::make(text, *stated.shape, stated.dtype.value_or(DType::Float16)));
     } catch (const Error&) {
         return false;  // Its box will say why.
+    }
+}
+
+/// Whether the threads cannot read the tile that `text` describes, and were not written for its shape.
+bool areForAnotherTile(const ThreadSettings& asked, const std::string& text, const StatedTensor& tile) {
+    if (!tile.shape || trim(asked.layout).empty()) return false;
+    try {
+        const DType dtype = statedTogether(tile, {}).dtype.value_or(DType::Float16);
+        if (statedByThreads(asked.layout).shape == tile.shape) return false;
+        const ThreadLayout threads = ThreadLayout::make(asked.layout, *tile.shape, dtype);
+        const TileAccess access(threads, Layout::make(text, *tile.shape, dtype), dtype,
+                                accessOptionsOf(threads, asked.load));
+        return false;
+    } catch (const Error&) {
+        return true;
     }
 }
 
@@ -118,6 +134,7 @@ std::optional<Settings> withPastedLayout(Settings settings, const std::string& t
     settings.target.to = text;
     if (settings.path.empty()) {
         settings.input.from.clear();
+        if (memory && areForAnotherTile(settings.threads, text, *memory)) settings.threads = {};
         if (memory && isOnlyReadable(text, *memory)) std::swap(settings.input.from, settings.target.to);
     }
     if (memory && threads && memory->shape == threads->shape) settings.threads.layout = text;

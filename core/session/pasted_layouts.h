@@ -18,7 +18,8 @@ namespace layoutscope {
 [[nodiscard]] bool holdsOnlyThreads(const std::string& text);
 
 /// Puts text where it belongs: as the target's layout, as the threads', or as both if it is a dump that has both.
-/// With no file, a layout that cannot be written becomes the input's. Empty if it is no text from CuTe, Triton or XLA.
+/// With no file, a layout that cannot be written becomes the input's, and threads that were for another tile go. Empty
+/// if it is no text from CuTe, Triton or XLA.
 [[nodiscard]] std::optional<Settings> withPastedLayout(Settings settings, const std::string& text);
 
 /// The settings that are shown with another text for Field::From or Field::To. The result's dtype and a bare

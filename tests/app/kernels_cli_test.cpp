@@ -15,6 +15,7 @@ TEST_F(KernelsCli, MapTakesTheShapeAndDTypeFromTheText) {
     EXPECT_EQ(found.at("cute"), "(_2,_3):(_1,_2)");
     EXPECT_THAT(trouble("map --to NHWC --dtype int8"), HasSubstr("--shape: it is required"));
     EXPECT_THAT(trouble("map --to NHWC --shape 1,2,3,4"), HasSubstr("--dtype: it is required"));
+    EXPECT_THAT(trouble("map --to '(16,64):(64,1)' --threads LDMATRX"), HasSubstr("did you mean LDMATRIX"));
 }
 
 TEST_F(KernelsCli, MapKeepsTheElementThatWasAskedForWhenItsSlotIsShared) {

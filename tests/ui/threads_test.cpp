@@ -81,6 +81,21 @@ TEST_F(Threads, NewTextWinsOverAShapeThatWasTypedBefore) {
     EXPECT_TRUE(says("fieldProblem", "[8, 64]"));
 }
 
+TEST_F(Threads, ANewTileDropsOnlyThreadsThatCannotReadIt) {
+    paste(kTritonDump);
+    paste("(_64,_32):(_33,_1)");
+    EXPECT_FALSE(document.settings().threads.layout.empty());
+    paste("bf16[16,200]{1,0:T(8,128)(2,1)}");
+    EXPECT_FALSE(document.problem());
+    EXPECT_EQ(text("shape"), "16, 200");
+    useThreads("LDMATRIX");
+    paste("f16[32,64]{1,0}");
+    EXPECT_EQ(document.settings().threads.layout, "LDMATRIX");
+    paste("f32[3,5]{0,1:T(2,2)}");
+    EXPECT_FALSE(document.problem());
+    EXPECT_EQ(text("shape"), "3, 5");
+}
+
 TEST_F(Threads, TextWithNoShapeAsksForOne) {
     useThreads("((_4,_8),(_2,_2)):((_32,_1),(_16,_8))");
     EXPECT_TRUE(says("fieldProblem", "does not hold the shape"));

@@ -4,5 +4,7 @@ namespace layoutscope {
 
 /// Attention masks hold zero and one value at least this negative, which any cast may round.
 inline constexpr double kWeakestMask = -1e4;
+/// Of a mask to the largest value beside it.
+inline constexpr double kLeastMaskRatio = 32;
 
 }  // namespace layoutscope

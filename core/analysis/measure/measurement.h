@@ -41,13 +41,14 @@ struct Measurement {
     double rmse = 0;
     double referenceRms = 0;
     double rmsStep = 0;  ///< Of the quantiser, under a Quantised tolerance.
-    double cosine = 1;   ///< 1 if both are all zero, and 0 if only one is.
+    double cosine = 1;   ///< If a side is all zero: 1 if they agree, else 0.
     double gain = 1;     ///< The factor that brings the reference closest to the other.
     SpecialCounts referenceSpecials;
     SpecialCounts otherSpecials;
     std::vector<Difference> worst;  ///< Mismatches first, then by falling error. Equal elements are never listed.
     Locations mismatches;           ///< In the reference; or in the other, if that is quantised and rearranged.
     PaddingCheck padding;           ///< Of the other tensor.
+    bool hasFigures = true;         ///< False if some elements differ, but none is finite on both sides.
 
     [[nodiscard]] bool equal() const { return mismatched == 0 && padding.dirty == 0; }
     /// The RMS of the error over that of the reference.

@@ -216,14 +216,15 @@ private:
         all.narrower = narrowerOf(m_reference.dtype(), m_other.dtype());
         all.elements = m_other.count();
         all.mismatched = all.mismatches.count;
+        all.hasFigures = sums.count > 0 || all.mismatched == 0;
         all.maxAbsError /= std::abs(m_input.rescale.scale);
         all.rmse = rms(sums.error);
         all.referenceRms = rms(sums.reference);
         all.rmsStep = rms(sums.step);
-        all.gain = sums.reference > 0 ? static_cast<double>(sums.product / sums.reference) : 1;
+        all.gain = sums.reference > 0 ? static_cast<double>(sums.product / sums.reference) : all.hasFigures ? 1 : 0;
         all.cosine =
             sums.reference == 0 || sums.other == 0
-                ? (sums.reference == sums.other ? 1 : 0)
+                ? (sums.reference == sums.other && all.mismatched == 0 ? 1 : 0)
                 : std::clamp(static_cast<double>(sums.product / std::sqrt(sums.reference * sums.other)), -1.0, 1.0);
         for (const RankedError& element : m_total.worst)
             all.worst.emplace_back(element.difference).index = unflatten(m_reference.shape(), element.position);

@@ -5,6 +5,8 @@
 #include <numbers>
 #include <random>
 
+#include "core/analysis/measure/masks.h"
+
 namespace layoutscope {
 namespace {
 
@@ -13,7 +15,6 @@ constexpr double kCommonShare = 0.2;
 constexpr double kDominantShare = 0.6;
 constexpr std::int64_t kSparseDraws = 128;  ///< For each element of the sample, to seek them out.
 constexpr std::size_t kFewestUnmasked = 16;
-constexpr double kLeastMaskRatio = 32;   ///< Of a mask to the largest value beside it.
 constexpr double kFarthestCounted = 10;  ///< In lower quartiles of the distances.
 constexpr std::int64_t kClusters = 256;
 constexpr std::int64_t kClusterLength = 1 << 14;

@@ -1,9 +1,8 @@
 #include "core/analysis/measure/tolerance_rules.h"
 
-#include <set>
-
 #include "core/analysis/measure/masks.h"
 #include "core/analysis/measure/sampling.h"
+#include "core/analysis/measure/whole_numbers.h"
 #include "core/values/spacing.h"
 
 namespace layoutscope {
@@ -18,6 +17,9 @@ constexpr double kFloat32Arithmetic = 1e-5;
 /// As in torch.testing.assert_close, which people already test against.
 constexpr double kFloat16Arithmetic = 1e-3;
 constexpr double kBFloat16Arithmetic = 1.6e-2;
+/// Masks are larger than any pixel. Several may have been added up, or lie on top of scores.
+constexpr double kLeastMaskSize = 256;
+constexpr double kWidestMaskRange = 4;
 /// Data far from zero, as time stamps are, may be off by this share of its spread, or else by so many last places.
 constexpr double kMostSpreadShare = 0.01;
 constexpr double kFewestComputedPlaces = 10;
@@ -40,15 +42,21 @@ constexpr double kMostFineGainError = 0.08;
 /// Even one bit keeps this share of the energy of weights with heavy tails. With less, the tensor is lost.
 constexpr double kLeastKeptShare = 0.2;
 
-/// Counts, indices and labels. A float that is too large to show a fraction is no evidence.
-bool holdsWholeNumbers(const Sample& sample, DType dtype) {
-    std::set<double> seen;
+/// The size of the terms that may have cancelled near zero: the spread, to which masks add nothing.
+double unmaskedSpreadOf(const Sample& sample) {
+    std::vector<double> sizes;
     for (const double value : sample.values) {
-        if (!std::isfinite(value) || value == 0) continue;
-        if (value != std::trunc(value) || Spacing(dtype).at(value) > 1) return false;
-        seen.insert(value);
+        if (std::isfinite(value)) sizes.push_back(std::abs(value));
     }
-    return seen.size() > 1 || (seen.size() == 1 && *seen.begin() > kWeakestMask);
+    std::ranges::sort(sizes);
+    double spread = sample.spread;
+    for (auto end = sizes.end(); end != sizes.begin();) {
+        const auto masks = std::lower_bound(sizes.begin(), end, end[-1] / kWidestMaskRange);
+        if (masks == sizes.begin() || *masks < kLeastMaskSize || *masks < kLeastMaskRatio * masks[-1]) break;
+        spread = std::min(spread, masks[-1]);
+        end = masks;
+    }
+    return spread;
 }
 
 Tolerance castTolerance(DType from, DType to) {
@@ -60,7 +68,7 @@ Tolerance castTolerance(DType from, DType to) {
     return {after.relative > before.relative ? places * after.relative : 0, underflow, Kind::Cast, underflow};
 }
 
-Tolerance computedTolerance(DType a, DType b, double centre, double spread) {
+Tolerance computedTolerance(DType a, DType b, const Sample& sample, double scale) {
     const DType dtype = narrowerOf(a, b);
     // The rounding of so narrow a float reaches its next value, and within one dtype there was no rounding.
     if (bitsOf(dtype) <= 8) return castTolerance(dtype == a ? b : a, dtype);
@@ -69,10 +77,11 @@ Tolerance computedTolerance(DType a, DType b, double centre, double spread) {
                             : dtype == DType::BFloat16 ? kBFloat16Arithmetic
                                                        : wide;
     const double underflow = a == DType::Float16 || b == DType::Float16 ? Spacing(DType::Float16).least : 0;
-    const double widest = spread == 0 ? relative
-                                      : std::max(kMostSpreadShare * spread / std::abs(centre),
-                                                 kFewestComputedPlaces * Spacing(dtype).relative);
-    return {std::min(relative, widest), wide * spread + underflow, Kind::Computed, underflow};
+    const double widest = sample.spread * scale == 0
+                              ? relative
+                              : std::max(kMostSpreadShare * sample.spread / std::abs(sample.centre),
+                                         kFewestComputedPlaces * Spacing(dtype).relative);
+    return {std::min(relative, widest), wide * unmaskedSpreadOf(sample) * scale + underflow, Kind::Computed, underflow};
 }
 
 Tolerance defaultTolerance(const Values& reference, const Values& other, const ToleranceRequest& request) {
@@ -89,7 +98,7 @@ Tolerance defaultTolerance(const Values& reference, const Values& other, const T
         return {.relative = rounding + reference.printed().relative,
                 .absolute = reference.printed().absolute,
                 .kind = Kind::Quantised,
-                .spread = sampleOf(reference, kToleranceSample).spread};
+                .spread = unmaskedSpreadOf(sampleOf(reference, kToleranceSample))};
     }
     const double printedRelative = reference.printed().relative + other.printed().relative;
     const double printedAbsolute = reference.printed().absolute + other.printed().absolute;
@@ -97,14 +106,13 @@ Tolerance defaultTolerance(const Values& reference, const Values& other, const T
     if (request.usual == Kind::Cast && from == to && !printed) return {};
 
     const Sample sample = sampleOf(reference, kToleranceSample);
-    if (!rescaled && holdsWholeNumbers(sample, from)) return {};
-    Tolerance tolerance = request.usual == Kind::Cast
-                              ? castTolerance(from, to)
-                              : computedTolerance(from, to, sample.centre * request.rescale.scale,
-                                                  sample.spread * std::abs(request.rescale.scale));
+    if (!rescaled && holdsWholeNumbers(reference, sample)) return {};
+    const double scale = std::abs(request.rescale.scale);
+    Tolerance tolerance =
+        request.usual == Kind::Cast ? castTolerance(from, to) : computedTolerance(from, to, sample, scale);
     tolerance.absolute += printedAbsolute + tolerance.relative * std::abs(request.rescale.bias);
     // A change's fitted numbers are a little off, which shows near zero.
-    if (request.changed) tolerance.absolute += tolerance.relative * sample.spread * std::abs(request.rescale.scale);
+    if (request.changed) tolerance.absolute += tolerance.relative * unmaskedSpreadOf(sample) * scale;
     tolerance.underflow += printedAbsolute;
     tolerance.relative += printed ? printedRelative + Spacing(narrowerOf(from, to)).relative : 0;
     if (tolerance.relative + tolerance.absolute == 0) return {};

@@ -17,7 +17,7 @@ struct ToleranceRequest {
     bool changed = false;          ///< The reference is the result of a change, so whole numbers are rounded ones.
 };
 
-/// Depends on a sample of the reference, and on how each side is stored; never on the other's values.
+/// Depends on the reference, and on how each side is stored; never on the other's values.
 [[nodiscard]] Tolerance toleranceFor(const Values& reference, const Values& other,
                                      const ToleranceRequest& request = {});
 

@@ -74,6 +74,40 @@ TEST(Compare, AMaskDoesNotWidenTheTolerance) {
     EXPECT_TRUE(compareTensors(tensorOf({0, -1e4}, {2}), tensorOf({0, -1e4}, {2}, DType::BFloat16)).equal());
 }
 
+TEST(Compare, HoweverFewValuesAMaskLeavesTheyAreCheckedClosely) {
+    for (const double mask : {-1e9, double{std::numeric_limits<float>::lowest()}, -9999.5, 9.96921e36}) {
+        for (const int kept : {1, 5, 50, 400}) {
+            std::vector<double> wanted(400'000, mask);
+            for (std::size_t i = 0; kept == 50 && mask == -1e9 && i < wanted.size(); i += 3) wanted[i] = 3 * mask;
+            std::vector<double> found = wanted;
+            for (int i = 0; i < kept; ++i) found[i * 997 + 1] = (wanted[i * 997 + 1] = 5.5 + i % 7) + 0.01;
+            EXPECT_EQ(compareTensors(tensorOf(wanted, {400'000}), tensorOf(found, {400'000})).mismatched, kept) << mask;
+        }
+    }
+    EXPECT_EQ(compareTensors(tensorOf({0, -1e9, 0, 0}, {4}), tensorOf({0, -1e9, 1, 0}, {4})).mismatched, 1);
+}
+
+TEST(Compare, EveryValueDecidesWhetherATensorHoldsWholeNumbers) {
+    const Shape shape{1'000'003};
+    const auto survivesHalf = [&](const std::vector<double>& values) {
+        return compareTensors(tensorOf(values, shape), tensorOf(values, shape, DType::Float16)).equal();
+    };
+    std::vector<double> values(shape[0]);
+    values[777] = 2049;
+    EXPECT_FALSE(survivesHalf(values));
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % 50);
+    values[999'777] = 0.3;
+    EXPECT_TRUE(survivesHalf(values));
+}
+
+TEST(Compare, WithNoFinitePairThereAreNoFigures) {
+    const double nan = std::nan("");
+    const Comparison lost = compareTensors(tensorOf({1.5, nan}, {2}), tensorOf({nan, 2.5}, {2}));
+    EXPECT_FALSE(lost.hasFigures);
+    EXPECT_EQ(lost.cosine, 0);
+    EXPECT_TRUE(compareTensors(tensorOf({1.5, 2.5}, {2}), tensorOf({nan, 2.5}, {2})).hasFigures);
+}
+
 TEST(Compare, WholeNumbersMustBeEqualWhateverHoldsThem) {
     for (const DType dtype : {DType::Int64, DType::Float32}) {
         const Tensor ids = tensorOf({7, 2049, 1000001}, {3}, dtype);
