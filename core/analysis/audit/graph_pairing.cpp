@@ -1,6 +1,8 @@
 #include "core/analysis/audit/graph_pairing.h"
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
@@ -9,10 +11,13 @@
 namespace layoutscope::auditing {
 namespace {
 
+using Group = std::vector<Pair*>;
 using Links = std::map<const TensorEntry*, const TensorEntry*>;
 
 /// Each two of a group are tried against each other, so a larger one is passed over.
 constexpr std::size_t kMostCrossChecked = 1024;
+/// Fewer layers of a role cannot show that their numbers give their order, against the names of their constants.
+constexpr std::size_t kFewestShowingOrder = 4;
 /// An integer product is rescaled before its bias is added.
 constexpr int kMostStepsToBias = 2;
 
@@ -85,7 +90,7 @@ bool occursInOrder(const Words& words, const Words& text) {
 }
 
 /// Exporters name an operator after its layer. Weights whose operators bear each other's names exchange partners.
-void followOperatorNames(const std::vector<Pair*>& group) {
+void followOperatorNames(const Group& group) {
     if (group.size() > kMostCrossChecked) return;
     std::vector<Words> layers;
     layers.reserve(group.size());
@@ -111,8 +116,9 @@ void followOperatorNames(const std::vector<Pair*>& group) {
     for (const auto& [pair, partner] : moves) pair->other = partner;
 }
 
-/// Layers of one role run in the order of their numbers. Two exchange partners if that alone restores the order.
-void followExecution(std::vector<Pair*> group) {
+/// Layers of one role run in the order of their numbers. Finds two whose exchange alone restores that order: both of
+/// the group, or else one of it and the outsider that runs nearest to its place. Both are null if there are none.
+std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
     std::ranges::sort(group, {}, [](const Pair* pair) { return numbersOf(pair->reference.entry->name); });
     const auto descents = [&] {
         std::vector<std::size_t> places;
@@ -128,14 +134,48 @@ void followExecution(std::vector<Pair*> group) {
     const std::vector<std::size_t> before = descents();
     if (before.empty() || before.size() > 2 || std::ranges::any_of(stage, goesUp) ||
         (group.size() == 3 && before.size() == 2))
-        return;
-    Pair& first = *group[before.front() - 1];
-    Pair& last = *group[before.back()];
-    if (first.other.shape() != last.other.shape() || first.how != PairedBy::Content || last.how != PairedBy::Content)
-        return;
-    std::swap(first.other, last.other);
-    if (!descents().empty()) std::swap(first.other, last.other);
+        return {};
+    const auto restores = [&](Pair* first, Pair* second) {
+        if (first->other.shape() != second->other.shape()) return false;
+        std::swap(first->other, second->other);
+        const bool isOrdered = descents().empty();
+        std::swap(first->other, second->other);
+        return isOrdered;
+    };
+    Pair* late = group[before.front() - 1];
+    Pair* early = group[before.back()];
+    if (restores(late, early)) return {late, early};
+    std::ranges::sort(outsiders, {}, [](const Pair* pair) { return pair->other.entry->use->order; });
+    for (Pair* outsider : outsiders) {
+        if (feeds(*late->other.entry->use, *outsider->other.entry->use) && restores(early, outsider))
+            return {early, outsider};
+    }
+    for (Pair* outsider : outsiders | std::views::reverse) {
+        if (feeds(*outsider->other.entry->use, *early->other.entry->use) && restores(late, outsider))
+            return {late, outsider};
+    }
+    return {};
 }
+
+/// The whole weights that have one place in the graph, in groups.
+struct PlacedWeights {
+    PlacedWeights(std::vector<Pair>& pairs, const Constants& constants) {
+        for (Pair& pair : pairs) {
+            if (pair.reference.entry->use || pair.reference.part || pair.other.part || pair.how == PairedBy::Hand ||
+                !hasRole(pair.other.entry, ConstantRole::Weight) || constants.readersOf(pair.other.entry) != 1 ||
+                isConstant(pair.reference))
+                continue;
+            const std::string& name = pair.reference.entry->name;
+            byShapes[{pair.reference.shape(), pair.other.shape()}].push_back(&pair);
+            byRole[{roleOf(name), pair.reference.shape().size()}].push_back(&pair);
+            if (numbersOf(name).empty()) unnumbered.push_back(&pair);
+        }
+    }
+
+    std::map<std::pair<Shape, Shape>, Group> byShapes;
+    std::map<std::pair<Words, std::size_t>, Group> byRole;
+    Group unnumbered;
+};
 
 /// The bias of each weight of a checkpoint, by its graph or else by its names.
 Links biasesIn(const Checkpoint& side, const Constants& constants) {
@@ -321,18 +361,13 @@ bool feeds(const ConstantUse& from, const ConstantUse& to) {
 void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other) {
     if (!other.isGraph()) return;
     const Constants constants(entriesIn(other));
-    std::map<std::pair<Shape, Shape>, std::vector<Pair*>> byShapes;
-    std::map<std::pair<Words, std::size_t>, std::vector<Pair*>> byRole;
-    for (Pair& pair : pairing.pairs) {
-        if (pair.reference.entry->use || pair.reference.part || pair.other.part || pair.how == PairedBy::Hand ||
-            !hasRole(pair.other.entry, ConstantRole::Weight) || constants.readersOf(pair.other.entry) != 1 ||
-            isConstant(pair.reference))
-            continue;
-        byShapes[{pair.reference.shape(), pair.other.shape()}].push_back(&pair);
-        byRole[{roleOf(pair.reference.entry->name), pair.reference.shape().size()}].push_back(&pair);
+    const PlacedWeights weightsInGraph(pairing.pairs, constants);
+    for (const auto& [shapes, group] : weightsInGraph.byShapes) followOperatorNames(group);
+    for (const auto& [role, group] : weightsInGraph.byRole) {
+        const auto [first, second] = exchangedIn(group);
+        if (first != nullptr && first->how == PairedBy::Content && second->how == PairedBy::Content)
+            std::swap(first->other, second->other);
     }
-    for (const auto& [shapes, group] : byShapes) followOperatorNames(group);
-    for (const auto& [role, group] : byRole) followExecution(group);
 
     const Links referenceBiases = biasesIn(reference, Constants(entriesIn(reference)));
     Repairing repairing(pairing, constants);
@@ -350,6 +385,18 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     std::move(repairing).finish();
     pairing.setAside([&](const TensorEntry& entry) { return idle.contains(&entry); });
     pairCopies(pairing, constants, referenceBiases);
+}
+
+std::vector<std::size_t> exchangedLayers(std::vector<Pair> pairs, const Checkpoint& other) {
+    const PlacedWeights weights(pairs, Constants(entriesIn(other)));
+    std::vector<std::size_t> places;
+    for (const auto& [role, group] : weights.byRole) {
+        if (group.size() < kFewestShowingOrder) continue;
+        for (const Pair* pair : exchangedIn(group, weights.unnumbered)) {
+            if (pair != nullptr) places.push_back(static_cast<std::size_t>(pair - pairs.data()));
+        }
+    }
+    return places;
 }
 
 std::set<const TensorEntry*> changingGraph(const Pairing& pairing) {

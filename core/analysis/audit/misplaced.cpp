@@ -20,19 +20,22 @@ constexpr std::size_t kLargestBlock = 64;
 
 class Turns {
 public:
-    /// Of the weights that only their values have paired.
-    explicit Turns(const std::vector<Pair>& pairs) : m_pairs(pairs) {
+    /// Those that are known to have been exchanged are left out, so that their neighbours are not blamed.
+    Turns(const std::vector<Pair>& pairs, const Places& exchanged) : m_pairs(pairs) {
         for (std::size_t i = 0; i < pairs.size(); ++i) {
             const Pair& pair = pairs[i];
             const std::optional<ConstantUse>& use = pair.other.entry->use;
             if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
-                (pair.how == PairedBy::Content || pair.how == PairedBy::Operator) && !pair.reference.part &&
-                !pair.other.part && !isConstant(pair.reference))
+                pair.how != PairedBy::Hand && pair.how != PairedBy::Tie && !pair.reference.part && !pair.other.part &&
+                std::ranges::count(exchanged, i) == 0 && !isConstant(pair.reference))
                 m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
         }
         m_outside = std::move(m_blocks[""]);
+        for (auto& [block, members] : m_blocks) {
+            if (members.size() > kLargestBlock) std::erase_if(members, [&](std::size_t each) { return isNamed(each); });
+        }
         std::erase_if(m_blocks,
-                      [](const auto& block) { return block.first.empty() || block.second.size() > kLargestBlock; });
+                      [](const auto& block) { return block.second.empty() || block.second.size() > kLargestBlock; });
     }
 
     [[nodiscard]] std::set<std::size_t> missed() const {
@@ -57,7 +60,9 @@ public:
         for (const auto& [layers, ways] : orders) {
             for (const std::size_t way : {0, 1}) {
                 for (const auto& [a, b] : ways[way]) {
-                    if (ways[way].size() <= ways[1 - way].size() && !mustFollow(b, a)) wrong.insert({a, b});
+                    // Where the blocks are evenly divided, the names of the constants are believed.
+                    const std::size_t support = ways[way].size() + (isNamed(a) && isNamed(b) ? 1 : 0);
+                    if (support <= ways[1 - way].size() && !mustFollow(b, a)) wrong.insert({a, b});
                 }
             }
         }
@@ -67,16 +72,9 @@ public:
 private:
     [[nodiscard]] const std::string& nameOf(std::size_t place) const { return m_pairs[place].reference.entry->name; }
     [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return *m_pairs[place].other.entry->use; }
-
-    /// By their names: an attention's output comes after its inputs, and norm2 after norm1.
+    [[nodiscard]] bool isNamed(std::size_t place) const { return m_pairs[place].how < PairedBy::Content; }
     [[nodiscard]] bool mustFollow(std::size_t later, std::size_t earlier) const {
-        const std::string& after = nameOf(later);
-        const std::string& before = nameOf(earlier);
-        if (scopeOf(layerOf(after)) != scopeOf(layerOf(before))) return false;
-        return (isAttention(branchNamedBy(before)) &&
-                isAmong(leafOf(layerOf(after)), "o o_proj out_proj out_lin wo")) ||
-               (isAmong(leafOf(layerOf(after)), "norm2 ln_2 layer_norm2 layernorm_after post_attention_layernorm") &&
-                isAmong(leafOf(layerOf(before)), "norm1 ln_1 layer_norm1 layernorm_before input_layernorm"));
+        return namesLaterLayer(nameOf(later), nameOf(earlier));
     }
 
     /// A layer that belongs to no block cannot run in the middle of one. It has changed places with the block's last.
@@ -279,7 +277,10 @@ void objectToAxes(const std::vector<Pair>& pairs, const Listing& reference, std:
 void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std::vector<Expectation>& expectations) {
     // A folder may hold a graph beside other files.
     if (!other.isGraph() || other.listing()->format == "folder") return;
-    for (const std::size_t place : Turns(pairs).missed()) expectations[place].objection = Objection::OutOfTurn;
+    const Places exchanged = exchangedLayers(pairs, other);
+    for (const std::size_t place : Turns(pairs, exchanged).missed())
+        expectations[place].objection = Objection::OutOfTurn;
+    for (const std::size_t place : exchanged) expectations[place].objection = Objection::OutOfTurn;
     const std::vector<std::vector<Run>> runs = runsOf(pairs);
     objectToRepeats(pairs, runs, expectations);
     objectToBranches(pairs, runs, expectations);

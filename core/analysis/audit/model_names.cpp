@@ -99,6 +99,31 @@ bool namesClosingLayer(const std::string& name) {
                        "c_proj down_proj feed_forward.w2 fc2 dense_4h_to_h");
 }
 
+bool namesLaterLayer(const std::string& name, const std::string& earlier) {
+    constexpr auto kSequences = std::to_array<std::string_view>({
+        "norm1 norm2",
+        "ln_1 ln_2",
+        "layer_norm1 layer_norm2",
+        "layernorm_before layernorm_after",
+        "input_layernorm post_attention_layernorm",
+        "attention.output.LayerNorm output.LayerNorm",
+        "sa_layer_norm output_layer_norm",
+        "self_attn_layer_norm encoder_attn_layer_norm final_layer_norm",
+    });
+    const std::string after = layerOf(name);
+    const std::string before = layerOf(earlier);
+    if (scopeOf(after) == scopeOf(before) && isAttention(branchNamedBy(earlier)))
+        return endsInOneOf(after, "o o_proj out_proj out_lin wo");
+    for (const std::string_view sequence : kSequences) {
+        std::optional<std::string> module;
+        for (const std::string_view layer : split(sequence, ' ')) {
+            if (module && after == *module + std::string(layer)) return true;
+            if (!module && endsInOneOf(before, layer)) module = before.substr(0, before.size() - layer.size());
+        }
+    }
+    return false;
+}
+
 std::optional<ConstantRole> roleInNorm(const TensorEntry& entry) {
     if (const std::optional<ConstantUse>& use = entry.use)
         return use->op.find("Norm") != std::string::npos && use->role <= ConstantRole::Variance

@@ -32,6 +32,8 @@ namespace layoutscope::auditing {
 [[nodiscard]] bool namesOpeningLayer(const std::string& name);
 /// Whether its layer is the last one of either.
 [[nodiscard]] bool namesClosingLayer(const std::string& name);
+/// Whether its layer runs after that of `earlier` in one module, as an attention's output does after its inputs.
+[[nodiscard]] bool namesLaterLayer(const std::string& name, const std::string& earlier);
 /// By its operator, or else by its name. Only for the tensors of a normalisation, where all have one shape.
 [[nodiscard]] std::optional<ConstantRole> roleInNorm(const TensorEntry& entry);
 

@@ -51,6 +51,48 @@ TEST_F(Auditing, LayersWithNoNamesMustRunInTheirTurn) {
     EXPECT_EQ(failing({0, 1, 2, 3, 4, 6, 5}), "h.2.second.weight last.weight ");
 }
 
+/// A chain of products that applies the layers in that order, through constants that bear their names.
+std::string chainOf(const std::vector<std::string>& layers, const std::vector<unsigned>& order) {
+    std::string graph;
+    std::string x = "x";
+    for (const unsigned i : order) {
+        const std::string weight = layers.at(i) + ".weight";
+        graph += onnxInitializer(weight, 1, {8, 8}, floats(Weights::random(8, 8, i).transposed().values)) +
+                 onnxNode("MatMul", {x, weight}, {x + "x"});
+        x += "x";
+    }
+    return onnxModelOf(graph);
+}
+
+std::string checkpointOf(const std::vector<std::string>& layers) {
+    Tensors model;
+    for (unsigned i = 0; i < layers.size(); ++i) model.push_back(Weights::random(8, 8, i).named(layers[i] + ".weight"));
+    return safetensorsFile(model);
+}
+
+TEST_F(Auditing, ConstantsThatKeptTheirNamesMustRunInTheirTurnToo) {
+    const std::vector<std::string> layers{"stem",  "h.0.a", "h.0.b", "h.1.a", "h.1.b",
+                                          "h.2.a", "h.2.b", "h.3.a", "h.3.b", "last"};
+    const auto failing = [&](const std::vector<unsigned>& order) {
+        return failingIn(auditFiles(checkpointOf(layers), chainOf(layers, order)));
+    };
+    EXPECT_EQ(failing({0, 1, 2, 3, 4, 5, 6, 7, 8, 9}), "");
+    EXPECT_EQ(failing({0, 1, 2, 4, 3, 5, 6, 7, 8, 9}), "h.1.a.weight h.1.b.weight ");
+    EXPECT_EQ(failing({0, 5, 2, 3, 4, 1, 6, 7, 8, 9}), "h.0.a.weight h.2.a.weight ");
+    EXPECT_EQ(failing({8, 1, 2, 3, 4, 5, 6, 7, 0, 9}), "h.3.b.weight stem.weight ");
+    EXPECT_EQ(failing({0, 9, 2, 3, 4, 5, 6, 7, 8, 1}), "h.0.a.weight last.weight ");
+}
+
+TEST_F(Auditing, TwoBlocksThatDisagreeAreJudgedOnlyByUsualNames) {
+    const auto failing = [&](const std::string& first, const std::string& second) {
+        const std::vector<std::string> layers{"h.0." + first, "h.0." + second, "h.1." + first, "h.1." + second};
+        return failingIn(auditFiles(checkpointOf(layers), chainOf(layers, {0, 1, 3, 2})));
+    };
+    EXPECT_EQ(failing("a", "b"), "");
+    EXPECT_EQ(failing("attention.output.LayerNorm", "output.LayerNorm"),
+              "h.1.attention.output.LayerNorm.weight h.1.output.LayerNorm.weight ");
+}
+
 TEST_F(Auditing, AGruHasItsGatesInTheOrderOfItsOperator) {
     const std::array parts{Weights::random(12, 6, 1), Weights::random(12, 4, 2), Weights::random(12, 1, 3),
                            Weights::random(12, 1, 4)};
