@@ -45,8 +45,7 @@ public:
         for (const auto& [block, members] : m_blocks) {
             for (const std::size_t a : members) {
                 for (const std::size_t b : members) {
-                    if (m_pairs[a].reference.shape() != m_pairs[b].reference.shape() || !feeds(useOf(a), useOf(b)))
-                        continue;
+                    if (!haveOneShape(a, b) || !feeds(useOf(a), useOf(b))) continue;
                     const std::string first = nameOf(a).substr(block.size());
                     const std::string second = nameOf(b).substr(block.size());
                     const std::string kin = block.substr(0, block.rfind('.') + 1);
@@ -56,7 +55,9 @@ public:
                 }
             }
             addIntruders(members, wrong);
+            addForeignBranches(members, wrong);
         }
+        addCrossedHalves(wrong);
         for (const auto& [layers, ways] : orders) {
             for (const std::size_t way : {0, 1}) {
                 for (const auto& [a, b] : ways[way]) {
@@ -72,6 +73,9 @@ public:
 private:
     [[nodiscard]] const std::string& nameOf(std::size_t place) const { return m_pairs[place].reference.entry->name; }
     [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return *m_pairs[place].other.entry->use; }
+    [[nodiscard]] bool haveOneShape(std::size_t a, std::size_t b) const {
+        return m_pairs[a].reference.shape() == m_pairs[b].reference.shape();
+    }
     [[nodiscard]] bool isNamed(std::size_t place) const { return m_pairs[place].how < PairedBy::Content; }
     [[nodiscard]] bool mustFollow(std::size_t later, std::size_t earlier) const {
         return namesLaterLayer(nameOf(later), nameOf(earlier));
@@ -82,10 +86,42 @@ private:
         const auto [first, last] =
             std::ranges::minmax(members, {}, [&](std::size_t member) { return useOf(member).order; });
         for (const std::size_t outsider : m_outside) {
-            if (m_pairs[last].reference.shape() == m_pairs[outsider].reference.shape() &&
-                useOf(first).order < useOf(outsider).order && feeds(useOf(outsider), useOf(last)) &&
-                feeds(useOf(first), useOf(outsider)))
+            if (haveOneShape(last, outsider) && useOf(first).order < useOf(outsider).order &&
+                feeds(useOf(outsider), useOf(last)) && feeds(useOf(first), useOf(outsider)))
                 wrong.insert({outsider, last});
+        }
+    }
+
+    /// Keys and values run beside their queries. One that feeds them is in an earlier attention of the block, and has
+    /// changed places with that attention's own, which then feeds nothing of it.
+    void addForeignBranches(const Places& members, std::set<std::size_t>& wrong) const {
+        const auto feedsOwn = [&](std::size_t from, bool onlyQueries) {
+            return std::ranges::any_of(members, [&](std::size_t to) {
+                return (!onlyQueries || branchNamedBy(nameOf(to)) == Branch::Query) &&
+                       scopeOf(layerOf(nameOf(to))) == scopeOf(layerOf(nameOf(from))) && feeds(useOf(from), useOf(to));
+            });
+        };
+        for (const std::size_t early : members) {
+            const Branch branch = branchNamedBy(nameOf(early));
+            if ((branch != Branch::Key && branch != Branch::Value) || !feedsOwn(early, true)) continue;
+            for (const std::size_t late : members) {
+                if (branchNamedBy(nameOf(late)) == branch && haveOneShape(early, late) && !feedsOwn(late, false))
+                    wrong.insert({early, late});
+            }
+        }
+    }
+
+    /// Outside the blocks, a decoder's layer cannot feed its namesake in the encoder.
+    void addCrossedHalves(std::set<std::size_t>& wrong) const {
+        constexpr std::string_view kDecoder = "decoder.";
+        std::map<std::string, std::size_t> byName;
+        for (const std::size_t place : m_outside) byName[nameOf(place)] = place;
+        for (const auto& [name, place] : byName) {
+            const std::size_t at = name.find(kDecoder);
+            if (at == std::string::npos) continue;
+            const auto twin = byName.find(std::string(name).replace(at, kDecoder.size(), "encoder."));
+            if (twin != byName.end() && haveOneShape(place, twin->second) && feeds(useOf(place), useOf(twin->second)))
+                wrong.insert({place, twin->second});
         }
     }
 

@@ -93,6 +93,32 @@ TEST_F(Auditing, TwoBlocksThatDisagreeAreJudgedOnlyByUsualNames) {
               "h.1.attention.output.LayerNorm.weight h.1.output.LayerNorm.weight ");
 }
 
+TEST_F(Auditing, ADecodersLastLayerRunsAfterTheEncoders) {
+    const std::vector<std::string> layers{"encoder.last", "decoder.last"};
+    EXPECT_EQ(failingIn(auditFiles(checkpointOf(layers), chainOf(layers, {0, 1}))), "");
+    EXPECT_EQ(failingIn(auditFiles(checkpointOf(layers), chainOf(layers, {1, 0}))),
+              "decoder.last.weight encoder.last.weight ");
+}
+
+TEST_F(Auditing, KeysBelongToTheirOwnAttentionOfABlock) {
+    const std::vector<std::string> layers{"h.0.self.q",  "h.0.self.k",  "h.0.self.o",
+                                          "h.0.cross.q", "h.0.cross.k", "h.0.cross.o"};
+    const auto failing = [&](unsigned firstKeys, unsigned secondKeys) {
+        const auto product = [&](const std::string& input, unsigned i, const std::string& output) {
+            const std::string weight = layers.at(i) + ".weight";
+            return onnxInitializer(weight, 1, {8, 8}, floats(Weights::random(8, 8, i).transposed().values)) +
+                   onnxNode("MatMul", {input, weight}, {output});
+        };
+        const std::string graph = product("x", 0, "q") + product("x", firstKeys, "k") +
+                                  onnxNode("Mul", {"q", "k"}, {"a"}) + product("a", 2, "y") + product("y", 3, "Q") +
+                                  product("memory", secondKeys, "K") + onnxNode("Mul", {"Q", "K"}, {"A"}) +
+                                  product("A", 5, "z");
+        return failingIn(auditFiles(checkpointOf(layers), onnxModelOf(graph)));
+    };
+    EXPECT_EQ(failing(1, 4), "");
+    EXPECT_EQ(failing(4, 1), "h.0.cross.k.weight h.0.self.k.weight ");
+}
+
 TEST_F(Auditing, AGruHasItsGatesInTheOrderOfItsOperator) {
     const std::array parts{Weights::random(12, 6, 1), Weights::random(12, 4, 2), Weights::random(12, 1, 3),
                            Weights::random(12, 1, 4)};
