@@ -191,14 +191,15 @@ bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry&
 }
 
 /// A graph that resizes the grid as it runs holds it apart from the class tokens' rows, perhaps with its channels
-/// first.
+/// first. TFLite gathers from it, and puts the axes that it looks up first.
 bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
     if (table.shape.size() != 3) return false;
     const auto [side, classes] = Grid(table.shape[1]);
     const std::int64_t width = table.shape[2];
     const bool channelsFirst = constant.shape == Shape{1, width, side, side};
-    const bool channelsLast =
-        constant.shape == Shape{1, side * side, width} || constant.shape == Shape{1, side, side, width};
+    const bool channelsLast = constant.shape == Shape{1, side * side, width} ||
+                              constant.shape == Shape{1, side, side, width} ||
+                              constant.shape == Shape{side, side, 1, width};
     if (!constant.use || (!channelsFirst && (!channelsLast || classes == 0))) return false;
     const auto rowsFrom = [&](std::int64_t first, std::int64_t count) {
         RowSums sums;

@@ -202,6 +202,8 @@ TEST_F(Auditing, APicturesPositionsMayBeSplitOrResized) {
     EXPECT_TRUE(passesSplit({1, 16, 8}, grid));
     EXPECT_TRUE(passesSplit({1, 8, 4, 4}, grid.transposed()));
     EXPECT_FALSE(passesSplit({1, 8, 4, 4}, grid));
+    EXPECT_TRUE(passesSplit({4, 4, 1, 8}, grid));
+    EXPECT_FALSE(passesSplit({4, 4, 1, 8}, grid.transposed()));
 
     // From 4 to 2, the cubic weights are -3, 19, 19 and -3 in 32, and the one past an edge goes to the edge.
     const auto passesResized = [&](const std::array<float, 4>& first) {
