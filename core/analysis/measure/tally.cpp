@@ -57,7 +57,7 @@ bool mayOverflow(double lowest, double highest, DType dtype) {
 }
 
 /// A tolerance in the values' own precision.
-template <typename T>
+template <typename T, bool kNoise>
 struct QuickLimits {
     explicit QuickLimits(const Tolerance& tolerance, const Noise& noise)
         : relative(static_cast<T>(tolerance.relative)),
@@ -68,15 +68,18 @@ struct QuickLimits {
           leastNoise(static_cast<T>(noise.level * noise.spread + noise.leastRounding)) {}
 
     [[nodiscard]] T toleranceAt(T x) const { return absolute + relative * std::abs(x); }
-    [[nodiscard]] T noiseAt(T x) const { return level * std::abs(x - centre) + rounding * std::abs(x) + leastNoise; }
+    [[nodiscard]] T noiseAt(T x) const {
+        return kNoise ? level * std::abs(x - centre) + rounding * std::abs(x) + leastNoise : 0;
+    }
 
     T relative, absolute, level, centre, rounding, leastNoise;
 };
 
 /// Notes the mismatches among finite values, and returns the sum of the products of both sides. Empty, with nothing
 /// noted, if one may be among the worst, be due to an overflow or to rounding here, or if a sum may be spoilt.
-template <typename T>
-LAYOUTSCOPE_WIDEST_VECTORS std::optional<double> noteClearMismatches(const Run<T> run, const QuickLimits<T> limits,
+template <typename T, bool kNoise>
+LAYOUTSCOPE_WIDEST_VECTORS std::optional<double> noteClearMismatches(const Run<T> run,
+                                                                     const QuickLimits<T, kNoise> limits,
                                                                      const RunRules& rules, Tally& tally) {
     // A quantiser's outliers may be excused, and the first mismatches are all among the worst.
     if (rules.tolerance.kind == Tolerance::Kind::Quantised || tally.leastListedMismatch < 0) return std::nullopt;
@@ -110,13 +113,14 @@ LAYOUTSCOPE_WIDEST_VECTORS std::optional<double> noteClearMismatches(const Run<T
     return xy;
 }
 
-template <typename T>
+/// Terms that a tolerance lacks are left out of the loop, which is short of registers.
+template <typename T, bool kSteps, bool kNoise>
 LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& rules, Tally& tally) {
     const T* xs = run.xs;
     const T* ys = run.ys;
     const float* steps = run.steps;
     const std::int64_t count = run.count;
-    const QuickLimits<T> limits(rules.tolerance, rules.tolerance.noise.value_or(Noise{}));
+    const QuickLimits<T, kNoise> limits(rules.tolerance, rules.tolerance.noise.value_or(Noise{}));
     const Measurement& seen = tally.figures;
     const auto stepCount = static_cast<T>(rules.usualSteps);
     const auto mostError = static_cast<T>(std::min(seen.maxAbsError, tally.leastListed));
@@ -129,8 +133,9 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& ru
     for (std::int64_t i = 0; i < count; ++i) {
         const T size = std::abs(xs[i]);
         const T error = std::abs(ys[i] - xs[i]);
-        const T beyond = error - (limits.toleranceAt(xs[i]) + stepCount * steps[i]);
-        noisy += beyond > 0;
+        const T beyond =
+            error - (kSteps ? limits.toleranceAt(xs[i]) + stepCount * steps[i] : limits.toleranceAt(xs[i]));
+        if constexpr (kNoise) noisy += beyond > 0;
         wrong += beyond > limits.noiseAt(xs[i]);
         notable |= int{error > mostError};
         notable |= int{error > mostRelative * size} & int{size > 0};
@@ -138,7 +143,7 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& ru
         xx += xs[i] * xs[i];
         yy += ys[i] * ys[i];
         ee += error * error;
-        ss += steps[i] * steps[i];
+        if constexpr (kSteps) ss += steps[i] * steps[i];
         sizes += size + error;
     }
     if (notable != 0 || !std::isfinite(xx + yy + ee + ss) || mayUnderflow(sizes)) return false;
@@ -146,7 +151,7 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& ru
         wrong == 0 ? (double{xx} + yy - ee) / 2 : noteClearMismatches(run, limits, rules, tally);
     if (!xy) return false;
     tally.sums.add(Sums<double>{xx, yy, ee, ss, *xy, count});
-    tally.figures.noisy += noisy - wrong;
+    if constexpr (kNoise) tally.figures.noisy += noisy - wrong;
     return true;
 }
 
@@ -265,7 +270,10 @@ bool Tally::addIfUneventful(const Run<T>& run, const RunRules& rules) {
     if constexpr (std::is_same_v<T, long double>) {
         return false;
     } else {
-        return run.present == nullptr && addQuickly(run, rules, *this);
+        if (run.present != nullptr) return false;
+        if (rules.tolerance.noise) return addQuickly<T, true, true>(run, rules, *this);
+        return rules.tolerance.kind == Tolerance::Kind::Quantised ? addQuickly<T, true, false>(run, rules, *this)
+                                                                  : addQuickly<T, false, false>(run, rules, *this);
     }
 }
 

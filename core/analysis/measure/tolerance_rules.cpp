@@ -52,8 +52,10 @@ double unmaskedSpreadOf(const Sample& sample) {
     double spread = sample.spread;
     for (auto end = sizes.end(); end != sizes.begin();) {
         const auto masks = std::lower_bound(sizes.begin(), end, end[-1] / kWidestMaskRange);
-        if (masks == sizes.begin() || *masks < kLeastMaskSize || *masks < kLeastMaskRatio * masks[-1]) break;
-        spread = std::min(spread, masks[-1]);
+        const double next = masks == sizes.begin() ? 0 : masks[-1];
+        const bool allDiffer = end - masks > 1 && std::adjacent_find(masks, end) == end;
+        if (allDiffer || *masks < std::max(kLeastMaskSize, kLeastMaskRatio * next)) break;
+        spread = std::min(spread, next);
         end = masks;
     }
     return spread;
