@@ -290,7 +290,7 @@ private:
     std::vector<std::size_t> m_tileOrder;  ///< The loops that go from tile to tile, fastest first.
 };
 
-/// Short runs leave room for long rows, but pay only if they are whole cache lines.
+/// Short runs leave room for long rows, but pay only if they are whole cache lines that memory takes at speed.
 Tile bestTile(const Nest& nest, const RowLoader& loader, const RunWriter& writer, std::int64_t spacing) {
     TileNeeds needs{loader.sourcePitchBits() * spacing,
                     8 * loader.widthBytes() * spacing,
@@ -298,7 +298,8 @@ Tile bestTile(const Nest& nest, const RowLoader& loader, const RunWriter& writer
                     kAlignedRowBytes,
                     writer.onlyCopies() ? kAlignedRunBytes : kCastRunBytes,
                     std::max(kMinTileBytes, partsToRead(nest, loader, writer) * kReadPartBytes)};
-    if (Tile tile = chooseTile(nest, needs); !writer.streaming() || hasAlignedRuns(nest, tile, writer)) return tile;
+    Tile tile = chooseTile(nest, needs);
+    if (!writer.streaming() || (hasAlignedRuns(nest, tile, writer) && !crowdsChannels(nest, writer))) return tile;
     needs.leastBytes = kMinTileBytes;
     needs.goodRowBytes = kRaggedRowBytes;
     needs.goodRunBytes = kRaggedRunBytes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/arithmetic.h"
+#include "core/convert/cpu/tuning.h"
 
 namespace layoutscope::cpu {
 namespace {
@@ -70,6 +71,15 @@ bool hasAlignedRuns(const Nest& nest, const Tile& tile, const RunWriter& writer)
     return writer.startsLine(nest.targetStart) && tile.runElems % writer.slotsPerLine() == 0;
 }
 
+bool crowdsChannels(const Nest& nest, const RunWriter& writer) {
+    const std::int64_t crowdingBits = 8 * crowdingStrideBytes();
+    return crowdingBits > 0 && writer.streaming() && writer.onlyCopies() &&
+           std::ranges::any_of(nest.loops, [&](const Loop& loop) {
+               return loop.extent > 1 && std::abs(loop.sourceStride) == 1 &&
+                      loop.targetStride * writer.targetBits() % crowdingBits == 0;
+           });
+}
+
 TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader, const RunWriter& writer)
     : alignedRuns(hasAlignedRuns(nest, tile, writer)), sourcePhase(phaseOf(nest, tile, loader)) {
     const std::int64_t width = loader.widthBytes();
@@ -82,6 +92,7 @@ TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader
     runSlots = offsetsOver(tile.acrossRuns, tile.extents, targetStrides);
     for (std::int64_t& stride : targetStrides) stride *= width;
     const bool mayShuffleIntoTarget = (alignedRuns || !writer.streaming()) && writer.onlyCopies() &&
+                                      !crowdsChannels(nest, writer) &&
                                       reachOf(tile.extents, targetStrides, false) < kMaxShuffleBytes;
     if (!mayShuffleIntoTarget) targetStrides.clear();
 

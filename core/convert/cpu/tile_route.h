@@ -13,6 +13,9 @@ namespace layoutscope::cpu {
 /// Whether every run of every tile is whole cache lines of the target.
 [[nodiscard]] bool hasAlignedRuns(const Nest& nest, const Tile& tile, const RunWriter& writer);
 
+/// Whether a transpose that wrote the target itself would meet crowdingStrideBytes(). It then goes through long runs.
+[[nodiscard]] bool crowdsChannels(const Nest& nest, const RunWriter& writer);
+
 /// The way of a tile from its rows to the target.
 struct TilePath {
     std::optional<Shuffle> shuffle;      ///< Empty if the runs can be read from the rows as they are.

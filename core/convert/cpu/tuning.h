@@ -34,6 +34,15 @@ inline constexpr std::int64_t kPrefetchSteps = 4;
 /// A tile then has at least a page for each part.
 inline constexpr std::int64_t kReadPartBytes = 4096;
 
+/// Single lines that are streamed a multiple of this apart crowd into few channels of the memory. A Zen 3 then writes
+/// at a quarter of its speed, but keeps all of it with runs of 512 bytes. Zero for a processor that does not mind.
+[[nodiscard]] inline std::int64_t crowdingStrideBytes() {
+#ifdef __x86_64__
+    if (__builtin_cpu_is("amd") && !__builtin_cpu_supports("avx512f")) return 512;
+#endif
+    return 0;
+}
+
 /// From here on a stretch of the source repays a call to a vector kernel of its own.
 inline constexpr std::int64_t kLongStretchElems = 64;
 
