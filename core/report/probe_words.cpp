@@ -6,6 +6,7 @@
 #include "core/io/quoting.h"
 #include "core/io/shape_fit.h"
 #include "core/layout/description.h"
+#include "core/report/explanation_words.h"
 #include "core/report/layout_words.h"
 #include "core/report/where.h"
 
