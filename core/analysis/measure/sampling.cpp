@@ -34,16 +34,19 @@ void favourRareValues(std::vector<std::int64_t>& positions, const Values& values
     }
 }
 
-/// If `centre` is a mask such as -1e9, the values that it dwarfs, sorted. Otherwise none.
-std::vector<double> unmaskedValues(const std::vector<double>& values, double centre) {
+/// If the centre is a mask such as -1e9, the values that it dwarfs, sorted. Otherwise none.
+std::vector<double> unmaskedValues(const Sample& sample) {
+    const double centre = sample.centre;
+    const bool isFill = sample.modeShare > kDominantShare && std::abs(centre) >= kLeastMaskSize;
     std::vector<double> small;
-    for (const double value : values) {
+    for (const double value : sample.values) {
         if (std::abs(value) < std::abs(centre) / 2) small.push_back(value);
     }
     std::ranges::sort(small);
-    const bool vary = small.size() >= kFewestUnmasked && small.front() != small.back();
-    return vary && kLeastMaskRatio * std::max(-small.front(), small.back()) < std::abs(centre) ? small
-                                                                                               : std::vector<double>{};
+    if (small.empty()) return small;
+    const double largest = std::max(-small.front(), small.back());
+    const bool suffice = isFill ? largest > 0 : small.size() >= kFewestUnmasked && small.front() != small.back();
+    return suffice && kLeastMaskRatio * largest < std::abs(centre) ? small : std::vector<double>{};
 }
 
 double spreadOf(const std::vector<double>& values, double centre) {
@@ -129,9 +132,10 @@ Sample sampleOf(const Values& values, std::int64_t count) {
         for (const std::int64_t position : positions) sample.values.push_back(values.at(position));
     }
     for (const std::int64_t position : positions) sample.indices.push_back(unflatten(values.shape(), position));
-    const std::vector<double> unmasked = unmaskedValues(sample.values, sample.centre);
+    const std::vector<double> unmasked = unmaskedValues(sample);
     if (!unmasked.empty()) sample.centre = unmasked[unmasked.size() / 2];
     sample.spread = spreadOf(unmasked.empty() ? sample.values : unmasked, sample.centre);
+    if (!unmasked.empty() && sample.spread == 0) sample.spread = std::abs(sample.centre);
     return sample;
 }
 

@@ -17,8 +17,7 @@ constexpr double kFloat32Arithmetic = 1e-5;
 /// As in torch.testing.assert_close, which people already test against.
 constexpr double kFloat16Arithmetic = 1e-3;
 constexpr double kBFloat16Arithmetic = 1.6e-2;
-/// Masks are larger than any pixel. Several may have been added up, or lie on top of scores.
-constexpr double kLeastMaskSize = 256;
+/// Several masks may have been added up, or lie on top of scores.
 constexpr double kWidestMaskRange = 4;
 /// Data far from zero, as time stamps are, may be off by this share of its spread, or else by so many last places.
 constexpr double kMostSpreadShare = 0.01;

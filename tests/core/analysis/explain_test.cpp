@@ -66,6 +66,20 @@ TEST_F(Explain, ACastInTheSameOrderMatches) {
     EXPECT_EQ(verdictOn({tensorOf(values, shape, DType::Float16, "NC1HWC0")}), Verdict::Match);
 }
 
+TEST_F(Explain, WrongValuesAmongMasksAreNotNoise) {
+    shape = {200'000};
+    for (const int kept : {1, 5}) {
+        values.assign(shape[0], -1e9);
+        std::vector<double> found = values;
+        for (int i = 0; i < kept; ++i) {
+            values[i * 30'011 + 7] = 10.5 + i;
+            found[i * 30'011 + 7] = -3.25 - i * i * 7 % 11;
+        }
+        EXPECT_NE(verdictOn({tensorOf(found, shape)}), Verdict::Match) << kept;
+        EXPECT_TRUE(!best || best->noisy == 0) << kept;
+    }
+}
+
 TEST_F(Explain, NamesCatalogLayouts) {
     expectRecovered({2, 20, 5, 7}, "nChw16c", "layout NC1HWC0");
     expectRecovered({20, 28, 3, 3}, "FRACTAL_Z:groups=4", "FRACTAL_Z");
