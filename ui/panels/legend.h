@@ -40,9 +40,9 @@ private:
         QPoint corner;
     };
 
-    /// The marks that the scene can have, flowing like text below the scale.
     /// @pre There is a scene.
     [[nodiscard]] ColourScale scale() const;
+    /// The marks that the scene can have, flowing like text below the scale.
     [[nodiscard]] std::vector<Key> keys() const;
     void fitHeight();
 

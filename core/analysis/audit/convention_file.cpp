@@ -229,9 +229,8 @@ std::string conventionText(const Convention& convention) {
         lines.push_back(line + "}");
     }
     return fmt::format(
-        "{{\n  \"version\": {},\n  \"summary\": {},\n  \"exact_names\": {},\n{}  \"ignore\": {},\n  \"rules\": [\n{}\n "
-        " "
-        "]\n}}\n",
+        "{{\n  \"version\": {},\n  \"summary\": {},\n  \"exact_names\": {},\n{}  \"ignore\": {},\n"
+        "  \"rules\": [\n{}\n  ]\n}}\n",
         kFormatVersion, dump(convention.summary), convention.exactNames,
         convention.epsilon ? fmt::format("  \"{}\": {},\n", kEpsilonKey, *convention.epsilon) : "",
         convention.ignored.empty() ? "[]" : dump(listOf(convention.ignored)), join(lines, ",\n"));

@@ -7,6 +7,7 @@
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/measure/masks.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -166,8 +167,6 @@ bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& con
 
 /// The same for a relative bias, of shape [1, heads, queries, keys]. A decoder's may have its mask in it.
 bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant, const ModelConfig& config) {
-    /// No weight is this low.
-    constexpr double kHighestMask = -1e4;
     const Shape& shape = constant.shape;
     const bool suits = constant.use && shape.size() == 4 && shape[0] == 1 && shape[1] == table.shape.back();
     const std::optional<Values> biases = suits ? tryToOpen({&constant}) : std::nullopt;
@@ -178,7 +177,7 @@ bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry&
                                        {bucketLookup(table, shape[2], shape[3], farthest)});
     if (rows.empty()) return false;
     const double corner = biases->at(shape[3] - 1);
-    const bool masks = corner <= kHighestMask && table.name.find("decoder.") != std::string::npos;
+    const bool masks = corner <= kWeakestMask && table.name.find("decoder.") != std::string::npos;
     std::vector<float> mask(byToken[0]);
     for (std::int64_t i = 0; masks && i < byToken[0]; ++i)
         mask[i] = i % shape[3] > i / shape[3] + shape[3] - shape[2] ? static_cast<float>(corner) : 0;
