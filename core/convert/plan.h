@@ -77,6 +77,21 @@ inline constexpr std::int64_t kMaxTableEntries = std::int64_t{1} << 20;
 /// an irregular conversion never fill memory. Most conversions need one nest, and no table.
 void forEachNest(const Conversion& conversion, SlotRange range, const std::function<void(const Nest&)>& visit);
 
+/// Plans a conversion once, for a caller that asks for one range of it after another.
+class KeptPlan {
+public:
+    /// As the function above. A conversion that needs many nests or large tables is still planned range by range.
+    void forEachNest(const Conversion& conversion, SlotRange range, const std::function<void(const Nest&)>& visit);
+
+private:
+    [[nodiscard]] bool isFor(const Conversion& conversion) const;
+
+    std::optional<Layout> m_source;
+    std::optional<Layout> m_target;
+    StoredArray m_stored;                      ///< Without its storage.
+    std::optional<std::vector<Nest>> m_nests;  ///< Of all slots. Empty if they are too large to keep.
+};
+
 /// The same for all slots of `target`, from a row-major buffer in the layout `source`. It needs no data.
 void forEachNest(const Layout& source, const Layout& target, const std::function<void(const Nest&)>& visit);
 

@@ -184,7 +184,7 @@ Allocation Transfers::runOnCard(const Conversion& conversion, std::span<const st
     const std::int64_t pieceSlots = roundUp(m_limits.pieceBytes, kPieceGranuleBytes) * 8 / bitsOf(conversion.dtype);
     for (std::int64_t done = 0; done < slots; done += pieceSlots) {
         if (stop.stop_requested()) throw Cancelled();
-        forEachNest(conversion, {done, std::min(slots, done + pieceSlots)}, [&](const Nest& nest) {
+        m_plan.forEachNest(conversion, {done, std::min(slots, done + pieceSlots)}, [&](const Nest& nest) {
             runner.add(nest, source, target.get() + bytesFor(conversion.dtype, done));
         });
         runner.flush();
@@ -232,7 +232,7 @@ void Transfers::runInPieces(const Conversion& conversion, SlotRange range, std::
     for (std::int64_t done = 0; done < range.size(); done += pieceSlots) {
         const SlotRange piece{range.begin + done, std::min(range.end, range.begin + done + pieceSlots)};
         if (runner.needsZeroedTarget()) m_device->zero(target, targetBytes);
-        forEachNest(conversion, piece, [&](const Nest& nest) {
+        m_plan.forEachNest(conversion, piece, [&](const Nest& nest) {
             if (resident) {
                 resident->require(array, sourceSpan(nest), *m_staging);
                 runner.add(nest, resident->data(), target);

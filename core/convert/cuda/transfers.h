@@ -116,6 +116,7 @@ private:
 
     std::mutex m_mutex;  ///< Held for a whole run. It guards all below.
     std::optional<Staging> m_staging;
+    KeptPlan m_plan;
     TileTableCache m_tileCache;
     Kept m_kept;
     std::optional<std::chrono::steady_clock::time_point> m_idleAt;  ///< Empty while nothing is kept.

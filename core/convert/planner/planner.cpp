@@ -222,8 +222,9 @@ void visitWithin(Nest nest, SlotRange range, const std::function<void(const Nest
     }
 }
 
-void plan(const Route& route, SlotRange range, const std::function<void(const Nest&)>& visit) {
-    if (range.size() <= 0) return;
+/// Hands over nests that cover `range`, and perhaps more, for as long as `take` says so. Returns whether it got all.
+bool planUncut(const Route& route, SlotRange range, const std::function<bool(Nest)>& take) {
+    if (range.size() <= 0) return true;
     Shape pieces = planner::slotPiecesOf(route.target);
     std::erase(pieces, 1);
     std::vector<Box> pending = {Box{0, pieces, denseStrides(pieces)}};
@@ -233,7 +234,7 @@ void plan(const Route& route, SlotRange range, const std::function<void(const Ne
         if (box.misses(range)) continue;
         std::variant<Nest, Reshape> outcome = tryToPlan(route, box, range);
         if (Nest* nest = std::get_if<Nest>(&outcome)) {
-            visitWithin(std::move(*nest), range, visit);
+            if (!take(std::move(*nest))) return false;
             continue;
         }
         const auto [kind, loop, at] = std::get<Reshape>(outcome);
@@ -245,9 +246,53 @@ void plan(const Route& route, SlotRange range, const std::function<void(const Ne
             pending.push_back(box.slice(loop, 0, at));
         }
     }
+    return true;
+}
+
+void plan(const Route& route, SlotRange range, const std::function<void(const Nest&)>& visit) {
+    planUncut(route, range, [&](Nest nest) {
+        visitWithin(std::move(nest), range, visit);
+        return true;
+    });
+}
+
+/// Empty if a range would take longer to cut out of them, or to send their tables, than to plan.
+std::optional<std::vector<Nest>> nestsToKeep(const Conversion& conversion) {
+    constexpr std::size_t kMostNests = 64;
+    constexpr std::int64_t kMostEntries = std::int64_t{1} << 16;
+    std::vector<Nest> nests;
+    std::int64_t entries = 0;
+    const auto keep = [&](Nest nest) {
+        for (const OffsetTable& table : nest.tables) entries += std::ssize(*table.offsets);
+        nests.push_back(std::move(nest));
+        return nests.size() <= kMostNests && entries <= kMostEntries;
+    };
+    const Route route{conversion.source.layout(), conversion.layout, &conversion.source.stored()};
+    return planUncut(route, conversion.allSlots(), keep) ? std::optional(std::move(nests)) : std::nullopt;
 }
 
 }  // namespace
+
+// Copies of a layout share their stages, so no two layouts need to be compared.
+bool KeptPlan::isFor(const Conversion& conversion) const {
+    const StoredArray& stored = conversion.source.stored();
+    return m_source && m_target && &m_source->stages() == &conversion.source.layout().stages() &&
+           &m_target->stages() == &conversion.layout.stages() && m_stored.shape == stored.shape &&
+           m_stored.strideElems == stored.strideElems;
+}
+
+void KeptPlan::forEachNest(const Conversion& conversion, SlotRange range,
+                           const std::function<void(const Nest&)>& visit) {
+    if (!isFor(conversion)) {
+        m_nests = nestsToKeep(conversion);
+        m_source = conversion.source.layout();
+        m_target = conversion.layout;
+        m_stored = conversion.source.stored();
+        m_stored.storage = nullptr;
+    }
+    if (!m_nests || range.size() <= 0) return layoutscope::forEachNest(conversion, range, visit);
+    for (const Nest& nest : *m_nests) visitWithin(nest, range, visit);
+}
 
 void forEachNest(const Conversion& conversion, SlotRange range, const std::function<void(const Nest&)>& visit) {
     plan({conversion.source.layout(), conversion.layout, &conversion.source.stored()}, range, visit);

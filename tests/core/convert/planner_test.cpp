@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/convert/equivalence.h"
 #include "core/convert/plan.h"
@@ -96,31 +97,77 @@ TEST(Planner, TablesStayWithinTheirLimit) {
     EXPECT_GT(nestsWithTables, 1);
 }
 
+using NestVisitor = std::function<void(const Nest&)>;
+
+/// `plan` visits the nests of the range.
+void expectRightNests(const Conversion& conversion, SlotRange range,
+                      const std::function<void(const NestVisitor&)>& plan) {
+    std::vector<int> writes(range.size());
+    std::int64_t wrong = 0;
+    plan([&](const Nest& nest) {
+        Shape extents;
+        for (const Loop& loop : nest.loops) extents.push_back(loop.extent);
+        for (std::int64_t number = 0; number < nest.pointCount(); ++number) {
+            const Index point = unflatten(extents, number);
+            std::int64_t slot = nest.targetStart;
+            for (std::size_t at = 0; at < point.size(); ++at) slot += point[at] * nest.loops[at].targetStride;
+            ++writes.at(slot);
+            std::optional<std::int64_t> expected;
+            if (const auto index = conversion.layout.indexAt(range.begin + slot)) {
+                expected = conversion.source.stored().offsetOf(conversion.source.layout().slotOf(*index));
+            }
+            wrong += nest.sourceOffsetAt(point) != expected ? 1 : 0;
+        }
+    });
+    EXPECT_EQ(wrong, 0);
+    EXPECT_EQ(writes, std::vector<int>(range.size(), 1));
+}
+
 TEST(Planner, NestsWriteEachSlotOnceFromTheRightPlace) {
-    for (std::uint64_t seed = 0; seed < 1500; ++seed) {
+    KeptPlan kept;
+    for (std::uint64_t seed = 0; seed < 1500 && !HasFailure(); ++seed) {
         Random random(seed);
         const Conversion conversion = randomConversion(random, 400);
-        const SlotRange range = randomRange(random, conversion);
         SCOPED_TRACE("seed " + std::to_string(seed) + ": " + describe(conversion));
-        std::vector<int> writes(range.size());
-        std::int64_t wrong = 0;
-        forEachNest(conversion, range, [&](const Nest& nest) {
-            Shape extents;
-            for (const Loop& loop : nest.loops) extents.push_back(loop.extent);
-            for (std::int64_t number = 0; number < nest.pointCount(); ++number) {
-                const Index point = unflatten(extents, number);
-                std::int64_t slot = nest.targetStart;
-                for (std::size_t at = 0; at < point.size(); ++at) slot += point[at] * nest.loops[at].targetStride;
-                ++writes.at(slot);
-                std::optional<std::int64_t> expected;
-                if (const auto index = conversion.layout.indexAt(range.begin + slot)) {
-                    expected = conversion.source.stored().offsetOf(conversion.source.layout().slotOf(*index));
-                }
-                wrong += nest.sourceOffsetAt(point) != expected ? 1 : 0;
-            }
-        });
-        ASSERT_EQ(wrong, 0);
-        ASSERT_EQ(writes, std::vector<int>(range.size(), 1));
+        for (const bool keeps : {false, true, true}) {
+            const SlotRange range = randomRange(random, conversion);
+            expectRightNests(conversion, range, [&](const NestVisitor& visit) {
+                keeps ? kept.forEachNest(conversion, range, visit) : forEachNest(conversion, range, visit);
+            });
+        }
+    }
+}
+
+TEST(Planner, AKeptPlanMakesItsTablesOnceUnlessTheyAreLarge) {
+    const auto sharesTables = [](const Shape& shape) {
+        Random random(1);
+        const Conversion conversion{randomTensor(random, Layout::plain(shape), DType::UInt8),
+                                    Layout::make("n k c -> n k c^k", shape, DType::UInt8), DType::UInt8};
+        KeptPlan kept;
+        std::set<std::shared_ptr<const std::vector<std::int64_t>>> tables;
+        for (const SlotRange range : {SlotRange{1000, 1100}, SlotRange{3000, 3100}}) {
+            expectRightNests(conversion, range, [&](const NestVisitor& visit) {
+                kept.forEachNest(conversion, range, [&](const Nest& nest) {
+                    for (const OffsetTable& table : nest.tables) tables.insert(table.offsets);
+                    visit(nest);
+                });
+            });
+        }
+        return tables.size() == 1;
+    };
+    EXPECT_TRUE(sharesTables({64, 8, 8}));
+    EXPECT_FALSE(sharesTables({1, 512, 512}));
+}
+
+TEST(Planner, AKeptPlanTellsSourcesApartByTheirStrides) {
+    const Layout plain = Layout::plain({6, 6});
+    StoredArray stored{.storage = std::make_shared<Buffer>(36), .dtype = DType::UInt8, .shape = {6, 6}};
+    KeptPlan kept;
+    for (const Shape& strides : {Shape{}, Shape{1, 6}}) {
+        stored.strideElems = strides;
+        const Conversion conversion{Tensor(stored, plain), plain, DType::UInt8};
+        expectRightNests(conversion, {4, 30},
+                         [&](const NestVisitor& visit) { kept.forEachNest(conversion, {4, 30}, visit); });
     }
 }
 
