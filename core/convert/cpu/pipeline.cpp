@@ -296,7 +296,7 @@ Tile bestTile(const Nest& nest, const RowLoader& loader, const RunWriter& writer
                     8 * loader.widthBytes() * spacing,
                     writer.targetBits(),
                     kAlignedRowBytes,
-                    writer.onlyCopies() ? kAlignedRunBytes : kCastRunBytes,
+                    writer.onlyCopies() ? std::max(kAlignedRunBytes, crowdingStrideBytes()) : kCastRunBytes,
                     std::max(kMinTileBytes, partsToRead(nest, loader, writer) * kReadPartBytes)};
     Tile tile = chooseTile(nest, needs);
     if (!writer.streaming() || (hasAlignedRuns(nest, tile, writer) && !crowdsChannels(nest, writer))) return tile;
