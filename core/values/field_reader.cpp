@@ -40,17 +40,38 @@ void expand(std::span<const std::byte> bytes, const std::vector<float>& numbersO
     kByLog[std::countr_zero(numbersOfByte.size() / 256)](bytes, numbersOfByte.data(), numbers);
 }
 
-/// Puts little-endian words side by side, and adds `addend` to each.
+/// Words are gathered in boxes of up to so many rows and bytes. Rows that are stored transposed share their cache
+/// lines.
+constexpr std::int64_t kGatheredRows = 16;
+constexpr std::int64_t kGatheredRowBytes = 1024;
+/// An odd number of cache lines, which spreads a column over the cache.
+constexpr std::int64_t kGatheredPitchBytes = kGatheredRowBytes + 64;
+
+struct WordBox {
+    const std::byte* first = nullptr;
+    std::int64_t rows = 1;
+    std::int64_t columns = 1;
+    std::int64_t rowStride = 0;  ///< These two count words.
+    std::int64_t columnStride = 1;
+};
+
+/// Puts the little-endian words of each row side by side, and adds `addend` to each.
 template <typename Word>
-void gatherWords(const std::byte* first, std::int64_t strideWords, std::int64_t count, std::uint64_t addend,
-                 std::byte* stream) {
+void gatherWords(const WordBox box, std::uint64_t addend, std::byte* out) {
     constexpr std::int64_t kBytes = sizeof(Word);
-    for (std::int64_t i = 0; i < count; ++i) {
-        Word word = 0;
-        std::memcpy(&word, first + i * strideWords * kBytes, kBytes);
-        word += static_cast<Word>(addend);
-        std::memcpy(stream + i * kBytes, &word, kBytes);
-    }
+    const auto gatherColumns = [&](std::int64_t rows) {
+        for (std::int64_t column = 0; column < box.columns; ++column) {
+            const std::byte* in = box.first + column * box.columnStride * kBytes;
+#pragma GCC unroll 4
+            for (std::int64_t row = 0; row < rows; ++row) {
+                Word word = 0;
+                std::memcpy(&word, in + row * box.rowStride * kBytes, kBytes);
+                word += static_cast<Word>(addend);
+                std::memcpy(out + row * kGatheredPitchBytes + column * kBytes, &word, kBytes);
+            }
+        }
+    };
+    box.rows == 1 ? gatherColumns(1) : gatherColumns(box.rows);
 }
 
 }  // namespace
@@ -106,7 +127,9 @@ FieldReader::FieldReader(Fields fields, Shape shape, std::string_view what)
 void FieldReader::read(SlotRange positions, float* numbers) const {
     const std::int64_t columns = m_shape.back();
     if (positions.size() == 0) return;
-    if (positions.begin % columns + positions.size() <= columns) {
+    const bool rowsFollow =
+        readsWholeWords() && m_shape.size() == 2 && m_fields.strideBits[0] == columns * m_fields.bits;
+    if (rowsFollow || positions.begin % columns + positions.size() <= columns) {
         readRun(positions.begin, positions.size(), numbers);
         return;
     }
@@ -167,7 +190,7 @@ void FieldReader::readRun(std::int64_t position, std::int64_t count, float* numb
     const auto readSingly = m_inBytes ? &FieldReader::readRunFromBytes : &FieldReader::readRunFromWords;
     const std::int64_t bit = firstBitOf(position);
     const int bits = m_fields.bits;
-    if ((m_numbersOfByte.empty() && !m_wideValues) || count * bits < std::int64_t{2} * m_wordBits)
+    if (!readsWholeWords() || count * bits < std::int64_t{2} * m_wordBits)
         return (this->*readSingly)(bit, count, numbers);
     const std::int64_t head = (roundUp(bit, m_wordBits) - bit) / bits;
     const std::int64_t wordCount = (count - head) * bits / m_wordBits;
@@ -185,24 +208,36 @@ void FieldReader::readWords(std::int64_t firstWord, std::int64_t wordCount, floa
         return expand({data + firstWord * wordBytes, data + (firstWord + wordCount) * wordBytes}, m_numbersOfByte,
                       numbers);
 
-    constexpr std::int64_t kGatheredWords = 64;
-    std::array<std::byte, kGatheredWords * sizeof(std::uint64_t)> stream;
+    std::array<std::byte, kGatheredRows * kGatheredPitchBytes> gathered;
     constexpr std::array kByLog{gatherWords<std::uint8_t>, gatherWords<std::uint16_t>, gatherWords<std::uint32_t>,
                                 gatherWords<std::uint64_t>};
     const auto gather = kByLog[std::countr_zero(static_cast<unsigned>(wordBytes))];
     const std::int64_t rowWords = words.shape.back();
     const std::int64_t stride = words.strideElems.empty() ? 1 : words.strideElems.back();
+    const bool transposed = words.strideElems.size() == 2 && stride != 1;
+    const std::int64_t perWord = m_wordBits / m_fields.bits;
     for (std::int64_t word = firstWord, end = firstWord + wordCount; word < end;) {
-        const std::int64_t count = std::min({kGatheredWords, end - word, rowWords - word % rowWords});
-        gather(data + words.offsetOf(word) * wordBytes, stride, count, m_wordAddend, stream.data());
-        if (m_wideValues) {
-            for (std::int64_t i = 0; i < count; ++i) numbers[i] = static_cast<float>((*m_wideValues)(stream.data(), i));
-        } else {
-            expand(std::span(stream).first(count * wordBytes), m_numbersOfByte, numbers);
+        const std::int64_t length = std::min(end - word, rowWords - word % rowWords);
+        const std::int64_t rows =
+            transposed && length == rowWords ? std::min((end - word) / rowWords, kGatheredRows) : 1;
+        for (std::int64_t column = 0; column < length; column += kGatheredRowBytes / wordBytes) {
+            const std::int64_t count = std::min(kGatheredRowBytes / wordBytes, length - column);
+            gather({data + words.offsetOf(word + column) * wordBytes, rows, count,
+                    transposed ? words.strideElems[0] : 0, stride},
+                   m_wordAddend, gathered.data());
+            for (std::int64_t row = 0; row < rows; ++row) {
+                decodeWords(std::span(gathered).subspan(row * kGatheredPitchBytes, count * wordBytes),
+                            numbers + (word - firstWord + row * rowWords + column) * perWord);
+            }
         }
-        numbers += count * m_wordBits / m_fields.bits;
-        word += count;
+        word += rows * length;
     }
+}
+
+void FieldReader::decodeWords(std::span<const std::byte> words, float* numbers) const {
+    if (!m_wideValues) return expand(words, m_numbersOfByte, numbers);
+    for (std::int64_t i = 0, count = std::ssize(words) * 8 / m_wordBits; i < count; ++i)
+        numbers[i] = static_cast<float>((*m_wideValues)(words.data(), i));
 }
 
 void FieldReader::readRunFromBytes(std::int64_t bit, std::int64_t count, float* numbers) const {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "core/io/quantisation.h"
 #include "core/values/quantised.h"
@@ -26,10 +27,12 @@ private:
     [[nodiscard]] std::int64_t firstBitOf(std::int64_t position) const;
     [[nodiscard]] std::int64_t reordered(std::int64_t bit) const;
     [[nodiscard]] float numberOf(std::uint64_t field) const;
-    /// `count` neighbours along the last axis.
+    [[nodiscard]] bool readsWholeWords() const { return !m_numbersOfByte.empty() || m_wideValues; }
+    /// `count` fields that lie the stride of the last axis apart.
     void readRun(std::int64_t position, std::int64_t count, float* numbers) const;
     /// The fields of whole words that follow each other in the stream.
     void readWords(std::int64_t firstWord, std::int64_t wordCount, float* numbers) const;
+    void decodeWords(std::span<const std::byte> words, float* numbers) const;
     void readRunFromBytes(std::int64_t bit, std::int64_t count, float* numbers) const;
     void readRunFromWords(std::int64_t bit, std::int64_t count, float* numbers) const;
 
