@@ -23,7 +23,8 @@ constexpr double kNearestSteps = 0.51;
 constexpr double kSearchedSteps = 1.5;
 /// With an importance matrix, ggml fits each scale to the columns that matter, and may stretch or clip all the rest.
 constexpr double kUnimportantSteps = 36;
-/// Where a level lies very near zero, one small value that matters can shrink the scale further: 153 were seen.
+/// Where a level lies very near zero or an offset is fitted too, small values that matter can shrink the scale further:
+/// 153 were seen.
 constexpr double kClippedSteps = 256;
 /// A code book may lack the entry that a value needs, and some types flip a sign to make the number of signs even.
 constexpr double kMissingEntrySteps = 4;
@@ -85,8 +86,8 @@ const std::vector<Quantiser>& quantisers() {
         // Q4_0 and Q5_0 have one level fewer on one side, so their error reaches a whole step.
         searching("Q4_0", 1.02, kLeastBlockStep),
         searching("Q5_0", 1.02, kLeastBlockStep),
-        searching("Q4_1", 0.55, kLeastBlockStep),
-        searching("Q5_1", 0.55, kLeastBlockStep),
+        searching("Q4_1", 0.55, kLeastBlockStep, 1, kClippedSteps),
+        searching("Q5_1", 0.55, kLeastBlockStep, 1, kClippedSteps),
         searching("Q2_K", kSearchedSteps, kLeastSuperblockStep, 0.93),
         searching("Q3_K", kSearchedSteps, kLeastSuperblockStep, 0.98),
         searching("Q4_K", kSearchedSteps, kLeastSuperblockStep),

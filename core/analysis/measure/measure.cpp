@@ -116,10 +116,7 @@ Measurement measure(const Values& original, const Transform& transform, const Va
     const Values& aligned = input.other.values;
 
     Measurement measurement = runPass(input, control);
-    const Values* quantised = quantisedSide(input.reference, aligned);
-    const Scheme scheme = quantised != nullptr ? *quantised->scheme() : Scheme{};
-    const double gain = quantised == &aligned ? expectedGainOf(scheme, measurement) : 1;
-    if (withdrawStorageAllowance(input.tolerance, measurement, scheme, gain))
+    if (withdrawStorageAllowance(input.tolerance, measurement, input.reference, aligned))
         measurement = runPass(input, {control.stop});
     for (Difference& worst : std::span(measurement.worst).first(reorders ? measurement.worst.size() : 0)) {
         const std::optional<Index> element = transform.layout.indexAt(flatten(other.shape(), worst.index));

@@ -2,6 +2,7 @@
 
 #include "core/analysis/measure/masks.h"
 #include "core/analysis/measure/sampling.h"
+#include "core/analysis/measure/sound_figures.h"
 #include "core/analysis/measure/whole_numbers.h"
 #include "core/values/spacing.h"
 
@@ -30,16 +31,6 @@ constexpr double kRescaledIntegerError = 0.75;
 constexpr double kMostUnderflowError = 0.1;
 /// A sound quantiser may use only half its levels, as with a scale that is a power of two.
 constexpr float kWidestStepFactor = 2;
-/// Rounding to nearest leaves an RMS error of 0.29 steps, and truncation one of 0.58.
-constexpr double kMostRmsSteps = 0.45;
-/// GPTQ leaves 0.37 to 0.55 on real weights, and zero points that are off by one leave more than 1.
-constexpr double kMostCarriedRmsSteps = 0.7;
-constexpr double kMostGainError = 0.1;
-/// Rounding that keeps the cosine this high hardly moves the gain, so a tensor that is 10% off must not slip by.
-constexpr double kFineCosine = 0.99;
-constexpr double kMostFineGainError = 0.08;
-/// Even one bit keeps this share of the energy of weights with heavy tails. With less, the tensor is lost.
-constexpr double kLeastKeptShare = 0.2;
 
 /// The size of the terms that may have cancelled near zero: the spread, to which masks add nothing.
 double unmaskedSpreadOf(const Sample& sample) {
@@ -149,24 +140,13 @@ float widestStepShare(const Scheme& scheme) {
     return kWidestStepFactor * 2 / static_cast<float>((1 << scheme.bits) - 1);
 }
 
-double expectedGainOf(const Scheme& scheme, const Measurement& measured) {
-    if (scheme.gainRule == GainRule::Fixed)
-        return std::clamp(measured.gain, scheme.gain - scheme.gainSpread, scheme.gain + scheme.gainSpread);
-    const double kept = std::clamp(measured.cosine * measured.cosine, kLeastKeptShare, 1.0);
-    return scheme.gainRule == GainRule::LeastSquares ? kept : std::clamp(measured.gain, kept, 1 / kept);
-}
-
-bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, const Scheme& scheme,
-                              double expectedGain) {
+bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, const Values& reference,
+                              const Values& other) {
     if (measured.mismatched > 0 || tolerance.noise || measured.rmse == 0) return false;
     const bool quantised = tolerance.kind == Kind::Quantised;
-    const bool sound =
-        quantised
-            ? measured.rmse <= (scheme.carriesErrors ? kMostCarriedRmsSteps : kMostRmsSteps) * measured.rmsStep +
-                                   tolerance.relative * measured.referenceRms &&
-                  std::abs(measured.gain / expectedGain - 1) <=
-                      (measured.cosine >= kFineCosine ? kMostFineGainError : kMostGainError)
-            : tolerance.underflow == 0 || measured.relativeError() <= std::max(kMostUnderflowError, tolerance.relative);
+    const bool sound = quantised ? isSoundlyQuantised(measured, reference, other)
+                                 : tolerance.underflow == 0 ||
+                                       measured.relativeError() <= std::max(kMostUnderflowError, tolerance.relative);
     if (!sound)
         tolerance = {tolerance.relative, tolerance.absolute - tolerance.underflow,
                      quantised ? Kind::Cast : tolerance.kind};

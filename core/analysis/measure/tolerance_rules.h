@@ -1,6 +1,6 @@
 #pragma once
 
-// The only place that knows how close two tensors must be to agree.
+// How close two tensors must be to agree.
 
 #include "core/analysis/measure/measurement.h"
 #include "core/tensor/cast.h"
@@ -31,9 +31,6 @@ struct ToleranceRequest {
 /// The widest step that a sound quantiser would choose for a block, as a share of its largest magnitude.
 [[nodiscard]] float widestStepShare(const Scheme& scheme);
 
-/// Of the gains that the scheme's quantiser can leave, the nearest to the measured one.
-[[nodiscard]] double expectedGainOf(const Scheme& scheme, const Measurement& measured);
-
 /// So many of kOutlierGroup neighbouring values may be off by Scheme::outlierSteps.
 inline constexpr int kMostOutliers = 8;
 inline constexpr int kOutlierGroup = 32;
@@ -48,10 +45,9 @@ inline constexpr double kMostCarriedSteps = 20;
 }
 
 /// Every value may pass, and the tensor still have lost more than its storage explains, as when all of it underflowed.
-/// If so, takes that allowance from the tolerance and returns true. `scheme` is that of quantisedSide(), and
-/// `expectedGain` the quantiser's.
-[[nodiscard]] bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, const Scheme& scheme,
-                                            double expectedGain);
+/// If so, takes that allowance from the tolerance and returns true. The two are in one order.
+[[nodiscard]] bool withdrawStorageAllowance(Tolerance& tolerance, const Measurement& measured, const Values& reference,
+                                            const Values& other);
 
 /// The narrowest float that holds a sample of the other's values, but not the reference's. Empty if there is none.
 [[nodiscard]] std::optional<DType> coarserFloatOf(const Values& reference, const Values& other);

@@ -90,6 +90,36 @@ TEST_F(GgmlBounds, WeightsThatAlreadyFitTheLevelsMustKeepTheirGain) {
     }
 }
 
+TEST_F(GgmlBounds, VariedWeightsLeaveScalesNoRoomToBeOffByAFewPercent) {
+    for (const std::string_view name : {"Q4_0", "Q4_1", "Q4_K", "Q5_K", "IQ4_NL"}) {
+        quantise(name);
+        for (const float factor : {0.95F, 1.06F}) EXPECT_FALSE(passes(times(factor), blocks)) << name << " " << factor;
+    }
+}
+
+TEST_F(GgmlBounds, TernaryWeightsAllRoundTheSameWay) {
+    // Each scale is 1, and the codes 0, 8 and 15 are -8, 0 and 7. Weights of -8 and 8 thus keep 15/16 of their size.
+    type = findGgmlType(ggmlCodeOf("Q4_0"));
+    for (int i = 0; i < kRows * kColumns / 32; ++i)
+        blocks += bytesOf<std::uint16_t>({0x3C00}) + std::string(2, '\xF0') + std::string(14, '\x88');
+    for (int i = 0; i < kRows * kColumns; ++i) weights.values[i] = i % 16 >= 2 ? 0 : i % 32 < 16 ? -8 : 8;
+    EXPECT_TRUE(passes(weights, blocks));
+}
+
+TEST_F(GgmlBounds, AnImportanceMatrixMayClipAnOutlierFarBelowTheOffset) {
+    // With a scale of 1 and an offset of -8, the codes 0 and 15 are -8 and 7. The first block has 1/16 of both.
+    type = findGgmlType(ggmlCodeOf("Q4_1"));
+    for (int i = 0; i < kRows * kColumns / 32; ++i) {
+        blocks += i == 0 ? bytesOf<std::uint16_t>({0x2C00, 0xB800}) : bytesOf<std::uint16_t>({0x3C00, 0xC800});
+        blocks += std::string(16, '\xF0');
+    }
+    for (int i = 0; i < kRows * kColumns; ++i) weights.values[i] = (i % 32 < 16 ? -8.0F : 7.0F) / (i < 32 ? 16 : 1);
+    weights.values[0] = -58.0F / 16;
+    EXPECT_FALSE(passes(weights, blocks));
+    weighted = true;
+    EXPECT_TRUE(passes(weights, blocks));
+}
+
 TEST_F(GgmlBounds, TwoBitsMayClipTheLowestValuesByOneStep) {
     // The codes 0 to 3 in each byte are -1, 0, 1 and 2, with a scale of 1.
     type = findGgmlType(ggmlCodeOf("Q2_0"));
