@@ -1,6 +1,7 @@
 #include "core/analysis/element_stream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
@@ -23,8 +24,9 @@ std::vector<double> ElementStream::values(SlotRange positions) const {
 
 void reducePieces(std::int64_t count, const std::function<std::function<void()>(std::int64_t)>& summarise,
                   const PassControl& control) {
-    const std::int64_t batch = std::max(64, 8 * workerCount());
-    for (std::int64_t first = 0; first < count; first += batch) {
+    const std::int64_t largestBatch = std::max(64, 8 * workerCount());
+    // The first batch is small, as what it finds, such as the largest error so far, spares the others work.
+    for (std::int64_t first = 0, batch = 2; first < count; first += std::exchange(batch, largestBatch)) {
         std::vector<std::function<void()>> merges(std::min(batch, count - first));
         parallelFor(std::ssize(merges), 1, [&](std::int64_t begin, std::int64_t end) {
             for (std::int64_t i = begin; i < end; ++i) {

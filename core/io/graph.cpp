@@ -78,7 +78,7 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
             if (origin != origins.end() && !node.outputs.empty()) origins.emplace(node.outputs[0], origin->second);
             continue;
         }
-        for (const auto& [value, meaning] : node.inputs) {
+        for (const auto& [value, meaning, factor] : node.inputs) {
             const auto origin = origins.find(value);
             if (origin == origins.end()) continue;
             const auto [isConstant, number] = origin->second;
@@ -87,7 +87,7 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
                 if (readers.empty() || readers.back() != order) readers.push_back(order);
             } else {
                 const ValueUse use{.role = meaning.role, .onlyIfVector = meaning.onlyIfVector};
-                wiring.operators[order].constants.push_back({number, roleOf(listing.tensors[number], use)});
+                wiring.operators[order].constants.push_back({number, roleOf(listing.tensors[number], use), factor});
             }
         }
         for (const std::int64_t output : node.outputs) origins.emplace(output, Origin{false, order});
@@ -124,7 +124,7 @@ void recordUses(std::span<const GraphNode> nodes, std::span<const PartOfWeight> 
     for (std::size_t order = nodes.size(); order-- > 0;) {
         const GraphNode& node = nodes[order];
         for (std::size_t place = node.inputs.size(); place-- > 0;) {
-            const auto& [value, meaning] = node.inputs[place];
+            const auto& [value, meaning, factor] = node.inputs[place];
             ValueUse use{order, meaning.role, std::string(meaning.axes), meaning.onlyIfVector};
             const bool passed = place == 0 && node.passing != Passing::Consumed && !node.outputs.empty();
             if (const auto later = passed ? uses.find(node.outputs[0]) : uses.end(); later != uses.end()) {

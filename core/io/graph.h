@@ -30,6 +30,7 @@ struct InputMeaning {
 struct GraphInput {
     std::int64_t value = kNoValue;
     InputMeaning meaning;
+    double factor = 1;  ///< What the operator's own settings multiply it by, as a Gemm's alpha and beta do.
 };
 
 /// What becomes of an operator's first input.

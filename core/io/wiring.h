@@ -18,6 +18,7 @@ struct Wiring {
     struct Read {
         std::int64_t constant = 0;  ///< As in ConstantUse.
         ConstantRole role = ConstantRole::Operand;
+        double factor = 1;  ///< As in GraphInput.
     };
     struct Operator {
         std::string op;                  ///< As in ConstantUse.

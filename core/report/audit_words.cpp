@@ -70,6 +70,8 @@ std::string objectionWords(const Expectation& expectation) {
             return "its operator multiplies it by a constant, and not by the model's activations";
         case Objection::WrongRole:
             return "its operator reads it as the " + expectation.subject;
+        case Objection::Multiplied:
+            return "its operator multiplies it by " + expectation.subject;
         case Objection::OutOfTurn:
             return "its operator runs in the turn of another layer of its shape";
         case Objection::RunsTooOften:

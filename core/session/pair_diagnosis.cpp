@@ -44,7 +44,7 @@ Diagnosis diagnoseAuditedPair(const Settings& settings, const Sources& sources, 
     Outcome outcome = sources.pair->outcome;
     if (isPaired && !pair.result) {
         auditing::CheckContext context{{Tolerance::Kind::Cast}};
-        pair.result = checkPair(pair, pair.expectation, context, {control.stop});
+        checkPairs({&pair, 1}, context, {control.stop});
         outcome = {severityOf(pair), std::string(nameOf(severityOf(pair))), summaryOf(pair)};
     }
     const bool isTyped = isDescribed(settings.input) || isDescribed(settings.comparison->reference);

@@ -3,6 +3,10 @@
 #include "tests/app/cli_fixture.h"
 #include "tests/support/format_samples.h"
 
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
 namespace layoutscope::samples {
 namespace {
 
@@ -27,7 +31,7 @@ std::string claiming(const std::string& name, const std::string& start, std::uin
 class Limits : public CliTest {
 protected:
     void SetUp() override {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || __has_feature(address_sanitizer)
         GTEST_SKIP() << "the sanitizers reserve terabytes of address space";
 #endif
     }

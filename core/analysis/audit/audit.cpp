@@ -11,6 +11,7 @@
 #include <algorithm>
 
 #include "core/analysis/audit/misplaced.h"
+#include "core/analysis/audit/shard_rules.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/sides.h"
 #include "core/analysis/audit/structure.h"
@@ -23,6 +24,9 @@ namespace {
 
 /// A type is odd only if so many siblings share another, since mixed quantisation varies it by design.
 constexpr std::size_t kFewestAlike = 3;
+/// A small pair cannot keep all cores busy, so several are checked at once. They may all have to be held in memory.
+constexpr std::size_t kMostPairsAtOnce = 64;
+constexpr std::int64_t kMostElemsAtOnce = 1 << 23;
 
 /// Each is checked by the first pair that it went into and that is ok, or else by the first.
 std::vector<Audit::Input> inputsOfComputedIn(const Audit& audit, const Checkpoint& reference) {
@@ -44,18 +48,23 @@ std::vector<Audit::Input> inputsOfComputedIn(const Audit& audit, const Checkpoin
 
 void checkAll(std::vector<AuditedPair>& pairs, CheckContext& context, const PassControl& control,
               const AuditWatcher& watcher) {
-    const auto weightOf = [](const Pair& pair) { return static_cast<double>(elementCount(pair.other.shape())) + 1; };
+    const auto weightOf = [](const Pair& pair) { return static_cast<double>(pair.other.count()) + 1; };
     double total = 0;
     for (const Pair& pair : pairs) total += weightOf(pair);
     double done = 0;
-    for (std::size_t i = 0; i < pairs.size(); ++i) {
+    for (std::size_t first = 0, end = 0; first < pairs.size(); first = end) {
         if (control.stop.stop_requested()) throw Cancelled();
-        const auto progress = [&](double share) {
-            if (control.progress) control.progress((done + share * weightOf(pairs[i])) / total);
-        };
-        pairs[i].result = checkPair(pairs[i], pairs[i].expectation, context, {control.stop, progress});
-        done += weightOf(pairs[i]);
-        if (watcher.checked) watcher.checked(i, pairs[i]);
+        double weight = 0;
+        for (std::int64_t opened = 0; end < pairs.size() && end - first < kMostPairsAtOnce; ++end) {
+            opened += std::max(Piece{pairs[end].reference.entry}.count(), Piece{pairs[end].other.entry}.count());
+            if (end > first && opened > kMostElemsAtOnce) break;
+            weight += weightOf(pairs[end]);
+        }
+        checkPairs(std::span(pairs).subspan(first, end - first), context,
+                   partOf(control, done / total, (done + weight) / total));
+        done += weight;
+        if (control.progress) control.progress(done / total);
+        for (std::size_t i = first; watcher.checked && i < end; ++i) watcher.checked(i, pairs[i]);
     }
 }
 

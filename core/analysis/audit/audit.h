@@ -23,12 +23,6 @@ struct AuditOptions {
     [[nodiscard]] bool ignores(const std::string& name) const;
 };
 
-struct AuditedPair : Pair {
-    Expectation expectation;
-    std::optional<PairResult> result;  ///< Empty until it has been checked.
-    std::string siblingStorage;        ///< Set if it is the only one of its role that is not stored so.
-};
-
 struct Audit {
     /// A tensor of the reference that went into a computed one, and the pair that checks it.
     struct Input {

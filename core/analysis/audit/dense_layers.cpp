@@ -91,6 +91,9 @@ public:
 private:
     [[nodiscard]] TensorEntry entry(const std::string& name) const { return *m_source.find(name); }
     [[nodiscard]] std::string withGamma() const { return fmt::format("x * along({}, gamma)", m_inputAxis); }
+    [[nodiscard]] std::string withBeta() const {
+        return m_inputAxis == 1 ? "x + weight @ beta" : "x + transpose(beta) @ weight";
+    }
     [[nodiscard]] std::string scaled(const std::string& formula, int roots) const {
         return roots == 0 ? formula : fmt::format("{} * {:.9g}", formula, std::pow(m_headWidth, -0.25 * roots));
     }
@@ -150,7 +153,27 @@ private:
                 if (isBetter(withGamma(), roots, {{"gamma", entry(feeder.gamma)}})) layer.folded = feeder;
             }
         }
+        if (!layer.folded) layer.folded = feederShownByBias(layer);
         layer.unchanged = !layer.folded && best >= kSurelyShown;
+    }
+
+    /// A bias that took in a norm's shift shows that its weight should have taken in the scale.
+    std::optional<Feeder> feederShownByBias(const DenseLayer& layer) {
+        const TensorEntry* bias = m_source.find(scopeOf(layer.weight) + "bias");
+        const auto likenessOf = [&](const std::string& formula, Checkpoint::Operands operands) {
+            operands["x"] = *bias;
+            return m_shown.likenessTo(Formula(scaled(formula, layer.roots)), operands);
+        };
+        const double asItWas = bias != nullptr ? likenessOf("x", {}) : 2;
+        if (asItWas >= kSurelyShown) return std::nullopt;
+        for (const Feeder& feeder : layer.feeders) {
+            const TensorEntry* beta = m_source.find(scopeOf(feeder.gamma) + "bias");
+            if (beta != nullptr &&
+                likenessOf("(" + withBeta() + ")", {{"weight", entry(layer.weight)}, {"beta", *beta}}) >=
+                    std::max(kSurelyShown, (2 + asItWas) / 2))
+                return feeder;
+        }
+        return std::nullopt;
     }
 
     /// Each layer is scaled like most of its siblings, if its attention then has the whole scale once.
@@ -234,8 +257,7 @@ private:
         const std::string beta = scopeOf(feeder.gamma) + "bias";
         const std::string bias = scopeOf(weight) + "bias";
         if (m_source.find(beta) != nullptr && m_source.find(bias) != nullptr) {
-            compute(bias, Formula(m_inputAxis == 1 ? "x + weight @ beta" : "x + transpose(beta) @ weight"),
-                    {{"weight", entry(weight)}, {"beta", entry(beta)}}, beta);
+            compute(bias, Formula(withBeta()), {{"weight", entry(weight)}, {"beta", entry(beta)}}, beta);
         }
         compute(weight, Formula(withGamma()), {{"gamma", entry(feeder.gamma)}}, feeder.gamma);
     }

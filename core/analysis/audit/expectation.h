@@ -20,6 +20,7 @@ enum class Objection {
     Unread,
     Unfed,
     WrongRole,
+    Multiplied,
     OutOfTurn,
     RunsTooOften,
     RunsTooSeldom,
@@ -32,8 +33,8 @@ struct Expectation {
     Basis basis = Basis::Shapes;
     std::string convention;  ///< The shipped one that a description led to: "hf-gguf (architecture llama)".
     Objection objection = Objection::None;
-    std::string
-        subject;  ///< Of the objection: the right name, the rule's error, the architecture, the role or the split.
+    /// Of the objection: the right name, the rule's error, the architecture, the role, the factor or the split.
+    std::string subject;
     std::shared_ptr<const Computation> computation;  ///< Set if a side's values are worked out, and not stored.
     bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.
     bool backwards = false;  ///< The reference is what a converter made of the other, and may have been rounded.

@@ -253,8 +253,8 @@ public:
         }
         for (const auto& [reference, pair] : m_pairs) {
             for (const TensorEntry* partner : pair.other.entry == nullptr ? shared : Entries{}) {
-                if (std::cmp_greater_equal(m_holders.count(partner), m_constants.readersOf(partner)) ||
-                    Piece{partner}.count() != Piece{reference}.count() || !holdsValuesOf({partner}, {reference}, cache))
+                if (!hasRoom(partner, *reference) || Piece{partner}.count() != Piece{reference}.count() ||
+                    !holdsValuesOf({partner}, {reference}, cache))
                     continue;
                 link(reference, partner);
                 break;
@@ -271,6 +271,16 @@ public:
     }
 
 private:
+    /// Each name needs a use of its own. A module that blocks share is also listed once more, by their parent.
+    [[nodiscard]] bool hasRoom(const TensorEntry* partner, const TensorEntry& reference) const {
+        const auto spare = static_cast<int>(m_holders.count(partner)) + 1 - m_constants.readersOf(partner);
+        if (spare != 1) return spare < 1;
+        std::vector depths{std::ranges::count(reference.name, '.')};
+        for (auto [holder, end] = m_holders.equal_range(partner); holder != end; ++holder)
+            depths.push_back(std::ranges::count(holder->second->name, '.'));
+        return std::ranges::count(depths, std::ranges::min(depths)) == 1 && !isConstant({&reference});
+    }
+
     void link(const TensorEntry* reference, const TensorEntry* partner) {
         m_pairs[reference] = {{reference}, {partner}, m_holders.contains(partner) ? PairedBy::Tie : PairedBy::Operator};
         m_holders.emplace(partner, reference);

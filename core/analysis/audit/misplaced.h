@@ -6,12 +6,8 @@
 
 namespace layoutscope::auditing {
 
-/// Objects to constants that no operator reads, that one reads in another's role or branch, or that run out of their
-/// turn.
+/// Objects to constants that no operator reads, that one reads in another's role or branch or multiplies by a
+/// setting, or that run out of their turn.
 void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std::vector<Expectation>& expectations);
-
-/// Objects to tensors that are spread over the ranks in another way than most of their siblings, or along the wrong
-/// axis.
-void objectToShards(const std::vector<Pair>& pairs, const Listing& reference, std::vector<Expectation>& expectations);
 
 }  // namespace layoutscope::auditing

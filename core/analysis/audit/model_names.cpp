@@ -51,6 +51,14 @@ bool keepsInputsFirst(const Listing& listing) {
     });
 }
 
+// DPT and its kin, such as Depth Anything, take their features before the last norm, and have nothing to fuse into
+// their first stage.
+bool namesIdleLayer(const std::string& name) {
+    return name.starts_with("dpt.layernorm.") ||
+           std::ranges::any_of(std::array{"fusion_stage.layers.0.residual_layer1.", "refinenet4.resConfUnit1."},
+                               [&](const char* layer) { return name.find(layer) != std::string::npos; });
+}
+
 bool namesMaskToken(const std::string& name) {
     return endsInOneOf(name, "mask_token masked_spec_embed");
 }

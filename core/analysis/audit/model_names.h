@@ -20,6 +20,8 @@ namespace layoutscope::auditing {
 [[nodiscard]] bool keepsInputsFirst(const Listing& listing);
 /// What only training puts in the place of hidden inputs, so that an exported graph lacks it.
 [[nodiscard]] bool namesMaskToken(const std::string& name);
+/// A layer that its model holds and never runs.
+[[nodiscard]] bool namesIdleLayer(const std::string& name);
 
 /// A name up to the end of its first number that is a whole scope; empty if it has none.
 [[nodiscard]] std::string blockOf(const std::string& name);

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/factors.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/sign_index.h"
@@ -18,7 +19,6 @@ namespace layoutscope::auditing {
 namespace {
 
 using schemes::isAmong;
-using Factors = std::vector<float>;
 
 /// Layers whose outputs others take as they are. The first row that a block has gets each of its takers.
 struct Neighbours {
@@ -52,153 +52,8 @@ bool isListed(const std::string& name, std::string_view Neighbours::* side) {
                                [&](const Neighbours& row) { return isAmong(leafOf(layerOf(name)), row.*side); });
 }
 
-/// These are sizes of a factor's logarithm. Rounding and quantisers' gains stay below the first.
-constexpr double kLeastMove = 0.02;
-constexpr double kLeastGainError = 0.06;
-/// Two readings agree if they differ by no more than this share of the move.
-constexpr double kMostMisfit = 0.3;
-/// A move is measured at this quantile of its factors.
-constexpr double kMost = 0.75;
-constexpr std::int64_t kRowsShowingColumns = 256;
-/// NNCF's AWQ moves only a few groups of channels. Fewer than this could agree by chance.
-constexpr std::size_t kFewestMovedChannels = 8;
 /// So many of a norm's channels tell which vector it became.
 constexpr std::int64_t kChannelsShowingNorm = 128;
-
-/// The ratio that most values share to within a float's rounding, so that a few wrong ones do not move it.
-std::optional<float> sharedRatioOf(const Factors& before, const Factors& after) {
-    constexpr float kRounding = 0.01F;
-    Factors ratios(before.size());
-    std::ranges::transform(after, before, ratios.begin(), std::divides{});
-    std::erase_if(ratios, [](float ratio) { return !std::isfinite(ratio); });
-    if (ratios.empty()) return std::nullopt;
-    const auto middle = ratios.begin() + std::ssize(ratios) / 2;
-    std::ranges::nth_element(ratios, middle);
-    const auto isNear = [&](float ratio) { return std::abs(ratio / *middle - 1) <= kRounding; };
-    return 4 * std::ranges::count_if(ratios, isNear) >= 3 * std::ssize(ratios) ? std::optional(*middle) : std::nullopt;
-}
-
-/// By least squares, what each row or each column was multiplied by. NaN where the source is zero.
-Factors gainsOf(const Values& before, const Values& after, bool byRow) {
-    const std::int64_t rows = before.shape()[0];
-    const std::int64_t columns = before.count() / rows;
-    std::vector<double> products(byRow ? rows : columns);
-    std::vector<double> squares(products.size());
-    Factors a(columns);
-    Factors b(columns);
-    for (std::int64_t row = 0; row < rows; row += byRow ? 1 : rows / kRowsShowingColumns + 1) {
-        before.read({row * columns, (row + 1) * columns}, a.data());
-        after.read({row * columns, (row + 1) * columns}, b.data());
-        if (const std::optional<float> ratio = byRow ? sharedRatioOf(a, b) : std::nullopt) {
-            std::tie(products[row], squares[row]) = std::pair(*ratio, 1);
-            continue;
-        }
-        for (std::int64_t column = 0; column < columns; ++column) {
-            products[byRow ? row : column] += double{a[column]} * b[column];
-            squares[byRow ? row : column] += double{a[column]} * a[column];
-        }
-    }
-    Factors gains(products.size());
-    std::ranges::transform(products, squares, gains.begin(),
-                           [](double x, double y) { return static_cast<float>(x / y); });
-    return gains;
-}
-
-bool isUsable(float factor) {
-    return std::isfinite(factor) && factor > 0;
-}
-
-/// The value that this share of the logarithms of a[i] * b[i] lie below, less `centre`, as magnitudes if it is given.
-double logQuantile(const Factors& a, const Factors& b, double share, std::optional<double> centre = {}) {
-    std::vector<double> logs;
-    for (std::size_t i = 0; i < a.size(); ++i) {
-        const float product = a[i] * (b.empty() ? 1 : b[i]);
-        if (isUsable(product)) logs.push_back(centre ? std::abs(std::log(product) - *centre) : std::log(product));
-    }
-    if (2 * logs.size() <= a.size()) return NAN;
-    const auto at = logs.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(logs.size() - 1));
-    std::ranges::nth_element(logs, at);
-    return *at;
-}
-
-/// Whether the factors undo each other, once each side's own gain is taken out unless `exactly` is set.
-bool undoEachOther(const Factors& a, const Factors& b, bool exactly) {
-    const double move = logQuantile(a, {}, kMost, exactly ? 0 : logQuantile(a, {}, 0.5));
-    const double gain = logQuantile(a, b, 0.5);
-    return move >= kLeastMove && logQuantile(a, b, 0.5, gain) <= kMostMisfit * move &&
-           (!exactly || std::abs(gain) <= std::min(kLeastGainError, kMostMisfit * move));
-}
-
-Factors reciprocalsOf(Factors factors) {
-    for (float& factor : factors) factor = 1 / factor;
-    return factors;
-}
-
-/// With NaN for those that are near 1.
-Factors movedAmong(Factors factors) {
-    std::ranges::replace_if(
-        factors, [](float factor) { return !(std::abs(std::log(factor)) >= kLeastGainError); }, NAN);
-    return factors;
-}
-
-bool showsMove(const Factors& factors) {
-    return logQuantile(factors, {}, kMost, 0) >= kLeastMove ||
-           std::cmp_greater_equal(std::ranges::count_if(movedAmong(factors), isUsable), kFewestMovedChannels);
-}
-
-/// Whether the few factors that are far from 1 are undone.
-bool undoInPart(const Factors& a, const Factors& b) {
-    std::array<Factors, 2> moved;
-    for (std::size_t i = 0; const float factor : movedAmong(a)) {
-        if (isUsable(factor)) {
-            moved[0].push_back(factor);
-            moved[1].push_back(b[i]);
-        }
-        ++i;
-    }
-    return moved[0].size() >= kFewestMovedChannels && undoEachOther(moved[0], moved[1], true);
-}
-
-/// Whether two takers agree on a channel, and its giver does not undo them.
-bool isOutvoted(float own, const std::vector<Factors>& takers, std::size_t channel) {
-    constexpr double kAgreement = 0.002;
-    if (takers.size() < 2) return false;
-    const auto differs = [&](const Factors& each) { return std::abs(std::log(own * each[channel])) > kLeastGainError; };
-    return std::abs(std::log(takers[0][channel] / takers[1][channel])) <= kAgreement &&
-           std::ranges::all_of(takers, differs);
-}
-
-/// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if none undoes it.
-/// A lone taker that gives in its turn shows the gain of that move too, so its own gain tells nothing.
-Factors factorsFrom(Factors own, const std::vector<Factors>& takers, bool takerGives) {
-    for (const bool exactly : {true, false}) {
-        for (const Factors& taker : takers) {
-            if (!undoEachOther(own, taker, exactly) && !(exactly && undoInPart(own, taker))) continue;
-            // If one is off by a gain, it is the taker when another undoes the giver exactly. Else AWQ's habit decides:
-            // its largest and smallest factors undo each other.
-            const auto imbalance = [](const Factors& each) {
-                return std::abs(logQuantile(each, {}, 0) + logQuantile(each, {}, 1));
-            };
-            const bool blamesGiver =
-                !exactly && (takers.size() > 1 || (!takerGives && imbalance(own) > imbalance(taker)));
-            const auto gain = static_cast<float>(blamesGiver ? std::exp(logQuantile(own, taker, 0.5)) : 1);
-            for (std::size_t i = 0; i < own.size(); ++i)
-                own[i] = isUsable(own[i]) && !(exactly && isOutvoted(own[i], takers, i)) ? own[i] / gain
-                         : isUsable(taker[i])                                            ? 1 / taker[i]
-                                                                                         : 1;
-            return own;
-        }
-    }
-    return {};
-}
-
-/// Takers that agree with each other show a giver that was left as it was, or is damaged.
-Factors factorsFromTakers(const std::vector<Factors>& takers) {
-    if (takers.size() < 2 || !undoEachOther(reciprocalsOf(takers[0]), takers[1], true)) return {};
-    Factors factors = reciprocalsOf(takers[0]);
-    std::ranges::replace_if(factors, std::not_fn(isUsable), 1);
-    return factors;
-}
 
 /// The dense weights that an operator's result goes into, perhaps quantised. Empty if anything else takes it.
 Entries weightsFedBy(const Wiring& wiring, std::int64_t order,
@@ -237,8 +92,7 @@ public:
         return std::ranges::any_of(weights, [&](const std::string& name) {
             if (m_source.find(name)->shape.size() != 1 || !isListed(name, &Neighbours::givers)) return false;
             const Factors gains = gainsIn(name, true);
-            return gains.empty() ? !m_shown.shows(*m_source.find(name))
-                                 : logQuantile(gains, {}, kMost, 0) >= kLeastMove;
+            return gains.empty() ? !m_shown.shows(*m_source.find(name)) : movesMost(gains);
         });
     }
 
@@ -420,8 +274,7 @@ private:
         const auto misfitOf = [&](const Values& after) {
             const Factors gains = gainsOfNorm(name, *before, after, count);
             double least = HUGE_VAL;
-            for (const Factors& taker : takers)
-                least = std::fmin(least, logQuantile(gains, taker, 0.5, logQuantile(gains, taker, 0.5)));
+            for (const Factors& taker : takers) least = std::fmin(least, misfitBetween(gains, taker));
             return least;
         };
         // A norm that was folded into its takers is as good as ones, which a vector must clearly beat.

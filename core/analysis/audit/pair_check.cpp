@@ -4,6 +4,7 @@
 #include "core/analysis/search/mend_search.h"
 #include "core/analysis/search/search.h"
 #include "core/analysis/search/value_model.h"
+#include "core/base/parallel.h"
 #include "core/convert/equivalence.h"
 #include "core/io/reader.h"
 #include "core/io/shape_fit.h"
@@ -23,6 +24,8 @@ constexpr double kLeastRescaledMatch = 0.9;
 /// Below this, a quantised tensor's gain is no evidence of a scale.
 constexpr double kLeastScaledCosine = 0.9;
 constexpr double kLeastScaleError = 0.1;
+/// A smaller one is named too if it is this share of the relative error.
+constexpr double kLeastGainShare = 0.3;
 constexpr std::int64_t kShareSample = 4096;
 /// A share of a computation names the fault if it leaves no more than this of the squared error.
 constexpr double kMostUnfitted = 0.1;
@@ -58,15 +61,20 @@ public:
           m_context(context),
           m_control(control),
           m_reference(concerning("the reference", [&] { return pair.reference.values(); })),
-          m_other(pair.other.values()),
-          m_tolerance(expectation.backwards && !m_reference.scheme() && !m_other.scheme()
-                          ? toleranceBothWays(m_reference, m_other, context.tolerance)
-                          : toleranceFor(m_reference, m_other, requestFor(pair, context.tolerance))) {}
+          m_other(pair.other.values()) {}
 
-    PairResult run() && {
-        std::vector<Layout> expected = m_expectation.layouts;
-        std::erase_if(expected, [&](const Layout& layout) { return layout.slotCount() != m_other.count(); });
+    /// Changes nothing that other checks share.
+    void measureExpected() {
+        m_tolerance = m_expectation.backwards && !m_reference.scheme() && !m_other.scheme()
+                          ? toleranceBothWays(m_reference, m_other, m_context.tolerance)
+                          : toleranceFor(m_reference, m_other, requestFor(m_pair, m_context.tolerance));
+        const std::vector<Layout> expected = expectedLayouts();
         if (!expected.empty()) attempt(expected.size() == 1 ? expected[0] : *likeliestOf(expected).layout);
+    }
+
+    /// Searches if that failed.
+    PairResult conclude() && {
+        const std::vector<Layout> expected = expectedLayouts();
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
         if (m_best && m_best->mismatched > 0) tryMendingReference();
@@ -84,6 +92,12 @@ public:
     }
 
 private:
+    [[nodiscard]] std::vector<Layout> expectedLayouts() const {
+        std::vector<Layout> expected = m_expectation.layouts;
+        std::erase_if(expected, [&](const Layout& layout) { return layout.slotCount() != m_other.count(); });
+        return expected;
+    }
+
     const Sample& sample() {
         if (!m_sample) m_sample = sampleOf(m_reference, search::kSearchSample);
         return *m_sample;
@@ -246,8 +260,10 @@ private:
         const bool widespread =
             static_cast<double>(best.mismatched) > kFewMismatches * static_cast<double>(best.elements);
         if (widespread && fit.matched >= kLeastRescaledMatch) best.rescale = fit.model.rescale;
+        const double leastScaleError =
+            widespread ? std::min(kLeastScaleError, kLeastGainShare * best.relativeError()) : kLeastScaleError;
         if (best.rescale == Rescale{} && best.overflowed == 0 && (m_other.scheme() || bitsOf(m_other.dtype()) <= 8) &&
-            std::abs(best.cosine) >= kLeastScaledCosine && std::abs(best.gain - 1) > kLeastScaleError)
+            std::abs(best.cosine) >= kLeastScaledCosine && std::abs(best.gain - 1) > leastScaleError)
             best.rescale = {best.gain};
 
         if (best.rescale != Rescale{}) {
@@ -290,13 +306,23 @@ private:
 
 }  // namespace
 
-PairResult checkPair(const Pair& pair, const Expectation& expectation, CheckContext& context,
-                     const PassControl& control) {
-    try {
-        return PairCheck(pair, expectation, context, control).run();
-    } catch (const Error& error) {
-        return {.unreadable = error.what()};
-    }
+void checkPairs(std::span<AuditedPair> pairs, CheckContext& context, const PassControl& control) {
+    const PassControl each = pairs.size() == 1 ? control : PassControl{control.stop};
+    std::vector<std::optional<PairCheck>> checks(pairs.size());
+    const auto unlessUnreadable = [&](std::size_t i, const auto& step) {
+        try {
+            if (!pairs[i].result) step();
+        } catch (const Error& error) {
+            pairs[i].result = {.unreadable = error.what()};
+        }
+    };
+    for (std::size_t i = 0; i < pairs.size(); ++i)
+        unlessUnreadable(i, [&] { checks[i].emplace(pairs[i], pairs[i].expectation, context, each); });
+    parallelFor(std::ssize(pairs), 1, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t i = begin; i < end; ++i) unlessUnreadable(i, [&] { checks[i]->measureExpected(); });
+    });
+    for (std::size_t i = 0; i < pairs.size(); ++i)
+        unlessUnreadable(i, [&] { pairs[i].result = std::move(*checks[i]).conclude(); });
 }
 
 }  // namespace layoutscope::auditing

@@ -35,6 +35,12 @@ struct PairResult {
     [[nodiscard]] const Layout* layout() const { return verdict == Verdict::Unexplained ? nullptr : &reading->layout; }
 };
 
+struct AuditedPair : Pair {
+    Expectation expectation;
+    std::optional<PairResult> result;  ///< Empty until it has been checked.
+    std::string siblingStorage;        ///< Set if it is the only one of its role that is not stored so.
+};
+
 /// What the checks of one audit share.
 struct CheckContext {
     ToleranceRequest tolerance;
@@ -44,9 +50,9 @@ struct CheckContext {
     int fruitlessCauses = 0;
 };
 
-/// Measures the expected order, and searches if that fails. A tensor that cannot be read is a result and no error.
-/// Throws Cancelled.
-[[nodiscard]] PairResult checkPair(const Pair& pair, const Expectation& expectation, CheckContext& context,
-                                   const PassControl& control);
+/// Gives a result to each that has none. It measures their expected orders side by side, and then searches in turn
+/// where those fail. A tensor that cannot be read is a result and no error. Only a lone pair reports progress. Throws
+/// Cancelled.
+void checkPairs(std::span<AuditedPair> pairs, CheckContext& context, const PassControl& control);
 
 }  // namespace layoutscope::auditing

@@ -232,7 +232,8 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     if (other.isGraph()) {
         ShownValues shown(other, cache);
         pairing.setAside([&](const TensorEntry& entry) {
-            return namesMaskToken(entry.name) && (isAllZero({&entry}) || !shown.shows(entry));
+            return (namesMaskToken(entry.name) || namesIdleLayer(entry.name)) &&
+                   (isAllZero({&entry}) || !shown.shows(entry));
         });
     }
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.

@@ -4,6 +4,7 @@
 //
 // That is its type, its name, how many blobs it reads and writes, their names, and its numbered settings.
 
+#include <cmath>
 #include <unordered_map>
 
 #include "core/base/fail.h"
@@ -56,6 +57,14 @@ void describeBlobs(const NcnnLayer& layer, GraphNode& node) {
         input.meaning = {.role = layer.setting(0) == kAdd ? Bias : Weight, .onlyIfVector = true};
 }
 
+/// Its first two settings are alpha and beta.
+void applyGemmFactors(const NcnnLayer& layer, GraphNode& node) {
+    for (GraphInput& input : node.inputs) {
+        const auto setting = layer.settings.find(input.meaning.role == ConstantRole::Bias ? 1 : 0);
+        if (setting != layer.settings.end()) input.factor = parseReal(setting->second).value_or(NAN);
+    }
+}
+
 class Network {
 public:
     Network(const SourceFile& weights, Listing& listing) : m_weights(weights, listing), m_listing(listing) {}
@@ -80,6 +89,7 @@ public:
         const std::vector<GraphInput> arrays = m_weights.take(layer);
         const bool isConstant = layer.type == "MemoryData" && !arrays.empty();
         if (!isConstant) node.inputs.insert(node.inputs.end(), arrays.begin(), arrays.end());
+        if (layer.type == "Gemm") applyGemmFactors(layer, node);
         for (const std::string_view blob : outputs) {
             m_values[blob] = isConstant ? arrays[0].value : layer.type == "Split" ? node.input(0) : m_nextValue++;
             node.outputs.push_back(m_values[blob]);

@@ -68,10 +68,9 @@ std::string_view attributeOf(std::string_view node, std::string_view name) {
     return "";
 }
 
-float epsilonOf(std::string_view node) {
-    constexpr float kDefault = 1e-5F;
-    const std::string_view attribute = attributeOf(node, "epsilon");
-    if (attribute.empty()) return kDefault;
+float realAttributeOf(std::string_view node, std::string_view name, float whenAbsent) {
+    const std::string_view attribute = attributeOf(node, name);
+    if (attribute.empty()) return whenAbsent;
     ProtoReader field(attribute);
     return field.next(onnx::Float) ? ByteReader(field.payload()).read<float>() : 0;
 }
@@ -131,7 +130,7 @@ private:
         GraphNode& node = m_graph.nodes[place];
         if (node.passing == Passing::Transposed)
             node.permutation = protoShape(attributeOf(m_graph.messages[place], "perm"), onnx::Ints);
-        if (node.op == "BatchNormalization") node.epsilon = epsilonOf(m_graph.messages[place]);
+        if (node.op == "BatchNormalization") node.epsilon = realAttributeOf(m_graph.messages[place], "epsilon", 1e-5F);
         const std::string_view gatherAxis = node.op == "Gather" ? "axis" : "gather_axis";
         if (node.op.starts_with("Gather") && !node.inputs.empty() && m_graph.attribute(place, gatherAxis, 0) != 0)
             node.inputs[0].meaning = {};
@@ -140,6 +139,10 @@ private:
         for (GraphInput& input : node.inputs) {
             std::string_view& axes = input.meaning.axes;
             axes = axes == "oi" && transposesLeft ? "io" : axes == "io" && transposesRight ? "oi" : axes;
+            // FusedMatMul's alpha is left out: it is a multiplication that the model's own code made.
+            if (node.op.ends_with("Gemm"))
+                input.factor = realAttributeOf(m_graph.messages[place],
+                                               input.meaning.role == ConstantRole::Bias ? "beta" : "alpha", 1);
         }
     }
 

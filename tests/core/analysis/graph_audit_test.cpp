@@ -23,6 +23,50 @@ TEST_F(Auditing, ASquareMatrixMustLieAsItsOperatorReadsIt) {
     EXPECT_FALSE(passes(product("w", square.transposed(), "Gemm", onnxAttribute("transB", 1))));
 }
 
+TEST_F(Auditing, AGemmMayNotMultiplyItsWeightOrItsBias) {
+    const Weights weight = Weights::random(16, 8, 1);
+    const Weights bias = Weights::random(1, 16, 2);
+    const std::string model = safetensorsFile({weight.named("fc.weight"), bias.vector("fc.bias")});
+    const auto graphWith = [&](float alpha, float beta) {
+        return onnxModelOf(onnxInitializer("w", 1, {8, 16}, floats(weight.transposed().values)) +
+                           onnxInitializer("b", 1, {16}, floats(bias.values)) +
+                           onnxNode("Gemm", {"x", "w", "b"}, {"y"},
+                                    onnxFloatAttribute("alpha", alpha) + onnxFloatAttribute("beta", beta)));
+    };
+    EXPECT_EQ(failingIn(auditFiles(model, graphWith(1, 1))), "");
+    EXPECT_EQ(failingIn(auditFiles(model, graphWith(0.5F, 1))), "fc.weight ");
+    EXPECT_CONTAINS(textOf(auditFiles(model, graphWith(1, 0))),
+                    "fail fc.bias: unchanged, but its operator multiplies it by 0");
+    EXPECT_EQ(failingIn(auditFiles(graphWith(2, 1), graphWith(2, 1))), "");
+    EXPECT_EQ(failingIn(auditFiles(graphWith(2, 1), graphWith(1, 1))), "w ");
+}
+
+TEST_F(Auditing, AModuleThatBlocksShareIsListedOnceMoreThanItRuns) {
+    const Weights shared = Weights::random(16, 8, 1);
+    const std::string graph =
+        onnxModelOf(product("w", shared.transposed()) + onnxNode("MatMul", {"x", "w"}, {"again"}));
+    const auto passes = [&](const std::vector<std::string>& layers) {
+        Tensors tensors;
+        for (const std::string& layer : layers) tensors.push_back(shared.named(layer + ".weight"));
+        return auditFiles(safetensorsFile(tensors), graph).ok();
+    };
+    EXPECT_TRUE(passes({"cpe", "blocks.0.cpe", "blocks.1.cpe"}));
+    EXPECT_FALSE(passes({"blocks.0.cpe", "blocks.1.cpe", "blocks.2.cpe"}));
+    EXPECT_FALSE(passes({"cpe", "blocks.0.cpe", "blocks.1.cpe", "blocks.2.cpe"}));
+}
+
+TEST_F(Auditing, AGraphMayLackOnlyTheFusionLayerThatNeverRuns) {
+    const Weights kept = Weights::random(16, 8, 1);
+    const auto passesWithout = [&](const std::string& layer) {
+        const SampleTensor lacked = Weights::random(16, 8, 2).named("neck.fusion_stage." + layer + ".weight");
+        return auditFiles(safetensorsFile({kept.named("head.weight"), lacked}),
+                          onnxModelOf(product("w", kept.transposed())))
+            .ok();
+    };
+    EXPECT_TRUE(passesWithout("layers.0.residual_layer1.convolution1"));
+    EXPECT_FALSE(passesWithout("layers.1.residual_layer1.convolution1"));
+}
+
 TEST_F(Auditing, OblongMatricesShowThatTheReferenceHasItsInputsFirst) {
     const Weights square = Weights::random(16, 16, 1);
     const Weights oblong = Weights::random(16, 48, 2);

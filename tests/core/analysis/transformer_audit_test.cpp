@@ -172,6 +172,19 @@ TEST_F(Auditing, ANormAndAnAttentionsScaleMayGoIntoDenseLayers) {
     EXPECT_NE(failing(graph), "");
 }
 
+TEST_F(Auditing, BiasesThatTookInANormShowThatTheirWeightsDidNot) {
+    const SmallAttention model;
+    SmallAttention graph = model.folded(1);
+    graph.keepsNorms = false;
+    std::string unfolded;
+    for (auto& [name, weights] : graph.weights) {
+        if (weights.rows == 1) continue;
+        weights = model.weights.at(name);
+        unfolded += name + " ";
+    }
+    EXPECT_EQ(failingIn(auditFiles(model.checkpoint(), graph.onnx())), unfolded);
+}
+
 TEST_F(Auditing, T5MayScaleItsLastNormAndHasABiasThatNothingUses) {
     const Weights norm = positive(16, 1);
     folder.write("m/config.json", R"({"model_type": "t5"})");

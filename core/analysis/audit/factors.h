@@ -1,0 +1,36 @@
+#pragma once
+
+// Reads the factors of a move off the weights at its two ends.
+
+#include <vector>
+
+#include "core/values/values.h"
+
+namespace layoutscope::auditing {
+
+/// One for each channel.
+using Factors = std::vector<float>;
+
+/// By least squares, what each row or each column was multiplied by. NaN where the source is zero.
+[[nodiscard]] Factors gainsOf(const Values& before, const Values& after, bool byRow);
+
+/// Whether many of them are further from 1 than rounding or a quantiser would leave them.
+[[nodiscard]] bool movesMost(const Factors& factors);
+
+/// The same, or whether a few are far from 1.
+[[nodiscard]] bool showsMove(const Factors& factors);
+
+/// How far they are from undoing each other but for a gain, as a typical logarithm. NaN if most are unusable.
+[[nodiscard]] double misfitBetween(const Factors& a, const Factors& b);
+
+/// Whether the few factors that are far from 1 are undone.
+[[nodiscard]] bool undoInPart(const Factors& a, const Factors& b);
+
+/// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if none undoes it.
+/// A lone taker that gives in its turn shows the gain of that move too, so its own gain tells nothing.
+[[nodiscard]] Factors factorsFrom(Factors own, const std::vector<Factors>& takers, bool takerGives);
+
+/// Takers that agree with each other show a giver that was left as it was, or is damaged.
+[[nodiscard]] Factors factorsFromTakers(const std::vector<Factors>& takers);
+
+}  // namespace layoutscope::auditing
