@@ -9,6 +9,13 @@
 namespace layoutscope {
 namespace {
 
+/// A listed value, which may be an integer that no double holds.
+Json exactJson(double value, double rest) {
+    if (rest == 0) return numberJson(value);
+    const long double exact = static_cast<long double>(value) + rest;
+    return exact < 0 ? Json(static_cast<std::int64_t>(exact)) : Json(static_cast<std::uint64_t>(exact));
+}
+
 std::string verdictLine(const Comparison& comparison) {
     const std::string count = withThousands(comparison.elements);
     if (comparison.mismatched > 0)
@@ -50,8 +57,9 @@ Json jsonOf(const Comparison& comparison) {
     json["where"] = comparison.where;
     json["worst"] = Json::array();
     for (const Difference& each : comparison.worst) {
-        json["worst"].push_back(
-            {{"index", each.index}, {"reference", numberJson(each.reference)}, {"other", numberJson(each.other)}});
+        json["worst"].push_back({{"index", each.index},
+                                 {"reference", exactJson(each.reference, each.referenceRest)},
+                                 {"other", exactJson(each.other, each.otherRest)}});
     }
     json["padding_slots"] = comparison.padding.slotCount;
     json["dirty_padding"] = comparison.padding.dirty;
@@ -81,13 +89,15 @@ TextReport textOf(const Comparison& comparison, const Values& reference, const V
     if (comparison.padding.slotCount > 0) text.emplace_back(paddingLine(comparison.padding, *other.tensor()));
     if (comparison.mismatched == 0) return text;
 
-    const auto figure = [&](double value) {
+    const auto figure = [&](double value, double rest, DType dtype) {
+        if (!isFloat(dtype) && value == std::trunc(value))
+            return fmt::format("{:.0f}", static_cast<long double>(value) + rest);
         return fitsFloat32(comparison.narrower) ? fmt::format("{:.8g}", value) : fmt::format("{}", value);
     };
     Table worst{{"worst", "reference", "other", "error"}};
     for (const Difference& each : comparison.worst)
-        worst.rows.push_back(
-            {shapeText(each.index), figure(each.reference), figure(each.other), fmt::format("{:.4g}", each.error)});
+        worst.rows.push_back({shapeText(each.index), figure(each.reference, each.referenceRest, reference.dtype()),
+                              figure(each.other, each.otherRest, other.dtype()), fmt::format("{:.4g}", each.error)});
     text.insert(text.end(), {"", worst});
     return text;
 }

@@ -11,6 +11,9 @@ struct Difference {
     double reference = 0;
     double other = 0;
     double error = 0;  ///< The other less the reference, also where a double rounds two integers alike.
+    /// What those two doubles lack of an integer beyond 2^53.
+    double referenceRest = 0;
+    double otherRest = 0;
 };
 
 struct SpecialCounts {

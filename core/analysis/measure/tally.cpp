@@ -301,7 +301,11 @@ void Tally::add(const Run<T>& run, const double* stepCounts, const RunRules& rul
         if (outcomes[i] == kSame || !(errors[i] > (wrong ? leastListedMismatch : leastListed))) continue;
         const Wider<T> x = run.xs[i];
         const Wider<T> y = run.ys[i];
-        const Difference difference{{}, static_cast<double>(x), static_cast<double>(y), static_cast<double>(y - x)};
+        const auto restOf = [](Wider<T> value) {
+            return isFinite(value) ? static_cast<double>(value - static_cast<double>(value)) : 0;
+        };
+        const Difference difference{
+            {}, static_cast<double>(x), static_cast<double>(y), static_cast<double>(y - x), restOf(x), restOf(y)};
         offer({wrong, errors[i], run.position + i, difference}, rules.worstCount);
     }
     markWrong(outcomes.data(), kWrong, {run.position, run.position + run.count}, *this);

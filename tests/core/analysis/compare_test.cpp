@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/report/reports.h"
 #include "tests/core/analysis/made_tensors.h"
 
 namespace layoutscope {
@@ -164,12 +165,18 @@ TEST(Compare, NanAndInfinityAgreeOnlyWithThemselves) {
 
 TEST(Compare, WideIntegersDifferByOne) {
     const auto one = [](std::int64_t value) {
-        return Tensor({.storage = Buffer::copyOf(std::as_bytes(std::span(&value, 1))), .dtype = DType::Int64});
+        return Tensor(
+            {.storage = Buffer::copyOf(std::as_bytes(std::span(&value, 1))), .dtype = DType::Int64, .shape = {1}});
     };
     const std::int64_t large = std::int64_t{1} << 60;
     EXPECT_EQ(compareTensors(one(large), one(large - 1)).maxAbsError, 1);
     EXPECT_EQ(compareTensors(one(large), one(large - 1)).worst.at(0).error, -1);
     EXPECT_TRUE(compareTensors(one(large), one(large)).equal());
+
+    const Comparison listed = compareTensors(one(large), one(large - 1));
+    EXPECT_EQ(jsonOf(listed)["worst"][0]["other"].dump(), "1152921504606846975");
+    EXPECT_EQ(std::get<Table>(textOf(listed, one(large), one(large - 1)).back()).rows.at(0),
+              (Row{"[0]", "1152921504606846976", "1152921504606846975", "-1"}));
 }
 
 TEST(Compare, PaddingIsCheckedAgainstTheFill) {
