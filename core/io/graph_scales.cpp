@@ -67,11 +67,14 @@ QuantisedWeight weightOf(const TensorEntry& codes, const AxisScales& scaling) {
     const std::int64_t zeroCount = loadZeros ? elementCount(scaling.zeroPoints->shape) : 0;
     if (loadZeros && zeroCount != 1 && zeroCount != elementCount(scaling.scales->shape))
         fail("it has {} zero points for {} scales", zeroCount, elementCount(scaling.scales->shape));
-    const auto describe = [=, loadCodes = codes.load, leastScaleShare = scaling.leastScaleShare] {
+    const auto describe = [=, loadCodes = codes.load, carriesErrors = scaling.carriesErrors,
+                           fitsScales = scaling.fitsScales, leastScaleShare = scaling.leastScaleShare] {
         Quantisation described =
             scaledCodes(loadCodes(), block, loadScales(), loadZeros ? std::optional(loadZeros()) : std::nullopt);
         described.name = scheme;
         described.shape = shape;
+        described.carriesErrors = carriesErrors;
+        described.fitsScales = fitsScales;
         described.leastScaleShare = leastScaleShare;
         if (narrow != nullptr) described.rangeBits = narrow->bits;
         if (loadLevels) described.codeBook = codeBookOf(loadLevels(), described.codes.bits);

@@ -2,11 +2,17 @@
 
 // How graph formats quantise a constant: (code − zero point) · scale, by tensor, along an axis or in blocks along one.
 
+#include <array>
 #include <span>
 
 #include "core/io/listing.h"
 
 namespace layoutscope {
+
+/// The quantiles of a normal distribution that the codes of NF4 stand for.
+inline constexpr std::array kNormalLevels{
+    -1.0F,         -0.696192801F, -0.525073051F, -0.394917488F, -0.284441382F, -0.18477343F, -0.0910500363F, 0.0F,
+    0.0795802996F, 0.160930201F,  0.246112302F,  0.337915242F,  0.440709829F,  0.562617004F, 0.722956836F,   1.0F};
 
 struct AxisScales {
     const TensorEntry* scales = nullptr;
@@ -17,7 +23,9 @@ struct AxisScales {
     Shape block;                              ///< If set, the box of codes that share a scale, in place of those two.
     Shape shape;                              ///< The weight's, if its codes are stored with other extents.
     const TensorEntry* levels = nullptr;      ///< Null, or a table in which the codes are looked up first.
-    float leastScaleShare = 0;                ///< As in Quantisation.
+    bool carriesErrors = false;               ///< These three are as in Quantisation.
+    bool fitsScales = false;
+    float leastScaleShare = 0;
 };
 
 /// Marks `codes` as quantised. If the parts contradict each other, reading its values says so. The parts need not

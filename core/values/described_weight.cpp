@@ -22,6 +22,8 @@ constexpr double kCarriedStepsPerBit = 0.5;
 constexpr double kFewestCarriedSteps = 2;
 /// Where errors are known to be carried, those beyond this are looked at, so that codes that were cut off still fail.
 constexpr double kUncarriedSteps = 0.75;
+/// NNCF's scale estimation clips by up to 3 steps at 4 bits on MiniLM, and GPTQ may come on top.
+constexpr double kFittedStepsPerBit = 2;
 /// A bias in 32-bit codes takes its step from the scales of its layer, not from its own range. It must still be as
 /// fine as so many bits over the whole vector.
 constexpr int kFewestBiasBits = 6;
@@ -193,6 +195,10 @@ private:
             scheme.carriesErrors = true;
             scheme.usualSteps = kUncarriedSteps;
             scheme.outlierSteps = std::max(scheme.outlierSteps, kFewestCarriedSteps);
+        }
+        if (m_description.fitsScales) {
+            scheme.outlierSteps = kFittedStepsPerBit * scheme.bits;
+            scheme.evenLevels = false;  // A block's gain is then the quantiser's own choice.
         }
         if (!m_scaleGaps.empty()) scheme.sharedLargest = widestScaleGap() * static_cast<float>(1 << scheme.bits) / 4;
         for (std::int64_t i = 0; m_description.leastScaleShare > 0 && i < elementCount(m_blockCounts); ++i) {

@@ -92,6 +92,9 @@ private:
             chunk.readXs[i] = static_cast<T>(chunk.readXs[i] * m_input.rescale.scale + m_input.rescale.bias);
         turnTo(piece.lines[0], chunk);
         if (m_soundSteps) m_soundSteps->narrow(range, chunk.xs, chunk.ys, chunk.steps.data());
+        if (m_quantised == &m_reference) {
+            for (float& step : chunk.steps) step += static_cast<float>(m_scheme.leastStep);
+        }
         if (m_finer != nullptr) addFinerSteps(chunk);
     }
 
@@ -179,7 +182,8 @@ private:
         int outliers = 0;
         for (std::int64_t i = group.begin; i < group.end; ++i) {
             if (!isBeyond(chunk.xs[i], chunk.ys[i], m_scheme.usualSteps * steps[i - group.begin])) continue;
-            if (m_scheme.clipsMany && isClipped(static_cast<double>(chunk.ys[i] / chunk.xs[i]))) continue;
+            const T factor = m_quantised == &m_reference ? chunk.xs[i] / chunk.ys[i] : chunk.ys[i] / chunk.xs[i];
+            if (m_scheme.clipsMany && isClipped(static_cast<double>(factor))) continue;
             if (!m_scheme.keepsOrder && ++outliers > kMostOutliers) return m_scheme.usualSteps;
             const std::int64_t first = i / kStepGroup * kStepGroup;
             for (std::int64_t j = first; m_scheme.keepsOrder && j < std::min(first + kStepGroup, group.end); ++j) {

@@ -19,10 +19,14 @@ constexpr double kFineCosine = 0.99;
 constexpr double kMostFineGainError = 0.08;
 /// Even one bit keeps this share of the energy of weights with heavy tails. With less, the tensor is lost.
 constexpr double kLeastKeptShare = 0.2;
+/// Where a few outliers set the step of many values, the small ones round to zero and take the gain with them. That is
+/// sound while this share of the energy is kept.
+constexpr double kLeastCoarseShare = 0.5;
+constexpr int kFewestCoarseBits = 4;
 /// On varied values, rounding and clipping move the gain by at most these multiples of the energy that they lose.
 /// ggml's quantisers shrink GPT-2 by up to 1.5 times that, and clipping normal values at two deviations by 3 times.
 constexpr double kMostShrinking = 4;
-constexpr double kMostGrowing = 2;
+constexpr double kMostGrowing = 1;
 /// A scale in bfloat16 may be rounded by nearly this, after the codes were chosen.
 constexpr double kScaleRounding = 0.005;
 
@@ -31,20 +35,22 @@ double keptShareOf(const Measurement& measured) {
 }
 
 double expectedGainOf(const Scheme& scheme, const Measurement& measured) {
+    if (scheme.evenLevels && scheme.bits >= kFewestCoarseBits)
+        return std::clamp(measured.gain, std::max(keptShareOf(measured), kLeastCoarseShare), 1.0);
     if (scheme.gainRule == GainRule::Fixed)
         return std::clamp(measured.gain, scheme.gain - scheme.gainSpread, scheme.gain + scheme.gainSpread);
     const double kept = std::clamp(keptShareOf(measured), kLeastKeptShare, 1.0);
     return scheme.gainRule == GainRule::LeastSquares ? kept : std::clamp(measured.gain, kept, 1 / kept);
 }
 
-/// Whether the gain is near 1 or the expected one, as on varied values, whose errors mostly cancel.
-bool hasGainOfVariedValues(const Measurement& measured, double expected) {
+/// Whether the gain is near 1 or the scheme's own, as on varied values, whose errors mostly cancel.
+bool hasGainOfVariedValues(const Measurement& measured, const Scheme& scheme) {
     const double lost = 1 - keptShareOf(measured);
     // Twice the most that the gain's standard error can be, however few values hold the energy.
     const double chance =
         2 * measured.maxAbsError / (measured.referenceRms * std::sqrt(static_cast<double>(measured.elements)));
-    return measured.gain >= std::min(expected, 1.0) - (kScaleRounding + chance + kMostShrinking * lost) &&
-           measured.gain <= std::max(expected, 1.0) + (kScaleRounding + chance + kMostGrowing * lost);
+    return measured.gain >= std::min(scheme.gain, 1.0) - (kScaleRounding + chance + kMostShrinking * lost) &&
+           measured.gain <= std::max(scheme.gain, 1.0) + (kScaleRounding + chance + kMostGrowing * lost);
 }
 
 /// Whether the values that share a scale mostly have many sizes. Ternary weights, those that were trained for a grid,
@@ -86,12 +92,13 @@ bool isSoundlyQuantised(const Measurement& measured, const Values& reference, co
     const Scheme& scheme = *side->scheme();
     const double mostError = (scheme.carriesErrors ? kMostCarriedRmsSteps : kMostRmsSteps) * measured.rmsStep +
                              measured.tolerance.relative * measured.referenceRms;
-    const double expected = forwards ? expectedGainOf(scheme, measured) : 1;
+    // The gain that counts is that of the quantised values over their originals.
+    Measurement asQuantised = measured;
+    if (!forwards) asQuantised.gain = keptShareOf(measured) / measured.gain;
     return measured.rmse <= mostError &&
-           std::abs(measured.gain / expected - 1) <=
+           std::abs(asQuantised.gain / expectedGainOf(scheme, asQuantised) - 1) <=
                (measured.cosine >= kFineCosine ? kMostFineGainError : kMostGainError) &&
-           (hasGainOfVariedValues(measured, forwards ? expected : keptShareOf(measured) / scheme.gain) ||
-            !areVaried(forwards ? reference : other, scheme.block));
+           (hasGainOfVariedValues(asQuantised, scheme) || !areVaried(forwards ? reference : other, scheme.block));
 }
 
 }  // namespace layoutscope

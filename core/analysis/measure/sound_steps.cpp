@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/analysis/measure/block_fit.h"
+#include "core/analysis/measure/sampling.h"
 #include "core/analysis/measure/tolerance_rules.h"
 #include "core/base/wide_vectors.h"
 
@@ -14,7 +15,8 @@ namespace {
 constexpr std::int64_t kShortestRow = 16;
 /// Trained models have dead rows, which are this far below their spread.
 constexpr float kDeadShare = 1e-3F;
-/// A row may round to zero only if it is so much fainter than the rest. Otherwise an outlier has wiped the tensor out.
+/// A row may round to zero only if it is so much fainter than the rest, or if few rows do. Otherwise an outlier has
+/// wiped the tensor out.
 constexpr double kFaintShare = 0.5;
 constexpr float kZeroedSteps = 0.51F;
 /// A scale and a bias in bfloat16, as MLX has them, may shift a block by this share of its range. GPTQ has no bias.
@@ -23,6 +25,18 @@ constexpr float kScaleRounding = 1.0F / 256;
 std::int64_t rowElemsOf(const Shape& shape) {
     const std::int64_t row = shape.back() >= kShortestRow ? shape.back() : elementCount(shape) / shape.front();
     return row < kShortestRow || row > 16 * kChunkElems ? kChunkElems : row;
+}
+
+/// Whether no more than one in a sample of rows starts with a run of zeros.
+bool hasFewZeroRows(const Values& values, std::int64_t rowElems) {
+    constexpr std::int64_t kRows = 64;
+    std::vector<float> start(std::min(rowElems, kRows));
+    const std::vector<std::int64_t> rows = drawPositions(values.count() / rowElems, kRows);
+    return std::ssize(rows) == kRows &&
+           std::ranges::count_if(rows, [&](std::int64_t row) {
+               values.read({row * rowElems, row * rowElems + std::ssize(start)}, start.data());
+               return std::ranges::count(start, 0.0F) == std::ssize(start);
+           }) <= 1;
 }
 
 /// Leaves out NaN. Magnitudes are ordered as their bits are, and a maximum of integers is quicker.
@@ -115,6 +129,7 @@ SoundSteps::SoundSteps(const Values& reference, const Values& quantised, const T
     }
     const std::int64_t run = m_scheme.block.back();
     if (elementCount(m_scheme.block) == run && m_rowElems % run == 0 && quantised.shape().back() % run == 0) return;
+    m_fewZeroRows = hasFewZeroRows(quantised, m_rowElems);
     m_largest.resize(m_grid.count());
     const auto scan = [&](SlotRange range) -> std::function<void()> {
         std::vector<float> values(range.size());
@@ -156,7 +171,7 @@ bool SoundSteps::mayRoundToZero(const T* row, const float* steps, std::int64_t c
         if (std::abs(row[i]) > kZeroedSteps * steps[i]) return false;
         sizes += static_cast<double>(std::abs(row[i]));
     }
-    return sizes <= kFaintShare * m_spread * static_cast<double>(count);
+    return m_fewZeroRows || sizes <= kFaintShare * m_spread * static_cast<double>(count);
 }
 
 template <typename T>

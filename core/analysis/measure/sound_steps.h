@@ -34,7 +34,8 @@ private:
     BlockGrid m_grid;
     std::int64_t m_rowElems;
     float m_spread;
-    float m_dead;                  ///< A block or a row with no larger value holds nothing that matters.
+    float m_dead;  ///< A block or a row with no larger value holds nothing that matters.
+    bool m_fewZeroRows = false;
     std::vector<float> m_largest;  ///< In each block of the reference. Empty if each block lies in one row.
     std::vector<std::vector<std::int64_t>> m_columnsOfGroup;  ///< Empty if there is no group index.
 };

@@ -51,6 +51,19 @@ double unmaskedSpreadOf(const Sample& sample) {
     return spread;
 }
 
+/// The same for a weight. Much of a trained layer may have decayed to nothing, which says nothing of the rest.
+double liveSpreadOf(const Sample& sample) {
+    constexpr double kLiveShare = 1e-3;
+    std::vector<double> sizes;
+    for (const double value : sample.values) {
+        if (const double size = std::abs(value - sample.centre); size < kLeastMaskSize) sizes.push_back(size);
+    }
+    if (sizes.empty()) return unmaskedSpreadOf(sample);
+    std::ranges::sort(sizes);
+    const auto live = std::ranges::lower_bound(sizes, kLiveShare * sizes[sizes.size() * 9 / 10]);
+    return std::max(unmaskedSpreadOf(sample), live[(sizes.end() - live) / 2]);
+}
+
 Tolerance castTolerance(DType from, DType to) {
     const Spacing before(from);
     const Spacing after(to);
@@ -87,10 +100,12 @@ Tolerance defaultTolerance(const Values& reference, const Values& other, const T
         const double rounding = Spacing(DType::Float16).relative + Spacing(narrowerOf(from, to)).relative / 2;
         const Values* side = quantisedSide(reference, other);
         if (side == nullptr) return {rounding, 0, Kind::Cast};
+        const double underflow = Spacing(DType::Float16).least / 2;
         return {.relative = rounding + reference.printed().relative,
-                .absolute = reference.printed().absolute,
+                .absolute = reference.printed().absolute + underflow,
                 .kind = Kind::Quantised,
-                .spread = unmaskedSpreadOf(sampleOf(reference, kToleranceSample))};
+                .underflow = underflow,
+                .spread = liveSpreadOf(sampleOf(reference, kToleranceSample))};
     }
     const double printedRelative = reference.printed().relative + other.printed().relative;
     const double printedAbsolute = reference.printed().absolute + other.printed().absolute;

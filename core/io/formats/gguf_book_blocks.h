@@ -118,6 +118,7 @@ struct IQ3XXS {
 struct IQ3S {
     static constexpr int kGroupValues = 8;
     static constexpr float kGap = 3;
+    static constexpr float kHighestLevel = 15;
     Bytes block;
     float unit = halfAt(block);
     Bytes indices = block + 2;
@@ -127,8 +128,14 @@ struct IQ3S {
 
     [[nodiscard]] Group<BookEntries> group(int n) const {
         const auto entry = [this](int i) { return kIq3SBook[indices[i] | fieldOf(indexHighBits, i, 1) << 8]; };
-        return bookGroup(twoEntries(entry(2 * n), entry(2 * n + 1), signs[n], indices + 2 * n), unit,
-                         fieldOf(scales, n / 4, 4), kGap);
+        const int scale = fieldOf(scales, n / 4, 4);
+        Group<BookEntries> result =
+            bookGroup(twoEntries(entry(2 * n), entry(2 * n + 1), signs[n], indices + 2 * n), unit, scale, kGap);
+        // The entries were chosen before the scale was rounded, and beside larger ones, the lowest may stretch them
+        // far.
+        if (scale == 0 && numberAt<std::uint32_t>(scales) != 0)
+            result.rounding = std::abs(unit) * (kHighestLevel - kGap);
+        return result;
     }
 };
 

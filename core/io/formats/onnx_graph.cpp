@@ -38,7 +38,7 @@ const OperatorTable& operators() {
         {"QGemm", {kLeft, kScale, kZero, kRight, kScale, kZero, kBias, kScale, kZero}},
         {"DynamicQuantizeMatMul", {kAny, kRight, kScale, kZero, kBias}},
         {"MatMulIntegerToFloat", {kLeft, kRight, kScale, kScale, kZero, kZero, kBias}},
-        {"MatMulNBits", {kAny, {Weight, "oi"}, kScale, kZero, kSetting, kBias}},
+        {"MatMulNBits MatMulBnb4", {kAny, {Weight, "oi"}, kScale, kZero, kSetting, kBias}},
         {"Gather", {kTable}},
         {"GatherBlockQuantized", {kTable, kSetting, kScale, kZero}},
         {"Add", {kTerm, kTerm}},

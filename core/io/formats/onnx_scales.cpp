@@ -61,7 +61,7 @@ public:
             for (const CodesInput& input : kCodesInputs) {
                 if (input.op == m_graph.nodes[place].op) addScaled(place, input);
             }
-            if (m_graph.nodes[place].op == "MatMulNBits") addPacked(place);
+            if (m_graph.nodes[place].op == "MatMulNBits" || m_graph.nodes[place].op == "MatMulBnb4") addPacked(place);
             if (m_graph.nodes[place].op == "GatherBlockQuantized") addTable(place);
         }
         return std::move(m_parts);
@@ -182,7 +182,11 @@ private:
 
     void addPacked(std::size_t place) {
         const GraphNode& node = m_graph.nodes[place];
-        const NBitsOperator op{.outputs = m_graph.attribute(place, "N", 0),
+        using enum NBitsOperator::Levels;
+        const NBitsOperator op{.levels = node.op == "MatMulNBits"                         ? Even
+                                         : m_graph.attribute(place, "quant_type", 0) == 0 ? Fp4
+                                                                                          : Nf4,
+                               .outputs = m_graph.attribute(place, "N", 0),
                                .inputs = m_graph.attribute(place, "K", 0),
                                .bits = m_graph.attribute(place, "bits", 4),
                                .blockSize = m_graph.attribute(place, "block_size", 0),

@@ -23,11 +23,6 @@ constexpr auto kFirstComputedValue = static_cast<std::int64_t>(kMaxTensors);
 /// No converter casts more often than this in a row. It keeps the search linear in any file.
 constexpr int kMostCasts = 4;
 
-/// The quantiles of a normal distribution that the codes of the type nf4 stand for.
-constexpr std::array kNormalLevels{
-    -1.0F,         -0.696192801F, -0.525073051F, -0.394917488F, -0.284441382F, -0.18477343F, -0.0910500363F, 0.0F,
-    0.0795802996F, 0.160930201F,  0.246112302F,  0.337915242F,  0.440709829F,  0.562617004F, 0.722956836F,   1.0F};
-
 const OperatorTable& operators() {
     using enum ConstantRole;
     constexpr InputMeaning kAny;
@@ -312,6 +307,13 @@ private:
         // NNCF's symmetric quantiser guards against filters of zeros.
         constexpr float kNncfLeastScaleShare = 0.01F;
         if (codes.dtype == DType::Int8 && !zeros) scaling.leastScaleShare = kNncfLeastScaleShare;
+        // Layers that it left at 8 bits are only rounded.
+        const auto used = [&](const char* method) {
+            return bitsOf(codes.dtype.value_or(DType::UInt8)) < 8 &&
+                   m_graph.compression.child(method).attribute("value").as_bool();
+        };
+        scaling.carriesErrors = used("gptq");
+        scaling.fitsScales = used("scale_estimation");
         joinGroups(value, codes.shape, scaling);
         attachScales(codes, scaling);
         for (const auto& [step, role] :
@@ -336,7 +338,9 @@ private:
 OpenVinoGraph readOpenVinoGraph(pugi::xml_node net) {
     LayerReader reader;
     reader.addGraph(net, 0);
-    return std::move(reader).result();
+    OpenVinoGraph graph = std::move(reader).result();
+    graph.compression = net.first_element_by_path("rt_info/nncf/weight_compression");
+    return graph;
 }
 
 void describeOpenVinoConstants(OpenVinoGraph graph, Listing& listing) {

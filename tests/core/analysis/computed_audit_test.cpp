@@ -727,10 +727,11 @@ TEST_F(Auditing, AGraphMayLackOnlyAHeadThatItsOutputsDoNotNeed) {
 }
 
 TEST_F(Auditing, NncfGivesNoRowLessThanAHundredthOfTheLargestScale) {
-    const Weights weight =
-        changed(Weights::random(2, 64, 1), [](float value, auto row, auto) { return row == 0 ? value : value / 1000; });
+    Weights weight =
+        changed(Weights::random(2, 64, 1), [](float value, auto row, auto) { return row == 0 ? value : value / 50; });
+    weight.values[0] = 127;
     const auto passesWith = [&](float share) {
-        const std::vector<float> scales{1.0F / 127, share / 127};
+        const std::vector<float> scales{1, share};
         std::string codes;
         for (std::size_t i = 0; i < weight.values.size(); ++i)
             codes += static_cast<char>(std::lround(weight.values[i] / scales[i / 64]));

@@ -1,5 +1,6 @@
 // Each of ggml's block types passes an audit when it is sound, and fails it when it is not.
 
+#include "core/io/formats/gguf_code_books.h"
 #include "tests/core/analysis/audit_fixture.h"
 #include "tests/core/analysis/ggml_quantiser.h"
 
@@ -118,6 +119,23 @@ TEST_F(GgmlBounds, AnImportanceMatrixMayClipAnOutlierFarBelowTheOffset) {
     EXPECT_FALSE(passes(weights, blocks));
     weighted = true;
     EXPECT_TRUE(passes(weights, blocks));
+}
+
+TEST_F(GgmlBounds, TheLowestScaleOfIq3SMayStretchItsEntries) {
+    // All groups hold one entry, with a unit of 1. The first 32 values have the scale 1, and the rest 31.
+    const auto sumOf = [](const auto& entry) { return entry[0] + entry[1] + entry[2] + entry[3]; };
+    const auto entry = std::ranges::max_element(ggml::kIq3SBook.begin(), ggml::kIq3SBook.begin() + 256, {}, sumOf);
+    type = findGgmlType(ggmlCodeOf("IQ3_S"));
+    for (int i = 0; i < kRows * kColumns / 256; ++i) {
+        blocks +=
+            bytesOf<std::uint16_t>({0x3C00}) + std::string(64, static_cast<char>(entry - ggml::kIq3SBook.begin()));
+        blocks += std::string(40, 0) + (i == 0 ? "\xF0\xFF\xFF\xFF" : "\xFF\xFF\xFF\xFF");
+    }
+    for (int i = 0; i < kRows * kColumns; ++i)
+        weights.values[i] = static_cast<float>((*entry)[i % 4]) * (i < 32 ? 0.1F : 31);
+    EXPECT_TRUE(passes(weights, blocks));
+    for (int i = 32; i < 64; ++i) weights.values[i] /= 10;
+    EXPECT_FALSE(passes(weights, blocks));
 }
 
 TEST_F(GgmlBounds, TwoBitsMayClipTheLowestValuesByOneStep) {

@@ -72,6 +72,47 @@ TEST_F(Quantised, AnOutlierIsNoExcuseForOrdinaryRowsThatBecameZero) {
     EXPECT_CONTAINS(textOf(audit({weights.named("w")}, withScale(weights, 10))), "set to zero");
 }
 
+TEST_F(Quantised, OneOrdinaryRowAmongManyMayRoundToZero) {
+    const auto passesWithSmallRows = [&](int rows) {
+        weights = Weights::random(128, 64, 1);
+        weights.values.back() = 127;
+        for (int i = 0; i < rows * 64; ++i) weights.values[i] = i % 2 == 0 ? 0.45F : -0.45F;
+        return passes(withScale(weights, 1));
+    };
+    EXPECT_TRUE(passesWithSmallRows(1));
+    EXPECT_FALSE(passesWithSmallRows(32));
+}
+
+TEST_F(Quantised, RowsAreDeadBesideTheLiveOnesHoweverManyDied) {
+    for (int i = 0; i < 20 * 64; ++i) weights.values[i] *= i < 64 ? 1e-5F : 1e-12F;
+    Tensors other = weights.asScaledInt8("w", 1, 64);
+    other[0].data.replace(0, 64, 64, 0);
+    EXPECT_TRUE(passes(other));
+    other[0].data.replace(25L * 64, 64, 64, 0);
+    EXPECT_FALSE(passes(other));
+}
+
+TEST_F(Quantised, AWideStepMayCostGainWhicheverSideComesFirst) {
+    // A step of 1.6 rounds five in six of the values to zero, which takes over a tenth off the gain.
+    weights = Weights::random(512, 256, 1);
+    for (std::size_t i = 0; i < weights.values.size(); ++i) weights.values[i] *= i % 4 == 0 ? 2.4F : 0.7F;
+    weights.values[0] = 1.6F * 127;
+    const Tensors other = withScale(weights, 1.6F);
+    EXPECT_TRUE(passes(other));
+    EXPECT_TRUE(audit(other, {weights.named("w")}).ok());
+}
+
+TEST_F(Quantised, TheQuantiserMayHaveBeenGivenFloat16) {
+    // Under a scale of 2^-13, E4M3's least value is 2^-22. Float16 rounds 0.53 of that to half, and half goes to zero.
+    weights = {1, 64, std::vector<float>(64, 448 * 0x1p-13F)};
+    const Tensors other{{"w", "F8_E4M3", {1, 64}, std::string(1, 0) + std::string(63, 0x7E)},
+                        {"w_scale", "F32", {}, bytesOf<float>({0x1p-13F})}};
+    weights.values[0] = 0.53F * 0x1p-22F;
+    EXPECT_TRUE(passes(other));
+    weights.values[0] = 0.8F * 0x1p-22F;
+    EXPECT_FALSE(passes(other));
+}
+
 TEST_F(Quantised, AFloorUnderTheScaleMayCoarsenOnlyADeadRow) {
     const auto passesWithRowOf = [&](float size, float floor) {
         weights = Weights::random(32, 64, 1);

@@ -111,6 +111,20 @@ TEST_F(Graphs, MatMulNBitsHasMiddleOrFloatZeroPoints) {
     EXPECT_CONTAINS(values("", 17), "needs 1 rows of 16 for its codes, but they are [1, 1, 8]");
 }
 
+TEST_F(Graphs, MatMulBnb4HasItsFirstCodeInTheHighNibble) {
+    const auto values = [&](int type, int blockSize) {
+        return valuesOf(onnx(onnxInitializer("w", 2, {2}, type == 0 ? "\x35\xB7" : "\xF7\x0F") +
+                             onnxInitializer("s", 1, {2}, floats({2, 4})) +
+                             onnxNode("MatMulBnb4", {"x", "w", "s"}, {"y"},
+                                      onnxAttribute("K", 2) + onnxAttribute("N", 2) +
+                                          onnxAttribute("block_size", blockSize) + onnxAttribute("quant_type", type))),
+                        "w");
+    };
+    EXPECT_EQ(values(0, 2), "float32 [2, 2] 2 1 -4 1");
+    EXPECT_EQ(values(1, 2), "float32 [2, 2] 2 0 -4 4");
+    EXPECT_CONTAINS(values(1, 4), "MatMulBnb4 has 2 scales for 1 blocks");
+}
+
 TEST_F(Graphs, BlocksOfInt4MayEndShort) {
     const Listing listing = onnx(
         onnxInitializer("w", 22, {3, 2}, "\x21\x8F\x43") + onnxInitializer("s", 1, {2, 2}, floats({1, 2, 3, 4})) +
