@@ -71,7 +71,7 @@ std::string objectionWords(const Expectation& expectation) {
         case Objection::WrongRole:
             return "its operator reads it as the " + expectation.subject;
         case Objection::Multiplied:
-            return "its operator multiplies it by " + expectation.subject;
+            return expectation.subject;
         case Objection::OutOfTurn:
             return "its operator runs in the turn of another layer of its shape";
         case Objection::RunsTooOften:

@@ -33,7 +33,7 @@ struct Expectation {
     Basis basis = Basis::Shapes;
     std::string convention;  ///< The shipped one that a description led to: "hf-gguf (architecture llama)".
     Objection objection = Objection::None;
-    /// Of the objection: the right name, the rule's error, the architecture, the role, the factor or the split.
+    /// Of the objection: the right name, the rule's error, the architecture, the role, the factors or the split.
     std::string subject;
     std::shared_ptr<const Computation> computation;  ///< Set if a side's values are worked out, and not stored.
     bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.

@@ -37,13 +37,13 @@ public:
         }
         for (const Wiring* wiring : wirings) {
             for (const Wiring::Operator& each : wiring->operators) {
-                for (const Wiring::Read& read : each.constants) ++m_readers[entryAt(*wiring, read)];
+                for (const Wiring::Read& read : each.constants) m_readers[entryAt(*wiring, read)].push_back(&each);
             }
         }
     }
 
     [[nodiscard]] int readersOf(const TensorEntry* entry) const {
-        return m_readers.contains(entry) ? m_readers.at(entry) : 0;
+        return m_readers.contains(entry) ? static_cast<int>(m_readers.at(entry).size()) : 0;
     }
 
     /// The one that is added to the weight's result. Null if there is none, or no telling.
@@ -54,8 +54,21 @@ public:
     /// The same where the weight is first read. That operator may have further weights, if so asked.
     [[nodiscard]] const TensorEntry* firstBiasOf(const TensorEntry* weight, bool amongOthers = true) const {
         if (!hasRole(weight, ConstantRole::Weight)) return nullptr;
+        return biasAfter(weight, &weight->use->wiring->operators[weight->use->order], amongOthers);
+    }
+
+    /// One for each time that a weight is read. Empty unless it is read several times, and always has one.
+    [[nodiscard]] Entries biasesOfShared(const TensorEntry* weight) const {
+        if (readersOf(weight) < 2 || !hasRole(weight, ConstantRole::Weight)) return {};
+        Entries biases;
+        for (const Wiring::Operator* reader : m_readers.at(weight)) biases.push_back(biasAfter(weight, reader, false));
+        return std::ranges::count(biases, nullptr) == 0 ? biases : Entries{};
+    }
+
+private:
+    [[nodiscard]] const TensorEntry* biasAfter(const TensorEntry* weight, const Wiring::Operator* step,
+                                               bool amongOthers) const {
         const Wiring& wiring = *weight->use->wiring;
-        const Wiring::Operator* step = &wiring.operators[weight->use->order];
         for (int steps = 0;; ++steps) {
             Entries biases;
             for (const Wiring::Read& read : step->constants) {
@@ -70,14 +83,13 @@ public:
         }
     }
 
-private:
     [[nodiscard]] const TensorEntry* entryAt(const Wiring& wiring, const Wiring::Read& read) const {
         const auto found = m_entries.find({&wiring, read.constant});
         return found == m_entries.end() ? nullptr : found->second;
     }
 
     std::map<std::pair<const Wiring*, std::int64_t>, const TensorEntry*> m_entries;
-    std::map<const TensorEntry*, int> m_readers;
+    std::map<const TensorEntry*, std::vector<const Wiring::Operator*>> m_readers;
 };
 
 bool occursInOrder(const Words& words, const Words& text) {
@@ -130,7 +142,9 @@ std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
     // The way up through a U-Net counts down. It is named before a number, and a block's up_proj after it.
     const std::string& name = group[0]->reference.entry->name;
     const Words stage = wordsOf(name.substr(0, name.find_last_of("0123456789")));
-    const auto goesUp = [](const std::string& word) { return word.starts_with("up") || word == "d" || word == "dec"; };
+    const auto goesUp = [](const std::string& word) {
+        return word.starts_with("up") || word == "d" || word == "dec" || word.starts_with("refine");
+    };
     const std::vector<std::size_t> before = descents();
     if (before.empty() || before.size() > 2 || std::ranges::any_of(stage, goesUp) ||
         (group.size() == 3 && before.size() == 2))
@@ -253,12 +267,31 @@ public:
         }
         for (const auto& [reference, pair] : m_pairs) {
             for (const TensorEntry* partner : pair.other.entry == nullptr ? shared : Entries{}) {
-                if (!hasRoom(partner, *reference) || Piece{partner}.count() != Piece{reference}.count() ||
-                    !holdsValuesOf({partner}, {reference}, cache))
+                if (std::cmp_greater_equal(m_holders.count(partner), m_constants.readersOf(partner)) ||
+                    Piece{partner}.count() != Piece{reference}.count() || !holdsValuesOf({partner}, {reference}, cache))
                     continue;
                 link(reference, partner);
                 break;
             }
+        }
+    }
+
+    /// A weight that runs several times may have a copy of its bias for each. No other constant can be that bias.
+    void keepBiasesWithSharedWeights(const Links& referenceBiases) {
+        std::map<const TensorEntry*, Entries> strays;
+        for (const auto& [weight, bias] : referenceBiases) {
+            if (pairOf(weight) == nullptr || pairOf(bias) == nullptr || pairOf(weight)->other.entry == nullptr)
+                continue;
+            Entries copies = m_constants.biasesOfShared(pairOf(weight)->other.entry);
+            if (copies.empty() || pairOf(bias)->how < PairedBy::Content || pairOf(bias)->other.entry == nullptr ||
+                std::ranges::count(copies, pairOf(bias)->other.entry) > 0)
+                continue;
+            release(bias);
+            strays[bias] = std::move(copies);
+        }
+        for (const auto& [bias, copies] : strays) {
+            const auto free = std::ranges::find_if(copies, [&](const auto* copy) { return m_free.contains(copy); });
+            link(bias, free != copies.end() ? *free : copies[0]);
         }
     }
 
@@ -271,16 +304,6 @@ public:
     }
 
 private:
-    /// Each name needs a use of its own. A module that blocks share is also listed once more, by their parent.
-    [[nodiscard]] bool hasRoom(const TensorEntry* partner, const TensorEntry& reference) const {
-        const auto spare = static_cast<int>(m_holders.count(partner)) + 1 - m_constants.readersOf(partner);
-        if (spare != 1) return spare < 1;
-        std::vector depths{std::ranges::count(reference.name, '.')};
-        for (auto [holder, end] = m_holders.equal_range(partner); holder != end; ++holder)
-            depths.push_back(std::ranges::count(holder->second->name, '.'));
-        return std::ranges::count(depths, std::ranges::min(depths)) == 1 && !isConstant({&reference});
-    }
-
     void link(const TensorEntry* reference, const TensorEntry* partner) {
         m_pairs[reference] = {{reference}, {partner}, m_holders.contains(partner) ? PairedBy::Tie : PairedBy::Operator};
         m_holders.emplace(partner, reference);
@@ -383,6 +406,7 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     Repairing repairing(pairing, constants);
     repairing.shareEqualConstants();
     keepLayersTogether(repairing, referenceBiases, biasesIn(other, constants));
+    repairing.keepBiasesWithSharedWeights(referenceBiases);
     // A graph does not add a bias of zeros.
     std::set<const TensorEntry*> idle;
     for (const auto& [weight, bias] : referenceBiases) {

@@ -196,9 +196,9 @@ bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& 
     const auto [side, classes] = Grid(table.shape[1]);
     const std::int64_t width = table.shape[2];
     const bool channelsFirst = constant.shape == Shape{1, width, side, side};
-    const bool channelsLast = constant.shape == Shape{1, side * side, width} ||
-                              constant.shape == Shape{1, side, side, width} ||
-                              constant.shape == Shape{side, side, 1, width};
+    const bool channelsLast =
+        constant.shape == Shape{1, side * side, width} || constant.shape == Shape{side * side, width} ||
+        constant.shape == Shape{1, side, side, width} || constant.shape == Shape{side, side, 1, width};
     if (!constant.use || (!channelsFirst && (!channelsLast || classes == 0))) return false;
     const auto rowsFrom = [&](std::int64_t first, std::int64_t count) {
         RowSums sums;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
@@ -19,14 +20,19 @@ constexpr std::size_t kLargestBlock = 64;
 
 class Turns {
 public:
-    /// Those that are known to have been exchanged are left out, so that their neighbours are not blamed.
+    /// Those that are known to have been exchanged are left out, so that their neighbours are not blamed. So are
+    /// constants with several names, which have no one turn.
     Turns(const std::vector<Pair>& pairs, const Places& exchanged) : m_pairs(pairs) {
+        std::set<const TensorEntry*> shared;
+        for (const Pair& pair : pairs) {
+            if (pair.how == PairedBy::Tie) shared.insert(pair.other.entry);
+        }
         for (std::size_t i = 0; i < pairs.size(); ++i) {
             const Pair& pair = pairs[i];
             const std::optional<ConstantUse>& use = pair.other.entry->use;
             if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
-                pair.how != PairedBy::Hand && pair.how != PairedBy::Tie && !pair.reference.part && !pair.other.part &&
-                std::ranges::count(exchanged, i) == 0 && !isConstant(pair.reference))
+                pair.how != PairedBy::Hand && !shared.contains(pair.other.entry) && !pair.reference.part &&
+                !pair.other.part && std::ranges::count(exchanged, i) == 0 && !isConstant(pair.reference))
                 m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
         }
         m_outside = std::move(m_blocks[""]);
@@ -138,12 +144,31 @@ bool isUnfed(const TensorEntry& table) {
            });
 }
 
-/// What a constant's operator multiplies it by.
-double factorOf(const TensorEntry& entry) {
-    if (!entry.use || !entry.use->wiring) return 1;
-    const std::vector<Wiring::Read>& reads = entry.use->wiring->operators[entry.use->order].constants;
-    const auto own = std::ranges::find(reads, entry.use->constant, &Wiring::Read::constant);
-    return own != reads.end() ? own->factor : 1;
+/// Objects where an operator's settings multiply a constant, in any of its uses, unless the other side's do so too.
+void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
+    std::map<const Wiring*, std::map<std::int64_t, double>> factors;
+    const auto factorOf = [&](const Piece& piece) {
+        const std::optional<ConstantUse>& use = piece.entry->use;
+        if (!use || !use->wiring) return 1.0;
+        const auto [own, isNew] = factors.try_emplace(use->wiring.get());
+        for (const Wiring::Operator& each :
+             std::span(use->wiring->operators).first(isNew ? use->wiring->operators.size() : 0)) {
+            for (const Wiring::Read& read : each.constants) {
+                if (read.factor != 1) own->second.emplace(read.constant, read.factor);
+            }
+        }
+        return own->second.contains(use->constant) ? own->second.at(use->constant) : 1;
+    };
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const double before = factorOf(pairs[i].reference);
+        const double after = factorOf(pairs[i].other);
+        if (before == after || isAllZero(pairs[i].reference)) continue;
+        expectations[i].objection = Objection::Multiplied;
+        expectations[i].subject =
+            before == 1
+                ? fmt::format("its operator multiplies it by {:g}", after)
+                : fmt::format("its operator multiplies it by {:g} in the reference, and here by {:g}", before, after);
+    }
 }
 
 /// One of the times that a graph applies a weight or a bias.
@@ -241,6 +266,7 @@ void objectToRepeats(const std::vector<Pair>& pairs, const std::vector<std::vect
 }  // namespace
 
 void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std::vector<Expectation>& expectations) {
+    objectToFactors(pairs, expectations);
     // A folder may hold a graph beside other files.
     if (!other.isGraph() || other.listing()->format == "folder") return;
     const Places exchanged = exchangedLayers(pairs, other);
@@ -260,10 +286,6 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
                 expectations[i].objection = Objection::Unread;
         } else if (namesVocabulary(before.name) && isUnfed(after)) {
             expectations[i].objection = Objection::Unfed;
-        } else if (factorOf(after) != factorOf(before) && !isAllZero(pairs[i].reference)) {
-            expectations[i].objection = Objection::Multiplied;
-            expectations[i].subject = fmt::format("{:g}", factorOf(after));
-            if (factorOf(before) != 1) expectations[i].subject += fmt::format(", and not by {:g}", factorOf(before));
         } else if (const auto role = roleInNorm(after);
                    role && !expectations[i].computation && roleInNorm(before).value_or(*role) != *role) {
             expectations[i].objection = Objection::WrongRole;

@@ -112,7 +112,7 @@ private:
         return m_best->mending || m_best->changes || m_result.referenceMending || m_result.computedShare ||
                static_cast<double>(m_best->mismatched) <= kFewMismatches * static_cast<double>(m_best->elements) ||
                likeliestOf({&m_best->layout, 1}).likeness >= search::kRelated ||
-               (2 * m_best->mismatched <= m_best->elements && m_best->cosine >= kRelatedCosine);
+               ((2 * m_best->mismatched <= m_best->elements || m_other.scheme()) && m_best->cosine >= kRelatedCosine);
     }
 
     /// Keeps the layout if it does better than the best so far.

@@ -32,7 +32,10 @@ Entries takeOut(Entries& entries, const std::function<bool(const TensorEntry&)>&
 
 /// A scale or a zero point that belongs to no weight.
 bool isActivationScale(const TensorEntry& entry) {
-    if (!entry.use) return namesActivationScale(entry.name);
+    // PyTorch's quantised layers keep those of their results under these names.
+    const bool ofResult =
+        entry.shape.empty() && (entry.name.ends_with(".scale") || entry.name.ends_with(".zero_point"));
+    if (!entry.use) return ofResult || namesActivationScale(entry.name);
     return entry.use->role == ConstantRole::Scale || entry.use->role == ConstantRole::ZeroPoint;
 }
 
@@ -160,7 +163,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
         pairing = std::move(headless);
     }
     pairing.addReplicas();
-    pairTies(pairing, m_otherConfig);
+    pairTies(pairing, reference, other, m_otherConfig);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
     pairing.freeOthers.insert(pairing.freeOthers.end(), settings.begin(), settings.end());
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/audit/aliases.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
@@ -21,38 +22,39 @@ bool poolsByItself(const Listing& listing) {
            SourceFile::open(*folder / "modules.json").bytes.find("Pooling\"") != std::string_view::npos;
 }
 
-/// Null unless its elements lie in the file as they are.
-const std::byte* addressOf(const TensorEntry& entry) {
-    if (!entry.encoding.empty() || entry.quantised || !entry.load || elementCount(entry.shape) == 0) return nullptr;
-    try {
-        const StoredArray array = entry.load();
-        return array.strideElems.empty() && array.storage->computed() == nullptr ? array.data() : nullptr;
-    } catch (const Error&) {
-        return nullptr;
-    }
-}
-
 bool haveEqualSamples(const Piece& a, const Piece& b) {
     const std::optional<Values> first = a.shape() == b.shape() ? tryToOpen(a) : std::nullopt;
     const std::optional<Values> second = first ? tryToOpen(b) : std::nullopt;
     return second && sampleOf(*first, search::kQuickSample).values == sampleOf(*second, search::kQuickSample).values;
 }
 
-/// For free references that share their bytes with a paired one, as PyTorch saves tied tensors.
-void pairSharedBytes(Pairing& pairing) {
-    std::map<std::pair<const std::byte*, Shape>, Piece> partners;
-    for (const Pair& pair : pairing.pairs) {
-        const std::byte* address = pair.reference.part || pair.other.part ? nullptr : addressOf(*pair.reference.entry);
-        if (address != nullptr) partners.emplace(std::pair(address, pair.reference.entry->shape), pair.other);
+/// The pairs of embeddings and heads.
+std::vector<Pair> tablesIn(const Pairing& pairing) {
+    std::vector<Pair> tables;
+    std::ranges::copy_if(pairing.pairs, std::back_inserter(tables), [](const Pair& pair) {
+        return pair.how != PairedBy::Rank && pair.reference.entry->shape.size() == 2 &&
+               namesVocabulary(pair.reference.entry->name);
+    });
+    return tables;
+}
+
+/// Holds a head that only the other has to the reference's embedding.
+void pairNewHeads(Pairing& pairing, const std::vector<Pair>& tables) {
+    const auto isHead = [](const Pair& pair) { return namesHead(pair.reference.entry->name); };
+    const bool hadHead = std::ranges::any_of(tables, isHead) && !std::ranges::all_of(tables, isHead);
+    for (const TensorEntry* entry : pairing.freeOthers) {
+        const bool multiplies = entry->use && entry->use->role == ConstantRole::Weight;
+        if (hadHead || !(multiplies || namesVocabulary(entry->name))) continue;
+        const auto twin =
+            std::ranges::find_if(tables, [&](const Pair& pair) { return pair.other.count() == Piece{entry}.count(); });
+        if (twin != tables.end()) pairing.pairs.push_back({twin->reference, {entry}, PairedBy::Tie});
     }
-    for (const TensorEntry* entry : pairing.freeReferences) {
-        if (const auto partner = partners.find({addressOf(*entry), entry->shape}); partner != partners.end())
-            pairing.pairs.push_back({{entry}, partner->second, PairedBy::Tie});
-    }
+    pairing.dropPaired();
 }
 
 bool isParameter(const TensorEntry& entry) {
-    return entry.dtype && (isFloat(*entry.dtype) || entry.quantised) && !isBuffer(entry) && namesParameter(entry.name);
+    return entry.dtype && (isFloat(*entry.dtype) || entry.quantised) && !isBuffer(entry) &&
+           namesParameter(entry.name) && !namesIdleLayer(entry.name);
 }
 
 }  // namespace
@@ -75,34 +77,27 @@ void setAsideUnused(Pairing& pairing, const Listing& reference, const Listing& o
     });
 }
 
-void pairTies(Pairing& pairing, const ModelConfig& otherConfig) {
+void pairTies(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other, const ModelConfig& otherConfig) {
     const bool mustHaveHead = otherConfig.text({"tie_word_embeddings"}) == "false";
-    std::vector<Pair> tables;
-    std::ranges::copy_if(pairing.pairs, std::back_inserter(tables), [](const Pair& pair) {
-        return pair.how != PairedBy::Rank && pair.reference.entry->shape.size() == 2 &&
-               namesVocabulary(pair.reference.entry->name);
-    });
-    const auto isHead = [](const Pair& pair) { return namesHead(pair.reference.entry->name); };
-    const bool hadHead = std::ranges::any_of(tables, isHead) && !std::ranges::all_of(tables, isHead);
+    const std::vector<Pair> tables = tablesIn(pairing);
     for (const TensorEntry* entry : pairing.freeReferences) {
         if (!namesVocabulary(entry->name) || (mustHaveHead && namesHead(entry->name))) continue;
         const auto twin = std::ranges::find_if(
             tables, [&](const Pair& pair) { return haveEqualSamples({pair.reference.entry}, {entry}); });
         if (twin != tables.end()) pairing.pairs.push_back({{entry, twin->reference.part}, twin->other, PairedBy::Tie});
     }
-    for (const TensorEntry* entry : pairing.freeOthers) {
-        const bool multiplies = entry->use && entry->use->role == ConstantRole::Weight;
-        if (hadHead || !(multiplies || namesVocabulary(entry->name))) continue;
-        const auto twin =
-            std::ranges::find_if(tables, [&](const Pair& pair) { return pair.other.count() == Piece{entry}.count(); });
-        if (twin != tables.end()) pairing.pairs.push_back({twin->reference, {entry}, PairedBy::Tie});
+    pairNewHeads(pairing, tables);
+    if (reference.isGraph() && !other.isGraph() && !mustHaveHead) {
+        pairing.flip();
+        pairNewHeads(pairing, tablesIn(pairing));
+        pairing.flip();
     }
-    pairing.dropPaired();
-    for (int side = 0; side < 2; ++side, pairing.flip()) {
-        if (pairing.freeReferences.empty() || mustHaveHead) continue;
-        pairSharedBytes(pairing);
-        pairing.dropPaired();
-    }
+    const auto isSeparateHead = [&](const TensorEntry* entry) { return mustHaveHead && namesVocabulary(entry->name); };
+    if (std::ranges::any_of(pairing.freeReferences, isSeparateHead)) return;
+    pairAliases(pairing, reference, other.isGraph());
+    pairing.flip();
+    pairAliases(pairing, other, reference.isGraph());
+    pairing.flip();
 }
 
 void allowNewTokens(std::vector<Pair>& pairs, const Listing& other, const ModelConfig& otherConfig) {

@@ -15,7 +15,7 @@ void setAsideUnused(Pairing& pairing, const Listing& reference, const Listing& o
 
 /// Where one side has a tensor under two names and the other under one, pairs both with that one. A head that only
 /// the other has is held to the reference's embedding, since it takes that one's place.
-void pairTies(Pairing& pairing, const ModelConfig& otherConfig);
+void pairTies(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other, const ModelConfig& otherConfig);
 
 /// Where the other's vocabulary grew, narrows its side of those pairs to the rows that the reference has.
 void allowNewTokens(std::vector<Pair>& pairs, const Listing& other, const ModelConfig& otherConfig);

@@ -169,6 +169,55 @@ TEST_F(Auditing, AFactorMayMovePastABiasThatItThenScales) {
     EXPECT_FALSE(passes(0.25));
 }
 
+TEST_F(Auditing, EachUseOfASharedWeightMustAddItsOwnBias) {
+    const std::array weights{Weights::random(16, 16, 1), Weights::random(16, 16, 2)};
+    const std::array biases{Weights::random(1, 16, 3), Weights::random(1, 16, 4)};
+    const auto passes = [&](bool crossed) {
+        Tensors model;
+        std::string graph;
+        std::string x = "x";
+        for (const int layer : {0, 1})
+            graph += onnxInitializer(layer == 0 ? "p" : "q", 1, {16, 16}, floats(weights[layer].transposed().values));
+        for (int i = 0; i < 4; ++i) {
+            const std::string name = "blocks." + std::to_string(i / 2) + (i % 2 == 0 ? ".left" : ".right");
+            model.insert(model.end(), {weights[i % 2].named(name + ".weight"), biases[i % 2].vector(name + ".bias")});
+            const std::string bias(i + 1, 'b');
+            graph += onnxInitializer(bias, 1, {16}, floats(biases[(i + (crossed ? 1 : 0)) % 2].values));
+            graph += onnxNode("Gemm", {x, i % 2 == 0 ? "p" : "q", bias}, {x + "x"});
+            x += "x";
+        }
+        return auditFiles(safetensorsFile(model), onnxModelOf(graph)).ok();
+    };
+    EXPECT_TRUE(passes(false));
+    EXPECT_FALSE(passes(true));
+}
+
+TEST_F(Auditing, NncfMayClipFarOnlyIfItSaysThatItEstimatedScales) {
+    // The codes 0 to 15 with a zero point of 8, for weights that lie on them but for one that is 3 steps past the end.
+    Weights weight{4, 32, {}};
+    std::string codes;
+    for (int i = 0; i < 128; ++i) weight.values.push_back(static_cast<float>(i % 16 - 8));
+    for (int i = 0; i < 8; ++i) codes += "\x10\x32\x54\x76\x98\xBA\xDC\xFE";
+    weight.values[0] = -11;
+    OpenVinoModel graph;
+    const int levels = graph.layer("Subtract", {graph.layer("Convert", {graph.constant("w", "u4", {4, 32}, codes)}),
+                                                graph.constant("z", "f32", {1, 1}, floats({8}))});
+    const int scaled = graph.layer("Multiply", {levels, graph.constant("s", "f32", {4, 1}, floats({1, 1, 1, 1}))});
+    graph.layer("MatMul", {graph.input(), scaled}, R"(transpose_b="true")");
+    folder.write("m.bin", graph.weights);
+    const auto passes = [&](const std::string& setting) {
+        std::string xml = graph.xml();
+        xml.insert(xml.find("</net>"),
+                   "<rt_info><nncf><weight_compression><" + setting + "/></weight_compression></nncf></rt_info>");
+        return runAudit(openCheckpoint(folder.write("m.safetensors", safetensorsFile({weight.named("fc.weight")}))),
+                        openCheckpoint(folder.write("m.xml", xml)))
+            .ok();
+    };
+    EXPECT_FALSE(passes(R"(scale_estimation value="False")"));
+    EXPECT_TRUE(passes(R"(scale_estimation value="True")"));
+    EXPECT_TRUE(passes(R"(gptq value="True")"));
+}
+
 TEST_F(Auditing, TwoConfigsMustAgreeAndAHeadMustServeItsEmbedding) {
     const SampleTensor table = Weights::random(40, 8, 1).named("model.embed_tokens.weight");
     const SampleTensor head = Weights::random(40, 8, 2).named("lm_head.weight");

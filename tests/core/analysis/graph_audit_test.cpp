@@ -39,20 +39,39 @@ TEST_F(Auditing, AGemmMayNotMultiplyItsWeightOrItsBias) {
                     "fail fc.bias: unchanged, but its operator multiplies it by 0");
     EXPECT_EQ(failingIn(auditFiles(graphWith(2, 1), graphWith(2, 1))), "");
     EXPECT_EQ(failingIn(auditFiles(graphWith(2, 1), graphWith(1, 1))), "w ");
+    EXPECT_EQ(failingIn(auditFiles(graphWith(2, 1), model)), "w ");
+    const std::string again = onnxNode("Gemm", {"x", "w"}, {"again"}, onnxFloatAttribute("alpha", 2));
+    EXPECT_FALSE(
+        auditFiles(safetensorsFile({weight.named("fc.weight")}), onnxModelOf(product("w", weight.transposed()) + again))
+            .ok());
 }
 
-TEST_F(Auditing, AModuleThatBlocksShareIsListedOnceMoreThanItRuns) {
+TEST_F(Auditing, AModuleWithSeveralNamesMustRunForEachBlockThatSharesIt) {
     const Weights shared = Weights::random(16, 8, 1);
     const std::string graph =
         onnxModelOf(product("w", shared.transposed()) + onnxNode("MatMul", {"x", "w"}, {"again"}));
     const auto passes = [&](const std::vector<std::string>& layers) {
         Tensors tensors;
         for (const std::string& layer : layers) tensors.push_back(shared.named(layer + ".weight"));
-        return auditFiles(safetensorsFile(tensors), graph).ok();
+        const bool forwards = auditFiles(safetensorsFile(tensors), graph).ok();
+        EXPECT_TRUE(!forwards || auditFiles(graph, safetensorsFile(tensors)).ok());
+        return forwards;
     };
+    EXPECT_TRUE(passes({"base.conv", "stem.0", "encoder.first"}));
     EXPECT_TRUE(passes({"cpe", "blocks.0.cpe", "blocks.1.cpe"}));
     EXPECT_FALSE(passes({"blocks.0.cpe", "blocks.1.cpe", "blocks.2.cpe"}));
     EXPECT_FALSE(passes({"cpe", "blocks.0.cpe", "blocks.1.cpe", "blocks.2.cpe"}));
+}
+
+TEST_F(Auditing, AGraphThatIsGivenFirstMayHaveACopyForATiedHead) {
+    const Weights table = Weights::random(24, 8, 1);
+    const auto passes = [&](const Weights& head) {
+        const std::string graph = onnxInitializer("table", 1, {24, 8}, floats(table.values)) +
+                                  onnxNode("Gather", {"table", "x"}, {"rows"}) + product("copy", head.transposed());
+        return auditFiles(onnxModelOf(graph), safetensorsFile({table.named("wte.weight")})).ok();
+    };
+    EXPECT_TRUE(passes(table));
+    EXPECT_FALSE(passes(Weights::random(24, 8, 2)));
 }
 
 TEST_F(Auditing, AGraphMayLackOnlyTheFusionLayerThatNeverRuns) {

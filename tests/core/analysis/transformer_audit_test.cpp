@@ -213,6 +213,7 @@ TEST_F(Auditing, APicturesPositionsMayBeSplitOrResized) {
         return auditFiles(model, graph.file()).ok();
     };
     EXPECT_TRUE(passesSplit({1, 16, 8}, grid));
+    EXPECT_TRUE(passesSplit({16, 8}, grid));
     EXPECT_TRUE(passesSplit({1, 8, 4, 4}, grid.transposed()));
     EXPECT_FALSE(passesSplit({1, 8, 4, 4}, grid));
     EXPECT_TRUE(passesSplit({4, 4, 1, 8}, grid));
