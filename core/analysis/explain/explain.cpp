@@ -49,15 +49,19 @@ void restoreInPieces(const Values& reference, const Suspect& suspect, const Cand
     std::vector<double> xs(hasBlanks ? std::min(count, kPieceElems) : 0);
     std::vector<double> ys(std::min(count, kPieceElems));
     std::vector<float> present(aligned.present ? ys.size() : 0);
-    // Changes are undone on all the values at once.
-    std::vector<float> restored(candidate.changes ? count : ys.size());
+    const Changes none;
+    const Changes& changes = candidate.changes ? *candidate.changes : none;
+    // Values that were moved have to be undone all at once.
+    const bool streams = keepPlaces(changes);
+    std::vector<float> restored(streams ? 0 : count);
     for (std::int64_t first = 0; first < count; first += kPieceElems) {
         if (control.stop.stop_requested()) throw Cancelled();
         const SlotRange piece{first, std::min(first + kPieceElems, count)};
         if (hasBlanks) expected.read(piece, xs.data());
         aligned.values.read(piece, ys.data());
         if (aligned.present) aligned.present->read(piece, present.data());
-        const auto out = std::span(restored).subspan(candidate.changes ? first : 0, piece.size());
+        if (streams) restored.resize(piece.size());
+        const auto out = std::span(restored).subspan(streams ? 0 : first, piece.size());
         parallelFor(piece.size(), kChunkElems, [&](std::int64_t begin, std::int64_t end) {
             for (std::int64_t i = begin; i < end; ++i) {
                 const bool blank = hasBlanks && Tolerance{}.admits(candidate.blank, ys[i]) &&
@@ -66,12 +70,12 @@ void restoreInPieces(const Values& reference, const Suspect& suspect, const Cand
                 out[i] = blank || absent ? NAN : static_cast<float>((ys[i] - rescale.bias) / rescale.scale);
             }
         });
-        if (!candidate.changes) sink(std::as_bytes(out));
+        if (streams || piece.end == count) {
+            restored = undone(changes, reference.shape(), std::move(restored), streams ? first : 0);
+            sink(std::as_bytes(std::span(restored)));
+        }
         if (control.progress) control.progress(static_cast<double>(piece.end) / static_cast<double>(count));
     }
-    if (!candidate.changes) return;
-    const std::vector<float> before = undone(*candidate.changes, reference.shape(), std::move(restored));
-    sink(std::as_bytes(std::span(before)));
 }
 
 Tensor restore(const Tensor& reference, const Suspect& suspect, const Candidate& candidate,

@@ -41,8 +41,10 @@ bool LayoutSearch::onlyEndsEarly() const {
 
 bool LayoutSearch::Checked::isPlainlyRight() const {
     constexpr double kLeastMatched = 0.9999;
+    // The sample seeks out the rare values of a sparse tensor, and may by chance hold a wrong one.
+    constexpr double kLeastSampleMatched = 0.99;
     return candidate.elements >= kLargeElems && !candidate.isComplete() && candidate.matched >= kLeastMatched &&
-           proposal.fit.complete && !proposal.fit.noisy && proposal.merit.flaws == 0;
+           proposal.fit.matched >= kLeastSampleMatched && !proposal.fit.noisy && proposal.merit.flaws == 0;
 }
 
 PassControl LayoutSearch::within(double from, double to) {
@@ -103,7 +105,9 @@ void LayoutSearch::check(const std::vector<Proposal>& proposals, double from, do
         const bool settled = m_input.options.firstFit && !m_checked.empty() && m_checked.front().isClean();
         if (settled || onlyEndsEarly() || checks == kChecksPerRound) break;
         if (std::ranges::any_of(m_checked, covers)) continue;
-        if (!proposal.fit.complete && isPlainlyRight()) continue;
+        const bool isLargeAndClean =
+            !m_checked.empty() && best()->elements >= kLargeElems && m_checked.front().isClean();
+        if (!proposal.fit.complete && (isPlainlyRight() || isLargeAndClean)) continue;
         const double start = from + (to - from) * (1 - std::ldexp(1.0, -static_cast<int>(checks++)));
         std::optional<Candidate> candidate =
             verify(m_input, withOuterPadding(m_input, proposal), within(start, (start + to) / 2));

@@ -135,9 +135,14 @@ std::optional<Candidate> verify(const SearchInput& input, const Proposal& propos
     // Beside many more wrong values, a few small errors are the same fault's.
     const bool outnumbered = static_cast<double>(candidate.noisy) <=
                              kMostLocalShare * static_cast<double>(candidate.mismatched - candidate.missing);
-    if (candidate.noisy > 0 && few && (candidate.isComplete() || outnumbered) && candidate.overflowed == 0) {
+    const bool mayBeOwnFault = candidate.isComplete() || outnumbered;
+    // A missing value that should have been near zero looks like a small error.
+    const bool mayBeMissing =
+        static_cast<double>(candidate.noisy) <= kMostLocalShare * static_cast<double>(candidate.missing);
+    if (candidate.noisy > 0 && few && (mayBeOwnFault || mayBeMissing) && candidate.overflowed == 0) {
         Candidate strict = measureCandidate(input, candidate, nullptr, {control.stop});
-        if (areClustered(strict.mismatches)) candidate = std::move(strict);
+        if (mayBeOwnFault ? areClustered(strict.mismatches) : strict.missing == candidate.missing + candidate.noisy)
+            candidate = std::move(strict);
     }
     // A wrong value may be blank by chance.
     if (2 * candidate.missing < candidate.mismatched && candidate.spareBytes >= 0) candidate.missing = 0;

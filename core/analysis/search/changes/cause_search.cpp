@@ -112,6 +112,8 @@ void CauseSearch::tryUnder(const SearchInput& input, const std::vector<Transform
         static_cast<double>(plain->missing) >= kMostlyMissing * static_cast<double>(plain->mismatched) &&
         plain->matched >= kLeastPartialMatch && plain->noisy == 0;
     const double mostFreedom = isSorted(m_input) ? kNamedFreedom : isMissing ? kFittedFreedom : HUGE_VAL;
+    // A change of the values that does no better on the sample is not worth its pass over a large tensor.
+    const double toBeatWithChange = m_plain.isPlainlyRight() ? misfitOf(pointsUnder(m_input, *plain)) : toBeat;
     std::vector<std::pair<Lead, const Transform*>> leads;
     for (const Transform& placement : placements) {
         std::vector<Lead> own = valueLeads(input, placement);
@@ -125,7 +127,8 @@ void CauseSearch::tryUnder(const SearchInput& input, const std::vector<Transform
         for (Lead& lead : own) {
             lead.flaws = input.flawsOf(placement.layout, placement.reading());
             lead.misfit = std::max(lead.misfit, rounding);
-            if (lead.misfit <= kMostLeadMisfit && lead.cost() < toBeat && lead.freedom <= mostFreedom)
+            if (lead.misfit <= kMostLeadMisfit && lead.cost() < (lead.freedom > 0 ? toBeatWithChange : toBeat) &&
+                lead.freedom <= mostFreedom)
                 leads.emplace_back(std::move(lead), &placement);
         }
     }
@@ -185,7 +188,9 @@ void CauseSearch::tryValuesUnder(const Transform& placement) {
 
 void CauseSearch::tryMoves(const Changes& guess, const SearchInput& guessed, const LayoutSearch& search) {
     if (isSettled() || guessed.reference.count() < 2 || guessed.sample.spread == 0) return;
-    for (const auto& [change, placements] : movedPlaces(guessed))
+    const std::vector<Moved> moves =
+        m_plain.isPlainlyRight() ? movedAmong(guessed, *m_plain.best()) : movedPlaces(guessed);
+    for (const auto& [change, placements] : moves)
         tryUnder(m_input.after({change}), m_input.placementsLike(placements[0]));
     if (isSettled() || !search.movedRuns()) return;
     Changes both = guess;

@@ -160,7 +160,7 @@ ChangedValues applied(const Kind& change, const ChangedValues& before) {
 }
 
 template <typename Kind>
-void undoOnce(const Kind& change, const Shape& shape, std::vector<float>& values) {
+void undoOnce(const Kind& change, const Shape& shape, std::int64_t first, std::vector<float>& values) {
     if constexpr (Redraws<Kind>) {
         values = drawnBack(change, values);
     } else if constexpr (Moves<Kind>) {
@@ -173,7 +173,7 @@ void undoOnce(const Kind& change, const Shape& shape, std::vector<float>& values
         values = std::move(before);
     } else {
         for (std::int64_t i = 0; i < std::ssize(values); ++i)
-            values[i] = static_cast<float>(unchanged(change, values[i], i));
+            values[i] = static_cast<float>(unchanged(change, values[i], first + i));
     }
 }
 
@@ -212,9 +212,14 @@ Values ChangedValues::nearestTo(const Values& other, const Rescale& rescale) con
     return {shape, DType::Float32, source, decode};
 }
 
-std::vector<float> undone(const Changes& changes, const Shape& shape, std::vector<float> values) {
+bool keepPlaces(const Changes& changes) {
+    const auto keeps = []<typename Kind>(const Kind&) { return !Moves<Kind> && !Redraws<Kind>; };
+    return std::ranges::all_of(changes, [&](const Change& change) { return std::visit(keeps, change); });
+}
+
+std::vector<float> undone(const Changes& changes, const Shape& shape, std::vector<float> values, std::int64_t first) {
     for (const Change& change : changes | std::views::reverse)
-        std::visit([&](const auto& each) { undoOnce(each, shape, values); }, change);
+        std::visit([&](const auto& each) { undoOnce(each, shape, first, values); }, change);
     return values;
 }
 

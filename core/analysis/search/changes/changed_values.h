@@ -43,7 +43,12 @@ struct ChangedValues {
     std::shared_ptr<const Storage> source;
 };
 
-/// What `values` were before the changes, in the reference's shape, with NaN where that cannot be known.
-[[nodiscard]] std::vector<float> undone(const Changes& changes, const Shape& shape, std::vector<float> values);
+/// Whether each value stays at its position.
+[[nodiscard]] bool keepPlaces(const Changes& changes);
+
+/// What `values` were before the changes, in the reference's shape, with NaN where that cannot be known. They are all
+/// the values, or if keepPlaces(), those from the position `first` on.
+[[nodiscard]] std::vector<float> undone(const Changes& changes, const Shape& shape, std::vector<float> values,
+                                        std::int64_t first);
 
 }  // namespace layoutscope

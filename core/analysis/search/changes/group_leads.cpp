@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "core/analysis/measure/measure.h"
 #include "core/analysis/search/changes/leads.h"
 
@@ -317,7 +319,7 @@ std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placemen
 
     Forerunners forerunners(input, straight);
     double coarserMisfit = HUGE_VAL;
-    for (const GroupScales& grouping : groupingsOf(input)) {
+    for (GroupScales& grouping : groupingsOf(input)) {
         const std::vector<std::int64_t> positions = membersOfGroups(grouping, input.reference.count());
         std::vector<DataPoint> points;
         points.reserve(positions.size());
@@ -326,7 +328,8 @@ std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placemen
         const std::size_t groups = std::min<std::size_t>(grouping.scales.size(), kTriedGroups);
         const double freedom =
             kFittedFreedom + kFreedomPerDoubling * std::log2(static_cast<double>(grouping.scales.size()));
-        const auto shared = std::make_shared<const GroupScales>(grouping);
+        // A lead may never be followed, so it keeps only the number of its scales.
+        const std::size_t scaleCount = std::exchange(grouping.scales, {}).size();
         double plainCost = HUGE_VAL;
         double least = coarserMisfit;
         for (const Forerunner& forerunner : forerunners.of(points, groups)) {
@@ -336,9 +339,11 @@ std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placemen
             for (std::size_t i = 0; i < after.size() && !before.empty(); ++i)
                 after[i].x = changed.at(positions[i]).usual;
             const std::vector<LineSums> sums = sumsOfGroups(after, groups);
-            const auto make = [&input, placement, before, shared] {
+            const auto make = [&input, placement, before, grouping, scaleCount] {
+                GroupScales ones = grouping;
+                ones.scales.assign(scaleCount, 1);
                 Changes changes = before;
-                changes.emplace_back(fitted(*shared, input, placement, before));
+                changes.emplace_back(fitted(std::move(ones), input, placement, before));
                 return changes;
             };
             // One line for all is judged against the same spread, that within the groups.

@@ -109,6 +109,8 @@ struct Moved {
 };
 
 [[nodiscard]] std::vector<Moved> movedPlaces(const SearchInput& input);
+/// The same for a candidate that leaves few values wrong. Those can only have moved among themselves.
+[[nodiscard]] std::vector<Moved> movedAmong(const SearchInput& input, const Candidate& nearlyRight);
 
 // colour_search.cpp and resize_search.cpp find nothing unless the reference is shaped like a picture.
 

@@ -3,6 +3,7 @@
 #include "core/analysis/search/changes/leads.h"
 #include "core/analysis/search/changes/moved_runs.h"
 #include "core/analysis/search/recover/steps.h"
+#include "core/convert/equivalence.h"
 
 namespace layoutscope::search {
 namespace {
@@ -113,17 +114,23 @@ private:
     int m_choicesLeft = kMostEndChoices;
 };
 
-std::optional<MovedRuns> flatRuns(const Holding& holding, const Shape& shape) {
+/// All positions outside `open` are known to be in their places.
+std::optional<MovedRuns> flatRuns(const Holding& holding, const Shape& shape, SlotRange open) {
     const std::int64_t count = holding.count();
     std::vector<LooseRun> runs;
     for (std::int64_t position = 0; position < count;) {
-        const std::optional<std::int64_t> shift = holding.shiftOf(position, -count, count);
+        const std::optional<std::int64_t> shift =
+            open.begin <= position && position < open.end
+                ? holding.shiftOf(position, open.begin - position, open.end - position)
+                : 0;
         if (!shift || runs.size() == kMostMovedRuns || !holding.holds(position, position + *shift)) return std::nullopt;
         LooseRun& run = runs.emplace_back(LooseRun{position, position, *shift});
         while (run.earliest > std::max<std::int64_t>(position - kMostOvershoot, 0) &&
                holding.holds(run.earliest - 1, run.earliest - 1 + *shift))
             --run.earliest;
-        while (holding.holds(position, position + *shift)) ++position;
+        if (position < open.begin || position >= open.end) position = position < open.begin ? open.begin : count;
+        while (holding.holds(position, position + *shift))
+            position = *shift == 0 && position >= open.end ? count : position + 1;
     }
     RunFitter fitter(runs, count);
     if (runs.size() < 2 || !fitter.fillFrom(0)) return std::nullopt;
@@ -219,12 +226,25 @@ std::vector<Moved> movedPlaces(const SearchInput& input) {
         const Holding holding(input, relation);
         const Transform placement{Layout::plain(shape), relation.reading.dtype, relation.reading.bigEndian,
                                   relation.reading.byteOffset};
-        if (const auto runs = flatRuns(holding, shape)) found.push_back({*runs, {placement}});
+        if (const auto runs = flatRuns(holding, shape, {0, holding.count()})) found.push_back({*runs, {placement}});
         if (const auto strides = stridesReadWith(holding, shape)) found.push_back({*strides, {placement}});
         if (const auto strides = strideWrittenWith(holding, shape)) found.push_back({*strides, {placement}});
         if (!found.empty()) break;
     }
     return found;
+}
+
+std::vector<Moved> movedAmong(const SearchInput& input, const Candidate& nearlyRight) {
+    const Layout plain = Layout::plain(input.shape());
+    if (nearlyRight.mismatched - nearlyRight.missing < kFewestTelling || !sameBytes(nearlyRight.layout, plain))
+        return {};
+    const Holding holding(input, {nearlyRight.reading(), nearlyRight.rescale});
+    // The ends of a run may agree by chance.
+    const SlotRange open{std::max<std::int64_t>(nearlyRight.mismatches.first - kMostOvershoot, 0),
+                         std::min(nearlyRight.mismatches.last + kMostOvershoot, holding.count())};
+    const std::optional<MovedRuns> runs = flatRuns(holding, input.shape(), open);
+    if (!runs) return {};
+    return {{*runs, {{plain, nearlyRight.dtype, nearlyRight.bigEndian, nearlyRight.byteOffset}}}};
 }
 
 }  // namespace layoutscope::search
