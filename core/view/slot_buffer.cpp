@@ -185,9 +185,18 @@ std::shared_ptr<const SlotBuffer> makeMaskWhere(const Shape& shape, std::functio
 }
 
 std::shared_ptr<const SlotBuffer> makeElementMask(const Layout& layout, const BufferLimits& limits) {
-    constexpr std::byte kOne[] = {std::byte{1}};
-    return convertMask(Buffer::copyOf(kOne), std::vector<std::int64_t>(layout.shape().size(), 0),
-                       Layout::plain(layout.shape()), layout, limits);
+    // Every axis steps through the same ones, so they are copied in runs whichever of them is innermost.
+    constexpr std::int64_t kLongestAxis = std::int64_t{1} << 24;
+    constexpr std::int64_t kSlackBytes = 128;
+    std::vector<std::int64_t> strideElems;
+    std::int64_t count = kSlackBytes;
+    for (const std::int64_t extent : layout.shape()) {
+        strideElems.push_back(extent <= kLongestAxis ? 1 : 0);
+        count += strideElems.back() * extent;
+    }
+    const auto ones = std::make_shared<Buffer>(count);
+    std::ranges::fill(ones->writable(), std::byte{1});
+    return convertMask(ones, std::move(strideElems), Layout::plain(layout.shape()), layout, limits);
 }
 
 }  // namespace layoutscope

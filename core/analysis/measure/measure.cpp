@@ -1,5 +1,7 @@
 #include "core/analysis/measure/measure.h"
 
+#include <cstring>
+
 #include "core/analysis/measure/pass.h"
 #include "core/analysis/measure/slot_values.h"
 #include "core/analysis/measure/tolerance_rules.h"
@@ -61,7 +63,8 @@ PaddingCheck checkPadding(const Tensor& tensor, std::uint64_t fillBits, const st
         converter.convert(toItself, range, wanted);
         converter.convert({slots, slots.layout(), tensor.dtype()}, range, found);
         PaddingCheck part;
-        for (std::int64_t i = wanted == found ? range.size() : 0; i < range.size(); ++i) {
+        const bool same = std::memcmp(wanted.data(), found.data(), wanted.size()) == 0;
+        for (std::int64_t i = same ? range.size() : 0; i < range.size(); ++i) {
             if (Tolerance{}.admits(decoder(wanted.data(), i), decoder(found.data(), i))) continue;
             if (part.dirty++ == 0) part.firstDirtySlot = range.begin + i;
         }

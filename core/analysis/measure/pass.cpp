@@ -4,6 +4,7 @@
 
 #include "core/analysis/measure/carried_errors.h"
 #include "core/analysis/measure/pieces.h"
+#include "core/analysis/measure/sampling.h"
 #include "core/analysis/measure/sound_steps.h"
 #include "core/analysis/measure/tally.h"
 #include "core/analysis/measure/tolerance_rules.h"
@@ -15,6 +16,11 @@ namespace {
 /// A suspect with more bits than its reference cannot widen its tolerance by more than so many of the reference's
 /// steps.
 constexpr float kWidestFinerSteps = 1;
+
+constexpr double kExactInDouble = 0x1p52;
+/// The length of a whole tensor of such values stays below that.
+constexpr double kLikelyExact = 0x1p36;
+constexpr std::int64_t kSampledIntegers = 64;
 
 /// Just below an error, even in single precision.
 double justBelow(double error) {
@@ -92,7 +98,7 @@ private:
             chunk.readXs[i] = static_cast<T>(chunk.readXs[i] * m_input.rescale.scale + m_input.rescale.bias);
         turnTo(piece.lines[0], chunk);
         if (m_soundSteps) m_soundSteps->narrow(range, chunk.xs, chunk.ys, chunk.steps.data());
-        if (m_quantised == &m_reference) {
+        if (m_quantised == &m_reference && m_finer == nullptr) {
             for (float& step : chunk.steps) step += static_cast<float>(m_scheme.leastStep);
         }
         if (m_finer != nullptr) addFinerSteps(chunk);
@@ -101,14 +107,8 @@ private:
     /// Two quantisations of one original differ by the errors of both. Their bounds add up, and so do their squares.
     void addFinerSteps(Chunk& chunk) const {
         const auto weight = static_cast<float>(m_finer->scheme()->usualSteps / m_scheme.usualSteps);
-        chunk.stepSquares = 0;
-        for (std::size_t i = 0; i < chunk.steps.size(); ++i) {
-            const float coarse = chunk.steps[i];
-            const float recorded = chunk.finerSteps[i];
-            const float fine = m_finer == &m_other ? std::min(recorded, kWidestFinerSteps * coarse) : recorded;
-            chunk.stepSquares += double{coarse} * coarse + double{fine} * fine;
-            chunk.steps[i] = coarse + weight * fine;
-        }
+        chunk.stepSquares =
+            addSteps(chunk.steps, chunk.finerSteps.data(), weight, m_finer == &m_other ? kWidestFinerSteps : HUGE_VALF);
     }
 
     /// Runs on all cores, while the total stands still.
@@ -267,7 +267,18 @@ Measurement runPass(const PassInput& input, const PassControl& control) {
     if (std::ranges::all_of(dtypes, fitsFloat32)) return Pass<float>(input).run(control);
     const bool wideIntegers =
         std::ranges::any_of(dtypes, [](DType dtype) { return !isFloat(dtype) && bitsOf(dtype) == 64; });
-    return wideIntegers ? Pass<long double>(input).run(control) : Pass<double>(input).run(control);
+    if (!wideIntegers) return Pass<double>(input).run(control);
+    // Most 64-bit integers are small, and doubles are many times as quick. The figures show if they were exact.
+    if (std::ranges::all_of(drawPositions(input.reference.count(), kSampledIntegers), [&](std::int64_t position) {
+            return std::abs(input.reference.at(position)) < kLikelyExact;
+        })) {
+        Measurement quick = Pass<double>(input).run(control);
+        const double largest = quick.referenceRms * std::sqrt(static_cast<double>(quick.elements)) + quick.maxAbsError;
+        if (largest * std::max(std::abs(input.rescale.scale), 1.0) < kExactInDouble && quick.hasFigures &&
+            quick.referenceSpecials.nan + quick.referenceSpecials.infinite + quick.notFinite == 0)
+            return quick;
+    }
+    return Pass<long double>(input).run(control);
 }
 
 }  // namespace layoutscope

@@ -39,6 +39,29 @@ bool hasFewZeroRows(const Values& values, std::int64_t rowElems) {
            }) <= 1;
 }
 
+/// The columns that are all zeros, although rounding would have kept some of a sample of their values.
+std::vector<std::int64_t> lostColumnsOf(const Values& reference, const Values& quantised, std::int64_t rowElems) {
+    constexpr std::int64_t kSampledRows = 64;
+    constexpr int kFewestLost = 2;
+    constexpr std::size_t kMostColumns = 16;
+    const std::int64_t rows = quantised.count() / rowElems;
+    std::vector<float> xs(rowElems), ys(rowElems), steps(rowElems);
+    std::vector<int> lost(rowElems);  // Far below zero once a value has arrived.
+    for (const std::int64_t row : drawPositions(rows, rows < kShortestRow ? 0 : kSampledRows)) {
+        reference.read({row * rowElems, (row + 1) * rowElems}, xs.data());
+        quantised.read({row * rowElems, (row + 1) * rowElems}, ys.data(), steps.data());
+        for (std::int64_t i = 0; i < rowElems; ++i)
+            lost[i] += ys[i] != 0 ? -static_cast<int>(kSampledRows) : int{std::abs(xs[i]) > kZeroedSteps * steps[i]};
+    }
+    std::vector<std::int64_t> columns;
+    for (std::int64_t column = 0; column < rowElems && columns.size() < kMostColumns; ++column) {
+        std::int64_t row = 0;
+        while (lost[column] >= kFewestLost && row < rows && quantised.at(row * rowElems + column) == 0) ++row;
+        if (row == rows && rows > 0) columns.push_back(column);
+    }
+    return columns;
+}
+
 /// Leaves out NaN. Magnitudes are ordered as their bits are, and a maximum of integers is quicker.
 template <typename T>
 inline float largestOf(const T* values, std::int64_t count) {
@@ -115,6 +138,18 @@ LAYOUTSCOPE_WIDEST_VECTORS __attribute__((flatten)) void narrowBlocks(const Bloc
 
 }  // namespace
 
+LAYOUTSCOPE_WIDEST_VECTORS double addSteps(std::span<float> coarse, const float* finer, float weight, float widest) {
+    double squares = 0;
+#pragma omp simd reduction(+ : squares)
+    for (std::size_t i = 0; i < coarse.size(); ++i) {
+        const float step = coarse[i];
+        const float fine = widest * step < finer[i] ? widest * step : finer[i];
+        squares += double{step} * step + double{fine} * fine;
+        coarse[i] = step + weight * fine;
+    }
+    return squares;
+}
+
 SoundSteps::SoundSteps(const Values& reference, const Values& quantised, const Tolerance& tolerance,
                        const std::stop_token& stop)
     : m_scheme(*quantised.scheme()),
@@ -130,6 +165,7 @@ SoundSteps::SoundSteps(const Values& reference, const Values& quantised, const T
     const std::int64_t run = m_scheme.block.back();
     if (elementCount(m_scheme.block) == run && m_rowElems % run == 0 && quantised.shape().back() % run == 0) return;
     m_fewZeroRows = hasFewZeroRows(quantised, m_rowElems);
+    if (m_scheme.evenLevels && !m_scheme.carriesErrors) m_lostColumns = lostColumnsOf(reference, quantised, m_rowElems);
     m_largest.resize(m_grid.count());
     const auto scan = [&](SlotRange range) -> std::function<void()> {
         std::vector<float> values(range.size());
@@ -187,6 +223,9 @@ void SoundSteps::narrow(SlotRange range, const T* reference, const T* other, flo
         if (std::all_of(other + begin, other + end, [](T value) { return value == 0; }) &&
             !mayRoundToZero(reference + begin, steps + begin, end - begin))
             std::fill(steps + begin, steps + end, negligible);
+        for (const std::int64_t column : m_lostColumns) {
+            if (begin + column < end) steps[begin + column] = negligible;
+        }
         if (m_scheme.carriesErrors && end - begin == m_rowElems)
             admitFloodedRow(reference + begin, other + begin, steps + begin, m_rowElems, m_spread);
     }

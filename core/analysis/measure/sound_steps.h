@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "core/analysis/element_stream.h"
@@ -9,9 +10,13 @@
 
 namespace layoutscope {
 
+/// Adds `weight` times each finer step to its coarse one, but of no more than `widest` times that. Returns the sum of
+/// the squares of both.
+double addSteps(std::span<float> coarse, const float* finer, float weight, float widest);
+
 /// Keeps a quantised tensor from setting its own tolerance. The steps that it records may only be narrower than those
 /// that a sound quantiser would choose for the reference's blocks. They excuse no block with a wrong scale or zero
-/// point, and no row that was lost.
+/// point, and no row or column that was lost.
 class SoundSteps {
 public:
     /// `reference` is in the order of `quantised`. Reads all of it if blocks span several rows.
@@ -36,6 +41,7 @@ private:
     float m_spread;
     float m_dead;  ///< A block or a row with no larger value holds nothing that matters.
     bool m_fewZeroRows = false;
+    std::vector<std::int64_t> m_lostColumns;
     std::vector<float> m_largest;  ///< In each block of the reference. Empty if each block lies in one row.
     std::vector<std::vector<std::int64_t>> m_columnsOfGroup;  ///< Empty if there is no group index.
 };

@@ -155,6 +155,34 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& ru
     return true;
 }
 
+/// The quick way for a run with NaNs or infinities that both sides share, as under a mask.
+template <typename T>
+LAYOUTSCOPE_WIDEST_VECTORS bool addBesideSpecials(Run<T> run, const RunRules& rules, Tally& tally) {
+    std::array<T, kRunElems> xs;
+    std::array<T, kRunElems> ys;
+    int nan = 0, infinite = 0;
+#pragma omp simd reduction(+ : nan, infinite)
+    for (std::int64_t i = 0; i < run.count; ++i) {
+        const T x = run.xs[i];
+        const T y = run.ys[i];
+        const int bothNan = int{std::isnan(x)} & int{std::isnan(y)};
+        const int bothInfinite = int{x == y} & int{!isFinite(x)};
+        nan += bothNan;
+        infinite += bothInfinite;
+        xs[i] = (bothNan | bothInfinite) != 0 ? 0 : x;
+        ys[i] = (bothNan | bothInfinite) != 0 ? 0 : y;
+    }
+    run.xs = xs.data();
+    run.ys = ys.data();
+    if (nan + infinite == 0) return false;
+    if (!(rules.tolerance.noise ? addQuickly<T, true, true> : addQuickly<T, false, false>)(run, rules, tally))
+        return false;
+    tally.sums.count -= nan + infinite;
+    for (SpecialCounts* counts : {&tally.figures.referenceSpecials, &tally.figures.otherSpecials})
+        *counts = {counts->nan + nan, counts->infinite + infinite};
+    return true;
+}
+
 template <typename T>
 LAYOUTSCOPE_WIDEST_VECTORS void countSpecials(const T* values, std::int64_t count, SpecialCounts& counts) {
     int nan = 0, notFinite = 0;
@@ -271,9 +299,13 @@ bool Tally::addIfUneventful(const Run<T>& run, const RunRules& rules) {
         return false;
     } else {
         if (run.present != nullptr) return false;
+        const bool quantised = rules.tolerance.kind == Tolerance::Kind::Quantised;
+        // Once specials have been seen, more are likely.
+        const bool expectsSpecials = figures.otherSpecials.nan + figures.otherSpecials.infinite > 0;
+        if (expectsSpecials && !quantised && addBesideSpecials(run, rules, *this)) return true;
         if (rules.tolerance.noise) return addQuickly<T, true, true>(run, rules, *this);
-        return rules.tolerance.kind == Tolerance::Kind::Quantised ? addQuickly<T, true, false>(run, rules, *this)
-                                                                  : addQuickly<T, false, false>(run, rules, *this);
+        return quantised ? addQuickly<T, true, false>(run, rules, *this)
+                         : addQuickly<T, false, false>(run, rules, *this);
     }
 }
 

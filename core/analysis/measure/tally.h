@@ -73,7 +73,8 @@ template <typename Wide>
 /// What some runs add to a measurement. They must come by rising position.
 struct Tally {
     /// The quick way, in the values' own precision. False, with nothing added, if the run has something to note: a
-    /// value that is not finite, an error that is among the largest so far, or a mismatch that takes care to judge.
+    /// first value that is not finite, an error that is among the largest so far, or a mismatch that takes care to
+    /// judge.
     template <typename T>
     bool addIfUneventful(const Run<T>& run, const RunRules& rules);
     /// `stepCounts` says for each value how many of its steps its error may take.

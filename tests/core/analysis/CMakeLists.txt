@@ -17,4 +17,4 @@ add_layoutscope_test(trace_tests LIBRARIES layoutscope_format_samples)
 compile_together(trace_tests trace_tests toy_network.cpp trace_order_test.cpp trace_test.cpp)
 
 add_layoutscope_test(large_tensor_tests)
-compile_together(large_tensor_tests large_tensor_tests streaming_test.cpp tiled_pass_test.cpp)
+compile_together(large_tensor_tests large_tensor_tests large_fault_test.cpp streaming_test.cpp tiled_pass_test.cpp)

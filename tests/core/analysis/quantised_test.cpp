@@ -83,6 +83,14 @@ TEST_F(Quantised, OneOrdinaryRowAmongManyMayRoundToZero) {
     EXPECT_FALSE(passesWithSmallRows(32));
 }
 
+TEST_F(Quantised, AColumnMayNotVanishWithinTheLeewayOfItsValues) {
+    weights.values[0] = 127 * 0.4F;
+    Tensors other = withScale(weights, 0.4F);
+    EXPECT_TRUE(passes(other));
+    for (int row = 0; row < 32; ++row) other[0].data[row * 64 + 9] = 0;
+    EXPECT_CONTAINS(textOf(audit({weights.named("w")}, other)), "set to zero");
+}
+
 TEST_F(Quantised, RowsAreDeadBesideTheLiveOnesHoweverManyDied) {
     for (int i = 0; i < 20 * 64; ++i) weights.values[i] *= i < 64 ? 1e-5F : 1e-12F;
     Tensors other = weights.asScaledInt8("w", 1, 64);
