@@ -86,8 +86,7 @@ CardCosts::Verdict CardCosts::choose(const Conversion& conversion, std::int64_t 
                                   roughTime(cpu), roughTime(ready))};
     }
     // There may be no card at all, so this gives no time for one.
-    if (total >= cpu && !card.started)
-        return {false, fmt::format("an expected {} is not worth starting a GPU for", roughTime(cpu))};
+    if (total >= cpu && !card.started) return {false, "not worth starting a GPU for, even if there is one"};
     const char* state = card.canHold && unsentBytes == 0 ? " that holds the source" : "";
     return {total < cpu, fmt::format("expected {} on the CPU, {} on a GPU{}", roughTime(cpu), roughTime(total), state)};
 }

@@ -157,9 +157,10 @@ void Converter::runPiece(const Conversion& conversion, SlotRange range, std::int
     if (m_fallback && !fallsBack) {
         CardCosts::Verdict verdict = weigh(*m_backend, conversion, range.size(), endSlot - range.begin);
         fallsBack = !verdict.onCard;
-        // A small last piece does not speak for the large ones before it.
-        if (card != nullptr || report.reason.empty()) {
-            report.backend = (fallsBack ? m_fallback : m_backend)->name();
+        // The first piece's reason is about the whole, and a small last piece does not speak for those before it.
+        const std::string_view chosen = (fallsBack ? m_fallback : m_backend)->name();
+        if (report.reason.empty() || (card != nullptr && chosen != report.backend)) {
+            report.backend = chosen;
             report.reason = std::move(verdict.reason);
         }
     }

@@ -68,9 +68,12 @@ Json jsonOf(const Comparison& comparison) {
 
 TextReport textOf(const Comparison& comparison, const Values& reference, const Values& other) {
     const Tolerance& tolerance = comparison.tolerance;
-    const std::string beyond = tolerance.kind == Tolerance::Kind::Quantised
-                                   ? ", beyond the steps of " + quantisedSide(reference, other)->scheme()->name
-                                   : "";
+    const std::string beyond =
+        tolerance.kind == Tolerance::Kind::Quantised
+            ? ", beyond the steps of " + quantisedSide(reference, other)->scheme()->name
+        : tolerance.kind == Tolerance::Kind::Exact && isFloat(reference.dtype()) && bitsOf(comparison.narrower) > 8
+            ? ", as the reference holds only whole numbers"
+            : "";
     TextReport text{
         verdictLine(comparison),
         fmt::format("tolerance ({}): rtol {:.3g}, atol {:.3g}{}", nameOf(tolerance.kind), tolerance.relative,
