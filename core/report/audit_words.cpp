@@ -78,6 +78,8 @@ std::string objectionWords(const Expectation& expectation) {
             return "the graph applies it more often than the layers around it";
         case Objection::RunsTooSeldom:
             return "the graph applies it less often than the rest of its block";
+        case Objection::LostReplica:
+            return "not every rank has it";
         case Objection::ShardedUnlikeSiblings:
             return "its siblings are spread over the ranks in another way";
         case Objection::ShardedAlongWrongAxis:
@@ -98,6 +100,7 @@ std::string shareWords(const AuditedPair& pair, const std::string& order) {
 std::string unrelatedHeadline(const AuditedPair& pair) {
     const PairResult& result = *pair.result;
     if (result.swapped) return "swapped with another tensor";
+    if (result.sourceShard) return "holding another rank's shard";
     if (!result.reading) return "of another size";
     if (pair.how == PairedBy::Tie && result.source == nullptr)
         return "tied to another tensor, which holds other values";
@@ -199,6 +202,8 @@ std::string summaryOf(const AuditedPair& pair) {
     std::string detail;
     if (result.source != nullptr) {
         detail = "its samples match " + result.source->name;
+    } else if (result.sourceShard) {
+        detail = "its samples match " + result.sourceShard->title();
     } else if (result.reading && result.reading->changes && result.reading->has(Fault::AxisScale)) {
         detail = causeWords(*result.reading);
     } else if (result.reading && result.reading->mismatched > 0 && !result.computedShare) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/rotations.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
@@ -25,17 +25,31 @@ fs::path adapterWeightsIn(const fs::path& folder) {
     return {};
 }
 
-/// The first rows and columns of a matrix, under its name. Empty if it has fewer.
-std::optional<TensorEntry> cornerOf(const TensorEntry& matrix, std::int64_t rows, std::int64_t columns) {
-    if (matrix.shape.size() != 2 || std::min(rows, columns) < 1 || matrix.shape[0] < rows || matrix.shape[1] < columns)
+struct Stepping {
+    std::int64_t first = 0;
+    std::int64_t count = 0;
+    std::int64_t step = 1;
+};
+
+/// Some rows and columns of a stored matrix, under its name. Empty if it has too few.
+std::optional<TensorEntry> submatrixOf(TensorEntry matrix, Stepping rows, Stepping columns) {
+    const auto fits = [&](Stepping each, std::size_t axis) {
+        return each.count > 0 && each.first + (each.count - 1) * each.step < matrix.shape[axis];
+    };
+    if (matrix.shape.size() != 2 || !fits(rows, 0) || !fits(columns, 1) || !matrix.load || !matrix.dtype ||
+        bitsOf(*matrix.dtype) < 8)
         return std::nullopt;
-    const std::int64_t run = std::gcd(columns, matrix.shape[1]);
-    RowSums runs;
-    for (std::int64_t i = 0; i < rows * columns; i += run)
-        runs.push_back({{(i / columns * matrix.shape[1] + i % columns) / run}});
-    TensorEntry corner = combinedRows({matrix}, runs, {rows, columns});
-    corner.name = matrix.name;
-    return corner;
+    matrix.shape = {rows.count, columns.count};
+    matrix.load = [=, load = matrix.load] {
+        StoredArray array = load();
+        const std::vector<std::int64_t> strides =
+            array.strideElems.empty() ? denseStrides(array.shape) : array.strideElems;
+        array.offsetBytes += bytesFor(array.dtype, rows.first * strides[0] + columns.first * strides[1]);
+        array.strideElems = {rows.step * strides[0], columns.step * strides[1]};
+        array.shape = {rows.count, columns.count};
+        return array;
+    };
+    return matrix;
 }
 
 class AdapterMerge {
@@ -57,8 +71,13 @@ public:
             m_layers[name.substr(0, part)][role] = entry;
             return;
         }
-        if (const std::size_t inner = name.find(".token_adapter."); inner != std::string::npos) name.erase(inner, 14);
-        if (const std::size_t inner = name.find(".base_layer."); inner != std::string::npos) name.erase(inner, 11);
+        // Beside a layer that was trained whole, this is its state before.
+        if (name.find(".original_module.") != std::string::npos) return;
+        for (const std::string_view wrapper :
+             {".token_adapter.", ".base_layer.", ".modules_to_save.default.", ".modules_to_save."}) {
+            if (const std::size_t inner = name.find(wrapper); inner != std::string::npos)
+                name.erase(inner, wrapper.size() - 1);
+        }
         // Layers that were trained whole replace the model's.
         const TensorEntry* target = targetOf(name);
         if (target == nullptr) {
@@ -73,9 +92,10 @@ public:
         for (const auto& [layer, parts] : m_layers) {
             for (const auto& [role, entry] : parts) m_base.add(entry);
             const TensorEntry* found = targetOf(layer + ".weight");
+            const std::string type = m_config.text({"peft_type"}).value_or("LORA");
+            if (found == nullptr && type == "LORA") mergeExperts(layer, parts);
             if (found == nullptr || found->shape.size() < 2) continue;
             const TensorEntry weight = *found;
-            const std::string type = m_config.text({"peft_type"}).value_or("LORA");
             if (type == "LORA") mergeLora(layer, weight, parts);
             if (type == "ADALORA") mergeAdalora(weight, parts);
             if (type == "LOHA") mergeLoha(layer, weight, parts);
@@ -96,7 +116,9 @@ private:
              {name, name.substr(name.find('.') + 1), "model." + name, "transformer." + name}) {
             if (const TensorEntry* entry = m_base.find(each)) return entry;
         }
-        return nullptr;
+        // Mixtral's files keep an older name for its experts than its code has.
+        const std::size_t unit = name.find(".mlp.");
+        return unit == std::string::npos ? nullptr : targetOf(std::string(name).replace(unit, 4, ".block_sparse_moe"));
     }
 
     void merge(const std::string& name, const std::string& formula, const Checkpoint::Operands& operands,
@@ -192,8 +214,8 @@ private:
         const std::int64_t outputs = elementCount(parts.at("vera_lambda_b").shape);
         const std::int64_t rank = elementCount(parts.at("vera_lambda_d").shape);
         const bool inputsFirst = hasInputsFirst(weight, 0, outputs);
-        const std::optional<TensorEntry> a = cornerOf(*down, rank, weight.shape[inputsFirst ? 0 : 1]);
-        const std::optional<TensorEntry> b = cornerOf(*up, outputs, rank);
+        const std::optional<TensorEntry> a = submatrixOf(*down, {0, rank}, {0, weight.shape[inputsFirst ? 0 : 1]});
+        const std::optional<TensorEntry> b = submatrixOf(*up, {0, outputs}, {0, rank});
         if (!a || !b) return;
         merge(weight.name,
               inputsFirst ? "x + transpose(a * lambda_d) @ transpose(b * lambda_b)"
@@ -255,6 +277,42 @@ private:
         merge(weight.name,
               fmt::format("x + {} * ({})", strength, inputsFirst ? "transpose(a * e) @ transpose(b)" : "b @ (a * e)"),
               operands);
+    }
+
+    /// The model's code stacks its experts, with each gate above its `up_proj`, and a file holds them one by one. A has
+    /// the rows of one expert after another, and B their columns by turns.
+    void mergeExperts(std::string layer, const Parts& parts) {
+        if (layer.ends_with(".base_layer")) layer = layerOf(layer);
+        const auto weightOf = [&](std::int64_t expert, std::size_t projection) -> const TensorEntry* {
+            constexpr std::array<std::array<const char*, 2>, 3> kNames{
+                {{"gate_proj", "w1"}, {"up_proj", "w3"}, {"down_proj", "w2"}}};
+            for (const char* name : kNames.at(projection)) {
+                const TensorEntry* found = targetOf(fmt::format("{}.{}.{}.weight", layer, expert, name));
+                if (found != nullptr && found->shape.size() == 2) return found;
+            }
+            return nullptr;
+        };
+        std::int64_t experts = 0;
+        while (weightOf(experts, 0) != nullptr && weightOf(experts, 1) != nullptr && weightOf(experts, 2) != nullptr)
+            ++experts;
+        if (experts == 0 || !parts.contains("lora_A.weight") || !parts.contains("lora_B.weight")) return;
+        const TensorEntry& a = parts.at("lora_A.weight");
+        const TensorEntry& b = parts.at("lora_B.weight");
+        if (a.shape.size() != 2 || b.shape.size() != 2) return;
+        const bool isDown = weightOf(0, 2)->shape == Shape{b.shape[0], a.shape[1]};
+        const std::int64_t outputs = isDown ? b.shape[0] : b.shape[0] / 2;
+        const std::int64_t rank = a.shape[0] / experts;
+        const double strength =
+            strengthOf(layer + (isDown ? ".down_proj" : ".gate_up_proj"), static_cast<double>(rank));
+        for (std::int64_t expert = 0; expert < experts; ++expert) {
+            for (std::size_t projection = isDown ? 2 : 0; projection < (isDown ? 3 : 2); ++projection) {
+                const auto ownA = submatrixOf(a, {expert * rank, rank}, {0, a.shape[1]});
+                const auto ownB = submatrixOf(b, {projection == 1 ? outputs : 0, outputs}, {expert, rank, experts});
+                if (!ownA || !ownB || weightOf(expert, projection)->shape != Shape{outputs, a.shape[1]}) return;
+                merge(std::string(weightOf(expert, projection)->name), fmt::format("x + {} * (b @ a)", strength),
+                      {{"a", *ownA}, {"b", *ownB}});
+            }
+        }
     }
 
     void mergeLora(const std::string& layer, const TensorEntry& weight, const Parts& parts) {

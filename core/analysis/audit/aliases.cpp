@@ -1,5 +1,5 @@
 // A module that a model holds in several places has as many names in its checkpoint. PyTorch's own files store it once.
-// Others hold copies, which only a graph may be expected to merge.
+// Others hold copies, which only a graph may be expected to merge, and which may also be layers of their own.
 
 #include "core/analysis/audit/aliases.h"
 
@@ -15,8 +15,10 @@
 namespace layoutscope::auditing {
 namespace {
 
-/// Null unless its elements lie in the file as they are.
-const std::byte* addressOf(const TensorEntry& entry) {
+/// Of its elements, or of those that it was computed from. Null unless they lie in the file as they are.
+const std::byte* addressOf(const TensorEntry& tensor, const Checkpoint& side) {
+    const std::shared_ptr<const Computation> computation = side.computationOf(tensor.name);
+    const TensorEntry& entry = computation ? computation->original : tensor;
     if (!entry.encoding.empty() || entry.quantised || !entry.load || elementCount(entry.shape) == 0) return nullptr;
     try {
         const StoredArray array = entry.load();
@@ -43,8 +45,7 @@ std::optional<Identity> identityOf(const TensorEntry& entry, const Checkpoint& s
             identity.sampleBits.push_back(std::bit_cast<std::uint64_t>(value));
         return identity;
     }
-    const std::shared_ptr<const Computation> computation = side.computationOf(entry.name);
-    identity.address = addressOf(computation ? computation->original : entry);
+    identity.address = addressOf(entry, side);
     return identity.address != nullptr ? std::optional(identity) : std::nullopt;
 }
 
@@ -57,8 +58,24 @@ std::int64_t usesOf(const TensorEntry& constant) {
 }
 
 struct Family {
+    /// Whether a graph uses it often enough for one more name. Names that share their bytes need a use each only if
+    /// they have one role. Copies all do, but for the one under which the parent of several blocks lists it.
+    [[nodiscard]] bool hasUseFor(const TensorEntry* entry, const Checkpoint& side) const {
+        std::int64_t uses = 0;
+        for (const TensorEntry* partner : partners) uses += usesOf(*partner);
+        const std::byte* address = addressOf(*entry, side);
+        const auto sharesBytes = [&](const TensorEntry* each) { return addressOf(*each, side) == address; };
+        const auto hasItsRole = [&](const TensorEntry* each) { return roleOf(each->name) == roleOf(entry->name); };
+        if (address != nullptr && std::ranges::any_of(names, sharesBytes))
+            return std::ranges::count_if(names, hasItsRole) < uses;
+        std::vector depths{std::ranges::count(entry->name, '.')};
+        for (const TensorEntry* each : names) depths.push_back(std::ranges::count(each->name, '.'));
+        const bool hasParent = uses > 1 && std::ranges::count(depths, std::ranges::min(depths)) == 1;
+        return std::ssize(names) < uses + (hasParent ? 1 : 0);
+    }
+
     std::set<const TensorEntry*> partners;
-    std::map<Words, std::set<const TensorEntry*>> namesByRole;
+    std::set<const TensorEntry*> names;
 };
 
 }  // namespace
@@ -71,19 +88,16 @@ void pairAliases(Pairing& pairing, const Checkpoint& side, bool otherIsGraph) {
         if (reference.part || other.part || !freeShapes.contains(reference.entry->shape)) continue;
         if (const std::optional<Identity> identity = identityOf(*reference.entry, side, otherIsGraph)) {
             families[*identity].partners.insert(other.entry);
-            families[*identity].namesByRole[roleOf(reference.entry->name)].insert(reference.entry);
+            families[*identity].names.insert(reference.entry);
         }
     }
     for (const TensorEntry* entry : families.empty() ? Entries{} : pairing.freeReferences) {
         const std::optional<Identity> identity = identityOf(*entry, side, otherIsGraph);
         if (!identity || !families.contains(*identity)) continue;
-        auto& [partners, namesByRole] = families.at(*identity);
-        std::set<const TensorEntry*>& names = namesByRole[roleOf(entry->name)];
-        std::int64_t uses = 0;
-        for (const TensorEntry* partner : partners) uses += usesOf(*partner);
-        if (!identity->sampleBits.empty() && std::ssize(names) >= uses) continue;
-        names.insert(entry);
-        pairing.pairs.push_back({{entry}, {*partners.begin()}, PairedBy::Tie});
+        Family& family = families.at(*identity);
+        if (!identity->sampleBits.empty() && !family.hasUseFor(entry, side)) continue;
+        family.names.insert(entry);
+        pairing.pairs.push_back({{entry}, {*family.partners.begin()}, PairedBy::Tie});
     }
     pairing.dropPaired();
 }

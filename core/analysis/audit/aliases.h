@@ -6,7 +6,7 @@
 namespace layoutscope::auditing {
 
 /// Gives a free reference the partner of a tensor that it is another name for. `side` holds the references.
-/// A graph must still use that tensor once for each name of one role, as for blocks that share a module.
+/// A graph must still use that tensor for each of the blocks that share it.
 void pairAliases(Pairing& pairing, const Checkpoint& side, bool otherIsGraph);
 
 }  // namespace layoutscope::auditing

@@ -146,6 +146,12 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
     };
     const auto isLeftOut = [&](const TensorEntry* entry) { return isOutside(entry) || options.ignores(entry->name); };
     std::erase_if(pairing.ignored, isLeftOut);
+    std::set<const TensorEntry*> ignoredByPartner;
+    for (const Pair& pair : pairing.pairs) {
+        if (options.ignores(pair.other.entry->name) && !isLeftOut(pair.reference.entry))
+            ignoredByPartner.insert(pair.reference.entry);
+    }
+    pairing.ignored.insert(pairing.ignored.end(), ignoredByPartner.begin(), ignoredByPartner.end());
     std::ranges::copy_if(allReferences, std::back_inserter(pairing.ignored),
                          [&](const TensorEntry* entry) { return isLeftOut(entry) && !isOutside(entry); });
     std::erase_if(pairing.freeReferences, isLeftOut);
@@ -160,7 +166,8 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
     if (options.only.empty()) audit.intruders = intrudersIn(pairing, *reference);
     audit.settings = sides.settings(pairing.pairs);
     for (std::size_t i = 0; i < expectations.size(); ++i) {
-        if (!isLeftOut(pairing.pairs[i].reference.entry)) audit.pairs.push_back({pairing.pairs[i], expectations[i]});
+        if (!isLeftOut(pairing.pairs[i].reference.entry) && !options.ignores(pairing.pairs[i].other.entry->name))
+            audit.pairs.push_back({pairing.pairs[i], expectations[i]});
     }
     if (audit.pairs.empty() && audit.unpairedReferences.empty()) {
         fail("{} has no tensor to audit{}", reference->path.string(),

@@ -49,6 +49,8 @@ struct Setting {
     std::vector<std::string> configKeys;         ///< The first that is there counts.
     std::string whenAbsent;                      ///< What a runtime assumes; empty if that need not be checked.
     std::map<std::string, std::string> aliases;  ///< Other words for a value.
+    /// GGUF keys that must each have one of these values, or else nothing is assumed.
+    std::map<std::string, std::vector<std::string>> assumedIf;
 };
 
 /// What a converter is meant to do to a checkpoint.

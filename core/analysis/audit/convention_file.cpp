@@ -96,10 +96,13 @@ ValueRule valueRuleOf(const Json& item) {
 
 Setting settingOf(const Json& item) {
     if (!item.is_object()) return {textsAt<std::string>(Json{{"config", item}}, "config")};
-    checkKeys(item, {"config", "absent", "aliases"});
+    checkKeys(item, {"config", "absent", "absent_if", "aliases"});
     Setting setting{textsAt<std::string>(item, "config")};
     setting.whenAbsent = item.value("absent", "");
     setting.aliases = objectAt(item, "aliases").get<std::map<std::string, std::string>>();
+    const Json conditions = objectAt(item, "absent_if");
+    for (const auto& each : conditions.items())
+        setting.assumedIf[each.key()] = textsAt<std::string>(conditions, each.key());
     return setting;
 }
 

@@ -24,6 +24,7 @@ enum class Objection {
     OutOfTurn,
     RunsTooOften,
     RunsTooSeldom,
+    LostReplica,
     ShardedUnlikeSiblings,
     ShardedAlongWrongAxis
 };

@@ -85,6 +85,7 @@ Factors gainsOf(const Values& before, const Values& after, bool byRow) {
     const std::int64_t columns = before.count() / rows;
     std::vector<double> products(byRow ? rows : columns);
     std::vector<double> squares(products.size());
+    std::vector<double> afterSquares(products.size());
     Factors a(columns);
     Factors b(columns);
     for (std::int64_t row = 0; row < rows; row += byRow ? 1 : rows / kRowsShowingColumns + 1) {
@@ -97,11 +98,25 @@ Factors gainsOf(const Values& before, const Values& after, bool byRow) {
         for (std::int64_t column = 0; column < columns; ++column) {
             products[byRow ? row : column] += double{a[column]} * b[column];
             squares[byRow ? row : column] += double{a[column]} * a[column];
+            afterSquares[byRow ? row : column] += double{b[column]} * b[column];
         }
     }
     Factors gains(products.size());
     std::ranges::transform(products, squares, gains.begin(),
                            [](double x, double y) { return static_cast<float>(x / y); });
+    // A channel that was shrunk may have drowned in its quantiser's noise.
+    constexpr double kLeastNoiseShare = 0.1;
+    constexpr double kTimesUsualNoise = 4;
+    std::vector<double> noise(gains.size());
+    for (std::size_t i = 0; i < noise.size(); ++i)
+        noise[i] = squares[i] * afterSquares[i] > 0
+                       ? std::fmax(1 - products[i] * products[i] / (squares[i] * afterSquares[i]), 0)
+                       : 0;
+    std::vector<double> sorted = noise;
+    std::ranges::sort(sorted);
+    for (std::size_t i = 0; i < noise.size(); ++i) {
+        if (noise[i] > std::max(kLeastNoiseShare, kTimesUsualNoise * sorted[sorted.size() / 2])) gains[i] = NAN;
+    }
     return gains;
 }
 

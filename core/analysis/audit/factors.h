@@ -11,7 +11,7 @@ namespace layoutscope::auditing {
 /// One for each channel.
 using Factors = std::vector<float>;
 
-/// By least squares, what each row or each column was multiplied by. NaN where the source is zero.
+/// By least squares, what each row or each column was multiplied by. NaN where the source is zero, or noise hides it.
 [[nodiscard]] Factors gainsOf(const Values& before, const Values& after, bool byRow);
 
 /// Whether many of them are further from 1 than rounding or a quantiser would leave them.

@@ -177,7 +177,8 @@ struct Run {
     int slot = 0;  ///< Among its operator's constants of that role.
 };
 
-/// By the pair. There are none for a constant that stands for several equal tensors, since it fits any place.
+/// By the pair. Equal tensors of one role, as in a layer that was duplicated, take their constant's runs by turns. Any
+/// other constant that stands for several has none, since it fits any place.
 std::vector<std::vector<Run>> runsOf(const std::vector<Pair>& pairs) {
     std::map<const Wiring*, std::map<std::int64_t, Places>> holders;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -186,13 +187,23 @@ std::vector<std::vector<Run>> runsOf(const std::vector<Pair>& pairs) {
             holders[use->wiring.get()][use->constant].push_back(i);
     }
     std::vector<std::vector<Run>> runs(pairs.size());
-    for (const auto& [wiring, byConstant] : holders) {
+    for (auto& [wiring, byConstant] : holders) {
+        std::erase_if(byConstant, [&](const auto& held) {
+            const Places& places = held.second;
+            const auto isUnlikeFirst = [&](std::size_t place) {
+                return kinOf(pairs[place].reference.entry->name) != kinOf(pairs[places[0]].reference.entry->name);
+            };
+            return places.size() > 1 &&
+                   (std::ranges::any_of(places, isUnlikeFirst) || isConstant(pairs[places[0]].reference));
+        });
+        std::map<std::int64_t, std::size_t> turns;
         for (const Wiring::Operator& each : wiring->operators) {
             std::map<ConstantRole, int> slots;
             for (const auto& [constant, role, factor] : each.constants) {
                 const Run run{each.branch, slots[role]++};
-                if (role <= ConstantRole::Bias && byConstant.contains(constant) && byConstant.at(constant).size() == 1)
-                    runs[byConstant.at(constant)[0]].push_back(run);
+                if (role > ConstantRole::Bias || !byConstant.contains(constant)) continue;
+                const Places& places = byConstant.at(constant);
+                runs[places[turns[constant]++ % places.size()]].push_back(run);
             }
         }
     }
@@ -217,6 +228,20 @@ void objectToBranches(const std::vector<Pair>& pairs, const std::vector<std::vec
         if (stray == strays.end()) continue;
         expectations[i].objection = Objection::WrongRole;
         expectations[i].subject = kNames.at(static_cast<std::size_t>(stray->second));
+    }
+}
+
+/// Copies of one layer must all go into the same branch.
+void objectToUnlikeCopies(const std::vector<Pair>& pairs, const std::vector<std::vector<Run>>& runs,
+                          std::vector<Expectation>& expectations) {
+    std::map<const TensorEntry*, std::set<Branch>> branches;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        if (!runs[i].empty()) branches[pairs[i].other.entry].insert(runs[i][0].branch);
+    }
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        if (!runs[i].empty() && branches[pairs[i].other.entry].size() > 1 &&
+            runs[i][0].branch != branchNamedBy(pairs[i].reference.entry->name))
+            expectations[i].objection = Objection::OutOfTurn;
     }
 }
 
@@ -275,6 +300,7 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
     for (const std::size_t place : exchanged) expectations[place].objection = Objection::OutOfTurn;
     const std::vector<std::vector<Run>> runs = runsOf(pairs);
     objectToRepeats(pairs, runs, expectations);
+    objectToUnlikeCopies(pairs, runs, expectations);
     objectToBranches(pairs, runs, expectations);
     const bool referenceIsGraph =
         std::ranges::any_of(pairs, [](const Pair& pair) { return pair.reference.entry->use.has_value(); });

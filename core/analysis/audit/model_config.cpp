@@ -26,14 +26,16 @@ void flatten(const nlohmann::json& object, const std::string& prefix, std::map<s
     }
 }
 
+/// With `hadKey`, this is a copy of a config that had the setting.
 std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting& setting, const Listing& listing,
-                                           const ModelConfig& config) {
+                                           const ModelConfig& config, bool hadKey = false) {
     const std::string architecture = architectureOf(listing);
     const bool onlyInConfigs = key.starts_with("config.");
     if (architecture.empty()) {
         if (const std::optional<std::string> found = config.firstKey(setting.configKeys))
             return CheckedSetting::Side{*found, config.text({*found}).value_or("")};
-        if (!onlyInConfigs || setting.whenAbsent.empty() || setting.configKeys.empty() || config.file().empty())
+        if (!(onlyInConfigs || hadKey) || setting.whenAbsent.empty() || !setting.assumedIf.empty() ||
+            setting.configKeys.empty() || config.file().empty())
             return std::nullopt;
         return CheckedSetting::Side{setting.configKeys.back(), setting.whenAbsent, true};
     }
@@ -43,7 +45,11 @@ std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting
         return CheckedSetting::Side{full, std::to_string(whole->second)};
     if (const auto text = listing.textMetadata.find(full); text != listing.textMetadata.end())
         return CheckedSetting::Side{full, text->second};
-    if (setting.whenAbsent.empty()) return std::nullopt;
+    const auto holds = [&](const auto& condition) {
+        const auto text = listing.textMetadata.find(architecture + "." + condition.first);
+        return text != listing.textMetadata.end() && std::ranges::count(condition.second, text->second) > 0;
+    };
+    if (setting.whenAbsent.empty() || !std::ranges::all_of(setting.assumedIf, holds)) return std::nullopt;
     return CheckedSetting::Side{full, setting.whenAbsent, true};
 }
 
@@ -81,10 +87,20 @@ ModelConfig::ModelConfig(const fs::path& file) : m_file(file) {
     flatten(document, "", m_values);
     if (document.contains("text_config") && document["text_config"].is_object())
         flatten(document["text_config"], "", m_values);
+    addDerivedValues();
+}
+
+void ModelConfig::addDerivedValues() {
+    const auto add = [&](const char* key, double value) { m_values.try_emplace(key, fmt::format("{}", value)); };
     const std::optional<double> share =
         number({"rope_parameters.partial_rotary_factor", "partial_rotary_factor", "rotary_pct"});
-    const double width = headWidth();
-    if (share && width > 0) m_values.try_emplace("rotary_dim", fmt::format("{}", std::floor(*share * width)));
+    if (share && headWidth() > 0) add("rotary_dim", std::floor(*share * headWidth()));
+    if (const auto scale = number({"rope_parameters.mscale_all_dim", "rope_scaling.mscale_all_dim"}))
+        add("yarn_log_multiplier", *scale / 10);
+    const auto first = number({"original_max_position_embeddings", "rope_parameters.original_max_position_embeddings"});
+    const auto longest = number({"max_position_embeddings"});
+    if (first && longest && firstKey({"rope_parameters.long_factor", "rope_scaling.long_factor"}))
+        add("longrope_attention_factor", std::sqrt(1 + std::log(std::max(*longest / *first, 1.0)) / std::log(*first)));
 }
 
 ModelConfig ModelConfig::of(const Listing& listing) {
@@ -133,10 +149,13 @@ std::map<std::string, std::string> ModelConfig::group(const std::string& key) co
 std::vector<CheckedSetting> checkSettings(const Convention& convention, const Listing& reference,
                                           const ModelConfig& referenceConfig, const Listing& other,
                                           const ModelConfig& otherConfig) {
+    const std::optional<std::string> type = referenceConfig.text({"model_type"});
+    const bool isCopy = type && type == otherConfig.text({"model_type"});
     std::vector<CheckedSetting> checked;
     for (const auto& [key, setting] : convention.settings) {
         const std::optional<CheckedSetting::Side> before = sideOf(key, setting, reference, referenceConfig);
-        const std::optional<CheckedSetting::Side> after = sideOf(key, setting, other, otherConfig);
+        const std::optional<CheckedSetting::Side> after =
+            sideOf(key, setting, other, otherConfig, isCopy && before && !before->assumed);
         if (before && after && !(before->assumed && after->assumed))
             checked.push_back({*before, *after, agree(setting, before->value, after->value)});
     }

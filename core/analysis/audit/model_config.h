@@ -38,6 +38,9 @@ public:
     [[nodiscard]] std::map<std::string, std::string> group(const std::string& key) const;
 
 private:
+    /// What GGUF files record, and a config only implies.
+    void addDerivedValues();
+
     std::filesystem::path m_file;
     std::map<std::string, std::string> m_values;
 };

@@ -213,7 +213,24 @@ private:
         m_result.referenceMending = mended->mending;
     }
 
+    /// Another rank's share of the reference, if the other holds that.
+    std::optional<Piece> shardHeld() {
+        if (m_pair.how != PairedBy::Rank || !m_pair.reference.part || m_pair.reference.part->count == 0)
+            return std::nullopt;
+        constexpr std::int64_t kMostRanks = 64;
+        const auto [axis, own, count] = *m_pair.reference.part;
+        const std::int64_t end = std::min(Piece{m_pair.reference.entry}.shape()[axis], own + kMostRanks * count);
+        for (std::int64_t begin = std::max(own % count, own - kMostRanks * count); begin + count <= end;
+             begin += count) {
+            const Piece shard{m_pair.reference.entry, Piece::Part{axis, begin, count}};
+            if (begin != own && holdsValuesOf(m_pair.other, shard, m_context.layouts)) return shard;
+        }
+        return std::nullopt;
+    }
+
     void searchForOrder() {
+        m_result.sourceShard = shardHeld();
+        if (m_result.sourceShard) return;
         m_result.source = m_context.references.find(m_pair.other, m_context.layouts);
         if (m_result.source == m_pair.reference.entry) m_result.source = nullptr;
         if (m_result.source != nullptr || m_reference.count() == 0 || m_other.count() < m_reference.count() ||
@@ -262,8 +279,9 @@ private:
         if (widespread && fit.matched >= kLeastRescaledMatch) best.rescale = fit.model.rescale;
         const double leastScaleError =
             widespread ? std::min(kLeastScaleError, kLeastGainShare * best.relativeError()) : kLeastScaleError;
-        if (best.rescale == Rescale{} && best.overflowed == 0 && (m_other.scheme() || bitsOf(m_other.dtype()) <= 8) &&
-            std::abs(best.cosine) >= kLeastScaledCosine && std::abs(best.gain - 1) > leastScaleError)
+        if (best.rescale == Rescale{} && best.overflowed == 0 && best.missing < best.mismatched &&
+            (m_other.scheme() || bitsOf(m_other.dtype()) <= 8) && std::abs(best.cosine) >= kLeastScaledCosine &&
+            std::abs(best.gain - 1) > leastScaleError)
             best.rescale = {best.gain};
 
         if (best.rescale != Rescale{}) {

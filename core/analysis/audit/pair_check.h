@@ -21,7 +21,8 @@ struct PairResult {
     /// Faults of a quantised reference, without which it would agree with the other tensor.
     std::shared_ptr<const Mending> referenceMending;
     const TensorEntry* source = nullptr;  ///< Another tensor of the reference, whose values the other holds.
-    bool swapped = false;                 ///< That tensor's partner holds this one's values in turn.
+    std::optional<Piece> sourceShard;     ///< The same for another part of this one.
+    bool swapped = false;                 ///< The source's partner holds this one's values in turn.
     /// Set if the other shows only this share of the change that a computation makes: 0 if it was not done.
     std::optional<double> computedShare;
 

@@ -90,6 +90,18 @@ void objectToAxes(const std::vector<Pair>& pairs, const Listing& reference, std:
     }
 }
 
+/// If most norms are on every rank, all must be. `pieces` has the pairs of each reference.
+void objectToLostReplicas(const std::map<const TensorEntry*, Places>& pieces, std::vector<Expectation>& expectations) {
+    std::map<std::size_t, Places> byCount;
+    for (const auto& [entry, places] : pieces) {
+        if (entry->shape.size() == 1 && leafOf(entry->name) == "weight") byCount[places.size()].push_back(places[0]);
+    }
+    const auto usual = std::ranges::max_element(byCount, {}, [](const auto& each) { return each.second.size(); });
+    for (auto fewer = byCount.begin(); fewer != usual; ++fewer) {
+        for (const std::size_t place : fewer->second) expectations[place].objection = Objection::LostReplica;
+    }
+}
+
 }  // namespace
 
 void objectToShards(const std::vector<Pair>& pairs, const Listing& reference, std::vector<Expectation>& expectations) {
@@ -116,6 +128,7 @@ void objectToShards(const std::vector<Pair>& pairs, const Listing& reference, st
             }
         }
     }
+    objectToLostReplicas(pieces, expectations);
 }
 
 }  // namespace layoutscope::auditing

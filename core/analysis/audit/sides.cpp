@@ -187,6 +187,7 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs) cons
                       m_referenceConfig, *other.listing(), m_otherConfig);
     std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
                       std::back_inserter(checked));
+    std::ranges::move(checkNewTokens(pairs), std::back_inserter(checked));
     std::ranges::move(checkEpsilons(pairs, m_referenceEpsilons, Epsilons(*other.listing(), m_otherConfig)),
                       std::back_inserter(checked));
     // What another architecture means by a key is not known.

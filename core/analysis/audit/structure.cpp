@@ -1,12 +1,14 @@
 #include "core/analysis/audit/structure.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/analysis/audit/aliases.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
+#include "core/analysis/element_stream.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/text.h"
 #include "core/io/reader.h"
@@ -134,11 +136,40 @@ std::vector<CheckedSetting> checkHead(const Listing& reference, const ModelConfi
         return {{{key, "true"}, {key, "false, with no head"}}};
     const auto rowsOf = [](const TensorEntry* entry) { return entry != nullptr ? Piece{entry}.shape()[0] : 0; };
     const std::int64_t rows = rowsOf(tableIn(reference, namesEmbedding));
+    if (head != nullptr && embedding != nullptr && otherConfig.text({key}) == "true" &&
+        referenceConfig.text({key}) == "false" && head->dtype == embedding->dtype &&
+        !haveEqualSamples({head}, {embedding}))
+        return {{{key, "false"}, {key, "true, which replaces its head"}}};
+    const auto statedIn = [](const ModelConfig& config) {
+        return parseInteger(config.text({"vocab_size"}).value_or("")).value_or(0);
+    };
+    if (embedding != nullptr && rows > 0 && statedIn(referenceConfig) == rows &&
+        statedIn(otherConfig) > std::max(rows, rowsOf(embedding)))
+        return {{{"vocabulary that arrived", std::to_string(rowsOf(embedding))},
+                 {"vocab_size", std::to_string(statedIn(otherConfig))}}};
     if (head == nullptr || embedding == nullptr || rows == 0 || rowsOf(tableIn(reference, namesHead)) != rows ||
         rowsOf(head) >= rowsOf(embedding))
         return {};
     return {{{"vocabulary, once it has grown like the embedding,", std::to_string(rowsOf(embedding))},
              {"the head's vocabulary", std::to_string(rowsOf(head))}}};
+}
+
+std::vector<CheckedSetting> checkNewTokens(const std::vector<Pair>& pairs) {
+    std::vector<CheckedSetting> checked;
+    for (const auto& [before, after, how] : pairs) {
+        if (!after.part || before.part || how == PairedBy::Rank || !namesVocabulary(before.entry->name)) continue;
+        const std::optional<Values> table = tryToOpen({after.entry});
+        bool finite = true;
+        std::vector<float> values;
+        for (std::int64_t first = after.count(); table && first < table->count(); first += kChunkElems) {
+            values.resize(std::min(kChunkElems, table->count() - first));
+            table->read({first, first + std::ssize(values)}, values.data());
+            finite = finite && std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+        }
+        if (!finite)
+            checked.push_back({{before.entry->name, "finite"}, {after.entry->name, "NaN or infinite in its new rows"}});
+    }
+    return checked;
 }
 
 std::set<const TensorEntry*> intrudersIn(const Pairing& pairing, const Listing& reference) {

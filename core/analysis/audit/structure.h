@@ -20,11 +20,14 @@ void pairTies(Pairing& pairing, const Checkpoint& reference, const Checkpoint& o
 /// Where the other's vocabulary grew, narrows its side of those pairs to the rows that the reference has.
 void allowNewTokens(std::vector<Pair>& pairs, const Listing& other, const ModelConfig& otherConfig);
 
+/// The tables whose new rows are not all finite. Nothing else can be asked of those.
+[[nodiscard]] std::vector<CheckedSetting> checkNewTokens(const std::vector<Pair>& pairs);
+
 /// The free tensors of the other side that would change what the model computes.
 [[nodiscard]] std::set<const TensorEntry*> intrudersIn(const Pairing& pairing, const Listing& reference);
 
-/// The settings, if any, by which the other's head cannot serve its embedding: it is untied and missing, or did not
-/// grow.
+/// The settings, if any, by which the other's head cannot serve its embedding: it is untied and missing, tied but
+/// different, or did not grow. Its config may not count more tokens than it has, either.
 [[nodiscard]] std::vector<CheckedSetting> checkHead(const Listing& reference, const ModelConfig& referenceConfig,
                                                     const Listing& other, const ModelConfig& otherConfig);
 

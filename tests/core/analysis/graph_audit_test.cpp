@@ -57,10 +57,33 @@ TEST_F(Auditing, AModuleWithSeveralNamesMustRunForEachBlockThatSharesIt) {
         EXPECT_TRUE(!forwards || auditFiles(graph, safetensorsFile(tensors)).ok());
         return forwards;
     };
-    EXPECT_TRUE(passes({"base.conv", "stem.0", "encoder.first"}));
+    EXPECT_FALSE(passes({"questions.fc", "contexts.fc", "answers.fc"}));
     EXPECT_TRUE(passes({"cpe", "blocks.0.cpe", "blocks.1.cpe"}));
     EXPECT_FALSE(passes({"blocks.0.cpe", "blocks.1.cpe", "blocks.2.cpe"}));
     EXPECT_FALSE(passes({"cpe", "blocks.0.cpe", "blocks.1.cpe", "blocks.2.cpe"}));
+}
+
+TEST_F(Auditing, ALayerThatWasDuplicatedRunsOnceForEachCopy) {
+    const std::vector<int> copied{0, 1, 2, 1};
+    const auto weightOf = [](int layer) { return Weights::random(16, 16, 1 + layer); };
+    Tensors model;
+    for (std::size_t i = 0; i < copied.size(); ++i)
+        model.push_back(weightOf(copied[i]).named("layers." + std::to_string(i) + ".fc.weight"));
+    const auto passes = [&](const std::vector<int>& layers) {
+        std::string graph;
+        std::string x = "x";
+        for (const int layer : {0, 1, 2})
+            graph +=
+                onnxInitializer(std::string(layer + 1, 'c'), 1, {16, 16}, floats(weightOf(layer).transposed().values));
+        for (const int layer : layers) {
+            graph += onnxNode("MatMul", {x, std::string(layer + 1, 'c')}, {x + "x"});
+            x += "x";
+        }
+        return auditFiles(safetensorsFile(model), onnxModelOf(graph)).ok();
+    };
+    EXPECT_TRUE(passes(copied));
+    EXPECT_FALSE(passes({0, 1, 2}));
+    EXPECT_FALSE(passes({0, 1, 2, 1, 1}));
 }
 
 TEST_F(Auditing, AGraphThatIsGivenFirstMayHaveACopyForATiedHead) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/analysis/audit/factors.h"
 #include "core/report/audit_page.h"
 #include "tests/core/analysis/audit_fixture.h"
 #include "tests/support/graph_samples.h"
@@ -145,6 +146,120 @@ TEST_F(Auditing, AConfigMustAgreeWithTheMetadata) {
     EXPECT_TRUE(auditWith(otherBase, {.ignored = {"*rope_theta"}}).ok());
     EXPECT_EQ(failingIn(auditWith(R"({"head_dim": 8, "rope_scaling": {"rope_type": "llama3"}})")),
               "rope_freqs.weight ");
+}
+
+TEST_F(Auditing, SettingsThatARuntimeWouldAssumeOrThatAConfigImpliesAreChecked) {
+    const auto agrees = [&](const std::string& architecture, const std::string& config,
+                            const std::map<std::string, std::string>& metadata) {
+        Listing gguf;
+        gguf.metadata[architecture + ".block_count"] = 1;
+        for (const auto& [key, value] : metadata) gguf.textMetadata[architecture + "." + key] = value;
+        return std::ranges::all_of(checkSettings(ggufConvention().forArchitecture(architecture), {},
+                                                 ModelConfig(folder.write("config.json", config)), gguf, {}),
+                                   &CheckedSetting::ok);
+    };
+    const std::string linear = R"({"rope_scaling": {"type": "linear", "factor": 8}})";
+    EXPECT_TRUE(agrees("llama", linear, {{"rope.scaling.type", "linear"}, {"rope.scaling.factor", "8"}}));
+    EXPECT_FALSE(agrees("llama", linear, {{"rope.scaling.type", "linear"}}));
+    EXPECT_TRUE(agrees("llama", R"({"rope_scaling": {"rope_type": "llama3", "factor": 8}})", {}));
+    EXPECT_FALSE(agrees("phi2", R"({"head_dim": 32, "partial_rotary_factor": 0.5})", {}));
+    EXPECT_FALSE(agrees("gemma3", R"({"sliding_window": 512})", {}));
+    // sqrt(1 + ln 32 / ln 4096) = sqrt(17 / 12).
+    const std::string stretched =
+        R"({"max_position_embeddings": 131072, "original_max_position_embeddings": 4096, "rope_scaling": {"long_factor": [1]}})";
+    EXPECT_TRUE(agrees("phi3", stretched, {{"rope.scaling.attn_factor", "1.190238"}}));
+    EXPECT_FALSE(agrees("phi3", stretched, {{"rope.scaling.attn_factor", "1"}}));
+    const std::string yarn = R"({"rope_scaling": {"mscale_all_dim": 0.707}})";
+    EXPECT_TRUE(agrees("deepseek2", yarn, {{"rope.scaling.yarn_log_multiplier", "0.0707"}}));
+    EXPECT_FALSE(agrees("deepseek2", yarn, {{"rope.scaling.yarn_log_multiplier", "0.707"}}));
+}
+
+TEST_F(Auditing, ACopyOfAModelKeepsItsRopeBaseAndHasFiniteRowsForAllItsTokens) {
+    const Weights table = Weights::random(24, 8, 1);
+    folder.write("a/model.safetensors", safetensorsFile({table.named("embed_tokens.weight")}));
+    folder.write("a/config.json", R"({"model_type": "m", "vocab_size": 24, "rope_theta": 1e6})");
+    const auto passes = [&](const Weights& grown, const std::string& settings) {
+        folder.write("b/model.safetensors", safetensorsFile({grown.named("embed_tokens.weight")}));
+        folder.write("b/config.json", R"({"model_type": "m", )" + settings + "}");
+        return runAudit(openCheckpoint(folder.path() / "a"), openCheckpoint(folder.path() / "b")).ok();
+    };
+    const std::string larger = R"("vocab_size": 25, "rope_theta": 1e6)";
+    EXPECT_TRUE(passes(table.above(Weights::random(1, 8, 2)), larger));
+    EXPECT_FALSE(passes(table.above({1, 8, std::vector<float>(8, NAN)}), larger));
+    EXPECT_FALSE(passes(table, larger));
+    EXPECT_FALSE(passes(table, R"("vocab_size": 24)"));
+}
+
+TEST_F(Auditing, SwappedShardsAndALostReplicaAreNamed) {
+    const Weights up = Weights::random(32, 16, 1);
+    const Tensors norms{positive(16, 2).vector("layers.0.norm.weight"), positive(16, 3).vector("layers.1.norm.weight"),
+                        positive(16, 4).vector("norm.weight")};
+    Tensors whole = norms;
+    whole.push_back(up.named("up_proj.weight"));
+    folder.write("whole/model.safetensors", safetensorsFile(whole));
+    for (const int rank : {0, 1}) {
+        Tensors own(norms.begin(), norms.end() - rank);
+        own.push_back(rowsOf(up, 16 - 16L * rank, 16).named("up_proj.weight"));
+        folder.write(fmt::format("ranks/rank{}.safetensors", rank), safetensorsFile(own));
+    }
+    const std::string text =
+        textOf(runAudit(openCheckpoint(folder.path() / "whole"), openCheckpoint(folder.path() / "ranks")));
+    EXPECT_CONTAINS(text, "holding another rank's shard");
+    EXPECT_CONTAINS(text, "fail norm.weight: unchanged, but not every rank has it");
+}
+
+TEST_F(Auditing, APairIsIgnoredByEitherOfItsNames) {
+    EXPECT_FALSE(audit(SmallLlama(4), {}).ok());
+    EXPECT_TRUE(audit(SmallLlama(4), {.ignored = {"*attn_k*"}}).ok());
+    EXPECT_TRUE(audit(SmallLlama(4), {.ignored = {"*k_proj*"}}).ok());
+}
+
+TEST_F(Auditing, AnAdapterOnStackedExpertsIsMergedIntoEach) {
+    constexpr int kExperts = 3;
+    constexpr int kRank = 2;
+    const Weights a = Weights::random(std::int64_t{kExperts} * kRank, 8, 1);
+    const Weights b = Weights::random(32, std::int64_t{kRank} * kExperts, 2);
+    const Weights head = Weights::random(4, 8, 3);
+    const auto modelWith = [&](float strength) {
+        Tensors tensors{head.named("lm_head.weight")};
+        for (int e = 0; e < kExperts; ++e) {
+            const std::string scope = fmt::format("layers.0.block_sparse_moe.experts.{}.", e);
+            const Weights stacked = changed(Weights::random(32, 8, 10 + e), [&](float value, auto row, auto column) {
+                for (int r = 0; r < kRank; ++r)
+                    value +=
+                        strength * b.values[(row * kRank + r) * kExperts + e] * a.values[(e * kRank + r) * 8 + column];
+                return value;
+            });
+            tensors.insert(tensors.end(), {rowsOf(stacked, 0, 16).named(scope + "w1.weight"),
+                                           rowsOf(stacked, 16, 16).named(scope + "w3.weight"),
+                                           Weights::random(8, 16, 20 + e).named(scope + "w2.weight")});
+        }
+        return safetensorsFile(tensors);
+    };
+    folder.write("m/model.safetensors", modelWith(0));
+    const std::string layer = "base_model.model.layers.0.mlp.experts.base_layer.";
+    folder.write("m/adapter_model.safetensors",
+                 safetensorsFile({a.named(layer + "lora_A.weight"), b.named(layer + "lora_B.weight"),
+                                  head.named("base_model.model.lm_head.modules_to_save.weight"),
+                                  Weights::random(4, 8, 4).named("base_model.model.lm_head.original_module.weight")}));
+    folder.write("m/adapter_config.json", R"({"lora_alpha": 1, "alpha_pattern": {"gate_up_proj": 4}})");
+    EXPECT_EQ(failingIn(auditModel("m", modelWith(2))), "");
+    EXPECT_FALSE(auditModel("m", modelWith(0)).ok());
+}
+
+TEST(MovedFactors, AChannelThatDrownedInNoiseShowsNone) {
+    const Weights before = Weights::random(64, 8, 1);
+    const Weights noise = Weights::random(64, 8, 2);
+    const Weights after = changed(before, [&](float value, auto row, auto column) {
+        return value * (column == 3 ? 0.01F : 2) + noise.values[row * 8 + column] / 100;
+    });
+    const auto valuesIn = [](const Weights& weights) {
+        const TensorEntry entry = entryOf(weights.values, {64, 8});
+        return Piece{&entry}.values();
+    };
+    const Factors gains = gainsOf(valuesIn(before), valuesIn(after), false);
+    EXPECT_NEAR(gains[2], 2, 0.01);
+    EXPECT_TRUE(std::isnan(gains[3]));
 }
 
 TEST_F(Auditing, ABiasShowsWhichOperatorItsWeightBelongsTo) {
