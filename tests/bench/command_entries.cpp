@@ -44,6 +44,7 @@ constexpr Command kCommands[] = {
     {"audit", "audit f32.npy f16.npy"},
     {"audit_5hd", "audit f32.npy 5hd.safetensors"},
     {"explain_5hd", "explain f32.npy 5hd.bin", 1},
+    {"explain_hole", "explain f32.npy hole.bin", 1},
     {"restore_5hd", "explain f32.npy 5hd.bin --restore restored.npy", 1},
     {"probe_check", "probe --shape 8,256,224,224 --dtype int32 --to NHWC --check packed.bin"},
     {"stats_q4_0", "info --stats q4_0.gguf"},
@@ -140,6 +141,7 @@ bool provide(const std::string& name, const ScratchFolder& folder) {
     static const std::map<std::string, std::pair<std::string, std::string>> converted{
         {"f16.npy", {"f32.npy", "--cast float16"}},
         {"5hd.bin", {"f32.npy", "--cast float16 --to NC1HWC0"}},
+        {"hole.bin", {"f32.npy", "--cast float16 --to NC1HWC0"}},
         {"5hd.safetensors", {"f32.npy", "--cast float16 --to NC1HWC0"}},
         {"nhwc.safetensors", {"f32.npy", "--cast float16 --to NHWC"}},
         {"packed.bin", {"probe.npy", "--to NHWC"}},
@@ -156,6 +158,10 @@ bool provide(const std::string& name, const ScratchFolder& folder) {
         const auto& [source, flags] = converted.at(name);
         provide(source, folder);
         run(fmt::format("convert {} {} -o {}", source, flags, name));
+        if (name == "hole.bin") {
+            std::fstream file(folder.path() / name, std::ios::in | std::ios::out | std::ios::binary);
+            file.seekp(std::int64_t{1} << 26) << std::string(8192, '\0');
+        }
     } else if (name == "probe.npy") {
         run("probe --shape 8,256,224,224 --dtype int32 -o probe.npy");
     } else {
