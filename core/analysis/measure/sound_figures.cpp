@@ -71,8 +71,8 @@ bool areVaried(const Values& values, const Shape& block) {
         const std::int64_t along = position / stride % shape[axis];
         const std::int64_t first =
             position + (std::min(along / length * length, shape[axis] - length) - along) * stride;
-        std::vector<double> sizes;
-        for (std::int64_t i = 0; i < length; ++i) sizes.push_back(std::abs(values.at(first + i * stride)));
+        std::vector<double> sizes(length);
+        for (std::int64_t i = 0; i < length; ++i) sizes[i] = std::abs(values.at(first + i * stride));
         const double largest = std::ranges::max(sizes);
         std::uint32_t seen = 0;
         for (const double size : sizes) {

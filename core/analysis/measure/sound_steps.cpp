@@ -43,7 +43,7 @@ bool hasFewZeroRows(const Values& values, std::int64_t rowElems) {
 std::vector<std::int64_t> lostColumnsOf(const Values& reference, const Values& quantised, std::int64_t rowElems) {
     constexpr std::int64_t kSampledRows = 64;
     constexpr int kFewestLost = 2;
-    constexpr std::size_t kMostColumns = 16;
+    constexpr int kMostColumnsRead = 32;
     const std::int64_t rows = quantised.count() / rowElems;
     std::vector<float> xs(rowElems), ys(rowElems), steps(rowElems);
     std::vector<int> lost(rowElems);  // Far below zero once a value has arrived.
@@ -54,10 +54,12 @@ std::vector<std::int64_t> lostColumnsOf(const Values& reference, const Values& q
             lost[i] += ys[i] != 0 ? -static_cast<int>(kSampledRows) : int{std::abs(xs[i]) > kZeroedSteps * steps[i]};
     }
     std::vector<std::int64_t> columns;
-    for (std::int64_t column = 0; column < rowElems && columns.size() < kMostColumns; ++column) {
+    for (std::int64_t column = 0, read = 0; column < rowElems && read < kMostColumnsRead; ++column) {
+        if (lost[column] < kFewestLost) continue;
+        ++read;
         std::int64_t row = 0;
-        while (lost[column] >= kFewestLost && row < rows && quantised.at(row * rowElems + column) == 0) ++row;
-        if (row == rows && rows > 0) columns.push_back(column);
+        while (row < rows && quantised.at(row * rowElems + column) == 0) ++row;
+        if (row == rows) columns.push_back(column);
     }
     return columns;
 }

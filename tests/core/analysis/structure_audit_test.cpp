@@ -153,7 +153,7 @@ TEST_F(Auditing, SettingsThatARuntimeWouldAssumeOrThatAConfigImpliesAreChecked) 
                             const std::map<std::string, std::string>& metadata) {
         Listing gguf;
         gguf.metadata[architecture + ".block_count"] = 1;
-        for (const auto& [key, value] : metadata) gguf.textMetadata[architecture + "." + key] = value;
+        for (const auto& [key, value] : metadata) gguf.textMetadata[fmt::format("{}.{}", architecture, key)] = value;
         return std::ranges::all_of(checkSettings(ggufConvention().forArchitecture(architecture), {},
                                                  ModelConfig(folder.write("config.json", config)), gguf, {}),
                                    &CheckedSetting::ok);
