@@ -16,6 +16,15 @@ Json exactJson(double value, double rest) {
     return exact < 0 ? Json(static_cast<std::int64_t>(exact)) : Json(static_cast<std::uint64_t>(exact));
 }
 
+std::string toleranceRemark(const Comparison& comparison, const Values& reference, const Values& other) {
+    const Tolerance::Kind kind = comparison.tolerance.kind;
+    if (kind == Tolerance::Kind::Quantised)
+        return ", beyond the steps of " + quantisedSide(reference, other)->scheme()->name;
+    if (kind == Tolerance::Kind::Exact && isFloat(reference.dtype()) && bitsOf(comparison.narrower) > 8)
+        return ", as the reference holds only whole numbers";
+    return "";
+}
+
 std::string verdictLine(const Comparison& comparison) {
     const std::string count = withThousands(comparison.elements);
     if (comparison.mismatched > 0)
@@ -68,12 +77,7 @@ Json jsonOf(const Comparison& comparison) {
 
 TextReport textOf(const Comparison& comparison, const Values& reference, const Values& other) {
     const Tolerance& tolerance = comparison.tolerance;
-    const std::string beyond =
-        tolerance.kind == Tolerance::Kind::Quantised
-            ? ", beyond the steps of " + quantisedSide(reference, other)->scheme()->name
-        : tolerance.kind == Tolerance::Kind::Exact && isFloat(reference.dtype()) && bitsOf(comparison.narrower) > 8
-            ? ", as the reference holds only whole numbers"
-            : "";
+    const std::string beyond = toleranceRemark(comparison, reference, other);
     TextReport text{
         verdictLine(comparison),
         fmt::format("tolerance ({}): rtol {:.3g}, atol {:.3g}{}", nameOf(tolerance.kind), tolerance.relative,

@@ -308,8 +308,9 @@ private:
             for (std::size_t projection = isDown ? 2 : 0; projection < (isDown ? 3 : 2); ++projection) {
                 const auto ownA = submatrixOf(a, {expert * rank, rank}, {0, a.shape[1]});
                 const auto ownB = submatrixOf(b, {projection == 1 ? outputs : 0, outputs}, {expert, rank, experts});
-                if (!ownA || !ownB || weightOf(expert, projection)->shape != Shape{outputs, a.shape[1]}) return;
-                merge(std::string(weightOf(expert, projection)->name), fmt::format("x + {} * (b @ a)", strength),
+                const TensorEntry* weight = weightOf(expert, projection);
+                if (!ownA || !ownB || weight->shape != Shape{outputs, a.shape[1]}) return;
+                merge(std::string(weight->name), fmt::format("x + {} * (b @ a)", strength),
                       {{"a", *ownA}, {"b", *ownB}});
             }
         }

@@ -84,14 +84,18 @@ void pairAliases(Pairing& pairing, const Checkpoint& side, bool otherIsGraph) {
     std::set<Shape> freeShapes;
     for (const TensorEntry* entry : pairing.freeReferences) freeShapes.insert(entry->shape);
     std::map<Identity, Family> families;
+    std::set<Shape> pairedShapes;
     for (const auto& [reference, other, how] : pairing.pairs) {
         if (reference.part || other.part || !freeShapes.contains(reference.entry->shape)) continue;
         if (const std::optional<Identity> identity = identityOf(*reference.entry, side, otherIsGraph)) {
-            families[*identity].partners.insert(other.entry);
-            families[*identity].names.insert(reference.entry);
+            Family& family = families[*identity];
+            family.partners.insert(other.entry);
+            family.names.insert(reference.entry);
+            pairedShapes.insert(identity->shape);
         }
     }
-    for (const TensorEntry* entry : families.empty() ? Entries{} : pairing.freeReferences) {
+    for (const TensorEntry* entry : pairing.freeReferences) {
+        if (!pairedShapes.contains(entry->shape)) continue;
         const std::optional<Identity> identity = identityOf(*entry, side, otherIsGraph);
         if (!identity || !families.contains(*identity)) continue;
         Family& family = families.at(*identity);

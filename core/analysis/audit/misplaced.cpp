@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <span>
 
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
@@ -144,6 +143,17 @@ bool isUnfed(const TensorEntry& table) {
            });
 }
 
+/// The first factor other than 1 with which each constant is read.
+std::map<std::int64_t, double> factorsIn(const Wiring& wiring) {
+    std::map<std::int64_t, double> factors;
+    for (const Wiring::Operator& each : wiring.operators) {
+        for (const Wiring::Read& read : each.constants) {
+            if (read.factor != 1) factors.emplace(read.constant, read.factor);
+        }
+    }
+    return factors;
+}
+
 /// Objects where an operator's settings multiply a constant, in any of its uses, unless the other side's do so too.
 void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
     std::map<const Wiring*, std::map<std::int64_t, double>> factors;
@@ -151,12 +161,7 @@ void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& e
         const std::optional<ConstantUse>& use = piece.entry->use;
         if (!use || !use->wiring) return 1.0;
         const auto [own, isNew] = factors.try_emplace(use->wiring.get());
-        for (const Wiring::Operator& each :
-             std::span(use->wiring->operators).first(isNew ? use->wiring->operators.size() : 0)) {
-            for (const Wiring::Read& read : each.constants) {
-                if (read.factor != 1) own->second.emplace(read.constant, read.factor);
-            }
-        }
+        if (isNew) own->second = factorsIn(*use->wiring);
         return own->second.contains(use->constant) ? own->second.at(use->constant) : 1;
     };
     for (std::size_t i = 0; i < pairs.size(); ++i) {

@@ -119,16 +119,15 @@ std::optional<MovedRuns> flatRuns(const Holding& holding, const Shape& shape, Sl
     const std::int64_t count = holding.count();
     std::vector<LooseRun> runs;
     for (std::int64_t position = 0; position < count;) {
+        const bool isOpen = open.begin <= position && position < open.end;
         const std::optional<std::int64_t> shift =
-            open.begin <= position && position < open.end
-                ? holding.shiftOf(position, open.begin - position, open.end - position)
-                : 0;
+            isOpen ? holding.shiftOf(position, open.begin - position, open.end - position) : 0;
         if (!shift || runs.size() == kMostMovedRuns || !holding.holds(position, position + *shift)) return std::nullopt;
         LooseRun& run = runs.emplace_back(LooseRun{position, position, *shift});
         while (run.earliest > std::max<std::int64_t>(position - kMostOvershoot, 0) &&
                holding.holds(run.earliest - 1, run.earliest - 1 + *shift))
             --run.earliest;
-        if (position < open.begin || position >= open.end) position = position < open.begin ? open.begin : count;
+        if (!isOpen) position = position < open.begin ? open.begin : count;
         while (holding.holds(position, position + *shift))
             position = *shift == 0 && position >= open.end ? count : position + 1;
     }
