@@ -193,6 +193,7 @@ private:
         }
         if (m_description.carriesErrors) {
             scheme.carriesErrors = true;
+            scheme.takesNearestLevels = false;
             scheme.usualSteps = kUncarriedSteps;
             scheme.outlierSteps = std::max(scheme.outlierSteps, kFewestCarriedSteps);
         }

@@ -41,7 +41,7 @@ Quantiser rounding(std::string_view type, double steps) {
     return {type, {.usualSteps = steps, .leastStep = kLeastBlockStep}};
 }
 
-/// With an importance matrix, it still gives each value the nearest level of whatever scale it chose.
+/// With an importance matrix, it still keeps the order of the values under whatever scale it chose.
 Quantiser searching(std::string_view type, double steps, double leastStep, double gain = 1,
                     double unimportantSteps = kUnimportantSteps) {
     return {type,
@@ -52,6 +52,13 @@ Quantiser searching(std::string_view type, double steps, double leastStep, doubl
                    // It is multiplied like any step, and must not let more vanish where outliers reach farther.
                    .leastStep = leastStep * kUnimportantSteps / unimportantSteps,
                    .gain = gain}};
+}
+
+/// With an importance matrix, it fits the scale once more after it has chosen the codes.
+Quantiser refitting(std::string_view type, double steps, double unimportantSteps = kUnimportantSteps) {
+    Quantiser quantiser = searching(type, steps, kLeastBlockStep, 1, unimportantSteps);
+    quantiser.weighted->takesNearestLevels = false;
+    return quantiser;
 }
 
 /// What three quarters of each run of values stay within, and the gain.
@@ -68,7 +75,8 @@ Quantiser withBook(std::string_view type, BookErrors plain, BookErrors weighted)
                       .clipsMany = clipsMany,
                       .leastStep = kLeastBookStep,
                       .gain = errors.gain,
-                      .gainSpread = errors.gainSpread};
+                      .gainSpread = errors.gainSpread,
+                      .takesNearestLevels = false};
     };
     return {type, schemeWith(plain, kMissingEntrySteps, false), schemeWith(weighted, kClippedSteps, true)};
 }
@@ -84,10 +92,10 @@ const std::vector<Quantiser>& quantisers() {
         rounding("Q8_1", 0.57),
         {"Q8_K", {.usualSteps = kNearestSteps}},
         // Q4_0 and Q5_0 have one level fewer on one side, so their error reaches a whole step.
-        searching("Q4_0", 1.02, kLeastBlockStep),
-        searching("Q5_0", 1.02, kLeastBlockStep),
-        searching("Q4_1", 0.55, kLeastBlockStep, 1, kClippedSteps),
-        searching("Q5_1", 0.55, kLeastBlockStep, 1, kClippedSteps),
+        refitting("Q4_0", 1.02),
+        refitting("Q5_0", 1.02),
+        refitting("Q4_1", 0.55, kClippedSteps),
+        refitting("Q5_1", 0.55, kClippedSteps),
         searching("Q2_K", kSearchedSteps, kLeastSuperblockStep, 0.93),
         searching("Q3_K", kSearchedSteps, kLeastSuperblockStep, 0.98),
         searching("Q4_K", kSearchedSteps, kLeastSuperblockStep),

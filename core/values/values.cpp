@@ -49,17 +49,6 @@ void gather(const Values::Decoder& decode, SlotRange range, const PositionOf& po
     }
 }
 
-float largestMagnitude(const Values& values) {
-    std::vector<float> piece;
-    float largest = 0;
-    for (std::int64_t begin = 0; begin < values.count(); begin += kDecodedElems) {
-        piece.resize(std::min(kDecodedElems, values.count() - begin));
-        values.read({begin, begin + std::ssize(piece)}, piece.data());
-        for (const float value : piece) largest = std::max(largest, std::abs(value));
-    }
-    return largest;
-}
-
 StoredArray castWhenRead(const Tensor& floats, DType dtype) {
     const auto cast = [floats, dtype](std::int64_t first, std::int64_t count, std::byte* out) {
         std::vector<float> values(count);
@@ -71,6 +60,17 @@ StoredArray castWhenRead(const Tensor& floats, DType dtype) {
 }
 
 }  // namespace
+
+float largestMagnitudeOf(const Values& values) {
+    std::vector<float> piece;
+    float largest = 0;
+    for (std::int64_t begin = 0; begin < values.count(); begin += kDecodedElems) {
+        piece.resize(std::min(kDecodedElems, values.count() - begin));
+        values.read({begin, begin + std::ssize(piece)}, piece.data());
+        for (const float value : piece) largest = std::max(largest, std::abs(value));
+    }
+    return largest;
+}
 
 Values::Values(const Tensor& tensor, PrintedRounding printed)
     : m_shape(tensor.shape()),
@@ -157,7 +157,7 @@ Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) 
     result.m_weight = nullptr;
     const std::int64_t block = m_scheme ? m_scheme->block[axis] : 1;
     if (begin % block != 0 || (length % block != 0 && begin + length != m_shape[axis]))
-        result.m_scheme->sharedLargest = largestMagnitude(*this);
+        result.m_scheme->sharedLargest = largestMagnitudeOf(*this);
     if (m_scheme && !m_scheme->groupOfColumn.empty() && axis + 1 == shape.size()) {
         const auto first = m_scheme->groupOfColumn.begin() + begin;
         result.m_scheme->groupOfColumn.assign(first, first + length);

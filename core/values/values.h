@@ -37,6 +37,7 @@ struct Scheme {
     float sharedLargest = 0;     ///< Any step may suit this magnitude: in a slice, or if scales are rounded.
     bool carriesErrors = false;  ///< As GPTQ does. Errors that look like noise may then go beyond all of the above.
     bool evenLevels = false;     ///< Integers times a scale, so a wrong scale or zero point shows in its block's fit.
+    bool takesNearestLevels = true;  ///< Of the scale that it stores, unless it has learnt to round either way.
     /// Empty unless an index says which values of a row share a scale. `block` then spans the row.
     std::vector<std::int64_t> groupOfColumn;
 };
@@ -98,5 +99,8 @@ private:
     DType m_decodedDType = DType::Float32;
     std::shared_ptr<const Storage> m_storage;
 };
+
+/// Reads them all, on one core. NaN is left out.
+[[nodiscard]] float largestMagnitudeOf(const Values& values);
 
 }  // namespace layoutscope

@@ -29,6 +29,11 @@ constexpr double kMostShrinking = 4;
 constexpr double kMostGrowing = 1;
 /// A scale in bfloat16 may be rounded by nearly this, after the codes were chosen.
 constexpr double kScaleRounding = 0.005;
+constexpr double kLeastChangeOfScale = 3 * kScaleRounding;
+/// Sound quantisers leave under 0.1% of real weights nearer to another level, and scales that are 4% off over 1%.
+constexpr double kLeastMisroundedShare = 0.005;
+constexpr double kFewestMisrounded = 16;
+constexpr double kOneSided = 8;
 
 double keptShareOf(const Measurement& measured) {
     return measured.cosine * measured.cosine;
@@ -53,34 +58,74 @@ bool hasGainOfVariedValues(const Measurement& measured, const Scheme& scheme) {
            measured.gain <= std::max(scheme.gain, 1.0) + (kScaleRounding + chance + kMostGrowing * lost);
 }
 
-/// Whether the values that share a scale mostly have many sizes. Ternary weights, those that were trained for a grid,
-/// and norms near 1 have few, and then all round the same way.
-bool areVaried(const Values& values, const Shape& block) {
-    constexpr std::int64_t kRuns = 16;
-    constexpr std::int64_t kLongestRun = 32;
-    constexpr double kSizes = 31;
-    constexpr int kFewestSizes = 10;
+/// Runs of up to `length` neighbours along the innermost axis on which values share a scale, from places all over the
+/// tensor. The same shape always gives the same places. Empty if no values share one.
+std::vector<std::vector<float>> sampledRuns(const Values& values, const Shape& block, std::int64_t length) {
+    constexpr std::int64_t kPlaces = 16;
+    constexpr std::int64_t kRunsAtEach = 16;
     const Shape& shape = values.shape();
     std::size_t axis = block.size();
     while (axis > 0 && block[axis - 1] == 1) --axis;
-    if (axis-- == 0 || block.size() != shape.size()) return false;
+    if (axis-- == 0 || block.size() != shape.size()) return {};
+    length = std::min(length, shape[axis]);
     const std::int64_t stride = denseStrides(shape)[axis];
-    const std::int64_t length = std::min(kLongestRun, shape[axis]);
-    int votes = 0;
-    for (const std::int64_t position : drawPositions(values.count(), kRuns)) {
+    // The runs of a place follow each other if they lie along the last axis, and else lie side by side.
+    const std::int64_t count = std::min(kRunsAtEach, stride == 1 ? shape[axis] / length : stride);
+    const std::int64_t depth = stride == 1 ? count * length : length;
+    std::vector<std::vector<float>> runs;
+    std::vector<float> box(count * length);
+    for (const std::int64_t position : drawPositions(values.count(), kPlaces)) {
         const std::int64_t along = position / stride % shape[axis];
-        const std::int64_t first =
-            position + (std::min(along / length * length, shape[axis] - length) - along) * stride;
-        std::vector<double> sizes(length);
-        for (std::int64_t i = 0; i < length; ++i) sizes[i] = std::abs(values.at(first + i * stride));
-        const double largest = std::ranges::max(sizes);
+        const std::int64_t first = position +
+                                   (std::min(along, shape[axis] - depth) / length * length - along) * stride -
+                                   (stride == 1 ? 0 : std::max<std::int64_t>(position % stride + count - stride, 0));
+        const std::int64_t lineElems = stride == 1 ? depth : count;
+        for (std::int64_t line = 0; line * lineElems < std::ssize(box); ++line)
+            values.read({first + line * stride, first + line * stride + lineElems}, &box[line * lineElems]);
+        for (std::int64_t number = 0; number < count; ++number) {
+            std::vector<float>& run = runs.emplace_back(length);
+            for (std::int64_t i = 0; i < length; ++i)
+                run[i] = box[stride == 1 ? number * length + i : i * count + number];
+        }
+    }
+    return runs;
+}
+
+/// Whether the values that share a scale mostly have many sizes. Ternary weights, those that were trained for a grid,
+/// and norms near 1 have few, and then all round the same way.
+bool areVaried(const Values& values, const Shape& block) {
+    constexpr std::int64_t kRunLength = 32;
+    constexpr float kSizes = 31;
+    constexpr int kFewestSizes = 10;
+    int votes = 0;
+    for (const std::vector<float>& run : sampledRuns(values, block, kRunLength)) {
+        const float largest = std::abs(std::ranges::max(run, {}, [](float value) { return std::abs(value); }));
         std::uint32_t seen = 0;
-        for (const double size : sizes) {
-            if (const double share = size / largest; share <= 1) seen |= 1U << std::lround(kSizes * share);
+        for (const float value : run) {
+            if (const float share = std::abs(value) / largest; share <= 1) seen |= 1U << std::lround(kSizes * share);
         }
         votes += std::popcount(seen) >= kFewestSizes ? 1 : -1;
     }
     return votes > 0;
+}
+
+/// A quantiser gives each value its nearest level, or misses it either way. If the scales were changed afterwards, many
+/// values lie nearer to a neighbour's level than to their own, and all on the side that undoes the gain.
+bool wasRoundedForOtherScales(const Values& original, const Values& quantised, double gain) {
+    const Shape& block = quantised.scheme()->block;
+    const std::vector<std::vector<float>> originals = sampledRuns(original, block, kStepGroup);
+    const std::vector<std::vector<float>> levels = sampledRuns(quantised, block, kStepGroup);
+    double values = 0, undoing = 0, opposite = 0;
+    for (std::size_t run = 0; run < levels.size(); ++run) {
+        for (std::size_t i = 0; i < levels[run].size(); ++i, ++values) {
+            const auto distanceTo = [&](float level) { return std::abs(level - originals[run][i]); };
+            const float own = levels[run][i];
+            const float nearest = std::ranges::min(levels[run], {}, distanceTo);
+            if (distanceTo(own) - distanceTo(nearest) > 2 * kScaleRounding * std::abs(originals[run][i]))
+                ++((std::abs(nearest) > std::abs(own)) == (gain < 1) ? undoing : opposite);
+        }
+    }
+    return undoing >= std::max(kLeastMisroundedShare * values, kFewestMisrounded) && undoing >= kOneSided * opposite;
 }
 
 }  // namespace
@@ -95,10 +140,13 @@ bool isSoundlyQuantised(const Measurement& measured, const Values& reference, co
     // The gain that counts is that of the quantised values over their originals.
     Measurement asQuantised = measured;
     if (!forwards) asQuantised.gain = keptShareOf(measured) / measured.gain;
+    const Values& original = forwards ? reference : other;
     return measured.rmse <= mostError &&
            std::abs(asQuantised.gain / expectedGainOf(scheme, asQuantised) - 1) <=
                (measured.cosine >= kFineCosine ? kMostFineGainError : kMostGainError) &&
-           (hasGainOfVariedValues(asQuantised, scheme) || !areVaried(forwards ? reference : other, scheme.block));
+           (hasGainOfVariedValues(asQuantised, scheme) || !areVaried(original, scheme.block)) &&
+           (!scheme.takesNearestLevels || std::abs(asQuantised.gain - 1) < kLeastChangeOfScale ||
+            !wasRoundedForOtherScales(original, *side, asQuantised.gain));
 }
 
 }  // namespace layoutscope

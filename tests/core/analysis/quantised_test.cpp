@@ -3,6 +3,7 @@
 #include "core/io/quantisation.h"
 #include "core/values/block_grid.h"
 #include "tests/core/analysis/audit_fixture.h"
+#include "tests/support/graph_samples.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -46,6 +47,30 @@ TEST_F(Quantised, CodesMustBeRoundedAndNotCut) {
     std::ranges::transform(weights.values, other[0].data.begin(),
                            [](float value) { return static_cast<char>(value * 127); });
     EXPECT_FALSE(passes(other));
+}
+
+TEST_F(Quantised, ScalesMayNotChangeOnceTheCodesAreChosen) {
+    // So coarse a rounding loses 2% of the energy, which alone would excuse a gain of 0.96.
+    const auto passesWith = [&](float factor, bool transposed) {
+        const Weights source = transposed ? weights.transposed() : weights;
+        std::string codes;
+        for (std::size_t i = 0; i < source.values.size(); i += 2)
+            codes += static_cast<char>((std::lround(source.values[i] * 3.5F) & 15) |
+                                       std::lround(source.values[i + 1] * 3.5F) * 16);
+        const std::string graph = samples::onnxInitializer("w", 22, {source.rows, source.columns}, codes) +
+                                  samples::onnxInitializer("s", 1, {32}, bytesOf(std::vector(32, factor / 3.5F))) +
+                                  samples::onnxNode("DequantizeLinear", {"w", "s"}, {"v"},
+                                                    samples::onnxAttribute("axis", transposed ? 1 : 0));
+        const std::string multiplied =
+            graph + samples::onnxNode("Gemm", {"x", "v"}, {"y"}, samples::onnxAttribute("transB", transposed ? 0 : 1));
+        return auditFiles(safetensorsFile({weights.named("fc.weight")}), samples::onnxModelOf(multiplied)).ok();
+    };
+    weights = Weights::random(32, 256, 1);
+    for (const bool transposed : {false, true}) {
+        EXPECT_TRUE(passesWith(1, transposed));
+        EXPECT_TRUE(passesWith(0.996F, transposed));
+        EXPECT_FALSE(passesWith(0.96F, transposed));
+    }
 }
 
 TEST_F(Quantised, AFaintRowMayRoundToZeroUnderAStepThatItShares) {
