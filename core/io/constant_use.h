@@ -37,6 +37,8 @@ struct ConstantUse {
     /// These two are for the core's own use: Wiring is in io/wiring.h, which is not installed.
     std::shared_ptr<const Wiring> wiring;
     std::int64_t constant = 0;  ///< Its number there.
+    /// A bias that a quantiser may have shifted by the mean error of its layer on sample data, as the file says.
+    bool corrected = false;
 };
 
 }  // namespace layoutscope

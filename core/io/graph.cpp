@@ -65,7 +65,8 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
     };
     std::unordered_map<std::int64_t, Origin> origins;
     for (std::int64_t value = 0; value < std::ssize(listing.tensors); ++value) origins[value] = {true, value};
-    Wiring wiring{std::vector<Wiring::Operator>(nodes.size())};
+    Wiring wiring{std::vector<Wiring::Operator>(nodes.size()),
+                  std::vector<std::vector<Wiring::Use>>(listing.tensors.size())};
     for (std::int64_t order = 0; order < std::ssize(nodes); ++order) {
         const GraphNode& node = nodes[order];
         std::vector<std::string>& names = wiring.operators[order].names;
@@ -87,7 +88,8 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
                 if (readers.empty() || readers.back() != order) readers.push_back(order);
             } else {
                 const ValueUse use{.role = meaning.role, .onlyIfVector = meaning.onlyIfVector};
-                wiring.operators[order].constants.push_back({number, roleOf(listing.tensors[number], use), factor});
+                wiring.operators[order].constants.push_back({number, roleOf(listing.tensors[number], use)});
+                wiring.uses[number].push_back({order, factor});
             }
         }
         for (const std::int64_t output : node.outputs) origins.emplace(output, Origin{false, order});

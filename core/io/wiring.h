@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,6 @@ struct Wiring {
     struct Read {
         std::int64_t constant = 0;  ///< As in ConstantUse.
         ConstantRole role = ConstantRole::Operand;
-        double factor = 1;  ///< As in GraphInput.
     };
     struct Operator {
         std::string op;                  ///< As in ConstantUse.
@@ -29,8 +29,18 @@ struct Wiring {
         bool leavesScoresUnscaled = false;  ///< Of queries: no constant factor lies between them and their softmax.
         std::optional<double> epsilon;      ///< As in GraphNode.
     };
+    struct Use {
+        std::int64_t order = 0;
+        double factor = 1;  ///< As in GraphInput.
+    };
 
-    std::vector<Operator> operators;  ///< By ConstantUse::order.
+    std::vector<Operator> operators;     ///< By ConstantUse::order.
+    std::vector<std::vector<Use>> uses;  ///< By ConstantUse::constant: each time that it is read, in order.
 };
+
+/// Empty for what is not in a graph.
+[[nodiscard]] inline std::span<const Wiring::Use> usesOf(const std::optional<ConstantUse>& use) {
+    return use && use->wiring ? use->wiring->uses[use->constant] : std::span<const Wiring::Use>{};
+}
 
 }  // namespace layoutscope

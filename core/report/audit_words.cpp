@@ -152,13 +152,16 @@ std::string computedWords(const AuditedPair& pair) {
 }
 
 std::string doneWords(const AuditedPair& pair) {
-    std::string words = computedWords(pair);
+    std::vector phrases{computedWords(pair)};
+    if (pair.result && pair.result->corrected) phrases.emplace_back("corrected from sample data");
     const bool isCut = pair.reference.part || pair.other.part;
     const std::string shared = pair.how == PairedBy::Tie    ? "tied"
                                : pair.how != PairedBy::Rank ? ""
                                : isCut                      ? "split across ranks"
                                                             : "copied to each rank";
-    return words + (words.empty() || shared.empty() ? "" : " and ") + shared;
+    phrases.push_back(shared);
+    std::erase(phrases, "");
+    return join(phrases, " and ");
 }
 
 std::string headlineOf(const AuditedPair& pair) {

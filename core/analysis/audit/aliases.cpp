@@ -49,20 +49,12 @@ std::optional<Identity> identityOf(const TensorEntry& entry, const Checkpoint& s
     return identity.address != nullptr ? std::optional(identity) : std::nullopt;
 }
 
-std::int64_t usesOf(const TensorEntry& constant) {
-    if (!constant.use || !constant.use->wiring) return 1;
-    std::int64_t uses = 0;
-    for (const Wiring::Operator& each : constant.use->wiring->operators)
-        uses += std::ranges::count(each.constants, constant.use->constant, &Wiring::Read::constant);
-    return uses;
-}
-
 struct Family {
     /// Whether a graph uses it often enough for one more name. Names that share their bytes need a use each only if
     /// they have one role. Copies all do, but for the one under which the parent of several blocks lists it.
     [[nodiscard]] bool hasUseFor(const TensorEntry* entry, const Checkpoint& side) const {
         std::int64_t uses = 0;
-        for (const TensorEntry* partner : partners) uses += usesOf(*partner);
+        for (const TensorEntry* partner : partners) uses += std::max<std::int64_t>(std::ssize(usesOf(partner->use)), 1);
         const std::byte* address = addressOf(*entry, side);
         const auto sharesBytes = [&](const TensorEntry* each) { return addressOf(*each, side) == address; };
         const auto hasItsRole = [&](const TensorEntry* each) { return roleOf(each->name) == roleOf(entry->name); };

@@ -164,7 +164,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
                 .ignored = pairing.ignored,
                 .foldedEpsilon = sides.foldedEpsilon};
     if (options.only.empty()) audit.intruders = intrudersIn(pairing, *reference);
-    audit.settings = sides.settings(pairing.pairs);
+    audit.settings = sides.settings(pairing.pairs, control.stop);
     for (std::size_t i = 0; i < expectations.size(); ++i) {
         if (!isLeftOut(pairing.pairs[i].reference.entry) && !options.ignores(pairing.pairs[i].other.entry->name))
             audit.pairs.push_back({pairing.pairs[i], expectations[i]});

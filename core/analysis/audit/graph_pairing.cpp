@@ -25,25 +25,17 @@ bool hasRole(const TensorEntry* entry, ConstantRole role) {
     return entry->use && entry->use->wiring && entry->use->role == role;
 }
 
+std::size_t readersOf(const TensorEntry* entry) {
+    return entry != nullptr ? usesOf(entry->use).size() : 0;
+}
+
 /// The constants of the graphs in a listing.
 class Constants {
 public:
     explicit Constants(const Entries& entries) {
-        std::set<const Wiring*> wirings;
         for (const TensorEntry* entry : entries) {
-            if (!entry->use || !entry->use->wiring) continue;
-            m_entries[{entry->use->wiring.get(), entry->use->constant}] = entry;
-            wirings.insert(entry->use->wiring.get());
+            if (entry->use && entry->use->wiring) m_entries[{entry->use->wiring.get(), entry->use->constant}] = entry;
         }
-        for (const Wiring* wiring : wirings) {
-            for (const Wiring::Operator& each : wiring->operators) {
-                for (const Wiring::Read& read : each.constants) m_readers[entryAt(*wiring, read)].push_back(&each);
-            }
-        }
-    }
-
-    [[nodiscard]] int readersOf(const TensorEntry* entry) const {
-        return m_readers.contains(entry) ? static_cast<int>(m_readers.at(entry).size()) : 0;
     }
 
     /// The one that is added to the weight's result. Null if there is none, or no telling.
@@ -54,21 +46,21 @@ public:
     /// The same where the weight is first read. That operator may have further weights, if so asked.
     [[nodiscard]] const TensorEntry* firstBiasOf(const TensorEntry* weight, bool amongOthers = true) const {
         if (!hasRole(weight, ConstantRole::Weight)) return nullptr;
-        return biasAfter(weight, &weight->use->wiring->operators[weight->use->order], amongOthers);
+        return biasAfter(weight, weight->use->order, amongOthers);
     }
 
     /// One for each time that a weight is read. Empty unless it is read several times, and always has one.
     [[nodiscard]] Entries biasesOfShared(const TensorEntry* weight) const {
         if (readersOf(weight) < 2 || !hasRole(weight, ConstantRole::Weight)) return {};
         Entries biases;
-        for (const Wiring::Operator* reader : m_readers.at(weight)) biases.push_back(biasAfter(weight, reader, false));
+        for (const Wiring::Use& use : usesOf(weight->use)) biases.push_back(biasAfter(weight, use.order, false));
         return std::ranges::count(biases, nullptr) == 0 ? biases : Entries{};
     }
 
 private:
-    [[nodiscard]] const TensorEntry* biasAfter(const TensorEntry* weight, const Wiring::Operator* step,
-                                               bool amongOthers) const {
+    [[nodiscard]] const TensorEntry* biasAfter(const TensorEntry* weight, std::int64_t order, bool amongOthers) const {
         const Wiring& wiring = *weight->use->wiring;
+        const Wiring::Operator* step = &wiring.operators[order];
         for (int steps = 0;; ++steps) {
             Entries biases;
             for (const Wiring::Read& read : step->constants) {
@@ -89,7 +81,6 @@ private:
     }
 
     std::map<std::pair<const Wiring*, std::int64_t>, const TensorEntry*> m_entries;
-    std::map<const TensorEntry*, std::vector<const Wiring::Operator*>> m_readers;
 };
 
 bool occursInOrder(const Words& words, const Words& text) {
@@ -173,10 +164,10 @@ std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
 
 /// The whole weights that have one place in the graph, in groups.
 struct PlacedWeights {
-    PlacedWeights(std::vector<Pair>& pairs, const Constants& constants) {
+    explicit PlacedWeights(std::vector<Pair>& pairs) {
         for (Pair& pair : pairs) {
             if (pair.reference.entry->use || pair.reference.part || pair.other.part || pair.how == PairedBy::Hand ||
-                !hasRole(pair.other.entry, ConstantRole::Weight) || constants.readersOf(pair.other.entry) != 1 ||
+                !hasRole(pair.other.entry, ConstantRole::Weight) || readersOf(pair.other.entry) != 1 ||
                 isConstant(pair.reference))
                 continue;
             const std::string& name = pair.reference.entry->name;
@@ -241,7 +232,7 @@ public:
         if (old == partner || Piece{reference}.count() != Piece{partner}.count() ||
             (begin == end && !m_free.contains(partner)))
             return;
-        const bool isFull = std::distance(begin, end) >= std::max(m_constants.readersOf(partner), 1);
+        const bool isFull = begin != end && m_holders.count(partner) >= readersOf(partner);
         const TensorEntry* displaced = isFull ? begin->second : nullptr;
         release(reference);
         if (displaced != nullptr) release(displaced);
@@ -262,12 +253,11 @@ public:
         LayoutCache cache;
         Entries shared;
         for (const auto& [partner, reference] : m_holders) {
-            if (m_constants.readersOf(partner) > 1 && (shared.empty() || shared.back() != partner))
-                shared.push_back(partner);
+            if (readersOf(partner) > 1 && (shared.empty() || shared.back() != partner)) shared.push_back(partner);
         }
         for (const auto& [reference, pair] : m_pairs) {
             for (const TensorEntry* partner : pair.other.entry == nullptr ? shared : Entries{}) {
-                if (std::cmp_greater_equal(m_holders.count(partner), m_constants.readersOf(partner)) ||
+                if (m_holders.count(partner) >= readersOf(partner) ||
                     Piece{partner}.count() != Piece{reference}.count() || !holdsValuesOf({partner}, {reference}, cache))
                     continue;
                 link(reference, partner);
@@ -394,7 +384,7 @@ bool feeds(const ConstantUse& from, const ConstantUse& to) {
 void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other) {
     if (!other.isGraph()) return;
     const Constants constants(entriesIn(other));
-    const PlacedWeights weightsInGraph(pairing.pairs, constants);
+    const PlacedWeights weightsInGraph(pairing.pairs);
     for (const auto& [shapes, group] : weightsInGraph.byShapes) followOperatorNames(group);
     for (const auto& [role, group] : weightsInGraph.byRole) {
         const auto [first, second] = exchangedIn(group);
@@ -421,8 +411,8 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     pairCopies(pairing, constants, referenceBiases);
 }
 
-std::vector<std::size_t> exchangedLayers(std::vector<Pair> pairs, const Checkpoint& other) {
-    const PlacedWeights weights(pairs, Constants(entriesIn(other)));
+std::vector<std::size_t> exchangedLayers(std::vector<Pair> pairs) {
+    const PlacedWeights weights(pairs);
     std::vector<std::size_t> places;
     for (const auto& [role, group] : weights.byRole) {
         if (group.size() < kFewestShowingOrder) continue;

@@ -13,7 +13,7 @@ namespace layoutscope::auditing {
 [[nodiscard]] bool feeds(const ConstantUse& from, const ConstantUse& to);
 
 /// The pairs whose weights run in each other's places, by the order of the numbered layers, whatever paired them.
-[[nodiscard]] std::vector<std::size_t> exchangedLayers(std::vector<Pair> pairs, const Checkpoint& other);
+[[nodiscard]] std::vector<std::size_t> exchangedLayers(std::vector<Pair> pairs);
 
 /// Gives each tensor the partner that the graph calls for, by the names of its operators, the order in which they feed
 /// each other, and which bias is added to which weight's result. Does nothing unless the other is a graph.

@@ -219,10 +219,12 @@ bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& 
 }  // namespace
 
 void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelConfig& config) {
-    if (source.isGraph() || !target.isGraph()) return;
+    if (!target.isGraph()) return;
+    const bool fromGraph = source.isGraph();
     const std::vector<TensorEntry>& constants = target.listing()->tensors;
     std::vector<TensorEntry> tables;
     std::ranges::copy_if(source.listing()->tensors, std::back_inserter(tables), [&](const TensorEntry& table) {
+        if (fromGraph && (!table.use || table.use->axes != "ec")) return false;
         const bool ofPicture = table.shape.size() == 3 && table.shape[0] == 1 && table.shape[1] <= kMostPatches;
         const auto isAsLarge = [&](const TensorEntry& each) {
             return each.use && (ofPicture ? elementCount(each.shape) == elementCount(table.shape) &&

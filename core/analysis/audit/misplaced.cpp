@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
@@ -17,11 +19,19 @@ using Places = std::vector<std::size_t>;
 /// Each two of a block are tried against each other, so a larger one is passed over.
 constexpr std::size_t kLargestBlock = 64;
 
+/// One of the times that a graph applies a weight or a bias.
+struct Run {
+    std::int64_t order = 0;
+    Branch branch = Branch::Unknown;
+    int slot = 0;  ///< Among its operator's constants of that role.
+};
+
 class Turns {
 public:
     /// Those that are known to have been exchanged are left out, so that their neighbours are not blamed. So are
-    /// constants with several names, which have no one turn.
-    Turns(const std::vector<Pair>& pairs, const Places& exchanged) : m_pairs(pairs) {
+    /// constants with several names, unless each name has one run of its own.
+    Turns(const std::vector<Pair>& pairs, const std::vector<std::vector<Run>>& runs, const Places& exchanged)
+        : m_pairs(pairs) {
         std::set<const TensorEntry*> shared;
         for (const Pair& pair : pairs) {
             if (pair.how == PairedBy::Tie) shared.insert(pair.other.entry);
@@ -29,10 +39,13 @@ public:
         for (std::size_t i = 0; i < pairs.size(); ++i) {
             const Pair& pair = pairs[i];
             const std::optional<ConstantUse>& use = pair.other.entry->use;
-            if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
-                pair.how != PairedBy::Hand && !shared.contains(pair.other.entry) && !pair.reference.part &&
-                !pair.other.part && std::ranges::count(exchanged, i) == 0 && !isConstant(pair.reference))
-                m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
+            const bool isShared = shared.contains(pair.other.entry);
+            if (pair.reference.entry->use || !use || !use->wiring || use->role != ConstantRole::Weight ||
+                pair.how == PairedBy::Hand || (isShared && runs[i].size() != 1) || pair.reference.part ||
+                pair.other.part || std::ranges::count(exchanged, i) > 0 || isConstant(pair.reference))
+                continue;
+            m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
+            m_uses[i] = {.order = isShared ? runs[i][0].order : use->order, .wiring = use->wiring};
         }
         m_outside = std::move(m_blocks[""]);
         for (auto& [block, members] : m_blocks) {
@@ -76,7 +89,7 @@ public:
 
 private:
     [[nodiscard]] const std::string& nameOf(std::size_t place) const { return m_pairs[place].reference.entry->name; }
-    [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return *m_pairs[place].other.entry->use; }
+    [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return m_uses.at(place); }
     [[nodiscard]] bool haveOneShape(std::size_t a, std::size_t b) const {
         return m_pairs[a].reference.shape() == m_pairs[b].reference.shape();
     }
@@ -132,6 +145,7 @@ private:
     const std::vector<Pair>& m_pairs;
     std::map<std::string, Places> m_blocks;
     Places m_outside;
+    std::map<std::size_t, ConstantUse> m_uses;
 };
 
 /// Whether its operator reads a constant in place of an input, as pnnx makes it do with a tied head.
@@ -143,30 +157,42 @@ bool isUnfed(const TensorEntry& table) {
            });
 }
 
-/// The first factor other than 1 with which each constant is read.
-std::map<std::int64_t, double> factorsIn(const Wiring& wiring) {
-    std::map<std::int64_t, double> factors;
-    for (const Wiring::Operator& each : wiring.operators) {
-        for (const Wiring::Read& read : each.constants) {
-            if (read.factor != 1) factors.emplace(read.constant, read.factor);
-        }
-    }
-    return factors;
+/// Whether a factor is that of an equalised learning rate, as StyleGAN's layers apply it in their own code: a usual
+/// gain over the root of the number of inputs.
+bool equalises(double factor, const TensorEntry& weight) {
+    constexpr double kRounding = 1e-4;
+    const std::size_t outputs = weight.use->axes.find('o');
+    if (outputs == std::string::npos) return false;
+    const Piece whole{&weight};
+    const double gain =
+        factor * std::sqrt(static_cast<double>(whole.count()) / static_cast<double>(whole.shape()[outputs]));
+    return std::ranges::any_of(std::array{1.0, std::numbers::sqrt2, 0.01},
+                               [&](double usual) { return std::abs(gain / usual - 1) < kRounding; });
 }
 
-/// Objects where an operator's settings multiply a constant, in any of its uses, unless the other side's do so too.
+/// The first other than 1 with which it is read.
+double factorOf(const Piece& piece) {
+    const std::span<const Wiring::Use> uses = usesOf(piece.entry->use);
+    const auto first = std::ranges::find_if(uses, [](const Wiring::Use& use) { return use.factor != 1; });
+    return first == uses.end() ? 1 : first->factor;
+}
+
+/// Objects where an operator's settings multiply a constant, in any of its uses, unless the other side's do so too, or
+/// they equalise the learning rate of several layers.
 void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
-    std::map<const Wiring*, std::map<std::int64_t, double>> factors;
-    const auto factorOf = [&](const Piece& piece) {
-        const std::optional<ConstantUse>& use = piece.entry->use;
-        if (!use || !use->wiring) return 1.0;
-        const auto [own, isNew] = factors.try_emplace(use->wiring.get());
-        if (isNew) own->second = factorsIn(*use->wiring);
-        return own->second.contains(use->constant) ? own->second.at(use->constant) : 1;
+    const auto isEqualised = [](const Piece& piece) {
+        return factorOf(piece) != 1 && equalises(factorOf(piece), *piece.entry);
     };
+    // One such factor may be a fault that happens to have this size.
+    const bool areEqualised = std::ranges::count_if(pairs, [&](const Pair& pair) {
+                                  return isEqualised(pair.reference) || isEqualised(pair.other);
+                              }) > 1;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         const double before = factorOf(pairs[i].reference);
         const double after = factorOf(pairs[i].other);
+        const bool isGraphToGraph = pairs[i].reference.entry->use && pairs[i].other.entry->use;
+        if (areEqualised && !isGraphToGraph && (isEqualised(pairs[i].reference) || isEqualised(pairs[i].other)))
+            continue;
         if (before == after || isAllZero(pairs[i].reference)) continue;
         expectations[i].objection = Objection::Multiplied;
         expectations[i].subject =
@@ -175,12 +201,6 @@ void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& e
                 : fmt::format("its operator multiplies it by {:g} in the reference, and here by {:g}", before, after);
     }
 }
-
-/// One of the times that a graph applies a weight or a bias.
-struct Run {
-    Branch branch = Branch::Unknown;
-    int slot = 0;  ///< Among its operator's constants of that role.
-};
 
 /// By the pair. Equal tensors of one role, as in a layer that was duplicated, take their constant's runs by turns. Any
 /// other constant that stands for several has none, since it fits any place.
@@ -202,10 +222,11 @@ std::vector<std::vector<Run>> runsOf(const std::vector<Pair>& pairs) {
                    (std::ranges::any_of(places, isUnlikeFirst) || isConstant(pairs[places[0]].reference));
         });
         std::map<std::int64_t, std::size_t> turns;
-        for (const Wiring::Operator& each : wiring->operators) {
+        for (std::int64_t order = 0; order < std::ssize(wiring->operators); ++order) {
+            const Wiring::Operator& each = wiring->operators[order];
             std::map<ConstantRole, int> slots;
-            for (const auto& [constant, role, factor] : each.constants) {
-                const Run run{each.branch, slots[role]++};
+            for (const auto& [constant, role] : each.constants) {
+                const Run run{order, each.branch, slots[role]++};
                 if (role > ConstantRole::Bias || !byConstant.contains(constant)) continue;
                 const Places& places = byConstant.at(constant);
                 runs[places[turns[constant]++ % places.size()]].push_back(run);
@@ -222,7 +243,7 @@ void objectToBranches(const std::vector<Pair>& pairs, const std::vector<std::vec
     std::map<std::string, Branch> strays;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         const Branch named = branchNamedBy(pairs[i].reference.entry->name);
-        for (const auto& [found, slot] : runs[i]) {
+        for (const auto& [order, found, slot] : runs[i]) {
             if (named != Branch::Unknown && found != Branch::Unknown && named != found &&
                 isAttention(named) == isAttention(found) && !isConstant(pairs[i].reference))
                 strays[layerOf(pairs[i].reference.entry->name)] = found;
@@ -299,11 +320,11 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
     objectToFactors(pairs, expectations);
     // A folder may hold a graph beside other files.
     if (!other.isGraph() || other.listing()->format == "folder") return;
-    const Places exchanged = exchangedLayers(pairs, other);
-    for (const std::size_t place : Turns(pairs, exchanged).missed())
+    const std::vector<std::vector<Run>> runs = runsOf(pairs);
+    const Places exchanged = exchangedLayers(pairs);
+    for (const std::size_t place : Turns(pairs, runs, exchanged).missed())
         expectations[place].objection = Objection::OutOfTurn;
     for (const std::size_t place : exchanged) expectations[place].objection = Objection::OutOfTurn;
-    const std::vector<std::vector<Run>> runs = runsOf(pairs);
     objectToRepeats(pairs, runs, expectations);
     objectToUnlikeCopies(pairs, runs, expectations);
     objectToBranches(pairs, runs, expectations);

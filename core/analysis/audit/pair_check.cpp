@@ -26,6 +26,7 @@ constexpr double kLeastScaledCosine = 0.9;
 constexpr double kLeastScaleError = 0.1;
 /// A smaller one is named too if it is this share of the relative error.
 constexpr double kLeastGainShare = 0.3;
+constexpr double kLeastGainShareInSteps = 0.1;
 constexpr std::int64_t kShareSample = 4096;
 /// A share of a computation names the fault if it leaves no more than this of the squared error.
 constexpr double kMostUnfitted = 0.1;
@@ -33,6 +34,9 @@ constexpr double kMostUnfitted = 0.1;
 constexpr double kLeastSeenChange = 0.016;
 constexpr double kLeastHiddenShare = 0.25;
 constexpr double kUncertainties = 5;
+/// No file records what NNCF added to a bias. On ResNet-50 and MobileNetV3 the largest shift was 10% of the vector's
+/// largest value.
+constexpr double kMostCorrection = 0.15;
 
 /// Either may be the cast of the other.
 Tolerance toleranceBothWays(const Values& a, const Values& b, const ToleranceRequest& request) {
@@ -75,6 +79,7 @@ public:
     /// Searches if that failed.
     PairResult conclude() && {
         const std::vector<Layout> expected = expectedLayouts();
+        if (m_best && m_best->mismatched > 0) tryCorrection();
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
         if (m_best && m_best->mismatched > 0) tryMendingReference();
@@ -131,6 +136,20 @@ private:
         if (!m_best || trial.mismatched == 0 || (!isRecognised() && trial.mismatched < m_best->mismatched) ||
             std::abs(trial.cosine) > std::abs(m_best->cosine))
             m_best = std::move(trial);
+    }
+
+    /// As with values that underflow, the whole may lose no more than a tenth of its RMS.
+    void tryCorrection() {
+        const auto isCorrected = [](const Piece& piece) { return piece.entry->use && piece.entry->use->corrected; };
+        if (isCorrected(m_pair.reference) == isCorrected(m_pair.other) || m_tolerance.kind == Tolerance::Kind::Given)
+            return;
+        Tolerance wider = m_tolerance;
+        wider.underflow = kMostCorrection * largestMagnitudeOf(m_reference);
+        wider.absolute += wider.underflow;
+        const Transform transform{m_best->layout, m_other.dtype()};
+        Candidate trial{transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
+        m_result.corrected = trial.mismatched == 0;
+        if (m_result.corrected) m_best = std::move(trial);
     }
 
     /// Fits other = original + share * (computed - original) to a sample.
@@ -277,8 +296,10 @@ private:
         const bool widespread =
             static_cast<double>(best.mismatched) > kFewMismatches * static_cast<double>(best.elements);
         if (widespread && fit.matched >= kLeastRescaledMatch) best.rescale = fit.model.rescale;
+        // Steps are withdrawn from a tensor whose values each lie within them, if its gain is not the quantiser's.
+        const double gainShare = best.tolerance.kind == m_tolerance.kind ? kLeastGainShare : kLeastGainShareInSteps;
         const double leastScaleError =
-            widespread ? std::min(kLeastScaleError, kLeastGainShare * best.relativeError()) : kLeastScaleError;
+            widespread ? std::min(kLeastScaleError, gainShare * best.relativeError()) : kLeastScaleError;
         if (best.rescale == Rescale{} && best.overflowed == 0 && best.missing < best.mismatched &&
             (m_other.scheme() || bitsOf(m_other.dtype()) <= 8) && std::abs(best.cosine) >= kLeastScaledCosine &&
             std::abs(best.gain - 1) > leastScaleError)

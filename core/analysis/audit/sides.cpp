@@ -12,6 +12,7 @@
 #include "core/analysis/audit/structure.h"
 #include "core/analysis/audit/unused_heads.h"
 #include "core/io/schemes/schemes.h"
+#include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -37,6 +38,22 @@ bool isActivationScale(const TensorEntry& entry) {
         entry.shape.empty() && (entry.name.ends_with(".scale") || entry.name.ends_with(".zero_point"));
     if (!entry.use) return ofResult || namesActivationScale(entry.name);
     return entry.use->role == ConstantRole::Scale || entry.use->role == ConstantRole::ZeroPoint;
+}
+
+/// Whether an optimiser has been over a graph, which folds and fuses its shapes and numbers away. Losing one operator
+/// changes at most one kind.
+bool wasRewritten(const Listing& before, const Listing& after) {
+    const auto kindsIn = [](const Listing& listing) {
+        std::set<std::string> kinds;
+        const auto wired =
+            std::ranges::find_if(listing.tensors, [](const TensorEntry& entry) { return !usesOf(entry.use).empty(); });
+        if (wired == listing.tensors.end()) return kinds;
+        for (const Wiring::Operator& each : wired->use->wiring->operators) kinds.insert(each.op);
+        return kinds;
+    };
+    std::vector<std::string> changed;
+    std::ranges::set_symmetric_difference(kindsIn(before), kindsIn(after), std::back_inserter(changed));
+    return changed.size() > 1;
 }
 
 /// Empty if there is none.
@@ -181,13 +198,13 @@ void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
     expectation.computesOther = expectation.computation && !reference.computationOf(pair.reference.entry->name);
 }
 
-std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs) const {
+std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, const std::stop_token& stop) const {
     std::vector<CheckedSetting> checked =
         checkSettings(expected && !expected->settings.empty() ? *expected : m_gguf, *reference.listing(),
                       m_referenceConfig, *other.listing(), m_otherConfig);
     std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
                       std::back_inserter(checked));
-    std::ranges::move(checkNewTokens(pairs), std::back_inserter(checked));
+    std::ranges::move(checkNewTokens(pairs, stop), std::back_inserter(checked));
     std::ranges::move(checkEpsilons(pairs, m_referenceEpsilons, Epsilons(*other.listing(), m_otherConfig)),
                       std::back_inserter(checked));
     // What another architecture means by a key is not known.
@@ -243,7 +260,8 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.
     if (hasQuantisedWeights(after) && !hasQuantisedWeights(before)) takeOut(pairing.freeOthers, isActivationScale);
     if (hasQuantisedWeights(before) && !hasQuantisedWeights(after)) pairing.setAside(isActivationScale);
-    if (!other.isGraph() || before.format != after.format) pairing.setAside(isGraphSetting);
+    if (!other.isGraph() || before.format != after.format || wasRewritten(before, after))
+        pairing.setAside(isGraphSetting);
     const auto counts = [](const TensorEntry* entry) {
         return entry->dtype && !isFloat(*entry->dtype) && !entry->quantised;
     };

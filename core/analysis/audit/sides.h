@@ -17,7 +17,8 @@ public:
     [[nodiscard]] Pairing pairUp(LayoutCache& cache, const std::stop_token& stop) const;
     /// Also lets a computed side be off by its arithmetic.
     void noteComputations(const Pair& pair, Expectation& expectation);
-    [[nodiscard]] std::vector<CheckedSetting> settings(const std::vector<Pair>& pairs) const;
+    [[nodiscard]] std::vector<CheckedSetting> settings(const std::vector<Pair>& pairs,
+                                                       const std::stop_token& stop) const;
 
     Checkpoint reference;
     Checkpoint other;

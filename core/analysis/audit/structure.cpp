@@ -154,19 +154,19 @@ std::vector<CheckedSetting> checkHead(const Listing& reference, const ModelConfi
              {"the head's vocabulary", std::to_string(rowsOf(head))}}};
 }
 
-std::vector<CheckedSetting> checkNewTokens(const std::vector<Pair>& pairs) {
+std::vector<CheckedSetting> checkNewTokens(const std::vector<Pair>& pairs, const std::stop_token& stop) {
     std::vector<CheckedSetting> checked;
     for (const auto& [before, after, how] : pairs) {
         if (!after.part || before.part || how == PairedBy::Rank || !namesVocabulary(before.entry->name)) continue;
         const std::optional<Values> table = tryToOpen({after.entry});
-        bool finite = true;
-        std::vector<float> values;
-        for (std::int64_t first = after.count(); table && first < table->count(); first += kChunkElems) {
-            values.resize(std::min(kChunkElems, table->count() - first));
-            table->read({first, first + std::ssize(values)}, values.data());
-            finite = finite && std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-        }
-        if (!finite)
+        const auto firstNotFinite = [&, old = after.count()](SlotRange chunk,
+                                                             std::int64_t) -> std::optional<std::int64_t> {
+            std::vector<float> values(chunk.size());
+            table->read({old + chunk.begin, old + chunk.end}, values.data());
+            const auto found = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
+            return found == values.end() ? std::nullopt : std::optional(chunk.begin + (found - values.begin()));
+        };
+        if (table && findNextPosition(table->count() - after.count(), -1, firstNotFinite, {stop}))
             checked.push_back({{before.entry->name, "finite"}, {after.entry->name, "NaN or infinite in its new rows"}});
     }
     return checked;

@@ -21,7 +21,7 @@ void pairTies(Pairing& pairing, const Checkpoint& reference, const Checkpoint& o
 void allowNewTokens(std::vector<Pair>& pairs, const Listing& other, const ModelConfig& otherConfig);
 
 /// The tables whose new rows are not all finite. Nothing else can be asked of those.
-[[nodiscard]] std::vector<CheckedSetting> checkNewTokens(const std::vector<Pair>& pairs);
+[[nodiscard]] std::vector<CheckedSetting> checkNewTokens(const std::vector<Pair>& pairs, const std::stop_token& stop);
 
 /// The free tensors of the other side that would change what the model computes.
 [[nodiscard]] std::set<const TensorEntry*> intrudersIn(const Pairing& pairing, const Listing& reference);

@@ -14,6 +14,7 @@
 #include "core/base/text.h"
 #include "core/io/formats/narrow_elements.h"
 #include "core/io/graph_scales.h"
+#include "core/io/wiring.h"
 
 namespace layoutscope {
 namespace {
@@ -150,9 +151,24 @@ public:
         // Scales that have a factor look like codes too.
         for (const PartOfWeight& part : m_parts) m_listing.tensors[part.part].quantised.reset();
         recordUses(m_graph.nodes, m_parts, m_listing);
+        if (m_graph.correctsBiases) markCorrectedBiases();
     }
 
 private:
+    /// Those that are added to the result of a quantised weight.
+    void markCorrectedBiases() {
+        for (const TensorEntry& weight : m_listing.tensors) {
+            if (!weight.quantised || !weight.use || weight.use->axes.find('o') == std::string::npos) continue;
+            const std::vector<Wiring::Operator>& operators = weight.use->wiring->operators;
+            for (const std::int64_t reader : operators[weight.use->order].readers) {
+                for (const Wiring::Read& read : operators[reader].constants) {
+                    std::optional<ConstantUse>& use = m_listing.tensors[read.constant].use;
+                    if (use && read.role == ConstantRole::Bias) use->corrected = true;
+                }
+            }
+        }
+    }
+
     using NodeIndex = std::unordered_map<std::int64_t, GraphNode*>;
 
     /// A layer that combines a value with a constant.
@@ -340,6 +356,10 @@ OpenVinoGraph readOpenVinoGraph(pugi::xml_node net) {
     reader.addGraph(net, 0);
     OpenVinoGraph graph = std::move(reader).result();
     graph.compression = net.first_element_by_path("rt_info/nncf/weight_compression");
+    const pugi::xml_node quantisation = net.first_element_by_path("rt_info/nncf/quantization");
+    const std::string_view settings = quantisation.child("advanced_parameters").attribute("value").value();
+    graph.correctsBiases = !quantisation.child("fast_bias_correction").empty() &&
+                           settings.find("'disable_bias_correction': True") == std::string_view::npos;
     return graph;
 }
 

@@ -51,6 +51,37 @@ TEST_F(Auditing, LayersWithNoNamesMustRunInTheirTurn) {
     EXPECT_EQ(failing({0, 1, 2, 3, 4, 6, 5}), "h.2.second.weight last.weight ");
 }
 
+TEST_F(Auditing, NncfMayShiftTheBiasOfAQuantisedLayerALittle) {
+    const Weights weight = Weights::random(32, 16, 1);
+    const Weights bias = Weights::random(1, 32, 2);
+    const auto textWith = [&](float shift, const std::string& settings) {
+        const Tensors quantised = weight.asScaledInt8("", 1, 16);
+        const Weights shifted =
+            changed(bias, [&](float value, auto, auto i) { return value + (i % 2 ? shift : -shift); });
+        OpenVinoModel graph;
+        const int codes = graph.layer("Convert", {graph.constant("a", "i8", {32, 16}, quantised[0].data)});
+        const int values = graph.layer("Multiply", {codes, graph.constant("s", "f32", {32, 1}, quantised[1].data)});
+        const int product = graph.layer("MatMul", {graph.input(), values}, R"(transpose_b="true")");
+        graph.layer("Add", {product, graph.constant("b", "f32", {1, 32}, floats(shifted.values))});
+        std::string xml = graph.xml();
+        xml.insert(xml.rfind("</net>"),
+                   "<rt_info><nncf><quantization>" + settings + "</quantization></nncf></rt_info>");
+        folder.write("m.bin", graph.weights);
+        const std::string model = safetensorsFile({weight.named("fc.weight"), bias.vector("fc.bias")});
+        return textOf(
+            runAudit(openCheckpoint(folder.write("m.safetensors", model)), openCheckpoint(folder.write("m.xml", xml))));
+    };
+    const std::string corrects = R"(<fast_bias_correction value="True"/>)";
+    const std::string leaves = R"(<advanced_parameters value="{'disable_bias_correction': True}"/>)";
+    EXPECT_TRUE(textWith(0.02F, corrects).starts_with("ok"));
+    EXPECT_CONTAINS(textWith(0.02F, corrects), "corrected from sample data");
+    EXPECT_EQ(textWith(0, corrects).find("corrected"), std::string::npos);
+    // The RMS of the bias is near 0.58.
+    EXPECT_TRUE(textWith(0.08F, corrects).starts_with("fail fc.bias"));
+    EXPECT_TRUE(textWith(0.02F, "").starts_with("fail fc.bias"));
+    EXPECT_TRUE(textWith(0.02F, leaves + corrects).starts_with("fail fc.bias"));
+}
+
 /// A chain of products that applies the layers in that order, through constants that bear their names.
 std::string chainOf(const std::vector<std::string>& layers, const std::vector<unsigned>& order) {
     std::string graph;

@@ -46,6 +46,43 @@ TEST_F(Auditing, AGemmMayNotMultiplyItsWeightOrItsBias) {
             .ok());
 }
 
+TEST_F(Auditing, GemmsMayEqualiseTheLearningRate) {
+    const Weights first = Weights::random(64, 16, 1);
+    const Weights second = Weights::random(8, 64, 2);
+    const auto failingWith = [&](float firstAlpha, float secondAlpha) {
+        const std::string graph = onnxInitializer("a", 1, {16, 64}, floats(first.transposed().values)) +
+                                  onnxInitializer("b", 1, {64, 8}, floats(second.transposed().values)) +
+                                  onnxNode("Gemm", {"x", "a"}, {"h"}, onnxFloatAttribute("alpha", firstAlpha)) +
+                                  onnxNode("Gemm", {"h", "b"}, {"y"}, onnxFloatAttribute("alpha", secondAlpha));
+        return failingIn(
+            auditFiles(safetensorsFile({first.named("fc1.weight"), second.named("fc2.weight")}), onnxModelOf(graph)));
+    };
+    EXPECT_EQ(failingWith(0.25F, 0.125F), "");
+    EXPECT_EQ(failingWith(0.125F, 0.25F), "fc1.weight fc2.weight ");
+    EXPECT_EQ(failingWith(0.25F, 1), "fc1.weight ");
+}
+
+TEST_F(Auditing, AnOptimiserMayFoldNumbersAndTablesAway) {
+    const Weights table = Weights::random(12, 8, 1);
+    const Weights weight = Weights::random(8, 16, 2);
+    const std::string matrix = onnxInitializer("w", 1, {8, 16}, floats(weight.values));
+    const std::string lookup = onnxInitializer("position_embeddings.weight", 1, {12, 8}, floats(table.values)) +
+                               onnxInitializer("ids", 7, {1, 3}, bytesOf(Shape{0, 1, 2})) +
+                               onnxNode("Gather", {"position_embeddings.weight", "ids"}, {"rows"});
+    const std::string layer = onnxNode("Add", {"x", "rows"}, {"h"}) + onnxNode("MatMul", {"h", "w"}, {"y"});
+    const std::string halving = onnxInitializer("half", 1, {}, floats({0.5F})) + onnxNode("Mul", {"y", "half"}, {"z"});
+    const std::string original = onnxModelOf(matrix + lookup + layer + halving);
+    const auto optimised = [&](std::ptrdiff_t firstRow) {
+        const auto first = table.values.begin() + 8 * firstRow;
+        return onnxModelOf(matrix + onnxInitializer("rows", 1, {1, 3, 8}, floats({first, first + 24})) +
+                           onnxNode("Add", {"x", "rows"}, {"h"}) +
+                           onnxNode("FusedMatMul", {"h", "w"}, {"z"}, onnxFloatAttribute("alpha", 0.5F)));
+    };
+    EXPECT_EQ(failingIn(auditFiles(original, optimised(0))), "");
+    EXPECT_EQ(failingIn(auditFiles(original, optimised(1))), "position_embeddings.weight ");
+    EXPECT_EQ(failingIn(auditFiles(original, onnxModelOf(matrix + lookup + layer))), "half ");
+}
+
 TEST_F(Auditing, AModuleWithSeveralNamesMustRunForEachBlockThatSharesIt) {
     const Weights shared = Weights::random(16, 8, 1);
     const std::string graph =
@@ -84,6 +121,29 @@ TEST_F(Auditing, ALayerThatWasDuplicatedRunsOnceForEachCopy) {
     EXPECT_TRUE(passes(copied));
     EXPECT_FALSE(passes({0, 1, 2}));
     EXPECT_FALSE(passes({0, 1, 2, 1, 1}));
+}
+
+TEST_F(Auditing, TheLayersOfADuplicatedBlockRunInTheirTurn) {
+    const std::vector<int> copied{0, 1, 2, 3, 4, 5, 2, 3};
+    const auto weightOf = [](int layer) { return Weights::random(16, 16, 1 + layer); };
+    Tensors model;
+    for (std::size_t i = 0; i < copied.size(); ++i)
+        model.push_back(
+            weightOf(copied[i]).named("h." + std::to_string(i / 2) + (i % 2 == 0 ? ".a" : ".b") + ".weight"));
+    const auto failing = [&](const std::vector<int>& layers) {
+        std::string graph;
+        std::string x = "x";
+        for (int layer = 0; layer < 6; ++layer)
+            graph +=
+                onnxInitializer(std::string(layer + 1, 'c'), 1, {16, 16}, floats(weightOf(layer).transposed().values));
+        for (const int layer : layers) {
+            graph += onnxNode("MatMul", {x, std::string(layer + 1, 'c')}, {x + "x"});
+            x += "x";
+        }
+        return failingIn(auditFiles(safetensorsFile(model), onnxModelOf(graph)));
+    };
+    EXPECT_EQ(failing(copied), "");
+    EXPECT_EQ(failing({0, 1, 2, 3, 4, 5, 3, 2}), "h.3.a.weight h.3.b.weight ");
 }
 
 TEST_F(Auditing, AGraphThatIsGivenFirstMayHaveACopyForATiedHead) {
