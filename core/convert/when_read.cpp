@@ -1,8 +1,10 @@
 #include "core/convert/when_read.h"
 
 #include "core/convert/converter.h"
+#include "core/layout/strides.h"
 #include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -21,8 +23,13 @@ StoredArray heldIfSmall(const StoredArray& computed) {
 StoredArray rearranged(const Tensor& source, const Layout& layout) {
     const Conversion conversion{source, layout, source.dtype()};
     const Converter converter("cpu");
-    if (conversion.resultBytes() <= kMostHeldBytes || bitsOf(source.dtype()) == 4)
-        return converter.convert(conversion).tensor.stored();
+    if (conversion.resultBytes() <= kMostHeldBytes) return converter.convert(conversion).tensor.stored();
+    if (bitsOf(source.dtype()) == 4) {
+        checkWritable(layout);
+        const auto buffer = std::make_shared<SpillBuffer>(conversion.resultBytes());
+        converter.convert(conversion, conversion.allSlots(), buffer->writable());
+        return {.storage = buffer, .dtype = source.dtype(), .shape = layout.deviceShape()};
+    }
     const bool keepsSlots = layout.text() == "plain" && source.layout().text() == "plain";
     const auto convert = [conversion, converter, keepsSlots](std::int64_t first, std::int64_t count, std::byte* out) {
         if (count >= kFewestPlannedSlots) {

@@ -16,6 +16,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/mapped_file.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -115,6 +116,12 @@ struct InputFile {
             offsetBytes = *offsetInFile(input.data());
             return;
         }
+        const auto* spilled = dynamic_cast<const SpillBuffer*>(GuardedMapping::ownerOf(input.data()));
+        descriptor = spilled != nullptr ? fcntl(spilled->descriptor(), F_DUPFD_CLOEXEC, 0) : -1;
+        if (descriptor >= 0) {
+            offsetBytes = input.data() - spilled->bytes().data();
+            return;
+        }
         descriptor = memfd_create("layoutscope", MFD_CLOEXEC);
         if (descriptor >= 0 && send(descriptor, input)) return;
         const int cause = errno;
@@ -168,13 +175,13 @@ std::optional<std::string> runInChildProgram(const std::filesystem::path& progra
 void answerParent(std::span<char*> arguments, const std::function<std::string(const ChildRequest&)>& work) {
     if (arguments.size() != 4) fail("this flag is only for the program's own child processes");
     const auto sizeAt = [&](std::size_t place) { return parseInteger(arguments[place]).value_or(0); };
-    std::optional<ChildBuffer> buffer;
+    std::optional<SpillBuffer> buffer;
     ChildRequest request{.argument = arguments[3]};
     const auto answer = [&] {
         void* file = mmap(nullptr, sizeAt(0) + sizeAt(1), PROT_READ, MAP_SHARED, STDIN_FILENO, 0);
         if (file == MAP_FAILED) fail("cannot map it into memory: {}", std::strerror(errno));
         request.input = {static_cast<const char*>(file) + sizeAt(0), static_cast<std::size_t>(sizeAt(1))};
-        request.out = buffer.emplace(sizeAt(2)).writable();
+        request.out = buffer.emplace(sizeAt(2), SpillBuffer::Writer::ForkedChild).writable();
         return work(request);
     };
     serve(answer, STDOUT_FILENO, request.out);
@@ -183,17 +190,6 @@ void answerParent(std::span<char*> arguments, const std::function<std::string(co
 void limitChildTo(std::int64_t seconds) {
     const itimerval timer{.it_value = {.tv_sec = seconds}};
     setitimer(ITIMER_PROF, &timer, nullptr);
-}
-
-ChildBuffer::ChildBuffer(std::int64_t sizeBytes) {
-    if (sizeBytes == 0) return;
-    void* memory = mmap(nullptr, sizeBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) fail("out of memory: {} bytes were needed", withThousands(sizeBytes));
-    m_bytes = {static_cast<std::byte*>(memory), static_cast<std::size_t>(sizeBytes)};
-}
-
-ChildBuffer::~ChildBuffer() {
-    if (!m_bytes.empty()) munmap(m_bytes.data(), m_bytes.size());
 }
 
 }  // namespace layoutscope

@@ -7,10 +7,9 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-
-#include "core/tensor/storage.h"
 
 namespace layoutscope {
 
@@ -22,7 +21,7 @@ namespace layoutscope {
 struct ChildRequest {
     std::string_view input;
     std::string argument;
-    std::span<std::byte> out;  ///< Of a ChildBuffer.
+    std::span<std::byte> out;  ///< Of a SpillBuffer for a forked child.
 };
 
 /// As runInChildProcess(), but with no fork. `program` gets `flag` as its first argument, and must then call
@@ -35,19 +34,5 @@ struct ChildRequest {
 
 /// Only in the child: ends it unless it finishes, or calls this again, within so much processor time.
 void limitChildTo(std::int64_t seconds);
-
-/// Zeroed memory that a child can fill for its parent.
-class ChildBuffer final : public Storage {
-public:
-    /// Throws an Error if the memory cannot be had.
-    explicit ChildBuffer(std::int64_t sizeBytes);
-    ~ChildBuffer() override;
-
-    [[nodiscard]] std::span<const std::byte> bytes() const override { return m_bytes; }
-    [[nodiscard]] std::span<std::byte> writable() { return m_bytes; }
-
-private:
-    std::span<std::byte> m_bytes;
-};
 
 }  // namespace layoutscope

@@ -2,9 +2,12 @@
 
 #include <zlib.h>
 
+#include <utility>
+
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/layout/field_error.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -34,16 +37,6 @@ const Packer* packerNamedBy(const std::filesystem::path& path) {
     return found == kPackers.end() ? nullptr : found;
 }
 
-class InflatedBytes final : public Storage {
-public:
-    explicit InflatedBytes(std::string bytes) : m_bytes(std::move(bytes)) {}
-
-    [[nodiscard]] std::span<const std::byte> bytes() const override { return std::as_bytes(std::span(m_bytes)); }
-
-private:
-    std::string m_bytes;
-};
-
 /// What the file's end says, which is only a hint: it counts the last member, and only up to 2^32.
 std::int64_t statedSize(std::string_view bytes) {
     constexpr std::int64_t kBestDeflateRatio = 1032;
@@ -51,36 +44,41 @@ std::int64_t statedSize(std::string_view bytes) {
     return std::min<std::int64_t>(stated, std::ssize(bytes) * kBestDeflateRatio);
 }
 
-std::string inflateMembers(std::string_view rest, std::int64_t limitBytes) {
+SharedStorage inflateMembers(std::string_view rest, std::int64_t limitBytes) {
     constexpr int kGzipOnly = MAX_WBITS + 16;
     constexpr std::size_t kStepBytes = 1 << 18;
     z_stream stream{};
     if (inflateInit2(&stream, kGzipOnly) != Z_OK) throw std::bad_alloc();
     const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanUp(&stream, inflateEnd);
-    std::string whole;
-    whole.reserve(std::min(statedSize(rest), limitBytes));
-    std::string step(kStepBytes, '\0');
+    // With a byte to spare, in which a stream that goes on shows.
+    auto whole = std::make_shared<SpillBuffer>(std::min(statedSize(rest), limitBytes) + 1);
+    std::int64_t made = 0;
     for (;;) {
+        if (made == std::ssize(whole->bytes())) {
+            const auto filled = std::exchange(whole, std::make_shared<SpillBuffer>(std::min(2 * made, limitBytes) + 1));
+            std::ranges::copy(filled->bytes(), whole->writable().begin());
+        }
         const std::size_t offered = std::min(rest.size(), kStepBytes);
+        const std::size_t room = std::min(whole->bytes().size() - made, kStepBytes);
         stream.next_in = const_cast<Bytef*>(reinterpret_cast<const Bytef*>(rest.data()));  // zlib only reads it.
         stream.avail_in = static_cast<uInt>(offered);
-        stream.next_out = reinterpret_cast<Bytef*>(step.data());
-        stream.avail_out = kStepBytes;
+        stream.next_out = reinterpret_cast<Bytef*>(whole->writable().data() + made);
+        stream.avail_out = static_cast<uInt>(room);
         const int status = inflate(&stream, Z_NO_FLUSH);
         if (status == Z_BUF_ERROR) throw CutOff("its gzip stream does not come to an end");
         if (status != Z_OK && status != Z_STREAM_END) {
             fail("its gzip stream is damaged: {}", stream.msg != nullptr ? stream.msg : zError(status));
         }
-        const std::size_t made = kStepBytes - stream.avail_out;
-        if (std::cmp_greater(whole.size() + made, limitBytes)) {
+        made += static_cast<std::int64_t>(room - stream.avail_out);
+        if (made > limitBytes) {
             fail("it inflates past the limit of {} bytes for a gzip file; unpack it with gunzip first",
                  withThousands(limitBytes));
         }
-        whole.append(step, 0, made);
         rest.remove_prefix(offered - stream.avail_in);
         if (status != Z_STREAM_END) continue;
         // Members may follow one another, and zeros may pad the last.
-        if (rest.find_first_not_of('\0') == std::string_view::npos) return whole;
+        if (rest.find_first_not_of('\0') == std::string_view::npos)
+            return sliceOf(whole, viewOf(whole->bytes().first(made)));
         inflateReset(&stream);
     }
 }
@@ -96,7 +94,7 @@ bool isGzip(std::string_view bytes) {
 }
 
 SourceFile inflated(const SourceFile& file, std::int64_t limitBytes) {
-    SharedStorage storage = std::make_shared<InflatedBytes>(inflateMembers(file.bytes, limitBytes));
+    SharedStorage storage = inflateMembers(file.bytes, limitBytes);
     file.storage->checkIntact();
     const std::string_view bytes = viewOf(storage->bytes());
     return {.path = unpackedName(file.path), .storage = std::move(storage), .bytes = bytes};

@@ -10,7 +10,7 @@
 
 namespace layoutscope {
 
-/// A gzip file is inflated into memory, and a thousandth of this on disk can fill it.
+/// A gzip file is inflated whole when it is opened, and a thousandth of this on disk can ask for that much.
 inline constexpr std::int64_t kMaxInflatedBytes = 2'000'000'000;
 
 [[nodiscard]] bool isGzip(std::string_view bytes);

@@ -11,7 +11,7 @@
 #include <random>
 
 #include "core/base/fail.h"
-#include "core/io/signal_safe_list.h"
+#include "core/base/signal_safe_list.h"
 
 namespace layoutscope {
 namespace {

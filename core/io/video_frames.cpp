@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/io/formats/pictures.h"
 #include "core/layout/field_error.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -112,7 +113,7 @@ Shape framesShape(const FrameFormat& format, const std::optional<Shape>& given, 
 StoredArray coloursOfFrames(const FrameFormat& format, std::string_view bytes, const Shape& shape) {
     const std::int64_t height = shape[shape.size() - 3];
     const std::int64_t width = shape[shape.size() - 2];
-    const auto colours = std::make_shared<Buffer>(elementCount(shape));
+    const auto colours = std::make_shared<SpillBuffer>(elementCount(shape));
     std::byte* pixel = colours->writable().data();
     for (std::int64_t row = 0; row < elementCount(shape) / 3 / width; ++row) {
         const auto* frame =

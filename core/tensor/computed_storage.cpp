@@ -5,6 +5,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -21,7 +22,7 @@ ComputedStorage::ComputedStorage(std::int64_t count, int elementBytes, Compute c
 std::span<const std::byte> ComputedStorage::bytes() const {
     const std::scoped_lock lock(m_mutex);
     if (!m_all) {
-        auto all = std::make_unique<Buffer>(sizeBytes());
+        auto all = std::make_unique<SpillBuffer>(sizeBytes());
         // Not on all cores: while it waited for them, this thread could take up work that calls bytes() again.
         for (std::int64_t first = 0; first < m_count; first += kComputedAtOnce)
             m_compute(first, std::min(kComputedAtOnce, m_count - first), &all->writable()[first * m_elementBytes]);

@@ -8,7 +8,7 @@
 namespace layoutscope {
 
 /// Elements that are worked out as they are read, such as the values of a quantised weight. StoredArray::bitsAt() and
-/// Converter ask only for those that they need. Whoever calls bytes() gets them all, and pays for their memory.
+/// Converter ask only for those that they need. Whoever calls bytes() gets them all, in a SpillBuffer.
 class ComputedStorage final : public Storage {
 public:
     /// Writes `count` elements, from the one at position `first`. It is called on any thread.
@@ -32,7 +32,7 @@ private:
     Compute m_compute;
     std::shared_ptr<const Storage> m_source;
     mutable std::mutex m_mutex;
-    mutable std::unique_ptr<Buffer> m_all;
+    mutable std::unique_ptr<const Storage> m_all;
 };
 
 /// A row-major array on such a storage. A 4-bit element takes a whole byte.

@@ -7,6 +7,7 @@
 #include "core/analysis/search/search.h"
 #include "core/convert/equivalence.h"
 #include "core/tensor/scalar.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope::tracing {
 namespace {
@@ -91,7 +92,7 @@ bool LayerFault::isLocated() const {
 }
 
 Values decodedCopyOf(const Values& other, const Rescale& rescale) {
-    auto buffer = std::make_shared<Buffer>(bytesFor(DType::Float32, other.count()));
+    auto buffer = std::make_shared<SpillBuffer>(bytesFor(DType::Float32, other.count()));
     const std::span values(reinterpret_cast<float*>(buffer->writable().data()), other.count());
     other.read({0, other.count()}, values.data());
     for (float& value : values) value = static_cast<float>((value - rescale.bias) / rescale.scale);

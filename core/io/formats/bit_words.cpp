@@ -17,6 +17,7 @@
 #include "core/io/names.h"
 #include "core/layout/field_error.h"
 #include "core/tensor/element.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -362,7 +363,7 @@ struct Words {
     [[nodiscard]] SharedStorage packed(std::int64_t slotBits) const {
         const std::int64_t size = ceilDiv(checkedMultiply(scan.end - scan.first, slotBits), 8);
         checkSpan(size);
-        const auto buffer = std::make_shared<Buffer>(size);
+        const auto buffer = std::make_shared<SpillBuffer>(size);
         const std::span<std::byte> bytes = buffer->writable();
         std::ranges::fill(bytes, std::byte{});
         text->checkIntact();

@@ -10,6 +10,7 @@
 #include "core/io/formats/parts.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -60,7 +61,8 @@ std::vector<Hdf5Dataset> unpacked(std::string_view bytes) {
 }
 
 StoredArray decoded(const SharedStorage& image, const Hdf5Dataset& dataset) {
-    const auto buffer = std::make_shared<ChildBuffer>(bytesFor(dataset.facts.dtype, elementCount(dataset.shape)));
+    const auto buffer = std::make_shared<SpillBuffer>(bytesFor(dataset.facts.dtype, elementCount(dataset.shape)),
+                                                      SpillBuffer::Writer::ForkedChild);
     if (!buffer->bytes().empty()) askLibrary(*image, dataset.name, buffer->writable());
     return {.storage = decodedFrom(image, buffer),
             .dtype = dataset.facts.dtype,

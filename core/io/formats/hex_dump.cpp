@@ -15,6 +15,7 @@
 #include "core/io/formats/readers.h"
 #include "core/io/formats/text_scan.h"
 #include "core/io/names.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -190,7 +191,7 @@ TensorEntry entryOfDump(const SourceFile& file, std::string_view dump) {
     if (scan.size > kMaxImpliedBytes + std::ssize(dump))
         fail("its * lines stand for more than the limit of {} bytes", withThousands(kMaxImpliedBytes));
     const auto decode = [owner = file.storage, dump, radix = radix, size = scan.size, little = isLittleEndian(scan)] {
-        const auto buffer = std::make_shared<Buffer>(size);
+        const auto buffer = std::make_shared<SpillBuffer>(size);
         owner->checkIntact();
         try {
             scanDump(dump, radix, [&](const DumpLine& line, std::int64_t begin, std::int64_t end) {
@@ -209,14 +210,15 @@ TensorEntry entryOfDump(const SourceFile& file, std::string_view dump) {
 }
 
 TensorEntry entryOfPlainDigits(std::string_view text) {
-    std::string bytes;
+    const auto buffer = std::make_shared<SpillBuffer>(std::ssize(text) / 2);
+    std::int64_t count = 0;
     for (std::string_view word = takeWord(text); !word.empty(); word = takeWord(text)) {
         if (!isHexDigits(word) || word.size() % 2 != 0)
             throw TextFault(word, excerpt(word) + " is not bytes in hexadecimal");
-        bytes += bytesOfDigits(word);
+        for (const char byte : bytesOfDigits(word)) buffer->writable()[count++] = static_cast<std::byte>(byte);
     }
     TensorEntry entry =
-        viewEntry("", {.storage = Buffer::copyOf(std::as_bytes(std::span(bytes))), .shape = {std::ssize(bytes)}});
+        viewEntry("", {.storage = sliceOf(buffer, viewOf(buffer->bytes().first(count))), .shape = {count}});
     entry.encoding = "hex dump";
     return entry;
 }

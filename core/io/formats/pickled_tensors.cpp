@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/io/formats/npy.h"
 #include "core/io/names.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -36,15 +37,17 @@ NumPyType numPyTypeOf(const PickleValue& dtype) {
 /// Protocol 2 has no bytes, so it writes each as the UTF-8 of the code point with its value.
 SharedStorage bytesFromCodePoints(const Storage& utf8) {
     const std::string_view text = viewOf(utf8.bytes());
-    std::string bytes;
+    const auto buffer = std::make_shared<SpillBuffer>(std::ssize(text));
+    std::size_t count = 0;
     for (std::size_t at = 0; at < text.size(); ++at) {
         const bool pair = (text[at] & 0x80) != 0 && at + 1 < text.size();
-        bytes += pair ? static_cast<char>((text[at] & 3) << 6 | (text[at + 1] & 0x3F)) : text[at];
+        buffer->writable()[count++] =
+            static_cast<std::byte>(pair ? (text[at] & 3) << 6 | (text[at + 1] & 0x3F) : text[at]);
         at += pair ? 1 : 0;
     }
     utf8.checkIntact();
     utf8.verifyChecksum();
-    return Buffer::copyOf(std::as_bytes(std::span(bytes)));
+    return sliceOf(buffer, viewOf(buffer->bytes().first(count)));
 }
 
 /// With bytes to spare, it is the shape or the type that is damaged.

@@ -15,6 +15,7 @@
 #include "core/base/text.h"
 #include "core/io/formats/readers.h"
 #include "core/io/video_frames.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -243,7 +244,7 @@ void listPicture(const SourceFile& file, Listing& listing) {
         Decoder decoder(file.bytes);
         const PictureHeader header = decoder.readHeader();
         const std::int64_t rowBytes = bytesFor(header.dtype, header.width * header.channels);
-        const auto pixels = std::make_shared<Buffer>(header.height * rowBytes);
+        const auto pixels = std::make_shared<SpillBuffer>(header.height * rowBytes);
         decoder.readRows(pixels->writable(), rowBytes);
         file.storage->checkIntact();
         return densified(uprightView(header, pixels));

@@ -14,6 +14,7 @@
 #include "core/io/formats/readers.h"
 #include "core/io/formats/text_scan.h"
 #include "core/io/names.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -33,7 +34,7 @@ SharedStorage fromBase64(std::string_view text, std::int64_t mostBytes) {
         for (int value = 0; const char digit : kDigits) values[static_cast<unsigned char>(digit)] = value++;
         return values;
     }();
-    const auto buffer = std::make_shared<Buffer>(std::min(std::ssize(text) * 3 / 4, mostBytes));
+    const auto buffer = std::make_shared<SpillBuffer>(std::min(std::ssize(text) * 3 / 4, mostBytes));
     const std::span<std::byte> bytes = buffer->writable();
     std::size_t count = 0;
     unsigned pending = 0;

@@ -7,6 +7,7 @@
 #include "core/tensor/cast.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar_cast.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -64,7 +65,7 @@ void checkSize(std::string_view name, DType dtype, const Shape& shape, const std
 
 /// @pre checkSize() has passed.
 StoredArray decoded(DType dtype, const Shape& shape, const std::vector<ProtoValues>& parts) {
-    auto buffer = std::make_shared<Buffer>(bytesFor(dtype, elementCount(shape)));
+    auto buffer = std::make_shared<SpillBuffer>(bytesFor(dtype, elementCount(shape)));
     std::span<std::byte> rest = buffer->writable();
     const auto claim = [&](std::size_t count) {
         if (count > rest.size()) fail("the file changed while it was read");

@@ -17,6 +17,7 @@
 #include "core/tensor/dtype_names.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -63,7 +64,7 @@ struct Storages {
 StoredArray negated(const StoredArray& array) {
     const std::int64_t count = elementCount(array.shape);
     const NumberFormat format = formatOf(array.dtype);
-    auto buffer = std::make_shared<Buffer>(bytesFor(array.dtype, count));
+    auto buffer = std::make_shared<SpillBuffer>(bytesFor(array.dtype, count));
     for (std::int64_t i = 0; i < count; ++i) {
         const std::uint64_t bits = array.bitsAt(i);
         storeElement(buffer->writable().data(), i, format.bits,

@@ -13,6 +13,7 @@
 #include "core/io/formats/text_scan.h"
 #include "core/io/names.h"
 #include "core/tensor/cast.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 namespace {
@@ -114,7 +115,7 @@ std::uint64_t bitsFor(std::string_view word, const char* where, DType dtype) {
 
 StoredArray parsed(const Storage& text, const Shape& shape, DType dtype) {
     const std::int64_t count = elementCount(shape);
-    auto buffer = std::make_shared<Buffer>(bytesFor(dtype, count));
+    auto buffer = std::make_shared<SpillBuffer>(bytesFor(dtype, count));
     if (count > 0) buffer->writable().back() = {};
     std::int64_t done = 0;
     text.checkIntact();

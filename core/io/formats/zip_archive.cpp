@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/io/checksum.h"
 #include "core/io/names.h"
+#include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
 
@@ -89,7 +90,7 @@ SharedStorage ZipArchive::read(const Member& member, std::int64_t count) const {
     const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> stream(zip_fopen_index(m_archive.get(), member.index, 0),
                                                                    zip_fclose);
     if (!stream) fail("cannot read the member {}: {}", excerpt(member.name), zip_strerror(m_archive.get()));
-    auto buffer = std::make_shared<Buffer>(count);
+    auto buffer = std::make_shared<SpillBuffer>(count);
     constexpr std::int64_t kStepBytes = 1 << 26;
     std::int64_t done = 0;
     for (zip_int64_t got = 1; done < count && got > 0; done += std::max<zip_int64_t>(got, 0)) {

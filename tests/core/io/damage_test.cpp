@@ -5,6 +5,7 @@
 
 #include "core/io/bytes.h"
 #include "core/io/child_process.h"
+#include "core/tensor/spill_buffer.h"
 #include "tests/core/io/reading_fixture.h"
 #include "tests/support/format_samples.h"
 
@@ -18,7 +19,7 @@ TEST(ChildProcess, HandsBackALongReplyAnErrorAndMemory) {
     EXPECT_EQ(runInChildProcess([] { return std::string(1'000'000, 'x'); }), std::string(1'000'000, 'x'));
     EXPECT_EQ(errorOf([] { static_cast<void>(runInChildProcess([]() -> std::string { throw Error("why"); })); }),
               "why");
-    ChildBuffer buffer(2);
+    SpillBuffer buffer(2, SpillBuffer::Writer::ForkedChild);
     const auto fill = [&] {
         buffer.writable()[1] = std::byte{7};
         return std::string();

@@ -1,0 +1,72 @@
+#pragma once
+
+// Room for what grows with a tensor and cannot be worked out piece by piece, such as an inflated one. All of it
+// together takes a bounded amount of memory. The rest lies in nameless temporary files, which the kernel pages in and
+// out like any mapped input.
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/tensor/guarded_mapping.h"
+
+namespace layoutscope {
+
+/// Smaller buffers are ordinary memory, and are not counted.
+inline constexpr std::int64_t kLeastSpilledBytes = std::int64_t{4} << 20;
+/// Of all the others in the process. One that would pass this goes into a file.
+inline constexpr std::int64_t kMostUnspilledBytes = std::int64_t{64} << 20;
+
+/// Aligned to a cache line. Its file lies in TMPDIR, or without that in /var/tmp or /tmp. If neither of those two can
+/// be written, it is memory.
+class SpillBuffer final : public Storage {
+public:
+    enum class Writer {
+        ThisProcess,  ///< The bytes are not initialised.
+        ForkedChild,  ///< They start as zeros, and a child's writes reach its parent.
+    };
+
+    /// Claims all its room at once, or throws an Error that says where room is lacking.
+    explicit SpillBuffer(std::int64_t sizeBytes, Writer writer = Writer::ThisProcess);
+    ~SpillBuffer() override;
+
+    [[nodiscard]] std::span<const std::byte> bytes() const override { return m_bytes; }
+    [[nodiscard]] std::span<std::byte> writable() { return m_bytes; }
+    /// Of the file that holds all the bytes, or -1. It stays this object's.
+    [[nodiscard]] int descriptor() const { return m_file && !m_file->hasFaulted() ? m_descriptor : -1; }
+
+private:
+    /// @pre The bytes are already counted against the allowance.
+    void mapMemory(std::int64_t sizeBytes, Writer writer);
+    /// False if there is no folder for it.
+    [[nodiscard]] bool mapFile(std::int64_t sizeBytes);
+
+    std::span<std::byte> m_bytes;
+    std::optional<Buffer> m_small;
+    std::optional<GuardedMapping> m_file;
+    int m_descriptor = -1;
+};
+
+/// The two halves of SpillAllocator.
+[[nodiscard]] void* allocateSpilled(std::size_t sizeBytes);
+void freeSpilled(void* memory, std::size_t sizeBytes) noexcept;
+
+/// Gives a container a SpillBuffer for its elements, and throws as that does.
+template <typename T>
+struct SpillAllocator {
+    using value_type = T;  // NOLINT(readability-identifier-naming)
+
+    SpillAllocator() = default;
+    template <typename Other>
+    SpillAllocator(const SpillAllocator<Other>& /*other*/) {}
+
+    [[nodiscard]] T* allocate(std::size_t count) { return static_cast<T*>(allocateSpilled(count * sizeof(T))); }
+    void deallocate(T* memory, std::size_t count) noexcept { freeSpilled(memory, count * sizeof(T)); }
+
+    friend bool operator==(SpillAllocator, SpillAllocator) = default;
+};
+
+template <typename T>
+using SpillVector = std::vector<T, SpillAllocator<T>>;
+
+}  // namespace layoutscope
