@@ -83,7 +83,7 @@ std::string indexNoun(std::size_t axis, const Shape& shape) {
     return axisNamesOf(shape)[axis] == "c" ? "channel" : fmt::format("axis-{} slice", axis);
 }
 
-std::string numbersText(const std::vector<double>& numbers) {
+std::string numbersText(std::span<const double> numbers) {
     const auto [least, most] = std::ranges::minmax(numbers);
     return numbers.size() <= kMostListed ? fmt::format("{:.4g}", fmt::join(numbers, ", "))
                                          : fmt::format("{:.4g} to {:.4g}", least, most);

@@ -53,7 +53,7 @@ void restoreInPieces(const Values& reference, const Suspect& suspect, const Cand
     const Changes& changes = candidate.changes ? *candidate.changes : none;
     // Values that were moved have to be undone all at once.
     const bool streams = keepPlaces(changes);
-    std::vector<float> restored(streams ? 0 : count);
+    SpillVector<float> restored(streams ? 0 : count);
     for (std::int64_t first = 0; first < count; first += kPieceElems) {
         if (control.stop.stop_requested()) throw Cancelled();
         const SlotRange piece{first, std::min(first + kPieceElems, count)};

@@ -22,7 +22,7 @@ std::string listCode(const std::vector<std::string>& items) {
     return "[" + code + "]";
 }
 
-std::string arrayCode(const std::vector<double>& numbers) {
+std::string arrayCode(std::span<const double> numbers) {
     std::vector<std::string> items;
     items.reserve(numbers.size());
     for (const double number : numbers) items.push_back(fmt::format("{:.8g}", number));

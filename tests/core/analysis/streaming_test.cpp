@@ -11,6 +11,7 @@
 #include "core/convert/when_read.h"
 #include "core/io/bytes.h"
 #include "core/tensor/computed_storage.h"
+#include "core/tensor/guarded_mapping.h"
 #include "core/values/field_reader.h"
 #include "tests/core/analysis/made_tensors.h"
 
@@ -113,6 +114,23 @@ TEST(Streaming, AnUnnamedLayoutIsRecoveredAndRestoredInPieces) {
     std::string_view left = viewOf(wanted.stored().footprint());
     restoreInPieces(reference, suspect, found.candidates.front(), [&](std::span<const std::byte> piece) {
         EXPECT_LE(std::ssize(piece), kMostHeldBytes);
+        EXPECT_TRUE(left.starts_with(viewOf(piece)));
+        left.remove_prefix(piece.size());
+    });
+    EXPECT_TRUE(left.empty());
+}
+
+TEST(Streaming, MovedValuesAreRestoredInATemporaryFile) {
+    const Tensor reference = noiseOf({170'000, 101});
+    const auto bytes = Buffer::copyOf(reference.stored().footprint());
+    const std::span<std::byte> rows = bytes->writable();
+    std::ranges::swap_ranges(rows.first(404), rows.last(404));
+    const Suspect suspect = bareBytes(rows);
+    const Explanation found = explain(reference, suspect);
+    ASSERT_EQ(found.verdict, Verdict::Explained);
+    std::string_view left = viewOf(reference.stored().footprint());
+    restoreInPieces(reference, suspect, found.candidates.front(), [&](std::span<const std::byte> piece) {
+        EXPECT_NE(GuardedMapping::ownerOf(piece.data()), nullptr);
         EXPECT_TRUE(left.starts_with(viewOf(piece)));
         left.remove_prefix(piece.size());
     });

@@ -12,6 +12,7 @@
 #include "core/analysis/search/changes/picture_shape.h"
 #include "core/base/arithmetic.h"
 #include "core/io/video_frames.h"
+#include "core/tensor/spill_buffer.h"
 #include "core/values/spacing.h"
 
 namespace layoutscope {
@@ -20,8 +21,8 @@ namespace layoutscope {
 struct GroupScales {
     std::optional<std::size_t> axis;  ///< Empty for blocks and tiles.
     std::int64_t runElems = 1;        ///< Neighbours in row-major order that are in one group.
-    std::vector<double> scales;
-    std::vector<double> biases;
+    SpillVector<double> scales;
+    SpillVector<double> biases;
     /// With more than one, a group is a run in each of so many rows. The last tiles may be cut short.
     std::int64_t tileRows = 1;
     std::int64_t rowElems = 0;  ///< For tiles.
@@ -54,7 +55,7 @@ struct Softmax {
     bool leftOut = false;
     std::int64_t extent = 1;
     std::int64_t strideElems = 1;
-    std::vector<double> shifts;  ///< For each line along the axis: a logit less the logarithm of its probability.
+    SpillVector<double> shifts;  ///< For each line along the axis: a logit less the logarithm of its probability.
     DType referenceDType = DType::Float32;
 
     [[nodiscard]] std::int64_t lineOf(std::int64_t position) const {

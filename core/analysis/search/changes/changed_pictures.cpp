@@ -140,8 +140,8 @@ ChangedValues redrawn(const Colour& change, const ChangedValues& before) {
     return {framesShapeOf(change), at, before.source};
 }
 
-std::vector<float> drawnBack(const Resize& change, const std::vector<float>& values) {
-    std::vector<float> before(elementCount(change.from.shape()), NAN);
+SpillVector<float> drawnBack(const Resize& change, const SpillVector<float>& values) {
+    SpillVector<float> before(elementCount(change.from.shape()), NAN);
     const auto placeOf = [](const Resize::Line& line, std::int64_t i) {
         return static_cast<std::int64_t>(std::floor((static_cast<double>(i) + 0.5 - line.start) / line.step));
     };
@@ -155,9 +155,9 @@ std::vector<float> drawnBack(const Resize& change, const std::vector<float>& val
     return before;
 }
 
-std::vector<float> drawnBack(const Colour& change, const std::vector<float>& values) {
+SpillVector<float> drawnBack(const Colour& change, const SpillVector<float>& values) {
     const PictureShape& from = change.from;
-    std::vector<float> before(elementCount(from.shape()), NAN);
+    SpillVector<float> before(elementCount(from.shape()), NAN);
     if (change.frames == nullptr) {
         for (std::int64_t i = 0; i < std::ssize(before); ++i) {
             PictureShape::Pixel pixel = from.pixelAt(i);

@@ -12,8 +12,8 @@ namespace layoutscope {
 [[nodiscard]] ChangedValues redrawn(const Colour& change, const ChangedValues& before);
 
 /// By the nearest pixel, with NaN for what was cut off.
-[[nodiscard]] std::vector<float> drawnBack(const Resize& change, const std::vector<float>& values);
+[[nodiscard]] SpillVector<float> drawnBack(const Resize& change, const SpillVector<float>& values);
 /// A grey goes into each channel.
-[[nodiscard]] std::vector<float> drawnBack(const Colour& change, const std::vector<float>& values);
+[[nodiscard]] SpillVector<float> drawnBack(const Colour& change, const SpillVector<float>& values);
 
 }  // namespace layoutscope

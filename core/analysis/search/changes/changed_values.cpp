@@ -160,12 +160,12 @@ ChangedValues applied(const Kind& change, const ChangedValues& before) {
 }
 
 template <typename Kind>
-void undoOnce(const Kind& change, const Shape& shape, std::int64_t first, std::vector<float>& values) {
+void undoOnce(const Kind& change, const Shape& shape, std::int64_t first, SpillVector<float>& values) {
     if constexpr (Redraws<Kind>) {
         values = drawnBack(change, values);
     } else if constexpr (Moves<Kind>) {
         const Shape dense = denseStrides(shape);
-        std::vector<float> before(values.size(), NAN);
+        SpillVector<float> before(values.size(), NAN);
         for (std::int64_t i = 0; i < std::ssize(values); ++i) {
             if (const std::int64_t source = sourceOf(change, shape, dense, i); source < std::ssize(values))
                 before[source] = values[i];
@@ -217,7 +217,7 @@ bool keepPlaces(const Changes& changes) {
     return std::ranges::all_of(changes, [&](const Change& change) { return std::visit(keeps, change); });
 }
 
-std::vector<float> undone(const Changes& changes, const Shape& shape, std::vector<float> values, std::int64_t first) {
+SpillVector<float> undone(const Changes& changes, const Shape& shape, SpillVector<float> values, std::int64_t first) {
     for (const Change& change : changes | std::views::reverse)
         std::visit([&](const auto& each) { undoOnce(each, shape, first, values); }, change);
     return values;

@@ -48,7 +48,7 @@ struct ChangedValues {
 
 /// What `values` were before the changes, in the reference's shape, with NaN where that cannot be known. They are all
 /// the values, or if keepPlaces(), those from the position `first` on.
-[[nodiscard]] std::vector<float> undone(const Changes& changes, const Shape& shape, std::vector<float> values,
+[[nodiscard]] SpillVector<float> undone(const Changes& changes, const Shape& shape, SpillVector<float> values,
                                         std::int64_t first);
 
 }  // namespace layoutscope

@@ -47,21 +47,25 @@ void forEachPoint(const Values& xs, const Values& ys, const std::stop_token& sto
     reduceChunks(xs.count(), read, {stop});
 }
 
-/// With scales of 1. Those with fewer groups come first.
-std::vector<GroupScales> groupingsOf(const SearchInput& input) {
+/// Groups whose lines are not fitted yet. Most never are, so they take no memory.
+struct Grouping {
+    GroupScales parts;  ///< Without scales or biases.
+    std::int64_t groups = 0;
+};
+
+/// Those with fewer groups come first.
+std::vector<Grouping> groupingsOf(const SearchInput& input) {
     const Shape& shape = input.shape();
     const std::int64_t count = elementCount(shape);
     const double varying = static_cast<double>(count) * (1 - input.sample.modeShare);
     const Shape strides = denseStrides(shape);
-    std::vector<GroupScales> groupings;
+    std::vector<Grouping> groupings;
     const auto add = [&](std::optional<std::size_t> axis, std::int64_t run, std::int64_t groups) {
-        const auto isSame = [&](const GroupScales& each) {
-            return each.runElems == run && std::ssize(each.scales) == groups;
-        };
+        const auto isSame = [&](const Grouping& each) { return each.parts.runElems == run && each.groups == groups; };
         if (groups > 1 && groups <= kMostGroups &&
             std::llround(varying / static_cast<double>(groups)) >= kLeastGroupElems &&
             std::ranges::none_of(groupings, isSame))
-            groupings.push_back({axis, run, std::vector<double>(groups, 1)});
+            groupings.push_back({{axis, run}, groups});
     };
     for (std::size_t axis = 0; axis < shape.size(); ++axis) add(axis, strides[axis], shape[axis]);
     for (const std::int64_t stride : strides) add(std::nullopt, stride, count / stride);
@@ -75,26 +79,27 @@ std::vector<GroupScales> groupingsOf(const SearchInput& input) {
         const std::int64_t rows = count / shape.back();
         const std::int64_t tiles = ceilDiv(rows, side) * ceilDiv(shape.back(), side);
         if (tiles <= kMostGroups && (rows == shape.end()[-2] || shape.end()[-2] % side == 0))
-            groupings.push_back({std::nullopt, side, std::vector<double>(tiles, 1), {}, side, shape.back()});
+            groupings.push_back({{.runElems = side, .tileRows = side, .rowElems = shape.back()}, tiles});
     }
-    std::ranges::stable_sort(groupings, {}, [](const GroupScales& each) { return each.scales.size(); });
+    std::ranges::stable_sort(groupings, {}, &Grouping::groups);
     return groupings;
 }
 
 /// The position of a group's element. A tile that is cut short repeats its elements.
-std::int64_t memberOf(const GroupScales& grouping, std::int64_t count, std::int64_t group, std::int64_t member) {
-    const std::int64_t run = grouping.runElems;
-    if (grouping.tileRows == 1) return (member / run * std::ssize(grouping.scales) + group) * run + member % run;
-    const std::int64_t top = group / grouping.tilesAcross() * grouping.tileRows;
-    const std::int64_t left = group % grouping.tilesAcross() * run;
-    return (top + member / run % (count / grouping.rowElems - top)) * grouping.rowElems + left +
-           member % run % (grouping.rowElems - left);
+std::int64_t memberOf(const Grouping& grouping, std::int64_t count, std::int64_t group, std::int64_t member) {
+    const auto& [parts, groups] = grouping;
+    const std::int64_t run = parts.runElems;
+    if (parts.tileRows == 1) return (member / run * groups + group) * run + member % run;
+    const std::int64_t top = group / parts.tilesAcross() * parts.tileRows;
+    const std::int64_t left = group % parts.tilesAcross() * run;
+    return (top + member / run % (count / parts.rowElems - top)) * parts.rowElems + left +
+           member % run % (parts.rowElems - left);
 }
 
 /// Equally many elements of each of a few groups, group after group.
-std::vector<std::int64_t> membersOfGroups(const GroupScales& grouping, std::int64_t count) {
-    const std::int64_t groups = std::ssize(grouping.scales);
-    const std::int64_t size = grouping.tileRows == 1 ? count / groups : grouping.tileRows * grouping.runElems;
+std::vector<std::int64_t> membersOfGroups(const Grouping& grouping, std::int64_t count) {
+    const auto& [parts, groups] = grouping;
+    const std::int64_t size = parts.tileRows == 1 ? count / groups : parts.tileRows * parts.runElems;
     const std::vector<std::int64_t> members = drawPositions(size, kTriedElems / std::min(groups, kTriedGroups));
     std::vector<std::int64_t> positions;
     for (const std::int64_t group : drawPositions(groups, kTriedGroups)) {
@@ -190,11 +195,15 @@ private:
     std::vector<Softmax> m_softmaxes;  ///< Along each axis, once they are needed.
 };
 
-GroupScales fitted(GroupScales grouping, const SearchInput& input, const Transform& placement, const Changes& earlier) {
-    std::vector<LineSums> sums(grouping.scales.size());
+GroupScales fitted(const Grouping& grouping, const SearchInput& input, const Transform& placement,
+                   const Changes& earlier) {
+    GroupScales lines = grouping.parts;
+    lines.scales.assign(grouping.groups, 1);
+    lines.biases.assign(grouping.groups, 0);
+    SpillVector<LineSums> sums(grouping.groups);
     forEachPoint(earlier.empty() ? input.reference : input.changed.after(earlier).usual(),
                  Aligned(placement, input.other).values, input.control.stop,
-                 [&](std::int64_t position, double x, double y) { sums[grouping.groupOf(position)].add(x, y); });
+                 [&](std::int64_t position, double x, double y) { sums[lines.groupOf(position)].add(x, y); });
     const auto scaleOnly = [](const LineSums& each) { return Rescale{each.xx > 0 ? each.xy / each.xx : 1, 0}; };
     const auto biasOnly = [](const LineSums& each) {
         return Rescale{1, each.count > 0 ? (each.sumY - each.sumX) / each.count : 0};
@@ -211,16 +220,15 @@ GroupScales fitted(GroupScales grouping, const SearchInput& input, const Transfo
     const double allowed = kMostErrorGrowth * errorOf(&LineSums::line, 2);
     const bool scales = errorOf(scaleOnly, 1) <= allowed;
     const bool shifts = !scales && errorOf(biasOnly, 1) <= allowed;
-    grouping.biases.resize(sums.size());
     for (std::size_t i = 0; i < sums.size(); ++i) {
         const LineSums& each = sums[i];
         const Rescale line = scales ? scaleOnly(each) : shifts ? biasOnly(each) : each.line();
         const bool unrelated = each.count > 2 && each.xSquares() > kLeastErrorShare * each.xx &&
                                !(each.errorOf(each.line()) < kMostUnrelatedShare * each.ySquares());
         if (std::isnormal(line.scale) && !unrelated)
-            std::tie(grouping.scales[i], grouping.biases[i]) = std::pair(line.scale, line.bias);
+            std::tie(lines.scales[i], lines.biases[i]) = std::pair(line.scale, line.bias);
     }
-    return grouping;
+    return lines;
 }
 
 Softmax softmaxWithoutShifts(const SearchInput& input, std::size_t axis, bool leftOut) {
@@ -233,7 +241,7 @@ Softmax softmaxLeftOut(const SearchInput& input, const Transform& placement, std
     Softmax softmax = softmaxWithoutShifts(input, axis, true);
     softmax.shifts.resize(input.reference.count() / softmax.extent);
     const Spacing spacing(softmax.referenceDType);
-    std::vector<double> weights(softmax.shifts.size());
+    SpillVector<double> weights(softmax.shifts.size());
     forEachPoint(input.reference, Aligned(placement, input.other).values, input.control.stop,
                  [&](std::int64_t position, double x, double y) {
                      if (!(x > 0) || !std::isfinite(y) || y == 0) return;
@@ -298,7 +306,7 @@ void addSoftmaxLeads(const SearchInput& input, const Transform& placement, std::
 Softmax softmaxAlong(const SearchInput& input, std::size_t axis) {
     Softmax softmax = softmaxWithoutShifts(input, axis, false);
     softmax.shifts.assign(input.reference.count() / softmax.extent, std::numeric_limits<float>::lowest());
-    std::vector<double> sums(softmax.shifts.size());
+    SpillVector<double> sums(softmax.shifts.size());
     forEachPoint(input.reference, input.reference, input.control.stop,
                  [&](std::int64_t position, double x, double /*same*/) {
                      const std::int64_t line = softmax.lineOf(position);
@@ -319,17 +327,14 @@ std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placemen
 
     Forerunners forerunners(input, straight);
     double coarserMisfit = HUGE_VAL;
-    for (GroupScales& grouping : groupingsOf(input)) {
+    for (const Grouping& grouping : groupingsOf(input)) {
         const std::vector<std::int64_t> positions = membersOfGroups(grouping, input.reference.count());
         std::vector<DataPoint> points;
         points.reserve(positions.size());
         for (const std::int64_t position : positions)
             points.push_back({input.referenceValues[position], found[position]});
-        const std::size_t groups = std::min<std::size_t>(grouping.scales.size(), kTriedGroups);
-        const double freedom =
-            kFittedFreedom + kFreedomPerDoubling * std::log2(static_cast<double>(grouping.scales.size()));
-        // A lead may never be followed, so it keeps only the number of its scales.
-        const std::size_t scaleCount = std::exchange(grouping.scales, {}).size();
+        const std::size_t groups = std::min(grouping.groups, kTriedGroups);
+        const double freedom = kFittedFreedom + kFreedomPerDoubling * std::log2(static_cast<double>(grouping.groups));
         double plainCost = HUGE_VAL;
         double least = coarserMisfit;
         for (const Forerunner& forerunner : forerunners.of(points, groups)) {
@@ -339,11 +344,9 @@ std::vector<Lead> groupLeads(const SearchInput& input, const Transform& placemen
             for (std::size_t i = 0; i < after.size() && !before.empty(); ++i)
                 after[i].x = changed.at(positions[i]).usual;
             const std::vector<LineSums> sums = sumsOfGroups(after, groups);
-            const auto make = [&input, placement, before, grouping, scaleCount] {
-                GroupScales ones = grouping;
-                ones.scales.assign(scaleCount, 1);
+            const auto make = [&input, placement, before, grouping] {
                 Changes changes = before;
-                changes.emplace_back(fitted(std::move(ones), input, placement, before));
+                changes.emplace_back(fitted(grouping, input, placement, before));
                 return changes;
             };
             // One line for all is judged against the same spread, that within the groups.

@@ -92,7 +92,7 @@ std::vector<DataPoint> matchedRanks(const SortedValues& xs, const SortedValues& 
 
 /// What a symmetric quantiser does before it rounds.
 GroupScales dividedByLargest(const SearchInput& input, std::int64_t runElems, std::int64_t groups) {
-    GroupScales change{std::nullopt, runElems, std::vector<double>(groups), std::vector<double>(groups)};
+    GroupScales change{std::nullopt, runElems, SpillVector<double>(groups), SpillVector<double>(groups)};
     for (std::int64_t i = 0; i < input.reference.count(); ++i) {
         double& largest = change.scales[change.groupOf(i)];
         largest = std::max(largest, std::abs(input.referenceValues[i]));
