@@ -6,6 +6,7 @@
 
 #include "core/analysis/element_runs.h"
 #include "core/base/arithmetic.h"
+#include "core/convert/card_costs.h"
 #include "core/convert/reference.h"
 #include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
@@ -41,6 +42,7 @@ SlotBuffer::SlotBuffer(Conversion conversion, Converter converter, const BufferL
       m_stretchSlots(limits.stretchSlots) {
     if (m_conversion.layout.slotCount() > limits.wholeSlots / sharesOf(m_conversion.dtype, 2)) {
         piece(0, stop);
+        m_sparesGpu = m_converter.alwaysUsesGpu();
         return;
     }
     const auto whole = std::make_shared<Buffer>(m_conversion.resultBytes());
@@ -49,6 +51,11 @@ SlotBuffer::SlotBuffer(Conversion conversion, Converter converter, const BufferL
 }
 
 void SlotBuffer::convert(SlotRange range, std::span<std::byte> out, const std::stop_token& stop) const {
+    if (m_sparesGpu && std::ssize(out) <= CardCosts::kSmallBytes) {
+        static const Converter kCpu("cpu");
+        kCpu.convert(m_conversion, range, out, stop);
+        return;
+    }
     const RunReport run = m_converter.convert(m_conversion, range, out, stop);
     const std::scoped_lock lock(m_mutex);
     m_report.backend = run.backend;
@@ -84,36 +91,20 @@ std::shared_ptr<const Buffer> SlotBuffer::piece(std::int64_t number, const std::
         m_byNumber.erase(m_recent.back().number);
         m_recent.pop_back();
     }
-    // Each run on a GPU has a high price, so a reader that goes forward gets many pieces from one.
-    std::int64_t end = number + 1;
-    if (m_converter.alwaysUsesGpu() && m_byNumber.contains(number - 1)) {
-        const std::int64_t limit = std::min(number + static_cast<std::int64_t>(m_cachedPieces / 8),
-                                            ceilDiv(m_conversion.layout.slotCount(), m_pieceSlots));
-        while (end < limit && !m_byNumber.contains(end)) ++end;
-    }
     // Two threads may convert the same piece, which costs less than making all others wait.
     lock.unlock();
-    const SlotRange all{range.begin, rangeOf(end - 1).end};
-    if (!bytes || all.end > range.end) bytes = std::make_shared<Buffer>(bytesFor(m_conversion.dtype, all.size()));
-    convert(all, bytes->writable(), stop);
-    std::vector<Piece> made;  // The one that was asked for is the last, and so the newest.
-    for (std::int64_t each = end - 1; each >= number; --each) {
-        const SlotRange part = rangeOf(each);
-        const auto partBytes = bytes->bytes().subspan(bytesFor(m_conversion.dtype, part.begin - all.begin),
-                                                      bytesFor(m_conversion.dtype, part.size()));
-        made.push_back({each, all.end == range.end ? bytes : Buffer::copyOf(partBytes)});
-    }
+    if (!bytes) bytes = std::make_shared<Buffer>(sizeBytes);
+    convert(range, bytes->writable(), stop);
     lock.lock();
-    for (const Piece& each : made) {
-        if (m_byNumber.contains(each.number)) continue;
-        m_recent.push_front(each);
-        m_byNumber[each.number] = m_recent.begin();
+    if (!m_byNumber.contains(number)) {
+        m_recent.push_front({number, bytes});
+        m_byNumber[number] = m_recent.begin();
     }
     while (m_recent.size() > m_cachedPieces) {
         m_byNumber.erase(m_recent.back().number);
         m_recent.pop_back();
     }
-    return made.back().bytes;
+    return bytes;
 }
 
 std::uint64_t SlotBuffer::peekBits(std::int64_t slot) const {

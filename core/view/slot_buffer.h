@@ -41,7 +41,7 @@ public:
 
     /// Whether reading never has to convert.
     [[nodiscard]] bool isWhole() const { return m_whole != nullptr; }
-    /// Summed over the pieces that have been converted so far.
+    /// Summed over what has been converted so far, except the small pieces that were kept off a named GPU.
     [[nodiscard]] RunReport report() const;
     /// Whether so many slots, and the others in their pieces, can be expected to stay in memory.
     [[nodiscard]] bool keeps(std::int64_t count) const {
@@ -110,6 +110,8 @@ private:
     std::int64_t m_pieceSlots;
     std::size_t m_cachedPieces;
     std::int64_t m_stretchSlots;
+    /// Set after the first piece if a GPU was named. Small ranges then go to the CPU, or threads would queue for it.
+    bool m_sparesGpu = false;
 
     mutable std::mutex m_mutex;
     mutable std::list<Piece> m_recent;  ///< Newest first.

@@ -6,7 +6,6 @@
 #include "core/convert/converter.h"
 #include "core/convert/cpu/cpu_backend.h"
 #include "core/convert/cuda/cuda_backend.h"
-#include "core/convert/reference.h"
 #include "core/view/slot_buffer.h"
 #include "tests/core/gpu/rig.h"
 
@@ -101,9 +100,6 @@ protected:
         backends = {makeCudaBackend(transfers), makeCpuBackend()};
     }
     void SetUp() override { useLimits({}); }
-    [[nodiscard]] int launches() const {
-        return device->counts.runsLaunches + device->counts.transposeLaunches + device->counts.gatherLaunches;
-    }
 
     std::shared_ptr<HostDevice> device = std::make_shared<HostDevice>();
     std::shared_ptr<Transfers> transfers;
@@ -133,20 +129,6 @@ TEST_F(StandIn, AutoKeepsTheWindowsPiecesOffTheCard) {
     const SlotBuffer buffer(conversion, Converter("auto", backends), {.wholeSlots = 2});
     EXPECT_EQ(buffer.report().reason, "too little at a time for a GPU");
     EXPECT_EQ(device->counts.questions, 0);
-}
-
-TEST_F(StandIn, ANamedCardGetsLargePiecesAndNoHover) {
-    const SlotBuffer buffer(conversion, Converter("cuda", backends), {.wholeSlots = 2, .pieceSlots = 2048});
-    const int before = launches();
-    EXPECT_EQ(buffer.peekBits(100'001), referenceBits(conversion, 100'001));
-    EXPECT_EQ(launches(), before);
-
-    SlotBuffer::Cursor cursor(buffer);
-    for (std::int64_t slot = 0; slot < conversion.layout.slotCount(); slot += 61) {
-        const std::int64_t offset = cursor.seek(slot);
-        ASSERT_EQ(reinterpret_cast<const std::uint32_t*>(cursor.data())[offset], referenceBits(conversion, slot));
-    }
-    EXPECT_EQ(launches(), before + 1);  // For 63 pieces.
 }
 
 TEST_F(StandIn, LaterPiecesAskNothingAllocateNothingAndSendNothing) {

@@ -24,6 +24,7 @@ public:
         std::int64_t bytesToHost = 0;
         std::int64_t peakBytes = 0;
         int questions = 0;  ///< For its report, its free memory or an allocation.
+        int turns = 0;      ///< A thread selects the card once each time that it takes the card's lock.
         int runsLaunches = 0;
         int transposeLaunches = 0;
         int gatherLaunches = 0;
@@ -41,6 +42,10 @@ public:
     Counts counts;
     Traffic* traffic = nullptr;  ///< If set, the kernels' accesses are counted.
 
+    std::shared_ptr<void> select() override {
+        ++counts.turns;
+        return nullptr;
+    }
     DeviceReport report() override {
         ++counts.questions;
         return found;
