@@ -102,6 +102,14 @@ struct FromBFloat16 {
     static HWY_INLINE Floats load(const Element* in) { return fromBits(hn::ShiftLeft<16>(loadInts(in))); }
 };
 
+struct FromBool {
+    using Element = std::uint8_t;
+    explicit FromBool(const ScalarCast& /*cast*/) {}
+    static HWY_INLINE Floats load(const Element* in) {
+        return hn::Min(hn::ConvertTo(kFloats, loadInts(in)), hn::Set(kFloats, 1));
+    }
+};
+
 template <typename T>
 struct FromInteger {
     using Element = T;
@@ -387,6 +395,7 @@ CastKernel targetFloat32Kernel(const ScalarCast& cast) {
     if (cast.from == formatOf(DType::Float32)) return withEncoder<FromFloat32>(cast.to);
     if (cast.from == formatOf(DType::Float16)) return withEncoder<FromHalf>(cast.to);
     if (cast.from == formatOf(DType::BFloat16)) return withEncoder<FromBFloat16>(cast.to);
+    if (cast.from == formatOf(DType::Bool)) return withEncoder<FromBool>(cast.to);
     if (cast.from == formatOf(DType::UInt8)) return withEncoder<FromInteger<std::uint8_t> >(cast.to);
     if (cast.from == formatOf(DType::Int8)) return withEncoder<FromInteger<std::int8_t> >(cast.to);
     if (cast.from == formatOf(DType::UInt16)) return withEncoder<FromInteger<std::uint16_t> >(cast.to);

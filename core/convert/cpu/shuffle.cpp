@@ -12,6 +12,7 @@
 #include "core/base/arithmetic.h"
 #include "core/convert/cpu/move_kernels.h"
 #include "core/convert/cpu/tile.h"
+#include "core/convert/cpu/tuning.h"
 
 namespace layoutscope::cpu {
 namespace {
@@ -46,11 +47,12 @@ struct Shuffle::Sides {
     double cost = 1;  ///< For each cell, where moving cells one by one costs 1.
 };
 
-Shuffle::Shuffle(ShuffleGeometry geometry, ShuffleOutput output)
+Shuffle::Shuffle(ShuffleGeometry geometry, ShuffleOutput output, bool fewRows)
     : m_box(std::move(geometry)),
       m_cellBytes(m_box.widthBytes),
       m_exact(output != ShuffleOutput::Buffer),
-      m_streaming(output == ShuffleOutput::Streamed) {
+      m_streaming(output == ShuffleOutput::Streamed),
+      m_fewRows(fewRows) {
     std::vector<std::size_t>& loops = m_box.loops;
     while (!loops.empty() && m_box.inStrideBytes[loops[0]] == m_cellBytes &&
            m_box.outStrideBytes[loops[0]] == m_cellBytes) {
@@ -114,7 +116,8 @@ Shuffle::Sides Shuffle::sidesFor(std::size_t rowLoops, bool dense) const {
     // Streaming stores are combined into lines in very few buffers, so each line has to be written in one go.
     // A column shorter than a vector spills into whatever follows it.
     const bool selfContained = m_streaming ? columnBytes % kLineBytes == 0 : columnBytes >= 16;
-    if (dense || selfContained) considerTranspose(sides.rows);
+    if (dense || selfContained) considerTranspose(m_fewRows ? std::min(sides.rows, kFewestWays) : sides.rows);
+    if (m_fewRows) return sides;
     if (dense && !m_exact && columnBytes < kLineBytes)
         considerTranspose(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(sides.rows))));
     if (columnBytes >= kLineBytes ? selfContained : dense && sides.columns * columnBytes % kLineBytes == 0) {
@@ -155,7 +158,7 @@ void Shuffle::listTransposes(const Sides& sides) {
     const std::vector<std::int32_t> xs = blockStarts(sides.rows, m_kernel.rows, true);
     const std::vector<std::int32_t> ys = blockStarts(sides.columns, m_kernel.columns, sides.writesAllColumns);
     // Blocks go in groups that use up whole cache lines on both sides.
-    const std::size_t xGroup = ceilDiv(kLineBytes, m_kernel.rows * m_cellBytes);
+    const std::size_t xGroup = m_fewRows ? 1 : ceilDiv(kLineBytes, m_kernel.rows * m_cellBytes);
     const std::size_t yGroup = ceilDiv(kLineBytes, m_kernel.columns * m_cellBytes);
     std::vector<Block> blocks;
     for (std::size_t firstY = 0; firstY < ys.size(); firstY += yGroup) {
@@ -228,15 +231,15 @@ void Shuffle::repeatOver(const std::vector<std::size_t>& loops, const std::vecto
 bool Shuffle::rowsCollide(bool startsLine) const {
     // Lines that are a multiple of 4 KiB apart share a set.
     constexpr std::int64_t kSets = 64;
-    constexpr int kWays = 12;
     if (m_rowCount == 0) return false;
     const bool aligned =
         startsLine && std::ranges::all_of(m_rowBytes, [](std::int32_t row) { return row % kLineBytes == 0; });
     if (aligned && m_kernel.columns * m_cellBytes >= kLineBytes) return false;
     std::array<int, kSets> perSet{};
-    const auto rows = std::min<std::size_t>(m_rowCount, std::max<std::int64_t>(kLineBytes / m_cellBytes, 16));
+    const auto rows = std::min<std::size_t>(
+        m_rowCount, m_fewRows ? m_kernel.rows : std::max<std::int64_t>(kLineBytes / m_cellBytes, 16));
     return std::ranges::any_of(std::span(m_rowBytes).first(rows),
-                               [&](std::int32_t row) { return ++perSet[row >> 6 & (kSets - 1)] > kWays; });
+                               [&](std::int32_t row) { return ++perSet[row >> 6 & (kSets - 1)] > firstLevelWays(); });
 }
 
 void Shuffle::run(const std::byte* in, std::int64_t begin, std::int64_t end, std::byte* out, Prefetcher& ahead) const {

@@ -27,7 +27,9 @@ enum class ShuffleOutput {
 /// Rearranges a tile from rows into runs, with the kernel that suits its geometry.
 class Shuffle {
 public:
-    Shuffle(ShuffleGeometry geometry, ShuffleOutput output);
+    /// With `fewRows`, a transpose uses up the lines of a few rows before it touches others. That takes more stores,
+    /// but suits rows that would collide. @pre The output is then a buffer.
+    Shuffle(ShuffleGeometry geometry, ShuffleOutput output, bool fewRows = false);
 
     /// Zero if no kernel suits the output. One always suits a buffer.
     [[nodiscard]] std::int64_t blockCount() const { return std::ssize(m_blocks); }
@@ -53,6 +55,7 @@ private:
     std::int64_t m_cellBytes;  ///< Elements that stay together move as one cell.
     bool m_exact;
     bool m_streaming;
+    bool m_fewRows;
     BlockKernel m_kernel;
     std::int64_t m_rowCount = 0;  ///< Of a transpose.
     std::vector<Block> m_blocks;

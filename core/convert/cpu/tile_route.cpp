@@ -123,7 +123,10 @@ TileRoute::TileRoute(const Nest& nest, const Tile& tile, const RowLoader& loader
         inSource.inStartBytes = 0;
         inSource.inStrideBytes = sourceStrides;
         inPlace = pathFor(tile, inSource, targetStrides, writer.streaming());
-        if (inPlace->shuffle && inPlace->shuffle->rowsCollide(sourcePhase == 0)) inPlace.reset();
+        const auto collides = [&] { return inPlace->shuffle && inPlace->shuffle->rowsCollide(sourcePhase == 0); };
+        // Such a tile needs the buffer of runs in any case, and one of rows as well would make the core the limit.
+        if (collides() && crowdsChannels(nest, writer)) inPlace->shuffle.emplace(inSource, ShuffleOutput::Buffer, true);
+        if (collides()) inPlace.reset();
         reachBytes = reachOf(tile.extents, sourceStrides, true) + width + kSlackBytes;
     }
     if (inPlace && nest.bounds.empty()) {

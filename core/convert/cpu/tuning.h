@@ -2,6 +2,9 @@
 
 // Sizes that affect only speed. Change them with layoutscope-bench at hand.
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstdint>
 
 namespace layoutscope::cpu {
@@ -41,6 +44,13 @@ inline constexpr std::int64_t kReadPartBytes = 4096;
     if (__builtin_cpu_is("amd") && !__builtin_cpu_supports("avx512f")) return 512;
 #endif
     return 0;
+}
+
+/// How many lines of one set the first-level cache holds.
+inline constexpr std::int64_t kFewestWays = 8;
+[[nodiscard]] inline std::int64_t firstLevelWays() {
+    static const std::int64_t ways = std::max<std::int64_t>(sysconf(_SC_LEVEL1_DCACHE_ASSOC), kFewestWays);
+    return ways;
 }
 
 /// From here on a stretch of the source repays a call to a vector kernel of its own.

@@ -158,6 +158,18 @@ TEST(EveryInstructionSet, TransposesAroundEveryVectorWidthEqualTheReference) {
     }
 }
 
+// Rows that are 4 KiB apart share one set of the first-level cache.
+TEST(EveryInstructionSet, TransposesOfRowsThatCollideEqualTheReference) {
+    Random random(1);
+    for (const DType dtype : {DType::UInt8, DType::Float16, DType::Float32, DType::Int64}) {
+        for (const Shape& shape : {Shape{9, 4096}, Shape{512, 4096}}) {
+            const Conversion conversion{randomTensor(random, Layout::plain(shape), dtype),
+                                        Layout::make("ba", shape, dtype), dtype};
+            expectReferenceBytes(conversion, conversion.allSlots());
+        }
+    }
+}
+
 // Runs of whole cache lines take the shortest route, from the source straight into the target.
 TEST(EveryInstructionSet, AlignedBlocksEqualTheReference) {
     const std::array layouts = {"NCHW",
