@@ -6,13 +6,15 @@ find_package(pugixml REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 # Debian's CMake package for libzip names programs that it does not install.
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
+pkg_check_modules(LIBDEFLATE REQUIRED IMPORTED_TARGET GLOBAL libdeflate)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 
 target_include_directories(layoutscope_core SYSTEM PRIVATE
     ${HDF5_C_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(layoutscope_core PRIVATE
-    ZLIB::ZLIB JPEG::JPEG PNG::PNG pugixml::pugixml PkgConfig::LIBZIP ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
+    ZLIB::ZLIB JPEG::JPEG PNG::PNG pugixml::pugixml PkgConfig::LIBZIP PkgConfig::LIBDEFLATE
+    ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
 
 compile_together(layoutscope_core io
     bytes.cpp checksum.cpp child_process.cpp companion.cpp compression.cpp folder.cpp foreign_formats.cpp input.cpp

@@ -1,5 +1,6 @@
 #include "core/io/checksum.h"
 
+#include <libdeflate.h>
 #include <zlib.h>
 
 #include <mutex>
@@ -18,7 +19,7 @@ std::uint32_t crcOf(std::string_view bytes) {
     std::vector<uLong> crcs(ceilDiv(std::ssize(bytes), kPieceBytes));
     parallelFor(std::ssize(crcs), 1, [&](std::int64_t begin, std::int64_t end) {
         for (std::int64_t i = begin; i < end; ++i) {
-            crcs[i] = crc32_z(0, reinterpret_cast<const Bytef*>(piece(i).data()), piece(i).size());
+            crcs[i] = libdeflate_crc32(0, piece(i).data(), piece(i).size());  // Several times as quick as zlib's.
         }
     });
     uLong whole = 0;

@@ -10,6 +10,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/base/wide_vectors.h"
 #include "core/tensor/element.h"
 #include "core/tensor/scalar.h"
 
@@ -40,12 +41,28 @@ void expand(std::span<const std::byte> bytes, const std::vector<float>& numbersO
     kByLog[std::countr_zero(numbersOfByte.size() / 256)](bytes, numbersOfByte.data(), numbers);
 }
 
+/// The commonest codes, which shifts unpack a whole vector at a time. Returns how many bytes it took.
+LAYOUTSCOPE_WIDE_VECTORS std::size_t expandNibbles(std::span<const std::byte> bytes, float* numbers) {
+    using Words = std::int32_t __attribute__((vector_size(32)));
+    using Numbers = float __attribute__((vector_size(32)));
+    constexpr Words kShifts{0, 4, 8, 12, 16, 20, 24, 28};
+    std::size_t done = 0;
+#pragma GCC unroll 4
+    for (std::int32_t word = 0; done + sizeof word <= bytes.size(); done += sizeof word) {
+        std::memcpy(&word, &bytes[done], sizeof word);
+        const Numbers eight = __builtin_convertvector((word >> kShifts) & 15, Numbers);
+        std::memcpy(numbers + 2 * done, &eight, sizeof eight);
+    }
+    return done;
+}
+
 /// Words are gathered in boxes of up to so many rows and bytes. Rows that are stored transposed share their cache
 /// lines.
 constexpr std::int64_t kGatheredRows = 16;
 constexpr std::int64_t kGatheredRowBytes = 1024;
 /// An odd number of cache lines, which spreads a column over the cache.
 constexpr std::int64_t kGatheredPitchBytes = kGatheredRowBytes + 64;
+constexpr std::int64_t kColumnsAhead = 16;
 
 struct WordBox {
     const std::byte* first = nullptr;
@@ -62,6 +79,9 @@ void gatherWords(const WordBox box, std::uint64_t addend, std::byte* out) {
     const auto gatherColumns = [&](std::int64_t rows) {
         for (std::int64_t column = 0; column < box.columns; ++column) {
             const std::byte* in = box.first + column * box.columnStride * kBytes;
+            // Each column lies on another page, where the processor would not look by itself.
+            for (std::int64_t row = 0; rows > 1 && column + kColumnsAhead < box.columns && row < rows; row += rows - 1)
+                __builtin_prefetch(in + (kColumnsAhead * box.columnStride + row * box.rowStride) * kBytes);
 #pragma GCC unroll 4
             for (std::int64_t row = 0; row < rows; ++row) {
                 Word word = 0;
@@ -205,8 +225,7 @@ void FieldReader::readWords(std::int64_t firstWord, std::int64_t wordCount, floa
     const std::byte* data = words.data();
     const std::int64_t wordBytes = m_wordBits / 8;
     if (m_inBytes)
-        return expand({data + firstWord * wordBytes, data + (firstWord + wordCount) * wordBytes}, m_numbersOfByte,
-                      numbers);
+        return decodeWords({data + firstWord * wordBytes, data + (firstWord + wordCount) * wordBytes}, numbers);
 
     std::array<std::byte, kGatheredRows * kGatheredPitchBytes> gathered;
     constexpr std::array kByLog{gatherWords<std::uint8_t>, gatherWords<std::uint16_t>, gatherWords<std::uint32_t>,
@@ -235,7 +254,12 @@ void FieldReader::readWords(std::int64_t firstWord, std::int64_t wordCount, floa
 }
 
 void FieldReader::decodeWords(std::span<const std::byte> words, float* numbers) const {
-    if (!m_wideValues) return expand(words, m_numbersOfByte, numbers);
+    if (!m_wideValues) {
+        const bool areNibbles =
+            m_fields.bits == 4 && m_fields.order.empty() && formatOf(m_fields.dtype).kind == NumberKind::Unsigned;
+        const std::size_t done = areNibbles ? expandNibbles(words, numbers) : 0;
+        return expand(words.subspan(done), m_numbersOfByte, numbers + 2 * done);
+    }
     for (std::int64_t i = 0, count = std::ssize(words) * 8 / m_wordBits; i < count; ++i)
         numbers[i] = static_cast<float>((*m_wideValues)(words.data(), i));
 }

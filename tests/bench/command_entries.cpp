@@ -40,6 +40,8 @@ constexpr Command kCommands[] = {
     {"compare", "compare f32.npy f16.npy"},
     {"compare_5hd", "compare f32.npy 5hd.bin --dtype float16 --from NC1HWC0"},
     {"compare_nhwc", "compare f32.npy nhwc.safetensors"},
+    {"compare_two_layouts", "compare reversed.safetensors nhwc.safetensors"},
+    {"compare_int8", "compare i8.npy i8.safetensors"},
     {"compare_all_wrong", "compare f32.npy 5hd.bin --dtype float16", 1},
     {"audit", "audit f32.npy f16.npy"},
     {"audit_5hd", "audit f32.npy 5hd.safetensors"},
@@ -144,6 +146,9 @@ bool provide(const std::string& name, const ScratchFolder& folder) {
         {"hole.bin", {"f32.npy", "--cast float16 --to NC1HWC0"}},
         {"5hd.safetensors", {"f32.npy", "--cast float16 --to NC1HWC0"}},
         {"nhwc.safetensors", {"f32.npy", "--cast float16 --to NHWC"}},
+        {"reversed.safetensors", {"f32.npy", "--to dcba"}},
+        {"i8.npy", {"f32.npy", "--cast int8 --scale 20"}},
+        {"i8.safetensors", {"i8.npy", ""}},
         {"packed.bin", {"probe.npy", "--to NHWC"}},
         {"weight.npy", {"q4_0.gguf", "--cast float32"}},
         {"same.npy", {"weight.npy", ""}}};

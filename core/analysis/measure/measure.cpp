@@ -58,8 +58,10 @@ PaddingCheck checkPadding(const Tensor& tensor, std::uint64_t fillBits, const st
     const Conversion toItself{tensor, tensor.layout(), tensor.dtype(), {}, fillBits};
     const auto inspect = [&](SlotRange range) -> std::function<void()> {
         if (holdsOnlyElements(toItself, range)) return [] {};
-        std::vector<std::byte> wanted(bytesFor(tensor.dtype(), range.size()));
-        std::vector<std::byte> found(wanted.size());
+        const auto size = static_cast<std::size_t>(bytesFor(tensor.dtype(), range.size()));
+        const auto both = std::make_unique_for_overwrite<std::byte[]>(2 * size);
+        const std::span wanted(both.get(), size);
+        const std::span found(both.get() + size, size);
         converter.convert(toItself, range, wanted);
         converter.convert({slots, slots.layout(), tensor.dtype()}, range, found);
         PaddingCheck part;

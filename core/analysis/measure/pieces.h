@@ -8,7 +8,7 @@ namespace layoutscope {
 
 /// Cuts two tensors of one shape into pieces that stay in the cache, and are quick to read however each is stored.
 /// A row-major stretch of a blocked or transposed tensor would use one element of each cache line that it touches.
-/// A piece is then a tile instead, which also spans the axis along which that tensor's elements are neighbours.
+/// A piece is then a tile instead, which also spans the axes along which either tensor's elements are neighbours.
 class Pieces {
 public:
     /// Neighbours in row-major order.
@@ -31,18 +31,11 @@ public:
     [[nodiscard]] Values ordered(const Values& values) const;
 
 private:
-    /// A tile has `height` indices of the axis `down`, `width` of the later axis `across`, and all of those after that.
-    struct Tiles {
-        std::size_t down = 0;
-        std::size_t across = 0;
-        std::int64_t height = 1;
-        std::int64_t width = 1;
-    };
-
     Shape m_shape;
     std::int64_t m_unit;
-    std::optional<Tiles> m_tiles;
-    Shape m_grid;  ///< How many tiles there are along each axis.
+    Shape m_tile;              ///< Its extents. Empty if there are no tiles.
+    std::size_t m_across = 0;  ///< A line of a tile has some indices of this axis, and all of those after it.
+    Shape m_grid;              ///< How many tiles there are along each axis.
 };
 
 }  // namespace layoutscope

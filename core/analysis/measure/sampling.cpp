@@ -26,6 +26,7 @@ void favourRareValues(std::vector<std::int64_t>& positions, const Values& values
     for (const std::int64_t position : drawPositions(values.count(), kSparseDraws * std::ssize(positions))) {
         std::vector<std::int64_t>& kind = values.at(position) == mode ? common : rare;
         if (kind.size() < half) kind.push_back(position);
+        if (common.size() == half && rare.size() == half) break;
     }
     positions.clear();
     for (std::size_t i = 0; i < std::max(common.size(), rare.size()); ++i) {

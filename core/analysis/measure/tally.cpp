@@ -5,6 +5,7 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "core/analysis/measure/measure.h"
 #include "core/base/wide_vectors.h"
@@ -155,6 +156,28 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& ru
     return true;
 }
 
+/// The quickest way, for a run whose sides have the same bits, as in a copy. NaNs and infinities are left out.
+template <typename T>
+LAYOUTSCOPE_WIDEST_VECTORS bool addIfIdentical(const Run<T> run, Tally& tally) {
+    if (std::memcmp(run.xs, run.ys, run.count * sizeof(T)) != 0) return false;
+    T squares = 0, sizes = 0;
+    int nan = 0, finite = 0;
+#pragma omp simd reduction(+ : squares, sizes, nan, finite)
+    for (std::int64_t i = 0; i < run.count; ++i) {
+        const T size = std::abs(run.xs[i]);
+        const T counted = isFinite(size) ? size : 0;
+        nan += int{std::isnan(size)};
+        finite += int{isFinite(size)};
+        squares += counted * counted;
+        sizes += counted;
+    }
+    if (!std::isfinite(squares) || mayUnderflow(sizes)) return false;
+    tally.sums.add(Sums<double>{squares, squares, 0, 0, squares, finite});
+    for (SpecialCounts* counts : {&tally.figures.referenceSpecials, &tally.figures.otherSpecials})
+        *counts = {counts->nan + nan, counts->infinite + run.count - finite - nan};
+    return true;
+}
+
 /// The quick way for a run with NaNs or infinities that both sides share, as under a mask.
 template <typename T>
 LAYOUTSCOPE_WIDEST_VECTORS bool addBesideSpecials(Run<T> run, const RunRules& rules, Tally& tally) {
@@ -300,6 +323,7 @@ bool Tally::addIfUneventful(const Run<T>& run, const RunRules& rules) {
     } else {
         if (run.present != nullptr) return false;
         const bool quantised = rules.tolerance.kind == Tolerance::Kind::Quantised;
+        if (!quantised && addIfIdentical(run, *this)) return true;
         // Once specials have been seen, more are likely.
         const bool expectsSpecials = figures.otherSpecials.nan + figures.otherSpecials.infinite > 0;
         if (expectsSpecials && !quantised && addBesideSpecials(run, rules, *this)) return true;

@@ -3,14 +3,17 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "core/analysis/search/known_layouts.h"
 #include "core/analysis/search/likeness.h"
+#include "core/base/parallel.h"
 
 namespace layoutscope::search {
 namespace {
 
 constexpr std::size_t kMostProposals = 8;
+constexpr std::int64_t kLayoutsInATask = 8;
 /// What it takes to name a known layout, and a scale and bias. The sample's matches must be worth more.
 constexpr double kKnownLayoutBits = 14;
 constexpr double kRescaleBits = 20;
@@ -86,17 +89,23 @@ std::optional<Proposal> proposalFor(const SearchInput& input, const Layout& layo
 /// For the bits in an element of each reading, the layouts that are not far too long and that differ on the sample.
 std::map<int, std::vector<Trial>> trialsByWidth(const SearchInput& input, const std::vector<std::string>& layouts,
                                                 const std::vector<ByteReading>& readings) {
-    std::map<std::string, std::vector<std::int64_t>> slotsByPattern;
     std::map<int, std::vector<Trial>> byWidth;
     for (const ByteReading& reading : readings) {
         const auto [trials, isNew] = byWidth.try_emplace(bitsOf(reading.dtype));
+        if (!isNew) continue;
+        const std::int64_t mostSlots = kMostShortfall * input.slots(reading).count();
+        std::vector<std::optional<Trial>> all(layouts.size());
+        parallelFor(std::ssize(layouts), kLayoutsInATask, [&](std::int64_t begin, std::int64_t end) {
+            for (auto i = static_cast<std::size_t>(begin); std::cmp_less(i, end); ++i) {
+                const std::optional<Layout> layout = tryLayout(layouts[i], input.shape(), reading.dtype);
+                if (layout && layout->slotCount() <= mostSlots)
+                    all[i] = {*layout, slotsOf(*layout, input.sample, kQuickSample), i};
+            }
+        });
         std::set<std::pair<std::int64_t, std::vector<std::int64_t>>> seen;
-        for (std::size_t i = 0; isNew && i < layouts.size(); ++i) {
-            const std::optional<Layout> layout = tryLayout(layouts[i], input.shape(), reading.dtype);
-            if (!layout || layout->slotCount() > kMostShortfall * input.slots(reading).count()) continue;
-            std::vector<std::int64_t>& slots = slotsByPattern[layout->pattern()];
-            if (slots.empty()) slots = slotsOf(*layout, input.sample, kQuickSample);
-            if (seen.emplace(layout->slotCount(), slots).second) trials->second.push_back({*layout, slots, i});
+        for (std::optional<Trial>& trial : all) {
+            if (trial && seen.emplace(trial->layout.slotCount(), trial->slots).second)
+                trials->second.push_back(std::move(*trial));
         }
     }
     return byWidth;

@@ -17,11 +17,10 @@ struct Tiled {
 };
 
 /// None of their extents is a multiple of a tile's.
-const std::vector<Tiled> kTiled = {{{2, 70, 37, 61}, "NC1HWC0"},
-                                   {{1, 3, 351, 301}, "NHWC"},
-                                   {{35, 9001}, "r c -> c r"},
-                                   {{37, 1100, 3, 3}, "OIhw16i16o"},
-                                   {{34, 3, 4100}, "a b c -> c b a"}};
+const std::vector<Tiled> kTiled = {
+    {{2, 70, 37, 61}, "NC1HWC0"},           {{1, 3, 351, 301}, "NHWC"},        {{35, 9001}, "r c -> c r"},
+    {{37, 1100, 3, 3}, "OIhw16i16o"},       {{34, 3, 4100}, "a b c -> c b a"}, {{3, 67, 9, 301}, "a b c d -> d c b a"},
+    {{65, 2, 5, 601}, "a b c d -> d c a b"}};
 
 /// Whole numbers from 1 to 997, which float16 holds.
 std::vector<double> sawtooth(const Shape& shape) {
@@ -105,6 +104,28 @@ TEST(TiledPass, CountsAndSumsHoldWhereMostValuesAreWrong) {
         EXPECT_NEAR(result.gain / static_cast<double>(xy / xx), 1, 1e-5);
         EXPECT_NEAR(result.rmse / static_cast<double>(std::sqrt(ee / found.size())), 1, 1e-5);
     }
+}
+
+TEST(TiledPass, ATileSpansTheCloseAxesOfBothSides) {
+    const Shape shape{3, 40, 64, 64};
+    const std::vector<double> values = sawtooth(shape);
+    const Pieces pieces(tensorOf(values, shape, DType::Float64, "n c h w -> c h w n"),
+                        tensorOf(values, shape, DType::Float16, "NHWC"), 1);
+    EXPECT_EQ(pieces.at(0).lines.size(), 3U * 40);
+}
+
+TEST(TiledPass, ACopyWithSpecialsHasTheSumsOfItsFiniteValues) {
+    std::vector<double> values(300'000, 3);
+    for (std::size_t i = 0; i < values.size(); i += 10) {
+        values[i] = std::nan("");
+        values[i + 1] = values[i + 2] = -HUGE_VAL;
+    }
+    const Tensor tensor = tensorOf(values, {300'000});
+    const Comparison result = compareTensors(tensor, tensor);
+    EXPECT_EQ(result.mismatched, 0);
+    EXPECT_EQ(result.otherSpecials.nan, 30'000);
+    EXPECT_EQ(result.referenceSpecials.infinite, 60'000);
+    EXPECT_DOUBLE_EQ(result.referenceRms, 3);
 }
 
 TEST(TiledPass, OfEqualErrorsTheFirstAreListed) {
