@@ -38,6 +38,7 @@ set(public_headers
     tensor/dtype_names.h
     tensor/number_format.h
     tensor/shape.h
+    tensor/spill_vector.h
     tensor/storage.h
     tensor/stored_array.h
 )

@@ -21,7 +21,7 @@ struct Run {
 
 /// The runs of indices that are hit along one axis. A flat dump can have billions, so only the first few are kept.
 struct Runs {
-    explicit Runs(const std::vector<bool>& hit) {
+    explicit Runs(const SpillVector<bool>& hit) {
         const std::int64_t extent = std::ssize(hit);
         for (std::int64_t i = 0; i < extent; ++i) {
             if (!hit[i]) continue;

@@ -6,9 +6,9 @@
 
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "core/tensor/guarded_mapping.h"
+#include "core/tensor/spill_vector.h"
 
 namespace layoutscope {
 
@@ -46,27 +46,5 @@ private:
     std::optional<GuardedMapping> m_file;
     int m_descriptor = -1;
 };
-
-/// The two halves of SpillAllocator.
-[[nodiscard]] void* allocateSpilled(std::size_t sizeBytes);
-void freeSpilled(void* memory, std::size_t sizeBytes) noexcept;
-
-/// Gives a container a SpillBuffer for its elements, and throws as that does.
-template <typename T>
-struct SpillAllocator {
-    using value_type = T;  // NOLINT(readability-identifier-naming)
-
-    SpillAllocator() = default;
-    template <typename Other>
-    SpillAllocator(const SpillAllocator<Other>& /*other*/) {}
-
-    [[nodiscard]] T* allocate(std::size_t count) { return static_cast<T*>(allocateSpilled(count * sizeof(T))); }
-    void deallocate(T* memory, std::size_t count) noexcept { freeSpilled(memory, count * sizeof(T)); }
-
-    friend bool operator==(SpillAllocator, SpillAllocator) = default;
-};
-
-template <typename T>
-using SpillVector = std::vector<T, SpillAllocator<T>>;
 
 }  // namespace layoutscope

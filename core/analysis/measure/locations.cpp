@@ -55,7 +55,7 @@ void Locations::add(const std::vector<Marks>& marks) {
         return position - position % grid.columns + ceilDiv((cell % grid.width + 1) * grid.columns, grid.width);
     });
     if (shape.empty()) return;
-    std::vector<bool>& columns = indices.back();
+    SpillVector<bool>& columns = indices.back();
     const bool hasAllColumns = std::ssize(columns) <= added && std::ranges::count(columns, false) == 0;
     std::int64_t rowEnd = 0;
     forEachMarked(marks, [&](std::int64_t position) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/tensor/shape.h"
+#include "core/tensor/spill_vector.h"
 
 namespace layoutscope {
 
@@ -42,7 +43,7 @@ struct Locations {
     std::int64_t count = 0;
     std::int64_t first = 0;
     std::int64_t last = 0;
-    std::vector<std::vector<bool>> indices;  ///< For each axis, those that some element has. Empty if there are none.
+    std::vector<SpillVector<bool>> indices;  ///< For each axis, those that some element has. Empty if there are none.
     Cells::Marks cells;                      ///< Those of Cells(shape) that hold one.
 };
 

@@ -14,6 +14,7 @@
 #include "core/io/reader.h"
 #include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
+#include "core/tensor/spill_vector.h"
 
 namespace layoutscope {
 namespace {
@@ -71,7 +72,7 @@ void countFaults(std::int64_t elements, const std::optional<Layout>& layout, Pac
                  const std::stop_token& stop) {
     const std::int64_t slots = check.found.shape()[0];
     const std::int64_t shared = layout ? std::min(slots, layout->slotCount()) : 0;
-    std::vector<bool> seen(elements + 1);
+    SpillVector<bool> seen(elements + 1);
     std::int64_t firstDeparture = shared;
     const auto inspect = [&](SlotRange range) -> std::function<void()> {
         std::vector<std::int32_t> found = codesOf(check.found, range);

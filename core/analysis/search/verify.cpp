@@ -51,7 +51,7 @@ bool differOnlyInSign(DType a, DType b) {
 
 /// Whether they crowd into at most a quarter of the indices of some axis.
 bool areClustered(const Locations& locations) {
-    return std::ranges::any_of(locations.indices, [&](const std::vector<bool>& indices) {
+    return std::ranges::any_of(locations.indices, [&](const SpillVector<bool>& indices) {
         const std::int64_t hit = std::ranges::count(indices, true);
         return 4 * hit <= std::ssize(indices) && 4 * hit <= locations.count;
     });

@@ -26,10 +26,10 @@ SliceErrors errorsBetween(const Values& reference, const Values& decoded, const 
 }
 
 /// For each index of the axis, whether it is one of a few that hold the error. All are, if there are no such few.
-std::vector<bool> hotIndices(const SliceErrors& slices, std::size_t axis, double mostStray) {
+SpillVector<bool> hotIndices(const SliceErrors& slices, std::size_t axis, double mostStray) {
     const std::vector<double> errors = slices.relativeErrors(axis);
     const SliceErrors::Axis& sums = slices.axes()[axis];
-    std::vector<bool> indices(slices.shape()[axis], true);
+    SpillVector<bool> indices(slices.shape()[axis], true);
     std::size_t fewestRuns = errors.size();
     for (const double share : {1.0 / 64, 1.0 / 16, 1.0 / 8, 1.0 / 4, 1.0 / 2}) {
         const double least = errors.empty() ? 0 : share * std::ranges::max(errors);
@@ -52,7 +52,7 @@ std::vector<bool> hotIndices(const SliceErrors& slices, std::size_t axis, double
     return indices;
 }
 
-bool isConfined(const std::vector<bool>& hot) {
+bool isConfined(const SpillVector<bool>& hot) {
     return std::ranges::count(hot, false) > 0;
 }
 

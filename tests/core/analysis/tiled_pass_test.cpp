@@ -54,7 +54,7 @@ TEST(TiledPass, MismatchesAreFoundWhereTheyWerePut) {
         const std::vector<double> wanted = sawtooth(shape);
         std::vector<double> found = wanted;
         const std::int64_t count = elementCount(shape);
-        std::vector<std::vector<bool>> indices;
+        std::vector<SpillVector<bool>> indices;
         for (const std::int64_t extent : shape) indices.emplace_back(extent);
         std::vector<std::int64_t> planted;
         for (std::int64_t position = count / 50; position < count; position += 1009) {
