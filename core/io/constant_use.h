@@ -37,8 +37,9 @@ struct ConstantUse {
     /// These two are for the core's own use: Wiring is in io/wiring.h, which is not installed.
     std::shared_ptr<const Wiring> wiring;
     std::int64_t constant = 0;  ///< Its number there.
-    /// A bias that a quantiser may have shifted by the mean error of its layer on sample data, as the file says.
-    bool corrected = false;
+    /// Set if the file says that a quantiser shifted this bias by its layer's mean error on sample data: the share of
+    /// its RMS by which that may have changed it.
+    double mostCorrection = 0;
 };
 
 }  // namespace layoutscope

@@ -38,9 +38,13 @@ struct Wiring {
     std::vector<std::vector<Use>> uses;  ///< By ConstantUse::constant: each time that it is read, in order.
 };
 
-/// Empty for what is not in a graph.
+/// In place of ConstantUse::constant, for a stand-in that is read only at its own order.
+inline constexpr std::int64_t kNoConstant = -1;
+
+/// Empty for that, and for what is not in a graph.
 [[nodiscard]] inline std::span<const Wiring::Use> usesOf(const std::optional<ConstantUse>& use) {
-    return use && use->wiring ? use->wiring->uses[use->constant] : std::span<const Wiring::Use>{};
+    return use && use->wiring && use->constant != kNoConstant ? use->wiring->uses[use->constant]
+                                                              : std::span<const Wiring::Use>{};
 }
 
 }  // namespace layoutscope

@@ -4,11 +4,9 @@
 #include "core/analysis/audit/aliases.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
-#include "core/analysis/search/likeness.h"
 #include "core/base/error.h"
 #include "core/io/wiring.h"
 
@@ -41,8 +39,7 @@ struct Identity {
 std::optional<Identity> identityOf(const TensorEntry& entry, const Checkpoint& side, bool byValues) {
     Identity identity{entry.shape};
     if (byValues && !isConstant({&entry})) {
-        for (const double value : sampleOf(Piece{&entry}.values(), search::kQuickSample).values)
-            identity.sampleBits.push_back(std::bit_cast<std::uint64_t>(value));
+        identity.sampleBits = sampledBitsOf({&entry});
         return identity;
     }
     identity.address = addressOf(entry, side);

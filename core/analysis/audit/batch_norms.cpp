@@ -227,7 +227,8 @@ private:
             const TensorEntry& weight = *m_source.find(name);
             const std::string scope = scopeOf(std::string(name.begin(), std::ranges::mismatch(name, layer).in1));
             const std::string within = layerOf(name).substr(std::min(scope.size(), layerOf(name).size()));
-            const Numbers numbers = numbersOf(leafOf(within));
+            // Those of a layer in another module, such as a stem's sequence, say nothing of this norm.
+            const Numbers numbers = within == leafOf(within) ? numbersOf(within) : Numbers{};
             // A sequence numbers a norm after its layer, and a block gives both one number.
             std::int64_t gap = own.empty() || numbers.empty() ? 0 : own.back() - numbers.back();
             Site site{
@@ -283,11 +284,18 @@ void foldLikeSiblings(std::vector<Norm>& norms) {
             if (counts[site.label] > (norm.site ? counts[norm.site->label] : 0)) norm.site = site;
         }
     }
-    // A layer that is too damaged to show its norm is the likeliest one that has none yet.
-    std::set<std::string> taken;
+    // Of two that claim one layer, the nearer by name has it. The other may be a branch of its own, as in RepVGG.
+    std::multimap<std::int64_t, Norm*, std::greater<>> byNearness;
     for (Norm& norm : norms) {
-        if (norm.site && !taken.insert(norm.site->weight).second) norm.site.reset();
+        if (norm.site)
+            byNearness.emplace(std::ranges::mismatch(norm.variance, norm.site->weight).in1 - norm.variance.begin(),
+                               &norm);
     }
+    std::set<std::string> taken;
+    for (const auto& [nearness, norm] : byNearness) {
+        if (!taken.insert(norm->site->weight).second) norm->site.reset();
+    }
+    // A layer that is too damaged to show its norm is the likeliest one that has none yet.
     for (Norm& norm : norms) {
         for (const Site& site : norm.sites) {
             if (!norm.site && !norm.standsAlone && taken.insert(site.weight).second) norm.site = site;

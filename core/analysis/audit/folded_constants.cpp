@@ -45,6 +45,23 @@ void scaleLastNorm(Checkpoint& source, ShownValues& shown) {
         source.compute(name, Computation::Kind::Declared, formula, {}, {});
 }
 
+/// CLIP and its kin keep the logarithm of their temperature, and a graph may hold the temperature.
+void raiseLogitScale(Checkpoint& source, const Checkpoint& target) {
+    constexpr double kRounding = 0.01;
+    const std::string name = "logit_scale";
+    const std::optional<Values> logarithm =
+        source.find(name) != nullptr ? tryToOpen({source.find(name)}) : std::nullopt;
+    if (!logarithm || logarithm->count() != 1) return;
+    const double wanted = std::exp(logarithm->at(0));
+    const auto raised = std::ranges::find_if(target.listing()->tensors, [&](const TensorEntry& entry) {
+        const std::optional<Values> number = elementCount(entry.shape) == 1 ? tryToOpen({&entry}) : std::nullopt;
+        return number && isFloat(number->dtype()) && std::abs(number->at(0) / wanted - 1) < kRounding;
+    });
+    if (raised == target.listing()->tensors.end()) return;
+    source.compute(name, Computation::Kind::Declared, Formula("exp(x)"), {}, {});
+    source.partners[name] = raised->name;
+}
+
 /// The root of the sum of the squares at each index of an axis.
 std::vector<float> lengthsAlong(const Values& values, std::size_t axis) {
     const std::int64_t run = denseStrides(values.shape())[axis];
@@ -166,6 +183,7 @@ void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConf
     if (!target.isGraph()) return;
     if (config.text({"model_type"}).value_or("").starts_with("gemma")) addOnes(source, shown);
     if (config.text({"model_type"}).value_or("").ends_with("t5")) scaleLastNorm(source, shown);
+    raiseLogitScale(source, target);
     foldLayerScales(source, shown);
     moveFactorsPastBiases(source, target, shown);
 }

@@ -119,10 +119,16 @@ void followOperatorNames(const Group& group) {
     for (const auto& [pair, partner] : moves) pair->other = partner;
 }
 
-/// Layers of one role run in the order of their numbers. Finds two whose exchange alone restores that order: both of
+/// Where the reference puts a layer among its siblings: by its graph, or else by the numbers in its name.
+Numbers placeOf(const Pair* pair) {
+    const TensorEntry& entry = *pair->reference.entry;
+    return entry.use ? Numbers{entry.use->order} : numbersOf(entry.name);
+}
+
+/// Layers of one role run in the order of their places. Finds two whose exchange alone restores that order: both of
 /// the group, or else one of it and the outsider that runs nearest to its place. Both are null if there are none.
 std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
-    std::ranges::sort(group, {}, [](const Pair* pair) { return numbersOf(pair->reference.entry->name); });
+    std::ranges::sort(group, {}, placeOf);
     const auto descents = [&] {
         std::vector<std::size_t> places;
         for (std::size_t i = 1; i < group.size(); ++i) {
@@ -131,7 +137,7 @@ std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
         return places;
     };
     // The way up through a U-Net counts down. It is named before a number, and a block's up_proj after it.
-    const std::string& name = group[0]->reference.entry->name;
+    const std::string name = group[0]->reference.entry->use ? "" : group[0]->reference.entry->name;
     const Words stage = wordsOf(name.substr(0, name.find_last_of("0123456789")));
     const auto goesUp = [](const std::string& word) {
         return word.starts_with("up") || word == "d" || word == "dec" || word.starts_with("refine");
@@ -166,10 +172,19 @@ std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
 struct PlacedWeights {
     explicit PlacedWeights(std::vector<Pair>& pairs) {
         for (Pair& pair : pairs) {
-            if (pair.reference.entry->use || pair.reference.part || pair.other.part || pair.how == PairedBy::Hand ||
-                !hasRole(pair.other.entry, ConstantRole::Weight) || readersOf(pair.other.entry) != 1 ||
+            const bool fromGraph = pair.reference.entry->use.has_value();
+            if (fromGraph &&
+                (!hasRole(pair.reference.entry, ConstantRole::Weight) || readersOf(pair.reference.entry) > 1))
+                continue;
+            if (pair.reference.part || pair.other.part || pair.how == PairedBy::Hand ||
+                !hasRole(pair.other.entry, ConstantRole::Weight) || readersOf(pair.other.entry) > 1 ||
                 isConstant(pair.reference))
                 continue;
+            if (fromGraph) {
+                // Its names may say nothing, so all of one shape count as siblings.
+                byRole[{{shapeText(pair.reference.shape())}, 0}].push_back(&pair);
+                continue;
+            }
             const std::string& name = pair.reference.entry->name;
             byShapes[{pair.reference.shape(), pair.other.shape()}].push_back(&pair);
             byRole[{roleOf(name), pair.reference.shape().size()}].push_back(&pair);
@@ -181,6 +196,24 @@ struct PlacedWeights {
     std::map<std::pair<Words, std::size_t>, Group> byRole;
     Group unnumbered;
 };
+
+/// Content cannot tell equal layers of one role apart, so they take their constants in the order in which those run.
+void orderEqualLayers(const Group& role) {
+    std::map<std::pair<Words, std::vector<std::uint64_t>>, Group> equals;
+    for (Pair* pair : role) {
+        if (pair->how == PairedBy::Content)
+            equals[{pair->reference.entry->use ? Words{} : kinOf(pair->reference.entry->name),
+                    sampledBitsOf(pair->reference)}]
+                .push_back(pair);
+    }
+    for (auto& [values, group] : equals) {
+        std::vector<Piece> constants;
+        for (const Pair* pair : group) constants.push_back(pair->other);
+        std::ranges::sort(constants, {}, [](const Piece& piece) { return piece.entry->use->order; });
+        std::ranges::sort(group, {}, placeOf);
+        for (std::size_t i = 0; i < group.size(); ++i) group[i]->other = constants[i];
+    }
+}
 
 /// The bias of each weight of a checkpoint, by its graph or else by its names.
 Links biasesIn(const Checkpoint& side, const Constants& constants) {
@@ -385,6 +418,7 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     if (!other.isGraph()) return;
     const Constants constants(entriesIn(other));
     const PlacedWeights weightsInGraph(pairing.pairs);
+    for (const auto& [role, group] : weightsInGraph.byRole) orderEqualLayers(group);
     for (const auto& [shapes, group] : weightsInGraph.byShapes) followOperatorNames(group);
     for (const auto& [role, group] : weightsInGraph.byRole) {
         const auto [first, second] = exchangedIn(group);

@@ -189,12 +189,50 @@ bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry&
     return true;
 }
 
+/// Swin keeps a bias for each head and each offset within a square window. A graph holds [windows, heads, queries,
+/// keys], with the mask of shifted windows in it if there are several.
+bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
+    constexpr float kMask = -100;
+    const auto [offsets, spare] = Grid(table.shape[0]);
+    const std::int64_t side = (offsets + 1) / 2;
+    const std::int64_t places = side * side;
+    const std::int64_t heads = table.shape[1];
+    const Shape& shape = constant.shape;
+    const bool suits = constant.use && spare == 0 && places > 1 && shape.size() == 4 &&
+                       shape == Shape{shape[0], heads, places, places};
+    const std::optional<Values> biases = suits ? tryToOpen({&constant}) : std::nullopt;
+    if (!biases) return false;
+    const Lookup byOffset = [=, width = offsets](std::int64_t token) {
+        const std::int64_t query = token / places;
+        const std::int64_t key = token % places;
+        return std::vector<RowTerm>{
+            {(query / side - key / side + side - 1) * width + query % side - key % side + side - 1}};
+    };
+    const RowSums rows =
+        lookupShownBy(biases->slice(0, 0, 1).takenAs(layoutOf({1, 0}, {places * places, heads})), table, {byOffset}, 1);
+    if (rows.empty()) return false;
+    const Values own = Piece{&table}.values();
+    std::vector<float> values(biases->count());
+    std::vector<float> mask(values.size());
+    for (std::int64_t i = 0; i < biases->count(); ++i) {
+        values[i] =
+            static_cast<float>(own.at(rows[i % std::ssize(rows)][0].row * heads + i / std::ssize(rows) % heads));
+        mask[i] = shape[0] > 1 && biases->at(i) < values[i] + kMask / 2 ? kMask : 0;
+    }
+    source.compute(table.name, Computation::Kind::LookedUp, Formula(shape[0] > 1 ? "rows + mask" : "rows"),
+                   {{"rows", entryOf(values, shape)}, {"mask", entryOf(mask, shape)}}, {}, shape);
+    source.partners[table.name] = constant.name;
+    return true;
+}
+
 /// A graph that resizes the grid as it runs holds it apart from the class tokens' rows, perhaps with its channels
-/// first. TFLite gathers from it, and puts the axes that it looks up first.
+/// first. TFLite gathers from it, and puts the axes that it looks up first. BEiT's relative bias is such a grid, with
+/// those rows last.
 bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
-    if (table.shape.size() != 3) return false;
-    const auto [side, classes] = Grid(table.shape[1]);
-    const std::int64_t width = table.shape[2];
+    const bool classesLast = table.name.ends_with("bias_table");
+    if (table.shape.size() != (classesLast ? 2 : 3)) return false;
+    const auto [side, classes] = Grid(table.shape.end()[-2]);
+    const std::int64_t width = table.shape.back();
     const bool channelsFirst = constant.shape == Shape{1, width, side, side};
     const bool channelsLast =
         constant.shape == Shape{1, side * side, width} || constant.shape == Shape{side * side, width} ||
@@ -207,29 +245,31 @@ bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& 
     };
     constexpr Computation::Kind kKind = Computation::Kind::Separated;
     source.compute(table.name, kKind, Formula(channelsFirst ? "transpose(rows)" : "rows"),
-                   {{"rows", rowsFrom(classes, side * side)}}, {}, constant.shape);
+                   {{"rows", rowsFrom(classesLast ? 0 : classes, side * side)}}, {}, constant.shape);
     if (classes == 0) return true;
     TensorEntry head = table;
     head.name += " (class tokens)";
     source.add(head);
-    source.compute(head.name, kKind, Formula("rows"), {{"rows", rowsFrom(0, classes)}}, {}, Shape{1, classes, width});
+    source.compute(head.name, kKind, Formula("rows"), {{"rows", rowsFrom(classesLast ? side * side : 0, classes)}}, {},
+                   classesLast ? Shape{classes, width} : Shape{1, classes, width});
     return true;
 }
 
 }  // namespace
 
-void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelConfig& config) {
+void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache) {
     if (!target.isGraph()) return;
     const bool fromGraph = source.isGraph();
     const std::vector<TensorEntry>& constants = target.listing()->tensors;
     std::vector<TensorEntry> tables;
     std::ranges::copy_if(source.listing()->tensors, std::back_inserter(tables), [&](const TensorEntry& table) {
-        if (fromGraph && (!table.use || table.use->axes != "ec")) return false;
         const bool ofPicture = table.shape.size() == 3 && table.shape[0] == 1 && table.shape[1] <= kMostPatches;
+        if (fromGraph && !ofPicture && (!table.use || table.use->axes != "ec")) return false;
         const auto isAsLarge = [&](const TensorEntry& each) {
             return each.use && (ofPicture ? elementCount(each.shape) == elementCount(table.shape) &&
                                                 each.shape.size() >= 2 && each.use->role == ConstantRole::Operand
-                                          : each.shape == table.shape && each.use->axes == "ec");
+                                          : each.shape == table.shape && each.use->axes == "ec" &&
+                                                holdsValuesOf({&each}, {&table}, cache));
         };
         // DeBERTa multiplies this norm by a mask, which gives each token a copy if it is fixed.
         if (table.shape.size() == 1 && layerOf(table.name).ends_with("embeddings.LayerNorm"))
@@ -245,6 +285,8 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelCo
         };
         if (table.name.ends_with("bias.weight")) {
             if (table.shape.size() == 2) becomesOne(lookUpBias, config);
+        } else if (table.name.ends_with("bias_table")) {
+            if (table.shape.size() == 2 && !becomesOne(lookUpWindowBias)) becomesOne(splitGrid);
         } else if (!becomesOne(lookUp)) {
             becomesOne(splitGrid);
         }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <numbers>
 
 #include "core/analysis/audit/graph_pairing.h"
@@ -19,19 +20,11 @@ using Places = std::vector<std::size_t>;
 /// Each two of a block are tried against each other, so a larger one is passed over.
 constexpr std::size_t kLargestBlock = 64;
 
-/// One of the times that a graph applies a weight or a bias.
-struct Run {
-    std::int64_t order = 0;
-    Branch branch = Branch::Unknown;
-    int slot = 0;  ///< Among its operator's constants of that role.
-};
-
 class Turns {
 public:
     /// Those that are known to have been exchanged are left out, so that their neighbours are not blamed. So are
-    /// constants with several names, unless each name has one run of its own.
-    Turns(const std::vector<Pair>& pairs, const std::vector<std::vector<Run>>& runs, const Places& exchanged)
-        : m_pairs(pairs) {
+    /// constants with several names, which have no one turn.
+    Turns(const std::vector<Pair>& pairs, const Places& exchanged) : m_pairs(pairs) {
         std::set<const TensorEntry*> shared;
         for (const Pair& pair : pairs) {
             if (pair.how == PairedBy::Tie) shared.insert(pair.other.entry);
@@ -39,13 +32,10 @@ public:
         for (std::size_t i = 0; i < pairs.size(); ++i) {
             const Pair& pair = pairs[i];
             const std::optional<ConstantUse>& use = pair.other.entry->use;
-            const bool isShared = shared.contains(pair.other.entry);
-            if (pair.reference.entry->use || !use || !use->wiring || use->role != ConstantRole::Weight ||
-                pair.how == PairedBy::Hand || (isShared && runs[i].size() != 1) || pair.reference.part ||
-                pair.other.part || std::ranges::count(exchanged, i) > 0 || isConstant(pair.reference))
-                continue;
-            m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
-            m_uses[i] = {.order = isShared ? runs[i][0].order : use->order, .wiring = use->wiring};
+            if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
+                pair.how != PairedBy::Hand && !shared.contains(pair.other.entry) && !pair.reference.part &&
+                !pair.other.part && std::ranges::count(exchanged, i) == 0 && !isConstant(pair.reference))
+                m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
         }
         m_outside = std::move(m_blocks[""]);
         for (auto& [block, members] : m_blocks) {
@@ -75,6 +65,7 @@ public:
             addForeignBranches(members, wrong);
         }
         addCrossedHalves(wrong);
+        addInterleaved(wrong);
         for (const auto& [layers, ways] : orders) {
             for (const std::size_t way : {0, 1}) {
                 for (const auto& [a, b] : ways[way]) {
@@ -89,7 +80,7 @@ public:
 
 private:
     [[nodiscard]] const std::string& nameOf(std::size_t place) const { return m_pairs[place].reference.entry->name; }
-    [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return m_uses.at(place); }
+    [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return *m_pairs[place].other.entry->use; }
     [[nodiscard]] bool haveOneShape(std::size_t a, std::size_t b) const {
         return m_pairs[a].reference.shape() == m_pairs[b].reference.shape();
     }
@@ -106,6 +97,27 @@ private:
             if (haveOneShape(last, outsider) && useOf(first).order < useOf(outsider).order &&
                 feeds(useOf(outsider), useOf(last)) && feeds(useOf(first), useOf(outsider)))
                 wrong.insert({outsider, last});
+        }
+    }
+
+    /// A block ends before the next begins. If only its last layer and the next one's first say otherwise, those two
+    /// have changed places.
+    void addInterleaved(std::set<std::size_t>& wrong) const {
+        constexpr std::size_t kFewestLayers = 3;
+        const auto orderOf = [&](std::size_t member) { return useOf(member).order; };
+        std::map<std::pair<std::string, Numbers>, Places> inTurn;
+        for (const auto& [block, members] : m_blocks) {
+            if (members.size() >= kFewestLayers)
+                std::ranges::sort(inTurn[{scopeOf(block), numbersOf(leafOf(block))}] = members, {}, orderOf);
+        }
+        for (auto block = inTurn.begin(); block != inTurn.end() && std::next(block) != inTurn.end(); ++block) {
+            const Places& own = block->second;
+            const auto& [key, next] = *std::next(block);
+            const std::size_t last = own.back();
+            if (key.first == block->first.first && haveOneShape(last, next[0]) &&
+                orderOf(own.end()[-2]) < orderOf(next[0]) && orderOf(last) < orderOf(next.back()) &&
+                feeds(useOf(next[0]), useOf(last)) && feeds(useOf(last), useOf(next.back())))
+                wrong.insert({last, next[0]});
         }
     }
 
@@ -145,7 +157,6 @@ private:
     const std::vector<Pair>& m_pairs;
     std::map<std::string, Places> m_blocks;
     Places m_outside;
-    std::map<std::size_t, ConstantUse> m_uses;
 };
 
 /// Whether its operator reads a constant in place of an input, as pnnx makes it do with a tied head.
@@ -202,6 +213,13 @@ void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& e
     }
 }
 
+/// One of the times that a graph applies a weight or a bias.
+struct Run {
+    std::int64_t order = 0;
+    Branch branch = Branch::Unknown;
+    int slot = 0;  ///< Among its operator's constants of that role.
+};
+
 /// By the pair. Equal tensors of one role, as in a layer that was duplicated, take their constant's runs by turns. Any
 /// other constant that stands for several has none, since it fits any place.
 std::vector<std::vector<Run>> runsOf(const std::vector<Pair>& pairs) {
@@ -234,6 +252,24 @@ std::vector<std::vector<Run>> runsOf(const std::vector<Pair>& pairs) {
         }
     }
     return runs;
+}
+
+/// The pairs as they would be if layers with equal values each had a constant of their own, read at their one run.
+/// `copies` takes those constants.
+std::vector<Pair> withOwnConstants(std::vector<Pair> pairs, const std::vector<std::vector<Run>>& runs,
+                                   std::deque<TensorEntry>& copies) {
+    std::map<const TensorEntry*, int> partners;
+    for (const Pair& pair : pairs) ++partners[pair.reference.entry];
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        Pair& pair = pairs[i];
+        if (runs[i].size() != 1 || partners[pair.reference.entry] > 1 || usesOf(pair.other.entry->use).size() < 2)
+            continue;
+        TensorEntry& copy = copies.emplace_back(*pair.other.entry);
+        copy.use->order = runs[i][0].order;
+        copy.use->constant = kNoConstant;
+        pair = {pair.reference, {&copy}, std::min(pair.how, PairedBy::Content)};
+    }
+    return pairs;
 }
 
 /// A bias has gone with its weight, so both are objected to.
@@ -321,8 +357,10 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
     // A folder may hold a graph beside other files.
     if (!other.isGraph() || other.listing()->format == "folder") return;
     const std::vector<std::vector<Run>> runs = runsOf(pairs);
-    const Places exchanged = exchangedLayers(pairs);
-    for (const std::size_t place : Turns(pairs, runs, exchanged).missed())
+    std::deque<TensorEntry> copies;
+    const std::vector<Pair> placed = withOwnConstants(pairs, runs, copies);
+    const Places exchanged = exchangedLayers(placed);
+    for (const std::size_t place : Turns(placed, exchanged).missed())
         expectations[place].objection = Objection::OutOfTurn;
     for (const std::size_t place : exchanged) expectations[place].objection = Objection::OutOfTurn;
     objectToRepeats(pairs, runs, expectations);

@@ -29,7 +29,7 @@ bool namesPositionsOrTypes(const std::string& name) {
         name,
         "position_embeddings.weight position_embedding.weight embed_positions.weight wpe.weight "
         "pos_emb.weight pos_embed.weight token_type_embeddings.weight position_embeddings pos_embed pos_embedding "
-        "relative_attention_bias.weight");
+        "relative_attention_bias.weight relative_position_bias_table");
 }
 
 bool namesHead(const std::string& name) {

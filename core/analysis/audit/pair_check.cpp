@@ -34,9 +34,6 @@ constexpr double kMostUnfitted = 0.1;
 constexpr double kLeastSeenChange = 0.016;
 constexpr double kLeastHiddenShare = 0.25;
 constexpr double kUncertainties = 5;
-/// No file records what NNCF added to a bias. On ResNet-50 and MobileNetV3 the largest shift was 10% of the vector's
-/// largest value.
-constexpr double kMostCorrection = 0.15;
 
 /// Either may be the cast of the other.
 Tolerance toleranceBothWays(const Values& a, const Values& b, const ToleranceRequest& request) {
@@ -69,9 +66,10 @@ public:
 
     /// Changes nothing that other checks share.
     void measureExpected() {
+        const ToleranceRequest request = requestFor(m_pair, m_context.tolerance);
         m_tolerance = m_expectation.backwards && !m_reference.scheme() && !m_other.scheme()
-                          ? toleranceBothWays(m_reference, m_other, m_context.tolerance)
-                          : toleranceFor(m_reference, m_other, requestFor(m_pair, m_context.tolerance));
+                          ? toleranceBothWays(m_reference, m_other, request)
+                          : toleranceFor(m_reference, m_other, request);
         const std::vector<Layout> expected = expectedLayouts();
         if (!expected.empty()) attempt(expected.size() == 1 ? expected[0] : *likeliestOf(expected).layout);
     }
@@ -138,14 +136,13 @@ private:
             m_best = std::move(trial);
     }
 
-    /// As with values that underflow, the whole may lose no more than a tenth of its RMS.
+    /// No file records what was added to a bias, so it only has to be small: in each value, and in all together.
     void tryCorrection() {
-        const auto isCorrected = [](const Piece& piece) { return piece.entry->use && piece.entry->use->corrected; };
-        if (isCorrected(m_pair.reference) == isCorrected(m_pair.other) || m_tolerance.kind == Tolerance::Kind::Given)
-            return;
+        const auto shareOf = [](const Piece& piece) { return piece.entry->use ? piece.entry->use->mostCorrection : 0; };
+        const double share = std::abs(shareOf(m_pair.reference) - shareOf(m_pair.other));
+        if (m_best->relativeError() > share || share == 0 || m_tolerance.kind == Tolerance::Kind::Given) return;
         Tolerance wider = m_tolerance;
-        wider.underflow = kMostCorrection * largestMagnitudeOf(m_reference);
-        wider.absolute += wider.underflow;
+        wider.absolute += 2 * share * largestMagnitudeOf(m_reference);
         const Transform transform{m_best->layout, m_other.dtype()};
         Candidate trial{transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
         m_result.corrected = trial.mismatched == 0;

@@ -51,6 +51,13 @@ bool isConstant(const Piece& piece) {
     return !values || sampleOf(*values, search::kQuickSample).spread == 0;
 }
 
+std::vector<std::uint64_t> sampledBitsOf(const Piece& piece) {
+    std::vector<std::uint64_t> bits;
+    for (const double value : sampleOf(piece.values(), search::kQuickSample).values)
+        bits.push_back(std::bit_cast<std::uint64_t>(value));
+    return bits;
+}
+
 Ends::Ends(const Values& all) {
     for (const int end : {0, 1}) {
         const std::int64_t position = end * (all.count() - 1);

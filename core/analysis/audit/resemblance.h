@@ -17,6 +17,9 @@ namespace layoutscope::auditing {
 
 /// Whether a sample of it holds one value only. True if it cannot be read.
 [[nodiscard]] bool isConstant(const Piece& piece);
+
+/// The same for equal tensors, NaNs included. Throws if it cannot be read.
+[[nodiscard]] std::vector<std::uint64_t> sampledBitsOf(const Piece& piece);
 /// Whether every value is zero. False if it cannot be read.
 [[nodiscard]] bool isAllZero(const Piece& piece);
 

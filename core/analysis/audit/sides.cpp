@@ -40,20 +40,24 @@ bool isActivationScale(const TensorEntry& entry) {
     return entry.use->role == ConstantRole::Scale || entry.use->role == ConstantRole::ZeroPoint;
 }
 
-/// Whether an optimiser has been over a graph, which folds and fuses its shapes and numbers away. Losing one operator
-/// changes at most one kind.
+/// Whether an optimiser has been over a graph, which folds, merges and fuses its shapes and numbers away.
 bool wasRewritten(const Listing& before, const Listing& after) {
-    const auto kindsIn = [](const Listing& listing) {
-        std::set<std::string> kinds;
-        const auto wired =
-            std::ranges::find_if(listing.tensors, [](const TensorEntry& entry) { return !usesOf(entry.use).empty(); });
-        if (wired == listing.tensors.end()) return kinds;
-        for (const Wiring::Operator& each : wired->use->wiring->operators) kinds.insert(each.op);
-        return kinds;
+    /// Losing one operation takes its operator, its number, and the operator that gives that.
+    constexpr std::size_t kMostLostAtOnce = 3;
+    const auto partsOf = [](const Listing& listing) {
+        std::multiset<std::string> parts;
+        const Wiring* wiring = nullptr;
+        for (const TensorEntry& entry : listing.tensors) {
+            if (isGraphSetting(entry)) parts.emplace();
+            if (entry.use && entry.use->wiring) wiring = entry.use->wiring.get();
+        }
+        for (std::size_t i = 0; wiring != nullptr && i < wiring->operators.size(); ++i)
+            parts.insert(wiring->operators[i].op);
+        return parts;
     };
     std::vector<std::string> changed;
-    std::ranges::set_symmetric_difference(kindsIn(before), kindsIn(after), std::back_inserter(changed));
-    return changed.size() > 1;
+    std::ranges::set_symmetric_difference(partsOf(before), partsOf(after), std::back_inserter(changed));
+    return changed.size() > kMostLostAtOnce;
 }
 
 /// Empty if there is none.
@@ -121,7 +125,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
          {std::tuple(&reference, &other, &m_referenceConfig), {&other, &reference, &m_otherConfig}}) {
         foldConstants(*source, *target, *config, cache);
         joinRecurrentGates(*source, *target);
-        lookUpFixedRows(*source, *target, *config);
+        lookUpFixedRows(*source, *target, *config, cache);
         projectRelativePositions(*source, *target, *config, cache);
     }
     foldedEpsilon = foldBatchNorms(reference, other, m_referenceEpsilons, settled, cache, stop);
@@ -253,8 +257,9 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     if (other.isGraph()) {
         ShownValues shown(other, cache);
         pairing.setAside([&](const TensorEntry& entry) {
-            return (namesMaskToken(entry.name) || namesIdleLayer(entry.name)) &&
-                   (isAllZero({&entry}) || !shown.shows(entry));
+            const bool mayBeUnused = namesMaskToken(entry.name) || namesIdleLayer(entry.name);
+            return mayBeUnused ? isAllZero({&entry}) || !shown.shows(entry)
+                               : entry.name.ends_with("final_logits_bias") && isAllZero({&entry});
         });
     }
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.

@@ -110,22 +110,23 @@ bool areVaried(const Values& values, const Shape& block) {
 }
 
 /// A quantiser gives each value its nearest level, or misses it either way. If the scales were changed afterwards, many
-/// values lie nearer to a neighbour's level than to their own, and all on the side that undoes the gain.
-bool wasRoundedForOtherScales(const Values& original, const Values& quantised, double gain) {
+/// values lie nearer to a neighbour's level than to their own, and all on one side of it.
+bool wasRoundedForOtherScales(const Values& original, const Values& quantised) {
     const Shape& block = quantised.scheme()->block;
     const std::vector<std::vector<float>> originals = sampledRuns(original, block, kStepGroup);
     const std::vector<std::vector<float>> levels = sampledRuns(quantised, block, kStepGroup);
-    double values = 0, undoing = 0, opposite = 0;
+    double values = 0, larger = 0, smaller = 0;
     for (std::size_t run = 0; run < levels.size(); ++run) {
         for (std::size_t i = 0; i < levels[run].size(); ++i, ++values) {
             const auto distanceTo = [&](float level) { return std::abs(level - originals[run][i]); };
             const float own = levels[run][i];
             const float nearest = std::ranges::min(levels[run], {}, distanceTo);
             if (distanceTo(own) - distanceTo(nearest) > 2 * kScaleRounding * std::abs(originals[run][i]))
-                ++((std::abs(nearest) > std::abs(own)) == (gain < 1) ? undoing : opposite);
+                ++(std::abs(nearest) > std::abs(own) ? larger : smaller);
         }
     }
-    return undoing >= std::max(kLeastMisroundedShare * values, kFewestMisrounded) && undoing >= kOneSided * opposite;
+    const auto [fewer, more] = std::minmax(larger, smaller);
+    return more >= std::max(kLeastMisroundedShare * values, kFewestMisrounded) && more >= kOneSided * fewer;
 }
 
 }  // namespace
@@ -141,12 +142,14 @@ bool isSoundlyQuantised(const Measurement& measured, const Values& reference, co
     Measurement asQuantised = measured;
     if (!forwards) asQuantised.gain = keptShareOf(measured) / measured.gain;
     const Values& original = forwards ? reference : other;
+    // A coarse rounding shrinks the values, and wider scales may then bring the gain back to 1.
+    const bool mayHideChange =
+        std::max(std::abs(asQuantised.gain - 1), 1 - keptShareOf(measured)) >= kLeastChangeOfScale;
     return measured.rmse <= mostError &&
            std::abs(asQuantised.gain / expectedGainOf(scheme, asQuantised) - 1) <=
                (measured.cosine >= kFineCosine ? kMostFineGainError : kMostGainError) &&
            (hasGainOfVariedValues(asQuantised, scheme) || !areVaried(original, scheme.block)) &&
-           (!scheme.takesNearestLevels || std::abs(asQuantised.gain - 1) < kLeastChangeOfScale ||
-            !wasRoundedForOtherScales(original, *side, asQuantised.gain));
+           !(scheme.takesNearestLevels && mayHideChange && wasRoundedForOtherScales(original, *side));
 }
 
 }  // namespace layoutscope

@@ -14,7 +14,7 @@ struct OpenVinoGraph {
     std::vector<pugi::xml_node> layers;     ///< One for each node.
     std::vector<pugi::xml_node> constants;  ///< Constant i is value i.
     pugi::xml_node compression;             ///< The settings with which NNCF compressed the weights, if it did.
-    bool correctsBiases = false;            ///< NNCF quantised it, and was not told to leave the biases alone.
+    double mostCorrection = 0;              ///< Of the biases of quantised layers, as in ConstantUse.
 };
 
 /// Takes in the bodies of loops and branches too. The result points into the document.

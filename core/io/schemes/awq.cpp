@@ -27,6 +27,8 @@ Quantisation describeAwq(const Layer& layer) {
     if (!groupSize) groupSize = evenGroupSize(shape[1], ceilDiv(elementCount(layer.part("scales").shape), shape[0]));
     Quantisation weight{
         .name = "AWQ 4-bit", .shape = shape, .codes = awqFields(words), .block = groupsOf(shape, *groupSize)};
+    // AutoRound learns how to round and clip, which leaves errors like GPTQ's.
+    weight.carriesErrors = textSetting(layer.settings(), "provider") == "auto-round";
     const std::int64_t groups = weight.blockCounts()[1];
     const std::string reason = "AWQ's " + groupsText(kAwqBits, weight.block[1]);
     weight.scales = layer.floatsTransposed("scales", {groups, shape[0]}, reason);

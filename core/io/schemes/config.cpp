@@ -46,6 +46,11 @@ Settings settingsOfModel(const Settings& model) {
         for (const char* key : {"quantization_config", "compression_config"}) {
             Settings settings = groupSetting(*scope, key);
             if (settings.empty()) continue;
+            // AutoRound packs its weights as one of these two does.
+            for (const std::string method : {"gptq", "awq"}) {
+                if (textSetting(settings, "packing_format") == "auto_round:auto_" + method)
+                    settings.update({{"quant_method", method}, {"provider", "auto-round"}});
+            }
             if (settings.contains("load_in_8bit")) settings.emplace("quant_method", "bitsandbytes");
             return settings;
         }

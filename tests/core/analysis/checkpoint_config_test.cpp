@@ -54,6 +54,14 @@ TEST_F(CheckpointConfigs, OneThatContradictsTheShapesSaysHow) {
     EXPECT_CONTAINS(refusalWith("gptq", R"("bits": 18446744073709551615)"), "not a size");
 }
 
+TEST_F(CheckpointConfigs, AutoRoundNamesItsPacking) {
+    const auto packedAs = [&](const std::string& format) {
+        return save(gptq, quantisationConfig("auto-round", R"("packing_format": ")" + format + '"'));
+    };
+    EXPECT_EQ(valuesIn(packedAs("auto_round:auto_gptq")), valuesIn(save(gptq, gptqConfig(weight))));
+    EXPECT_EQ(refusalIn(packedAs("auto_round:other")), "the scheme auto-round is not supported");
+}
+
 TEST_F(CheckpointConfigs, OnesThatAreBrokenOrDisagreeAreNotPassedOver) {
     EXPECT_CONTAINS(refusalIn(save(gptq, gptqConfig(weight).substr(0, 40))), "config.json: its JSON ends too early");
     const auto path = save(gptq, gptqConfig(weight));

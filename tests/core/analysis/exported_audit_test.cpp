@@ -77,7 +77,7 @@ TEST_F(Auditing, NncfMayShiftTheBiasOfAQuantisedLayerALittle) {
     EXPECT_CONTAINS(textWith(0.02F, corrects), "corrected from sample data");
     EXPECT_EQ(textWith(0, corrects).find("corrected"), std::string::npos);
     // The RMS of the bias is near 0.58.
-    EXPECT_TRUE(textWith(0.08F, corrects).starts_with("fail fc.bias"));
+    EXPECT_TRUE(textWith(0.04F, corrects).starts_with("fail fc.bias"));
     EXPECT_TRUE(textWith(0.02F, "").starts_with("fail fc.bias"));
     EXPECT_TRUE(textWith(0.02F, leaves + corrects).starts_with("fail fc.bias"));
 }
@@ -112,6 +112,14 @@ TEST_F(Auditing, ConstantsThatKeptTheirNamesMustRunInTheirTurnToo) {
     EXPECT_EQ(failing({0, 5, 2, 3, 4, 1, 6, 7, 8, 9}), "h.0.a.weight h.2.a.weight ");
     EXPECT_EQ(failing({8, 1, 2, 3, 4, 5, 6, 7, 0, 9}), "h.3.b.weight stem.weight ");
     EXPECT_EQ(failing({0, 9, 2, 3, 4, 5, 6, 7, 8, 1}), "h.0.a.weight last.weight ");
+}
+
+TEST_F(Auditing, ABlockEndsBeforeTheNextBegins) {
+    const std::vector<std::string> layers{"h.0.a", "h.0.b", "h.0.c", "h.1.a", "h.1.b", "h.1.c"};
+    const std::string crossed = chainOf(layers, {0, 1, 3, 2, 4, 5});
+    EXPECT_EQ(failingIn(auditFiles(checkpointOf(layers), crossed)), "h.0.c.weight h.1.a.weight ");
+    EXPECT_EQ(failingIn(auditFiles(chainOf(layers, {0, 1, 2, 3, 4, 5}), crossed)), "h.0.c.weight h.1.a.weight ");
+    EXPECT_EQ(failingIn(auditFiles(crossed, crossed)), "");
 }
 
 TEST_F(Auditing, TwoBlocksThatDisagreeAreJudgedOnlyByUsualNames) {

@@ -144,6 +144,7 @@ TEST_F(Auditing, TheLayersOfADuplicatedBlockRunInTheirTurn) {
     };
     EXPECT_EQ(failing(copied), "");
     EXPECT_EQ(failing({0, 1, 2, 3, 4, 5, 3, 2}), "h.3.a.weight h.3.b.weight ");
+    EXPECT_NE(failing({0, 1, 2, 3, 2, 3, 4, 5}), "");
 }
 
 TEST_F(Auditing, AGraphThatIsGivenFirstMayHaveACopyForATiedHead) {

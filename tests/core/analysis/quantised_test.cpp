@@ -70,6 +70,7 @@ TEST_F(Quantised, ScalesMayNotChangeOnceTheCodesAreChosen) {
         EXPECT_TRUE(passesWith(1, transposed));
         EXPECT_TRUE(passesWith(0.996F, transposed));
         EXPECT_FALSE(passesWith(0.96F, transposed));
+        EXPECT_FALSE(passesWith(1.025F, transposed));
     }
 }
 
