@@ -39,11 +39,10 @@ bool LayoutSearch::onlyEndsEarly() const {
            static_cast<double>(best.missing) <= std::ceil(absentShare * static_cast<double>(best.elements)) + 1;
 }
 
-bool LayoutSearch::Checked::isPlainlyRight() const {
-    constexpr double kLeastMatched = 0.9999;
+bool LayoutSearch::Checked::isPlainlyRight(double leastMatched) const {
     // The sample seeks out the rare values of a sparse tensor, and may by chance hold a wrong one.
     constexpr double kLeastSampleMatched = 0.99;
-    return candidate.elements >= kLargeElems && !candidate.isComplete() && candidate.matched >= kLeastMatched &&
+    return candidate.elements >= kLargeElems && !candidate.isComplete() && candidate.matched >= leastMatched &&
            proposal.fit.matched >= kLeastSampleMatched && !proposal.fit.noisy && proposal.merit.flaws == 0;
 }
 

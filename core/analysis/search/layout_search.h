@@ -8,6 +8,8 @@ namespace layoutscope::search {
 /// The mappings that link one reference, changed or not, with the suspect. It keeps those that it has measured, ranked.
 class LayoutSearch {
 public:
+    static constexpr double kPlainlyMatched = 0.9999;
+
     /// `input` must outlive it.
     explicit LayoutSearch(const SearchInput& input) : m_input(input) {}
 
@@ -30,7 +32,9 @@ public:
     /// Whether the tensor is large, and the best candidate lacks only what lies past the end of the suspect.
     [[nodiscard]] bool onlyEndsEarly() const;
     /// Whether the tensor is large, and the best candidate fits all but a few of its values.
-    [[nodiscard]] bool isPlainlyRight() const { return !m_checked.empty() && m_checked.front().isPlainlyRight(); }
+    [[nodiscard]] bool isPlainlyRight(double leastMatched = kPlainlyMatched) const {
+        return !m_checked.empty() && m_checked.front().isPlainlyRight(leastMatched);
+    }
 
 private:
     struct Checked {
@@ -38,7 +42,7 @@ private:
         [[nodiscard]] bool isClean() const;
         /// Whether a large tensor has so few wrong values that a mapping which fits the sample less is not worth a
         /// pass.
-        [[nodiscard]] bool isPlainlyRight() const;
+        [[nodiscard]] bool isPlainlyRight(double leastMatched = kPlainlyMatched) const;
 
         Proposal proposal;
         Candidate candidate;

@@ -24,6 +24,8 @@ constexpr double kMostNoisyMisfit = 0.02;
 constexpr double kMostNoisyMisfitIfFree = 0.012;
 /// Where this share of the wrong values is blank, they are missing, unless one function makes just those zero.
 constexpr double kMostlyMissing = 0.9;
+/// With no more wrong values than that leaves, a sample holds hardly any of them.
+constexpr double kLeastMatchedBySample = 0.995;
 /// Each guess takes a search for layouts, on a copy of the reference.
 constexpr std::int64_t kMostGuessedElems = 1 << 22;
 
@@ -143,7 +145,8 @@ void CauseSearch::tryUnder(const SearchInput& input, const std::vector<Transform
             tryProposal(found->input, placement->layout, placement->reading(), kChangeBits);
         if (!proposal || !proposal->convincing) continue;
         // The sample holds none of the few wrong values, so any change that does nothing fits it. A pass is dear.
-        if (m_plain.isPlainlyRight() && !mendsAnEnd(found->input, *proposal, plain->mismatches)) continue;
+        if (m_plain.isPlainlyRight(kLeastMatchedBySample) && !mendsAnEnd(found->input, *proposal, plain->mismatches))
+            continue;
         found->search.check({*proposal});
         const Candidate* candidate = found->search.best();
         if (candidate == nullptr || candidate->matched < kLeastPartialMatch) continue;
