@@ -13,10 +13,10 @@ compile_together(layoutscope_core audit audit.cpp axis_orders.cpp expectation.cp
 compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairing.cpp pairing.cpp rank_pairing.cpp
     resemblance.cpp rule_pairing.cpp siblings.cpp)
 compile_together(layoutscope_core audit_structure aliases.cpp convention.cpp epsilons.cpp graph_pairing.cpp misplaced.cpp
-    model_names.cpp name_pattern.cpp shard_rules.cpp structure.cpp unused_heads.cpp)
+    model_names.cpp name_pattern.cpp shard_rules.cpp structure.cpp turns.cpp unused_heads.cpp)
 compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp combined_rows.cpp
     declared_values.cpp dense_layers.cpp factors.cpp folded_constants.cpp looked_up.cpp moved_scales.cpp recurrent_gates.cpp
-    relative_positions.cpp rotations.cpp shown_values.cpp sign_index.cpp)
+    relative_positions.cpp rotations.cpp shown_values.cpp sign_index.cpp window_bias.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp model_config.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -13,7 +13,6 @@
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
-#include "core/analysis/search/likeness.h"
 #include "core/base/fail.h"
 #include "core/io/wiring.h"
 
@@ -23,6 +22,8 @@ namespace {
 constexpr std::size_t kMostNormsTried = 16;
 /// Rounding to float16 leaves a weight nearer than this to its partner, so nothing was folded into it.
 constexpr double kUnchangedDistance = 1e-3;
+/// Three bits keep more likeness than this. Under two, a weight that is merely larger may look nearer.
+constexpr double kLeastShown = 1.7;
 
 /// A norm that a layer may follow.
 struct Feeder {
@@ -143,7 +144,7 @@ private:
             operands["x"] = entry(layer.weight);
             const double likeness = m_shown.likenessTo(Formula(scaled(formula, roots)), operands);
             // It must account for most of the distance that is left, which a quantiser's noise cannot do by chance.
-            if (likeness < std::max(search::kNearlyEqual, (2 + best) / 2)) return false;
+            if (likeness < std::max(kLeastShown, (2 + best) / 2)) return false;
             std::tie(best, layer.roots) = std::pair(likeness, roots);
             return true;
         };

@@ -7,6 +7,7 @@
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/window_bias.h"
 #include "core/analysis/measure/masks.h"
 
 namespace layoutscope::auditing {
@@ -34,8 +35,8 @@ Lookups textLookups(const std::string& table, std::int64_t rows, std::int64_t to
     return lookups;
 }
 
-/// T5 and MPNet keep a bias for each head and each bucket of distances. Half the buckets hold one distance each, and
-/// the rest ever more, up to `farthest`. An encoder has such buckets for each direction.
+/// T5, MPNet and WavLM keep a bias for each head and each bucket of distances. Half the buckets hold one distance each,
+/// and the rest ever more, up to `farthest`. An encoder has such buckets for each direction.
 Lookup bucketLookup(const TensorEntry& table, std::int64_t queries, std::int64_t keys, double farthest) {
     /// Keeps a distance that starts a bucket from being rounded into the one before.
     constexpr double kNudge = 1e-9;
@@ -167,12 +168,13 @@ bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& con
 
 /// The same for a relative bias, of shape [1, heads, queries, keys]. A decoder's may have its mask in it.
 bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant, const ModelConfig& config) {
-    const Shape& shape = constant.shape;
+    Shape shape = constant.shape;
+    if (shape.size() == 3) shape.insert(shape.begin(), 1);
     const bool suits = constant.use && shape.size() == 4 && shape[0] == 1 && shape[1] == table.shape.back();
     const std::optional<Values> biases = suits ? tryToOpen({&constant}) : std::nullopt;
     if (!biases) return false;
     const Shape byToken{shape[2] * shape[3], shape[1]};
-    const double farthest = config.number({"relative_attention_max_distance"}).value_or(128);
+    const double farthest = config.number({"relative_attention_max_distance", "max_bucket_distance"}).value_or(128);
     const RowSums rows = lookupShownBy(biases->takenAs(layoutOf({1, 0}, byToken)), table,
                                        {bucketLookup(table, shape[2], shape[3], farthest)});
     if (rows.empty()) return false;
@@ -183,44 +185,8 @@ bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry&
         mask[i] = i % shape[3] > i / shape[3] + shape[3] - shape[2] ? static_cast<float>(corner) : 0;
     source.compute(table.name, Computation::Kind::LookedUp,
                    Formula(masks ? "transpose(rows + mask)" : "transpose(rows)"),
-                   {{"rows", combinedRows({table}, rows, byToken)}, {"mask", entryOf(mask)}}, {}, shape);
+                   {{"rows", combinedRows({table}, rows, byToken)}, {"mask", entryOf(mask)}}, {}, constant.shape);
     // Beside a mask's huge values, content could not tell it from the mask alone.
-    source.partners[table.name] = constant.name;
-    return true;
-}
-
-/// Swin keeps a bias for each head and each offset within a square window. A graph holds [windows, heads, queries,
-/// keys], with the mask of shifted windows in it if there are several.
-bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
-    constexpr float kMask = -100;
-    const auto [offsets, spare] = Grid(table.shape[0]);
-    const std::int64_t side = (offsets + 1) / 2;
-    const std::int64_t places = side * side;
-    const std::int64_t heads = table.shape[1];
-    const Shape& shape = constant.shape;
-    const bool suits = constant.use && spare == 0 && places > 1 && shape.size() == 4 &&
-                       shape == Shape{shape[0], heads, places, places};
-    const std::optional<Values> biases = suits ? tryToOpen({&constant}) : std::nullopt;
-    if (!biases) return false;
-    const Lookup byOffset = [=, width = offsets](std::int64_t token) {
-        const std::int64_t query = token / places;
-        const std::int64_t key = token % places;
-        return std::vector<RowTerm>{
-            {(query / side - key / side + side - 1) * width + query % side - key % side + side - 1}};
-    };
-    const RowSums rows =
-        lookupShownBy(biases->slice(0, 0, 1).takenAs(layoutOf({1, 0}, {places * places, heads})), table, {byOffset}, 1);
-    if (rows.empty()) return false;
-    const Values own = Piece{&table}.values();
-    std::vector<float> values(biases->count());
-    std::vector<float> mask(values.size());
-    for (std::int64_t i = 0; i < biases->count(); ++i) {
-        values[i] =
-            static_cast<float>(own.at(rows[i % std::ssize(rows)][0].row * heads + i / std::ssize(rows) % heads));
-        mask[i] = shape[0] > 1 && biases->at(i) < values[i] + kMask / 2 ? kMask : 0;
-    }
-    source.compute(table.name, Computation::Kind::LookedUp, Formula(shape[0] > 1 ? "rows + mask" : "rows"),
-                   {{"rows", entryOf(values, shape)}, {"mask", entryOf(mask, shape)}}, {}, shape);
     source.partners[table.name] = constant.name;
     return true;
 }
@@ -283,10 +249,10 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelCo
             return std::ranges::any_of(constants,
                                        [&](const auto& each) { return becomes(source, table, each, more...); });
         };
-        if (table.name.ends_with("bias.weight")) {
+        if (table.name.ends_with("bias.weight") || table.name.ends_with("rel_attn_embed.weight")) {
             if (table.shape.size() == 2) becomesOne(lookUpBias, config);
-        } else if (table.name.ends_with("bias_table")) {
-            if (table.shape.size() == 2 && !becomesOne(lookUpWindowBias)) becomesOne(splitGrid);
+        } else if (table.name.ends_with("bias_table") || table.name.ends_with("attention_biases")) {
+            if (table.shape.size() == 2 && !lookUpWindowBias(source, table, target)) becomesOne(splitGrid);
         } else if (!becomesOne(lookUp)) {
             becomesOne(splitGrid);
         }

@@ -7,157 +7,16 @@
 #include <deque>
 #include <numbers>
 
-#include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
+#include "core/analysis/audit/turns.h"
+#include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
 namespace {
 
 using Places = std::vector<std::size_t>;
-
-/// Each two of a block are tried against each other, so a larger one is passed over.
-constexpr std::size_t kLargestBlock = 64;
-
-class Turns {
-public:
-    /// Those that are known to have been exchanged are left out, so that their neighbours are not blamed. So are
-    /// constants with several names, which have no one turn.
-    Turns(const std::vector<Pair>& pairs, const Places& exchanged) : m_pairs(pairs) {
-        std::set<const TensorEntry*> shared;
-        for (const Pair& pair : pairs) {
-            if (pair.how == PairedBy::Tie) shared.insert(pair.other.entry);
-        }
-        for (std::size_t i = 0; i < pairs.size(); ++i) {
-            const Pair& pair = pairs[i];
-            const std::optional<ConstantUse>& use = pair.other.entry->use;
-            if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
-                pair.how != PairedBy::Hand && !shared.contains(pair.other.entry) && !pair.reference.part &&
-                !pair.other.part && std::ranges::count(exchanged, i) == 0 && !isConstant(pair.reference))
-                m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
-        }
-        m_outside = std::move(m_blocks[""]);
-        for (auto& [block, members] : m_blocks) {
-            if (members.size() > kLargestBlock) std::erase_if(members, [&](std::size_t each) { return isNamed(each); });
-        }
-        std::erase_if(m_blocks,
-                      [](const auto& block) { return block.second.empty() || block.second.size() > kLargestBlock; });
-    }
-
-    [[nodiscard]] std::set<std::size_t> missed() const {
-        std::set<std::size_t> wrong;
-        // For each two layers of one shape: the blocks in which the first comes first, and those in which it does not.
-        std::map<std::pair<std::string, std::string>, std::array<std::vector<std::array<std::size_t, 2>>, 2>> orders;
-        for (const auto& [block, members] : m_blocks) {
-            for (const std::size_t a : members) {
-                for (const std::size_t b : members) {
-                    if (!haveOneShape(a, b) || !feeds(useOf(a), useOf(b))) continue;
-                    const std::string first = nameOf(a).substr(block.size());
-                    const std::string second = nameOf(b).substr(block.size());
-                    const std::string kin = block.substr(0, block.rfind('.') + 1);
-                    orders[{kin + std::min(first, second), std::max(first, second)}][first < second ? 0 : 1].push_back(
-                        {a, b});
-                    if (mustFollow(a, b)) wrong.insert({a, b});
-                }
-            }
-            addIntruders(members, wrong);
-            addForeignBranches(members, wrong);
-        }
-        addCrossedHalves(wrong);
-        addInterleaved(wrong);
-        for (const auto& [layers, ways] : orders) {
-            for (const std::size_t way : {0, 1}) {
-                for (const auto& [a, b] : ways[way]) {
-                    // Where the blocks are evenly divided, the names of the constants are believed.
-                    const std::size_t support = ways[way].size() + (isNamed(a) && isNamed(b) ? 1 : 0);
-                    if (support <= ways[1 - way].size() && !mustFollow(b, a)) wrong.insert({a, b});
-                }
-            }
-        }
-        return wrong;
-    }
-
-private:
-    [[nodiscard]] const std::string& nameOf(std::size_t place) const { return m_pairs[place].reference.entry->name; }
-    [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return *m_pairs[place].other.entry->use; }
-    [[nodiscard]] bool haveOneShape(std::size_t a, std::size_t b) const {
-        return m_pairs[a].reference.shape() == m_pairs[b].reference.shape();
-    }
-    [[nodiscard]] bool isNamed(std::size_t place) const { return m_pairs[place].how < PairedBy::Content; }
-    [[nodiscard]] bool mustFollow(std::size_t later, std::size_t earlier) const {
-        return namesLaterLayer(nameOf(later), nameOf(earlier));
-    }
-
-    /// A layer that belongs to no block cannot run in the middle of one. It has changed places with the block's last.
-    void addIntruders(const Places& members, std::set<std::size_t>& wrong) const {
-        const auto [first, last] =
-            std::ranges::minmax(members, {}, [&](std::size_t member) { return useOf(member).order; });
-        for (const std::size_t outsider : m_outside) {
-            if (haveOneShape(last, outsider) && useOf(first).order < useOf(outsider).order &&
-                feeds(useOf(outsider), useOf(last)) && feeds(useOf(first), useOf(outsider)))
-                wrong.insert({outsider, last});
-        }
-    }
-
-    /// A block ends before the next begins. If only its last layer and the next one's first say otherwise, those two
-    /// have changed places.
-    void addInterleaved(std::set<std::size_t>& wrong) const {
-        constexpr std::size_t kFewestLayers = 3;
-        const auto orderOf = [&](std::size_t member) { return useOf(member).order; };
-        std::map<std::pair<std::string, Numbers>, Places> inTurn;
-        for (const auto& [block, members] : m_blocks) {
-            if (members.size() >= kFewestLayers)
-                std::ranges::sort(inTurn[{scopeOf(block), numbersOf(leafOf(block))}] = members, {}, orderOf);
-        }
-        for (auto block = inTurn.begin(); block != inTurn.end() && std::next(block) != inTurn.end(); ++block) {
-            const Places& own = block->second;
-            const auto& [key, next] = *std::next(block);
-            const std::size_t last = own.back();
-            if (key.first == block->first.first && haveOneShape(last, next[0]) &&
-                orderOf(own.end()[-2]) < orderOf(next[0]) && orderOf(last) < orderOf(next.back()) &&
-                feeds(useOf(next[0]), useOf(last)) && feeds(useOf(last), useOf(next.back())))
-                wrong.insert({last, next[0]});
-        }
-    }
-
-    /// Keys and values run beside their queries. One that feeds them is in an earlier attention of the block, and has
-    /// changed places with that attention's own, which then feeds nothing of it.
-    void addForeignBranches(const Places& members, std::set<std::size_t>& wrong) const {
-        const auto feedsOwn = [&](std::size_t from, bool onlyQueries) {
-            return std::ranges::any_of(members, [&](std::size_t to) {
-                return (!onlyQueries || branchNamedBy(nameOf(to)) == Branch::Query) &&
-                       scopeOf(layerOf(nameOf(to))) == scopeOf(layerOf(nameOf(from))) && feeds(useOf(from), useOf(to));
-            });
-        };
-        for (const std::size_t early : members) {
-            const Branch branch = branchNamedBy(nameOf(early));
-            if ((branch != Branch::Key && branch != Branch::Value) || !feedsOwn(early, true)) continue;
-            for (const std::size_t late : members) {
-                if (branchNamedBy(nameOf(late)) == branch && haveOneShape(early, late) && !feedsOwn(late, false))
-                    wrong.insert({early, late});
-            }
-        }
-    }
-
-    /// Outside the blocks, a decoder's layer cannot feed its namesake in the encoder.
-    void addCrossedHalves(std::set<std::size_t>& wrong) const {
-        constexpr std::string_view kDecoder = "decoder.";
-        std::map<std::string, std::size_t> byName;
-        for (const std::size_t place : m_outside) byName[nameOf(place)] = place;
-        for (const auto& [name, place] : byName) {
-            const std::size_t at = name.find(kDecoder);
-            if (at == std::string::npos) continue;
-            const auto twin = byName.find(std::string(name).replace(at, kDecoder.size(), "encoder."));
-            if (twin != byName.end() && haveOneShape(place, twin->second) && feeds(useOf(place), useOf(twin->second)))
-                wrong.insert({place, twin->second});
-        }
-    }
-
-    const std::vector<Pair>& m_pairs;
-    std::map<std::string, Places> m_blocks;
-    Places m_outside;
-};
 
 /// Whether its operator reads a constant in place of an input, as pnnx makes it do with a tied head.
 bool isUnfed(const TensorEntry& table) {
@@ -358,11 +217,8 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
     if (!other.isGraph() || other.listing()->format == "folder") return;
     const std::vector<std::vector<Run>> runs = runsOf(pairs);
     std::deque<TensorEntry> copies;
-    const std::vector<Pair> placed = withOwnConstants(pairs, runs, copies);
-    const Places exchanged = exchangedLayers(placed);
-    for (const std::size_t place : Turns(placed, exchanged).missed())
+    for (const std::size_t place : outOfTurn(withOwnConstants(pairs, runs, copies)))
         expectations[place].objection = Objection::OutOfTurn;
-    for (const std::size_t place : exchanged) expectations[place].objection = Objection::OutOfTurn;
     objectToRepeats(pairs, runs, expectations);
     objectToUnlikeCopies(pairs, runs, expectations);
     objectToBranches(pairs, runs, expectations);

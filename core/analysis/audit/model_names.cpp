@@ -29,7 +29,7 @@ bool namesPositionsOrTypes(const std::string& name) {
         name,
         "position_embeddings.weight position_embedding.weight embed_positions.weight wpe.weight "
         "pos_emb.weight pos_embed.weight token_type_embeddings.weight position_embeddings pos_embed pos_embedding "
-        "relative_attention_bias.weight relative_position_bias_table");
+        "relative_attention_bias.weight relative_position_bias_table attention_biases rel_attn_embed.weight");
 }
 
 bool namesHead(const std::string& name) {
@@ -79,10 +79,14 @@ Branch branchNamedBy(const std::string& name) {
 }
 
 std::string blockOf(const std::string& name) {
+    std::string block;
     for (std::size_t begin = 0, end = 0; (end = name.find('.', begin)) != std::string::npos; begin = end + 1) {
-        if (parseInteger(name.substr(begin, end - begin))) return name.substr(0, end);
+        if (!parseInteger(name.substr(begin, end - begin))) continue;
+        block = name.substr(0, end);
+        // A sequence around the whole model, as sentence-transformers has, may have blocks inside it.
+        if (begin > 0) break;
     }
-    return "";
+    return block;
 }
 
 bool isAttention(Branch branch) {

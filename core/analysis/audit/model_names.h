@@ -23,7 +23,8 @@ namespace layoutscope::auditing {
 /// A layer that its model holds and never runs.
 [[nodiscard]] bool namesIdleLayer(const std::string& name);
 
-/// A name up to the end of its first number that is a whole scope; empty if it has none.
+/// A name up to the end of its first number that is a whole scope; empty if it has none. A number that it starts with
+/// counts only if there is no other.
 [[nodiscard]] std::string blockOf(const std::string& name);
 /// Of the layer that a tensor belongs to.
 [[nodiscard]] Branch branchNamedBy(const std::string& name);

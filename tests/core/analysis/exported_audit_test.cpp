@@ -122,6 +122,12 @@ TEST_F(Auditing, ABlockEndsBeforeTheNextBegins) {
     EXPECT_EQ(failingIn(auditFiles(crossed, crossed)), "");
 }
 
+TEST_F(Auditing, BlocksAreFoundInsideASequenceAroundTheModel) {
+    const std::vector<std::string> layers{"1.h.0.a", "1.h.0.b", "1.h.1.a", "1.h.1.b", "1.h.2.a", "1.h.2.b"};
+    EXPECT_EQ(failingIn(auditFiles(checkpointOf(layers), chainOf(layers, {0, 1, 3, 2, 4, 5}))),
+              "1.h.1.a.weight 1.h.1.b.weight ");
+}
+
 TEST_F(Auditing, TwoBlocksThatDisagreeAreJudgedOnlyByUsualNames) {
     const auto failing = [&](const std::string& first, const std::string& second) {
         const std::vector<std::string> layers{"h.0." + first, "h.0." + second, "h.1." + first, "h.1." + second};

@@ -121,6 +121,29 @@ TEST_F(Auditing, SwinsBiasIsLookedUpByOffsetWithinAWindow) {
     }
 }
 
+TEST_F(Auditing, BeitAndLevitNumberTheirOffsetsInOtherWays) {
+    const std::vector beit{11, 9, 9, 9, 9, 10, 4, 3, 1, 0, 10, 5, 4, 2, 1, 10, 7, 6, 4, 3, 10, 8, 7, 5, 4};
+    const std::vector levit{0, 1, 2, 3, 1, 0, 3, 2, 2, 3, 0, 1, 3, 2, 1, 0};
+    const auto passes = [&](const std::vector<int>& rows, float error) {
+        const bool isBeit = rows.size() == beit.size();
+        const Weights table = Weights::random(isBeit ? 12 : 4, 3, 1);
+        std::vector<float> bias;
+        for (int head = 0; head < 3; ++head) {
+            for (const int row : rows) bias.push_back(table.values[row * 3 + head]);
+        }
+        bias[7] += error;
+        const SampleTensor stored =
+            isBeit ? table.named("a.relative_position_bias_table") : table.transposed().named("a.attention_biases");
+        return auditFiles(safetensorsFile({stored}),
+                          onnxModelOf(addedConstant("b", isBeit ? Shape{1, 3, 5, 5} : Shape{3, 4, 4}, bias)))
+            .ok();
+    };
+    for (const std::vector<int>& rows : {beit, levit}) {
+        EXPECT_TRUE(passes(rows, 0));
+        EXPECT_FALSE(passes(rows, 0.01F));
+    }
+}
+
 TEST_F(Auditing, BeitsBiasMayBeSplitFromTheRowsOfItsClassToken) {
     const Weights table = Weights::random(12, 4, 1);
     const Weights grid{9, 4, {table.values.begin(), table.values.begin() + 36}};
