@@ -3,6 +3,7 @@
 #include "core/analysis/search/changes/leads.h"
 #include "core/analysis/search/changes/moved_runs.h"
 #include "core/analysis/search/recover/steps.h"
+#include "core/base/arithmetic.h"
 #include "core/convert/equivalence.h"
 
 namespace layoutscope::search {
@@ -44,9 +45,10 @@ public:
         return std::isnan(value) || m_model.judge(value, m_found[place]) != ValueModel::Agreement::Differs;
     }
 
-    /// The first shift from `least` on under which the telling values from `position` on are all there.
-    [[nodiscard]] std::optional<std::int64_t> shiftOf(std::int64_t position, std::int64_t least,
-                                                      std::int64_t most) const {
+    /// The first shift from `least` on, among the multiples of `step`, under which the telling values from `position`
+    /// on are all there.
+    [[nodiscard]] std::optional<std::int64_t> shiftOf(std::int64_t position, std::int64_t least, std::int64_t most,
+                                                      std::int64_t step = 1) const {
         std::vector<std::int64_t> window;
         for (std::int64_t i = position;
              i < std::min(count(), position + kLongestWindow) && window.size() < kTellingValues; ++i) {
@@ -55,8 +57,8 @@ public:
         if (window.size() < kFewestTelling) return std::nullopt;
         const double wanted = m_model.expected(m_input.referenceValues[window[0]]);
         const double reach = 2 * m_model.limitAt(wanted, wanted);
-        for (std::int64_t shift = std::max(least, -position); shift <= std::min(most, count() - 1 - window.back());
-             ++shift) {
+        for (std::int64_t shift = -floorDiv(-std::max(least, -position), step) * step;
+             shift <= std::min(most, count() - 1 - window.back()); shift += step) {
             if (!(std::abs(m_found[window[0] + shift] - wanted) <= reach)) continue;
             if (std::ranges::all_of(window, [&](std::int64_t i) { return holds(i, i + shift); })) return shift;
         }
@@ -117,11 +119,16 @@ private:
 /// All positions outside `open` are known to be in their places.
 std::optional<MovedRuns> flatRuns(const Holding& holding, const Shape& shape, SlotRange open) {
     const std::int64_t count = holding.count();
+    const std::size_t axis =
+        std::ranges::find_if(shape, [](std::int64_t extent) { return extent > 1; }) - shape.begin();
+    const std::int64_t stride = denseStrides(shape)[axis];
     std::vector<LooseRun> runs;
     for (std::int64_t position = 0; position < count;) {
         const bool isOpen = open.begin <= position && position < open.end;
-        const std::optional<std::int64_t> shift =
-            isOpen ? holding.shiftOf(position, open.begin - position, open.end - position) : 0;
+        // Whole slices move most often, and a search among all places reads the tensor once for each run.
+        std::optional<std::int64_t> shift =
+            isOpen ? holding.shiftOf(position, open.begin - position, open.end - position, stride) : 0;
+        if (!shift && stride > 1) shift = holding.shiftOf(position, open.begin - position, open.end - position);
         if (!shift || runs.size() == kMostMovedRuns || !holding.holds(position, position + *shift)) return std::nullopt;
         LooseRun& run = runs.emplace_back(LooseRun{position, position, *shift});
         while (run.earliest > std::max<std::int64_t>(position - kMostOvershoot, 0) &&
@@ -134,9 +141,6 @@ std::optional<MovedRuns> flatRuns(const Holding& holding, const Shape& shape, Sl
     RunFitter fitter(runs, count);
     if (runs.size() < 2 || !fitter.fillFrom(0)) return std::nullopt;
     MovedRuns moved{std::nullopt, fitter.placed};
-    const std::size_t axis =
-        std::ranges::find_if(shape, [](std::int64_t extent) { return extent > 1; }) - shape.begin();
-    const std::int64_t stride = denseStrides(shape)[axis];
     if (std::ranges::any_of(moved.runs, [&](const MovedRuns::Run& run) { return run.length % stride != 0; }))
         return moved;
     moved.axis = axis;
