@@ -117,6 +117,8 @@ auto namingFile(const std::string& file, const Work& work) {
     } catch (const FieldError& error) {
         if (error.where()) throw;
         throw FieldError(error.field(), file + ": " + error.what(), error.suggestion());
+    } catch (const LocatedError&) {
+        throw;
     } catch (const Error& error) {
         throw Error(file + ": " + error.what());
     }

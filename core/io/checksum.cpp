@@ -40,7 +40,7 @@ public:
         if (!m_matches) m_matches = crcOf(viewOf(bytes())) == m_crc;
         if (*m_matches) return;
         checkIntact();  // A file that changed while it was open is not damaged.
-        throw Error(m_complaint);
+        throw LocatedError(m_complaint);
     }
 
 private:

@@ -70,6 +70,8 @@ template <typename Work>
 auto concerning(std::string_view subject, const Work& work) {
     try {
         return work();
+    } catch (const LocatedError&) {
+        throw;
     } catch (const Error& error) {
         throw Error(std::string(subject) + ": " + error.what());
     }

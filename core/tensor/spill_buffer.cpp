@@ -19,6 +19,9 @@
 namespace layoutscope {
 namespace {
 
+/// The heap may keep larger blocks after they are freed, and a file's many tensors would then add up.
+constexpr std::int64_t kLeastMappedBytes = 128 << 10;
+
 std::atomic<std::int64_t> unspilledBytes = 0;
 
 std::int64_t countedBytes(std::int64_t sizeBytes) {
@@ -74,8 +77,8 @@ int openSpillFile(std::int64_t sizeBytes) {
         if (complaint.empty()) complaint = fmt::format("{}: {}", folder, std::strerror(cause));
     }
     if (complaint.empty()) return -1;
-    fail("cannot make a temporary file of {} bytes in {}; set TMPDIR to a folder with room", withThousands(sizeBytes),
-         complaint);
+    throw LackOfRoom(fmt::format("cannot make a temporary file of {} bytes in {}; set TMPDIR to a folder with room",
+                                 withThousands(sizeBytes), complaint));
 }
 
 /// The buffers that containers have, by their first byte.
@@ -93,7 +96,7 @@ LentBuffers& lentBuffers() {
 
 SpillBuffer::SpillBuffer(std::int64_t sizeBytes, Writer writer) {
     const std::int64_t counted = countedBytes(sizeBytes);
-    if (sizeBytes == 0 || (counted == 0 && writer == Writer::ThisProcess)) {
+    if (sizeBytes == 0 || (sizeBytes < kLeastMappedBytes && writer == Writer::ThisProcess)) {
         m_bytes = m_small.emplace(sizeBytes).writable();
         return;
     }

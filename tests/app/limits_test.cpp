@@ -126,5 +126,24 @@ TEST_F(Limits, AConventionWhoseBlanksHaveTooManyReadings) {
     EXPECT_CONTAINS(refusal("audit a.safetensors a.safetensors --expect c.json"), "too many ways");
 }
 
+TEST_F(CliTest, AnAuditWithNoRoomForATemporaryFileGivesNoVerdict) {
+    folder.write("a.npz",
+                 samples::zipped({{"w.npy", npyFile("|u1", "(7000, 10000)", std::string(70'000'000, 1))}}, true));
+    const Outcome outcome = shell("TMPDIR=absent cli audit a.npz a.npz");
+    EXPECT_EQ(outcome.code, 2);
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_CONTAINS(outcome.err, "cannot make a temporary file");
+}
+
+TEST_F(CliTest, AWrongChecksumIsBlamedOnItsOwnFileAlone) {
+    const std::string npy = npyFile("|u1", "(100000,)", std::string(100'000, 1));
+    std::string archive = samples::zipped({{"w.npy", npy}}, false);
+    ++archive[50'000];
+    folder.write("bad.npz", archive);
+    folder.write("good.npy", npy);
+    for (const char* command : {"compare bad.npz good.npy", "compare good.npy bad.npz", "info bad.npz --stats"})
+        EXPECT_TRUE(trouble(command).starts_with("layoutscope-cli: bad.npz: the member")) << trouble(command);
+}
+
 }  // namespace
 }  // namespace layoutscope::samples

@@ -348,6 +348,8 @@ void checkPairs(std::span<AuditedPair> pairs, CheckContext& context, const PassC
     const auto unlessUnreadable = [&](std::size_t i, const auto& step) {
         try {
             if (!pairs[i].result) step();
+        } catch (const LackOfRoom&) {
+            throw;
         } catch (const Error& error) {
             pairs[i].result = {.unreadable = error.what()};
         }

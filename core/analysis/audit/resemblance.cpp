@@ -25,6 +25,8 @@ constexpr std::size_t kLikeliestOrders = 4;
 std::optional<Values> tryToOpen(const Piece& piece) {
     try {
         return piece.count() > 0 ? std::optional(piece.values()) : std::nullopt;
+    } catch (const LackOfRoom&) {
+        throw;
     } catch (const Error&) {
         return std::nullopt;
     }
