@@ -114,6 +114,8 @@ void Values::read(SlotRange positions, T* values, float* steps) const {
     if (!m_tensor) {
         readWidened<float>(positions.size(), values, [&](float* out) { m_decoder(positions, out, steps); });
         m_storage->checkIntact();
+    } else if (std::is_same_v<T, std::uint64_t>) {
+        as(dtype())(values);
     } else if (dtype() == DType::Int64) {
         readWidened<std::int64_t>(positions.size(), values, as(DType::Int64));
     } else if (dtype() == DType::UInt64) {
@@ -128,6 +130,7 @@ void Values::read(SlotRange positions, T* values, float* steps) const {
 template void Values::read(SlotRange, float*, float*) const;
 template void Values::read(SlotRange, double*, float*) const;
 template void Values::read(SlotRange, long double*, float*) const;
+template void Values::read(SlotRange, std::uint64_t*, float*) const;
 
 void Values::readUnchecked(SlotRange positions, float* values) const {
     if (m_tensor) return read(positions, values);
@@ -140,9 +143,7 @@ Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) 
     if (m_tensor) {
         StoredArray array = m_tensor->stored();
         if (bitsOf(dtype()) == 4) {
-            array = Converter("cpu")
-                        .convert({*m_tensor, m_order, isFloat(dtype()) ? DType::Float16 : DType::Int8})
-                        .tensor.stored();
+            array = rearranged(*m_tensor, m_order, isFloat(dtype()) ? DType::Float16 : DType::Int8);
         } else if (m_tensor->layout().text() != "plain") {
             array = rearranged(*m_tensor, m_order);
         }

@@ -42,6 +42,7 @@ constexpr Command kCommands[] = {
     {"compare_nhwc", "compare f32.npy nhwc.safetensors"},
     {"compare_two_layouts", "compare reversed.safetensors nhwc.safetensors"},
     {"compare_int8", "compare i8.npy i8.safetensors"},
+    {"compare_int64", "compare i64.npy i64.safetensors"},
     {"compare_all_wrong", "compare f32.npy 5hd.bin --dtype float16", 1},
     {"audit", "audit f32.npy f16.npy"},
     {"audit_5hd", "audit f32.npy 5hd.safetensors"},
@@ -149,6 +150,8 @@ bool provide(const std::string& name, const ScratchFolder& folder) {
         {"reversed.safetensors", {"f32.npy", "--to dcba"}},
         {"i8.npy", {"f32.npy", "--cast int8 --scale 20"}},
         {"i8.safetensors", {"i8.npy", ""}},
+        {"i64.npy", {"f32.npy", "--cast int64 --scale 1e17"}},
+        {"i64.safetensors", {"i64.npy", ""}},
         {"packed.bin", {"probe.npy", "--to NHWC"}},
         {"weight.npy", {"q4_0.gguf", "--cast float32"}},
         {"same.npy", {"weight.npy", ""}}};

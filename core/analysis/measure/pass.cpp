@@ -122,6 +122,10 @@ private:
         tally.leastListed = winsTies ? justBelow(m_total.leastListed) : m_total.leastListed;
         tally.leastListedMismatch = winsTies ? justBelow(m_total.leastListedMismatch) : m_total.leastListedMismatch;
         if (m_slices != nullptr) tally.slices = SliceErrors(m_reference.shape());
+        if (m_sameIntegerType) {
+            addIntegers(sources, piece, tally);
+            return tally;
+        }
         // Kept between pieces. It is taken for the while, since a thread that waits may start on another piece.
         thread_local Chunk spare;
         Chunk chunk = std::move(spare);
@@ -137,6 +141,25 @@ private:
         if (m_finer != nullptr) tally.sums.step = chunk.stepSquares;
         spare = std::move(chunk);
         return tally;
+    }
+
+    /// Long doubles have no vectors, so only the runs whose bits differ are widened to them.
+    void addIntegers(const Sources& sources, const Pieces::Piece& piece, Tally& tally) const {
+        thread_local std::vector<std::uint64_t> spare;
+        std::vector<std::uint64_t> bits = std::move(spare);
+        bits.resize(2 * piece.slots.size());
+        sources.reference.read(piece.slots, bits.data());
+        sources.other.read(piece.slots, &bits[piece.slots.size()]);
+        for (const auto [offset, position, count] : piece.lines) {
+            for (std::int64_t done = 0; done < count; done += kRunElems) {
+                const Run<std::uint64_t> run{.xs = &bits[offset + done],
+                                             .ys = &bits[piece.slots.size() + offset + done],
+                                             .count = std::min(kRunElems, count - done),
+                                             .position = position + done};
+                tally.addIntegers(run, m_rules);
+            }
+        }
+        spare = std::move(bits);
     }
 
     void addRun(const Chunk& chunk, SlotRange slots, std::int64_t position, Tally& tally) const {
@@ -242,6 +265,9 @@ private:
     const T* m_xsInPlace = m_input.rescale == Rescale{} ? valuesInPlace<T>(m_reference) : nullptr;
     const T* m_ysInPlace = valuesInPlace<T>(m_other);
     SliceErrors* m_slices = m_input.options.slices;
+    /// Whether equal bits are equal values, and nothing but the tally wants to see them.
+    bool m_sameIntegerType = std::is_same_v<T, long double> && m_reference.dtype() == m_other.dtype() &&
+                             m_input.rescale == Rescale{} && !m_input.other.present && m_slices == nullptr;
     /// The side whose steps count; usually null.
     const Values* m_quantised =
         m_tolerance.kind == Tolerance::Kind::Quantised ? quantisedSide(m_reference, m_other) : nullptr;

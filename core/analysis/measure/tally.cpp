@@ -156,6 +156,11 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addQuickly(const Run<T>& run, const RunRules& ru
     return true;
 }
 
+void addSharedSpecials(std::int64_t nan, std::int64_t infinite, Measurement& figures) {
+    for (SpecialCounts* counts : {&figures.referenceSpecials, &figures.otherSpecials})
+        *counts = {counts->nan + nan, counts->infinite + infinite};
+}
+
 /// The quickest way, for a run whose sides have the same bits, as in a copy. NaNs and infinities are left out.
 template <typename T>
 LAYOUTSCOPE_WIDEST_VECTORS bool addIfIdentical(const Run<T> run, Tally& tally) {
@@ -173,8 +178,7 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addIfIdentical(const Run<T> run, Tally& tally) {
     }
     if (!std::isfinite(squares) || mayUnderflow(sizes)) return false;
     tally.sums.add(Sums<double>{squares, squares, 0, 0, squares, finite});
-    for (SpecialCounts* counts : {&tally.figures.referenceSpecials, &tally.figures.otherSpecials})
-        *counts = {counts->nan + nan, counts->infinite + run.count - finite - nan};
+    addSharedSpecials(nan, run.count - finite - nan, tally.figures);
     return true;
 }
 
@@ -201,8 +205,7 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addBesideSpecials(Run<T> run, const RunRules& ru
     if (!(rules.tolerance.noise ? addQuickly<T, true, true> : addQuickly<T, false, false>)(run, rules, tally))
         return false;
     tally.sums.count -= nan + infinite;
-    for (SpecialCounts* counts : {&tally.figures.referenceSpecials, &tally.figures.otherSpecials})
-        *counts = {counts->nan + nan, counts->infinite + infinite};
+    addSharedSpecials(nan, infinite, tally.figures);
     return true;
 }
 
@@ -373,6 +376,27 @@ template bool Tally::addIfUneventful(const Run<long double>&, const RunRules&);
 template void Tally::add(const Run<float>&, const double*, const RunRules&);
 template void Tally::add(const Run<double>&, const double*, const RunRules&);
 template void Tally::add(const Run<long double>&, const double*, const RunRules&);
+
+void Tally::addIntegers(const Run<std::uint64_t>& run, const RunRules& rules) {
+    const auto widened = [&]<typename T>(const std::uint64_t* bits, T) {
+        std::array<T, kRunElems> values;
+        if (rules.otherDType == DType::UInt64) {
+            std::copy_n(bits, run.count, values.begin());
+        } else {
+            std::copy_n(reinterpret_cast<const std::int64_t*>(bits), run.count, values.begin());
+        }
+        return values;
+    };
+    if (std::equal(run.xs, run.xs + run.count, run.ys)) {
+        const auto values = widened(run.xs, 0.0);
+        if (addIfIdentical<double>({.xs = values.data(), .ys = values.data(), .count = run.count}, *this)) return;
+    }
+    static constexpr std::array<float, kRunElems> kNoSteps{};
+    static constexpr std::array<double, kRunElems> kNoStepCounts{};
+    add<long double>(
+        {widened(run.xs, 0.0L).data(), widened(run.ys, 0.0L).data(), kNoSteps.data(), nullptr, run.count, run.position},
+        kNoStepCounts.data(), rules);
+}
 
 void Tally::offer(const RankedError& element, std::size_t capacity) {
     if (worst.size() == capacity && !element.isWorseThan(worst.back())) return;

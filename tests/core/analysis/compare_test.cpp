@@ -179,6 +179,24 @@ TEST(Compare, WideIntegersDifferByOne) {
               (Row{"[0]", "1152921504606846976", "1152921504606846975", "-1"}));
 }
 
+TEST(Compare, OneWrongWideIntegerIsFoundAmongEqualRunsOfEitherSign) {
+    for (const auto& [dtype, size] : {std::pair(DType::Int64, 0x1p62), std::pair(DType::UInt64, 0x3p62)}) {
+        std::vector<std::uint64_t> bits(300'000, std::uint64_t{3} << 62);
+        const auto tensor = [&] {
+            return Tensor(
+                {.storage = Buffer::copyOf(std::as_bytes(std::span(bits))), .dtype = dtype, .shape = {600, 500}});
+        };
+        const Tensor reference = tensor();
+        bits[432 * 500 + 7] += 3;
+        const Comparison result = compareTensors(reference, tensor());
+        EXPECT_EQ(result.mismatched, 1);
+        EXPECT_EQ(result.worst.at(0).index, (Index{432, 7}));
+        EXPECT_EQ(result.worst.at(0).error, 3);
+        EXPECT_DOUBLE_EQ(result.referenceRms, size);
+        EXPECT_DOUBLE_EQ(result.rmse, 3 / std::sqrt(300'000.0));
+    }
+}
+
 TEST(Compare, PaddingIsCheckedAgainstTheFill) {
     const Shape shape{1, 3, 2, 2};
     const Tensor reference = tensorOf(counting(shape), shape);
