@@ -75,7 +75,7 @@ void Program::enqueue(Device& device, const Buffers& buffers) const {
 
 void Program::addSimplified(const Nest& nest) {
     const std::int64_t minPoints = m_partCount < kManyParts ? kMinTiledPoints : kMinTiledPointsAfterMany;
-    if (m_castKind && nest.tables.empty() && nest.pointCount() >= minPoints) {
+    if (m_castKind && nest.pointCount() >= minPoints) {
         const int lanes = ElementWidths{m_coding.pitchBits / 8, m_cast.to.bits / 8}.lanes();
         if (addTiled(nest, kMaxTileEntries * lanes) || addTiled(nest, kMaxElementEntries)) return;
     }
@@ -84,7 +84,9 @@ void Program::addSimplified(const Nest& nest) {
 
 bool Program::addTiled(const Nest& nest, std::int64_t maxTilePoints) {
     const ElementWidths widths{m_coding.pitchBits / 8, m_cast.to.bits / 8};
-    const TileShape shape = chooseTileShape(nest, widths, maxTilePoints);
+    const std::optional<TileShape> chosen = chooseTileShape(nest, widths, maxTilePoints);
+    if (!chosen) return false;
+    const TileShape& shape = *chosen;
     if (const auto pieces = cutForEqualTiles(nest, shape)) {
         for (const Nest& piece : *pieces) addSimplified(piece);
         return !pieces->empty();

@@ -34,8 +34,7 @@ struct Side {
         const std::int64_t extent = nest.loops[*open].extent;
         const bool narrow = extent <= kNarrowExtent && (extent & (extent - 1)) != 0;
         const std::int64_t grown = narrow ? extent : std::min(extent, shape[*open] * 2);
-        const std::int64_t points = std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies{});
-        if (points / shape[*open] * grown > maxPoints) return false;
+        if (elementCount(shape) / shape[*open] * grown > maxPoints) return false;
         shape[*open] = grown;
         return true;
     }
@@ -51,12 +50,18 @@ std::int64_t evenSize(std::int64_t size, std::int64_t extent) {
 
 }  // namespace
 
-TileShape chooseTileShape(const Nest& nest, ElementWidths widths, std::int64_t maxPoints) {
+std::optional<TileShape> chooseTileShape(const Nest& nest, ElementWidths widths, std::int64_t maxPoints) {
     const Side source{loopsInSourceOrder(nest), widths.sourceBytes};
     Side target{std::vector<std::size_t>(nest.loops.size()), widths.targetBytes};
     std::iota(target.order.rbegin(), target.order.rend(), std::size_t{0});
 
     TileShape shape(nest.loops.size(), 1);
+    for (const OffsetTable& table : nest.tables) {
+        for (std::size_t l = 0; l < shape.size(); ++l) {
+            if (table.entry.steps[l] != 0) shape[l] = nest.loops[l].extent;
+        }
+    }
+    if (elementCount(shape) > maxPoints) return {};
     for (bool grew = true; grew;) {
         const bool targetFirst = target.runScore(nest, shape) <= source.runScore(nest, shape);
         grew = (targetFirst ? target : source).grow(nest, shape, maxPoints) ||

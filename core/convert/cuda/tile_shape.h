@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/convert/cuda/launch.h"
@@ -21,7 +22,7 @@ struct ElementWidths {
 using TileShape = std::vector<std::int64_t>;
 
 /// A tile of at most `maxPoints` whose runs are whole sectors and about equally long on both sides. Where it can, it
-/// divides the nest evenly.
-[[nodiscard]] TileShape chooseTileShape(const Nest& nest, ElementWidths widths, std::int64_t maxPoints);
+/// divides the nest evenly. It holds all of each loop that an offset table depends on; empty if those are too long.
+[[nodiscard]] std::optional<TileShape> chooseTileShape(const Nest& nest, ElementWidths widths, std::int64_t maxPoints);
 
 }  // namespace layoutscope::gpu

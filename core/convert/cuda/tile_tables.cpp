@@ -36,7 +36,28 @@ public:
     }
 
     [[nodiscard]] const std::vector<std::int64_t>& offsets() const { return m_offsets; }
-    void markPadding(std::size_t point) { m_offsets[point] = kPadding; }
+
+    /// Applies the nest's offset tables and bounds. False if an offset then needs more than 32 bits.
+    [[nodiscard]] bool applyTablesAndBounds(const Nest& nest, const TileShape& shape) {
+        std::vector<std::size_t> padding;
+        for (const OffsetTable& table : nest.tables) {
+            const std::vector<std::int64_t> entries = valuesOverTile(table.entry, shape);
+            for (std::size_t point = 0; point < entries.size(); ++point) {
+                const std::int64_t added = (*table.offsets)[entries[point]];
+                if (added == OffsetTable::kPadding) padding.push_back(point);
+                if (added != OffsetTable::kPadding) m_offsets[point] += added;
+            }
+        }
+        for (const Bound& bound : nest.bounds) {
+            const std::vector<std::int64_t> positions = valuesOverTile(bound.position, shape);
+            for (std::size_t point = 0; point < positions.size(); ++point) {
+                if (positions[point] < 0 || positions[point] >= bound.limit) padding.push_back(point);
+            }
+        }
+        if (!fits32Bits()) return false;
+        for (const std::size_t point : padding) m_offsets[point] = kPadding;
+        return true;
+    }
 
     [[nodiscard]] bool fits32Bits() const {
         return std::ranges::all_of(m_offsets, [](std::int64_t at) { return std::abs(at) < kMaxCount - kVectorBytes; });
@@ -180,13 +201,7 @@ static_assert(kMaxTileEntries * kVectorBytes < TileWrite::kPaddingFlag &&
 std::optional<TileTables> makeTileTables(const Nest& nest, const TileShape& shape, ElementWidths widths) {
     TileSide source(sourceForm(nest), nest, shape);
     const TileSide target(targetForm(nest), nest, shape);
-    if (!source.fits32Bits() || !target.fits32Bits()) return {};
-    for (const Bound& bound : nest.bounds) {
-        const std::vector<std::int64_t> positions = valuesOverTile(bound.position, shape);
-        for (std::size_t point = 0; point < positions.size(); ++point) {
-            if (positions[point] < 0 || positions[point] >= bound.limit) source.markPadding(point);
-        }
-    }
+    if (!source.applyTablesAndBounds(nest, shape) || !target.fits32Bits()) return {};
     const int lanes = widths.lanes();
     if (hasLongRuns(nest, widths) && source.isVectors(lanes, true) && target.isVectors(lanes, false)) {
         return runTables(source, target, lanes);
@@ -198,8 +213,8 @@ const std::optional<TileTables>& TileTableCache::tablesFor(const Nest& nest, con
                                                            ElementWidths widths) {
     // Of the two starts, only their place in a vector matters.
     constexpr std::int64_t kLaneMask = kVectorBytes - 1;
-    std::vector<std::int64_t> key{widths.sourceBytes, widths.targetBytes, nest.sourceStart & kLaneMask,
-                                  nest.targetStart & kLaneMask, std::ssize(shape)};
+    std::vector<std::int64_t> key{widths.sourceBytes,           widths.targetBytes, nest.sourceStart & kLaneMask,
+                                  nest.targetStart & kLaneMask, std::ssize(shape),  std::ssize(nest.bounds)};
     for (std::size_t l = 0; l < shape.size(); ++l) {
         const Loop& loop = nest.loops[l];
         key.insert(key.end(), {shape[l], loop.extent, loop.sourceStride, loop.targetStride});
@@ -207,6 +222,9 @@ const std::optional<TileTables>& TileTableCache::tablesFor(const Nest& nest, con
     for (const Bound& bound : nest.bounds) {
         key.insert(key.end(), {bound.position.start, bound.limit});
         key.insert(key.end(), bound.position.steps.begin(), bound.position.steps.end());
+    }
+    for (const OffsetTable& table : nest.tables) {
+        for (const std::int64_t entry : valuesOverTile(table.entry, shape)) key.push_back((*table.offsets)[entry]);
     }
     if (const auto found = m_known.find(key); found != m_known.end()) return found->second;
     constexpr std::size_t kMostTiles = 128;

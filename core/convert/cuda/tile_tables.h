@@ -29,7 +29,7 @@ struct TileTables {
 };
 
 /// Empty if the tile needs too many entries, or spans more than 2^31 elements.
-/// @pre The shape divides the nest, which has no offset table, and no bound depends on a loop that has several tiles.
+/// @pre The shape divides the nest, and no bound or offset table depends on a loop that has several tiles.
 [[nodiscard]] std::optional<TileTables> makeTileTables(const Nest& nest, const TileShape& shape, ElementWidths widths);
 
 /// Remembers what makeTileTables() gave. Pieces and repeats of a conversion differ only in where their tiles start.

@@ -118,6 +118,21 @@ TEST_P(Kernels, CommonConversionsMatchTheReference) {
     for (const Case& spec : kCommonCases) EXPECT_TRUE(matchesReference(*backend, conversionOf(spec)));
 }
 
+TEST_P(Kernels, SmallOffsetTablesAreFoldedIntoTiles) {
+    const auto backend = makeCudaBackend(makeTransfers());
+    // The first two differ in nothing but their tables' entries, and must not share remembered tiles.
+    for (const Case& spec :
+         std::vector<Case>{{{4, 8, 14, 14}, Float32, "NCHW", Float16, "pad:h=2+2,w=2+2,mode=reflect"},
+                           {{4, 8, 14, 14}, Float32, "NCHW", Float16, "pad:h=1+3,w=3+1,mode=reflect"},
+                           {{512, 64}, Float16, "plain", Float16, "(r k) (c e) -> (r k) (c^k e), k=8, c=8, e=8"},
+                           {{256, 24, 3, 3}, Float16, "NCHW", Float16, "FRACTAL_Z:groups=8"}}) {
+        EXPECT_TRUE(matchesReference(*backend, conversionOf(spec)));
+    }
+    if (host) {
+        EXPECT_EQ(host->counts.gatherLaunches, 0);
+    }
+}
+
 TEST_P(Kernels, EveryPairOfDTypesMatchesTheReference) {
     const auto backend = makeCudaBackend(makeTransfers());
     for (const DTypeInfo& from : kDTypes) {
