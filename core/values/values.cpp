@@ -114,8 +114,6 @@ void Values::read(SlotRange positions, T* values, float* steps) const {
     if (!m_tensor) {
         readWidened<float>(positions.size(), values, [&](float* out) { m_decoder(positions, out, steps); });
         m_storage->checkIntact();
-    } else if (std::is_same_v<T, std::uint64_t>) {
-        as(dtype())(values);
     } else if (dtype() == DType::Int64) {
         readWidened<std::int64_t>(positions.size(), values, as(DType::Int64));
     } else if (dtype() == DType::UInt64) {
@@ -130,7 +128,6 @@ void Values::read(SlotRange positions, T* values, float* steps) const {
 template void Values::read(SlotRange, float*, float*) const;
 template void Values::read(SlotRange, double*, float*) const;
 template void Values::read(SlotRange, long double*, float*) const;
-template void Values::read(SlotRange, std::uint64_t*, float*) const;
 
 void Values::readUnchecked(SlotRange positions, float* values) const {
     if (m_tensor) return read(positions, values);

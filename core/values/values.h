@@ -72,7 +72,6 @@ public:
     /// @pre These are not the result of laidOut().
     [[nodiscard]] double at(std::int64_t position) const;
     /// T is float, double, or long double, which holds 64-bit integers exactly. Only quantised values write `steps`.
-    /// T may also be uint64_t, for the bits of 64-bit integers.
     template <typename T>
     void read(SlotRange positions, T* values, float* steps = nullptr) const;
 

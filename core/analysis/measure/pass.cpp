@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/analysis/measure/carried_errors.h"
+#include "core/analysis/measure/integer_runs.h"
 #include "core/analysis/measure/pieces.h"
 #include "core/analysis/measure/sampling.h"
 #include "core/analysis/measure/sound_steps.h"
@@ -66,6 +67,8 @@ private:
         const T* ys = nullptr;
         std::vector<T> readXs;  ///< Unused for values that are looked at in place.
         std::vector<T> readYs;
+        std::vector<std::uint64_t> integerXs;  ///< Room for integers of any width.
+        std::vector<std::uint64_t> integerYs;
         std::vector<float> steps;
         std::vector<float> finerSteps;  ///< Of the other side, if both are quantised.
         double stepSquares = 0;         ///< Of both sides, in that case.
@@ -122,13 +125,20 @@ private:
         tally.leastListed = winsTies ? justBelow(m_total.leastListed) : m_total.leastListed;
         tally.leastListedMismatch = winsTies ? justBelow(m_total.leastListedMismatch) : m_total.leastListedMismatch;
         if (m_slices != nullptr) tally.slices = SliceErrors(m_reference.shape());
-        if (m_sameIntegerType) {
-            addIntegers(sources, piece, tally);
-            return tally;
-        }
         // Kept between pieces. It is taken for the while, since a thread that waits may start on another piece.
         thread_local Chunk spare;
         Chunk chunk = std::move(spare);
+        if (m_sameIntegerType) {
+            visitIntegerType(m_other.dtype(),
+                             [&](auto zero) { addIntegers<decltype(zero)>(sources, piece, chunk, tally); });
+        } else {
+            addValues(sources, piece, chunk, tally);
+        }
+        spare = std::move(chunk);
+        return tally;
+    }
+
+    void addValues(const Sources& sources, const Pieces::Piece& piece, Chunk& chunk, Tally& tally) const {
         read(sources, piece, chunk);
         for (const Pieces::Line& line : piece.lines) {
             const auto [offset, position, count] = line;
@@ -139,27 +149,31 @@ private:
                 addRun(chunk, {offset + done, offset + std::min(done + kRunElems, count)}, position + done, tally);
         }
         if (m_finer != nullptr) tally.sums.step = chunk.stepSquares;
-        spare = std::move(chunk);
-        return tally;
     }
 
-    /// Long doubles have no vectors, so only the runs whose bits differ are widened to them.
-    void addIntegers(const Sources& sources, const Pieces::Piece& piece, Tally& tally) const {
-        thread_local std::vector<std::uint64_t> spare;
-        std::vector<std::uint64_t> bits = std::move(spare);
-        bits.resize(2 * piece.slots.size());
-        sources.reference.read(piece.slots, bits.data());
-        sources.other.read(piece.slots, &bits[piece.slots.size()]);
+    /// Only the runs that differ are widened to T.
+    template <typename Integer>
+    void addIntegers(const Sources& sources, const Pieces::Piece& piece, Chunk& chunk, Tally& tally) const {
+        const Integer* xs = integersAt<Integer>(sources.reference, piece.slots, chunk.integerXs);
+        const Integer* ys = integersAt<Integer>(sources.other, piece.slots, chunk.integerYs);
+        std::array<T, kRunElems> wideXs;
+        std::array<T, kRunElems> wideYs;
+        chunk.xs = wideXs.data();
+        chunk.ys = wideYs.data();
+        chunk.steps.assign(kRunElems, 0);
+        chunk.present.clear();
         for (const auto [offset, position, count] : piece.lines) {
             for (std::int64_t done = 0; done < count; done += kRunElems) {
-                const Run<std::uint64_t> run{.xs = &bits[offset + done],
-                                             .ys = &bits[piece.slots.size() + offset + done],
-                                             .count = std::min(kRunElems, count - done),
-                                             .position = position + done};
-                tally.addIntegers(run, m_rules);
+                const std::int64_t length = std::min(kRunElems, count - done);
+                if (const auto squares = squaresIfEqual(xs + offset + done, ys + offset + done, length)) {
+                    tally.sums.add(Sums<double>{*squares, *squares, 0, 0, *squares, length});
+                    continue;
+                }
+                widenIntegers(xs + offset + done, length, wideXs.data());
+                widenIntegers(ys + offset + done, length, wideYs.data());
+                addRun(chunk, {0, length}, position + done, tally);
             }
         }
-        spare = std::move(bits);
     }
 
     void addRun(const Chunk& chunk, SlotRange slots, std::int64_t position, Tally& tally) const {
@@ -169,6 +183,11 @@ private:
                          .present = chunk.present.empty() ? nullptr : &chunk.present[slots.begin],
                          .count = slots.size(),
                          .position = position};
+        for (const T* inPlace : {m_xsInPlace, m_ysInPlace}) {
+            // The processor's own prefetching stops at the end of each page.
+            for (std::int64_t i = 0; inPlace != nullptr && i < run.count; i += 64 / sizeof(T))
+                __builtin_prefetch(inPlace + position + run.count + i);
+        }
         if (tally.addIfUneventful(run, m_rules)) return;
         std::array<double, kRunElems> stepCounts;
         for (std::int64_t at = 0; at < run.count; at += kOutlierGroup) {
@@ -266,8 +285,9 @@ private:
     const T* m_ysInPlace = valuesInPlace<T>(m_other);
     SliceErrors* m_slices = m_input.options.slices;
     /// Whether equal bits are equal values, and nothing but the tally wants to see them.
-    bool m_sameIntegerType = std::is_same_v<T, long double> && m_reference.dtype() == m_other.dtype() &&
-                             m_input.rescale == Rescale{} && !m_input.other.present && m_slices == nullptr;
+    bool m_sameIntegerType = m_reference.tensor() && m_other.tensor() && !isFloat(m_other.dtype()) &&
+                             m_reference.dtype() == m_other.dtype() && m_input.rescale == Rescale{} &&
+                             !m_input.other.present && m_slices == nullptr;
     /// The side whose steps count; usually null.
     const Values* m_quantised =
         m_tolerance.kind == Tolerance::Kind::Quantised ? quantisedSide(m_reference, m_other) : nullptr;

@@ -182,30 +182,54 @@ LAYOUTSCOPE_WIDEST_VECTORS bool addIfIdentical(const Run<T> run, Tally& tally) {
     return true;
 }
 
-/// The quick way for a run with NaNs or infinities that both sides share, as under a mask.
+/// The quick way for a run with NaNs or infinities that both sides share, as under a mask, or that the other side alone
+/// has. Those must be too late for the list of the worst, and none may be an overflow.
 template <typename T>
 LAYOUTSCOPE_WIDEST_VECTORS bool addBesideSpecials(Run<T> run, const RunRules& rules, Tally& tally) {
     std::array<T, kRunElems> xs;
     std::array<T, kRunElems> ys;
-    int nan = 0, infinite = 0;
-#pragma omp simd reduction(+ : nan, infinite)
+    std::array<int, kRunElems> wrong;
+    int nan = 0, infinite = 0, lone = 0, loneNan = 0;
+    T largestLost = 0;
+#pragma omp simd reduction(+ : nan, infinite, lone, loneNan) reduction(max : largestLost)
     for (std::int64_t i = 0; i < run.count; ++i) {
         const T x = run.xs[i];
         const T y = run.ys[i];
         const int bothNan = int{std::isnan(x)} & int{std::isnan(y)};
         const int bothInfinite = int{x == y} & int{!isFinite(x)};
+        const int onlyOther = int{isFinite(x)} & int{!isFinite(y)};
+        const T lost = onlyOther != 0 ? std::abs(x) : 0;
+        largestLost = lost > largestLost ? lost : largestLost;
         nan += bothNan;
         infinite += bothInfinite;
-        xs[i] = (bothNan | bothInfinite) != 0 ? 0 : x;
-        ys[i] = (bothNan | bothInfinite) != 0 ? 0 : y;
+        lone += onlyOther;
+        loneNan += onlyOther & int{std::isnan(y)};
+        wrong[i] = onlyOther;
+        xs[i] = (bothNan | bothInfinite | onlyOther) != 0 ? 0 : x;
+        ys[i] = (bothNan | bothInfinite | onlyOther) != 0 ? 0 : y;
     }
     run.xs = xs.data();
     run.ys = ys.data();
-    if (nan + infinite == 0) return false;
+    if (nan + infinite + lone == 0) return false;
+    if (lone > 0 && (tally.leastListedMismatch < HUGE_VAL || !std::isfinite(rules.blank) ||
+                     mayOverflow(-largestLost, largestLost, rules.otherDType)))
+        return false;
+    const std::size_t markedBefore = tally.mismatches.size();
     if (!(rules.tolerance.noise ? addQuickly<T, true, true> : addQuickly<T, false, false>)(run, rules, tally))
         return false;
-    tally.sums.count -= nan + infinite;
+    tally.sums.count -= nan + infinite + lone;
     addSharedSpecials(nan, infinite, tally.figures);
+    if (lone == 0) return true;
+    tally.figures.notFinite += lone;
+    tally.figures.otherSpecials.nan += loneNan;
+    tally.figures.otherSpecials.infinite += lone - loneNan;
+    // Marks must rise, so those of the finite mismatches are made again among these.
+    for (const auto [first, bits] : std::span(tally.mismatches).subspan(markedBefore)) {
+        for (std::uint64_t left = bits; left != 0; left &= left - 1)
+            wrong[first - run.position + std::countr_zero(left)] = 1;
+    }
+    tally.mismatches.resize(markedBefore);
+    markWrong(wrong.data(), 1, {run.position, run.position + run.count}, tally);
     return true;
 }
 
@@ -376,27 +400,6 @@ template bool Tally::addIfUneventful(const Run<long double>&, const RunRules&);
 template void Tally::add(const Run<float>&, const double*, const RunRules&);
 template void Tally::add(const Run<double>&, const double*, const RunRules&);
 template void Tally::add(const Run<long double>&, const double*, const RunRules&);
-
-void Tally::addIntegers(const Run<std::uint64_t>& run, const RunRules& rules) {
-    const auto widened = [&]<typename T>(const std::uint64_t* bits, T) {
-        std::array<T, kRunElems> values;
-        if (rules.otherDType == DType::UInt64) {
-            std::copy_n(bits, run.count, values.begin());
-        } else {
-            std::copy_n(reinterpret_cast<const std::int64_t*>(bits), run.count, values.begin());
-        }
-        return values;
-    };
-    if (std::equal(run.xs, run.xs + run.count, run.ys)) {
-        const auto values = widened(run.xs, 0.0);
-        if (addIfIdentical<double>({.xs = values.data(), .ys = values.data(), .count = run.count}, *this)) return;
-    }
-    static constexpr std::array<float, kRunElems> kNoSteps{};
-    static constexpr std::array<double, kRunElems> kNoStepCounts{};
-    add<long double>(
-        {widened(run.xs, 0.0L).data(), widened(run.ys, 0.0L).data(), kNoSteps.data(), nullptr, run.count, run.position},
-        kNoStepCounts.data(), rules);
-}
 
 void Tally::offer(const RankedError& element, std::size_t capacity) {
     if (worst.size() == capacity && !element.isWorseThan(worst.back())) return;

@@ -80,8 +80,6 @@ struct Tally {
     /// `stepCounts` says for each value how many of its steps its error may take.
     template <typename T>
     void add(const Run<T>& run, const double* stepCounts, const RunRules& rules);
-    /// For the bits of 64-bit integers, where both sides have the other's dtype. It needs no steps.
-    void addIntegers(const Run<std::uint64_t>& run, const RunRules& rules);
     /// Keeps the element if it is among the `capacity` worst.
     void offer(const RankedError& element, std::size_t capacity);
 

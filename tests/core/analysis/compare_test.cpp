@@ -197,6 +197,24 @@ TEST(Compare, OneWrongWideIntegerIsFoundAmongEqualRunsOfEitherSign) {
     }
 }
 
+TEST(Compare, ManyNansOfTheOtherSideAreCountedAndLocatedAmongFiniteMismatches) {
+    std::vector<double> values(400'000, 2);
+    const Tensor reference = tensorOf(values, {400, 1000});
+    for (std::size_t at = 3; at < values.size(); at += 10) {
+        values[at] = at % 20 == 3 ? kNan : -kInfinity;
+        values[at + 4] = 0;
+    }
+    const Comparison result = compareTensors(reference, tensorOf(values, {400, 1000}));
+    EXPECT_EQ(result.mismatched, 80'000);
+    EXPECT_EQ(result.missing, 40'000);
+    EXPECT_EQ(result.notFinite, 40'000);
+    EXPECT_EQ(result.otherSpecials.nan, 20'000);
+    EXPECT_EQ(result.otherSpecials.infinite, 20'000);
+    EXPECT_EQ(result.mismatches.last, 399'997);
+    EXPECT_EQ(std::ranges::count(result.mismatches.indices.at(1), true), 200);
+    EXPECT_DOUBLE_EQ(result.rmse, 2.0 / 3);  // One in nine of the finite values is off by 2.
+}
+
 TEST(Compare, PaddingIsCheckedAgainstTheFill) {
     const Shape shape{1, 3, 2, 2};
     const Tensor reference = tensorOf(counting(shape), shape);
