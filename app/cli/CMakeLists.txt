@@ -9,5 +9,7 @@ target_link_libraries(layoutscope_commands PUBLIC layoutscope::flags nlohmann_js
 
 add_executable(layoutscope-cli main.cpp)
 target_link_libraries(layoutscope-cli PRIVATE layoutscope_commands)
+set_target_properties(layoutscope-cli PROPERTIES STATIC_HDF5 ON)
+target_link_options(layoutscope-cli PRIVATE LINKER:--as-needed)
 # Parsing flags takes no time, but optimising CLI11 does.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -13,8 +13,20 @@ find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 target_include_directories(layoutscope_core SYSTEM PRIVATE
     ${HDF5_C_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(layoutscope_core PRIVATE
-    ZLIB::ZLIB JPEG::JPEG PNG::PNG pugixml::pugixml PkgConfig::LIBZIP PkgConfig::LIBDEFLATE
-    ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
+    ZLIB::ZLIB JPEG::JPEG PNG::PNG pugixml::pugixml PkgConfig::LIBZIP PkgConfig::LIBDEFLATE)
+
+# Debian's shared libhdf5 loads thirty libraries for the network, which takes as long as reading 300 MB. A program with
+# the property STATIC_HDF5 therefore takes the archives, if they lie beside it. They do not suit a shared library.
+set(shared_hdf5 ${HDF5_C_HL_LIBRARIES} ${HDF5_C_LIBRARIES})
+list(TRANSFORM shared_hdf5 REPLACE "(libhdf5[a-z_]*)\\.so$" "\\1.a" OUTPUT_VARIABLE static_hdf5)
+foreach(library IN LISTS static_hdf5)
+    if(library MATCHES "libhdf5" AND NOT EXISTS ${library})
+        set(static_hdf5 ${shared_hdf5})
+    endif()
+endforeach()
+foreach(shared static IN ZIP_LISTS shared_hdf5 static_hdf5)
+    target_link_libraries(layoutscope_core INTERFACE $<LINK_ONLY:$<IF:$<BOOL:$<TARGET_PROPERTY:STATIC_HDF5>>,${static},${shared}>>)
+endforeach()
 
 compile_together(layoutscope_core io
     bytes.cpp checksum.cpp child_process.cpp companion.cpp compression.cpp folder.cpp foreign_formats.cpp input.cpp
