@@ -32,6 +32,15 @@ void runTrial(const Backends& backends, const Conversion& conversion, SlotRange 
     }
 }
 
+/// Starting a card or cuDNN takes far longer than most conversions, and says nothing of this one.
+void startUntimed(const Backends& backends, const Conversion& conversion, const std::stop_token& stop,
+                  BackendTrial& trial) {
+    const SlotRange first{0, std::min<std::int64_t>(conversion.layout.slotCount(), 2)};
+    std::vector<std::byte> out(bytesFor(conversion.dtype, first.size()));
+    runTrial(backends, conversion, first, out, stop, trial);
+    trial.report = {};
+}
+
 }  // namespace
 
 std::vector<BackendTrial> compareBackends(const Conversion& conversion, const std::stop_token& stop,
@@ -41,6 +50,7 @@ std::vector<BackendTrial> compareBackends(const Conversion& conversion, const st
     for (const std::shared_ptr<Backend>& backend : backends) {
         const BackendStatus status = backend->status();
         trials.push_back({.backend = std::string(backend->name()), .failure = status.available ? "" : status.detail});
+        if (status.available && backend->usesGpu()) startUntimed(backends, conversion, stop, trials.back());
     }
 
     constexpr std::int64_t kPieceSlots = std::int64_t{1} << 23;
