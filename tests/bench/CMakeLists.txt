@@ -11,13 +11,13 @@ if(TARGET layoutscope_onednn)
 endif()
 
 if(LAYOUTSCOPE_HAS_CUDA)
-    add_library(layoutscope_gpu_entries OBJECT gpu_entries.cpp)
+    add_library(layoutscope_gpu_entries OBJECT choice_entries.cpp gpu_entries.cpp)
     target_link_libraries(layoutscope_gpu_entries PUBLIC layoutscope::core benchmark::benchmark PRIVATE layoutscope_cudart)
     target_link_libraries(layoutscope-bench PRIVATE layoutscope_gpu_entries)
 
-    # The GPU entries alone, without oneDNN or Qt, for scripts/gpu-check.
-    add_executable(layoutscope-gpu-bench EXCLUDE_FROM_ALL cases.cpp main.cpp share_table.cpp)
-    target_link_libraries(layoutscope-gpu-bench PRIVATE layoutscope_gpu_entries)
+    # The conversions alone, without oneDNN or Qt, for scripts/gpu-check.
+    add_executable(layoutscope-gpu-bench EXCLUDE_FROM_ALL cases.cpp cpu_entries.cpp main.cpp share_table.cpp)
+    target_link_libraries(layoutscope-gpu-bench PRIVATE layoutscope_gpu_entries hwy::hwy)
 endif()
 
 if(LAYOUTSCOPE_WINDOW)

@@ -1,7 +1,7 @@
 """Times ls.convert against NumPy and PyTorch, allocation included, and prints the table of docs/performance.md.
 
 Each round runs every contender once, so that a busy machine slows them alike. The best round counts, and each result
-is checked. The cases are those of cases.cpp.
+is checked. The cases are those of cases.cpp. With --card the tensors are on a GPU, for the table of docs/gpu.md.
 """
 
 import argparse
@@ -77,7 +77,7 @@ def by_peer(case: Case, x: Any) -> Any:
     name = case.keywords.get("cast", case.dtype)
     is_torch = isinstance(x, torch.Tensor)
     dtype = getattr(torch, name) if is_torch else getattr(ml_dtypes, name, name)
-    empty = functools.partial(torch.empty if is_torch else np.empty, dtype=dtype)
+    empty = functools.partial(x.new_empty if is_torch else np.empty, dtype=dtype)
 
     def permuted(array: Any, order: tuple[int, ...]) -> Any:
         return array.permute(order) if is_torch else array.transpose(order)
@@ -102,7 +102,7 @@ def by_peer(case: Case, x: Any) -> Any:
 
 
 def bytes_of(array: Any) -> Any:
-    return (array.view(torch.uint8).numpy() if isinstance(array, torch.Tensor) else array.view(np.uint8)).ravel()
+    return (array.view(torch.uint8).cpu().numpy() if isinstance(array, torch.Tensor) else array.view(np.uint8)).ravel()
 
 
 def seconds(call: Callable[[], object], times: int = 1) -> float:
@@ -112,17 +112,14 @@ def seconds(call: Callable[[], object], times: int = 1) -> float:
     return (time.perf_counter() - start) / times
 
 
-def best_times(case: Case, rounds: int) -> list[float]:
-    """Ours, NumPy's and PyTorch's."""
+def source_of(case: Case) -> Any:
     random = np.random.default_rng(1)
     period = random.standard_normal(100_003) if "float" in case.dtype else random.integers(0, 256, 100_003)
-    x = np.resize(period.astype(case.dtype), case.stored)
-    tensor = torch.from_numpy(x)
-    calls: list[Callable[[], Any]] = [
-        lambda: ls.convert(x, **case.keywords),
-        lambda: by_peer(case, x),
-        lambda: by_peer(case, tensor),
-    ]
+    return np.resize(period.astype(case.dtype), case.stored)
+
+
+def best_times(case: Case, calls: list[Callable[[], Any]], rounds: int) -> list[float]:
+    """Ours comes first."""
     ours = bytes_of(calls[0]())
     if not all(np.array_equal(ours, bytes_of(call())) for call in calls[1:]):
         raise SystemExit(f"{case.name}: the results differ")
@@ -130,22 +127,62 @@ def best_times(case: Case, rounds: int) -> list[float]:
     return [min(times) for times in zip(*([seconds(call) for call in calls] for _ in range(rounds)), strict=True)]
 
 
+def times_on_host(case: Case, rounds: int) -> list[float]:
+    """Ours, NumPy's and PyTorch's."""
+    x = source_of(case)
+    tensor = torch.from_numpy(x)
+    calls = [lambda: ls.convert(x, **case.keywords), lambda: by_peer(case, x), lambda: by_peer(case, tensor)]
+    return best_times(case, calls, rounds)
+
+
+def kernel_seconds(enqueue: Callable[[], object], rounds: int) -> float:
+    """The median time on the card alone, taken as gpu_entries.cpp takes it."""
+    times = []
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    for _ in range(rounds):
+        enqueue()
+        start.record()
+        for _ in range(10):
+            enqueue()
+        stop.record()
+        stop.synchronize()
+        times.append(start.elapsed_time(stop) / 1e4)
+    return float(statistics.median(times))
+
+
+def row_on_card(case: Case, rounds: int) -> str:
+    def finished(result: Any) -> Any:
+        torch.cuda.synchronize()
+        return result
+
+    x = torch.from_numpy(source_of(case)).cuda()
+    calls = [lambda: finished(ls.convert(x, **case.keywords)), lambda: finished(by_peer(case, x))]
+    ours, peer = best_times(case, calls, rounds)
+    copied, copy = x.new_empty((2, (x.nbytes + by_peer(case, x).nbytes) // 512 * 256), dtype=torch.uint8).random_()
+    share = kernel_seconds(lambda: copy.copy_(copied), rounds) / kernel_seconds(lambda: by_peer(case, x), rounds)
+    return f"| `{case.name}` | {share:.0%} | {ours * 1e3:.2f} ms | {peer * 1e3:.2f} ms |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", default="", help="the cases whose names hold this text")
+    parser.add_argument("--card", action="store_true", help="convert CUDA tensors")
     options = parser.parse_args()
     warnings.simplefilter("ignore", ls.CastWarning)
+    cases = [case for case in CASES if options.only in case.name]
+    if options.card:
+        print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}\n")
+        print("| Case | PyTorch's kernels | `ls.convert` | PyTorch's call |\n|---|--:|--:|--:|")
+        print(*(row_on_card(case, options.rounds) for case in cases), sep="\n")
+        return
     print(f"NumPy {np.__version__}, PyTorch {torch.__version__} on {torch.get_num_threads()} threads\n")
     print("| Case | `ls.convert` | NumPy | PyTorch |\n|---|--:|--:|--:|")
     margins = []
-    for case in CASES:
-        if options.only in case.name:
-            ours, *peers = best_times(case, options.rounds)
-            margins.append(min(peers) / ours)
-            print(
-                f"| `{case.name}` | {ours * 1e3:.1f} ms | {peers[0] / ours:.1f} | {peers[1] / ours:.1f} |", flush=True
-            )
+    for case in cases:
+        ours, *peers = times_on_host(case, options.rounds)
+        margins.append(min(peers) / ours)
+        print(f"| `{case.name}` | {ours * 1e3:.1f} ms | {peers[0] / ours:.1f} | {peers[1] / ours:.1f} |", flush=True)
     if margins:
         mean = statistics.geometric_mean(margins)
         print(f"\nThe faster peer takes {mean:.1f} times as long, and {min(margins):.1f} at least.")
