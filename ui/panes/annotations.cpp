@@ -166,7 +166,8 @@ private:
         area.moveCenter({px, px});
         if (orientation == Qt::Vertical) {
             area.moveRight(std::max(m_projection.x().startOf(0), 0.0) - 5);
-            area.moveTop(std::max(area.top(), -5.0));  // The first would be cut by the pane's edge.
+            // The first would be cut by the pane's edge.
+            area.moveTop(std::max(area.top(), m_metrics.capHeight() - m_metrics.ascent()));
             if (area.left() < -kRowRulerPx) return;
         } else {
             area.moveTop(std::min(m_projection.y().endOf(m_grid.rowCount() - 1), m_projection.viewport().height) + 2);
