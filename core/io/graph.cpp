@@ -73,7 +73,9 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
         names.emplace_back(node.name.substr(0, kLongestName));
         for (const std::string_view name : node.outputNames) names.emplace_back(name.substr(0, kLongestName));
         wiring.operators[order].op = node.op.substr(0, kLongestName);
-        wiring.operators[order].epsilon = node.epsilon;
+        GraphNode& kept = wiring.operators[order].node = node;
+        kept.op = kept.name = {};
+        kept.outputNames.clear();
         if (node.passing != Passing::Consumed) {
             const auto origin = origins.find(node.input(0));
             if (origin != origins.end() && !node.outputs.empty()) origins.emplace(node.outputs[0], origin->second);

@@ -22,7 +22,8 @@ inline constexpr std::int64_t kNoValue = -1;
 /// What an operator takes at one of its inputs.
 struct InputMeaning {
     ConstantRole role = ConstantRole::Operand;
-    std::string_view axes = {};  ///< As in ConstantUse. A `*` stands for a kernel's axes, however many there are.
+    /// A literal, as in ConstantUse. A `*` stands for a kernel's axes, however many there are.
+    std::string_view axes = {};
     /// The operator takes any operand here. Only a vector, one value for each channel, has the role.
     bool onlyIfVector = false;
 };
@@ -41,6 +42,9 @@ enum class Passing {
     Reshaped,
 };
 
+/// An operator's attributes that are numbers, or short lists of them.
+using OperatorSettings = std::map<std::string, std::vector<double>, std::less<>>;
+
 /// Its texts point into the file or at constants.
 struct GraphNode {
     std::string_view op;
@@ -51,6 +55,10 @@ struct GraphNode {
     std::vector<std::int64_t> permutation;  ///< For each axis of the result, the axis that it was. Empty to reverse.
     std::vector<std::string_view> outputNames;
     std::optional<double> epsilon;  ///< What a batch normalisation adds to its variances, if the file says.
+    OperatorSettings settings;      ///< Only ONNX's reader gives these.
+    /// It takes its filters and its bias with the channels padded, and the filters in blocks of a size that it does not
+    /// record. So do the convolutions that ONNX Runtime makes for one processor.
+    bool blocksChannels = false;
 
     /// kNoValue if there is no such input.
     [[nodiscard]] std::int64_t input(std::size_t place) const {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/io/constant_use.h"
+#include "core/io/graph.h"
 
 namespace layoutscope {
 
@@ -27,7 +27,7 @@ struct Wiring {
         std::vector<std::int64_t> readers;  ///< The later operators that take one of its results.
         Branch branch = Branch::Unknown;
         bool leavesScoresUnscaled = false;  ///< Of queries: no constant factor lies between them and their softmax.
-        std::optional<double> epsilon;      ///< As in GraphNode.
+        GraphNode node;                     ///< As its reader described it, but with no `op` and no names.
     };
     struct Use {
         std::int64_t order = 0;

@@ -1,12 +1,19 @@
 # The shipped conventions are compiled in, so that a copied program still has them.
-set(SHIPPED_CONVENTIONS "")
-foreach(name hf-gguf pytorch-keras pytorch-mindspore)
+function(read_convention name literal)
     set(path ${PROJECT_SOURCE_DIR}/resources/conventions/${name}.json)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     file(READ ${path} text)
-    string(APPEND SHIPPED_CONVENTIONS "{\"${name}\", R\"json(${text})json\"},\n")
+    set(${literal} "R\"json(${text})json\"" PARENT_SCOPE)
+endfunction()
+
+set(SHIPPED_CONVENTIONS "")
+foreach(name hf-gguf pytorch-keras pytorch-mindspore)
+    read_convention(${name} literal)
+    string(APPEND SHIPPED_CONVENTIONS "{\"${name}\", ${literal}},\n")
 endforeach()
 file(CONFIGURE OUTPUT shipped_conventions.inc CONTENT "@SHIPPED_CONVENTIONS@" @ONLY)
+read_convention(graph-export EXPORT_CONVENTION)
+file(CONFIGURE OUTPUT export_convention.inc CONTENT "@EXPORT_CONVENTION@" @ONLY)
 
 compile_together(layoutscope_core audit audit.cpp axis_orders.cpp expectation.cpp graph_orders.cpp inference.cpp
     pair_check.cpp piece.cpp saved_convention.cpp sides.cpp)
@@ -17,6 +24,8 @@ compile_together(layoutscope_core audit_structure aliases.cpp convention.cpp eps
 compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp combined_rows.cpp
     declared_values.cpp dense_layers.cpp factors.cpp folded_constants.cpp looked_up.cpp moved_scales.cpp recurrent_gates.cpp
     relative_positions.cpp rotations.cpp shown_values.cpp sign_index.cpp window_bias.cpp)
+compile_together(layoutscope_core audit_graphs blocked_filters.cpp chains.cpp constant_operators.cpp constant_subgraphs.cpp
+    held_array.cpp merged_chains.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp model_config.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
@@ -237,7 +238,7 @@ private:
             std::int64_t remoteness = -std::ssize(scope);
             site.bias = beside(m_source, name, {"bias", "1"});
             if (variance.use) {
-                if (!weight.use || weight.use->order >= variance.use->order) continue;
+                if (!weight.use || !leadsStraightTo(*weight.use, *variance.use)) continue;
                 site = {.weight = name, .bias = inSameOperator(m_source, *weight.use, ConstantRole::Bias)};
                 remoteness = variance.use->order - weight.use->order;
                 gap = 0;

@@ -62,8 +62,8 @@ void Checkpoint::compute(const std::string& name, Computation::Kind kind, const 
     computed.computation = std::make_shared<const Computation>(std::move(computation));
 
     if (!shape) shape = Piece{&before}.shape();
-    TensorEntry after = decodedEntry(before.name, DType::Float32, *shape, "",
-                                     [formula, operands, shape] { return formula.evaluate(opened(operands), *shape); });
+    TensorEntry after = formulaEntry(formula, operands, *shape);
+    after.name = before.name;
     after.use = before.use;
     edit().tensors[m_places.at(before.name)] = std::move(after);
 }
@@ -94,6 +94,18 @@ void Checkpoint::allowArithmetic(const std::string& name, const Piece& partner) 
     }
 }
 
+void Checkpoint::noteCancelling(const std::string& name, double size) {
+    std::function<double()>& largest = m_computed.at(name).largestCancelled;
+    largest = [size, earlier = largest] { return std::max(size, earlier ? earlier() : 0); };
+}
+
+void Checkpoint::rewire(std::span<const GraphNode> nodes) {
+    for (TensorEntry& entry : edit().tensors) {
+        if (entry.use) entry.use->wiring = nullptr;
+    }
+    recordUses(nodes, {}, edit());
+}
+
 void Checkpoint::add(TensorEntry entry) {
     if (find(entry.name) != nullptr) return;
     m_places.emplace(entry.name, m_listing->tensors.size());
@@ -108,6 +120,14 @@ TensorEntry entryOf(const std::vector<float>& numbers, const Shape& shape) {
     return viewEntry("", {.storage = Buffer::copyOf(std::as_bytes(std::span(numbers))),
                           .dtype = DType::Float32,
                           .shape = shape.empty() ? Shape{std::ssize(numbers)} : shape});
+}
+
+TensorEntry averagingColumn(std::int64_t width) {
+    return entryOf(std::vector(width, 1 / static_cast<float>(width)), {width, 1});
+}
+
+TensorEntry formulaEntry(const Formula& formula, const Checkpoint::Operands& operands, const Shape& shape) {
+    return decodedEntry("", DType::Float32, shape, "", [=] { return formula.evaluate(opened(operands), shape); });
 }
 
 Values valuesOf(const Formula& formula, const Checkpoint::Operands& operands) {

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "core/analysis/audit/piece.h"
+#include "core/io/graph.h"
 #include "core/values/formula.h"
 
 namespace layoutscope::auditing {
@@ -26,7 +27,11 @@ struct Computation {
         Separated,
         AfterNorm,
         AttentionScale,
-        Projected
+        Projected,
+        Evaluated,
+        Chained,
+        Joined,
+        Unblocked
     };
     struct Step {
         Kind kind = Kind::Declared;
@@ -63,6 +68,11 @@ public:
     /// Lets a computed tensor be off by what arithmetic leaves in its inputs' dtype, or in its partner's.
     void allowArithmetic(const std::string& name, const Piece& partner);
 
+    /// Says that a computed tensor is a sum of terms of about this size, which its formula does not show.
+    void noteCancelling(const std::string& name, double size);
+    /// Gives the tensors their uses in another graph, as recordUses() does. Those that it does not read keep only their role.
+    void rewire(std::span<const GraphNode> nodes);
+
     void add(TensorEntry entry);
     /// Records a file that the checkpoint turns out to depend on.
     void addFile(const std::filesystem::path& path);
@@ -88,6 +98,10 @@ private:
 
 /// A nameless tensor of these numbers, as an operand. With no shape it is a vector.
 [[nodiscard]] TensorEntry entryOf(const std::vector<float>& numbers, const Shape& shape = {});
+/// A matrix @ this holds the mean of each row.
+[[nodiscard]] TensorEntry averagingColumn(std::int64_t width);
+/// A nameless tensor that is worked out when it is opened.
+[[nodiscard]] TensorEntry formulaEntry(const Formula& formula, const Checkpoint::Operands& operands, const Shape& shape);
 /// The formula's result, with the shape of `x`. Throws if an operand cannot be read.
 [[nodiscard]] Values valuesOf(const Formula& formula, const Checkpoint::Operands& operands);
 

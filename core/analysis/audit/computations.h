@@ -20,7 +20,19 @@ void mergeAdapter(Checkpoint& base, const std::filesystem::path& folder,
 /// Applies a convention's `values` to the tensors that `settled` lacks, and adds their names to it.
 /// Throws an Error if a size or an operand is missing.
 void computeDeclared(const Convention& convention, Checkpoint& source, const Checkpoint& target,
-                     std::set<std::string>& settled);
+                     std::set<std::string>& settled, LayoutCache& cache);
+
+/// Takes filters and biases out of the padded blocks of channels that ONNX Runtime puts them in for one processor.
+void unblockFilters(Checkpoint& graph, const Checkpoint& opposite, LayoutCache& cache);
+
+/// Runs the operators of an ONNX graph that no input reaches, as far as another graph holds their results.
+void foldConstantOperators(Checkpoint& source, const Checkpoint& target, LayoutCache& cache,
+                           const std::stop_token& stop);
+
+/// Merges the scales and shifts after a layer with each other, or into the layer, where a graph shows that. A graph's
+/// operators say which those are, and for a checkpoint the convention does.
+void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention& convention, LayoutCache& cache,
+                 const std::stop_token& stop);
 
 /// Folds each BatchNorm whose statistics the target lacks into the layer before it, or else into a scale and a shift.
 /// Empty if there is none.
@@ -42,15 +54,15 @@ void moveScales(Checkpoint& source, Checkpoint& target, const PartnerValues& par
                 const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
 
 /// Replaces a table of positions or token types with the rows that a graph for one size holds in its place.
-void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
+void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convention& convention, const ModelConfig& config, LayoutCache& cache);
 
 /// Adds the keys and queries that each of DeBERTa's layers makes of the relative positions, where a graph holds those
 /// in place of the table.
 void projectRelativePositions(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                               LayoutCache& cache);
 
-/// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms, raises CLIP's
-/// logit scale, folds layer scales, and moves factors past biases, where the graph shows that.
+/// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms and puts T5's factor
+/// into its last one, where the graph shows that.
 void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
 
 /// Lays out the weights of PyTorch's recurrent layers as the target's operator needs them.

@@ -7,9 +7,20 @@
 
 namespace layoutscope::auditing {
 
-bool Convention::ignores(const std::string& tensor) const {
+bool matchesAny(const std::vector<NamePattern>& patterns, const std::string& name) {
     return std::ranges::any_of(
-        ignored, [&](const NamePattern& each) { return each.hasItsTextsIn(tensor) && each.match(tensor).has_value(); });
+        patterns, [&](const NamePattern& each) { return each.hasItsTextsIn(name) && each.match(name).has_value(); });
+}
+
+bool Convention::ignores(const std::string& tensor) const {
+    return matchesAny(ignored, tensor);
+}
+
+std::optional<TableKind> Convention::tableKindOf(const std::string& tensor) const {
+    for (const auto& [pattern, kind] : tables) {
+        if (pattern.hasItsTextsIn(tensor) && pattern.match(tensor)) return kind;
+    }
+    return std::nullopt;
 }
 
 Convention Convention::forArchitecture(const std::string& architecture) const {
@@ -37,6 +48,16 @@ Convention Convention::forArchitecture(const std::string& architecture) const {
 
 const Convention& ggufConvention() {
     return *std::ranges::find(shippedConventions(), "hf-gguf", &Convention::name);
+}
+
+Convention exportConventionWith(const Convention& own) {
+    Convention result = exportConvention();
+    const auto prepend = [](auto& list, const auto& more) { list.insert(list.begin(), more.begin(), more.end()); };
+    prepend(result.idle, own.idle);
+    prepend(result.idleIfZero, own.idleIfZero);
+    prepend(result.scaledLayers, own.scaledLayers);
+    prepend(result.tables, own.tables);
+    return result;
 }
 
 std::string architectureOf(const Listing& listing) {

@@ -31,11 +31,31 @@ struct Rule {
 /// What a converter computes from a tensor of the reference, before any Rule applies.
 struct ValueRule {
     NamePattern reference;
-    Formula formula;  ///< Of `x`, the sizes, and the names below.
+    std::vector<Formula> formulas;  ///< Of `x`, the sizes, and the names below. Several are joined along the first axis.
     std::map<std::string, NamePattern> with;
+    std::map<std::string, NamePattern> beside;  ///< As `with`, but they still need partners.
     std::map<std::string, NamePattern> withOther;
     std::string shape;  ///< Empty if it stays.
     std::string parts;  ///< The proportions of parts whose rows lie interleaved, and are sorted first. Empty if none.
+    bool ifShown = false;  ///< It applies only where the other side holds the result, or holds that of its siblings.
+    /// Numbers that the model's code sets, each to one of these values throughout.
+    std::map<std::string, std::vector<float>> choices;
+};
+
+/// A layer whose result is scaled, and then perhaps shifted, by tensors that a graph may merge with the layer's own.
+struct ScaledLayer {
+    std::vector<NamePattern> layers;  ///< Any of these, without `.weight`.
+    std::vector<NamePattern> scales;  ///< Any of these.
+    std::optional<NamePattern> shift;
+};
+
+/// What a table is looked up by, which a graph for one size may have done in advance.
+enum class TableKind {
+    Rows,             ///< Positions or token types.
+    Buckets,          ///< Buckets of distances, as in T5.
+    Window,           ///< Offsets in a square window, as in Swin.
+    UnsignedWindow,   ///< Those with no signs, as in LeViT.
+    ContinuousWindow  ///< It is the last layer of a network that makes a Window's table, as in SwinV2.
 };
 
 /// A number that layouts use: that of the first metadata key that a file has, or else the fixed one.
@@ -63,21 +83,32 @@ struct Convention {
     std::vector<NamePattern> ignored;  ///< Tensors of the reference that need no partner.
     std::vector<Rule> rules;
     std::vector<ValueRule> values;
+    std::vector<NamePattern> idle;        ///< Tensors that the model never runs, so that a graph may lack them.
+    std::vector<NamePattern> idleIfZero;  ///< Those that a graph may lack if they are all zero.
+    std::vector<ScaledLayer> scaledLayers;
+    std::vector<std::pair<NamePattern, TableKind>> tables;
     std::map<std::string, Setting> settings;  ///< By the metadata's key, less the architecture.
     /// Each GGUF architecture that it knows names the blocks that set it apart from the rules above.
     std::map<std::string, std::vector<std::string>> architectures;
     std::vector<Convention> blocks;
 
     [[nodiscard]] bool ignores(const std::string& tensor) const;
+    [[nodiscard]] std::optional<TableKind> tableKindOf(const std::string& tensor) const;
     /// With that architecture's blocks worked in. An earlier block's rule replaces later ones for the same names.
     [[nodiscard]] Convention forArchitecture(const std::string& architecture) const;
 };
+
+[[nodiscard]] bool matchesAny(const std::vector<NamePattern>& patterns, const std::string& name);
 
 [[nodiscard]] const std::vector<Convention>& shippedConventions();
 /// Without the cost of parsing them.
 [[nodiscard]] std::vector<std::string> shippedConventionNames();
 /// The shipped one that knows GGUF's architectures.
 [[nodiscard]] const Convention& ggufConvention();
+/// What exporters do to the usual models. It has no rules for names, so it is none to expect.
+[[nodiscard]] const Convention& exportConvention();
+/// That one, after what `own` says of graphs.
+[[nodiscard]] Convention exportConventionWith(const Convention& own);
 /// A shipped one by its name, or else a file. Throws an Error that names the file and the rule at fault.
 [[nodiscard]] Convention loadConvention(const std::string& nameOrPath);
 [[nodiscard]] Convention parseConvention(std::string name, std::string_view json);

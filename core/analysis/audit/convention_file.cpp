@@ -19,6 +19,10 @@ constexpr auto kShipped = std::to_array<std::pair<const char*, const char*>>({
 #include "shipped_conventions.inc"
 });
 
+constexpr const char* kExportText =
+#include "export_convention.inc"
+    ;
+
 constexpr int kFormatVersion = 1;
 constexpr const char* kEpsilonKey = "batch_norm_eps";
 
@@ -84,14 +88,45 @@ std::map<std::string, NamePattern> operandsAt(const Json& item, const std::strin
 }
 
 ValueRule valueRuleOf(const Json& item) {
-    checkKeys(item, {"reference", "becomes", "with", "with_other", "shape", "parts"});
+    constexpr std::size_t kMostCombinations = 64;
+    checkKeys(item, {"reference", "becomes", "with", "beside", "with_other", "shape", "parts", "if_shown", "choices"});
     if (!item.contains("reference")) fail("it needs \"reference\"");
-    ValueRule rule{NamePattern(item.value("reference", "")), Formula(item.value("becomes", "x"))};
+    ValueRule rule{NamePattern(item.value("reference", "")), textsAt<Formula>(item, "becomes")};
+    if (rule.formulas.empty()) rule.formulas.emplace_back("x");
     rule.with = operandsAt(item, "with");
+    rule.beside = operandsAt(item, "beside");
     rule.withOther = operandsAt(item, "with_other");
     rule.shape = item.value("shape", "");
     rule.parts = item.value("parts", "");
+    rule.ifShown = item.value("if_shown", false);
+    rule.choices = objectAt(item, "choices").get<std::map<std::string, std::vector<float>>>();
+    if (!rule.choices.empty() && !rule.ifShown) fail(R"("choices" needs "if_shown")");
+    for (std::size_t combinations = 1; const auto& [name, values] : rule.choices) {
+        combinations *= values.size();
+        if (combinations == 0 || combinations > kMostCombinations)
+            fail("\"choices\" must give from 1 to {} combinations", kMostCombinations);
+    }
     return rule;
+}
+
+ScaledLayer scaledLayerOf(const Json& item) {
+    checkKeys(item, {"layer", "scale", "shift"});
+    ScaledLayer scaled{.layers = textsAt<NamePattern>(item, "layer")};
+    scaled.scales = textsAt<NamePattern>(item, "scale");
+    if (scaled.layers.empty() || scaled.scales.empty()) fail(R"(it needs "layer" and "scale")");
+    if (item.contains("shift")) scaled.shift.emplace(item.value("shift", ""));
+    return scaled;
+}
+
+std::vector<std::pair<NamePattern, TableKind>> tablesOf(const Json& object) {
+    const std::vector<std::string> kinds{"rows", "buckets", "window", "unsigned_window", "continuous_window"};
+    checkKeys(object, kinds);
+    std::vector<std::pair<NamePattern, TableKind>> tables;
+    for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+        for (const NamePattern& name : textsAt<NamePattern>(object, kinds[kind]))
+            tables.emplace_back(name, static_cast<TableKind>(kind));
+    }
+    return tables;
 }
 
 Setting settingOf(const Json& item) {
@@ -135,10 +170,15 @@ Convention conventionOf(const Json& document) {
         fail("this release reads only version {} of conventions", kFormatVersion);
     }
     checkKeys(document, {"version", "summary", "exact_names", "architectures", "blocks", "sizes", "settings", "ignore",
-                         "values", "rules", kEpsilonKey});
-    if (!document.contains("rules") && !document.contains("values") && !document.contains(kEpsilonKey))
+                         "values", "rules", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers", "tables"});
+    if (std::ranges::none_of(std::array{"rules", "values", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers", "tables"},
+                             [&](const char* key) { return document.contains(key); }))
         fail("it needs a list under \"rules\"");
     Convention convention = blockOf(document);
+    convention.idle = textsAt<NamePattern>(document, "idle");
+    convention.idleIfZero = textsAt<NamePattern>(document, "idle_if_zero");
+    convention.scaledLayers = itemsAt(document, "scaled_layers", scaledLayerOf);
+    convention.tables = concerning("tables", [&] { return tablesOf(objectAt(document, "tables")); });
     convention.summary = join(textsAt<std::string>(document, "summary"), " ");
     convention.exactNames = document.value("exact_names", false);
     if (const auto epsilon = document.find(kEpsilonKey); epsilon != document.end()) {
@@ -199,6 +239,11 @@ const std::vector<Convention>& shippedConventions() {
         return parsed;
     }();
     return conventions;
+}
+
+const Convention& exportConvention() {
+    static const Convention convention = parseConvention("graph-export", kExportText);
+    return convention;
 }
 
 std::vector<std::string> shippedConventionNames() {

@@ -5,6 +5,8 @@
 
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/shown_values.h"
+#include "core/analysis/search/likeness.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/reader.h"
@@ -54,26 +56,192 @@ const TensorEntry& operandIn(const Checkpoint& side, const NamePattern& pattern,
     return *entry;
 }
 
-void applyValueRule(const ValueRule& rule, const std::string& name, const Captures& captures, const Captures& sizes,
-                    const Checkpoint& stored, Checkpoint& source, const Checkpoint& target) {
-    if (!rule.parts.empty()) sortParts(source, name, parseShape(withSizes(rule.parts, sizes)));
-    if (rule.formula.text() == "x" && rule.shape.empty()) return;
-    Checkpoint::Operands operands;
-    std::vector<std::string> inputs;
-    for (const auto& [symbol, pattern] : rule.with) {
-        operands[symbol] = operandIn(stored, pattern, captures);
-        inputs.push_back(operands[symbol].name);
+/// A rule's choices, each with one of its values.
+using Choice = std::map<std::string, float>;
+
+std::vector<Choice> choicesOf(const ValueRule& rule) {
+    std::vector<Choice> all(1);
+    for (const auto& [name, values] : rule.choices) {
+        for (const Choice& earlier : std::exchange(all, {})) {
+            for (const float value : values) all.emplace_back(earlier)[name] = value;
+        }
     }
-    for (const auto& [symbol, pattern] : rule.withOther) operands[symbol] = operandIn(target, pattern, captures);
-    for (const std::string& symbol : rule.formula.names()) {
-        if (symbol != "x" && !operands.contains(symbol))
-            operands[symbol] =
-                entryOf({static_cast<float>(parseReal(withSizes("{" + symbol + "}", sizes)).value_or(0))});
-    }
-    std::optional<Shape> shape;
-    if (!rule.shape.empty()) shape = declaredShape(rule.shape, sizes, elementCount(Piece{source.find(name)}.shape()));
-    source.compute(name, Computation::Kind::Declared, rule.formula, operands, inputs, shape);
+    return all;
 }
+
+/// Each of a rule's formulas gives some rows, as long as those of `x`, and as many as its largest operand fills.
+TensorEntry joinedResultsOf(const ValueRule& rule, const Checkpoint::Operands& operands) {
+    Shape shape = Piece{&operands.at("x")}.shape();
+    if (shape.empty() || elementCount(shape) == 0) fail("it has no rows to join");
+    const std::int64_t width = elementCount(shape) / shape[0];
+    std::vector<TensorEntry> parts;
+    RowSums rows;
+    for (const Formula& formula : rule.formulas) {
+        std::int64_t count = 0;
+        for (const std::string& name : formula.names()) count = std::max(count, Piece{&operands.at(name)}.count());
+        shape[0] = count / width;
+        for (std::int64_t row = 0; row < shape[0]; ++row) rows.push_back({{.row = row, .source = parts.size()}});
+        parts.push_back(formulaEntry(formula, operands, shape));
+    }
+    shape[0] = std::ssize(rows);
+    if (rows.empty()) fail("it has no rows to join");
+    return combinedRows(parts, rows, shape);
+}
+
+/// A rule, and a tensor whose name it matches.
+struct Subject {
+    const ValueRule* rule = nullptr;
+    std::string name;
+    Captures captures;
+};
+
+class Declarer {
+public:
+    Declarer(const Convention& convention, Checkpoint& source, const Checkpoint& target, std::set<std::string>& settled,
+             LayoutCache& cache)
+        : m_convention(convention),
+          m_source(source),
+          m_stored(std::make_shared<const Listing>(*source.listing())),
+          m_target(target),
+          m_sizes(sizesOf(convention, *m_stored.listing(), *target.listing())),
+          m_settled(settled),
+          m_shown(target, cache) {}
+
+    void run() && {
+        std::map<const ValueRule*, std::vector<Subject>> optional;
+        for (const TensorEntry& entry : m_stored.listing()->tensors) {
+            for (const ValueRule& rule : m_convention.values) {
+                const std::optional<Captures> captures = rule.reference.match(entry.name);
+                if (!captures || m_convention.ignores(entry.name)) continue;
+                const Subject subject{&rule, entry.name, *captures};
+                if (!rule.ifShown) apply(subject, {});
+                if (rule.ifShown && mayHaveBeenComputed(subject)) optional[&rule].push_back(subject);
+            }
+        }
+        // One that is too damaged to show anything follows the first rule that others show.
+        std::vector<std::pair<Subject, Choice>> followers;
+        for (const auto& [rule, subjects] : optional) {
+            const Choice choice = likeliestChoiceFor(subjects);
+            bool isShown = false;
+            for (const Subject& subject : subjects) isShown = applyIfShown(subject, choice) || isShown;
+            for (const Subject& subject : isShown ? subjects : std::vector<Subject>{})
+                followers.emplace_back(subject, choice);
+        }
+        for (const auto& [subject, choice] : followers) {
+            const auto isSpent = [&](const std::string& name) { return m_settled.contains(name); };
+            if (std::ranges::none_of(inputsOf(subject), isSpent)) apply(subject, choice);
+        }
+    }
+
+private:
+    /// So many of the smallest tensors show which choice was made.
+    static constexpr std::size_t kShowingChoice = 8;
+
+    [[nodiscard]] std::vector<std::string> inputsOf(const Subject& subject) const {
+        std::vector<std::string> inputs;
+        for (const auto& [symbol, pattern] : subject.rule->with)
+            inputs.push_back(operandIn(m_stored, pattern, subject.captures).name);
+        return inputs;
+    }
+
+    [[nodiscard]] bool mayHaveBeenComputed(const Subject& subject) {
+        for (const auto* names : {&subject.rule->with, &subject.rule->beside}) {
+            for (const auto& [symbol, pattern] : *names) {
+                if (m_stored.find(pattern.filled(subject.captures).value_or("")) == nullptr) return false;
+            }
+        }
+        const auto isKept = [&](const std::string& name) {
+            return m_shown.likenessTo(Formula("x"), {{"x", *m_stored.find(name)}}) >= kUnchanged;
+        };
+        const std::vector<std::string> inputs = inputsOf(subject);
+        return !isKept(subject.name) || !std::ranges::all_of(inputs, isKept);
+    }
+
+    [[nodiscard]] Checkpoint::Operands operandsOf(const Subject& subject, const Choice& choice) const {
+        const ValueRule& rule = *subject.rule;
+        Checkpoint::Operands operands{{"x", *m_source.find(subject.name)}};
+        for (const auto& [names, side] :
+             {std::pair(&rule.with, &m_stored), {&rule.beside, &m_stored}, {&rule.withOther, &m_target}}) {
+            for (const auto& [symbol, pattern] : *names) operands[symbol] = operandIn(*side, pattern, subject.captures);
+        }
+        for (const auto& [symbol, value] : choice) operands.emplace(symbol, entryOf({value}));
+        for (const Formula& formula : rule.formulas) {
+            for (const std::string& symbol : formula.names()) {
+                if (!operands.contains(symbol)) operands[symbol] = numbersCalled(symbol, operands.at("x"));
+            }
+        }
+        return operands;
+    }
+
+    /// A size, or what the formula asks of the shape of `x`.
+    [[nodiscard]] TensorEntry numbersCalled(const std::string& symbol, const TensorEntry& x) const {
+        const Shape shape = Piece{&x}.shape();
+        const std::int64_t columns = shape.empty() || shape[0] == 0 ? 1 : elementCount(shape) / shape[0];
+        if (symbol == "columns" && !m_sizes.contains(symbol)) return entryOf({static_cast<float>(columns)});
+        if (symbol == "average" && !m_sizes.contains(symbol)) return averagingColumn(columns);
+        return entryOf({static_cast<float>(parseReal(withSizes("{" + symbol + "}", m_sizes)).value_or(0))});
+    }
+
+    [[nodiscard]] ShownValues::Match matchOf(const Subject& subject, const Choice& choice) {
+        const Checkpoint::Operands operands = operandsOf(subject, choice);
+        const std::vector<Formula>& formulas = subject.rule->formulas;
+        return formulas.size() == 1 ? m_shown.likeliest(formulas[0], operands)
+                                    : m_shown.likeliest(Formula("x"), {{"x", joinedResultsOf(*subject.rule, operands)}});
+    }
+
+    [[nodiscard]] Choice likeliestChoiceFor(std::vector<Subject> subjects) {
+        const std::vector<Choice> choices = choicesOf(*subjects[0].rule);
+        std::ranges::stable_sort(subjects, {}, [&](const Subject& each) { return Piece{m_stored.find(each.name)}.count(); });
+        subjects.resize(std::min(subjects.size(), kShowingChoice));
+        return std::ranges::max(choices, {}, [&](const Choice& choice) {
+            double sum = 0;
+            for (const Subject& subject : subjects) sum += matchOf(subject, choice).likeness;
+            return sum;
+        });
+    }
+
+    bool applyIfShown(const Subject& subject, const Choice& choice) {
+        if (m_settled.contains(subject.name)) return false;
+        const auto [partner, likeness] = matchOf(subject, choice);
+        const double asItIs = m_shown.likenessTo(Formula("x"), {{"x", *m_stored.find(subject.name)}});
+        if (likeness < search::kNearlyEqual || likeness < asItIs) return false;
+        apply(subject, choice);
+        // A graph's single numbers are not paired by content.
+        if (Piece{partner}.count() == 1) m_source.partners[subject.name] = partner->name;
+        return true;
+    }
+
+    void apply(const Subject& subject, const Choice& choice) {
+        if (!m_settled.insert(subject.name).second) return;
+        concerning(fmt::format("{}: the value of {}", m_convention.name, subject.name), [&] { compute(subject, choice); });
+    }
+
+    void compute(const Subject& subject, const Choice& choice) {
+        const ValueRule& rule = *subject.rule;
+        if (!rule.parts.empty()) sortParts(m_source, subject.name, parseShape(withSizes(rule.parts, m_sizes)));
+        const bool joins = rule.formulas.size() > 1;
+        if (!joins && rule.formulas[0].text() == "x" && rule.shape.empty()) return;
+        Checkpoint::Operands operands = operandsOf(subject, choice);
+        const std::vector<std::string> inputs = inputsOf(subject);
+        if (rule.ifShown) {
+            m_settled.insert(inputs.begin(), inputs.end());
+            m_source.usedUp.insert(inputs.begin(), inputs.end());
+        }
+        if (joins) operands["joined"] = joinedResultsOf(rule, operands);
+        Shape shape = Piece{&operands.at(joins ? "joined" : "x")}.shape();
+        if (!rule.shape.empty()) shape = declaredShape(rule.shape, m_sizes, elementCount(shape));
+        m_source.compute(subject.name, joins ? Computation::Kind::Joined : Computation::Kind::Declared,
+                         joins ? Formula("joined") : rule.formulas[0], operands, inputs, shape);
+    }
+
+    const Convention& m_convention;
+    Checkpoint& m_source;
+    const Checkpoint m_stored;  ///< Operands are as they were before any of these rules.
+    const Checkpoint& m_target;
+    Captures m_sizes;
+    std::set<std::string>& m_settled;
+    ShownValues m_shown;
+};
 
 /// Llama 3 slows its long waves by a factor, keeps the short ones, and blends those between.
 std::vector<float> llama3FactorsOf(const ModelConfig& config) {
@@ -96,19 +264,8 @@ std::vector<float> llama3FactorsOf(const ModelConfig& config) {
 }  // namespace
 
 void computeDeclared(const Convention& convention, Checkpoint& source, const Checkpoint& target,
-                     std::set<std::string>& settled) {
-    if (convention.values.empty()) return;
-    // Operands are as they were before any of these rules.
-    const Checkpoint stored(std::make_shared<const Listing>(*source.listing()));
-    const Captures sizes = sizesOf(convention, *stored.listing(), *target.listing());
-    for (const TensorEntry& entry : stored.listing()->tensors) {
-        for (const ValueRule& rule : convention.values) {
-            const std::optional<Captures> captures = rule.reference.match(entry.name);
-            if (!captures || convention.ignores(entry.name) || !settled.insert(entry.name).second) continue;
-            concerning(fmt::format("{}: the value of {}", convention.name, entry.name),
-                       [&] { applyValueRule(rule, entry.name, *captures, sizes, stored, source, target); });
-        }
-    }
+                     std::set<std::string>& settled, LayoutCache& cache) {
+    if (!convention.values.empty()) Declarer(convention, source, target, settled, cache).run();
 }
 
 void addRotaryFactors(Checkpoint& source, const ModelConfig& config) {

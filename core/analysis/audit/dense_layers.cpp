@@ -20,8 +20,6 @@ namespace layoutscope::auditing {
 namespace {
 
 constexpr std::size_t kMostNormsTried = 16;
-/// Rounding to float16 leaves a weight nearer than this to its partner, so nothing was folded into it.
-constexpr double kUnchangedDistance = 1e-3;
 /// Three bits keep more likeness than this. Under two, a weight that is merely larger may look nearer.
 constexpr double kLeastShown = 1.7;
 
@@ -140,7 +138,7 @@ private:
         if (layer.feeders.empty() && mostRoots == 0) return;
         double best = 0;
         const auto isBetter = [&](const std::string& formula, int roots, Checkpoint::Operands operands) {
-            if (2 - best < kUnchangedDistance) return false;
+            if (best > kUnchanged) return false;
             operands["x"] = entry(layer.weight);
             const double likeness = m_shown.likenessTo(Formula(scaled(formula, roots)), operands);
             // It must account for most of the distance that is left, which a quantiser's noise cannot do by chance.

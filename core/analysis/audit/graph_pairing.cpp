@@ -405,7 +405,7 @@ void pairCopies(Pairing& pairing, const Constants& constants, const Links& refer
 }  // namespace
 
 bool feeds(const ConstantUse& from, const ConstantUse& to) {
-    if (from.wiring != to.wiring || from.order >= to.order) return false;
+    if (!from.wiring || from.wiring != to.wiring || from.order >= to.order) return false;
     std::set<std::int64_t> reached{from.order};
     for (auto at = reached.begin(); at != reached.end() && *at < to.order; ++at) {
         const std::vector<std::int64_t>& readers = from.wiring->operators[*at].readers;

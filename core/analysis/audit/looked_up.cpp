@@ -194,8 +194,7 @@ bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry&
 /// A graph that resizes the grid as it runs holds it apart from the class tokens' rows, perhaps with its channels
 /// first. TFLite gathers from it, and puts the axes that it looks up first. BEiT's relative bias is such a grid, with
 /// those rows last.
-bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
-    const bool classesLast = table.name.ends_with("bias_table");
+bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant, bool classesLast) {
     if (table.shape.size() != (classesLast ? 2 : 3)) return false;
     const auto [side, classes] = Grid(table.shape.end()[-2]);
     const std::int64_t width = table.shape.back();
@@ -223,13 +222,14 @@ bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& 
 
 }  // namespace
 
-void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache) {
+void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convention& convention, const ModelConfig& config, LayoutCache& cache) {
     if (!target.isGraph()) return;
     const bool fromGraph = source.isGraph();
     const std::vector<TensorEntry>& constants = target.listing()->tensors;
     std::vector<TensorEntry> tables;
     std::ranges::copy_if(source.listing()->tensors, std::back_inserter(tables), [&](const TensorEntry& table) {
         const bool ofPicture = table.shape.size() == 3 && table.shape[0] == 1 && table.shape[1] <= kMostPatches;
+        if (source.usedUp.contains(table.name) || (fromGraph && source.computationOf(table.name))) return false;
         if (fromGraph && !ofPicture && (!table.use || table.use->axes != "ec")) return false;
         const auto isAsLarge = [&](const TensorEntry& each) {
             return each.use && (ofPicture ? elementCount(each.shape) == elementCount(table.shape) &&
@@ -241,7 +241,7 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelCo
         if (table.shape.size() == 1 && layerOf(table.name).ends_with("embeddings.LayerNorm"))
             return config.text({"model_type"}).value_or("").starts_with("deberta") && table.shape[0] > 1 &&
                    !isAllZero({&table});
-        return (table.shape.size() == 2 || ofPicture) && namesPositionsOrTypes(table.name) &&
+        return (table.shape.size() == 2 || ofPicture) && convention.tableKindOf(table.name) &&
                elementCount(table.shape) > 0 && std::ranges::none_of(constants, isAsLarge);
     });
     for (const TensorEntry& table : tables) {
@@ -249,12 +249,15 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const ModelCo
             return std::ranges::any_of(constants,
                                        [&](const auto& each) { return becomes(source, table, each, more...); });
         };
-        if (table.name.ends_with("bias.weight") || table.name.ends_with("rel_attn_embed.weight")) {
-            if (table.shape.size() == 2) becomesOne(lookUpBias, config);
-        } else if (table.name.ends_with("bias_table") || table.name.ends_with("attention_biases")) {
-            if (table.shape.size() == 2 && !lookUpWindowBias(source, table, target)) becomesOne(splitGrid);
-        } else if (!becomesOne(lookUp)) {
-            becomesOne(splitGrid);
+        const TableKind kind = convention.tableKindOf(table.name).value_or(TableKind::Rows);
+        if (kind == TableKind::Rows) {
+            if (!becomesOne(lookUp)) becomesOne(splitGrid, false);
+        } else if (table.shape.size() != 2) {
+            continue;
+        } else if (kind == TableKind::Buckets) {
+            becomesOne(lookUpBias, config);
+        } else if (!lookUpWindowBias(source, table, kind, target, config) && kind == TableKind::Window) {
+            becomesOne(splitGrid, true);
         }
     }
 }

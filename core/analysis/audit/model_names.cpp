@@ -24,14 +24,6 @@ bool namesEmbedding(const std::string& name) {
                        "shared.weight embed_in.weight embeddings.weight embedding.weight");
 }
 
-bool namesPositionsOrTypes(const std::string& name) {
-    return endsInOneOf(
-        name,
-        "position_embeddings.weight position_embedding.weight embed_positions.weight wpe.weight "
-        "pos_emb.weight pos_embed.weight token_type_embeddings.weight position_embeddings pos_embed pos_embedding "
-        "relative_attention_bias.weight relative_position_bias_table attention_biases rel_attn_embed.weight");
-}
-
 bool namesHead(const std::string& name) {
     return name == "output.weight" ||
            endsInOneOf(name,
@@ -49,18 +41,6 @@ bool keepsInputsFirst(const Listing& listing) {
     return std::ranges::any_of(listing.tensors, [](const TensorEntry& entry) {
         return entry.name.ends_with("c_attn.weight") && entry.shape.size() == 2 && entry.shape[0] < entry.shape[1];
     });
-}
-
-// DPT and its kin, such as Depth Anything, take their features before the last norm, and have nothing to fuse into
-// their first stage.
-bool namesIdleLayer(const std::string& name) {
-    return name.starts_with("dpt.layernorm.") ||
-           std::ranges::any_of(std::array{"fusion_stage.layers.0.residual_layer1.", "refinenet4.resConfUnit1."},
-                               [&](const char* layer) { return name.find(layer) != std::string::npos; });
-}
-
-bool namesMaskToken(const std::string& name) {
-    return endsInOneOf(name, "mask_token masked_spec_embed");
 }
 
 Branch branchNamedBy(const std::string& name) {

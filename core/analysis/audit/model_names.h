@@ -13,15 +13,9 @@ namespace layoutscope::auditing {
 [[nodiscard]] bool namesHead(const std::string& name);
 /// Either of those, or the head's bias: it has a row for each token.
 [[nodiscard]] bool namesVocabulary(const std::string& name);
-/// A table that positions or token types look up.
-[[nodiscard]] bool namesPositionsOrTypes(const std::string& name);
 
 /// Whether a checkpoint keeps its dense layers as GPT-2 does, and not with their outputs first.
 [[nodiscard]] bool keepsInputsFirst(const Listing& listing);
-/// What only training puts in the place of hidden inputs, so that an exported graph lacks it.
-[[nodiscard]] bool namesMaskToken(const std::string& name);
-/// A layer that its model holds and never runs.
-[[nodiscard]] bool namesIdleLayer(const std::string& name);
 
 /// A name up to the end of its first number that is a whole scope; empty if it has none. A number that it starts with
 /// counts only if there is no other.

@@ -50,7 +50,7 @@ std::string normedTable(const Checkpoint& source, const TensorEntry& table, cons
     const std::int64_t width = table.shape[1];
     operands["gamma"] = *gamma;
     operands["beta"] = *beta;
-    operands["average"] = entryOf(std::vector(width, 1 / static_cast<float>(width)), {width, 1});
+    operands["average"] = averagingColumn(width);
     return fmt::format("({0} / sqrt(norm{0} * norm{0} / {1} + {2}) * along(1, gamma) + along(1, beta))",
                        "(x - x @ average)", width, config.number({"layer_norm_eps"}).value_or(1e-7));
 }

@@ -20,8 +20,11 @@ namespace layoutscope::auditing {
 
 /// The same for equal tensors, NaNs included. Throws if it cannot be read.
 [[nodiscard]] std::vector<std::uint64_t> sampledBitsOf(const Piece& piece);
-/// Whether every value is zero. False if it cannot be read.
-[[nodiscard]] bool isAllZero(const Piece& piece);
+/// Whether every value is this one. False if it cannot be read.
+[[nodiscard]] bool isAll(const Piece& piece, double value);
+[[nodiscard]] inline bool isAllZero(const Piece& piece) {
+    return isAll(piece, 0);
+}
 
 /// As search::likeness(), under the orders of axes, or if those fail and `thorough` is set, under all known layouts.
 [[nodiscard]] double likenessOf(const Values& reference, const Sample& sample, const Values& other, LayoutCache& cache,

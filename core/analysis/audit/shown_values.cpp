@@ -9,23 +9,26 @@ ShownValues::ShownValues(const Checkpoint& target, LayoutCache& cache) : m_cache
     for (const TensorEntry& entry : target.listing()->tensors) m_bySize[Piece{&entry}.count()].push_back(&entry);
 }
 
-double ShownValues::likenessTo(const Formula& formula, const Checkpoint::Operands& operands,
-                               const std::function<bool(const TensorEntry*)>& wanted) try {
+ShownValues::Match ShownValues::likeliest(const Formula& formula, const Checkpoint::Operands& operands,
+                                          const Filter& wanted) try {
+    Entries candidates = m_bySize[Piece{&operands.at("x")}.count()];
+    if (wanted) std::erase_if(candidates, std::not_fn(wanted));
+    if (candidates.empty()) return {};
     const Values values = valuesOf(formula, operands);
-    if (values.count() == 0) return 0;
+    if (values.count() == 0) return {};
     const Ends ends(values);
     const Sample sample = sampleOf(values, search::kQuickSample);
-    double best = 0;
-    for (const TensorEntry* each : m_bySize[values.count()]) {
-        if (wanted && !wanted(each)) continue;
+    Match best;
+    for (const TensorEntry* each : candidates) {
         if (const auto opened = m_ends.contains(each) ? std::nullopt : tryToOpen({each})) m_ends.emplace(each, *opened);
-        if (m_ends.contains(each) && m_ends.at(each).agreements(ends) > 0)
-            best = std::max(best, likenessOf(values, sample, Piece{each}.values(), m_cache, false));
-        if (best == 2) break;
+        if (!m_ends.contains(each) || m_ends.at(each).agreements(ends) == 0) continue;
+        const double likeness = likenessOf(values, sample, Piece{each}.values(), m_cache, false);
+        if (likeness > best.likeness) best = {each, likeness};
+        if (likeness == 2) break;
     }
     return best;
 } catch (const Error&) {
-    return 0;
+    return {};
 }
 
 }  // namespace layoutscope::auditing

@@ -9,6 +9,8 @@ namespace layoutscope::auditing {
 
 /// At this likeness a tensor is there, give or take its rounding.
 inline constexpr double kSurelyShown = 1.97;
+/// Rounding to float16 leaves a tensor more like its partner than this, so nothing was folded into it.
+inline constexpr double kUnchanged = 1.999;
 
 /// Says whether a checkpoint holds the result of a formula, under any name and in any order of its axes.
 class ShownValues {
@@ -16,9 +18,17 @@ public:
     /// Both must outlive it, and the checkpoint must not change.
     ShownValues(const Checkpoint& target, LayoutCache& cache);
 
-    /// Of the result to the likeliest of the `wanted` tensors; 0 if it cannot be worked out.
-    double likenessTo(const Formula& formula, const Checkpoint::Operands& operands,
-                      const std::function<bool(const TensorEntry*)>& wanted = {});
+    using Filter = std::function<bool(const TensorEntry*)>;
+    struct Match {
+        const TensorEntry* entry = nullptr;
+        double likeness = 0;
+    };
+
+    /// The one of the `wanted` tensors that is most like the result; none if that cannot be worked out.
+    Match likeliest(const Formula& formula, const Checkpoint::Operands& operands, const Filter& wanted = {});
+    double likenessTo(const Formula& formula, const Checkpoint::Operands& operands, const Filter& wanted = {}) {
+        return likeliest(formula, operands, wanted).likeness;
+    }
     [[nodiscard]] bool shows(const TensorEntry& entry) {
         return likenessTo(Formula("x"), {{"x", entry}}) >= kSurelyShown;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/epsilons.h"
 #include "core/analysis/audit/graph_pairing.h"
@@ -101,6 +102,7 @@ Sides::Sides(const std::shared_ptr<const Listing>& storedReference, const std::s
     m_gguf = ggufConvention().forArchitecture(architecture);
     m_knowsArchitecture = m_gguf.architectures.contains(architecture);
     if (options.expected) expected = options.expected->forArchitecture(architecture);
+    m_export = exportConventionWith(expected.value_or(Convention{}));
 }
 
 void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
@@ -114,23 +116,29 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         }
     }
     std::set<std::string> settled;
-    if (expected) computeDeclared(*expected, reference, other, settled);
+    if (expected) computeDeclared(*expected, reference, other, settled, cache);
     if (m_knowsArchitecture && m_fromGguf != m_toGguf) {
         Checkpoint& source = m_toGguf ? reference : other;
         std::set<std::string> declared = settled;
-        computeDeclared(m_gguf, source, m_toGguf ? other : reference, declared);
+        computeDeclared(m_gguf, source, m_toGguf ? other : reference, declared, cache);
         addRotaryFactors(source, m_toGguf ? m_referenceConfig : m_otherConfig);
     }
-    for (const auto& [source, target, config] :
-         {std::tuple(&reference, &other, &m_referenceConfig), {&other, &reference, &m_otherConfig}}) {
+    const std::array directions{std::tuple(&reference, &other, &m_referenceConfig),
+                                std::tuple(&other, &reference, &m_otherConfig)};
+    for (const auto& [source, target, config] : directions) unblockFilters(*source, *target, cache);
+    for (const auto& [source, target, config] : directions) {
+        foldConstantOperators(*source, *target, cache, stop);
+        std::set<std::string> declared = source == &reference ? settled : std::set<std::string>{};
+        if (target->isGraph() && !source->isGraph()) computeDeclared(m_export, *source, *target, declared, cache);
         foldConstants(*source, *target, *config, cache);
         joinRecurrentGates(*source, *target);
-        lookUpFixedRows(*source, *target, *config, cache);
+        lookUpFixedRows(*source, *target, m_export, *config, cache);
         projectRelativePositions(*source, *target, *config, cache);
     }
     foldedEpsilon = foldBatchNorms(reference, other, m_referenceEpsilons, settled, cache, stop);
     if (const auto backwards = foldBatchNorms(other, reference, m_otherEpsilons, {}, cache, stop))
         foldedEpsilon = backwards;
+    for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);
     moveScalesOfReference(settled, cache, stop);
     foldIntoDenseLayers(reference, other, m_referenceConfig, settled, cache, stop);
     foldIntoDenseLayers(other, reference, m_otherConfig, {}, cache, stop);
@@ -185,6 +193,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     }
     pairing.addReplicas();
     pairTies(pairing, reference, other, m_otherConfig);
+    if (other.isGraph()) pairing.setAside(changesNothing);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
     pairing.freeOthers.insert(pairing.freeOthers.end(), settings.begin(), settings.end());
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
@@ -257,9 +266,9 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     if (other.isGraph()) {
         ShownValues shown(other, cache);
         pairing.setAside([&](const TensorEntry& entry) {
-            const bool mayBeUnused = namesMaskToken(entry.name) || namesIdleLayer(entry.name);
-            return mayBeUnused ? isAllZero({&entry}) || !shown.shows(entry)
-                               : entry.name.ends_with("final_logits_bias") && isAllZero({&entry});
+            return matchesAny(m_export.idle, entry.name)
+                       ? isAllZero({&entry}) || !shown.shows(entry)
+                       : matchesAny(m_export.idleIfZero, entry.name) && isAllZero({&entry});
         });
     }
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.

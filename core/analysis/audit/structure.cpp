@@ -56,7 +56,7 @@ void pairNewHeads(Pairing& pairing, const std::vector<Pair>& tables) {
 
 bool isParameter(const TensorEntry& entry) {
     return entry.dtype && (isFloat(*entry.dtype) || entry.quantised) && !isBuffer(entry) &&
-           namesParameter(entry.name) && !namesIdleLayer(entry.name);
+           namesParameter(entry.name) && !matchesAny(exportConvention().idle, entry.name);
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const Model
         const auto takesTokens = [](std::string_view word) { return isAmong(word, kTokenLayers); };
         if (entry.shape.size() == 2 && entry.shape[1] == pooler.shape[0] && !isOwn &&
             (blockOf(name).empty() || blockOf(name) == layerOf(name)) && !namesVocabulary(name) &&
-            !namesPositionsOrTypes(name) && std::ranges::none_of(split(name, '.'), takesTokens))
+            !exportConvention().tableKindOf(name) && std::ranges::none_of(split(name, '.'), takesTokens))
             readers.push_back(&entry);
     }
     return readers;

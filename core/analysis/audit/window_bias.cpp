@@ -1,7 +1,10 @@
 #include "core/analysis/audit/window_bias.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
+#include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/measure/sampling.h"
 #include "core/analysis/search/likeness.h"
@@ -15,19 +18,21 @@ constexpr float kShiftMask = -100;
 constexpr double kMostBiasMisfit = 0.25;
 /// The result is held in memory.
 constexpr std::int64_t kMostBiases = 1 << 22;
+constexpr std::int64_t kMostPlaces = 1 << 11;
 
 /// Swin's table is [offsets, heads], with offsets of either sign. BEiT's has three more rows, for a class token that
 /// comes first. LeViT's is [heads, offsets], with no signs.
 class Window {
 public:
-    explicit Window(const TensorEntry& table)
-        : m_unsigned(table.name.ends_with("attention_biases")),
-          m_offsets(table.shape[m_unsigned ? 1 : 0]),
-          m_heads(table.shape[m_unsigned ? 0 : 1]),
+    Window(const Shape& table, TableKind kind)
+        : m_unsigned(kind == TableKind::UnsignedWindow),
+          m_offsets(table[m_unsigned ? 1 : 0]),
+          m_heads(table[m_unsigned ? 0 : 1]),
           m_width(static_cast<std::int64_t>(std::sqrt(m_offsets))),
           m_side(m_unsigned ? m_width : (m_width + 1) / 2),
           m_classes(m_offsets > m_width * m_width ? 1 : 0),
-          m_places(m_side * m_side + m_classes) {}
+          m_places(m_side * m_side + m_classes),
+          m_middle(kind == TableKind::ContinuousWindow ? 8 : 0) {}
 
     /// [heads, queries, keys], perhaps for each of several windows.
     [[nodiscard]] bool suits(const Shape& shape) const {
@@ -35,6 +40,8 @@ public:
         return m_side > 1 && m_offsets == m_width * m_width + (m_unsigned ? 0 : 3 * m_classes) && shape.size() >= 3 &&
                std::equal(one.rbegin(), one.rend(), shape.rbegin()) && elementCount(shape) <= kMostBiases;
     }
+    /// Of the values that a bias may have.
+    [[nodiscard]] double middle() const { return m_middle; }
     [[nodiscard]] std::int64_t count() const { return m_heads * m_places * m_places; }
 
     /// Where the table holds what such a constant has at a position.
@@ -63,6 +70,7 @@ private:
     std::int64_t m_side;
     std::int64_t m_classes;
     std::int64_t m_places;
+    double m_middle;
 };
 
 /// In the first window, which has no mask.
@@ -72,28 +80,90 @@ double misfitOf(const Values& biases, const Values& table, const Window& window)
     for (const std::int64_t position : drawPositions(window.count(), search::kQuickSample)) {
         const double wanted = table.at(window.sourceOf(position));
         errors += std::pow(biases.at(position) - wanted, 2);
-        squares += wanted * wanted;
+        squares += std::pow(wanted - window.middle(), 2);
     }
     return errors / squares;
 }
 
+/// The tables that a tensor may stand for, beside constants of any size.
+class Tables {
+public:
+    Tables(const Checkpoint& source, const TensorEntry& table, TableKind kind, const ModelConfig& config) {
+        if (kind != TableKind::ContinuousWindow) {
+            if (const std::optional<Values> stored = tryToOpen({&table})) m_stored.push_back(*stored);
+            return;
+        }
+        const TensorEntry* first = source.find(scopeOf(layerOf(table.name)) + "0.weight");
+        const TensorEntry* bias = source.find(scopeOf(layerOf(table.name)) + "0.bias");
+        if (first == nullptr || bias == nullptr) return;
+        m_network = {{"first", *first}, {"bias", *bias}, {"last", table}};
+        inputs = {first->name, bias->name};
+        m_trainedSides = config.numbers({"pretrained_window_sizes"});
+        std::erase_if(m_trainedSides, [](float side) { return side < 2; });
+    }
+
+    [[nodiscard]] const std::vector<Values>& beside(const Shape& constant) {
+        if (m_network.empty() || constant.size() < 3 || constant.back() > kMostPlaces) return m_stored;
+        const auto side = static_cast<std::int64_t>(std::sqrt(constant.back()));
+        const auto [tables, isNew] = m_computed.try_emplace(side);
+        if (isNew && side > 1) {
+            add(side, static_cast<float>(side), tables->second);
+            for (const float trained : m_trainedSides) add(side, trained, tables->second);
+        }
+        return tables->second;
+    }
+
+    std::vector<std::string> inputs;  ///< The other tensors that go into them.
+
+private:
+    /// SwinV2 spreads the offsets of the window that it was trained with over ±8, and takes their logarithms.
+    void add(std::int64_t side, float trainedSide, std::vector<Values>& tables) const {
+        const std::int64_t width = 2 * side - 1;
+        std::vector<float> offsets;
+        for (std::int64_t i = 0; i < width * width; ++i) {
+            for (const std::int64_t place : {i / width, i % width}) {
+                const float offset = 8 * static_cast<float>(place - side + 1) / (trainedSide - 1);
+                offsets.push_back(std::copysign(std::log2(std::abs(offset) + 1) / 3, offset));
+            }
+        }
+        // Half the sum of a number and its size is its ReLU.
+        const Formula formula(fmt::format("16 / (1 + exp(-(({0} + sqrt({0} * {0})) / 2 @ transpose(last))))",
+                                          "(offsets @ transpose(first) + along(1, bias))"));
+        const Shape shape{width * width, m_network.at("last").shape[0]};
+        Checkpoint::Operands operands = m_network;
+        operands["offsets"] = entryOf(offsets, {width * width, 2});
+        const TensorEntry table = formulaEntry(formula, operands, shape);
+        if (const std::optional<Values> values = tryToOpen({&table})) tables.push_back(*values);
+    }
+
+    std::vector<Values> m_stored;
+    Checkpoint::Operands m_network;
+    std::vector<float> m_trainedSides;
+    std::map<std::int64_t, std::vector<Values>> m_computed;  ///< By the window's side.
+};
+
 }  // namespace
 
-bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, const Checkpoint& target) {
-    const Window window(table);
-    const std::optional<Values> own = tryToOpen({&table});
+bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind kind, const Checkpoint& target,
+                      const ModelConfig& config) {
+    Tables tables(source, table, kind, config);
     std::set<std::string> taken;
     for (const auto& [name, partner] : source.partners) taken.insert(partner);
     const TensorEntry* best = nullptr;
+    std::optional<Values> own;
     std::pair least(kMostBiasMisfit, false);
     for (const TensorEntry& constant : target.listing()->tensors) {
-        const auto biases = own && constant.use && window.suits(constant.shape) ? tryToOpen({&constant}) : std::nullopt;
-        // Equal tables, as fresh ones are, each take a constant of their own while there is one.
-        const std::pair fit(biases ? misfitOf(*biases, *own, window) : HUGE_VAL, taken.contains(constant.name));
-        if (fit < least) std::tie(best, least) = std::pair(&constant, fit);
+        for (const Values& each : tables.beside(constant.shape)) {
+            const Window window(each.shape(), kind);
+            const auto biases = constant.use && window.suits(constant.shape) ? tryToOpen({&constant}) : std::nullopt;
+            // Equal tables, as fresh ones are, each take a constant of their own while there is one.
+            const std::pair fit(biases ? misfitOf(*biases, each, window) : HUGE_VAL, taken.contains(constant.name));
+            if (fit < least) std::tie(best, own, least) = std::tuple(&constant, each, fit);
+        }
     }
-    if (best == nullptr) return false;
+    if (!own) return false;
 
+    const Window window(own->shape(), kind);
     const Values biases = Piece{best}.values();
     const bool isShifted = biases.count() > window.count();
     std::vector<float> rows(biases.count());
@@ -104,8 +174,9 @@ bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, const Checkp
     }
     Checkpoint::Operands operands{{"rows", entryOf(rows, best->shape)}};
     if (isShifted) operands["mask"] = entryOf(mask, best->shape);
-    source.compute(table.name, Computation::Kind::LookedUp, Formula(isShifted ? "rows + mask" : "rows"), operands, {},
+    source.compute(table.name, Computation::Kind::LookedUp, Formula(isShifted ? "rows + mask" : "rows"), operands, tables.inputs,
                    best->shape);
+    source.usedUp.insert(tables.inputs.begin(), tables.inputs.end());
     source.partners[table.name] = best->name;
     return true;
 }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "core/analysis/audit/checkpoint.h"
+#include "core/analysis/audit/convention.h"
+#include "core/analysis/audit/model_config.h"
 
 namespace layoutscope::auditing {
 
-/// Swin, BEiT and LeViT keep a bias for each head and each offset within a square window. If a constant of the target
+/// Swin and its kin keep or compute a bias for each head and each offset within a square window. If a constant of the target
 /// holds that for each query and key, the table becomes that constant's partner. False if none does.
-bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, const Checkpoint& target);
+bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind kind, const Checkpoint& target, const ModelConfig& config);
 
 }  // namespace layoutscope::auditing

@@ -1,10 +1,13 @@
 #include "core/io/formats/onnx_graph.h"
 
+#include <cstring>
+#include <set>
 #include <unordered_map>
 
 #include "core/io/bytes.h"
 #include "core/io/formats/onnx_fields.h"
 #include "core/io/formats/protobuf.h"
+#include "core/tensor/dtype_names.h"
 
 namespace layoutscope {
 namespace {
@@ -75,6 +78,41 @@ float realAttributeOf(std::string_view node, std::string_view name, float whenAb
     return field.next(onnx::Float) ? ByteReader(field.payload()).read<float>() : 0;
 }
 
+/// The one number of a ConstantOfShape; none if it has another type than exporters use.
+std::vector<double> fillOf(std::string_view tensor) {
+    constexpr int kDataType = 2;
+    constexpr int kFloatData = 4;
+    constexpr int kRawData = 9;
+    ProtoReader type(tensor);
+    const std::optional<DType> dtype = dtypeFromCode(Framework::Onnx, type.next(kDataType) ? type.integer() : 0);
+    const std::string_view raw = protoBytes(tensor, kRawData);
+    ProtoReader floats(tensor);
+    const std::string_view bytes = raw.empty() && floats.next(kFloatData) ? floats.payload() : raw;
+    std::uint64_t bits = 0;
+    if (!dtype || std::ssize(bytes) != bytesFor(*dtype, 1) || bytes.size() > sizeof bits) return {};
+    std::memcpy(&bits, bytes.data(), bytes.size());
+    return {valueOf(bits, *dtype)};
+}
+
+/// Its attributes that are numbers, as far as a constant result may depend on them.
+OperatorSettings settingsOf(std::string_view node) {
+    static const std::set<std::string_view> kLists{"axes", "perm"};
+    OperatorSettings settings;
+    for (ProtoReader attribute(node); attribute.next(onnx::Attribute);) {
+        const std::string_view name = protoBytes(attribute.bytes(), onnx::AttributeName);
+        std::vector<double> numbers;
+        for (ProtoReader field(attribute.bytes()); field.next();) {
+            if (field.number() == onnx::Float) numbers = {ByteReader(field.payload()).read<float>()};
+            if (field.number() == onnx::Int) numbers = {static_cast<double>(field.integer())};
+            if (field.number() == onnx::InnerTensor) numbers = fillOf(field.bytes());
+        }
+        for (const std::int64_t each : kLists.contains(name) ? protoShape(attribute.bytes(), onnx::Ints) : Shape{})
+            numbers.push_back(static_cast<double>(each));
+        settings.emplace(name, std::move(numbers));
+    }
+    return settings;
+}
+
 class GraphReader {
 public:
     GraphReader(const OnnxConstants& constants, const Listing& listing)
@@ -128,6 +166,8 @@ private:
 
     void applyAttributes(std::size_t place) {
         GraphNode& node = m_graph.nodes[place];
+        node.settings = settingsOf(m_graph.messages[place]);
+        node.blocksChannels = protoBytes(m_graph.messages[place], onnx::Domain) == "com.microsoft.nchwc";
         if (node.passing == Passing::Transposed)
             node.permutation = protoShape(attributeOf(m_graph.messages[place], "perm"), onnx::Ints);
         if (node.op == "BatchNormalization") node.epsilon = realAttributeOf(m_graph.messages[place], "epsilon", 1e-5F);
