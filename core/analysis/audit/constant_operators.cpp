@@ -159,8 +159,8 @@ HeldArray runShape(const Call& call) {
 HeldArray runConstantOfShape(const Call& call) {
     const auto fill = call.settings.find("value");
     if (fill != call.settings.end() && fill->second.empty()) fail("its value cannot be read");
-    // Its type is not recorded, and as a float it does no harm to the sums and products of whole numbers.
-    return broadcast(reshaped(arrayOf({call.number("value", 0)}, false), {}), call[0].integers());
+    const bool isWhole = fill != call.settings.end() && fill->second.back() != 0;
+    return broadcast(reshaped(arrayOf({call.number("value", 0)}, isWhole), {}), call[0].integers());
 }
 
 HeldArray runRange(const Call& call) {
@@ -194,26 +194,46 @@ HeldArray runTrilu(const Call& call) {
     return result;
 }
 
-HeldArray runScatterNd(const Call& call) {
-    HeldArray result = call[0];
-    const Integers places = call[1].integers();
-    const std::int64_t depth = call[1].shape[call[1].axis(-1)];
-    const Integers strides = denseStrides(result.shape);
-    if (depth < 1 || depth > result.rank() ||
-        std::ssize(call[2].values) != std::ssize(places) / depth * strides[depth - 1])
-        fail("its updates do not suit its places");
-    const std::int64_t run = strides[depth - 1];
-    for (std::int64_t update = 0; update < std::ssize(places) / depth; ++update) {
-        std::int64_t first = 0;
-        for (std::int64_t axis = 0; axis < depth; ++axis) {
-            const std::int64_t place = places[update * depth + axis];
-            const std::int64_t extent = result.shape[axis];
-            if (place < -extent || place >= extent) fail("a place is out of range");
-            first += (place + extent) % extent * strides[axis];
+/// An array as the slices that some coordinates on its first axes pick, which each row of `coordinates` holds.
+struct Slices {
+    Slices(const HeldArray& array, const HeldArray& coordinates) {
+        const std::int64_t depth = coordinates.shape[coordinates.axis(-1)];
+        if (depth < 1 || depth > array.rank()) fail("its coordinates do not suit it");
+        shape.assign(array.shape.begin() + depth - 1, array.shape.end());
+        shape[0] = elementCount({array.shape.begin(), array.shape.begin() + depth});
+        for (std::int64_t i = 0; const std::int64_t place : coordinates.integers()) {
+            const std::int64_t extent = array.shape[i % depth];
+            if (place < -extent || place >= extent) fail("a coordinate is out of range");
+            if (i++ % depth == 0) picked.push_back(0);
+            picked.back() = picked.back() * extent + (place + extent) % extent;
         }
-        std::copy_n(call[2].values.begin() + update * run, run, result.values.begin() + first);
     }
+
+    Shape shape;  ///< Of the array, with those axes merged.
+    Integers picked;
+};
+
+HeldArray runGatherNd(const Call& call) {
+    if (call.integer("batch_dims", 0) != 0) fail("it has batches");
+    const Slices slices(call[0], call[1]);
+    return gathered(reshaped(call[0], slices.shape), 0, slices.picked, {call[1].shape.begin(), call[1].shape.end() - 1});
+}
+
+HeldArray runScatterNd(const Call& call) {
+    const Slices slices(call[0], call[1]);
+    const std::int64_t run = elementCount({slices.shape.begin() + 1, slices.shape.end()});
+    if (std::ssize(call[2].values) != std::ssize(slices.picked) * run) fail("its updates do not suit its coordinates");
+    HeldArray result = call[0];
+    for (std::int64_t update = 0; const std::int64_t slice : slices.picked)
+        std::copy_n(call[2].values.begin() + run * update++, run, result.values.begin() + slice * run);
     return result;
+}
+
+HeldArray runFlatten(const Call& call) {
+    const std::int64_t axis = call.integer("axis", 1);
+    const auto first = call[0].shape.begin();
+    const auto middle = first + (axis == call[0].rank() ? axis : static_cast<std::int64_t>(call[0].axis(axis)));
+    return reshaped(call[0], {elementCount({first, middle}), elementCount({middle, call[0].shape.end()})});
 }
 
 /// Models resize their tables for any size of picture, which at the usual one changes nothing.
@@ -252,18 +272,24 @@ Runner reduction(double (*term)(double), double (*finish)(double, double)) {
 }
 
 HeldArray runBatchNormalization(const Call& call) {
-    if (call.integer("training_mode", 0) != 0) fail("it is in training");
-    const auto byChannel = [&](std::size_t place) {
-        Shape shape(call[0].shape.size(), 1);
-        shape[call[0].axis(1)] = std::ssize(call[place].values);
-        return reshaped(call[place], shape);
+    Shape byChannel(call[0].shape.size(), 1);
+    byChannel[call[0].axis(1)] = call[0].shape[1];
+    // In training it takes the statistics of its input, which is how PyTorch standardises a filter.
+    const bool trains = call.integer("training_mode", 0) != 0;
+    const auto meanOf = [&](const HeldArray& array) {
+        Integers others = firstIntegers(array.rank());
+        std::erase(others, 1);
+        const double share = static_cast<double>(array.shape[1]) / static_cast<double>(array.values.size());
+        return mappedBy(summed(array, others), [=](double sum) { return sum * share; });
     };
+    const HeldArray centred = combined(call[0], trains ? meanOf(call[0]) : reshaped(call[3], byChannel), std::minus{});
     const HeldArray scale =
-        combined(byChannel(1), byChannel(4), [epsilon = call.number("epsilon", 1e-5)](double gamma, double variance) {
-            return gamma / std::sqrt(variance + epsilon);
-        });
-    const HeldArray centred = combined(call[0], byChannel(3), std::minus{});
-    return combined(combined(centred, scale, std::multiplies{}), byChannel(2), std::plus{});
+        combined(reshaped(call[1], byChannel),
+                 trains ? meanOf(combined(centred, centred, std::multiplies{})) : reshaped(call[4], byChannel),
+                 [epsilon = call.number("epsilon", 1e-5)](double gamma, double variance) {
+                     return gamma / std::sqrt(variance + epsilon);
+                 });
+    return combined(combined(centred, scale, std::multiplies{}), reshaped(call[2], byChannel), std::plus{});
 }
 
 const std::map<std::string_view, Runner>& runners() {
@@ -315,6 +341,8 @@ const std::map<std::string_view, Runner>& runners() {
         {"Cast", runCast},
         {"Clip", runClip},
         {"ConstantOfShape", runConstantOfShape},
+        {"Flatten", runFlatten},
+        {"GatherND", runGatherNd},
         {"Gemm", runGemm},
         {"Range", runRange},
         {"Reshape", runReshape},
@@ -334,7 +362,7 @@ const std::map<std::string_view, Runner>& runners() {
 }  // namespace
 
 bool canRun(const Wiring::Operator& step) {
-    return step.node.outputs.size() == 1 && runners().contains(step.op);
+    return !step.node.outputs.empty() && runners().contains(step.op);
 }
 
 HeldArray resultOf(const Wiring::Operator& step, std::span<const HeldArray* const> inputs) {

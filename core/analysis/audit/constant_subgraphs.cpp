@@ -134,7 +134,17 @@ private:
         return known->second;
     }
 
-    [[nodiscard]] const std::string& nameOf(Value value) const { return m_makers.at(value)->names.back(); }
+    [[nodiscard]] const std::string& nameOf(Value value) const { return m_makers.at(value)->names.at(1); }
+
+    /// Optimisers name a result as it was named, and OpenVINO after its operator. Null if the target has no such name.
+    [[nodiscard]] const TensorEntry* namesakeOf(Value value, std::int64_t count) const {
+        for (const std::string& name : m_makers.at(value)->names) {
+            for (const TensorEntry* entry : {m_target.find(name), m_target.find(name + "_compressed")}) {
+                if (entry != nullptr && Piece{entry}.count() == count) return entry;
+            }
+        }
+        return nullptr;
+    }
 
     void fold(Value result) {
         const Subgraph subgraph = subgraphOf(result);
@@ -153,25 +163,23 @@ private:
             const auto wanted = [&](const TensorEntry* constant) { return isNew(constant); };
             if (m_folded.contains(value) ||
                 (holdsNumbers(value) &&
-                 m_inTarget.likenessTo(Formula("x"), {{"x", entryHolding(arrays.at(value))}}, wanted) >= kSurelyShown)) {
+                 (namesakeOf(value, std::ssize(arrays.at(value).values)) != nullptr ||
+                  m_inTarget.likenessTo(Formula("x"), {{"x", entryHolding(arrays.at(value))}}, wanted) >= kSurelyShown))) {
                 keep(value, arrays);
                 isShown = true;
                 continue;
             }
             for (const GraphInput& input : m_makers.at(value)->node.inputs) open.push_back(input.value);
         }
-        if (!isShown && holdsNumbers(result) && mayBeDamaged(result, subgraph)) keep(result, arrays);
+        if (!isShown && holdsNumbers(result) && !leftTrace(subgraph)) keep(result, arrays);
     }
 
-    /// Whether a result that the target does not show is still expected of it. It is if the target has a constant of
-    /// its name, or has no trace of what goes into it.
-    bool mayBeDamaged(Value result, const Subgraph& subgraph) {
-        const auto leftTrace = [&](Value stored) {
-            const TensorEntry* entry = m_stored.at(stored);
-            return m_target.find(entry->name) != nullptr || (isKept(stored) && !isConstant({entry}));
-        };
-        return m_target.find(nameOf(result)) != nullptr ||
-               (!subgraph.stored.empty() && std::ranges::none_of(subgraph.stored, leftTrace));
+    /// If the target has nothing of what goes into a result, the result is expected even though it does not show.
+    bool leftTrace(const Subgraph& subgraph) {
+        return subgraph.stored.empty() || std::ranges::any_of(subgraph.stored, [&](Value stored) {
+                   const TensorEntry* entry = m_stored.at(stored);
+                   return m_target.find(entry->name) != nullptr || (isKept(stored) && !isConstant({entry}));
+               });
     }
 
     void keep(Value value, const Arrays& arrays) {
@@ -221,7 +229,8 @@ private:
         m_source.compute(subject.name, Computation::Kind::Evaluated, Formula("result"), {{"result", result}}, inputs,
                          result.shape);
         m_source.noteCancelling(subject.name, termSize);
-        if (m_target.find(nameOf(value)) != nullptr) m_source.partners[subject.name] = nameOf(value);
+        if (const TensorEntry* namesake = namesakeOf(value, elementCount(result.shape)))
+            m_source.partners[subject.name] = namesake->name;
         for (const std::string& input : inputs) {
             if (!m_source.computationOf(input)) m_source.usedUp.insert(input);
         }

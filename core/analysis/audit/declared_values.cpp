@@ -129,7 +129,7 @@ public:
         }
         for (const auto& [subject, choice] : followers) {
             const auto isSpent = [&](const std::string& name) { return m_settled.contains(name); };
-            if (std::ranges::none_of(inputsOf(subject), isSpent)) apply(subject, choice);
+            if (std::ranges::none_of(inputsOf(subject), isSpent) && !isKept(subject.name)) apply(subject, choice);
         }
     }
 
@@ -144,17 +144,19 @@ private:
         return inputs;
     }
 
+    [[nodiscard]] double likenessAsStored(const std::string& name) {
+        return m_shown.likenessTo(Formula("x"), {{"x", *m_stored.find(name)}});
+    }
+    [[nodiscard]] bool isKept(const std::string& name) { return likenessAsStored(name) >= kUnchanged; }
+
     [[nodiscard]] bool mayHaveBeenComputed(const Subject& subject) {
         for (const auto* names : {&subject.rule->with, &subject.rule->beside}) {
             for (const auto& [symbol, pattern] : *names) {
                 if (m_stored.find(pattern.filled(subject.captures).value_or("")) == nullptr) return false;
             }
         }
-        const auto isKept = [&](const std::string& name) {
-            return m_shown.likenessTo(Formula("x"), {{"x", *m_stored.find(name)}}) >= kUnchanged;
-        };
         const std::vector<std::string> inputs = inputsOf(subject);
-        return !isKept(subject.name) || !std::ranges::all_of(inputs, isKept);
+        return !isKept(subject.name) || !std::ranges::all_of(inputs, [&](const auto& name) { return isKept(name); });
     }
 
     [[nodiscard]] Checkpoint::Operands operandsOf(const Subject& subject, const Choice& choice) const {
@@ -203,8 +205,7 @@ private:
     bool applyIfShown(const Subject& subject, const Choice& choice) {
         if (m_settled.contains(subject.name)) return false;
         const auto [partner, likeness] = matchOf(subject, choice);
-        const double asItIs = m_shown.likenessTo(Formula("x"), {{"x", *m_stored.find(subject.name)}});
-        if (likeness < search::kNearlyEqual || likeness < asItIs) return false;
+        if (likeness < search::kNearlyEqual || likeness < likenessAsStored(subject.name)) return false;
         apply(subject, choice);
         // A graph's single numbers are not paired by content.
         if (Piece{partner}.count() == 1) m_source.partners[subject.name] = partner->name;

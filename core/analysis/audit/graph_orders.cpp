@@ -1,7 +1,6 @@
 #include "core/analysis/audit/graph_orders.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/analysis/audit/model_names.h"
 #include "core/base/text.h"
@@ -52,13 +51,18 @@ std::optional<AxisOrder> orderAssuming(const Pair& pair, const std::string& dens
 
 /// How the side without a graph keeps dense layers: GPT-2 has its inputs first. Empty if it does both.
 std::string denseAxesIn(const std::vector<Pair>& pairs) {
-    std::set<std::string> shown;
+    /// Beside so many matrices of one kind, a single other one is a tensor of its own sort, as MobileBERT's head is.
+    constexpr int kFewestOutvoting = 4;
+    std::map<std::string, int> shown;
     for (const Pair& pair : pairs) {
         if (pair.how == PairedBy::Tie || namesVocabulary(pair.reference.entry->name)) continue;
         const bool outputsFirst = orderAssuming(pair, "oi").has_value();
-        if (outputsFirst != orderAssuming(pair, "io").has_value()) shown.insert(outputsFirst ? "oi" : "io");
+        if (outputsFirst != orderAssuming(pair, "io").has_value()) ++shown[outputsFirst ? "oi" : "io"];
     }
-    return shown.empty() ? "oi" : shown.size() == 1 ? *shown.begin() : "";
+    const auto prevails = [&](const char* axes, const char* rival) {
+        return shown[rival] == 0 || (shown[rival] == 1 && shown[axes] >= kFewestOutvoting);
+    };
+    return prevails("oi", "io") ? "oi" : prevails("io", "oi") ? "io" : "";
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/io/wiring.h"
@@ -168,21 +169,27 @@ std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
     return {};
 }
 
+/// A weight, or a table that is added or multiplied. A checkpoint's bias counts only if its name has no weight to follow.
+bool hasOwnTurn(const TensorEntry* constant, const TensorEntry& reference) {
+    const bool isLoneBias = hasRole(constant, ConstantRole::Bias) && !reference.use && !namesParameter(reference.name) &&
+                            !roleInNorm(reference);
+    return readersOf(constant) <= 1 && (hasRole(constant, ConstantRole::Weight) ||
+                                        hasRole(constant, ConstantRole::Operand) || isLoneBias);
+}
+
 /// The whole weights that have one place in the graph, in groups.
 struct PlacedWeights {
     explicit PlacedWeights(std::vector<Pair>& pairs) {
         for (Pair& pair : pairs) {
             const bool fromGraph = pair.reference.entry->use.has_value();
-            if (fromGraph &&
-                (!hasRole(pair.reference.entry, ConstantRole::Weight) || readersOf(pair.reference.entry) > 1))
-                continue;
+            const TensorEntry& reference = *pair.reference.entry;
             if (pair.reference.part || pair.other.part || pair.how == PairedBy::Hand ||
-                !hasRole(pair.other.entry, ConstantRole::Weight) || readersOf(pair.other.entry) > 1 ||
+                (fromGraph && !hasOwnTurn(&reference, reference)) || !hasOwnTurn(pair.other.entry, reference) ||
                 isConstant(pair.reference))
                 continue;
             if (fromGraph) {
                 // Its names may say nothing, so all of one shape count as siblings.
-                byRole[{{shapeText(pair.reference.shape())}, 0}].push_back(&pair);
+                byRole[{{shapeText(pair.reference.shape())}, static_cast<std::size_t>(reference.use->role)}].push_back(&pair);
                 continue;
             }
             const std::string& name = pair.reference.entry->name;

@@ -256,7 +256,7 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
             continue;
         } else if (kind == TableKind::Buckets) {
             becomesOne(lookUpBias, config);
-        } else if (!lookUpWindowBias(source, table, kind, target, config) && kind == TableKind::Window) {
+        } else if (!lookUpWindowBias(source, table, kind, target, config, cache) && kind == TableKind::Window) {
             becomesOne(splitGrid, true);
         }
     }

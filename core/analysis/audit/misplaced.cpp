@@ -72,6 +72,12 @@ void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& e
     }
 }
 
+/// Whether one graph multiplies by a constant, and the other adds it.
+bool exchangesScaleAndShift(const TensorEntry& before, const TensorEntry& after) {
+    return usesOf(before.use).size() == 1 && usesOf(after.use).size() == 1 && before.use->role != after.use->role &&
+           std::max(before.use->role, after.use->role) == ConstantRole::Bias && !isConstant({&before});
+}
+
 /// One of the times that a graph applies a weight or a bias.
 struct Run {
     std::int64_t order = 0;
@@ -236,6 +242,9 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
                    role && !expectations[i].computation && roleInNorm(before).value_or(*role) != *role) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = nameOf(*role);
+        } else if (exchangesScaleAndShift(before, after)) {
+            expectations[i].objection = Objection::WrongRole;
+            expectations[i].subject = nameOf(after.use->role);
         }
     }
 }

@@ -85,6 +85,19 @@ double misfitOf(const Values& biases, const Values& table, const Window& window)
     return errors / squares;
 }
 
+/// SwinV2 spreads the offsets of the window that it was trained with over ±8, and takes their logarithms.
+TensorEntry offsetsOf(std::int64_t side, float trainedSide) {
+    const std::int64_t width = 2 * side - 1;
+    std::vector<float> offsets;
+    for (std::int64_t i = 0; i < width * width; ++i) {
+        for (const std::int64_t place : {i / width, i % width}) {
+            const float offset = 8 * static_cast<float>(place - side + 1) / (trainedSide - 1);
+            offsets.push_back(std::copysign(std::log2(std::abs(offset) + 1) / 3, offset));
+        }
+    }
+    return entryOf(offsets, {width * width, 2});
+}
+
 /// The tables that a tensor may stand for, beside constants of any size.
 class Tables {
 public:
@@ -106,32 +119,46 @@ public:
         if (m_network.empty() || constant.size() < 3 || constant.back() > kMostPlaces) return m_stored;
         const auto side = static_cast<std::int64_t>(std::sqrt(constant.back()));
         const auto [tables, isNew] = m_computed.try_emplace(side);
-        if (isNew && side > 1) {
-            add(side, static_cast<float>(side), tables->second);
-            for (const float trained : m_trainedSides) add(side, trained, tables->second);
-        }
+        for (const float trained : isNew ? trainedSidesFor(side) : std::vector<float>{}) add(side, trained, tables->second);
         return tables->second;
+    }
+
+    /// An exporter may stop after the network's first product, and hold that as [1, offsets, offsets, width].
+    bool applyFirstLayer(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) const {
+        if (m_network.empty()) return false;
+        const TensorEntry& first = m_network.at("first");
+        const Formula formula("offsets @ transpose(x)");
+        for (const TensorEntry& constant : target.listing()->tensors) {
+            const Shape& shape = constant.shape;
+            if (shape.size() != 4 || shape[1] != shape[2] || Shape{shape[3], 2} != first.shape || shape[1] > kMostPlaces)
+                continue;
+            for (const float trained : trainedSidesFor((shape[1] + 1) / 2)) {
+                const Checkpoint::Operands operands{{"x", first}, {"offsets", offsetsOf((shape[1] + 1) / 2, trained)}};
+                const TensorEntry product = formulaEntry(formula, operands, shape);
+                if (!holdsValuesOf({&constant}, {&product}, cache)) continue;
+                source.compute(first.name, Computation::Kind::Projected, formula, operands, {}, shape);
+                return true;
+            }
+        }
+        return false;
     }
 
     std::vector<std::string> inputs;  ///< The other tensors that go into them.
 
 private:
-    /// SwinV2 spreads the offsets of the window that it was trained with over ±8, and takes their logarithms.
+    [[nodiscard]] std::vector<float> trainedSidesFor(std::int64_t side) const {
+        std::vector<float> sides = m_trainedSides;
+        sides.push_back(static_cast<float>(side));
+        return side > 1 ? sides : std::vector<float>{};
+    }
+
     void add(std::int64_t side, float trainedSide, std::vector<Values>& tables) const {
-        const std::int64_t width = 2 * side - 1;
-        std::vector<float> offsets;
-        for (std::int64_t i = 0; i < width * width; ++i) {
-            for (const std::int64_t place : {i / width, i % width}) {
-                const float offset = 8 * static_cast<float>(place - side + 1) / (trainedSide - 1);
-                offsets.push_back(std::copysign(std::log2(std::abs(offset) + 1) / 3, offset));
-            }
-        }
         // Half the sum of a number and its size is its ReLU.
         const Formula formula(fmt::format("16 / (1 + exp(-(({0} + sqrt({0} * {0})) / 2 @ transpose(last))))",
                                           "(offsets @ transpose(first) + along(1, bias))"));
-        const Shape shape{width * width, m_network.at("last").shape[0]};
         Checkpoint::Operands operands = m_network;
-        operands["offsets"] = entryOf(offsets, {width * width, 2});
+        operands["offsets"] = offsetsOf(side, trainedSide);
+        const Shape shape{operands["offsets"].shape[0], m_network.at("last").shape[0]};
         const TensorEntry table = formulaEntry(formula, operands, shape);
         if (const std::optional<Values> values = tryToOpen({&table})) tables.push_back(*values);
     }
@@ -145,7 +172,7 @@ private:
 }  // namespace
 
 bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind kind, const Checkpoint& target,
-                      const ModelConfig& config) {
+                      const ModelConfig& config, LayoutCache& cache) {
     Tables tables(source, table, kind, config);
     std::set<std::string> taken;
     for (const auto& [name, partner] : source.partners) taken.insert(partner);
@@ -161,7 +188,7 @@ bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind ki
             if (fit < least) std::tie(best, own, least) = std::tuple(&constant, each, fit);
         }
     }
-    if (!own) return false;
+    if (!own) return tables.applyFirstLayer(source, target, cache);
 
     const Window window(own->shape(), kind);
     const Values biases = Piece{best}.values();

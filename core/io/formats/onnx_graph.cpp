@@ -78,7 +78,7 @@ float realAttributeOf(std::string_view node, std::string_view name, float whenAb
     return field.next(onnx::Float) ? ByteReader(field.payload()).read<float>() : 0;
 }
 
-/// The one number of a ConstantOfShape; none if it has another type than exporters use.
+/// The one number of a ConstantOfShape, and then 1 if its type is whole or else 0. Empty if it is stored unusually.
 std::vector<double> fillOf(std::string_view tensor) {
     constexpr int kDataType = 2;
     constexpr int kFloatData = 4;
@@ -91,7 +91,7 @@ std::vector<double> fillOf(std::string_view tensor) {
     std::uint64_t bits = 0;
     if (!dtype || std::ssize(bytes) != bytesFor(*dtype, 1) || bytes.size() > sizeof bits) return {};
     std::memcpy(&bits, bytes.data(), bytes.size());
-    return {valueOf(bits, *dtype)};
+    return {valueOf(bits, *dtype), isFloat(*dtype) ? 0.0 : 1.0};
 }
 
 /// Its attributes that are numbers, as far as a constant result may depend on them.
