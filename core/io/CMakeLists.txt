@@ -35,7 +35,7 @@ compile_together(layoutscope_core io
 compile_together(layoutscope_core schemes
     schemes/awq.cpp schemes/bits_and_bytes.cpp schemes/block_fp8.cpp schemes/compressed_tensors.cpp schemes/gpt_oss.cpp
     schemes/gptq.cpp schemes/lacked_schemes.cpp schemes/layer.cpp schemes/mlx.cpp schemes/model_opt.cpp
-    schemes/named_scales.cpp schemes/other_shards.cpp schemes/schemes.cpp)
+    schemes/named_scales.cpp schemes/other_shards.cpp schemes/quanto.cpp schemes/schemes.cpp schemes/torchao.cpp)
 file(GLOB formats CONFIGURE_DEPENDS formats/*.cpp)
 target_sources(layoutscope_core PRIVATE graph.cpp graph_branches.cpp graph_scales.cpp output_file.cpp schemes/config.cpp ${formats})
 # Its loops need the vectoriser, which GCC 12 holds back at -O2.

@@ -34,11 +34,12 @@ std::string valueFaultWords(const AuditedPair& pair) {
             phrases.push_back((reading.mending ? "with " : "the reference has ") + mendWords(mend));
         return join(phrases, ", and ");
     }
+    if (pair.result->truncated) return "with codes that were truncated, and not rounded";
     const bool bareCodes = bitsOf(reading.dtype) <= 8 && pair.other.storage() != pair.reference.storage();
     if ((reading.has(Fault::Scale) || reading.has(Fault::AxisScale)) && bareCodes)
         return "as " + pair.other.storage() + " codes whose scales were not found";
     // The numbers are left to the details, so that tensors with this fault share a finding.
-    if (reading.changes && reading.has(Fault::AxisScale)) return "with scales or biases for its parts";
+    if (reading.changes && reading.has(Fault::AxisScale)) return "with scales or biases that vary from part to part";
     if (reading.changes) return causeWords(reading);
     if (reading.has(Fault::Scale)) return rescaleWords(reading.rescale, kSharedScaleDigits);
     if (reading.has(Fault::Overflow)) return fmt::format("with values out of range for {}", nameOf(reading.dtype));
@@ -51,6 +52,7 @@ std::string valueFaultWords(const AuditedPair& pair) {
                                                    : "with some wrong values";
 }
 
+/// They must suit one tensor and several alike.
 std::string objectionWords(const Expectation& expectation) {
     switch (expectation.objection) {
         case Objection::Misnamed:
@@ -58,36 +60,57 @@ std::string objectionWords(const Expectation& expectation) {
         case Objection::RuleDoesNotApply:
             return "cannot be held to the convention: " + expectation.subject;
         case Objection::OrderUnknown:
-            return fmt::format("the right order of its rotary rows is not known for {}",
+            return fmt::format("the right order of the rotary rows is not known for {}",
                                expectation.subject.empty()
                                    ? "a file with no architecture"
                                    : fmt::format("such a tensor of the architecture '{}'", expectation.subject));
         case Objection::FusedOutOfOrder:
             return "in the wrong place in the fused tensor";
         case Objection::Unread:
-            return "no operator reads it";
+            return "read by no operator";
         case Objection::Unfed:
-            return "its operator multiplies it by a constant, and not by the model's activations";
+            return "multiplied by a constant, and not by the model's activations";
         case Objection::WrongRole:
-            return "its operator reads it as the " + expectation.subject;
+            return "read by the graph as the " + expectation.subject;
         case Objection::Multiplied:
             return expectation.subject;
         case Objection::OutOfTurn:
-            return "its operator runs in the turn of another layer of its shape";
+            return "run in the turn of another layer of the same shape";
         case Objection::RunsTooOften:
-            return "the graph applies it more often than the layers around it";
+            return "applied more often than the neighbouring layers";
         case Objection::RunsTooSeldom:
-            return "the graph applies it less often than the rest of its block";
+            return "applied less often than the rest of the block";
         case Objection::LostReplica:
-            return "not every rank has it";
+            return "missing from some ranks";
         case Objection::ShardedUnlikeSiblings:
-            return "its siblings are spread over the ranks in another way";
+            return "not spread over the ranks as the siblings are";
         case Objection::ShardedAlongWrongAxis:
             return "tensor parallelism " + expectation.subject;
         case Objection::None:
             break;
     }
     return "";
+}
+
+std::string stepWords(const Computation::Step& step) {
+    using enum Computation::Kind;
+    static const std::map<Computation::Kind, std::string> kWords{
+        {Merged, "merged with the adapter"},
+        {Strength, "rescaled for the other adapter's alpha"},
+        {Folded, "folded with a BatchNorm"},
+        {Rescaled, "rescaled by moved factors"},
+        {LookedUp, "looked up for the graph's one size"},
+        {AfterNorm, "folded with the preceding norm"},
+        {AttentionScale, "given the attention's scale"},
+        {Evaluated, "put through the graph's constant operators"},
+        {Chained, "merged with neighbouring scales and shifts"},
+        {Unblocked, "taken out of blocks of channels"},
+        {Joined, "joined with other tensors"},
+        {Projected, "projected in advance"},
+        {Separated, "sorted into parts"},
+        {Gates, "joined in the operator's order of gates"},
+        {FromConfig, "computed from the config"}};
+    return kWords.contains(step.kind) ? kWords.at(step.kind) : "computed as " + step.formula;
 }
 
 /// What the other holds in place of the whole computation.
@@ -131,25 +154,10 @@ Severity severityOf(const AuditedPair& pair) {
 }
 
 std::string computedWords(const AuditedPair& pair) {
-    using enum Computation::Kind;
     std::vector<std::string> phrases;
     if (!pair.expectation.computation) return "";
-    for (const auto& [kind, formula] : pair.expectation.computation->steps) {
-        const std::string phrase = kind == Merged           ? "merged with the adapter"
-                                   : kind == Folded         ? "folded with a BatchNorm"
-                                   : kind == Rescaled       ? "rescaled by moved factors"
-                                   : kind == LookedUp       ? "looked up for the graph's one size"
-                                   : kind == AfterNorm      ? "folded with the norm before it"
-                                   : kind == AttentionScale ? "given the attention's scale"
-                                   : kind == Evaluated      ? "put through the graph's constant operators"
-                                   : kind == Chained        ? "merged with the scales and shifts beside it"
-                                   : kind == Unblocked      ? "taken out of blocks of channels"
-                                   : kind == Joined         ? "joined with its neighbours"
-                                   : kind == Projected      ? "projected in advance"
-                                   : kind == Separated      ? "sorted into its parts"
-                                   : kind == Gates          ? "joined in the operator's order of gates"
-                                   : kind == FromConfig     ? "computed from the config"
-                                                            : "computed as " + formula;
+    for (const Computation::Step& step : pair.expectation.computation->steps) {
+        const std::string phrase = stepWords(step);
         if (phrases.empty() || phrases.back() != phrase) phrases.push_back(phrase);
     }
     return join(phrases, " and ") + (pair.expectation.computesOther && !phrases.empty() ? " from the other" : "");

@@ -7,6 +7,7 @@
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/rotations.h"
+#include "core/analysis/audit/shown_values.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/open.h"
@@ -50,6 +51,29 @@ std::optional<TensorEntry> submatrixOf(TensorEntry matrix, Stepping rows, Steppi
         return array;
     };
     return matrix;
+}
+
+/// The value that a group of patterns in the config gives a layer, or else the usual one.
+double settingOf(const ModelConfig& config, const std::string& layer, const std::string& group, double usual) {
+    for (const auto& [pattern, value] : config.group(group)) {
+        if (schemes::matchesStart(fmt::format(R"((.*\.)?({})$)", pattern), layer)) usual = parseReal(value).value_or(usual);
+    }
+    return usual;
+}
+
+double strengthOf(const ModelConfig& config, const std::string& layer, double rank) {
+    const double alpha = settingOf(config, layer, "alpha_pattern", config.number({"lora_alpha", "alpha"}).value_or(8));
+    return alpha / (config.text({"use_rslora"}) == "true" ? std::sqrt(rank) : rank);
+}
+
+/// Empty unless the checkpoint is an adapter's own weights, with their config beside them.
+std::optional<ModelConfig> configOfAdapter(const Listing& listing) {
+    const fs::path folder = listing.format == "folder" ? listing.path : listing.path.parent_path();
+    std::error_code unreadable;
+    const bool isAdapter = listing.format == "folder" || listing.path.stem() == "adapter_model";
+    return isAdapter && fs::is_regular_file(folder / "adapter_config.json", unreadable)
+               ? std::optional(ModelConfig(folder / "adapter_config.json"))
+               : std::nullopt;
 }
 
 class AdapterMerge {
@@ -132,20 +156,6 @@ private:
         m_base.compute(name, Computation::Kind::Merged, Formula(formula), operands, inputs, shape);
     }
 
-    /// The value that a group of patterns in the config gives a layer, or else the usual one.
-    [[nodiscard]] double settingOf(const std::string& layer, const std::string& group, double usual) const {
-        for (const auto& [pattern, value] : m_config.group(group)) {
-            if (schemes::matchesStart(fmt::format(R"((.*\.)?({})$)", pattern), layer))
-                usual = parseReal(value).value_or(usual);
-        }
-        return usual;
-    }
-
-    [[nodiscard]] double strengthOf(const std::string& layer, double rank) const {
-        const double alpha = settingOf(layer, "alpha_pattern", m_config.number({"lora_alpha", "alpha"}).value_or(8));
-        return alpha / (m_config.text({"use_rslora"}) == "true" ? std::sqrt(rank) : rank);
-    }
-
     /// GPT-2's layers have their inputs first.
     [[nodiscard]] bool hasInputsFirst(const TensorEntry& weight, std::size_t axis, std::int64_t extent) const {
         return weight.shape[0] == weight.shape[1] ? m_config.text({"fan_in_fan_out"}) == "true"
@@ -183,7 +193,7 @@ private:
         const std::string second = factorOf(parts, "hada_", 2, operands);
         if (first.empty() || second.empty() || !operands.contains("w1_b")) return;
         const auto rank = static_cast<double>(operands["w1_b"].shape[0]);
-        merge(weight.name, fmt::format("x + {} * {} * {}", strengthOf(layer, rank), first, second), operands);
+        merge(weight.name, fmt::format("x + {} * {} * {}", strengthOf(m_config, layer, rank), first, second), operands);
     }
 
     /// LoKr's is their Kronecker product. Whole factors do not show the rank.
@@ -191,9 +201,9 @@ private:
         Checkpoint::Operands operands;
         const std::string first = factorOf(parts, "lokr_", 1, operands);
         const std::string second = factorOf(parts, "lokr_", 2, operands);
-        const double rank = settingOf(layer, "rank_pattern", m_config.number({"r"}).value_or(8));
+        const double rank = settingOf(m_config, layer, "rank_pattern", m_config.number({"r"}).value_or(8));
         if (first.empty() || second.empty() || rank < 1) return;
-        merge(weight.name, fmt::format("x + {} * kron({}, {})", strengthOf(layer, rank), first, second), operands);
+        merge(weight.name, fmt::format("x + {} * kron({}, {})", strengthOf(m_config, layer, rank), first, second), operands);
     }
 
     /// OFT rotates a layer's inputs, or an embedding's outputs, a block at a time.
@@ -303,7 +313,7 @@ private:
         const std::int64_t outputs = isDown ? b.shape[0] : b.shape[0] / 2;
         const std::int64_t rank = a.shape[0] / experts;
         const double strength =
-            strengthOf(layer + (isDown ? ".down_proj" : ".gate_up_proj"), static_cast<double>(rank));
+            strengthOf(m_config, layer + (isDown ? ".down_proj" : ".gate_up_proj"), static_cast<double>(rank));
         for (std::int64_t expert = 0; expert < experts; ++expert) {
             for (std::size_t projection = isDown ? 2 : 0; projection < (isDown ? 3 : 2); ++projection) {
                 const auto ownA = submatrixOf(a, {expert * rank, rank}, {0, a.shape[1]});
@@ -324,7 +334,7 @@ private:
             a->second.shape[0] == 0)
             return;
         const bool inputsFirst = embeds || hasInputsFirst(weight, 0, b->second.shape[0]);
-        const double strength = strengthOf(layer, static_cast<double>(a->second.shape[0]));
+        const double strength = strengthOf(m_config, layer, static_cast<double>(a->second.shape[0]));
         std::string formula =
             fmt::format("x + {} * ({})", strength, inputsFirst ? "transpose(a) @ transpose(b)" : "b @ a");
         Checkpoint::Operands operands{{"a", a->second}, {"b", b->second}};
@@ -363,6 +373,30 @@ void mergeAdapter(Checkpoint& base, const fs::path& folder, const std::function<
         if (!isLeftOut(entry.name)) merge.take(entry);
     }
     merge.finish();
+}
+
+void keepAdapterStrength(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) {
+    const std::optional<ModelConfig> before = configOfAdapter(*source.listing());
+    const std::optional<ModelConfig> after = before ? configOfAdapter(*target.listing()) : std::nullopt;
+    if (!after) return;
+    ShownValues shown(target, cache);
+    for (const TensorEntry& down : std::vector(source.listing()->tensors)) {
+        const std::string part = down.name.find(".lora_A.") != std::string::npos ? ".lora_A" : ".lora_embedding_A";
+        const std::size_t at = down.name.find(part);
+        if (at == std::string::npos || down.shape.empty() || down.shape[0] == 0) continue;
+        const std::string layer = down.name.substr(0, at);
+        const auto rank = static_cast<double>(down.shape[0]);
+        const double ratio = strengthOf(*before, layer, rank) / strengthOf(*after, layer, rank);
+        const std::string up = std::string(down.name).replace(at + part.size() - 1, 1, "B");
+        if (ratio == 1 || source.find(up) == nullptr) continue;
+        const Formula formula("x * ratio");
+        const Checkpoint::Operands factor{{"ratio", entryOf({static_cast<float>(ratio)})}};
+        const bool isInDown = shown.likenessTo(formula, {{"x", down}, *factor.begin()}) >
+                              std::max(kSurelyShown, shown.likenessTo(Formula("x"), {{"x", down}}));
+        for (const std::string& name : {isInDown ? down.name : up, scopeOf(up) + "bias"}) {
+            if (source.find(name) != nullptr) source.compute(name, Computation::Kind::Strength, formula, factor, {});
+        }
+    }
 }
 
 }  // namespace layoutscope::auditing

@@ -48,7 +48,8 @@ std::optional<Identity> identityOf(const TensorEntry& entry, const Checkpoint& s
 
 struct Family {
     /// Whether a graph uses it often enough for one more name. Names that share their bytes need a use each only if
-    /// they have one role. Copies all do, but for the one under which the parent of several blocks lists it.
+    /// they have one role. Copies all do, but for the one under which the parent of several blocks lists it, or under
+    /// which the model lists a module that one of its parts holds too.
     [[nodiscard]] bool hasUseFor(const TensorEntry* entry, const Checkpoint& side) const {
         std::int64_t uses = 0;
         for (const TensorEntry* partner : partners) uses += std::max<std::int64_t>(std::ssize(usesOf(partner->use)), 1);
@@ -57,6 +58,10 @@ struct Family {
         const auto hasItsRole = [&](const TensorEntry* each) { return roleOf(each->name) == roleOf(entry->name); };
         if (address != nullptr && std::ranges::any_of(names, sharesBytes))
             return std::ranges::count_if(names, hasItsRole) < uses;
+        const auto isHeldAgain = [&](const TensorEntry* each) {
+            return each->name.ends_with("." + entry->name) || entry->name.ends_with("." + each->name);
+        };
+        if (uses == 1 && names.size() == 1 && isHeldAgain(*names.begin())) return true;
         std::vector depths{std::ranges::count(entry->name, '.')};
         for (const TensorEntry* each : names) depths.push_back(std::ranges::count(each->name, '.'));
         const bool hasParent = uses > 1 && std::ranges::count(depths, std::ranges::min(depths)) == 1;

@@ -39,6 +39,7 @@ struct Norm {
     std::vector<Site> sites;  ///< The likeliest first.
     std::optional<Site> site;
     bool standsAlone = false;  ///< Its layers all arrived as they were.
+    bool keepsScale = false;   ///< A graph multiplies by its scale, so it went into no layer.
     std::string mergedBias;    ///< Of such a layer, if it went into the norm's shift.
     double epsilon = 0;
 };
@@ -82,7 +83,7 @@ std::vector<Norm> normsIn(const Checkpoint& side) {
 class Folder {
 public:
     Folder(Checkpoint& source, const Checkpoint& target, LayoutCache& cache)
-        : m_source(source), m_shown(target, cache) {
+        : m_source(source), m_shown(target, cache), m_toGraph(target.isGraph()) {
         for (const TensorEntry& entry : source.listing()->tensors) {
             if (entry.shape.size() >= 2) m_weights.push_back(entry.name);
         }
@@ -102,6 +103,10 @@ public:
         norm.sites = sitesNear(norm);
         double best = search::kNearlyEqual;
         norm.standsAlone = true;
+        const Result scale = resultsOf(norm, norm.epsilon)[0];
+        norm.keepsScale = m_toGraph && !isConstant({m_source.find(norm.variance)}) &&
+                          m_shown.likenessTo(scale.formula, operandsOf(norm, scale.subject)) >= kSurelyShown;
+        if (norm.keepsScale) return;
         for (const Site& site : norm.sites) {
             const double plain = m_shown.likenessTo(Formula("x"), {{"x", entry(site.weight)}});
             norm.standsAlone = norm.standsAlone && plain >= kSurelyShown;
@@ -265,6 +270,7 @@ private:
 
     Checkpoint& m_source;
     ShownValues m_shown;
+    bool m_toGraph;
     std::vector<std::string> m_weights;
 };
 
@@ -282,7 +288,7 @@ void foldLikeSiblings(std::vector<Norm>& norms) {
     for (Norm& norm : norms) {
         std::map<std::string, int>& counts = votes[kinOf(norm)];
         for (const Site& site : norm.sites) {
-            if (counts[site.label] > (norm.site ? counts[norm.site->label] : 0)) norm.site = site;
+            if (!norm.keepsScale && counts[site.label] > (norm.site ? counts[norm.site->label] : 0)) norm.site = site;
         }
     }
     // Of two that claim one layer, the nearer by name has it. The other may be a branch of its own, as in RepVGG.

@@ -31,6 +31,7 @@ struct Computation {
         Evaluated,
         Chained,
         Joined,
+        Strength,
         Unblocked
     };
     struct Step {

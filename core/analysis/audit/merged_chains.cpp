@@ -142,13 +142,16 @@ private:
         std::vector<ChainLink> gone(links.begin(), links.end());
         bool changes = false;
         for (const auto& [part, result] : merger.results) {
-            std::erase_if(gone, [&name = result.subject](const ChainLink& link) { return link.name == name; });
+            const auto own = std::ranges::find(gone, result.subject, &ChainLink::name);
+            if (own != gone.end()) gone.erase(own);
             if (result.formula == "x") continue;
-            if (usesOf(entry(result.subject).use).size() > 1) return std::nullopt;
+            const auto repeats = std::ranges::count(gone, result.subject, &ChainLink::name);
+            if (std::ssize(usesOf(entry(result.subject).use)) > 1 + repeats) return std::nullopt;
             changes = true;
         }
         merger.gone = censusOf(gone, m_source);
         for (const ChainLink& link : gone) merger.inputs.insert(link.name);
+        for (const auto& [part, result] : merger.results) merger.inputs.erase(result.subject);
         return changes ? std::optional(merger) : std::nullopt;
     }
 

@@ -67,8 +67,8 @@ void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& e
         expectations[i].objection = Objection::Multiplied;
         expectations[i].subject =
             before == 1
-                ? fmt::format("its operator multiplies it by {:g}", after)
-                : fmt::format("its operator multiplies it by {:g} in the reference, and here by {:g}", before, after);
+                ? fmt::format("multiplied by {:g} in the graph", after)
+                : fmt::format("multiplied by {:g} in the reference's graph, and here by {:g}", before, after);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "core/convert/equivalence.h"
 #include "core/io/reader.h"
 #include "core/io/shape_fit.h"
+#include "core/tensor/computed_storage.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -77,6 +78,7 @@ public:
     /// Searches if that failed.
     PairResult conclude() && {
         const std::vector<Layout> expected = expectedLayouts();
+        if (m_best && m_best->overflowed > 0) trySaturatedMask();
         if (m_best && m_best->mismatched > 0) tryCorrection();
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
@@ -134,6 +136,23 @@ private:
         if (!m_best || trial.mismatched == 0 || (!isRecognised() && trial.mismatched < m_best->mismatched) ||
             std::abs(trial.cosine) > std::abs(m_best->cosine))
             m_best = std::move(trial);
+    }
+
+    /// A graph's mask holds -inf or the lowest number of its type, which OpenVINO turns into the lowest float16.
+    void trySaturatedMask() {
+        const std::optional<ConstantUse>& use = m_pair.other.entry->use;
+        const DType dtype = m_other.dtype();
+        if (!use || use->role != ConstantRole::Operand || !m_pair.reference.entry->use || dtype != DType::Float16) return;
+        const auto saturate = [all = m_reference](std::int64_t first, std::int64_t count, std::byte* bytes) {
+            constexpr float kLowestFloat16 = -65504;
+            const std::span values(reinterpret_cast<float*>(bytes), count);
+            all.read({first, first + count}, values.data());
+            for (float& value : values) value = std::max(value, kLowestFloat16);
+        };
+        const Values mask = Tensor(computedArray(DType::Float32, m_reference.shape(), saturate));
+        const Transform transform{m_best->layout, dtype};
+        Candidate trial{transform, measure(mask, transform, m_other, m_tolerance, {}, m_control)};
+        if (trial.mismatched == 0) m_best = std::move(trial);
     }
 
     /// No file records what was added to a bias, so it only has to be small: in each value, and in all together.
@@ -281,8 +300,28 @@ private:
         return cause.has_value();
     }
 
+    /// Whether the other's values all lie within a step of the reference's, and all towards zero or all below. Rounding
+    /// under a wrong scale leaves some on each side.
+    bool looksTruncated() {
+        constexpr double kSlackSteps = 0.02;
+        if (!m_other.scheme() || m_best->missing == m_best->mismatched) return false;
+        std::array fits{true, true};
+        for (std::size_t i = 0; i < sample().values.size(); ++i) {
+            const std::int64_t slot = m_best->layout.slotOf(sample().indices[i]);
+            float found = 0;
+            float step = 0;
+            m_other.read({slot, slot + 1}, &found, &step);
+            const double wanted = sample().values[i];
+            const auto isCut = [&](double loss) { return loss >= -kSlackSteps * step && loss <= (1 + kSlackSteps) * step; };
+            fits = {fits[0] && isCut(std::abs(wanted) - std::abs(found)) && wanted * found >= 0, fits[1] && isCut(wanted - found)};
+        }
+        return fits[0] || fits[1];
+    }
+
     void nameValueFaults() {
         Candidate& best = *m_best;
+        m_result.truncated = looksTruncated();
+        if (m_result.truncated) return best.faults.push_back(Fault::Precision);
         const bool isLost = best.missing == best.mismatched || best.notFinite == best.mismatched;
         if (!isLost && isRecognised() && findCause()) return;
         std::vector<search::ValuePair> pairs;

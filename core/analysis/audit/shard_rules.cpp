@@ -78,7 +78,7 @@ std::map<std::string, Split> splitsCalledFor(const std::map<std::string, Split>&
 }
 
 void objectToAxes(const std::vector<Pair>& pairs, const Listing& reference, std::vector<Expectation>& expectations) {
-    constexpr std::array kWords{"gives each rank all of it", "splits such a layer by its outputs",
+    constexpr std::array kWords{"gives each rank all of such a tensor", "splits such a layer by its outputs",
                                 "splits such a layer by its inputs"};
     const std::map<std::string, Split> splits = splitsIn(pairs, reference);
     const std::map<std::string, Split> wanted = splitsCalledFor(splits, reference);

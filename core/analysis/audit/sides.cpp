@@ -115,6 +115,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
             mergeAdapter(*side, *folder, isLeftOut);
         }
     }
+    keepAdapterStrength(reference, other, cache);
     std::set<std::string> settled;
     if (expected) computeDeclared(*expected, reference, other, settled, cache);
     if (m_knowsArchitecture && m_fromGguf != m_toGguf) {
@@ -275,7 +276,9 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     if (hasQuantisedWeights(after) && !hasQuantisedWeights(before)) takeOut(pairing.freeOthers, isActivationScale);
     if (hasQuantisedWeights(before) && !hasQuantisedWeights(after)) pairing.setAside(isActivationScale);
     if (!other.isGraph() || before.format != after.format || wasRewritten(before, after))
-        pairing.setAside(isGraphSetting);
+        pairing.setAside([](const TensorEntry& entry) {
+            return isGraphSetting(entry) || (elementCount(entry.shape) == 1 && changesNothing(entry));
+        });
     const auto counts = [](const TensorEntry* entry) {
         return entry->dtype && !isFloat(*entry->dtype) && !entry->quantised;
     };

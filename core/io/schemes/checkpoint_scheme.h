@@ -36,10 +36,12 @@ extern const CheckpointScheme kCompressedTensors;
 extern const CheckpointScheme kMlx;
 extern const CheckpointScheme kBlockFp8;
 extern const CheckpointScheme kGptOss;
+extern const CheckpointScheme kQuanto;
+extern const CheckpointScheme kTorchao;
 
 /// With no config, the first that is evident is taken.
 inline constexpr std::array kCheckpointSchemes{&kAwq, &kGptq,     &kBitsAndBytes, &kModelOpt, &kCompressedTensors,
-                                               &kMlx, &kBlockFp8, &kGptOss};
+                                               &kMlx, &kBlockFp8, &kGptOss, &kQuanto, &kTorchao};
 
 /// Whether `word` is one of a list of words.
 [[nodiscard]] bool isAmong(std::string_view word, std::string_view words);

@@ -22,7 +22,7 @@ constexpr auto kSignatures = std::to_array<Signature>({{"hqq", ".W_q", ".zero"},
                                                        {"exl2", ".q_weight", ".q_groups"},
                                                        {"exl3", ".trellis", ".suh"},
                                                        {"marlin", ".B", ".s"},
-                                                       {"quanto", ".weight._data", ".weight._scale"}});
+                                                       {"quanto (packed)", ".weight._data._data", ".weight._scale"}});
 
 /// "a.b." for a.b.codes, and also for a.b.weight._data.
 std::string_view layerPrefixOf(std::string_view name) {

@@ -62,9 +62,14 @@ private:
 
     /// Empty unless the entry has a name that the scheme gives to codes.
     std::optional<Layer> layerOf(const TensorEntry& codes, const CheckpointScheme& scheme) {
-        const std::size_t suffixStart = codes.name.rfind(scheme.weight.empty() ? '_' : '.') + 1;
-        if (!isAmong(std::string_view(codes.name).substr(suffixStart), scheme.codes)) return std::nullopt;
-        Layer layer{.prefix = codes.name.substr(0, suffixStart), .config = m_config, .codesEntry = codes};
+        const std::vector<std::string_view> endings = split(scheme.codes, ' ');
+        const auto own = std::ranges::find_if(endings, [&](std::string_view ending) {
+            const std::size_t start = codes.name.size() - ending.size();
+            return codes.name.ends_with(ending) &&
+                   (start == 0 || codes.name[start - 1] == (scheme.weight.empty() ? '_' : '.'));
+        });
+        if (own == endings.end()) return std::nullopt;
+        Layer layer{.prefix = codes.name.substr(0, codes.name.size() - own->size()), .config = m_config, .codesEntry = codes};
         for (const std::string_view suffix : split(scheme.parts, ' ')) {
             const std::string name = layer.prefix + std::string(suffix);
             const auto found = m_entries.find(name);

@@ -25,9 +25,9 @@ TEST_F(Auditing, AConstantMustBeReadAndInItsOwnRole) {
     };
     EXPECT_TRUE(findingsWith({"x", "bn.weight", "bn.bias", "bn.running_mean", "bn.running_var"}).starts_with("ok"));
     EXPECT_CONTAINS(findingsWith({"x", "bn.weight", "bn.bias", "bn.running_var", "bn.running_mean"}),
-                    "fail bn.running_mean: unchanged, but its operator reads it as the variance");
+                    "fail bn.running_mean: unchanged, but read by the graph as the variance");
     EXPECT_CONTAINS(findingsWith({"x", "bn.weight", "", "bn.running_mean", "bn.running_var"}),
-                    "fail bn.bias: unchanged, but no operator reads it");
+                    "fail bn.bias: unchanged, but read by no operator");
 }
 
 TEST_F(Auditing, LayersWithNoNamesMustRunInTheirTurn) {

@@ -36,7 +36,7 @@ TEST_F(Auditing, AGemmMayNotMultiplyItsWeightOrItsBias) {
     EXPECT_EQ(failingIn(auditFiles(model, graphWith(1, 1))), "");
     EXPECT_EQ(failingIn(auditFiles(model, graphWith(0.5F, 1))), "fc.weight ");
     EXPECT_CONTAINS(textOf(auditFiles(model, graphWith(1, 0))),
-                    "fail fc.bias: unchanged, but its operator multiplies it by 0");
+                    "fail fc.bias: unchanged, but multiplied by 0 in the graph");
     EXPECT_EQ(failingIn(auditFiles(graphWith(2, 1), graphWith(2, 1))), "");
     EXPECT_EQ(failingIn(auditFiles(graphWith(2, 1), graphWith(1, 1))), "w ");
     EXPECT_EQ(failingIn(auditFiles(graphWith(2, 1), model)), "w ");

@@ -205,7 +205,7 @@ TEST_F(Auditing, SwappedShardsAndALostReplicaAreNamed) {
     const std::string text =
         textOf(runAudit(openCheckpoint(folder.path() / "whole"), openCheckpoint(folder.path() / "ranks")));
     EXPECT_CONTAINS(text, "holding another rank's shard");
-    EXPECT_CONTAINS(text, "fail norm.weight: unchanged, but not every rank has it");
+    EXPECT_CONTAINS(text, "fail norm.weight: unchanged, but missing from some ranks");
 }
 
 TEST_F(Auditing, APairIsIgnoredByEitherOfItsNames) {

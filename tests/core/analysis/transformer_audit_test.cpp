@@ -125,7 +125,7 @@ TEST_F(Auditing, NamelessQueriesAndKeysAreKnownByTheirProduct) {
             std::swap(graph.weights["h.1.query." + leaf], graph.weights["h.1.key." + leaf]);
         const Audit swapped = auditFiles(model, graph.onnx());
         EXPECT_EQ(failingIn(swapped), "h.1.key.bias h.1.key.weight h.1.query.bias h.1.query.weight ");
-        EXPECT_CONTAINS(textOf(swapped), "h.1.query.weight: transposed, but its operator reads it as the key");
+        EXPECT_CONTAINS(textOf(swapped), "h.1.query.weight: transposed, but read by the graph as the key");
     }
 }
 
@@ -248,7 +248,7 @@ TEST_F(Auditing, AHeadMustMultiplyActivationsAndAMaskMayBeBytes) {
         return runAudit(openCheckpoint(model), openCheckpoint(folder.path() / "m.param"));
     };
     EXPECT_TRUE(auditWith("h").ok());
-    EXPECT_CONTAINS(textOf(auditWith("c")), "its operator multiplies it by a constant");
+    EXPECT_CONTAINS(textOf(auditWith("c")), "multiplied by a constant");
 }
 
 TEST_F(Auditing, FalconsFusedRowsAreSortedIntoQueriesKeysAndValues) {
