@@ -56,7 +56,8 @@ std::optional<TensorEntry> submatrixOf(TensorEntry matrix, Stepping rows, Steppi
 /// The value that a group of patterns in the config gives a layer, or else the usual one.
 double settingOf(const ModelConfig& config, const std::string& layer, const std::string& group, double usual) {
     for (const auto& [pattern, value] : config.group(group)) {
-        if (schemes::matchesStart(fmt::format(R"((.*\.)?({})$)", pattern), layer)) usual = parseReal(value).value_or(usual);
+        if (schemes::matchesStart(fmt::format(R"((.*\.)?({})$)", pattern), layer))
+            usual = parseReal(value).value_or(usual);
     }
     return usual;
 }
@@ -203,7 +204,8 @@ private:
         const std::string second = factorOf(parts, "lokr_", 2, operands);
         const double rank = settingOf(m_config, layer, "rank_pattern", m_config.number({"r"}).value_or(8));
         if (first.empty() || second.empty() || rank < 1) return;
-        merge(weight.name, fmt::format("x + {} * kron({}, {})", strengthOf(m_config, layer, rank), first, second), operands);
+        merge(weight.name, fmt::format("x + {} * kron({}, {})", strengthOf(m_config, layer, rank), first, second),
+              operands);
     }
 
     /// OFT rotates a layer's inputs, or an embedding's outputs, a block at a time.

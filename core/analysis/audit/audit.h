@@ -13,7 +13,7 @@ namespace layoutscope::auditing {
 
 struct AuditOptions {
     std::optional<Convention> expected;  ///< If empty, the audit works out what to expect.
-    std::optional<Convention> pairs;     ///< Pairs that the user has settled. Only its names and epsilon count.
+    std::optional<Convention> pairs;     ///< Pairs that the user has settled. Its layouts and values do not count.
     std::string only;                    ///< A glob for the reference's names; empty for all.
     std::vector<std::string> ignored;    ///< Globs for tensors and settings to leave out.
     std::filesystem::path adapter;  ///< A PEFT adapter's folder, to merge into the reference in place of any beside it.

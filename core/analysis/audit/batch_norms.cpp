@@ -103,10 +103,6 @@ public:
         norm.sites = sitesNear(norm);
         double best = search::kNearlyEqual;
         norm.standsAlone = true;
-        const Result scale = resultsOf(norm, norm.epsilon)[0];
-        norm.keepsScale = m_toGraph && !isConstant({m_source.find(norm.variance)}) &&
-                          m_shown.likenessTo(scale.formula, operandsOf(norm, scale.subject)) >= kSurelyShown;
-        if (norm.keepsScale) return;
         for (const Site& site : norm.sites) {
             const double plain = m_shown.likenessTo(Formula("x"), {{"x", entry(site.weight)}});
             norm.standsAlone = norm.standsAlone && plain >= kSurelyShown;
@@ -119,6 +115,10 @@ public:
             }
             if (best >= kSurelyFolded) break;
         }
+        if (norm.site || !m_toGraph || isConstant({m_source.find(norm.variance)})) return;
+        const Result scale = resultsOf(norm, norm.epsilon)[0];
+        norm.keepsScale = m_shown.likenessTo(scale.formula, operandsOf(norm, scale.subject)) >= kSurelyShown;
+        norm.standsAlone = norm.standsAlone || norm.keepsScale;
     }
 
     /// A graph that keeps a layer and scales its result may still add the layer's bias only once, with the shift.

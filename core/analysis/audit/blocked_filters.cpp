@@ -32,11 +32,12 @@ TensorEntry unblocked(const TensorEntry& stored, std::int64_t width, const Shape
         return ((block * taps + position % taps) * inputWidth + input % inputWidth) * width + output % width;
     };
     return decodedEntry("", DType::Float32, shape, "", [=] {
-        return computedArray(DType::Float32, shape,
-                             [=, values = Piece{&stored}.values()](std::int64_t first, std::int64_t count, std::byte* out) {
-                                 for (std::int64_t i = 0; i < count; ++i)
-                                     reinterpret_cast<float*>(out)[i] = static_cast<float>(values.at(slotOf(first + i)));
-                             });
+        return computedArray(
+            DType::Float32, shape,
+            [=, values = Piece{&stored}.values()](std::int64_t first, std::int64_t count, std::byte* out) {
+                for (std::int64_t i = 0; i < count; ++i)
+                    reinterpret_cast<float*>(out)[i] = static_cast<float>(values.at(slotOf(first + i)));
+            });
     });
 }
 
@@ -82,7 +83,8 @@ public:
         const Sample sample = sampleOf(values, search::kQuickSample);
         double best = 0;
         for (const TensorEntry* entry : m_byShape.contains(plain.shape) ? m_byShape.at(plain.shape) : Entries{}) {
-            if (const auto other = tryToOpen({entry})) best = std::max(best, likenessOf(values, sample, *other, cache, false));
+            if (const auto other = tryToOpen({entry}))
+                best = std::max(best, likenessOf(values, sample, *other, cache, false));
         }
         return best;
     }
@@ -114,7 +116,8 @@ void unblockFilters(Checkpoint& graph, const Checkpoint& opposite, LayoutCache& 
         const Unblocker unblocker(opposite, width);
         double sum = 0;
         for (std::size_t shown = 0; const TensorEntry& entry : blocked) {
-            if (entry.shape.size() > 1 && shown++ < kFiltersShowingWidth) sum += unblocker.likenessOfFilter(entry, cache);
+            if (entry.shape.size() > 1 && shown++ < kFiltersShowingWidth)
+                sum += unblocker.likenessOfFilter(entry, cache);
         }
         if (sum > most) std::tie(likeliest, most) = std::pair(width, sum);
     }

@@ -76,7 +76,9 @@ private:
         const auto isWeight = [](const Wiring::Read& read) { return read.role == ConstantRole::Weight; };
         if (std::ranges::count_if(step.constants, isWeight) != 1) return std::nullopt;
         const TensorEntry* weight = entryOf(wiring, *std::ranges::find_if(step.constants, isWeight));
-        const auto hasOutputs = [](const GraphInput& input) { return input.meaning.axes.find('o') != std::string::npos; };
+        const auto hasOutputs = [](const GraphInput& input) {
+            return input.meaning.axes.find('o') != std::string::npos;
+        };
         if (weight == nullptr || std::ranges::none_of(step.node.inputs, hasOutputs)) return std::nullopt;
         const std::size_t axis = weight->use->axes.find('o');
         chain = {weight->name, axis == std::string::npos ? 0 : axis};

@@ -15,9 +15,9 @@ struct ChainLink {
 };
 
 struct Chain {
-    std::string weight;            ///< Empty if it starts with a scale or a shift.
-    std::size_t axis = 0;          ///< Of the weight's outputs.
-    std::vector<ChainLink> links;  ///< The layer's bias is the first.
+    std::string weight;               ///< Empty if it starts with a scale or a shift.
+    std::size_t axis = 0;             ///< Of the weight's outputs.
+    std::vector<ChainLink> links;     ///< The layer's bias is the first.
     std::optional<ChainLink> before;  ///< One number that scales the layer's input.
 };
 

@@ -71,7 +71,8 @@ public:
 
     /// Says that a computed tensor is a sum of terms of about this size, which its formula does not show.
     void noteCancelling(const std::string& name, double size);
-    /// Gives the tensors their uses in another graph, as recordUses() does. Those that it does not read keep only their role.
+    /// Gives the tensors their uses in another graph, as recordUses() does. Those that it does not read keep only their
+    /// role.
     void rewire(std::span<const GraphNode> nodes);
 
     void add(TensorEntry entry);
@@ -102,7 +103,8 @@ private:
 /// A matrix @ this holds the mean of each row.
 [[nodiscard]] TensorEntry averagingColumn(std::int64_t width);
 /// A nameless tensor that is worked out when it is opened.
-[[nodiscard]] TensorEntry formulaEntry(const Formula& formula, const Checkpoint::Operands& operands, const Shape& shape);
+[[nodiscard]] TensorEntry formulaEntry(const Formula& formula, const Checkpoint::Operands& operands,
+                                       const Shape& shape);
 /// The formula's result, with the shape of `x`. Throws if an operand cannot be read.
 [[nodiscard]] Values valuesOf(const Formula& formula, const Checkpoint::Operands& operands);
 

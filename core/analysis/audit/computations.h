@@ -56,15 +56,16 @@ void moveScales(Checkpoint& source, Checkpoint& target, const PartnerValues& par
                 const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
 
 /// Replaces a table of positions or token types with the rows that a graph for one size holds in its place.
-void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convention& convention, const ModelConfig& config, LayoutCache& cache);
+void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convention& convention,
+                     const ModelConfig& config, LayoutCache& cache);
 
 /// Adds the keys and queries that each of DeBERTa's layers makes of the relative positions, where a graph holds those
 /// in place of the table.
 void projectRelativePositions(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                               LayoutCache& cache);
 
-/// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms and puts T5's factor
-/// into its last one, where the graph shows that.
+/// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms and puts T5's
+/// factor into its last one, where the graph shows that.
 void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
 
 /// Lays out the weights of PyTorch's recurrent layers as the target's operator needs them.

@@ -42,7 +42,9 @@ struct Call {
     /// Later versions of ONNX take as an input what earlier ones had as an attribute.
     [[nodiscard]] Integers list(std::size_t place, std::string_view name = "") const {
         const auto found = settings.find(name);
-        return has(place) ? inputs[place]->integers() : found == settings.end() ? Integers{} : arrayOf(found->second).integers();
+        return has(place)                ? inputs[place]->integers()
+               : found == settings.end() ? Integers{}
+                                         : arrayOf(found->second).integers();
     }
     [[nodiscard]] double scalar(std::size_t place) const { return reshaped((*this)[place], {}).values[0]; }
 
@@ -131,7 +133,8 @@ HeldArray runSlice(const Call& call) {
             return std::clamp(place < 0 ? place + extent : place, before, extent + before);
         };
         Integers places;
-        for (std::int64_t at = bound(starts[i]); steps[i] > 0 ? at < bound(ends[i]) : at > bound(ends[i]); at += steps[i])
+        for (std::int64_t at = bound(starts[i]); steps[i] > 0 ? at < bound(ends[i]) : at > bound(ends[i]);
+             at += steps[i])
             places.push_back(at);
         result = gathered(result, axis, places, {std::ssize(places)});
     }
@@ -216,7 +219,8 @@ struct Slices {
 HeldArray runGatherNd(const Call& call) {
     if (call.integer("batch_dims", 0) != 0) fail("it has batches");
     const Slices slices(call[0], call[1]);
-    return gathered(reshaped(call[0], slices.shape), 0, slices.picked, {call[1].shape.begin(), call[1].shape.end() - 1});
+    return gathered(reshaped(call[0], slices.shape), 0, slices.picked,
+                    {call[1].shape.begin(), call[1].shape.end() - 1});
 }
 
 HeldArray runScatterNd(const Call& call) {

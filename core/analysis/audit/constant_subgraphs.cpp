@@ -27,7 +27,8 @@ using Value = std::int64_t;
 
 class SubgraphFolder {
 public:
-    SubgraphFolder(Checkpoint& source, const Checkpoint& target, std::shared_ptr<const Wiring> wiring, LayoutCache& cache)
+    SubgraphFolder(Checkpoint& source, const Checkpoint& target, std::shared_ptr<const Wiring> wiring,
+                   LayoutCache& cache)
         : m_source(source),
           m_before(std::make_shared<const Listing>(*source.listing())),
           m_target(target),
@@ -95,7 +96,8 @@ private:
                 for (const GraphInput& input : step->node.inputs)
                     inputs.push_back(input.value == kNoValue ? nullptr : &arrayOf(input.value, arrays));
                 if (m_valuesRun > most) break;
-                m_valuesRun += std::ssize(arrays.emplace(step->node.outputs[0], resultOf(*step, inputs)).first->second.values);
+                m_valuesRun +=
+                    std::ssize(arrays.emplace(step->node.outputs[0], resultOf(*step, inputs)).first->second.values);
             } catch (const LackOfRoom&) {
                 throw;
             } catch (const Error&) {
@@ -162,9 +164,9 @@ private:
             if (!m_computed.contains(value) || !seen.insert(value).second) continue;
             const auto wanted = [&](const TensorEntry* constant) { return isNew(constant); };
             if (m_folded.contains(value) ||
-                (holdsNumbers(value) &&
-                 (namesakeOf(value, std::ssize(arrays.at(value).values)) != nullptr ||
-                  m_inTarget.likenessTo(Formula("x"), {{"x", entryHolding(arrays.at(value))}}, wanted) >= kSurelyShown))) {
+                (holdsNumbers(value) && (namesakeOf(value, std::ssize(arrays.at(value).values)) != nullptr ||
+                                         m_inTarget.likenessTo(Formula("x"), {{"x", entryHolding(arrays.at(value))}},
+                                                               wanted) >= kSurelyShown))) {
                 keep(value, arrays);
                 isShown = true;
                 continue;

@@ -50,14 +50,12 @@ const Convention& ggufConvention() {
     return *std::ranges::find(shippedConventions(), "hf-gguf", &Convention::name);
 }
 
-Convention exportConventionWith(const Convention& own) {
-    Convention result = exportConvention();
+void Convention::addGraphKeysOf(const Convention& other) {
     const auto prepend = [](auto& list, const auto& more) { list.insert(list.begin(), more.begin(), more.end()); };
-    prepend(result.idle, own.idle);
-    prepend(result.idleIfZero, own.idleIfZero);
-    prepend(result.scaledLayers, own.scaledLayers);
-    prepend(result.tables, own.tables);
-    return result;
+    prepend(idle, other.idle);
+    prepend(idleIfZero, other.idleIfZero);
+    prepend(scaledLayers, other.scaledLayers);
+    prepend(tables, other.tables);
 }
 
 std::string architectureOf(const Listing& listing) {

@@ -31,7 +31,8 @@ struct Rule {
 /// What a converter computes from a tensor of the reference, before any Rule applies.
 struct ValueRule {
     NamePattern reference;
-    std::vector<Formula> formulas;  ///< Of `x`, the sizes, and the names below. Several are joined along the first axis.
+    std::vector<Formula>
+        formulas;  ///< Of `x`, the sizes, and the names below. Several are joined along the first axis.
     std::map<std::string, NamePattern> with;
     std::map<std::string, NamePattern> beside;  ///< As `with`, but they still need partners.
     std::map<std::string, NamePattern> withOther;
@@ -94,6 +95,8 @@ struct Convention {
 
     [[nodiscard]] bool ignores(const std::string& tensor) const;
     [[nodiscard]] std::optional<TableKind> tableKindOf(const std::string& tensor) const;
+    /// Puts the other's idle tensors, scaled layers and tables before its own.
+    void addGraphKeysOf(const Convention& other);
     /// With that architecture's blocks worked in. An earlier block's rule replaces later ones for the same names.
     [[nodiscard]] Convention forArchitecture(const std::string& architecture) const;
 };
@@ -107,8 +110,6 @@ struct Convention {
 [[nodiscard]] const Convention& ggufConvention();
 /// What exporters do to the usual models. It has no rules for names, so it is none to expect.
 [[nodiscard]] const Convention& exportConvention();
-/// That one, after what `own` says of graphs.
-[[nodiscard]] Convention exportConventionWith(const Convention& own);
 /// A shipped one by its name, or else a file. Throws an Error that names the file and the rule at fault.
 [[nodiscard]] Convention loadConvention(const std::string& nameOrPath);
 [[nodiscard]] Convention parseConvention(std::string name, std::string_view json);

@@ -171,8 +171,9 @@ Convention conventionOf(const Json& document) {
     }
     checkKeys(document, {"version", "summary", "exact_names", "architectures", "blocks", "sizes", "settings", "ignore",
                          "values", "rules", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers", "tables"});
-    if (std::ranges::none_of(std::array{"rules", "values", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers", "tables"},
-                             [&](const char* key) { return document.contains(key); }))
+    if (std::ranges::none_of(
+            std::array{"rules", "values", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers", "tables"},
+            [&](const char* key) { return document.contains(key); }))
         fail("it needs a list under \"rules\"");
     Convention convention = blockOf(document);
     convention.idle = textsAt<NamePattern>(document, "idle");

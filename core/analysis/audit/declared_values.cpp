@@ -187,13 +187,15 @@ private:
     [[nodiscard]] ShownValues::Match matchOf(const Subject& subject, const Choice& choice) {
         const Checkpoint::Operands operands = operandsOf(subject, choice);
         const std::vector<Formula>& formulas = subject.rule->formulas;
-        return formulas.size() == 1 ? m_shown.likeliest(formulas[0], operands)
-                                    : m_shown.likeliest(Formula("x"), {{"x", joinedResultsOf(*subject.rule, operands)}});
+        return formulas.size() == 1
+                   ? m_shown.likeliest(formulas[0], operands)
+                   : m_shown.likeliest(Formula("x"), {{"x", joinedResultsOf(*subject.rule, operands)}});
     }
 
     [[nodiscard]] Choice likeliestChoiceFor(std::vector<Subject> subjects) {
         const std::vector<Choice> choices = choicesOf(*subjects[0].rule);
-        std::ranges::stable_sort(subjects, {}, [&](const Subject& each) { return Piece{m_stored.find(each.name)}.count(); });
+        std::ranges::stable_sort(subjects, {},
+                                 [&](const Subject& each) { return Piece{m_stored.find(each.name)}.count(); });
         subjects.resize(std::min(subjects.size(), kShowingChoice));
         return std::ranges::max(choices, {}, [&](const Choice& choice) {
             double sum = 0;
@@ -214,7 +216,8 @@ private:
 
     void apply(const Subject& subject, const Choice& choice) {
         if (!m_settled.insert(subject.name).second) return;
-        concerning(fmt::format("{}: the value of {}", m_convention.name, subject.name), [&] { compute(subject, choice); });
+        concerning(fmt::format("{}: the value of {}", m_convention.name, subject.name),
+                   [&] { compute(subject, choice); });
     }
 
     void compute(const Subject& subject, const Choice& choice) {

@@ -67,7 +67,8 @@ Epsilon Epsilons::of(const TensorEntry& variance) const {
     using enum Epsilon::Origin;
     const std::string& name = variance.name;
     const std::optional<ConstantUse>& use = variance.use;
-    if (const auto own = use && use->wiring ? use->wiring->operators[use->order].node.epsilon : std::nullopt) return {*own};
+    if (const auto own = use && use->wiring ? use->wiring->operators[use->order].node.epsilon : std::nullopt)
+        return {*own};
     if (m_stated) return {*m_stated, Stated};
     const auto ofLayer = m_metadata.find(name.substr(0, name.rfind("/vars/")) + "/epsilon");
     if (const auto recorded = ofLayer != m_metadata.end() ? parseReal(ofLayer->second) : m_ofConfig) return {*recorded};

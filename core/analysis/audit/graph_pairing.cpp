@@ -169,12 +169,13 @@ std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
     return {};
 }
 
-/// A weight, or a table that is added or multiplied. A checkpoint's bias counts only if its name has no weight to follow.
+/// A weight, or a table that is added or multiplied. A checkpoint's bias counts only if its name has no weight to
+/// follow.
 bool hasOwnTurn(const TensorEntry* constant, const TensorEntry& reference) {
-    const bool isLoneBias = hasRole(constant, ConstantRole::Bias) && !reference.use && !namesParameter(reference.name) &&
-                            !roleInNorm(reference);
-    return readersOf(constant) <= 1 && (hasRole(constant, ConstantRole::Weight) ||
-                                        hasRole(constant, ConstantRole::Operand) || isLoneBias);
+    const bool isLoneBias = hasRole(constant, ConstantRole::Bias) && !reference.use &&
+                            !namesParameter(reference.name) && !roleInNorm(reference);
+    return readersOf(constant) <= 1 &&
+           (hasRole(constant, ConstantRole::Weight) || hasRole(constant, ConstantRole::Operand) || isLoneBias);
 }
 
 /// The whole weights that have one place in the graph, in groups.
@@ -189,7 +190,8 @@ struct PlacedWeights {
                 continue;
             if (fromGraph) {
                 // Its names may say nothing, so all of one shape count as siblings.
-                byRole[{{shapeText(pair.reference.shape())}, static_cast<std::size_t>(reference.use->role)}].push_back(&pair);
+                byRole[{{shapeText(pair.reference.shape())}, static_cast<std::size_t>(reference.use->role)}].push_back(
+                    &pair);
                 continue;
             }
             const std::string& name = pair.reference.entry->name;

@@ -168,7 +168,8 @@ HeldArray matrixProduct(const HeldArray& a, const HeldArray& b) {
     const std::int64_t rows = a.shape[a.axis(-2)];
     const std::int64_t depth = b.shape[b.axis(-2)];
     const std::int64_t columns = b.shape.back();
-    const Shape batch = commonShape(Shape(a.shape.begin(), a.shape.end() - 2), Shape(b.shape.begin(), b.shape.end() - 2));
+    const Shape batch =
+        commonShape(Shape(a.shape.begin(), a.shape.end() - 2), Shape(b.shape.begin(), b.shape.end() - 2));
     const auto matrices = [&](std::int64_t height, std::int64_t width) {
         Shape shape = batch;
         shape.insert(shape.end(), {height, width});

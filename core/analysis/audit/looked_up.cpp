@@ -222,7 +222,8 @@ bool splitGrid(Checkpoint& source, const TensorEntry& table, const TensorEntry& 
 
 }  // namespace
 
-void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convention& convention, const ModelConfig& config, LayoutCache& cache) {
+void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convention& convention,
+                     const ModelConfig& config, LayoutCache& cache) {
     if (!target.isGraph()) return;
     const bool fromGraph = source.isGraph();
     const std::vector<TensorEntry>& constants = target.listing()->tensors;

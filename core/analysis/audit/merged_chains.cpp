@@ -79,7 +79,8 @@ public:
         std::optional<std::vector<std::string>> lost;
         const Formula formula("x * factor");
         for (const Chain& chain : m_targetChains) {
-            if (chain.weight.empty() || chain.links.size() < 2 || chain.links[0].sign != '*' || chain.links[1].sign != '+')
+            if (chain.weight.empty() || chain.links.size() < 2 || chain.links[0].sign != '*' ||
+                chain.links[1].sign != '+')
                 continue;
             if (!lost) lost = lostBiases();
             const TensorEntry& factor = *m_target.find(chain.links[0].name);
@@ -135,7 +136,8 @@ private:
         }
         for (auto& [part, result] : merger.results) {
             result.operands["x"] = entry(result.subject);
-            result.formula = part == Part::Shift ? shiftFormula(links, result) : scaleFormula(chain, links, part, result);
+            result.formula =
+                part == Part::Shift ? shiftFormula(links, result) : scaleFormula(chain, links, part, result);
             if (part == Part::Weight && takesBefore)
                 result.formula += fmt::format(" {} {}", chain.before->sign, symbolFor(*chain.before, result));
         }
@@ -151,6 +153,7 @@ private:
         }
         merger.gone = censusOf(gone, m_source);
         for (const ChainLink& link : gone) merger.inputs.insert(link.name);
+        if (takesBefore) merger.inputs.insert(chain.before->name);
         for (const auto& [part, result] : merger.results) merger.inputs.erase(result.subject);
         return changes ? std::optional(merger) : std::nullopt;
     }
@@ -201,11 +204,14 @@ private:
             for (const auto& [each, result] : merger.results) {
                 if (each != Part::Weight && (rest.empty() || rest[0].sign != (each == Part::Scale ? '*' : '+')))
                     return false;
-                if (each == part && constant->name != (each == Part::Weight ? chain.weight : rest[0].name)) return false;
+                if (each == part && constant->name != (each == Part::Weight ? chain.weight : rest[0].name))
+                    return false;
                 if (each != Part::Weight) rest = rest.subspan(1);
             }
             const Census found = censusOf(rest, m_target);
-            const auto isTwice = [&](int Census::* sort) { return merger.gone.*sort > 0 && found.*sort > merger.rest.*sort; };
+            const auto isTwice = [&](int Census::* sort) {
+                return merger.gone.*sort > 0 && found.*sort > merger.rest.*sort;
+            };
             return !(merger.takesFactorBefore && chain.before) &&
                    std::ranges::none_of(std::array{&Census::scales, &Census::factors, &Census::shifts}, isTwice);
         });
@@ -239,7 +245,8 @@ private:
                 if (spent.contains(operand.name)) inputs.push_back(operand.name);
             }
             if (result.formula != "x")
-                m_source.compute(result.subject, Computation::Kind::Chained, Formula(result.formula), result.operands, inputs);
+                m_source.compute(result.subject, Computation::Kind::Chained, Formula(result.formula), result.operands,
+                                 inputs);
         }
         if (merger.results.contains(Part::Shift) && merger.results.size() > 1)
             m_source.foldedBiases[merger.results.begin()->second.subject] = merger.results.at(Part::Shift).subject;

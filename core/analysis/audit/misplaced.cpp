@@ -66,9 +66,8 @@ void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& e
         if (before == after || isAllZero(pairs[i].reference)) continue;
         expectations[i].objection = Objection::Multiplied;
         expectations[i].subject =
-            before == 1
-                ? fmt::format("multiplied by {:g} in the graph", after)
-                : fmt::format("multiplied by {:g} in the reference's graph, and here by {:g}", before, after);
+            before == 1 ? fmt::format("multiplied by {:g} in the graph", after)
+                        : fmt::format("multiplied by {:g} in the reference's graph, and here by {:g}", before, after);
     }
 }
 

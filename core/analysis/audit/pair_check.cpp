@@ -142,7 +142,8 @@ private:
     void trySaturatedMask() {
         const std::optional<ConstantUse>& use = m_pair.other.entry->use;
         const DType dtype = m_other.dtype();
-        if (!use || use->role != ConstantRole::Operand || !m_pair.reference.entry->use || dtype != DType::Float16) return;
+        if (!use || use->role != ConstantRole::Operand || !m_pair.reference.entry->use || dtype != DType::Float16)
+            return;
         const auto saturate = [all = m_reference](std::int64_t first, std::int64_t count, std::byte* bytes) {
             constexpr float kLowestFloat16 = -65504;
             const std::span values(reinterpret_cast<float*>(bytes), count);
@@ -312,8 +313,11 @@ private:
             float step = 0;
             m_other.read({slot, slot + 1}, &found, &step);
             const double wanted = sample().values[i];
-            const auto isCut = [&](double loss) { return loss >= -kSlackSteps * step && loss <= (1 + kSlackSteps) * step; };
-            fits = {fits[0] && isCut(std::abs(wanted) - std::abs(found)) && wanted * found >= 0, fits[1] && isCut(wanted - found)};
+            const auto isCut = [&](double loss) {
+                return loss >= -kSlackSteps * step && loss <= (1 + kSlackSteps) * step;
+            };
+            fits = {fits[0] && isCut(std::abs(wanted) - std::abs(found)) && wanted * found >= 0,
+                    fits[1] && isCut(wanted - found)};
         }
         return fits[0] || fits[1];
     }

@@ -102,7 +102,8 @@ Sides::Sides(const std::shared_ptr<const Listing>& storedReference, const std::s
     m_gguf = ggufConvention().forArchitecture(architecture);
     m_knowsArchitecture = m_gguf.architectures.contains(architecture);
     if (options.expected) expected = options.expected->forArchitecture(architecture);
-    m_export = exportConventionWith(expected.value_or(Convention{}));
+    if (options.expected) m_export.addGraphKeysOf(*options.expected);
+    if (options.pairs) m_export.addGraphKeysOf(*options.pairs);
 }
 
 void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {

@@ -39,7 +39,7 @@ private:
     bool m_fromGguf;
     bool m_toGguf;
     Convention m_gguf;  ///< For the architecture of the side that is a GGUF file.
-    Convention m_export;
+    Convention m_export = exportConvention();
     bool m_knowsArchitecture = false;
 };
 

@@ -119,7 +119,8 @@ public:
         if (m_network.empty() || constant.size() < 3 || constant.back() > kMostPlaces) return m_stored;
         const auto side = static_cast<std::int64_t>(std::sqrt(constant.back()));
         const auto [tables, isNew] = m_computed.try_emplace(side);
-        for (const float trained : isNew ? trainedSidesFor(side) : std::vector<float>{}) add(side, trained, tables->second);
+        for (const float trained : isNew ? trainedSidesFor(side) : std::vector<float>{})
+            add(side, trained, tables->second);
         return tables->second;
     }
 
@@ -130,7 +131,8 @@ public:
         const Formula formula("offsets @ transpose(x)");
         for (const TensorEntry& constant : target.listing()->tensors) {
             const Shape& shape = constant.shape;
-            if (shape.size() != 4 || shape[1] != shape[2] || Shape{shape[3], 2} != first.shape || shape[1] > kMostPlaces)
+            if (shape.size() != 4 || shape[1] != shape[2] || Shape{shape[3], 2} != first.shape ||
+                shape[1] > kMostPlaces)
                 continue;
             for (const float trained : trainedSidesFor((shape[1] + 1) / 2)) {
                 const Checkpoint::Operands operands{{"x", first}, {"offsets", offsetsOf((shape[1] + 1) / 2, trained)}};
@@ -201,8 +203,8 @@ bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind ki
     }
     Checkpoint::Operands operands{{"rows", entryOf(rows, best->shape)}};
     if (isShifted) operands["mask"] = entryOf(mask, best->shape);
-    source.compute(table.name, Computation::Kind::LookedUp, Formula(isShifted ? "rows + mask" : "rows"), operands, tables.inputs,
-                   best->shape);
+    source.compute(table.name, Computation::Kind::LookedUp, Formula(isShifted ? "rows + mask" : "rows"), operands,
+                   tables.inputs, best->shape);
     source.usedUp.insert(tables.inputs.begin(), tables.inputs.end());
     source.partners[table.name] = best->name;
     return true;

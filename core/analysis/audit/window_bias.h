@@ -7,8 +7,9 @@
 
 namespace layoutscope::auditing {
 
-/// Swin and its kin keep or compute a bias for each head and each offset within a square window. If a constant of the target
-/// holds that for each query and key, the table becomes that constant's partner. False if none does.
-bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind kind, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
+/// Swin and its kin keep or compute a bias for each head and each offset within a square window. If a constant of the
+/// target holds that for each query and key, the table becomes that constant's partner. False if none does.
+bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind kind, const Checkpoint& target,
+                      const ModelConfig& config, LayoutCache& cache);
 
 }  // namespace layoutscope::auditing

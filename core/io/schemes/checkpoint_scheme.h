@@ -41,7 +41,7 @@ extern const CheckpointScheme kTorchao;
 
 /// With no config, the first that is evident is taken.
 inline constexpr std::array kCheckpointSchemes{&kAwq, &kGptq,     &kBitsAndBytes, &kModelOpt, &kCompressedTensors,
-                                               &kMlx, &kBlockFp8, &kGptOss, &kQuanto, &kTorchao};
+                                               &kMlx, &kBlockFp8, &kGptOss,       &kQuanto,   &kTorchao};
 
 /// Whether `word` is one of a list of words.
 [[nodiscard]] bool isAmong(std::string_view word, std::string_view words);

@@ -25,6 +25,7 @@ const CheckpointScheme kQuanto{
     .holdsCodes = [](const Layer& layer) { return bitsOf(*layer.codesEntry.dtype) == 8; },
     .isEvident = [](const Layer& layer) { return layer.has("weight._scale"); },
     .describe = describeQuanto,
-    .lackedVariant = [](const Settings& settings) { return unlessAmong(textSetting(settings, "weights"), "int8 float8"); }};
+    .lackedVariant =
+        [](const Settings& settings) { return unlessAmong(textSetting(settings, "weights"), "int8 float8"); }};
 
 }  // namespace layoutscope::schemes

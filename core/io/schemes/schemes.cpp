@@ -69,7 +69,8 @@ private:
                    (start == 0 || codes.name[start - 1] == (scheme.weight.empty() ? '_' : '.'));
         });
         if (own == endings.end()) return std::nullopt;
-        Layer layer{.prefix = codes.name.substr(0, codes.name.size() - own->size()), .config = m_config, .codesEntry = codes};
+        Layer layer{
+            .prefix = codes.name.substr(0, codes.name.size() - own->size()), .config = m_config, .codesEntry = codes};
         for (const std::string_view suffix : split(scheme.parts, ' ')) {
             const std::string name = layer.prefix + std::string(suffix);
             const auto found = m_entries.find(name);

@@ -26,7 +26,8 @@ Quantisation describeTorchao(const Layer& layer) {
             fail("its scales {} do not divide its codes {}", shapeText(scales.shape), shapeText(codes.shape));
         block[axis] /= scales.shape[axis];
     }
-    Quantisation weight{.name = scaledName(codes.dtype), .shape = codes.shape, .codes = Fields::of(codes), .block = block};
+    Quantisation weight{
+        .name = scaledName(codes.dtype), .shape = codes.shape, .codes = Fields::of(codes), .block = block};
     weight.scales = layer.floats("_weight_scale", weight.blockCounts(), "a scale for each block");
     if (layer.has("_weight_zero_point"))
         weight.zeros = Fields::of(layer.part("_weight_zero_point", scales.shape, "a zero point for each scale"));
@@ -51,15 +52,14 @@ std::string lackedTorchaoVariant(const Settings& settings) {
 
 }  // namespace
 
-const CheckpointScheme kTorchao{
-    .title = "torchao",
-    .methods = "torchao",
-    .codes = "_weight_qdata",
-    .parts = "_weight_scale _weight_zero_point",
-    .holdsCodes = [](const Layer& layer) { return bitsOf(*layer.codesEntry.dtype) == 8; },
-    // Only its config tells whole codes from packed ones.
-    .isEvident = [](const Layer&) { return false; },
-    .describe = describeTorchao,
-    .lackedVariant = lackedTorchaoVariant};
+const CheckpointScheme kTorchao{.title = "torchao",
+                                .methods = "torchao",
+                                .codes = "_weight_qdata",
+                                .parts = "_weight_scale _weight_zero_point",
+                                .holdsCodes = [](const Layer& layer) { return bitsOf(*layer.codesEntry.dtype) == 8; },
+                                // Only its config tells whole codes from packed ones.
+                                .isEvident = [](const Layer&) { return false; },
+                                .describe = describeTorchao,
+                                .lackedVariant = lackedTorchaoVariant};
 
 }  // namespace layoutscope::schemes

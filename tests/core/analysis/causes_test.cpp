@@ -281,7 +281,8 @@ TEST_F(Causes, AnAuditNamesThemAndStillFails) {
     EXPECT_CONTAINS(auditOf([&](auto i) { return std::exp(values[i]); }),
                     "fail in the same order, but exp was applied");
     EXPECT_CONTAINS(auditOf([&](auto i) { return values[i] * (i / 40 == 7 ? 2 : 1); }),
-                    "fail in the same order, but with scales or biases that vary from part to part: only row 7 was multiplied by 2");
+                    "fail in the same order, but with scales or biases that vary from part to part: only row 7 was "
+                    "multiplied by 2");
 }
 
 }  // namespace

@@ -170,5 +170,25 @@ TEST_F(CheckpointConfigs, ScalesOfActivationsMatterOnlyBetweenQuantisedModels) {
     EXPECT_FALSE(auditOf(withInputScale(2), save(layer.tensors, layer.config)).ok());
 }
 
+TEST_F(CheckpointConfigs, QuantoHasAScaleForEachOutput) {
+    const SampleTensor scales{"up.weight._scale", "F32", {2, 1}, bytesOf<float>({0.5, 4})};
+    const std::string codes = bytesOf<std::int8_t>({2, -4, 1, 127});
+    EXPECT_EQ(valuesIn(save({{"up.weight._data", "I8", {2, 2}, codes}, scales}, "")),
+              (std::vector<float>{1, -2, 4, 508}));
+    EXPECT_CONTAINS(refusalIn(save({{"up.weight._data._data", "U8", {1, 4}, codes}, scales}, "")), "quanto (packed)");
+}
+
+TEST_F(CheckpointConfigs, TorchaoHasAScaleAndAZeroPointForEachBlock) {
+    const Tensors layer{{"up._weight_qdata", "I8", {1, 4}, bytesOf<std::int8_t>({2, -4, 1, 7})},
+                        {"up._weight_scale", "F32", {1, 2}, bytesOf<float>({0.5, 4})},
+                        {"up._weight_zero_point", "I8", {1, 2}, bytesOf<std::int8_t>({0, -1})}};
+    const auto configOf = [](const std::string& type) {
+        return R"({"quantization_config": {"quant_method": "torchao", "quant_type": {"default": {"_type": ")" + type +
+               R"(", "_data": {"weight_dtype": {"_data": "int4"}}}}}})";
+    };
+    EXPECT_EQ(valuesIn(save(layer, configOf("IntxWeightOnlyConfig"))), (std::vector<float>{1, -2, 8, 32}));
+    EXPECT_CONTAINS(refusalIn(save(layer, configOf("Int4WeightOnlyConfig"))), "torchao (int4weightonlyconfig)");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

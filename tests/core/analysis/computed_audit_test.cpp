@@ -815,5 +815,35 @@ TEST_F(Auditing, AConventionDeclaresValuesFromSeveralTensors) {
         "has no tensor 'fc.gain'");
 }
 
+TEST_F(Auditing, ALoraMustMakeUpForAnotherAlpha) {
+    const auto adapter = [&](const std::string& name, int alpha, float downFactor, float upFactor) {
+        const auto matrix = [](std::int64_t rows, std::int64_t columns, float factor) {
+            return changed(Weights::random(rows, columns, rows),
+                           [&](float value, auto, auto) { return value * factor; });
+        };
+        folder.write(name + "/adapter_config.json", fmt::format(R"({{"lora_alpha": {}}})", alpha));
+        return openCheckpoint(folder.write(name + "/adapter_model.safetensors",
+                                           safetensorsFile({matrix(4, 24, downFactor).named("q.lora_A.weight"),
+                                                            matrix(16, 4, upFactor).named("q.lora_B.weight")})));
+    };
+    const auto source = adapter("source", 8, 1, 1);
+    EXPECT_EQ(failingIn(runAudit(source, adapter("up", 16, 1, 0.5))), "");
+    EXPECT_EQ(failingIn(runAudit(source, adapter("down", 4, 2, 1))), "");
+    EXPECT_EQ(failingIn(runAudit(source, adapter("neither", 16, 1, 1))), "q.lora_B.weight ");
+    EXPECT_EQ(failingIn(runAudit(source, adapter("both", 16, 0.5, 0.5))), "q.lora_B.weight ");
+}
+
+TEST_F(Auditing, TruncatedCodesAreNoWrongScale) {
+    const Weights weights = Weights::random(32, 64, 1);
+    const auto textWith = [&](float (*toCode)(float), float scale) {
+        std::string codes;
+        for (const float value : weights.values) codes += static_cast<char>(toCode(value * 127));
+        return textOf(audit({weights.named("w")},
+                            {{"w", "I8", {32, 64}, codes}, {"w_scale", "F32", {1}, bytesOf<float>({scale / 127})}}));
+    };
+    EXPECT_CONTAINS(textWith([](float level) { return std::trunc(level); }, 1), "truncated, and not rounded");
+    EXPECT_CONTAINS(textWith([](float level) { return std::round(level); }, 0.98F), "divided by 1.02");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

@@ -1,0 +1,153 @@
+// Audits of a graph against what an optimiser made of it.
+
+#include "tests/core/analysis/graph_builder.h"
+#include "tests/support/runtime_samples.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+Weights multiple(const Weights& weights, float factor) {
+    return changed(weights, [&](float value, auto, auto) { return value * factor; });
+}
+
+/// (x W + b) * s + t.
+class ScaledLayerAudit : public Auditing {
+protected:
+    [[nodiscard]] std::string failingAgainst(const OnnxBuilder& other) {
+        OnnxBuilder graph;
+        graph.then("MatMul", {graph.constant("w", {24, 32}, w.values)})
+            .then("Add", {graph.constant("b", {32}, b.values)})
+            .then("Mul", {graph.constant("s", {32}, s.values)})
+            .then("Add", {graph.constant("t", {32}, t.values)});
+        return failingIn(auditFiles(graph.file(), other.file()));
+    }
+    [[nodiscard]] static OnnxBuilder layer(const Weights& weight, const Weights* scale, const Weights& shift) {
+        OnnxBuilder graph;
+        graph.then("MatMul", {graph.constant("p", {24, 32}, weight.values)});
+        if (scale != nullptr) graph.then("Mul", {graph.constant("q", {32}, scale->values)});
+        return graph.then("Add", {graph.constant("r", {32}, shift.values)});
+    }
+
+    Weights w = Weights::random(24, 32, 1);
+    Weights b = Weights::random(1, 32, 2);
+    Weights s = positive(32, 3);
+    Weights t = Weights::random(1, 32, 4);
+    Weights scaled = changed(w, [&](float value, auto, auto i) { return value * s.values[i]; });
+    Weights shifted = changed(b, [&](float value, auto, auto i) { return value * s.values[i] + t.values[i]; });
+};
+
+TEST_F(ScaledLayerAudit, TheScaleMayGoIntoTheLayerOrBeforeItsBias) {
+    EXPECT_EQ(failingAgainst(layer(scaled, nullptr, shifted)), "");
+    EXPECT_EQ(failingAgainst(layer(w, &s, shifted)), "");
+}
+
+TEST_F(ScaledLayerAudit, ADamagedResultFailsAlone) {
+    EXPECT_EQ(failingAgainst(layer(multiple(scaled, 1.1F), nullptr, shifted)), "w ");
+    EXPECT_EQ(failingAgainst(layer(w, nullptr, shifted)), "w ");
+    EXPECT_EQ(failingAgainst(layer(scaled, nullptr, multiple(shifted, 1.1F))), "b ");
+}
+
+TEST_F(ScaledLayerAudit, TheScaleMustBeAppliedOnce) {
+    OnnxBuilder twice = layer(scaled, nullptr, shifted);
+    twice.then("Mul", {twice.constant("q", {32}, s.values)});
+    EXPECT_NE(failingAgainst(twice), "");
+    EXPECT_NE(failingAgainst(layer(scaled, &s, shifted)), "");
+}
+
+TEST_F(Auditing, ANumberBeforeALayerMayGoIntoIt) {
+    const Weights w = Weights::random(16, 16, 1);
+    const auto graphOf = [&](bool halves, float factor) {
+        OnnxBuilder graph;
+        if (halves) graph.then("Mul", {graph.constant("half", {}, {0.5})});
+        return graph.then("MatMul", {graph.constant("w", {16, 16}, multiple(w, factor).values)}).file();
+    };
+    EXPECT_TRUE(auditFiles(graphOf(true, 1), graphOf(false, 0.5)).ok());
+    EXPECT_EQ(failingIn(auditFiles(graphOf(true, 1), graphOf(true, 0.5))), "w ");
+    EXPECT_EQ(failingIn(auditFiles(graphOf(true, 1), graphOf(false, 0.25))), "w half ");
+}
+
+TEST_F(Auditing, ARotaryTableMayBeWorkedOutInAdvance) {
+    const Weights angles = multiple(Weights::random(12, 8, 1), 3);
+    const Weights cosines = changed(angles, [](float angle, auto, auto) { return std::cos(angle); });
+    const Weights sines = changed(angles, [](float angle, auto, auto) { return std::sin(angle); });
+    OnnxBuilder source;
+    source.constant("angles", {12, 8}, angles.values);
+    source.node("Cos", {"angles"}, "cos");
+    source.node("Sin", {"angles"}, "sin");
+    source.then("Mul", {"cos"}).then("Relu", {}).then("Mul", {"sin"});
+    const auto failing = [&](const Weights& first, const Weights& second, const std::string& prefix = "") {
+        OnnxBuilder graph;
+        graph.then("Mul", {graph.constant(prefix + "cos", {12, 8}, first.values)}).then("Relu", {});
+        graph.then("Mul", {graph.constant(prefix + "sin", {12, 8}, second.values)});
+        return failingIn(auditFiles(source.file(), graph.file()));
+    };
+    for (const std::string prefix : {"", "other_"}) {
+        EXPECT_EQ(failing(cosines, sines, prefix), "");
+        EXPECT_EQ(failing(cosines, multiple(sines, 1.1F), prefix), "sin ");
+        EXPECT_EQ(failing(sines, cosines, prefix), "angles sin ");
+    }
+}
+
+TEST_F(Auditing, AMaskMaySaturateInFloat16ButNotWeaken) {
+    OnnxBuilder source;
+    source.then("Add", {source.constant("mask", {2, 2}, {0, -3e38F, 0, 0})});
+    const auto passes = [&](const std::vector<std::uint16_t>& bits) {
+        return auditFiles(source.file(), onnxModelOf(onnxInitializer("mask", 10, {2, 2}, bytesOf(bits)) +
+                                                     onnxNode("Add", {"x", "mask"}, {"y"})))
+            .ok();
+    };
+    EXPECT_TRUE(passes({0, 0xFBFF, 0, 0}));
+    EXPECT_FALSE(passes({0, 0xBC00, 0, 0}));
+    EXPECT_FALSE(passes({0, 0xFBFF, 0xFBFF, 0}));
+}
+
+TEST_F(Auditing, OnlyAConstantThatChangesNothingMayBeDropped) {
+    const auto passes = [&](float factor) {
+        OnnxBuilder plain;
+        plain.then("MatMul", {plain.constant("w", {4, 8}, Weights::random(4, 8, 1).values)}).then("Relu", {});
+        OnnxBuilder scaled = plain;
+        scaled.then("Mul", {scaled.constant("s", {8}, std::vector(8, factor))});
+        return auditFiles(scaled.file(), plain.file()).ok();
+    };
+    EXPECT_TRUE(passes(1));
+    EXPECT_FALSE(passes(2));
+}
+
+TEST_F(Auditing, AScaleMayNotBecomeAShift) {
+    const auto graphOf = [](const std::string& prefix, unsigned scale, unsigned shift) {
+        OnnxBuilder graph;
+        graph.then("Mul", {graph.constant(prefix + "s", {32}, positive(32, scale).values)});
+        return graph.then("Add", {graph.constant(prefix + "t", {32}, positive(32, shift).values)}).file();
+    };
+    EXPECT_EQ(failingIn(auditFiles(graphOf("a", 1, 2), graphOf("other", 1, 2))), "");
+    EXPECT_EQ(failingIn(auditFiles(graphOf("a", 1, 2), graphOf("other", 2, 1))), "as at ");
+}
+
+TEST_F(Auditing, OnnxRuntimeMayPadAndBlockAFilter) {
+    // [12, 16, 1, 3] in blocks of 8 is [2, 2, 3 taps, 8 inputs, 8 outputs].
+    const Weights filter = Weights::random(12, 48, 1);
+    std::vector<float> blocked(std::size_t{16} * 48);
+    for (int i = 0; i < 12 * 48; ++i) {
+        const int output = i / 48;
+        const int input = i / 3 % 16;
+        blocked[output / 8 * 384 + input / 8 * 192 + i % 3 * 64 + input % 8 * 8 + output % 8] = filter.values[i];
+    }
+    OnnxBuilder source;
+    source.then("Conv", {source.constant("w", {12, 16, 1, 3}, filter.values)});
+    const auto passes = [&](const std::string& domain) {
+        OnnxBuilder graph;
+        graph.then("Conv", {graph.constant("reorder", {16, 16, 1, 3}, blocked)}, domain);
+        return auditFiles(source.file(), graph.file()).ok();
+    };
+    // Field 7 of a node, of 19 bytes.
+    const std::string domain = std::string("\x3A\x13") + "com.microsoft.nchwc";
+    EXPECT_TRUE(passes(domain));
+    EXPECT_FALSE(passes(""));
+    blocked.back() = 1;
+    EXPECT_FALSE(passes(domain));
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
