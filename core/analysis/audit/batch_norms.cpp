@@ -115,10 +115,11 @@ public:
             }
             if (best >= kSurelyFolded) break;
         }
-        if (norm.site || !m_toGraph || isConstant({m_source.find(norm.variance)})) return;
+        if (best >= kSurelyShown || !m_toGraph || isConstant({m_source.find(norm.variance)})) return;
         const Result scale = resultsOf(norm, norm.epsilon)[0];
         norm.keepsScale = m_shown.likenessTo(scale.formula, operandsOf(norm, scale.subject)) >= kSurelyShown;
         norm.standsAlone = norm.standsAlone || norm.keepsScale;
+        if (norm.keepsScale) norm.site.reset();
     }
 
     /// A graph that keeps a layer and scales its result may still add the layer's bias only once, with the shift.

@@ -1,5 +1,7 @@
 // Audits of conversions that compute values. The conversions are written here in plain loops.
 
+#include <fmt/core.h>
+
 #include <numeric>
 
 #include "core/base/text.h"
