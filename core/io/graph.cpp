@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/base/text.h"
 #include "core/io/graph_branches.h"
@@ -58,6 +59,22 @@ ConstantRole roleOf(const TensorEntry& entry, const ValueUse& use) {
     return use.onlyIfVector && !isVector ? ConstantRole::Operand : use.role;
 }
 
+void markTurns(std::span<const GraphNode> nodes, const Listing& listing, Wiring& wiring) {
+    std::unordered_set<std::int64_t> fixed;
+    const auto isFixed = [&](const GraphInput& input) {
+        return input.value < std::ssize(listing.tensors) || fixed.contains(input.value);
+    };
+    for (const GraphNode& node : nodes) {
+        if (!node.inputs.empty() && std::ranges::all_of(node.inputs, isFixed))
+            fixed.insert(node.outputs.begin(), node.outputs.end());
+    }
+    for (std::int64_t order = std::ssize(nodes); order-- > 0;) {
+        Wiring::Operator& step = wiring.operators[order];
+        const bool waits = !step.readers.empty() && fixed.contains(nodes[order].outputs[0]);
+        step.turn = waits ? wiring.operators[step.readers[0]].turn : order;
+    }
+}
+
 Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
     struct Origin {
         bool isConstant = false;
@@ -96,6 +113,7 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
         }
         for (const std::int64_t output : node.outputs) origins.emplace(output, Origin{false, order});
     }
+    markTurns(nodes, listing, wiring);
     markBranches(nodes, listing, wiring);
     return wiring;
 }

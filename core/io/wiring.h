@@ -25,6 +25,9 @@ struct Wiring {
         std::vector<std::string> names;  ///< Its own, and those of its results, as dumps of them may be called.
         std::vector<Read> constants;
         std::vector<std::int64_t> readers;  ///< The later operators that take one of its results.
+        /// Its own order, or if it takes only constants and their results, that of the first operator with an input
+        /// that it leads to.
+        std::int64_t turn = 0;
         Branch branch = Branch::Unknown;
         bool leavesScoresUnscaled = false;  ///< Of queries: no constant factor lies between them and their softmax.
         GraphNode node;                     ///< As its reader described it, but with no `op` and no names.

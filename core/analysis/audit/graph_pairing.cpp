@@ -414,13 +414,16 @@ void pairCopies(Pairing& pairing, const Constants& constants, const Links& refer
 }  // namespace
 
 bool feeds(const ConstantUse& from, const ConstantUse& to) {
-    if (!from.wiring || from.wiring != to.wiring || from.order >= to.order) return false;
-    std::set<std::int64_t> reached{from.order};
-    for (auto at = reached.begin(); at != reached.end() && *at < to.order; ++at) {
+    if (!from.wiring || from.wiring != to.wiring) return false;
+    const std::int64_t first = from.wiring->operators[from.order].turn;
+    const std::int64_t last = from.wiring->operators[to.order].turn;
+    if (first >= last) return false;
+    std::set<std::int64_t> reached{first};
+    for (auto at = reached.begin(); at != reached.end() && *at < last; ++at) {
         const std::vector<std::int64_t>& readers = from.wiring->operators[*at].readers;
         reached.insert(readers.begin(), readers.end());
     }
-    return reached.contains(to.order);
+    return reached.contains(last);
 }
 
 void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other) {

@@ -9,7 +9,7 @@
 
 namespace layoutscope::auditing {
 
-/// Whether the result of one constant's operator reaches the other's.
+/// Whether the result of one constant's operator reaches the other's. Each counts at its turn, as Wiring has that.
 [[nodiscard]] bool feeds(const ConstantUse& from, const ConstantUse& to);
 
 /// The pairs whose weights run in each other's places, by the order of the numbered layers, whatever paired them.

@@ -844,7 +844,7 @@ TEST_F(Auditing, TruncatedCodesAreNoWrongScale) {
                             {{"w", "I8", {32, 64}, codes}, {"w_scale", "F32", {1}, bytesOf<float>({scale / 127})}}));
     };
     EXPECT_CONTAINS(textWith([](float level) { return std::trunc(level); }, 1), "truncated, and not rounded");
-    EXPECT_CONTAINS(textWith([](float level) { return std::round(level); }, 0.98F), "divided by 1.02");
+    EXPECT_CONTAINS(textWith([](float level) { return std::round(level); }, 0.98F), "multiplied by 0.98");
 }
 
 }  // namespace

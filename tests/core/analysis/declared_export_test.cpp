@@ -116,6 +116,23 @@ TEST_F(Auditing, ANormThatAGraphAppliesIsInNoLayer) {
     EXPECT_EQ(failingIn(auditFiles(safetensorsFile(model), graph.file())), "");
 }
 
+TEST_F(Auditing, LayersThatOnlyTakeConstantsKeepTheirBlocksOrder) {
+    Tensors model;
+    for (unsigned block = 0; block < 3; ++block)
+        model.push_back(Weights::random(8, 8, block).named(fmt::format("blocks.{}.offsets.weight", block)));
+    const auto failing = [&](const std::array<unsigned, 3>& order) {
+        OnnxBuilder graph;
+        graph.constant("grid", {5, 8}, Weights::random(5, 8, 9).values);
+        for (std::string name = "c"; const unsigned block : order) {
+            graph.constant(name += "c", {8, 8}, Weights::random(8, 8, block).transposed().values);
+            graph.then("Add", {graph.node("MatMul", {"grid", name}, name + "y")});
+        }
+        return failingIn(auditFiles(safetensorsFile(model), graph.file()));
+    };
+    EXPECT_EQ(failing({0, 1, 2}), "");
+    EXPECT_EQ(failing({0, 2, 1}), "blocks.1.offsets.weight blocks.2.offsets.weight ");
+}
+
 TEST_F(Auditing, AModelMayListAPartsModuleAgain) {
     const Weights weight = Weights::random(8, 8, 1);
     OnnxBuilder graph;
