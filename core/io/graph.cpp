@@ -65,7 +65,7 @@ void markTurns(std::span<const GraphNode> nodes, const Listing& listing, Wiring&
         return input.value < std::ssize(listing.tensors) || fixed.contains(input.value);
     };
     for (const GraphNode& node : nodes) {
-        if (!node.inputs.empty() && std::ranges::all_of(node.inputs, isFixed))
+        if (node.input(0) != kNoValue && std::ranges::all_of(node.inputs, isFixed))
             fixed.insert(node.outputs.begin(), node.outputs.end());
     }
     for (std::int64_t order = std::ssize(nodes); order-- > 0;) {

@@ -93,6 +93,7 @@ private:
         for (const Wiring::Operator* step : subgraph.operators) {
             try {
                 std::vector<const HeldArray*> inputs;
+                inputs.reserve(step->node.inputs.size());
                 for (const GraphInput& input : step->node.inputs)
                     inputs.push_back(input.value == kNoValue ? nullptr : &arrayOf(input.value, arrays));
                 if (m_valuesRun > most) break;

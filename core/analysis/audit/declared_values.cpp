@@ -139,6 +139,7 @@ private:
 
     [[nodiscard]] std::vector<std::string> inputsOf(const Subject& subject) const {
         std::vector<std::string> inputs;
+        inputs.reserve(subject.rule->with.size());
         for (const auto& [symbol, pattern] : subject.rule->with)
             inputs.push_back(operandIn(m_stored, pattern, subject.captures).name);
         return inputs;

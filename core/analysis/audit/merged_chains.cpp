@@ -188,7 +188,7 @@ private:
             const auto axis = std::ranges::find(shape.rbegin(), shape.rend(), countOf(link.name));
             if (countOf(link.name) < countOf(result.subject) && axis != shape.rend())
                 symbol = fmt::format("along({}, {})", shape.rend() - axis - 1, symbol);
-            formula = formula.empty() ? (link.sign == '-' ? "-" : "") + symbol
+            formula = formula.empty() ? fmt::format("{}{}", link.sign == '-' ? "-" : "", symbol)
                                       : fmt::format("({}) {} {}", formula, link.sign, symbol);
         }
         return formula;
