@@ -151,6 +151,8 @@ private:
     [[nodiscard]] bool isKept(const std::string& name) { return likenessAsStored(name) >= kUnchanged; }
 
     [[nodiscard]] bool mayHaveBeenComputed(const Subject& subject) {
+        const Shape shape = Piece{m_stored.find(subject.name)}.shape();
+        if (elementCount(shape) == 0 || (shape.empty() && subject.rule->formulas.size() > 1)) return false;
         for (const auto* names : {&subject.rule->with, &subject.rule->beside}) {
             for (const auto& [symbol, pattern] : *names) {
                 if (m_stored.find(pattern.filled(subject.captures).value_or("")) == nullptr) return false;
