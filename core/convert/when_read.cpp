@@ -4,7 +4,6 @@
 #include "core/layout/strides.h"
 #include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
-#include "core/tensor/scalar.h"
 #include "core/tensor/spill_buffer.h"
 
 namespace layoutscope {
@@ -21,32 +20,31 @@ StoredArray heldIfSmall(const StoredArray& computed) {
     return copy.resultBytes() > kMostHeldBytes ? computed : Converter("cpu").convert(copy).tensor.stored();
 }
 
-StoredArray rearranged(const Tensor& source, const Layout& layout, std::optional<DType> dtype) {
-    const Conversion conversion{source, layout, dtype.value_or(source.dtype())};
+StoredArray rearranged(const Tensor& source, const Layout& layout) {
+    const Conversion conversion{source, layout, source.dtype()};
     const Converter converter("cpu");
     if (conversion.resultBytes() <= kMostHeldBytes) return converter.convert(conversion).tensor.stored();
-    if (bitsOf(conversion.dtype) == 4) {
+    if (bitsOf(source.dtype()) == 4) {
         checkWritable(layout);
         const auto buffer = std::make_shared<SpillBuffer>(conversion.resultBytes());
         converter.convert(conversion, conversion.allSlots(), buffer->writable());
-        return {.storage = buffer, .dtype = conversion.dtype, .shape = layout.deviceShape()};
+        return {.storage = buffer, .dtype = source.dtype(), .shape = layout.deviceShape()};
     }
     const bool keepsSlots = layout.text() == "plain" && source.layout().text() == "plain";
-    const auto convert = [conversion, converter, keepsSlots, cast = conversion.scalarCast()](
-                             std::int64_t first, std::int64_t count, std::byte* out) {
+    const auto convert = [conversion, converter, keepsSlots](std::int64_t first, std::int64_t count, std::byte* out) {
         if (count >= kFewestPlannedSlots) {
             const auto bytes = static_cast<std::size_t>(bytesFor(conversion.dtype, count));
             converter.convert(conversion, {first, first + count}, {out, bytes});
             return;
         }
         const auto bitsAt = [&](std::int64_t slot) -> std::uint64_t {
-            if (keepsSlots) return castBits(conversion.source.stored().bitsAt(slot), cast);
+            if (keepsSlots) return conversion.source.stored().bitsAt(slot);
             const std::optional<Index> index = conversion.layout.indexAt(slot);
-            return index ? castBits(conversion.source.bitsAt(*index), cast) : 0;
+            return index ? conversion.source.bitsAt(*index) : 0;
         };
         for (std::int64_t i = 0; i < count; ++i) storeElement(out, i, bitsOf(conversion.dtype), bitsAt(first + i));
     };
-    return computedArray(conversion.dtype, layout.deviceShape(), convert, source.stored().storage);
+    return computedArray(source.dtype(), layout.deviceShape(), convert, source.stored().storage);
 }
 
 }  // namespace layoutscope

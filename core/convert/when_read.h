@@ -3,8 +3,6 @@
 // Arrays that are made from others. A small one is made at once, which is quicker to read at random. A large one is
 // made as it is read, on a ComputedStorage, so that memory does not grow with the tensor.
 
-#include <optional>
-
 #include "core/layout/tensor.h"
 
 namespace layoutscope {
@@ -15,8 +13,7 @@ inline constexpr std::int64_t kMostHeldBytes = std::int64_t{32} << 20;
 /// @pre `computed` is on a ComputedStorage.
 [[nodiscard]] StoredArray heldIfSmall(const StoredArray& computed);
 
-/// The slots of `layout`, dense and little-endian, with zeros for padding, in the source's dtype unless one is given.
-/// 4-bit ones are always made at once.
-[[nodiscard]] StoredArray rearranged(const Tensor& source, const Layout& layout, std::optional<DType> dtype = {});
+/// The slots of `layout`, dense and little-endian, with zeros for padding. 4-bit ones are always made at once.
+[[nodiscard]] StoredArray rearranged(const Tensor& source, const Layout& layout);
 
 }  // namespace layoutscope

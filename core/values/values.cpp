@@ -138,14 +138,15 @@ Values Values::slice(std::size_t axis, std::int64_t begin, std::int64_t length) 
     Shape shape = m_shape;
     shape[axis] = length;
     if (m_tensor) {
-        StoredArray array = m_tensor->stored();
-        if (bitsOf(dtype()) == 4) {
-            array = rearranged(*m_tensor, m_order, isFloat(dtype()) ? DType::Float16 : DType::Int8);
-        } else if (m_tensor->layout().text() != "plain") {
-            array = rearranged(*m_tensor, m_order);
-        }
+        StoredArray array = m_tensor->layout().text() == "plain" ? m_tensor->stored() : rearranged(*m_tensor, m_order);
         if (array.strideElems.empty()) array.strideElems = denseStrides(array.shape);
-        array.offsetBytes += bytesFor(array.dtype, 1) * begin * array.strideElems[axis];
+        const std::int64_t skippedBits = array.coding().pitchBits * begin * array.strideElems[axis];
+        if (skippedBits % 8 != 0) {
+            // No array can start in the middle of a byte.
+            const auto decode = [all = *this](SlotRange range, float* values, float*) { all.read(range, values); };
+            return Values(m_shape, dtype(), m_storage, decode).slice(axis, begin, length);
+        }
+        array.offsetBytes += skippedBits / 8;
         array.shape = shape;
         return {Tensor(array), m_printed};
     }

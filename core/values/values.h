@@ -78,6 +78,7 @@ public:
     /// For many short reads by a caller that will ask storage() itself whether the file has changed.
     void readUnchecked(SlotRange positions, float* values) const;
 
+    /// It keeps the dtype, which decides how it is judged.
     [[nodiscard]] Values slice(std::size_t axis, std::int64_t begin, std::int64_t length) const;
     /// The slots of `layout`, with zeros for padding, as an array of `shape`.
     [[nodiscard]] Values laidOut(const Layout& layout, const Shape& shape) const;

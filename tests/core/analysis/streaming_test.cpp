@@ -54,17 +54,22 @@ TEST(Streaming, ALargeTransposedArrayIsMadeDenseAsItIsRead) {
     for (std::int64_t i = 0; i < 3000; ++i) ASSERT_EQ(row[i], static_cast<double>(i * 3001 + 2 + 1));
 }
 
-TEST(Streaming, ASliceOfALargeFourBitTensorIsWidenedAsItIsRead) {
+TEST(Streaming, ASliceOfAFourBitTensorKeepsItsTypeAndItsStorage) {
     const auto nibbles = std::make_shared<Buffer>(6000 * 3000);
     nibbles->writable()[5000 * 3000 + 100] = std::byte{0xF3};
     nibbles->writable()[5001 * 3000 + 100] = std::byte{0x78};
     const Tensor tensor({.storage = nibbles, .dtype = DType::Int4, .shape = {6000, 6000}});
-    const Values slice = Values(tensor).slice(1, 200, 2);
-    ASSERT_NE(slice.storage().computed(), nullptr);
-    std::array<float, 4> values{};
-    slice.read({10'000, 10'004}, values.data());
-    EXPECT_EQ(values, (std::array<float, 4>{3, -1, -8, 7}));
-    EXPECT_EQ(slice.at(10'001), -1);
+    nibbles->writable()[5000 * 3000 + 101] = std::byte{0x05};
+    nibbles->writable()[5001 * 3000 + 101] = std::byte{0x0E};
+    for (const auto& [begin, expected] : {std::pair(200, std::array<float, 4>{3, -1, -8, 7}), {201, {-1, 5, 7, -2}}}) {
+        const Values slice = Values(tensor).slice(1, begin, 2);
+        EXPECT_EQ(&slice.storage(), nibbles.get());
+        EXPECT_EQ(slice.dtype(), DType::Int4);
+        std::array<float, 4> values{};
+        slice.read({10'000, 10'004}, values.data());
+        EXPECT_EQ(values, expected);
+        EXPECT_EQ(slice.at(10'001), expected[1]);
+    }
 }
 
 TEST(Streaming, SlotsThatAreReadInOrderAreWorkedOutInRuns) {
