@@ -15,6 +15,8 @@ namespace {
 /// Proposals checked on every element in one round.
 constexpr std::size_t kChecksPerRound = 4;
 constexpr std::size_t kMostCandidates = 6;
+/// A candidate that leaves more than so many times the wrong values of the best is not worth listing.
+constexpr std::int64_t kMostRivalWrong = 4;
 /// From this size on, a pass takes so long that the search stops at what is plainly right.
 constexpr std::int64_t kLargeElems = std::int64_t{1} << 22;
 /// The share of the progress bar that is done after each step.
@@ -164,7 +166,7 @@ Explanation LayoutSearch::conclude() {
     if (!m_checked.empty() && m_checked.front().candidate.isComplete() && !m_input.options.firstFit) checkSymmetries();
     Explanation explanation{.verdict = verdict(), .tied = m_checked.empty() ? 0 : tiedCount()};
     for (const Checked& checked : m_checked) {
-        const bool outclassed = m_checked.front().candidate.isComplete() && !checked.candidate.isComplete();
+        const bool outclassed = checked.candidate.mismatched > kMostRivalWrong * best()->mismatched;
         if (outclassed || explanation.candidates.size() == kMostCandidates) break;
         explanation.candidates.push_back(checked.candidate);
     }

@@ -27,7 +27,29 @@ Layout claimedLayout(const Tensor& suspect, const Shape& shape) {
     return tryLayout(suspect.layout().text(), shape, suspect.dtype()).value_or(Layout::plain(shape));
 }
 
+/// Whether the values that are exactly equal, beyond those that would be by chance, are nearly all.
+bool holdsMostExactly(const SearchInput& input) {
+    constexpr double kMostShareOfChanceMisses = 0.15;
+    constexpr int kFewestChanceMisses = 12;
+    const ByteReading reading{input.bytes.dtype};
+    if (!input.labelled || input.other.scheme() || input.spareBytes(input.claimed, reading) != 0) return false;
+    const SlotValues slots = input.slots(reading);
+    const std::vector<double>& wanted = input.sample.values;
+    int misses = 0;
+    int chanceMisses = 0;
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+        const double found = slots[input.claimed.slotOf(input.sample.indices[i])];
+        misses += Tolerance{}.admits(wanted[i], found) ? 0 : 1;
+        chanceMisses += Tolerance{}.admits(wanted[(i + wanted.size() / 2) % wanted.size()], found) ? 0 : 1;
+    }
+    return chanceMisses >= kFewestChanceMisses && misses <= kMostShareOfChanceMisses * chanceMisses;
+}
+
 }  // namespace
+
+bool differOnlyInSign(DType a, DType b) {
+    return a != b && !isFloat(a) && !isFloat(b) && bitsOf(a) == bitsOf(b);
+}
 
 SearchInput::SearchInput(const Values& values, const Suspect& suspect, const ExplainOptions& explainOptions,
                          const PassControl& passControl)
@@ -42,6 +64,8 @@ SearchInput::SearchInput(const Values& values, const Suspect& suspect, const Exp
       control(passControl),
       sample(sampleOf(reference, kSearchSample)) {
     changed = ChangedValues::of(Tensor(referenceValues.array(shape())));
+    isMostlyExact = holdsMostExactly(*this);
+    if (isMostlyExact) options.admitsRescale = false;
 }
 
 SearchInput SearchInput::after(const Changes& more) const {
@@ -94,7 +118,9 @@ std::vector<ByteReading> SearchInput::readings() const {
     for (const bool bigEndian : {false, true}) {
         for (const DType dtype : dtypes) {
             const bool holdsEnough = kMostShortfall * (bits / bitsOf(dtype)) >= referenceValues.count();
-            if (holdsEnough && (!bigEndian || bitsOf(dtype) > 8)) all.push_back({dtype, bigEndian});
+            const bool readsMostAlike = !bigEndian && (dtype == bytes.dtype || differOnlyInSign(dtype, bytes.dtype));
+            if (holdsEnough && (!bigEndian || bitsOf(dtype) > 8) && (!isMostlyExact || readsMostAlike))
+                all.push_back({dtype, bigEndian});
         }
     }
     return all;

@@ -12,6 +12,8 @@ inline constexpr std::int64_t kSearchSample = 2048;
 /// A layout may be this many times as long as the suspect, which then holds only its start.
 inline constexpr std::int64_t kMostShortfall = 4;
 
+[[nodiscard]] bool differOnlyInSign(DType a, DType b);
+
 /// What every step of one search works from: the two tensors made dense, the options and a sample.
 struct SearchInput {
     SearchInput(const Values& values, const Suspect& suspect, const ExplainOptions& explainOptions,
@@ -56,6 +58,8 @@ struct SearchInput {
     PassControl control;
     Sample sample;
     std::vector<Span> spans;  ///< Of the sample; empty if none is open.
+    /// As it is labelled, the suspect mostly holds the reference's very values. No misreading or scale would do that.
+    bool isMostlyExact = false;
 };
 
 }  // namespace layoutscope::search

@@ -45,10 +45,6 @@ bool onlyDrifts(const Proposal& proposal, const SearchInput& input) {
            drift <= std::min(kMostComputedPlaces * Spacing(*coarser).relative, 4 * proposal.fit.error);
 }
 
-bool differOnlyInSign(DType a, DType b) {
-    return a != b && !isFloat(a) && !isFloat(b) && bitsOf(a) == bitsOf(b);
-}
-
 /// Whether they crowd into at most a quarter of the indices of some axis.
 bool areClustered(const Locations& locations) {
     return std::ranges::any_of(locations.indices, [&](const SpillVector<bool>& indices) {

@@ -1,5 +1,6 @@
 // Faults that explain() names beyond a layout and a straight line. Each is made here by a plain loop.
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -93,6 +94,43 @@ TEST_F(Causes, WhatWasLeftOutIsHeldToEveryElement) {
     // float32 holds only 1 for the larger of these.
     values = filled(shape, [&](auto i) { return 1 / (1 + std::exp(-10 * before[i])); });
     EXPECT_EQ(causeOf([&](auto i) { return 10 * before[i]; }), "A sigmoid was left out");
+}
+
+/// The verdict, the number of faults and of wrong values, and the number of candidates.
+std::string outcomeOf(const Numbers& reference, const Numbers& other, const Shape& shape, DType dtype) {
+    const Explanation found = explain(tensorOf(reference, shape, dtype), {tensorOf(other, shape, dtype)});
+    if (found.candidates.empty()) return std::string(nameOf(found.verdict));
+    return fmt::format("{} {} {} {}", nameOf(found.verdict), found.candidates[0].faults.size(),
+                       found.candidates[0].mismatched, found.candidates.size());
+}
+
+TEST_F(Causes, AFewIntegersThatAreOneOffNeedNoCause) {
+    for (const auto& [dtype, least] : {std::pair(DType::UInt8, 154.0),
+                                       {DType::Int8, 0},
+                                       {DType::UInt16, 65434},
+                                       {DType::Int32, 2147483546},
+                                       {DType::Int64, 0}}) {
+        std::mt19937 random(3);
+        const Numbers reference = filled({2052}, [&, from = least](auto) { return from + double(random() % 100); });
+        for (const int step : {20, 500}) {
+            const Numbers other = filled({2052}, [&](auto i) { return reference[i] + (i % step == 7 ? 1 : 0); });
+            EXPECT_EQ(outcomeOf(reference, other, {2052}, dtype), step == 20 ? "partial 0 103 1" : "partial 0 5 1")
+                << nameOf(dtype);
+        }
+    }
+}
+
+TEST_F(Causes, ANanInTheReferenceIsOneWrongValue) {
+    use({1024});
+    const Numbers reference = filled(shape, [&](auto i) { return i == 341 ? NAN : values[i]; });
+    EXPECT_EQ(outcomeOf(reference, values, shape, DType::Float16), "partial 0 1 1");
+}
+
+TEST_F(Causes, ATileOfFlippedTruthValuesIsNoScale) {
+    use({64, 96});
+    const Numbers mask = filled(shape, [&](auto i) { return values[i] > 0; });
+    const Numbers other = filled(shape, [&](auto i) { return i / 96 < 16 && i % 96 < 16 ? 1 - mask[i] : mask[i]; });
+    EXPECT_EQ(outcomeOf(mask, other, shape, DType::Bool), "partial 0 256 1");
 }
 
 TEST_F(Causes, AFunctionThatDipsMayBeLeftOutToo) {

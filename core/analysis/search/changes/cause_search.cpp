@@ -118,8 +118,12 @@ void CauseSearch::tryUnder(const SearchInput& input, const std::vector<Transform
     const double toBeatWithChange = m_plain.isPlainlyRight() ? misfitOf(pointsUnder(m_input, *plain)) : toBeat;
     std::vector<std::pair<Lead, const Transform*>> leads;
     for (const Transform& placement : placements) {
-        std::vector<Lead> own = valueLeads(input, placement);
-        std::ranges::move(groupLeads(input, placement), std::back_inserter(own));
+        std::vector<Lead> own;
+        // A scale or a function could turn a truth value into any other.
+        if (input.original.dtype() != DType::Bool || placement.dtype != DType::Bool) {
+            own = valueLeads(input, placement);
+            std::ranges::move(groupLeads(input, placement), std::back_inserter(own));
+        }
         // A guess or the order of the values may have found a mapping that needs no further change.
         const bool isNew = input.changes || plain == nullptr ||
                            (!plain->isComplete() && (placement.reading() != plain->reading() ||

@@ -13,7 +13,7 @@ constexpr std::ptrdiff_t kFewestClamped = 2;
 /// One in so many points, at each end, shows whether that end is flat.
 constexpr std::size_t kEndShares = 100;
 /// What a flat part hid must vary, or it is only some other constant.
-constexpr std::size_t kFewestHidden = 3;
+constexpr std::ptrdiff_t kFewestHidden = 3;
 constexpr double kMostFitError = 0.004;  ///< Of a fitted number, as a share.
 /// A jump is the whole range of the codes, so the two parts cannot overlap by more than this share of the values'
 /// range.
@@ -191,11 +191,16 @@ bool hidesValues(const Change& change, const DataPoints& after) {
     if (const auto* function = std::get_if<Function>(&change);
         function == nullptr || (function->kind != Kind::Relu && function->kind != Kind::Clamp))
         return false;
+    double lowest = HUGE_VAL;
+    double highest = -HUGE_VAL;
     std::set<double> hidden;
     for (const auto& [x, y] : after) {
         if (std::isnan(x)) hidden.insert(y);
+        if (!std::isnan(x)) std::tie(lowest, highest) = std::pair(std::min(lowest, y), std::max(highest, y));
     }
-    return hidden.size() >= kFewestHidden;
+    // Those among the other values are small errors, and need no function.
+    return std::max(std::distance(hidden.begin(), hidden.lower_bound(lowest)),
+                    std::distance(hidden.upper_bound(highest), hidden.end())) >= kFewestHidden;
 }
 
 /// The upper quartile of what a straight line leaves, as a share of the ys' spread.
