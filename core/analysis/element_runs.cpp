@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/base/arithmetic.h"
+#include "core/convert/cpu/move_kernels.h"
 #include "core/convert/plan.h"
 #include "core/tensor/computed_storage.h"
 #include "core/tensor/element.h"
@@ -123,7 +124,8 @@ Elements elementsAt(const Tensor& tensor, SlotRange positions, std::unique_ptr<B
     static const Converter kCpu("cpu");
     const std::span<std::byte> packed = room->writable().subspan(sizeBytes, packedBytes);
     kCpu.convert({tensor, Layout::plain(tensor.shape()), tensor.dtype()}, positions, packedBytes > 0 ? packed : out);
-    for (std::int64_t i = 0; packedBytes > 0 && i < positions.size(); ++i) out[i] = packed[i / 2] >> i % 2 * 4;
+    cpu::Prefetcher idle;
+    if (packedBytes > 0) cpu::moveKernels().unpackNibbles(packed.data(), 0, positions.size(), out.data(), idle);
     return {out.data(), width, positions};
 }
 

@@ -2,8 +2,7 @@
 
 // Integers as they are stored. Two tensors of one integer type are mostly equal, which shows without widening them.
 
-#include <cstring>
-#include <optional>
+#include <algorithm>
 #include <vector>
 
 #include "core/base/wide_vectors.h"
@@ -35,11 +34,21 @@ template <typename Integer>
     return out.data();
 }
 
-/// The sum of the squares of one side. @pre count <= 2^15.
+inline constexpr std::int64_t kEqualStep = 32;
+
+/// `count` if all are equal; else how many at the start are, in whole steps.
 template <typename Integer>
-LAYOUTSCOPE_WIDE_VECTORS std::optional<double> squaresIfEqual(const Integer* xs, const Integer* ys,
-                                                              std::int64_t count) {
-    if (std::memcmp(xs, ys, count * sizeof(Integer)) != 0) return std::nullopt;
+[[nodiscard]] std::int64_t equalLength(const Integer* xs, const Integer* ys, std::int64_t count) {
+    if (std::equal(xs, xs + count, ys)) return count;
+    std::int64_t length = 0;
+    while (length + kEqualStep < count && std::equal(xs + length, xs + length + kEqualStep, ys + length))
+        length += kEqualStep;
+    return length;
+}
+
+/// @pre count <= 2^15.
+template <typename Integer>
+LAYOUTSCOPE_WIDE_VECTORS double squaresOf(const Integer* xs, std::int64_t count) {
     using Sum = std::conditional_t<sizeof(Integer) == 1, int, double>;
     Sum squares = 0;
 #pragma omp simd reduction(+ : squares)

@@ -156,21 +156,26 @@ private:
     void addIntegers(const Sources& sources, const Pieces::Piece& piece, Chunk& chunk, Tally& tally) const {
         const Integer* xs = integersAt<Integer>(sources.reference, piece.slots, chunk.integerXs);
         const Integer* ys = integersAt<Integer>(sources.other, piece.slots, chunk.integerYs);
-        std::array<T, kRunElems> wideXs;
-        std::array<T, kRunElems> wideYs;
+        // Long doubles have no vectors, so few are made at a time.
+        constexpr std::int64_t kWidened = std::is_same_v<T, long double> ? kEqualStep : kRunElems;
+        std::array<T, kWidened> wideXs;
+        std::array<T, kWidened> wideYs;
         chunk.xs = wideXs.data();
         chunk.ys = wideYs.data();
         chunk.steps.assign(kRunElems, 0);
         chunk.present.clear();
         for (const auto [offset, position, count] : piece.lines) {
-            for (std::int64_t done = 0; done < count; done += kRunElems) {
-                const std::int64_t length = std::min(kRunElems, count - done);
-                if (const auto squares = squaresIfEqual(xs + offset + done, ys + offset + done, length)) {
-                    tally.sums.add(Sums<double>{*squares, *squares, 0, 0, *squares, length});
+            for (std::int64_t done = 0, length = 0; done < count; done += length) {
+                const std::int64_t at = offset + done;
+                length = equalLength(xs + at, ys + at, std::min(kRunElems, count - done));
+                if (length >= kWidened || length == count - done) {
+                    const double squares = squaresOf(xs + at, length);
+                    tally.sums.add(Sums<double>{squares, squares, 0, 0, squares, length});
                     continue;
                 }
-                widenIntegers(xs + offset + done, length, wideXs.data());
-                widenIntegers(ys + offset + done, length, wideYs.data());
+                length = std::min(kWidened, count - done);
+                widenIntegers(xs + at, length, wideXs.data());
+                widenIntegers(ys + at, length, wideYs.data());
                 addRun(chunk, {0, length}, position + done, tally);
             }
         }
@@ -299,6 +304,7 @@ private:
     RunRules m_rules{.tolerance = m_tolerance,
                      .spacing = Spacing(narrowerOf(m_reference.dtype(), m_other.dtype())),
                      .otherDType = m_other.dtype(),
+                     .otherLowest = valueOf(lowestBits(m_other.dtype()), m_other.dtype()),
                      .usualSteps = m_scheme.usualSteps,
                      .blank = m_input.options.blank,
                      .worstCount = m_input.options.worstCount};

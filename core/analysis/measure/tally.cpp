@@ -86,6 +86,7 @@ LAYOUTSCOPE_WIDEST_VECTORS std::optional<double> noteClearMismatches(const Run<T
     if (rules.tolerance.kind == Tolerance::Kind::Quantised || tally.leastListedMismatch < 0) return std::nullopt;
     const auto blank = static_cast<T>(rules.blank);
     const auto leastListed = static_cast<T>(std::min(tally.leastListedMismatch, tally.figures.maxAbsError));
+    const auto otherLowest = static_cast<T>(rules.otherLowest);
     std::array<int, kRunElems> wrong;
     T xy = 0, xSizes = 0, ySizes = 0, highest = 0, lowest = 0;
     int notable = 0, missing = 0;
@@ -101,7 +102,9 @@ LAYOUTSCOPE_WIDEST_VECTORS std::optional<double> noteClearMismatches(const Run<T
         notable |= isWrong & (isClose | int{error > leastListed});
         missing += isWrong & int{y == blank};
         highest = x > highest ? x : highest;
-        lowest = x < lowest ? x : lowest;
+        // The lowest integer itself is out of range only where it became the next one.
+        const T low = (int{x == otherLowest} & int{error != 1}) != 0 ? 0 : x;
+        lowest = low < lowest ? low : lowest;
         xy += x * y;
         xSizes += std::abs(x);
         ySizes += std::abs(y);

@@ -55,6 +55,7 @@ struct RunRules {
     Tolerance tolerance;
     Spacing spacing;  ///< That the ULP error follows.
     DType otherDType;
+    double otherLowest = 0;  ///< The lowest value that it holds.
     double usualSteps = 1;
     double blank = 0;
     std::size_t worstCount = 0;

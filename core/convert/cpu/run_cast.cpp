@@ -29,7 +29,8 @@ void mapElements(const ScalarCast& cast, const std::byte* in, std::int64_t count
 }
 
 bool wrapsIntegers(const ScalarCast& cast) {
-    return cast.rounding.wrap && (cast.to.kind == NumberKind::Signed || cast.to.kind == NumberKind::Unsigned);
+    return cast.rounding.wrap && cast.from.kind != NumberKind::Bool &&
+           (cast.to.kind == NumberKind::Signed || cast.to.kind == NumberKind::Unsigned);
 }
 
 }  // namespace

@@ -197,6 +197,30 @@ TEST(Compare, OneWrongWideIntegerIsFoundAmongEqualRunsOfEitherSign) {
     }
 }
 
+TEST(Compare, WideIntegersAreWrongAtAnyPlaceInARun) {
+    std::vector<std::int64_t> values(70'001, std::int64_t{1} << 62);
+    const auto tensor = [&] {
+        return Tensor(
+            {.storage = Buffer::copyOf(std::as_bytes(std::span(values))), .dtype = DType::Int64, .shape = {70'001}});
+    };
+    const Tensor reference = tensor();
+    for (std::size_t at = 0; at < values.size(); at += 175) ++values[at];
+    const Comparison result = compareTensors(reference, tensor());
+    EXPECT_EQ(result.mismatched, 401);
+    EXPECT_DOUBLE_EQ(result.rmse, std::sqrt(401 / 70'001.0));
+    EXPECT_DOUBLE_EQ(result.referenceRms, 0x1p62);
+}
+
+TEST(Compare, AmongManyWrongBytesOnlyTheLowestThatRoseByOneWasClamped) {
+    const std::vector<double> lowest(400'000, -128);
+    std::vector<double> other(lowest.size(), 5);
+    other[333'333] = -127;
+    const Comparison result =
+        compareTensors(tensorOf(lowest, {400, 1000}, DType::Int8), tensorOf(other, {400, 1000}, DType::Int8));
+    EXPECT_EQ(result.mismatched, 400'000);
+    EXPECT_EQ(result.overflowed, 1);
+}
+
 TEST(Compare, ManyNansOfTheOtherSideAreCountedAndLocatedAmongFiniteMismatches) {
     std::vector<double> values(400'000, 2);
     const Tensor reference = tensorOf(values, {400, 1000});
