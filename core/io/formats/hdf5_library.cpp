@@ -142,7 +142,12 @@ void describe(hid_t dataset, Hdf5Dataset& found) {
     const Handle space(H5Dget_space(dataset));
     if (H5Sget_simple_extent_type(space) == H5S_NULL) fail("it has neither shape nor data");
     std::array<hsize_t, H5S_MAX_RANK> extents{};
-    const int rank = checked(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
+    std::array<hsize_t, H5S_MAX_RANK> mostExtents{};
+    const int rank = checked(H5Sget_simple_extent_dims(space, extents.data(), mostExtents.data()));
+    for (int axis = 0; axis < rank; ++axis) {
+        if (extents[axis] > mostExtents[axis])
+            fail("it is damaged: its axis {} has {} indices, and may have {}", axis, extents[axis], mostExtents[axis]);
+    }
     const Shape shape(extents.begin(), extents.begin() + rank);
     const std::int64_t count = elementCount(shape);
     found.shape = shape;

@@ -45,6 +45,13 @@ TEST_F(Damage, AnHdf5DatasetThatIsLargerThanItsBytesIsNotReadPastThem) {
     EXPECT_CONTAINS(findTensor(open("a.h5", file), "conv/kernel:0").unsupported, "damaged");
 }
 
+TEST_F(Damage, AnHdf5AxisLongerThanItsOwnLimitIsRefusedBeforeAnyRoomIsMade) {
+    std::string file = hdf5File();
+    // The chunked dataset, whose chunks that were never written would read as zeros.
+    file.replace(file.rfind(u64(2) + u64(3) + u64(2) + u64(3)), 8, u64(4'000'000'000));
+    EXPECT_CONTAINS(findTensor(open("a.h5", file), "packed").unsupported, "damaged");
+}
+
 TEST_F(Damage, AStoredMemberWithTwoSizesIsNotReadPastItsEnd) {
     std::string file = zipped({{"a.npy", npyFile("|u1", "(3,)", "ab")}});
     ++file[file.find("PK\1\2") + 24];
