@@ -1,7 +1,7 @@
 """Times ls.convert against NumPy and PyTorch, allocation included, and prints the table of docs/performance.md.
 
 Each round runs every contender once, so that a busy machine slows them alike. The best round counts, and each result
-is checked. The cases are those of cases.cpp. With --card the tensors are on a GPU, for the table of docs/gpu.md.
+is checked. The cases are those of cases.cpp. With --card the tensors are on a GPU: see docs/gpu.md.
 """
 
 import argparse
