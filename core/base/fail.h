@@ -14,4 +14,9 @@ template <typename... Args>
     throw Error(fmt::format(message, std::forward<Args>(args)...));
 }
 
+/// For a handler that would take an Error for a verdict on the input, or go on without that input.
+inline void passOnLackOfRoom(const Error& error) {
+    if (const auto* lack = dynamic_cast<const LackOfRoom*>(&error)) throw *lack;
+}
+
 }  // namespace layoutscope

@@ -165,6 +165,7 @@ std::optional<Listing> listFound(const fs::path& path, std::set<fs::path>& parts
         if (!mayHoldTensors(file, false)) return std::nullopt;
         return unreadable(path, listing.notes.empty() ? "it is in no known format" : listing.notes.front());
     } catch (const Error& error) {
+        passOnLackOfRoom(error);
         // A link that leads nowhere may have been a folder, so only its name can excuse it.
         const bool matters = file.storage
                                  ? mayHoldTensors(file, true)

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "core/analysis/measure/tolerance_rules.h"
+#include "core/base/fail.h"
 #include "core/io/reader.h"
+#include "core/tensor/spill_buffer.h"
 #include "core/values/spacing.h"
 
 namespace layoutscope::auditing {
@@ -89,7 +91,8 @@ void Checkpoint::allowArithmetic(const std::string& name, const Piece& partner) 
     try {
         entry.printed = roundingOfArithmetic(narrowedTo(found->second.arithmetic, *partner.entry),
                                              found->second.largestCancelled());
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        passOnLackOfRoom(error);
         entry.printed = {};  // Its check will meet the same error, and report it.
     }
 }
@@ -117,9 +120,11 @@ void Checkpoint::addFile(const std::filesystem::path& path) {
 }
 
 TensorEntry entryOf(const std::vector<float>& numbers, const Shape& shape) {
-    return viewEntry("", {.storage = Buffer::copyOf(std::as_bytes(std::span(numbers))),
-                          .dtype = DType::Float32,
-                          .shape = shape.empty() ? Shape{std::ssize(numbers)} : shape});
+    const std::span bytes = std::as_bytes(std::span(numbers));
+    const auto copy = std::make_shared<SpillBuffer>(std::ssize(bytes));
+    std::ranges::copy(bytes, copy->writable().begin());
+    return viewEntry(
+        "", {.storage = copy, .dtype = DType::Float32, .shape = shape.empty() ? Shape{std::ssize(numbers)} : shape});
 }
 
 TensorEntry averagingColumn(std::int64_t width) {

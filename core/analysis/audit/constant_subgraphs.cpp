@@ -99,10 +99,8 @@ private:
                 if (m_valuesRun > most) break;
                 m_valuesRun +=
                     std::ssize(arrays.emplace(step->node.outputs[0], resultOf(*step, inputs)).first->second.values);
-            } catch (const LackOfRoom&) {
-                throw;
-            } catch (const Error&) {
-                continue;
+            } catch (const Error& error) {
+                passOnLackOfRoom(error);
             }
         }
         return arrays;

@@ -4,6 +4,7 @@
 #include "core/analysis/search/mend_search.h"
 #include "core/analysis/search/search.h"
 #include "core/analysis/search/value_model.h"
+#include "core/base/fail.h"
 #include "core/base/parallel.h"
 #include "core/convert/equivalence.h"
 #include "core/io/reader.h"
@@ -305,8 +306,9 @@ private:
     /// under a wrong scale leaves some on each side.
     bool looksTruncated() {
         constexpr double kSlackSteps = 0.02;
-        if (!m_other.scheme() || m_best->missing == m_best->mismatched) return false;
+        if (!m_other.scheme() || m_best->missing == m_best->mismatched || m_best->notFinite > 0) return false;
         std::array fits{true, true};
+        bool passesRounding = false;
         for (std::size_t i = 0; i < sample().values.size(); ++i) {
             const std::int64_t slot = m_best->layout.slotOf(sample().indices[i]);
             float found = 0;
@@ -316,10 +318,11 @@ private:
             const auto isCut = [&](double loss) {
                 return loss >= -kSlackSteps * step && loss <= (1 + kSlackSteps) * step;
             };
+            passesRounding = passesRounding || std::abs(wanted - found) > (0.5 + kSlackSteps) * step;
             fits = {fits[0] && isCut(std::abs(wanted) - std::abs(found)) && wanted * found >= 0,
                     fits[1] && isCut(wanted - found)};
         }
-        return fits[0] || fits[1];
+        return passesRounding && (fits[0] || fits[1]);
     }
 
     void nameValueFaults() {
@@ -391,9 +394,8 @@ void checkPairs(std::span<AuditedPair> pairs, CheckContext& context, const PassC
     const auto unlessUnreadable = [&](std::size_t i, const auto& step) {
         try {
             if (!pairs[i].result) step();
-        } catch (const LackOfRoom&) {
-            throw;
         } catch (const Error& error) {
+            passOnLackOfRoom(error);
             pairs[i].result = {.unreadable = error.what()};
         }
     };

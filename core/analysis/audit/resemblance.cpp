@@ -6,6 +6,7 @@
 
 #include "core/analysis/measure/tolerance.h"
 #include "core/analysis/search/likeness.h"
+#include "core/base/fail.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -25,9 +26,8 @@ constexpr std::size_t kLikeliestOrders = 4;
 std::optional<Values> tryToOpen(const Piece& piece) {
     try {
         return piece.count() > 0 ? std::optional(piece.values()) : std::nullopt;
-    } catch (const LackOfRoom&) {
-        throw;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        passOnLackOfRoom(error);
         return std::nullopt;
     }
 }

@@ -2,6 +2,7 @@
 
 #include "core/analysis/search/likeness.h"
 #include "core/base/error.h"
+#include "core/base/fail.h"
 
 namespace layoutscope::auditing {
 
@@ -29,7 +30,8 @@ ShownValues::Match ShownValues::likeliest(const Formula& formula, const Checkpoi
         if (likeness == 2) break;
     }
     return best;
-} catch (const Error&) {
+} catch (const Error& error) {
+    passOnLackOfRoom(error);
     return {};
 }
 

@@ -99,6 +99,7 @@ ContentMatch::ContentMatch(const Run& reference, const Run& other, const PassCon
             viewUnderFormats(dump, bytes);
             dump.isRead = true;
         } catch (const Error& error) {
+            passOnLackOfRoom(error);
             m_unreadable.push_back({other.layers[i].entry, error.what()});
         }
         if (dump.best.isClose) m_cursor = dump.best.reference;
@@ -158,6 +159,7 @@ void ContentMatch::sketchReferences(const PassControl& control) {
             layer = {place->second, Sketch(std::move(sample), isFloat(values.dtype()) || bitsOf(values.dtype()) > 16)};
             layer.original = *originals.insert(i).first;
         } catch (const Error& error) {
+            passOnLackOfRoom(error);
             m_unreadable.push_back({m_reference.layers[i].entry, error.what()});
         }
     }

@@ -5,6 +5,7 @@
 
 #include "core/analysis/measure/tolerance_rules.h"
 #include "core/analysis/trace/code_scales.h"
+#include "core/base/fail.h"
 
 namespace layoutscope::tracing {
 namespace {
@@ -19,6 +20,7 @@ void forEachPair(Trace& trace, std::vector<TracedPair>& measured, const PassCont
             if (pair.reading) work(pair);
             kept.push_back(std::move(pair));
         } catch (const Error& error) {
+            passOnLackOfRoom(error);
             trace.unreadable.push_back({pair.other->entry, error.what()});
         }
     }
