@@ -221,6 +221,10 @@ std::string summaryOf(const AuditedPair& pair) {
         detail = "its samples match " + result.sourceShard->title();
     } else if (result.reading && result.reading->changes && result.reading->has(Fault::AxisScale)) {
         detail = causeWords(*result.reading);
+    } else if (result.reading && result.reading->mismatched > 0 && result.reading->elements == 1 &&
+               !result.reading->worst.empty()) {
+        detail =
+            fmt::format("{:.7g} became {:.7g}", result.reading->worst[0].reference, result.reading->worst[0].other);
     } else if (result.reading && result.reading->mismatched > 0 && !result.computedShare) {
         detail = fmt::format("{} of {} values, {}", withThousands(result.reading->mismatched),
                              withThousands(result.reading->elements), whereText(result.reading->mismatches, true));

@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/adapter_config.h"
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/rotations.h"
-#include "core/analysis/audit/shown_values.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/open.h"
-#include "core/io/schemes/config.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -51,30 +50,6 @@ std::optional<TensorEntry> submatrixOf(TensorEntry matrix, Stepping rows, Steppi
         return array;
     };
     return matrix;
-}
-
-/// The value that a group of patterns in the config gives a layer, or else the usual one.
-double settingOf(const ModelConfig& config, const std::string& layer, const std::string& group, double usual) {
-    for (const auto& [pattern, value] : config.group(group)) {
-        if (schemes::matchesStart(fmt::format(R"((.*\.)?({})$)", pattern), layer))
-            usual = parseReal(value).value_or(usual);
-    }
-    return usual;
-}
-
-double strengthOf(const ModelConfig& config, const std::string& layer, double rank) {
-    const double alpha = settingOf(config, layer, "alpha_pattern", config.number({"lora_alpha", "alpha"}).value_or(8));
-    return alpha / (config.text({"use_rslora"}) == "true" ? std::sqrt(rank) : rank);
-}
-
-/// Empty unless the checkpoint is an adapter's own weights, with their config beside them.
-std::optional<ModelConfig> configOfAdapter(const Listing& listing) {
-    const fs::path folder = listing.format == "folder" ? listing.path : listing.path.parent_path();
-    std::error_code unreadable;
-    const bool isAdapter = listing.format == "folder" || listing.path.stem() == "adapter_model";
-    return isAdapter && fs::is_regular_file(folder / "adapter_config.json", unreadable)
-               ? std::optional(ModelConfig(folder / "adapter_config.json"))
-               : std::nullopt;
 }
 
 class AdapterMerge {
@@ -375,30 +350,6 @@ void mergeAdapter(Checkpoint& base, const fs::path& folder, const std::function<
         if (!isLeftOut(entry.name)) merge.take(entry);
     }
     merge.finish();
-}
-
-void keepAdapterStrength(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) {
-    const std::optional<ModelConfig> before = configOfAdapter(*source.listing());
-    const std::optional<ModelConfig> after = before ? configOfAdapter(*target.listing()) : std::nullopt;
-    if (!after) return;
-    ShownValues shown(target, cache);
-    for (const TensorEntry& down : std::vector(source.listing()->tensors)) {
-        const std::string part = down.name.find(".lora_A.") != std::string::npos ? ".lora_A" : ".lora_embedding_A";
-        const std::size_t at = down.name.find(part);
-        if (at == std::string::npos || down.shape.empty() || down.shape[0] == 0) continue;
-        const std::string layer = down.name.substr(0, at);
-        const auto rank = static_cast<double>(down.shape[0]);
-        const double ratio = strengthOf(*before, layer, rank) / strengthOf(*after, layer, rank);
-        const std::string up = std::string(down.name).replace(at + part.size() - 1, 1, "B");
-        if (ratio == 1 || source.find(up) == nullptr) continue;
-        const Formula formula("x * ratio");
-        const Checkpoint::Operands factor{{"ratio", entryOf({static_cast<float>(ratio)})}};
-        const bool isInDown = shown.likenessTo(formula, {{"x", down}, *factor.begin()}) >
-                              std::max(kSurelyShown, shown.likenessTo(Formula("x"), {{"x", down}}));
-        for (const std::string& name : {isInDown ? down.name : up, scopeOf(up) + "bias"}) {
-            if (source.find(name) != nullptr) source.compute(name, Computation::Kind::Strength, formula, factor, {});
-        }
-    }
 }
 
 }  // namespace layoutscope::auditing

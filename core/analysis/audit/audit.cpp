@@ -137,7 +137,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
                                                 : inferExpectations(pairing.pairs, *reference, *other);
     for (const std::size_t i : fusedOutOfOrder(pairing.pairs)) expectations[i].objection = Objection::FusedOutOfOrder;
     for (std::size_t i = 0; i < expectations.size(); ++i) sides.noteComputations(pairing.pairs[i], expectations[i]);
-    objectToGraph(pairing.pairs, sides.other, expectations);
+    objectToGraph(pairing.pairs, sides.reference, sides.other, expectations);
     objectToShards(pairing.pairs, *reference, expectations);
 
     // Only now are tensors left out, since each is a sibling to the others.

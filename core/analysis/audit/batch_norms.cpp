@@ -11,6 +11,7 @@
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/fail.h"
+#include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -55,7 +56,10 @@ std::string beside(const Checkpoint& side, const std::string& name, std::initial
 
 std::string inSameOperator(const Checkpoint& side, const ConstantUse& use, ConstantRole role) {
     for (const TensorEntry& entry : side.listing()->tensors) {
-        if (entry.use && entry.use->wiring == use.wiring && entry.use->order == use.order && entry.use->role == role)
+        if (!entry.use || entry.use->wiring != use.wiring || entry.use->role != role) continue;
+        // Two norms of one input have equal means, which are then stored once. Nothing is folded into those.
+        if (entry.use->order == use.order ||
+            (role == ConstantRole::Mean && std::ranges::count(usesOf(entry.use), use.order, &Wiring::Use::order) > 0))
             return entry.name;
     }
     return "";

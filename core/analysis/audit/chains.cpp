@@ -1,6 +1,7 @@
 #include "core/analysis/audit/chains.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
@@ -31,21 +32,21 @@ public:
     std::vector<Chain> run() && {
         for (const auto& [wiring, constants] : m_constants) {
             std::vector<bool> taken(wiring->operators.size());
-            std::map<std::int64_t, ChainLink> factors;
+            m_makers.clear();
+            for (const Wiring::Operator& step : wiring->operators) {
+                for (const std::int64_t output : step.node.outputs) m_makers[output] = &step;
+            }
             for (std::int64_t order = 0; order < std::ssize(taken); ++order) {
                 if (taken[order]) continue;
                 std::optional<Chain> chain = startAt(*wiring, order);
                 if (!chain) continue;
-                if (factors.contains(order) && !chain->weight.empty()) chain->before = factors.at(order);
+                if (!chain->weight.empty()) addFactorsBefore(*chain, *wiring, wiring->operators[order]);
                 const Wiring::Operator* last = &wiring->operators[order];
                 while (last->readers.size() == 1 && chain->links.size() < kMostLinks &&
                        extend(*chain, *wiring, last->readers[0])) {
                     taken[last->readers[0]] = true;
                     last = &wiring->operators[last->readers[0]];
                 }
-                if (last->readers.size() == 1 && chain->weight.empty() && chain->links.size() == 1 &&
-                    chain->links[0].scales() && Piece{m_graph.find(chain->links[0].name)}.count() == 1)
-                    factors[last->readers[0]] = chain->links[0];
                 m_chains.push_back(*std::move(chain));
             }
         }
@@ -57,6 +58,56 @@ private:
     [[nodiscard]] const TensorEntry* entryOf(const Wiring& wiring, const Wiring::Read& read) const {
         const auto found = m_constants.at(&wiring).find(read.constant);
         return found == m_constants.at(&wiring).end() ? nullptr : found->second;
+    }
+
+    /// The operators that make its inputs, without those that make a constant. Casts and rearrangements are looked
+    /// through, and so are padding and pooling, which a factor may pass.
+    [[nodiscard]] std::vector<const Wiring::Operator*> sourcesOf(const Wiring::Operator& step) const {
+        const auto passes = [](const Wiring::Operator* each) {
+            const std::string op = toLower(each->op);
+            return each->node.passing != Passing::Consumed || op == "pad" || op.ends_with("pool");
+        };
+        const auto makerOf = [&](std::int64_t value, const Wiring::Operator* reader) {
+            const auto found = m_makers.find(value);
+            return found != m_makers.end() && found->second < reader ? found->second : nullptr;
+        };
+        std::vector<const Wiring::Operator*> sources;
+        for (const GraphInput& input : step.node.inputs) {
+            const Wiring::Operator* maker = makerOf(input.value, &step);
+            for (std::size_t i = 0; i < kMostLinks && maker != nullptr && passes(maker); ++i)
+                maker = makerOf(maker->node.input(0), maker);
+            if (maker != nullptr) sources.push_back(maker);
+        }
+        return sources;
+    }
+
+    void addFactorsBefore(Chain& chain, const Wiring& wiring, const Wiring::Operator& layer) const {
+        std::vector<const Wiring::Operator*> sources = sourcesOf(layer);
+        for (; sources.size() == 1 && chain.before.size() < kMostLinks; sources = sourcesOf(*sources[0])) {
+            const std::optional<ChainLink> link = linkOf(wiring, *sources[0]);
+            if (!link || !link->scales() || Piece{m_graph.find(link->name)}.count() != 1) break;
+            chain.before.push_back(*link);
+        }
+        if (!chain.before.empty() || sources.size() != 1 || signOf(*sources[0]) != '*') return;
+        const std::vector<const Wiring::Operator*> factors = sourcesOf(*sources[0]);
+        const auto shiftsErf = [&](const Wiring::Operator* each) {
+            return signOf(*each) == '+' && sourcesOf(*each).size() == 1 && toLower(sourcesOf(*each)[0]->op) == "erf";
+        };
+        const auto mayHalve = [&](const Wiring::Operator* each) {
+            const std::optional<ChainLink> link = linkOf(wiring, *each);
+            return link && link->scales();
+        };
+        chain.followsDoubledGelu = std::ranges::any_of(factors, shiftsErf) && std::ranges::none_of(factors, mayHalve);
+    }
+
+    /// Empty unless the operator only scales or shifts its input by a constant.
+    [[nodiscard]] std::optional<ChainLink> linkOf(const Wiring& wiring, const Wiring::Operator& step) const {
+        const char sign = signOf(step);
+        const TensorEntry* entry = step.constants.size() == 1 ? entryOf(wiring, step.constants[0]) : nullptr;
+        const bool needsOrder = sign == '-' || sign == '/';
+        if (sign == '\0' || entry == nullptr || (needsOrder && step.node.input(1) != step.constants[0].constant))
+            return std::nullopt;
+        return ChainLink{sign, entry->name};
     }
 
     /// Adds an operator's own weights and biases, less those that went into others.
@@ -97,18 +148,16 @@ private:
             addOwn(chain, wiring, step);
             return true;
         }
-        const char sign = signOf(step);
-        const TensorEntry* entry = step.constants.size() == 1 ? entryOf(wiring, step.constants[0]) : nullptr;
-        const bool needsOrder = sign == '-' || sign == '/';
-        if (sign == '\0' || entry == nullptr || (needsOrder && step.node.input(1) != step.constants[0].constant))
-            return false;
-        const ChainLink link{sign, entry->name};
-        if (Piece{entry}.count() > 1 || !isAll({entry}, link.scales() ? 1 : 0)) chain.links.push_back(link);
+        const std::optional<ChainLink> link = linkOf(wiring, step);
+        if (!link) return false;
+        const Piece constant{m_graph.find(link->name)};
+        if (constant.count() > 1 || !isAll(constant, link->scales() ? 1 : 0)) chain.links.push_back(*link);
         return true;
     }
 
     const Checkpoint& m_graph;
     std::map<const Wiring*, std::map<std::int64_t, const TensorEntry*>> m_constants;
+    std::map<std::int64_t, const Wiring::Operator*> m_makers;  ///< By value, in the graph at hand.
     std::vector<Chain> m_chains;
 };
 
@@ -149,6 +198,56 @@ std::vector<Chain> chainsByNames(const Checkpoint& checkpoint, const Convention&
         }
     }
     return chains;
+}
+
+std::vector<double> productsOf(std::span<const ChainLink> links, const Checkpoint& side) {
+    std::vector<double> products{1};
+    for (const ChainLink& link : links) {
+        const std::optional<Values> number = tryToOpen({side.find(link.name)});
+        products.push_back(products.back() * std::pow(number ? number->at(0) : NAN, link.sign == '/' ? -1 : 1));
+    }
+    return products;
+}
+
+bool areSameFactor(double a, double b) {
+    constexpr double kRounding = 2e-3;
+    return std::abs(a - b) <= kRounding * std::abs(b);
+}
+
+std::set<std::string> lostFactors(const Checkpoint& source, const Checkpoint& target) {
+    const auto isLearned = [&](const ChainLink& link) {
+        return !blockOf(link.name).empty() && link.name.find('/') == std::string::npos &&
+               !source.usedUp.contains(link.name);
+    };
+    const auto runsIn = [](const Checkpoint& side) {
+        std::vector<std::vector<ChainLink>> runs;
+        for (const Chain& chain : chainsInGraph(side)) {
+            for (bool isInRun = false; const ChainLink& link : chain.links) {
+                const bool isFactor = link.scales() && Piece{side.find(link.name)}.count() == 1;
+                if (isFactor && !isInRun) runs.emplace_back();
+                if (isFactor && !side.usedUp.contains(link.name)) runs.back().push_back(link);
+                isInRun = isFactor;
+            }
+        }
+        return runs;
+    };
+    std::vector<double> shown{1};
+    for (const std::vector<ChainLink>& run : runsIn(target)) {
+        for (const ChainLink& link : run) shown.push_back(productsOf({&link, 1}, target).back());
+    }
+    std::set<std::string> lost;
+    for (const std::vector<ChainLink>& run : runsIn(source)) {
+        for (std::size_t own = 0; own < run.size(); ++own) {
+            bool isLost = isLearned(run[own]);
+            for (std::size_t first = 0; isLost && first <= own; ++first) {
+                const std::vector<double> products = productsOf(std::span(run).subspan(first), source);
+                isLost = std::ranges::find_first_of(std::span(products).subspan(own - first + 1), shown,
+                                                    areSameFactor) == std::span(products).end();
+            }
+            if (isLost) lost.insert(run[own].name);
+        }
+    }
+    return lost;
 }
 
 bool leadsStraightTo(const ConstantUse& from, const ConstantUse& to) {

@@ -18,13 +18,22 @@ struct Chain {
     std::string weight;               ///< Empty if it starts with a scale or a shift.
     std::size_t axis = 0;             ///< Of the weight's outputs.
     std::vector<ChainLink> links;     ///< The layer's bias is the first.
-    std::optional<ChainLink> before;  ///< One number that scales the layer's input.
+    std::vector<ChainLink> before;    ///< The single numbers that scale the layer's input, the last first.
+    bool followsDoubledGelu = false;  ///< Its input is x * (1 + erf(...)), with no half.
 };
 
 /// By its operators. A BatchNorm counts once it has been turned into a scale and a shift.
 [[nodiscard]] std::vector<Chain> chainsInGraph(const Checkpoint& graph);
 /// By the convention's scaled layers.
 [[nodiscard]] std::vector<Chain> chainsByNames(const Checkpoint& checkpoint, const Convention& convention);
+
+/// 1, and then the product of the first link, of the first two, and so on. @pre They scale by one number each.
+[[nodiscard]] std::vector<double> productsOf(std::span<const ChainLink> links, const Checkpoint& side);
+/// Give or take the rounding of a few numbers in float16.
+[[nodiscard]] bool areSameFactor(double a, double b);
+/// The single numbers of a graph that are named as a block's parameters, and that the target does not multiply by:
+/// neither alone nor together with the numbers next to them. An optimiser may do as it likes with other numbers.
+[[nodiscard]] std::set<std::string> lostFactors(const Checkpoint& source, const Checkpoint& target);
 
 /// Whether the result of one constant's operator reaches the other's with nothing but a bias added.
 [[nodiscard]] bool leadsStraightTo(const ConstantUse& from, const ConstantUse& to);

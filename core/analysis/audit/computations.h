@@ -16,8 +16,6 @@ namespace layoutscope::auditing {
 void mergeAdapter(Checkpoint& base, const std::filesystem::path& folder,
                   const std::function<bool(const std::string&)>& isLeftOut);
 [[nodiscard]] bool holdsAdapter(const std::filesystem::path& folder);
-/// Between two LoRAs whose configs give a layer different strengths, one of its matrices must make up for that.
-void keepAdapterStrength(Checkpoint& source, const Checkpoint& target, LayoutCache& cache);
 
 /// Applies a convention's `values` to the tensors that `settled` lacks, and adds their names to it.
 /// Throws an Error if a size or an operand is missing.

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/precedence.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/io/wiring.h"
@@ -13,7 +14,6 @@ namespace layoutscope::auditing {
 namespace {
 
 using Group = std::vector<Pair*>;
-using Links = std::map<const TensorEntry*, const TensorEntry*>;
 
 /// Each two of a group are tried against each other, so a larger one is passed over.
 constexpr std::size_t kMostCrossChecked = 1024;
@@ -169,6 +169,13 @@ std::array<Pair*, 2> exchangedIn(Group group, Group outsiders = {}) {
     return {};
 }
 
+/// Nothing, if only one of the two is known to have been exchanged: that was then with a layer of another role.
+std::array<Pair*, 2> unlessOneOf(const std::set<std::size_t>& known, std::array<Pair*, 2> two,
+                                 const std::vector<Pair>& pairs) {
+    const auto isKnown = [&](const Pair* pair) { return pair != nullptr && known.contains(pair - pairs.data()); };
+    return isKnown(two[0]) == isKnown(two[1]) ? two : std::array<Pair*, 2>{};
+}
+
 /// A weight, or a table that is added or multiplied. A checkpoint's bias counts only if its name has no weight to
 /// follow.
 bool hasOwnTurn(const TensorEntry* constant, const TensorEntry& reference) {
@@ -222,24 +229,6 @@ void orderEqualLayers(const Group& role) {
         std::ranges::sort(group, {}, placeOf);
         for (std::size_t i = 0; i < group.size(); ++i) group[i]->other = constants[i];
     }
-}
-
-/// The bias of each weight of a checkpoint, by its graph or else by its names.
-Links biasesIn(const Checkpoint& side, const Constants& constants) {
-    Links biases;
-    for (const TensorEntry& entry : side.listing()->tensors) {
-        const std::string leaf = leafOf(entry.name);
-        const TensorEntry* bias = constants.biasOf(&entry);
-        if (side.foldedBiases.contains(entry.name)) {
-            bias = side.find(side.foldedBiases.at(entry.name));
-        } else if (!entry.use && (leaf == "weight" || leaf == "kernel" || leaf == "gamma")) {
-            const std::string scope = scopeOf(entry.name);
-            bias =
-                side.find(scope + (leaf == "gamma" ? "beta" : "bias") + entry.name.substr(scope.size() + leaf.size()));
-        }
-        if (bias != nullptr && !side.usedUp.contains(entry.name)) biases[&entry] = bias;
-    }
-    return biases;
 }
 
 Entries entriesIn(const Checkpoint& side) {
@@ -413,6 +402,24 @@ void pairCopies(Pairing& pairing, const Constants& constants, const Links& refer
 
 }  // namespace
 
+Links biasesOf(const Checkpoint& side) {
+    const Constants constants(entriesIn(side));
+    Links biases;
+    for (const TensorEntry& entry : side.listing()->tensors) {
+        const std::string leaf = leafOf(entry.name);
+        const TensorEntry* bias = constants.biasOf(&entry);
+        if (side.foldedBiases.contains(entry.name)) {
+            bias = side.find(side.foldedBiases.at(entry.name));
+        } else if (!entry.use && (leaf == "weight" || leaf == "kernel" || leaf == "gamma")) {
+            const std::string scope = scopeOf(entry.name);
+            bias =
+                side.find(scope + (leaf == "gamma" ? "beta" : "bias") + entry.name.substr(scope.size() + leaf.size()));
+        }
+        if (bias != nullptr && !side.usedUp.contains(entry.name)) biases[&entry] = bias;
+    }
+    return biases;
+}
+
 bool feeds(const ConstantUse& from, const ConstantUse& to) {
     if (!from.wiring || from.wiring != to.wiring) return false;
     const std::int64_t first = from.wiring->operators[from.order].turn;
@@ -432,16 +439,17 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     const PlacedWeights weightsInGraph(pairing.pairs);
     for (const auto& [role, group] : weightsInGraph.byRole) orderEqualLayers(group);
     for (const auto& [shapes, group] : weightsInGraph.byShapes) followOperatorNames(group);
+    const std::set<std::size_t> exchanged = exchangedConstants(pairing.pairs, reference);
     for (const auto& [role, group] : weightsInGraph.byRole) {
-        const auto [first, second] = exchangedIn(group);
+        const auto [first, second] = unlessOneOf(exchanged, exchangedIn(group), pairing.pairs);
         if (first != nullptr && first->how == PairedBy::Content && second->how == PairedBy::Content)
             std::swap(first->other, second->other);
     }
 
-    const Links referenceBiases = biasesIn(reference, Constants(entriesIn(reference)));
+    const Links referenceBiases = biasesOf(reference);
     Repairing repairing(pairing, constants);
     repairing.shareEqualConstants();
-    keepLayersTogether(repairing, referenceBiases, biasesIn(other, constants));
+    keepLayersTogether(repairing, referenceBiases, biasesOf(other));
     repairing.keepBiasesWithSharedWeights(referenceBiases);
     // A graph does not add a bias of zeros.
     std::set<const TensorEntry*> idle;
@@ -457,13 +465,13 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     pairCopies(pairing, constants, referenceBiases);
 }
 
-std::vector<std::size_t> exchangedLayers(std::vector<Pair> pairs) {
+std::set<std::size_t> exchangedLayers(std::vector<Pair> pairs, const std::set<std::size_t>& known) {
     const PlacedWeights weights(pairs);
-    std::vector<std::size_t> places;
+    std::set<std::size_t> places;
     for (const auto& [role, group] : weights.byRole) {
         if (group.size() < kFewestShowingOrder) continue;
-        for (const Pair* pair : exchangedIn(group, weights.unnumbered)) {
-            if (pair != nullptr) places.push_back(static_cast<std::size_t>(pair - pairs.data()));
+        for (const Pair* pair : unlessOneOf(known, exchangedIn(group, weights.unnumbered), pairs)) {
+            if (pair != nullptr) places.insert(pair - pairs.data());
         }
     }
     return places;

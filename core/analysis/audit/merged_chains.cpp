@@ -47,7 +47,8 @@ struct Merger {
     std::set<std::string> inputs;  ///< The links that are gone.
     Census gone;
     Census rest;  ///< The links that follow.
-    bool takesFactorBefore = false;
+    /// If the weight takes in factors from before it: what may be left of them, as an activation may hide the first.
+    std::vector<double> factorsLeft;
 };
 
 class ChainMerger {
@@ -69,8 +70,26 @@ public:
         // A checkpoint's layer that left no trace, and whose scale is gone, is damaged or has sunk below its type.
         if (!best && !m_source.isGraph() && chain.links.back().scales() && !isKept(chain.weight) &&
             !isKept(chain.links.back().name))
-            best = mergerOf(chain, chain.links.size(), Part::Weight, false);
+            best = mergerOf(chain, chain.links.size(), Part::Weight, 0);
         if (best) apply(*best);
+        for (const ChainLink& link : chain.links) {
+            if (link.sign == '/') invertDivisor(link.name);
+        }
+    }
+
+    /// A checkpoint does not show its activations. A GELU that lacks its half in the target has left it to the layer
+    /// after it, which may have taken in a scale too.
+    void halveAfterDoubledGelus() {
+        std::set<const TensorEntry*> halved;
+        for (const Chain& chain : m_targetChains) {
+            if (chain.followsDoubledGelu) halved.insert(m_target.find(chain.weight));
+        }
+        const Formula formula("x / 2");
+        const auto isHalved = [&](const TensorEntry* each) { return halved.contains(each); };
+        for (const TensorEntry& each : halved.empty() ? std::vector<TensorEntry>{} : m_source.listing()->tensors) {
+            if (each.shape.size() > 1 && m_shown.likenessTo(formula, {{"x", each}}, isHalved) >= kSurelyShown)
+                m_source.compute(each.name, Computation::Kind::Chained, formula, {}, {});
+        }
     }
 
     /// A checkpoint does not say what its code multiplies a layer's result by. If the target does that before it adds
@@ -99,6 +118,17 @@ private:
     [[nodiscard]] std::int64_t countOf(const std::string& name) const { return Piece{&entry(name)}.count(); }
     [[nodiscard]] bool isKept(const std::string& name) { return m_shown.shows(entry(name)); }
 
+    /// A division may become a product.
+    void invertDivisor(const std::string& name) {
+        if (countOf(name) == 1 || m_source.usedUp.contains(name) || m_source.computationOf(name)) return;
+        const Formula formula("1 / x");
+        const auto multiplies = [](const TensorEntry* each) {
+            return each->use && each->use->role == ConstantRole::Weight;
+        };
+        if (m_shown.likenessTo(formula, {{"x", entry(name)}}, multiplies) >= kSurelyShown)
+            m_source.compute(name, Computation::Kind::Chained, formula, {}, {});
+    }
+
     [[nodiscard]] std::vector<std::string> lostBiases() {
         std::vector<std::string> lost;
         for (const TensorEntry& each : m_source.listing()->tensors) {
@@ -112,20 +142,22 @@ private:
     [[nodiscard]] std::vector<Merger> mergersOf(const Chain& chain) const {
         std::vector<Merger> mergers;
         for (std::size_t length = chain.links.size() + 1; length-- > 0;) {
-            for (const auto& [home, takesBefore] :
-                 {std::pair(Part::Scale, false), {Part::Weight, false}, {Part::Weight, true}}) {
-                if ((home == Part::Weight && chain.weight.empty()) || (takesBefore && !chain.before)) continue;
-                if (auto merger = mergerOf(chain, length, home, takesBefore)) mergers.push_back(*std::move(merger));
+            if (auto merger = mergerOf(chain, length, Part::Scale, 0)) mergers.push_back(*std::move(merger));
+            for (std::size_t before = 0; !chain.weight.empty() && before <= chain.before.size(); ++before) {
+                if (auto merger = mergerOf(chain, length, Part::Weight, before)) mergers.push_back(*std::move(merger));
             }
         }
         return mergers;
     }
 
-    /// The scales go into `home`. Empty if that changes nothing, or changes a constant that others read too.
+    /// The scales go into `home`, with so many of those before the layer. Empty if that changes nothing, or changes a
+    /// constant that others read too.
     [[nodiscard]] std::optional<Merger> mergerOf(const Chain& chain, std::size_t length, Part home,
-                                                 bool takesBefore) const {
+                                                 std::size_t beforeCount) const {
         const std::span<const ChainLink> links = std::span(chain.links).first(length);
-        Merger merger{.takesFactorBefore = takesBefore};
+        const std::span<const ChainLink> before = std::span(chain.before).first(beforeCount);
+        Merger merger;
+        if (!before.empty()) merger.factorsLeft = productsOf(std::span(chain.before).subspan(beforeCount), m_source);
         merger.rest = censusOf(std::span(chain.links).subspan(length), m_source);
         if (home == Part::Weight) merger.results[Part::Weight].subject = chain.weight;
         // The largest link of each sort takes the result.
@@ -138,8 +170,8 @@ private:
             result.operands["x"] = entry(result.subject);
             result.formula =
                 part == Part::Shift ? shiftFormula(links, result) : scaleFormula(chain, links, part, result);
-            if (part == Part::Weight && takesBefore)
-                result.formula += fmt::format(" {} {}", chain.before->sign, symbolFor(*chain.before, result));
+            for (const ChainLink& link : part == Part::Weight ? before : before.first(0))
+                result.formula += fmt::format(" {} {}", link.sign, symbolFor(link, result));
         }
         std::vector<ChainLink> gone(links.begin(), links.end());
         bool changes = false;
@@ -153,7 +185,7 @@ private:
         }
         merger.gone = censusOf(gone, m_source);
         for (const ChainLink& link : gone) merger.inputs.insert(link.name);
-        if (takesBefore) merger.inputs.insert(chain.before->name);
+        for (const ChainLink& link : before) merger.inputs.insert(link.name);
         for (const auto& [part, result] : merger.results) merger.inputs.erase(result.subject);
         return changes ? std::optional(merger) : std::nullopt;
     }
@@ -212,7 +244,10 @@ private:
             const auto isTwice = [&](int Census::* sort) {
                 return merger.gone.*sort > 0 && found.*sort > merger.rest.*sort;
             };
-            return !(merger.takesFactorBefore && chain.before) &&
+            const auto isLeft = [&](double factor) {
+                return areSameFactor(productsOf(chain.before, m_target).back(), factor);
+            };
+            return (merger.factorsLeft.empty() || std::ranges::any_of(merger.factorsLeft, isLeft)) &&
                    std::ranges::none_of(std::array{&Census::scales, &Census::factors, &Census::shifts}, isTwice);
         });
     }
@@ -265,11 +300,16 @@ void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention&
                  const std::stop_token& stop) {
     if (!target.isGraph()) return;
     ChainMerger merger(source, target, cache);
-    for (const Chain& chain : source.isGraph() ? chainsInGraph(source) : chainsByNames(source, convention)) {
+    std::vector<Chain> chains = source.isGraph() ? chainsInGraph(source) : chainsByNames(source, convention);
+    // A layer must find the numbers before it as they were, and not merged with each other.
+    std::ranges::stable_partition(chains, [](const Chain& chain) { return !chain.weight.empty(); });
+    for (const Chain& chain : chains) {
         if (stop.stop_requested()) throw Cancelled();
         merger.merge(chain);
     }
-    if (!source.isGraph()) merger.moveFactorsPastBiases();
+    if (source.isGraph()) return;
+    merger.moveFactorsPastBiases();
+    merger.halveAfterDoubledGelus();
 }
 
 }  // namespace layoutscope::auditing

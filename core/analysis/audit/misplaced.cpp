@@ -7,6 +7,7 @@
 #include <deque>
 #include <numbers>
 
+#include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
@@ -77,6 +78,51 @@ bool exchangesScaleAndShift(const TensorEntry& before, const TensorEntry& after)
            std::max(before.use->role, after.use->role) == ConstantRole::Bias && !isConstant({&before});
 }
 
+/// The layers of a checkpoint whose bias a graph multiplies its activations by. A weight that is added says less: it
+/// may be a table of positions.
+std::set<std::string> layersWithScalingBias(const std::vector<Pair>& pairs,
+                                            const std::vector<Expectation>& expectations) {
+    std::set<std::string> layers;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const TensorEntry& before = *pairs[i].reference.entry;
+        const std::optional<ConstantUse>& use = pairs[i].other.entry->use;
+        if (!before.use && roleInNorm(before) == ConstantRole::Bias && before.shape.size() == 1 &&
+            !expectations[i].computation && usesOf(use).size() == 1 && use->role == ConstantRole::Weight &&
+            use->wiring->operators[use->order].turn == use->order)
+            layers.insert(layerOf(before.name));
+    }
+    return layers;
+}
+
+/// Objects to a bias that the graph adds to another weight's result, while its own weight has another. Pairing keeps
+/// the two together wherever their sizes allow.
+void objectToStrayBiases(const std::vector<Pair>& pairs, const Links& referenceBiases, const Links& otherBiases,
+                         std::vector<Expectation>& expectations) {
+    std::multimap<const TensorEntry*, std::size_t> places;
+    for (std::size_t i = 0; i < pairs.size(); ++i) places.emplace(pairs[i].reference.entry, i);
+    const auto partnerOf = [&](const TensorEntry* entry) -> const TensorEntry* {
+        const Pair* pair = places.count(entry) == 1 ? &pairs[places.find(entry)->second] : nullptr;
+        return pair != nullptr && !pair->reference.part && !pair->other.part && pair->how != PairedBy::Hand &&
+                       usesOf(pair->other.entry->use).size() == 1
+                   ? pair->other.entry
+                   : nullptr;
+    };
+    std::set<const TensorEntry*> owned;
+    for (const auto& [weight, bias] : otherBiases) owned.insert(bias);
+    for (const auto& [weight, bias] : referenceBiases) {
+        const auto own = otherBiases.find(partnerOf(weight));
+        if (own != otherBiases.end() && owned.contains(partnerOf(bias)) && own->second != partnerOf(bias) &&
+            !isConstant({bias}))
+            expectations[places.find(bias)->second].objection = Objection::OutOfTurn;
+    }
+}
+
+/// Unknown unless it is read once.
+Branch branchInGraphOf(const Piece& piece) {
+    const std::optional<ConstantUse>& use = piece.entry->use;
+    return usesOf(use).size() == 1 && !piece.part ? use->wiring->operators[use->order].branch : Branch::Unknown;
+}
+
 /// One of the times that a graph applies a weight or a bias.
 struct Run {
     std::int64_t order = 0;
@@ -140,17 +186,25 @@ std::vector<Pair> withOwnConstants(std::vector<Pair> pairs, const std::vector<st
 void objectToBranches(const std::vector<Pair>& pairs, const std::vector<std::vector<Run>>& runs,
                       std::vector<Expectation>& expectations) {
     constexpr std::array kNames{"", "query", "key", "value", "gate", "gated values"};
+    // A graph's names need not say which constants make a layer.
+    const auto layerOfPair = [&](std::size_t i) {
+        const TensorEntry& entry = *pairs[i].reference.entry;
+        return entry.use ? entry.name : layerOf(entry.name);
+    };
     std::map<std::string, Branch> strays;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
-        const Branch named = branchNamedBy(pairs[i].reference.entry->name);
-        for (const auto& [order, found, slot] : runs[i]) {
-            if (named != Branch::Unknown && found != Branch::Unknown && named != found &&
-                isAttention(named) == isAttention(found) && !isConstant(pairs[i].reference))
-                strays[layerOf(pairs[i].reference.entry->name)] = found;
+        const Piece& reference = pairs[i].reference;
+        const Branch wanted = reference.entry->use ? branchInGraphOf(reference) : branchNamedBy(reference.entry->name);
+        const std::vector<Run> own =
+            reference.entry->use ? std::vector{Run{.branch = branchInGraphOf(pairs[i].other)}} : runs[i];
+        for (const auto& [order, found, slot] : own) {
+            if (wanted != Branch::Unknown && found != Branch::Unknown && wanted != found &&
+                isAttention(wanted) == isAttention(found) && !isConstant(reference))
+                strays[layerOfPair(i)] = found;
         }
     }
     for (std::size_t i = 0; i < pairs.size() && !strays.empty(); ++i) {
-        const auto stray = strays.find(layerOf(pairs[i].reference.entry->name));
+        const auto stray = strays.find(layerOfPair(i));
         if (stray == strays.end()) continue;
         expectations[i].objection = Objection::WrongRole;
         expectations[i].subject = kNames.at(static_cast<std::size_t>(stray->second));
@@ -216,17 +270,20 @@ void objectToRepeats(const std::vector<Pair>& pairs, const std::vector<std::vect
 
 }  // namespace
 
-void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std::vector<Expectation>& expectations) {
+void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, const Checkpoint& other,
+                   std::vector<Expectation>& expectations) {
     objectToFactors(pairs, expectations);
     // A folder may hold a graph beside other files.
     if (!other.isGraph() || other.listing()->format == "folder") return;
     const std::vector<std::vector<Run>> runs = runsOf(pairs);
     std::deque<TensorEntry> copies;
-    for (const std::size_t place : outOfTurn(withOwnConstants(pairs, runs, copies)))
+    for (const std::size_t place : outOfTurn(withOwnConstants(pairs, runs, copies), reference))
         expectations[place].objection = Objection::OutOfTurn;
+    objectToStrayBiases(pairs, biasesOf(reference), biasesOf(other), expectations);
     objectToRepeats(pairs, runs, expectations);
     objectToUnlikeCopies(pairs, runs, expectations);
     objectToBranches(pairs, runs, expectations);
+    const std::set<std::string> scaledByBias = layersWithScalingBias(pairs, expectations);
     const bool referenceIsGraph =
         std::ranges::any_of(pairs, [](const Pair& pair) { return pair.reference.entry->use.has_value(); });
     for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -241,7 +298,7 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std:
                    role && !expectations[i].computation && roleInNorm(before).value_or(*role) != *role) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = nameOf(*role);
-        } else if (exchangesScaleAndShift(before, after)) {
+        } else if (exchangesScaleAndShift(before, after) || scaledByBias.contains(layerOf(before.name))) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = nameOf(after.use->role);
         }

@@ -8,6 +8,7 @@ namespace layoutscope::auditing {
 
 /// Objects to constants that no operator reads, that one reads in another's role or branch or multiplies by a
 /// setting, or that run out of their turn.
-void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& other, std::vector<Expectation>& expectations);
+void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, const Checkpoint& other,
+                   std::vector<Expectation>& expectations);
 
 }  // namespace layoutscope::auditing

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/audit/adapter_config.h"
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/epsilons.h"
@@ -219,6 +220,7 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
                       m_referenceConfig, *other.listing(), m_otherConfig);
     std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
                       std::back_inserter(checked));
+    std::ranges::move(checkAdapterTargets(*reference.listing(), *other.listing()), std::back_inserter(checked));
     std::ranges::move(checkNewTokens(pairs, stop), std::back_inserter(checked));
     std::ranges::move(checkEpsilons(pairs, m_referenceEpsilons, Epsilons(*other.listing(), m_otherConfig)),
                       std::back_inserter(checked));
@@ -276,10 +278,14 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.
     if (hasQuantisedWeights(after) && !hasQuantisedWeights(before)) takeOut(pairing.freeOthers, isActivationScale);
     if (hasQuantisedWeights(before) && !hasQuantisedWeights(after)) pairing.setAside(isActivationScale);
-    if (!other.isGraph() || before.format != after.format || wasRewritten(before, after))
-        pairing.setAside([](const TensorEntry& entry) {
-            return isGraphSetting(entry) || (elementCount(entry.shape) == 1 && changesNothing(entry));
+    if (!other.isGraph() || before.format != after.format || wasRewritten(before, after)) {
+        const std::set<std::string> lost =
+            reference.isGraph() && other.isGraph() ? lostFactors(reference, other) : std::set<std::string>{};
+        pairing.setAside([&](const TensorEntry& entry) {
+            return !lost.contains(entry.name) &&
+                   (isGraphSetting(entry) || (elementCount(entry.shape) == 1 && changesNothing(entry)));
         });
+    }
     const auto counts = [](const TensorEntry* entry) {
         return entry->dtype && !isFloat(*entry->dtype) && !entry->quantised;
     };

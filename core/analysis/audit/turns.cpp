@@ -4,6 +4,7 @@
 
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/precedence.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
 
@@ -19,7 +20,7 @@ class Turns {
 public:
     /// Those that are known to have been exchanged are left out, so that their neighbours are not blamed. So are
     /// constants with several names, which have no one turn.
-    Turns(const std::vector<Pair>& pairs, const Places& exchanged) : m_pairs(pairs) {
+    Turns(const std::vector<Pair>& pairs, const std::set<std::size_t>& exchanged) : m_pairs(pairs) {
         std::set<const TensorEntry*> shared;
         for (const Pair& pair : pairs) {
             if (pair.how == PairedBy::Tie) shared.insert(pair.other.entry);
@@ -29,7 +30,7 @@ public:
             const std::optional<ConstantUse>& use = pair.other.entry->use;
             if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
                 pair.how != PairedBy::Hand && !shared.contains(pair.other.entry) && !pair.reference.part &&
-                !pair.other.part && std::ranges::count(exchanged, i) == 0 && !isConstant(pair.reference))
+                !pair.other.part && !exchanged.contains(i) && !isConstant(pair.reference))
                 m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
         }
         m_outside = std::move(m_blocks[""]);
@@ -60,7 +61,6 @@ public:
             addForeignBranches(members, wrong);
         }
         addCrossedHalves(wrong);
-        addInterleaved(wrong);
         for (const auto& [layers, ways] : orders) {
             for (const std::size_t way : {0, 1}) {
                 for (const auto& [a, b] : ways[way]) {
@@ -92,27 +92,6 @@ private:
             if (haveOneShape(last, outsider) && useOf(first).order < useOf(outsider).order &&
                 feeds(useOf(outsider), useOf(last)) && feeds(useOf(first), useOf(outsider)))
                 wrong.insert({outsider, last});
-        }
-    }
-
-    /// A block ends before the next begins. If only its last layer and the next one's first say otherwise, those two
-    /// have changed places.
-    void addInterleaved(std::set<std::size_t>& wrong) const {
-        constexpr std::size_t kFewestLayers = 3;
-        const auto orderOf = [&](std::size_t member) { return useOf(member).order; };
-        std::map<std::pair<std::string, Numbers>, Places> inTurn;
-        for (const auto& [block, members] : m_blocks) {
-            if (members.size() >= kFewestLayers)
-                std::ranges::sort(inTurn[{scopeOf(block), numbersOf(leafOf(block))}] = members, {}, orderOf);
-        }
-        for (auto block = inTurn.begin(); block != inTurn.end() && std::next(block) != inTurn.end(); ++block) {
-            const Places& own = block->second;
-            const auto& [key, next] = *std::next(block);
-            const std::size_t last = own.back();
-            if (key.first == block->first.first && haveOneShape(last, next[0]) &&
-                orderOf(own.end()[-2]) < orderOf(next[0]) && orderOf(last) < orderOf(next.back()) &&
-                feeds(useOf(next[0]), useOf(last)) && feeds(useOf(last), useOf(next.back())))
-                wrong.insert({last, next[0]});
         }
     }
 
@@ -156,10 +135,10 @@ private:
 
 }  // namespace
 
-std::set<std::size_t> outOfTurn(const std::vector<Pair>& pairs) {
-    const Places exchanged = exchangedLayers(pairs);
-    std::set<std::size_t> wrong = Turns(pairs, exchanged).missed();
-    wrong.insert(exchanged.begin(), exchanged.end());
+std::set<std::size_t> outOfTurn(const std::vector<Pair>& pairs, const Checkpoint& reference) {
+    std::set<std::size_t> wrong = exchangedConstants(pairs, reference);
+    wrong.merge(exchangedLayers(pairs, wrong));
+    wrong.merge(Turns(pairs, wrong).missed());
     return wrong;
 }
 

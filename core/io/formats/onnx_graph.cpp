@@ -54,7 +54,12 @@ const OperatorTable& operators() {
         {"LayerNormalization InstanceNormalization GroupNormalization RMSNormalization SimplifiedLayerNormalization "
          "PRelu",
          {kAny, {Weight}, kBias}},
-        {"SkipLayerNormalization SkipSimplifiedLayerNormalization", {kAny, kAny, {Weight}, kBias, kBias}},
+        {"SkipLayerNormalization", {kAny, kAny, {Weight}, kBias, kBias}},
+        {"SkipSimplifiedLayerNormalization", {kAny, kAny, {Weight}, kBias}},
+        {"EmbedLayerNormalization", {kAny, kAny, kTable, kTable, kTable, {Weight}, kBias}},
+        {"Attention PackedAttention", {kAny, kRight, kBias}},
+        {"QAttention", {kAny, kRight, kBias, kScale, kScale, kAny, kZero, kZero}},
+        {"MultiHeadAttention", {kAny, kAny, kAny, kBias}},
         {"BiasGelu FastGelu", {kAny, kBias}},
         {"RNN GRU LSTM", {kAny, {Weight}, {Weight}, kBias}},
         {"Clip Pad Resize Upsample Dropout", {kAny, kSetting, kSetting}},
@@ -159,9 +164,23 @@ private:
             node.outputNames.push_back(output.bytes());
         }
         operators().describe(node);
+        if (node.op.starts_with("Skip")) splitOffBias(node, message);
         m_graph.nodes.push_back(std::move(node));
         m_graph.messages.push_back(message);
         applyAttributes(m_graph.nodes.size() - 1);
+    }
+
+    /// onnxruntime's SkipLayerNormalization first adds the bias of the layer before it. As a step of its own, that
+    /// bias is told from the norm's.
+    void splitOffBias(GraphNode& node, std::string_view message) {
+        const std::size_t place = node.op == "SkipLayerNormalization" ? 4 : 3;
+        if (node.input(place) == kNoValue || node.inputs[place].meaning.role != ConstantRole::Bias) return;
+        const std::int64_t sum = m_nextValue++;
+        m_graph.nodes.push_back(
+            {.op = node.op, .inputs = {node.inputs[0], node.inputs[1], node.inputs[place]}, .outputs = {sum}});
+        m_graph.messages.push_back(message);
+        node.inputs[0].value = sum;
+        node.inputs[1].value = node.inputs[place].value = kNoValue;
     }
 
     void applyAttributes(std::size_t place) {

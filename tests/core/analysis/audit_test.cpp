@@ -94,6 +94,11 @@ TEST_F(Auditing, ABlockWhoseScaleIsInfiniteFails) {
                     "NaN or infinite: 32 of 128 values, all in row 1");
 }
 
+TEST_F(Auditing, ASingleWrongNumberIsShown) {
+    EXPECT_CONTAINS(verdictOn({"t", "F32", {}, bytesOf<float>({0.5})}, {"t", "F32", {}, bytesOf<float>({0.75})}),
+                    "0.5 became 0.75");
+}
+
 TEST_F(Auditing, AFilesOwnScalesAreChecked) {
     const Weights weights = Weights::random(20, 40, 1);
     for (const auto& [rows, columns] : {std::pair(20, 40), {1, 40}, {20, 1}, {1, 8}, {16, 16}}) {

@@ -831,8 +831,28 @@ TEST_F(Auditing, ALoraMustMakeUpForAnotherAlpha) {
     const auto source = adapter("source", 8, 1, 1);
     EXPECT_EQ(failingIn(runAudit(source, adapter("up", 16, 1, 0.5))), "");
     EXPECT_EQ(failingIn(runAudit(source, adapter("down", 4, 2, 1))), "");
+    EXPECT_EQ(failingIn(runAudit(source, adapter("roots", 2, 2, 2))), "");
     EXPECT_EQ(failingIn(runAudit(source, adapter("neither", 16, 1, 1))), "q.lora_B.weight ");
     EXPECT_EQ(failingIn(runAudit(source, adapter("both", 16, 0.5, 0.5))), "q.lora_B.weight ");
+}
+
+TEST_F(Auditing, AnAdaptersConfigMustStillReachItsTensors) {
+    const auto adapter = [&](const std::string& name, const std::string& config) {
+        folder.write(name + "/adapter_config.json", config);
+        return openCheckpoint(folder.write(
+            name + "/adapter_model.safetensors",
+            safetensorsFile({Weights::random(4, 24, 1).named("base_model.model.layers.1.v_proj.lora_A.weight"),
+                             Weights::random(16, 4, 2).named("base_model.model.layers.1.v_proj.lora_B.weight")})));
+    };
+    const auto source = adapter("source", R"({"target_modules": ["q_proj", "v_proj"]})");
+    EXPECT_TRUE(runAudit(source, adapter("a", R"({"target_modules": ["v_proj"], "layers_to_transform": 1})")).ok());
+    EXPECT_TRUE(runAudit(source, adapter("b", R"({"target_modules": ".*_proj"})")).ok());
+    EXPECT_CONTAINS(textOf(runAudit(source, adapter("c", R"({"target_modules": ["q_proj", "proj"]})"))),
+                    "fail target_modules is");
+    EXPECT_CONTAINS(textOf(runAudit(source, adapter("d", R"({"layers_to_transform": [0, 2]})"))),
+                    "fail layers_to_transform is [0,2]");
+    EXPECT_CONTAINS(textOf(runAudit(source, adapter("e", R"({"exclude_modules": ["1.v_proj"]})"))),
+                    "fail exclude_modules is");
 }
 
 TEST_F(Auditing, TruncatedCodesAreNoWrongScale) {

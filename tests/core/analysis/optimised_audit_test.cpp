@@ -1,5 +1,7 @@
 // Audits of a graph against what an optimiser made of it.
 
+#include <fmt/core.h>
+
 #include "tests/core/analysis/graph_builder.h"
 #include "tests/support/runtime_samples.h"
 
@@ -66,6 +68,99 @@ TEST_F(Auditing, ANumberBeforeALayerMayGoIntoIt) {
     EXPECT_TRUE(auditFiles(graphOf(true, 1), graphOf(false, 0.5)).ok());
     EXPECT_EQ(failingIn(auditFiles(graphOf(true, 1), graphOf(true, 0.5))), "w ");
     EXPECT_EQ(failingIn(auditFiles(graphOf(true, 1), graphOf(false, 0.25))), "w half ");
+}
+
+TEST_F(Auditing, SeveralNumbersMayGoIntoALayerPastItsPadding) {
+    const Weights w = Weights::random(16, 16, 1);
+    const auto graphOf = [&](const std::vector<float>& numbers, float factor) {
+        OnnxBuilder graph;
+        graph.then("Relu", {});
+        for (const float number : numbers)
+            graph.then("Mul", {graph.constant(fmt::format("n{}", number), {}, {number})});
+        return graph.then("Pad", {}).then("MatMul", {graph.constant("w", {16, 16}, multiple(w, factor).values)}).file();
+    };
+    const std::string source = graphOf({0.5, 3}, 1);
+    EXPECT_EQ(failingIn(auditFiles(source, graphOf({}, 1.5))), "");
+    EXPECT_EQ(failingIn(auditFiles(source, graphOf({0.5}, 3))), "");
+    EXPECT_CONTAINS(failingIn(auditFiles(source, graphOf({3}, 3))), "w ");
+    EXPECT_CONTAINS(failingIn(auditFiles(source, graphOf({0.5}, 1.5))), "w ");
+}
+
+TEST_F(Auditing, AGeluMayLeaveItsHalfToTheNextLayer) {
+    const Weights w = Weights::random(24, 16, 1);
+    const auto failing = [&](bool halves, float factor) {
+        OnnxBuilder graph;
+        graph.node("Relu", {"x"}, "in");
+        graph.then("Erf", {}).then("Add", {graph.constant("one", {}, {1})}).then("Mul", {"in"});
+        if (halves) graph.then("Mul", {graph.constant("half", {}, {0.5})});
+        graph.then("MatMul", {graph.constant("w", {16, 24}, multiple(w.transposed(), factor).values)});
+        return failingIn(auditFiles(safetensorsFile({w.named("fc2.weight")}), graph.file()));
+    };
+    EXPECT_EQ(failing(true, 1), "");
+    EXPECT_EQ(failing(false, 0.5), "");
+    EXPECT_EQ(failing(true, 0.5), "fc2.weight ");
+}
+
+TEST_F(Auditing, ADivisorMayBecomeItsReciprocal) {
+    const Weights lengths = positive(32, 1);
+    const auto graphOf = [&](const char* op, float power) {
+        OnnxBuilder graph;
+        const Weights operand = changed(lengths, [&](float value, auto, auto) { return std::pow(value, power); });
+        graph.then("Mul", {graph.constant("turn", {}, {6.25})});
+        return graph.then(op, {graph.constant("lengths", {32}, operand.values)}).file();
+    };
+    EXPECT_EQ(failingIn(auditFiles(graphOf("Div", 1), graphOf("Mul", -1))), "");
+    EXPECT_EQ(failingIn(auditFiles(graphOf("Div", 1), graphOf("Div", -1))), "lengths ");
+}
+
+TEST_F(Auditing, ALearnedNumberMustArriveAloneOrWithItsNeighbours) {
+    OnnxBuilder source;
+    source.then("Mul", {source.constant("blocks.0.gain", {}, {0.7F})}).then("Mul", {source.constant("c", {}, {0.2F})});
+    const std::vector<float> w = Weights::random(8, 8, 1).values;
+    for (int i = 0; i < 4; ++i) source.then("Identity", {});
+    source.then("Relu", {}).then("MatMul", {source.constant("w", {8, 8}, w)});
+    const auto passes = [&](float factor) {
+        OnnxBuilder graph;
+        graph.then("Mul", {graph.constant("n", {}, {factor})}).then("Relu", {});
+        return auditFiles(source.file(), graph.then("MatMul", {graph.constant("w", {8, 8}, w)}).file()).ok();
+    };
+    EXPECT_TRUE(passes(0.14F));
+    EXPECT_FALSE(passes(0.15F));
+}
+
+TEST_F(Auditing, TwoGraphsMustGiveALayerNormOneEpsilon) {
+    const auto graphOf = [&](float epsilon) {
+        OnnxBuilder graph;
+        return graph
+            .then("LayerNormalization", {graph.constant("g", {16}, positive(16, 1).values)},
+                  onnxFloatAttribute("epsilon", epsilon))
+            .file();
+    };
+    EXPECT_TRUE(auditFiles(graphOf(1e-12F), graphOf(1e-12F)).ok());
+    EXPECT_CONTAINS(textOf(auditFiles(graphOf(1e-12F), graphOf(1e-3F))), "epsilon is 0.001");
+}
+
+TEST_F(Auditing, TwoNormsOfOneInputMayShareTheirMean) {
+    const Weights mean = Weights::random(1, 16, 9);
+    OnnxBuilder source;
+    OnnxBuilder folded;
+    source.constant("mean", {16}, mean.values);
+    for (const unsigned seed : {1U, 5U}) {
+        const auto named = [&](const char* name) { return fmt::format("{}{}", name, seed); };
+        const std::array parts{positive(16, seed), Weights::random(1, 16, seed + 1), positive(16, seed + 2)};
+        source.node("BatchNormalization",
+                    {"x", source.constant(named("g"), {16}, parts[0].values),
+                     source.constant(named("b"), {16}, parts[1].values), "mean",
+                     source.constant(named("v"), {16}, parts[2].values)},
+                    named("y"));
+        const Weights scale =
+            changed(parts[0], [&](float g, auto, auto i) { return g / std::sqrt(parts[2].values[i] + 1e-5F); });
+        const Weights shift =
+            changed(parts[1], [&](float b, auto, auto i) { return b - mean.values[i] * scale.values[i]; });
+        folded.node("Mul", {"x", folded.constant(named("s"), {16}, scale.values)}, named("z"));
+        folded.node("Add", {named("z"), folded.constant(named("t"), {16}, shift.values)}, named("y"));
+    }
+    EXPECT_EQ(failingIn(auditFiles(source.file(), folded.file())), "");
 }
 
 TEST_F(Auditing, ARotaryTableMayBeWorkedOutInAdvance) {
