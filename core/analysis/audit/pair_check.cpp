@@ -124,7 +124,8 @@ private:
     /// Keeps the layout if it does better than the best so far.
     void attempt(const Layout& layout) {
         const Transform transform{layout, m_other.dtype()};
-        Candidate trial{transform, measure(m_reference, transform, m_other, m_tolerance, {}, m_control)};
+        const MeasureOptions options{.worstCount = m_reference.count() == 1 ? 1U : 0U};
+        Candidate trial{transform, measure(m_reference, transform, m_other, m_tolerance, options, m_control)};
         const std::optional<DType> through = trial.mismatched > 0 ? coarserFloatOf(m_reference, m_other) : std::nullopt;
         if (through && trial.relativeError() <= Spacing(*through).relative) {
             ToleranceRequest request = m_context.tolerance;
