@@ -14,7 +14,7 @@ using Integers = std::vector<std::int64_t>;
 
 HeldArray arrayOf(const std::vector<double>& numbers, bool isWhole = true) {
     HeldArray array({std::ssize(numbers)}, isWhole);
-    array.values = numbers;
+    array.values.assign(numbers.begin(), numbers.end());
     return array;
 }
 

@@ -185,7 +185,7 @@ private:
 
     void keep(Value value, const Arrays& arrays) {
         if (m_folded.contains(value)) return;
-        std::vector<double> sizes = arrays.at(value).values;
+        SpillVector<double> sizes = arrays.at(value).values;
         m_valuesKept += std::ssize(sizes);
         if (m_valuesKept > kMostValuesHeld) return;
         // The median is the size of its terms, which a mask's huge values do not disturb.

@@ -1,12 +1,13 @@
 #pragma once
 
-// Small tensors in memory, and the ways in which NumPy combines and rearranges them. Every function throws an Error if
+// Whole tensors of doubles, and the ways in which NumPy combines and rearranges them. Every function throws an Error if
 // the shapes do not suit it, or if its result would be too large to hold.
 
 #include <functional>
 #include <span>
 
 #include "core/tensor/shape.h"
+#include "core/tensor/spill_vector.h"
 
 namespace layoutscope::auditing {
 
@@ -21,7 +22,7 @@ struct HeldArray {
     [[nodiscard]] std::vector<std::int64_t> integers() const;
 
     Shape shape;
-    std::vector<double> values;
+    SpillVector<double> values;
     bool isWhole = false;  ///< It has an integer or boolean type.
 };
 

@@ -13,7 +13,7 @@ using Doubles = std::vector<double>;
 
 HeldArray held(const Shape& shape, const Doubles& values, bool isWhole = false) {
     HeldArray array(shape, isWhole);
-    array.values = values;
+    array.values.assign(values.begin(), values.end());
     return array;
 }
 
@@ -29,7 +29,7 @@ std::pair<Shape, Doubles> ran(const std::string& op, const std::vector<HeldArray
     inputs.reserve(arrays.size());
     for (const HeldArray& array : arrays) inputs.push_back(&array);
     const HeldArray result = resultOf(step, inputs);
-    return {result.shape, result.values};
+    return {result.shape, {result.values.begin(), result.values.end()}};
 }
 
 std::pair<Shape, Doubles> is(const Shape& shape, const Doubles& values) {
@@ -65,7 +65,7 @@ TEST(ConstantOperators, Compute) {
     EXPECT_EQ(ran("ReduceL2", {held({1, 2}, {3, 4})}), is({1, 1}, {5}));
     EXPECT_EQ(ran("Where", {wholes({0, 1}), four, held({}, {9})}), is({2, 2}, {9, 3, 9, 6}));
     EXPECT_EQ(ran("Range", {wholes({5}), wholes({0}), wholes({-2})}), is({3}, {5, 3, 1}));
-    const HeldArray batch = held({1, 2, 2}, four.values);
+    const HeldArray batch = reshaped(four, {1, 2, 2});
     const std::vector norm{batch, held({2}, {1, 3}), held({2}, {0, 1}), held({2}, {1, 0}), held({2}, {4, 9})};
     EXPECT_EQ(ran("BatchNormalization", norm, {{"epsilon", {0}}}), is({1, 2, 2}, {0, 1, 3, 7}));
     EXPECT_EQ(ran("BatchNormalization", norm, {{"epsilon", {0}}, {"training_mode", {1}}}),
