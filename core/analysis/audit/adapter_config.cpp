@@ -16,8 +16,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Empty unless the checkpoint is an adapter's own weights, with their config beside them.
+/// Empty unless the checkpoint is an adapter's own weights, with their config beside them or, in GGUF, their alpha.
 std::optional<ModelConfig> configOfAdapter(const Listing& listing) {
+    if (const auto alpha = listing.textMetadata.find("adapter.lora.alpha"); alpha != listing.textMetadata.end())
+        return ModelConfig(std::map<std::string, std::string>{{"lora_alpha", alpha->second}});
     const fs::path folder = listing.format == "folder" ? listing.path : listing.path.parent_path();
     std::error_code unreadable;
     const bool isAdapter = listing.format == "folder" || listing.path.stem() == "adapter_model";

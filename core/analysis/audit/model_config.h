@@ -23,6 +23,7 @@ public:
     ModelConfig() = default;
     /// Those under "text_config" replace the others. Throws an Error that names the file.
     explicit ModelConfig(const std::filesystem::path& file);
+    explicit ModelConfig(std::map<std::string, std::string> values) : m_values(std::move(values)) {}
     /// The config.json of a model's folder; an empty one if there is none.
     [[nodiscard]] static ModelConfig of(const Listing& listing);
 

@@ -836,6 +836,23 @@ TEST_F(Auditing, ALoraMustMakeUpForAnotherAlpha) {
     EXPECT_EQ(failingIn(runAudit(source, adapter("both", 16, 0.5, 0.5))), "q.lora_B.weight ");
 }
 
+TEST_F(Auditing, AnAdapterInGgufRecordsItsAlpha) {
+    const std::array parts{Weights::random(4, 24, 1), Weights::random(16, 4, 2)};
+    folder.write("m/adapter_config.json", R"({"lora_alpha": 16})");
+    folder.write("m/adapter_model.safetensors",
+                 safetensorsFile({parts[0].named("v.lora_A.weight"), parts[1].named("v.lora_B.weight")}));
+    const auto passes = [&](float alpha) {
+        constexpr std::string_view kKey = "adapter.lora.alpha";
+        constexpr std::uint32_t kFloat32 = 6;
+        std::string file =
+            ggufFile({parts[0].named("v.weight.lora_a"), parts[1].named("v.weight.lora_b")}, {{std::string(kKey), 0}});
+        file.replace(file.find(kKey) + kKey.size(), 8, u32(kFloat32) + bytesOf<float>({alpha}));
+        return auditModel("m", file).ok();
+    };
+    EXPECT_TRUE(passes(16));
+    EXPECT_FALSE(passes(32));
+}
+
 TEST_F(Auditing, AnAdaptersConfigMustStillReachItsTensors) {
     const auto adapter = [&](const std::string& name, const std::string& config) {
         folder.write(name + "/adapter_config.json", config);
