@@ -498,7 +498,8 @@ std::set<const TensorEntry*> changingGraph(const Pairing& pairing) {
         const auto extents = std::ranges::count_if(entry->shape, [](std::int64_t extent) { return extent > 1; });
         if (hasRole(entry, ConstantRole::Weight) && entry->use->axes.find('o') != std::string::npos && extents > 1)
             changing.insert(entry);
-        if (entry->use && copied.contains(kindOf(entry)) && !isConstant({entry})) changing.insert(entry);
+        if (entry->use && !isGraphSetting(*entry) && copied.contains(kindOf(entry)) && !isConstant({entry}))
+            changing.insert(entry);
     }
     return changing;
 }

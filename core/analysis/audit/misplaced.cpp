@@ -74,22 +74,24 @@ void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& e
 
 /// Whether one graph multiplies by a constant, and the other adds it.
 bool exchangesScaleAndShift(const TensorEntry& before, const TensorEntry& after) {
-    return usesOf(before.use).size() == 1 && usesOf(after.use).size() == 1 && before.use->role != after.use->role &&
+    return !usesOf(before.use).empty() && !usesOf(after.use).empty() && before.use->role != after.use->role &&
            std::max(before.use->role, after.use->role) == ConstantRole::Bias && !isConstant({&before});
 }
 
-/// The layers of a checkpoint whose bias a graph multiplies its activations by. A weight that is added says less: it
-/// may be a table of positions.
-std::set<std::string> layersWithScalingBias(const std::vector<Pair>& pairs,
-                                            const std::vector<Expectation>& expectations) {
+/// The layers of a checkpoint whose bias a graph multiplies by, and whose weight it adds. Either alone says little: a
+/// `beta` may be a scale, and a `weight` a table of positions.
+std::set<std::string> layersInReverse(const std::vector<Pair>& pairs) {
+    std::map<std::string, std::set<ConstantRole>> misread;
+    for (const Pair& pair : pairs) {
+        const TensorEntry& before = *pair.reference.entry;
+        const std::optional<ConstantUse>& use = pair.other.entry->use;
+        if (before.use || before.shape.size() != 1 || !use || use->role > ConstantRole::Bias) continue;
+        if (const auto named = roleInNorm(before); named && named <= ConstantRole::Bias && named != use->role)
+            misread[layerOf(before.name)].insert(use->role);
+    }
     std::set<std::string> layers;
-    for (std::size_t i = 0; i < pairs.size(); ++i) {
-        const TensorEntry& before = *pairs[i].reference.entry;
-        const std::optional<ConstantUse>& use = pairs[i].other.entry->use;
-        if (!before.use && roleInNorm(before) == ConstantRole::Bias && before.shape.size() == 1 &&
-            !expectations[i].computation && usesOf(use).size() == 1 && use->role == ConstantRole::Weight &&
-            use->wiring->operators[use->order].turn == use->order)
-            layers.insert(layerOf(before.name));
+    for (const auto& [layer, roles] : misread) {
+        if (roles.size() == 2) layers.insert(layer);
     }
     return layers;
 }
@@ -283,7 +285,7 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, 
     objectToRepeats(pairs, runs, expectations);
     objectToUnlikeCopies(pairs, runs, expectations);
     objectToBranches(pairs, runs, expectations);
-    const std::set<std::string> scaledByBias = layersWithScalingBias(pairs, expectations);
+    const std::set<std::string> reversed = layersInReverse(pairs);
     const bool referenceIsGraph =
         std::ranges::any_of(pairs, [](const Pair& pair) { return pair.reference.entry->use.has_value(); });
     for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -298,7 +300,7 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, 
                    role && !expectations[i].computation && roleInNorm(before).value_or(*role) != *role) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = nameOf(*role);
-        } else if (exchangesScaleAndShift(before, after) || scaledByBias.contains(layerOf(before.name))) {
+        } else if (exchangesScaleAndShift(before, after) || reversed.contains(layerOf(before.name))) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = nameOf(after.use->role);
         }

@@ -130,27 +130,36 @@ public:
         }
         std::set<std::size_t> places;
         for (const auto [a, b] : exchanges) {
-            // Content may have paired equal tensors either way.
-            if (breachesOf(a) + breachesOf(b) == 0 &&
-                sampledBitsOf(m_pairs[a]->reference) != sampledBitsOf(m_pairs[b]->reference))
-                places.insert({a, b});
+            if (breachesOf(a) + breachesOf(b) == 0 && !areEqual(a, b)) places.insert({a, b});
         }
         return places;
     }
 
 private:
+    /// Content may have paired those either way.
+    [[nodiscard]] bool areEqual(std::size_t a, std::size_t b) const {
+        return std::ranges::any_of(std::array{&Pair::reference, &Pair::other}, [&](Piece Pair::* side) {
+            return sampledBitsOf(m_pairs[a]->*side) == sampledBitsOf(m_pairs[b]->*side);
+        });
+    }
+
+    [[nodiscard]] ConstantRole roleAt(std::size_t one) const { return m_pairs[one]->other.entry->use->role; }
+
     void wantBiasesLast(const Entries& references, const Links& biases) {
         for (std::size_t weight = 0; weight < references.size(); ++weight) {
             if (!biases.contains(references[weight])) continue;
             const auto bias = std::ranges::find(references, biases.at(references[weight]));
-            if (bias != references.end()) m_wanted[weight][bias - references.begin()] = true;
+            if (bias != references.end() && roleAt(bias - references.begin()) == ConstantRole::Bias)
+                m_wanted[weight][bias - references.begin()] = true;
         }
     }
 
-    /// Optimisers reorder scales and shifts among themselves, and join a layer with its bias. A checkpoint's modules
+    /// Optimisers move a shift past a scale, and join a layer with its bias. A checkpoint's modules
     /// may run side by side.
     [[nodiscard]] bool breaks(std::size_t first, std::size_t second) const {
-        if (!m_wanted[first][second] || !(m_isMatrix[first] || m_isMatrix[second])) return false;
+        if (!m_wanted[first][second]) return false;
+        const bool areWeights = roleAt(first) == ConstantRole::Weight && roleAt(second) == ConstantRole::Weight;
+        if (!areWeights && !m_isMatrix[first] && !m_isMatrix[second]) return false;
         const std::size_t a = m_places[first];
         const std::size_t b = m_places[second];
         return m_fromGraph ? !m_found[a][b] && m_turns[a] != m_turns[b] : m_found[b][a];
@@ -168,7 +177,8 @@ private:
             const ConstantUse& use = *m_pairs[i]->other.entry->use;
             return use.wiring->operators[use.order].node.blocksChannels;
         };
-        return m_isMatrix[a] == m_isMatrix[b] && (m_counts[a] == m_counts[b] || (isPadded(a) && isPadded(b)));
+        return roleAt(a) == roleAt(b) && m_isMatrix[a] == m_isMatrix[b] &&
+               (m_counts[a] == m_counts[b] || (isPadded(a) && isPadded(b)));
     }
 
     /// The nearest of those whose exchange with it mends most.

@@ -34,6 +34,7 @@ std::optional<Values> tryToOpen(const Piece& piece) {
 
 double likenessOf(const Values& reference, const Sample& sample, const Values& other, LayoutCache& cache,
                   bool thorough) {
+    if (reference.count() == 1 && other.count() == 1) return search::likeness(sample, std::array{other.at(0)});
     const auto among = [&](bool all) {
         return search::likeliestOf(cache.between(reference.shape(), other.shape(), all), sample, other).likeness;
     };

@@ -23,9 +23,7 @@ ShownValues::Match ShownValues::likeliest(const Formula& formula, const Checkpoi
     for (const TensorEntry* each : candidates) {
         if (const auto opened = m_ends.contains(each) ? std::nullopt : tryToOpen({each})) m_ends.emplace(each, *opened);
         if (!m_ends.contains(each) || m_ends.at(each).agreements(ends) == 0) continue;
-        const Values other = Piece{each}.values();
-        const double likeness = values.count() == 1 ? search::likeness(sample, std::array{other.at(0)})
-                                                    : likenessOf(values, sample, other, m_cache, false);
+        const double likeness = likenessOf(values, sample, Piece{each}.values(), m_cache, false);
         if (likeness > best.likeness) best = {each, likeness};
         if (likeness == 2) break;
     }

@@ -42,6 +42,12 @@ bool isActivationScale(const TensorEntry& entry) {
     return entry.use->role == ConstantRole::Scale || entry.use->role == ConstantRole::ZeroPoint;
 }
 
+/// Or an axis or the like, as opposed to a table of indices.
+bool isShape(const TensorEntry& entry) {
+    constexpr std::int64_t kLongestShape = 8;
+    return isGraphSetting(entry) && entry.dtype && !isFloat(*entry.dtype) && elementCount(entry.shape) <= kLongestShape;
+}
+
 /// Whether an optimiser has been over a graph, which folds, merges and fuses its shapes and numbers away.
 bool wasRewritten(const Listing& before, const Listing& after) {
     /// Losing one operation takes its operator, its number, and the operator that gives that.
@@ -176,6 +182,11 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     Pairing pairing(*reference.listing(), *other.listing());
     takeOut(pairing.freeReferences, [&](const TensorEntry& entry) { return reference.usedUp.contains(entry.name); });
     takeOut(pairing.freeOthers, [&](const TensorEntry& entry) { return other.usedUp.contains(entry.name); });
+    // Exporters number their shapes as they go, so in a rewritten graph the same name may be another shape's.
+    const Entries shapes =
+        reference.isGraph() && other.isGraph() && wasRewritten(*reference.listing(), *other.listing())
+            ? takeOut(pairing.freeOthers, isShape)
+            : Entries{};
     pairByNames(pairing);
     const Entries settings = setAsideNonWeights(pairing, cache);
     const auto pairByValues = [&](Pairing& rest) {
@@ -198,7 +209,8 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     pairTies(pairing, reference, other, m_otherConfig);
     if (other.isGraph()) pairing.setAside(changesNothing);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
-    pairing.freeOthers.insert(pairing.freeOthers.end(), settings.begin(), settings.end());
+    for (const Entries* apart : {&shapes, &settings})
+        pairing.freeOthers.insert(pairing.freeOthers.end(), apart->begin(), apart->end());
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
     std::ranges::sort(pairing.freeOthers);
     std::ranges::stable_sort(pairing.pairs, {}, [](const Pair& pair) { return pair.reference.entry; });
@@ -278,7 +290,8 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.
     if (hasQuantisedWeights(after) && !hasQuantisedWeights(before)) takeOut(pairing.freeOthers, isActivationScale);
     if (hasQuantisedWeights(before) && !hasQuantisedWeights(after)) pairing.setAside(isActivationScale);
-    if (!other.isGraph() || before.format != after.format || wasRewritten(before, after)) {
+    const bool dropsSettings = !other.isGraph() || before.format != after.format || wasRewritten(before, after);
+    if (dropsSettings) {
         const std::set<std::string> lost =
             reference.isGraph() && other.isGraph() ? lostFactors(reference, other) : std::set<std::string>{};
         pairing.setAside([&](const TensorEntry& entry) {
@@ -289,7 +302,7 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     const auto counts = [](const TensorEntry* entry) {
         return entry->dtype && !isFloat(*entry->dtype) && !entry->quantised;
     };
-    if (reference.isGraph() || std::ranges::any_of(pairing.freeReferences, counts)) return {};
+    if ((reference.isGraph() && !dropsSettings) || std::ranges::any_of(pairing.freeReferences, counts)) return {};
     return takeOut(pairing.freeOthers,
                    [](const TensorEntry& entry) { return entry.use && entry.use->role == ConstantRole::Setting; });
 }

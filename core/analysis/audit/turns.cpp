@@ -19,7 +19,8 @@ constexpr std::size_t kLargestBlock = 64;
 class Turns {
 public:
     /// Those that are known to have been exchanged are left out, so that their neighbours are not blamed. So are
-    /// constants with several names, which have no one turn.
+    /// constants with several names, and layers that no input reaches, as in DETR's first decoder block: neither has
+    /// one turn.
     Turns(const std::vector<Pair>& pairs, const std::set<std::size_t>& exchanged) : m_pairs(pairs) {
         std::set<const TensorEntry*> shared;
         for (const Pair& pair : pairs) {
@@ -29,8 +30,9 @@ public:
             const Pair& pair = pairs[i];
             const std::optional<ConstantUse>& use = pair.other.entry->use;
             if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
-                pair.how != PairedBy::Hand && !shared.contains(pair.other.entry) && !pair.reference.part &&
-                !pair.other.part && !exchanged.contains(i) && !isConstant(pair.reference))
+                use->wiring->operators[use->order].turn == use->order && pair.how != PairedBy::Hand &&
+                !shared.contains(pair.other.entry) && !pair.reference.part && !pair.other.part &&
+                !exchanged.contains(i) && !isConstant(pair.reference))
                 m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
         }
         m_outside = std::move(m_blocks[""]);

@@ -79,6 +79,41 @@ TEST_F(Auditing, ANormThatIsSpeltOutMustNotMultiplyByItsBias) {
     EXPECT_EQ(failing(beta, gamma), "ln.bias ln.weight ");
 }
 
+TEST_F(Auditing, ABetaMayBeAScaleThatRunsBeforeItsGamma) {
+    const std::array scales{positive(16, 1), positive(16, 2)};
+    OnnxBuilder graph;
+    graph.then("Mul", {graph.constant("b.beta", {16}, scales[0].values)}).then("Relu", {});
+    graph.then("Mul", {graph.constant("b.gamma", {16}, scales[1].values)});
+    EXPECT_EQ(
+        failingIn(auditFiles(safetensorsFile({scales[0].vector("b.beta"), scales[1].vector("b.gamma")}), graph.file())),
+        "");
+}
+
+TEST_F(Auditing, EqualConstantsHaveNotChangedPlaces) {
+    const Weights table = Weights::random(16, 16, 1);
+    const Weights middle = Weights::random(16, 16, 2);
+    OnnxBuilder source;
+    source.then("MatMul", {source.constant("p", {16, 16}, table.values)});
+    source.then("MatMul", {source.constant("m", {16, 16}, middle.values)});
+    source.then("Gemm", {source.constant("q", {16, 16}, table.transposed().values)}, onnxAttribute("transB", 1));
+    OnnxBuilder crosswise;
+    crosswise.then("MatMul", {crosswise.constant("q", {16, 16}, table.values)});
+    crosswise.then("MatMul", {crosswise.constant("m", {16, 16}, middle.values)});
+    crosswise.then("MatMul", {crosswise.constant("p", {16, 16}, table.values)});
+    EXPECT_EQ(failingIn(auditFiles(source.file(), crosswise.file())), "");
+}
+
+TEST_F(Auditing, SingleSlopesArePairedByTheirValues) {
+    const std::array slopes{0.9F, 0.76F, 1.02F, 0.74F, 0.91F};
+    Tensors model;
+    OnnxBuilder graph;
+    for (std::size_t i = 0; i < slopes.size(); ++i) {
+        model.push_back(Weights{1, 1, {slopes.at(i)}}.vector(fmt::format("unit{}.act.weight", slopes.size() - i)));
+        graph.then("PRelu", {graph.constant(std::string(i + 1, 'p'), {1, 1, 1}, {slopes.at(i)})});
+    }
+    EXPECT_EQ(failingIn(auditFiles(safetensorsFile(model), graph.file())), "");
+}
+
 TEST_F(Auditing, AFusedNormTellsItsOwnBiasFromItsLayers) {
     const Weights dense = Weights::random(16, 24, 1);
     const std::array vectors{Weights::random(1, 16, 2), positive(16, 3), Weights::random(1, 16, 4)};
