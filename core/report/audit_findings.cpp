@@ -209,7 +209,9 @@ std::vector<std::string> expectationsOf(const Audit& audit) {
         if (audit.foldedEpsilon && words.find("BatchNorm") != std::string::npos)
             lines.back() += ", as one side lacks its statistics, with " + epsilonWords(audit.foldedEpsilon->expected);
     }
-    if (!audit.settings.empty()) lines.push_back(fmt::format("{} settings as in the reference", audit.settings.size()));
+    if (!audit.settings.empty())
+        lines.push_back(fmt::format("{} setting{} as in the reference", audit.settings.size(),
+                                    audit.settings.size() == 1 ? "" : "s"));
     std::erase(lines, "");
     return lines;
 }

@@ -1,14 +1,16 @@
 #include "core/analysis/audit/adapter_config.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/base/text.h"
+#include "core/io/reader.h"
 #include "core/io/schemes/config.h"
 
 namespace layoutscope::auditing {
@@ -50,7 +52,47 @@ std::string keyPassingOver(const ModelConfig& config, const std::string& layer, 
     return part.starts_with(".lora_magnitude") && config.text({"use_dora"}) != "true" ? "use_dora" : "";
 }
 
+/// Where the Hugging Face libraries keep what they have downloaded of a model's main branch. Empty if they have none.
+fs::path cachedFolderOf(const std::string& model) {
+    for (const auto& [variable, below] : {std::pair("HF_HUB_CACHE", ""),
+                                          {"HF_HOME", "hub"},
+                                          {"XDG_CACHE_HOME", "huggingface/hub"},
+                                          {"HOME", ".cache/huggingface/hub"}}) {
+        const char* root = std::getenv(variable);
+        if (root == nullptr) continue;
+        const fs::path folder = fs::path(root) / below / fmt::format("models--{}", fmt::join(split(model, '/'), "--"));
+        std::error_code unreadable;
+        return fs::is_regular_file(folder / "refs/main", unreadable)
+                   ? folder / "snapshots" / SourceFile::open(folder / "refs/main").bytes
+                   : fs::path();
+    }
+    return {};
+}
+
 }  // namespace
+
+std::shared_ptr<const Listing> withHeadsOfBaseModel(const std::shared_ptr<const Listing>& listing,
+                                                    const Listing& partner) {
+    const std::optional<ModelConfig> adapter = isGgufAdapter(*listing) ? configOfAdapter(partner) : std::nullopt;
+    if (!adapter || adapter->file().empty()) return listing;
+    const std::string base = adapter->text({"base_model_name_or_path"}).value_or("");
+    for (const fs::path& folder : {fs::absolute(adapter->file()).parent_path(), fs::path(base), cachedFolderOf(base)}) {
+        std::error_code unreadable;
+        if (folder.empty() || !fs::is_regular_file(folder / "config.json", unreadable)) continue;
+        const ModelConfig config(folder / "config.json");
+        auto completed = std::make_shared<Listing>(*listing);
+        completed->files.push_back(config.file());
+        const std::string architecture = architectureOf(*listing);
+        const Convention convention = ggufConvention().forArchitecture(architecture);
+        for (const auto& [key, setting] : convention.settings) {
+            const std::optional<std::int64_t> count = parseInteger(config.text(setting.configKeys).value_or(""));
+            if (count && key.starts_with("attention.head_count"))
+                completed->metadata.emplace(architecture + "." + key, *count);
+        }
+        return completed;
+    }
+    return listing;
+}
 
 double settingOf(const ModelConfig& config, const std::string& layer, const std::string& group, double usual) {
     for (const auto& [pattern, value] : config.group(group)) {

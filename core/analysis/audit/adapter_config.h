@@ -8,6 +8,11 @@
 
 namespace layoutscope::auditing {
 
+/// An adapter in GGUF does not record the head counts by which its rows are ordered. This adds them from the base
+/// model's config.json: beside the partner, in the folder that its config names, or in Hugging Face's cache.
+[[nodiscard]] std::shared_ptr<const Listing> withHeadsOfBaseModel(const std::shared_ptr<const Listing>& listing,
+                                                                  const Listing& partner);
+
 /// The value that a group of patterns in the config gives a layer, or else the usual one.
 [[nodiscard]] double settingOf(const ModelConfig& config, const std::string& layer, const std::string& group,
                                double usual);

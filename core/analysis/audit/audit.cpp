@@ -129,7 +129,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
     sides.compute(context.layouts, control.stop);
     const std::shared_ptr<const Listing> reference = sides.reference.listing();
     const std::shared_ptr<const Listing> other = sides.other.listing();
-    const Entries allReferences = Pairing(*reference, *other).freeReferences;
+    const Entries allReferences = entriesOf(*reference);
     context.references = SourceFinder(allReferences);
     Pairing pairing = sides.pairUp(context.layouts, control.stop);
     std::vector<Expectation> expectations = sides.expected

@@ -119,9 +119,12 @@ public:
             }
             if (best >= kSurelyFolded) break;
         }
-        if (best >= kSurelyShown || !m_toGraph || isConstant({m_source.find(norm.variance)})) return;
-        const Result scale = resultsOf(norm, norm.epsilon)[0];
-        norm.keepsScale = m_shown.likenessTo(scale.formula, operandsOf(norm, scale.subject)) >= kSurelyShown;
+        if (best >= kSurelyFolded || !m_toGraph || isConstant({m_source.find(norm.variance)})) return;
+        Norm alone = norm;
+        alone.site.reset();
+        const Result scale = resultsOf(alone, norm.epsilon)[0];
+        norm.keepsScale =
+            m_shown.likenessTo(scale.formula, operandsOf(norm, scale.subject)) >= std::max(best, kSurelyShown);
         norm.standsAlone = norm.standsAlone || norm.keepsScale;
         if (norm.keepsScale) norm.site.reset();
     }
@@ -134,9 +137,8 @@ public:
                 continue;
             Norm merged = norm;
             merged.mergedBias = site.bias;
-            const Result shift = resultsOf(merged, norm.epsilon)[1];
-            const bool isShown = m_shown.likenessTo(shift.formula, operandsOf(merged, shift.subject)) >= kSurelyShown;
-            const bool isLikeliest = site.weight == norm.sites[0].weight;
+            const bool isShown = showsShiftOf(merged);
+            const bool isLikeliest = site.weight == norm.sites[0].weight && !showsShiftOf(norm);
             if ((isShown || isLikeliest) && !m_shown.shows(entry(site.bias))) norm.mergedBias = site.bias;
             if (isShown) return;
         }
@@ -196,6 +198,11 @@ private:
         if (!norm.beta.empty()) operands["beta"] = entry(norm.beta);
         if (!norm.mergedBias.empty()) operands["bias"] = entry(norm.mergedBias);
         return operands;
+    }
+
+    [[nodiscard]] bool showsShiftOf(const Norm& norm) {
+        const Result shift = resultsOf(norm, norm.epsilon)[1];
+        return m_shown.likenessTo(shift.formula, operandsOf(norm, shift.subject)) >= kSurelyShown;
     }
 
     static std::string scaleOf(const Norm& norm, double epsilon) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/graph_constants.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/siblings.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
@@ -23,14 +25,10 @@ char signOf(const Wiring::Operator& step) {
 
 class ChainFinder {
 public:
-    explicit ChainFinder(const Checkpoint& graph) : m_graph(graph) {
-        for (const TensorEntry& entry : graph.listing()->tensors) {
-            if (entry.use && entry.use->wiring) m_constants[entry.use->wiring.get()][entry.use->constant] = &entry;
-        }
-    }
+    explicit ChainFinder(const Checkpoint& graph) : m_graph(graph), m_constants(entriesOf(*graph.listing())) {}
 
     std::vector<Chain> run() && {
-        for (const auto& [wiring, constants] : m_constants) {
+        for (const Wiring* wiring : m_constants.graphs()) {
             std::vector<bool> taken(wiring->operators.size());
             m_makers.clear();
             for (const Wiring::Operator& step : wiring->operators) {
@@ -54,12 +52,6 @@ public:
     }
 
 private:
-    /// Null if it is not listed, as a quantised weight's scales are not.
-    [[nodiscard]] const TensorEntry* entryOf(const Wiring& wiring, const Wiring::Read& read) const {
-        const auto found = m_constants.at(&wiring).find(read.constant);
-        return found == m_constants.at(&wiring).end() ? nullptr : found->second;
-    }
-
     /// The operators that make its inputs, without those that make a constant. Casts and rearrangements are looked
     /// through, and so are padding and pooling, which a factor may pass.
     [[nodiscard]] std::vector<const Wiring::Operator*> sourcesOf(const Wiring::Operator& step) const {
@@ -103,7 +95,7 @@ private:
     /// Empty unless the operator only scales or shifts its input by a constant.
     [[nodiscard]] std::optional<ChainLink> linkOf(const Wiring& wiring, const Wiring::Operator& step) const {
         const char sign = signOf(step);
-        const TensorEntry* entry = step.constants.size() == 1 ? entryOf(wiring, step.constants[0]) : nullptr;
+        const TensorEntry* entry = step.constants.size() == 1 ? m_constants.at(wiring, step.constants[0]) : nullptr;
         const bool needsOrder = sign == '-' || sign == '/';
         if (sign == '\0' || entry == nullptr || (needsOrder && step.node.input(1) != step.constants[0].constant))
             return std::nullopt;
@@ -113,7 +105,7 @@ private:
     /// Adds an operator's own weights and biases, less those that went into others.
     void addOwn(Chain& chain, const Wiring& wiring, const Wiring::Operator& step) const {
         for (const Wiring::Read& read : step.constants) {
-            const TensorEntry* entry = entryOf(wiring, read);
+            const TensorEntry* entry = m_constants.at(wiring, read);
             if (entry != nullptr && read.role <= ConstantRole::Bias && entry->name != chain.weight &&
                 !m_graph.usedUp.contains(entry->name))
                 chain.links.push_back({read.role == ConstantRole::Bias ? '+' : '*', entry->name});
@@ -126,7 +118,7 @@ private:
         const Wiring::Operator& step = wiring.operators[order];
         const auto isWeight = [](const Wiring::Read& read) { return read.role == ConstantRole::Weight; };
         if (std::ranges::count_if(step.constants, isWeight) != 1) return std::nullopt;
-        const TensorEntry* weight = entryOf(wiring, *std::ranges::find_if(step.constants, isWeight));
+        const TensorEntry* weight = m_constants.at(wiring, *std::ranges::find_if(step.constants, isWeight));
         const auto hasOutputs = [](const GraphInput& input) {
             return input.meaning.axes.find('o') != std::string::npos;
         };
@@ -141,7 +133,7 @@ private:
     bool extend(Chain& chain, const Wiring& wiring, std::int64_t order) const {
         const Wiring::Operator& step = wiring.operators[order];
         const auto isFolded = [&](const Wiring::Read& read) {
-            const TensorEntry* entry = entryOf(wiring, read);
+            const TensorEntry* entry = m_constants.at(wiring, read);
             return read.role == ConstantRole::Variance && entry != nullptr && m_graph.usedUp.contains(entry->name);
         };
         if (std::ranges::any_of(step.constants, isFolded)) {
@@ -156,7 +148,7 @@ private:
     }
 
     const Checkpoint& m_graph;
-    std::map<const Wiring*, std::map<std::int64_t, const TensorEntry*>> m_constants;
+    GraphConstants m_constants;
     std::map<std::int64_t, const Wiring::Operator*> m_makers;  ///< By value, in the graph at hand.
     std::vector<Chain> m_chains;
 };
@@ -196,6 +188,27 @@ std::vector<Chain> chainsByNames(const Checkpoint& checkpoint, const Convention&
                     chains.push_back(*std::move(chain));
             }
         }
+    }
+    return chains;
+}
+
+std::vector<Chain> chainsEndingIn(const Checkpoint& checkpoint, const TensorEntry& scale) {
+    constexpr std::size_t kMostLayersTried = 16;
+    const std::string block = blockOf(scale.name);
+    const Words words = roleOf(scale.name.substr(block.size()));
+    const auto saysScale = [](const std::string& word) {
+        return word == "gamma" || word == "lambda" || word == "ls" || word.ends_with("scale");
+    };
+    std::vector<Chain> chains;
+    if (block.empty() || elementCount(scale.shape) < 2 || std::ranges::none_of(words, saysScale) ||
+        checkpoint.find(scopeOf(scale.name) + "beta") != nullptr || leafOf(scale.name) == "bias" ||
+        checkpoint.find(scopeOf(scale.name) + "running_var") != nullptr)
+        return chains;
+    for (const TensorEntry& entry : checkpoint.listing()->tensors) {
+        if (!entry.name.starts_with(block + ".") || leafOf(entry.name) != "weight" || chains.size() == kMostLayersTried)
+            continue;
+        if (auto chain = chainOf(checkpoint, {{NamePattern::exactly(layerOf(entry.name))}}, scale, {}))
+            chains.push_back(*std::move(chain));
     }
     return chains;
 }

@@ -26,6 +26,8 @@ struct Chain {
 [[nodiscard]] std::vector<Chain> chainsInGraph(const Checkpoint& graph);
 /// By the convention's scaled layers.
 [[nodiscard]] std::vector<Chain> chainsByNames(const Checkpoint& checkpoint, const Convention& convention);
+/// Those that a tensor may end, if it is named like a layer scale: one for each layer of its block that it suits.
+[[nodiscard]] std::vector<Chain> chainsEndingIn(const Checkpoint& checkpoint, const TensorEntry& scale);
 
 /// 1, and then the product of the first link, of the first two, and so on. @pre They scale by one number each.
 [[nodiscard]] std::vector<double> productsOf(std::span<const ChainLink> links, const Checkpoint& side);

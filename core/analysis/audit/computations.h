@@ -62,14 +62,11 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
 void projectRelativePositions(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                               LayoutCache& cache);
 
-/// Applies weight norms whose lengths the target lacks. For a graph, it also adds Gemma's 1 to the norms and puts T5's
-/// factor into its last one, where the graph shows that.
+/// Applies weight norms whose lengths the target lacks, and joins the halves of experts that it stacks whole. For a
+/// graph, it also adds Gemma's 1 to the norms and puts T5's factor into its last one, where the graph shows that.
 void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
 
 /// Lays out the weights of PyTorch's recurrent layers as the target's operator needs them.
 void joinRecurrentGates(Checkpoint& source, const Checkpoint& target);
-
-/// Adds the tensors of rotary factors that a GGUF file needs for this config.
-void addRotaryFactors(Checkpoint& source, const ModelConfig& config);
 
 }  // namespace layoutscope::auditing

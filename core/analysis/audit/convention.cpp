@@ -46,6 +46,38 @@ Convention Convention::forArchitecture(const std::string& architecture) const {
     return result;
 }
 
+Convention Convention::forFile(const Listing& listing) const {
+    Convention result = forArchitecture(architectureOf(listing));
+    if (!isGgufAdapter(listing)) return result;
+    // The rows of lora_B are the layer's own. The columns of lora_A are too, and no converter reorders those.
+    const auto renamed = [](const std::vector<NamePattern>& names, const std::string& leaf) {
+        std::vector<NamePattern> all;
+        for (const NamePattern& pattern : names) {
+            const std::string& text = pattern.text();
+            if (text.ends_with(".weight") || text.ends_with(".{part}"))
+                all.emplace_back(text.substr(0, text.rfind('.')) + leaf);
+        }
+        return all;
+    };
+    std::vector<Rule> derived;
+    for (const Rule& rule : result.rules) {
+        const bool keepsColumns = rule.layouts[0] == "plain" || rule.layouts[0].find("... ->") != std::string::npos;
+        const Rule up{renamed(rule.reference, ".lora_B.weight"), renamed(rule.other, ".weight.lora_b"), rule.layouts};
+        if (rule.count() > 1 || !rule.stack.empty() || !keepsColumns || up.reference.empty() || up.other.empty())
+            continue;
+        derived.push_back(up);
+        derived.push_back(
+            {renamed(rule.reference, ".lora_A.weight"), renamed(rule.other, ".weight.lora_a"), {"plain"}});
+    }
+    std::erase_if(result.values, [](const ValueRule& rule) {
+        return rule.parts.empty() || !rule.reference.text().ends_with(".{part}");
+    });
+    for (ValueRule& rule : result.values) rule.reference = renamed({rule.reference}, ".lora_B.weight")[0];
+    result.rules = std::move(derived);
+    result.settings.clear();
+    return result;
+}
+
 const Convention& ggufConvention() {
     return *std::ranges::find(shippedConventions(), "hf-gguf", &Convention::name);
 }
@@ -58,7 +90,12 @@ void Convention::addGraphKeysOf(const Convention& other) {
     prepend(tables, other.tables);
 }
 
+bool isGgufAdapter(const Listing& listing) {
+    return listing.textMetadata.contains("adapter.lora.alpha") && listing.textMetadata.contains("general.architecture");
+}
+
 std::string architectureOf(const Listing& listing) {
+    if (isGgufAdapter(listing)) return listing.textMetadata.at("general.architecture");
     // The keys that a runtime reads start with its name.
     for (const auto& [key, value] : listing.metadata) {
         if (key.ends_with(".attention.head_count") || key.ends_with(".block_count"))
@@ -86,7 +123,10 @@ std::string withSizes(std::string text, const Captures& sizes) {
     for (std::size_t at = text.find('{'); at != std::string::npos; at = text.find('{', at)) {
         const std::string name = text.substr(at + 1, text.find('}', at) - at - 1);
         if (!sizes.contains(name))
-            fail("neither file's metadata gives '{}'; write it under \"sizes\" in a copy of the convention", name);
+            fail(
+                "neither file's metadata gives '{}'; write it under \"sizes\" in a copy of the convention, or put an "
+                "adapter's base config.json beside it",
+                name);
         text.replace(at, name.size() + 2, sizes.at(name));
         at += sizes.at(name).size();
     }

@@ -99,6 +99,8 @@ struct Convention {
     void addGraphKeysOf(const Convention& other);
     /// With that architecture's blocks worked in. An earlier block's rule replaces later ones for the same names.
     [[nodiscard]] Convention forArchitecture(const std::string& architecture) const;
+    /// For that file's architecture. If it is an adapter, the rules are then about the two matrices of each layer.
+    [[nodiscard]] Convention forFile(const Listing& listing) const;
 };
 
 [[nodiscard]] bool matchesAny(const std::vector<NamePattern>& patterns, const std::string& name);
@@ -116,6 +118,7 @@ struct Convention {
 /// JSON with a rule on each line. Sizes are left out, so the layouts must not use any.
 [[nodiscard]] std::string conventionText(const Convention& convention);
 
+[[nodiscard]] bool isGgufAdapter(const Listing& listing);
 /// Of a GGUF file; empty for any other.
 [[nodiscard]] std::string architectureOf(const Listing& listing);
 /// From the other's metadata, and failing that from the reference's.

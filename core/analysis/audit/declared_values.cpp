@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include "core/analysis/audit/combined_rows.h"
@@ -197,6 +195,7 @@ private:
 
     [[nodiscard]] Choice likeliestChoiceFor(std::vector<Subject> subjects) {
         const std::vector<Choice> choices = choicesOf(*subjects[0].rule);
+        std::erase_if(subjects, [&](const Subject& each) { return m_settled.contains(each.name); });
         std::ranges::stable_sort(subjects, {},
                                  [&](const Subject& each) { return Piece{m_stored.find(each.name)}.count(); });
         subjects.resize(std::min(subjects.size(), kShowingChoice));
@@ -250,46 +249,11 @@ private:
     ShownValues m_shown;
 };
 
-/// Llama 3 slows its long waves by a factor, keeps the short ones, and blends those between.
-std::vector<float> llama3FactorsOf(const ModelConfig& config) {
-    constexpr double kWidestHead = 1 << 16;
-    const auto rope = [&](const std::string& key, double usual) {
-        return config.number({"rope_parameters." + key, "rope_scaling." + key, key}).value_or(usual);
-    };
-    const double width = config.headWidth();
-    const double low = rope("low_freq_factor", 1);
-    std::vector<float> factors;
-    for (int place = 0; place < std::min(width, kWidestHead); place += 2) {
-        const double wavelength = 2 * std::numbers::pi * std::pow(rope("rope_theta", 1e4), place / width);
-        const double turns = rope("original_max_position_embeddings", 8192) / wavelength;
-        const double kept = turns <= low ? 0 : std::min(1.0, (turns - low) / (rope("high_freq_factor", 4) - low));
-        factors.push_back(static_cast<float>(1 / (kept + (1 - kept) / rope("factor", 8))));
-    }
-    return factors;
-}
-
 }  // namespace
 
 void computeDeclared(const Convention& convention, Checkpoint& source, const Checkpoint& target,
                      std::set<std::string>& settled, LayoutCache& cache) {
     if (!convention.values.empty()) Declarer(convention, source, target, settled, cache).run();
-}
-
-void addRotaryFactors(Checkpoint& source, const ModelConfig& config) {
-    const auto add = [&](const std::string& name, const std::vector<float>& factors) {
-        if (factors.empty() || source.find(name) != nullptr) return;
-        TensorEntry entry = entryOf(factors);
-        entry.name = name;
-        source.add(entry);
-        source.compute(name, Computation::Kind::FromConfig, Formula("x * 1"), {}, {});
-    };
-    if (config.text({"rope_parameters.rope_type", "rope_scaling.rope_type", "rope_scaling.type"}) == "llama3")
-        add("rope_freqs.weight", llama3FactorsOf(config));
-    for (const std::string length : {"long", "short"}) {
-        add(fmt::format("rope_factors_{}.weight", length),
-            config.numbers(
-                {fmt::format("rope_parameters.{}_factor", length), fmt::format("rope_scaling.{}_factor", length)}));
-    }
 }
 
 }  // namespace layoutscope::auditing

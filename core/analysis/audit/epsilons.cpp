@@ -45,15 +45,6 @@ std::optional<double> epsilonIn(const ModelConfig& config) {
     return config.number({"batch_norm_eps", "batch_norm_epsilon", "bn_eps", "bn_epsilon", "model_args.bn_eps"});
 }
 
-/// Empty unless it is the scale of such a norm, whose operator states that.
-std::optional<std::string> epsilonOfLayerNorm(const TensorEntry& scale) {
-    if (usesOf(scale.use).size() != 1 || roleInNorm(scale) != ConstantRole::Weight) return std::nullopt;
-    const GraphNode& node = scale.use->wiring->operators[scale.use->order].node;
-    const auto found = node.settings.find("epsilon");
-    if (node.epsilon || found == node.settings.end() || found->second.empty()) return std::nullopt;
-    return epsilonText(found->second[0]);
-}
-
 }  // namespace
 
 Epsilons::Epsilons(const Listing& listing, const ModelConfig& config, std::optional<double> stated)
@@ -94,11 +85,6 @@ std::vector<CheckedSetting> checkEpsilons(const std::vector<Pair>& pairs, const 
     std::vector<CheckedSetting> checked;
     for (const Pair& pair : pairs) {
         const TensorEntry& variance = *pair.other.entry;
-        if (const auto was = epsilonOfLayerNorm(*pair.reference.entry), is = epsilonOfLayerNorm(variance); was && is) {
-            if (seen.emplace(*was, *is).second)
-                checked.push_back(
-                    {{"epsilon", *was}, {layerOf(pair.reference.entry->name) + ".epsilon", *is}, was == is});
-        }
         if (variance.shape.size() != 1 || roleInNorm(variance) != ConstantRole::Variance) continue;
         const Epsilon before = reference.of(*pair.reference.entry);
         const Epsilon after = other.of(variance);

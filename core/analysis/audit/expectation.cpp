@@ -98,7 +98,7 @@ public:
     GgufRuling(const Listing& reference, const Listing& other)
         : m_backwards(architectureOf(other).empty() && reference.format == "gguf"),
           m_architecture(architectureOf(m_backwards ? reference : other)),
-          m_convention(ggufConvention().forArchitecture(m_architecture)),
+          m_convention(ggufConvention().forFile(m_backwards ? reference : other)),
           m_ruling(m_convention, reference, other, m_backwards),
           m_ordered(namesOrderedByHeads(ggufConvention())) {}
 

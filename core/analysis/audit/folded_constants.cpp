@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/shown_values.h"
+#include "core/base/text.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -79,12 +81,49 @@ void applyWeightNorms(Checkpoint& source, const Checkpoint& target, ShownValues&
     }
 }
 
+/// Transformers 5 stores each expert's gate and up projections apart, and holds them as one stack, each gate first.
+void joinExperts(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) {
+    std::vector<std::pair<std::string, std::string>> experts;
+    for (const auto& [gate, up] : {std::pair<std::string, std::string>(".gate_proj.", ".up_proj."), {".w1.", ".w3."}}) {
+        for (const TensorEntry& entry : source.listing()->tensors) {
+            const std::size_t at = entry.name.find(gate, std::min(entry.name.find("experts."), entry.name.size()));
+            const Shape shape = Piece{&entry}.shape();
+            if (at == std::string::npos || shape.size() != 2 || elementCount(shape) == 0) continue;
+            const TensorEntry* twin = source.find(std::string(entry.name).replace(at, gate.size(), up));
+            if (twin != nullptr && Piece{twin}.shape() == shape && parseInteger(leafOf(entry.name.substr(0, at))))
+                experts.emplace_back(entry.name, twin->name);
+        }
+    }
+    const auto joined = [&](const std::pair<std::string, std::string>& expert) {
+        Shape shape = Piece{source.find(expert.first)}.shape();
+        shape[0] *= 2;
+        return combinedRows({*source.find(expert.first), *source.find(expert.second)}, {{{}}, {{.source = 1}}}, shape);
+    };
+    const auto leadsStack = [&](const std::pair<std::string, std::string>& expert) {
+        if (!layerOf(layerOf(expert.first)).ends_with(".0")) return false;
+        const TensorEntry both = joined(expert);
+        return std::ranges::any_of(target.listing()->tensors, [&](const TensorEntry& stack) {
+            const Piece first{&stack, Piece::Part{0, 0, 1}};
+            return Piece{&stack}.shape().size() == 3 && first.count() == Piece{&both}.count() &&
+                   holdsValuesOf(first, {&both}, cache);
+        });
+    };
+    if (std::ranges::none_of(experts, leadsStack)) return;
+    for (const auto& expert : experts) {
+        const TensorEntry both = joined(expert);
+        source.usedUp.insert(expert.second);
+        source.compute(expert.first, Computation::Kind::Joined, Formula("joined"), {{"joined", both}}, {expert.second},
+                       both.shape);
+    }
+}
+
 }  // namespace
 
 void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache) {
     if (source.isGraph()) return;
     ShownValues shown(target, cache);
     applyWeightNorms(source, target, shown);
+    joinExperts(source, target, cache);
     if (!target.isGraph()) return;
     if (config.text({"model_type"}).value_or("").starts_with("gemma")) addOnes(source, shown);
     if (config.text({"model_type"}).value_or("").ends_with("t5")) scaleLastNorm(source, shown);

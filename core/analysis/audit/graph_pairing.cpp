@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 
+#include "core/analysis/audit/graph_constants.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/precedence.h"
 #include "core/analysis/audit/resemblance.h"
@@ -30,14 +31,10 @@ std::size_t readersOf(const TensorEntry* entry) {
     return entry != nullptr ? usesOf(entry->use).size() : 0;
 }
 
-/// The constants of the graphs in a listing.
+/// Which constants of a graph make up a layer.
 class Constants {
 public:
-    explicit Constants(const Entries& entries) {
-        for (const TensorEntry* entry : entries) {
-            if (entry->use && entry->use->wiring) m_entries[{entry->use->wiring.get(), entry->use->constant}] = entry;
-        }
-    }
+    explicit Constants(const Entries& entries) : m_entries(entries) {}
 
     /// The one that is added to the weight's result. Null if there is none, or no telling.
     [[nodiscard]] const TensorEntry* biasOf(const TensorEntry* weight) const {
@@ -65,7 +62,7 @@ private:
         for (int steps = 0;; ++steps) {
             Entries biases;
             for (const Wiring::Read& read : step->constants) {
-                const TensorEntry* entry = entryAt(wiring, read);
+                const TensorEntry* entry = m_entries.at(wiring, read);
                 const bool isAllowed = entry == weight || (amongOthers && steps == 0);
                 if (entry != nullptr && !isAllowed && read.role == ConstantRole::Weight) return nullptr;
                 if (entry != nullptr && read.role == ConstantRole::Bias) biases.push_back(entry);
@@ -76,12 +73,7 @@ private:
         }
     }
 
-    [[nodiscard]] const TensorEntry* entryAt(const Wiring& wiring, const Wiring::Read& read) const {
-        const auto found = m_entries.find({&wiring, read.constant});
-        return found == m_entries.end() ? nullptr : found->second;
-    }
-
-    std::map<std::pair<const Wiring*, std::int64_t>, const TensorEntry*> m_entries;
+    GraphConstants m_entries;
 };
 
 bool occursInOrder(const Words& words, const Words& text) {
@@ -229,12 +221,6 @@ void orderEqualLayers(const Group& role) {
         std::ranges::sort(group, {}, placeOf);
         for (std::size_t i = 0; i < group.size(); ++i) group[i]->other = constants[i];
     }
-}
-
-Entries entriesIn(const Checkpoint& side) {
-    Entries entries;
-    for (const TensorEntry& entry : side.listing()->tensors) entries.push_back(&entry);
-    return entries;
 }
 
 /// Changes the partners of whole tensors.
@@ -403,7 +389,7 @@ void pairCopies(Pairing& pairing, const Constants& constants, const Links& refer
 }  // namespace
 
 Links biasesOf(const Checkpoint& side) {
-    const Constants constants(entriesIn(side));
+    const Constants constants(entriesOf(*side.listing()));
     Links biases;
     for (const TensorEntry& entry : side.listing()->tensors) {
         const std::string leaf = leafOf(entry.name);
@@ -435,7 +421,7 @@ bool feeds(const ConstantUse& from, const ConstantUse& to) {
 
 void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other) {
     if (!other.isGraph()) return;
-    const Constants constants(entriesIn(other));
+    const Constants constants(entriesOf(*other.listing()));
     const PlacedWeights weightsInGraph(pairing.pairs);
     for (const auto& [role, group] : weightsInGraph.byRole) orderEqualLayers(group);
     for (const auto& [shapes, group] : weightsInGraph.byShapes) followOperatorNames(group);

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -6,6 +8,8 @@
 
 namespace layoutscope::auditing {
 namespace {
+
+constexpr int kMostDamagedInStack = 2;
 
 /// Looks for free tensors that, one after another along its first or last axis, make up all of a tensor.
 class Joiner {
@@ -18,18 +22,19 @@ public:
     /// Empty unless there are several.
     Entries partsOf(const TensorEntry* fused, std::size_t axis, const std::stop_token& stop) {
         const Shape shape = Piece{fused}.shape();
+        const std::int64_t sliceElems = elementCount(shape) / shape[axis];
         Entries parts;
-        for (std::int64_t end = 0; end < shape[axis];) {
+        std::int64_t end = 0;
+        for (int gaps = 0; end < shape[axis];) {
             if (stop.stop_requested()) throw Cancelled();
             const TensorEntry* part = partAt({fused, Piece::Part{axis, end}});
-            if (part == nullptr) {
-                for (const TensorEntry* each : parts) m_taken.erase(each);
-                return {};
-            }
+            if (part == nullptr && (axis != 0 || shape.size() < 3 || ++gaps > kMostDamagedInStack)) break;
             m_taken.insert(parts.emplace_back(part));
-            end += Piece{part}.count() / (elementCount(shape) / shape[axis]);
+            end += part != nullptr ? Piece{part}.count() / sliceElems : 1;
         }
-        return parts;
+        if (end == shape[axis] && fillGaps(parts, sliceElems)) return parts;
+        for (const TensorEntry* each : parts) m_taken.erase(each);
+        return {};
     }
 
 private:
@@ -40,9 +45,31 @@ private:
         std::map<const TensorEntry*, Ends> ends;
     };
 
+    /// A graph may give a bias further axes of 1.
     static Shape extentsOf(Shape shape) {
         std::ranges::sort(shape);
+        while (shape.size() > 1 && shape[0] == 1) shape.erase(shape.begin());
         return shape;
+    }
+
+    /// A member of a stack that is too damaged to be found is the one that has its number, and is named like another.
+    bool fillGaps(Entries& members, std::int64_t memberElems) {
+        const auto sound = std::ranges::find_if(members, std::identity{});
+        if (std::ranges::count(members, nullptr) == 0) return true;
+        if (sound == members.end() || Piece{*sound}.count() != memberElems) return false;
+        const TensorEntry& model = **sound;
+        const std::string number = fmt::format(".{}.", sound - members.begin());
+        const std::size_t at = model.name.rfind(number);
+        if (at == std::string::npos) return false;
+        const Entries& shelf = m_shelves[extentsOf(Piece{&model}.shape())].entries;
+        for (std::size_t place = 0; place < members.size(); ++place) {
+            if (members[place] != nullptr) continue;
+            const std::string name = std::string(model.name).replace(at, number.size(), fmt::format(".{}.", place));
+            const auto found = std::ranges::find(shelf, name, &TensorEntry::name);
+            if (found == shelf.end() || !m_taken.insert(*found).second) return false;
+            members[place] = *found;
+        }
+        return true;
     }
 
     const TensorEntry* partAt(Piece slice) {
@@ -52,10 +79,8 @@ private:
         for (auto& [extents, shelf] : m_shelves) {
             const std::int64_t count = slice.part->count = elementCount(extents) / sliceElems;
             if (count == 0 || count == extent || slice.part->begin + count > extent) continue;
-            Shape wanted = extentsOf(slice.shape());
-            // A stack of matrices has an axis more than they have.
-            if (count == 1 && wanted.size() > 2 && wanted.size() > extents.size()) wanted.erase(wanted.begin());
-            if (wanted != extents) continue;
+            // A matrix is no stack of vectors.
+            if (extentsOf(slice.shape()) != extents || (extents.size() == 1 && extentsOf(shape).size() > 1)) continue;
             if (const TensorEntry* part = holderOf(slice, shelf)) return part;
         }
         return nullptr;

@@ -166,6 +166,26 @@ bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& con
     return true;
 }
 
+/// The same for positions to which the first token type has been added, as OpenVINO does when both are fixed.
+bool lookUpWithType(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
+    const TensorEntry* types = source.find(scopeOf(layerOf(table.name)) + "token_type_embeddings.weight");
+    const std::int64_t width = table.shape.back();
+    if (types == nullptr || types->name == table.name || source.computationOf(types->name) ||
+        types->shape.size() != 2 || elementCount(types->shape) == 0 || types->shape[1] != width ||
+        constant.shape.size() < 2 || constant.shape.back() != width || !constant.use ||
+        constant.use->role != ConstantRole::Operand || elementCount(constant.shape) == 0)
+        return false;
+    const std::string name = types->name;
+    const TensorEntry type =
+        combinedRows({*types}, RowSums(elementCount(constant.shape) / width, {{0}}), constant.shape);
+    TensorEntry rest = formulaEntry(Formula("x - type"), {{"x", constant}, {"type", type}}, constant.shape);
+    rest.use = constant.use;
+    if (!lookUp(source, table, rest)) return false;
+    source.usedUp.insert(name);
+    source.compute(table.name, Computation::Kind::LookedUp, Formula("x + type"), {{"type", type}}, {name});
+    return true;
+}
+
 /// The same for a relative bias, of shape [1, heads, queries, keys]. A decoder's may have its mask in it.
 bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant, const ModelConfig& config) {
     Shape shape = constant.shape;
@@ -246,13 +266,14 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
                elementCount(table.shape) > 0 && std::ranges::none_of(constants, isAsLarge);
     });
     for (const TensorEntry& table : tables) {
+        if (source.usedUp.contains(table.name)) continue;
         const auto becomesOne = [&](const auto& becomes, const auto&... more) {
             return std::ranges::any_of(constants,
                                        [&](const auto& each) { return becomes(source, table, each, more...); });
         };
         const TableKind kind = convention.tableKindOf(table.name).value_or(TableKind::Rows);
         if (kind == TableKind::Rows) {
-            if (!becomesOne(lookUp)) becomesOne(splitGrid, false);
+            if (!becomesOne(lookUp) && !becomesOne(lookUpWithType)) becomesOne(splitGrid, false);
         } else if (table.shape.size() != 2) {
             continue;
         } else if (kind == TableKind::Buckets) {

@@ -77,6 +77,18 @@ public:
         }
     }
 
+    /// A layer scale that no convention places, and that the target lacks, follows the layer that surely took it in.
+    void mergeWhereShown(const TensorEntry& scale) {
+        std::optional<Merger> best;
+        double most = kSurelyShown;
+        for (const Chain& chain : chainsEndingIn(m_source, scale)) {
+            const std::optional<Merger> merger = mergerOf(chain, chain.links.size(), Part::Weight, 0);
+            const double fit = merger ? fitOf(*merger) / static_cast<double>(merger->results.size()) : 0;
+            if (fit > most) std::tie(best, most) = std::pair(merger, fit);
+        }
+        if (best && !isKept(scale.name)) apply(*best);
+    }
+
     /// A checkpoint does not show its activations. A GELU that lacks its half in the target has left it to the layer
     /// after it, which may have taken in a scale too.
     void halveAfterDoubledGelus() {
@@ -308,6 +320,13 @@ void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention&
         merger.merge(chain);
     }
     if (source.isGraph()) return;
+    std::set<std::string> placed = source.usedUp;
+    for (const Chain& chain : chains) {
+        for (const ChainLink& link : chain.links) placed.insert(link.name);
+    }
+    for (const TensorEntry& entry : std::vector(source.listing()->tensors)) {
+        if (!placed.contains(entry.name)) merger.mergeWhereShown(entry);
+    }
     merger.moveFactorsPastBiases();
     merger.halveAfterDoubledGelus();
 }

@@ -115,6 +115,16 @@ std::optional<std::string> ModelConfig::firstKey(const Keys& keys) const {
     return key == keys.end() ? std::nullopt : std::optional(*key);
 }
 
+ModelConfig::Keys ModelConfig::keysEndingIn(const Keys& endings) const {
+    Keys keys;
+    for (const auto& [key, value] : m_values) {
+        if (std::ranges::any_of(endings, [&each = key](const std::string& ending) { return each.ends_with(ending); }))
+            keys.push_back(key);
+    }
+    std::ranges::stable_sort(keys, {}, [](const std::string& key) { return std::ranges::count(key, '.'); });
+    return keys;
+}
+
 std::optional<std::string> ModelConfig::text(const Keys& keys) const {
     const std::optional<std::string> key = firstKey(keys);
     return key ? std::optional(m_values.at(*key)) : std::nullopt;
@@ -144,6 +154,11 @@ std::map<std::string, std::string> ModelConfig::group(const std::string& key) co
     for (auto at = m_values.lower_bound(key + "."); at != m_values.end() && at->first.starts_with(key + "."); ++at)
         values.emplace(at->first.substr(key.size() + 1), at->second);
     return values;
+}
+
+std::vector<CheckedSetting> flipped(std::vector<CheckedSetting> settings) {
+    for (CheckedSetting& setting : settings) std::swap(setting.reference, setting.other);
+    return settings;
 }
 
 std::vector<CheckedSetting> checkSettings(const Convention& convention, const Listing& reference,

@@ -29,6 +29,8 @@ public:
 
     [[nodiscard]] const std::filesystem::path& file() const { return m_file; }
     [[nodiscard]] std::optional<std::string> firstKey(const Keys& keys) const;
+    /// At any depth, the outermost first.
+    [[nodiscard]] Keys keysEndingIn(const Keys& endings) const;
     [[nodiscard]] std::optional<std::string> text(const Keys& keys) const;
     [[nodiscard]] std::optional<double> number(const Keys& keys) const;
     /// Of a list. Empty if there is none.
@@ -58,6 +60,9 @@ struct CheckedSetting {
     Side other;
     bool ok = false;
 };
+
+/// With their two sides exchanged.
+[[nodiscard]] std::vector<CheckedSetting> flipped(std::vector<CheckedSetting> settings);
 
 /// The convention's settings that both sides have, each in its GGUF metadata or else in its config.
 [[nodiscard]] std::vector<CheckedSetting> checkSettings(const Convention& convention, const Listing& reference,

@@ -8,13 +8,6 @@
 namespace layoutscope::auditing {
 namespace {
 
-Entries entriesOf(const Listing& listing) {
-    Entries entries;
-    entries.reserve(listing.tensors.size());
-    for (const TensorEntry& entry : listing.tensors) entries.push_back(&entry);
-    return entries;
-}
-
 Words looseName(const std::string& name) {
     constexpr std::size_t kTimeDigits = 10;
     Words words = wordsOf(name);

@@ -31,4 +31,11 @@ Values Piece::values() const {
     return part ? whole.slice(part->axis, part->begin, part->count) : whole;
 }
 
+Entries entriesOf(const Listing& listing) {
+    Entries entries;
+    entries.reserve(listing.tensors.size());
+    for (const TensorEntry& entry : listing.tensors) entries.push_back(&entry);
+    return entries;
+}
+
 }  // namespace layoutscope::auditing

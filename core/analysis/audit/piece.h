@@ -28,4 +28,6 @@ struct Piece {
 
 using Entries = std::vector<const TensorEntry*>;
 
+[[nodiscard]] Entries entriesOf(const Listing& listing);
+
 }  // namespace layoutscope::auditing

@@ -79,14 +79,14 @@ int Ends::agreements(const Ends& other) const {
     return agree(0) + agree(1);
 }
 
-bool isAll(const Piece& piece, double value) {
+bool isAll(const Piece& piece, double value, double orAtMost) {
     constexpr std::int64_t kRunElems = 1 << 16;
     const std::optional<Values> values = tryToOpen(piece);
     std::vector<double> run;
     for (std::int64_t first = 0; values && first < values->count(); first += kRunElems) {
         run.resize(std::min(kRunElems, values->count() - first));
         values->read({first, first + std::ssize(run)}, run.data());
-        if (std::ranges::count(run, value) < std::ssize(run)) return false;
+        if (!std::ranges::all_of(run, [&](double each) { return each == value || each <= orAtMost; })) return false;
     }
     return values.has_value();
 }

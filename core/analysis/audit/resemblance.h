@@ -4,6 +4,7 @@
 
 #include <array>
 #include <bitset>
+#include <cmath>
 #include <unordered_map>
 
 #include "core/analysis/audit/axis_orders.h"
@@ -20,8 +21,8 @@ namespace layoutscope::auditing {
 
 /// The same for equal tensors, NaNs included. Throws if it cannot be read.
 [[nodiscard]] std::vector<std::uint64_t> sampledBitsOf(const Piece& piece);
-/// Whether every value is this one. False if it cannot be read.
-[[nodiscard]] bool isAll(const Piece& piece, double value);
+/// Whether every value is this one, or no larger than the bound. False if it cannot be read.
+[[nodiscard]] bool isAll(const Piece& piece, double value, double orAtMost = NAN);
 [[nodiscard]] inline bool isAllZero(const Piece& piece) {
     return isAll(piece, 0);
 }

@@ -7,12 +7,15 @@
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/epsilons.h"
 #include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/layer_norms.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/rope.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/structure.h"
 #include "core/analysis/audit/unused_heads.h"
+#include "core/analysis/measure/masks.h"
 #include "core/io/schemes/schemes.h"
 #include "core/io/wiring.h"
 
@@ -87,6 +90,15 @@ std::shared_ptr<const Listing> weightsToAudit(const std::shared_ptr<const Listin
     return listingOfWeights(asStored);
 }
 
+/// A checkpoint leaves masks and rotary tables to the model's code.
+void setAsideWhatCodeMakes(Pairing& pairing, const Listing& graph) {
+    const std::set<const TensorEntry*> rotary = rotaryConstantsIn(graph);
+    pairing.setAside([&](const TensorEntry& entry) {
+        const bool isOperand = entry.use && entry.use->role == ConstantRole::Operand;
+        return rotary.contains(&entry) || (isOperand && isAll({&entry}, 0, kWeakestMask));
+    });
+}
+
 std::optional<double> epsilonStatedIn(const AuditOptions& options) {
     if (options.pairs && options.pairs->epsilon) return options.pairs->epsilon;
     return options.expected ? options.expected->epsilon : std::nullopt;
@@ -96,8 +108,8 @@ std::optional<double> epsilonStatedIn(const AuditOptions& options) {
 
 Sides::Sides(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
              const AuditOptions& options)
-    : reference(weightsToAudit(storedReference, *storedOther)),
-      other(weightsToAudit(storedOther, *storedReference)),
+    : reference(weightsToAudit(withHeadsOfBaseModel(storedReference, *storedOther), *storedOther)),
+      other(weightsToAudit(withHeadsOfBaseModel(storedOther, *storedReference), *storedReference)),
       m_options(options),
       m_referenceConfig(ModelConfig::of(*storedReference)),
       m_otherConfig(ModelConfig::of(*storedOther)),
@@ -105,10 +117,10 @@ Sides::Sides(const std::shared_ptr<const Listing>& storedReference, const std::s
       m_otherEpsilons(*storedOther, m_otherConfig, epsilonStatedIn(options)),
       m_fromGguf(!architectureOf(*storedReference).empty()),
       m_toGguf(!architectureOf(*storedOther).empty()) {
-    const std::string architecture = architectureOf(m_toGguf ? *storedOther : *storedReference);
-    m_gguf = ggufConvention().forArchitecture(architecture);
-    m_knowsArchitecture = m_gguf.architectures.contains(architecture);
-    if (options.expected) expected = options.expected->forArchitecture(architecture);
+    const Listing& gguf = m_toGguf ? *storedOther : *storedReference;
+    m_gguf = ggufConvention().forFile(gguf);
+    m_knowsArchitecture = m_gguf.architectures.contains(architectureOf(gguf));
+    if (options.expected) expected = options.expected->forFile(gguf);
     if (options.expected) m_export.addGraphKeysOf(*options.expected);
     if (options.pairs) m_export.addGraphKeysOf(*options.pairs);
 }
@@ -130,7 +142,8 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         Checkpoint& source = m_toGguf ? reference : other;
         std::set<std::string> declared = settled;
         computeDeclared(m_gguf, source, m_toGguf ? other : reference, declared, cache);
-        addRotaryFactors(source, m_toGguf ? m_referenceConfig : m_otherConfig);
+        if (!isGgufAdapter(*(m_toGguf ? other : reference).listing()))
+            addRotaryFactors(source, m_toGguf ? m_referenceConfig : m_otherConfig);
     }
     const std::array directions{std::tuple(&reference, &other, &m_referenceConfig),
                                 std::tuple(&other, &reference, &m_otherConfig)};
@@ -208,6 +221,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     pairing.addReplicas();
     pairTies(pairing, reference, other, m_otherConfig);
     if (other.isGraph()) pairing.setAside(changesNothing);
+    if (reference.isGraph() && !other.isGraph()) setAsideWhatCodeMakes(pairing, *reference.listing());
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
     for (const Entries* apart : {&shapes, &settings})
         pairing.freeOthers.insert(pairing.freeOthers.end(), apart->begin(), apart->end());
@@ -236,6 +250,13 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
     std::ranges::move(checkNewTokens(pairs, stop), std::back_inserter(checked));
     std::ranges::move(checkEpsilons(pairs, m_referenceEpsilons, Epsilons(*other.listing(), m_otherConfig)),
                       std::back_inserter(checked));
+    std::ranges::move(checkLayerNorms(pairs, *reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
+                      std::back_inserter(checked));
+    // Only a side that is no graph is described by its config.
+    if (!reference.isGraph())
+        std::ranges::move(checkRope(m_referenceConfig, *other.listing()), std::back_inserter(checked));
+    if (!other.isGraph())
+        std::ranges::move(flipped(checkRope(m_otherConfig, *reference.listing())), std::back_inserter(checked));
     // What another architecture means by a key is not known.
     std::erase_if(checked, [&](const CheckedSetting& setting) {
         return !m_options.only.empty() || m_options.ignores(setting.reference.key) ||

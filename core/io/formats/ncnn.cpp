@@ -49,6 +49,8 @@ void describeBlobs(const NcnnLayer& layer, GraphNode& node) {
     });
     table.describe(node);
     if (layer.type == "BatchNorm" && layer.settings.contains(1)) node.epsilon = parseReal(layer.settings.at(1));
+    if (layer.type == "LayerNorm" || layer.type == "RMSNorm")
+        node.settings["epsilon"] = {layer.settings.contains(1) ? parseReal(layer.settings.at(1)).value_or(NAN) : 1e-3};
     if (layer.type == "MatMul" && layer.setting(0) != 0 && node.inputs.size() == 2) node.inputs[1].meaning.axes = "oi";
     constexpr std::int64_t kAdd = 0;
     constexpr std::int64_t kMultiply = 2;

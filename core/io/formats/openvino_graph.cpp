@@ -247,6 +247,9 @@ private:
             node.inputs[0].meaning = {};
         const pugi::xml_node data = layerOf(node).child("data");
         if (node.op == "BatchNormInference") node.epsilon = parseReal(data.attribute("epsilon").value());
+        const bool isNorm = node.op == "MVN" && equalsIgnoringCase(data.attribute("eps_mode").value(), "inside_sqrt");
+        if (const auto epsilon = isNorm ? parseReal(data.attribute("eps").value()) : std::nullopt)
+            node.settings["epsilon"] = {*epsilon};
         if (node.op != "MatMul") return;
         if (data.attribute("transpose_a").as_bool()) node.inputs[0].meaning.axes = "io";
         if (data.attribute("transpose_b").as_bool()) node.inputs[1].meaning.axes = "oi";

@@ -248,7 +248,7 @@ TEST_F(Auditing, ALayersBiasMayGoIntoTheShiftOfItsNorm) {
                         onnxNode("Mul", {"p", "s"}, {"q"}) + onnxNode("Add", {"q", "b"}, {"y"}))));
     };
     EXPECT_EQ(failing(1), "");
-    EXPECT_EQ(failing(0), "1.bias ");
+    EXPECT_EQ(failing(0), "0.bias ");
 
     // Not if the layer has taken in another norm, and its bias with it.
     Tensors twoNorms{weight.named("0.weight"), bias.vector("0.bias")};

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "core/analysis/audit/piece.h"
+#include "core/io/wiring.h"
+
+namespace layoutscope::auditing {
+
+/// The constants of the graphs in a listing, by the operators that read them.
+class GraphConstants {
+public:
+    explicit GraphConstants(const Entries& entries) {
+        for (const TensorEntry* entry : entries) {
+            if (entry->use && entry->use->wiring) m_graphs[entry->use->wiring.get()][entry->use->constant] = entry;
+        }
+    }
+
+    [[nodiscard]] std::vector<const Wiring*> graphs() const {
+        std::vector<const Wiring*> all;
+        all.reserve(m_graphs.size());
+        for (const auto& [wiring, constants] : m_graphs) all.push_back(wiring);
+        return all;
+    }
+
+    /// Null if it is not listed, as a quantised weight's scales are not.
+    [[nodiscard]] const TensorEntry* at(const Wiring& wiring, const Wiring::Read& read) const {
+        const auto graph = m_graphs.find(&wiring);
+        return graph != m_graphs.end() && graph->second.contains(read.constant) ? graph->second.at(read.constant)
+                                                                                : nullptr;
+    }
+
+private:
+    std::map<const Wiring*, std::map<std::int64_t, const TensorEntry*>> m_graphs;
+};
+
+}  // namespace layoutscope::auditing

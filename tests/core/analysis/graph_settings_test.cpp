@@ -1,0 +1,140 @@
+// Audits of the numbers that a graph holds and a checkpoint leaves to its config: a rope's, and the norms' epsilon.
+
+#include <fmt/core.h>
+
+#include "tests/core/analysis/audit_fixture.h"
+#include "tests/core/analysis/graph_builder.h"
+#include "tests/support/runtime_samples.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+class GraphSettings : public Auditing {
+protected:
+    /// The failure, or "ok". The model is the scale of one norm.
+    std::string verdictWith(const std::string& config, const std::string& graph, bool graphFirst = false) {
+        const std::string run = std::to_string(++m_run);
+        folder.write(run + "/config.json", "{" + config + "}");
+        const auto model =
+            openCheckpoint(folder.write(run + "/model.safetensors", safetensorsFile({scale.vector("g")})));
+        const auto exported = openCheckpoint(folder.path() / graph);
+        const Audit result = graphFirst ? runAudit(exported, model) : runAudit(model, exported);
+        return result.ok() ? "ok" : textOf(result).substr(0, textOf(result).find('\n'));
+    }
+
+    /// These return the name of the file.
+    std::string saved(OnnxBuilder& graph) {
+        const std::string name = fmt::format("{}.onnx", ++m_run);
+        folder.write(name, graph.then("Mul", {graph.constant("g", {16}, scale.values)}).file());
+        return name;
+    }
+    std::string turningBy(const std::vector<float>& frequencies) {
+        OnnxBuilder graph;
+        return saved(graph.then("Mul", {graph.constant("f", {std::ssize(frequencies)}, frequencies)}).then("Cos", {}));
+    }
+    std::string withSinesOf(const std::vector<float>& frequencies, float gain = 1) {
+        std::vector<float> sines;
+        for (int i = 0; i < 5 * 8; ++i)
+            sines.push_back(gain * std::sin(frequencies[i % 4] * std::floor(static_cast<float>(i) / 8)));
+        OnnxBuilder graph;
+        return saved(graph.then("Mul", {graph.constant("sines", {1, 5, 8}, sines)}));
+    }
+    std::string rmsNormWith(float epsilon) {
+        OnnxBuilder graph;
+        return saved(graph.then("ReduceMean", {}).then("Add", {graph.constant("e", {}, {epsilon})}).then("Sqrt", {}));
+    }
+    std::string openVinoNormWith(const std::string& epsilon) {
+        OpenVinoModel graph;
+        const int axes = graph.constant("axes", "i64", {1}, bytesOf<std::int64_t>({-1}));
+        const int normed = graph.layer("MVN", {graph.input(), axes}, R"(eps_mode="INSIDE_SQRT" eps=")" + epsilon + '"');
+        graph.layer("Multiply", {normed, graph.constant("s", "f32", {1, 16}, floats(scale.values))});
+        const std::string name = std::to_string(++m_run);
+        folder.write(name + ".bin", graph.weights);
+        folder.write(name + ".xml", graph.xml());
+        return name + ".xml";
+    }
+
+    const Weights scale = positive(16, 1);
+    /// A base of 10,000 for 8 values.
+    const std::vector<float> usual{1, 0.1F, 0.01F, 0.001F};
+
+private:
+    int m_run = 0;
+};
+
+TEST_F(GraphSettings, ARopeMustTurnByTheConfigsBase) {
+    for (const std::string& graph : {turningBy(usual), withSinesOf(usual)}) {
+        EXPECT_EQ(verdictWith(R"("rope_theta": 10000)", graph), "ok");
+        EXPECT_EQ(verdictWith(R"("rope_parameters": {"rope_theta": 1e5})", graph),
+                  "fail rope base in the graph is about 10000, unscaled, but the reference's "
+                  "rope_parameters.rope_theta is 100000");
+        EXPECT_EQ(verdictWith(R"("rope_theta": 10000)", graph, true), "ok");
+        EXPECT_CONTAINS(verdictWith(R"("rope_theta": 500)", graph, true), "fail rope_theta is 500");
+        EXPECT_EQ(verdictWith(R"("vocab_size": 3)", graph), "ok");
+    }
+    EXPECT_CONTAINS(verdictWith(R"("rope_theta": 1e5)", turningBy({1, 0.1F, 0.01F, 0.001F, 1, 0.1F, 0.01F, 0.001F})),
+                    "about 10000,");
+    // As bfloat16 holds them.
+    EXPECT_EQ(verdictWith(R"("rope_theta": 10000)", turningBy({1, 0.100098F, 0.0100098F, 0.00099945F})), "ok");
+}
+
+TEST_F(GraphSettings, ARopeMustBeScaledAsTheConfigSays) {
+    // The last two are those of Transformers.
+    const std::vector<std::pair<std::string, std::vector<float>>> ropes{
+        {R"("type": "linear", "factor": 4)", {0.25F, 0.025F, 0.0025F, 0.00025F}},
+        {R"("type": "longrope", "short_factor": [1, 2, 2, 4], "long_factor": [1, 4, 5, 8])",
+         {1, 0.025F, 0.002F, 0.000125F}},
+        {R"("rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 2048)",
+         {1, 0.1F, 0.00625F, 0.00025F}},
+        {R"("rope_type": "llama3", "factor": 8, "original_max_position_embeddings": 2048)",
+         {1, 0.1F, 0.0078402F, 0.000125F}}};
+    for (const auto& [scaling, frequencies] : ropes) {
+        const std::string config = R"("rope_theta": 10000, "rope_scaling": {)" + scaling + "}";
+        const bool isYarn = scaling.find("yarn") != std::string::npos;
+        EXPECT_EQ(verdictWith(config, turningBy(frequencies)), "ok") << scaling;
+        EXPECT_EQ(verdictWith(config, withSinesOf(frequencies, isYarn ? 1.1386F : 1)), "ok") << scaling;
+        EXPECT_CONTAINS(verdictWith(config, turningBy(usual)), " scaling");
+        EXPECT_TRUE(verdictWith(R"("rope_theta": 10000)", withSinesOf(frequencies)).starts_with("fail")) << scaling;
+    }
+}
+
+TEST_F(GraphSettings, ARopeMustCoverItsShareOfAHeadAndEachKindOfLayer) {
+    const std::string graph = turningBy(usual);
+    EXPECT_EQ(verdictWith(R"("rope_theta": 10000, "head_dim": 16, "partial_rotary_factor": 0.5)", graph), "ok");
+    EXPECT_CONTAINS(verdictWith(R"("rope_theta": 10000, "head_dim": 8, "partial_rotary_factor": 0.75)", graph),
+                    "for 6 values of a head");
+    const std::string gemma = R"("rope_theta": 1e6, "rope_local_base_freq": 10000)";
+    EXPECT_CONTAINS(verdictWith(gemma, graph), "rope_theta is 1000000");
+    EXPECT_EQ(verdictWith(gemma + R"(, "layer_types": ["sliding_attention"])", graph), "ok");
+}
+
+TEST_F(GraphSettings, ACheckpointNeedsNoMaskOfTheGraphThatItCameFrom) {
+    const auto verdictAdding = [&](float value) {
+        OnnxBuilder graph;
+        return verdictWith("", saved(graph.then("Add", {graph.constant("m", {2, 2}, {0, value, 0, 0})})), true);
+    };
+    EXPECT_EQ(verdictAdding(-1e9F), "ok");
+    EXPECT_EQ(verdictAdding(-1), "fail m: only in the reference");
+}
+
+TEST_F(GraphSettings, SomeNormMustHaveTheConfigsEpsilon) {
+    for (const std::string& graph : {rmsNormWith(1e-5F), openVinoNormWith("9.9999997e-06")}) {
+        EXPECT_EQ(verdictWith(R"("rms_norm_eps": 1e-5)", graph), "ok");
+        EXPECT_EQ(verdictWith(R"("layer_norm_eps": 1e-12, "batch_norm_eps": 1e-5)", graph),
+                  "fail epsilon in the graph's norms is 1e-05, but the reference's layer_norm_eps is 1e-12");
+        EXPECT_CONTAINS(verdictWith(R"("rms_norm_eps": 1e-6)", graph, true), "fail rms_norm_eps is 1e-06");
+        EXPECT_EQ(verdictWith(R"("layer_norm_eps": 1e-6, "model_type": "segformer")", graph), "ok");
+    }
+}
+
+TEST_F(GraphSettings, ANormKeepsItsEpsilonInAnotherFormat) {
+    const auto source = openCheckpoint(folder.path() / rmsNormWith(1e-6F));
+    EXPECT_TRUE(runAudit(source, openCheckpoint(folder.path() / openVinoNormWith("1e-06"))).ok());
+    EXPECT_CONTAINS(textOf(runAudit(source, openCheckpoint(folder.path() / openVinoNormWith("1e-05")))),
+                    "epsilon is 1e-05");
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
