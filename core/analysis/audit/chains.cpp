@@ -194,7 +194,8 @@ std::vector<Chain> chainsByNames(const Checkpoint& checkpoint, const Convention&
 
 std::vector<Chain> chainsEndingIn(const Checkpoint& checkpoint, const TensorEntry& scale) {
     constexpr std::size_t kMostLayersTried = 16;
-    const std::string block = blockOf(scale.name);
+    std::string block = layerOf(scale.name);
+    while (!block.empty() && !parseInteger(leafOf(block))) block = layerOf(block);
     const Words words = roleOf(scale.name.substr(block.size()));
     const auto saysScale = [](const std::string& word) {
         return word == "gamma" || word == "lambda" || word == "ls" || word.ends_with("scale");

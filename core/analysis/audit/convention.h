@@ -52,11 +52,12 @@ struct ScaledLayer {
 
 /// What a table is looked up by, which a graph for one size may have done in advance.
 enum class TableKind {
-    Rows,             ///< Positions or token types.
-    Buckets,          ///< Buckets of distances, as in T5.
-    Window,           ///< Offsets in a square window, as in Swin.
-    UnsignedWindow,   ///< Those with no signs, as in LeViT.
-    ContinuousWindow  ///< It is the last layer of a network that makes a Window's table, as in SwinV2.
+    Rows,              ///< Positions or token types.
+    Buckets,           ///< Buckets of distances, as in T5.
+    Window,            ///< Offsets in a square window, as in Swin.
+    UnsignedWindow,    ///< Those with no signs, as in LeViT.
+    ContinuousWindow,  ///< It is the last layer of a network that makes a Window's table, as in SwinV2.
+    Fourier            ///< It is a layer that reads sines and cosines of a picture's places, as in XCiT.
 };
 
 /// A number that layouts use: that of the first metadata key that a file has, or else the fixed one.

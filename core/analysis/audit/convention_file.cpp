@@ -119,7 +119,8 @@ ScaledLayer scaledLayerOf(const Json& item) {
 }
 
 std::vector<std::pair<NamePattern, TableKind>> tablesOf(const Json& object) {
-    const std::vector<std::string> kinds{"rows", "buckets", "window", "unsigned_window", "continuous_window"};
+    const std::vector<std::string> kinds{"rows",   "buckets", "window", "unsigned_window", "continuous_window",
+                                         "fourier"};
     checkKeys(object, kinds);
     std::vector<std::pair<NamePattern, TableKind>> tables;
     for (std::size_t kind = 0; kind < kinds.size(); ++kind) {

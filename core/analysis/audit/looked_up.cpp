@@ -5,6 +5,7 @@
 
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/fourier_positions.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/window_bias.h"
@@ -258,6 +259,8 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
                                           : each.shape == table.shape && each.use->axes == "ec" &&
                                                 holdsValuesOf({&each}, {&table}, cache));
         };
+        if (convention.tableKindOf(table.name) == TableKind::Fourier)
+            return table.shape.size() >= 2 && elementCount(table.shape) > 0;
         // DeBERTa multiplies this norm by a mask, which gives each token a copy if it is fixed.
         if (table.shape.size() == 1 && layerOf(table.name).ends_with("embeddings.LayerNorm"))
             return config.text({"model_type"}).value_or("").starts_with("deberta") && table.shape[0] > 1 &&
@@ -274,6 +277,9 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
         const TableKind kind = convention.tableKindOf(table.name).value_or(TableKind::Rows);
         if (kind == TableKind::Rows) {
             if (!becomesOne(lookUp) && !becomesOne(lookUpWithType)) becomesOne(splitGrid, false);
+        } else if (kind == TableKind::Fourier) {
+            std::ignore = std::ranges::any_of(
+                constants, [&](const auto& each) { return projectFourierPositions(source, table, each, cache); });
         } else if (table.shape.size() != 2) {
             continue;
         } else if (kind == TableKind::Buckets) {

@@ -21,10 +21,11 @@ constexpr std::int64_t kMostBiases = 1 << 22;
 constexpr std::int64_t kMostPlaces = 1 << 11;
 
 /// Swin's table is [offsets, heads], with offsets of either sign. BEiT's has three more rows, for a class token that
-/// comes first. LeViT's is [heads, offsets], with no signs.
+/// comes first. LeViT's is [heads, offsets], with no signs, and where it downsamples only every second row and column
+/// has a query.
 class Window {
 public:
-    Window(const Shape& table, TableKind kind)
+    Window(const Shape& table, TableKind kind, const Shape& constant)
         : m_unsigned(kind == TableKind::UnsignedWindow),
           m_offsets(table[m_unsigned ? 1 : 0]),
           m_heads(table[m_unsigned ? 0 : 1]),
@@ -32,23 +33,26 @@ public:
           m_side(m_unsigned ? m_width : (m_width + 1) / 2),
           m_classes(m_offsets > m_width * m_width ? 1 : 0),
           m_places(m_side * m_side + m_classes),
+          m_stride(m_unsigned && constant.size() > 1 && constant.end()[-2] < m_places ? 2 : 1),
+          m_querySide((m_side + m_stride - 1) / m_stride),
+          m_queries(m_querySide * m_querySide + m_classes),
           m_middle(kind == TableKind::ContinuousWindow ? 8 : 0) {}
 
     /// [heads, queries, keys], perhaps for each of several windows.
     [[nodiscard]] bool suits(const Shape& shape) const {
-        const Shape one{m_heads, m_places, m_places};
+        const Shape one{m_heads, m_queries, m_places};
         return m_side > 1 && m_offsets == m_width * m_width + (m_unsigned ? 0 : 3 * m_classes) && shape.size() >= 3 &&
                std::equal(one.rbegin(), one.rend(), shape.rbegin()) && elementCount(shape) <= kMostBiases;
     }
     /// Of the values that a bias may have.
     [[nodiscard]] double middle() const { return m_middle; }
-    [[nodiscard]] std::int64_t count() const { return m_heads * m_places * m_places; }
+    [[nodiscard]] std::int64_t count() const { return m_heads * m_queries * m_places; }
 
     /// Where the table holds what such a constant has at a position.
     [[nodiscard]] std::int64_t sourceOf(std::int64_t position) const {
-        const std::int64_t head = position / m_places / m_places % m_heads;
+        const std::int64_t head = position / m_places / m_queries % m_heads;
         const std::int64_t offset =
-            offsetOf(position / m_places % m_places - m_classes, position % m_places - m_classes);
+            offsetOf(position / m_places % m_queries - m_classes, position % m_places - m_classes);
         return m_unsigned ? head * m_offsets + offset : offset * m_heads + head;
     }
 
@@ -57,8 +61,8 @@ private:
     [[nodiscard]] std::int64_t offsetOf(std::int64_t query, std::int64_t key) const {
         if (query < 0) return m_offsets - (key < 0 ? 1 : 3);
         if (key < 0) return m_offsets - 2;
-        const std::int64_t down = query / m_side - key / m_side;
-        const std::int64_t across = query % m_side - key % m_side;
+        const std::int64_t down = query / m_querySide * m_stride - key / m_side;
+        const std::int64_t across = query % m_querySide * m_stride - key % m_side;
         if (m_unsigned) return std::abs(down) * m_width + std::abs(across);
         return (down + m_side - 1) * m_width + across + m_side - 1;
     }
@@ -70,6 +74,9 @@ private:
     std::int64_t m_side;
     std::int64_t m_classes;
     std::int64_t m_places;
+    std::int64_t m_stride;
+    std::int64_t m_querySide;
+    std::int64_t m_queries;
     double m_middle;
 };
 
@@ -183,7 +190,7 @@ bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind ki
     std::pair least(kMostBiasMisfit, false);
     for (const TensorEntry& constant : target.listing()->tensors) {
         for (const Values& each : tables.beside(constant.shape)) {
-            const Window window(each.shape(), kind);
+            const Window window(each.shape(), kind, constant.shape);
             const auto biases = constant.use && window.suits(constant.shape) ? tryToOpen({&constant}) : std::nullopt;
             // Equal tables, as fresh ones are, each take a constant of their own while there is one.
             const std::pair fit(biases ? misfitOf(*biases, each, window) : HUGE_VAL, taken.contains(constant.name));
@@ -192,7 +199,7 @@ bool lookUpWindowBias(Checkpoint& source, const TensorEntry& table, TableKind ki
     }
     if (!own) return tables.applyFirstLayer(source, target, cache);
 
-    const Window window(own->shape(), kind);
+    const Window window(own->shape(), kind, best->shape);
     const Values biases = Piece{best}.values();
     const bool isShifted = biases.count() > window.count();
     std::vector<float> rows(biases.count());

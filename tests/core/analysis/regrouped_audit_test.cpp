@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "tests/core/analysis/audit_fixture.h"
 #include "tests/core/analysis/graph_builder.h"
 
@@ -71,6 +73,51 @@ TEST_F(Auditing, FixedPositionsMayHaveTakenInTheirTokenType) {
     };
     EXPECT_TRUE(passes(0));
     EXPECT_FALSE(passes(1));
+}
+
+TEST_F(Auditing, ABiasByOffsetsMayHaveAQueryAtEverySecondPlace) {
+    const Weights table = Weights::random(2, 9, 1);
+    // The corners of a square of 3 by 3, against all of its places.
+    constexpr std::string_view kOffsets =
+        "012345678"
+        "210543876"
+        "678345012"
+        "876543210";
+    const auto passes = [&](float error) {
+        std::vector<float> biases;
+        for (const int head : {0, 1}) {
+            for (const char offset : kOffsets) biases.push_back(table.values[9 * head + offset - '0']);
+        }
+        biases[40] += error;
+        OnnxBuilder graph;
+        return auditFiles(safetensorsFile({table.named("a.attention_biases")}),
+                          graph.then("Add", {graph.constant("b", {1, 2, 4, 9}, biases)}).file())
+            .ok();
+    };
+    EXPECT_TRUE(passes(0));
+    EXPECT_FALSE(passes(0.01F));
+}
+
+TEST_F(Auditing, PositionsMayHaveBeenProjectedFromTheirSinesAndCosines) {
+    const Weights weight = Weights::random(8, 4, 1);
+    const Weights bias = Weights::random(1, 8, 2);
+    // One row of four places: a full turn down, and quarter turns across.
+    const std::array<std::array<float, 4>, 4> features{{{0, 1, 1, 0}, {0, 1, 0, -1}, {0, 1, -1, 0}, {0, 1, 0, 1}}};
+    const auto passes = [&](float shareOfBias) {
+        std::vector<float> positions;
+        for (const auto& place : features) {
+            for (std::ptrdiff_t c = 0; c < 8; ++c)
+                positions.push_back(std::inner_product(place.begin(), place.end(), weight.values.begin() + 4 * c,
+                                                       shareOfBias * bias.values[c]));
+        }
+        OnnxBuilder graph;
+        return auditFiles(safetensorsFile(
+                              {weight.named("pos.token_projection.weight"), bias.vector("pos.token_projection.bias")}),
+                          graph.then("Add", {graph.constant("p", {1, 4, 8}, positions)}).file())
+            .ok();
+    };
+    EXPECT_TRUE(passes(1));
+    EXPECT_FALSE(passes(0.99F));
 }
 
 TEST_F(Auditing, ALayerScaleOfAnyNameMayGoIntoALayerOfItsBlock) {
