@@ -87,7 +87,7 @@ std::shared_ptr<const Listing> withHeadsOfBaseModel(const std::shared_ptr<const 
         for (const auto& [key, setting] : convention.settings) {
             const std::optional<std::int64_t> count = parseInteger(config.text(setting.configKeys).value_or(""));
             if (count && key.starts_with("attention.head_count"))
-                completed->metadata.emplace(architecture + "." + key, *count);
+                completed->metadata.emplace(fmt::format("{}.{}", architecture, key), *count);
         }
         return completed;
     }

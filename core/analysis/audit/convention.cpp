@@ -61,9 +61,13 @@ Convention Convention::forFile(const Listing& listing) const {
     };
     std::vector<Rule> derived;
     for (const Rule& rule : result.rules) {
-        const bool keepsColumns = rule.layouts[0] == "plain" || rule.layouts[0].find("... ->") != std::string::npos;
-        const Rule up{renamed(rule.reference, ".lora_B.weight"), renamed(rule.other, ".weight.lora_b"), rule.layouts};
-        if (rule.count() > 1 || !rule.stack.empty() || !keepsColumns || up.reference.empty() || up.other.empty())
+        // A layer that is stored transposed has an adapter like any other's.
+        const bool ordersRows = rule.layouts[0].find("... ->") != std::string::npos;
+        const Rule up{renamed(rule.reference, ".lora_B.weight"),
+                      renamed(rule.other, ".weight.lora_b"),
+                      {ordersRows ? rule.layouts[0] : "plain"}};
+        if (rule.count() > 1 || !rule.stack.empty() || up.reference.empty() || up.other.empty() ||
+            (!ordersRows && rule.layouts[0].find('{') != std::string::npos))
             continue;
         derived.push_back(up);
         derived.push_back(
@@ -124,8 +128,8 @@ std::string withSizes(std::string text, const Captures& sizes) {
         const std::string name = text.substr(at + 1, text.find('}', at) - at - 1);
         if (!sizes.contains(name))
             fail(
-                "neither file's metadata gives '{}'; write it under \"sizes\" in a copy of the convention, or put an "
-                "adapter's base config.json beside it",
+                "neither file's metadata gives '{}'; put an adapter's base config.json beside it, or write it under "
+                "\"sizes\" in a copy of the convention",
                 name);
         text.replace(at, name.size() + 2, sizes.at(name));
         at += sizes.at(name).size();

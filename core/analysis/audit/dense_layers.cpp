@@ -60,7 +60,8 @@ public:
         for (const TensorEntry& entry : source.listing()->tensors) {
             if (leafOf(entry.name) != "weight" || source.usedUp.contains(entry.name) || settled.contains(entry.name))
                 continue;
-            if (entry.shape.size() == 2 && !namesVocabulary(entry.name)) m_layers.push_back({entry.name});
+            if (entry.shape.size() == 2 && (!namesVocabulary(entry.name) || namesHead(entry.name)))
+                m_layers.push_back({entry.name});
             if (entry.shape.size() == 1 && source.find(scopeOf(entry.name) + "running_var") == nullptr)
                 m_norms[blockOf(entry.name)].push_back(entry.name);
         }

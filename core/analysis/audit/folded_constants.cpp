@@ -1,5 +1,7 @@
 // What a model computes from its weights alone, an exporter may compute once and store.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -20,12 +22,13 @@ std::vector<std::string> namesIn(const Checkpoint& side, const std::function<boo
     return names;
 }
 
-/// Gemma's norms multiply by 1 more than they hold. A graph has either added that to all of them, or adds it as it
-/// runs.
+/// Gemma's and Nemotron's norms, but not those of a vision tower, multiply by 1 more than they hold. A graph has either
+/// added that to all of them, or adds it as it runs.
 void addOnes(Checkpoint& source, ShownValues& shown) {
     const Formula formula("x + 1");
-    const std::vector<std::string> norms =
-        namesIn(source, [](const TensorEntry& entry) { return entry.name.ends_with("norm.weight"); });
+    const std::vector<std::string> norms = namesIn(source, [](const TensorEntry& entry) {
+        return entry.name.ends_with("norm.weight") && entry.name.find("vision_") == std::string::npos;
+    });
     const auto showsOne = [&](const std::string& name) {
         return !shown.shows(*source.find(name)) &&
                shown.likenessTo(formula, {{"x", *source.find(name)}}) >= kSurelyShown;
@@ -110,10 +113,13 @@ void joinExperts(Checkpoint& source, const Checkpoint& target, LayoutCache& cach
     };
     if (std::ranges::none_of(experts, leadsStack)) return;
     for (const auto& expert : experts) {
-        const TensorEntry both = joined(expert);
-        source.usedUp.insert(expert.second);
-        source.compute(expert.first, Computation::Kind::Joined, Formula("joined"), {{"joined", both}}, {expert.second},
-                       both.shape);
+        // A fault may lie in either half, so the result bears both names.
+        TensorEntry both = joined(expert);
+        both.name = fmt::format("{}+{}.weight", layerOf(expert.first), leafOf(layerOf(expert.second)));
+        source.add(both);
+        source.usedUp.insert({expert.first, expert.second});
+        source.compute(both.name, Computation::Kind::Joined, Formula("joined"), {{"joined", both}},
+                       {expert.first, expert.second});
     }
 }
 
@@ -125,8 +131,9 @@ void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConf
     applyWeightNorms(source, target, shown);
     joinExperts(source, target, cache);
     if (!target.isGraph()) return;
-    if (config.text({"model_type"}).value_or("").starts_with("gemma")) addOnes(source, shown);
-    if (config.text({"model_type"}).value_or("").ends_with("t5")) scaleLastNorm(source, shown);
+    const std::string type = config.text({"model_type"}).value_or("");
+    if (type.find("gemma") != std::string::npos || type == "nemotron") addOnes(source, shown);
+    if (type.ends_with("t5")) scaleLastNorm(source, shown);
 }
 
 }  // namespace layoutscope::auditing

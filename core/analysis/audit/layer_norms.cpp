@@ -8,6 +8,7 @@
 
 #include "core/analysis/audit/graph_constants.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/siblings.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
@@ -18,6 +19,9 @@ constexpr int kMostStepsToScale = 4;
 
 /// The models of Transformers 5 whose code does not read the epsilon in their config.
 constexpr auto kIgnoringTheirEpsilon = std::to_array({"biogpt", "cvt", "glpn", "perceiver", "segformer"});
+
+/// Those of the norms that do not read it, in any model of Transformers 5.
+constexpr std::array kFixedEpsilons{1e-5, 1e-6, 1e-12};
 
 struct LayerNorm {
     double epsilon = 0;
@@ -62,14 +66,21 @@ public:
 private:
     /// Empty unless the operator adds one number, and a root is then taken.
     [[nodiscard]] std::optional<LayerNorm> spelledOutAt(const Wiring& wiring, const Wiring::Operator& step) const {
-        if (!equalsIgnoringCase(step.op, "add") || step.constants.size() != 1 || step.readers.size() != 1 ||
-            !toLower(wiring.operators[step.readers[0]].op).ends_with("sqrt"))
-            return std::nullopt;
-        const TensorEntry* entry = m_constants.at(wiring, step.constants[0]);
-        const bool isNumber = entry != nullptr && !entry->quantised && Piece{entry}.count() == 1;
-        const std::optional<Values> number = isNumber ? tryToOpen({entry}) : std::nullopt;
-        if (!number || !isFloat(number->dtype())) return std::nullopt;
+        if (!equalsIgnoringCase(step.op, "add") || step.readers.size() != 1) return std::nullopt;
+        const Wiring::Operator& next = wiring.operators[step.readers[0]];
+        const std::optional<Values> power = toLower(next.op).starts_with("pow") ? numberOf(wiring, next) : std::nullopt;
+        const bool takesRoot = toLower(next.op).ends_with("sqrt") || (power && std::abs(power->at(0)) == 0.5);
+        const std::optional<Values> number = takesRoot ? numberOf(wiring, step) : std::nullopt;
+        if (!number) return std::nullopt;
         return LayerNorm{number->at(0), bitsOf(number->dtype()) < bitsOf(DType::Float32)};
+    }
+
+    /// Empty unless its only constant is one float.
+    [[nodiscard]] std::optional<Values> numberOf(const Wiring& wiring, const Wiring::Operator& step) const {
+        const TensorEntry* entry = step.constants.size() == 1 ? m_constants.at(wiring, step.constants[0]) : nullptr;
+        const bool suits = entry != nullptr && !entry->quantised && entry->dtype && isFloat(*entry->dtype) &&
+                           Piece{entry}.count() == 1;
+        return suits ? tryToOpen({entry}) : std::nullopt;
     }
 
     [[nodiscard]] const TensorEntry* scaleAfter(const Wiring& wiring, const Wiring::Operator& start) const {
@@ -89,6 +100,11 @@ private:
     GraphConstants m_constants;
 };
 
+/// Content cannot tell which norm a scale of ones belongs to.
+bool isGuess(const Pair& pair) {
+    return pair.how >= PairedBy::Content && isConstant(pair.reference);
+}
+
 /// Equal results are listed once.
 std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const std::vector<LayerNorm>& before,
                                           const std::vector<LayerNorm>& after) {
@@ -99,10 +115,7 @@ std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const 
     std::set<std::pair<std::string, std::string>> seen;
     std::vector<CheckedSetting> checked;
     for (const Pair& pair : pairs) {
-        // Content cannot tell which norm a scale of ones belongs to.
-        if (!byScale.contains(pair.reference.entry) || !byScale.contains(pair.other.entry) ||
-            (pair.how >= PairedBy::Content && isConstant(pair.reference)))
-            continue;
+        if (!byScale.contains(pair.reference.entry) || !byScale.contains(pair.other.entry) || isGuess(pair)) continue;
         const LayerNorm& was = byScale.at(pair.reference.entry);
         const LayerNorm& is = byScale.at(pair.other.entry);
         if (seen.emplace(was.text(), is.text()).second)
@@ -112,26 +125,58 @@ std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const 
     return checked;
 }
 
+/// The norms of a graph, by the names that a checkpoint has for their scales.
+using NamedNorms = std::map<std::string, LayerNorm>;
+
+NamedNorms namedBy(const std::vector<Pair>& pairs, const std::vector<LayerNorm>& norms) {
+    std::map<const TensorEntry*, LayerNorm> byScale;
+    for (const LayerNorm& norm : norms) byScale.emplace(norm.scale, norm);
+    NamedNorms named;
+    for (const Pair& pair : pairs) {
+        const bool graphIsOther = byScale.contains(pair.other.entry);
+        const std::string layer = layerOf((graphIsOther ? pair.reference : pair.other).entry->name);
+        const bool saysNorm =
+            toLower(leafOf(layer)).find("norm") != std::string::npos || leafOf(layer).starts_with("ln");
+        if (saysNorm && (graphIsOther || byScale.contains(pair.reference.entry)) && !isGuess(pair))
+            named.emplace(layer, byScale.at((graphIsOther ? pair.other : pair.reference).entry));
+    }
+    return named;
+}
+
 /// The config is on the reference's side of the result.
-std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::vector<LayerNorm>& norms) {
-    std::vector<std::string> keys = config.keysEndingIn({"norm_eps", "norm_epsilon"});
+std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::vector<Pair>& pairs,
+                                         const std::vector<LayerNorm>& norms) {
+    std::vector<std::string> keys = config.keysEndingIn({"eps", "epsilon"});
     std::erase_if(
         keys, [&](const std::string& key) { return key.find("batch") != std::string::npos || !config.number({key}); });
-    if (keys.empty() || norms.empty() ||
-        std::ranges::count(kIgnoringTheirEpsilon, config.text({"model_type"}).value_or("")) > 0)
-        return {};
-    std::map<std::string, int> counts;
-    for (const LayerNorm& norm : norms) ++counts[norm.text()];
-    const std::string commonest =
-        std::ranges::max_element(counts, {}, [](const auto& each) { return each.second; })->first;
-    const auto isUsed = [&](const std::string& key) {
-        return std::ranges::any_of(norms, [&](const LayerNorm& norm) { return norm.has({*config.number({key})}); });
+    const auto isNormsKey = [](const std::string& key) { return key.find("norm_eps") != std::string::npos; };
+    const auto main = std::ranges::find_if(keys, isNormsKey);
+    if (main == keys.end() || norms.empty()) return {};
+    const auto statedAt = [&](const std::string& key) { return LayerNorm{config.number({key}).value_or(0)}; };
+    const auto isStated = [&](const LayerNorm& norm) {
+        return std::ranges::any_of(keys, [&](const std::string& key) { return norm.has(statedAt(key)); });
     };
-    const auto used = std::ranges::find_if(keys, isUsed);
-    const std::string& key = used != keys.end() ? *used : keys[0];
-    const std::string stated = LayerNorm{*config.number({key})}.text();
-    return {
-        {{key, stated}, {"epsilon in the graph's norms", used != keys.end() ? stated : commonest}, used != keys.end()}};
+    const CheckedSetting::Side stated{*main, statedAt(*main).text()};
+    const bool ignoresIt = std::ranges::count(kIgnoringTheirEpsilon, config.text({"model_type"}).value_or("")) > 0;
+    if (!ignoresIt && std::ranges::none_of(norms, isStated))
+        return {{stated, {"epsilon in the graph's norms", norms[norms.size() / 2].text()}}};
+
+    const NamedNorms named = namedBy(pairs, norms);
+    std::set<Words> kinsThatReadIt;
+    for (const auto& [layer, norm] : named) {
+        if (isStated(norm)) kinsThatReadIt.insert(kinOf(layer));
+    }
+    std::set<std::string> seen;
+    std::vector<CheckedSetting> checked;
+    for (const auto& [layer, norm] : named) {
+        const auto isIt = [&each = norm](double epsilon) { return each.has({epsilon}); };
+        const bool mayBeFixed = !kinsThatReadIt.contains(kinOf(layer)) && std::ranges::any_of(kFixedEpsilons, isIt);
+        if (!isStated(norm) && !mayBeFixed && seen.insert(norm.text()).second)
+            checked.push_back({stated, {layer + ".epsilon", norm.text()}});
+    }
+    if (checked.empty() && !ignoresIt)
+        checked.push_back({stated, {"epsilon in the graph's norms", stated.value}, true});
+    return checked;
 }
 
 }  // namespace
@@ -141,8 +186,8 @@ std::vector<CheckedSetting> checkLayerNorms(const std::vector<Pair>& pairs, cons
                                             const ModelConfig& otherConfig) {
     const std::vector<LayerNorm> before = LayerNormFinder(reference).all();
     const std::vector<LayerNorm> after = LayerNormFinder(other).all();
-    if (before.empty()) return besideConfig(referenceConfig, after);
-    return after.empty() ? flipped(besideConfig(otherConfig, before)) : betweenGraphs(pairs, before, after);
+    if (before.empty()) return besideConfig(referenceConfig, pairs, after);
+    return after.empty() ? flipped(besideConfig(otherConfig, pairs, before)) : betweenGraphs(pairs, before, after);
 }
 
 }  // namespace layoutscope::auditing

@@ -7,8 +7,8 @@
 
 namespace layoutscope::auditing {
 
-/// Between two graphs, each norm must keep its epsilon. Beside a checkpoint, some norm of the graph must have one that
-/// the config states; a model's code may fix those of the others.
+/// Between two graphs, each norm must keep its epsilon. Beside a checkpoint, some norms must have one that the config
+/// states. The model's code may fix a usual one for the others, but then does so in every block.
 [[nodiscard]] std::vector<CheckedSetting> checkLayerNorms(const std::vector<Pair>& pairs, const Listing& reference,
                                                           const ModelConfig& referenceConfig, const Listing& other,
                                                           const ModelConfig& otherConfig);

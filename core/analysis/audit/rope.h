@@ -7,14 +7,51 @@
 
 namespace layoutscope::auditing {
 
+inline constexpr std::int64_t kWidestHead = 1 << 16;
+
+/// In radians for each position.
+using Frequencies = std::vector<double>;
+
+/// One rope of a config, which must outlive it. Gemma 3 has one for each kind of layer.
+class Rope {
+public:
+    /// `scopes` are where its keys may lie, each with its final dot.
+    Rope(const ModelConfig& config, std::vector<std::string> scopes, std::string baseKey)
+        : m_config(&config), m_scopes(std::move(scopes)), m_baseKey(std::move(baseKey)) {}
+
+    [[nodiscard]] const std::string& baseKey() const { return m_baseKey; }
+    [[nodiscard]] double base() const { return m_config->number({m_baseKey}).value_or(1e4); }
+    /// Of its scaling. Empty if it has none.
+    [[nodiscard]] std::string type() const;
+    /// How many values of a head it turns. Empty unless the config says that they are only some, since configs have
+    /// many ways to give a head's width.
+    [[nodiscard]] std::optional<double> partialWidth() const;
+    /// How many layers use it; 0 unless the config lists their kinds.
+    [[nodiscard]] std::int64_t layerCount() const;
+    [[nodiscard]] std::vector<float> list(const std::string& key) const { return m_config->numbers(keysFor(key)); }
+    /// What each frequency is divided by; empty for an unknown type.
+    [[nodiscard]] std::vector<float> factors(double width) const;
+    [[nodiscard]] Frequencies frequencies(double width, const std::vector<float>& factors) const;
+    /// What its sines and cosines are multiplied by. Empty for LongRoPE, where each model has its own rule.
+    [[nodiscard]] std::optional<double> gain() const;
+
+private:
+    [[nodiscard]] ModelConfig::Keys keysFor(const std::string& key) const;
+    [[nodiscard]] double setting(const std::string& key, double usual) const;
+    [[nodiscard]] double firstContext() const;
+    [[nodiscard]] double slowing() const;
+    [[nodiscard]] double keptByLlama3(double place, double width) const;
+    [[nodiscard]] double keptByYarn(double place, double width) const;
+
+    const ModelConfig* m_config;
+    std::vector<std::string> m_scopes;
+    std::string m_baseKey;
+};
+
+/// Those whose base it states, and that some layer uses. None for a model of pictures, whose positions are no counts.
+[[nodiscard]] std::vector<Rope> ropesOf(const ModelConfig& config);
+
 /// Adds the tensors of rotary factors that a GGUF file needs for this config.
 void addRotaryFactors(Checkpoint& source, const ModelConfig& config);
-
-/// Its frequencies, or its tables of their sines and cosines.
-[[nodiscard]] std::set<const TensorEntry*> rotaryConstantsIn(const Listing& graph);
-
-/// Holds a graph's frequencies, or its table of their sines, to a config, which is on the reference's side of the
-/// result. Empty if the graph holds neither, or the config has no rope of a known kind.
-[[nodiscard]] std::vector<CheckedSetting> checkRope(const ModelConfig& config, const Listing& graph);
 
 }  // namespace layoutscope::auditing

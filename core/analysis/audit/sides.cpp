@@ -7,6 +7,7 @@
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/epsilons.h"
 #include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/graph_rope.h"
 #include "core/analysis/audit/layer_norms.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
@@ -90,12 +91,15 @@ std::shared_ptr<const Listing> weightsToAudit(const std::shared_ptr<const Listin
     return listingOfWeights(asStored);
 }
 
-/// A checkpoint leaves masks and rotary tables to the model's code.
-void setAsideWhatCodeMakes(Pairing& pairing, const Listing& graph) {
-    const std::set<const TensorEntry*> rotary = rotaryConstantsIn(graph);
+/// A checkpoint leaves masks and rotary tables to the model's code. Another graph may hold the same rope in another
+/// form.
+void setAsideWhatCodeMakes(Pairing& pairing, const Listing& graph, const Checkpoint& other) {
+    const bool toGraph = other.isGraph();
+    const std::set<const TensorEntry*> rotary = rotaryConstantsIn(graph, toGraph ? other.listing().get() : nullptr);
     pairing.setAside([&](const TensorEntry& entry) {
         const bool isOperand = entry.use && entry.use->role == ConstantRole::Operand;
-        return rotary.contains(&entry) || (isOperand && isAll({&entry}, 0, kWeakestMask));
+        return rotary.contains(&entry) ||
+               (!toGraph && (changesNothing(entry) || (isOperand && isAll({&entry}, 0, kWeakestMask))));
     });
 }
 
@@ -202,6 +206,10 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
             : Entries{};
     pairByNames(pairing);
     const Entries settings = setAsideNonWeights(pairing, cache);
+    // Those are checked among the settings.
+    const bool leavesRopeToCode = !reference.isGraph() && !ropesOf(m_referenceConfig).empty();
+    const auto ofRope = leavesRopeToCode ? rotaryConstantsIn(*other.listing()) : std::set<const TensorEntry*>{};
+    takeOut(pairing.freeOthers, [&](const TensorEntry& entry) { return ofRope.contains(&entry); });
     const auto pairByValues = [&](Pairing& rest) {
         rest.byContent(cache, stop);
         pairLeftoversLikeSiblings(rest);
@@ -221,7 +229,8 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     pairing.addReplicas();
     pairTies(pairing, reference, other, m_otherConfig);
     if (other.isGraph()) pairing.setAside(changesNothing);
-    if (reference.isGraph() && !other.isGraph()) setAsideWhatCodeMakes(pairing, *reference.listing());
+    if (reference.isGraph() && !pairing.freeReferences.empty())
+        setAsideWhatCodeMakes(pairing, *reference.listing(), other);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
     for (const Entries* apart : {&shapes, &settings})
         pairing.freeOthers.insert(pairing.freeOthers.end(), apart->begin(), apart->end());

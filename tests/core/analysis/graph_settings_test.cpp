@@ -30,16 +30,25 @@ protected:
         folder.write(name, graph.then("Mul", {graph.constant("g", {16}, scale.values)}).file());
         return name;
     }
-    std::string turningBy(const std::vector<float>& frequencies) {
+    std::string turningBy(const std::vector<float>& frequencies, float gain = 1) {
         OnnxBuilder graph;
-        return saved(graph.then("Mul", {graph.constant("f", {std::ssize(frequencies)}, frequencies)}).then("Cos", {}));
+        return saved(graph.then("Mul", {graph.constant("f", {std::ssize(frequencies)}, frequencies)})
+                         .then("Cos", {})
+                         .then("Mul", {graph.constant("k", {}, {gain})})
+                         .then("Neg", {}));
     }
     std::string withSinesOf(const std::vector<float>& frequencies, float gain = 1) {
         std::vector<float> sines;
-        for (int i = 0; i < 5 * 8; ++i)
-            sines.push_back(gain * std::sin(frequencies[i % 4] * std::floor(static_cast<float>(i) / 8)));
+        std::vector<float> cosines;
+        for (const float position : {0.0F, 1.0F, 2.0F, 3.0F, 4.0F}) {
+            for (int i = 0; i < 8; ++i) {
+                sines.push_back(gain * std::sin(frequencies[i % 4] * position));
+                cosines.push_back(gain * std::cos(frequencies[i % 4] * position));
+            }
+        }
         OnnxBuilder graph;
-        return saved(graph.then("Mul", {graph.constant("sines", {1, 5, 8}, sines)}));
+        graph.then("Mul", {graph.constant("cosines", {1, 5, 8}, cosines)}).then("Neg", {});
+        return saved(graph.then("Mul", {graph.constant("sines", {1, 5, 8}, sines)}).then("Neg", {}));
     }
     std::string rmsNormWith(float epsilon) {
         OnnxBuilder graph;
@@ -76,6 +85,7 @@ TEST_F(GraphSettings, ARopeMustTurnByTheConfigsBase) {
     }
     EXPECT_CONTAINS(verdictWith(R"("rope_theta": 1e5)", turningBy({1, 0.1F, 0.01F, 0.001F, 1, 0.1F, 0.01F, 0.001F})),
                     "about 10000,");
+    EXPECT_CONTAINS(verdictWith(R"("rope_theta": 10000)", turningBy({0.001F, 0.01F, 0.1F, 1})), "fail rope base");
     // As bfloat16 holds them.
     EXPECT_EQ(verdictWith(R"("rope_theta": 10000)", turningBy({1, 0.100098F, 0.0100098F, 0.00099945F})), "ok");
 }
@@ -93,7 +103,8 @@ TEST_F(GraphSettings, ARopeMustBeScaledAsTheConfigSays) {
     for (const auto& [scaling, frequencies] : ropes) {
         const std::string config = R"("rope_theta": 10000, "rope_scaling": {)" + scaling + "}";
         const bool isYarn = scaling.find("yarn") != std::string::npos;
-        EXPECT_EQ(verdictWith(config, turningBy(frequencies)), "ok") << scaling;
+        EXPECT_EQ(verdictWith(config, turningBy(frequencies, isYarn ? 1.1386F : 1)), "ok") << scaling;
+        EXPECT_EQ(verdictWith(config, withSinesOf(frequencies)) == "ok", !isYarn) << scaling;
         EXPECT_EQ(verdictWith(config, withSinesOf(frequencies, isYarn ? 1.1386F : 1)), "ok") << scaling;
         EXPECT_CONTAINS(verdictWith(config, turningBy(usual)), " scaling");
         EXPECT_TRUE(verdictWith(R"("rope_theta": 10000)", withSinesOf(frequencies)).starts_with("fail")) << scaling;
@@ -108,6 +119,22 @@ TEST_F(GraphSettings, ARopeMustCoverItsShareOfAHeadAndEachKindOfLayer) {
     const std::string gemma = R"("rope_theta": 1e6, "rope_local_base_freq": 10000)";
     EXPECT_CONTAINS(verdictWith(gemma, graph), "rope_theta is 1000000");
     EXPECT_EQ(verdictWith(gemma + R"(, "layer_types": ["sliding_attention"])", graph), "ok");
+}
+
+TEST_F(GraphSettings, TheRopeOfMostLayersMustBeAppliedMostOften) {
+    OnnxBuilder graph;
+    graph.node("Cos", {graph.node("Mul", {"x", graph.constant("f", {4}, usual)}, "a")}, "often");
+    graph.node("Cos", {graph.node("Mul", {"x", graph.constant("h", {2}, {1, 0.001F})}, "b")}, "seldom");
+    for (const char* rope : {"often", "often", "seldom"}) graph.then("Mul", {rope}).then("Sub", {rope});
+    const std::string file = saved(graph);
+    const auto verdictFor = [&](const std::string& third) {
+        return verdictWith(
+            R"("rope_theta": 1e6, "rope_local_base_freq": 1e4, "layer_types": ["sliding_attention", "full_attention", ")" +
+                third + "_attention\"]",
+            file);
+    };
+    EXPECT_EQ(verdictFor("sliding"), "ok");
+    EXPECT_CONTAINS(verdictFor("full"), "fail rope base in the graph for those layers is 1000000");
 }
 
 TEST_F(GraphSettings, ACheckpointNeedsNoMaskOfTheGraphThatItCameFrom) {
@@ -127,6 +154,31 @@ TEST_F(GraphSettings, SomeNormMustHaveTheConfigsEpsilon) {
         EXPECT_CONTAINS(verdictWith(R"("rms_norm_eps": 1e-6)", graph, true), "fail rms_norm_eps is 1e-06");
         EXPECT_EQ(verdictWith(R"("layer_norm_eps": 1e-6, "model_type": "segformer")", graph), "ok");
     }
+}
+
+TEST_F(GraphSettings, ANormThatFixesItsEpsilonHasAUsualOneInEveryBlock) {
+    const auto passes = [&](const std::array<float, 4>& epsilons) {
+        Tensors model;
+        OnnxBuilder graph;
+        for (unsigned i = 0; i < 4; ++i) {
+            const std::string name = fmt::format("h.{}.{}_norm.weight", i / 2, i % 2 == 0 ? "input" : "latent");
+            model.push_back(positive(16, i).vector(name));
+            graph.then("LayerNormalization", {graph.constant(name, {16}, positive(16, i).values)},
+                       onnxFloatAttribute("epsilon", epsilons.at(i)));
+        }
+        folder.write("m/config.json", R"({"rms_norm_eps": 1e-5})");
+        folder.write("m/model.safetensors", safetensorsFile(model));
+        return auditModel("m", graph.file()).ok();
+    };
+    EXPECT_TRUE(passes({1e-5F, 1e-6F, 1e-5F, 1e-6F}));
+    EXPECT_FALSE(passes({1e-5F, 1e-3F, 1e-5F, 1e-3F}));
+    EXPECT_FALSE(passes({1e-5F, 1e-6F, 1e-6F, 1e-6F}));
+}
+
+TEST_F(GraphSettings, AnOptimiserMayTurnFrequenciesIntoTables) {
+    const auto source = openCheckpoint(folder.path() / turningBy(usual));
+    EXPECT_TRUE(runAudit(source, openCheckpoint(folder.path() / withSinesOf(usual))).ok());
+    EXPECT_FALSE(runAudit(source, openCheckpoint(folder.path() / withSinesOf({1, 0.2F, 0.04F, 0.008F}))).ok());
 }
 
 TEST_F(GraphSettings, ANormKeepsItsEpsilonInAnotherFormat) {

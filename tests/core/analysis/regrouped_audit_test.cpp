@@ -24,8 +24,8 @@ TEST_F(Auditing, ExpertsMayBeStackedWithEachGateAboveItsUpProjection) {
         return failingIn(audit(model, {{"mlp.experts.gate_up_proj", "F32", {3, 24, 16}, bytesOf(stack.values)}}));
     };
     EXPECT_EQ(failingWith({0, 1, 2, 3, 4, 5}), "");
-    EXPECT_EQ(failingWith({0, 1, 9, 9, 4, 5}), "moe.experts.1.w1.weight ");
-    EXPECT_EQ(failingWith({0, 1, 4, 5, 2, 3}), "moe.experts.1.w1.weight moe.experts.2.w1.weight ");
+    EXPECT_EQ(failingWith({0, 1, 9, 9, 4, 5}), "moe.experts.1.w1+w3.weight ");
+    EXPECT_EQ(failingWith({0, 1, 4, 5, 2, 3}), "moe.experts.1.w1+w3.weight moe.experts.2.w1+w3.weight ");
     EXPECT_NE(failingWith({1, 0, 3, 2, 5, 4}), "");
 }
 
