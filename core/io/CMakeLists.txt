@@ -37,6 +37,7 @@ compile_together(layoutscope_core schemes
     schemes/gptq.cpp schemes/lacked_schemes.cpp schemes/layer.cpp schemes/mlx.cpp schemes/model_opt.cpp
     schemes/named_scales.cpp schemes/other_shards.cpp schemes/quanto.cpp schemes/schemes.cpp schemes/torchao.cpp)
 file(GLOB formats CONFIGURE_DEPENDS formats/*.cpp)
-target_sources(layoutscope_core PRIVATE graph.cpp graph_branches.cpp graph_scales.cpp output_file.cpp schemes/config.cpp ${formats})
+target_sources(layoutscope_core PRIVATE elementwise.cpp graph.cpp graph_branches.cpp graph_scales.cpp output_file.cpp
+    schemes/config.cpp ${formats})
 # Its loops need the vectoriser, which GCC 12 holds back at -O2.
 set_source_files_properties(formats/gguf_blocks.cpp TARGET_DIRECTORY layoutscope_core PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd")

@@ -132,6 +132,7 @@ OperatorTable::OperatorTable(const std::vector<OperatorMeaning>& rows) {
 }
 
 void OperatorTable::describe(GraphNode& node) const {
+    node.elementwise = elementwiseNamed(node.op);
     const auto found = m_rows.find(node.op);
     if (found == m_rows.end()) return;
     const OperatorMeaning& row = found->second;

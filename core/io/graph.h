@@ -12,6 +12,7 @@
 
 #include <span>
 
+#include "core/io/elementwise.h"
 #include "core/io/listing.h"
 
 namespace layoutscope {
@@ -59,6 +60,8 @@ struct GraphNode {
     /// It takes its filters and its bias with the channels padded, and the filters in blocks of a size that it does not
     /// record. So do the convolutions that ONNX Runtime makes for one processor.
     bool blocksChannels = false;
+    Elementwise elementwise;  ///< What it does, if it treats each element by itself.
+    Elementwise activation;   ///< What it then does to its result, if a converter has fused that into it.
 
     /// kNoValue if there is no such input.
     [[nodiscard]] std::int64_t input(std::size_t place) const {
@@ -78,7 +81,8 @@ class OperatorTable {
 public:
     explicit OperatorTable(const std::vector<OperatorMeaning>& rows);
 
-    /// Fills in the node's passing and the meanings of its inputs. An unknown operator is left with operands.
+    /// Fills in the node's passing, what it does to each element, and the meanings of its inputs. An unknown operator
+    /// is left with operands.
     void describe(GraphNode& node) const;
 
 private:

@@ -58,7 +58,11 @@ Table tensorOf(Builder& builder, const TfliteTensor& tensor, int index) {
 Table operatorOf(Builder& builder, const TfliteOperator& op, std::uint32_t index) {
     const auto inputs = builder.CreateVector(op.inputs);
     const auto outputs = builder.CreateVector(op.outputs);
-    const auto start = builder.StartTable();
+    auto start = builder.StartTable();
+    builder.AddElement<std::uint8_t>(field(0), static_cast<std::uint8_t>(op.firstOption), 0);
+    const Table options(builder.EndTable(start));
+    start = builder.StartTable();
+    builder.AddOffset(field(4), options);
     builder.AddElement<std::uint32_t>(field(0), index, 0);
     builder.AddOffset(field(1), inputs);
     builder.AddOffset(field(2), outputs);
@@ -82,6 +86,10 @@ std::string onnxInitializer(const std::string& name, int type, const Shape& shap
 
 std::string onnxAttribute(const std::string& name, std::int64_t value) {
     return nested(5, nested(1, name) + number(3, value));
+}
+
+std::string onnxTextAttribute(const std::string& name, const std::string& text) {
+    return nested(5, nested(1, name) + nested(4, text));
 }
 
 std::string onnxFloatAttribute(const std::string& name, float value) {

@@ -12,6 +12,7 @@ namespace layoutscope::samples {
                                           const std::string& data);
 [[nodiscard]] std::string onnxAttribute(const std::string& name, std::int64_t value);
 [[nodiscard]] std::string onnxFloatAttribute(const std::string& name, float value);
+[[nodiscard]] std::string onnxTextAttribute(const std::string& name, const std::string& text);
 [[nodiscard]] std::string onnxNode(const std::string& op, const std::vector<std::string>& inputs,
                                    const std::vector<std::string>& outputs, const std::string& attributes = "");
 /// Its input is "x".
@@ -36,6 +37,7 @@ struct TfliteOperator {
     int code = 0;  ///< A BuiltinOperator.
     std::vector<std::int32_t> inputs;
     std::vector<std::int32_t> outputs;
+    int firstOption = 0;  ///< A byte, such as the activation that is fused into a dense layer.
 };
 
 [[nodiscard]] std::string tfliteModelOf(const std::vector<TfliteTensor>& tensors,

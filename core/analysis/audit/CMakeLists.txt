@@ -26,7 +26,8 @@ compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp
     relative_positions.cpp rotations.cpp shown_values.cpp sign_index.cpp window_bias.cpp)
 compile_together(layoutscope_core audit_graphs adapter_config.cpp blocked_filters.cpp chains.cpp constant_operators.cpp
     constant_subgraphs.cpp fourier_positions.cpp held_array.cpp merged_chains.cpp precedence.cpp)
-compile_together(layoutscope_core audit_settings graph_rope.cpp layer_norms.cpp rope.cpp)
+compile_together(layoutscope_core audit_settings activation.cpp activation_check.cpp activation_finder.cpp
+    graph_rope.cpp layer_norms.cpp rope.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp model_config.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -59,7 +59,7 @@ HeldArray mappedBy(HeldArray array, const std::function<double(double)>& functio
     return array;
 }
 
-Runner unary(double (*function)(double)) {
+Runner unary(const std::function<double(double)>& function) {
     return [=](const Call& call) { return mappedBy(call[0], function); };
 }
 
@@ -299,19 +299,19 @@ HeldArray runBatchNormalization(const Call& call) {
 const std::map<std::string_view, Runner>& runners() {
     static const std::map<std::string_view, Runner> kRunners{
         {"Identity", unary([](double x) { return x; })},
-        {"Neg", unary([](double x) { return -x; })},
+        {"Neg", unary(elementwiseNamed("Neg"))},
         {"Not", unary([](double x) { return 1 - x; })},
-        {"Abs", unary([](double x) { return std::abs(x); })},
+        {"Abs", unary(elementwiseNamed("Abs"))},
         {"Floor", unary([](double x) { return std::floor(x); })},
-        {"Reciprocal", unary([](double x) { return 1 / x; })},
-        {"Sqrt", unary([](double x) { return std::sqrt(x); })},
-        {"Exp", unary([](double x) { return std::exp(x); })},
-        {"Log", unary([](double x) { return std::log(x); })},
+        {"Reciprocal", unary(elementwiseNamed("Reciprocal"))},
+        {"Sqrt", unary(elementwiseNamed("Sqrt"))},
+        {"Exp", unary(elementwiseNamed("Exp"))},
+        {"Log", unary(elementwiseNamed("Log"))},
         {"Cos", unary([](double x) { return std::cos(x); })},
         {"Sin", unary([](double x) { return std::sin(x); })},
-        {"Tanh", unary([](double x) { return std::tanh(x); })},
-        {"Sigmoid", unary([](double x) { return 1 / (1 + std::exp(-x)); })},
-        {"Relu", unary([](double x) { return std::max(x, 0.0); })},
+        {"Tanh", unary(elementwiseNamed("Tanh"))},
+        {"Sigmoid", unary(elementwiseNamed("Sigmoid"))},
+        {"Relu", unary(elementwiseNamed("Relu"))},
         {"Add", binary(std::plus{})},
         {"Sub", binary(std::minus{})},
         {"Mul", binary(std::multiplies{})},

@@ -100,11 +100,6 @@ private:
     GraphConstants m_constants;
 };
 
-/// Content cannot tell which norm a scale of ones belongs to.
-bool isGuess(const Pair& pair) {
-    return pair.how >= PairedBy::Content && isConstant(pair.reference);
-}
-
 /// Equal results are listed once.
 std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const std::vector<LayerNorm>& before,
                                           const std::vector<LayerNorm>& after) {

@@ -268,11 +268,16 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
         return (table.shape.size() == 2 || ofPicture) && convention.tableKindOf(table.name) &&
                elementCount(table.shape) > 0 && std::ranges::none_of(constants, isAsLarge);
     });
+    // An encoder and a decoder may have equal tables, and each its own length.
+    Entries untakenFirst = entriesOf(*target.listing());
     for (const TensorEntry& table : tables) {
         if (source.usedUp.contains(table.name)) continue;
         const auto becomesOne = [&](const auto& becomes, const auto&... more) {
-            return std::ranges::any_of(constants,
-                                       [&](const auto& each) { return becomes(source, table, each, more...); });
+            const auto found = std::ranges::find_if(
+                untakenFirst, [&](const TensorEntry* each) { return becomes(source, table, *each, more...); });
+            if (found == untakenFirst.end()) return false;
+            std::rotate(found, found + 1, untakenFirst.end());
+            return true;
         };
         const TableKind kind = convention.tableKindOf(table.name).value_or(TableKind::Rows);
         if (kind == TableKind::Rows) {

@@ -119,12 +119,6 @@ void objectToStrayBiases(const std::vector<Pair>& pairs, const Links& referenceB
     }
 }
 
-/// Unknown unless it is read once.
-Branch branchInGraphOf(const Piece& piece) {
-    const std::optional<ConstantUse>& use = piece.entry->use;
-    return usesOf(use).size() == 1 && !piece.part ? use->wiring->operators[use->order].branch : Branch::Unknown;
-}
-
 /// One of the times that a graph applies a weight or a bias.
 struct Run {
     std::int64_t order = 0;

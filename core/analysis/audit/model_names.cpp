@@ -69,6 +69,11 @@ std::string blockOf(const std::string& name) {
     return block;
 }
 
+Branch branchInGraphOf(const Piece& piece) {
+    const std::optional<ConstantUse>& use = piece.entry->use;
+    return use && usesOf(use).size() == 1 && !piece.part ? use->wiring->operators[use->order].branch : Branch::Unknown;
+}
+
 bool isAttention(Branch branch) {
     return branch == Branch::Query || branch == Branch::Key || branch == Branch::Value;
 }
@@ -83,6 +88,13 @@ bool namesOpeningLayer(const std::string& name) {
            endsInOneOf(
                layerOf(name),
                "qkv qkv_proj wqkv query_key_value c_attn gate_up_proj wi fc1 c_fc dense_h_to_4h intermediate.dense");
+}
+
+bool namesActivatedLayer(const std::string& name) {
+    return branchNamedBy(name) == Branch::Gate ||
+           endsInOneOf(
+               layerOf(name),
+               "gate_up_proj wi Wi fc1 c_fc fc_in lin1 dense_h_to_4h intermediate.dense intermediate_dense pwconv1");
 }
 
 bool namesClosingLayer(const std::string& name) {

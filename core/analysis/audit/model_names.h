@@ -22,12 +22,16 @@ namespace layoutscope::auditing {
 [[nodiscard]] std::string blockOf(const std::string& name);
 /// Of the layer that a tensor belongs to.
 [[nodiscard]] Branch branchNamedBy(const std::string& name);
+/// Unknown unless a graph reads it once, and whole.
+[[nodiscard]] Branch branchInGraphOf(const Piece& piece);
 [[nodiscard]] bool isAttention(Branch branch);
 /// Whether its attention takes keys and values from another sequence than its queries.
 [[nodiscard]] bool namesCrossAttention(const std::string& name);
 /// Whether its layer is among the first ones of an attention or a feed-forward unit.
 [[nodiscard]] bool namesOpeningLayer(const std::string& name);
-/// Whether its layer is the last one of either.
+/// Whether its layer is the one of a feed-forward unit that the activation follows.
+[[nodiscard]] bool namesActivatedLayer(const std::string& name);
+/// Whether its layer is the last one of an attention or a feed-forward unit.
 [[nodiscard]] bool namesClosingLayer(const std::string& name);
 /// Whether its layer runs after that of `earlier` in one module, as an attention's output does after its inputs.
 [[nodiscard]] bool namesLaterLayer(const std::string& name, const std::string& earlier);

@@ -221,6 +221,10 @@ int sharedWords(const Words& a, const Words& b) {
     }));
 }
 
+bool isGuess(const Pair& pair) {
+    return pair.how >= PairedBy::Content && isConstant(pair.reference);
+}
+
 void pairLeftoversLikeSiblings(Pairing& pairing) {
     if (pairing.freeReferences.empty() || pairing.freeOthers.empty()) return;
     FreeByRole references(pairing.freeReferences);
@@ -281,8 +285,15 @@ void pairLikeSiblings(std::vector<Pair>& pairs) {
 }
 
 std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
-    const auto nameAt = [&](std::size_t i) {
-        return (pairs[i].other.part ? pairs[i].reference : pairs[i].other).entry->name;
+    // An exporter numbers its constants as they run, which is not how they were fused.
+    const auto nameAt = [&](std::size_t i) -> std::string {
+        const Piece& part = pairs[i].other.part ? pairs[i].reference : pairs[i].other;
+        const Piece& fused = pairs[i].other.part ? pairs[i].other : pairs[i].reference;
+        const std::string layer = leafOf(layerOf(fused.entry->name));
+        const bool saysOrder = (layer.starts_with("gate_up") || layer.starts_with("up_gate")) &&
+                               2 * part.count() == Piece{fused.entry}.count();
+        const Branch branch = saysOrder ? branchInGraphOf(part) : Branch::Unknown;
+        return branch == Branch::Gate ? "gate" : branch == Branch::Up ? "up" : part.entry->name;
     };
     std::map<const TensorEntry*, std::map<std::int64_t, std::size_t>> partsOf;
     for (std::size_t i = 0; i < pairs.size(); ++i) {

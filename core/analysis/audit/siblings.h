@@ -20,6 +20,9 @@ using Numbers = std::vector<std::int64_t>;
 /// A single letter counts as a word that starts with it, as "q" does for "query".
 [[nodiscard]] int sharedWords(const Words& a, const Words& b);
 
+/// Whether it was paired by content that cannot tell its layer, as a scale of ones cannot.
+[[nodiscard]] bool isGuess(const Pair& pair);
+
 /// Pairs tensors that are too damaged to be known by their content, as the same tensors of another layer were.
 void pairLeftoversLikeSiblings(Pairing& pairing);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/audit/activation_check.h"
 #include "core/analysis/audit/adapter_config.h"
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
@@ -260,6 +261,8 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
     std::ranges::move(checkEpsilons(pairs, m_referenceEpsilons, Epsilons(*other.listing(), m_otherConfig)),
                       std::back_inserter(checked));
     std::ranges::move(checkLayerNorms(pairs, *reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
+                      std::back_inserter(checked));
+    std::ranges::move(checkActivations(pairs, *reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
                       std::back_inserter(checked));
     // Only a side that is no graph is described by its config.
     if (!reference.isGraph())

@@ -10,6 +10,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/companion.h"
+#include "core/io/formats/ncnn_elements.h"
 #include "core/io/formats/ncnn_weights.h"
 #include "core/io/formats/readers.h"
 #include "core/io/formats/text_scan.h"
@@ -48,6 +49,7 @@ void describeBlobs(const NcnnLayer& layer, GraphNode& node) {
         {"MatMul", {{Weight, "oi"}, {Weight, "io"}}},
     });
     table.describe(node);
+    describeNcnnElements(layer, node);
     if (layer.type == "BatchNorm" && layer.settings.contains(1)) node.epsilon = parseReal(layer.settings.at(1));
     if (layer.type == "LayerNorm" || layer.type == "RMSNorm")
         node.settings["epsilon"] = {layer.settings.contains(1) ? parseReal(layer.settings.at(1)).value_or(NAN) : 1e-3};

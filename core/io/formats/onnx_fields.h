@@ -10,6 +10,7 @@ enum AttributeField {
     AttributeName = 1,
     Float = 2,
     Int = 3,
+    Text = 4,
     InnerTensor = 5,
     Graph = 6,
     Floats = 7,

@@ -118,6 +118,31 @@ OperatorSettings settingsOf(std::string_view node) {
     return settings;
 }
 
+/// onnxruntime fuses activations into convolutions, products and biases.
+void describeElements(std::string_view message, GraphNode& node) {
+    const auto take = [&](const char* name, double& setting) {
+        setting = realAttributeOf(message, name, static_cast<float>(setting));
+    };
+    take(node.op == "Clip" ? "min" : "alpha", node.elementwise.settings[0]);
+    take(node.op == "Clip" ? "max" : "beta", node.elementwise.settings[1]);
+    if (node.op == "BiasGelu" || node.op == "FastGelu") {
+        node.elementwise = elementwiseNamed("Add");
+        node.activation = elementwiseNamed("Gelu");
+    }
+    const std::string_view fused = protoBytes(attributeOf(message, "activation"), onnx::Text);
+    if (fused.empty()) return;
+    node.activation = elementwiseNamed(fused);
+    if (!node.activation) node.activation = unknownElementwise();
+    take("activation_alpha", node.activation.settings[0]);
+    take("activation_beta", node.activation.settings[1]);
+    std::size_t place = 0;
+    for (ProtoReader field(attributeOf(message, "activation_params")); field.next(onnx::Floats);) {
+        ByteReader numbers(field.payload());
+        for (std::size_t left = field.payload().size() / sizeof(float); left > 0 && place < 2; --left)
+            node.activation.settings.at(place++) = numbers.read<float>();
+    }
+}
+
 class GraphReader {
 public:
     GraphReader(const OnnxConstants& constants, const Listing& listing)
@@ -186,6 +211,7 @@ private:
     void applyAttributes(std::size_t place) {
         GraphNode& node = m_graph.nodes[place];
         node.settings = settingsOf(m_graph.messages[place]);
+        describeElements(m_graph.messages[place], node);
         node.blocksChannels = protoBytes(m_graph.messages[place], onnx::Domain) == "com.microsoft.nchwc";
         if (node.passing == Passing::Transposed)
             node.permutation = protoShape(attributeOf(m_graph.messages[place], "perm"), onnx::Ints);

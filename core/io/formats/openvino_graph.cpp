@@ -7,6 +7,7 @@
 #include "core/io/formats/openvino_graph.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "core/base/fail.h"
@@ -240,12 +241,15 @@ private:
     }
 
     void applyAttributes(GraphNode& node) const {
+        const pugi::xml_node data = layerOf(node).child("data");
+        const auto number = [&](const char* name) { return parseReal(data.attribute(name).value()).value_or(NAN); };
+        if (node.op == "Clamp") node.elementwise.settings = {number("min"), number("max")};
+        if (node.op == "Elu") node.elementwise.settings = {number("alpha")};
         if (node.inputs.size() < 2) return;
         if (node.passing == Passing::Transposed) node.permutation = integersAt(node.input(1));
         if (node.passing == Passing::Transposed && node.permutation.empty()) node.passing = Passing::Reshaped;
         if (node.op == "Gather" && integersAt(node.input(2)) != std::vector<std::int64_t>{0})
             node.inputs[0].meaning = {};
-        const pugi::xml_node data = layerOf(node).child("data");
         if (node.op == "BatchNormInference") node.epsilon = parseReal(data.attribute("epsilon").value());
         const bool isNorm = node.op == "MVN" && equalsIgnoringCase(data.attribute("eps_mode").value(), "inside_sqrt");
         if (const auto epsilon = isNorm ? parseReal(data.attribute("eps").value()) : std::nullopt)

@@ -177,6 +177,7 @@ private:
         if (node.passing == Passing::Transposed) node.permutation = permutationIn(node.input(1));
         if (node.passing == Passing::Transposed && node.permutation.empty()) node.passing = Passing::Reshaped;
 
+        describeTfliteElements(op.table(Options), node);
         const std::optional<FlatTable> options = node.inputs.size() >= 2 ? op.table(Options) : std::nullopt;
         if (options && node.op == "GATHER" && options->scalar<std::int32_t>(GatherAxis) != 0)
             node.inputs[0].meaning = {};

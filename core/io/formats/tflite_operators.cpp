@@ -41,6 +41,27 @@ std::string_view tfliteOperatorName(std::int32_t code) {
     return code >= 0 && code < std::ssize(names) ? names[code] : "UNKNOWN";
 }
 
+void describeTfliteElements(const std::optional<FlatTable>& options, GraphNode& node) {
+    // The place of fused_activation_function in each operator's options, and its enumeration from 1.
+    static const std::map<std::string_view, int> kFields{{"ADD", 0},
+                                                         {"SUB", 0},
+                                                         {"MUL", 0},
+                                                         {"DIV", 0},
+                                                         {"FULLY_CONNECTED", 0},
+                                                         {"CONV_2D", 3},
+                                                         {"TRANSPOSE_CONV", 3},
+                                                         {"CONV_3D", 4},
+                                                         {"CONV_3D_TRANSPOSE", 4},
+                                                         {"DEPTHWISE_CONV_2D", 4}};
+    constexpr auto kActivations = std::to_array<std::string_view>({"RELU", "RELU_N1_TO_1", "RELU6", "TANH"});
+    if (node.op == "LEAKY_RELU") node.elementwise.settings = {options ? options->scalar<float>(0) : 0};
+    const std::size_t code =
+        options && kFields.contains(node.op) ? options->scalar<std::uint8_t>(kFields.at(node.op)) : 0;
+    if (code > 0)
+        node.activation =
+            code <= kActivations.size() ? elementwiseNamed(kActivations.at(code - 1)) : unknownElementwise();
+}
+
 const OperatorTable& tfliteOperators() {
     using enum ConstantRole;
     constexpr InputMeaning kAny;

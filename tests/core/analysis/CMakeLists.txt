@@ -12,8 +12,9 @@ compile_together(scheme_tests scheme_tests checkpoint_config_test.cpp checkpoint
 add_layoutscope_test(conversion_audit_tests LIBRARIES layoutscope_format_samples)
 compile_together(conversion_audit_tests conversion_audit_tests computed_audit_test.cpp exported_audit_test.cpp
     folded_audit_test.cpp structure_audit_test.cpp transformer_audit_test.cpp)
-compile_together(conversion_audit_tests optimised_audit_tests constant_operators_test.cpp declared_export_test.cpp
-    exchanged_audit_test.cpp graph_settings_test.cpp optimised_audit_test.cpp regrouped_audit_test.cpp)
+compile_together(conversion_audit_tests optimised_audit_tests activation_audit_test.cpp constant_operators_test.cpp
+    declared_export_test.cpp exchanged_audit_test.cpp graph_settings_test.cpp optimised_audit_test.cpp
+    regrouped_audit_test.cpp)
 
 add_layoutscope_test(trace_tests LIBRARIES layoutscope_format_samples)
 compile_together(trace_tests trace_tests toy_network.cpp trace_order_test.cpp trace_test.cpp)

@@ -25,6 +25,7 @@ public:
         m_latest = node(op, operands, m_latest + "x", attributes);
         return *this;
     }
+    [[nodiscard]] const std::string& latest() const { return m_latest; }
     [[nodiscard]] std::string file() const { return samples::onnxModelOf(m_graph); }
 
 private:

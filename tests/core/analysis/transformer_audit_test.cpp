@@ -143,6 +143,36 @@ TEST_F(Auditing, ANamelessGateIsKnownByItsActivation) {
     EXPECT_EQ(failing(up, gate), "gate_proj.weight up_proj.weight ");
 }
 
+TEST_F(Auditing, AFusedGateIsWhereItsNameSaysHoweverTheGraphRunsIt) {
+    const Weights gate = Weights::random(12, 8, 1);
+    const Weights up = Weights::random(12, 8, 2);
+    for (const bool gateRunsFirst : {true, false}) {
+        NamelessGraph graph;
+        const std::string first = graph.dense("x", gateRunsFirst ? gate : up);
+        const std::string second = graph.dense("x", gateRunsFirst ? up : gate);
+        graph.node("Mul", {graph.node("Relu", {gateRunsFirst ? first : second}), gateRunsFirst ? second : first});
+        const auto passes = [&](const std::string& layer, const Weights& fused) {
+            return auditFiles(safetensorsFile({fused.named(layer + ".weight")}), graph.file()).ok();
+        };
+        EXPECT_TRUE(passes("mlp.gate_up_proj", gate.above(up)));
+        EXPECT_TRUE(passes("mlp.up_gate_proj", up.above(gate)));
+        EXPECT_FALSE(passes("mlp.gate_up_proj", up.above(gate)));
+        EXPECT_FALSE(passes("mlp.up_gate_proj", gate.above(up)));
+    }
+}
+
+TEST_F(Auditing, EqualTablesOfPositionsMayEachBeCutToALength) {
+    const Weights table = Weights::random(16, 8, 1);
+    NamelessGraph graph;
+    for (const std::int64_t rows : {8, 5})
+        graph.node("Add", {"x", graph.constant({rows, 8}, {table.values.begin(), table.values.begin() + 8 * rows})});
+    const Audit result = auditFiles(
+        safetensorsFile({table.named("encoder.embed_positions.weight"), table.named("decoder.embed_positions.weight")}),
+        graph.file());
+    EXPECT_TRUE(result.ok()) << textOf(result);
+    EXPECT_TRUE(result.unpairedOthers.empty());
+}
+
 TEST_F(Auditing, ANormAndAnAttentionsScaleMayGoIntoDenseLayers) {
     const SmallAttention model;
     folder.write("m/model.safetensors", model.checkpoint());

@@ -1,6 +1,5 @@
-#include <numbers>
-
 #include "core/analysis/search/changes/change.h"
+#include "core/base/activations.h"
 
 namespace layoutscope {
 
@@ -9,15 +8,15 @@ double Function::of(double x) const {
         case Kind::Relu:
             return std::max(x, 0.0);
         case Kind::Sigmoid:
-            return 1 / (1 + std::exp(-x));
+            return sigmoid(x);
         case Kind::Tanh:
             return std::tanh(x);
         case Kind::Exp:
             return std::exp(x);
         case Kind::Gelu:
-            return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+            return gelu(x);
         case Kind::Silu:
-            return x / (1 + std::exp(-x));
+            return x * sigmoid(x);
         case Kind::HardSwish:
             return x * std::clamp(x + 3, 0.0, 6.0) / 6;
         case Kind::Abs:

@@ -1,0 +1,40 @@
+#pragma once
+
+// Converters spell one activation in many ways, and fuse it into other operators. So it is known by what it makes of a
+// row of test values.
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace layoutscope::auditing {
+
+/// A function of one number, give or take a scale and a shift of its result, which a converter may move elsewhere.
+class Activation {
+public:
+    static constexpr std::size_t kSampleCount = 65;
+    using Samples = std::array<double, kSampleCount>;
+
+    /// The test values, from -8 to 8.
+    [[nodiscard]] static Samples inputs();
+    /// From what it makes of them. Empty if that is constant or not finite.
+    [[nodiscard]] static std::optional<Activation> giving(Samples results);
+    /// By its name in a config.json. Empty if that is not known.
+    [[nodiscard]] static std::optional<Activation> named(std::string_view name);
+
+    /// A GELU is like its approximation by tanh, but not like the one by a sigmoid.
+    [[nodiscard]] bool isLike(const Activation& other) const;
+    [[nodiscard]] bool isLinear() const;
+    /// "a GELU", or "missing".
+    [[nodiscard]] std::string text() const;
+
+    /// A scale or a shift before it may have gone into the layer, so it also counts as what it is with them. The last
+    /// variant that has a name gives the text.
+    void addVariant(const Activation& variant);
+
+private:
+    std::vector<Samples> m_variants;  ///< Each is 0 at 0, and at most 1 in size.
+};
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,132 @@
+#include "core/analysis/audit/activation_check.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/analysis/audit/activation_finder.h"
+#include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/siblings.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// The settings that failed in one way become the first of them, with their count.
+std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& failures) {
+    std::map<std::pair<std::string, std::string>, std::vector<const CheckedSetting*>> groups;
+    for (const CheckedSetting& each : failures) groups[{each.reference.value, each.other.value}].push_back(&each);
+    std::vector<CheckedSetting> checked;
+    for (const auto& [values, group] : groups) {
+        checked.push_back(*group[0]);
+        if (group.size() > 1)
+            checked.back().other.value +=
+                fmt::format(" (as in {} more layer{})", group.size() - 1, group.size() > 2 ? "s" : "");
+    }
+    return checked;
+}
+
+std::string keyAfter(const std::string& layer) {
+    return layer + ".activation";
+}
+
+std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const ActivationFinder& before,
+                                          const ActivationFinder& after) {
+    std::vector<CheckedSetting> failures;
+    bool comparedAny = false;
+    for (const Pair& pair : pairs) {
+        const std::optional<ConstantUse>& use = pair.other.entry->use;
+        if (pair.reference.part || pair.other.part || !use || usesOf(use).size() != 1 ||
+            usesOf(pair.reference.entry->use).size() != 1)
+            continue;
+        const std::optional<Activation> was = before.after(*pair.reference.entry);
+        const std::optional<Activation> is = was ? after.after(*pair.other.entry) : std::nullopt;
+        if (!was || !is) continue;
+        comparedAny = comparedAny || !was->isLinear();
+        if (!was->isLike(*is) && !isGuess(pair))
+            failures.push_back(
+                {{"activation", was->text()},
+                 {keyAfter(use->node.empty() ? layerOf(pair.other.entry->name) : use->node), is->text()}});
+    }
+    if (failures.empty() && comparedAny) return {{{"activations", "kept"}, {"activations", "kept"}, true}};
+    return gathered(failures);
+}
+
+/// By their keys, the outermost first. Empty if any is not known, since each layer might then have that one.
+std::vector<std::pair<std::string, Activation>> statedIn(const ModelConfig& config) {
+    std::vector<std::pair<std::string, Activation>> stated;
+    for (const std::string& key :
+         config.keysEndingIn({"_act", "activation", "activation_function", "act_fn", "activation_fn"})) {
+        const std::string name = config.text({key}).value_or("");
+        if (name == "true" || name == "false") continue;
+        const std::optional<Activation> activation = Activation::named(name);
+        if (!activation) return {};
+        stated.emplace_back(key, *activation);
+    }
+    return stated;
+}
+
+/// Those that the graph shows, by the checkpoint's names for their weights.
+std::map<std::string, Activation> namedBy(const std::vector<Pair>& pairs, const ActivationFinder& finder) {
+    std::map<std::string, Activation> layers;
+    for (const Pair& pair : pairs) {
+        const Piece& inGraph = pair.other.entry->use ? pair.other : pair.reference;
+        const Piece& named = pair.other.entry->use ? pair.reference : pair.other;
+        const bool mayBeAnothers = inGraph.part && !namesActivatedLayer(named.entry->name);
+        const std::optional<Activation> activation = mayBeAnothers ? std::nullopt : finder.after(*inGraph.entry);
+        if (activation && !(named.part && activation->isLinear()) && !isGuess(pair))
+            layers.emplace(named.entry->name, *activation);
+    }
+    return layers;
+}
+
+/// The config is on the reference's side of the result.
+std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::vector<Pair>& pairs,
+                                         const ActivationFinder& finder) {
+    const std::vector<std::pair<std::string, Activation>> stated = statedIn(config);
+    if (stated.empty()) return {};
+    const auto keyOf = [&](const Activation& activation) {
+        const auto found =
+            std::ranges::find_if(stated, [&](const auto& each) { return each.second.isLike(activation); });
+        return found == stated.end() ? "" : found->first;
+    };
+    const std::map<std::string, Activation> layers = namedBy(pairs, finder);
+    std::map<Words, std::string> keysOfKins;
+    bool aUnitHasOne = false;
+    for (const auto& [name, activation] : layers) {
+        if (keyOf(activation).empty() || activation.isLinear()) continue;
+        keysOfKins.emplace(kinOf(name), keyOf(activation));
+        aUnitHasOne = aUnitHasOne || namesActivatedLayer(name);
+    }
+    // The other keys are about a part of the model, such as a projector.
+    const std::string mainKey =
+        config.firstKey({"hidden_activation", "hidden_act", "activation_function", "dense_act_fn", "activation"})
+            .value_or("");
+    const auto sideOf = [&](const std::string& key) {
+        return CheckedSetting::Side{key, config.text({key}).value_or("")};
+    };
+    std::vector<CheckedSetting> failures;
+    for (const auto& [name, activation] : layers) {
+        const auto kin = keysOfKins.find(kinOf(name));
+        const std::string key = kin != keysOfKins.end()                     ? kin->second
+                                : !aUnitHasOne && namesActivatedLayer(name) ? mainKey
+                                                                            : "";
+        if (!key.empty() && keyOf(activation).empty())
+            failures.push_back({sideOf(key), {keyAfter(layerOf(name)), activation.text()}});
+    }
+    if (!failures.empty() || keysOfKins.empty()) return gathered(failures);
+    const CheckedSetting::Side kept = sideOf(keysOfKins.begin()->second);
+    return {{kept, {"activation in the graph", kept.value}, true}};
+}
+
+}  // namespace
+
+std::vector<CheckedSetting> checkActivations(const std::vector<Pair>& pairs, const Listing& reference,
+                                             const ModelConfig& referenceConfig, const Listing& other,
+                                             const ModelConfig& otherConfig) {
+    const ActivationFinder before(reference);
+    const ActivationFinder after(other);
+    if (!before.hasGraph()) return besideConfig(referenceConfig, pairs, after);
+    return after.hasGraph() ? betweenGraphs(pairs, before, after) : flipped(besideConfig(otherConfig, pairs, before));
+}
+
+}  // namespace layoutscope::auditing

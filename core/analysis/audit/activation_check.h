@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/analysis/audit/model_config.h"
+#include "core/analysis/audit/pairing.h"
+
+namespace layoutscope::auditing {
+
+/// Between two graphs, each layer must keep its activation. Beside a checkpoint, some feed-forward units must have one
+/// that the config states, and then so must their siblings.
+[[nodiscard]] std::vector<CheckedSetting> checkActivations(const std::vector<Pair>& pairs, const Listing& reference,
+                                                           const ModelConfig& referenceConfig, const Listing& other,
+                                                           const ModelConfig& otherConfig);
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/analysis/audit/activation.h"
+#include "core/analysis/audit/graph_constants.h"
+
+namespace layoutscope::auditing {
+
+/// The listing must outlive it.
+class ActivationFinder {
+public:
+    explicit ActivationFinder(const Listing& listing);
+
+    [[nodiscard]] bool hasGraph() const { return !m_links.empty(); }
+    /// The one after the first operator that reads this weight, past biases, BatchNorms and sums with other results.
+    /// Empty if the graph leaves any doubt, as an unknown operator does.
+    [[nodiscard]] std::optional<Activation> after(const TensorEntry& weight) const;
+
+private:
+    class Tracer;
+
+    /// The orders of a graph's operators, by the values that they read and write.
+    struct Links {
+        std::unordered_map<std::int64_t, std::vector<std::int64_t>> readers;
+        std::unordered_map<std::int64_t, std::int64_t> writers;
+    };
+
+    GraphConstants m_constants;
+    std::map<const Wiring*, Links> m_links;
+};
+
+}  // namespace layoutscope::auditing
