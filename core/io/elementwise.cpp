@@ -46,6 +46,7 @@ std::map<std::string_view, Elementwise> byName() {
     using enum Elementwise::Kind;
     const auto rows = std::to_array<std::pair<std::string_view, Elementwise>>({
         {"add", {ofTwo<std::plus{}>, {}, Sum}},
+        {"reorderinput reorderoutput", {ofOne<std::identity{}>, {}, Sum}},
         {"sub subtract", {ofTwo<std::minus{}>, {}, Sum}},
         {"rsub", {ofTwo<[](double x, double a) { return a - x; }>, {}, Sum}},
         {"mul multiply", {ofTwo<std::multiplies{}>, {}, Product}},

@@ -94,7 +94,8 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
     bool aUnitHasOne = false;
     for (const auto& [name, activation] : layers) {
         if (keyOf(activation).empty() || activation.isLinear()) continue;
-        keysOfKins.emplace(kinOf(name), keyOf(activation));
+        // The last of a plain list of layers has none.
+        if (layerOf(name) != blockOf(name)) keysOfKins.emplace(kinOf(name), keyOf(activation));
         aUnitHasOne = aUnitHasOne || namesActivatedLayer(name);
     }
     // The other keys are about a part of the model, such as a projector.

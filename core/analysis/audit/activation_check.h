@@ -6,7 +6,7 @@
 namespace layoutscope::auditing {
 
 /// Between two graphs, each layer must keep its activation. Beside a checkpoint, some feed-forward units must have one
-/// that the config states, and then so must their siblings.
+/// that the config states, and a layer that has one must have it in every block.
 [[nodiscard]] std::vector<CheckedSetting> checkActivations(const std::vector<Pair>& pairs, const Listing& reference,
                                                            const ModelConfig& referenceConfig, const Listing& other,
                                                            const ModelConfig& otherConfig);

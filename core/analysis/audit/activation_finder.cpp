@@ -91,6 +91,7 @@ private:
     /// Passes what only scales and shifts the value. The starts are where it has changed by single numbers at most.
     [[nodiscard]] std::vector<Start> startsFrom(const Start& first) {
         std::vector<Start> starts{first};
+        bool hasJoined = false;
         for (std::size_t steps = 0; steps < kMostSteps && !starts.back().fused; ++steps) {
             const std::int64_t value = starts.back().value;
             const std::vector<const Step*> readers = readersOf(value);
@@ -101,10 +102,12 @@ private:
             const bool isFirst = node.input(0) == value;
             const bool keepsStarts = (isFirst && node.passing != Passing::Consumed) ||
                                      (kind != Elementwise::Kind::Other && (node.inputs.size() == 1 || numberAt(other)));
-            const bool actsByChannel = (isFirst && node.epsilon) ||
-                                       (kind == Elementwise::Kind::Sum && other != kNoValue) ||
-                                       (kind == Elementwise::Kind::Product && constantAt(other) != nullptr);
-            if (!keepsStarts && !actsByChannel) break;
+            const bool byChannel =
+                (isFirst && node.epsilon) || (kind != Elementwise::Kind::Other && constantAt(other) != nullptr);
+            const bool joins = !keepsStarts && !byChannel && kind == Elementwise::Kind::Sum && other != kNoValue;
+            // A BatchNorm after a sum is no part of the layer, and may become a layer of its own.
+            if (!keepsStarts && !joins && (!byChannel || hasJoined)) break;
+            hasJoined = hasJoined || joins;
             if (!keepsStarts) starts.clear();
             m_isQuantised = m_isQuantised || toLower(readers[0]->op).find("quant") != std::string::npos;
             starts.push_back({node.outputs[0], node.activation});
@@ -119,10 +122,12 @@ private:
         for (const Start& start : starts | std::views::reverse | std::views::drop(1)) {
             if (const std::optional<Activation> variant = evaluatedFrom(start)) activation->addVariant(*variant);
         }
+        const Start rectified{starts.back().value, elementwiseNamed("relu")};
+        if (const auto variant = m_isQuantised && !starts.back().fused ? evaluatedFrom(rectified) : std::nullopt)
+            activation->addVariant(*variant);
         return activation;
     }
 
-    /// Quantisers leave out a ReLU that the range of the codes already implies.
     [[nodiscard]] bool surelyHasNone(std::int64_t value) const {
         const std::vector<const Step*> readers = readersOf(value);
         const auto takesItAsItIs = [&](const Step* step) {
@@ -203,7 +208,7 @@ private:
     const GraphConstants& m_constants;
     const Wiring& m_wiring;
     const Links& m_links;
-    bool m_isQuantised;
+    bool m_isQuantised;  ///< Quantisers leave out a ReLU that the range of the codes already implies.
 };
 
 ActivationFinder::ActivationFinder(const Listing& listing) : m_constants(entriesOf(listing)) {

@@ -91,6 +91,7 @@ bool namesOpeningLayer(const std::string& name) {
 }
 
 bool namesActivatedLayer(const std::string& name) {
+    if (name.find("router") != std::string::npos) return false;
     return branchNamedBy(name) == Branch::Gate ||
            endsInOneOf(
                layerOf(name),

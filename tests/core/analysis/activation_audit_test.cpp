@@ -173,6 +173,36 @@ TEST_F(Activations, DoubtIsNoFailure) {
     EXPECT_EQ(verdict(relu, quantised), "unchecked");
 }
 
+TEST_F(Activations, ASquaredReluMayBeTakenApart) {
+    const auto squaring = [&](const std::vector<std::string>& ops) {
+        return onnx([&](OnnxBuilder& graph) {
+            const std::string two = number(graph, 2);
+            std::string value = "h";
+            for (const std::string& op : ops)
+                value =
+                    graph.node(op, op.ends_with("Linear") ? std::vector{value, two} : std::vector{value}, value + op);
+            return graph.node("Pow", {value, two}, "y");
+        });
+    };
+    EXPECT_EQ(verdict(squaring({"Relu"}), squaring({"Relu", "ReorderOutput"})), "ok");
+    EXPECT_EQ(verdict(squaring({"Relu"}), squaring({"QuantizeLinear", "DequantizeLinear"})), "ok");
+    // The square of 1 is 1/64 of the square of 8.
+    EXPECT_EQ(verdict(squaring({"Relu"}), squaring({})),
+              failure("a function that rises from -1 to 0, 1 and 8 in the ratios -0.0156 : 0.0156 : 0.984",
+                      "a squared ReLU"));
+}
+
+TEST_F(Activations, TheLastOfAListOfLayersNeedsNone) {
+    OnnxBuilder graph;
+    const Weights last = Weights::random(12, 8, 3);
+    for (const auto& [name, weight] : {std::pair("u", first), {"v", second}, {"w", last}}) {
+        graph.then("MatMul", {graph.constant(name, {weight.columns, weight.rows}, weight.transposed().values)});
+        graph.then(weight.values == last.values ? "Sigmoid" : "Relu", {});
+    }
+    const Tensors layers{first.named("head.0.weight"), second.named("head.1.weight"), last.named("head.2.weight")};
+    EXPECT_EQ(verdict(model(R"("hidden_act": "relu")", layers), folder.write("head.onnx", graph.file())), "unchecked");
+}
+
 TEST_F(Activations, AGraphMustHaveTheConfigsOne) {
     const auto gelu = model(R"("hidden_act": "gelu_new")");
     EXPECT_EQ(verdict(gelu, onnx(geluByTanh)), "ok");
