@@ -60,7 +60,8 @@ std::map<std::string_view, Elementwise> byName() {
         {"square", {ofOne<[](double x) { return x * x; }>}},
         {"sqrt", {ofOne<[](double x) { return std::sqrt(x); }>}},
         {"reciprocal", {ofOne<[](double x) { return 1 / x; }>}},
-        {"exp", {ofOne<[](double x) { return std::exp(x); }>}},
+        // A softmax is that, but for a factor.
+        {"exp softmax", {ofOne<[](double x) { return std::exp(x); }>}},
         {"log", {ofOne<[](double x) { return std::log(x); }>}},
         {"erf", {ofOne<[](double x) { return std::erf(x); }>}},
         {"tanh", {ofOne<[](double x) { return std::tanh(x); }>}},

@@ -52,6 +52,7 @@ const std::vector<UsualActivation>& usualActivations() {
         {"a softplus", "softplus", of("softplus")},
         {"a sigmoid", "sigmoid", of("sigmoid")},
         {"a hard sigmoid", "hardsigmoid", of("hsigmoid")},
+        {"a softmax or exp", "softmax", of("exp")},
         {"tanh", "tanh", of("tanh")},
     };
     return kUsual;
@@ -89,21 +90,45 @@ std::optional<Activation> Activation::named(std::string_view name) {
 }
 
 bool Activation::isLike(const Activation& other) const {
+    if (half && other.half && half != other.half) return false;
+    if ((mayHideClamp && other.asClamp()) || (other.mayHideClamp && asClamp())) return true;
     return std::ranges::any_of(m_variants, [&](const Samples& mine) {
         return std::ranges::any_of(other.m_variants, [&](const Samples& theirs) { return areAlike(mine, theirs); });
     });
 }
 
 bool Activation::isLinear() const {
-    return isLike(usualActivations()[0].activation);
+    return areAlike(m_variants.at(0), usualActivations()[0].activation.m_variants[0]);
+}
+
+std::optional<std::array<double, 2>> Activation::asClamp() const {
+    const Samples& samples = m_variants.at(0);
+    const Samples xs = inputs();
+    std::size_t steepest = 1;
+    const auto riseTo = [&](std::size_t i) { return samples.at(i) - samples.at(i - 1); };
+    for (std::size_t i = 2; i < kSampleCount; ++i) steepest = riseTo(i) > riseTo(steepest) ? i : steepest;
+    // To the nearest thousandth, so that a limit of 0 reads as that.
+    const auto whereItIs = [&](double y) {
+        return std::round(1000 * (xs.at(steepest) + (y - samples.at(steepest)) / riseTo(steepest) * (xs[1] - xs[0]))) /
+                   1000 +
+               0.0;
+    };
+    const std::array limits{whereItIs(samples.front()), whereItIs(samples.back())};
+    const Activation clamp = activationOf(elementwiseNamed("clip", limits[0], limits[1]));
+    return !clamp.m_variants.empty() && areAlike(samples, clamp.m_variants[0]) ? std::optional(limits) : std::nullopt;
 }
 
 std::string Activation::text() const {
+    return name() + (half == 1 ? " on its second half" : "");
+}
+
+std::string Activation::name() const {
     for (const Samples& variant : m_variants | std::views::reverse) {
         for (const UsualActivation& usual : usualActivations()) {
             if (areAlike(variant, usual.activation.m_variants[0])) return std::string(usual.text);
         }
     }
+    if (const auto limits = asClamp()) return fmt::format("a clamp between {} and {}", limits->at(0), limits->at(1));
     const Samples& samples = m_variants.at(0);
     const auto at = [&](double x) { return samples.at(static_cast<std::size_t>((x / kReach + 1) * kAtZero)); };
     if (const double slope = -at(-kReach); isLike(activationOf(elementwiseNamed("leakyrelu", slope))))

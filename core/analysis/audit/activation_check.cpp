@@ -43,9 +43,10 @@ std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const 
         if (!was || !is) continue;
         comparedAny = comparedAny || !was->isLinear();
         if (!was->isLike(*is) && !isGuess(pair))
-            failures.push_back(
-                {{"activation", was->text()},
-                 {keyAfter(use->node.empty() ? layerOf(pair.other.entry->name) : use->node), is->text()}});
+            failures.push_back({{"activation", was->text()},
+                                {keyAfter(use->node.empty() ? layerOf(pair.other.entry->name)
+                                                            : use->node.substr(0, use->node.find(';'))),
+                                 is->text()}});
     }
     if (failures.empty() && comparedAny) return {{{"activations", "kept"}, {"activations", "kept"}, true}};
     return gathered(failures);
@@ -54,11 +55,12 @@ std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const 
 /// By their keys, the outermost first. Empty if any is not known, since each layer might then have that one.
 std::vector<std::pair<std::string, Activation>> statedIn(const ModelConfig& config) {
     std::vector<std::pair<std::string, Activation>> stated;
-    for (const std::string& key :
-         config.keysEndingIn({"_act", "activation", "activation_function", "act_fn", "activation_fn"})) {
+    for (const std::string& key : config.keysEndingIn(
+             {"_act", "activation", "activation_function", "act_fn", "activation_fn", "feed_forward_proj"})) {
         const std::string name = config.text({key}).value_or("");
         if (name == "true" || name == "false") continue;
-        const std::optional<Activation> activation = Activation::named(name);
+        const std::optional<Activation> activation =
+            Activation::named(name.substr(name.starts_with("gated-") ? name.find('-') + 1 : 0));
         if (!activation) return {};
         stated.emplace_back(key, *activation);
     }
@@ -73,7 +75,7 @@ std::map<std::string, Activation> namedBy(const std::vector<Pair>& pairs, const 
         const Piece& named = pair.other.entry->use ? pair.reference : pair.other;
         const bool mayBeAnothers = inGraph.part && !namesActivatedLayer(named.entry->name);
         const std::optional<Activation> activation = mayBeAnothers ? std::nullopt : finder.after(*inGraph.entry);
-        if (activation && !(named.part && activation->isLinear()) && !isGuess(pair))
+        if (activation && !(named.part && !inGraph.part && activation->isLinear()) && !isGuess(pair))
             layers.emplace(named.entry->name, *activation);
     }
     return layers;
@@ -99,9 +101,10 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
         aUnitHasOne = aUnitHasOne || namesActivatedLayer(name);
     }
     // The other keys are about a part of the model, such as a projector.
-    const std::string mainKey =
-        config.firstKey({"hidden_activation", "hidden_act", "activation_function", "dense_act_fn", "activation"})
-            .value_or("");
+    const std::string mainKey = config
+                                    .firstKey({"hidden_activation", "hidden_act", "activation_function", "dense_act_fn",
+                                               "feed_forward_proj", "activation"})
+                                    .value_or("");
     const auto sideOf = [&](const std::string& key) {
         return CheckedSetting::Side{key, config.text({key}).value_or("")};
     };
@@ -111,7 +114,8 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
         const std::string key = kin != keysOfKins.end()                     ? kin->second
                                 : !aUnitHasOne && namesActivatedLayer(name) ? mainKey
                                                                             : "";
-        if (!key.empty() && keyOf(activation).empty())
+        const bool isOnUp = activation.half == 1 && leafOf(layerOf(name)) == "gate_up_proj";
+        if (!key.empty() && (keyOf(activation).empty() || isOnUp))
             failures.push_back({sideOf(key), {keyAfter(layerOf(name)), activation.text()}});
     }
     if (!failures.empty() || keysOfKins.empty()) return gathered(failures);

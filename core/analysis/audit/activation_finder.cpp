@@ -1,8 +1,10 @@
 #include "core/analysis/audit/activation_finder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "core/analysis/audit/resemblance.h"
 #include "core/base/text.h"
@@ -27,29 +29,25 @@ bool cutsInParts(const Step& step) {
 /// Follows the result of one layer.
 class ActivationFinder::Tracer {
 public:
-    Tracer(const ActivationFinder& finder, const TensorEntry& weight, const Wiring& wiring)
+    Tracer(const ActivationFinder& finder, const Wiring& wiring, std::int64_t layer)
         : m_constants(finder.m_constants),
           m_wiring(wiring),
           m_links(finder.m_links.at(&wiring)),
-          m_isQuantised(weight.quantised != nullptr) {}
+          m_layer(wiring.operators[layer]) {
+        m_isQuantised = m_layer.op.starts_with("QL") || m_layer.op == "QGemm" ||
+                        std::ranges::any_of(m_layer.constants, [&](const Wiring::Read& read) {
+                            const TensorEntry* entry = m_constants.at(wiring, read);
+                            return read.role == ConstantRole::Bias && entry != nullptr && entry->quantised;
+                        });
+    }
 
-    [[nodiscard]] std::optional<Activation> after(const Step& layer) {
-        if (layer.node.outputs.size() != 1) return std::nullopt;
-        const std::vector<Start> starts = startsFrom({layer.node.outputs[0], layer.node.activation});
+    [[nodiscard]] std::optional<Activation> result() {
+        if (m_layer.node.outputs.size() != 1) return std::nullopt;
+        const std::vector<Start> starts = startsFrom({m_layer.node.outputs[0], m_layer.node.activation});
         const std::vector<const Step*> readers = readersOf(starts.back().value);
-        if (readers.empty() || starts.back().fused ||
-            !std::ranges::all_of(readers, [](const Step* step) { return cutsInParts(*step); }))
-            return activationFrom(starts);
-        // A fused gate and `up` have one activation between them.
-        std::vector<Activation> found;
-        for (const Step* cut : readers) {
-            for (const std::int64_t part :
-                 std::span(cut->node.outputs).first(std::min(cut->node.outputs.size(), kMostSteps))) {
-                const std::optional<Activation> activation = activationFrom(startsFrom({part}));
-                if (activation && !activation->isLinear()) found.push_back(*activation);
-            }
-        }
-        return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
+        const bool isCut = !readers.empty() && !starts.back().fused &&
+                           std::ranges::all_of(readers, [](const Step* step) { return cutsInParts(*step); });
+        return isCut ? activationOfHalves(readers) : activationFrom(starts);
     }
 
 private:
@@ -66,20 +64,33 @@ private:
         return readers;
     }
 
-    /// Null if it is computed.
-    [[nodiscard]] const TensorEntry* constantAt(std::int64_t value) const {
+    /// What it was before it was cast or rearranged.
+    [[nodiscard]] std::int64_t originOf(std::int64_t value) const {
         for (std::size_t steps = 0; steps < kMostSteps && m_links.writers.contains(value); ++steps) {
             const GraphNode& writer = m_wiring.operators[m_links.writers.at(value)].node;
-            if (writer.passing == Passing::Consumed) return nullptr;
+            if (writer.passing == Passing::Consumed) break;
             value = writer.input(0);
         }
-        return m_constants.at(m_wiring, {value});
+        return value;
     }
 
+    /// Null if it is computed.
+    [[nodiscard]] const TensorEntry* constantAt(std::int64_t value) const {
+        return m_constants.at(m_wiring, {originOf(value)});
+    }
+
+    /// NaN if it is fixed but in doubt: the graph works it out, or a quantiser may have moved it into its range.
     [[nodiscard]] std::optional<double> numberAt(std::int64_t value) const {
         const TensorEntry* entry = constantAt(value);
-        const auto values = entry != nullptr && Piece{entry}.count() == 1 ? tryToOpen({entry}) : std::nullopt;
-        return values ? std::optional(values->at(0)) : std::nullopt;
+        if (entry == nullptr) {
+            const auto writer = m_links.writers.find(originOf(value));
+            const bool isFixed =
+                writer != m_links.writers.end() && m_wiring.operators[writer->second].turn != writer->second;
+            return isFixed ? std::optional<double>(NAN) : std::nullopt;
+        }
+        if (Piece{entry}.count() != 1) return std::nullopt;
+        const std::optional<Values> values = entry->quantised ? std::nullopt : tryToOpen({entry});
+        return values ? values->at(0) : NAN;
     }
 
     /// kNoValue unless it takes this value and one other.
@@ -92,6 +103,7 @@ private:
     [[nodiscard]] std::vector<Start> startsFrom(const Start& first) {
         std::vector<Start> starts{first};
         bool hasJoined = false;
+        bool lacksScale = m_layer.op.ends_with("Integer") && first.value == m_layer.node.outputs[0];
         for (std::size_t steps = 0; steps < kMostSteps && !starts.back().fused; ++steps) {
             const std::int64_t value = starts.back().value;
             const std::vector<const Step*> readers = readersOf(value);
@@ -102,8 +114,10 @@ private:
             const bool isFirst = node.input(0) == value;
             const bool keepsStarts = (isFirst && node.passing != Passing::Consumed) ||
                                      (kind != Elementwise::Kind::Other && (node.inputs.size() == 1 || numberAt(other)));
-            const bool byChannel =
-                (isFirst && node.epsilon) || (kind != Elementwise::Kind::Other && constantAt(other) != nullptr);
+            // The first product after a layer of integers is its scale.
+            const bool byChannel = (isFirst && node.epsilon) ||
+                                   (kind == Elementwise::Kind::Product && std::exchange(lacksScale, false)) ||
+                                   (kind != Elementwise::Kind::Other && constantAt(other) != nullptr);
             const bool joins = !keepsStarts && !byChannel && kind == Elementwise::Kind::Sum && other != kNoValue;
             // A BatchNorm after a sum is no part of the layer, and may become a layer of its own.
             if (!keepsStarts && !joins && (!byChannel || hasJoined)) break;
@@ -118,7 +132,10 @@ private:
     [[nodiscard]] std::optional<Activation> activationFrom(const std::vector<Start>& starts) const {
         std::optional<Activation> activation = evaluatedFrom(starts.back());
         if (!activation) return std::nullopt;
-        if (activation->isLinear()) return surelyHasNone(starts.back().value) ? activation : std::nullopt;
+        if (activation->isLinear()) {
+            activation->mayHideClamp = m_isQuantised;
+            return surelyHasNone(starts.back().value) ? activation : std::nullopt;
+        }
         for (const Start& start : starts | std::views::reverse | std::views::drop(1)) {
             if (const std::optional<Activation> variant = evaluatedFrom(start)) activation->addVariant(*variant);
         }
@@ -128,10 +145,35 @@ private:
         return activation;
     }
 
+    /// A fused gate and `up` have one activation between them.
+    [[nodiscard]] std::optional<Activation> activationOfHalves(const std::vector<const Step*>& cuts) {
+        std::vector<std::int64_t> halves;
+        for (const Step* cut : cuts) halves.insert(halves.end(), cut->node.outputs.begin(), cut->node.outputs.end());
+        if (halves.size() != 2) return std::nullopt;
+        const auto startsAtZero = [&](const Step* cut) {
+            return cut->op == "Slice" && numberAt(cut->node.input(1)) == 0;
+        };
+        if (cuts.size() == 2 && startsAtZero(cuts[1])) std::swap(halves[0], halves[1]);
+        const std::array starts{startsFrom({halves[0]}), startsFrom({halves[1]})};
+        std::array found{activationFrom(starts[0]), activationFrom(starts[1])};
+        const auto bends = [](const std::optional<Activation>& each) { return each && !each->isLinear(); };
+        if (bends(found[0]) == bends(found[1])) {
+            const std::vector<const Step*> readers = readersOf(starts[0].back().value);
+            const bool areMultiplied = readers.size() == 1 && readers == readersOf(starts[1].back().value) &&
+                                       readers[0]->node.elementwise.kind == Elementwise::Kind::Product;
+            return areMultiplied ? found[0] : std::nullopt;
+        }
+        std::optional<Activation>& activation = bends(found[0]) ? found[0] : found[1];
+        if (activation && (cuts.size() == 1 || startsAtZero(cuts[0]) != startsAtZero(cuts[1])))
+            activation->half = bends(found[0]) ? 0 : 1;
+        return activation;
+    }
+
     [[nodiscard]] bool surelyHasNone(std::int64_t value) const {
         const std::vector<const Step*> readers = readersOf(value);
         const auto takesItAsItIs = [&](const Step* step) {
             const GraphNode& node = step->node;
+            if (step->op == "DynamicQuantizeLinear") return true;
             if (besides(node, value) != kNoValue && node.elementwise)
                 return constantAt(besides(node, value)) == nullptr &&
                        (node.elementwise.kind == Elementwise::Kind::Sum ||
@@ -141,7 +183,7 @@ private:
                               constantAt(input.value) != nullptr;
                    });
         };
-        return !m_isQuantised && !readers.empty() && std::ranges::all_of(readers, takesItAsItIs);
+        return std::ranges::all_of(readers, takesItAsItIs);
     }
 
     /// Empty unless the node needs nothing but known values and single numbers.
@@ -167,6 +209,8 @@ private:
         for (std::size_t i = 0; i < result.size(); ++i) {
             result.at(i) = node.elementwise.function(operands[0].at(i), operands[1].at(i), operands[2].at(i));
             if (node.activation) result.at(i) = node.activation(result.at(i));
+            if (std::isnan(operands[0].at(i)) || std::isnan(operands[1].at(i)) || std::isnan(operands[2].at(i)))
+                result.at(i) = NAN;
         }
         return result;
     }
@@ -208,7 +252,8 @@ private:
     const GraphConstants& m_constants;
     const Wiring& m_wiring;
     const Links& m_links;
-    bool m_isQuantised;  ///< Quantisers leave out a ReLU that the range of the codes already implies.
+    const Step& m_layer;
+    bool m_isQuantised = false;  ///< Its result is. Quantisers leave out a ReLU that the range of the codes implies.
 };
 
 ActivationFinder::ActivationFinder(const Listing& listing) : m_constants(entriesOf(listing)) {
@@ -217,7 +262,7 @@ ActivationFinder::ActivationFinder(const Listing& listing) : m_constants(entries
         for (std::int64_t order = 0; order < std::ssize(wiring->operators); ++order) {
             const Step& step = wiring->operators[order];
             for (const std::int64_t output : step.node.outputs) links.writers.emplace(output, order);
-            if (toLower(step.op).starts_with("shape")) continue;
+            if (toLower(step.op).starts_with("shape") || step.op == "Result") continue;
             for (const GraphInput& input : step.node.inputs) {
                 std::vector<std::int64_t>& readers = links.readers[input.value];
                 // One more than the limit shows that there are too many.
@@ -232,8 +277,7 @@ std::optional<Activation> ActivationFinder::after(const TensorEntry& weight) con
     const std::span<const Wiring::Use> uses = usesOf(weight.use);
     if (!weight.use || uses.empty() || weight.use->role != ConstantRole::Weight || Piece{&weight}.count() == 1)
         return std::nullopt;
-    const Wiring& wiring = *weight.use->wiring;
-    return Tracer(*this, weight, wiring).after(wiring.operators[weight.use->order]);
+    return Tracer(*this, *weight.use->wiring, weight.use->order).result();
 }
 
 }  // namespace layoutscope::auditing

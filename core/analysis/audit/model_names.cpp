@@ -154,6 +154,11 @@ bool isBuffer(const TensorEntry& entry) {
                        "token_type_ids masked_bias causal_mask attn_mask relative_position_index _extra_state");
 }
 
+bool hasSerialName(const TensorEntry& entry) {
+    return entry.use && std::ranges::any_of(std::array{"arith.constant", "tfl.pseudo_", "onnx::", "val_", "Constant_"},
+                                            [&](const char* start) { return entry.name.starts_with(start); });
+}
+
 bool isGraphSetting(const TensorEntry& entry) {
     return entry.use && entry.unsupported.empty() &&
            (entry.use->role == ConstantRole::Setting ||

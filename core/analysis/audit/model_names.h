@@ -43,6 +43,8 @@ namespace layoutscope::auditing {
 /// A counter, a mask or a table of positions, which a model makes again when it is loaded.
 [[nodiscard]] bool isBuffer(const TensorEntry& entry);
 
+/// Exporters number the nameless constants of a graph anew each time.
+[[nodiscard]] bool hasSerialName(const TensorEntry& entry);
 /// What an exporter adds, and nobody would look for in a checkpoint.
 [[nodiscard]] bool isGraphSetting(const TensorEntry& entry);
 

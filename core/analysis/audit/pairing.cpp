@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/analysis/audit/model_names.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
@@ -44,6 +45,12 @@ std::size_t commonPrefix(const Entries& entries) {
     // A number is a layer's, and no prefix.
     return std::ranges::find_if(prefix, [](const std::string& word) { return parseInteger(word).has_value(); }) -
            prefix.begin();
+}
+
+/// A serial name counts only if its operator's name is the same too.
+bool isCoincidence(const TensorEntry& reference, const TensorEntry& other) {
+    return hasSerialName(reference) && reference.use && other.use &&
+           (reference.use->node != other.use->node || reference.use->role != other.use->role);
 }
 
 }  // namespace
@@ -130,7 +137,7 @@ void Pairing::byName() {
     std::map<std::string_view, const TensorEntry*> named;
     for (const TensorEntry* entry : freeOthers) named.emplace(entry->name, entry);
     for (const TensorEntry* entry : freeReferences) {
-        if (const auto same = named.find(entry->name); same != named.end())
+        if (const auto same = named.find(entry->name); same != named.end() && !isCoincidence(*entry, *same->second))
             add({entry}, {same->second}, 0, PairedBy::Name);
     }
     dropPaired();
@@ -141,7 +148,8 @@ void Pairing::byName() {
             const auto others = keyed(freeOthers, otherDropped);
             for (const auto& [key, entry] : keyed(freeReferences, dropped)) {
                 const auto other = others.find(key);
-                if (entry != nullptr && other != others.end() && other->second != nullptr)
+                if (entry != nullptr && other != others.end() && other->second != nullptr &&
+                    !isCoincidence(*entry, *other->second))
                     add({entry}, {other->second}, 0, PairedBy::Name);
             }
             dropPaired();

@@ -271,7 +271,8 @@ void pairLikeSiblings(std::vector<Pair>& pairs) {
 
     std::map<std::tuple<Words, Words, Shape, Shape, std::int64_t>, Group> roles;
     for (Pair& pair : pairs) {
-        if (pair.how != PairedBy::Content) continue;
+        if (pair.how != PairedBy::Content || (hasSerialName(*pair.reference.entry) && hasSerialName(*pair.other.entry)))
+            continue;
         roles[{roleOf(pair.reference.entry->name), roleOf(pair.other.entry->name), pair.reference.shape(),
                pair.other.shape(), pair.reference.part.value_or(Piece::Part{}).begin}]
             .push_back(&pair);

@@ -23,6 +23,7 @@ constexpr float kZeroedSteps = 0.51F;
 constexpr float kScaleRounding = 1.0F / 256;
 
 std::int64_t rowElemsOf(const Shape& shape) {
+    if (shape.empty()) return kChunkElems;
     const std::int64_t row = shape.back() >= kShortestRow ? shape.back() : elementCount(shape) / shape.front();
     return row < kShortestRow || row > 16 * kChunkElems ? kChunkElems : row;
 }
@@ -164,7 +165,7 @@ SoundSteps::SoundSteps(const Values& reference, const Values& quantised, const T
         for (std::int64_t column = 0; column < m_rowElems; ++column) m_columnsOfGroup[groups[column]].push_back(column);
         return;
     }
-    const std::int64_t run = m_scheme.block.back();
+    const std::int64_t run = m_scheme.block.empty() ? 0 : m_scheme.block.back();
     if (elementCount(m_scheme.block) == run && m_rowElems % run == 0 && quantised.shape().back() % run == 0) return;
     m_fewZeroRows = hasFewZeroRows(quantised, m_rowElems);
     if (m_scheme.evenLevels && !m_scheme.carriesErrors) m_lostColumns = lostColumnsOf(reference, quantised, m_rowElems);

@@ -141,10 +141,10 @@ TEST_F(Activations, TheirSettingsCount) {
     EXPECT_EQ(verdict(leaky, ncnn("9=2 -23310=1,0.1")), "ok");
     EXPECT_EQ(verdict(leaky, ncnn("", "ReLU r 1 1 h y 0=0.2")),
               failure("a leaky ReLU with a slope of 0.2", "a leaky ReLU with a slope of 0.1"));
-    // ONNX's default slope is 0.2, and PyTorch's is 1/6. From -1 to 0 and to 1 it rises by 0.2, and then by 0.3.
+    // ONNX's default slope is 0.2, and PyTorch's is 1/6.
     EXPECT_EQ(verdict(onnx(by("HardSigmoid", onnxFloatAttribute("alpha", 1.0F / 6))), openVino("HSigmoid")), "ok");
     EXPECT_EQ(verdict(openVino("HSigmoid"), onnx(by("HardSigmoid"))),
-              failure("a function that rises from -1 to 0, 1 and 8 in the ratios 0.4 : 0.4 : 0.6", "a hard sigmoid"));
+              failure("a clamp between -2.5 and 2.5", "a hard sigmoid"));
 }
 
 TEST_F(Activations, AShiftMayBePartOfOne) {
@@ -166,11 +166,48 @@ TEST_F(Activations, OneAfterASumBelongsToTheLayer) {
 TEST_F(Activations, DoubtIsNoFailure) {
     const auto relu = onnx(by("Relu"));
     EXPECT_EQ(verdict(relu, onnx(by("SomeonesActivation"))), "unchecked");
-    // Codes that start at zero need no ReLU.
+    // A quantiser may have cut a limit down to the range that it saw.
+    const auto clampTo = [&](bool quantises) {
+        return onnx([&](OnnxBuilder& graph) {
+            const std::string limit =
+                quantises ? graph.node("DequantizeLinear", {graph.codes("q", "\x20"), number(graph, 0.1F)}, "l")
+                          : number(graph, 4);
+            return graph.node("Min", {graph.node("Relu", {"h"}, "a"), limit}, "y");
+        });
+    };
+    EXPECT_TRUE(runAudit(openCheckpoint(clampTo(false)), openCheckpoint(clampTo(true)), {}).settings.empty());
+}
+
+TEST_F(Activations, TheRangeOfCodesMayStandForAClampAndNothingElse) {
     const auto quantised = onnx([](OnnxBuilder& graph) {
         return graph.node("DequantizeLinear", {graph.node("QuantizeLinear", {"h", number(graph, 2)}, "a"), "n2"}, "y");
     });
-    EXPECT_EQ(verdict(relu, quantised), "unchecked");
+    EXPECT_EQ(verdict(onnx(by("Relu")), quantised), "ok");
+    EXPECT_EQ(verdict(onnx(by("Gelu")), quantised), failure("missing", "a GELU"));
+}
+
+TEST_F(Activations, TheLastLayerKeepsItsOwn) {
+    const auto endingIn = [&](const std::string& op) {
+        OnnxBuilder graph;
+        graph.node(op, {graph.node("MatMul", {"x", graph.constant("u", {12, 8}, first.values)}, "h")}, "y");
+        return folder.write(op + ".onnx", graph.file());
+    };
+    EXPECT_EQ(verdict(endingIn("Sigmoid"), endingIn("Softmax")), failure("a softmax or exp", "a sigmoid"));
+    EXPECT_EQ(verdict(endingIn("Sigmoid"), endingIn("Identity")), failure("missing", "a sigmoid"));
+}
+
+TEST_F(Activations, AFusedGateKeepsItsOwnOnItsHalf) {
+    const auto gating = [&](const std::string& left, const std::string& right) {
+        return onnx([&](OnnxBuilder& graph) {
+            graph.node(right, {graph.node("Slice", {"h", number(graph, 6)}, "b")}, "d");
+            graph.node(left, {graph.node("Slice", {"h", number(graph, 0)}, "a")}, "c");
+            return graph.node("Mul", {"c", "d"}, "y");
+        });
+    };
+    const auto reference = gating("Swish", "Identity");
+    EXPECT_EQ(verdict(reference, gating("Swish", "Identity")), "ok");
+    EXPECT_EQ(verdict(reference, gating("Identity", "Identity")), failure("missing", "a SiLU"));
+    EXPECT_EQ(verdict(reference, gating("Identity", "Swish")), failure("a SiLU on its second half", "a SiLU"));
 }
 
 TEST_F(Activations, ASquaredReluMayBeTakenApart) {
@@ -211,6 +248,7 @@ TEST_F(Activations, AGraphMustHaveTheConfigsOne) {
     EXPECT_EQ(verdict(tflite(1), gelu),
               "fail hidden_act is gelu_new, but the reference's mlp.fc1.activation is a ReLU");
     EXPECT_EQ(verdict(model(R"("hidden_act": "gelu", "vision_config": {"hidden_act": "relu"})"), tflite(1)), "ok");
+    EXPECT_EQ(verdict(model(R"("feed_forward_proj": "gated-gelu")"), onnx(geluByErf)), "ok");
     EXPECT_EQ(verdict(model(R"("projector_hidden_act": "gelu")"), tflite(1)), "unchecked");
     EXPECT_EQ(verdict(model(R"("hidden_act": "xielu")"), tflite(1)), "unchecked");
 }

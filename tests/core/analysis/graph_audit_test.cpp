@@ -207,6 +207,39 @@ TEST_F(Auditing, ABiasInInt32IsJudgedByTheStepOfItsLayer) {
     EXPECT_FALSE(passes({3, -1, 0, 0}, 0.35F));
 }
 
+TEST_F(Auditing, TheNumbersInSerialNamesSayNothing) {
+    // Four dense layers in a row. Each has the constant and the weights of these numbers.
+    const auto exported = [](const std::array<int, 4>& names, const std::array<unsigned, 4>& seeds) {
+        std::string graph;
+        for (std::size_t i = 0; i < names.size(); ++i) {
+            const std::string name = "arith.constant" + std::to_string(names.at(i));
+            graph += onnxInitializer(name, 1, {8, 8}, floats(Weights::random(8, 8, seeds.at(i)).values)) +
+                     onnxNode("MatMul", {std::string(i + 1, 'x'), name}, {std::string(i + 2, 'x')});
+        }
+        return onnxModelOf(graph);
+    };
+    const std::string reference = exported({1, 2, 3, 4}, {1, 2, 3, 4});
+    EXPECT_EQ(failingIn(auditFiles(reference, exported({4, 1, 3, 2}, {1, 2, 3, 4}))), "");
+    for (const std::array<int, 4>& names : {std::array{1, 2, 3, 4}, {4, 1, 2, 3}})
+        EXPECT_FALSE(auditFiles(reference, exported(names, {1, 3, 2, 4})).ok());
+}
+
+TEST_F(Auditing, ASingleNumberMayBeQuantised) {
+    const auto passes = [&](const std::string& code) {
+        constexpr int kInt8 = 9;
+        const std::vector<TfliteOperator> sum{{0, {0, 1}, {2}}};
+        return auditFiles(
+                   tfliteModelOf({{.name = "x"}, {.name = "n", .data = floats({3})}, {.name = "y"}}, sum),
+                   tfliteModelOf({{.name = "x"},
+                                  {.name = "n", .type = kInt8, .data = code, .scales = {0.03F}, .zeroPoints = {0}},
+                                  {.name = "y"}},
+                                 sum))
+            .ok();
+    };
+    EXPECT_TRUE(passes({100}));
+    EXPECT_FALSE(passes({50}));
+}
+
 TEST_F(Auditing, AGraphsSettingsAreToldFromWeightsThatTheReferenceLacks) {
     const Weights oblong = Weights::random(16, 48, 1);
     const std::string graph = product("w", oblong.transposed()) + product("extra", Weights::random(3, 5, 2)) +

@@ -13,6 +13,11 @@ public:
         m_graph += samples::onnxInitializer(name, 1, shape, samples::floats(values));
         return name;
     }
+    /// The same for a single int8.
+    std::string codes(const std::string& name, const std::string& byte) {
+        m_graph += samples::onnxInitializer(name, 3, {}, byte);
+        return name;
+    }
     /// Returns `result`.
     std::string node(const std::string& op, const std::vector<std::string>& inputs, const std::string& result,
                      const std::string& attributes = "") {
