@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/resemblance.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
@@ -47,10 +48,11 @@ std::size_t commonPrefix(const Entries& entries) {
            prefix.begin();
 }
 
-/// A serial name counts only if its operator's name is the same too.
-bool isCoincidence(const TensorEntry& reference, const TensorEntry& other) {
-    return hasSerialName(reference) && reference.use && other.use &&
-           (reference.use->node != other.use->node || reference.use->role != other.use->role);
+/// A serial name counts only if its operator's name is the same too, or its values are.
+bool isCoincidence(const TensorEntry& reference, const TensorEntry& other, LayoutCache& cache) {
+    if (!hasSerialName(reference) || !reference.use || !other.use) return false;
+    if (reference.use->node == other.use->node && reference.use->role == other.use->role) return false;
+    return isConstant({&reference}) || !holdsValuesOf({&other}, {&reference}, cache);
 }
 
 }  // namespace
@@ -134,10 +136,12 @@ void Pairing::setAside(const std::function<bool(const TensorEntry&)>& needsNoPar
 }
 
 void Pairing::byName() {
+    LayoutCache cache;
     std::map<std::string_view, const TensorEntry*> named;
     for (const TensorEntry* entry : freeOthers) named.emplace(entry->name, entry);
     for (const TensorEntry* entry : freeReferences) {
-        if (const auto same = named.find(entry->name); same != named.end() && !isCoincidence(*entry, *same->second))
+        if (const auto same = named.find(entry->name);
+            same != named.end() && !isCoincidence(*entry, *same->second, cache))
             add({entry}, {same->second}, 0, PairedBy::Name);
     }
     dropPaired();
@@ -149,7 +153,7 @@ void Pairing::byName() {
             for (const auto& [key, entry] : keyed(freeReferences, dropped)) {
                 const auto other = others.find(key);
                 if (entry != nullptr && other != others.end() && other->second != nullptr &&
-                    !isCoincidence(*entry, *other->second))
+                    !isCoincidence(*entry, *other->second, cache))
                     add({entry}, {other->second}, 0, PairedBy::Name);
             }
             dropPaired();

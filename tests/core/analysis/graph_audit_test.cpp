@@ -224,6 +224,14 @@ TEST_F(Auditing, TheNumbersInSerialNamesSayNothing) {
         EXPECT_FALSE(auditFiles(reference, exported(names, {1, 3, 2, 4})).ok());
 }
 
+TEST_F(Auditing, SerialNamesWithTheSameValuesOutlastTheirOperatorsNames) {
+    const auto exported = [](const std::string& suffix) {
+        return onnxModelOf(onnxInitializer("onnx::MatMul_1", 1, {8, 8}, floats(Weights::random(8, 8, 1).values)) +
+                           onnxNode("MatMul", {"x", "onnx::MatMul_1"}, {"y" + suffix}));
+    };
+    EXPECT_EQ(auditFiles(exported(""), exported("_nchwc")).pairs.at(0).how, PairedBy::Name);
+}
+
 TEST_F(Auditing, ASingleNumberMayBeQuantised) {
     const auto passes = [&](const std::string& code) {
         constexpr int kInt8 = 9;
