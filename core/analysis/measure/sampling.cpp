@@ -20,7 +20,7 @@ constexpr std::int64_t kClusters = 256;
 constexpr std::int64_t kClusterLength = 1 << 14;
 
 void favourRareValues(std::vector<std::int64_t>& positions, const Values& values, double mode) {
-    const std::size_t half = positions.size() / 2;
+    const std::size_t half = std::max<std::size_t>(positions.size() / 2, 1);
     std::vector<std::int64_t> common;
     std::vector<std::int64_t> rare;
     for (const std::int64_t position : drawPositions(values.count(), kSparseDraws * std::ssize(positions))) {
