@@ -75,8 +75,8 @@ std::map<std::string, Activation> namedBy(const std::vector<Pair>& pairs, const 
         const Piece& named = pair.other.entry->use ? pair.reference : pair.other;
         const bool mayBeAnothers = inGraph.part && !namesActivatedLayer(named.entry->name);
         const std::optional<Activation> activation = mayBeAnothers ? std::nullopt : finder.after(*inGraph.entry);
-        if (activation && !(named.part && !inGraph.part && activation->isLinear()) && !isGuess(pair))
-            layers.emplace(named.entry->name, *activation);
+        const bool isUpOfFused = activation && named.part && !inGraph.part && activation->isLinear();
+        if (activation && !isUpOfFused && !isGuess(pair)) layers.emplace(named.entry->name, *activation);
     }
     return layers;
 }

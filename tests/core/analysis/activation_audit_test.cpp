@@ -216,8 +216,7 @@ TEST_F(Activations, ASquaredReluMayBeTakenApart) {
             const std::string two = number(graph, 2);
             std::string value = "h";
             for (const std::string& op : ops)
-                value =
-                    graph.node(op, op.ends_with("Linear") ? std::vector{value, two} : std::vector{value}, value + op);
+                value = graph.node(op, op.ends_with("Linear") ? std::vector{value, two} : std::vector{value}, op);
             return graph.node("Pow", {value, two}, "y");
         });
     };
