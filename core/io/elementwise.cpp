@@ -43,18 +43,19 @@ double softplus(double x) {
 
 /// The names are in lower case, with no underscores.
 std::map<std::string_view, Elementwise> byName() {
-    using enum Elementwise::Kind;
     const auto rows = std::to_array<std::pair<std::string_view, Elementwise>>({
-        {"add", {ofTwo<std::plus{}>, {}, Sum}},
-        {"reorderinput reorderoutput", {ofOne<std::identity{}>, {}, Sum}},
-        {"sub subtract", {ofTwo<std::minus{}>, {}, Sum}},
-        {"rsub", {ofTwo<[](double x, double a) { return a - x; }>, {}, Sum}},
-        {"mul multiply", {ofTwo<std::multiplies{}>, {}, Product}},
-        {"div divide", {ofTwo<std::divides{}>, {}, Product}},
+        {"add", {ofTwo<std::plus{}>, {}, '+'}},
+        {"sub subtract", {ofTwo<std::minus{}>, {}, '-'}},
+        {"rsub", {ofTwo<[](double x, double a) { return a - x; }>}},
+        {"mul multiply", {ofTwo<std::multiplies{}>, {}, '*'}},
+        {"div divide", {ofTwo<std::divides{}>, {}, '/'}},
         {"rdiv", {ofTwo<[](double x, double a) { return a / x; }>}},
         {"pow power", {ofTwo<[](double x, double a) { return std::pow(x, a); }>}},
         {"max maximum", {ofTwo<[](double x, double a) { return std::max(x, a); }>}},
         {"min minimum", {ofTwo<[](double x, double a) { return std::min(x, a); }>}},
+        {"greater", {ofTwo<std::greater{}>}},
+        {"less", {ofTwo<std::less{}>}},
+        {"select selectv2", {[](double x, double a, double b) { return x != 0 ? a : b; }}},
         {"neg negative", {ofOne<std::negate{}>}},
         {"abs absval", {ofOne<[](double x) { return std::abs(x); }>}},
         {"square", {ofOne<[](double x) { return x * x; }>}},
@@ -72,6 +73,8 @@ std::map<std::string_view, Elementwise> byName() {
         {"swish", {ofTwo<swish>, {1}}},
         {"quickgelu", {ofTwo<swish>, {1.702}}},
         {"elu", {ofTwo<[](double x, double a) { return x < 0 ? a * std::expm1(x) : x; }>, {1}}},
+        {"selu",
+         {[](double x, double a, double b) { return b * (x < 0 ? a * std::expm1(x) : x); }, {1.6732632, 1.050701}}},
         {"leakyrelu prelu", {ofTwo<leak>, {0.01}}},
         {"relu", {clip, {0, HUGE_VAL}}},
         {"relu6", {clip, {0, 6}}},

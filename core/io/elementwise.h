@@ -3,21 +3,20 @@
 // The operators that treat each element by itself. Formats differ in how they spell them, and in their defaults.
 
 #include <array>
-#include <cstdint>
 #include <string_view>
 
 namespace layoutscope {
 
 struct Elementwise {
-    enum class Kind : std::uint8_t { Other, Sum, Product };
-
     /// `x` is from the first input. Null if the operator is no such one, or is not known.
     double (*function)(double x, double a, double b) = nullptr;
     /// `a` and `b`, unless the node has a second or a third input.
     std::array<double, 2> settings{};
-    Kind kind = Kind::Other;  ///< A difference is a sum, and a quotient a product.
+    char sign = '\0';  ///< One of + - * /, if that is all that it puts between `x` and `a`.
 
     explicit operator bool() const { return function != nullptr; }
+    [[nodiscard]] bool shifts() const { return sign == '+' || sign == '-'; }
+    [[nodiscard]] bool scales() const { return sign == '*' || sign == '/'; }
     [[nodiscard]] double operator()(double x) const { return function(x, settings[0], settings[1]); }
 };
 

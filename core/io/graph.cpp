@@ -98,7 +98,7 @@ Wiring wiringOf(std::span<const GraphNode> nodes, const Listing& listing) {
             if (origin != origins.end() && !node.outputs.empty()) origins.emplace(node.outputs[0], origin->second);
             continue;
         }
-        for (const auto& [value, meaning, factor] : node.inputs) {
+        for (const auto& [value, meaning, factor, shape] : node.inputs) {
             const auto origin = origins.find(value);
             if (origin == origins.end()) continue;
             const auto [isConstant, number] = origin->second;
@@ -147,7 +147,7 @@ void recordUses(std::span<const GraphNode> nodes, std::span<const PartOfWeight> 
     for (std::size_t order = nodes.size(); order-- > 0;) {
         const GraphNode& node = nodes[order];
         for (std::size_t place = node.inputs.size(); place-- > 0;) {
-            const auto& [value, meaning, factor] = node.inputs[place];
+            const auto& [value, meaning, factor, shape] = node.inputs[place];
             ValueUse use{order, meaning.role, std::string(meaning.axes), meaning.onlyIfVector};
             const bool passed = place == 0 && node.passing != Passing::Consumed && !node.outputs.empty();
             if (const auto later = passed ? uses.find(node.outputs[0]) : uses.end(); later != uses.end()) {

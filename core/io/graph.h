@@ -32,7 +32,8 @@ struct InputMeaning {
 struct GraphInput {
     std::int64_t value = kNoValue;
     InputMeaning meaning;
-    double factor = 1;  ///< What the operator's own settings multiply it by, as a Gemm's alpha and beta do.
+    double factor = 1;           ///< What the operator's own settings multiply it by, as a Gemm's alpha and beta do.
+    std::optional<Shape> shape;  ///< Of a value that is no constant, if the file states all its extents.
 };
 
 /// What becomes of an operator's first input.
@@ -43,7 +44,7 @@ enum class Passing {
     Reshaped,
 };
 
-/// An operator's attributes that are numbers, or short lists of them.
+/// An operator's attributes that are numbers, or short lists of them. A text is part of its key: "mode=linear".
 using OperatorSettings = std::map<std::string, std::vector<double>, std::less<>>;
 
 /// Its texts point into the file or at constants.

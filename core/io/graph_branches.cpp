@@ -27,13 +27,44 @@ struct Descent {
     bool isScaled = false;  ///< By one number.
 };
 
+struct Part {
+    std::int64_t layer = 0;
+    std::size_t place = 0;
+};
+
 class BranchTracer {
 public:
     BranchTracer(const Listing& listing, Wiring& wiring) : m_listing(listing), m_wiring(wiring) {}
 
     void follow(const GraphNode& node, std::int64_t order) {
-        const Descent result = resultOf(node, order);
-        for (const std::int64_t output : node.outputs) m_descents[output] = result;
+        Descent result = resultOf(node, order);
+        const Descent whole = descentOf(node.input(0));
+        const bool cuts = toLower(node.op).ends_with("split") && whole.isLinear && whole.layer >= 0 &&
+                          whole.layer < std::ssize(m_wiring.operators);
+        if (cuts) m_wiring.operators[whole.layer].parts.assign(node.outputs.size(), Branch::Unknown);
+        if (result.layer >= 0 && result.layer != order && !m_wiring.operators[order].constants.empty())
+            m_followers.emplace_back(order, result.layer);
+        for (std::size_t place = 0; place < node.outputs.size(); ++place) {
+            if (cuts) {
+                result = {.layer = std::ssize(m_wiring.operators) + std::ssize(m_parts), .isLinear = true};
+                m_parts[result.layer] = {whole.layer, place};
+            }
+            m_descents[node.outputs[place]] = result;
+        }
+    }
+
+    /// A bias or a norm is in the branch of the layer before it.
+    void markFollowers() {
+        for (const auto& [order, layer] : m_followers) {
+            const Wiring::Operator& whole = m_wiring.operators[wholeOf(layer)];
+            Wiring::Operator& follower = m_wiring.operators[order];
+            if (!m_parts.contains(layer)) {
+                follower.branch = whole.branch;
+                follower.parts = whole.parts;
+            } else if (m_parts.at(layer).place < whole.parts.size()) {
+                follower.branch = whole.parts[m_parts.at(layer).place];
+            }
+        }
     }
 
 private:
@@ -44,7 +75,18 @@ private:
     /// Only if all are layers, and different ones.
     void mark(const std::map<std::int64_t, Branch>& branches, std::size_t count) {
         if (branches.size() != count || branches.begin()->first < 0) return;
-        for (const auto& [layer, branch] : branches) m_wiring.operators[layer].branch = branch;
+        for (const auto& [layer, branch] : branches) {
+            Wiring::Operator& whole = m_wiring.operators[wholeOf(layer)];
+            if (!m_parts.contains(layer)) {
+                whole.branch = branch;
+            } else if (m_parts.at(layer).place < whole.parts.size()) {
+                whole.parts[m_parts.at(layer).place] = branch;
+            }
+        }
+    }
+
+    [[nodiscard]] std::int64_t wholeOf(std::int64_t layer) const {
+        return m_parts.contains(layer) ? m_parts.at(layer).layer : layer;
     }
 
     [[nodiscard]] bool isMatrix(const Wiring::Read& read) const {
@@ -100,8 +142,11 @@ private:
         Descent result;
         for (const GraphInput& input : node.inputs) {
             const Descent each = descentOf(input.value);
-            if (each.layer != kNoLayer)
-                result.layer = result.layer == kNoLayer || result.layer == each.layer ? each.layer : kSeveralLayers;
+            // A rope splits a head, and joins its halves again.
+            if (each.layer != kNoLayer && each.layer != result.layer)
+                result.layer = result.layer == kNoLayer                       ? each.layer
+                               : wholeOf(result.layer) == wholeOf(each.layer) ? wholeOf(each.layer)
+                                                                              : kSeveralLayers;
             result.isScaled = result.isScaled || (each.isScaled && each.layer != kNoLayer);
             if (!each.factors) continue;
             if (result.factors && result.factors != each.factors) return {kSeveralLayers};
@@ -122,7 +167,7 @@ private:
                   {scores.factors->at(keys), Branch::Key},
                   {layers.at(1 - side), Branch::Value}},
                  3);
-            m_wiring.operators[scores.factors->at(1 - keys)].leavesScoresUnscaled = !scores.isScaled;
+            m_wiring.operators[wholeOf(scores.factors->at(1 - keys))].leavesScoresUnscaled = !scores.isScaled;
         }
         const bool isScaled = descentOf(left.value).isScaled || descentOf(right.value).isScaled;
         if (layers[0] >= 0 && layers[1] >= 0) return {.layer = kSeveralLayers, .factors = layers, .isScaled = isScaled};
@@ -133,6 +178,9 @@ private:
     const Listing& m_listing;
     Wiring& m_wiring;
     std::unordered_map<std::int64_t, Descent> m_descents;
+    std::vector<std::pair<std::int64_t, std::int64_t>> m_followers;  ///< Operators with constants, and their layers.
+    /// The parts of fused layers count as layers, with numbers after the operators'.
+    std::unordered_map<std::int64_t, Part> m_parts;
 };
 
 }  // namespace
@@ -140,6 +188,7 @@ private:
 void markBranches(std::span<const GraphNode> nodes, const Listing& listing, Wiring& wiring) {
     BranchTracer tracer(listing, wiring);
     for (std::int64_t order = 0; order < std::ssize(nodes); ++order) tracer.follow(nodes[order], order);
+    tracer.markFollowers();
 }
 
 }  // namespace layoutscope

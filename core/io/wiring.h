@@ -29,6 +29,7 @@ struct Wiring {
         /// that it leads to.
         std::int64_t turn = 0;
         Branch branch = Branch::Unknown;
+        std::vector<Branch> parts;          ///< Of a fused layer: those into which its result is split.
         bool leavesScoresUnscaled = false;  ///< Of queries: no constant factor lies between them and their softmax.
         GraphNode node;                     ///< As its reader described it, but with no `op` and no names.
     };

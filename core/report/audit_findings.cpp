@@ -9,6 +9,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/quantisation.h"
+#include "core/io/quoting.h"
 #include "core/report/layout_words.h"
 
 namespace layoutscope::auditing {
@@ -39,6 +40,8 @@ std::string labelOf(const std::string& name) {
     } else if (scopes.size() > 1) {
         scopes.back().insert(0, scopes[scopes.size() - 2] + " ");
     }
+    // Mixtral's w1 and w3 differ in nothing else.
+    if (!scopes.empty() && scopes.back().size() == 1 && leafOf(name) == "weight") return leafOf(layerOf(name));
     return scopes.empty() || scopes.back().find('#') != std::string::npos ? name : scopes.back();
 }
 
@@ -118,6 +121,43 @@ void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std:
             {kind, fmt::format("{} tensors {} ({})", withThousands(std::ssize(names)), words, someOf(names))});
 }
 
+/// The outermost modules of which nothing arrived. Empty unless a few of them hold all that was lost.
+std::vector<std::string> modulesLostWhole(const Audit& audit, const Entries& lost) {
+    std::set<std::string> arrived;
+    for (const AuditedPair& pair : audit.pairs) {
+        for (std::string scope = scopeOf(pair.reference.entry->name); !scope.empty() && arrived.insert(scope).second;)
+            scope = scopeOf(scope.substr(0, scope.size() - 1));
+    }
+    std::set<std::string> modules;
+    for (const TensorEntry* entry : lost) {
+        std::size_t end = entry->name.find('.');
+        while (end != std::string::npos && arrived.contains(entry->name.substr(0, end + 1)))
+            end = entry->name.find('.', end + 1);
+        modules.insert(entry->name.substr(0, end));
+    }
+    const bool areFew =
+        !arrived.empty() && modules.size() <= kNamesShown && lost.size() > std::max(kNamesShown, 2 * modules.size());
+    return areFew ? std::vector(modules.begin(), modules.end()) : std::vector<std::string>{};
+}
+
+void addLost(const Audit& audit, std::vector<Finding>& findings) {
+    std::map<std::string, Entries> byFile;
+    for (const TensorEntry* entry : audit.unpairedReferences)
+        byFile[audit.missedBy.contains(entry) ? audit.missedBy.at(entry) : ""].push_back(entry);
+    for (const auto& [file, lost] : byFile)
+        addUnpaired(audit, lost, Severity::Failure, file.empty() ? "only in the reference" : "missing from " + file,
+                    findings);
+    const std::vector<std::string> modules = modulesLostWhole(audit, byFile[""]);
+    if (modules.empty()) return;
+    std::string words = fmt::format("nothing of {} arrived", join(modules, ", "));
+    const auto isNumbered = [](const std::string& module) { return !blockOf(module + ".").empty(); };
+    if (std::ranges::none_of(modules, isNumbered)) {
+        words += ". If other files hold that, audit their folder, or add";
+        for (const std::string& module : modules) words += " --ignore " + shellWord(module + "*");
+    }
+    findings.push_back({Severity::Notice, words});
+}
+
 /// How the user settles an epsilon that no file records.
 std::string epsilonAdvice(const std::string& value) {
     return fmt::format(
@@ -127,9 +167,11 @@ std::string epsilonAdvice(const std::string& value) {
 }
 
 std::string settingWords(const CheckedSetting& setting) {
-    const auto& [before, after, ok] = setting;
-    return fmt::format("{} is {}{}, but the reference's {} is {}{}{}", after.key,
-                       after.assumed ? "missing, so a runtime takes " : "", after.value, before.key,
+    const auto& [before, after, ok, layers] = setting;
+    const std::string others =
+        layers > 1 ? fmt::format(" (as in {} more layer{})", withThousands(layers - 1), layers > 2 ? "s" : "") : "";
+    return fmt::format("{} is {}{}{}, but the reference's {} is {}{}{}", after.key,
+                       after.assumed ? "missing, so a runtime takes " : "", after.value, others, before.key,
                        before.assumed ? "missing, which means " : "", before.value,
                        before.assumed && before.key == "batch_norm_eps" ? epsilonAdvice(after.value) : "");
 }
@@ -234,7 +276,7 @@ std::vector<Finding> findingsOf(const Audit& audit) {
     std::vector<Finding> findings;
     findings.reserve(groups.size());
     for (const auto& [key, group] : groups) findings.push_back(findingOf(key.first, audit.pairs, group, key.second));
-    addUnpaired(audit, audit.unpairedReferences, Severity::Failure, "only in the reference", findings);
+    addLost(audit, findings);
     Entries intruders;
     Entries extra;
     Entries constants;

@@ -68,12 +68,13 @@ Json jsonOf(const Audit& audit) {
     }
     json["expectations"] = expectationsOf(audit);
     json["settings"] = Json::array();
-    for (const auto& [before, after, ok] : audit.settings) {
+    for (const auto& [before, after, ok, layers] : audit.settings) {
         json["settings"].push_back({{"reference", before.key},
                                     {"other", after.key},
                                     {"reference_value", before.value},
                                     {"other_value", after.value},
-                                    {"ok", ok}});
+                                    {"ok", ok},
+                                    {"layers", layers}});
     }
     json["unpaired"] = {{"reference", jsonOf(audit.unpairedReferences)}, {"other", jsonOf(audit.unpairedOthers)}};
     json["ignored"] = jsonOf(audit.ignored);

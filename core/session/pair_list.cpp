@@ -241,7 +241,8 @@ std::shared_ptr<const PairList> listPairs(const std::shared_ptr<const Listing>& 
     const auditing::AuditWatcher watcher{
         .paired =
             [&](const Audit& audit) {
-                listings = std::make_shared<const Audit>(Audit{audit.reference, audit.other});
+                listings = std::make_shared<const Audit>(
+                    Audit{.reference = audit.reference, .other = audit.other, .parts = audit.parts});
                 rows = uncheckedRowsOf(audit, listings);
                 errors.emplace(audit);
                 sendIfDue();

@@ -16,18 +16,19 @@ read_convention(graph-export EXPORT_CONVENTION)
 file(CONFIGURE OUTPUT export_convention.inc CONTENT "@EXPORT_CONVENTION@" @ONLY)
 
 compile_together(layoutscope_core audit audit.cpp axis_orders.cpp expectation.cpp graph_orders.cpp inference.cpp
-    pair_check.cpp piece.cpp saved_convention.cpp sides.cpp)
+    model_files.cpp pair_check.cpp piece.cpp saved_convention.cpp sides.cpp)
 compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairing.cpp pairing.cpp rank_pairing.cpp
     resemblance.cpp rule_pairing.cpp siblings.cpp)
 compile_together(layoutscope_core audit_structure aliases.cpp convention.cpp epsilons.cpp graph_pairing.cpp misplaced.cpp
     model_names.cpp name_pattern.cpp shard_rules.cpp structure.cpp turns.cpp unused_heads.cpp)
 compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp combined_rows.cpp
     declared_values.cpp dense_layers.cpp factors.cpp folded_constants.cpp looked_up.cpp moved_scales.cpp recurrent_gates.cpp
-    relative_positions.cpp rotations.cpp shown_values.cpp sign_index.cpp window_bias.cpp)
+    relative_positions.cpp repeated.cpp rotations.cpp shown_values.cpp sign_index.cpp window_bias.cpp)
 compile_together(layoutscope_core audit_graphs adapter_config.cpp blocked_filters.cpp chains.cpp constant_operators.cpp
-    constant_subgraphs.cpp fourier_positions.cpp held_array.cpp merged_chains.cpp precedence.cpp)
+    constant_subgraphs.cpp fourier_positions.cpp held_array.cpp held_numbers.cpp known_shapes.cpp
+    merged_chains.cpp precedence.cpp spatial_operators.cpp)
 compile_together(layoutscope_core audit_settings activation.cpp activation_check.cpp activation_finder.cpp
-    graph_rope.cpp layer_norms.cpp rope.cpp)
+    activation_numbers.cpp    graph_rope.cpp layer_norms.cpp rope.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp model_config.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,7 +7,6 @@
 #include <ranges>
 
 #include "core/base/text.h"
-#include "core/io/elementwise.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -27,20 +26,13 @@ struct UsualActivation {
     Activation activation;
 };
 
-/// Of `outer` after `inner`.
-Activation activationOf(const Elementwise& inner, const Elementwise& outer = elementwiseNamed("add")) {
-    Activation::Samples samples = Activation::inputs();
-    for (double& each : samples) each = outer(inner(each));
-    return Activation::giving(samples).value_or(Activation{});
-}
-
 const std::vector<UsualActivation>& usualActivations() {
-    const auto of = [](std::string_view op) { return activationOf(elementwiseNamed(op)); };
+    const auto of = [](std::string_view op) { return Activation::of(elementwiseNamed(op)); };
     static const std::vector<UsualActivation> kUsual{
         {"missing", "linear", of("add")},
         {"a ReLU", "relu", of("relu")},
         {"a ReLU6", "relu6", of("relu6")},
-        {"a squared ReLU", "relu2", activationOf(elementwiseNamed("relu"), elementwiseNamed("square"))},
+        {"a squared ReLU", "relu2", Activation::of(elementwiseNamed("relu"), elementwiseNamed("square"))},
         {"a leaky ReLU", "leaky_relu", of("leakyrelu")},
         {"a GELU", "gelu gelu_new gelu_fast gelu_pytorch_tanh gelu_python gelu_python_tanh gelu_accurate gelu_10",
          of("gelu")},
@@ -49,6 +41,7 @@ const std::vector<UsualActivation>& usualActivations() {
         {"a hard swish", "hardswish", of("hardswish")},
         {"a Mish", "mish", of("mish")},
         {"an ELU", "elu", of("elu")},
+        {"a SELU", "selu", of("selu")},
         {"a softplus", "softplus", of("softplus")},
         {"a sigmoid", "sigmoid", of("sigmoid")},
         {"a hard sigmoid", "hardsigmoid", of("hsigmoid")},
@@ -79,7 +72,21 @@ std::optional<Activation> Activation::giving(Samples results) {
     for (double& each : results) each /= scale;
     Activation activation;
     activation.m_variants = {results};
+    activation.m_scale = scale;
     return activation;
+}
+
+Activation Activation::of(const Elementwise& inner, const Elementwise& outer) {
+    Samples samples = inputs();
+    for (double& each : samples) each = outer(inner(each));
+    return giving(samples).value_or(Activation{});
+}
+
+std::optional<Activation> Activation::usual() const {
+    for (const UsualActivation& usual : usualActivations()) {
+        if (areAlike(m_variants.at(0), usual.activation.m_variants[0])) return usual.activation;
+    }
+    return std::nullopt;
 }
 
 std::optional<Activation> Activation::named(std::string_view name) {
@@ -114,7 +121,7 @@ std::optional<std::array<double, 2>> Activation::asClamp() const {
                0.0;
     };
     const std::array limits{whereItIs(samples.front()), whereItIs(samples.back())};
-    const Activation clamp = activationOf(elementwiseNamed("clip", limits[0], limits[1]));
+    const Activation clamp = of(elementwiseNamed("clip", limits[0], limits[1]));
     return !clamp.m_variants.empty() && areAlike(samples, clamp.m_variants[0]) ? std::optional(limits) : std::nullopt;
 }
 
@@ -131,7 +138,7 @@ std::string Activation::name() const {
     if (const auto limits = asClamp()) return fmt::format("a clamp between {} and {}", limits->at(0), limits->at(1));
     const Samples& samples = m_variants.at(0);
     const auto at = [&](double x) { return samples.at(static_cast<std::size_t>((x / kReach + 1) * kAtZero)); };
-    if (const double slope = -at(-kReach); isLike(activationOf(elementwiseNamed("leakyrelu", slope))))
+    if (const double slope = -at(-kReach); isLike(of(elementwiseNamed("leakyrelu", slope))))
         return fmt::format("a leaky ReLU with a slope of {:.3g}", slope);
     return fmt::format("a function that rises from -1 to 0, 1 and 8 in the ratios {:.3g} : {:.3g} : {:.3g}", 0 - at(-1),
                        at(1), at(kReach) - at(1));

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "core/io/elementwise.h"
+
 namespace layoutscope::auditing {
 
 /// A function of one number, give or take a scale and a shift of its result, which a converter may move elsewhere.
@@ -20,12 +22,18 @@ public:
     [[nodiscard]] static Samples inputs();
     /// From what it makes of them. Empty if that is constant or not finite.
     [[nodiscard]] static std::optional<Activation> giving(Samples results);
+    /// Of `outer` after `inner`. @pre That is finite, and not constant.
+    [[nodiscard]] static Activation of(const Elementwise& inner, const Elementwise& outer = elementwiseNamed("add"));
     /// By its name in a config.json. Empty if that is not known.
     [[nodiscard]] static std::optional<Activation> named(std::string_view name);
 
     /// A GELU is like its approximation by tanh, but not like the one by a sigmoid.
     [[nodiscard]] bool isLike(const Activation& other) const;
     [[nodiscard]] bool isLinear() const;
+    /// What its result is multiplied by, beside that of a like one.
+    [[nodiscard]] double gainOver(const Activation& other) const { return m_scale / other.m_scale; }
+    /// The one with a name that it is like, as a model's code applies that. Empty if there is none.
+    [[nodiscard]] std::optional<Activation> usual() const;
     /// "a GELU", or "missing".
     [[nodiscard]] std::string text() const;
 
@@ -42,6 +50,7 @@ private:
     [[nodiscard]] std::string name() const;
 
     std::vector<Samples> m_variants;  ///< Each is 0 at 0, and at most 1 in size.
+    double m_scale = 1;               ///< What the first was divided by.
 };
 
 }  // namespace layoutscope::auditing

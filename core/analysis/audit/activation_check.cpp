@@ -5,25 +5,12 @@
 #include <algorithm>
 
 #include "core/analysis/audit/activation_finder.h"
+#include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/siblings.h"
 
 namespace layoutscope::auditing {
 namespace {
-
-/// The settings that failed in one way become the first of them, with their count.
-std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& failures) {
-    std::map<std::pair<std::string, std::string>, std::vector<const CheckedSetting*>> groups;
-    for (const CheckedSetting& each : failures) groups[{each.reference.value, each.other.value}].push_back(&each);
-    std::vector<CheckedSetting> checked;
-    for (const auto& [values, group] : groups) {
-        checked.push_back(*group[0]);
-        if (group.size() > 1)
-            checked.back().other.value +=
-                fmt::format(" (as in {} more layer{})", group.size() - 1, group.size() > 2 ? "s" : "");
-    }
-    return checked;
-}
 
 std::string keyAfter(const std::string& layer) {
     return layer + ".activation";
@@ -49,7 +36,7 @@ std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const 
                                  is->text()}});
     }
     if (failures.empty() && comparedAny) return {{{"activations", "kept"}, {"activations", "kept"}, true}};
-    return gathered(failures);
+    return failures;
 }
 
 /// By their keys, the outermost first. Empty if any is not known, since each layer might then have that one.
@@ -73,7 +60,10 @@ std::map<std::string, Activation> namedBy(const std::vector<Pair>& pairs, const 
     for (const Pair& pair : pairs) {
         const Piece& inGraph = pair.other.entry->use ? pair.other : pair.reference;
         const Piece& named = pair.other.entry->use ? pair.reference : pair.other;
-        const bool mayBeAnothers = inGraph.part && !namesActivatedLayer(named.entry->name);
+        // One in the wrong branch fails for that.
+        const auto [least, most] = std::minmax({branchInGraphOf(inGraph), branchNamedBy(named.entry->name)});
+        const bool mayBeAnothers =
+            (inGraph.part && !namesActivatedLayer(named.entry->name)) || (least != Branch::Unknown && least != most);
         const std::optional<Activation> activation = mayBeAnothers ? std::nullopt : finder.after(*inGraph.entry);
         const bool isUpOfFused = activation && named.part && !inGraph.part && activation->isLinear();
         if (activation && !isUpOfFused && !isGuess(pair)) layers.emplace(named.entry->name, *activation);
@@ -85,7 +75,7 @@ std::map<std::string, Activation> namedBy(const std::vector<Pair>& pairs, const 
 std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::vector<Pair>& pairs,
                                          const ActivationFinder& finder) {
     const std::vector<std::pair<std::string, Activation>> stated = statedIn(config);
-    if (stated.empty()) return {};
+    if (stated.empty() || !finder.hasGraph()) return {};
     const auto keyOf = [&](const Activation& activation) {
         const auto found =
             std::ranges::find_if(stated, [&](const auto& each) { return each.second.isLike(activation); });
@@ -118,20 +108,32 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
         if (!key.empty() && (keyOf(activation).empty() || isOnUp))
             failures.push_back({sideOf(key), {keyAfter(layerOf(name)), activation.text()}});
     }
-    if (!failures.empty() || keysOfKins.empty()) return gathered(failures);
+    if (!failures.empty() || keysOfKins.empty()) return failures;
     const CheckedSetting::Side kept = sideOf(keysOfKins.begin()->second);
     return {{kept, {"activation in the graph", kept.value}, true}};
 }
 
 }  // namespace
 
-std::vector<CheckedSetting> checkActivations(const std::vector<Pair>& pairs, const Listing& reference,
-                                             const ModelConfig& referenceConfig, const Listing& other,
+std::vector<CheckedSetting> checkActivations(std::vector<Pair> pairs, const Checkpoint& reference,
+                                             const ModelConfig& referenceConfig, const Checkpoint& other,
                                              const ModelConfig& otherConfig) {
-    const ActivationFinder before(reference);
-    const ActivationFinder after(other);
+    const ActivationFinder before(*reference.listing());
+    const ActivationFinder after(*other.listing());
+    // Their activations were checked when a hard sigmoid's numbers were moved.
+    std::set<const TensorEntry*> ramped;
+    for (const Checkpoint* side : {&reference, &other}) {
+        for (const auto& [weight, bias] : side->isGraph() ? biasesOf(*side) : Links{}) {
+            const std::shared_ptr<const Computation> computation = side->computationOf(bias->name);
+            if (computation && computation->has(Computation::Kind::Ramped)) ramped.insert(weight);
+        }
+    }
+    std::erase_if(pairs, [&](const Pair& pair) {
+        return ramped.contains(pair.reference.entry) || ramped.contains(pair.other.entry);
+    });
     if (!before.hasGraph()) return besideConfig(referenceConfig, pairs, after);
-    return after.hasGraph() ? betweenGraphs(pairs, before, after) : flipped(besideConfig(otherConfig, pairs, before));
+    if (!after.hasGraph()) return flipped(besideConfig(otherConfig, pairs, before));
+    return betweenGraphs(pairs, before, after);
 }
 
 }  // namespace layoutscope::auditing

@@ -24,6 +24,17 @@ bool cutsInParts(const Step& step) {
     return op.find("split") != std::string::npos || op.ends_with("slice") || op == "crop";
 }
 
+/// A rising function may lie on either side of it.
+bool takesLargest(const Step& step) {
+    return step.op == "MaxPool" || step.op == "MAX_POOL_2D";
+}
+
+/// No activation can be moved past it. Norms do not count, since a layer's activation may follow its norm.
+bool averages(const Step& step) {
+    const std::string op = toLower(step.op);
+    return op.ends_with("mean") || op.find("average") != std::string::npos || op == "avgpool";
+}
+
 }  // namespace
 
 /// Follows the result of one layer.
@@ -48,6 +59,28 @@ public:
         const bool isCut = !readers.empty() && !starts.back().fused &&
                            std::ranges::all_of(readers, [](const Step* step) { return cutsInParts(*step); });
         return isCut ? activationOfHalves(readers) : activationFrom(starts);
+    }
+
+    /// Call result() first.
+    [[nodiscard]] Entries nextWeights() const {
+        const auto letsFactorPass = [](const Step* step) {
+            const std::string op = toLower(step->op);
+            return step->node.passing != Passing::Consumed || op == "pad" || op.ends_with("pool") ||
+                   op.ends_with("mean");
+        };
+        Entries weights;
+        for (const Step* step : m_takers) {
+            for (std::size_t steps = 0; steps < kMostSteps && letsFactorPass(step) && !step->node.outputs.empty();
+                 ++steps) {
+                const std::vector<const Step*> readers = readersOf(step->node.outputs[0]);
+                if (readers.size() == 1) step = readers[0];
+            }
+            for (const GraphInput& input : step->node.inputs) {
+                if (input.meaning.axes.find('o') != std::string_view::npos) weights.push_back(constantAt(input.value));
+            }
+        }
+        std::erase(weights, nullptr);
+        return weights;
     }
 
 private:
@@ -109,16 +142,16 @@ private:
             const std::vector<const Step*> readers = readersOf(value);
             if (readers.size() != 1 || readers[0]->node.outputs.size() != 1) break;
             const GraphNode& node = readers[0]->node;
-            const Elementwise::Kind kind = node.elementwise.kind;
+            const bool isArithmetic = node.elementwise.sign != '\0';
             const std::int64_t other = besides(node, value);
             const bool isFirst = node.input(0) == value;
-            const bool keepsStarts = (isFirst && node.passing != Passing::Consumed) ||
-                                     (kind != Elementwise::Kind::Other && (node.inputs.size() == 1 || numberAt(other)));
+            const bool keepsStarts = (isFirst && (node.passing != Passing::Consumed || takesLargest(*readers[0]))) ||
+                                     (isArithmetic && (node.inputs.size() == 1 || numberAt(other)));
             // The first product after a layer of integers is its scale.
             const bool byChannel = (isFirst && node.epsilon) ||
-                                   (kind == Elementwise::Kind::Product && std::exchange(lacksScale, false)) ||
-                                   (kind != Elementwise::Kind::Other && constantAt(other) != nullptr);
-            const bool joins = !keepsStarts && !byChannel && kind == Elementwise::Kind::Sum && other != kNoValue;
+                                   (node.elementwise.scales() && std::exchange(lacksScale, false)) ||
+                                   (isArithmetic && constantAt(other) != nullptr);
+            const bool joins = !keepsStarts && !byChannel && node.elementwise.shifts() && other != kNoValue;
             // A BatchNorm after a sum is no part of the layer, and may become a layer of its own.
             if (!keepsStarts && !joins && (!byChannel || hasJoined)) break;
             hasJoined = hasJoined || joins;
@@ -129,8 +162,8 @@ private:
         return starts;
     }
 
-    [[nodiscard]] std::optional<Activation> activationFrom(const std::vector<Start>& starts) const {
-        std::optional<Activation> activation = evaluatedFrom(starts.back());
+    [[nodiscard]] std::optional<Activation> activationFrom(const std::vector<Start>& starts) {
+        std::optional<Activation> activation = evaluatedFrom(starts.back(), &m_takers);
         if (!activation) return std::nullopt;
         if (activation->isLinear()) {
             activation->mayHideClamp = m_isQuantised;
@@ -160,7 +193,7 @@ private:
         if (bends(found[0]) == bends(found[1])) {
             const std::vector<const Step*> readers = readersOf(starts[0].back().value);
             const bool areMultiplied = readers.size() == 1 && readers == readersOf(starts[1].back().value) &&
-                                       readers[0]->node.elementwise.kind == Elementwise::Kind::Product;
+                                       readers[0]->node.elementwise.scales();
             return areMultiplied ? found[0] : std::nullopt;
         }
         std::optional<Activation>& activation = bends(found[0]) ? found[0] : found[1];
@@ -173,11 +206,10 @@ private:
         const std::vector<const Step*> readers = readersOf(value);
         const auto takesItAsItIs = [&](const Step* step) {
             const GraphNode& node = step->node;
-            if (step->op == "DynamicQuantizeLinear") return true;
+            if (step->op == "DynamicQuantizeLinear" || (averages(*step) && readers.size() == 1)) return true;
             if (besides(node, value) != kNoValue && node.elementwise)
                 return constantAt(besides(node, value)) == nullptr &&
-                       (node.elementwise.kind == Elementwise::Kind::Sum ||
-                        (node.elementwise.kind == Elementwise::Kind::Product && readers.size() == 1));
+                       (node.elementwise.shifts() || (node.elementwise.scales() && readers.size() == 1));
             return node.input(0) == value && std::ranges::any_of(node.inputs, [&](const GraphInput& input) {
                        return input.meaning.axes.find('o') != std::string_view::npos &&
                               constantAt(input.value) != nullptr;
@@ -216,7 +248,9 @@ private:
     }
 
     /// Runs all that depends on the start alone. Empty unless whatever goes on from there is one function of it.
-    [[nodiscard]] std::optional<Activation> evaluatedFrom(const Start& start) const {
+    /// Adds the operators that take it to `takers`.
+    [[nodiscard]] std::optional<Activation> evaluatedFrom(const Start& start,
+                                                          std::vector<const Step*>* takers = nullptr) const {
         std::map<std::int64_t, Samples> known;
         std::set<const Step*> waiting;  // By their addresses, which is their order.
         std::vector<Samples> leaving;
@@ -231,11 +265,13 @@ private:
         learn(start.value, inputs);
         for (std::size_t steps = 0; !waiting.empty(); ++steps) {
             if (steps == kMostSteps) return std::nullopt;
-            const GraphNode& node = waiting.extract(waiting.begin()).value()->node;
+            const Step* step = waiting.extract(waiting.begin()).value();
+            const GraphNode& node = step->node;
             if (const std::optional<Samples> result = resultOf(node, known)) {
                 learn(node.outputs[0], *result);
                 continue;
             }
+            if (takers != nullptr) takers->push_back(step);
             for (const auto& [value, samples] : known) {
                 if (std::ranges::count(node.inputs, value, &GraphInput::value) > 0) leaving.push_back(samples);
             }
@@ -253,6 +289,7 @@ private:
     const Wiring& m_wiring;
     const Links& m_links;
     const Step& m_layer;
+    std::vector<const Step*> m_takers;
     bool m_isQuantised = false;  ///< Its result is. Quantisers leave out a ReLU that the range of the codes implies.
 };
 
@@ -278,6 +315,21 @@ std::optional<Activation> ActivationFinder::after(const TensorEntry& weight) con
     if (!weight.use || uses.empty() || weight.use->role != ConstantRole::Weight || Piece{&weight}.count() == 1)
         return std::nullopt;
     return Tracer(*this, *weight.use->wiring, weight.use->order).result();
+}
+
+std::map<const TensorEntry*, Activation> ActivationFinder::beforeLayers() const {
+    std::map<const TensorEntry*, Activation> layers;
+    for (const auto& [wiring, links] : m_links) {
+        for (std::int64_t order = 0; order < std::ssize(wiring->operators); ++order) {
+            if (std::ranges::count(wiring->operators[order].constants, ConstantRole::Weight, &Wiring::Read::role) == 0)
+                continue;
+            Tracer tracer(*this, *wiring, order);
+            const std::optional<Activation> activation = tracer.result();
+            if (!activation || activation->isLinear()) continue;
+            for (const TensorEntry* weight : tracer.nextWeights()) layers.emplace(weight, *activation);
+        }
+    }
+    return layers;
 }
 
 }  // namespace layoutscope::auditing

@@ -6,6 +6,7 @@
 #include "core/analysis/audit/adapter_config.h"
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/rotations.h"
 #include "core/base/fail.h"
@@ -116,6 +117,16 @@ private:
              {name, name.substr(name.find('.') + 1), "model." + name, "transformer." + name}) {
             if (const TensorEntry* entry = m_base.find(each)) return entry;
         }
+        // Transformers 5 nests the parts of a multimodal model otherwise than its files do.
+        const std::string ending =
+            "." + name.substr(scopeOf(layerOf(blockOf(name).empty() ? name : blockOf(name))).size());
+        const auto suits = [&](const TensorEntry& each) {
+            return each.name.ends_with(ending) && namesTower(each.name) == namesTower(name);
+        };
+        const std::vector<TensorEntry>& tensors = m_base.listing()->tensors;
+        const bool isMultimodal =
+            namesTower(name) || name.find("language_model") != std::string::npos || namesHead(name);
+        if (isMultimodal && std::ranges::count_if(tensors, suits) == 1) return &*std::ranges::find_if(tensors, suits);
         // Mixtral's files keep an older name for its experts than its code has.
         const std::size_t unit = name.find(".mlp.");
         return unit == std::string::npos ? nullptr : targetOf(std::string(name).replace(unit, 4, ".block_sparse_moe"));

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 
+#include <deque>
 #include "core/analysis/audit/misplaced.h"
 #include "core/analysis/audit/shard_rules.h"
 #include "core/analysis/audit/siblings.h"
@@ -29,9 +30,9 @@ constexpr std::size_t kMostPairsAtOnce = 64;
 constexpr std::int64_t kMostElemsAtOnce = 1 << 23;
 
 /// Each is checked by the first pair that it went into and that is ok, or else by the first.
-std::vector<Audit::Input> inputsOfComputedIn(const Audit& audit, const Checkpoint& reference) {
+void addInputsOfComputed(Audit& audit, std::size_t begin, std::size_t end, const Checkpoint& reference) {
     std::map<const TensorEntry*, std::size_t> checkers;
-    for (std::size_t i = 0; i < audit.pairs.size(); ++i) {
+    for (std::size_t i = begin; i < end; ++i) {
         const Expectation& expectation = audit.pairs[i].expectation;
         if (!expectation.computation || expectation.computesOther) continue;
         for (const std::string& name : expectation.computation->inputs) {
@@ -40,22 +41,23 @@ std::vector<Audit::Input> inputsOfComputedIn(const Audit& audit, const Checkpoin
         }
     }
     for (const AuditedPair& pair : audit.pairs) checkers.erase(pair.reference.entry);
-    std::vector<Audit::Input> inputs;
-    inputs.reserve(checkers.size());
-    for (const auto& [entry, pair] : checkers) inputs.push_back({entry, pair});
-    return inputs;
+    for (const auto& [entry, pair] : checkers) audit.inputsOfComputed.push_back({entry, pair});
 }
 
-void checkAll(std::vector<AuditedPair>& pairs, CheckContext& context, const PassControl& control,
-              const AuditWatcher& watcher) {
+/// Checks the pairs from `begin` up to `last`. Its progress is a share of them all.
+void checkAll(std::vector<AuditedPair>& pairs, std::size_t begin, std::size_t last, CheckContext& context,
+              const PassControl& control, const AuditWatcher& watcher) {
     const auto weightOf = [](const Pair& pair) { return static_cast<double>(pair.other.count()) + 1; };
     double total = 0;
-    for (const Pair& pair : pairs) total += weightOf(pair);
     double done = 0;
-    for (std::size_t first = 0, end = 0; first < pairs.size(); first = end) {
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        total += weightOf(pairs[i]);
+        if (i < begin) done = total;
+    }
+    for (std::size_t first = begin, end = begin; first < last; first = end) {
         if (control.stop.stop_requested()) throw Cancelled();
         double weight = 0;
-        for (std::int64_t opened = 0; end < pairs.size() && end - first < kMostPairsAtOnce; ++end) {
+        for (std::int64_t opened = 0; end < last && end - first < kMostPairsAtOnce; ++end) {
             opened += std::max(Piece{pairs[end].reference.entry}.count(), Piece{pairs[end].other.entry}.count());
             if (end > first && opened > kMostElemsAtOnce) break;
             weight += weightOf(pairs[end]);
@@ -94,44 +96,14 @@ void noteOddStorage(std::vector<AuditedPair>& pairs) {
     }
 }
 
-}  // namespace
-
-bool AuditOptions::ignores(const std::string& name) const {
-    return std::ranges::any_of(ignored, [&](const std::string& glob) { return matchesGlob(glob, name); });
-}
-
-bool Audit::ok() const {
-    return unpairedReferences.empty() && std::ranges::all_of(settings, &CheckedSetting::ok) &&
-           std::ranges::all_of(pairs, [](const AuditedPair& pair) { return pair.result && pair.result->ok; }) &&
-           std::ranges::none_of(unpairedOthers, [&](const TensorEntry* entry) { return failsOn(*entry); });
-}
-
-bool Audit::failsOn(const TensorEntry& unpairedOther) const {
-    return intruders.contains(&unpairedOther) || (other->format == "folder" && !unpairedOther.unsupported.empty());
-}
-
-std::vector<std::filesystem::path> Audit::inputs() const {
-    std::vector<std::filesystem::path> files = reference->files;
-    files.insert(files.end(), other->files.begin(), other->files.end());
-    return files;
-}
-
-std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path, const std::stop_token& stop) {
-    auto listing = std::make_shared<Listing>(openListing(weightsAt(path), {}, stop));
-    if (listing->tensors.empty()) fail("{} holds no tensors", path.string());
-    return listing;
-}
-
-Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
-               const AuditOptions& options, const PassControl& control, const AuditWatcher& watcher) {
-    CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}};
-    Sides sides(storedReference, storedOther, options);
-    sides.compute(context.layouts, control.stop);
+/// All but the results of its pairs.
+Audit planOf(Sides& sides, LayoutCache& layouts, const std::stop_token& stop) {
+    const AuditOptions& options = sides.options();
+    sides.compute(layouts, stop);
     const std::shared_ptr<const Listing> reference = sides.reference.listing();
     const std::shared_ptr<const Listing> other = sides.other.listing();
     const Entries allReferences = entriesOf(*reference);
-    context.references = SourceFinder(allReferences);
-    Pairing pairing = sides.pairUp(context.layouts, control.stop);
+    Pairing pairing = sides.pairUp(layouts, stop);
     std::vector<Expectation> expectations = sides.expected
                                                 ? expectationsUnder(*sides.expected, pairing.pairs, *reference, *other)
                                                 : inferExpectations(pairing.pairs, *reference, *other);
@@ -141,9 +113,7 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
     objectToShards(pairing.pairs, *reference, expectations);
 
     // Only now are tensors left out, since each is a sibling to the others.
-    const auto isOutside = [&](const TensorEntry* entry) {
-        return !options.only.empty() && !matchesGlob(options.only, entry->name);
-    };
+    const auto isOutside = [&](const TensorEntry* entry) { return !options.covers(entry->name); };
     const auto isLeftOut = [&](const TensorEntry* entry) { return isOutside(entry) || options.ignores(entry->name); };
     std::erase_if(pairing.ignored, isLeftOut);
     std::set<const TensorEntry*> ignoredByPartner;
@@ -164,20 +134,87 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
                 .ignored = pairing.ignored,
                 .foldedEpsilon = sides.foldedEpsilon};
     if (options.only.empty()) audit.intruders = intrudersIn(pairing, *reference);
-    audit.settings = sides.settings(pairing.pairs, control.stop);
+    audit.settings = sides.settings(pairing.pairs, stop);
     for (std::size_t i = 0; i < expectations.size(); ++i) {
         if (!isLeftOut(pairing.pairs[i].reference.entry) && !options.ignores(pairing.pairs[i].other.entry->name))
             audit.pairs.push_back({pairing.pairs[i], expectations[i]});
     }
+    noteOddStorage(audit.pairs);
+    return audit;
+}
+
+bool matchesInFolders(const std::string& glob, const std::string& name, const AuditOptions& options) {
+    return matchesGlob(glob, name) || std::ranges::any_of(options.paths, [&](const std::string& path) {
+               return !path.empty() && matchesGlob(glob, path + name);
+           });
+}
+
+}  // namespace
+
+bool AuditOptions::ignores(const std::string& name) const {
+    return std::ranges::any_of(ignored, [&](const std::string& glob) { return matchesInFolders(glob, name, *this); });
+}
+
+bool AuditOptions::covers(const std::string& name) const {
+    return only.empty() || matchesInFolders(only, name, *this);
+}
+
+bool Audit::ok() const {
+    return unpairedReferences.empty() && std::ranges::all_of(settings, &CheckedSetting::ok) &&
+           std::ranges::all_of(pairs, [](const AuditedPair& pair) { return pair.result && pair.result->ok; }) &&
+           std::ranges::none_of(unpairedOthers, [&](const TensorEntry* entry) { return failsOn(*entry); });
+}
+
+bool Audit::failsOn(const TensorEntry& unpairedOther) const {
+    return intruders.contains(&unpairedOther) || (other->format == "folder" && !unpairedOther.unsupported.empty());
+}
+
+std::vector<std::filesystem::path> Audit::inputs() const {
+    std::vector<std::filesystem::path> files = reference->files;
+    files.insert(files.end(), other->files.begin(), other->files.end());
+    for (const std::shared_ptr<const Listing>& part : parts)
+        files.insert(files.end(), part->files.begin(), part->files.end());
+    return files;
+}
+
+std::shared_ptr<const Listing> openCheckpoint(const std::filesystem::path& path, const std::stop_token& stop) {
+    auto listing = std::make_shared<Listing>(openListing(weightsAt(path), {}, stop));
+    if (listing->tensors.empty()) fail("{} holds no tensors", path.string());
+    return listing;
+}
+
+Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
+               const AuditOptions& options, const PassControl& control, const AuditWatcher& watcher) {
+    std::vector<std::array<ModelFile, 2>> files = filesToAudit(storedReference, storedOther, control.stop);
+    const auto isIgnoredWhole = [&](const std::array<ModelFile, 2>& each) {
+        return !each[1].path.empty() && std::ranges::all_of(each[1].listing->tensors, [&](const TensorEntry& entry) {
+            return options.ignores(each[1].path + entry.name);
+        });
+    };
+    if (!std::ranges::all_of(files, isIgnoredWhole)) std::erase_if(files, isIgnoredWhole);
+    CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}};
+    std::deque<Sides> sides;
+    std::vector<Audit> plans;
+    std::vector<std::size_t> ends{0};
+    for (const std::array<ModelFile, 2>& each : files) {
+        Sides& own = sides.emplace_back(each[0], each[1], optionsFor(each, options));
+        plans.push_back(planOf(own, context.layouts, control.stop));
+        ends.push_back(ends.back() + plans.back().pairs.size());
+        if (!each[0].path.empty()) own.reference.putBeforeNames(each[0].path);
+        if (!each[1].path.empty()) own.other.putBeforeNames(each[1].path);
+    }
+    Audit audit = joined(std::move(plans), files);
     if (audit.pairs.empty() && audit.unpairedReferences.empty()) {
-        fail("{} has no tensor to audit{}", reference->path.string(),
+        fail("{} has no tensor to audit{}", storedReference->path.string(),
              options.only.empty() ? "" : fmt::format(" whose name matches '{}'", options.only));
     }
-    noteOddStorage(audit.pairs);
     if (watcher.paired) watcher.paired(audit);
-    checkAll(audit.pairs, context, control, watcher);
+    for (std::size_t i = 0; i < sides.size(); ++i) {
+        context.references = SourceFinder(entriesOf(*sides[i].reference.listing()));
+        checkAll(audit.pairs, ends[i], ends[i + 1], context, control, watcher);
+        addInputsOfComputed(audit, ends[i], ends[i + 1], sides[i].reference);
+    }
     noteSwaps(audit.pairs);
-    audit.inputsOfComputed = inputsOfComputedIn(audit, sides.reference);
     return audit;
 }
 

@@ -20,7 +20,12 @@ struct AuditOptions {
     std::optional<double> relative;  ///< These two are as in CompareOptions.
     std::optional<double> absolute;
 
+    /// For the audit's own use: what a glob may have before the name of a file's tensor, in each side's folder.
+    std::array<std::string, 2> paths;
+
     [[nodiscard]] bool ignores(const std::string& name) const;
+    /// Whether `only` lets it in.
+    [[nodiscard]] bool covers(const std::string& name) const;
 };
 
 struct Audit {
@@ -43,6 +48,10 @@ struct Audit {
     std::set<const TensorEntry*> intruders;  ///< The unpaired others that would change the model.
     std::vector<CheckedSetting> settings;
     std::optional<FoldedEpsilon> foldedEpsilon;  ///< Set if BatchNorms were folded.
+    /// If the files of a folder were audited one by one: the listings that the entries above are in.
+    std::vector<std::shared_ptr<const Listing>> parts;
+    /// Of the unpaired references, those that some of these files have, with the name of the one that should too.
+    std::map<const TensorEntry*, std::string> missedBy;
 
     /// Whether every pair and setting is ok, every tensor of the reference has a partner, and nothing left over fails.
     [[nodiscard]] bool ok() const;

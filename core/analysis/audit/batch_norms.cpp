@@ -17,6 +17,8 @@ namespace layoutscope::auditing {
 namespace {
 
 constexpr std::size_t kMostLayersTried = 16;
+/// Keras numbers each class of layers by itself, so none is nearer than another.
+constexpr std::size_t kMostKerasLayersTried = 256;
 constexpr std::size_t kNormsShowingEpsilon = 24;
 /// At this likeness no other layer need be tried.
 constexpr double kSurelyFolded = 1.995;
@@ -40,7 +42,8 @@ struct Norm {
     std::vector<Site> sites;  ///< The likeliest first.
     std::optional<Site> site;
     bool standsAlone = false;  ///< Its layers all arrived as they were.
-    bool keepsScale = false;   ///< A graph multiplies by its scale, so it went into no layer.
+    bool keepsScale = false;   ///< A graph shows that it went into no layer before it.
+    bool goesForward = false;  ///< It went into the layer after it.
     std::string mergedBias;    ///< Of such a layer, if it went into the norm's shift.
     double epsilon = 0;
 };
@@ -93,8 +96,14 @@ public:
         }
     }
 
-    /// Whether the target has a tensor with the variances, which are then not folded.
+    /// Whether the target has a tensor with the variances, which are then not folded. A graph stores fresh ones once
+    /// for all its norms, so the scale must then tell.
     bool keepsStatistics(const Norm& norm, const Checkpoint& target) {
+        if (m_toGraph && isConstant({m_source.find(norm.variance)}) && !norm.gamma.empty() &&
+            !isConstant({m_source.find(norm.gamma)}))
+            return m_shown.likenessTo(Formula("x"), {{"x", entry(norm.gamma)}}, [](const TensorEntry* each) {
+                return !usesOf(each->use).empty() && each->use->wiring->operators[each->use->order].node.epsilon;
+            }) >= kSurelyShown;
         if (target.find(norm.variance) != nullptr) return true;
         const bool onlyVariances = target.isGraph();
         return m_shown.likenessTo(Formula("x"), {{"x", entry(norm.variance)}}, [&](const TensorEntry* each) {
@@ -107,9 +116,11 @@ public:
         norm.sites = sitesNear(norm);
         double best = search::kNearlyEqual;
         norm.standsAlone = true;
+        std::set<std::string> unchanged;
         for (const Site& site : norm.sites) {
             const double plain = m_shown.likenessTo(Formula("x"), {{"x", entry(site.weight)}});
             norm.standsAlone = norm.standsAlone && plain >= kSurelyShown;
+            if (plain >= kSurelyShown) unchanged.insert(site.weight);
             for (const double epsilon : {norm.epsilon, kUsualEpsilons[norm.epsilon == kUsualEpsilons[1] ? 0 : 1]}) {
                 const double folded =
                     m_shown.likenessTo(weightFormula(norm, site, epsilon), operandsOf(norm, site.weight));
@@ -119,19 +130,25 @@ public:
             }
             if (best >= kSurelyFolded) break;
         }
-        if (best >= kSurelyFolded || !m_toGraph || isConstant({m_source.find(norm.variance)})) return;
+        if (namesKerasVariable(norm.variance) && !norm.standsAlone)
+            std::ranges::stable_partition(norm.sites,
+                                          [&](const Site& site) { return !unchanged.contains(site.weight); });
+        if (best >= kSurelyFolded || !m_toGraph) return;
         Norm alone = norm;
         alone.site.reset();
         const Result scale = resultsOf(alone, norm.epsilon)[0];
         norm.keepsScale =
-            m_shown.likenessTo(scale.formula, operandsOf(norm, scale.subject)) >= std::max(best, kSurelyShown);
+            (!isConstant({m_source.find(norm.variance)}) &&
+             m_shown.likenessTo(scale.formula, operandsOf(norm, scale.subject)) >= std::max(best, kSurelyShown));
+        norm.goesForward = !norm.keepsScale && wentIntoNextLayer(norm, std::max(best, kSurelyShown));
+        norm.keepsScale = norm.keepsScale || norm.goesForward;
         norm.standsAlone = norm.standsAlone || norm.keepsScale;
         if (norm.keepsScale) norm.site.reset();
     }
 
     /// A graph that keeps a layer and scales its result may still add the layer's bias only once, with the shift.
     void mergeBias(Norm& norm, std::span<const Norm> all) {
-        for (const Site& site : norm.site ? std::vector<Site>{} : norm.sites) {
+        for (const Site& site : norm.site || norm.goesForward ? std::vector<Site>{} : norm.sites) {
             if (site.bias.empty() || entry(site.bias).shape != entry(norm.variance).shape) continue;
             if (std::ranges::any_of(all, [&](const Norm& each) { return each.site && each.site->bias == site.bias; }))
                 continue;
@@ -200,6 +217,19 @@ private:
         return operands;
     }
 
+    /// Whether a dense layer's inputs show its scale better than this. foldIntoDenseLayers() then takes it on.
+    [[nodiscard]] bool wentIntoNextLayer(const Norm& norm, double rival) {
+        return std::ranges::any_of(m_weights, [&](const std::string& name) {
+            const TensorEntry& weight = *m_source.find(name);
+            const Site site{.axis = 1 - outputAxesOf(weight)[0]};
+            if (weight.use || weight.shape.size() != 2 ||
+                weight.shape[site.axis] != m_source.find(norm.variance)->shape[0])
+                return false;
+            const double folded = m_shown.likenessTo(weightFormula(norm, site, norm.epsilon), operandsOf(norm, name));
+            return folded > rival && folded > (2 + m_shown.likenessTo(Formula("x"), {{"x", weight}})) / 2;
+        });
+    }
+
     [[nodiscard]] bool showsShiftOf(const Norm& norm) {
         const Result shift = resultsOf(norm, norm.epsilon)[1];
         return m_shown.likenessTo(shift.formula, operandsOf(norm, shift.subject)) >= kSurelyShown;
@@ -231,8 +261,9 @@ private:
     static std::vector<std::size_t> outputAxesOf(const TensorEntry& weight) {
         const std::size_t last = weight.shape.size() - 1;
         if (weight.use && weight.use->axes.find('o') <= last) return {weight.use->axes.find('o')};
-        if (leafOf(weight.name) == "weight") return {0, 1};
-        return {last, last - 1};
+        const bool outputsFirst = leafOf(weight.name) == "weight";
+        if (last == 1) return {outputsFirst ? 0 : last};
+        return outputsFirst ? std::vector<std::size_t>{0, 1} : std::vector{last, last - 1};
     }
 
     /// The weights with as many outputs as it has channels, in the nearest scope that has any.
@@ -253,7 +284,8 @@ private:
                 .weight = name,
                 .label = roleOf(within).empty() && within == leafOf(within) ? fmt::format("{} before", gap) : within};
             std::int64_t remoteness = -std::ssize(scope);
-            site.bias = beside(m_source, name, {"bias", "1"});
+            const TensorEntry* bias = m_source.biasBeside(name);
+            site.bias = bias != nullptr ? bias->name : namesKerasVariable(name) ? "" : beside(m_source, name, {"bias"});
             if (variance.use) {
                 if (!weight.use || !leadsStraightTo(*weight.use, *variance.use)) continue;
                 site = {.weight = name, .bias = inSameOperator(m_source, *weight.use, ConstantRole::Bias)};
@@ -269,12 +301,13 @@ private:
                     std::tuple(remoteness, i, within == leafOf(within) ? 0 : 1, gap < 0 ? INT32_MAX - gap : gap), site);
             }
         }
+        const std::size_t most = namesKerasVariable(norm.variance) ? kMostKerasLayersTried : kMostLayersTried;
         std::vector<Site> sites;
         for (const auto& [rank, site] : ranked) {
             // No norm is folded into a layer that runs after it.
             const bool isLater = std::get<3>(rank) > INT32_MAX && std::get<3>(ranked.begin()->first) <= INT32_MAX &&
                                  numbersOf(leafOf(layerOf(site.weight))).size() == 1;
-            if (std::get<0>(rank) == std::get<0>(ranked.begin()->first) && !isLater && sites.size() < kMostLayersTried)
+            if (std::get<0>(rank) == std::get<0>(ranked.begin()->first) && !isLater && sites.size() < most)
                 sites.push_back(site);
         }
         return sites;

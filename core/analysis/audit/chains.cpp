@@ -17,10 +17,7 @@ constexpr std::size_t kMostLinks = 8;
 
 /// Of an operator that only combines its two inputs, element by element; else 0.
 char signOf(const Wiring::Operator& step) {
-    static const std::map<std::string, char> kSigns{{"add", '+'},      {"sub", '-'}, {"subtract", '-'}, {"mul", '*'},
-                                                    {"multiply", '*'}, {"div", '/'}, {"divide", '/'}};
-    const auto sign = kSigns.find(toLower(step.op));
-    return sign == kSigns.end() || step.node.inputs.size() != 2 ? '\0' : sign->second;
+    return step.node.inputs.size() == 2 ? step.node.elementwise.sign : '\0';
 }
 
 class ChainFinder {
@@ -40,7 +37,7 @@ public:
                 if (!chain) continue;
                 if (!chain->weight.empty()) addFactorsBefore(*chain, *wiring, wiring->operators[order]);
                 const Wiring::Operator* last = &wiring->operators[order];
-                while (last->readers.size() == 1 && chain->links.size() < kMostLinks &&
+                while (last->readers.size() == 1 && !last->node.activation && chain->links.size() < kMostLinks &&
                        extend(*chain, *wiring, last->readers[0])) {
                     taken[last->readers[0]] = true;
                     last = &wiring->operators[last->readers[0]];
@@ -80,16 +77,6 @@ private:
             if (!link || !link->scales() || Piece{m_graph.find(link->name)}.count() != 1) break;
             chain.before.push_back(*link);
         }
-        if (!chain.before.empty() || sources.size() != 1 || signOf(*sources[0]) != '*') return;
-        const std::vector<const Wiring::Operator*> factors = sourcesOf(*sources[0]);
-        const auto shiftsErf = [&](const Wiring::Operator* each) {
-            return signOf(*each) == '+' && sourcesOf(*each).size() == 1 && toLower(sourcesOf(*each)[0]->op) == "erf";
-        };
-        const auto mayHalve = [&](const Wiring::Operator* each) {
-            const std::optional<ChainLink> link = linkOf(wiring, *each);
-            return link && link->scales();
-        };
-        chain.followsDoubledGelu = std::ranges::any_of(factors, shiftsErf) && std::ranges::none_of(factors, mayHalve);
     }
 
     /// Empty unless the operator only scales or shifts its input by a constant.
@@ -249,6 +236,10 @@ std::set<std::string> lostFactors(const Checkpoint& source, const Checkpoint& ta
     for (const std::vector<ChainLink>& run : runsIn(target)) {
         for (const ChainLink& link : run) shown.push_back(productsOf({&link, 1}, target).back());
     }
+    for (const TensorEntry& entry : target.listing()->tensors) {
+        if (entry.quantised && Piece{&entry}.count() == 1)
+            shown.push_back(productsOf({{{'*', entry.name}}}, target).back());
+    }
     std::set<std::string> lost;
     for (const std::vector<ChainLink>& run : runsIn(source)) {
         for (std::size_t own = 0; own < run.size(); ++own) {
@@ -279,6 +270,8 @@ bool leadsStraightTo(const ConstantUse& from, const ConstantUse& to) {
 }
 
 bool changesNothing(const TensorEntry& constant) {
+    if (const std::optional<double> neutral = constant.use ? std::nullopt : neutralValueOf(constant.name))
+        return isAll({&constant}, *neutral);
     if (usesOf(constant.use).empty()) return false;
     const ConstantUse& use = *constant.use;
     const char sign = signOf(use.wiring->operators[use.order]);

@@ -15,11 +15,10 @@ struct ChainLink {
 };
 
 struct Chain {
-    std::string weight;               ///< Empty if it starts with a scale or a shift.
-    std::size_t axis = 0;             ///< Of the weight's outputs.
-    std::vector<ChainLink> links;     ///< The layer's bias is the first.
-    std::vector<ChainLink> before;    ///< The single numbers that scale the layer's input, the last first.
-    bool followsDoubledGelu = false;  ///< Its input is x * (1 + erf(...)), with no half.
+    std::string weight;             ///< Empty if it starts with a scale or a shift.
+    std::size_t axis = 0;           ///< Of the weight's outputs.
+    std::vector<ChainLink> links;   ///< The layer's bias is the first.
+    std::vector<ChainLink> before;  ///< The single numbers that scale the layer's input, the last first.
 };
 
 /// By its operators. A BatchNorm counts once it has been turned into a scale and a shift.
@@ -39,7 +38,8 @@ struct Chain {
 
 /// Whether the result of one constant's operator reaches the other's with nothing but a bias added.
 [[nodiscard]] bool leadsStraightTo(const ConstantUse& from, const ConstantUse& to);
-/// Whether a graph only multiplies by it and it is all ones, or only adds it and it is all zeros.
+/// Whether a graph only multiplies by it and it is all ones, or only adds it and it is all zeros. A checkpoint's
+/// names must say which it does.
 [[nodiscard]] bool changesNothing(const TensorEntry& constant);
 
 }  // namespace layoutscope::auditing

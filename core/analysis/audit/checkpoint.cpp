@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/pairing.h"
 #include "core/analysis/measure/tolerance_rules.h"
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/io/reader.h"
 #include "core/tensor/spill_buffer.h"
 #include "core/values/spacing.h"
@@ -38,8 +41,43 @@ const TensorEntry* Checkpoint::find(const std::string& name) const {
     return place == m_places.end() ? nullptr : &tensors[place->second];
 }
 
+const TensorEntry* Checkpoint::biasBeside(const std::string& weight) const {
+    const std::string scope = scopeOf(weight);
+    const std::string leaf = leafOf(weight);
+    if (foldedBiases.contains(weight)) return find(foldedBiases.at(weight));
+    if (namesKerasVariable(weight)) {
+        // A bias comes last, after the second kernel of a separable layer.
+        const std::int64_t place = parseInteger(leaf).value_or(0);
+        const TensorEntry* next = find(scope + std::to_string(place + 1));
+        const TensorEntry* own = find(weight);
+        const bool isShift =
+            next != nullptr && own != nullptr && own->shape.size() == 1 && place == 0 && find(scope + "2") == nullptr;
+        return isShift || (next != nullptr && own != nullptr && next->shape.size() < own->shape.size()) ? next
+                                                                                                        : nullptr;
+    }
+    const std::string ending = weight.substr(scope.size() + leaf.size());
+    if (leaf == "gamma") return find(scope + "beta" + ending);
+    return leaf == "weight" || leaf == "kernel" || leaf == "pointwise_kernel" ? find(scope + "bias" + ending) : nullptr;
+}
+
 bool Checkpoint::isGraph() const {
     return std::ranges::any_of(m_listing->tensors, [](const TensorEntry& entry) { return entry.use.has_value(); });
+}
+
+std::shared_ptr<const Wiring> Checkpoint::wiring() const {
+    std::set<std::shared_ptr<const Wiring>> graphs;
+    for (const TensorEntry& entry : m_listing->tensors) {
+        if (entry.use && entry.use->wiring) graphs.insert(entry.use->wiring);
+    }
+    return graphs.size() == 1 ? *graphs.begin() : nullptr;
+}
+
+std::map<std::int64_t, std::string> Checkpoint::constantsOf(const Wiring& graph) const {
+    std::map<std::int64_t, std::string> names;
+    for (const TensorEntry& entry : m_listing->tensors) {
+        if (entry.use && entry.use->wiring.get() == &graph) names[entry.use->constant] = entry.name;
+    }
+    return names;
 }
 
 Listing& Checkpoint::edit() {
@@ -53,7 +91,11 @@ void Checkpoint::compute(const std::string& name, Computation::Kind kind, const 
     operands.emplace("x", before);
     Computed& computed = m_computed[name];
     Computation computation = computed.computation ? *computed.computation : Computation{.original = before};
-    computation.inputs.insert(computation.inputs.end(), inputs.begin(), inputs.end());
+    for (const std::string& input : inputs) {
+        computation.inputs.push_back(input);
+        const std::shared_ptr<const Computation> earlier = input != name ? computationOf(input) : nullptr;
+        if (earlier) std::ranges::copy(earlier->inputs, std::back_inserter(computation.inputs));
+    }
     if (formula.hasArithmetic() || formula.names()[0] != "x") {
         computation.steps.push_back({kind, formula.text()});
         for (const auto& [symbol, entry] : operands) computed.arithmetic = narrowedTo(computed.arithmetic, entry);
@@ -102,8 +144,23 @@ void Checkpoint::noteCancelling(const std::string& name, double size) {
     largest = [size, earlier = largest] { return std::max(size, earlier ? earlier() : 0); };
 }
 
-void Checkpoint::rewire(std::span<const GraphNode> nodes) {
-    for (TensorEntry& entry : edit().tensors) {
+void Checkpoint::rewire(std::span<const Wiring::Operator> operators,
+                        const std::map<std::int64_t, std::string>& constants) {
+    std::vector<TensorEntry>& tensors = edit().tensors;
+    const auto renumbered = [&](std::int64_t value) -> std::int64_t {
+        if (constants.contains(value)) return find(constants.at(value)) - tensors.data();
+        return value == kNoValue ? kNoValue : value + std::ssize(tensors);
+    };
+    std::vector<GraphNode> nodes;
+    for (const Wiring::Operator& step : operators) {
+        GraphNode& node = nodes.emplace_back(step.node);
+        node.op = step.op;
+        node.name = step.names[0];
+        node.outputNames.assign(step.names.begin() + 1, step.names.end());
+        for (GraphInput& input : node.inputs) input.value = renumbered(input.value);
+        for (std::int64_t& output : node.outputs) output = renumbered(output);
+    }
+    for (TensorEntry& entry : tensors) {
         if (entry.use) entry.use->wiring = nullptr;
     }
     recordUses(nodes, {}, edit());
@@ -113,6 +170,11 @@ void Checkpoint::add(TensorEntry entry) {
     if (find(entry.name) != nullptr) return;
     m_places.emplace(entry.name, m_listing->tensors.size());
     edit().tensors.push_back(std::move(entry));
+}
+
+void Checkpoint::putBeforeNames(const std::string& path) {
+    std::ignore = find("");
+    for (TensorEntry& entry : edit().tensors) entry.name.insert(0, path);
 }
 
 void Checkpoint::addFile(const std::filesystem::path& path) {

@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "core/analysis/audit/piece.h"
-#include "core/io/graph.h"
+#include "core/io/wiring.h"
 #include "core/values/formula.h"
 
 namespace layoutscope::auditing {
@@ -32,7 +32,10 @@ struct Computation {
         Chained,
         Joined,
         Strength,
-        Unblocked
+        Unblocked,
+        Cut,
+        Repeated,
+        Ramped
     };
     struct Step {
         Kind kind = Kind::Declared;
@@ -56,8 +59,15 @@ public:
     [[nodiscard]] const std::shared_ptr<const Listing>& listing() const { return m_listing; }
     /// Null if there is none.
     [[nodiscard]] const TensorEntry* find(const std::string& name) const;
+    /// The bias of this weight's layer, by their names or by what was folded. Null if there is none.
+    [[nodiscard]] const TensorEntry* biasBeside(const std::string& weight) const;
     /// Whether an operator reads any of its tensors.
     [[nodiscard]] bool isGraph() const;
+
+    /// Null unless it is one graph.
+    [[nodiscard]] std::shared_ptr<const Wiring> wiring() const;
+    /// Their names, by their values in that graph.
+    [[nodiscard]] std::map<std::int64_t, std::string> constantsOf(const Wiring& graph) const;
 
     /// Replaces a tensor, which is `x` in the formula. `inputs` are the operands that belong to this checkpoint.
     void compute(const std::string& name, Computation::Kind kind, const Formula& formula, Operands operands,
@@ -71,11 +81,14 @@ public:
 
     /// Says that a computed tensor is a sum of terms of about this size, which its formula does not show.
     void noteCancelling(const std::string& name, double size);
-    /// Gives the tensors their uses in another graph, as recordUses() does. Those that it does not read keep only their
-    /// role.
-    void rewire(std::span<const GraphNode> nodes);
+    /// Gives the tensors their uses in another graph, as recordUses() does. `constants` says which of its values they
+    /// are. Those that it does not read keep only their role.
+    void rewire(std::span<const Wiring::Operator> operators, const std::map<std::int64_t, std::string>& constants);
 
     void add(TensorEntry entry);
+    /// Puts a folder's path before the names in the listing. Those that it is asked for stay as they were. No entry
+    /// moves, if this was first called with no path.
+    void putBeforeNames(const std::string& path);
     /// Records a file that the checkpoint turns out to depend on.
     void addFile(const std::filesystem::path& path);
 

@@ -20,7 +20,10 @@ void mergeAdapter(Checkpoint& base, const std::filesystem::path& folder,
 /// Applies a convention's `values` to the tensors that `settled` lacks, and adds their names to it.
 /// Throws an Error if a size or an operand is missing.
 void computeDeclared(const Convention& convention, Checkpoint& source, const Checkpoint& target,
-                     std::set<std::string>& settled, LayoutCache& cache);
+                     const ModelConfig& config, std::set<std::string>& settled, LayoutCache& cache);
+
+/// Makes a constant of each number that an operator scales or shifts by and holds among its settings, as ncnn's do.
+void spellOutNumbers(Checkpoint& graph);
 
 /// Takes filters and biases out of the padded blocks of channels that ONNX Runtime puts them in for one processor.
 void unblockFilters(Checkpoint& graph, const Checkpoint& opposite, LayoutCache& cache);
@@ -57,13 +60,21 @@ void moveScales(Checkpoint& source, Checkpoint& target, const PartnerValues& par
 void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convention& convention,
                      const ModelConfig& config, LayoutCache& cache);
 
+/// Repeats a tensor along new axes, where a graph for one size holds it so and in no other way.
+void repeatAsShown(Checkpoint& source, const Checkpoint& target, LayoutCache& cache);
+
+/// Moves the factor on an activation's result into the next layer, and a hard sigmoid's slope and shift into the layer
+/// before it, where a graph's activation lacks those.
+void moveNumbersOfActivations(Checkpoint& source, const Checkpoint& target, LayoutCache& cache);
+
 /// Adds the keys and queries that each of DeBERTa's layers makes of the relative positions, where a graph holds those
 /// in place of the table.
 void projectRelativePositions(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                               LayoutCache& cache);
 
 /// Applies weight norms whose lengths the target lacks, and joins the halves of experts that it stacks whole. For a
-/// graph, it also adds Gemma's 1 to the norms and puts T5's factor into its last one, where the graph shows that.
+/// graph, it also adds Gemma's 1 to the norms, puts T5's factor into its last one and Keras's rescaling into the first
+/// layer, where the graph shows that.
 void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
 
 /// Lays out the weights of PyTorch's recurrent layers as the target's operator needs them.

@@ -2,62 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "core/analysis/audit/operator_call.h"
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/tensor/dtype_names.h"
 
 namespace layoutscope::auditing {
 namespace {
 
-using Integers = std::vector<std::int64_t>;
-
-HeldArray arrayOf(const std::vector<double>& numbers, bool isWhole = true) {
-    HeldArray array({std::ssize(numbers)}, isWhole);
-    array.values.assign(numbers.begin(), numbers.end());
-    return array;
-}
-
-Integers firstIntegers(std::int64_t count) {
-    Integers numbers(count);
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return numbers;
-}
-
-/// An operator with its inputs.
-struct Call {
-    [[nodiscard]] bool has(std::size_t place) const { return place < inputs.size() && inputs[place] != nullptr; }
-    [[nodiscard]] const HeldArray& operator[](std::size_t place) const {
-        if (!has(place)) fail("an input is missing");
-        return *inputs[place];
-    }
-    [[nodiscard]] double number(std::string_view name, double whenAbsent) const {
-        const auto found = settings.find(name);
-        // A writer may leave a zero out.
-        return found == settings.end() ? whenAbsent : found->second.empty() ? 0 : found->second[0];
-    }
-    [[nodiscard]] std::int64_t integer(std::string_view name, double whenAbsent) const {
-        return arrayOf({number(name, whenAbsent)}).integers()[0];
-    }
-    /// Later versions of ONNX take as an input what earlier ones had as an attribute.
-    [[nodiscard]] Integers list(std::size_t place, std::string_view name = "") const {
-        const auto found = settings.find(name);
-        return has(place)                ? inputs[place]->integers()
-               : found == settings.end() ? Integers{}
-                                         : arrayOf(found->second).integers();
-    }
-    [[nodiscard]] double scalar(std::size_t place) const { return reshaped((*this)[place], {}).values[0]; }
-
-    const OperatorSettings& settings;
-    std::span<const HeldArray* const> inputs;
-};
-
+using Call = OperatorCall;
 using Runner = std::function<HeldArray(const Call&)>;
-
-HeldArray mappedBy(HeldArray array, const std::function<double(double)>& function) {
-    std::ranges::transform(array.values, array.values.begin(), function);
-    return array;
-}
 
 Runner unary(const std::function<double(double)>& function) {
     return [=](const Call& call) { return mappedBy(call[0], function); };
@@ -89,7 +44,7 @@ HeldArray runReshape(const Call& call) {
     }
     if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
         *open = 1;
-        *open = std::ssize(call[0].values) / std::max<std::int64_t>(std::ssize(HeldArray(shape).values), 1);
+        *open = elementCount(call[0].shape) / std::max<std::int64_t>(elementCount(HeldArray::hollow(shape).shape), 1);
     }
     return reshaped(call[0], shape);
 }
@@ -153,9 +108,9 @@ HeldArray runTile(const Call& call) {
 }
 
 HeldArray runShape(const Call& call) {
-    const HeldArray extents = arrayOf({call[0].shape.begin(), call[0].shape.end()});
-    const HeldArray start = arrayOf({call.number("start", 0)});
-    const HeldArray end = arrayOf({call.number("end", HUGE_VAL)});
+    const HeldArray extents = vectorOf({call[0].shape.begin(), call[0].shape.end()});
+    const HeldArray start = vectorOf({call.number("start", 0)});
+    const HeldArray end = vectorOf({call.number("end", HUGE_VAL)});
     return runSlice({call.settings, std::array{&extents, &start, &end}});
 }
 
@@ -163,19 +118,20 @@ HeldArray runConstantOfShape(const Call& call) {
     const auto fill = call.settings.find("value");
     if (fill != call.settings.end() && fill->second.empty()) fail("its value cannot be read");
     const bool isWhole = fill != call.settings.end() && fill->second.back() != 0;
-    return broadcast(reshaped(arrayOf({call.number("value", 0)}, isWhole), {}), call[0].integers());
+    return broadcast(reshaped(vectorOf({call.number("value", 0)}, isWhole), {}), call[0].integers());
 }
 
 HeldArray runRange(const Call& call) {
     const double first = call.scalar(0);
     const double step = call.scalar(2);
-    HeldArray result(arrayOf({std::fmax(std::ceil((call.scalar(1) - first) / step), 0)}).integers(), call[0].isWhole);
+    HeldArray result(vectorOf({std::fmax(std::ceil((call.scalar(1) - first) / step), 0)}).integers(), call[0].isWhole);
     for (double i = 0; double& value : result.values) value = first + step * i++;
     return result;
 }
 
 HeldArray runWhere(const Call& call) {
     HeldArray result = broadcast(call[2], commonShape(call[0].shape, commonShape(call[1].shape, call[2].shape)));
+    if (call[0].isHollow || call[1].isHollow) return HeldArray::hollow(result.shape);
     const HeldArray conditions = broadcast(call[0], result.shape);
     const HeldArray chosen = broadcast(call[1], result.shape);
     for (std::size_t i = 0; i < result.values.size(); ++i) {
@@ -224,6 +180,7 @@ HeldArray runGatherNd(const Call& call) {
 }
 
 HeldArray runScatterNd(const Call& call) {
+    if (call[0].isHollow || call[1].isHollow || call[2].isHollow) return HeldArray::hollow(call[0].shape);
     const Slices slices(call[0], call[1]);
     const std::int64_t run = elementCount({slices.shape.begin() + 1, slices.shape.end()});
     if (std::ssize(call[2].values) != std::ssize(slices.picked) * run) fail("its updates do not suit its coordinates");
@@ -240,10 +197,88 @@ HeldArray runFlatten(const Call& call) {
     return reshaped(call[0], {elementCount({first, middle}), elementCount({middle, call[0].shape.end()})});
 }
 
-/// Models resize their tables for any size of picture, which at the usual one changes nothing.
-HeldArray runResize(const Call& call) {
-    if (call[3].integers() != call[0].shape) fail("it changes the size");
-    return call[0];
+HeldArray runSplit(const Call& call) {
+    const std::size_t axis = call[0].axis(call.integer("axis", 0));
+    const auto parts = static_cast<std::int64_t>(call.outputs);
+    const Integers sizes = call.has(1) ? call.list(1) : Integers(parts, (call[0].shape[axis] + parts - 1) / parts);
+    if (sizes.size() != call.outputs || call.settings.contains("split")) fail("its sizes are malformed");
+    const double first = std::accumulate(sizes.begin(), sizes.begin() + static_cast<std::ptrdiff_t>(call.output), 0.0);
+    const std::array bounds{vectorOf({first}), vectorOf({first + static_cast<double>(sizes[call.output])}),
+                            vectorOf({static_cast<double>(axis)})};
+    return runSlice({call.settings, std::array{&call[0], bounds.data(), &bounds[1], &bounds[2]}});
+}
+
+HeldArray runGather(const Call& call) {
+    const std::size_t axis = call[0].axis(call.integer("axis", 0));
+    if (call[1].isHollow) return gathered(HeldArray::hollow(call[0].shape), axis, {}, call[1].shape);
+    return gathered(call[0], axis, call[1].integers(), call[1].shape);
+}
+
+HeldArray runCumSum(const Call& call) {
+    if (call.integer("exclusive", 0) != 0 || call.integer("reverse", 0) != 0) fail("it sums unusually");
+    HeldArray result = call[0];
+    const std::size_t axis = result.axis(vectorOf({call.scalar(1)}).integers()[0]);
+    const std::int64_t stride = denseStrides(result.shape)[axis];
+    for (std::int64_t i = 0; i < std::ssize(result.values); ++i) {
+        if (i / stride % result.shape[axis] > 0) result.values[i] += result.values[i - stride];
+    }
+    return result;
+}
+
+HeldArray runMod(const Call& call) {
+    return combined(call[0], call[1], [truncates = call.integer("fmod", 0) != 0](double a, double b) {
+        return truncates ? std::fmod(a, b) : a - b * std::floor(a / b);
+    });
+}
+
+/// Only its shape.
+HeldArray runEinsum(const Call& call) {
+    constexpr std::string_view kKey = "equation=";
+    const auto setting = call.settings.lower_bound(kKey);
+    std::string equation =
+        setting != call.settings.end() && setting->first.starts_with(kKey) ? setting->first.substr(kKey.size()) : "";
+    std::erase(equation, ' ');
+    const std::size_t arrow = equation.find("->");
+    if (arrow == std::string::npos) fail("its equation names no result");
+    std::map<char, std::int64_t> extents;
+    for (std::size_t place = 0;
+         const std::string_view letters : split(std::string_view(equation).substr(0, arrow), ',')) {
+        const Shape& shape = call[place++].shape;
+        if (letters.size() != shape.size()) fail("its equation does not suit its inputs");
+        for (std::size_t axis = 0; axis < shape.size(); ++axis)
+            extents[letters[axis]] = std::max(extents[letters[axis]], shape[axis]);
+    }
+    Shape shape;
+    for (const char letter : equation.substr(arrow + 2)) shape.push_back(extents[letter]);
+    return HeldArray::hollow(shape);
+}
+
+HeldArray runSoftmax(const Call& call) {
+    const HeldArray powers = mappedBy(call[0], [](double x) { return std::exp(x); });
+    return combined(powers, reduced(powers, {call.integer("axis", -1)}), std::divides{});
+}
+
+/// The axes stay, with an extent of 1.
+HeldArray meanOf(const HeldArray& array, const Integers& axes) {
+    const HeldArray sums = reduced(array, axes);
+    const double share = static_cast<double>(elementCount(sums.shape)) / static_cast<double>(elementCount(array.shape));
+    return mappedBy(sums, [=](double sum) { return sum * share; });
+}
+
+Integers axesFrom(const HeldArray& array, std::int64_t first) {
+    Integers axes = firstIntegers(array.rank());
+    axes.erase(axes.begin(), axes.begin() + static_cast<std::ptrdiff_t>(array.axis(first)));
+    return axes;
+}
+
+HeldArray runLayerNormalization(const Call& call) {
+    const Integers axes = axesFrom(call[0], call.integer("axis", -1));
+    const HeldArray centred = combined(call[0], meanOf(call[0], axes), std::minus{});
+    const HeldArray normed = combined(centred, meanOf(combined(centred, centred, std::multiplies{}), axes),
+                                      [epsilon = call.number("epsilon", 1e-5)](double x, double variance) {
+                                          return x / std::sqrt(variance + epsilon);
+                                      });
+    return combined(combined(normed, call[1], std::multiplies{}), call.has(2) ? call[2] : HeldArray(), std::plus{});
 }
 
 HeldArray runClip(const Call& call) {
@@ -262,17 +297,25 @@ HeldArray runGemm(const Call& call) {
                     });
 }
 
-/// Sums `term` of each value, and gives `finish` that sum and the number of its terms.
-Runner reduction(double (*term)(double), double (*finish)(double, double)) {
+using Reducer = std::function<HeldArray(const HeldArray&, const Integers& axes)>;
+
+Runner reduction(const Reducer& reduce) {
     return [=](const Call& call) {
         Integers axes = call.list(1, "axes");
         if (axes.empty() && call.integer("noop_with_empty_axes", 0) != 0) return call[0];
         if (axes.empty()) axes = firstIntegers(call[0].rank());
-        const HeldArray sums = summed(mappedBy(call[0], term), axes);
-        const double count = static_cast<double>(call[0].values.size()) / static_cast<double>(sums.values.size());
-        HeldArray result = mappedBy(sums, [=](double sum) { return finish(sum, count); });
+        const HeldArray result = reduce(call[0], axes);
         return call.integer("keepdims", 1) != 0 ? result : withoutAxes(result, axes);
     };
+}
+
+Runner reduction(const std::function<double(double, double)>& function, double start) {
+    return reduction(
+        [=](const HeldArray& array, const Integers& axes) { return reduced(array, axes, function, start); });
+}
+
+HeldArray lengthOf(const HeldArray& array, const Integers& axes) {
+    return reduced(array, axes, [](double a, double b) { return std::hypot(a, b); });
 }
 
 HeldArray runBatchNormalization(const Call& call) {
@@ -280,16 +323,13 @@ HeldArray runBatchNormalization(const Call& call) {
     byChannel[call[0].axis(1)] = call[0].shape[1];
     // In training it takes the statistics of its input, which is how PyTorch standardises a filter.
     const bool trains = call.integer("training_mode", 0) != 0;
-    const auto meanOf = [&](const HeldArray& array) {
-        Integers others = firstIntegers(array.rank());
-        std::erase(others, 1);
-        const double share = static_cast<double>(array.shape[1]) / static_cast<double>(array.values.size());
-        return mappedBy(summed(array, others), [=](double sum) { return sum * share; });
-    };
-    const HeldArray centred = combined(call[0], trains ? meanOf(call[0]) : reshaped(call[3], byChannel), std::minus{});
+    Integers others = firstIntegers(call[0].rank());
+    std::erase(others, 1);
+    const HeldArray centred =
+        combined(call[0], trains ? meanOf(call[0], others) : reshaped(call[3], byChannel), std::minus{});
     const HeldArray scale =
         combined(reshaped(call[1], byChannel),
-                 trains ? meanOf(combined(centred, centred, std::multiplies{})) : reshaped(call[4], byChannel),
+                 trains ? meanOf(combined(centred, centred, std::multiplies{}), others) : reshaped(call[4], byChannel),
                  [epsilon = call.number("epsilon", 1e-5)](double gamma, double variance) {
                      return gamma / std::sqrt(variance + epsilon);
                  });
@@ -299,19 +339,12 @@ HeldArray runBatchNormalization(const Call& call) {
 const std::map<std::string_view, Runner>& runners() {
     static const std::map<std::string_view, Runner> kRunners{
         {"Identity", unary([](double x) { return x; })},
-        {"Neg", unary(elementwiseNamed("Neg"))},
         {"Not", unary([](double x) { return 1 - x; })},
-        {"Abs", unary(elementwiseNamed("Abs"))},
         {"Floor", unary([](double x) { return std::floor(x); })},
-        {"Reciprocal", unary(elementwiseNamed("Reciprocal"))},
-        {"Sqrt", unary(elementwiseNamed("Sqrt"))},
-        {"Exp", unary(elementwiseNamed("Exp"))},
-        {"Log", unary(elementwiseNamed("Log"))},
+        {"Ceil", unary([](double x) { return std::ceil(x); })},
+        {"IsNaN", unary([](double x) { return std::isnan(x) ? 1 : 0; })},
         {"Cos", unary([](double x) { return std::cos(x); })},
         {"Sin", unary([](double x) { return std::sin(x); })},
-        {"Tanh", unary(elementwiseNamed("Tanh"))},
-        {"Sigmoid", unary(elementwiseNamed("Sigmoid"))},
-        {"Relu", unary(elementwiseNamed("Relu"))},
         {"Add", binary(std::plus{})},
         {"Sub", binary(std::minus{})},
         {"Mul", binary(std::multiplies{})},
@@ -326,34 +359,46 @@ const std::map<std::string_view, Runner>& runners() {
         {"LessOrEqual", binary(std::less_equal{})},
         {"Greater", binary(std::greater{})},
         {"GreaterOrEqual", binary(std::greater_equal{})},
-        {"ReduceSum", reduction([](double x) { return x; }, [](double sum, double) { return sum; })},
-        {"ReduceMean", reduction([](double x) { return x; }, [](double sum, double count) { return sum / count; })},
-        {"ReduceL2", reduction([](double x) { return x * x; }, [](double sum, double) { return std::sqrt(sum); })},
+        {"ReduceSum", reduction(std::plus{}, 0)},
+        {"ReduceProd", reduction(std::multiplies{}, 1)},
+        {"ReduceMin", reduction([](double a, double b) { return std::min(a, b); }, HUGE_VAL)},
+        {"ReduceMax", reduction([](double a, double b) { return std::max(a, b); }, -HUGE_VAL)},
+        {"ReduceMean", reduction(meanOf)},
+        {"ReduceL2", reduction(lengthOf)},
         {"MatMul", [](const Call& call) { return matrixProduct(call[0], call[1]); }},
         {"Squeeze", [](const Call& call) { return withoutAxes(call[0], call.list(1, "axes")); }},
         {"Expand", [](const Call& call) { return broadcast(call[0], commonShape(call[0].shape, call[1].integers())); }},
-        {"Gather",
-         [](const Call& call) {
-             return gathered(call[0], call[0].axis(call.integer("axis", 0)), call[1].integers(), call[1].shape);
-         }},
+        {"GlobalAveragePool", [](const Call& call) { return meanOf(call[0], axesFrom(call[0], 2)); }},
+        {"InstanceNormalization", [](const Call& call) { return HeldArray::hollow(call[0].shape); }},
         {"Concat",
          [](const Call& call) {
              if (std::ranges::count(call.inputs, nullptr) > 0) fail("an input is missing");
              return concatenated(call.inputs, call[0].axis(call.integer("axis", 0)));
          }},
+        {"AveragePool", runWindows},
         {"BatchNormalization", runBatchNormalization},
         {"Cast", runCast},
         {"Clip", runClip},
         {"ConstantOfShape", runConstantOfShape},
+        {"Conv", runWindows},
+        {"CumSum", runCumSum},
+        {"Einsum", runEinsum},
         {"Flatten", runFlatten},
+        {"Gather", runGather},
         {"GatherND", runGatherNd},
         {"Gemm", runGemm},
+        {"LayerNormalization", runLayerNormalization},
+        {"MaxPool", runWindows},
+        {"Mod", runMod},
+        {"Pad", runPad},
         {"Range", runRange},
         {"Reshape", runReshape},
         {"Resize", runResize},
         {"ScatterND", runScatterNd},
         {"Shape", runShape},
         {"Slice", runSlice},
+        {"Softmax", runSoftmax},
+        {"Split", runSplit},
         {"Tile", runTile},
         {"Transpose", runTranspose},
         {"Trilu", runTrilu},
@@ -366,11 +411,15 @@ const std::map<std::string_view, Runner>& runners() {
 }  // namespace
 
 bool canRun(const Wiring::Operator& step) {
-    return !step.node.outputs.empty() && runners().contains(step.op);
+    return !step.node.outputs.empty() &&
+           (runners().contains(step.op) || (step.node.elementwise && step.node.inputs.size() == 1));
 }
 
-HeldArray resultOf(const Wiring::Operator& step, std::span<const HeldArray* const> inputs) {
-    HeldArray result = runners().at(step.op)({step.node.settings, inputs});
+HeldArray resultOf(const Wiring::Operator& step, std::span<const HeldArray* const> inputs, std::size_t output) {
+    if (output > 0 && step.op != "Split") fail("only its first result is known");
+    const Call call{step.node.settings, inputs, output, step.node.outputs.size()};
+    HeldArray result =
+        runners().contains(step.op) ? runners().at(step.op)(call) : mappedBy(call[0], step.node.elementwise);
     for (double& value : result.values) value = result.isWhole ? std::trunc(value) : static_cast<float>(value);
     return result;
 }

@@ -9,8 +9,9 @@ namespace layoutscope::auditing {
 
 [[nodiscard]] bool canRun(const Wiring::Operator& step);
 
-/// Its first result. An input that is left out is null. Floats are rounded to float32. Throws an Error if the inputs do
-/// not suit it, or it has a setting that is not followed here. @pre canRun().
-[[nodiscard]] HeldArray resultOf(const Wiring::Operator& step, std::span<const HeldArray* const> inputs);
+/// One of its results. An input that is left out is null. Floats are rounded to float32. Throws an Error if the inputs
+/// do not suit it, or it has a setting that is not followed here. @pre canRun().
+[[nodiscard]] HeldArray resultOf(const Wiring::Operator& step, std::span<const HeldArray* const> inputs,
+                                 std::size_t output = 0);
 
 }  // namespace layoutscope::auditing

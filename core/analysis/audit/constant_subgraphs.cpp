@@ -8,9 +8,11 @@
 
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/constant_operators.h"
+#include "core/analysis/audit/known_shapes.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/measure/masks.h"
+#include "core/analysis/search/likeness.h"
 #include "core/base/fail.h"
 
 namespace layoutscope::auditing {
@@ -38,6 +40,7 @@ public:
         for (const TensorEntry& entry : m_before.listing()->tensors) {
             if (entry.use && entry.use->wiring == m_wiring && !entry.quantised) m_stored[entry.use->constant] = &entry;
         }
+        m_shapes = knownShapesIn(*m_wiring, m_stored);
     }
 
     void run(const std::stop_token& stop) && {
@@ -63,10 +66,13 @@ private:
             const auto isConstant = [&](const GraphInput& input) {
                 return input.value == kNoValue || m_stored.contains(input.value) || m_makers.contains(input.value);
             };
-            const bool runs = canRun(step) && std::ranges::all_of(step.node.inputs, isConstant);
-            if (runs) m_makers[step.node.outputs[0]] = &step;
-            if (runs && (step.node.passing == Passing::Consumed || m_computed.contains(step.node.input(0))))
-                m_computed.insert(step.node.outputs[0]);
+            const bool runs = canRun(step) && (m_shapes.contains(step.node.outputs[0]) ||
+                                               std::ranges::all_of(step.node.inputs, isConstant));
+            for (const Value output : runs ? step.node.outputs : std::vector<Value>{}) {
+                m_makers[output] = &step;
+                if (step.node.passing == Passing::Consumed || m_computed.contains(step.node.input(0)))
+                    m_computed.insert(output);
+            }
             for (const GraphInput& input : step.node.inputs) {
                 if (!runs && m_computed.contains(input.value)) results.insert(input.value);
             }
@@ -80,7 +86,9 @@ private:
             const Value value = open.back();
             open.pop_back();
             if (m_stored.contains(value) && !isGraphSetting(*m_stored.at(value))) subgraph.stored.insert(value);
-            if (!m_makers.contains(value) || !subgraph.operators.insert(m_makers.at(value)).second) continue;
+            if (!m_makers.contains(value) || m_shapes.contains(value) ||
+                !subgraph.operators.insert(m_makers.at(value)).second)
+                continue;
             for (const GraphInput& input : m_makers.at(value)->node.inputs) open.push_back(input.value);
         }
         return subgraph;
@@ -96,9 +104,9 @@ private:
                 inputs.reserve(step->node.inputs.size());
                 for (const GraphInput& input : step->node.inputs)
                     inputs.push_back(input.value == kNoValue ? nullptr : &arrayOf(input.value, arrays));
+                for (std::size_t i = 0; i < step->node.outputs.size() && m_valuesRun <= most; ++i)
+                    m_valuesRun += std::ssize((arrays[step->node.outputs[i]] = resultOf(*step, inputs, i)).values);
                 if (m_valuesRun > most) break;
-                m_valuesRun +=
-                    std::ssize(arrays.emplace(step->node.outputs[0], resultOf(*step, inputs)).first->second.values);
             } catch (const Error& error) {
                 passOnLackOfRoom(error);
             }
@@ -108,16 +116,11 @@ private:
 
     const HeldArray& arrayOf(Value value, Arrays& arrays) {
         if (arrays.contains(value)) return arrays.at(value);
+        if (m_shapes.contains(value)) return m_shapes.at(value);
         if (!m_stored.contains(value)) fail("it was not worked out");
-        const TensorEntry& entry = *m_stored.at(value);
-        HeldArray array(entry.shape, !entry.dtype || !isFloat(*entry.dtype));
-        if (!array.values.empty()) Piece{&entry}.values().read({0, std::ssize(array.values)}, array.values.data());
+        HeldArray array = HeldArray::of(*m_stored.at(value));
         m_valuesRun += std::ssize(array.values);
         return arrays.emplace(value, std::move(array)).first->second;
-    }
-
-    static TensorEntry entryHolding(const HeldArray& array) {
-        return entryOf({array.values.begin(), array.values.end()}, array.shape);
     }
 
     /// Whether the target holds a stored constant as it is.
@@ -135,11 +138,14 @@ private:
         return known->second;
     }
 
-    [[nodiscard]] const std::string& nameOf(Value value) const { return m_makers.at(value)->names.at(1); }
+    [[nodiscard]] const std::string& nameOf(Value value) const {
+        const Wiring::Operator& maker = *m_makers.at(value);
+        return maker.names.at(1 + (std::ranges::find(maker.node.outputs, value) - maker.node.outputs.begin()));
+    }
 
     /// Optimisers name a result as it was named, and OpenVINO after its operator. Null if the target has no such name.
     [[nodiscard]] const TensorEntry* namesakeOf(Value value, std::int64_t count) const {
-        for (const std::string& name : m_makers.at(value)->names) {
+        for (const std::string& name : {m_makers.at(value)->names[0], nameOf(value)}) {
             for (const TensorEntry* entry : {m_target.find(name), m_target.find(name + "_compressed")}) {
                 if (entry != nullptr && Piece{entry}.count() == count) return entry;
             }
@@ -160,12 +166,12 @@ private:
         for (std::vector open{result}; !open.empty();) {
             const Value value = open.back();
             open.pop_back();
-            if (!m_computed.contains(value) || !seen.insert(value).second) continue;
+            if (!m_computed.contains(value) || m_shapes.contains(value) || !seen.insert(value).second) continue;
             const auto wanted = [&](const TensorEntry* constant) { return isNew(constant); };
             if (m_folded.contains(value) ||
-                (holdsNumbers(value) && (namesakeOf(value, std::ssize(arrays.at(value).values)) != nullptr ||
-                                         m_inTarget.likenessTo(Formula("x"), {{"x", entryHolding(arrays.at(value))}},
-                                                               wanted) >= kSurelyShown))) {
+                (holdsNumbers(value) &&
+                 (namesakeOf(value, std::ssize(arrays.at(value).values)) != nullptr ||
+                  m_inTarget.likenessTo(Formula("x"), {{"x", arrays.at(value).entry()}}, wanted) >= kSurelyShown))) {
                 keep(value, arrays);
                 isShown = true;
                 continue;
@@ -179,7 +185,9 @@ private:
     bool leftTrace(const Subgraph& subgraph) {
         return subgraph.stored.empty() || std::ranges::any_of(subgraph.stored, [&](Value stored) {
                    const TensorEntry* entry = m_stored.at(stored);
-                   return m_target.find(entry->name) != nullptr || (isKept(stored) && !isConstant({entry}));
+                   return m_target.find(entry->name) != nullptr ||
+                          (!isConstant({entry}) &&
+                           m_inTarget.likenessTo(Formula("x"), {{"x", *entry}}) >= search::kNearlyEqual);
                });
     }
 
@@ -193,18 +201,23 @@ private:
         for (double& size : sizes) size = std::abs(size);
         const auto middle = sizes.begin() + std::ssize(sizes) / 2;
         std::ranges::nth_element(sizes, middle);
-        m_folded[value] = {entryHolding(arrays.at(value)), sizes.empty() ? 0 : *middle};
+        m_folded[value] = {arrays.at(value).entry(), sizes.empty() ? 0 : *middle};
     }
 
-    /// The operators that are still needed, the last first. Adds the values that they read.
-    [[nodiscard]] std::vector<const Wiring::Operator*> neededOperators(std::set<Value>& read) const {
-        std::vector<const Wiring::Operator*> needed;
+    /// The operators that are still needed. Adds the values that they read.
+    [[nodiscard]] std::vector<Wiring::Operator> neededOperators(std::set<Value>& read) const {
+        std::vector<Wiring::Operator> needed;
         for (const Wiring::Operator& step : m_wiring->operators | std::views::reverse) {
-            const Value output = step.node.outputs.empty() ? kNoValue : step.node.outputs[0];
-            if (m_makers.contains(output) && (m_folded.contains(output) || !read.contains(output))) continue;
-            needed.push_back(&step);
-            for (const GraphInput& input : step.node.inputs) read.insert(input.value);
+            const auto isSpare = [&](Value output) {
+                return m_makers.contains(output) && (m_folded.contains(output) || !read.contains(output));
+            };
+            if (!step.node.outputs.empty() && std::ranges::all_of(step.node.outputs, isSpare)) continue;
+            GraphNode& node = needed.emplace_back(step).node;
+            std::erase_if(node.outputs, [&](Value output) { return m_folded.contains(output); });
+            if (!node.outputs.empty() && m_shapes.contains(node.outputs[0])) node.inputs.clear();
+            for (const GraphInput& input : node.inputs) read.insert(input.value);
         }
+        std::ranges::reverse(needed);
         return needed;
     }
 
@@ -241,29 +254,16 @@ private:
 
     void rewire() {
         std::set<Value> read;
-        const std::vector<const Wiring::Operator*> needed = neededOperators(read);
-        std::map<Value, std::string> names;
-        for (const TensorEntry& entry : m_before.listing()->tensors) {
-            if (entry.use && entry.use->wiring == m_wiring) names[entry.use->constant] = entry.name;
-        }
+        const std::vector<Wiring::Operator> needed = neededOperators(read);
+        std::map<Value, std::string> names = m_before.constantsOf(*m_wiring);
         for (const auto& [value, folded] : m_folded) {
             if (read.contains(value)) names[value] = store(value, read);
         }
-        const std::vector<TensorEntry>& tensors = m_source.listing()->tensors;
-        const auto renumbered = [&](Value value) -> Value {
-            if (names.contains(value)) return m_source.find(names.at(value)) - tensors.data();
-            return value == kNoValue ? kNoValue : value + std::ssize(tensors);
-        };
-        std::vector<GraphNode> nodes;
-        for (const Wiring::Operator* step : needed | std::views::reverse) {
-            GraphNode& node = nodes.emplace_back(step->node);
-            node.op = step->op;
-            node.name = step->names[0];
-            node.outputNames.assign(step->names.begin() + 1, step->names.end());
-            for (GraphInput& input : node.inputs) input.value = renumbered(input.value);
-            for (Value& output : node.outputs) output = renumbered(output);
+        for (const auto& [value, entry] : m_stored) {
+            if (!read.contains(value) && isGraphSetting(*entry) && m_target.find(entry->name) == nullptr)
+                m_source.usedUp.insert(entry->name);
         }
-        m_source.rewire(nodes);
+        m_source.rewire(needed, names);
     }
 
     struct Folded {
@@ -280,6 +280,7 @@ private:
     std::map<Value, const TensorEntry*> m_stored;
     std::map<Value, const Wiring::Operator*> m_makers;  ///< Of the values that no input reaches.
     std::set<Value> m_computed;                         ///< Those that are more than a constant cast or rearranged.
+    Arrays m_shapes;
     std::map<Value, bool> m_kept;
     std::map<const TensorEntry*, bool> m_new;
     std::map<Value, Folded> m_folded;
@@ -291,10 +292,8 @@ private:
 
 void foldConstantOperators(Checkpoint& source, const Checkpoint& target, LayoutCache& cache,
                            const std::stop_token& stop) {
-    if (source.listing()->format != "onnx" || !target.isGraph()) return;
-    const std::vector<TensorEntry>& tensors = source.listing()->tensors;
-    const auto wired = std::ranges::find_if(tensors, [](const auto& each) { return each.use && each.use->wiring; });
-    if (wired != tensors.end()) SubgraphFolder(source, target, wired->use->wiring, cache).run(stop);
+    if (source.listing()->format == "onnx" && source.wiring() && target.isGraph())
+        SubgraphFolder(source, target, source.wiring(), cache).run(stop);
 }
 
 }  // namespace layoutscope::auditing

@@ -36,8 +36,11 @@ struct ValueRule {
     std::map<std::string, NamePattern> with;
     std::map<std::string, NamePattern> beside;  ///< As `with`, but they still need partners.
     std::map<std::string, NamePattern> withOther;
-    std::string shape;  ///< Empty if it stays.
-    std::string parts;  ///< The proportions of parts whose rows lie interleaved, and are sorted first. Empty if none.
+    std::string shape;   ///< Empty if it stays.
+    std::string parts;   ///< The proportions of parts whose rows lie interleaved, and are sorted first. Empty if none.
+    std::string groups;  ///< How often those parts recur. If empty, as often as their proportions allow.
+    std::int64_t firstRow = 0;            ///< Those before it are dropped.
+    std::vector<std::string> modelTypes;  ///< If any, the config's "model_type" must be one of them.
     bool ifShown = false;  ///< It applies only where the other side holds the result, or holds that of its siblings.
     /// Numbers that the model's code sets, each to one of these values throughout.
     std::map<std::string, std::vector<float>> choices;

@@ -89,7 +89,8 @@ std::map<std::string, NamePattern> operandsAt(const Json& item, const std::strin
 
 ValueRule valueRuleOf(const Json& item) {
     constexpr std::size_t kMostCombinations = 64;
-    checkKeys(item, {"reference", "becomes", "with", "beside", "with_other", "shape", "parts", "if_shown", "choices"});
+    checkKeys(item, {"reference", "becomes", "with", "beside", "with_other", "shape", "parts", "groups", "first_row",
+                     "model_types", "if_shown", "choices"});
     if (!item.contains("reference")) fail("it needs \"reference\"");
     ValueRule rule{NamePattern(item.value("reference", "")), textsAt<Formula>(item, "becomes")};
     if (rule.formulas.empty()) rule.formulas.emplace_back("x");
@@ -98,6 +99,9 @@ ValueRule valueRuleOf(const Json& item) {
     rule.withOther = operandsAt(item, "with_other");
     rule.shape = item.value("shape", "");
     rule.parts = item.value("parts", "");
+    rule.groups = item.value("groups", "");
+    rule.firstRow = item.value("first_row", std::int64_t{0});
+    rule.modelTypes = textsAt<std::string>(item, "model_types");
     rule.ifShown = item.value("if_shown", false);
     rule.choices = objectAt(item, "choices").get<std::map<std::string, std::vector<float>>>();
     if (!rule.choices.empty() && !rule.ifShown) fail(R"("choices" needs "if_shown")");

@@ -22,7 +22,7 @@ Shape declaredShape(const std::string& text, const Captures& sizes, std::int64_t
 }
 
 /// With parts of 4, 2 and 2, the rows q q k v q q k v become q q q q k k v v. Each letter may be many rows.
-void sortParts(Checkpoint& source, const std::string& name, const Shape& parts) {
+void sortParts(Checkpoint& source, const std::string& name, const Shape& parts, std::int64_t statedGroups) {
     constexpr std::int64_t kMostUnits = 1 << 16;
     const TensorEntry entry = *source.find(name);
     const Shape shape = Piece{&entry}.shape();
@@ -33,6 +33,9 @@ void sortParts(Checkpoint& source, const std::string& name, const Shape& parts) 
         units += part;
         groups = std::gcd(groups, part);
     }
+    if (statedGroups < 0 || (statedGroups > 0 && groups % statedGroups != 0))
+        fail("its parts do not lie in {} groups", statedGroups);
+    if (statedGroups > 0) groups = statedGroups;
     if (units == 0 || shape.empty() || elementCount(shape) == 0 || shape[0] % units != 0)
         fail("its shape {} does not have the parts {}", shapeText(shape), shapeText(parts));
     if (groups == 1) return;
@@ -44,6 +47,31 @@ void sortParts(Checkpoint& source, const std::string& name, const Shape& parts) 
     }
     source.compute(name, Computation::Kind::Separated, Formula("rows"), {{"rows", combinedRows({entry}, rows, shape)}},
                    {});
+}
+
+/// Each number of a list may be a product, as in "2*{heads},{width}".
+Shape productsIn(const std::string& text, const Captures& sizes) {
+    Shape products;
+    const std::string list = withSizes(text, sizes);
+    for (const std::string_view item : split(list, ',')) {
+        std::string factors(item);
+        std::ranges::replace(factors, '*', ',');
+        products.push_back(elementCount(parseShape(factors)));
+    }
+    return products;
+}
+
+void dropFirstRows(Checkpoint& source, const std::string& name, std::int64_t count) {
+    constexpr std::int64_t kMostRows = 1 << 22;
+    const TensorEntry entry = *source.find(name);
+    Shape shape = Piece{&entry}.shape();
+    if (shape.empty() || count < 0 || count >= shape[0] || shape[0] > kMostRows || elementCount(shape) == 0)
+        fail("its shape {} has no row {} to start at", shapeText(shape), count);
+    RowSums rows;
+    for (std::int64_t row = count; row < shape[0]; ++row) rows.push_back({{row}});
+    shape[0] -= count;
+    source.compute(name, Computation::Kind::Cut, Formula("rows"), {{"rows", combinedRows({entry}, rows, shape)}}, {},
+                   shape);
 }
 
 const TensorEntry& operandIn(const Checkpoint& side, const NamePattern& pattern, const Captures& captures) {
@@ -105,10 +133,11 @@ public:
           m_settled(settled),
           m_shown(target, cache) {}
 
-    void run() && {
+    void run(const std::string& modelType) && {
         std::map<const ValueRule*, std::vector<Subject>> optional;
         for (const TensorEntry& entry : m_stored.listing()->tensors) {
             for (const ValueRule& rule : m_convention.values) {
+                if (!rule.modelTypes.empty() && std::ranges::count(rule.modelTypes, modelType) == 0) continue;
                 const std::optional<Captures> captures = rule.reference.match(entry.name);
                 if (!captures || m_convention.ignores(entry.name)) continue;
                 const Subject subject{&rule, entry.name, *captures};
@@ -224,7 +253,10 @@ private:
 
     void compute(const Subject& subject, const Choice& choice) {
         const ValueRule& rule = *subject.rule;
-        if (!rule.parts.empty()) sortParts(m_source, subject.name, parseShape(withSizes(rule.parts, m_sizes)));
+        if (!rule.parts.empty())
+            sortParts(m_source, subject.name, productsIn(rule.parts, m_sizes),
+                      rule.groups.empty() ? 0 : productsIn(rule.groups, m_sizes)[0]);
+        if (rule.firstRow != 0) dropFirstRows(m_source, subject.name, rule.firstRow);
         const bool joins = rule.formulas.size() > 1;
         if (!joins && rule.formulas[0].text() == "x" && rule.shape.empty()) return;
         Checkpoint::Operands operands = operandsOf(subject, choice);
@@ -252,8 +284,9 @@ private:
 }  // namespace
 
 void computeDeclared(const Convention& convention, Checkpoint& source, const Checkpoint& target,
-                     std::set<std::string>& settled, LayoutCache& cache) {
-    if (!convention.values.empty()) Declarer(convention, source, target, settled, cache).run();
+                     const ModelConfig& config, std::set<std::string>& settled, LayoutCache& cache) {
+    if (!convention.values.empty())
+        Declarer(convention, source, target, settled, cache).run(config.text({"model_type"}).value_or(""));
 }
 
 }  // namespace layoutscope::auditing

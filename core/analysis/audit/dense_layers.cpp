@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
@@ -20,6 +21,8 @@ namespace layoutscope::auditing {
 namespace {
 
 constexpr std::size_t kMostNormsTried = 16;
+/// Keras names no blocks.
+constexpr std::size_t kMostLooseNormsTried = 64;
 /// Three bits keep more likeness than this. Under two, a weight that is merely larger may look nearer.
 constexpr double kLeastShown = 1.7;
 
@@ -49,20 +52,29 @@ bool leavesScoresUnscaled(const Checkpoint& graph) {
     });
 }
 
+bool isKeras(const Checkpoint& side) {
+    return std::ranges::any_of(side.listing()->tensors, namesKerasVariable, &TensorEntry::name);
+}
+
 class DenseFolder {
 public:
     DenseFolder(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                 const std::set<std::string>& settled, LayoutCache& cache)
         : m_source(source),
-          m_inputAxis(keepsInputsFirst(*source.listing()) ? 0 : 1),
+          m_inputAxis(keepsInputsFirst(*source.listing()) || isKeras(source) ? 0 : 1),
           m_shown(target, cache),
           m_headWidth(leavesScoresUnscaled(target) ? config.headWidth() : 0) {
         for (const TensorEntry& entry : source.listing()->tensors) {
-            if (leafOf(entry.name) != "weight" || source.usedUp.contains(entry.name) || settled.contains(entry.name))
+            const bool ofKeras = entry.name.ends_with("/vars/0");
+            if ((leafOf(entry.name) != "weight" && !ofKeras) || source.usedUp.contains(entry.name) ||
+                settled.contains(entry.name))
                 continue;
-            if (entry.shape.size() == 2 && (!namesVocabulary(entry.name) || namesHead(entry.name)))
+            if ((entry.shape.size() == 2 || (ofKeras && namesOpeningLayer(entry.name))) &&
+                (!namesVocabulary(entry.name) || namesHead(entry.name)))
                 m_layers.push_back({entry.name});
-            if (entry.shape.size() == 1 && source.find(scopeOf(entry.name) + "running_var") == nullptr)
+            // A BatchNorm counts once it is a scale and a shift.
+            const bool hasStatistics = source.find(scopeOf(entry.name) + (ofKeras ? "2" : "running_var")) != nullptr;
+            if (entry.shape.size() == 1 && (!hasStatistics || source.foldedBiases.contains(entry.name)))
                 m_norms[blockOf(entry.name)].push_back(entry.name);
         }
         for (const auto& [block, norms] : m_norms) {
@@ -111,7 +123,7 @@ private:
             for (const std::string& gamma : m_norms[place]) {
                 if (m_source.find(weight)->shape[m_inputAxis] != m_source.find(gamma)->shape[0]) continue;
                 feeders.push_back({gamma, {relation, gamma.substr(place.size())}});
-                if (feeders.size() == kMostNormsTried) return feeders;
+                if (feeders.size() == (block.empty() ? kMostLooseNormsTried : kMostNormsTried)) return feeders;
             }
         }
         return feeders;
@@ -141,9 +153,11 @@ private:
         const auto isBetter = [&](const std::string& formula, int roots, Checkpoint::Operands operands) {
             if (best > kUnchanged) return false;
             operands["x"] = entry(layer.weight);
-            const double likeness = m_shown.likenessTo(Formula(scaled(formula, roots)), operands);
+            const auto [partner, likeness] = m_shown.likeliest(Formula(scaled(formula, roots)), operands);
+            const double rival =
+                partner != nullptr && formula != "x" ? m_shown.likenessBetween(operands["x"], *partner) : 0;
             // It must account for most of the distance that is left, which a quantiser's noise cannot do by chance.
-            if (likeness < std::max(kLeastShown, (2 + best) / 2)) return false;
+            if (likeness < std::max(kLeastShown, (2 + std::max(best, rival)) / 2)) return false;
             std::tie(best, layer.roots) = std::pair(likeness, roots);
             return true;
         };
@@ -159,7 +173,7 @@ private:
 
     /// A bias that took in a norm's shift shows that its weight should have taken in the scale.
     std::optional<Feeder> feederShownByBias(const DenseLayer& layer) {
-        const TensorEntry* bias = m_source.find(scopeOf(layer.weight) + "bias");
+        const TensorEntry* bias = m_source.biasBeside(layer.weight);
         const auto likenessOf = [&](const std::string& formula, Checkpoint::Operands operands) {
             operands["x"] = *bias;
             return m_shown.likenessTo(Formula(scaled(formula, layer.roots)), operands);
@@ -167,7 +181,7 @@ private:
         const double asItWas = bias != nullptr ? likenessOf("x", {}) : 2;
         if (asItWas >= kSurelyShown) return std::nullopt;
         for (const Feeder& feeder : layer.feeders) {
-            const TensorEntry* beta = m_source.find(scopeOf(feeder.gamma) + "bias");
+            const TensorEntry* beta = m_source.biasBeside(feeder.gamma);
             if (beta != nullptr &&
                 likenessOf("(" + withBeta() + ")", {{"weight", entry(layer.weight)}, {"beta", *beta}}) >=
                     std::max(kSurelyShown, (2 + asItWas) / 2))
@@ -199,7 +213,7 @@ private:
         std::map<std::set<Words>, int> votes;
         for (const auto& [block, norms] : m_norms) {
             for (const std::string& gamma : norms) {
-                const TensorEntry* beta = m_source.find(scopeOf(gamma) + "bias");
+                const TensorEntry* beta = m_source.biasBeside(gamma);
                 if (m_shown.shows(entry(gamma)) || (beta != nullptr && !isConstant({beta}) && m_shown.shows(*beta)))
                     m_kept.insert(gamma);
                 votes[kinds[gamma]] += m_kept.contains(gamma) ? 1 : -1;
@@ -246,6 +260,22 @@ private:
         }
     }
 
+    /// Whether the target's layer reads the norm's result between its scale and its shift. Only that went into it then.
+    bool readsScaled(const std::string& weight, const Feeder& feeder) {
+        const auto partnerOf = [&](const TensorEntry* own) {
+            const ShownValues::Match match =
+                own != nullptr ? m_shown.likeliest(Formula("x"), {{"x", *own}}) : ShownValues::Match{};
+            return match.likeness >= kSurelyShown && match.entry->use ? &*match.entry->use : nullptr;
+        };
+        const ConstantUse* scale = partnerOf(m_source.find(feeder.gamma));
+        const ConstantUse* shift = partnerOf(m_source.biasBeside(feeder.gamma));
+        const auto liesBetween = [&](const TensorEntry* each) {
+            return each->use && feeds(*scale, *each->use) && (shift == nullptr || !feeds(*shift, *each->use));
+        };
+        return scale != nullptr &&
+               m_shown.likenessTo(Formula("x"), {{"x", entry(weight)}}, liesBetween) >= kSurelyShown;
+    }
+
     void fold(const std::string& weight, const Feeder& feeder) {
         const auto compute = [&](const std::string& name, const Formula& formula, const Checkpoint::Operands& operands,
                                  const std::string& input) {
@@ -254,12 +284,13 @@ private:
             if (!m_kept.contains(feeder.gamma)) m_source.usedUp.insert(inputs.emplace_back(input));
             m_source.compute(name, Computation::Kind::AfterNorm, formula, operands, inputs);
         };
-        const std::string beta = scopeOf(feeder.gamma) + "bias";
-        const std::string bias = scopeOf(weight) + "bias";
-        if (m_source.find(beta) != nullptr && m_source.find(bias) != nullptr) {
+        const bool keepsWeight = readsScaled(weight, feeder);
+        if (m_source.biasBeside(feeder.gamma) != nullptr && m_source.biasBeside(weight) != nullptr) {
+            const std::string beta = m_source.biasBeside(feeder.gamma)->name;
+            const std::string bias = m_source.biasBeside(weight)->name;
             compute(bias, Formula(withBeta()), {{"weight", entry(weight)}, {"beta", entry(beta)}}, beta);
         }
-        compute(weight, Formula(withGamma()), {{"gamma", entry(feeder.gamma)}}, feeder.gamma);
+        if (!keepsWeight) compute(weight, Formula(withGamma()), {{"gamma", entry(feeder.gamma)}}, feeder.gamma);
     }
 
     Checkpoint& m_source;

@@ -81,7 +81,6 @@ Epsilon Epsilons::of(const TensorEntry& variance) const {
 
 std::vector<CheckedSetting> checkEpsilons(const std::vector<Pair>& pairs, const Epsilons& reference,
                                           const Epsilons& other) {
-    std::set<std::pair<std::string, std::string>> seen;
     std::vector<CheckedSetting> checked;
     for (const Pair& pair : pairs) {
         const TensorEntry& variance = *pair.other.entry;
@@ -90,7 +89,7 @@ std::vector<CheckedSetting> checkEpsilons(const std::vector<Pair>& pairs, const 
         const Epsilon after = other.of(variance);
         const std::string wanted = epsilonText(before.value);
         const std::string found = epsilonText(after.value);
-        if (after.origin != Epsilon::Origin::Recorded || !seen.emplace(wanted, found).second) continue;
+        if (after.origin != Epsilon::Origin::Recorded) continue;
         checked.push_back({{"batch_norm_eps", wanted, before.origin >= Epsilon::Origin::Architecture},
                            {layerOf(pair.reference.entry->name) + ".epsilon", found},
                            found == wanted});

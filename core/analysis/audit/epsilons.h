@@ -41,8 +41,7 @@ private:
     bool m_isMindSpore;
 };
 
-/// Holds the epsilon that the other side records for each BatchNorm that it kept to the reference's. Equal results
-/// are listed once.
+/// Holds the epsilon that the other side records for each BatchNorm that it kept to the reference's.
 [[nodiscard]] std::vector<CheckedSetting> checkEpsilons(const std::vector<Pair>& pairs, const Epsilons& reference,
                                                         const Epsilons& other);
 

@@ -38,7 +38,8 @@ struct Expectation {
     std::string subject;
     std::shared_ptr<const Computation> computation;  ///< Set if a side's values are worked out, and not stored.
     bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.
-    bool backwards = false;  ///< The reference is what a converter made of the other, and may have been rounded.
+    bool backwards = false;        ///< The reference is what a converter made of the other, and may have been rounded.
+    std::optional<DType> through;  ///< The other is wider, but a model of this type worked it out.
 };
 
 /// By the rule for the reference's name that best suits the other's name and shape; with no rule, the tensor is to be

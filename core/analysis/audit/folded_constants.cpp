@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
+#include "core/analysis/search/likeness.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
@@ -31,7 +34,7 @@ void addOnes(Checkpoint& source, ShownValues& shown) {
     });
     const auto showsOne = [&](const std::string& name) {
         return !shown.shows(*source.find(name)) &&
-               shown.likenessTo(formula, {{"x", *source.find(name)}}) >= kSurelyShown;
+               shown.likenessTo(formula, {{"x", *source.find(name)}}) >= search::kNearlyEqual;
     };
     if (2 * std::ranges::count_if(norms, showsOne) <= std::ssize(norms)) return;
     for (const std::string& name : norms) source.compute(name, Computation::Kind::Declared, formula, {}, {});
@@ -123,6 +126,50 @@ void joinExperts(Checkpoint& source, const Checkpoint& target, LayoutCache& cach
     }
 }
 
+/// A Keras model may scale and shift its pixels first. What a graph does not apply, its first layer has taken in.
+void foldRescaling(Checkpoint& source, const Checkpoint& target) {
+    const ModelConfig layers(source.listing()->textMetadata);
+    for (const std::string& key : layers.keysEndingIn({"layers/rescaling/scale"})) {
+        const std::string model = scopeOf(layerOf(key));
+        const TensorEntry* first = source.find(model + "conv2d/vars/0");
+        if (first == nullptr) first = source.find(model + "dense/vars/0");
+        const auto isApplied = [&](double number) {
+            return std::ranges::any_of(target.listing()->tensors, [&](const TensorEntry& entry) {
+                const auto value =
+                    isGraphSetting(entry) && Piece{&entry}.count() == 1 ? tryToOpen({&entry}) : std::nullopt;
+                return value && (areSameFactor(value->at(0), number) || areSameFactor(1 / value->at(0), number));
+            });
+        };
+        const double scale = layers.number({key}).value_or(1);
+        const double offset = layers.number({scopeOf(key) + "offset"}).value_or(0);
+        if (first == nullptr || first->shape.size() < 2 || scale == 1 || isApplied(scale)) continue;
+        const std::string kernel = first->name;
+        if (const TensorEntry* bias = source.biasBeside(kernel); bias != nullptr && offset != 0 && !isApplied(offset)) {
+            const Shape matrix{elementCount(first->shape) / std::max<std::int64_t>(first->shape.back(), 1),
+                               first->shape.back()};
+            source.compute(std::string(bias->name), Computation::Kind::Chained,
+                           Formula("x + transpose(offset) @ weight"),
+                           {{"offset", entryOf(std::vector(matrix[0], static_cast<float>(offset)))},
+                            {"weight", formulaEntry(Formula("x"), {{"x", *first}}, matrix)}},
+                           {});
+        }
+        source.compute(kernel, Computation::Kind::Chained, Formula(fmt::format("x * {:.9g}", scale)), {}, {});
+    }
+}
+
+/// Keras gives a depthwise kernel an axis for its multiplier, which a graph merges with that of the channels.
+void mergeMultipliers(Checkpoint& source) {
+    const auto hasMultiplier = [](const TensorEntry& entry) {
+        return entry.shape.size() == 4 && entry.shape[3] > 1 && entry.name.ends_with("/vars/0") &&
+               entry.name.find("depthwise_conv2d") != std::string::npos;
+    };
+    for (const std::string& name : namesIn(source, hasMultiplier)) {
+        const Shape shape = source.find(name)->shape;
+        source.compute(name, Computation::Kind::Declared, Formula("x"), {}, {},
+                       Shape{shape[0], shape[1], 1, shape[2] * shape[3]});
+    }
+}
+
 }  // namespace
 
 void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache) {
@@ -131,6 +178,8 @@ void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConf
     applyWeightNorms(source, target, shown);
     joinExperts(source, target, cache);
     if (!target.isGraph()) return;
+    foldRescaling(source, target);
+    mergeMultipliers(source);
     const std::string type = config.text({"model_type"}).value_or("");
     if (type.find("gemma") != std::string::npos || type == "nemotron") addOnes(source, shown);
     if (type.ends_with("t5")) scaleLastNorm(source, shown);

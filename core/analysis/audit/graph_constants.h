@@ -30,6 +30,12 @@ public:
                                                                                 : nullptr;
     }
 
+    /// Null unless its only constant is one number.
+    [[nodiscard]] const TensorEntry* numberOf(const Wiring& wiring, const Wiring::Operator& step) const {
+        const TensorEntry* entry = step.constants.size() == 1 ? at(wiring, step.constants[0]) : nullptr;
+        return entry != nullptr && !entry->quantised && Piece{entry}.count() == 1 ? entry : nullptr;
+    }
+
 private:
     std::map<const Wiring*, std::map<std::int64_t, const TensorEntry*>> m_graphs;
 };

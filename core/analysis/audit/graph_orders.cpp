@@ -24,20 +24,28 @@ std::string assumedAxesOf(const Piece& piece, const Piece& partner, const std::s
     if (words.empty() || rank < 2 || rank > 5) return "";
     const std::string kernel = std::string("dhw").substr(5 - rank);
     if (words.back() == "weight") return rank == 2 ? dense : (backwards ? "io" : "oi") + kernel;
-    return words.back() == "kernel" ? kernel + (backwards ? "oi" : "io") : "";
+    const bool isKernel = words.back() == "kernel" || namesKerasVariable(piece.entry->name);
+    // An attention's kernels have an axis for the heads.
+    if (isKernel && rank == 3 && partner.shape().size() == 2)
+        return std::ranges::count(words, "output") > 0 ? "iio" : "ioo";
+    return isKernel ? kernel + (backwards ? "oi" : "io") : "";
 }
 
-/// Empty unless the axes are the same ones, and the order gives just the other's shape.
+/// Axes with one letter are merged. Empty unless the axes are the same ones, and the order gives just the other's
+/// shape.
 std::optional<AxisOrder> orderBetween(const Pair& pair, const std::string& from, const std::string& to) {
     const Shape before = pair.reference.shape();
-    if (from.empty() || from.size() != before.size() || !std::ranges::is_permutation(from, to)) return std::nullopt;
+    if (from.empty() || from.size() != before.size()) return std::nullopt;
     AxisOrder order;
     Shape after;
     for (const char letter : to) {
-        order.push_back(from.find(letter));
-        after.push_back(before[order.back()]);
+        after.push_back(from.find(letter) == std::string::npos ? -1 : 1);
+        for (std::size_t axis = from.find(letter); axis != std::string::npos; axis = from.find(letter, axis + 1)) {
+            order.push_back(axis);
+            after.back() *= before[axis];
+        }
     }
-    return after == pair.other.shape() ? std::optional(order) : std::nullopt;
+    return order.size() == before.size() && after == pair.other.shape() ? std::optional(order) : std::nullopt;
 }
 
 /// With `dense` as the axes of a matrix that is called `weight` and has none.
@@ -73,6 +81,11 @@ std::vector<std::optional<Expectation>> graphExpectations(const std::vector<Pair
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         std::optional<AxisOrder> order = orderAssuming(pairs[i], dense);
         if (!order) order = orderAssuming(pairs[i], "ec");
+        const std::optional<ConstantUse>& use = pairs[i].other.entry->use;
+        if (use && use->role == ConstantRole::Bias &&
+            pairs[i].reference.shape().size() > pairs[i].other.shape().size() &&
+            pairs[i].reference.count() == pairs[i].other.count())
+            order = axisOrdersBetween(pairs[i].reference.shape(), pairs[i].reference.shape()).at(0);
         if (order && elementCount(pairs[i].reference.shape()) > 0)
             expectations[i] = Expectation{{layoutOf(*order, pairs[i].reference.shape())}, Basis::Description};
     }

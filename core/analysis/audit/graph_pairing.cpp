@@ -324,23 +324,42 @@ private:
     std::set<const TensorEntry*> m_free;
 };
 
-/// A bias with its own name, or a sound one of a weight that has no partner, shows where the weight belongs. Any other
-/// bias follows its weight.
-void keepLayersTogether(Repairing& repairing, const Links& referenceBiases, const Links& otherBiases) {
+/// 1 if the graph shows that a layer's weight is out of place and its bias is not, -1 for the reverse, and else 0.
+int strayingOf(const Pair& weights, const Pair& biases, const std::set<const TensorEntry*>& exchanged) {
+    if (weights.other.entry == nullptr || biases.other.entry == nullptr) return 0;
+    const Piece& own = weights.reference;
+    const Branch wanted = own.entry->use ? branchInGraphOf(own) : branchNamedBy(own.entry->name);
+    const bool isKnown = wanted != Branch::Unknown || own.entry->use || namesClosingLayer(own.entry->name);
+    const auto strays = [&](const Pair& pair) {
+        return exchanged.contains(pair.reference.entry) || (isKnown && branchInGraphOf(pair.other) != wanted) ? 1 : 0;
+    };
+    return strays(weights) - strays(biases);
+}
+
+/// A bias shows where its weight belongs if it has its own name, or if it is sound and the weight is out of place or
+/// has no partner. Any other bias follows its weight. `exchanged` has the references that run out of their order.
+void keepLayersTogether(Repairing& repairing, const Links& referenceBiases, const Links& otherBiases,
+                        const std::set<const TensorEntry*>& exchanged) {
     Links weightOf;
     for (const auto& [weight, bias] : otherBiases) {
         if (!weightOf.emplace(bias, weight).second) weightOf[bias] = nullptr;
     }
     LayoutCache cache;
+    std::map<const TensorEntry*, int> straying;
+    for (const auto& [weight, bias] : referenceBiases) {
+        if (repairing.pairOf(weight) != nullptr && repairing.pairOf(bias) != nullptr)
+            straying[weight] = strayingOf(*repairing.pairOf(weight), *repairing.pairOf(bias), exchanged);
+    }
     for (const bool placesWeights : {true, false}) {
         for (const auto& [weight, bias] : referenceBiases) {
             const Pair* weights = repairing.pairOf(weight);
             const Pair* biases = repairing.pairOf(bias);
             if (weights == nullptr || biases == nullptr) continue;
-            const bool isNamed = biases->other.entry != nullptr && biases->how < PairedBy::Content;
+            const bool isNamed =
+                biases->other.entry != nullptr && biases->how < PairedBy::Content && straying[weight] >= 0;
             const bool isLone = weights->other.entry == nullptr && biases->other.entry != nullptr;
-            const bool isEvidence =
-                isNamed || (isLone && !isConstant({bias}) && holdsValuesOf(biases->other, {bias}, cache));
+            const bool isEvidence = isNamed || ((isLone || straying[weight] > 0) && biases->other.entry != nullptr &&
+                                                !isConstant({bias}) && holdsValuesOf(biases->other, {bias}, cache));
             if (placesWeights) {
                 if (isEvidence && weightOf[biases->other.entry] != nullptr)
                     repairing.assign(weight, weightOf[biases->other.entry]);
@@ -392,14 +411,11 @@ Links biasesOf(const Checkpoint& side) {
     const Constants constants(entriesOf(*side.listing()));
     Links biases;
     for (const TensorEntry& entry : side.listing()->tensors) {
-        const std::string leaf = leafOf(entry.name);
         const TensorEntry* bias = constants.biasOf(&entry);
         if (side.foldedBiases.contains(entry.name)) {
             bias = side.find(side.foldedBiases.at(entry.name));
-        } else if (!entry.use && (leaf == "weight" || leaf == "kernel" || leaf == "gamma")) {
-            const std::string scope = scopeOf(entry.name);
-            bias =
-                side.find(scope + (leaf == "gamma" ? "beta" : "bias") + entry.name.substr(scope.size() + leaf.size()));
+        } else if (!entry.use) {
+            bias = side.biasBeside(entry.name);
         }
         if (bias != nullptr && !side.usedUp.contains(entry.name)) biases[&entry] = bias;
     }
@@ -432,10 +448,12 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
             std::swap(first->other, second->other);
     }
 
+    std::set<const TensorEntry*> strays;
+    for (const std::size_t place : exchanged) strays.insert(pairing.pairs[place].reference.entry);
     const Links referenceBiases = biasesOf(reference);
     Repairing repairing(pairing, constants);
     repairing.shareEqualConstants();
-    keepLayersTogether(repairing, referenceBiases, biasesOf(other));
+    keepLayersTogether(repairing, referenceBiases, biasesOf(other), strays);
     repairing.keepBiasesWithSharedWeights(referenceBiases);
     // A graph does not add a bias of zeros.
     std::set<const TensorEntry*> idle;

@@ -56,16 +56,85 @@ Frequencies firstTurnsIn(const Values& table) {
     std::vector<double> rows(kRowsRead * width);
     table.read({0, std::ssize(rows)}, rows.data());
     Frequencies turns;
+    std::int64_t misfits = 0;
     for (std::int64_t i = 0; i < width; ++i) {
         // sin 2x = 2 sin x cos x, and no wave turns by more than a radian.
         const double one = std::abs(rows[width + i]);
         const double two = std::abs(rows[2 * width + i]);
         const bool suits = rows[i] == 0 && two >= one && (two <= 2 * one || isNear(two, 2 * one));
-        if (!suits) return {};
+        // A few are damage, which is looked for later.
+        if (!suits && 8 * ++misfits > width) return {};
         turns.push_back(one);
     }
     turns = withoutRepeats(turns);
     return turns.size() > 1 && turns[1] > 0 && turns[1] < turns[0] ? turns : Frequencies{};
+}
+
+/// The first position at which a table does not go on turning as it began. Angles lie midway between their neighbours,
+/// and a wave is the mean of its neighbours over the cosine of its frequency.
+std::optional<std::int64_t> firstBreakIn(const TensorEntry& entry, const std::vector<double>& cosines, double slack) {
+    const Values table = Piece{&entry}.values();
+    const std::int64_t width = table.shape().back();
+    // Any axes before that of the positions repeat the table.
+    const std::int64_t positions =
+        *std::find_if(table.shape().rbegin() + 1, table.shape().rend() - 1, [](auto extent) { return extent > 1; });
+    std::array<std::vector<double>, 3> rows;
+    for (std::int64_t row = 0; row < table.count() / width; ++row) {
+        std::ranges::rotate(rows, rows.begin() + 1);
+        rows[2].resize(width);
+        table.read({row * width, (row + 1) * width}, rows[2].data());
+        for (std::int64_t i = 0; i < width && row % positions >= 2; ++i) {
+            const double error = rows[2][i] + rows[0][i] - 2 * cosines[i] * rows[1][i];
+            // float32 rounds an angle by more as the position grows.
+            if (!(std::abs(error) <= slack * std::max(std::abs(rows[1][i]), 1.0) + 0x1p-22 * static_cast<double>(row)))
+                return row % positions;
+        }
+    }
+    return std::nullopt;
+}
+
+/// Whether the graph uses a table as sines. Those multiply the half of a head that was negated and moved, and an
+/// operator that takes both tables takes them second.
+bool servesAsSines(const TensorEntry& table, const TensorEntry& partner) {
+    if (usesOf(table.use).empty() || usesOf(partner.use).empty()) return false;
+    const std::vector<Wiring::Operator>& operators = table.use->wiring->operators;
+    const auto placeIn = [&](std::int64_t order, const TensorEntry& entry) {
+        const std::vector<Wiring::Read>& reads = operators[order].constants;
+        const auto found = std::ranges::find(reads, entry.use->constant, &Wiring::Read::constant);
+        return found == reads.end() ? -1 : found - reads.begin();
+    };
+    const auto multipliesByIt = [&](std::int64_t order) {
+        return operators[order].node.elementwise.scales() && placeIn(order, table) >= 0;
+    };
+    const auto joinsForIt = [&](std::int64_t order) {
+        return toLower(operators[order].op).starts_with("concat") &&
+               std::ranges::any_of(operators[order].readers, multipliesByIt);
+    };
+    const auto takesItSecond = [&](const Wiring::Use& use) {
+        return placeIn(use.order, partner) >= 0 && placeIn(use.order, partner) < placeIn(use.order, table);
+    };
+    return std::ranges::any_of(usesOf(table.use), takesItSecond) ||
+           std::ranges::any_of(operators, [&](const Wiring::Operator& step) {
+               return toLower(step.op).starts_with("neg") && std::ranges::any_of(step.readers, joinsForIt);
+           });
+}
+
+/// False if the products with both tables go into sums, and never into the same one.
+bool meet(const TensorEntry& table, const TensorEntry& partner) {
+    if (usesOf(table.use).empty() || usesOf(partner.use).empty()) return true;
+    const std::vector<Wiring::Operator>& operators = table.use->wiring->operators;
+    const auto sumsAfter = [&](const TensorEntry& entry) {
+        std::set<std::int64_t> sums;
+        for (const Wiring::Use& use : usesOf(entry.use)) {
+            const Wiring::Operator& step = operators[use.order];
+            if (step.node.elementwise.scales() && step.readers.size() == 1 &&
+                operators[step.readers[0]].node.elementwise.shifts())
+                sums.insert(step.readers[0]);
+        }
+        return sums;
+    };
+    const std::array sums{sumsAfter(table), sumsAfter(partner)};
+    return sums[0].empty() || sums[1].empty() || std::ranges::find_first_of(sums[0], sums[1]) != sums[0].end();
 }
 
 /// What a graph holds of one rope.
@@ -73,7 +142,7 @@ struct HeldRope {
     Frequencies values;
     double gain = 1;  ///< What its sines and cosines are multiplied by.
     std::vector<const TensorEntry*> holders;
-    std::size_t uses = 0;  ///< How many operators apply it.
+    bool holdsAngles = false;  ///< Or frequencies, and not their sines.
 
     [[nodiscard]] bool has(const Frequencies& wanted) const { return std::ranges::equal(values, wanted, isNear); }
 
@@ -133,11 +202,9 @@ private:
         if (isVector) values->read({0, count}, rope.values.data());
         if (isVector) rope.values = withoutRepeats(rope.values);
         if (cosine != nullptr) {
+            rope.holdsAngles = true;
             rope.gain = factorAfter(*entry.use->wiring, *cosine);
-            while (cosine->readers.size() == 1) cosine = &entry.use->wiring->operators[cosine->readers[0]];
-            rope.uses = cosine->readers.size();
         } else if (!rope.values.empty()) {
-            rope.uses = usesOf(entry.use).size();
             addCosines(rope);
             for (double& each : rope.values) each = std::asin(each / rope.gain);
         }
@@ -146,28 +213,67 @@ private:
 
     [[nodiscard]] double factorAfter(const Wiring& wiring, const Wiring::Operator& cosine) const {
         const Wiring::Operator* next = cosine.readers.size() == 1 ? &wiring.operators[cosine.readers[0]] : nullptr;
-        const bool scales = next != nullptr && toLower(next->op).starts_with("mul") && next->constants.size() == 1;
-        const TensorEntry* factor = scales ? m_constants.at(wiring, next->constants[0]) : nullptr;
-        const auto values = factor != nullptr && Piece{factor}.count() == 1 ? tryToOpen({factor}) : std::nullopt;
+        const TensorEntry* factor =
+            next != nullptr && next->node.elementwise.sign == '*' ? m_constants.numberOf(wiring, *next) : nullptr;
+        const auto values = factor != nullptr ? tryToOpen({factor}) : std::nullopt;
         return values ? values->at(0) : 1;
     }
 
     /// At position 0 they all equal the gain. At position 1 their squares and the sines' add up to its square.
     void addCosines(HeldRope& sines) const {
         const Shape& shape = sines.holders[0]->shape;
+        const std::int64_t width = shape.back();
+        const Values own = Piece{sines.holders[0]}.values();
+        std::multimap<double, const TensorEntry*> byMisfit;
         for (const TensorEntry& entry : m_graph.tensors) {
             const auto table = entry.shape == shape ? tryToOpen({&entry}) : std::nullopt;
-            if (!table || table->at(0) != table->at(shape.back() - 1) ||
-                !isNear(std::hypot(table->at(shape.back()), sines.values[0]), table->at(0)))
-                continue;
-            sines.gain = table->at(0);
-            sines.holders.push_back(&entry);
+            const double gain = table ? std::min(table->at(0), table->at(width - 1)) : 0;
+            if (!(gain > 0)) continue;
+            // The worst column may be damaged.
+            std::vector<double> errors;
+            for (std::int64_t i = width; i < 2 * width; ++i)
+                errors.push_back(std::fmin(std::abs(std::hypot(table->at(i), own.at(i)) / gain - 1), 1));
+            std::ranges::sort(errors, std::greater{});
+            const double misfit = errors[width > 4 ? 1 : 0];
+            if (misfit <= kFrequencyShare) byMisfit.emplace(misfit, &entry);
+        }
+        // Another rope's cosines may come near, and its own may be stored several times.
+        for (const auto& [misfit, entry] : byMisfit) {
+            if (misfit > byMisfit.begin()->first) break;
+            const Values table = Piece{entry}.values();
+            sines.gain = std::min(table.at(0), table.at(width - 1));
+            sines.holders.push_back(entry);
         }
     }
 
     const Listing& m_graph;
     GraphConstants m_constants;
 };
+
+/// What is wrong with a rope's tables, apart from their frequencies.
+std::vector<CheckedSetting> damageTo(const HeldRope& rope) {
+    /// Three values that were rounded to bfloat16.
+    constexpr double kSlack = 0.02;
+    const TensorEntry& first = *rope.holders[0];
+    if (std::ranges::max(first.shape) == elementCount(first.shape)) return {};
+    const std::int64_t width = first.shape.back();
+    std::vector<double> cosines(width, 1);
+    if (!rope.holdsAngles) {
+        Piece{&first}.values().read({width, 2 * width}, cosines.data());
+        for (double& each : cosines) each = std::sqrt(1 - std::pow(each / rope.gain, 2));
+    }
+    std::vector<CheckedSetting> faults;
+    for (const TensorEntry* table : rope.holders) {
+        if (const auto position = firstBreakIn(*table, cosines, kSlack * rope.gain))
+            faults.push_back(
+                {{"rope", "even at every position"}, {table->name, fmt::format("wrong near position {}", *position)}});
+        if (table != &first && servesAsSines(*table, first))
+            faults.push_back({{"rope", "one that needs sines there"}, {table->name, "a table of cosines"}});
+    }
+    if (rope.holders.size() == 2 && !meet(first, *rope.holders[1]))
+        faults.push_back({{"rope", "one whose sines go with its cosines"}, {first.name, "applied with other cosines"}});
+    return faults;
+}
 
 CheckedSetting mismatchOf(const Rope& rope, const HeldRope& held) {
     const double width = rope.partialWidth().value_or(2 * held.values.size());
@@ -183,15 +289,39 @@ CheckedSetting mismatchOf(const Rope& rope, const HeldRope& held) {
     return {{rope.baseKey(), stated}, {"rope base in the graph", found}};
 }
 
-/// Of two ropes, the one for more layers must not be applied less often.
+/// The first operator that applies a rope to what a layer has made.
+std::int64_t firstUseOf(const HeldRope& rope) {
+    const std::optional<ConstantUse>& use = rope.holders[0]->use;
+    if (!use || !use->wiring) return INT64_MAX;
+    const std::vector<Wiring::Operator>& operators = use->wiring->operators;
+    std::vector<bool> afterRope(operators.size());
+    std::vector<bool> afterLayer(operators.size());
+    for (const Wiring::Use& each : usesOf(use)) afterRope[each.order] = true;
+    for (std::int64_t order = 0; order < std::ssize(operators); ++order) {
+        const Wiring::Operator& step = operators[order];
+        if (afterRope[order] && afterLayer[order]) return order;
+        const bool isLayer =
+            !afterRope[order] && std::ranges::count(step.constants, ConstantRole::Weight, &Wiring::Read::role) > 0;
+        for (const std::int64_t reader :
+             toLower(step.op).starts_with("shape") ? std::vector<std::int64_t>{} : step.readers) {
+            afterRope[reader] = afterRope[reader] || afterRope[order];
+            afterLayer[reader] = afterLayer[reader] || afterLayer[order] || isLayer;
+        }
+    }
+    return INT64_MAX;
+}
+
+/// Of two ropes, that of the first layer must be applied first.
 bool changedPlaces(const std::vector<Rope>& ropes, const std::vector<HeldRope>& held) {
     if (ropes.size() != 2) return false;
-    std::array<std::int64_t, 2> uses{};
-    for (std::size_t i = 0; i < uses.size(); ++i) {
-        for (const HeldRope& each : held)
-            uses.at(i) += each.turnsLike(ropes[i]) ? static_cast<std::int64_t>(each.uses) : 0;
+    std::array firstUses{INT64_MAX, INT64_MAX};
+    for (const HeldRope& each : held) {
+        for (const Rope& rope : ropes) {
+            std::int64_t& first = firstUses.at(rope.servesFirstLayer() ? 0 : 1);
+            if (each.turnsLike(rope)) first = std::min(first, firstUseOf(each));
+        }
     }
-    return uses[0] > 0 && uses[1] > 0 && (uses[0] - uses[1]) * (ropes[0].layerCount() - ropes[1].layerCount()) < 0;
+    return firstUses[1] < firstUses[0] && firstUses[0] != INT64_MAX;
 }
 
 }  // namespace
@@ -205,6 +335,12 @@ std::set<const TensorEntry*> rotaryConstantsIn(const Listing& graph, const Listi
             constants.insert(rope.holders.begin(), rope.holders.end());
     }
     return constants;
+}
+
+std::vector<CheckedSetting> checkRotaryTables(const Listing& graph) {
+    std::vector<CheckedSetting> faults;
+    for (const HeldRope& rope : RopeFinder(graph).all()) std::ranges::move(damageTo(rope), std::back_inserter(faults));
+    return faults;
 }
 
 std::vector<CheckedSetting> checkRope(const ModelConfig& config, const Listing& graph) {

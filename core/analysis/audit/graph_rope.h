@@ -11,6 +11,9 @@ namespace layoutscope::auditing {
 /// Those constants of a graph. With a `successor`, only the ones whose rope that graph has too, in either form.
 [[nodiscard]] std::set<const TensorEntry*> rotaryConstantsIn(const Listing& graph, const Listing* successor = nullptr);
 
+/// The faults that a graph's tables show by themselves: a wrong value, or sines and cosines in the wrong places.
+[[nodiscard]] std::vector<CheckedSetting> checkRotaryTables(const Listing& graph);
+
 /// The config is on the reference's side of the result. Empty if the graph holds no rope, or the config has none of a
 /// known kind.
 [[nodiscard]] std::vector<CheckedSetting> checkRope(const ModelConfig& config, const Listing& graph);

@@ -4,12 +4,14 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/analysis/audit/checkpoint.h"
 #include "core/base/fail.h"
 
 namespace layoutscope::auditing {
 namespace {
 
 constexpr std::int64_t kMostHeldValues = 1 << 24;
+constexpr std::int64_t kMostHollowValues = std::int64_t{1} << 36;
 constexpr std::size_t kHighestHeldRank = 12;
 constexpr std::int64_t kMostMultiplications = std::int64_t{1} << 31;
 
@@ -29,7 +31,8 @@ void walk(const Shape& shape, const std::vector<std::int64_t>& strides, const Vi
 }
 
 HeldArray strided(const HeldArray& array, const Shape& shape, const std::vector<std::int64_t>& strides) {
-    HeldArray result(shape, array.isWhole);
+    HeldArray result(shape, array.isWhole, array.isHollow);
+    if (array.isHollow) return result;
     walk(shape, strides, [&](std::int64_t to, std::int64_t from) { result.values[to] = array.values[from]; });
     return result;
 }
@@ -51,12 +54,25 @@ std::pair<Shape, Shape> around(const Shape& shape, std::size_t axis) {
 
 }  // namespace
 
-HeldArray::HeldArray(Shape extents, bool ofIntegers) : shape(std::move(extents)), isWhole(ofIntegers) {
+HeldArray::HeldArray(Shape extents, bool ofIntegers, bool withoutValues)
+    : shape(std::move(extents)), isWhole(ofIntegers), isHollow(withoutValues) {
     // An empty array must not have long axes either, since loops run over them.
     double size = 1;
-    for (const std::int64_t extent : shape) size *= extent < 0 ? HUGE_VAL : std::max(static_cast<double>(extent), 1.0);
-    if (shape.size() > kHighestHeldRank || size > kMostHeldValues) fail("{} cannot be held", shapeText(shape));
-    values.resize(elementCount(shape));
+    for (const std::int64_t extent : shape)
+        size *= extent < 0 || extent > kMostHeldValues ? HUGE_VAL : std::max(static_cast<double>(extent), 1.0);
+    if (shape.size() > kHighestHeldRank || size > (isHollow ? kMostHollowValues : kMostHeldValues))
+        fail("{} cannot be held", shapeText(shape));
+    if (!isHollow) values.resize(elementCount(shape));
+}
+
+HeldArray HeldArray::of(const TensorEntry& entry) {
+    HeldArray array(Piece{&entry}.shape(), !entry.quantised && (!entry.dtype || !isFloat(*entry.dtype)));
+    if (!array.values.empty()) Piece{&entry}.values().read({0, std::ssize(array.values)}, array.values.data());
+    return array;
+}
+
+TensorEntry HeldArray::entry() const {
+    return entryOf({values.begin(), values.end()}, shape);
 }
 
 std::size_t HeldArray::axis(std::int64_t number) const {
@@ -66,6 +82,7 @@ std::size_t HeldArray::axis(std::int64_t number) const {
 
 std::vector<std::int64_t> HeldArray::integers() const {
     constexpr double kLargest = 0x1p62;
+    if (isHollow) fail("its values are not known");
     std::vector<std::int64_t> numbers(values.size());
     std::ranges::transform(values, numbers.begin(), [&](double value) {
         return static_cast<std::int64_t>(std::fmax(-kLargest, std::fmin(value, kLargest)));
@@ -74,7 +91,7 @@ std::vector<std::int64_t> HeldArray::integers() const {
 }
 
 HeldArray reshaped(HeldArray array, const Shape& shape) {
-    if (HeldArray(shape).values.size() != array.values.size())
+    if (elementCount(HeldArray::hollow(shape).shape) != elementCount(array.shape))
         fail("{} cannot become {}", shapeText(array.shape), shapeText(shape));
     array.shape = shape;
     return array;
@@ -115,7 +132,8 @@ HeldArray gathered(const HeldArray& array, std::size_t axis, const std::vector<s
     Shape shape = outer;
     shape.insert(shape.end(), placesShape.begin(), placesShape.end());
     shape.insert(shape.end(), inner.begin(), inner.end());
-    HeldArray result(shape, array.isWhole);
+    HeldArray result(shape, array.isWhole, array.isHollow);
+    if (array.isHollow) return result;
     const std::int64_t extent = array.shape[axis];
     const std::int64_t run = elementCount(inner);
     auto out = result.values.begin();
@@ -136,7 +154,8 @@ HeldArray concatenated(std::span<const HeldArray* const> parts, std::size_t axis
             fail("{} cannot be joined to {}", shapeText(part->shape), shapeText(parts[0]->shape));
         shape[axis] += part->shape[axis];
     }
-    HeldArray result(shape, parts[0]->isWhole);
+    HeldArray result(shape, parts[0]->isWhole, std::ranges::any_of(parts, &HeldArray::isHollow));
+    if (result.isHollow) return result;
     const std::int64_t blocks = elementCount(around(shape, axis).first);
     auto out = result.values.begin();
     for (std::int64_t block = 0; block < blocks; ++block) {
@@ -149,18 +168,27 @@ HeldArray concatenated(std::span<const HeldArray* const> parts, std::size_t axis
 }
 
 HeldArray combined(const HeldArray& a, const HeldArray& b, const std::function<double(double, double)>& function) {
+    if (a.isHollow || b.isHollow) return HeldArray::hollow(commonShape(a.shape, b.shape));
     HeldArray result = broadcast(a, commonShape(a.shape, b.shape));
     walk(result.shape, repeatingStrides(b.shape, result.shape),
          [&](std::int64_t to, std::int64_t from) { result.values[to] = function(result.values[to], b.values[from]); });
     return result;
 }
 
-HeldArray summed(const HeldArray& array, const std::vector<std::int64_t>& axes) {
+HeldArray mappedBy(HeldArray array, const std::function<double(double)>& function) {
+    std::ranges::transform(array.values, array.values.begin(), function);
+    return array;
+}
+
+HeldArray reduced(const HeldArray& array, const std::vector<std::int64_t>& axes,
+                  const std::function<double(double, double)>& function, double start) {
     Shape shape = array.shape;
     for (const std::int64_t axis : axes) shape[array.axis(axis)] = 1;
-    HeldArray sums(shape, array.isWhole);
+    HeldArray sums(shape, array.isWhole, array.isHollow);
+    if (array.isHollow) return sums;
+    std::ranges::fill(sums.values, start);
     walk(array.shape, repeatingStrides(shape, array.shape),
-         [&](std::int64_t from, std::int64_t to) { sums.values[to] += array.values[from]; });
+         [&](std::int64_t from, std::int64_t to) { sums.values[to] = function(sums.values[to], array.values[from]); });
     return sums;
 }
 
@@ -175,9 +203,10 @@ HeldArray matrixProduct(const HeldArray& a, const HeldArray& b) {
         shape.insert(shape.end(), {height, width});
         return shape;
     };
-    HeldArray result(matrices(rows, columns));
+    HeldArray result(matrices(rows, columns), false, a.isHollow || b.isHollow);
     if (a.shape.back() != depth || std::ssize(result.values) * depth > kMostMultiplications)
         fail("{} cannot be multiplied by {}", shapeText(a.shape), shapeText(b.shape));
+    if (result.isHollow) return result;
     const HeldArray left = broadcast(a, matrices(rows, depth));
     const HeldArray right = broadcast(b, matrices(depth, columns));
     for (std::int64_t i = 0; i < std::ssize(left.values); ++i) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <span>
 
+#include "core/io/listing.h"
 #include "core/tensor/shape.h"
 #include "core/tensor/spill_vector.h"
 
@@ -13,17 +14,24 @@ namespace layoutscope::auditing {
 
 struct HeldArray {
     /// Of zeros.
-    explicit HeldArray(Shape extents = {}, bool ofIntegers = false);
+    explicit HeldArray(Shape extents = {}, bool ofIntegers = false, bool withoutValues = false);
+    [[nodiscard]] static HeldArray hollow(const Shape& shape) { return HeldArray(shape, false, true); }
+    /// Throws if it cannot be read or held.
+    [[nodiscard]] static HeldArray of(const TensorEntry& entry);
 
     [[nodiscard]] std::int64_t rank() const { return std::ssize(shape); }
     /// A negative one counts from the end.
     [[nodiscard]] std::size_t axis(std::int64_t number) const;
-    /// Its values, held within ±2^62.
+    /// Its values, held within ±2^62. Throws if it is hollow.
     [[nodiscard]] std::vector<std::int64_t> integers() const;
+
+    /// A nameless tensor of its values, as an operand.
+    [[nodiscard]] TensorEntry entry() const;
 
     Shape shape;
     SpillVector<double> values;
-    bool isWhole = false;  ///< It has an integer or boolean type.
+    bool isWhole = false;   ///< It has an integer or boolean type.
+    bool isHollow = false;  ///< Only its shape is known. So is that of whatever is made from it.
 };
 
 [[nodiscard]] HeldArray reshaped(HeldArray array, const Shape& shape);
@@ -37,8 +45,10 @@ struct HeldArray {
 /// Element by element, after broadcasting.
 [[nodiscard]] HeldArray combined(const HeldArray& a, const HeldArray& b,
                                  const std::function<double(double, double)>& function);
+[[nodiscard]] HeldArray mappedBy(HeldArray array, const std::function<double(double)>& function);
 /// The axes stay, with an extent of 1.
-[[nodiscard]] HeldArray summed(const HeldArray& array, const std::vector<std::int64_t>& axes);
+[[nodiscard]] HeldArray reduced(const HeldArray& array, const std::vector<std::int64_t>& axes,
+                                const std::function<double(double, double)>& function = std::plus{}, double start = 0);
 /// As numpy.matmul, for two axes or more.
 [[nodiscard]] HeldArray matrixProduct(const HeldArray& a, const HeldArray& b);
 

@@ -77,10 +77,8 @@ private:
 
     /// Empty unless its only constant is one float.
     [[nodiscard]] std::optional<Values> numberOf(const Wiring& wiring, const Wiring::Operator& step) const {
-        const TensorEntry* entry = step.constants.size() == 1 ? m_constants.at(wiring, step.constants[0]) : nullptr;
-        const bool suits = entry != nullptr && !entry->quantised && entry->dtype && isFloat(*entry->dtype) &&
-                           Piece{entry}.count() == 1;
-        return suits ? tryToOpen({entry}) : std::nullopt;
+        const TensorEntry* entry = m_constants.numberOf(wiring, step);
+        return entry != nullptr && entry->dtype && isFloat(*entry->dtype) ? tryToOpen({entry}) : std::nullopt;
     }
 
     [[nodiscard]] const TensorEntry* scaleAfter(const Wiring& wiring, const Wiring::Operator& start) const {
@@ -100,22 +98,19 @@ private:
     GraphConstants m_constants;
 };
 
-/// Equal results are listed once.
 std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const std::vector<LayerNorm>& before,
                                           const std::vector<LayerNorm>& after) {
     std::map<const TensorEntry*, LayerNorm> byScale;
     for (const auto* norms : {&before, &after}) {
         for (const LayerNorm& norm : *norms) byScale.emplace(norm.scale, norm);
     }
-    std::set<std::pair<std::string, std::string>> seen;
     std::vector<CheckedSetting> checked;
     for (const Pair& pair : pairs) {
         if (!byScale.contains(pair.reference.entry) || !byScale.contains(pair.other.entry) || isGuess(pair)) continue;
         const LayerNorm& was = byScale.at(pair.reference.entry);
         const LayerNorm& is = byScale.at(pair.other.entry);
-        if (seen.emplace(was.text(), is.text()).second)
-            checked.push_back(
-                {{"epsilon", was.text()}, {layerOf(pair.reference.entry->name) + ".epsilon", is.text()}, was.has(is)});
+        checked.push_back(
+            {{"epsilon", was.text()}, {layerOf(pair.reference.entry->name) + ".epsilon", is.text()}, was.has(is)});
     }
     return checked;
 }
@@ -161,13 +156,11 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
     for (const auto& [layer, norm] : named) {
         if (isStated(norm)) kinsThatReadIt.insert(kinOf(layer));
     }
-    std::set<std::string> seen;
     std::vector<CheckedSetting> checked;
     for (const auto& [layer, norm] : named) {
         const auto isIt = [&each = norm](double epsilon) { return each.has({epsilon}); };
         const bool mayBeFixed = !kinsThatReadIt.contains(kinOf(layer)) && std::ranges::any_of(kFixedEpsilons, isIt);
-        if (!isStated(norm) && !mayBeFixed && seen.insert(norm.text()).second)
-            checked.push_back({stated, {layer + ".epsilon", norm.text()}});
+        if (!isStated(norm) && !mayBeFixed) checked.push_back({stated, {layer + ".epsilon", norm.text()}});
     }
     if (checked.empty() && !ignoresIt)
         checked.push_back({stated, {"epsilon in the graph's norms", stated.value}, true});

@@ -261,10 +261,6 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
         };
         if (convention.tableKindOf(table.name) == TableKind::Fourier)
             return table.shape.size() >= 2 && elementCount(table.shape) > 0;
-        // DeBERTa multiplies this norm by a mask, which gives each token a copy if it is fixed.
-        if (table.shape.size() == 1 && layerOf(table.name).ends_with("embeddings.LayerNorm"))
-            return config.text({"model_type"}).value_or("").starts_with("deberta") && table.shape[0] > 1 &&
-                   !isAllZero({&table});
         return (table.shape.size() == 2 || ofPicture) && convention.tableKindOf(table.name) &&
                elementCount(table.shape) > 0 && std::ranges::none_of(constants, isAsLarge);
     });

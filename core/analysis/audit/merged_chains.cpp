@@ -78,29 +78,44 @@ public:
     }
 
     /// A layer scale that no convention places, and that the target lacks, follows the layer that surely took it in.
-    void mergeWhereShown(const TensorEntry& scale) {
+    void mergeWhereShown(const std::string& scale) {
         std::optional<Merger> best;
         double most = kSurelyShown;
-        for (const Chain& chain : chainsEndingIn(m_source, scale)) {
+        for (const Chain& chain : chainsEndingIn(m_source, entry(scale))) {
             const std::optional<Merger> merger = mergerOf(chain, chain.links.size(), Part::Weight, 0);
             const double fit = merger ? fitOf(*merger) / static_cast<double>(merger->results.size()) : 0;
             if (fit > most) std::tie(best, most) = std::pair(merger, fit);
         }
-        if (best && !isKept(scale.name)) apply(*best);
+        if (best && !isKept(scale)) apply(*best);
     }
 
-    /// A checkpoint does not show its activations. A GELU that lacks its half in the target has left it to the layer
-    /// after it, which may have taken in a scale too.
-    void halveAfterDoubledGelus() {
-        std::set<const TensorEntry*> halved;
-        for (const Chain& chain : m_targetChains) {
-            if (chain.followsDoubledGelu) halved.insert(m_target.find(chain.weight));
+    /// A graph may add a norm's shift to the positions that follow it, and hold only the sum.
+    void addShiftsToTables() {
+        std::optional<std::vector<std::string>> lost;
+        std::map<std::string, std::string> shifts;
+        const auto isTable = [](const TensorEntry* each) {
+            return each->use && each->use->role == ConstantRole::Operand;
+        };
+        const auto formulaFor = [](const TensorEntry& table) {
+            return Formula(fmt::format("x + along({}, shift)", table.shape.size() - 1));
+        };
+        for (const TensorEntry& table : m_source.listing()->tensors) {
+            if (table.shape.size() < 3 || table.shape[0] != 1 || (table.use && !isTable(&table)) || isKept(table.name))
+                continue;
+            if (!lost) lost = lostBiases();
+            const auto own = std::ranges::find_if(*lost, [&](const std::string& name) {
+                return countOf(name) == table.shape.back() &&
+                       m_shown.likenessTo(formulaFor(table), {{"x", table}, {"shift", entry(name)}}, isTable) >=
+                           kSurelyShown;
+            });
+            if (own == lost->end()) continue;
+            shifts[table.name] = *own;
+            lost->erase(own);
         }
-        const Formula formula("x / 2");
-        const auto isHalved = [&](const TensorEntry* each) { return halved.contains(each); };
-        for (const TensorEntry& each : halved.empty() ? std::vector<TensorEntry>{} : m_source.listing()->tensors) {
-            if (each.shape.size() > 1 && m_shown.likenessTo(formula, {{"x", each}}, isHalved) >= kSurelyShown)
-                m_source.compute(each.name, Computation::Kind::Chained, formula, {}, {});
+        for (const auto& [table, shift] : shifts) {
+            m_source.usedUp.insert(shift);
+            m_source.compute(table, Computation::Kind::Chained, formulaFor(entry(table)), {{"shift", entry(shift)}},
+                             {shift});
         }
     }
 
@@ -144,8 +159,8 @@ private:
     [[nodiscard]] std::vector<std::string> lostBiases() {
         std::vector<std::string> lost;
         for (const TensorEntry& each : m_source.listing()->tensors) {
-            if (leafOf(each.name) == "bias" && !m_source.usedUp.contains(each.name) && !isKept(each.name))
-                lost.push_back(each.name);
+            const bool isBias = each.use ? each.use->role == ConstantRole::Bias : leafOf(each.name) == "bias";
+            if (isBias && !m_source.usedUp.contains(each.name) && !isKept(each.name)) lost.push_back(each.name);
         }
         return lost;
     }
@@ -268,13 +283,17 @@ private:
     [[nodiscard]] double fitOf(const Merger& merger) {
         double sum = 0;
         bool isShown = false;
+        const bool isQuantised = std::ranges::any_of(
+            merger.results, [&](const auto& each) { return entry(each.second.subject).quantised != nullptr; });
         for (const auto& [part, result] : merger.results) {
             const double likeness =
                 m_shown.likenessTo(Formula(result.formula), result.operands,
                                    [&, own = part](const TensorEntry* each) { return hasPlace(each, own, merger); });
             if (likeness < search::kNearlyEqual) continue;
             sum += likeness;
-            isShown = isShown || likeness > m_shown.likenessTo(Formula("x"), {{"x", entry(result.subject)}});
+            const double before = m_shown.likenessTo(Formula("x"), {{"x", entry(result.subject)}});
+            // A quantiser's noise may gain a little by chance.
+            isShown = isShown || likeness > (isQuantised ? (2 + before) / 2 : before);
         }
         return isShown ? sum : 0;
     }
@@ -319,16 +338,17 @@ void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention&
         if (stop.stop_requested()) throw Cancelled();
         merger.merge(chain);
     }
+    merger.addShiftsToTables();
     if (source.isGraph()) return;
     std::set<std::string> placed = source.usedUp;
     for (const Chain& chain : chains) {
         for (const ChainLink& link : chain.links) placed.insert(link.name);
     }
-    for (const TensorEntry& entry : std::vector(source.listing()->tensors)) {
-        if (!placed.contains(entry.name)) merger.mergeWhereShown(entry);
+    for (std::size_t i = 0; i < source.listing()->tensors.size(); ++i) {
+        const std::string name = source.listing()->tensors[i].name;
+        if (!placed.contains(name)) merger.mergeWhereShown(name);
     }
     merger.moveFactorsPastBiases();
-    merger.halveAfterDoubledGelus();
 }
 
 }  // namespace layoutscope::auditing

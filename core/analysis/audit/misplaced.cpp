@@ -119,6 +119,26 @@ void objectToStrayBiases(const std::vector<Pair>& pairs, const Links& referenceB
     }
 }
 
+/// Objects to the statistics that another operator reads than the one with the rest of their norm.
+void objectToStrayStatistics(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
+    std::map<std::string, std::map<std::int64_t, Places>> norms;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const TensorEntry& before = *pairs[i].reference.entry;
+        const std::optional<ConstantUse>& use = pairs[i].other.entry->use;
+        if (usesOf(use).size() == 1 && use->wiring->operators[use->order].node.epsilon && !isConstant({&before}))
+            norms[before.use ? std::to_string(before.use->order) : layerOf(before.name)][use->order].push_back(i);
+    }
+    for (const auto& [norm, byOperator] : norms) {
+        const auto most = std::ranges::max_element(byOperator, {}, [](const auto& each) { return each.second.size(); });
+        for (const auto& [order, places] : byOperator) {
+            for (const std::size_t place : order == most->first ? Places{} : places) {
+                if (pairs[place].other.entry->use->role > ConstantRole::Bias && !pairs[place].reference.part)
+                    expectations[place].objection = Objection::OutOfTurn;
+            }
+        }
+    }
+}
+
 /// One of the times that a graph applies a weight or a bias.
 struct Run {
     std::int64_t order = 0;
@@ -190,7 +210,9 @@ void objectToBranches(const std::vector<Pair>& pairs, const std::vector<std::vec
     std::map<std::string, Branch> strays;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         const Piece& reference = pairs[i].reference;
-        const Branch wanted = reference.entry->use ? branchInGraphOf(reference) : branchNamedBy(reference.entry->name);
+        const Branch wanted = reference.entry->use
+                                  ? branchInGraphOf(reference)
+                                  : std::max(branchNamedBy(reference.entry->name), branchOfNorm(reference.entry->name));
         const std::vector<Run> own =
             reference.entry->use ? std::vector{Run{.branch = branchInGraphOf(pairs[i].other)}} : runs[i];
         for (const auto& [order, found, slot] : own) {
@@ -231,7 +253,10 @@ void objectToRepeats(const std::vector<Pair>& pairs, const std::vector<std::vect
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         const TensorEntry* entry = pairs[i].reference.entry;
         const std::string block = blockOf(entry->name);
-        if (runs[i].empty() || pairs[i].reference.part || block.empty() || block == layerOf(entry->name)) continue;
+        // A traced graph reads a stack of experts once for each that its sample chose.
+        if (runs[i].empty() || pairs[i].reference.part || block.empty() || block == layerOf(entry->name) ||
+            namesStackOfExperts(entry->name))
+            continue;
         places[entry].push_back(i);
         for (const Run& run : runs[i]) slots[entry].push_back(run.slot);
         blocks[roleOf(block)].insert(block);
@@ -276,6 +301,7 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, 
     for (const std::size_t place : outOfTurn(withOwnConstants(pairs, runs, copies), reference))
         expectations[place].objection = Objection::OutOfTurn;
     objectToStrayBiases(pairs, biasesOf(reference), biasesOf(other), expectations);
+    objectToStrayStatistics(pairs, expectations);
     objectToRepeats(pairs, runs, expectations);
     objectToUnlikeCopies(pairs, runs, expectations);
     objectToBranches(pairs, runs, expectations);

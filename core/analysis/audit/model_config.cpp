@@ -156,6 +156,22 @@ std::map<std::string, std::string> ModelConfig::group(const std::string& key) co
     return values;
 }
 
+std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& settings) {
+    const auto kindOf = [](const CheckedSetting::Side& side) {
+        const bool isOfLayer = side.key.ends_with(".epsilon") || side.key.ends_with(".activation");
+        return std::pair(isOfLayer ? side.key.substr(side.key.rfind('.')) : side.key, side.value);
+    };
+    std::map<std::array<std::pair<std::string, std::string>, 2>, std::size_t> places;
+    std::vector<CheckedSetting> firsts;
+    for (const CheckedSetting& each : settings) {
+        const auto [place, isNew] = places.try_emplace({kindOf(each.reference), kindOf(each.other)}, firsts.size());
+        if (isNew) firsts.push_back(each);
+        if (!isNew) ++firsts[place->second].layers;
+        firsts[place->second].ok = firsts[place->second].ok && each.ok;
+    }
+    return firsts;
+}
+
 std::vector<CheckedSetting> flipped(std::vector<CheckedSetting> settings) {
     for (CheckedSetting& setting : settings) std::swap(setting.reference, setting.other);
     return settings;

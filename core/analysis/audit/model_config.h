@@ -59,8 +59,11 @@ struct CheckedSetting {
     Side reference;
     Side other;
     bool ok = false;
+    std::int64_t layers = 1;  ///< It stands for so many with this result.
 };
 
+/// Those that differ only in their layers become the first of them.
+[[nodiscard]] std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& settings);
 /// With their two sides exchanged.
 [[nodiscard]] std::vector<CheckedSetting> flipped(std::vector<CheckedSetting> settings);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/analysis/audit/pairing.h"
+#include "core/analysis/audit/siblings.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
@@ -45,9 +46,9 @@ bool keepsInputsFirst(const Listing& listing) {
 
 Branch branchNamedBy(const std::string& name) {
     constexpr auto kNames = std::to_array<std::pair<Branch, std::string_view>>({
-        {Branch::Query, "q q_proj q_lin wq to_q query"},
-        {Branch::Key, "k k_proj k_lin wk to_k key"},
-        {Branch::Value, "v v_proj v_lin wv to_v value"},
+        {Branch::Query, "q q_proj q_lin wq to_q query query_dense/vars"},
+        {Branch::Key, "k k_proj k_lin wk to_k key key_dense/vars"},
+        {Branch::Value, "v v_proj v_lin wv to_v value value_dense/vars"},
         {Branch::Gate, "gate_proj wi_0 feed_forward.w1"},
         {Branch::Up, "up_proj wi_1 feed_forward.w3"},
     });
@@ -74,8 +75,31 @@ Branch branchInGraphOf(const Piece& piece) {
     return use && usesOf(use).size() == 1 && !piece.part ? use->wiring->operators[use->order].branch : Branch::Unknown;
 }
 
+Branch branchOfNorm(const std::string& name) {
+    if (endsInOneOf(layerOf(name), "q_norm q_layernorm query_norm query_layernorm norm_q")) return Branch::Query;
+    return endsInOneOf(layerOf(name), "k_norm k_layernorm key_norm key_layernorm norm_k") ? Branch::Key
+                                                                                          : Branch::Unknown;
+}
+
 bool isAttention(Branch branch) {
     return branch == Branch::Query || branch == Branch::Key || branch == Branch::Value;
+}
+
+bool namesTower(const std::string& name) {
+    return std::ranges::any_of(std::array{"vision", "visual", "audio"},
+                               [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
+bool namesKerasVariable(const std::string& name) {
+    return scopeOf(name).ends_with("/vars/");
+}
+
+bool namesStackOfExperts(const std::string& name) {
+    constexpr std::string_view kScope = ".experts.";
+    const std::size_t at = name.find(kScope);
+    if (at == std::string::npos) return false;
+    const std::string_view next = split(std::string_view(name).substr(at + kScope.size()), '.')[0];
+    return !parseInteger(next) && !next.starts_with("expert");
 }
 
 bool namesCrossAttention(const std::string& name) {
@@ -85,9 +109,9 @@ bool namesCrossAttention(const std::string& name) {
 
 bool namesOpeningLayer(const std::string& name) {
     return branchNamedBy(name) != Branch::Unknown ||
-           endsInOneOf(
-               layerOf(name),
-               "qkv qkv_proj wqkv query_key_value c_attn gate_up_proj wi fc1 c_fc dense_h_to_4h intermediate.dense");
+           endsInOneOf(layerOf(name),
+                       "qkv qkv_proj wqkv Wqkv query_key_value c_attn gate_up_proj wi fc1 c_fc dense_h_to_4h "
+                       "intermediate.dense");
 }
 
 bool namesActivatedLayer(const std::string& name) {
@@ -117,8 +141,7 @@ bool namesLaterLayer(const std::string& name, const std::string& earlier) {
     });
     const std::string after = layerOf(name);
     const std::string before = layerOf(earlier);
-    if (scopeOf(after) == scopeOf(before) && isAttention(branchNamedBy(earlier)))
-        return endsInOneOf(after, "o o_proj out_proj out_lin wo");
+    if (scopeOf(after) == scopeOf(before) && namesOpeningLayer(earlier)) return namesClosingLayer(name);
     for (const std::string_view sequence : kSequences) {
         std::optional<std::string> module;
         for (const std::string_view layer : split(sequence, ' ')) {
@@ -144,6 +167,17 @@ std::optional<ConstantRole> roleInNorm(const TensorEntry& entry) {
 
 bool namesParameter(const std::string& name) {
     return endsInOneOf(leafOf(name), "weight bias kernel gamma beta");
+}
+
+std::optional<double> neutralValueOf(const std::string& name) {
+    // The mean and the variance by which Keras normalises an input.
+    if (namesKerasVariable(name) && leafOf(layerOf(layerOf(name))).starts_with("normalization"))
+        return leafOf(name) == "1" ? 1 : 0;
+    const Words words = roleOf(leafOf(name));
+    // A layer's own bias goes with its weight.
+    if (words.empty() || leafOf(name) == "bias") return std::nullopt;
+    if (endsInOneOf(words.back(), "scale scalar gamma")) return 1;
+    return endsInOneOf(words.back(), "bias") ? std::optional(0.0) : std::nullopt;
 }
 
 bool isBuffer(const TensorEntry& entry) {

@@ -24,7 +24,15 @@ namespace layoutscope::auditing {
 [[nodiscard]] Branch branchNamedBy(const std::string& name);
 /// Unknown unless a graph reads it once, and whole.
 [[nodiscard]] Branch branchInGraphOf(const Piece& piece);
+/// Of a norm that only the queries or only the keys go through.
+[[nodiscard]] Branch branchOfNorm(const std::string& name);
 [[nodiscard]] bool isAttention(Branch branch);
+/// Whether it belongs to the part of a model that reads pictures or sound.
+[[nodiscard]] bool namesTower(const std::string& name);
+/// Whether it is a variable of Keras 3, which numbers them within their layer: a kernel or a scale, and then a bias.
+[[nodiscard]] bool namesKerasVariable(const std::string& name);
+/// Whether it holds a part of all of a block's experts, and not of one.
+[[nodiscard]] bool namesStackOfExperts(const std::string& name);
 /// Whether its attention takes keys and values from another sequence than its queries.
 [[nodiscard]] bool namesCrossAttention(const std::string& name);
 /// Whether its layer is among the first ones of an attention or a feed-forward unit.
@@ -40,6 +48,8 @@ namespace layoutscope::auditing {
 
 /// A weight or a bias, as opposed to an activation or a statistic.
 [[nodiscard]] bool namesParameter(const std::string& name);
+/// The value with which it would change nothing, if it is named as a scale or as a bias.
+[[nodiscard]] std::optional<double> neutralValueOf(const std::string& name);
 /// A counter, a mask or a table of positions, which a model makes again when it is loaded.
 [[nodiscard]] bool isBuffer(const TensorEntry& entry);
 

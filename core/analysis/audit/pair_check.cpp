@@ -36,6 +36,9 @@ constexpr double kMostUnfitted = 0.1;
 constexpr double kLeastSeenChange = 0.016;
 constexpr double kLeastHiddenShare = 0.25;
 constexpr double kUncertainties = 5;
+/// The limits of ONNX Runtime and OpenVINO, and then that of onnxconverter-common, which also has the higher floor.
+constexpr std::array kLargestKeptInFloat16{65504.0F, 1e4F};
+constexpr double kLeastKeptInFloat16 = 0x1p-23;
 
 /// Either may be the cast of the other.
 Tolerance toleranceBothWays(const Values& a, const Values& b, const ToleranceRequest& request) {
@@ -68,7 +71,8 @@ public:
 
     /// Changes nothing that other checks share.
     void measureExpected() {
-        const ToleranceRequest request = requestFor(m_pair, m_context.tolerance);
+        ToleranceRequest request = requestFor(m_pair, m_context.tolerance);
+        request.through = m_expectation.through;
         m_tolerance = m_expectation.backwards && !m_reference.scheme() && !m_other.scheme()
                           ? toleranceBothWays(m_reference, m_other, request)
                           : toleranceFor(m_reference, m_other, request);
@@ -79,7 +83,9 @@ public:
     /// Searches if that failed.
     PairResult conclude() && {
         const std::vector<Layout> expected = expectedLayouts();
-        if (m_best && m_best->overflowed > 0) trySaturatedMask();
+        for (const float limit : kLargestKeptInFloat16) {
+            if (m_best && m_best->mismatched > 0) trySaturated(limit);
+        }
         if (m_best && m_best->mismatched > 0) tryCorrection();
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
@@ -140,21 +146,26 @@ private:
             m_best = std::move(trial);
     }
 
-    /// A graph's mask holds -inf or the lowest number of its type, which OpenVINO turns into the lowest float16.
-    void trySaturatedMask() {
+    /// Converters keep a graph's own numbers within the range of float16: a mask stays a mask, and an epsilon does not
+    /// become zero.
+    void trySaturated(float limit) {
         const std::optional<ConstantUse>& use = m_pair.other.entry->use;
         const DType dtype = m_other.dtype();
-        if (!use || use->role != ConstantRole::Operand || !m_pair.reference.entry->use || dtype != DType::Float16)
+        if (!use || use->role < ConstantRole::Operand || !m_pair.reference.entry->use || dtype != DType::Float16)
             return;
-        const auto saturate = [all = m_reference](std::int64_t first, std::int64_t count, std::byte* bytes) {
-            constexpr float kLowestFloat16 = -65504;
+        const double first = m_other.at(0);
+        const bool isRaised = m_other.count() == 1 && first > 0 && first <= kLeastKeptInFloat16;
+        const auto saturate = [all = m_reference, limit, least = isRaised ? static_cast<float>(first) : 0](
+                                  std::int64_t begin, std::int64_t count, std::byte* bytes) {
             const std::span values(reinterpret_cast<float*>(bytes), count);
-            all.read({first, first + count}, values.data());
-            for (float& value : values) value = std::max(value, kLowestFloat16);
+            all.read({begin, begin + count}, values.data());
+            for (float& value : values) {
+                if (all.count() == 1 || value < 0) value = std::clamp(value, value > 0 ? least : -limit, limit);
+            }
         };
-        const Values mask = Tensor(computedArray(DType::Float32, m_reference.shape(), saturate));
+        const Values kept = Tensor(computedArray(DType::Float32, m_reference.shape(), saturate));
         const Transform transform{m_best->layout, dtype};
-        Candidate trial{transform, measure(mask, transform, m_other, m_tolerance, {}, m_control)};
+        Candidate trial{transform, measure(kept, transform, m_other, m_tolerance, {}, m_control)};
         if (trial.mismatched == 0) m_best = std::move(trial);
     }
 

@@ -135,8 +135,7 @@ void Pairing::setAside(const std::function<bool(const TensorEntry&)>& needsNoPar
     freeReferences.erase(aside.begin(), aside.end());
 }
 
-void Pairing::byName() {
-    LayoutCache cache;
+void Pairing::byName(LayoutCache& cache) {
     std::map<std::string_view, const TensorEntry*> named;
     for (const TensorEntry* entry : freeOthers) named.emplace(entry->name, entry);
     for (const TensorEntry* entry : freeReferences) {

@@ -37,7 +37,7 @@ struct Pairing {
     void byRules(const Convention& convention, PairedBy how);
     /// By the same name, and then by names that differ only in case, separators, a prefix that all have, a file's
     /// extension or a dump's time.
-    void byName();
+    void byName(LayoutCache& cache);
     /// Where a folder's files differ only in a number, and hold the same names: their shards in that order, or
     /// replicas.
     void byRanks();

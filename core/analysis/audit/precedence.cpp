@@ -13,6 +13,7 @@ namespace {
 
 /// Each two are tried against each other, so any further ones are passed over.
 constexpr std::size_t kMostOrderedConstants = 4096;
+constexpr std::size_t kMostUsesFollowed = 64;
 constexpr int kMostExchangesTried = 64;
 /// A list of modules runs forwards if most pairs of its constants say so, and at least so many.
 constexpr int kFewestForwards = 5;
@@ -27,11 +28,18 @@ std::int64_t turnOf(const ConstantUse& use) {
 }
 
 /// As feeds(), for all at once, but not through shapes, which an optimiser takes from wherever it likes.
-Relation feedingAmong(const std::vector<const ConstantUse*>& uses) {
+/// A constant that is read several times counts at each of them, or else only at the first.
+Relation feedingAmong(const std::vector<const ConstantUse*>& uses, bool atEachUse) {
     constexpr std::size_t kBits = 64;
     const std::vector<Wiring::Operator>& operators = uses[0]->wiring->operators;
     std::multimap<std::int64_t, std::size_t> byTurn;
-    for (std::size_t i = 0; i < uses.size(); ++i) byTurn.emplace(turnOf(*uses[i]), i);
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+        byTurn.emplace(turnOf(*uses[i]), i);
+        const std::span<const Wiring::Use> all = atEachUse ? usesOf(*uses[i]) : std::span<const Wiring::Use>{};
+        for (const Wiring::Use& use : all) {
+            if (use.order != uses[i]->order) byTurn.emplace(operators[use.order].turn, i);
+        }
+    }
     Relation feeding(uses.size(), std::vector<bool>(uses.size()));
     std::map<std::int64_t, std::vector<std::uint64_t>> reaching;
     for (std::int64_t order = 0; order < std::ssize(operators); ++order) {
@@ -41,7 +49,8 @@ Relation feedingAmong(const std::vector<const ConstantUse*>& uses) {
         const auto [first, end] = byTurn.equal_range(order);
         for (auto own = first; own != end; ++own) {
             for (std::size_t i = 0; i < uses.size(); ++i)
-                feeding[i][own->second] = (sources[i / kBits] >> i % kBits & 1) != 0;
+                feeding[i][own->second] =
+                    i != own->second && (feeding[i][own->second] || (sources[i / kBits] >> i % kBits & 1) != 0);
         }
         for (auto own = first; own != end; ++own) sources[own->second / kBits] |= 1ULL << own->second % kBits;
         if (toLower(operators[order].op).starts_with("shape")) continue;
@@ -109,8 +118,8 @@ public:
             m_isMatrix.push_back(after.back()->role == ConstantRole::Weight &&
                                  std::ranges::count_if(pair->other.shape(), [](auto each) { return each > 1; }) > 1);
         }
-        m_found = feedingAmong(after);
-        m_wanted = m_fromGraph ? feedingAmong(before) : numberingAmong(references, m_found);
+        m_found = feedingAmong(after, m_fromGraph);
+        m_wanted = m_fromGraph ? feedingAmong(before, true) : numberingAmong(references, m_found);
         if (!m_fromGraph) wantBiasesLast(references, biasesOf(reference));
     }
 
@@ -130,24 +139,18 @@ public:
         }
         std::set<std::size_t> places;
         for (const auto [a, b] : exchanges) {
-            if (breachesOf(a) + breachesOf(b) == 0 && !areEqual(a, b)) places.insert({a, b});
+            if (breachesOf(a) + breachesOf(b) == 0 && !areIndistinguishable(*m_pairs[a], *m_pairs[b]))
+                places.insert({a, b});
         }
         return places;
     }
 
 private:
-    /// Content may have paired those either way.
-    [[nodiscard]] bool areEqual(std::size_t a, std::size_t b) const {
-        return std::ranges::any_of(std::array{&Pair::reference, &Pair::other}, [&](Piece Pair::* side) {
-            return sampledBitsOf(m_pairs[a]->*side) == sampledBitsOf(m_pairs[b]->*side);
-        });
-    }
-
     [[nodiscard]] ConstantRole roleAt(std::size_t one) const { return m_pairs[one]->other.entry->use->role; }
 
     void wantBiasesLast(const Entries& references, const Links& biases) {
         for (std::size_t weight = 0; weight < references.size(); ++weight) {
-            if (!biases.contains(references[weight])) continue;
+            if (!biases.contains(references[weight]) || m_pairs[weight]->reference.part) continue;
             const auto bias = std::ranges::find(references, biases.at(references[weight]));
             if (bias != references.end() && roleAt(bias - references.begin()) == ConstantRole::Bias)
                 m_wanted[weight][bias - references.begin()] = true;
@@ -208,26 +211,38 @@ private:
     Relation m_wanted;
 };
 
-/// Null unless it is a weight, a bias or a table that its graph reads once.
-const Wiring* graphWithOnePlaceFor(const Piece& piece) {
+/// Null unless it is a weight, a bias or a table of a graph. A fused one counts by its first part. Only a weight may be
+/// read several times.
+const Wiring* graphWithPlaceFor(const Piece& piece) {
     const std::optional<ConstantUse>& use = piece.entry->use;
-    const bool holdsValues = use && (use->role <= ConstantRole::Bias || use->role == ConstantRole::Operand);
-    return holdsValues && !piece.part && piece.count() > 1 && usesOf(use).size() <= 1 ? use->wiring.get() : nullptr;
+    const bool holdsValues =
+        use &&
+        (use->role == ConstantRole::Weight ||
+         ((use->role == ConstantRole::Bias || use->role == ConstantRole::Operand) && usesOf(use).size() <= 1)) &&
+        usesOf(use).size() <= kMostUsesFollowed;
+    return holdsValues && (!piece.part || piece.part->begin == 0) && piece.count() > 1 ? use->wiring.get() : nullptr;
 }
 
 }  // namespace
 
+bool areIndistinguishable(const Pair& a, const Pair& b) {
+    return std::ranges::any_of(std::array{&Pair::reference, &Pair::other}, [&](Piece Pair::* side) {
+        return !tryToOpen(a.*side) || !tryToOpen(b.*side) || sampledBitsOf(a.*side) == sampledBitsOf(b.*side);
+    });
+}
+
 std::set<std::size_t> exchangedConstants(const std::vector<Pair>& pairs, const Checkpoint& reference) {
-    std::map<const TensorEntry*, int> partners;
+    const auto keyOf = [](const Piece& piece) { return std::pair(piece.entry, piece.part ? piece.part->begin : 0); };
+    std::map<std::pair<const TensorEntry*, std::int64_t>, int> partners;
     for (const Pair& pair : pairs) {
-        ++partners[pair.reference.entry];
-        ++partners[pair.other.entry];
+        ++partners[keyOf(pair.reference)];
+        ++partners[keyOf(pair.other)];
     }
     std::map<std::array<const Wiring*, 2>, std::vector<const Pair*>> byGraphs;
     for (const Pair& pair : pairs) {
-        const std::array graphs{graphWithOnePlaceFor(pair.reference), graphWithOnePlaceFor(pair.other)};
+        const std::array graphs{graphWithPlaceFor(pair.reference), graphWithPlaceFor(pair.other)};
         if (graphs[1] == nullptr || (pair.reference.entry->use && graphs[0] == nullptr) || pair.how == PairedBy::Hand ||
-            partners[pair.reference.entry] + partners[pair.other.entry] > 2 || isConstant(pair.reference))
+            partners[keyOf(pair.reference)] + partners[keyOf(pair.other)] > 2 || isConstant(pair.reference))
             continue;
         if (byGraphs[graphs].size() < kMostOrderedConstants) byGraphs[graphs].push_back(&pair);
     }

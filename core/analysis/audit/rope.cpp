@@ -34,10 +34,11 @@ std::optional<double> Rope::partialWidth() const {
     return share < 1 && width > 0 ? std::optional(std::floor(share * width)) : std::nullopt;
 }
 
-std::int64_t Rope::layerCount() const {
+bool Rope::servesFirstLayer() const {
     const bool isLocal = m_baseKey.find("sliding") != std::string::npos || m_baseKey.find("local") != std::string::npos;
-    const std::string kinds = m_config->text({"layer_types"}).value_or("");
-    return std::ranges::count(split(kinds, '"'), isLocal ? "sliding_attention" : "full_attention");
+    // Where no list says so, Gemma 3 starts with a local layer, and ModernBERT with a global one.
+    const std::optional<std::string> kinds = m_config->text({"layer_types"});
+    return isLocal == (kinds ? kinds->starts_with("[\"sliding") : !m_config->firstKey({"local_rope_theta"}));
 }
 
 std::vector<float> Rope::factors(double width) const {

@@ -26,8 +26,8 @@ public:
     /// How many values of a head it turns. Empty unless the config says that they are only some, since configs have
     /// many ways to give a head's width.
     [[nodiscard]] std::optional<double> partialWidth() const;
-    /// How many layers use it; 0 unless the config lists their kinds.
-    [[nodiscard]] std::int64_t layerCount() const;
+    /// Of a config with two.
+    [[nodiscard]] bool servesFirstLayer() const;
     [[nodiscard]] std::vector<float> list(const std::string& key) const { return m_config->numbers(keysFor(key)); }
     /// What each frequency is divided by; empty for an unknown type.
     [[nodiscard]] std::vector<float> factors(double width) const;

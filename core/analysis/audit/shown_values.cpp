@@ -33,4 +33,10 @@ ShownValues::Match ShownValues::likeliest(const Formula& formula, const Checkpoi
     return {};
 }
 
+double ShownValues::likenessBetween(const TensorEntry& entry, const TensorEntry& shown) {
+    const std::optional<Values> values = tryToOpen({&entry});
+    return values ? likenessOf(*values, sampleOf(*values, search::kQuickSample), Piece{&shown}.values(), m_cache, false)
+                  : 0;
+}
+
 }  // namespace layoutscope::auditing

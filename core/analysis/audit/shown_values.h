@@ -29,6 +29,8 @@ public:
     double likenessTo(const Formula& formula, const Checkpoint::Operands& operands, const Filter& wanted = {}) {
         return likeliest(formula, operands, wanted).likeness;
     }
+    /// Of a tensor to one of the target's, however far apart their ends are.
+    [[nodiscard]] double likenessBetween(const TensorEntry& entry, const TensorEntry& shown);
     [[nodiscard]] bool shows(const TensorEntry& entry) {
         return likenessTo(Formula("x"), {{"x", entry}}) >= kSurelyShown;
     }

@@ -8,6 +8,7 @@
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/base/text.h"
+#include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -176,7 +177,8 @@ std::vector<Precedent> precedentsIn(const std::vector<Pair>& pairs) {
     return precedents;
 }
 
-/// Where the fused name mentions what sets each part's name apart: 0, 1, 2 for q, k and v in "qkv_proj".
+/// Where the fused name mentions what sets each part's name apart: 0, 1, 2 for q, k and v in "qkv_proj". They
+/// also lie so in one that does not mention them.
 std::optional<std::size_t> placeInName(const Words& own, const Words& shared, const Words& fused) {
     std::string distinct;
     for (const std::string& word : fused) distinct += std::ranges::count(shared, word) == 0 ? word : "";
@@ -186,7 +188,26 @@ std::optional<std::size_t> placeInName(const Words& own, const Words& shared, co
         const bool spelled = word.size() > 1 || distinct.ends_with("qkv") || std::ranges::count(fused, word) > 0;
         if (place != std::string::npos && spelled) return place;
     }
-    return std::nullopt;
+    const std::size_t usual =
+        own.size() == 1 && own[0].size() == 1 ? std::string_view("qkv").find(own[0]) : std::string::npos;
+    return usual == std::string::npos ? std::nullopt : std::optional(usual);
+}
+
+/// The parts that a graph sends into another branch than their own, by their pairs. Empty unless it shows them all.
+std::optional<std::vector<std::size_t>> inOthersBranches(const std::vector<Pair>& pairs, const TensorEntry& fused,
+                                                         const std::map<std::int64_t, std::size_t>& parts) {
+    if (usesOf(fused.use).size() != 1) return std::nullopt;
+    const std::vector<Branch>& branches = fused.use->wiring->operators[fused.use->order].parts;
+    if (branches.size() != parts.size()) return std::nullopt;
+    std::vector<std::size_t> strays;
+    for (std::size_t place = 0; const auto& [begin, i] : parts) {
+        const Piece& part = pairs[i].other.part ? pairs[i].reference : pairs[i].other;
+        const Branch own = part.entry->use ? branchInGraphOf(part) : branchNamedBy(part.entry->name);
+        const Branch found = branches[place++];
+        if (own == Branch::Unknown || found == Branch::Unknown) return std::nullopt;
+        if (own != found && !isConstant(part)) strays.push_back(i);
+    }
+    return strays;
 }
 
 }  // namespace
@@ -271,7 +292,7 @@ void pairLikeSiblings(std::vector<Pair>& pairs) {
 
     std::map<std::tuple<Words, Words, Shape, Shape, std::int64_t>, Group> roles;
     for (Pair& pair : pairs) {
-        if (pair.how != PairedBy::Content || (hasSerialName(*pair.reference.entry) && hasSerialName(*pair.other.entry)))
+        if (pair.how != PairedBy::Content || hasSerialName(*pair.reference.entry) || hasSerialName(*pair.other.entry))
             continue;
         roles[{roleOf(pair.reference.entry->name), roleOf(pair.other.entry->name), pair.reference.shape(),
                pair.other.shape(), pair.reference.part.value_or(Piece::Part{}).begin}]
@@ -286,15 +307,12 @@ void pairLikeSiblings(std::vector<Pair>& pairs) {
 }
 
 std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
-    // An exporter numbers its constants as they run, which is not how they were fused.
+    // An exporter numbers its constants as they run, which is not how they were fused. So a part goes by its branch.
     const auto nameAt = [&](std::size_t i) -> std::string {
+        constexpr std::array kNames{"", "q", "k", "v", "gate", "up"};
         const Piece& part = pairs[i].other.part ? pairs[i].reference : pairs[i].other;
-        const Piece& fused = pairs[i].other.part ? pairs[i].other : pairs[i].reference;
-        const std::string layer = leafOf(layerOf(fused.entry->name));
-        const bool saysOrder = (layer.starts_with("gate_up") || layer.starts_with("up_gate")) &&
-                               2 * part.count() == Piece{fused.entry}.count();
-        const Branch branch = saysOrder ? branchInGraphOf(part) : Branch::Unknown;
-        return branch == Branch::Gate ? "gate" : branch == Branch::Up ? "up" : part.entry->name;
+        const Branch branch = branchInGraphOf(part);
+        return branch == Branch::Unknown ? part.entry->name : kNames.at(static_cast<std::size_t>(branch));
     };
     std::map<const TensorEntry*, std::map<std::int64_t, std::size_t>> partsOf;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -307,6 +325,10 @@ std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
     }
     std::vector<std::size_t> wrong;
     for (const auto& [fused, parts] : partsOf) {
+        if (const auto strays = inOthersBranches(pairs, *fused, parts)) {
+            wrong.insert(wrong.end(), strays->begin(), strays->end());
+            continue;
+        }
         Words shared = roleOf(nameAt(parts.begin()->second));
         for (const auto& [begin, i] : parts)
             std::erase_if(shared, [role = roleOf(nameAt(i))](const std::string& word) {

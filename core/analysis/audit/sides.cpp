@@ -53,6 +53,13 @@ bool isShape(const TensorEntry& entry) {
     return isGraphSetting(entry) && entry.dtype && !isFloat(*entry.dtype) && elementCount(entry.shape) <= kLongestShape;
 }
 
+/// One number, as often as a shape calls for.
+bool isFill(const TensorEntry& entry) {
+    const std::optional<Values> values =
+        entry.use && entry.use->role == ConstantRole::Operand ? tryToOpen({&entry}) : std::nullopt;
+    return values && values->count() > 1 && isAll({&entry}, values->at(0));
+}
+
 /// Whether an optimiser has been over a graph, which folds, merges and fuses its shapes and numbers away.
 bool wasRewritten(const Listing& before, const Listing& after) {
     /// Losing one operation takes its operator, its number, and the operator that gives that.
@@ -104,6 +111,16 @@ void setAsideWhatCodeMakes(Pairing& pairing, const Listing& graph, const Checkpo
     });
 }
 
+/// That of a graph's largest tensor, if it is a float of 16 bits: the model was then cast before it was exported.
+std::optional<DType> halfTypeOf(const Listing& graph) {
+    const auto largest = std::ranges::max_element(graph.tensors, {}, [](const TensorEntry& entry) {
+        return entry.use && entry.use->role == ConstantRole::Weight ? Piece{&entry}.count() : 0;
+    });
+    const bool isHalf = largest != graph.tensors.end() && largest->use && !largest->quantised &&
+                        (largest->dtype == DType::Float16 || largest->dtype == DType::BFloat16);
+    return isHalf ? largest->dtype : std::nullopt;
+}
+
 std::optional<double> epsilonStatedIn(const AuditOptions& options) {
     if (options.pairs && options.pairs->epsilon) return options.pairs->epsilon;
     return options.expected ? options.expected->epsilon : std::nullopt;
@@ -111,28 +128,31 @@ std::optional<double> epsilonStatedIn(const AuditOptions& options) {
 
 }  // namespace
 
-Sides::Sides(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
-             const AuditOptions& options)
-    : reference(weightsToAudit(withHeadsOfBaseModel(storedReference, *storedOther), *storedOther)),
-      other(weightsToAudit(withHeadsOfBaseModel(storedOther, *storedReference), *storedReference)),
-      m_options(options),
-      m_referenceConfig(ModelConfig::of(*storedReference)),
-      m_otherConfig(ModelConfig::of(*storedOther)),
-      m_referenceEpsilons(*storedReference, m_referenceConfig, epsilonStatedIn(options)),
-      m_otherEpsilons(*storedOther, m_otherConfig, epsilonStatedIn(options)),
-      m_fromGguf(!architectureOf(*storedReference).empty()),
-      m_toGguf(!architectureOf(*storedOther).empty()) {
-    const Listing& gguf = m_toGguf ? *storedOther : *storedReference;
+Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOptions options)
+    : reference(weightsToAudit(withHeadsOfBaseModel(referenceFile.listing, *otherFile.listing), *otherFile.listing)),
+      other(weightsToAudit(withHeadsOfBaseModel(otherFile.listing, *referenceFile.listing), *referenceFile.listing)),
+      m_options(std::move(options)),
+      m_referenceConfig(ModelConfig::of(*referenceFile.whole)),
+      m_otherConfig(ModelConfig::of(*otherFile.whole)),
+      m_referenceEpsilons(*referenceFile.listing, m_referenceConfig, epsilonStatedIn(m_options)),
+      m_otherEpsilons(*otherFile.listing, m_otherConfig, epsilonStatedIn(m_options)),
+      m_otherHalfType(halfTypeOf(*otherFile.listing)),
+      m_fromGguf(!architectureOf(*referenceFile.listing).empty()),
+      m_toGguf(!architectureOf(*otherFile.listing).empty()) {
+    const Listing& gguf = m_toGguf ? *otherFile.listing : *referenceFile.listing;
     m_gguf = ggufConvention().forFile(gguf);
     m_knowsArchitecture = m_gguf.architectures.contains(architectureOf(gguf));
-    if (options.expected) expected = options.expected->forFile(gguf);
-    if (options.expected) m_export.addGraphKeysOf(*options.expected);
-    if (options.pairs) m_export.addGraphKeysOf(*options.pairs);
+    if (m_options.expected) expected = m_options.expected->forFile(gguf);
+    if (m_options.expected) m_export.addGraphKeysOf(*m_options.expected);
+    if (m_options.pairs) m_export.addGraphKeysOf(*m_options.pairs);
+    if (!referenceFile.path.empty()) reference.putBeforeNames("");
+    if (!otherFile.path.empty()) other.putBeforeNames("");
 }
 
 void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     const auto isLeftOut = [&](const std::string& name) { return m_options.ignores(name); };
     for (Checkpoint* side : {&reference, &other}) {
+        spellOutNumbers(*side);
         const std::optional<std::filesystem::path> folder = modelFolderOf(*side->listing());
         if (side == &reference && !m_options.adapter.empty()) {
             mergeAdapter(*side, m_options.adapter, isLeftOut);
@@ -142,11 +162,12 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     }
     keepAdapterStrength(reference, other, cache);
     std::set<std::string> settled;
-    if (expected) computeDeclared(*expected, reference, other, settled, cache);
+    if (expected) computeDeclared(*expected, reference, other, m_referenceConfig, settled, cache);
     if (m_knowsArchitecture && m_fromGguf != m_toGguf) {
         Checkpoint& source = m_toGguf ? reference : other;
         std::set<std::string> declared = settled;
-        computeDeclared(m_gguf, source, m_toGguf ? other : reference, declared, cache);
+        computeDeclared(m_gguf, source, m_toGguf ? other : reference, m_toGguf ? m_referenceConfig : m_otherConfig,
+                        declared, cache);
         if (!isGgufAdapter(*(m_toGguf ? other : reference).listing()))
             addRotaryFactors(source, m_toGguf ? m_referenceConfig : m_otherConfig);
     }
@@ -156,16 +177,19 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     for (const auto& [source, target, config] : directions) {
         foldConstantOperators(*source, *target, cache, stop);
         std::set<std::string> declared = source == &reference ? settled : std::set<std::string>{};
-        if (target->isGraph() && !source->isGraph()) computeDeclared(m_export, *source, *target, declared, cache);
+        if (target->isGraph() && !source->isGraph())
+            computeDeclared(m_export, *source, *target, *config, declared, cache);
         foldConstants(*source, *target, *config, cache);
         joinRecurrentGates(*source, *target);
         lookUpFixedRows(*source, *target, m_export, *config, cache);
+        repeatAsShown(*source, *target, cache);
         projectRelativePositions(*source, *target, *config, cache);
     }
     foldedEpsilon = foldBatchNorms(reference, other, m_referenceEpsilons, settled, cache, stop);
     if (const auto backwards = foldBatchNorms(other, reference, m_otherEpsilons, {}, cache, stop))
         foldedEpsilon = backwards;
     for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);
+    for (const auto& [source, target, config] : directions) moveNumbersOfActivations(*source, *target, cache);
     moveScalesOfReference(settled, cache, stop);
     foldIntoDenseLayers(reference, other, m_referenceConfig, settled, cache, stop);
     foldIntoDenseLayers(other, reference, m_otherConfig, {}, cache, stop);
@@ -200,12 +224,17 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     Pairing pairing(*reference.listing(), *other.listing());
     takeOut(pairing.freeReferences, [&](const TensorEntry& entry) { return reference.usedUp.contains(entry.name); });
     takeOut(pairing.freeOthers, [&](const TensorEntry& entry) { return other.usedUp.contains(entry.name); });
-    // Exporters number their shapes as they go, so in a rewritten graph the same name may be another shape's.
+    // Exporters number their shapes as they go, so in a rewritten graph the same name may be another shape's. They may
+    // also leave the numbers of an operator that they took out.
+    const auto isLeftOver = [&](const TensorEntry& entry) {
+        const TensorEntry* namesake = reference.find(entry.name);
+        return isShape(entry) || (!entry.use && namesake != nullptr && isGraphSetting(*namesake));
+    };
     const Entries shapes =
         reference.isGraph() && other.isGraph() && wasRewritten(*reference.listing(), *other.listing())
-            ? takeOut(pairing.freeOthers, isShape)
+            ? takeOut(pairing.freeOthers, isLeftOver)
             : Entries{};
-    pairByNames(pairing);
+    pairByNames(pairing, cache);
     const Entries settings = setAsideNonWeights(pairing, cache);
     // Those are checked among the settings.
     const bool leavesRopeToCode = !reference.isGraph() && !ropesOf(m_referenceConfig).empty();
@@ -230,6 +259,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     pairing.addReplicas();
     pairTies(pairing, reference, other, m_otherConfig);
     if (other.isGraph()) pairing.setAside(changesNothing);
+    if (dropsSettings()) pairing.setAside(isFill);
     if (reference.isGraph() && !pairing.freeReferences.empty())
         setAsideWhatCodeMakes(pairing, *reference.listing(), other);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
@@ -244,6 +274,8 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
 void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
     reference.allowArithmetic(pair.reference.entry->name, pair.other);
     other.allowArithmetic(pair.other.entry->name, pair.reference);
+    if (pair.other.entry->dtype == DType::Float32 && !pair.other.entry->quantised)
+        expectation.through = m_otherHalfType;
     expectation.backwards = expectation.backwards || pair.reference.entry->use;
     expectation.computation = reference.computationOf(pair.reference.entry->name);
     if (!expectation.computation) expectation.computation = other.computationOf(pair.other.entry->name);
@@ -262,10 +294,18 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
                       std::back_inserter(checked));
     std::ranges::move(checkLayerNorms(pairs, *reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
                       std::back_inserter(checked));
-    std::ranges::move(checkActivations(pairs, *reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
+    std::ranges::move(checkActivations(pairs, reference, m_referenceConfig, other, m_otherConfig),
                       std::back_inserter(checked));
+    // A fault that the reference has too is none of the converter's.
+    const bool hasRope =
+        reference.isGraph() ? checkRotaryTables(*reference.listing()).empty() : !ropesOf(m_referenceConfig).empty();
+    if (hasRope) std::ranges::move(checkRotaryTables(*other.listing()), std::back_inserter(checked));
     // Only a side that is no graph is described by its config.
-    if (!reference.isGraph())
+    const auto isOfTower = [](const Pair& pair) { return namesTower(pair.reference.entry->name); };
+    const auto isOfText = [&](const Pair& pair) {
+        return !isOfTower(pair) && !blockOf(pair.reference.entry->name).empty();
+    };
+    if (!reference.isGraph() && (std::ranges::any_of(pairs, isOfText) || std::ranges::none_of(pairs, isOfTower)))
         std::ranges::move(checkRope(m_referenceConfig, *other.listing()), std::back_inserter(checked));
     if (!other.isGraph())
         std::ranges::move(flipped(checkRope(m_otherConfig, *reference.listing())), std::back_inserter(checked));
@@ -275,11 +315,11 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
                m_options.ignores(setting.other.key) ||
                (m_fromGguf != m_toGguf && !m_knowsArchitecture && !setting.other.key.ends_with("rope.freq_base"));
     });
-    return checked;
+    return gathered(checked);
 }
 
 // Names come before content even when nothing is expected: content alone would pass two tensors that were swapped.
-void Sides::pairByNames(Pairing& pairing) const {
+void Sides::pairByNames(Pairing& pairing, LayoutCache& cache) const {
     if (m_options.pairs) pairing.byRules(*m_options.pairs, PairedBy::Hand);
     if (expected) pairing.byRules(*expected, PairedBy::Convention);
     for (const Checkpoint* side : {&reference, &other}) {
@@ -293,7 +333,7 @@ void Sides::pairByNames(Pairing& pairing) const {
         pairing.flip();
     }
     pairing.byRanks();
-    pairing.byName();
+    pairing.byName(cache);
     if (expected) return;
     for (const Convention& convention : shippedConventions())
         pairing.byRules(&convention == &ggufConvention() ? m_gguf : convention, PairedBy::Convention);
@@ -302,6 +342,11 @@ void Sides::pairByNames(Pairing& pairing) const {
     pairing.byRules(m_gguf, PairedBy::Convention);
     takeOut(pairing.freeReferences, [&](const TensorEntry& entry) { return m_gguf.ignores(entry.name); });
     pairing.flip();
+}
+
+bool Sides::dropsSettings() const {
+    return !other.isGraph() || reference.listing()->format != other.listing()->format ||
+           wasRewritten(*reference.listing(), *other.listing());
 }
 
 Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
@@ -323,19 +368,22 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     // A float model has no use for the scales of activations, nor a checkpoint for a graph's shapes and limits.
     if (hasQuantisedWeights(after) && !hasQuantisedWeights(before)) takeOut(pairing.freeOthers, isActivationScale);
     if (hasQuantisedWeights(before) && !hasQuantisedWeights(after)) pairing.setAside(isActivationScale);
-    const bool dropsSettings = !other.isGraph() || before.format != after.format || wasRewritten(before, after);
-    if (dropsSettings) {
+    if (other.isGraph())
+        pairing.setAside([](const TensorEntry& entry) {
+            return !entry.use && elementCount(entry.shape) == 1 && changesNothing(entry);
+        });
+    if (dropsSettings()) {
         const std::set<std::string> lost =
             reference.isGraph() && other.isGraph() ? lostFactors(reference, other) : std::set<std::string>{};
         pairing.setAside([&](const TensorEntry& entry) {
             return !lost.contains(entry.name) &&
-                   (isGraphSetting(entry) || (elementCount(entry.shape) == 1 && changesNothing(entry)));
+                   (isGraphSetting(entry) || (entry.use && elementCount(entry.shape) == 1 && changesNothing(entry)));
         });
     }
     const auto counts = [](const TensorEntry* entry) {
         return entry->dtype && !isFloat(*entry->dtype) && !entry->quantised;
     };
-    if ((reference.isGraph() && !dropsSettings) || std::ranges::any_of(pairing.freeReferences, counts)) return {};
+    if ((reference.isGraph() && !dropsSettings()) || std::ranges::any_of(pairing.freeReferences, counts)) return {};
     return takeOut(pairing.freeOthers,
                    [](const TensorEntry& entry) { return entry.use && entry.use->role == ConstantRole::Setting; });
 }

@@ -1,15 +1,14 @@
 #pragma once
 
-#include "core/analysis/audit/audit.h"
+#include "core/analysis/audit/model_files.h"
 
 namespace layoutscope::auditing {
 
 /// The two checkpoints of an audit, with their configs and the conventions that they are held to.
 class Sides {
 public:
-    /// `options` must outlive it. Throws if a config cannot be read.
-    Sides(const std::shared_ptr<const Listing>& storedReference, const std::shared_ptr<const Listing>& storedOther,
-          const AuditOptions& options);
+    /// Throws if a config cannot be read.
+    Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOptions options);
 
     /// Works out what the files show that a converter computed. Call it once, before the others.
     void compute(LayoutCache& cache, const std::stop_token& stop);
@@ -20,6 +19,8 @@ public:
     [[nodiscard]] std::vector<CheckedSetting> settings(const std::vector<Pair>& pairs,
                                                        const std::stop_token& stop) const;
 
+    [[nodiscard]] const AuditOptions& options() const { return m_options; }
+
     Checkpoint reference;
     Checkpoint other;
     std::optional<Convention> expected;  ///< The user's, for the architecture at hand.
@@ -27,15 +28,18 @@ public:
 
 private:
     void moveScalesOfReference(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
-    void pairByNames(Pairing& pairing) const;
+    void pairByNames(Pairing& pairing, LayoutCache& cache) const;
+    /// Whether the other side may lack the shapes and single numbers of a graph.
+    [[nodiscard]] bool dropsSettings() const;
     /// Returns the other's constants that no tensor of the reference can have become.
     Entries setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const;
 
-    const AuditOptions& m_options;
+    AuditOptions m_options;
     ModelConfig m_referenceConfig;
     ModelConfig m_otherConfig;
     Epsilons m_referenceEpsilons;
     Epsilons m_otherEpsilons;
+    std::optional<DType> m_otherHalfType;
     bool m_fromGguf;
     bool m_toGguf;
     Convention m_gguf;  ///< For the architecture of the side that is a GGUF file.

@@ -31,8 +31,8 @@ public:
             const std::optional<ConstantUse>& use = pair.other.entry->use;
             if (!pair.reference.entry->use && use && use->wiring && use->role == ConstantRole::Weight &&
                 use->wiring->operators[use->order].turn == use->order && pair.how != PairedBy::Hand &&
-                !shared.contains(pair.other.entry) && !pair.reference.part && !pair.other.part &&
-                !exchanged.contains(i) && !isConstant(pair.reference))
+                !shared.contains(pair.other.entry) && !pair.other.part && !exchanged.contains(i) &&
+                !isConstant(pair.reference))
                 m_blocks[blockOf(pair.reference.entry->name)].push_back(i);
         }
         m_outside = std::move(m_blocks[""]);
@@ -135,12 +135,48 @@ private:
     Places m_outside;
 };
 
+/// An optimiser keeps the names of the operators that it keeps. Two constants have changed places if the second graph
+/// reads each under the name that read the other in the first.
+std::set<std::size_t> readByEachOthersOperators(const std::vector<Pair>& pairs) {
+    // Of several, the first by name, since parallel ones may run in any order.
+    const auto readerOf = [](const TensorEntry& entry) {
+        std::set<std::string> names;
+        for (const Wiring::Use& use : usesOf(entry.use)) names.insert(entry.use->wiring->operators[use.order].names[0]);
+        return names.empty() ? "" : *names.begin();
+    };
+    std::map<std::tuple<std::string, std::string, Shape>, std::size_t> moves;
+    std::int64_t majority = 0;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const auto& [before, after, how] = pairs[i];
+        if (!before.entry->use || !after.entry->use || before.count() < 2 || isGraphSetting(*after.entry) ||
+            how == PairedBy::Hand)
+            continue;
+        const std::array names{readerOf(*before.entry), readerOf(*after.entry)};
+        majority += names[0] == names[1] ? 1 : -1;
+        if (names[0] != names[1]) moves[{names[0], names[1], before.shape()}] = i;
+    }
+    std::set<std::size_t> wrong;
+    for (const auto& [move, i] : moves) {
+        const auto back = moves.find({std::get<1>(move), std::get<0>(move), std::get<2>(move)});
+        if (majority >= 0 && back != moves.end() && !areIndistinguishable(pairs[i], pairs[back->second]))
+            wrong.insert(i);
+    }
+    return wrong;
+}
+
 }  // namespace
 
 std::set<std::size_t> outOfTurn(const std::vector<Pair>& pairs, const Checkpoint& reference) {
     std::set<std::size_t> wrong = exchangedConstants(pairs, reference);
+    wrong.merge(readByEachOthersOperators(pairs));
     wrong.merge(exchangedLayers(pairs, wrong));
     wrong.merge(Turns(pairs, wrong).missed());
+    // The parts of a fused constant run together.
+    std::set<const TensorEntry*> constants;
+    for (const std::size_t place : wrong) constants.insert(pairs[place].other.entry);
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        if (pairs[i].other.part && constants.contains(pairs[i].other.entry)) wrong.insert(i);
+    }
     return wrong;
 }
 

@@ -18,14 +18,19 @@ Match match(const SourceFile& file) {
     return file.bytes.starts_with(kZipMagic) && ZipArchive(file).find(kWeights) != nullptr ? Match::Certain : Match::No;
 }
 
-/// Notes the epsilon of each BatchNorm in a model's config as the metadata "PATH/epsilon". The weights file numbers the
-/// layers of each class in their order there, whatever their names.
-void noteEpsilons(const nlohmann::json& model, const std::string& path, Listing& listing) {
-    static const std::map<std::string, std::string> kGroups{
-        {"BatchNormalization", "batch_normalization"}, {"Functional", "functional"}, {"Sequential", "sequential"}};
+/// Notes the numbers of each BatchNorm and Rescaling in a model's config as metadata: "PATH/epsilon". The weights file
+/// numbers the layers of each class in their order there, whatever their names.
+void noteNumbers(const nlohmann::json& model, const std::string& path, Listing& listing) {
+    static const std::map<std::string, std::string> kGroups{{"BatchNormalization", "batch_normalization"},
+                                                            {"Functional", "functional"},
+                                                            {"Rescaling", "rescaling"},
+                                                            {"Sequential", "sequential"}};
     const auto config = model.find("config");
     if (config == model.end()) return;
-    if (config->contains("epsilon")) listing.textMetadata[path + "epsilon"] = config->at("epsilon").dump();
+    for (const char* key : {"epsilon", "scale", "offset"}) {
+        if (config->contains(key) && !config->at(key).is_boolean())
+            listing.textMetadata[path + key] = config->at(key).dump();
+    }
     if (!config->contains("layers")) return;
     std::map<std::string, int> counts;
     for (const nlohmann::json& layer : config->at("layers")) {
@@ -33,9 +38,9 @@ void noteEpsilons(const nlohmann::json& model, const std::string& path, Listing&
         const auto group = name != layer.end() && name->is_string() ? kGroups.find(*name) : kGroups.end();
         if (group == kGroups.end()) continue;
         const int number = counts[group->first]++;
-        noteEpsilons(layer,
-                     fmt::format("{}layers/{}{}/", path, group->second, number > 0 ? fmt::format("_{}", number) : ""),
-                     listing);
+        noteNumbers(layer,
+                    fmt::format("{}layers/{}{}/", path, group->second, number > 0 ? fmt::format("_{}", number) : ""),
+                    listing);
     }
 }
 
@@ -46,7 +51,7 @@ void list(const SourceFile& file, Listing& listing) {
     listHdf5(archive.contents(*weights), listing);
     const ZipArchive::Member* config = archive.find("config.json");
     try {
-        if (config != nullptr) noteEpsilons(parseJsonObject(viewOf(archive.contents(*config)->bytes())), "", listing);
+        if (config != nullptr) noteNumbers(parseJsonObject(viewOf(archive.contents(*config)->bytes())), "", listing);
     } catch (const Error& error) {
         // Python writes Infinity into JSON, and the weights are sound without the config.
         listing.notes.push_back(fmt::format("its config.json is not read: {}", error.what()));

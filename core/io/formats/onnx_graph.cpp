@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include <fmt/core.h>
 #include "core/io/bytes.h"
 #include "core/io/formats/onnx_fields.h"
 #include "core/io/formats/protobuf.h"
@@ -30,7 +31,7 @@ const OperatorTable& operators() {
         {"Identity Cast CastLike", {}, Passing::SameAxes},
         {"QuantizeLinear DequantizeLinear", {kAny, kScale, kZero}, Passing::SameAxes},
         {"Transpose", {}, Passing::Transposed},
-        {"Reshape Squeeze Unsqueeze Flatten", {}, Passing::Reshaped},
+        {"Reshape Squeeze Unsqueeze Flatten ReorderInput ReorderOutput", {}, Passing::Reshaped},
         {"Conv FusedConv", {kAny, kFilter, kBias}},
         {"ConvTranspose", {kAny, {Weight, "io*"}, kBias}},
         {"ConvInteger", {kAny, kFilter, kZero, kZero}},
@@ -101,7 +102,8 @@ std::vector<double> fillOf(std::string_view tensor) {
 
 /// Its attributes that are numbers, as far as a constant result may depend on them.
 OperatorSettings settingsOf(std::string_view node) {
-    static const std::set<std::string_view> kLists{"axes", "perm"};
+    static const std::set<std::string_view> kLists{"axes", "dilations", "kernel_shape", "pads", "perm", "strides"};
+    constexpr std::size_t kLongestText = 32;
     OperatorSettings settings;
     for (ProtoReader attribute(node); attribute.next(onnx::Attribute);) {
         const std::string_view name = protoBytes(attribute.bytes(), onnx::AttributeName);
@@ -110,6 +112,8 @@ OperatorSettings settingsOf(std::string_view node) {
             if (field.number() == onnx::Float) numbers = {ByteReader(field.payload()).read<float>()};
             if (field.number() == onnx::Int) numbers = {static_cast<double>(field.integer())};
             if (field.number() == onnx::InnerTensor) numbers = fillOf(field.bytes());
+            if (field.number() == onnx::Text && field.bytes().size() <= kLongestText)
+                settings[fmt::format("{}={}", name, field.bytes())];
         }
         for (const std::int64_t each : kLists.contains(name) ? protoShape(attribute.bytes(), onnx::Ints) : Shape{})
             numbers.push_back(static_cast<double>(each));
@@ -118,13 +122,29 @@ OperatorSettings settingsOf(std::string_view node) {
     return settings;
 }
 
+/// From a ValueInfoProto. Empty unless each extent is a number.
+std::optional<Shape> fixedShapeIn(std::string_view info) {
+    constexpr int kType = 2;
+    constexpr int kTensorType = 1;
+    constexpr int kShape = 2;
+    constexpr int kExtent = 1;
+    constexpr std::size_t kMostAxes = 12;
+    Shape shape;
+    for (ProtoReader axis(protoBytes(protoBytes(protoBytes(info, kType), kTensorType), kShape)); axis.next(kExtent);) {
+        ProtoReader extent(axis.bytes());
+        if (!extent.next(kExtent) || extent.integer() < 0 || shape.size() == kMostAxes) return std::nullopt;
+        shape.push_back(extent.integer());
+    }
+    return shape.empty() ? std::nullopt : std::optional(shape);
+}
+
 /// onnxruntime fuses activations into convolutions, products and biases.
 void describeElements(std::string_view message, GraphNode& node) {
     const auto take = [&](const char* name, double& setting) {
         setting = realAttributeOf(message, name, static_cast<float>(setting));
     };
     take(node.op == "Clip" ? "min" : "alpha", node.elementwise.settings[0]);
-    take(node.op == "Clip" ? "max" : "beta", node.elementwise.settings[1]);
+    take(node.op == "Clip" ? "max" : node.op == "Selu" ? "gamma" : "beta", node.elementwise.settings[1]);
     if (node.op == "BiasGelu" || node.op == "FastGelu") {
         node.elementwise = elementwiseNamed("Add");
         node.activation = elementwiseNamed("Gelu");
@@ -143,6 +163,38 @@ void describeElements(std::string_view message, GraphNode& node) {
     }
 }
 
+/// Without its constants, and each after those whose results it takes. Converters to float16 append their casts, and
+/// runtimes accept that.
+std::vector<std::string_view> sortedNodesOf(std::string_view graph) {
+    std::vector<std::string_view> listed;
+    std::unordered_map<std::string_view, std::size_t> makers;
+    for (ProtoReader node(graph); node.next(onnx::Node);) {
+        if (protoBytes(node.bytes(), onnx::OpType) == "Constant") continue;
+        for (ProtoReader output(node.bytes()); output.next(onnx::Output);)
+            makers.emplace(output.bytes(), listed.size());
+        listed.push_back(node.bytes());
+    }
+    makers.erase("");
+    std::vector<std::string_view> sorted;
+    std::vector<bool> seen(listed.size());
+    std::vector<std::pair<std::size_t, ProtoReader>> waiting;
+    const auto await = [&](std::size_t place) {
+        if (!seen[place]) waiting.emplace_back(place, ProtoReader(listed[place]));
+        seen[place] = true;
+    };
+    for (std::size_t place = 0; place < listed.size(); ++place) {
+        for (await(place); !waiting.empty();) {
+            if (ProtoReader& input = waiting.back().second; !input.next(onnx::NodeInput)) {
+                sorted.push_back(listed[waiting.back().first]);
+                waiting.pop_back();
+            } else if (const auto maker = makers.find(input.bytes()); maker != makers.end()) {
+                await(maker->second);
+            }
+        }
+    }
+    return sorted;
+}
+
 class GraphReader {
 public:
     GraphReader(const OnnxConstants& constants, const Listing& listing)
@@ -152,12 +204,14 @@ public:
     void addGraph(std::string_view graph) {
         m_scopes.emplace_back();
         for (ProtoReader input(graph); input.next(onnx::GraphInputs);) define(protoBytes(input.bytes(), 1));
+        for (const std::uint32_t field : {onnx::GraphInputs, onnx::ValueInfo}) {
+            for (ProtoReader info(m_scopes.size() == 1 ? graph : ""); info.next(field);)
+                m_shapes[protoBytes(info.bytes(), 1)] = fixedShapeIn(info.bytes());
+        }
         if (const auto own = m_constants.find(graph.data()); own != m_constants.end()) {
             for (const std::int64_t place : own->second) m_scopes.back()[m_listing.tensors[place].name] = place;
         }
-        for (ProtoReader node(graph); node.next(onnx::Node);) {
-            if (protoBytes(node.bytes(), onnx::OpType) != "Constant") addNode(node.bytes());
-        }
+        for (const std::string_view node : sortedNodesOf(graph)) addNode(node);
         m_scopes.pop_back();
     }
 
@@ -182,7 +236,7 @@ private:
         }
         GraphNode node{.op = protoBytes(message, onnx::OpType), .name = protoBytes(message, onnx::NodeName)};
         for (ProtoReader input(message); input.next(onnx::NodeInput);)
-            node.inputs.push_back({valueNamed(input.bytes())});
+            node.inputs.push_back({.value = valueNamed(input.bytes()), .shape = m_shapes[input.bytes()]});
         for (ProtoReader output(message); output.next(onnx::Output);) {
             if (node.name.empty()) node.name = output.bytes();
             node.outputs.push_back(define(output.bytes()));
@@ -226,7 +280,7 @@ private:
         for (GraphInput& input : node.inputs) {
             std::string_view& axes = input.meaning.axes;
             axes = axes == "oi" && transposesLeft ? "io" : axes == "io" && transposesRight ? "oi" : axes;
-            // FusedMatMul's alpha is left out: it is a multiplication that the model's own code made.
+            // FusedMatMul's alpha is a multiplication that the model's own code made, and no fault in a weight.
             if (node.op.ends_with("Gemm"))
                 input.factor = realAttributeOf(m_graph.messages[place],
                                                input.meaning.role == ConstantRole::Bias ? "beta" : "alpha", 1);
@@ -237,6 +291,7 @@ private:
     const Listing& m_listing;
     std::int64_t m_nextValue;
     std::vector<std::unordered_map<std::string_view, std::int64_t>> m_scopes;
+    std::unordered_map<std::string_view, std::optional<Shape>> m_shapes;
     OnnxGraph m_graph;
 };
 

@@ -325,6 +325,23 @@ TEST_F(Auditing, AnAdapterBesideTheModelMustHaveBeenMerged) {
     EXPECT_FALSE(auditOf(usual, ggufOf(base)).ok());
 }
 
+TEST_F(Auditing, AnAdapterFindsItsLayerInAMultimodalModel) {
+    const Weights base = Weights::random(8, 8, 1);
+    const auto fileOf = [&](float added) {
+        const Weights merged = changed(base, [&](float value, auto, auto) { return value + added; });
+        return safetensorsFile({merged.named("language_model.model.layers.0.q.weight"),
+                                base.named("vision_tower.encoder.layers.0.q.weight")});
+    };
+    const std::string layer = "base_model.model.model.language_model.layers.0.q";
+    folder.write("m/model.safetensors", fileOf(0));
+    folder.write("m/adapter_config.json", R"({"lora_alpha": 1})");
+    folder.write("m/adapter_model.safetensors",
+                 safetensorsFile({Weights{1, 8, std::vector(8, 1.0F)}.named(layer + ".lora_A.weight"),
+                                  Weights{8, 1, std::vector(8, 0.5F)}.named(layer + ".lora_B.weight")}));
+    EXPECT_EQ(failingIn(auditModel("m", fileOf(0.5))), "");
+    EXPECT_EQ(failingIn(auditModel("m", fileOf(0))), "language_model.model.layers.0.q.weight ");
+}
+
 TEST_F(Auditing, OtherKindsOfAdapterAreMerged) {
     const Weights base{3, 2, {1, 2, 3, 4, 5, 6}};
     const Weights bias{1, 3, {1, 2, 3}};

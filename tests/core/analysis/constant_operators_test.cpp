@@ -72,6 +72,35 @@ TEST(ConstantOperators, Compute) {
               is({1, 2, 2}, {-1, 1, -2, 4}));
 }
 
+TEST(ConstantOperators, MoveAlongAxes) {
+    const HeldArray four = held({2, 2}, {1, 3, 2, 6});
+    EXPECT_EQ(ran("CumSum", {four, held({}, {0}, true)}), is({2, 2}, {1, 3, 3, 9}));
+    EXPECT_EQ(ran("ReduceMax", {four}, {{"axes", {0}}}), is({1, 2}, {2, 6}));
+    EXPECT_EQ(ran("Mod", {wholes({-1, 5}), wholes({3})}), is({2}, {2, 2}));
+    EXPECT_EQ(ran("Softmax", {held({2}, {3, 3})}), is({2}, {0.5, 0.5}));
+    EXPECT_EQ(ran("LayerNormalization", {four, held({2}, {1, 2})}, {{"epsilon", {0}}}), is({2, 2}, {-1, 2, -1, 2}));
+    EXPECT_EQ(ran("Pad", {four, wholes({0, 1, 0, -1}), held({}, {9})}), is({2, 2}, {9, 1, 9, 2}));
+    const std::vector doubled{held({2}, {0, 4}), HeldArray({0}), held({1}, {2})};
+    EXPECT_EQ(ran("Resize", doubled), is({4}, {0, 0, 4, 4}));
+    EXPECT_EQ(ran("Resize", doubled, {{"mode", {}}, {"mode=linear", {}}}), is({4}, {0, 1, 3, 4}));
+    EXPECT_EQ(ran("Conv", {reshaped(four, {1, 2, 2}), held({1, 2, 1}, {1, 10}), held({1}, {5})}),
+              is({1, 1, 2}, {26, 68}));
+}
+
+TEST(ConstantOperators, GiveTheShapesOfHollowArrays) {
+    const HeldArray picture = HeldArray::hollow({1, 3, 224, 224});
+    EXPECT_EQ(ran("Conv", {picture, HeldArray({64, 3, 7, 7})}, {{"strides", {2, 2}}, {"pads", {3, 3, 3, 3}}}),
+              is({1, 64, 112, 112}, {}));
+    EXPECT_EQ(ran("MaxPool", {picture}, {{"kernel_shape", {3, 3}}, {"strides", {2, 2}}, {"ceil_mode", {1}}}),
+              is({1, 3, 112, 112}, {}));
+    EXPECT_EQ(ran("Reshape", {picture, wholes({3, -1})}), is({3, 50176}, {}));
+    EXPECT_EQ(ran("Gather", {HeldArray({5, 2}), picture}), is({1, 3, 224, 224, 2}, {}));
+    EXPECT_EQ(ran("MatMul", {picture, HeldArray({224, 2})}), is({1, 3, 224, 2}, {}));
+    EXPECT_EQ(ran("Einsum", {picture, HeldArray({3, 5})}, {{"equation=bchw,ck->bk", {}}}), is({1, 5}, {}));
+    EXPECT_EQ(ran("Shape", {picture}), is({4}, {1, 3, 224, 224}));
+    EXPECT_THROW(ran("Reshape", {picture, HeldArray::hollow({2})}), Error);
+}
+
 TEST(ConstantOperators, RefuseWhatDoesNotFit) {
     const HeldArray two = held({2}, {1, 2});
     EXPECT_THROW(ran("Gather", {two, wholes({2})}), Error);

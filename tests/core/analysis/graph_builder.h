@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/core/analysis/audit_fixture.h"
+#include "tests/support/format_samples.h"
 #include "tests/support/graph_samples.h"
 
 namespace layoutscope::auditing {
@@ -17,6 +18,32 @@ public:
     std::string codes(const std::string& name, const std::string& byte) {
         m_graph += samples::onnxInitializer(name, 3, {}, byte);
         return name;
+    }
+    /// The same for a list of int64.
+    std::string integers(const std::string& name, const std::vector<std::int64_t>& values) {
+        m_graph += samples::onnxInitializer(name, 7, {std::ssize(values)}, bytesOf(values));
+        return name;
+    }
+    /// States the shape of the input.
+    OnnxBuilder& taking(const Shape& shape) {
+        using samples::nested;
+        std::string axes;
+        for (const std::int64_t extent : shape) axes += nested(1, samples::number(1, extent));
+        m_graph += nested(13, nested(1, "x") + nested(2, nested(1, nested(2, axes))));
+        return *this;
+    }
+    /// Cuts the latest result into these.
+    void split(const std::vector<std::string>& results) { m_graph += samples::onnxNode("Split", {m_latest}, results); }
+    /// Makes a value the latest.
+    OnnxBuilder& from(const std::string& value) {
+        m_latest = value;
+        return *this;
+    }
+    /// A product with a checkpoint's weight.
+    OnnxBuilder& dense(const std::string& name, const Weights& weight) {
+        m_latest = node("MatMul", {m_latest, constant(name, {weight.columns, weight.rows}, weight.transposed().values)},
+                        name + "_out");
+        return *this;
     }
     /// Returns `result`.
     std::string node(const std::string& op, const std::vector<std::string>& inputs, const std::string& result,

@@ -121,20 +121,56 @@ TEST_F(GraphSettings, ARopeMustCoverItsShareOfAHeadAndEachKindOfLayer) {
     EXPECT_EQ(verdictWith(gemma + R"(, "layer_types": ["sliding_attention"])", graph), "ok");
 }
 
-TEST_F(GraphSettings, TheRopeOfMostLayersMustBeAppliedMostOften) {
+TEST_F(GraphSettings, TheFirstLayersRopeMustBeAppliedFirst) {
     OnnxBuilder graph;
-    graph.node("Cos", {graph.node("Mul", {"x", graph.constant("f", {4}, usual)}, "a")}, "often");
-    graph.node("Cos", {graph.node("Mul", {"x", graph.constant("h", {2}, {1, 0.001F})}, "b")}, "seldom");
-    for (const char* rope : {"often", "often", "seldom"}) graph.then("Mul", {rope}).then("Sub", {rope});
-    const std::string file = saved(graph);
-    const auto verdictFor = [&](const std::string& third) {
-        return verdictWith(
-            R"("rope_theta": 1e6, "rope_local_base_freq": 1e4, "layer_types": ["sliding_attention", "full_attention", ")" +
-                third + "_attention\"]",
-            file);
+    graph.node("Cos", {graph.node("Mul", {"x", graph.constant("h", {2}, {1, 0.001F})}, "b")}, "global");
+    graph.node("Cos", {graph.node("Mul", {"x", graph.constant("f", {4}, usual)}, "a")}, "local");
+    const std::string name = "ropes.onnx";
+    folder.write(name, graph.then("Mul", {graph.constant("g", {16}, scale.values)})
+                           .then("Mul", {"local"})
+                           .then("Mul", {"global"})
+                           .file());
+    const auto verdictFor = [&](const std::string& kinds) {
+        return verdictWith(R"("rope_theta": 1e6, "rope_local_base_freq": 1e4, "layer_types": )" + kinds, name);
     };
-    EXPECT_EQ(verdictFor("sliding"), "ok");
-    EXPECT_CONTAINS(verdictFor("full"), "fail rope base in the graph for those layers is 1000000");
+    EXPECT_EQ(verdictFor(R"(["sliding_attention", "full_attention"])"), "ok");
+    EXPECT_CONTAINS(verdictFor(R"(["full_attention", "sliding_attention"])"),
+                    "fail rope base in the graph for those layers");
+}
+
+TEST_F(GraphSettings, ARotaryTableIsCheckedWholeAndInItsPlace) {
+    const auto verdictFor = [&](bool exchanges, float damage) {
+        std::array<std::vector<float>, 2> tables;
+        for (int i = 0; i < 40 * 8; ++i) {
+            const int position = i / 8;
+            tables[0].push_back(std::cos(usual[i % 4] * static_cast<float>(position)));
+            tables[1].push_back(std::sin(usual[i % 4] * static_cast<float>(position)));
+        }
+        tables[0][30 * 8 + 2] += damage;
+        OnnxBuilder graph;
+        graph.node("Mul", {"x", graph.constant("a", {1, 40, 8}, tables.at(exchanges ? 1 : 0))}, "kept");
+        graph.then("Neg", {})
+            .then("Concat", {"x"})
+            .then("Mul", {graph.constant("b", {1, 40, 8}, tables.at(exchanges ? 0 : 1))});
+        return verdictWith(R"("rope_theta": 10000)", saved(graph.then("Add", {"kept"})));
+    };
+    EXPECT_EQ(verdictFor(false, 0), "ok");
+    EXPECT_CONTAINS(verdictFor(false, 0.1F), "fail a is wrong near position 30");
+    EXPECT_CONTAINS(verdictFor(true, 0), "fail b is a table of cosines");
+}
+
+TEST_F(GraphSettings, IgnoringOneLayersEpsilonLeavesTheOthersChecked) {
+    const auto graphOf = [&](float epsilon) {
+        OnnxBuilder graph;
+        for (const unsigned layer : {0U, 1U, 2U})
+            graph.then("LayerNormalization",
+                       {graph.constant(fmt::format("n{}.weight", layer), {16}, positive(16, layer).values)},
+                       onnxFloatAttribute("epsilon", epsilon));
+        return graph.file();
+    };
+    EXPECT_CONTAINS(textOf(auditFiles(graphOf(1e-5F), graphOf(1e-3F), {.ignored = {"n0.epsilon"}})),
+                    "fail n1.epsilon is 0.001 (as in 1 more layer)");
+    EXPECT_TRUE(auditFiles(graphOf(1e-5F), graphOf(1e-3F), {.ignored = {"*.epsilon"}}).ok());
 }
 
 TEST_F(GraphSettings, ACheckpointNeedsNoMaskOfTheGraphThatItCameFrom) {

@@ -87,18 +87,122 @@ TEST_F(Auditing, SeveralNumbersMayGoIntoALayerPastItsPadding) {
 }
 
 TEST_F(Auditing, AGeluMayLeaveItsHalfToTheNextLayer) {
-    const Weights w = Weights::random(24, 16, 1);
+    const std::array w{Weights::random(16, 8, 2), Weights::random(24, 16, 1)};
     const auto failing = [&](bool halves, float factor) {
         OnnxBuilder graph;
-        graph.node("Relu", {"x"}, "in");
-        graph.then("Erf", {}).then("Add", {graph.constant("one", {}, {1})}).then("Mul", {"in"});
+        const std::string input = graph.dense("u", w[0]).latest();
+        graph.then("Div", {graph.constant("root", {}, {1.4142135F})});
+        graph.then("Erf", {}).then("Add", {graph.constant("one", {}, {1})}).then("Mul", {input});
         if (halves) graph.then("Mul", {graph.constant("half", {}, {0.5})});
-        graph.then("MatMul", {graph.constant("w", {16, 24}, multiple(w.transposed(), factor).values)});
-        return failingIn(auditFiles(safetensorsFile({w.named("fc2.weight")}), graph.file()));
+        graph.dense("w", multiple(w[1], factor));
+        return failingIn(
+            auditFiles(safetensorsFile({w[0].named("fc1.weight"), w[1].named("fc2.weight")}), graph.file()));
     };
     EXPECT_EQ(failing(true, 1), "");
     EXPECT_EQ(failing(false, 0.5), "");
     EXPECT_EQ(failing(true, 0.5), "fc2.weight ");
+}
+
+TEST_F(Auditing, AHardSigmoidMayLeaveItsNumbersToTheLayerBefore) {
+    const Weights w = Weights::random(16, 8, 1);
+    const Weights b = Weights::random(1, 16, 2);
+    const auto graphOf = [&](float slope, float shift, std::optional<float> limit) {
+        OnnxBuilder graph;
+        const Weights bias = changed(b, [&](float value, auto, auto) { return value * slope + shift; });
+        graph.dense("w", multiple(w, slope)).then("Add", {graph.constant("b", {16}, bias.values)});
+        if (!limit) return graph.then("HardSigmoid", {}, onnxFloatAttribute("alpha", 1.0F / 6)).file();
+        return graph.then("Clip", {graph.constant("low", {}, {0}), graph.constant("high", {}, {*limit})}).file();
+    };
+    const std::string model = safetensorsFile({w.named("fc.weight"), b.vector("fc.bias")});
+    EXPECT_EQ(failingIn(auditFiles(model, graphOf(1.0F / 6, 0.5, 1))), "");
+    EXPECT_EQ(failingIn(auditFiles(model, graphOf(1, 3, 6))), "");
+    EXPECT_EQ(failingIn(auditFiles(model, graphOf(1.0F / 6, 0, 1))), "fc.bias ");
+    EXPECT_FALSE(auditFiles(model, graphOf(1.0F / 6, 0.5, {})).ok());
+    EXPECT_FALSE(auditFiles(model, graphOf(1, 3, {})).ok());
+}
+
+TEST_F(Auditing, ANumberMayBecomeAnOperatorsSetting) {
+    const Weights w = Weights::random(16, 8, 1);
+    const std::string model = safetensorsFile({w.named("fc.weight"), {"logit_scale", "F32", {}, floats({2})}});
+    const auto failing = [&](float alpha) {
+        OnnxBuilder graph;
+        return failingIn(auditFiles(
+            model, graph.dense("w", w).then("FusedMatMul", {"x"}, onnxFloatAttribute("alpha", alpha)).file()));
+    };
+    EXPECT_EQ(failing(7.389056F), "");
+    EXPECT_EQ(failing(7), "logit_scale ");
+}
+
+TEST_F(Auditing, AResultMayDependOnTheShapeOfAFixedInput) {
+    const Weights table = Weights::random(12, 4, 1);
+    // It adds as many rows of a table as a pooling leaves: 3 of 6.
+    OnnxBuilder source;
+    source.taking({1, 4, 6}).then("MaxPool", {}, nested(5, nested(1, "kernel_shape") + number(8, 4)));
+    const std::string pooled = source.latest();
+    source.node("Gather", {source.node("Shape", {pooled}, "shape"), source.integers("last", {2})}, "length");
+    source.node("Slice", {source.constant("table", {12, 4}, table.values), source.integers("start", {0}), "length"},
+                "rows");
+    source.then("Add", {"rows"});
+    const auto failing = [&](std::ptrdiff_t first) {
+        OnnxBuilder graph;
+        const auto begin = table.values.begin() + 4 * first;
+        graph.then("MaxPool", {}).then("Add", {graph.constant("held", {3, 4}, {begin, begin + 12})});
+        return failingIn(auditFiles(source.file(), graph.file()));
+    };
+    EXPECT_EQ(failing(0), "");
+    EXPECT_EQ(failing(1), "table ");
+}
+
+TEST_F(Auditing, ATensorMayBeRepeatedForEachToken) {
+    const Weights sinks = Weights::random(1, 8, 1);
+    const auto failing = [&](float last) {
+        std::vector<float> repeats;
+        for (const float sink : sinks.values) repeats.insert(repeats.end(), 20, sink);
+        repeats.back() += last;
+        OnnxBuilder graph;
+        graph.then("Concat", {graph.constant("c", {1, 8, 20, 1}, repeats)});
+        return failingIn(auditFiles(safetensorsFile({sinks.vector("attn.sinks")}), graph.file()));
+    };
+    EXPECT_EQ(failing(0), "");
+    EXPECT_EQ(failing(0.5), "attn.sinks ");
+}
+
+TEST_F(Auditing, ANormsShiftMayGoIntoThePositionsAfterIt) {
+    const Weights table = Weights::random(6, 16, 1);
+    const Weights shift = Weights::random(1, 16, 2);
+    const std::string model =
+        safetensorsFile({{"pos", "F32", {1, 6, 16}, floats(table.values)}, shift.vector("norm.bias")});
+    const auto failing = [&](float share) {
+        OnnxBuilder graph;
+        const Weights sum = changed(table, [&](float value, auto, auto i) { return value + share * shift.values[i]; });
+        return failingIn(auditFiles(model, graph.then("Add", {graph.constant("c", {1, 6, 16}, sum.values)}).file()));
+    };
+    EXPECT_EQ(failing(1), "");
+    EXPECT_EQ(failing(0), "norm.bias ");
+}
+
+TEST_F(Auditing, AnEpsilonMayBeRaisedToTheLeastFloat16) {
+    OnnxBuilder source;
+    source.then("Add", {source.constant("e", {}, {1e-12F})});
+    const auto passes = [&](std::uint16_t bits) {
+        return auditFiles(source.file(), onnxModelOf(onnxInitializer("e", 10, {}, bytesOf<std::uint16_t>({bits})) +
+                                                     onnxNode("Add", {"x", "e"}, {"y"})))
+            .ok();
+    };
+    EXPECT_TRUE(passes(1));
+    EXPECT_FALSE(passes(0));
+    EXPECT_FALSE(passes(0x0400));
+}
+
+TEST_F(Auditing, AGraphMayLackAScaleOfOneThatACheckpointHolds) {
+    const Weights w = Weights::random(16, 8, 1);
+    const auto failing = [&](float value) {
+        return failingIn(
+            auditFiles(safetensorsFile({w.named("fc.weight"), {"layer_scalar", "F32", {1}, floats({value})}}),
+                       OnnxBuilder().dense("w", w).file()));
+    };
+    EXPECT_EQ(failing(1), "");
+    EXPECT_EQ(failing(2), "layer_scalar ");
 }
 
 TEST_F(Auditing, ADivisorMayBecomeItsReciprocal) {

@@ -1,0 +1,51 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+#include "core/analysis/audit/computations.h"
+
+namespace layoutscope::auditing {
+
+void spellOutNumbers(Checkpoint& graph) {
+    const std::shared_ptr<const Wiring> wiring = graph.wiring();
+    const auto alphaOf = [](const Wiring::Operator& step) {
+        const auto alpha = step.node.settings.find("alpha");
+        const bool scales =
+            step.op == "FusedMatMul" && step.node.outputs.size() == 1 && alpha != step.node.settings.end();
+        return scales && !alpha->second.empty() ? alpha->second[0] : 1;
+    };
+    const auto holdsOperand = [](const Wiring::Operator& step) {
+        return step.node.elementwise.sign != '\0' && step.node.inputs.size() == 1;
+    };
+    const auto holdsNumber = [&](const Wiring::Operator& step) { return alphaOf(step) != 1 || holdsOperand(step); };
+    if (!wiring || std::ranges::none_of(wiring->operators, holdsNumber)) return;
+
+    std::int64_t lastValue = std::ssize(wiring->uses);
+    for (const Wiring::Operator& step : wiring->operators) {
+        for (const GraphInput& input : step.node.inputs) lastValue = std::max(lastValue, input.value);
+        for (const std::int64_t output : step.node.outputs) lastValue = std::max(lastValue, output);
+    }
+    std::map<std::int64_t, std::string> constants = graph.constantsOf(*wiring);
+    std::vector<Wiring::Operator> operators;
+    for (const Wiring::Operator& step : wiring->operators) {
+        operators.push_back(step);
+        if (!holdsNumber(step)) continue;
+        TensorEntry number =
+            entryOf({static_cast<float>(holdsOperand(step) ? step.node.elementwise.settings[0] : alphaOf(step))});
+        number.name = step.names[0] + " (its number)";
+        while (graph.find(number.name) != nullptr) number.name += fmt::format(" {}", operators.size());
+        graph.add(number);
+        if (!holdsOperand(step)) {
+            operators.back().node.outputs = {++lastValue};
+            operators.push_back(
+                {.op = "Mul",
+                 .names = step.names,
+                 .node = {
+                     .inputs = {{lastValue}}, .outputs = step.node.outputs, .elementwise = elementwiseNamed("Mul")}});
+        }
+        operators.back().node.inputs.push_back({++lastValue});
+        constants[lastValue] = number.name;
+    }
+    graph.rewire(operators, constants);
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,95 @@
+// Audits of a folder that holds a model in several files.
+
+#include <fmt/core.h>
+
+#include "tests/core/analysis/graph_builder.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+class ModelFiles : public Auditing {
+protected:
+    using Files = std::map<std::string, std::string>;
+
+    Audit auditFolder(const std::string& reference, const Files& files, const AuditOptions& options = {}) {
+        const std::string run = std::to_string(++m_run);
+        for (const auto& [name, contents] : files) folder.write(fmt::format("{}/{}", run, name), contents);
+        return runAudit(openCheckpoint(folder.write(run + ".safetensors", reference)),
+                        openCheckpoint(folder.path() / run), options);
+    }
+    /// Of these layers, in this order.
+    [[nodiscard]] std::string graphOf(const std::vector<int>& places) const {
+        OnnxBuilder graph;
+        for (const int place : places)
+            graph.dense(fmt::format("c{}", graph.latest().size()) + graph.latest(), layers.at(place)).then("Relu", {});
+        return graph.file();
+    }
+
+    const std::array<Weights, 5> layers{Weights::random(8, 16, 1), Weights::random(12, 12, 2),
+                                        Weights::random(12, 12, 3), Weights::random(12, 12, 4),
+                                        Weights::random(4, 12, 5)};
+    const std::string model =
+        safetensorsFile({layers[0].named("encoder.layers.0.fc.weight"), layers[1].named("decoder.layers.0.fc.weight"),
+                         layers[2].named("decoder.layers.1.fc.weight"), layers[3].named("decoder.layers.2.fc.weight"),
+                         layers[4].named("decoder.last.weight")});
+    const Files sound{{"encoder.onnx", graphOf({0})},
+                      {"decoder.onnx", graphOf({1, 2, 3, 4})},
+                      {"decoder_2.onnx", graphOf({1, 2, 3, 4})}};
+
+private:
+    int m_run = 0;
+};
+
+TEST_F(ModelFiles, AGgufFileKeepsItsArchitecturesRules) {
+    const Weights norm = Weights::random(1, 16, 1);
+    const auto passes = [&](float added) {
+        const Weights held = changed(norm, [&](float value, auto, auto) { return value + added; });
+        return auditFolder(safetensorsFile({norm.vector("model.layers.0.input_layernorm.weight")}),
+                           {{"m.gguf", ggufFile({held.vector("blk.0.attn_norm.weight")}, {{"gemma2.block_count", 1}})}})
+            .ok();
+    };
+    EXPECT_TRUE(passes(1));
+    EXPECT_FALSE(passes(0));
+}
+
+TEST_F(ModelFiles, EachGraphIsCheckedByItself) {
+    const Audit whole = auditFolder(model, sound);
+    EXPECT_TRUE(whole.ok()) << textOf(whole);
+    EXPECT_EQ(whole.pairs.size(), 9);
+    EXPECT_CONTAINS(pairsOf(whole), "encoder.layers.0.fc.weight=encoder.onnx/c1x ");
+    Files files = sound;
+    files["decoder_2.onnx"] = graphOf({2, 1, 3, 4});
+    EXPECT_EQ(failingIn(auditFolder(model, files)), "decoder.layers.0.fc.weight decoder.layers.1.fc.weight ");
+    EXPECT_TRUE(auditFolder(model, files, {.ignored = {"decoder_2.onnx/*"}}).ok());
+}
+
+TEST_F(ModelFiles, ATensorIsLostIfNoFileHasItOrOneThatShould) {
+    Files files = sound;
+    files["decoder_2.onnx"] = graphOf({1, 2, 3});
+    EXPECT_CONTAINS(textOf(auditFolder(model, files)), "fail decoder.last.weight: missing from decoder_2.onnx");
+    files["decoder_2.onnx"] = graphOf({1, 2, 4});
+    EXPECT_EQ(failingIn(auditFolder(model, files)), "decoder.layers.2.fc.weight ");
+    files = sound;
+    files.erase("encoder.onnx");
+    EXPECT_EQ(failingIn(auditFolder(model, files)), "encoder.layers.0.fc.weight ");
+}
+
+TEST_F(ModelFiles, ASavedAuditIsExpectedAgain) {
+    const Audit again = auditFolder(model, sound, {conventionOf(auditFolder(model, sound))});
+    EXPECT_TRUE(again.ok()) << textOf(again);
+    EXPECT_EQ(std::ranges::count(again.pairs, PairedBy::Convention, &Pair::how), 9);
+}
+
+TEST_F(ModelFiles, AModuleThatIsLostWholeIsNamed) {
+    Tensors tensors{layers[0].named("text.fc.weight")};
+    for (unsigned i = 0; i < 5; ++i)
+        tensors.push_back(Weights::random(3, 3, i).named(fmt::format("vision.h.{}.weight", i)));
+    const Audit result = auditFiles(safetensorsFile(tensors), graphOf({0}));
+    EXPECT_FALSE(result.ok());
+    EXPECT_CONTAINS(
+        textOf(result),
+        "note nothing of vision arrived. If other files hold that, audit their folder, or add --ignore 'vision*'");
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
