@@ -75,9 +75,13 @@ std::string fineWords(const AuditedPair& pair) {
 
 Finding findingOf(Severity kind, const std::vector<AuditedPair>& pairs, const Indices& group, std::string words) {
     const AuditedPair& first = pairs[group[0]];
+    const bool hasOwnName =
+        first.how == PairedBy::Tie && !first.other.entry->use && first.other.title() != first.reference.title();
     if (group.size() == 1)
         return {kind,
-                fmt::format("{}: {}", first.reference.title(), kind == Severity::Notice ? words : summaryOf(first)),
+                fmt::format("{}{}: {}", first.reference.title(),
+                            hasOwnName && kind == Severity::Failure ? ", as " + first.other.title() : "",
+                            kind == Severity::Notice ? words : summaryOf(first)),
                 group};
     std::vector<std::string> names;
     std::set<std::string> types;

@@ -181,6 +181,11 @@ void Checkpoint::addFile(const std::filesystem::path& path) {
     edit().files.push_back(path);
 }
 
+bool hasQuantisedWeights(const Listing& listing) {
+    return std::ranges::any_of(listing.tensors,
+                               [](const TensorEntry& entry) { return entry.quantised || entry.blocks; });
+}
+
 TensorEntry entryOf(const std::vector<float>& numbers, const Shape& shape) {
     const std::span bytes = std::as_bytes(std::span(numbers));
     const auto copy = std::make_shared<SpillBuffer>(std::ssize(bytes));

@@ -111,6 +111,8 @@ private:
     std::map<std::string, Computed> m_computed;
 };
 
+[[nodiscard]] bool hasQuantisedWeights(const Listing& listing);
+
 /// A nameless tensor of these numbers, as an operand. With no shape it is a vector.
 [[nodiscard]] TensorEntry entryOf(const std::vector<float>& numbers, const Shape& shape = {});
 /// A matrix @ this holds the mean of each row.

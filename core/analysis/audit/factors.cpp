@@ -70,11 +70,13 @@ Factors movedAmong(Factors factors) {
 }
 
 /// Whether two takers agree on a channel, and its giver does not undo them.
-bool isOutvoted(float own, const std::vector<Factors>& takers, std::size_t channel) {
+bool isOutvoted(float own, const std::vector<TakerGains>& takers, std::size_t channel) {
     constexpr double kAgreement = 0.002;
     if (takers.size() < 2) return false;
-    const auto differs = [&](const Factors& each) { return std::abs(std::log(own * each[channel])) > kLeastGainError; };
-    return std::abs(std::log(takers[0][channel] / takers[1][channel])) <= kAgreement &&
+    const auto differs = [&](const TakerGains& each) {
+        return std::abs(std::log(own * each.gains[channel])) > kLeastGainError;
+    };
+    return std::abs(std::log(takers[0].gains[channel] / takers[1].gains[channel])) <= kAgreement &&
            std::ranges::all_of(takers, differs);
 }
 
@@ -145,18 +147,18 @@ bool undoInPart(const Factors& a, const Factors& b) {
     return moved[0].size() >= kFewestMovedChannels && undoEachOther(moved[0], moved[1], true);
 }
 
-Factors factorsFrom(Factors own, const std::vector<Factors>& takers, bool takerGives) {
+Factors factorsFrom(Factors own, const std::vector<TakerGains>& takers, bool areQuantised) {
     for (const bool exactly : {true, false}) {
-        for (const Factors& taker : takers) {
+        for (const auto& [taker, alsoGives] : takers) {
             if (!undoEachOther(own, taker, exactly) && !(exactly && undoInPart(own, taker))) continue;
             // If one is off by a gain, it is the taker when another undoes the giver exactly. Else AWQ's habit decides:
             // its largest and smallest factors undo each other.
             const auto imbalance = [](const Factors& each) {
                 return std::abs(logQuantile(each, {}, 0) + logQuantile(each, {}, 1));
             };
-            const bool blamesGiver =
-                !exactly && (takers.size() > 1 || (!takerGives && imbalance(own) > imbalance(taker)));
-            const auto gain = static_cast<float>(blamesGiver ? std::exp(logQuantile(own, taker, 0.5)) : 1);
+            const bool blamesGiver = !exactly && !alsoGives && (takers.size() > 1 || imbalance(own) > imbalance(taker));
+            const double share = blamesGiver ? 1 : exactly && areQuantised ? 0.5 : 0;
+            const auto gain = static_cast<float>(share > 0 ? std::exp(share * logQuantile(own, taker, 0.5)) : 1);
             for (std::size_t i = 0; i < own.size(); ++i)
                 own[i] = isUsable(own[i]) && !(exactly && isOutvoted(own[i], takers, i)) ? own[i] / gain
                          : isUsable(taker[i])                                            ? 1 / taker[i]
@@ -167,9 +169,11 @@ Factors factorsFrom(Factors own, const std::vector<Factors>& takers, bool takerG
     return {};
 }
 
-Factors factorsFromTakers(const std::vector<Factors>& takers) {
-    if (takers.size() < 2 || !undoEachOther(reciprocalsOf(takers[0]), takers[1], true)) return {};
-    Factors factors = reciprocalsOf(takers[0]);
+Factors factorsFromTakers(const std::vector<TakerGains>& takers) {
+    if (takers.size() < 2) return {};
+    const std::size_t plain = takers[0].alsoGives ? 1 : 0;
+    Factors factors = reciprocalsOf(takers[plain].gains);
+    if (!undoEachOther(factors, takers[1 - plain].gains, !takers[1 - plain].alsoGives)) return {};
     std::ranges::replace_if(factors, std::not_fn(isUsable), 1);
     return factors;
 }

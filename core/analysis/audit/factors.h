@@ -26,11 +26,16 @@ using Factors = std::vector<float>;
 /// Whether the few factors that are far from 1 are undone.
 [[nodiscard]] bool undoInPart(const Factors& a, const Factors& b);
 
-/// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if none undoes it.
-/// A lone taker that gives in its turn shows the gain of that move too, so its own gain tells nothing.
-[[nodiscard]] Factors factorsFrom(Factors own, const std::vector<Factors>& takers, bool takerGives);
+/// What a layer's inputs were multiplied by.
+struct TakerGains {
+    Factors gains;
+    bool alsoGives = false;  ///< It shows the gain of its own move too, so its gain as a whole tells nothing.
+};
 
+/// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if none undoes it.
+/// Two quantised layers each have a small gain of their own, so they share what is left.
+[[nodiscard]] Factors factorsFrom(Factors own, const std::vector<TakerGains>& takers, bool areQuantised);
 /// Takers that agree with each other show a giver that was left as it was, or is damaged.
-[[nodiscard]] Factors factorsFromTakers(const std::vector<Factors>& takers);
+[[nodiscard]] Factors factorsFromTakers(const std::vector<TakerGains>& takers);
 
 }  // namespace layoutscope::auditing

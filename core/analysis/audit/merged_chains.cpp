@@ -344,10 +344,12 @@ void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention&
     for (const Chain& chain : chains) {
         for (const ChainLink& link : chain.links) placed.insert(link.name);
     }
-    for (std::size_t i = 0; i < source.listing()->tensors.size(); ++i) {
-        const std::string name = source.listing()->tensors[i].name;
-        if (!placed.contains(name)) merger.mergeWhereShown(name);
+    // The entries may move while they are merged.
+    std::vector<std::string> others;
+    for (const TensorEntry& entry : source.listing()->tensors) {
+        if (!placed.contains(entry.name)) others.push_back(entry.name);
     }
+    for (const std::string& name : others) merger.mergeWhereShown(name);
     merger.moveFactorsPastBiases();
 }
 

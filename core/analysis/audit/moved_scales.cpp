@@ -267,14 +267,14 @@ private:
     }
 
     /// The gains of the vector that comes nearest to undoing a taker's, or else NaN.
-    [[nodiscard]] Factors gainsOfRenamedNorm(const std::string& name, const std::vector<Factors>& takers) const {
+    [[nodiscard]] Factors gainsOfRenamedNorm(const std::string& name, const std::vector<TakerGains>& takers) const {
         const std::optional<Values> before = tryToOpen({m_source.find(name)});
         if (!before) return {};
         const std::int64_t count = std::min(before->count(), kChannelsShowingNorm);
         const auto misfitOf = [&](const Values& after) {
             const Factors gains = gainsOfNorm(name, *before, after, count);
             double least = HUGE_VAL;
-            for (const Factors& taker : takers) least = std::fmin(least, misfitBetween(gains, taker));
+            for (const TakerGains& taker : takers) least = std::fmin(least, misfitBetween(gains, taker.gains));
             return least;
         };
         // A norm that was folded into its takers is as good as ones, which a vector must clearly beat.
@@ -327,20 +327,27 @@ private:
         });
         if (takers.empty()) return;
         const std::vector<std::int64_t> outputs = outputsReadBy(giver, takers[0]);
-        std::vector<Factors> gains;
+        std::vector<TakerGains> gains;
         gains.reserve(takers.size());
-        for (const std::string& taker : takers) gains.push_back(gainsIn(taker, false));
-        std::erase_if(gains, [&](const Factors& each) { return each.size() != outputs.size(); });
-        if (std::ranges::none_of(gains, showsMove)) return;
+        for (const std::string& taker : takers)
+            gains.push_back({gainsIn(taker, false), shape.size() == 1 && isListed(taker, &Neighbours::givers)});
+        std::erase_if(gains, [&](const TakerGains& each) { return each.gains.size() != outputs.size(); });
+        if (std::ranges::none_of(gains, showsMove, &TakerGains::gains)) return;
         const Factors all =
             shape.size() == 1 && !m_partnerOf(giver) ? gainsOfRenamedNorm(giver, gains) : gainsIn(giver, true);
         if (all.empty()) return;
-        // Only the last part of a fused giver goes to the taker.
-        Factors own;
-        for (const std::int64_t output : outputs) own.push_back(all[shape[0] - outputs.back() - 1 + output]);
-        if (const Factors factors =
-                factorsFrom(own, gains, shape.size() == 1 && isListed(takers[0], &Neighbours::givers));
-            !factors.empty()) {
+        const auto factorsShownBy = [&](const Factors& ofGiver) {
+            // Only the last part of a fused giver goes to the taker.
+            Factors own;
+            for (const std::int64_t output : outputs) own.push_back(ofGiver[shape[0] - outputs.back() - 1 + output]);
+            return factorsFrom(own, gains, shape.size() == 2 && m_isQuantised);
+        };
+        Factors factors = factorsShownBy(all);
+        // A damaged layer's bias may still show its move.
+        const TensorEntry* bias = factors.empty() && shape.size() == 2 ? m_source.biasBeside(giver) : nullptr;
+        if (const Factors ofBias = bias != nullptr ? gainsIn(bias->name, true) : Factors{}; ofBias.size() == all.size())
+            factors = factorsShownBy(ofBias);
+        if (!factors.empty()) {
             apply(giver, takers, outputs, factors);
             m_hasMoved = true;
         } else if (const Factors shown = factorsFromTakers(gains); !shown.empty()) {
@@ -372,6 +379,7 @@ private:
     std::size_t m_inputAxis;           ///< Of the source's dense weights.
     std::optional<SignIndex> m_signs;  ///< Of the target, once a name has failed.
     std::vector<std::function<void()>> m_shownByTakers;
+    bool m_isQuantised = hasQuantisedWeights(*m_target.listing());
     bool m_hasMoved = false;
 };
 

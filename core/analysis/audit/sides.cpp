@@ -24,11 +24,6 @@
 namespace layoutscope::auditing {
 namespace {
 
-bool hasQuantisedWeights(const Listing& listing) {
-    return std::ranges::any_of(listing.tensors,
-                               [](const TensorEntry& entry) { return entry.quantised || entry.blocks; });
-}
-
 /// Takes those out of a list for which `leaves` holds.
 Entries takeOut(Entries& entries, const std::function<bool(const TensorEntry&)>& leaves) {
     const auto leaving =
