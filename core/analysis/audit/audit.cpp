@@ -9,8 +9,9 @@
 #include "core/analysis/audit/audit.h"
 
 #include <algorithm>
-
 #include <deque>
+
+#include "core/analysis/audit/graph_orders.h"
 #include "core/analysis/audit/misplaced.h"
 #include "core/analysis/audit/shard_rules.h"
 #include "core/analysis/audit/siblings.h"
@@ -107,6 +108,12 @@ Audit planOf(Sides& sides, LayoutCache& layouts, const std::stop_token& stop) {
     std::vector<Expectation> expectations = sides.expected
                                                 ? expectationsUnder(*sides.expected, pairing.pairs, *reference, *other)
                                                 : inferExpectations(pairing.pairs, *reference, *other);
+    // A convention has one order for a table, and a graph's tied head needs another.
+    const std::vector<std::optional<Expectation>> byOperators =
+        sides.expected ? graphExpectations(pairing.pairs) : std::vector<std::optional<Expectation>>{};
+    for (std::size_t i = 0; i < byOperators.size(); ++i) {
+        if (pairing.pairs[i].how == PairedBy::Tie) expectations[i] = byOperators[i].value_or(expectations[i]);
+    }
     for (const std::size_t i : fusedOutOfOrder(pairing.pairs)) expectations[i].objection = Objection::FusedOutOfOrder;
     for (std::size_t i = 0; i < expectations.size(); ++i) sides.noteComputations(pairing.pairs[i], expectations[i]);
     objectToGraph(pairing.pairs, sides.reference, sides.other, expectations);
@@ -143,20 +150,20 @@ Audit planOf(Sides& sides, LayoutCache& layouts, const std::stop_token& stop) {
     return audit;
 }
 
-bool matchesInFolders(const std::string& glob, const std::string& name, const AuditOptions& options) {
-    return matchesGlob(glob, name) || std::ranges::any_of(options.paths, [&](const std::string& path) {
-               return !path.empty() && matchesGlob(glob, path + name);
-           });
+bool matchesAfter(const std::string& path, const std::string& glob, const std::string& name) {
+    return matchesGlob(glob, name) || (!path.empty() && matchesGlob(glob, path + name));
 }
 
 }  // namespace
 
 bool AuditOptions::ignores(const std::string& name) const {
-    return std::ranges::any_of(ignored, [&](const std::string& glob) { return matchesInFolders(glob, name, *this); });
+    return std::ranges::any_of(ignored, [&](const std::string& glob) {
+        return matchesAfter(paths[0], glob, name) || matchesAfter(paths[1], glob, name);
+    });
 }
 
 bool AuditOptions::covers(const std::string& name) const {
-    return only.empty() || matchesInFolders(only, name, *this);
+    return only.empty() || matchesAfter(paths[0], only, name);
 }
 
 bool Audit::ok() const {

@@ -27,7 +27,9 @@ Items reordered(const Items& items, const AxisOrder& order) {
 
 std::string axisLetters(const Shape& shape) {
     if (shape.size() != 4) return std::string("abcdefghijkl").substr(0, shape.size());
-    return shape[0] == shape[1] && shape[0] <= kLargestKernel && shape[2] != shape[3] ? "hwio" : "oihw";
+    return shape[0] == shape[1] && shape[0] <= kLargestKernel && (shape[2] != shape[3] || shape[2] > kLargestKernel)
+               ? "hwio"
+               : "oihw";
 }
 
 std::vector<AxisOrder> axisOrdersBetween(const Shape& from, const Shape& to) {

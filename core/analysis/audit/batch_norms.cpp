@@ -43,10 +43,15 @@ struct Norm {
     std::optional<Site> site;
     bool standsAlone = false;  ///< Its layers all arrived as they were.
     bool keepsScale = false;   ///< A graph shows that it went into no layer before it.
+    bool isSure = false;       ///< The target surely shows its site.
     bool goesForward = false;  ///< It went into the layer after it.
     std::string mergedBias;    ///< Of such a layer, if it went into the norm's shift.
     double epsilon = 0;
 };
+
+bool isOfKeras(const Norm& norm) {
+    return namesKerasVariable(norm.variance) || namesKerasWeight(norm.gamma);
+}
 
 /// The name of a tensor beside `name`, with one of these leaves; or empty.
 std::string beside(const Checkpoint& side, const std::string& name, std::initializer_list<const char*> leaves) {
@@ -130,7 +135,8 @@ public:
             }
             if (best >= kSurelyFolded) break;
         }
-        if (namesKerasVariable(norm.variance) && !norm.standsAlone)
+        norm.isSure = best >= kSurelyShown;
+        if (isOfKeras(norm) && !norm.standsAlone)
             std::ranges::stable_partition(norm.sites,
                                           [&](const Site& site) { return !unchanged.contains(site.weight); });
         if (best >= kSurelyFolded || !m_toGraph) return;
@@ -144,6 +150,25 @@ public:
         norm.keepsScale = norm.keepsScale || norm.goesForward;
         norm.standsAlone = norm.standsAlone || norm.keepsScale;
         if (norm.keepsScale) norm.site.reset();
+    }
+
+    /// A dense layer may take in both the norm before it and the one after it, and then shows neither alone.
+    void locateAround(Norm& before, Norm& after) {
+        const auto isPlaced = [](const Norm& norm) { return norm.isSure || norm.keepsScale; };
+        for (const Site& site : after.sites) {
+            if (isPlaced(before) || isPlaced(after)) return;
+            const TensorEntry& weight = *m_source.find(site.weight);
+            if (weight.shape.size() != 2 || weight.use ||
+                weight.shape[1 - site.axis] != entry(before.variance).shape[0])
+                continue;
+            Checkpoint::Operands operands = operandsOf(after, site.weight);
+            operands["x"] = formulaEntry(weightFormula(before, {.axis = 1 - site.axis}, before.epsilon),
+                                         operandsOf(before, site.weight), weight.shape);
+            if (m_shown.likenessTo(weightFormula(after, site, after.epsilon), operands) < kSurelyShown) continue;
+            after.site = site;
+            after.isSure = before.goesForward = before.keepsScale = before.standsAlone = true;
+            before.site.reset();
+        }
     }
 
     /// A graph that keeps a layer and scales its result may still add the layer's bias only once, with the shift.
@@ -301,7 +326,7 @@ private:
                     std::tuple(remoteness, i, within == leafOf(within) ? 0 : 1, gap < 0 ? INT32_MAX - gap : gap), site);
             }
         }
-        const std::size_t most = namesKerasVariable(norm.variance) ? kMostKerasLayersTried : kMostLayersTried;
+        const std::size_t most = isOfKeras(norm) ? kMostKerasLayersTried : kMostLayersTried;
         std::vector<Site> sites;
         for (const auto& [rank, site] : ranked) {
             // No norm is folded into a layer that runs after it.
@@ -370,6 +395,11 @@ std::optional<FoldedEpsilon> foldBatchNorms(Checkpoint& source, const Checkpoint
         if (stop.stop_requested()) throw Cancelled();
         norm.epsilon = epsilons.of(*source.find(norm.variance)).value;
         folder.locate(norm);
+    }
+    for (Norm& before : norms) {
+        for (Norm& after : norms) {
+            if (&before != &after && target.isGraph()) folder.locateAround(before, after);
+        }
     }
     // A graph has to do something with its norms. Any other file may simply have lost them.
     if (!target.isGraph() &&

@@ -77,7 +77,7 @@ void projectRelativePositions(Checkpoint& source, const Checkpoint& target, cons
 /// layer, where the graph shows that.
 void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConfig& config, LayoutCache& cache);
 
-/// Lays out the weights of PyTorch's recurrent layers as the target's operator needs them.
+/// Lays out the weights of the recurrent layers of PyTorch, Keras or ONNX as the target's operator needs them.
 void joinRecurrentGates(Checkpoint& source, const Checkpoint& target);
 
 }  // namespace layoutscope::auditing

@@ -53,7 +53,7 @@ bool leavesScoresUnscaled(const Checkpoint& graph) {
 }
 
 bool isKeras(const Checkpoint& side) {
-    return std::ranges::any_of(side.listing()->tensors, namesKerasVariable, &TensorEntry::name);
+    return std::ranges::any_of(side.listing()->tensors, namesKerasWeight, &TensorEntry::name);
 }
 
 class DenseFolder {
@@ -65,15 +65,20 @@ public:
           m_shown(target, cache),
           m_headWidth(leavesScoresUnscaled(target) ? config.headWidth() : 0) {
         for (const TensorEntry& entry : source.listing()->tensors) {
-            const bool ofKeras = entry.name.ends_with("/vars/0");
+            const bool ofKeras = namesKerasWeight(entry.name);
             if ((leafOf(entry.name) != "weight" && !ofKeras) || source.usedUp.contains(entry.name) ||
                 settled.contains(entry.name))
                 continue;
             if ((entry.shape.size() == 2 || (ofKeras && namesOpeningLayer(entry.name))) &&
                 (!namesVocabulary(entry.name) || namesHead(entry.name)))
                 m_layers.push_back({entry.name});
+            if (ofKeras && entry.shape.size() == 3 && branchNamedBy(entry.name) == Branch::Query &&
+                leavesScoresUnscaled(target))
+                m_headWidth = static_cast<double>(entry.shape[2]);
             // A BatchNorm counts once it is a scale and a shift.
-            const bool hasStatistics = source.find(scopeOf(entry.name) + (ofKeras ? "2" : "running_var")) != nullptr;
+            const bool hasStatistics = std::ranges::any_of(
+                std::array{"running_var", "2", "moving_variance", "moving_variance:0"},
+                [&](const char* leaf) { return source.find(scopeOf(entry.name) + leaf) != nullptr; });
             if (entry.shape.size() == 1 && (!hasStatistics || source.foldedBiases.contains(entry.name)))
                 m_norms[blockOf(entry.name)].push_back(entry.name);
         }
@@ -92,11 +97,11 @@ public:
         settleRoots();
         for (const DenseLayer& layer : m_layers) {
             if (layer.folded) fold(layer.weight, *layer.folded);
-            for (const std::string& name : {layer.weight, scopeOf(layer.weight) + "bias"}) {
-                if (layer.roots > 0 && m_source.find(name) != nullptr)
-                    m_source.compute(name, Computation::Kind::AttentionScale, Formula(scaled("x", layer.roots)), {},
-                                     {});
-            }
+            const TensorEntry* bias = m_source.biasBeside(layer.weight);
+            std::vector names{layer.weight};
+            if (bias != nullptr) names.push_back(bias->name);
+            for (const std::string& name : layer.roots > 0 ? names : std::vector<std::string>{})
+                m_source.compute(name, Computation::Kind::AttentionScale, Formula(scaled("x", layer.roots)), {}, {});
         }
     }
 
@@ -129,11 +134,14 @@ private:
         return feeders;
     }
 
-    /// Most graphs fold nothing, so the first and the last layer of each role are looked at first.
+    /// Most graphs fold nothing, so the first and the last layer of each role are looked at first. The names of
+    /// Keras show no roles.
     bool showsFolding(const std::stop_token& stop) {
         std::map<Words, std::array<DenseLayer, 2>> ends;
-        for (const DenseLayer& layer : m_layers)
-            ends.try_emplace(roleOf(layer.weight), std::array{layer, layer}).first->second[1] = layer;
+        for (const DenseLayer& layer : m_layers) {
+            const Words role = namesKerasWeight(layer.weight) ? Words{layer.weight} : roleOf(layer.weight);
+            ends.try_emplace(role, std::array{layer, layer}).first->second[1] = layer;
+        }
         for (auto& [role, layers] : ends) {
             for (DenseLayer& layer : layers) {
                 locate(layer, stop);

@@ -70,7 +70,9 @@ Epsilon Epsilons::of(const TensorEntry& variance) const {
     if (const auto own = use && use->wiring ? use->wiring->operators[use->order].node.epsilon : std::nullopt)
         return {*own};
     if (m_stated) return {*m_stated, Stated};
-    const auto ofLayer = m_metadata.find(name.substr(0, name.rfind("/vars/")) + "/epsilon");
+    const std::size_t variables = name.rfind("/vars/");
+    const auto ofLayer = m_metadata.find(
+        (variables != std::string::npos ? name.substr(0, variables) : leafOf(layerOf(name))) + "/epsilon");
     if (const auto recorded = ofLayer != m_metadata.end() ? parseReal(ofLayer->second) : m_ofConfig) return {*recorded};
     if (std::ranges::any_of(m_scopesLikeKeras, [&](const std::string& scope) { return name.starts_with(scope); }))
         return {kKerasEpsilon, Architecture};

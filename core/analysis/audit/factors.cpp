@@ -147,7 +147,7 @@ bool undoInPart(const Factors& a, const Factors& b) {
     return moved[0].size() >= kFewestMovedChannels && undoEachOther(moved[0], moved[1], true);
 }
 
-Factors factorsFrom(Factors own, const std::vector<TakerGains>& takers, bool areQuantised) {
+Factors factorsFrom(Factors own, const std::vector<TakerGains>& takers, bool areFitted) {
     for (const bool exactly : {true, false}) {
         for (const auto& [taker, alsoGives] : takers) {
             if (!undoEachOther(own, taker, exactly) && !(exactly && undoInPart(own, taker))) continue;
@@ -157,7 +157,7 @@ Factors factorsFrom(Factors own, const std::vector<TakerGains>& takers, bool are
                 return std::abs(logQuantile(each, {}, 0) + logQuantile(each, {}, 1));
             };
             const bool blamesGiver = !exactly && !alsoGives && (takers.size() > 1 || imbalance(own) > imbalance(taker));
-            const double share = blamesGiver ? 1 : exactly && areQuantised ? 0.5 : 0;
+            const double share = blamesGiver ? 1 : exactly && areFitted ? 0.5 : 0;
             const auto gain = static_cast<float>(share > 0 ? std::exp(share * logQuantile(own, taker, 0.5)) : 1);
             for (std::size_t i = 0; i < own.size(); ++i)
                 own[i] = isUsable(own[i]) && !(exactly && isOutvoted(own[i], takers, i)) ? own[i] / gain

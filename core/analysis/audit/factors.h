@@ -33,8 +33,8 @@ struct TakerGains {
 };
 
 /// What the giver's outputs were multiplied by, from its own gains and its takers'. Empty if none undoes it.
-/// Two quantised layers each have a small gain of their own, so they share what is left.
-[[nodiscard]] Factors factorsFrom(Factors own, const std::vector<TakerGains>& takers, bool areQuantised);
+/// Two layers whose scales were fitted to samples each have a small gain of their own, so they share what is left.
+[[nodiscard]] Factors factorsFrom(Factors own, const std::vector<TakerGains>& takers, bool areFitted);
 /// Takers that agree with each other show a giver that was left as it was, or is damaged.
 [[nodiscard]] Factors factorsFromTakers(const std::vector<TakerGains>& takers);
 

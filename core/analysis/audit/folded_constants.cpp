@@ -133,6 +133,10 @@ void foldRescaling(Checkpoint& source, const Checkpoint& target) {
         const std::string model = scopeOf(layerOf(key));
         const TensorEntry* first = source.find(model + "conv2d/vars/0");
         if (first == nullptr) first = source.find(model + "dense/vars/0");
+        for (const TensorEntry& entry : source.listing()->tensors) {
+            if (leafOf(entry.name) == "kernel" && leafOf(layerOf(entry.name)) == layers.text({model + "first"}))
+                first = &entry;
+        }
         const auto isApplied = [&](double number) {
             return std::ranges::any_of(target.listing()->tensors, [&](const TensorEntry& entry) {
                 const auto value =

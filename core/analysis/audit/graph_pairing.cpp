@@ -169,10 +169,11 @@ std::array<Pair*, 2> unlessOneOf(const std::set<std::size_t>& known, std::array<
 }
 
 /// A weight, or a table that is added or multiplied. A checkpoint's bias counts only if its name has no weight to
-/// follow.
+/// follow. The first variable of a Keras layer is added only if it is a mean, which follows its variance.
 bool hasOwnTurn(const TensorEntry* constant, const TensorEntry& reference) {
     const bool isLoneBias = hasRole(constant, ConstantRole::Bias) && !reference.use &&
-                            !namesParameter(reference.name) && !roleInNorm(reference);
+                            !namesParameter(reference.name) && !namesKerasWeight(reference.name) &&
+                            !roleInNorm(reference);
     return readersOf(constant) <= 1 &&
            (hasRole(constant, ConstantRole::Weight) || hasRole(constant, ConstantRole::Operand) || isLoneBias);
 }

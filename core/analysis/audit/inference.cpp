@@ -10,6 +10,7 @@
 #include "core/analysis/audit/axis_orders.h"
 #include "core/analysis/audit/expectation.h"
 #include "core/analysis/audit/graph_orders.h"
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/search/known_layouts.h"
 
@@ -158,7 +159,9 @@ std::vector<Expectation> inferExpectations(const std::vector<Pair>& pairs, const
         if (!described && !family.expectation)
             family.expectation = fromShapes(family, pairs[i].other.shape(), families);
         Expectation& expectation = expectations.emplace_back(described ? *described : *family.expectation);
-        if (family.shape.size() != 2 || expectation.layouts.empty()) continue;
+        // A graph that was made of a Keras model flattens as that does.
+        const bool flattensAlike = pairs[i].other.entry->use && namesKerasWeight(pairs[i].reference.entry->name);
+        if (family.shape.size() != 2 || expectation.layouts.empty() || flattensAlike) continue;
         for (const Family* convolution : movedConvolutions) allowRegrouping(*convolution, family.shape, expectation);
     }
     return expectations;

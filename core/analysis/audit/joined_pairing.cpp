@@ -5,6 +5,7 @@
 
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -14,8 +15,9 @@ constexpr int kMostDamagedInStack = 2;
 /// Looks for free tensors that, one after another along its first or last axis, make up all of a tensor.
 class Joiner {
 public:
-    Joiner(const Entries& parts, bool cutsReference, LayoutCache& cache)
-        : m_cutsReference(cutsReference), m_cache(cache) {
+    Joiner(Entries parts, bool cutsReference, LayoutCache& cache) : m_cutsReference(cutsReference), m_cache(cache) {
+        // TFLite keeps unread copies of the constants of a loop.
+        std::ranges::stable_partition(parts, [](const TensorEntry* entry) { return !usesOf(entry->use).empty(); });
         for (const TensorEntry* entry : parts) m_shelves[extentsOf(Piece{entry}.shape())].entries.push_back(entry);
     }
 
@@ -79,8 +81,10 @@ private:
         for (auto& [extents, shelf] : m_shelves) {
             const std::int64_t count = slice.part->count = elementCount(extents) / sliceElems;
             if (count == 0 || count == extent || slice.part->begin + count > extent) continue;
-            // A matrix is no stack of vectors.
-            if (extentsOf(slice.shape()) != extents || (extents.size() == 1 && extentsOf(shape).size() > 1)) continue;
+            // A matrix is no stack of vectors, but for the two biases of a recurrent layer.
+            if (extentsOf(slice.shape()) != extents ||
+                (extents.size() == 1 && extentsOf(shape).size() > 1 && !(extent == 2 && slice.part->axis == 0)))
+                continue;
             if (const TensorEntry* part = holderOf(slice, shelf)) return part;
         }
         return nullptr;

@@ -139,6 +139,26 @@ void objectToStrayStatistics(const std::vector<Pair>& pairs, std::vector<Expecta
     }
 }
 
+/// Which weight of a recurrent layer it is: 0 for the input's, and 1 for the state's. Empty for any other tensor.
+std::optional<std::int64_t> recurrentSlotOf(const TensorEntry& entry) {
+    if (!entry.use) {
+        const std::string leaf = leafOf(entry.name);
+        if (leaf.starts_with("weight_hh") || leaf == "recurrent_kernel" || entry.name.ends_with("cell/vars/1"))
+            return 1;
+        const bool ofInput = leaf.starts_with("weight_ih") || leaf == "kernel" || entry.name.ends_with("cell/vars/0");
+        return ofInput ? std::optional(0) : std::nullopt;
+    }
+    const auto isCalled = [&](const char* word) { return entry.use->op.find(word) != std::string::npos; };
+    if (usesOf(entry.use).size() != 1 || std::ranges::none_of(std::array{"LSTM", "GRU", "RNN"}, isCalled))
+        return std::nullopt;
+    std::vector<std::int64_t> weights;
+    for (const auto& [constant, role] : entry.use->wiring->operators[entry.use->order].constants) {
+        if (role == ConstantRole::Weight) weights.push_back(constant);
+    }
+    if (weights.size() != 2 || entry.use->role != ConstantRole::Weight) return std::nullopt;
+    return weights[0] == entry.use->constant ? 0 : 1;
+}
+
 /// One of the times that a graph applies a weight or a bias.
 struct Run {
     std::int64_t order = 0;
@@ -320,6 +340,9 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, 
                    role && !expectations[i].computation && roleInNorm(before).value_or(*role) != *role) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = nameOf(*role);
+        } else if (const auto slot = recurrentSlotOf(after); slot && recurrentSlotOf(before).value_or(*slot) != *slot) {
+            expectations[i].objection = Objection::WrongRole;
+            expectations[i].subject = slot == 0 ? "input's weight" : "state's weight";
         } else if (exchangesScaleAndShift(before, after) || reversed.contains(layerOf(before.name))) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = nameOf(after.use->role);

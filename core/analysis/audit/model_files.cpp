@@ -1,6 +1,7 @@
 #include "core/analysis/audit/model_files.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/siblings.h"
@@ -42,15 +43,23 @@ std::string stemOf(const ModelFile& file) {
     return file.path.empty() ? "" : file.listing->path.stem().string();
 }
 
-/// The one whose name is most of the other's, as "decoder" is of "openvino_decoder". Null if there is none.
-const ModelFile* namesakeOf(const ModelFile& other, const std::vector<ModelFile>& references) {
+bool shareArchitecture(const ModelFile& a, const ModelFile& b) {
+    return !architectureOf(*a.listing).empty() && architectureOf(*a.listing) == architectureOf(*b.listing);
+}
+
+/// The one whose name is most of the other's, as "decoder" is of "openvino_decoder", or else a GGUF file of its
+/// architecture, best one that is not quantised. Null if there is none.
+const ModelFile* counterpartOf(const ModelFile& other, const std::vector<ModelFile>& references) {
+    const auto isNamesake = [&](const ModelFile& file) {
+        return !stemOf(file).empty() && stemOf(other).find(stemOf(file)) != std::string::npos;
+    };
+    const auto meritOf = [&](const ModelFile& file) {
+        return std::tuple(file.path == other.path, isNamesake(file) ? stemOf(file).size() : 0,
+                          !hasQuantisedWeights(*file.listing));
+    };
     const ModelFile* best = nullptr;
     for (const ModelFile& each : references) {
-        const bool suits =
-            references.size() == 1 || (!stemOf(each).empty() && stemOf(other).find(stemOf(each)) != std::string::npos);
-        const auto meritOf = [&](const ModelFile& file) {
-            return std::pair(file.path == other.path, stemOf(file).size());
-        };
+        const bool suits = references.size() == 1 || isNamesake(each) || shareArchitecture(each, other);
         if (suits && (best == nullptr || meritOf(each) > meritOf(*best))) best = &each;
     }
     return best;
@@ -67,34 +76,75 @@ bool dropPath(std::vector<NamePattern>& patterns, const ModelFile& file) {
     return true;
 }
 
+/// Whether a decoder takes the keys and values of each block as inputs, and has no branch that works them out.
+bool takesCache(const Listing& graph, std::size_t blocks) {
+    /// Of its own attention, and of the one to the encoder.
+    constexpr std::size_t kInputsPerBlock = 4;
+    const std::shared_ptr<const Wiring> wiring = Checkpoint(std::make_shared<const Listing>(graph)).wiring();
+    if (!wiring) return false;
+    std::set<std::int64_t> inputs;
+    for (const Wiring::Operator& step : wiring->operators | std::views::reverse) {
+        if (step.op == "If") return false;
+        for (const std::int64_t output : step.node.outputs) inputs.erase(output);
+        for (const GraphInput& input : step.node.inputs) {
+            if (input.value >= std::ssize(wiring->uses)) inputs.insert(input.value);
+        }
+    }
+    return inputs.size() >= kInputsPerBlock * blocks;
+}
+
 /// What one file holds of its reference.
 struct Holdings {
-    explicit Holdings(const Audit& audit) {
-        for (const TensorEntry& entry : audit.reference->tensors) names.insert(entry.name);
-        for (const Entries* absent : {&audit.unpairedReferences, &audit.ignored}) {
-            for (const TensorEntry* entry : *absent) names.erase(entry->name);
+    explicit Holdings(const Audit& audit) : architecture(architectureOf(*audit.other)) {
+        for (const AuditedPair& pair : audit.pairs) {
+            names.insert(pair.reference.entry->name);
+            if (const auto& computation = pair.expectation.computation; computation && !pair.expectation.computesOther)
+                names.insert(computation->inputs.begin(), computation->inputs.end());
         }
         for (const std::string& name : names) {
             if (blockOf(name).empty()) continue;
             blocks.insert(blockOf(name));
             kins.insert(kinOf(name));
         }
+        hasCache = takesCache(*audit.other, blocks.size());
     }
 
-    /// Whether it should have a tensor that the other file has. A decoder with a cache is given the keys and values of
-    /// the encoder's result.
+    /// Whether it should have a tensor that the other file has.
     [[nodiscard]] bool needs(const std::string& name, const Holdings& holder) const {
-        const bool mayBeCached = namesCrossAttention(name) && branchNamedBy(name) > Branch::Query;
-        if (blocks.empty() ||
-            std::ranges::none_of(blocks, [&](const auto& block) { return holder.blocks.contains(block); }))
+        if (!architecture.empty() && architecture == holder.architecture) return true;
+        if (std::ranges::none_of(blocks, [&](const auto& block) { return holder.blocks.contains(block); }))
             return false;
-        return kins.contains(kinOf(name)) || (blocks == holder.blocks && !mayBeCached);
+        const bool isCached = hasCache && namesCrossAttention(name) && branchNamedBy(name) > Branch::Query;
+        return kins.contains(kinOf(name)) || (blocks == holder.blocks && !isCached);
     }
 
+    std::string architecture;
     std::set<std::string> names;
     std::set<std::string> blocks;
     std::set<Words> kins;
+    bool hasCache = false;
 };
+
+/// Those of the other side's tensors that no audit pairs.
+void addExtras(Audit& whole, const std::vector<Audit>& audits) {
+    std::set<std::string> paired;
+    for (const Audit& audit : audits) {
+        for (const AuditedPair& pair : audit.pairs) {
+            paired.insert(pair.other.entry->name);
+            if (const auto& computation = pair.expectation.computation; computation && pair.expectation.computesOther)
+                paired.insert(computation->inputs.begin(), computation->inputs.end());
+        }
+    }
+    std::map<std::string, const TensorEntry*> extras;
+    for (const Audit& audit : audits) {
+        for (const TensorEntry* entry : audit.unpairedOthers) {
+            if (paired.contains(entry->name)) continue;
+            const auto [first, isNew] = extras.emplace(entry->name, entry);
+            if (isNew) whole.unpairedOthers.push_back(entry);
+            if (audit.intruders.contains(entry)) whole.intruders.insert(first->second);
+        }
+    }
+}
 
 /// One that is wrong in some files only is named with its file.
 std::vector<CheckedSetting> settingsOf(const std::vector<Audit>& audits,
@@ -127,10 +177,19 @@ std::vector<std::array<ModelFile, 2>> filesToAudit(const std::shared_ptr<const L
     const std::vector<ModelFile> references = filesIn(reference, stop);
     std::vector<std::array<ModelFile, 2>> files;
     std::set<const ModelFile*> served;
-    for (const ModelFile& each : filesIn(other, stop)) {
-        const ModelFile* namesake = namesakeOf(each, references);
-        served.insert(namesake);
-        if (namesake != nullptr) files.push_back({*namesake, each});
+    const std::vector<ModelFile> others = filesIn(other, stop);
+    if (others.size() == 1 &&
+        (others[0].path.empty() || references.size() == 1 || !architectureOf(*others[0].listing).empty())) {
+        for (const ModelFile& each : references) files.push_back({each, others[0]});
+        return files;
+    }
+    for (const ModelFile& each : others) {
+        const ModelFile* counterpart = counterpartOf(each, references);
+        served.insert(counterpart);
+        if (counterpart != nullptr) files.push_back({*counterpart, each});
+        for (const ModelFile& variant : references) {
+            if (shareArchitecture(variant, each)) served.insert(&variant);
+        }
     }
     if (served.size() == references.size() && !served.contains(nullptr)) return files;
     return {{{{reference, reference}, {other, other}}}};
@@ -156,6 +215,7 @@ Audit joined(std::vector<Audit> audits, const std::vector<std::array<ModelFile, 
     if (files.size() == 1 && files[0][0].path.empty() && files[0][1].path.empty()) return std::move(audits[0]);
     Audit whole{.reference = files[0][0].whole, .other = files[0][1].whole, .convention = audits[0].convention};
     whole.settings = settingsOf(audits, files);
+    addExtras(whole, audits);
     const std::vector<Holdings> holdings(audits.begin(), audits.end());
     std::set<std::string> listed;
     const auto isHeld = [&](const TensorEntry* entry, const Holdings* inPlaceOf) {
@@ -167,8 +227,6 @@ Audit joined(std::vector<Audit> audits, const std::vector<std::array<ModelFile, 
         const Audit& audit = audits[i];
         whole.parts.insert(whole.parts.end(), {audit.reference, audit.other});
         std::ranges::copy(audit.pairs, std::back_inserter(whole.pairs));
-        std::ranges::copy(audit.unpairedOthers, std::back_inserter(whole.unpairedOthers));
-        whole.intruders.insert(audit.intruders.begin(), audit.intruders.end());
         if (!whole.foldedEpsilon) whole.foldedEpsilon = audit.foldedEpsilon;
         for (const TensorEntry* entry : audit.unpairedReferences) {
             const bool isMissed = isHeld(entry, &holdings[i]);
@@ -182,6 +240,11 @@ Audit joined(std::vector<Audit> audits, const std::vector<std::array<ModelFile, 
             return !isHeld(entry, nullptr) && listed.insert(entry->name).second;
         });
     }
+    // A projector needs no language model, but its folder does.
+    const auto isProjector = [](const Holdings& each) { return each.architecture == "clip"; };
+    if (!files[0][1].path.empty() && std::ranges::all_of(holdings, isProjector))
+        whole.settings.push_back(
+            {{"model", "a language model with a projector"}, {"the folder's model", "a projector alone"}});
     return whole;
 }
 

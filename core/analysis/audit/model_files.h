@@ -14,8 +14,8 @@ struct ModelFile {
     std::string path;                      ///< What the folder puts before the names of its tensors: "model.onnx/".
 };
 
-/// The reference and the other of each audit to run. That is just the two, unless the other is such a folder, or the
-/// reference is and each of its files has a namesake.
+/// The reference and the other of each audit to run. Between two such folders, each file needs a counterpart, or else
+/// they are audited whole.
 [[nodiscard]] std::vector<std::array<ModelFile, 2>> filesToAudit(const std::shared_ptr<const Listing>& reference,
                                                                  const std::shared_ptr<const Listing>& other,
                                                                  const std::stop_token& stop);

@@ -94,6 +94,11 @@ bool namesKerasVariable(const std::string& name) {
     return scopeOf(name).ends_with("/vars/");
 }
 
+bool namesKerasWeight(const std::string& name) {
+    return name.ends_with("/vars/0") ||
+           (name.find('/') != std::string::npos && endsInOneOf(leafOf(name), "kernel gamma"));
+}
+
 bool namesStackOfExperts(const std::string& name) {
     constexpr std::string_view kScope = ".experts.";
     const std::size_t at = name.find(kScope);
@@ -141,6 +146,8 @@ bool namesLaterLayer(const std::string& name, const std::string& earlier) {
     });
     const std::string after = layerOf(name);
     const std::string before = layerOf(earlier);
+    // PyTorch's own decoder attends to itself first.
+    if (name.find(".multihead_attn.") != std::string::npos) return earlier.find(".self_attn.") != std::string::npos;
     if (scopeOf(after) == scopeOf(before) && namesOpeningLayer(earlier)) return namesClosingLayer(name);
     for (const std::string_view sequence : kSequences) {
         std::optional<std::string> module;
@@ -173,6 +180,8 @@ std::optional<double> neutralValueOf(const std::string& name) {
     // The mean and the variance by which Keras normalises an input.
     if (namesKerasVariable(name) && leafOf(layerOf(layerOf(name))).starts_with("normalization"))
         return leafOf(name) == "1" ? 1 : 0;
+    if (name.find('/') != std::string::npos && endsInOneOf(name, "mean variance mean:0 variance:0"))
+        return leafOf(name) == "mean" ? 0 : 1;
     const Words words = roleOf(leafOf(name));
     // A layer's own bias goes with its weight.
     if (words.empty() || leafOf(name) == "bias") return std::nullopt;

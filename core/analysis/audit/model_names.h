@@ -31,6 +31,8 @@ namespace layoutscope::auditing {
 [[nodiscard]] bool namesTower(const std::string& name);
 /// Whether it is a variable of Keras 3, which numbers them within their layer: a kernel or a scale, and then a bias.
 [[nodiscard]] bool namesKerasVariable(const std::string& name);
+/// Whether it is a layer's kernel or scale in any version of Keras.
+[[nodiscard]] bool namesKerasWeight(const std::string& name);
 /// Whether it holds a part of all of a block's experts, and not of one.
 [[nodiscard]] bool namesStackOfExperts(const std::string& name);
 /// Whether its attention takes keys and values from another sequence than its queries.

@@ -12,7 +12,9 @@
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/sign_index.h"
+#include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/quantisation.h"
 #include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
@@ -45,6 +47,13 @@ constexpr std::array<Neighbours, 8> kNeighbours{{
 /// Some models, such as BART, run these after their layers. The others end their stack with a further norm.
 constexpr std::string_view kNormsOfEitherPlace =
     "self_attn_layer_norm encoder_attn_layer_norm final_layer_norm ln_1 ln_2";
+
+bool hasFittedScales(const TensorEntry& entry) try {
+    return entry.use && entry.quantised && entry.quantised->describe && entry.quantised->describe().fitsScales;
+} catch (const Error& error) {
+    passOnLackOfRoom(error);
+    return false;
+}
 
 /// Whether its layer is among the givers or the takers of any row.
 bool isListed(const std::string& name, std::string_view Neighbours::* side) {
@@ -340,7 +349,7 @@ private:
             // Only the last part of a fused giver goes to the taker.
             Factors own;
             for (const std::int64_t output : outputs) own.push_back(ofGiver[shape[0] - outputs.back() - 1 + output]);
-            return factorsFrom(own, gains, shape.size() == 2 && m_isQuantised);
+            return factorsFrom(own, gains, shape.size() == 2 && m_fitsScales);
         };
         Factors factors = factorsShownBy(all);
         // A damaged layer's bias may still show its move.
@@ -379,7 +388,7 @@ private:
     std::size_t m_inputAxis;           ///< Of the source's dense weights.
     std::optional<SignIndex> m_signs;  ///< Of the target, once a name has failed.
     std::vector<std::function<void()>> m_shownByTakers;
-    bool m_isQuantised = hasQuantisedWeights(*m_target.listing());
+    bool m_fitsScales = std::ranges::any_of(m_target.listing()->tensors, hasFittedScales);
     bool m_hasMoved = false;
 };
 

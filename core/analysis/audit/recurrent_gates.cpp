@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/pairing.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
@@ -34,49 +36,132 @@ std::int64_t gateCountOf(const GateOrder& order) {
     return std::ssize(split(order.weights, ' '));
 }
 
-/// `parts` has one or two tensors for each direction: a weight, or the input's and the state's bias.
-TensorEntry joinedGates(const std::vector<std::vector<TensorEntry>>& parts, std::string_view order,
-                        const Shape& shape) {
-    std::vector<TensorEntry> sources;
-    RowSums sums;
-    for (const std::vector<TensorEntry>& direction : parts) {
-        for (const std::string_view word : split(order, ' ')) {
-            std::vector<RowTerm>& terms = sums.emplace_back();
-            for (std::size_t i = 0; i < direction.size(); ++i) {
-                if (word[0] != (i == 0 ? 'h' : 'i'))
-                    terms.push_back({.row = word.back() - '0', .source = sources.size() + i});
-            }
-        }
-        sources.insert(sources.end(), direction.begin(), direction.end());
-    }
-    return combinedRows(sources, sums, shape);
+/// A tensor whose rows are gates.
+struct HeldGates {
+    TensorEntry values;
+    std::string words;       ///< As in GateOrder.
+    std::int64_t first = 0;  ///< So many gates come before them.
+};
+
+/// What becomes one input of the operator: one or two tensors for each direction.
+struct GateSet {
+    std::vector<std::vector<HeldGates>> directions;
+    Shape gate;  ///< The shape of one.
+};
+
+/// A word with no letter takes both biases, and a bias with no letter is the input's.
+bool goesInto(std::string_view held, std::string_view wanted) {
+    return held.back() == wanted.back() && (wanted.size() == 1 || wanted[0] == (held.size() == 1 ? 'i' : held[0]));
 }
 
-/// `kinds` are such as "weight_ih". The first of them becomes the result.
-void joinLayer(Checkpoint& source, const std::string& state, const std::vector<std::string>& kinds,
-               const GateOrder& order) {
-    const std::size_t at = state.rfind("weight_hh_l");
-    std::vector<std::vector<TensorEntry>> parts;
+std::string wordsInOrder(const GateOrder& order, std::string_view letter = "") {
+    std::string words;
+    for (std::int64_t gate = 0; gate < gateCountOf(order); ++gate) words += fmt::format("{}{} ", letter, gate);
+    return words.substr(0, words.size() - 1);
+}
+
+/// The first of its tensors becomes the result.
+void joinGates(Checkpoint& source, const GateSet& set, const GateOrder& order) {
+    if (set.directions.empty()) return;
+    const std::vector<std::string_view> wanted = split(set.gate.size() == 1 ? order.biases : order.weights, ' ');
+    std::vector<TensorEntry> sources;
     std::vector<std::string> names;
-    for (const char* direction : {"", "_reverse"}) {
-        std::vector<TensorEntry> own;
-        for (const std::string& kind : kinds) {
-            const TensorEntry* entry = source.find(state.substr(0, at) + kind + state.substr(at + 9) + direction);
-            if (entry != nullptr && !entry->shape.empty() && entry->shape[0] == source.find(state)->shape[0] &&
-                (names.empty() || entry->shape == source.find(names[0])->shape))
-                own.push_back(*entry);
+    RowSums sums;
+    for (const std::vector<HeldGates>& direction : set.directions) {
+        sums.resize(sums.size() + wanted.size());
+        for (const auto& [values, words, first] : direction) {
+            for (std::int64_t row = first; const std::string_view word : split(words, ' ')) {
+                for (std::size_t i = 0; i < wanted.size(); ++i) {
+                    if (goesInto(word, wanted[i]))
+                        sums[sums.size() - wanted.size() + i].push_back({.row = row, .source = sources.size()});
+                }
+                ++row;
+            }
+            sources.push_back(values);
+            if (std::ranges::count(names, values.name) == 0) names.push_back(values.name);
         }
-        if (own.size() < kinds.size()) break;
-        for (const TensorEntry& entry : parts.emplace_back(own)) names.push_back(entry.name);
     }
-    if (parts.empty()) return;
-    const std::string_view words = kinds.size() == 1 ? order.weights : order.biases;
-    Shape shape = parts[0][0].shape;
-    shape[0] = shape[0] / gateCountOf(order) * std::ssize(split(words, ' '));
-    shape.insert(shape.begin(), std::ssize(parts));
+    Shape shape = set.gate;
+    shape[0] *= std::ssize(wanted);
+    shape.insert(shape.begin(), std::ssize(set.directions));
     source.usedUp.insert(names.begin() + 1, names.end());
-    source.compute(names[0], Computation::Kind::Gates, Formula("gates"), {{"gates", joinedGates(parts, words, shape)}},
-                   {names.begin() + 1, names.end()}, shape);
+    source.compute(names[0], Computation::Kind::Gates, Formula("gates"),
+                   {{"gates", combinedRows(sources, sums, shape)}}, {names.begin() + 1, names.end()}, shape);
+}
+
+// Each of these gives the sets of the layer whose weight for the state this is, and else none.
+
+std::vector<GateSet> setsOfPyTorch(const Checkpoint& source, const TensorEntry& state, const GateOrder& order) {
+    constexpr std::string_view kKind = "weight_hh";
+    const std::size_t at = state.name.rfind("weight_hh_l");
+    if (at == std::string::npos || !isDigit(state.name.back()) || state.shape.size() != 2 ||
+        state.shape[0] != gateCountOf(order) * state.shape[1])
+        return {};
+    std::vector<GateSet> sets;
+    for (const std::vector<std::string>& kinds :
+         {std::vector<std::string>{"bias_ih", "bias_hh"}, {"weight_ih"}, {"weight_hh"}}) {
+        GateSet& set = sets.emplace_back();
+        for (const char* direction : {"", "_reverse"}) {
+            std::vector<HeldGates> own;
+            for (const std::string& kind : kinds) {
+                const TensorEntry* entry =
+                    source.find(std::string(state.name).replace(at, kKind.size(), kind) + direction);
+                if (entry == nullptr || entry->shape.size() != 3 - kinds.size() || entry->shape[0] != state.shape[0])
+                    continue;
+                Shape gate = entry->shape;
+                gate[0] = state.shape[1];
+                if (set.gate.empty()) set.gate = gate;
+                if (gate == set.gate)
+                    own.push_back(
+                        {*entry, wordsInOrder(order, kinds.size() == 1 ? "" : kind.substr(kind.size() - 2, 1))});
+            }
+            if (own.size() < kinds.size()) break;
+            set.directions.push_back(own);
+        }
+    }
+    return sets;
+}
+
+/// Keras has each direction in a cell of its own, with the inputs first, and a GRU's update gate before its reset gate.
+std::vector<GateSet> setsOfKeras(const Checkpoint& source, const TensorEntry& state, const GateOrder& order) {
+    const std::string scope = scopeOf(state.name);
+    const bool isNumbered = state.name.ends_with("cell/vars/1");
+    if ((!isNumbered && leafOf(state.name) != "recurrent_kernel") || state.shape.size() != 2 ||
+        state.shape[1] != gateCountOf(order) * state.shape[0])
+        return {};
+    const std::string ending = state.name.ends_with(":0") ? ":0" : "";
+    const bool isGru = order.op == "GRU";
+    const std::string words = isGru ? "1 0 2" : wordsInOrder(order);
+    std::vector<GateSet> sets;
+    for (const TensorEntry* kernel : {source.find(scope + (isNumbered ? "0" : "kernel") + ending), &state}) {
+        if (kernel == nullptr || kernel->shape.size() != 2 || kernel->shape[1] != state.shape[1]) continue;
+        TensorEntry rows =
+            formulaEntry(Formula("transpose(x)"), {{"x", *kernel}}, {kernel->shape[1], kernel->shape[0]});
+        rows.name = kernel->name;
+        sets.push_back({{{{rows, words}}}, {state.shape[0], kernel->shape[0]}});
+    }
+    const TensorEntry* bias = source.find(scope + (isNumbered ? "2" : "bias") + ending);
+    const bool hasBoth = isGru && bias != nullptr && bias->shape == Shape{2, state.shape[1]};
+    if (hasBoth || (bias != nullptr && bias->shape == Shape{state.shape[1]}))
+        sets.push_back({{{{*bias, hasBoth ? "i1 i0 i2 h1 h0 h2" : words}}}, {state.shape[0]}});
+    return sets;
+}
+
+/// Any constant of ONNX's operator gives its own set.
+std::vector<GateSet> setsOfOnnx(const TensorEntry& entry, const GateOrder& order) {
+    const auto isOwn = [&](const GateOrder& each) { return each.format == "onnx" && each.op == order.op; };
+    const GateOrder& own = *std::ranges::find_if(kGateOrders, isOwn);
+    if (order.format == "onnx" || !entry.use || entry.use->op != order.op || entry.use->role > ConstantRole::Bias ||
+        entry.shape.size() != (entry.use->role == ConstantRole::Bias ? 2 : 3) || entry.shape[0] > 2)
+        return {};
+    const std::string words(entry.shape.size() == 2 ? own.biases : own.weights);
+    const std::int64_t count = std::ssize(split(words, ' '));
+    if (entry.shape[1] % count != 0) return {};
+    GateSet set{.gate = {entry.shape.begin() + 1, entry.shape.end()}};
+    set.gate[0] /= count;
+    for (std::int64_t direction = 0; direction < entry.shape[0]; ++direction)
+        set.directions.push_back({{entry, words, direction * count}});
+    return {set};
 }
 
 }  // namespace
@@ -84,19 +169,21 @@ void joinLayer(Checkpoint& source, const std::string& state, const std::vector<s
 void joinRecurrentGates(Checkpoint& source, const Checkpoint& target) {
     const Listing& graph = *target.listing();
     for (const GateOrder& order : kGateOrders) {
-        const auto isRead = [&](const TensorEntry& entry) { return entry.use && entry.use->op.starts_with(order.op); };
-        if (source.isGraph() || graph.format != order.format || std::ranges::none_of(graph.tensors, isRead)) continue;
-        std::vector<std::string> states;
+        const auto isRead = [&](const TensorEntry& entry) {
+            return entry.use && entry.use->op.find(order.op) != std::string::npos;
+        };
+        if (graph.format != order.format || std::ranges::none_of(graph.tensors, isRead)) continue;
+        std::vector<GateSet> sets;
         for (const TensorEntry& entry : source.listing()->tensors) {
-            if (entry.name.find("weight_hh_l") != std::string::npos && isDigit(entry.name.back()) &&
-                entry.shape.size() == 2 && entry.shape[0] == gateCountOf(order) * entry.shape[1] && entry.shape[1] > 0)
-                states.push_back(entry.name);
+            if (elementCount(entry.shape) == 0) continue;
+            if (source.listing()->format == "onnx") {
+                std::ranges::move(setsOfOnnx(entry, order), std::back_inserter(sets));
+            } else if (!entry.use) {
+                std::ranges::move(setsOfPyTorch(source, entry, order), std::back_inserter(sets));
+                std::ranges::move(setsOfKeras(source, entry, order), std::back_inserter(sets));
+            }
         }
-        for (const std::string& state : states) {
-            for (const std::vector<std::string>& kinds :
-                 {std::vector<std::string>{"bias_ih", "bias_hh"}, {"weight_ih"}, {"weight_hh"}})
-                joinLayer(source, state, kinds, order);
-        }
+        for (const GateSet& set : sets) joinGates(source, set, order);
     }
 }
 

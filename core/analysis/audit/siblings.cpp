@@ -314,6 +314,14 @@ std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
         const Branch branch = branchInGraphOf(part);
         return branch == Branch::Unknown ? part.entry->name : kNames.at(static_cast<std::size_t>(branch));
     };
+    // Those of one operator, as the gates of TFLite's LSTM, go by their places there.
+    const auto numbersAt = [&](std::size_t i) -> Numbers {
+        const TensorEntry& part = *(pairs[i].other.part ? pairs[i].reference : pairs[i].other).entry;
+        if (!hasSerialName(part) || nameAt(i) != part.name || usesOf(part.use).empty()) return numbersOf(nameAt(i));
+        const std::vector<Wiring::Read>& reads = part.use->wiring->operators[part.use->order].constants;
+        if (std::ranges::count(reads, part.use->role, &Wiring::Read::role) < 2) return numbersOf(part.name);
+        return {part.use->order, std::ranges::find(reads, part.use->constant, &Wiring::Read::constant) - reads.begin()};
+    };
     std::map<const TensorEntry*, std::map<std::int64_t, std::size_t>> partsOf;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         const Piece& fused = pairs[i].other.part ? pairs[i].other : pairs[i].reference;
@@ -338,8 +346,7 @@ std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
         std::vector<std::pair<std::optional<std::size_t>, Numbers>> keys;
         for (const auto& [begin, i] : parts) {
             const Words role = roleOf(nameAt(i));
-            keys.emplace_back(role == shared ? 0 : placeInName(role, shared, roleOf(fused->name)),
-                              numbersOf(nameAt(i)));
+            keys.emplace_back(role == shared ? 0 : placeInName(role, shared, roleOf(fused->name)), numbersAt(i));
         }
         auto sorted = keys;
         std::ranges::sort(sorted);

@@ -48,6 +48,12 @@ bool isShape(const TensorEntry& entry) {
     return isGraphSetting(entry) && entry.dtype && !isFloat(*entry.dtype) && elementCount(entry.shape) <= kLongestShape;
 }
 
+/// BERT's pooler, in a model that classifies whole texts.
+bool feedsClassifier(const TensorEntry& entry, const Checkpoint& side, const ModelConfig& config) {
+    return scopeOf(entry.name).ends_with("bert.pooler.dense.") && side.find("classifier.weight") != nullptr &&
+           config.text({"architectures"}).value_or("").find("TokenClass") == std::string::npos;
+}
+
 /// One number, as often as a shape calls for.
 bool isFill(const TensorEntry& entry) {
     const std::optional<Values> values =
@@ -255,6 +261,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     pairTies(pairing, reference, other, m_otherConfig);
     if (other.isGraph()) pairing.setAside(changesNothing);
     if (dropsSettings()) pairing.setAside(isFill);
+    pairing.setAside([](const TensorEntry& entry) { return entry.use && elementCount(entry.shape) == 0; });
     if (reference.isGraph() && !pairing.freeReferences.empty())
         setAsideWhatCodeMakes(pairing, *reference.listing(), other);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
@@ -271,7 +278,10 @@ void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
     other.allowArithmetic(pair.other.entry->name, pair.reference);
     if (pair.other.entry->dtype == DType::Float32 && !pair.other.entry->quantised)
         expectation.through = m_otherHalfType;
-    expectation.backwards = expectation.backwards || pair.reference.entry->use;
+    // Neither of the two floats of 16 bits holds all values of the other.
+    expectation.backwards =
+        expectation.backwards || pair.reference.entry->use ||
+        (pair.reference.entry->dtype == DType::Float16 && pair.other.entry->dtype == DType::BFloat16);
     expectation.computation = reference.computationOf(pair.reference.entry->name);
     if (!expectation.computation) expectation.computation = other.computationOf(pair.other.entry->name);
     expectation.computesOther = expectation.computation && !reference.computationOf(pair.reference.entry->name);
@@ -350,7 +360,10 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     const std::set<std::string> inputs = reference.inputs();
     takeOut(pairing.freeReferences, [&](const TensorEntry& entry) { return inputs.contains(entry.name); });
     if (expected || m_toGguf)
-        pairing.setAside([&](const TensorEntry& entry) { return (expected ? *expected : m_gguf).ignores(entry.name); });
+        pairing.setAside([&](const TensorEntry& entry) {
+            return expected ? expected->ignores(entry.name)
+                            : m_gguf.ignores(entry.name) && !feedsClassifier(entry, reference, m_referenceConfig);
+        });
     setAsideUnused(pairing, before, after);
     if (other.isGraph()) {
         ShownValues shown(other, cache);

@@ -178,18 +178,27 @@ std::set<const TensorEntry*> intrudersIn(const Pairing& pairing, const Listing& 
     if (pairing.freeOthers.empty() || reference.tensors.size() == 1) return intruders;
     std::set<Words> roles;
     std::set<std::string> scopes;
+    std::set<std::string> blocks;
     for (const Pair& pair : pairing.pairs) {
         if (!isParameter(*pair.other.entry)) continue;
         roles.insert(roleOf(pair.other.entry->name));
         scopes.insert(scopeOf(pair.other.entry->name));
+        blocks.insert(blockOf(pair.other.entry->name));
     }
+    blocks.erase("");
+    // A model has a use for all that its architecture does not set aside.
+    const bool isModelOfGguf =
+        ggufConvention().architectures.contains(architectureOf(reference)) && !isGgufAdapter(reference);
     const std::set<const TensorEntry*> wired = changingGraph(pairing);
     for (const TensorEntry* entry : pairing.freeOthers) {
         const bool isBias = leafOf(entry->name) == "bias";
         const bool named = !entry->use && isParameter(*entry) &&
                            (namesHead(entry->name) || roles.contains(roleOf(entry->name)) ||
-                            (isBias && scopes.contains(scopeOf(entry->name))));
-        if ((named || wired.contains(entry)) && !((isBias || entry->use) && isAllZero({entry})))
+                            (isBias && scopes.contains(scopeOf(entry->name))) ||
+                            (leafOf(entry->name) == "weight" && blocks.contains(blockOf(entry->name))));
+        const bool isUnknown = isModelOfGguf && !entry->use && entry->dtype && isFloat(*entry->dtype) &&
+                               !isBuffer(*entry) && elementCount(entry->shape) > 1;
+        if ((named || isUnknown || wired.contains(entry)) && !((isBias || entry->use) && isAllZero({entry})))
             intruders.insert(entry);
     }
     return intruders;

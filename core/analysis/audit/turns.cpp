@@ -79,7 +79,8 @@ private:
     [[nodiscard]] const std::string& nameOf(std::size_t place) const { return m_pairs[place].reference.entry->name; }
     [[nodiscard]] const ConstantUse& useOf(std::size_t place) const { return *m_pairs[place].other.entry->use; }
     [[nodiscard]] bool haveOneShape(std::size_t a, std::size_t b) const {
-        return m_pairs[a].reference.shape() == m_pairs[b].reference.shape();
+        return m_pairs[a].reference.shape() == m_pairs[b].reference.shape() ||
+               m_pairs[a].reference.entry->shape == m_pairs[b].reference.entry->shape;
     }
     [[nodiscard]] bool isNamed(std::size_t place) const { return m_pairs[place].how < PairedBy::Content; }
     [[nodiscard]] bool mustFollow(std::size_t later, std::size_t earlier) const {

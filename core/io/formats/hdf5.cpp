@@ -7,6 +7,7 @@
 #include "core/io/checksum.h"
 #include "core/io/child_process.h"
 #include "core/io/formats/hdf5_library.h"
+#include "core/io/formats/keras_config.h"
 #include "core/io/formats/parts.h"
 #include "core/io/formats/readers.h"
 #include "core/io/names.h"
@@ -132,6 +133,8 @@ void listHdf5(const SharedStorage& image, Listing& listing) {
     std::vector<Hdf5Dataset> datasets = unpacked(askLibrary(*image));
     std::ranges::sort(datasets, naturallyBefore, &Hdf5Dataset::name);
     for (const Hdf5Dataset& dataset : datasets) addEntry(listing, entryOf(image, dataset));
+    if (std::ranges::any_of(datasets, [](const Hdf5Dataset& each) { return each.name.starts_with("model_weights/"); }))
+        noteKerasConfig([&] { return askLibrary(*image, "model_config"); }, listing);
 }
 
 }  // namespace layoutscope

@@ -57,10 +57,10 @@ hid_t openImage(std::string_view image) {
                                H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE);
 }
 
-/// Keras 3 names the type of an opaque dataset in an attribute.
-std::string dtypeAttribute(hid_t dataset) {
-    if (H5Aexists(dataset, "dtype") <= 0) return {};
-    const Handle attribute(H5Aopen(dataset, "dtype", H5P_DEFAULT));
+/// Empty unless it is one text.
+std::string textAttribute(hid_t object, const char* key) {
+    if (H5Aexists(object, key) <= 0) return {};
+    const Handle attribute(H5Aopen(object, key, H5P_DEFAULT));
     const Handle type(H5Aget_type(attribute));
     if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) != 1)
         return {};
@@ -71,7 +71,7 @@ std::string dtypeAttribute(hid_t dataset) {
         H5free_memory(text);
         return name;
     }
-    std::array<char, 64> text{};
+    std::vector<char> text(std::min<std::size_t>(H5Tget_size(type), kMaxHeaderBytes) + 1);
     if (H5Tget_size(type) < text.size()) checked(H5Aread(attribute, type, text.data()));
     return text.data();
 }
@@ -80,7 +80,8 @@ std::optional<DType> dtypeOf(hid_t dataset, hid_t type) {
     const auto bits = static_cast<int>(std::min<std::size_t>(H5Tget_size(type), 16) * 8);
     const H5T_class_t kind = H5Tget_class(type);
     if (kind == H5T_OPAQUE) {
-        const std::optional<DType> named = dtypeFromName(Framework::PyTorch, dtypeAttribute(dataset));
+        // Keras 3 names the type in an attribute.
+        const std::optional<DType> named = dtypeFromName(Framework::PyTorch, textAttribute(dataset, "dtype"));
         return named && bitsOf(*named) == bits ? named : std::nullopt;
     }
     if (kind == H5T_ENUM) {
@@ -286,6 +287,8 @@ void readHdf5Dataset(std::string_view image, const std::string& name, std::span<
 }  // namespace
 
 std::string answerWithHdf5(const ChildRequest& request) {
+    if (request.out.empty() && !request.argument.empty())
+        return textAttribute(Handle(openImage(request.input)), request.argument.c_str());
     if (request.out.empty()) return packedDatasets(listHdf5Datasets(request.input));
     readHdf5Dataset(request.input, request.argument, request.out);
     return {};

@@ -35,7 +35,7 @@ struct Hdf5Dataset {
 [[nodiscard]] std::string packedDatasets(const std::vector<Hdf5Dataset>& datasets);
 
 /// Only in the child. The request's input is the whole file. With room for a result, this reads the dataset that the
-/// argument names; without, it returns packedDatasets().
+/// argument names; without, it returns the root's attribute of that name, or with no argument packedDatasets().
 ///
 /// A dataset is listed under each name that hard and soft links give it. A link back to a group that it lies in is
 /// passed over, and one that leads nowhere or to another file is listed as unsupported.

@@ -63,6 +63,8 @@ const OperatorTable& operators() {
         {"MultiHeadAttention", {kAny, kAny, kAny, kBias}},
         {"BiasGelu FastGelu", {kAny, kBias}},
         {"RNN GRU LSTM", {kAny, {Weight}, {Weight}, kBias}},
+        {"DynamicQuantizeLSTM",
+         {kAny, {Weight}, {Weight}, kBias, kSetting, kAny, kAny, kAny, kScale, kZero, kScale, kZero}},
         {"Clip Pad Resize Upsample Dropout", {kAny, kSetting, kSetting}},
         {"Range", {kSetting, kSetting, kSetting}},
     });

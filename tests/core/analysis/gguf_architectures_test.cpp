@@ -80,5 +80,31 @@ TEST_F(Auditing, AProjectorNeedsNoLanguageModel) {
     EXPECT_FALSE(passes(0));
 }
 
+TEST_F(Auditing, BertNeedsItsPoolerOnlyBeforeAClassifier) {
+    const Weights table = Weights::random(5, 8, 1);
+    const Weights head = Weights::random(2, 8, 2);
+    Tensors model{table.named("bert.embeddings.word_embeddings.weight"),
+                  Weights::random(8, 8, 3).named("bert.pooler.dense.weight")};
+    Tensors held{table.named("token_embd.weight")};
+    const auto failing = [&] {
+        return failingIn(auditFiles(safetensorsFile(model), ggufFile(held, {{"bert.block_count", 1}})));
+    };
+    EXPECT_EQ(failing(), "");
+    model.push_back(head.named("classifier.weight"));
+    held.push_back(head.named("cls.output.weight"));
+    EXPECT_EQ(failing(), "bert.pooler.dense.weight ");
+}
+
+TEST_F(Auditing, AGgufReferenceMayNotLackAWeight) {
+    const Weights up = Weights::random(12, 8, 1);
+    const Weights down = Weights::random(8, 12, 3);
+    const std::string reference =
+        ggufFile({up.named("blk.0.ffn_up.weight"), down.named("blk.0.ffn_down.weight")}, {{"qwen2.block_count", 1}});
+    Tensors model{up.named("model.layers.0.mlp.up_proj.weight"), down.named("model.layers.0.mlp.down_proj.weight")};
+    EXPECT_TRUE(auditFiles(reference, safetensorsFile(model)).ok());
+    model.push_back(positive(8, 2).vector("model.norm.weight"));
+    EXPECT_FALSE(auditFiles(reference, safetensorsFile(model)).ok());
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

@@ -24,6 +24,8 @@ public:
         m_graph += samples::onnxInitializer(name, 7, {std::ssize(values)}, bytesOf(values));
         return name;
     }
+    /// A further one.
+    void input(const std::string& name) { m_graph += samples::nested(11, samples::nested(1, name)); }
     /// States the shape of the input.
     OnnxBuilder& taking(const Shape& shape) {
         using samples::nested;

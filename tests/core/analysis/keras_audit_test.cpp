@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/io/formats/keras_config.h"
 #include "tests/core/analysis/graph_builder.h"
 
 namespace layoutscope::auditing {
@@ -20,6 +21,18 @@ Weights shiftedBy(const Weights& bias, const Weights& weight, const std::vector<
         for (std::int64_t i = 0; i < weight.columns; ++i) value += weight.values[row * weight.columns + i] * shift[i];
         return value;
     });
+}
+
+/// Of 16 channels. Returns its scale and its shift.
+std::array<Weights, 2> addBatchNorm(Tensors& model, const std::string& layer, unsigned seed) {
+    const std::array norm{positive(16, seed), Weights::random(1, 16, seed + 1), Weights::random(1, 16, seed + 2),
+                          positive(16, seed + 3)};
+    for (std::size_t i = 0; i < norm.size(); ++i)
+        model.push_back(norm.at(i).vector(fmt::format("layers/{}/vars/{}", layer, i)));
+    const Weights scale =
+        changed(norm[0], [&](float gamma, auto, auto i) { return gamma / std::sqrt(norm[3].values[i] + 1e-3F); });
+    return {scale,
+            changed(norm[1], [&](float beta, auto, auto i) { return beta - norm[2].values[i] * scale.values[i]; })};
 }
 
 TEST_F(Auditing, TheNumbersOfSerialNamesAreNoLayers) {
@@ -47,22 +60,16 @@ TEST_F(Auditing, AnAttentionsKernelMayMergeItsHeads) {
 TEST_F(Auditing, ABatchNormAfterAnActivationMayGoIntoTheNextLayer) {
     const std::array weights{Weights::random(16, 8, 1), Weights::random(12, 16, 2)};
     const Weights bias = Weights::random(1, 12, 3);
-    const std::array norm{positive(16, 4), Weights::random(1, 16, 5), Weights::random(1, 16, 6), positive(16, 7)};
     Tensors model{kernelOf("dense", weights[0]), kernelOf("dense_1", weights[1]), bias.vector("layers/dense_1/vars/1")};
-    for (std::size_t i = 0; i < norm.size(); ++i)
-        model.push_back(norm.at(i).vector(fmt::format("layers/batch_normalization/vars/{}", i)));
-    const Weights scale =
-        changed(norm[0], [&](float gamma, auto, auto i) { return gamma / std::sqrt(norm[3].values[i] + 1e-3F); });
-    const Weights shift =
-        changed(norm[1], [&](float beta, auto, auto i) { return beta - norm[2].values[i] * scale.values[i]; });
+    const std::array norm = addBatchNorm(model, "batch_normalization", 4);
     const auto failing = [&](const Weights& held) {
         OnnxBuilder graph;
         graph.dense("a", weights[0]).then("Relu", {});
-        graph.dense("b", changed(weights[1], [&](float value, auto, auto i) { return value * scale.values[i]; }));
+        graph.dense("b", changed(weights[1], [&](float value, auto, auto i) { return value * norm[0].values[i]; }));
         return failingIn(
             auditFiles(safetensorsFile(model), graph.then("Add", {graph.constant("c", {12}, held.values)}).file()));
     };
-    EXPECT_EQ(failing(shiftedBy(bias, weights[1], shift.values)), "");
+    EXPECT_EQ(failing(shiftedBy(bias, weights[1], norm[1].values)), "");
     EXPECT_EQ(failing(bias), "layers/dense_1/vars/1 ");
 }
 
@@ -105,6 +112,98 @@ TEST_F(Auditing, ARescalingMustBeAppliedOrFolded) {
     EXPECT_EQ(failing("a.onnx", 0.25, shifted), "");
     EXPECT_EQ(failing("b.onnx", 0.25, bias), "layers/dense/vars/1 ");
     EXPECT_EQ(failing("c.onnx", 1, shifted), "layers/dense/vars/0 ");
+}
+
+TEST_F(Auditing, ADenseLayerMayTakeInTheBatchNormsOnBothSides) {
+    const std::array weights{Weights::random(16, 8, 1), Weights::random(16, 16, 2), Weights::random(4, 16, 3)};
+    const Weights bias = Weights::random(1, 16, 4);
+    Tensors model{kernelOf("dense", weights[0]), kernelOf("dense_1", weights[1]), bias.vector("layers/dense_1/vars/1"),
+                  kernelOf("dense_2", weights[2])};
+    const std::array before = addBatchNorm(model, "batch_normalization", 10);
+    const std::array after = addBatchNorm(model, "batch_normalization_1", 20);
+    const auto failing = [&](const Weights& shifted) {
+        OnnxBuilder graph;
+        graph.dense("a", weights[0]).then("Relu", {});
+        graph.dense("b", changed(weights[1], [&](float value, auto row, auto i) {
+                        return value * before[0].values[i] * after[0].values[row];
+                    }));
+        const Weights held = changed(
+            shifted, [&](float value, auto, auto i) { return value * after[0].values[i] + after[1].values[i]; });
+        graph.then("Add", {graph.constant("c", {16}, held.values)}).then("Relu", {}).dense("d", weights[2]);
+        return failingIn(auditFiles(safetensorsFile(model), graph.file()));
+    };
+    EXPECT_EQ(failing(shiftedBy(bias, weights[1], before[1].values)), "");
+    EXPECT_EQ(failing(bias), "layers/dense_1/vars/1 ");
+}
+
+TEST_F(Auditing, ANormalizationMayBecomeAScaleAndAShift) {
+    const Weights mean = Weights::random(1, 16, 1);
+    const Weights variance = positive(16, 2);
+    const Weights scale = changed(variance, [](float value, auto, auto) { return 1 / std::sqrt(value); });
+    const auto passes = [&](float sign) {
+        const Weights shift = changed(mean, [&](float value, auto, auto i) { return sign * value * scale.values[i]; });
+        OnnxBuilder graph;
+        graph.then("Mul", {graph.constant("s", {16}, scale.values)});
+        graph.then("Add", {graph.constant("t", {16}, shift.values)});
+        return auditFiles(safetensorsFile({mean.vector("model/layers/normalization/vars/0"),
+                                           variance.vector("model/layers/normalization/vars/1")}),
+                          graph.file())
+            .ok();
+    };
+    EXPECT_TRUE(passes(-1));
+    EXPECT_FALSE(passes(2));
+}
+
+TEST_F(Auditing, AnLstmsKernelsKeepTheirGatesAndPlaces) {
+    const std::array kernels{Weights::random(16, 4, 1), Weights::random(16, 4, 2)};
+    const std::string model = safetensorsFile({kernels[0].transposed().named("layers/lstm/cell/vars/0"),
+                                               kernels[1].transposed().named("layers/lstm/cell/vars/1")});
+    const auto failing = [&](bool outputSecond, const std::string& input, const std::string& state) {
+        const auto gates = [&](Weights weights) {
+            if (outputSecond) std::rotate(weights.values.begin() + 16, weights.values.end() - 16, weights.values.end());
+            return weights.values;
+        };
+        OnnxBuilder graph;
+        graph.constant("a", {1, 16, 4}, gates(kernels[0]));
+        graph.constant("b", {1, 16, 4}, gates(kernels[1]));
+        return failingIn(auditFiles(model, graph.then("LSTM", {input, state}).file()));
+    };
+    const std::string both = "layers/lstm/cell/vars/0 layers/lstm/cell/vars/1 ";
+    EXPECT_EQ(failing(true, "a", "b"), "");
+    EXPECT_EQ(failing(false, "a", "b"), both);
+    EXPECT_EQ(failing(true, "b", "a"), both);
+}
+
+TEST_F(Auditing, AGraphFlattensAsItsKerasModelDoes) {
+    // Four pixels of three channels.
+    const Weights dense = Weights::random(5, 12, 1);
+    const Weights filter = Weights::random(3, 2, 2);
+    const std::string model = safetensorsFile(
+        {{"layers/conv2d/vars/0", "F32", {1, 1, 2, 3}, floats(filter.transposed().values)}, kernelOf("dense", dense)});
+    const auto failing = [&](const Weights& held) {
+        OnnxBuilder graph;
+        graph.then("Conv", {graph.constant("f", {3, 2, 1, 1}, filter.values)}).then("Transpose", {});
+        return failingIn(auditFiles(model, graph.then("Flatten", {}).dense("w", held).file()));
+    };
+    EXPECT_EQ(failing(dense), "");
+    EXPECT_EQ(
+        failing(changed(dense, [&](float, auto row, auto i) { return dense.values[row * 12 + i % 4 * 3 + i / 4]; })),
+        "layers/dense/vars/0 ");
+}
+
+TEST(KerasConfig, AnEpsilonIsKnownByItsLayersNumberAndByItsName) {
+    Listing listing;
+    noteKerasConfig(
+        [] {
+            return R"({"config": {"layers": [
+                {"class_name": "BatchNormalization", "config": {"name": "early", "epsilon": 0.5}},
+                {"class_name": "BatchNormalization", "config": {"name": "late", "epsilon": 0.25}}]}})";
+        },
+        listing);
+    EXPECT_EQ(listing.textMetadata["layers/batch_normalization_1/epsilon"], "0.25");
+    EXPECT_EQ(listing.textMetadata["early/epsilon"], "0.5");
+    noteKerasConfig([] { return "{"; }, listing);
+    EXPECT_CONTAINS(listing.notes.at(0), "its config is not read");
 }
 
 }  // namespace

@@ -91,5 +91,63 @@ TEST_F(ModelFiles, AModuleThatIsLostWholeIsNamed) {
         "note nothing of vision arrived. If other files hold that, audit their folder, or add --ignore 'vision*'");
 }
 
+TEST_F(ModelFiles, OnlyADecoderWithACacheMayLackTheKeysOfItsCrossAttention) {
+    const std::string reference = safetensorsFile({layers[1].named("decoder.layers.0.encoder_attn.q_proj.weight"),
+                                                   layers[2].named("decoder.layers.0.encoder_attn.k_proj.weight")});
+    OnnxBuilder whole;
+    whole.dense("q", layers[1]).from("x").dense("k", layers[2]);
+    const auto failing = [&](const std::vector<std::string>& inputs) {
+        OnnxBuilder next;
+        for (const std::string& name : inputs) next.input(name);
+        const std::string lacking = next.dense("q", layers[1]).then("Concat", inputs).file();
+        return failingIn(auditFolder(reference, {{"first.onnx", whole.file()}, {"next.onnx", lacking}}));
+    };
+    EXPECT_EQ(failing({"keys", "values", "encoder_keys", "encoder_values"}), "");
+    EXPECT_EQ(failing({"encoded"}), "decoder.layers.0.encoder_attn.k_proj.weight ");
+}
+
+TEST_F(ModelFiles, AProjectorsFolderNeedsItsLanguageModel) {
+    const Weights norm = Weights::random(1, 16, 1);
+    const std::string reference = safetensorsFile(
+        {norm.vector("vision_model.post_layernorm.weight"), layers[0].named("model.embed_tokens.weight")});
+    Files files{{"mmproj.gguf", ggufFile({norm.vector("v.post_ln.weight")}, {{"clip.vision.block_count", 1}})}};
+    EXPECT_CONTAINS(textOf(auditFolder(reference, files)), "a projector alone");
+    files["m.gguf"] = ggufFile({layers[0].named("token_embd.weight")}, {{"qwen2.block_count", 1}});
+    EXPECT_TRUE(auditFolder(reference, files).ok());
+}
+
+TEST_F(ModelFiles, OnlyNarrowsEachFile) {
+    Files files = sound;
+    files["decoder_2.onnx"] = graphOf({1, 2, 3});
+    EXPECT_TRUE(auditFolder(model, files, {.only = "decoder.layers.*"}).ok());
+    EXPECT_EQ(failingIn(auditFolder(model, files, {.only = "decoder.*"})), "decoder.last.weight ");
+}
+
+TEST_F(ModelFiles, IgnoringAFileLeavesWhatOnlyItHeldLost) {
+    EXPECT_EQ(failingIn(auditFolder(model, sound, {.ignored = {"*encoder.onnx*"}})), "encoder.layers.0.fc.weight ");
+}
+
+TEST_F(ModelFiles, TheReferenceMayBeSuchAFolder) {
+    for (const auto& [name, contents] : sound) folder.write("graphs/" + name, contents);
+    const Audit whole = auditModel("graphs", model);
+    EXPECT_TRUE(whole.ok()) << textOf(whole);
+    EXPECT_FALSE(auditModel("graphs", safetensorsFile({layers[0].named("encoder.layers.0.fc.weight")})).ok());
+}
+
+TEST_F(ModelFiles, GgufFilesOfOtherNamesGoByTheirArchitecture) {
+    const auto fileOf = [&](int place) {
+        return ggufFile({layers.at(place).named("blk.0.ffn_up.weight")}, {{"qwen2.block_count", 1}});
+    };
+    for (const char* name : {"a/one.gguf", "a/two.gguf", "b/x.gguf", "b/y.gguf", "b/z.gguf"})
+        folder.write(name, fileOf(1));
+    const auto failing = [&] {
+        const Audit result = runAudit(openCheckpoint(folder.path() / "a"), openCheckpoint(folder.path() / "b"));
+        return std::pair(result.ok(), failingIn(result));
+    };
+    EXPECT_TRUE(failing().first);
+    folder.write("b/z.gguf", fileOf(2));
+    EXPECT_EQ(failing().second, "one.gguf/blk.0.ffn_up.weight ");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

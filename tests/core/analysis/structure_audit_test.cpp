@@ -306,5 +306,17 @@ TEST_F(Auditing, ThousandsOfRenamedTensorsPairByContentAndTheirPageStaysSmall) {
     EXPECT_LT(auditPage(result).size(), 10'000'000);
 }
 
+TEST_F(Auditing, AFurtherWeightInAPairedBlockChangesTheModel) {
+    const Tensors reference{Weights::random(12, 8, 1).named("layers.0.up.weight"),
+                            Weights::random(8, 12, 2).named("layers.0.down.weight")};
+    const auto passesWith = [&](const std::string& name) {
+        Tensors other = reference;
+        other.push_back(positive(8, 3).vector(name));
+        return audit(reference, other).ok();
+    };
+    EXPECT_TRUE(passesWith("layers.0.statistics"));
+    EXPECT_FALSE(passesWith("layers.0.q_norm.weight"));
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

@@ -1,0 +1,57 @@
+#include "core/io/formats/keras_config.h"
+
+#include <map>
+
+#include "core/base/fail.h"
+#include "core/base/json.h"
+
+namespace layoutscope {
+namespace {
+
+/// Empty if it has none.
+std::string nameOfLayer(const nlohmann::json& layer) {
+    const nlohmann::json::json_pointer path("/config/name");
+    return layer.contains(path) && layer.at(path).is_string() ? layer.at(path).get<std::string>() : "";
+}
+
+/// A .keras file numbers the layers of each class in their order here, whatever their names.
+void noteNumbers(const nlohmann::json& model, const std::string& path, Listing& listing) {
+    static const std::map<std::string, std::string> kGroups{{"BatchNormalization", "batch_normalization"},
+                                                            {"Functional", "functional"},
+                                                            {"Rescaling", "rescaling"},
+                                                            {"Sequential", "sequential"}};
+    const auto config = model.find("config");
+    if (config == model.end()) return;
+    for (const char* key : {"epsilon", "scale", "offset"}) {
+        if (config->contains(key) && !config->at(key).is_boolean())
+            listing.textMetadata[path + key] = config->at(key).dump();
+    }
+    if (config->contains("epsilon"))
+        listing.textMetadata[nameOfLayer(model) + "/epsilon"] = config->at("epsilon").dump();
+    if (!config->contains("layers")) return;
+    std::map<std::string, int> counts;
+    for (const nlohmann::json& layer : config->at("layers")) {
+        const auto name = layer.find("class_name");
+        if (name != layer.end() && (*name == "Conv2D" || *name == "Dense"))
+            listing.textMetadata.emplace(path + "layers/first", nameOfLayer(layer));
+        const auto group = name != layer.end() && name->is_string() ? kGroups.find(*name) : kGroups.end();
+        if (group == kGroups.end()) continue;
+        const int number = counts[group->first]++;
+        noteNumbers(layer,
+                    fmt::format("{}layers/{}{}/", path, group->second, number > 0 ? fmt::format("_{}", number) : ""),
+                    listing);
+    }
+}
+
+}  // namespace
+
+void noteKerasConfig(const std::function<std::string()>& read, Listing& listing) {
+    try {
+        if (const std::string json = read(); !json.empty()) noteNumbers(parseJsonObject(json), "", listing);
+    } catch (const Error& error) {
+        // Python writes Infinity into JSON, and the weights are sound without the config.
+        listing.notes.push_back(fmt::format("its config is not read: {}", error.what()));
+    }
+}
+
+}  // namespace layoutscope

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+#include "core/io/listing.h"
+
+namespace layoutscope {
+
+/// Notes the numbers of each BatchNorm and Rescaling in a model's JSON as metadata: "PATH/epsilon", by the layer's path
+/// in a .keras file, and "NAME/epsilon". "layers/first" names a model's first convolution or dense layer. If `read`
+/// throws an Error or the JSON is malformed, the listing gets a note.
+void noteKerasConfig(const std::function<std::string()>& read, Listing& listing);
+
+}  // namespace layoutscope
