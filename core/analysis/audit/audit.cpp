@@ -202,14 +202,15 @@ Audit runAudit(const std::shared_ptr<const Listing>& storedReference, const std:
     CheckContext context{{Tolerance::Kind::Cast, options.relative, options.absolute}};
     std::deque<Sides> sides;
     std::vector<Audit> plans;
-    std::vector<std::size_t> ends{0};
     for (const std::array<ModelFile, 2>& each : files) {
         Sides& own = sides.emplace_back(each[0], each[1], optionsFor(each, options));
         plans.push_back(planOf(own, context.layouts, control.stop));
-        ends.push_back(ends.back() + plans.back().pairs.size());
         if (!each[0].path.empty()) own.reference.putBeforeNames(each[0].path);
         if (!each[1].path.empty()) own.other.putBeforeNames(each[1].path);
     }
+    untieHeadsHeldElsewhere(plans, files);
+    std::vector<std::size_t> ends{0};
+    for (const Audit& plan : plans) ends.push_back(ends.back() + plan.pairs.size());
     Audit audit = joined(std::move(plans), files);
     if (audit.pairs.empty() && audit.unpairedReferences.empty()) {
         fail("{} has no tensor to audit{}", storedReference->path.string(),

@@ -56,6 +56,7 @@ const TensorEntry* Checkpoint::biasBeside(const std::string& weight) const {
                                                                                                         : nullptr;
     }
     const std::string ending = weight.substr(scope.size() + leaf.size());
+    if (leaf == "in_proj_weight") return find(scope + "in_proj_bias");
     if (leaf == "gamma") return find(scope + "beta" + ending);
     return leaf == "weight" || leaf == "kernel" || leaf == "pointwise_kernel" ? find(scope + "bias" + ending) : nullptr;
 }

@@ -85,12 +85,29 @@ bool occursInOrder(const Words& words, const Words& text) {
     return true;
 }
 
+/// What the model's code calls the layer. An .h5 file puts it in a group of its own first, and a .keras file has it in
+/// its config.
+Words givenNameOf(const std::string& name, const Listing& model) {
+    constexpr std::string_view kGroups = "model_weights/";
+    const std::string scope = scopeOf(name);
+    if (scope.starts_with(kGroups)) return wordsOf(scope.substr(scope.find('/', kGroups.size()) + 1));
+    for (std::string layer = namesKerasVariable(name) ? layerOf(name) : ""; !layer.empty(); layer = layerOf(layer)) {
+        const auto given = model.textMetadata.find(layer + "/name");
+        if (given == model.textMetadata.end()) continue;
+        Words words = wordsOf(given->second);
+        std::ranges::copy_if(wordsOf(scope.substr(layer.size())), std::back_inserter(words),
+                             [](const std::string& word) { return word == "forward" || word == "backward"; });
+        return words;
+    }
+    return wordsOf(scope);
+}
+
 /// Exporters name an operator after its layer. Weights whose operators bear each other's names exchange partners.
-void followOperatorNames(const Group& group) {
+void followOperatorNames(const Group& group, const Listing& model) {
     if (group.size() > kMostCrossChecked) return;
     std::vector<Words> layers;
     layers.reserve(group.size());
-    for (const Pair* pair : group) layers.push_back(wordsOf(scopeOf(pair->reference.entry->name)));
+    for (const Pair* pair : group) layers.push_back(givenNameOf(pair->reference.entry->name, model));
     const auto startsLikeFirst = [&](const Words& words) { return words.size() > 1 && words[0] == layers[0][0]; };
     while (std::ranges::all_of(layers, startsLikeFirst)) {
         for (Words& words : layers) words.erase(words.begin());
@@ -441,7 +458,7 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     const Constants constants(entriesOf(*other.listing()));
     const PlacedWeights weightsInGraph(pairing.pairs);
     for (const auto& [role, group] : weightsInGraph.byRole) orderEqualLayers(group);
-    for (const auto& [shapes, group] : weightsInGraph.byShapes) followOperatorNames(group);
+    for (const auto& [shapes, group] : weightsInGraph.byShapes) followOperatorNames(group, *reference.listing());
     const std::set<std::size_t> exchanged = exchangedConstants(pairing.pairs, reference);
     for (const auto& [role, group] : weightsInGraph.byRole) {
         const auto [first, second] = unlessOneOf(exchanged, exchangedIn(group), pairing.pairs);

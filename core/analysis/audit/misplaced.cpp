@@ -100,22 +100,29 @@ std::set<std::string> layersInReverse(const std::vector<Pair>& pairs) {
 /// the two together wherever their sizes allow.
 void objectToStrayBiases(const std::vector<Pair>& pairs, const Links& referenceBiases, const Links& otherBiases,
                          std::vector<Expectation>& expectations) {
-    std::multimap<const TensorEntry*, std::size_t> places;
-    for (std::size_t i = 0; i < pairs.size(); ++i) places.emplace(pairs[i].reference.entry, i);
-    const auto partnerOf = [&](const TensorEntry* entry) -> const TensorEntry* {
-        const Pair* pair = places.count(entry) == 1 ? &pairs[places.find(entry)->second] : nullptr;
-        return pair != nullptr && !pair->reference.part && !pair->other.part && pair->how != PairedBy::Hand &&
-                       usesOf(pair->other.entry->use).size() == 1
-                   ? pair->other.entry
+    std::map<const TensorEntry*, Places> places;
+    for (std::size_t i = 0; i < pairs.size(); ++i) places[pairs[i].reference.entry].push_back(i);
+    const auto partnerAt = [&](std::size_t place) -> const TensorEntry* {
+        const Pair& pair = pairs[place];
+        const bool isCopy = !pair.reference.part && places[pair.reference.entry].size() > 1;
+        return !isCopy && !pair.other.part && pair.how != PairedBy::Hand && usesOf(pair.other.entry->use).size() == 1
+                   ? pair.other.entry
                    : nullptr;
     };
     std::set<const TensorEntry*> owned;
     for (const auto& [weight, bias] : otherBiases) owned.insert(bias);
     for (const auto& [weight, bias] : referenceBiases) {
-        const auto own = otherBiases.find(partnerOf(weight));
-        if (own != otherBiases.end() && owned.contains(partnerOf(bias)) && own->second != partnerOf(bias) &&
-            !isConstant({bias}))
-            expectations[places.find(bias)->second].objection = Objection::OutOfTurn;
+        // A GRU's second row of biases goes with its other kernel.
+        if (places[bias].size() > 1 && bias->shape.size() > 1) continue;
+        // The graph may have cut the layer into several.
+        std::set<const TensorEntry*> own;
+        for (const std::size_t place : places[weight])
+            own.insert(otherBiases.contains(partnerAt(place)) ? otherBiases.at(partnerAt(place)) : nullptr);
+        for (const std::size_t place : own.empty() || own.contains(nullptr) ? Places{} : places[bias]) {
+            if (owned.contains(partnerAt(place)) && !own.contains(partnerAt(place)) &&
+                !isConstant(pairs[place].reference))
+                expectations[place].objection = Objection::OutOfTurn;
+        }
     }
 }
 
@@ -147,6 +154,18 @@ std::optional<std::int64_t> recurrentSlotOf(const TensorEntry& entry) {
             return 1;
         const bool ofInput = leaf.starts_with("weight_ih") || leaf == "kernel" || entry.name.ends_with("cell/vars/0");
         return ofInput ? std::optional(0) : std::nullopt;
+    }
+    // A Keras cell in a loop has two products, and TensorFlow numbers the second.
+    const auto hasProduct = [&](const char* ending) {
+        return std::ranges::any_of(entry.use->wiring->operators, [&](const Wiring::Operator& each) {
+            return (each.names[0] + ";").find(ending) != std::string::npos;
+        });
+    };
+    for (const std::int64_t slot : {0, 1}) {
+        const char* ending = slot == 0 ? "_cell/MatMul;" : "_cell/MatMul_1;";
+        if (usesOf(entry.use).size() == 1 && entry.use->role == ConstantRole::Weight &&
+            (entry.use->node + ";").find(ending) != std::string::npos && !hasProduct("_cell/MatMul_2;"))
+            return slot;
     }
     const auto isCalled = [&](const char* word) { return entry.use->op.find(word) != std::string::npos; };
     if (usesOf(entry.use).size() != 1 || std::ranges::none_of(std::array{"LSTM", "GRU", "RNN"}, isCalled))

@@ -211,6 +211,22 @@ AuditOptions optionsFor(const std::array<ModelFile, 2>& files, AuditOptions opti
     return options;
 }
 
+void untieHeadsHeldElsewhere(std::vector<Audit>& audits, const std::vector<std::array<ModelFile, 2>>& files) {
+    std::map<const Listing*, std::set<std::string>> untied;
+    for (std::size_t i = 0; i < audits.size(); ++i) {
+        for (const AuditedPair& pair : audits[i].pairs) {
+            const std::string& name = pair.other.entry->name;
+            if (pair.how != PairedBy::Tie && namesHead(name)) untied[files[i][1].listing.get()].insert(name);
+        }
+    }
+    for (std::size_t i = 0; i < audits.size() && audits.size() > 1; ++i) {
+        std::erase_if(audits[i].pairs, [&](const AuditedPair& pair) {
+            return pair.how == PairedBy::Tie && pair.reference.entry->use &&
+                   untied[files[i][1].listing.get()].contains(pair.other.entry->name);
+        });
+    }
+}
+
 Audit joined(std::vector<Audit> audits, const std::vector<std::array<ModelFile, 2>>& files) {
     if (files.size() == 1 && files[0][0].path.empty() && files[0][1].path.empty()) return std::move(audits[0]);
     Audit whole{.reference = files[0][0].whole, .other = files[0][1].whole, .convention = audits[0].convention};

@@ -23,8 +23,12 @@ struct ModelFile {
 /// With the names of the folders' tensors changed to those that they have in these files.
 [[nodiscard]] AuditOptions optionsFor(const std::array<ModelFile, 2>& files, AuditOptions options);
 
-/// The audits of those files as one. A tensor is lost if no file has it, or if a file lacks it that holds its part of
-/// the model.
+/// An encoder's graph takes the other side's head for a copy of its embedding. That pair goes if a decoder has the
+/// head.
+void untieHeadsHeldElsewhere(std::vector<Audit>& audits, const std::vector<std::array<ModelFile, 2>>& files);
+
+/// The audits of those files as one, with all their pairs in order. A tensor is lost if no file has it, or if a file
+/// lacks it that holds its part of the model.
 [[nodiscard]] Audit joined(std::vector<Audit> audits, const std::vector<std::array<ModelFile, 2>>& files);
 
 }  // namespace layoutscope::auditing

@@ -147,6 +147,22 @@ std::vector<GateSet> setsOfKeras(const Checkpoint& source, const TensorEntry& st
     return sets;
 }
 
+/// Makes one set of the two cells of each `Bidirectional`.
+void joinDirections(std::vector<GateSet>& sets) {
+    constexpr std::string_view kBackward = "/backward_";
+    const auto nameOf = [](const GateSet& set) {
+        return set.directions.size() == 1 ? set.directions[0][0].values.name : "";
+    };
+    for (GateSet& backward : sets) {
+        std::string name = nameOf(backward);
+        const std::size_t at = name.find(kBackward);
+        if (at == std::string::npos) continue;
+        const auto forward = std::ranges::find(sets, name.replace(at, kBackward.size(), "/forward_"), nameOf);
+        if (forward != sets.end() && forward->gate == backward.gate)
+            forward->directions.push_back(std::exchange(backward.directions, {})[0]);
+    }
+}
+
 /// Any constant of ONNX's operator gives its own set.
 std::vector<GateSet> setsOfOnnx(const TensorEntry& entry, const GateOrder& order) {
     const auto isOwn = [&](const GateOrder& each) { return each.format == "onnx" && each.op == order.op; };
@@ -183,6 +199,11 @@ void joinRecurrentGates(Checkpoint& source, const Checkpoint& target) {
                 std::ranges::move(setsOfKeras(source, entry, order), std::back_inserter(sets));
             }
         }
+        const auto runsBothWays = [&](const TensorEntry& entry) {
+            return isRead(entry) && entry.use->role == ConstantRole::Weight && entry.shape.size() == 3 &&
+                   entry.shape[0] == 2;
+        };
+        if (std::ranges::any_of(graph.tensors, runsBothWays)) joinDirections(sets);
         for (const GateSet& set : sets) joinGates(source, set, order);
     }
 }

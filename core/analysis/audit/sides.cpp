@@ -261,7 +261,8 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     pairTies(pairing, reference, other, m_otherConfig);
     if (other.isGraph()) pairing.setAside(changesNothing);
     if (dropsSettings()) pairing.setAside(isFill);
-    pairing.setAside([](const TensorEntry& entry) { return entry.use && elementCount(entry.shape) == 0; });
+    if (reference.isGraph() || other.isGraph())
+        pairing.setAside([](const TensorEntry& entry) { return elementCount(entry.shape) == 0; });
     if (reference.isGraph() && !pairing.freeReferences.empty())
         setAsideWhatCodeMakes(pairing, *reference.listing(), other);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);

@@ -4,6 +4,7 @@
 
 #include "core/base/fail.h"
 #include "core/base/json.h"
+#include "core/base/text.h"
 
 namespace layoutscope {
 namespace {
@@ -14,12 +15,18 @@ std::string nameOfLayer(const nlohmann::json& layer) {
     return layer.contains(path) && layer.at(path).is_string() ? layer.at(path).get<std::string>() : "";
 }
 
+/// "depthwise_conv2d" for DepthwiseConv2D.
+std::string groupOf(const std::string& className) {
+    std::string group;
+    for (std::size_t i = 0; i < className.size(); ++i) {
+        if (i > 0 && isUpper(className[i]) && (isLower(className[i - 1]) || isLower(className[i + 1]))) group += '_';
+        group += toLower(className[i]);
+    }
+    return group;
+}
+
 /// A .keras file numbers the layers of each class in their order here, whatever their names.
 void noteNumbers(const nlohmann::json& model, const std::string& path, Listing& listing) {
-    static const std::map<std::string, std::string> kGroups{{"BatchNormalization", "batch_normalization"},
-                                                            {"Functional", "functional"},
-                                                            {"Rescaling", "rescaling"},
-                                                            {"Sequential", "sequential"}};
     const auto config = model.find("config");
     if (config == model.end()) return;
     for (const char* key : {"epsilon", "scale", "offset"}) {
@@ -32,14 +39,15 @@ void noteNumbers(const nlohmann::json& model, const std::string& path, Listing& 
     std::map<std::string, int> counts;
     for (const nlohmann::json& layer : config->at("layers")) {
         const auto name = layer.find("class_name");
-        if (name != layer.end() && (*name == "Conv2D" || *name == "Dense"))
+        if (name == layer.end() || !name->is_string()) continue;
+        const std::string group = groupOf(name->get<std::string>());
+        if (group == "conv2d" || group == "dense")
             listing.textMetadata.emplace(path + "layers/first", nameOfLayer(layer));
-        const auto group = name != layer.end() && name->is_string() ? kGroups.find(*name) : kGroups.end();
-        if (group == kGroups.end()) continue;
-        const int number = counts[group->first]++;
-        noteNumbers(layer,
-                    fmt::format("{}layers/{}{}/", path, group->second, number > 0 ? fmt::format("_{}", number) : ""),
-                    listing);
+        const int number = counts[group]++;
+        const std::string own =
+            fmt::format("{}layers/{}{}/", path, group, number > 0 ? fmt::format("_{}", number) : "");
+        listing.textMetadata[own + "name"] = nameOfLayer(layer);
+        noteNumbers(layer, own, listing);
     }
 }
 

@@ -101,5 +101,29 @@ TEST_F(Branches, NodesMayBeListedInAnyOrder) {
     EXPECT_FALSE(passes(2, 1));
 }
 
+TEST_F(Auditing, ABiasThatIsCutStaysWithItsLayer) {
+    const std::array weights{Weights::random(16, 8, 1), Weights::random(16, 8, 2)};
+    const std::array biases{Weights::random(1, 16, 3), Weights::random(1, 16, 4)};
+    const std::string model =
+        safetensorsFile({weights[0].named("own.in_proj_weight"), biases[0].vector("own.in_proj_bias"),
+                         weights[1].named("cut.in_proj_weight"), biases[1].vector("cut.in_proj_bias")});
+    const auto halfOf = [](const Weights& all, std::ptrdiff_t half) {
+        const auto count = std::ssize(all.values) / 2;
+        return std::vector(all.values.begin() + half * count, all.values.begin() + (half + 1) * count);
+    };
+    const auto passes = [&](std::size_t first) {
+        OnnxBuilder graph;
+        graph.dense("w", weights[0]).then("Add", {graph.constant("b", {16}, biases.at(first).values)});
+        for (const std::ptrdiff_t half : {0, 1}) {
+            const std::string name = half == 0 ? "p" : "r";
+            graph.from("x").dense(name, {8, 8, halfOf(weights[1], half)});
+            graph.then("Add", {graph.constant(name + "s", {8}, halfOf(biases.at(1 - first), half))});
+        }
+        return auditFiles(model, graph.file()).ok();
+    };
+    EXPECT_TRUE(passes(0));
+    EXPECT_FALSE(passes(1));
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

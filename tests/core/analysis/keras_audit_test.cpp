@@ -174,6 +174,43 @@ TEST_F(Auditing, AnLstmsKernelsKeepTheirGatesAndPlaces) {
     EXPECT_EQ(failing(true, "b", "a"), both);
 }
 
+TEST_F(Auditing, TheForwardCellComesFirstInAnOperator) {
+    const std::array kernels{Weights::random(4, 4, 1), Weights::random(4, 4, 2)};
+    const std::array inputs{Weights::random(4, 6, 3), Weights::random(4, 6, 4)};
+    const std::string model = safetensorsFile({inputs[0].transposed().named("layers/bi/forward_layer/cell/vars/0"),
+                                               kernels[0].transposed().named("layers/bi/forward_layer/cell/vars/1"),
+                                               inputs[1].transposed().named("layers/bi/backward_layer/cell/vars/0"),
+                                               kernels[1].transposed().named("layers/bi/backward_layer/cell/vars/1")});
+    const auto passes = [&](std::size_t first) {
+        const auto both = [&](const std::array<Weights, 2>& each) {
+            return floats(each.at(first).values) + floats(each.at(1 - first).values);
+        };
+        return auditFiles(model, onnxModelOf(onnxInitializer("w", 1, {2, 4, 6}, both(inputs)) +
+                                             onnxInitializer("r", 1, {2, 4, 4}, both(kernels)) +
+                                             onnxNode("RNN", {"x", "w", "r"}, {"y"})))
+            .ok();
+    };
+    EXPECT_TRUE(passes(0));
+    EXPECT_FALSE(passes(1));
+}
+
+TEST_F(Auditing, ACellInALoopTakesItsInputFirst) {
+    const std::array kernels{Weights::random(16, 4, 1), Weights::random(16, 4, 2)};
+    const std::string model = safetensorsFile({kernels[0].transposed().named("layers/lstm/cell/vars/0"),
+                                               kernels[1].transposed().named("layers/lstm/cell/vars/1")});
+    const auto passes = [&](std::size_t first) {
+        OnnxBuilder graph;
+        graph.node("MatMul", {"x", graph.constant("arith.constant1", {4, 16}, kernels.at(first).transposed().values)},
+                   "y", nested(3, "lstm_cell/MatMul"));
+        graph.node("MatMul",
+                   {"x", graph.constant("arith.constant2", {4, 16}, kernels.at(1 - first).transposed().values)}, "z",
+                   nested(3, "lstm_cell/MatMul_1"));
+        return auditFiles(model, graph.file()).ok();
+    };
+    EXPECT_TRUE(passes(0));
+    EXPECT_FALSE(passes(1));
+}
+
 TEST_F(Auditing, AGraphFlattensAsItsKerasModelDoes) {
     // Four pixels of three channels.
     const Weights dense = Weights::random(5, 12, 1);
@@ -189,6 +226,37 @@ TEST_F(Auditing, AGraphFlattensAsItsKerasModelDoes) {
     EXPECT_EQ(
         failing(changed(dense, [&](float, auto row, auto i) { return dense.values[row * 12 + i % 4 * 3 + i / 4]; })),
         "layers/dense/vars/0 ");
+}
+
+TEST_F(Auditing, ParallelLayersAreKnownByTheNamesThatTheyWereGiven) {
+    const std::array heads{Weights::random(4, 8, 1), Weights::random(4, 8, 2)};
+    const auto passes = [&](const std::array<std::string, 2>& names, std::size_t age) {
+        const std::string run = std::to_string(names[0].size() + age);
+        Listing model = *openCheckpoint(folder.write(
+            run + ".safetensors",
+            safetensorsFile({heads[0].transposed().named(names[0]), heads[1].transposed().named(names[1])})));
+        noteKerasConfig(
+            [] {
+                return R"({"config": {"layers": [{"class_name": "EinsumDense", "config": {"name": "age"}},
+                                                 {"class_name": "EinsumDense", "config": {"name": "height"}}]}})";
+            },
+            model);
+        OnnxBuilder graph;
+        for (const auto& [layer, place] : {std::pair("age", age), std::pair("height", 1 - age)}) {
+            const std::string weight =
+                graph.constant(fmt::format("arith.constant{}", place), {8, 4}, heads.at(place).transposed().values);
+            graph.node("MatMul", {"x", weight}, layer, nested(3, fmt::format("model/{}/MatMul", layer)));
+        }
+        return runAudit(std::make_shared<const Listing>(model),
+                        openCheckpoint(folder.write(run + ".onnx", graph.file())))
+            .ok();
+    };
+    for (const std::array<std::string, 2>& names :
+         {std::array<std::string, 2>{"layers/einsum_dense/vars/0", "layers/einsum_dense_1/vars/0"},
+          {"model_weights/age/model/age/kernel", "model_weights/height/model/height/kernel"}}) {
+        EXPECT_TRUE(passes(names, 0)) << names[0];
+        EXPECT_FALSE(passes(names, 1)) << names[0];
+    }
 }
 
 TEST(KerasConfig, AnEpsilonIsKnownByItsLayersNumberAndByItsName) {

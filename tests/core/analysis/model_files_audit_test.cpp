@@ -134,6 +134,26 @@ TEST_F(ModelFiles, TheReferenceMayBeSuchAFolder) {
     EXPECT_FALSE(auditModel("graphs", safetensorsFile({layers[0].named("encoder.layers.0.fc.weight")})).ok());
 }
 
+TEST_F(ModelFiles, AHeadThatOneFileHasIsNotTiedToAnothersEmbedding) {
+    const std::array tables{Weights::random(40, 8, 1), Weights::random(40, 8, 2)};
+    for (const std::string name : {"encoder", "decoder"}) {
+        OnnxBuilder graph;
+        graph.constant("no_keys", {0, 4}, {});
+        graph.from(graph.node("Gather", {graph.constant("embed_tokens.weight", {40, 8}, tables[0].values), "x"}, "e"));
+        graph.dense("w", layers[0].transposed());
+        if (name == "decoder") graph.from("e").dense("h", tables[1]);
+        folder.write("graphs/" + name + ".onnx", graph.file());
+    }
+    const auto passes = [&](const Weights& head) {
+        return auditModel("graphs",
+                          safetensorsFile({tables[0].named("embed_tokens.weight"),
+                                           layers[0].transposed().named("fc.weight"), head.named("lm_head.weight")}))
+            .ok();
+    };
+    EXPECT_TRUE(passes(tables[1]));
+    EXPECT_FALSE(passes(tables[0]));
+}
+
 TEST_F(ModelFiles, GgufFilesOfOtherNamesGoByTheirArchitecture) {
     const auto fileOf = [&](int place) {
         return ggufFile({layers.at(place).named("blk.0.ffn_up.weight")}, {{"qwen2.block_count", 1}});
