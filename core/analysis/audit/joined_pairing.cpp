@@ -83,7 +83,7 @@ private:
             if (count == 0 || count == extent || slice.part->begin + count > extent) continue;
             // A matrix is no stack of vectors, but for the two biases of a recurrent layer.
             if (extentsOf(slice.shape()) != extents ||
-                (extents.size() == 1 && extentsOf(shape).size() > 1 && !(extent == 2 && slice.part->axis == 0)))
+                (extents.size() == 1 && extentsOf(shape).size() > 1 && (extent != 2 || slice.part->axis != 0)))
                 continue;
             if (const TensorEntry* part = holderOf(slice, shelf)) return part;
         }

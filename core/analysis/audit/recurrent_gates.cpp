@@ -133,7 +133,8 @@ std::vector<GateSet> setsOfKeras(const Checkpoint& source, const TensorEntry& st
     const bool isGru = order.op == "GRU";
     const std::string words = isGru ? "1 0 2" : wordsInOrder(order);
     std::vector<GateSet> sets;
-    for (const TensorEntry* kernel : {source.find(scope + (isNumbered ? "0" : "kernel") + ending), &state}) {
+    const TensorEntry* ofInput = source.find(scope + (isNumbered ? "0" : "kernel") + ending);
+    for (const TensorEntry* kernel : {ofInput, &state}) {
         if (kernel == nullptr || kernel->shape.size() != 2 || kernel->shape[1] != state.shape[1]) continue;
         TensorEntry rows =
             formulaEntry(Formula("transpose(x)"), {{"x", *kernel}}, {kernel->shape[1], kernel->shape[0]});
