@@ -396,18 +396,17 @@ std::optional<FoldedEpsilon> foldBatchNorms(Checkpoint& source, const Checkpoint
         norm.epsilon = epsilons.of(*source.find(norm.variance)).value;
         folder.locate(norm);
     }
+    const bool toGraph = target.isGraph();
     for (Norm& before : norms) {
         for (Norm& after : norms) {
-            if (&before != &after && target.isGraph()) folder.locateAround(before, after);
+            if (&before != &after && toGraph) folder.locateAround(before, after);
         }
     }
     // A graph has to do something with its norms. Any other file may simply have lost them.
-    if (!target.isGraph() &&
-        std::ranges::none_of(norms, [](const Norm& norm) { return norm.site && !norm.standsAlone; }))
+    if (!toGraph && std::ranges::none_of(norms, [](const Norm& norm) { return norm.site && !norm.standsAlone; }))
         return std::nullopt;
     foldLikeSiblings(norms);
-    std::erase_if(
-        norms, [&](const Norm& norm) { return norm.site ? settled.contains(norm.site->weight) : !target.isGraph(); });
+    std::erase_if(norms, [&](const Norm& norm) { return norm.site ? settled.contains(norm.site->weight) : !toGraph; });
     for (Norm& norm : norms) folder.mergeBias(norm, norms);
     if (norms.empty()) return std::nullopt;
     const FoldedEpsilon folded{epsilons.of(*source.find(norms[0].variance)), folder.betterEpsilonFor(norms)};

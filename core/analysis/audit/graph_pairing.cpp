@@ -429,12 +429,8 @@ Links biasesOf(const Checkpoint& side) {
     const Constants constants(entriesOf(*side.listing()));
     Links biases;
     for (const TensorEntry& entry : side.listing()->tensors) {
-        const TensorEntry* bias = constants.biasOf(&entry);
-        if (side.foldedBiases.contains(entry.name)) {
-            bias = side.find(side.foldedBiases.at(entry.name));
-        } else if (!entry.use) {
-            bias = side.biasBeside(entry.name);
-        }
+        const bool isWired = entry.use && !side.foldedBiases.contains(entry.name);
+        const TensorEntry* bias = isWired ? constants.biasOf(&entry) : side.biasBeside(entry.name);
         if (bias != nullptr && !side.usedUp.contains(entry.name)) biases[&entry] = bias;
     }
     return biases;

@@ -155,26 +155,25 @@ std::optional<std::int64_t> recurrentSlotOf(const TensorEntry& entry) {
         const bool ofInput = leaf.starts_with("weight_ih") || leaf == "kernel" || entry.name.ends_with("cell/vars/0");
         return ofInput ? std::optional(0) : std::nullopt;
     }
-    // A Keras cell in a loop has two products, and TensorFlow numbers the second.
-    const auto hasProduct = [&](const char* ending) {
-        return std::ranges::any_of(entry.use->wiring->operators, [&](const Wiring::Operator& each) {
-            return (each.names[0] + ";").find(ending) != std::string::npos;
-        });
+    if (usesOf(entry.use).size() != 1 || entry.use->role != ConstantRole::Weight) return std::nullopt;
+    // A Keras cell in a loop has two products, and TensorFlow numbers the second. One with more has a product for each
+    // gate.
+    const auto namesProduct = [](const std::string& node, const char* number) {
+        return (node + ";").find(std::string("_cell/MatMul") + number + ";") != std::string::npos;
     };
+    const auto isThird = [&](const Wiring::Operator& each) { return namesProduct(each.names[0], "_2"); };
     for (const std::int64_t slot : {0, 1}) {
-        const char* ending = slot == 0 ? "_cell/MatMul;" : "_cell/MatMul_1;";
-        if (usesOf(entry.use).size() == 1 && entry.use->role == ConstantRole::Weight &&
-            (entry.use->node + ";").find(ending) != std::string::npos && !hasProduct("_cell/MatMul_2;"))
+        if (namesProduct(entry.use->node, slot == 0 ? "" : "_1") &&
+            std::ranges::none_of(entry.use->wiring->operators, isThird))
             return slot;
     }
     const auto isCalled = [&](const char* word) { return entry.use->op.find(word) != std::string::npos; };
-    if (usesOf(entry.use).size() != 1 || std::ranges::none_of(std::array{"LSTM", "GRU", "RNN"}, isCalled))
-        return std::nullopt;
+    if (std::ranges::none_of(std::array{"LSTM", "GRU", "RNN"}, isCalled)) return std::nullopt;
     std::vector<std::int64_t> weights;
     for (const auto& [constant, role] : entry.use->wiring->operators[entry.use->order].constants) {
         if (role == ConstantRole::Weight) weights.push_back(constant);
     }
-    if (weights.size() != 2 || entry.use->role != ConstantRole::Weight) return std::nullopt;
+    if (weights.size() != 2) return std::nullopt;
     return weights[0] == entry.use->constant ? 0 : 1;
 }
 

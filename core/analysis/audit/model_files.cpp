@@ -77,10 +77,10 @@ bool dropPath(std::vector<NamePattern>& patterns, const ModelFile& file) {
 }
 
 /// Whether a decoder takes the keys and values of each block as inputs, and has no branch that works them out.
-bool takesCache(const Listing& graph, std::size_t blocks) {
+bool takesCache(const std::shared_ptr<const Listing>& graph, std::size_t blocks) {
     /// Of its own attention, and of the one to the encoder.
     constexpr std::size_t kInputsPerBlock = 4;
-    const std::shared_ptr<const Wiring> wiring = Checkpoint(std::make_shared<const Listing>(graph)).wiring();
+    const std::shared_ptr<const Wiring> wiring = Checkpoint(graph).wiring();
     if (!wiring) return false;
     std::set<std::int64_t> inputs;
     for (const Wiring::Operator& step : wiring->operators | std::views::reverse) {
@@ -106,7 +106,7 @@ struct Holdings {
             blocks.insert(blockOf(name));
             kins.insert(kinOf(name));
         }
-        hasCache = takesCache(*audit.other, blocks.size());
+        hasCache = takesCache(audit.other, blocks.size());
     }
 
     /// Whether it should have a tensor that the other file has.

@@ -193,6 +193,11 @@ std::optional<std::size_t> placeInName(const Words& own, const Words& shared, co
     return usual == std::string::npos ? std::nullopt : std::optional(usual);
 }
 
+/// Of a pair with a fused side: the other one.
+const Piece& unfusedSideOf(const Pair& pair) {
+    return pair.other.part ? pair.reference : pair.other;
+}
+
 /// The parts that a graph sends into another branch than their own, by their pairs. Empty unless it shows them all.
 std::optional<std::vector<std::size_t>> inOthersBranches(const std::vector<Pair>& pairs, const TensorEntry& fused,
                                                          const std::map<std::int64_t, std::size_t>& parts) {
@@ -201,7 +206,7 @@ std::optional<std::vector<std::size_t>> inOthersBranches(const std::vector<Pair>
     if (branches.size() != parts.size()) return std::nullopt;
     std::vector<std::size_t> strays;
     for (std::size_t place = 0; const auto& [begin, i] : parts) {
-        const Piece& part = pairs[i].other.part ? pairs[i].reference : pairs[i].other;
+        const Piece& part = unfusedSideOf(pairs[i]);
         const Branch own = part.entry->use ? branchInGraphOf(part) : branchNamedBy(part.entry->name);
         const Branch found = branches[place++];
         if (own == Branch::Unknown || found == Branch::Unknown) return std::nullopt;
@@ -310,13 +315,13 @@ std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
     // An exporter numbers its constants as they run, which is not how they were fused. So a part goes by its branch.
     const auto nameAt = [&](std::size_t i) -> std::string {
         constexpr std::array kNames{"", "q", "k", "v", "gate", "up"};
-        const Piece& part = pairs[i].other.part ? pairs[i].reference : pairs[i].other;
+        const Piece& part = unfusedSideOf(pairs[i]);
         const Branch branch = branchInGraphOf(part);
         return branch == Branch::Unknown ? part.entry->name : kNames.at(static_cast<std::size_t>(branch));
     };
     // Those of one operator, as the gates of TFLite's LSTM, go by their places there.
     const auto numbersAt = [&](std::size_t i) -> Numbers {
-        const TensorEntry& part = *(pairs[i].other.part ? pairs[i].reference : pairs[i].other).entry;
+        const TensorEntry& part = *unfusedSideOf(pairs[i]).entry;
         if (!hasSerialName(part) || nameAt(i) != part.name || usesOf(part.use).empty()) return numbersOf(nameAt(i));
         const std::vector<Wiring::Read>& reads = part.use->wiring->operators[part.use->order].constants;
         if (std::ranges::count(reads, part.use->role, &Wiring::Read::role) < 2) return numbersOf(part.name);

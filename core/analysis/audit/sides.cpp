@@ -381,7 +381,8 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
         pairing.setAside([](const TensorEntry& entry) {
             return !entry.use && elementCount(entry.shape) == 1 && changesNothing(entry);
         });
-    if (dropsSettings()) {
+    const bool mayLackSettings = dropsSettings();
+    if (mayLackSettings) {
         const std::set<std::string> lost =
             reference.isGraph() && other.isGraph() ? lostFactors(reference, other) : std::set<std::string>{};
         pairing.setAside([&](const TensorEntry& entry) {
@@ -392,7 +393,7 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
     const auto counts = [](const TensorEntry* entry) {
         return entry->dtype && !isFloat(*entry->dtype) && !entry->quantised;
     };
-    if ((reference.isGraph() && !dropsSettings()) || std::ranges::any_of(pairing.freeReferences, counts)) return {};
+    if ((reference.isGraph() && !mayLackSettings) || std::ranges::any_of(pairing.freeReferences, counts)) return {};
     return takeOut(pairing.freeOthers,
                    [](const TensorEntry& entry) { return entry.use && entry.use->role == ConstantRole::Setting; });
 }
