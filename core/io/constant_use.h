@@ -38,7 +38,7 @@ struct ConstantUse {
     std::shared_ptr<const Wiring> wiring;
     std::int64_t constant = 0;  ///< Its number there.
     /// Set if the file says that a quantiser shifted this bias by its layer's mean error on sample data: the share of
-    /// its RMS by which that may have changed it.
+    /// its RMS by which that usually changes it at most.
     double mostCorrection = 0;
 };
 

@@ -99,7 +99,13 @@ private:
         const std::string op = toLower(node.op);
         const auto isCalled = [&](const char* word) { return op.find(word) != std::string::npos; };
         Descent first = descentOf(node.input(0));
-        if (isCalled("transpose") || isCalled("permute")) first.factors.reset();
+        if (first.factors && (isCalled("transpose") || isCalled("permute"))) {
+            // Keras 2 multiplies the keys by the queries, and then turns the scores.
+            const std::vector<std::int64_t>& axes = node.permutation;
+            const std::int64_t last = std::ssize(axes) - 1;
+            std::ranges::reverse(*first.factors);
+            if (last < 1 || axes[last] != last - 1 || axes[last - 1] != last) first.factors.reset();
+        }
         if (node.passing != Passing::Consumed) return first;
         if (op.starts_with("shape")) return {};
 

@@ -98,10 +98,15 @@ std::optional<Activation> Activation::named(std::string_view name) {
 
 bool Activation::isLike(const Activation& other) const {
     if (half && other.half && half != other.half) return false;
-    if ((mayHideClamp && other.asClamp()) || (other.mayHideClamp && asClamp())) return true;
+    if (mayHide(other) || other.mayHide(*this)) return true;
     return std::ranges::any_of(m_variants, [&](const Samples& mine) {
         return std::ranges::any_of(other.m_variants, [&](const Samples& theirs) { return areAlike(mine, theirs); });
     });
+}
+
+bool Activation::mayHide(const Activation& other) const {
+    const auto limits = hiddenClamp != HiddenClamp::None ? other.asClamp() : std::nullopt;
+    return limits && (hiddenClamp == HiddenClamp::Any || limits->at(0) < 0);
 }
 
 bool Activation::isLinear() const {

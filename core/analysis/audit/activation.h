@@ -41,12 +41,15 @@ public:
     /// variant that has a name gives the text.
     void addVariant(const Activation& variant);
 
-    bool mayHideClamp = false;  ///< It is linear, but its result is quantised.
-    std::optional<int> half;    ///< Of a fused gate and `up`: the one that it acts on, if the graph shows that.
+    /// The lowest limit of a clamp that the range of its result's codes may stand for, if it is linear and quantised.
+    enum class HiddenClamp { None, BelowZero, Any };
+    HiddenClamp hiddenClamp = HiddenClamp::None;
+    std::optional<int> half;  ///< Of a fused gate and `up`: the one that it acts on, if the graph shows that.
 
 private:
     /// Its limits, if it is a straight line between two.
     [[nodiscard]] std::optional<std::array<double, 2>> asClamp() const;
+    [[nodiscard]] bool mayHide(const Activation& other) const;
     [[nodiscard]] std::string name() const;
 
     std::vector<Samples> m_variants;  ///< Each is 0 at 0, and at most 1 in size.

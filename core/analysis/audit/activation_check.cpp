@@ -18,12 +18,15 @@ std::string keyAfter(const std::string& layer) {
 
 std::vector<CheckedSetting> betweenGraphs(const std::vector<Pair>& pairs, const ActivationFinder& before,
                                           const ActivationFinder& after) {
+    const auto runsOnce = [](const ActivationFinder& graph, const TensorEntry& weight) {
+        return usesOf(weight.use).size() == 1 || graph.biasOfTwin(weight) != nullptr;
+    };
     std::vector<CheckedSetting> failures;
     bool comparedAny = false;
     for (const Pair& pair : pairs) {
         const std::optional<ConstantUse>& use = pair.other.entry->use;
-        if (pair.reference.part || pair.other.part || !use || usesOf(use).size() != 1 ||
-            usesOf(pair.reference.entry->use).size() != 1)
+        if (pair.reference.part || pair.other.part || !use || !runsOnce(after, *pair.other.entry) ||
+            !runsOnce(before, *pair.reference.entry))
             continue;
         const std::optional<Activation> was = before.after(*pair.reference.entry);
         const std::optional<Activation> is = was ? after.after(*pair.other.entry) : std::nullopt;

@@ -50,6 +50,7 @@ public:
                             const TensorEntry* entry = m_constants.at(wiring, read);
                             return read.role == ConstantRole::Bias && entry != nullptr && entry->quantised;
                         });
+        noteRangeOf(m_layer);
     }
 
     [[nodiscard]] std::optional<Activation> result() {
@@ -81,6 +82,36 @@ public:
         }
         std::erase(weights, nullptr);
         return weights;
+    }
+
+    struct Twin {
+        const GraphNode* node = nullptr;
+        const TensorEntry* bias = nullptr;
+        double shift = 0;  ///< What its bias adds to the layer's.
+    };
+
+    /// TFLite merges a shift and a clamp into a copy of the layer, if its result is also needed as it was.
+    [[nodiscard]] std::optional<Twin> twinOfLayer() const {
+        constexpr double kRounding = 0x1p-7;
+        const auto biasOf = [&](const Step& step) {
+            const TensorEntry* bias = step.node.inputs.size() == 3 ? constantAt(step.node.input(2)) : nullptr;
+            return bias != nullptr ? tryToOpen({bias}) : std::nullopt;
+        };
+        for (const Step* step : readersOf(m_layer.node.input(0))) {
+            if (step == &m_layer || step->op != m_layer.op || step->node.outputs.size() != 1 ||
+                !step->node.activation || step->node.input(1) != m_layer.node.input(1))
+                continue;
+            const std::optional<Values> own = biasOf(m_layer);
+            const std::optional<Values> shifted = biasOf(*step);
+            if (!own || !shifted || own->count() != shifted->count()) continue;
+            const double shift = shifted->at(0) - own->at(0);
+            const auto agrees = [&](std::int64_t i) {
+                return std::abs(shifted->at(i) - own->at(i) - shift) <= kRounding;
+            };
+            if (std::ranges::all_of(std::views::iota(std::int64_t{0}, own->count()), agrees))
+                return Twin{&step->node, constantAt(step->node.input(2)), shift};
+        }
+        return std::nullopt;
     }
 
 private:
@@ -126,6 +157,34 @@ private:
         return values ? values->at(0) : NAN;
     }
 
+    /// Whether the codes that an operator makes reach below zero. Empty if it makes none, or there is no telling.
+    [[nodiscard]] std::optional<bool> keepsNegatives(const Step& step) const {
+        const GraphNode& node = step.node;
+        const bool hasLimits = step.op == "FakeQuantize";
+        // ONNX gives the zero point of the result last.
+        std::int64_t value = hasLimits ? node.input(1) : kNoValue;
+        for (const GraphInput& input : node.inputs) {
+            if (input.meaning.role == ConstantRole::ZeroPoint) value = input.value;
+        }
+        const bool quantises = hasLimits || step.op.starts_with("Q");
+        const TensorEntry* entry = quantises && value != kNoValue ? constantAt(value) : nullptr;
+        if (entry == nullptr) return node.keepsNegatives;
+        if (hasLimits) return !isAll({entry}, 0);
+        if (entry->dtype != DType::Int8 && entry->dtype != DType::UInt8) return std::nullopt;
+        return !isAll({entry}, entry->dtype == DType::Int8 ? INT8_MIN : 0);
+    }
+
+    void noteRangeOf(const Step& step) {
+        if (const std::optional<bool> keeps = keepsNegatives(step))
+            m_keepsNegatives = *keeps && m_keepsNegatives.value_or(true);
+    }
+
+    /// Quantisers leave out a clamp that the range of the codes implies.
+    [[nodiscard]] Activation::HiddenClamp hiddenClamp() const {
+        using enum Activation::HiddenClamp;
+        return !m_isQuantised ? None : m_keepsNegatives.value_or(false) ? BelowZero : Any;
+    }
+
     /// kNoValue unless it takes this value and one other.
     [[nodiscard]] static std::int64_t besides(const GraphNode& node, std::int64_t value) {
         const std::int64_t other = node.input(node.input(0) == value ? 1 : 0);
@@ -157,6 +216,7 @@ private:
             hasJoined = hasJoined || joins;
             if (!keepsStarts) starts.clear();
             m_isQuantised = m_isQuantised || toLower(readers[0]->op).find("quant") != std::string::npos;
+            noteRangeOf(*readers[0]);
             starts.push_back({node.outputs[0], node.activation});
         }
         return starts;
@@ -166,14 +226,15 @@ private:
         std::optional<Activation> activation = evaluatedFrom(starts.back(), &m_takers);
         if (!activation) return std::nullopt;
         if (activation->isLinear()) {
-            activation->mayHideClamp = m_isQuantised;
+            activation->hiddenClamp = hiddenClamp();
             return surelyHasNone(starts.back().value) ? activation : std::nullopt;
         }
         for (const Start& start : starts | std::views::reverse | std::views::drop(1)) {
             if (const std::optional<Activation> variant = evaluatedFrom(start)) activation->addVariant(*variant);
         }
         const Start rectified{starts.back().value, elementwiseNamed("relu")};
-        if (const auto variant = m_isQuantised && !starts.back().fused ? evaluatedFrom(rectified) : std::nullopt)
+        const bool mayHideRelu = hiddenClamp() == Activation::HiddenClamp::Any && !starts.back().fused;
+        if (const auto variant = mayHideRelu ? evaluatedFrom(rectified) : std::nullopt)
             activation->addVariant(*variant);
         return activation;
     }
@@ -210,7 +271,9 @@ private:
             if (besides(node, value) != kNoValue && node.elementwise)
                 return constantAt(besides(node, value)) == nullptr &&
                        (node.elementwise.shifts() || (node.elementwise.scales() && readers.size() == 1));
-            return node.input(0) == value && std::ranges::any_of(node.inputs, [&](const GraphInput& input) {
+            // TFLite's transposed convolution takes its input third.
+            return node.input(step->op == "TRANSPOSE_CONV" ? 2 : 0) == value &&
+                   std::ranges::any_of(node.inputs, [&](const GraphInput& input) {
                        return input.meaning.axes.find('o') != std::string_view::npos &&
                               constantAt(input.value) != nullptr;
                    });
@@ -263,6 +326,11 @@ private:
         Samples inputs = Activation::inputs();
         if (start.fused) std::ranges::transform(inputs, inputs.begin(), start.fused);
         learn(start.value, inputs);
+        if (const auto twin = start.value == m_layer.node.outputs[0] && !start.fused ? twinOfLayer() : std::nullopt) {
+            const GraphNode& node = *twin->node;
+            for (double& each : inputs) each = node.activation(each + twin->shift);
+            learn(node.outputs[0], inputs);
+        }
         for (std::size_t steps = 0; !waiting.empty(); ++steps) {
             if (steps == kMostSteps) return std::nullopt;
             const Step* step = waiting.extract(waiting.begin()).value();
@@ -290,7 +358,8 @@ private:
     const Links& m_links;
     const Step& m_layer;
     std::vector<const Step*> m_takers;
-    bool m_isQuantised = false;  ///< Its result is. Quantisers leave out a ReLU that the range of the codes implies.
+    bool m_isQuantised = false;            ///< Its result is.
+    std::optional<bool> m_keepsNegatives;  ///< Through all the quantisers after it whose ranges are known.
 };
 
 ActivationFinder::ActivationFinder(const Listing& listing) : m_constants(entriesOf(listing)) {
@@ -315,6 +384,13 @@ std::optional<Activation> ActivationFinder::after(const TensorEntry& weight) con
     if (!weight.use || uses.empty() || weight.use->role != ConstantRole::Weight || Piece{&weight}.count() == 1)
         return std::nullopt;
     return Tracer(*this, *weight.use->wiring, weight.use->order).result();
+}
+
+const TensorEntry* ActivationFinder::biasOfTwin(const TensorEntry& weight) const {
+    if (usesOf(weight.use).size() != 2 || weight.use->role != ConstantRole::Weight) return nullptr;
+    const Tracer tracer(*this, *weight.use->wiring, weight.use->order);
+    const auto twin = tracer.twinOfLayer();
+    return twin ? twin->bias : nullptr;
 }
 
 std::map<const TensorEntry*, Activation> ActivationFinder::beforeLayers() const {

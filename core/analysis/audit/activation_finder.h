@@ -16,6 +16,8 @@ public:
     /// The one after the first operator that reads this weight, past biases, BatchNorms and sums with other results.
     /// Empty if the graph leaves any doubt, as an unknown operator does.
     [[nodiscard]] std::optional<Activation> after(const TensorEntry& weight) const;
+    /// That of a copy of this weight's layer which only spells out its activation. Null if there is none.
+    [[nodiscard]] const TensorEntry* biasOfTwin(const TensorEntry& weight) const;
     /// By their weights, the layers that read an activation's result, give or take a pooling. Each has that activation.
     [[nodiscard]] std::map<const TensorEntry*, Activation> beforeLayers() const;
 

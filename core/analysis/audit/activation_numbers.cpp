@@ -10,6 +10,7 @@
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/shown_values.h"
+#include "core/base/text.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -24,11 +25,11 @@ bool isLayerWeight(const TensorEntry& entry, const Checkpoint& side) {
 }
 
 /// A checkpoint's activations are taken to be as their names have them.
-Formulas gainsOf(const Checkpoint& source, const Checkpoint& target, ShownValues& shown) {
+Formulas gainsOf(const Checkpoint& source, const ActivationFinder& inTarget, ShownValues& shown) {
     const auto gainOf = [](const Activation& each) { return each.gainOver(each.usual().value_or(each)); };
     const std::map<const TensorEntry*, Activation> sourceLayers = ActivationFinder(*source.listing()).beforeLayers();
     std::map<std::string, std::set<const TensorEntry*>> byGain;
-    std::map<const TensorEntry*, Activation> targetLayers = ActivationFinder(*target.listing()).beforeLayers();
+    std::map<const TensorEntry*, Activation> targetLayers = inTarget.beforeLayers();
     for (const auto& [weight, activation] : targetLayers)
         byGain[fmt::format("{:.3g}", gainOf(activation))].insert(weight);
     Formulas formulas;
@@ -52,8 +53,8 @@ Formulas gainsOf(const Checkpoint& source, const Checkpoint& target, ShownValues
 }
 
 /// What is left of a hard sigmoid is a clamp from 0. Its slope may go into the layer, or come after the clamp.
-Formulas slopesOf(const Checkpoint& source, const Checkpoint& target, ShownValues& shown) {
-    const ActivationFinder inTarget(*target.listing());
+Formulas slopesOf(const Checkpoint& source, const Checkpoint& target, const ActivationFinder& inTarget,
+                  ShownValues& shown) {
     const std::array clamps{Activation::of(elementwiseNamed("clip", 0, 1)), Activation::of(elementwiseNamed("relu6"))};
     std::array<std::set<const TensorEntry*>, 2> clamped;
     for (const auto& [weight, bias] : biasesOf(target)) {
@@ -88,14 +89,62 @@ Formulas slopesOf(const Checkpoint& source, const Checkpoint& target, ShownValue
     return formulas;
 }
 
+/// Keras spells a PReLU as relu(x) - slope * relu(-x), and a graph may hold the slopes with that sign.
+std::set<const TensorEntry*> negatedSlopesIn(const Checkpoint& side) {
+    std::set<const TensorEntry*> slopes;
+    const GraphConstants constants(entriesOf(*side.listing()));
+    for (const Wiring* wiring : constants.graphs()) {
+        const auto onlyReaderOf = [&](const Wiring::Operator* step, std::string_view op) {
+            const bool suits = step != nullptr && equalsIgnoringCase(step->op, op) && step->readers.size() == 1;
+            return suits ? &wiring->operators[step->readers[0]] : nullptr;
+        };
+        for (const Wiring::Operator& step : wiring->operators) {
+            const Wiring::Operator* product = onlyReaderOf(onlyReaderOf(&step, "neg"), "relu");
+            if (product != nullptr && product->node.elementwise.sign == '*' && product->constants.size() == 1 &&
+                product->readers.size() == 1 && wiring->operators[product->readers[0]].node.elementwise.sign == '+')
+                slopes.insert(constants.at(*wiring, product->constants[0]));
+        }
+    }
+    return slopes;
+}
+
+Formulas signsOf(const Checkpoint& source, const Checkpoint& target, ShownValues& shown) {
+    const std::set<const TensorEntry*> negated = negatedSlopesIn(target);
+    if (negated.empty()) return {};
+    const std::set<const TensorEntry*> own = negatedSlopesIn(source);
+    Formulas formulas;
+    for (const TensorEntry& entry : source.listing()->tensors) {
+        const auto shows = [&](const char* formula) {
+            const auto isNegated = [&](const TensorEntry* each) { return negated.contains(each); };
+            return shown.likenessTo(Formula(formula), {{"x", entry}}, isNegated) >= kSurelyShown;
+        };
+        if (!own.contains(&entry) && (shows("-x") || (shows("x") && !isConstant({&entry}))) && !isAllZero({&entry}))
+            formulas[entry.name] = "-x";
+    }
+    return formulas;
+}
+
+/// The bias of a layer's twin was checked against that layer's own, so a side that has no twin need not hold it.
+void useUpTwins(Checkpoint& source, ShownValues& shown) {
+    const ActivationFinder finder(*source.listing());
+    for (const TensorEntry& entry : source.listing()->tensors) {
+        const TensorEntry* bias = finder.biasOfTwin(entry);
+        if (bias != nullptr && !shown.shows(*bias)) source.usedUp.insert(bias->name);
+    }
+}
+
 }  // namespace
 
 void moveNumbersOfActivations(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) {
-    if (!target.isGraph()) return;
     ShownValues shown(target, cache);
-    for (const auto& [name, formula] : gainsOf(source, target, shown))
+    if (source.isGraph()) useUpTwins(source, shown);
+    if (!target.isGraph()) return;
+    const ActivationFinder inTarget(*target.listing());
+    for (const auto& [name, formula] : signsOf(source, target, shown))
         source.compute(name, Computation::Kind::Chained, Formula(formula), {}, {});
-    for (const auto& [name, formula] : slopesOf(source, target, shown))
+    for (const auto& [name, formula] : gainsOf(source, inTarget, shown))
+        source.compute(name, Computation::Kind::Chained, Formula(formula), {}, {});
+    for (const auto& [name, formula] : slopesOf(source, target, inTarget, shown))
         source.compute(name, Computation::Kind::Ramped, Formula(formula), {}, {});
 }
 

@@ -145,6 +145,8 @@ Audit planOf(Sides& sides, LayoutCache& layouts, const std::stop_token& stop) {
     for (std::size_t i = 0; i < expectations.size(); ++i) {
         if (!isLeftOut(pairing.pairs[i].reference.entry) && !options.ignores(pairing.pairs[i].other.entry->name))
             audit.pairs.push_back({pairing.pairs[i], expectations[i]});
+        if (isOutside(pairing.pairs[i].reference.entry))
+            audit.pairedOutside.insert(pairing.pairs[i].reference.entry->name);
     }
     noteOddStorage(audit.pairs);
     return audit;

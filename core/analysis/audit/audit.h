@@ -43,7 +43,8 @@ struct Audit {
     std::vector<AuditedPair> pairs;  ///< In the reference's order.
     Entries unpairedReferences;
     Entries unpairedOthers;
-    Entries ignored;  ///< References that need no partner, by the convention or the options.
+    Entries ignored;                      ///< References that need no partner, by the convention or the options.
+    std::set<std::string> pairedOutside;  ///< References that have a partner, but that `only` leaves out.
     std::vector<Input> inputsOfComputed;
     std::set<const TensorEntry*> intruders;  ///< The unpaired others that would change the model.
     std::vector<CheckedSetting> settings;

@@ -19,6 +19,7 @@ struct Chain {
     std::size_t axis = 0;           ///< Of the weight's outputs.
     std::vector<ChainLink> links;   ///< The layer's bias is the first.
     std::vector<ChainLink> before;  ///< The single numbers that scale the layer's input, the last first.
+    std::int64_t copies = 1;        ///< How often the graph runs it.
 };
 
 /// By its operators. A BatchNorm counts once it has been turned into a scale and a shift.

@@ -60,6 +60,10 @@ void moveScales(Checkpoint& source, Checkpoint& target, const PartnerValues& par
 void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convention& convention,
                      const ModelConfig& config, LayoutCache& cache);
 
+/// Adds a table of sinusoidal positions for each that a graph holds, where a checkpoint leaves them to its model's
+/// code.
+void addSinusoids(Checkpoint& source, const Checkpoint& target, const ModelConfig& config);
+
 /// Repeats a tensor along new axes, where a graph for one size holds it so and in no other way.
 void repeatAsShown(Checkpoint& source, const Checkpoint& target, LayoutCache& cache);
 

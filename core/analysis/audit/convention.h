@@ -39,7 +39,9 @@ struct ValueRule {
     std::string shape;   ///< Empty if it stays.
     std::string parts;   ///< The proportions of parts whose rows lie interleaved, and are sorted first. Empty if none.
     std::string groups;  ///< How often those parts recur. If empty, as often as their proportions allow.
-    std::int64_t firstRow = 0;            ///< Those before it are dropped.
+    std::int64_t firstRow = 0;  ///< Those before it are dropped.
+    std::string rowOrder;       ///< A layout for the rows after the kept ones, as a vector. Empty if they stay.
+    std::string keptRows;
     std::vector<std::string> modelTypes;  ///< If any, the config's "model_type" must be one of them.
     bool ifShown = false;  ///< It applies only where the other side holds the result, or holds that of its siblings.
     /// Numbers that the model's code sets, each to one of these values throughout.

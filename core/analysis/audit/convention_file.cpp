@@ -90,7 +90,7 @@ std::map<std::string, NamePattern> operandsAt(const Json& item, const std::strin
 ValueRule valueRuleOf(const Json& item) {
     constexpr std::size_t kMostCombinations = 64;
     checkKeys(item, {"reference", "becomes", "with", "beside", "with_other", "shape", "parts", "groups", "first_row",
-                     "model_types", "if_shown", "choices"});
+                     "row_order", "kept_rows", "model_types", "if_shown", "choices"});
     if (!item.contains("reference")) fail("it needs \"reference\"");
     ValueRule rule{NamePattern(item.value("reference", "")), textsAt<Formula>(item, "becomes")};
     if (rule.formulas.empty()) rule.formulas.emplace_back("x");
@@ -101,6 +101,8 @@ ValueRule valueRuleOf(const Json& item) {
     rule.parts = item.value("parts", "");
     rule.groups = item.value("groups", "");
     rule.firstRow = item.value("first_row", std::int64_t{0});
+    rule.rowOrder = item.value("row_order", "");
+    rule.keptRows = item.value("kept_rows", "0");
     rule.modelTypes = textsAt<std::string>(item, "model_types");
     rule.ifShown = item.value("if_shown", false);
     rule.choices = objectAt(item, "choices").get<std::map<std::string, std::vector<float>>>();

@@ -12,6 +12,8 @@
 namespace layoutscope::auditing {
 namespace {
 
+constexpr std::int64_t kMostRows = 1 << 22;
+
 Shape declaredShape(const std::string& text, const Captures& sizes, std::int64_t count) {
     Shape shape = parseShape(withSizes(text, sizes));
     if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
@@ -61,8 +63,21 @@ Shape productsIn(const std::string& text, const Captures& sizes) {
     return products;
 }
 
+void reorderRows(Checkpoint& source, const std::string& name, const std::string& order, std::int64_t kept) {
+    const TensorEntry entry = *source.find(name);
+    const Shape shape = Piece{&entry}.shape();
+    if (shape.empty() || kept < 0 || kept >= shape[0] || shape[0] > kMostRows || elementCount(shape) == 0)
+        fail("its shape {} has no rows after the first {}", shapeText(shape), kept);
+    const Layout layout = Layout::make(order, {shape[0] - kept}, DType::Float32);
+    if (layout.slotCount() != shape[0] - kept) fail("\"row_order\" must keep the number of rows");
+    RowSums rows(shape[0]);
+    for (std::int64_t row = 0; row < shape[0]; ++row)
+        rows[row < kept ? row : kept + layout.slotOf({row - kept})] = {{row}};
+    source.compute(name, Computation::Kind::Separated, Formula("rows"), {{"rows", combinedRows({entry}, rows, shape)}},
+                   {});
+}
+
 void dropFirstRows(Checkpoint& source, const std::string& name, std::int64_t count) {
-    constexpr std::int64_t kMostRows = 1 << 22;
     const TensorEntry entry = *source.find(name);
     Shape shape = Piece{&entry}.shape();
     if (shape.empty() || count < 0 || count >= shape[0] || shape[0] > kMostRows || elementCount(shape) == 0)
@@ -256,6 +271,9 @@ private:
         if (!rule.parts.empty())
             sortParts(m_source, subject.name, productsIn(rule.parts, m_sizes),
                       rule.groups.empty() ? 0 : productsIn(rule.groups, m_sizes)[0]);
+        if (!rule.rowOrder.empty())
+            reorderRows(m_source, subject.name, withSizes(rule.rowOrder, m_sizes),
+                        productsIn(rule.keptRows, m_sizes).at(0));
         if (rule.firstRow != 0) dropFirstRows(m_source, subject.name, rule.firstRow);
         const bool joins = rule.formulas.size() > 1;
         if (!joins && rule.formulas[0].text() == "x" && rule.shape.empty()) return;

@@ -8,6 +8,7 @@
 #include "core/analysis/audit/fourier_positions.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/window_bias.h"
 #include "core/analysis/measure/masks.h"
 
@@ -264,6 +265,13 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
         return (table.shape.size() == 2 || ofPicture) && convention.tableKindOf(table.name) &&
                elementCount(table.shape) > 0 && std::ranges::none_of(constants, isAsLarge);
     });
+    // A graph's own operators may look up a bias that the other graph has then added to its mask.
+    for (const TensorEntry& table : source.listing()->tensors) {
+        const std::shared_ptr<const Computation> computation = fromGraph ? source.computationOf(table.name) : nullptr;
+        if (computation && computation->has(Computation::Kind::Evaluated) &&
+            convention.tableKindOf(table.name) == TableKind::Buckets && !ShownValues(target, cache).shows(table))
+            tables.push_back(computation->original);
+    }
     // An encoder and a decoder may have equal tables, and each its own length.
     Entries untakenFirst = entriesOf(*target.listing());
     for (const TensorEntry& table : tables) {

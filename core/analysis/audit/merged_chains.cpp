@@ -207,7 +207,7 @@ private:
             if (own != gone.end()) gone.erase(own);
             if (result.formula == "x") continue;
             const auto repeats = std::ranges::count(gone, result.subject, &ChainLink::name);
-            if (std::ssize(usesOf(entry(result.subject).use)) > 1 + repeats) return std::nullopt;
+            if (std::ssize(usesOf(entry(result.subject).use)) > (1 + repeats) * chain.copies) return std::nullopt;
             changes = true;
         }
         merger.gone = censusOf(gone, m_source);
@@ -325,6 +325,30 @@ private:
     std::multimap<const TensorEntry*, const Chain*> m_holders;
 };
 
+/// The branches of a merged decoder each run the same layers. Each has its own constants for single numbers.
+std::vector<Chain> withoutCopies(std::vector<Chain> chains, const Checkpoint& side) {
+    std::map<std::string, std::size_t> places;
+    std::vector<Chain> distinct;
+    for (Chain& chain : chains) {
+        std::string key = chain.weight;
+        for (const std::vector<ChainLink>* links : {&chain.links, &chain.before}) {
+            key += '\n';
+            for (const ChainLink& link : *links) {
+                const bool isFactor = link.scales() && Piece{side.find(link.name)}.count() == 1;
+                key += isFactor ? fmt::format(" * {}", productsOf({&link, 1}, side).back())
+                                : fmt::format(" {} '{}'", link.sign, link.name);
+            }
+        }
+        const auto [place, isNew] = places.emplace(key, distinct.size());
+        if (isNew || chain.weight.empty()) {
+            distinct.push_back(std::move(chain));
+        } else {
+            ++distinct[place->second].copies;
+        }
+    }
+    return distinct;
+}
+
 }  // namespace
 
 void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention& convention, LayoutCache& cache,
@@ -332,6 +356,7 @@ void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention&
     if (!target.isGraph()) return;
     ChainMerger merger(source, target, cache);
     std::vector<Chain> chains = source.isGraph() ? chainsInGraph(source) : chainsByNames(source, convention);
+    chains = withoutCopies(std::move(chains), source);
     // A layer must find the numbers before it as they were, and not merged with each other.
     std::ranges::stable_partition(chains, [](const Chain& chain) { return !chain.weight.empty(); });
     for (const Chain& chain : chains) {

@@ -95,7 +95,7 @@ bool takesCache(const std::shared_ptr<const Listing>& graph, std::size_t blocks)
 
 /// What one file holds of its reference.
 struct Holdings {
-    explicit Holdings(const Audit& audit) : architecture(architectureOf(*audit.other)) {
+    explicit Holdings(const Audit& audit) : architecture(architectureOf(*audit.other)), names(audit.pairedOutside) {
         for (const AuditedPair& pair : audit.pairs) {
             names.insert(pair.reference.entry->name);
             if (const auto& computation = pair.expectation.computation; computation && !pair.expectation.computesOther)
@@ -190,6 +190,20 @@ std::vector<std::array<ModelFile, 2>> filesToAudit(const std::shared_ptr<const L
         for (const ModelFile& variant : references) {
             if (shareArchitecture(variant, each)) served.insert(&variant);
         }
+    }
+    // One exporter may need a single decoder where another has one for the first token and one for the rest.
+    for (const ModelFile& each : references) {
+        const auto isItsStem = [&](const std::array<ModelFile, 2>& two) {
+            const Words own = wordsOf(stemOf(each));
+            const Words stem = wordsOf(stemOf(two[0]));
+            return !stem.empty() && two[0].listing->format != two[1].listing->format &&
+                   std::ranges::all_of(stem,
+                                       [&](const std::string& word) { return std::ranges::count(own, word) > 0; });
+        };
+        const auto kin = served.contains(&each) ? files.end() : std::ranges::find_if(files, isItsStem);
+        if (kin == files.end()) continue;
+        served.insert(&each);
+        files.push_back({each, (*kin)[1]});
     }
     if (served.size() == references.size() && !served.contains(nullptr)) return files;
     return {{{{reference, reference}, {other, other}}}};

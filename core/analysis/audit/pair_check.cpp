@@ -169,13 +169,30 @@ private:
         if (trial.mismatched == 0) m_best = std::move(trial);
     }
 
-    /// No file records what was added to a bias, so it only has to be small: in each value, and in all together.
+    /// No file records what was added to a bias. A small correction only has to be small in each value too. A larger
+    /// one comes from the layer's weights and inputs, so it must look like noise beside the bias: no gain, no common
+    /// shift, and no value that stands out.
     void tryCorrection() {
+        constexpr double kMostIfNoiseLike = 0.25;
+        constexpr double kMostDeviations = 4;
+        constexpr double kMostExplained = 0.7;
         const auto shareOf = [](const Piece& piece) { return piece.entry->use ? piece.entry->use->mostCorrection : 0; };
         const double share = std::abs(shareOf(m_pair.reference) - shareOf(m_pair.other));
-        if (m_best->relativeError() > share || share == 0 || m_tolerance.kind == Tolerance::Kind::Given) return;
+        const double error = m_best->relativeError();
+        if (share == 0 || !(error <= kMostIfNoiseLike) || m_tolerance.kind == Tolerance::Kind::Given) return;
+        double allowed = 2 * share * largestMagnitudeOf(m_reference);
+        if (error > share) {
+            double sum = 0;
+            for (std::size_t i = 0; i < sample().values.size(); ++i)
+                sum += m_other.at(m_best->layout.slotOf(sample().indices[i])) - sample().values[i];
+            const double shift = sum / static_cast<double>(sample().values.size());
+            if (std::abs(m_best->gain - 1) > kMostExplained * error ||
+                std::abs(shift) > kMostExplained * m_best->rmse || 2 * m_best->mismatched < m_best->elements)
+                return;
+            allowed = std::max(allowed, kMostDeviations * m_best->rmse);
+        }
         Tolerance wider = m_tolerance;
-        wider.absolute += 2 * share * largestMagnitudeOf(m_reference);
+        wider.absolute += allowed;
         const Transform transform{m_best->layout, m_other.dtype()};
         Candidate trial{transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
         m_result.corrected = trial.mismatched == 0;

@@ -183,6 +183,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         foldConstants(*source, *target, *config, cache);
         joinRecurrentGates(*source, *target);
         lookUpFixedRows(*source, *target, m_export, *config, cache);
+        addSinusoids(*source, *target, *config);
         repeatAsShown(*source, *target, cache);
         projectRelativePositions(*source, *target, *config, cache);
     }

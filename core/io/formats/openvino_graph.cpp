@@ -365,7 +365,7 @@ OpenVinoGraph readOpenVinoGraph(pugi::xml_node net) {
     graph.compression = net.first_element_by_path("rt_info/nncf/weight_compression");
     const pugi::xml_node quantisation = net.first_element_by_path("rt_info/nncf/quantization");
     const std::string_view settings = quantisation.child("advanced_parameters").attribute("value").value();
-    // On real CNNs and transformers, its fast correction changed a bias by up to 3.4%, and its slow one by 9.7%.
+    // On real CNNs and transformers, its corrections of most biases stay within these shares.
     constexpr double kMostFastCorrection = 0.05;
     constexpr double kMostSlowCorrection = 0.15;
     const pugi::xml_attribute isFast = quantisation.child("fast_bias_correction").attribute("value");

@@ -163,6 +163,17 @@ private:
             {.scales = scales, .zeroPoints = zeros, .axis = -1, .blockSize = details.scalar<std::int32_t>(BlockSize)});
     }
 
+    /// Empty unless the tensor holds codes of 8 bits with one zero point.
+    [[nodiscard]] std::optional<bool> hasCodesBelowZero(const FlatTable& tensor) const {
+        const std::optional<DType> dtype = dtypeOfCode(tensor.scalar<std::uint8_t>(Type));
+        const std::optional<FlatTable> parameters = tensor.table(Parameters);
+        const std::string_view zeros = parameters ? parameters->elements(ZeroPoints, sizeof(std::int64_t)) : "";
+        if (zeros.size() != sizeof(std::int64_t) || (dtype != DType::Int8 && dtype != DType::UInt8))
+            return std::nullopt;
+        return static_cast<std::int64_t>(vectorEntry(DType::Int64, zeros).load().bitsAt(0)) >
+               (dtype == DType::Int8 ? INT8_MIN : 0);
+    }
+
     [[nodiscard]] GraphNode nodeOf(const FlatTable& op, const Subgraph& subgraph) const {
         GraphNode node{.op = itemAt(m_operatorNames, op.scalar<std::uint32_t>(CodeIndex), "operator code")};
         const auto valueOf = [&](std::int64_t index) {
@@ -172,6 +183,7 @@ private:
         for (const std::int64_t index : op.integers(Outputs)) {
             node.outputs.push_back(valueOf(index));
             if (node.name.empty() && index >= 0) node.name = subgraph.tensors[index].text(Name);
+            if (index >= 0) node.keepsNegatives = hasCodesBelowZero(subgraph.tensors[index]);
         }
         tfliteOperators().describe(node);
         if (node.passing == Passing::Transposed) node.permutation = permutationIn(node.input(1));

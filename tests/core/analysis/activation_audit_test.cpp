@@ -273,5 +273,109 @@ TEST_F(Activations, EachBlockMustHaveIt) {
         "fail h.1.mlp.gate_up_proj.activation is a ReLU (as in 1 more layer), but the reference's hidden_act is silu");
 }
 
+TEST_F(Activations, CodesBelowZeroCannotStandForARelu) {
+    const auto withZeroAt = [&](const std::string& code) {
+        return onnx([&](OnnxBuilder& graph) {
+            graph.node("QuantizeLinear", {"h", number(graph, 2), graph.codes("zero", code)}, "a");
+            return graph.node("DequantizeLinear", {"a", "n2", "zero"}, "y");
+        });
+    };
+    EXPECT_EQ(verdict(onnx(by("Relu")), withZeroAt("\x80")), "ok");
+    EXPECT_EQ(verdict(onnx(by("Relu")), withZeroAt("\x05")), failure("missing", "a ReLU"));
+    const auto hardTanh =
+        onnx([](OnnxBuilder& graph) { return graph.node("Clip", {"h", number(graph, -1), number(graph, 1)}, "y"); });
+    EXPECT_EQ(verdict(hardTanh, withZeroAt("\x05")), "ok");
+
+    const auto reachingDownTo = [&](float lowest) {
+        OpenVinoModel graph;
+        const int product =
+            graph.layer("MatMul", {graph.input(), graph.constant("u", "f32", {12, 8}, floats(first.values))},
+                        R"(transpose_b="true")", {}, "", "h");
+        const int low = graph.constant("low", "f32", {1}, floats({lowest}));
+        const int high = graph.constant("high", "f32", {1}, floats({4}));
+        graph.layer("MatMul",
+                    {graph.layer("FakeQuantize", {product, low, high, low, high}),
+                     graph.constant("v", "f32", {8, 12}, floats(second.values))},
+                    R"(transpose_b="true")");
+        folder.write(fmt::format("q{}.bin", lowest), graph.weights);
+        return folder.write(fmt::format("q{}.xml", lowest), graph.xml());
+    };
+    EXPECT_EQ(verdict(onnx(by("Relu")), reachingDownTo(0)), "ok");
+    EXPECT_EQ(verdict(onnx(by("Relu")), reachingDownTo(-4)), failure("missing", "a ReLU"));
+}
+
+TEST_F(Activations, TfliteGivesTheRangeOfCodesWithTheirTensor) {
+    constexpr int kFullyConnected = 9;
+    constexpr int kQuantize = 114;
+    constexpr int kInt8 = 9;
+    const auto withZeroAt = [&](std::int64_t code) {
+        return folder.write(
+            fmt::format("q{}.tflite", code),
+            tfliteModelOf({{.name = "x"},
+                           {.name = "u", .shape = {12, 8}, .data = floats(first.values)},
+                           {.name = "h"},
+                           {.name = "q", .type = kInt8, .scales = {0.1F}, .zeroPoints = {code}},
+                           {.name = "v", .shape = {8, 12}, .data = floats(second.values)},
+                           {.name = "z"}},
+                          {{kFullyConnected, {0, 1}, {2}}, {kQuantize, {2}, {3}}, {kFullyConnected, {3, 4}, {5}}}));
+    };
+    EXPECT_EQ(verdict(tflite(1), withZeroAt(-128)), "ok");
+    EXPECT_EQ(verdict(tflite(1), withZeroAt(-20)), failure("missing", "a ReLU"));
+}
+
+TEST_F(Activations, TfliteMaySpellAHardSwishWithATwinOfItsLayer) {
+    constexpr int kFullyConnected = 9;
+    constexpr int kMul = 18;
+    constexpr int kRelu6 = 3;
+    const Weights bias = Weights::random(1, 12, 3);
+    const auto spelled = [&](float shift, float factor) {
+        const Weights shifted = changed(bias, [&](float value, auto, auto) { return value + shift; });
+        const Weights next = changed(second, [&](float value, auto, auto) { return value * factor; });
+        return folder.write(fmt::format("{}-{}.tflite", shift, factor),
+                            tfliteModelOf({{.name = "x"},
+                                           {.name = "u", .shape = {12, 8}, .data = floats(first.values)},
+                                           {.name = "b", .shape = {12}, .data = floats(bias.values)},
+                                           {.name = "c", .shape = {12}, .data = floats(shifted.values)},
+                                           {.name = "h"},
+                                           {.name = "clamped"},
+                                           {.name = "y"},
+                                           {.name = "v", .shape = {8, 12}, .data = floats(next.values)},
+                                           {.name = "z"}},
+                                          {{kFullyConnected, {0, 1, 2}, {4}},
+                                           {kFullyConnected, {0, 1, 3}, {5}, kRelu6},
+                                           {kMul, {4, 5}, {6}},
+                                           {kFullyConnected, {6, 7}, {8}}}));
+    };
+    const auto reference = [&](const std::string& op) {
+        return onnx([&](OnnxBuilder& graph) {
+            return graph.node(op, {graph.node("Add", {"h", graph.constant("b", {12}, bias.values)}, "a")}, "y");
+        });
+    };
+    EXPECT_EQ(verdict(reference("HardSwish"), spelled(3, 1 / 6.0F)), "ok");
+    EXPECT_EQ(verdict(spelled(3, 1 / 6.0F), reference("HardSwish")), "ok");
+    EXPECT_TRUE(verdict(reference("HardSwish"), spelled(1, 1 / 6.0F)).starts_with("fail"));
+    EXPECT_TRUE(verdict(reference("HardSwish"), spelled(3, 0.5F)).starts_with("fail"));
+    EXPECT_EQ(verdict(reference("Swish"), spelled(3, 1 / 6.0F)), failure("a hard swish", "a SiLU"));
+}
+
+TEST_F(Activations, APreluThatIsSpelledWithTwoRelusHasItsSlopesNegated) {
+    const Weights slopes = positive(12, 3);
+    const auto reference = onnx(
+        [&](OnnxBuilder& graph) { return graph.node("PRelu", {"h", graph.constant("s", {12}, slopes.values)}, "y"); });
+    const auto spelled = [&](float sign) {
+        return onnx([&](OnnxBuilder& graph) {
+            const Weights held = changed(slopes, [&](float value, auto, auto) { return sign * value; });
+            graph.node(
+                "Mul",
+                {graph.node("Relu", {graph.node("Neg", {"h"}, "a")}, "b"), graph.constant("t", {12}, held.values)},
+                "c");
+            return graph.node("Add", {graph.node("Relu", {"h"}, "d"), "c"}, "y");
+        });
+    };
+    EXPECT_EQ(verdict(reference, spelled(-1)), "unchecked");
+    EXPECT_EQ(verdict(spelled(-1), spelled(-1)), "unchecked");
+    EXPECT_TRUE(verdict(reference, spelled(1)).starts_with("fail s:"));
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

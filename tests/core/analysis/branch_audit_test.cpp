@@ -125,5 +125,18 @@ TEST_F(Auditing, ABiasThatIsCutStaysWithItsLayer) {
     EXPECT_FALSE(passes(1));
 }
 
+TEST_F(Branches, ScoresMayBeMadeTheOtherWayRoundAndTurned) {
+    const std::string turning = nested(5, nested(1, "perm") + number(8, 0) + number(8, 2) + number(8, 1));
+    const auto failing = [&](int left, int right) {
+        OnnxBuilder graph;
+        graph.dense("a", layers.at(left)).from("x").dense("b", layers.at(right)).from("x").dense("c", layers[2]);
+        graph.from("a_out").then("MatMul", {"b_out"}).then("Transpose", {}, turning);
+        return failingIn(
+            auditFiles(safetensorsFile(apart()), graph.then("Softmax", {}).then("MatMul", {"c_out"}).file()));
+    };
+    EXPECT_EQ(failing(1, 0), "");
+    EXPECT_EQ(failing(0, 1), "h.0.attn.k_proj.weight h.0.attn.q_proj.weight ");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

@@ -54,10 +54,8 @@ TEST_F(Auditing, LayersWithNoNamesMustRunInTheirTurn) {
 TEST_F(Auditing, NncfMayShiftTheBiasOfAQuantisedLayerALittle) {
     const Weights weight = Weights::random(32, 16, 1);
     const Weights bias = Weights::random(1, 32, 2);
-    const auto textWith = [&](float shift, const std::string& settings) {
+    const auto textOfBias = [&](const Weights& shifted, const std::string& settings) {
         const Tensors quantised = weight.asScaledInt8("", 1, 16);
-        const Weights shifted =
-            changed(bias, [&](float value, auto, auto i) { return value + (i % 2 ? shift : -shift); });
         OpenVinoModel graph;
         const int codes = graph.layer("Convert", {graph.constant("a", "i8", {32, 16}, quantised[0].data)});
         const int values = graph.layer("Multiply", {codes, graph.constant("s", "f32", {32, 1}, quantised[1].data)});
@@ -71,13 +69,24 @@ TEST_F(Auditing, NncfMayShiftTheBiasOfAQuantisedLayerALittle) {
         return textOf(
             runAudit(openCheckpoint(folder.write("m.safetensors", model)), openCheckpoint(folder.write("m.xml", xml))));
     };
+    const auto textWith = [&](float shift, const std::string& settings) {
+        return textOfBias(changed(bias, [&](float value, auto, auto i) { return value + (i % 2 ? shift : -shift); }),
+                          settings);
+    };
     const std::string corrects = R"(<fast_bias_correction value="True"/>)";
     const std::string leaves = R"(<advanced_parameters value="{'disable_bias_correction': True}"/>)";
     EXPECT_TRUE(textWith(0.02F, corrects).starts_with("ok"));
     EXPECT_CONTAINS(textWith(0.02F, corrects), "corrected from sample data");
     EXPECT_EQ(textWith(0, corrects).find("corrected"), std::string::npos);
     // The RMS of the bias is near 0.58.
-    EXPECT_TRUE(textWith(0.04F, corrects).starts_with("fail fc.bias"));
+    EXPECT_TRUE(textWith(0.1F, corrects).starts_with("ok"));
+    EXPECT_TRUE(textWith(0.2F, corrects).starts_with("fail fc.bias"));
+    const auto passes = [&](const auto& change) {
+        return textOfBias(changed(bias, change), corrects).starts_with("ok");
+    };
+    EXPECT_FALSE(passes([](float value, auto, auto) { return value * 1.1F; }));
+    EXPECT_FALSE(passes([](float value, auto, auto) { return value + 0.06F; }));
+    EXPECT_FALSE(passes([](float value, auto, auto i) { return value + (i == 7 ? 0.4F : i % 2 ? 0.01F : -0.01F); }));
     EXPECT_TRUE(textWith(0.02F, "").starts_with("fail fc.bias"));
     EXPECT_TRUE(textWith(0.02F, leaves + corrects).starts_with("fail fc.bias"));
 }

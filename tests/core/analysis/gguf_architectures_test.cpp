@@ -106,5 +106,26 @@ TEST_F(Auditing, AGgufReferenceMayNotLackAWeight) {
     EXPECT_FALSE(auditFiles(reference, safetensorsFile(model)).ok());
 }
 
+TEST_F(Auditing, Qwen35TilesItsValueHeads) {
+    // Heads have two rows. There are two of queries, two of keys, and two of values for each of those.
+    const Weights inputs = Weights::random(16, 8, 1);
+    const Weights gate = Weights::random(8, 8, 2);
+    const auto failing = [&](const std::vector<std::int64_t>& values, const std::vector<std::int64_t>& gates) {
+        std::vector<std::int64_t> rows{0, 1, 2, 3, 4, 5, 6, 7};
+        for (const std::int64_t row : values) rows.push_back(8 + row);
+        return failingIn(auditFiles(
+            safetensorsFile({inputs.named("model.layers.0.linear_attn.in_proj_qkv.weight"),
+                             gate.named("model.layers.0.linear_attn.in_proj_z.weight")}),
+            ggufFile({pickedRows(inputs, rows).named("blk.0.attn_qkv.weight"),
+                      pickedRows(gate, gates).named("blk.0.attn_gate.weight")},
+                     {{"qwen35.block_count", 1}, {"qwen35.ssm.state_size", 2}, {"qwen35.ssm.group_count", 2}})));
+    };
+    const std::vector<std::int64_t> tiled{0, 1, 4, 5, 2, 3, 6, 7};
+    const std::vector<std::int64_t> grouped{0, 1, 2, 3, 4, 5, 6, 7};
+    EXPECT_EQ(failing(tiled, tiled), "");
+    EXPECT_EQ(failing(grouped, tiled), "model.layers.0.linear_attn.in_proj_qkv.weight ");
+    EXPECT_EQ(failing(tiled, grouped), "model.layers.0.linear_attn.in_proj_z.weight ");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tests/core/analysis/graph_builder.h"
+#include "tests/support/runtime_samples.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -167,6 +168,35 @@ TEST_F(ModelFiles, GgufFilesOfOtherNamesGoByTheirArchitecture) {
     EXPECT_TRUE(failing().first);
     folder.write("b/z.gguf", fileOf(2));
     EXPECT_EQ(failing().second, "one.gguf/blk.0.ffn_up.weight ");
+}
+
+TEST_F(ModelFiles, AFileLacksAChosenTensorEvenIfItHasNoOther) {
+    Files files = sound;
+    EXPECT_TRUE(auditFolder(model, files, {.only = "decoder.last.*"}).ok());
+    files["decoder_2.onnx"] = graphOf({1, 2, 3});
+    EXPECT_EQ(failingIn(auditFolder(model, files, {.only = "decoder.last.*"})), "decoder.last.weight ");
+    EXPECT_TRUE(auditFolder(model, files, {.only = "encoder.*"}).ok());
+}
+
+TEST_F(ModelFiles, SeveralDecodersMayBecomeOneInAnotherFormat) {
+    for (const auto& [name, contents] : sound) folder.write("onnx/" + name, contents);
+    const auto passes = [&](const std::vector<int>& decoder) {
+        const std::string run = fmt::format("ov{}", decoder.size());
+        for (const auto& [name, places] : {std::pair("encoder", std::vector{0}), {"decoder", decoder}}) {
+            samples::OpenVinoModel graph;
+            for (int value = graph.input(); const int place : places) {
+                const Weights& weight = layers.at(place);
+                const int constant = graph.constant(fmt::format("w{}", place), "f32", {weight.rows, weight.columns},
+                                                    samples::floats(weight.values));
+                value = graph.layer("ReLU", {graph.layer("MatMul", {value, constant}, R"(transpose_b="true")")});
+            }
+            folder.write(fmt::format("{}/openvino_{}.bin", run, name), graph.weights);
+            folder.write(fmt::format("{}/openvino_{}.xml", run, name), graph.xml());
+        }
+        return runAudit(openCheckpoint(folder.path() / "onnx"), openCheckpoint(folder.path() / run)).ok();
+    };
+    EXPECT_TRUE(passes({1, 2, 3, 4}));
+    EXPECT_FALSE(passes({1, 2, 4}));
 }
 
 }  // namespace

@@ -348,5 +348,27 @@ TEST_F(Auditing, OnnxRuntimeMayPadAndBlockAFilter) {
     EXPECT_FALSE(passes(domain));
 }
 
+TEST_F(Auditing, ALayerThatRunsInTwoBranchesMayTakeInTheFactorThatBothApply) {
+    const Weights weight = Weights::random(12, 8, 1);
+    const Weights bias = Weights::random(1, 12, 2);
+    const auto passes = [&](float secondFactor) {
+        OnnxBuilder source;
+        source.constant("w", {8, 12}, weight.transposed().values);
+        source.constant("b", {12}, bias.values);
+        for (const auto& [name, factor] : {std::pair("f", 0.25F), {"g", secondFactor}}) {
+            source.from(source.node("MatMul", {"x", "w"}, std::string(name) + "_out"));
+            source.then("Add", {"b"}).then("Mul", {source.constant(name, {}, {factor})});
+        }
+        const auto quartered = [](const Weights& all) {
+            return changed(all, [](float value, auto, auto) { return value / 4; });
+        };
+        OnnxBuilder merged;
+        merged.dense("u", quartered(weight)).then("Add", {merged.constant("c", {12}, quartered(bias).values)});
+        return auditFiles(source.file(), merged.file()).ok();
+    };
+    EXPECT_TRUE(passes(0.25F));
+    EXPECT_FALSE(passes(0.5F));
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing
