@@ -86,8 +86,9 @@ public:
     void rewire(std::span<const Wiring::Operator> operators, const std::map<std::int64_t, std::string>& constants);
 
     void add(TensorEntry entry);
-    /// Puts a folder's path before the names in the listing. Those that it is asked for stay as they were. No entry
-    /// moves, if this was first called with no path.
+    /// Makes the listing its own copy, so that putBeforeNames() moves no entry.
+    void takeCopy() { edit(); }
+    /// Puts a folder's path before the names in the listing. Those that it is asked for stay as they were.
     void putBeforeNames(const std::string& path);
     /// Records a file that the checkpoint turns out to depend on.
     void addFile(const std::filesystem::path& path);

@@ -142,7 +142,8 @@ struct HeldRope {
     Frequencies values;
     double gain = 1;  ///< What its sines and cosines are multiplied by.
     std::vector<const TensorEntry*> holders;
-    bool holdsAngles = false;  ///< Or frequencies, and not their sines.
+    bool holdsAngles = false;                    ///< Or frequencies, and not their sines.
+    const TensorEntry* scaledCosines = nullptr;  ///< Its cosines, if they have a factor that its sines lack.
 
     [[nodiscard]] bool has(const Frequencies& wanted) const { return std::ranges::equal(values, wanted, isNear); }
 
@@ -224,19 +225,25 @@ private:
         const Shape& shape = sines.holders[0]->shape;
         const std::int64_t width = shape.back();
         const Values own = Piece{sines.holders[0]}.values();
+        const auto misfitOf = [&](const Values& table, double tableGain, double ownGain) {
+            // The worst column may be damaged.
+            std::vector<double> errors;
+            for (std::int64_t i = width; i < 2 * width; ++i)
+                errors.push_back(std::fmin(std::abs(std::hypot(table.at(i) / tableGain, own.at(i) / ownGain) - 1), 1));
+            std::ranges::sort(errors, std::greater{});
+            return errors[width > 4 ? 1 : 0];
+        };
         std::multimap<double, const TensorEntry*> byMisfit;
+        const TensorEntry* scaledAlone = nullptr;
         for (const TensorEntry& entry : m_graph.tensors) {
             const auto table = entry.shape == shape ? tryToOpen({&entry}) : std::nullopt;
             const double gain = table ? std::min(table->at(0), table->at(width - 1)) : 0;
             if (!(gain > 0)) continue;
-            // The worst column may be damaged.
-            std::vector<double> errors;
-            for (std::int64_t i = width; i < 2 * width; ++i)
-                errors.push_back(std::fmin(std::abs(std::hypot(table->at(i), own.at(i)) / gain - 1), 1));
-            std::ranges::sort(errors, std::greater{});
-            const double misfit = errors[width > 4 ? 1 : 0];
-            if (misfit <= kFrequencyShare) byMisfit.emplace(misfit, &entry);
+            if (const double misfit = misfitOf(*table, gain, gain); misfit <= kFrequencyShare)
+                byMisfit.emplace(misfit, &entry);
+            if (!isNear(gain, 1) && misfitOf(*table, gain, 1) <= kFrequencyShare) scaledAlone = &entry;
         }
+        if (byMisfit.empty()) sines.scaledCosines = scaledAlone;
         // Another rope's cosines may come near, and its own may be stored several times.
         for (const auto& [misfit, entry] : byMisfit) {
             if (misfit > byMisfit.begin()->first) break;
@@ -270,6 +277,9 @@ std::vector<CheckedSetting> damageTo(const HeldRope& rope) {
         if (table != &first && servesAsSines(*table, first))
             faults.push_back({{"rope", "one that needs sines there"}, {table->name, "a table of cosines"}});
     }
+    if (rope.scaledCosines != nullptr)
+        faults.push_back(
+            {{"rope", "one whose cosines are as large as its sines"}, {rope.scaledCosines->name, "scaled alone"}});
     if (rope.holders.size() == 2 && !meet(first, *rope.holders[1]))
         faults.push_back({{"rope", "one whose sines go with its cosines"}, {first.name, "applied with other cosines"}});
     return faults;

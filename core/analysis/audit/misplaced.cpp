@@ -78,22 +78,29 @@ bool exchangesScaleAndShift(const TensorEntry& before, const TensorEntry& after)
            std::max(before.use->role, after.use->role) == ConstantRole::Bias && !isConstant({&before});
 }
 
-/// The layers of a checkpoint whose bias a graph multiplies by, and whose weight it adds. Either alone says little: a
-/// `beta` may be a scale, and a `weight` a table of positions.
-std::set<std::string> layersInReverse(const std::vector<Pair>& pairs) {
-    std::map<std::string, std::set<ConstantRole>> misread;
+/// A checkpoint's vectors that a graph multiplies by where they should be added, and the reverse. Only `bias` is sure
+/// alone, since a `beta` may be a scale and a `weight` a table of positions. The others count if they are in one layer,
+/// or have the size of such a bias.
+std::set<const TensorEntry*> readInReverse(const std::vector<Pair>& pairs) {
+    std::map<std::string, std::set<ConstantRole>> byLayer;
+    std::set<Shape> ofBiases;
+    Entries suspects;
     for (const Pair& pair : pairs) {
         const TensorEntry& before = *pair.reference.entry;
         const std::optional<ConstantUse>& use = pair.other.entry->use;
         if (before.use || before.shape.size() != 1 || !use || use->role > ConstantRole::Bias) continue;
-        if (const auto named = roleInNorm(before); named && named <= ConstantRole::Bias && named != use->role)
-            misread[layerOf(before.name)].insert(use->role);
+        const std::optional<ConstantRole> named = roleInNorm(before);
+        if (named ? named > ConstantRole::Bias || named == use->role
+                  : roleInNorm(*pair.other.entry) != ConstantRole::Bias)
+            continue;
+        suspects.push_back(&before);
+        byLayer[layerOf(before.name)].insert(use->role);
+        if (leafOf(before.name) == "bias" && !isConstant({&before})) ofBiases.insert(before.shape);
     }
-    std::set<std::string> layers;
-    for (const auto& [layer, roles] : misread) {
-        if (roles.size() == 2) layers.insert(layer);
-    }
-    return layers;
+    std::erase_if(suspects, [&](const TensorEntry* each) {
+        return byLayer[layerOf(each->name)].size() < 2 && !ofBiases.contains(each->shape);
+    });
+    return {suspects.begin(), suspects.end()};
 }
 
 /// Objects to a bias that the graph adds to another weight's result, while its own weight has another. Pairing keeps
@@ -343,7 +350,7 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, 
     objectToRepeats(pairs, runs, expectations);
     objectToUnlikeCopies(pairs, runs, expectations);
     objectToBranches(pairs, runs, expectations);
-    const std::set<std::string> reversed = layersInReverse(pairs);
+    const std::set<const TensorEntry*> reversed = readInReverse(pairs);
     const bool referenceIsGraph =
         std::ranges::any_of(pairs, [](const Pair& pair) { return pair.reference.entry->use.has_value(); });
     for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -361,7 +368,7 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, 
         } else if (const auto slot = recurrentSlotOf(after); slot && recurrentSlotOf(before).value_or(*slot) != *slot) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = slot == 0 ? "input's weight" : "state's weight";
-        } else if (exchangesScaleAndShift(before, after) || reversed.contains(layerOf(before.name))) {
+        } else if (exchangesScaleAndShift(before, after) || reversed.contains(&before)) {
             expectations[i].objection = Objection::WrongRole;
             expectations[i].subject = nameOf(after.use->role);
         }

@@ -146,8 +146,8 @@ Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOp
     if (m_options.expected) expected = m_options.expected->forFile(gguf);
     if (m_options.expected) m_export.addGraphKeysOf(*m_options.expected);
     if (m_options.pairs) m_export.addGraphKeysOf(*m_options.pairs);
-    if (!referenceFile.path.empty()) reference.putBeforeNames("");
-    if (!otherFile.path.empty()) other.putBeforeNames("");
+    if (!referenceFile.path.empty()) reference.takeCopy();
+    if (!otherFile.path.empty()) other.takeCopy();
 }
 
 void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {

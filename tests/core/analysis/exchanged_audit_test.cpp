@@ -144,5 +144,21 @@ TEST_F(Auditing, AFusedAttentionTakesItsWeightsWithTheInputsFirst) {
     EXPECT_FALSE(passes(parts[0].transposed().above(parts[1].transposed()).above(parts[2].transposed())));
 }
 
+TEST_F(Auditing, ANormsBiasCannotServeAsALayerScale) {
+    const std::array vectors{positive(16, 1), positive(16, 2), positive(16, 3)};
+    const Tensors model{vectors[0].vector("norm.weight"), vectors[1].vector("norm.bias"),
+                        vectors[2].vector("lambda_1")};
+    const auto failing = [&](int shift, int scale) {
+        OnnxBuilder graph;
+        for (const SampleTensor& each : model) graph.constant(each.name, {16}, vectors.at(&each - model.data()).values);
+        graph.then("LayerNormalization", {"norm.weight", model.at(shift).name})
+            .then("Tanh", {})
+            .then("Mul", {model.at(scale).name});
+        return failingIn(auditFiles(safetensorsFile(model), graph.file()));
+    };
+    EXPECT_EQ(failing(1, 2), "");
+    EXPECT_EQ(failing(2, 1), "lambda_1 norm.bias ");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

@@ -139,11 +139,11 @@ TEST_F(GraphSettings, TheFirstLayersRopeMustBeAppliedFirst) {
 }
 
 TEST_F(GraphSettings, ARotaryTableIsCheckedWholeAndInItsPlace) {
-    const auto verdictFor = [&](bool exchanges, float damage) {
+    const auto verdictFor = [&](bool exchanges, float damage, float gain = 1) {
         std::array<std::vector<float>, 2> tables;
         for (int i = 0; i < 40 * 8; ++i) {
             const int position = i / 8;
-            tables[0].push_back(std::cos(usual[i % 4] * static_cast<float>(position)));
+            tables[0].push_back(gain * std::cos(usual[i % 4] * static_cast<float>(position)));
             tables[1].push_back(std::sin(usual[i % 4] * static_cast<float>(position)));
         }
         tables[0][30 * 8 + 2] += damage;
@@ -156,6 +156,7 @@ TEST_F(GraphSettings, ARotaryTableIsCheckedWholeAndInItsPlace) {
     };
     EXPECT_EQ(verdictFor(false, 0), "ok");
     EXPECT_CONTAINS(verdictFor(false, 0.1F), "fail a is wrong near position 30");
+    EXPECT_CONTAINS(verdictFor(false, 0, 1.1F), "fail a is scaled alone");
     EXPECT_CONTAINS(verdictFor(true, 0), "fail b is a table of cosines");
 }
 
