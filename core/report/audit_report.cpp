@@ -96,7 +96,8 @@ TextReport textOf(const Audit& audit, bool all) {
         }
     }
     if (hidden > 0)
-        text.emplace_back(fmt::format("      and {} more findings, which --all shows", withThousands(hidden)));
+        text.emplace_back(fmt::format("      and {} more finding{}, which --all shows", withThousands(hidden),
+                                      hidden == 1 ? "" : "s"));
 
     Table table{{"", "reference", "other", "error", "what happened"}};
     for (const AuditedPair& pair : audit.pairs) {

@@ -133,7 +133,18 @@ std::string unrelatedHeadline(const AuditedPair& pair) {
     if (result.source != nullptr) return "holding another tensor's values";
     if (result.reading->missing == result.reading->mismatched) return "mostly or all zero";
     if (result.reading->notFinite == result.reading->mismatched) return "mostly or all NaN or infinite";
-    return "different in every order that was tried";
+    const std::string computed = computedWords(pair);
+    return (computed.empty() ? "" : computed + ", but ") + "different in every order that was tried";
+}
+
+/// The other tensors that went into a folded one with wrong values, which cannot be checked by themselves.
+std::string suspectInputsOf(const AuditedPair& pair) {
+    const PairResult& result = *pair.result;
+    const std::shared_ptr<const Computation>& computation = pair.expectation.computation;
+    if (!computation || !computation->has(Computation::Kind::Folded) || !result.reading ||
+        result.reading->mismatched == 0 || result.source != nullptr || result.computedShare)
+        return "";
+    return join(computation->inputs, ", ");
 }
 
 }  // namespace
@@ -234,6 +245,8 @@ std::string summaryOf(const AuditedPair& pair) {
     } else if (!result.reading && !result.unreadable) {
         detail = fmt::format("{} became {}", shapeText(pair.reference.shape()), shapeText(pair.other.shape()));
     }
+    if (const std::string inputs = suspectInputsOf(pair); !inputs.empty())
+        detail += fmt::format("{}the fault may also lie in {}", detail.empty() ? "" : "; ", inputs);
     return headlineOf(pair) + (detail.empty() ? "" : ": " + detail);
 }
 

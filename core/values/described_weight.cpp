@@ -189,6 +189,9 @@ private:
             scheme.bits = kFewestBiasBits;
         } else {
             scheme.evenLevels = true;
+            // A faint channel's scale is subnormal in float16, and its codes multiply that rounding.
+            if (scaleDType == DType::Float16 && !m_description.secondScale)
+                scheme.leastStep = Spacing(scaleDType).least / 2 * (1 << scheme.bits);
             scheme.outlierSteps = std::max(kCarriedStepsPerBit * scheme.bits, kFewestCarriedSteps);
         }
         if (m_description.carriesErrors) {

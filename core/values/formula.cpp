@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include <atomic>
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
@@ -49,6 +50,31 @@ Term termOf(const Values& values) {
     return {values.shape(), [values](std::int64_t first, std::int64_t count, float* out) {
                 if (count >= kFewestReadTogether) return values.read({first, first + count}, out);
                 for (std::int64_t i = 0; i < count; ++i) out[i] = static_cast<float>(values.at(first + i));
+            }};
+}
+
+/// Each read plans a conversion. Once those have cost as much as all the values would, as they do under a
+/// transposition, the values are worked out and held. No thread waits for that.
+Term heldIfReadInPieces(const Term& term) {
+    constexpr std::int64_t kMostElems = 1 << 23;
+    constexpr std::int64_t kElemsPerRead = 1 << 11;
+    struct State {
+        std::atomic<std::int64_t> shortReads = 0;
+        std::atomic<bool> isHeld = false;
+        std::shared_ptr<const Floats> values;
+    };
+    if (term.count() > kMostElems) return term;
+    return {term.shape, [term, state = std::make_shared<State>()](std::int64_t first, std::int64_t count, float* out) {
+                const bool isShort = count >= kFewestReadTogether && count < kElemsPerRead;
+                if (isShort && !state->isHeld && state->shortReads++ == term.count() / kElemsPerRead) {
+                    auto values = std::make_shared<Floats>(term.count());
+                    for (std::int64_t done = 0; done < term.count(); done += kPieceElems)
+                        term.read(done, std::min(kPieceElems, term.count() - done), values->data() + done);
+                    state->values = std::move(values);
+                    state->isHeld = true;
+                }
+                state->isHeld ? void(std::copy_n(state->values->begin() + first, count, out))
+                              : term.read(first, count, out);
             }};
 }
 
@@ -220,7 +246,7 @@ StoredArray Formula::evaluate(const Operands& operands, const Shape& shape) cons
     if (result.count() != elementCount(shape))
         fail("the formula '{}' gives {}, and not {}", m_text, shapeText(result.shape), shapeText(shape));
     for (const auto& [name, values] : operands) values.storage().verifyChecksum();
-    const Term kept = result.count() <= kPieceElems ? termOf(shape, held(result)) : result;
+    const Term kept = result.count() <= kPieceElems ? termOf(shape, held(result)) : heldIfReadInPieces(result);
     return computedArray(DType::Float32, shape, [kept](std::int64_t first, std::int64_t count, std::byte* out) {
         for (std::int64_t done = 0; done < count; done += kPieceElems)
             kept.read(first + done, std::min(kPieceElems, count - done), reinterpret_cast<float*>(out) + done);

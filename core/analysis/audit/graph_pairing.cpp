@@ -9,6 +9,7 @@
 #include "core/analysis/audit/precedence.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
+#include "core/analysis/audit/turns.h"
 #include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
@@ -463,7 +464,8 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     }
 
     std::set<const TensorEntry*> strays;
-    for (const std::size_t place : exchanged) strays.insert(pairing.pairs[place].reference.entry);
+    for (const std::size_t place : outOfTurn(pairing.pairs, reference))
+        strays.insert(pairing.pairs[place].reference.entry);
     const Links referenceBiases = biasesOf(reference);
     Repairing repairing(pairing, constants);
     repairing.shareEqualConstants();

@@ -76,6 +76,13 @@ public:
         m_tolerance = m_expectation.backwards && !m_reference.scheme() && !m_other.scheme()
                           ? toleranceBothWays(m_reference, m_other, request)
                           : toleranceFor(m_reference, m_other, request);
+        // A converter may raise a value to keep it from becoming zero.
+        if (m_pair.other.entry->use && m_other.dtype() == DType::Float16 && m_tolerance.underflow > 0 &&
+            m_tolerance.kind != Tolerance::Kind::Given) {
+            const double more = std::max(kLeastKeptInFloat16 - m_tolerance.underflow, 0.0);
+            m_tolerance.absolute += more;
+            m_tolerance.underflow += more;
+        }
         const std::vector<Layout> expected = expectedLayouts();
         if (!expected.empty()) attempt(expected.size() == 1 ? expected[0] : *likeliestOf(expected).layout);
     }
@@ -90,7 +97,9 @@ public:
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
         if (m_best && m_best->mismatched > 0) tryMendingReference();
-        if (!m_result.referenceMending && !m_result.computedShare) {
+        m_isTooCoarse = m_best && m_best->mismatched > 0 && !m_result.computedShare && isOnlyTooCoarse();
+        if (m_isTooCoarse) m_best->faults.push_back(Fault::Precision);
+        if (!m_result.referenceMending && !m_result.computedShare && !m_isTooCoarse) {
             if (!m_best || m_best->mismatched > 0) tryKnownOrders();
             if (!m_best || m_best->mismatched > 0) tryMending(expected);
             if (!m_best || !isRecognised()) searchForOrder();
@@ -122,6 +131,7 @@ private:
     /// Whether the best order is more than the least bad of many wrong ones.
     bool isRecognised() {
         return m_best->mending || m_best->changes || m_result.referenceMending || m_result.computedShare ||
+               m_isTooCoarse ||
                static_cast<double>(m_best->mismatched) <= kFewMismatches * static_cast<double>(m_best->elements) ||
                likeliestOf({&m_best->layout, 1}).likeness >= search::kRelated ||
                ((2 * m_best->mismatched <= m_best->elements || m_other.scheme()) && m_best->cosine >= kRelatedCosine);
@@ -169,34 +179,62 @@ private:
         if (trial.mismatched == 0) m_best = std::move(trial);
     }
 
-    /// No file records what was added to a bias. A small correction only has to be small in each value too. A larger
-    /// one comes from the layer's weights and inputs, so it must look like noise beside the bias: no gain, no common
-    /// shift, and no value that stands out.
-    void tryCorrection() {
-        constexpr double kMostIfNoiseLike = 0.25;
-        constexpr double kMostDeviations = 4;
+    /// A correction comes from a layer's weights and inputs, so beside the bias it is no gain, no common shift, and not
+    /// all in one value.
+    bool looksLikeCorrection() {
         constexpr double kMostExplained = 0.7;
+        constexpr double kMostInOneValue = 0.87;
+        double sum = 0;
+        for (std::size_t i = 0; i < sample().values.size(); ++i)
+            sum += m_other.at(m_best->layout.slotOf(sample().indices[i])) - sample().values[i];
+        return std::abs(m_best->gain - 1) <= kMostExplained * m_best->relativeError() &&
+               std::abs(sum) <= kMostExplained * m_best->rmse * static_cast<double>(sample().values.size()) &&
+               m_best->maxAbsError <=
+                   kMostInOneValue * m_best->rmse * std::sqrt(static_cast<double>(m_best->elements)) &&
+               2 * m_best->mismatched >= m_best->elements;
+    }
+
+    /// No file records what was added to a bias, so it only has to be small: in each value, and in all together.
+    void tryCorrection() {
+        /// NNCF's corrections reached 21% of a bias's RMS, and in one value 16 times their own RMS.
+        constexpr double kLargestCorrection = 0.25;
+        constexpr double kDeviations = 3;
         const auto shareOf = [](const Piece& piece) { return piece.entry->use ? piece.entry->use->mostCorrection : 0; };
-        const double share = std::abs(shareOf(m_pair.reference) - shareOf(m_pair.other));
-        const double error = m_best->relativeError();
-        if (share == 0 || !(error <= kMostIfNoiseLike) || m_tolerance.kind == Tolerance::Kind::Given) return;
-        double allowed = 2 * share * largestMagnitudeOf(m_reference);
-        if (error > share) {
-            double sum = 0;
-            for (std::size_t i = 0; i < sample().values.size(); ++i)
-                sum += m_other.at(m_best->layout.slotOf(sample().indices[i])) - sample().values[i];
-            const double shift = sum / static_cast<double>(sample().values.size());
-            if (std::abs(m_best->gain - 1) > kMostExplained * error ||
-                std::abs(shift) > kMostExplained * m_best->rmse || 2 * m_best->mismatched < m_best->elements)
-                return;
-            allowed = std::max(allowed, kMostDeviations * m_best->rmse);
-        }
+        const double usual = std::abs(shareOf(m_pair.reference) - shareOf(m_pair.other));
+        if (usual == 0 || m_tolerance.kind == Tolerance::Kind::Given) return;
+        const bool mayBeLarge = looksLikeCorrection();
+        if (!(m_best->relativeError() <= (mayBeLarge ? kLargestCorrection : usual))) return;
         Tolerance wider = m_tolerance;
-        wider.absolute += allowed;
+        const double largest = largestMagnitudeOf(m_reference);
+        wider.absolute += std::max(2 * usual * largest,
+                                   mayBeLarge ? std::max(kLargestCorrection * largest, kDeviations * m_best->rmse) : 0);
         const Transform transform{m_best->layout, m_other.dtype()};
         Candidate trial{transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
-        m_result.corrected = trial.mismatched == 0;
-        if (m_result.corrected) m_best = std::move(trial);
+        m_result.corrected = true;
+        m_best = std::move(trial);
+    }
+
+    /// Whether each value was rounded rightly, to steps so wide that little of the tensor is left.
+    bool isOnlyTooCoarse() {
+        constexpr double kHalfStep = 0.52;
+        if (!m_other.scheme() || m_best->relativeError() < kLeastScaleError || m_best->notFinite > 0 ||
+            m_best->gain == 0)
+            return false;
+        float widest = 0;
+        for (std::size_t i = 0; i < sample().values.size(); ++i) {
+            const auto [found, step] = otherAtSample(i);
+            if (!(std::abs(sample().values[i] - found) <= kHalfStep * step)) return false;
+            widest = std::max(widest, step);
+        }
+        return m_best->maxAbsError <= kHalfStep * widest;
+    }
+
+    /// Its value and its step.
+    std::pair<float, float> otherAtSample(std::size_t place) {
+        const std::int64_t slot = m_best->layout.slotOf(sample().indices[place]);
+        std::pair<float, float> found;
+        m_other.read({slot, slot + 1}, &found.first, &found.second);
+        return found;
     }
 
     /// Fits other = original + share * (computed - original) to a sample.
@@ -209,6 +247,13 @@ private:
             return;
         if (m_best->mismatched > 0 && m_best->missing == m_best->mismatched) return;
         const Values original = Piece{&computation.original, m_pair.reference.part}.values();
+        const Transform transform{m_best->layout, m_other.dtype()};
+        if (m_best->mismatched > 0 && mayBeHidden &&
+            measure(original, transform, m_other, toleranceFor(original, m_other, m_context.tolerance), {}, m_control)
+                    .mismatched == 0) {
+            m_result.computedShare = 0;
+            return;
+        }
         double size = 0;
         double changes = 0;
         double shown = 0;
@@ -298,6 +343,9 @@ private:
         m_result.sourceShard = shardHeld();
         if (m_result.sourceShard) return;
         m_result.source = m_context.references.find(m_pair.other, m_context.layouts);
+        const bool wasFolded = m_expectation.computation && m_expectation.computation->has(Computation::Kind::Folded);
+        if (m_result.source == nullptr && wasFolded && !m_expectation.computesOther && !expectedLayouts().empty())
+            m_result.source = m_context.references.findRescaled(m_other, expectedLayouts()[0]);
         if (m_result.source == m_pair.reference.entry) m_result.source = nullptr;
         if (m_result.source != nullptr || m_reference.count() == 0 || m_other.count() < m_reference.count() ||
             m_other.count() > kLargestRecovered || m_context.fruitlessSearches >= kMostFruitlessSearches)
@@ -339,10 +387,9 @@ private:
         std::array fits{true, true};
         bool passesRounding = false;
         for (std::size_t i = 0; i < sample().values.size(); ++i) {
-            const std::int64_t slot = m_best->layout.slotOf(sample().indices[i]);
             float found = 0;
             float step = 0;
-            m_other.read({slot, slot + 1}, &found, &step);
+            std::tie(found, step) = otherAtSample(i);
             const double wanted = sample().values[i];
             const auto isCut = [&](double loss) {
                 return loss >= -kSlackSteps * step && loss <= (1 + kSlackSteps) * step;
@@ -412,6 +459,7 @@ private:
     Tolerance m_tolerance;
     std::optional<Sample> m_sample;
     std::optional<Candidate> m_best;
+    bool m_isTooCoarse = false;
     PairResult m_result;
 };
 

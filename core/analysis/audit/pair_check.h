@@ -23,7 +23,7 @@ struct PairResult {
     const TensorEntry* source = nullptr;  ///< Another tensor of the reference, whose values the other holds.
     std::optional<Piece> sourceShard;     ///< The same for another part of this one.
     bool swapped = false;                 ///< The source's partner holds this one's values in turn.
-    bool corrected = false;               ///< A bias that agrees only as one that a quantiser has shifted.
+    bool corrected = false;               ///< A bias that was measured as one that a quantiser has shifted.
     bool truncated = false;               ///< Its quantiser cut each value off, where it should have rounded.
     /// Set if the other shows only this share of the change that a computation makes: 0 if it was not done.
     std::optional<double> computedShare;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <set>
 
+#include <ranges>
 #include "core/analysis/measure/tolerance.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/fail.h"
@@ -42,11 +43,20 @@ double likenessOf(const Values& reference, const Sample& sample, const Values& o
     return likeness < search::kNearlyEqual && thorough ? among(true) : likeness;
 }
 
-bool holdsValuesOf(const Piece& other, const Piece& reference, LayoutCache& cache) {
+namespace {
+
+/// 0 if they cannot be the same.
+double likenessOfPieces(const Piece& other, const Piece& reference, LayoutCache& cache) {
     const std::optional<Values> before = tryToOpen(reference);
     const std::optional<Values> after = tryToOpen(other);
-    return before && after && Ends(*before).agreements(Ends(*after)) > 0 &&
-           likenessOf(*before, sampleOf(*before, search::kQuickSample), *after, cache, true) >= search::kNearlyEqual;
+    const bool suits = before && after && Ends(*before).agreements(Ends(*after)) > 0;
+    return suits ? likenessOf(*before, sampleOf(*before, search::kQuickSample), *after, cache, true) : 0;
+}
+
+}  // namespace
+
+bool holdsValuesOf(const Piece& other, const Piece& reference, LayoutCache& cache) {
+    return likenessOfPieces(other, reference, cache) >= search::kNearlyEqual;
 }
 
 bool isConstant(const Piece& piece) {
@@ -181,6 +191,10 @@ const TensorEntry* SourceFinder::find(const Piece& other, LayoutCache& cache) {
     const auto& [count, all] = *sized;
     const Values values = other.values();
     const Ends own(values);
+    // Trained norms are nearly equal to each other, so only one that is within rounding ends the search.
+    constexpr double kRounded = 1.99;
+    const TensorEntry* best = nullptr;
+    double most = 0;
     for (const TensorEntry* candidate :
          all.size() <= ContentIndex::kWorthwhile
              ? all
@@ -189,7 +203,37 @@ const TensorEntry* SourceFinder::find(const Piece& other, LayoutCache& cache) {
         if (const auto opened = isNew ? tryToOpen({candidate}) : std::nullopt) known->second.emplace(*opened);
         // A few are soon tried, and noise may have moved their ends.
         const bool mayBeIt = known->second && (all.size() <= kFewCandidates || known->second->agreements(own) == 2);
-        if (mayBeIt && holdsValuesOf(other, {candidate}, cache)) return candidate;
+        const double likeness = mayBeIt ? likenessOfPieces(other, {candidate}, cache) : 0;
+        if (likeness >= search::kNearlyEqual && likeness > most) std::tie(best, most) = std::pair(candidate, likeness);
+        if (most >= kRounded) break;
+    }
+    return best;
+}
+
+const TensorEntry* SourceFinder::findRescaled(const Values& other, const Layout& order) {
+    constexpr std::size_t kMostTried = 256;
+    constexpr std::int64_t kRows = 8;
+    constexpr std::int64_t kColumns = 24;
+    constexpr double kLeastCosine = 0.98;
+    const Shape& shape = order.shape();
+    const std::int64_t width = shape.size() < 2 || other.count() == 0 ? 0 : elementCount(shape) / shape[0];
+    if (width < kRows) return nullptr;
+    const auto suits = [&](const Values& candidate) {
+        std::int64_t votes = 0;
+        for (const std::int64_t row : drawPositions(shape[0], kRows)) {
+            std::array<double, 3> sums{};
+            for (const std::int64_t column : drawPositions(width, kColumns)) {
+                const double x = candidate.at(row * width + column);
+                const double y = other.at(order.slotOf(unflatten(shape, row * width + column)));
+                sums = {sums[0] + x * y, sums[1] + x * x, sums[2] + y * y};
+            }
+            votes += std::abs(sums[0]) > kLeastCosine * std::sqrt(sums[1] * sums[2]) ? 1 : -1;
+        }
+        return votes > 0;
+    };
+    for (const TensorEntry* candidate : m_bySize[other.count()] | std::views::take(kMostTried)) {
+        const std::optional<Values> values = Piece{candidate}.shape() == shape ? tryToOpen({candidate}) : std::nullopt;
+        if (values && suits(*values)) return candidate;
     }
     return nullptr;
 }

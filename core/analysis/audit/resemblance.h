@@ -89,6 +89,8 @@ public:
 
     /// Null if there is none.
     [[nodiscard]] const TensorEntry* find(const Piece& other, LayoutCache& cache);
+    /// The same in this order, if each slice of the first axis has its own factor, as after another BatchNorm.
+    [[nodiscard]] const TensorEntry* findRescaled(const Values& other, const Layout& order);
 
 private:
     std::map<std::int64_t, Entries> m_bySize;

@@ -103,7 +103,11 @@ struct BlockRule {
             const float sound = widest + relative * static_cast<float>(std::abs(xs[i]));
             steps[i] = (steps[i] < sound ? steps[i] : sound) + added;
         }
-        if (!fitted || count < kShortestFittedBlock || !goesBeyondRounding(xs, ys, steps, count)) return;
+        // In so faint a block, the rounding of the scale alone may look like a wrong one.
+        constexpr float kFaintLeastSteps = 8;
+        if (!fitted || count < kShortestFittedBlock || size < kFaintLeastSteps * least ||
+            !goesBeyondRounding(xs, ys, steps, count))
+            return;
         const RunSums block(xs, ys, steps, count);
         if (hasWrongScaleOrZero(block, harmlessOffsetSteps)) {
             std::fill_n(steps, count, 0.0F);

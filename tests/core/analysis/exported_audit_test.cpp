@@ -84,6 +84,8 @@ TEST_F(Auditing, NncfMayShiftTheBiasOfAQuantisedLayerALittle) {
     const auto passes = [&](const auto& change) {
         return textOfBias(changed(bias, change), corrects).starts_with("ok");
     };
+    EXPECT_TRUE(passes([](float value, auto, auto i) { return value + (i == 7 ? 0.15F : i % 2 ? 0.03F : -0.03F); }));
+    EXPECT_FALSE(passes([](float value, auto, auto i) { return value + (i == 7 ? 0.15F : 0); }));
     EXPECT_FALSE(passes([](float value, auto, auto) { return value * 1.1F; }));
     EXPECT_FALSE(passes([](float value, auto, auto) { return value + 0.06F; }));
     EXPECT_FALSE(passes([](float value, auto, auto i) { return value + (i == 7 ? 0.4F : i % 2 ? 0.01F : -0.01F); }));

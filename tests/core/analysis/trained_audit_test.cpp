@@ -1,0 +1,132 @@
+// What trained models have and random ones lack: dead channels, norms that are nearly equal, and slight adapters.
+
+#include <fmt/core.h>
+#include "core/analysis/audit/checkpoint.h"
+
+#include "tests/core/analysis/graph_builder.h"
+#include "tests/support/runtime_samples.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+TEST_F(Auditing, AGraphInFloat16MayRaiseAValueThatWouldBecomeZero) {
+    const std::string model = safetensorsFile({Weights{2, 2, {1, 2, 1e-12F, -1}}.named("table")});
+    const auto passes = [&](std::uint16_t third) {
+        const std::vector<std::uint16_t> halves{0x3c00, 0x4000, third, 0xbc00};
+        return auditFiles(model, onnxModelOf(onnxInitializer("table", 10, {2, 2}, bytesOf(halves)) +
+                                             onnxNode("Add", {"x", "table"}, {"y"})))
+            .ok();
+    };
+    EXPECT_TRUE(passes(2));
+    EXPECT_FALSE(passes(4));
+}
+
+TEST_F(Auditing, AFaintChannelsScaleMayBeSubnormalInFloat16) {
+    const Weights codes = changed(Weights::random(4, 64, 1),
+                                  [](float value, auto, auto i) { return i == 0 ? 127 : std::round(127 * value); });
+    // The faint scale is 2.51 of float16's least value, which rounds to 3.
+    const Weights weight =
+        changed(codes, [](float code, auto row, auto) { return code * (row == 2 ? 2.51F * 0x1p-24F : 0x1p-10F); });
+    const auto passes = [&](std::uint16_t faintScale) {
+        const std::vector<std::int8_t> bytes(codes.values.begin(), codes.values.end());
+        const std::vector<std::uint16_t> scales{0x1400, 0x1400, faintScale, 0x1400};
+        OpenVinoModel graph;
+        const int floats = graph.layer("Convert", {graph.constant("a", "i8", {4, 64}, bytesOf(bytes))});
+        const int values = graph.layer("Multiply", {floats, graph.constant("s", "f16", {4, 1}, bytesOf(scales))});
+        graph.layer("MatMul", {graph.input(), values}, R"(transpose_b="true")");
+        folder.write("m.bin", graph.weights);
+        return runAudit(openCheckpoint(folder.write("m.safetensors", safetensorsFile({weight.named("fc.weight")}))),
+                        openCheckpoint(folder.write("m.xml", graph.xml())))
+            .ok();
+    };
+    EXPECT_TRUE(passes(3));
+    EXPECT_FALSE(passes(30));
+}
+
+TEST_F(Auditing, ExchangedNormScalesLeaveTheirBiasesInnocent) {
+    const std::array<std::string, 2> layers{"h.0.attention.output.LayerNorm", "h.0.output.LayerNorm"};
+    const auto scaleOf = [](unsigned seed) {
+        return changed(Weights::random(1, 16, seed), [](float value, auto, auto) { return 1 + value / 8; });
+    };
+    Tensors model;
+    OnnxBuilder graph;
+    for (const unsigned i : {0U, 1U}) {
+        const Weights bias = Weights::random(1, 16, 5 + i);
+        model.insert(model.end(), {scaleOf(i).vector(layers.at(i) + ".weight"), bias.vector(layers.at(i) + ".bias")});
+        const std::string name = std::to_string(i);
+        graph.then("LayerNormalization", {graph.constant("a" + name, {16}, scaleOf(1 - i).values),
+                                          graph.constant("b" + name, {16}, bias.values)});
+    }
+    const Audit result = auditFiles(safetensorsFile(model), graph.file());
+    EXPECT_EQ(failingIn(result), layers[0] + ".weight " + layers[1] + ".weight ");
+    EXPECT_CONTAINS(textOf(result), "swapped with another tensor");
+}
+
+TEST_F(Auditing, FiltersThatWereExchangedBeforeTheirFoldingAreCalledSwapped) {
+    // Only the first of three blocks is damaged.
+    const auto auditOf = [&](bool exchanges, bool reversesMean) {
+        Tensors model;
+        OnnxBuilder graph;
+        for (unsigned i = 0; i < 6; ++i) {
+            const std::string conv = fmt::format("layer.{}.conv{}", i / 2, i % 2 + 1);
+            const std::string norm = fmt::format("layer.{}.bn{}", i / 2, i % 2 + 1);
+            const Weights gamma = positive(16, 10 + i);
+            const Weights beta = Weights::random(1, 16, 20 + i);
+            const Weights mean = Weights::random(1, 16, 30 + i);
+            const Weights variance{1, 16, std::vector(16, 1 - 1e-5F)};
+            model.insert(model.end(),
+                         {{conv + ".weight", "F32", {16, 16, 1, 1}, floats(Weights::random(16, 16, i).values)},
+                          gamma.vector(norm + ".weight"),
+                          beta.vector(norm + ".bias"),
+                          mean.vector(norm + ".running_mean"),
+                          variance.vector(norm + ".running_var")});
+            const Weights filter = changed(Weights::random(16, 16, exchanges && i < 2 ? 1 - i : i),
+                                           [&](float value, auto row, auto) { return value * gamma.values[row]; });
+            const Weights bias = changed(beta, [&](float value, auto, auto c) {
+                return value - mean.values[reversesMean && i == 0 ? 15 - c : c] * gamma.values[c];
+            });
+            graph
+                .then("Conv", {graph.constant(fmt::format("w{}", i), {16, 16, 1, 1}, filter.values),
+                               graph.constant(fmt::format("b{}", i), {16}, bias.values)})
+                .then("Relu", {});
+        }
+        return textOf(auditFiles(safetensorsFile(model), graph.file()));
+    };
+    EXPECT_TRUE(auditOf(false, false).starts_with("ok"));
+    EXPECT_CONTAINS(auditOf(true, false), "fail 2 conv tensors swapped with another tensor");
+    EXPECT_CONTAINS(auditOf(false, true), "may also lie in layer.0.bn1.running_mean");
+}
+
+TEST_F(Auditing, ValuesThatWereRoundedRightlyToFarTooWideAStepAreCalledCoarse) {
+    const Weights weight = Weights::random(16, 16, 1);
+    std::vector<std::int8_t> codes;
+    for (const float value : weight.values) codes.push_back(static_cast<std::int8_t>(std::lround(value / 1.5F)));
+    EXPECT_CONTAINS(textOf(audit({weight.named("fc.weight")}, {{"fc.weight", "I8", {16, 16}, bytesOf(codes)},
+                                                               {"fc.weight_scale", "F32", {1}, floats({1.5F})}})),
+                    "fail fc.weight: in the same order, but stored too coarsely");
+}
+
+TEST_F(Auditing, ASlightAdapterThatWasNotMergedIsNamedUnderQuantisation) {
+    const Weights weight = Weights::random(64, 64, 1);
+    const Weights down = Weights::random(1, 64, 2);
+    const Weights up = changed(Weights::random(64, 1, 3), [](float value, auto, auto) { return value / 80; });
+    folder.write("m/model.safetensors", safetensorsFile({weight.named("fc.weight")}));
+    folder.write("m/adapter_config.json", R"({"peft_type": "LORA", "r": 1, "lora_alpha": 1})");
+    folder.write("m/adapter_model.safetensors", safetensorsFile({down.named("base_model.model.fc.lora_A.weight"),
+                                                                 up.named("base_model.model.fc.lora_B.weight")}));
+    EXPECT_CONTAINS(textOf(auditModel("m/model.safetensors", safetensorsFile(weight.asScaledInt8("fc.weight", 1, 64)))),
+                    "but should have been merged with the adapter");
+}
+
+TEST(FormulaValues, StayTheSameOnceShortReadsHaveMadeThemHeld) {
+    const Weights weight = Weights::random(256, 256, 1);
+    const Values values = valuesOf(Formula("x * 2"), {{"x", entryOf(weight.values)}});
+    std::vector<float> read(weight.values.size());
+    for (std::int64_t first = 0; first < values.count(); first += 16) values.read({first, first + 16}, &read[first]);
+    EXPECT_EQ(read, changed(weight, [](float value, auto, auto) { return 2 * value; }).values);
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
