@@ -1,5 +1,6 @@
 #include "core/analysis/audit/pair_check.h"
 
+#include "core/analysis/audit/quantiser_traces.h"
 #include "core/analysis/search/likeness.h"
 #include "core/analysis/search/mend_search.h"
 #include "core/analysis/search/search.h"
@@ -97,7 +98,8 @@ public:
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
         if (m_best && m_best->mismatched > 0) tryMendingReference();
-        m_isTooCoarse = m_best && m_best->mismatched > 0 && !m_result.computedShare && isOnlyTooCoarse();
+        m_isTooCoarse = m_best && m_best->mismatched > 0 && !m_result.computedShare && m_other.scheme() &&
+                        traces().showOnlyCoarseSteps();
         if (m_isTooCoarse) m_best->faults.push_back(Fault::Precision);
         if (!m_result.referenceMending && !m_result.computedShare && !m_isTooCoarse) {
             if (!m_best || m_best->mismatched > 0) tryKnownOrders();
@@ -179,62 +181,20 @@ private:
         if (trial.mismatched == 0) m_best = std::move(trial);
     }
 
-    /// A correction comes from a layer's weights and inputs, so beside the bias it is no gain, no common shift, and not
-    /// all in one value.
-    bool looksLikeCorrection() {
-        constexpr double kMostExplained = 0.7;
-        constexpr double kMostInOneValue = 0.87;
-        double sum = 0;
-        for (std::size_t i = 0; i < sample().values.size(); ++i)
-            sum += m_other.at(m_best->layout.slotOf(sample().indices[i])) - sample().values[i];
-        return std::abs(m_best->gain - 1) <= kMostExplained * m_best->relativeError() &&
-               std::abs(sum) <= kMostExplained * m_best->rmse * static_cast<double>(sample().values.size()) &&
-               m_best->maxAbsError <=
-                   kMostInOneValue * m_best->rmse * std::sqrt(static_cast<double>(m_best->elements)) &&
-               2 * m_best->mismatched >= m_best->elements;
-    }
+    /// @pre There is a best reading.
+    QuantiserTraces traces() { return {m_reference, sample(), m_other, *m_best}; }
 
-    /// No file records what was added to a bias, so it only has to be small: in each value, and in all together.
     void tryCorrection() {
-        /// NNCF's corrections reached 21% of a bias's RMS, and in one value 16 times their own RMS.
-        constexpr double kLargestCorrection = 0.25;
-        constexpr double kDeviations = 3;
         const auto shareOf = [](const Piece& piece) { return piece.entry->use ? piece.entry->use->mostCorrection : 0; };
-        const double usual = std::abs(shareOf(m_pair.reference) - shareOf(m_pair.other));
-        if (usual == 0 || m_tolerance.kind == Tolerance::Kind::Given) return;
-        const bool mayBeLarge = looksLikeCorrection();
-        if (!(m_best->relativeError() <= (mayBeLarge ? kLargestCorrection : usual))) return;
+        const double share = std::abs(shareOf(m_pair.reference) - shareOf(m_pair.other));
+        if (share == 0 || m_tolerance.kind == Tolerance::Kind::Given) return;
+        const std::optional<double> allowed = traces().allowedCorrection(share);
+        if (!allowed) return;
         Tolerance wider = m_tolerance;
-        const double largest = largestMagnitudeOf(m_reference);
-        wider.absolute += std::max(2 * usual * largest,
-                                   mayBeLarge ? std::max(kLargestCorrection * largest, kDeviations * m_best->rmse) : 0);
+        wider.absolute += *allowed;
         const Transform transform{m_best->layout, m_other.dtype()};
-        Candidate trial{transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
+        m_best = {transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
         m_result.corrected = true;
-        m_best = std::move(trial);
-    }
-
-    /// Whether each value was rounded rightly, to steps so wide that little of the tensor is left.
-    bool isOnlyTooCoarse() {
-        constexpr double kHalfStep = 0.52;
-        if (!m_other.scheme() || m_best->relativeError() < kLeastScaleError || m_best->notFinite > 0 ||
-            m_best->gain == 0)
-            return false;
-        float widest = 0;
-        for (std::size_t i = 0; i < sample().values.size(); ++i) {
-            const auto [found, step] = otherAtSample(i);
-            if (!(std::abs(sample().values[i] - found) <= kHalfStep * step)) return false;
-            widest = std::max(widest, step);
-        }
-        return m_best->maxAbsError <= kHalfStep * widest;
-    }
-
-    /// Its value and its step.
-    std::pair<float, float> otherAtSample(std::size_t place) {
-        const std::int64_t slot = m_best->layout.slotOf(sample().indices[place]);
-        std::pair<float, float> found;
-        m_other.read({slot, slot + 1}, &found.first, &found.second);
-        return found;
     }
 
     /// Fits other = original + share * (computed - original) to a sample.
@@ -379,31 +339,9 @@ private:
         return cause.has_value();
     }
 
-    /// Whether the other's values all lie within a step of the reference's, and all towards zero or all below. Rounding
-    /// under a wrong scale leaves some on each side.
-    bool looksTruncated() {
-        constexpr double kSlackSteps = 0.02;
-        if (!m_other.scheme() || m_best->missing == m_best->mismatched || m_best->notFinite > 0) return false;
-        std::array fits{true, true};
-        bool passesRounding = false;
-        for (std::size_t i = 0; i < sample().values.size(); ++i) {
-            float found = 0;
-            float step = 0;
-            std::tie(found, step) = otherAtSample(i);
-            const double wanted = sample().values[i];
-            const auto isCut = [&](double loss) {
-                return loss >= -kSlackSteps * step && loss <= (1 + kSlackSteps) * step;
-            };
-            passesRounding = passesRounding || std::abs(wanted - found) > (0.5 + kSlackSteps) * step;
-            fits = {fits[0] && isCut(std::abs(wanted) - std::abs(found)) && wanted * found >= 0,
-                    fits[1] && isCut(wanted - found)};
-        }
-        return passesRounding && (fits[0] || fits[1]);
-    }
-
     void nameValueFaults() {
         Candidate& best = *m_best;
-        m_result.truncated = looksTruncated();
+        m_result.truncated = traces().showTruncation();
         if (m_result.truncated) return best.faults.push_back(Fault::Precision);
         const bool isLost = best.missing == best.mismatched || best.notFinite == best.mismatched;
         if (!isLost && isRecognised() && findCause()) return;

@@ -23,6 +23,18 @@ TEST_F(Auditing, AGraphInFloat16MayRaiseAValueThatWouldBecomeZero) {
     EXPECT_FALSE(passes(4));
 }
 
+TEST_F(Auditing, Float16MayBeCastToBFloat16) {
+    const auto passes = [&](std::uint16_t second) {
+        // 1 + 2^-10, and 2.
+        const std::vector<std::uint16_t> halves{0x3c01, 0x4000};
+        return audit({{"w", "F16", {2}, bytesOf(halves)}},
+                     {{"w", "BF16", {2}, bytesOf(std::vector<std::uint16_t>{0x3f80, second})}})
+            .ok();
+    };
+    EXPECT_TRUE(passes(0x4000));
+    EXPECT_FALSE(passes(0x4003));
+}
+
 TEST_F(Auditing, AFaintChannelsScaleMayBeSubnormalInFloat16) {
     const Weights codes = changed(Weights::random(4, 64, 1),
                                   [](float value, auto, auto i) { return i == 0 ? 127 : std::round(127 * value); });
