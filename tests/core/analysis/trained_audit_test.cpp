@@ -114,6 +114,7 @@ TEST_F(Auditing, FiltersThatWereExchangedBeforeTheirFoldingAreCalledSwapped) {
 TEST_F(Auditing, ValuesThatWereRoundedRightlyToFarTooWideAStepAreCalledCoarse) {
     const Weights weight = Weights::random(16, 16, 1);
     std::vector<std::int8_t> codes;
+    codes.reserve(weight.values.size());
     for (const float value : weight.values) codes.push_back(static_cast<std::int8_t>(std::lround(value / 1.5F)));
     EXPECT_CONTAINS(textOf(audit({weight.named("fc.weight")}, {{"fc.weight", "I8", {16, 16}, bytesOf(codes)},
                                                                {"fc.weight_scale", "F32", {1}, floats({1.5F})}})),
