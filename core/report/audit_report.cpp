@@ -88,16 +88,18 @@ TextReport textOf(const Audit& audit, bool all) {
     text.emplace_back("");
     std::map<Severity, int> seen;
     std::int64_t hidden = 0;
+    bool hidesFailure = false;
     for (const Finding& finding : findingsOf(audit)) {
         if (all || ++seen[finding.kind] <= kMostFindingsShown) {
             text.emplace_back(fmt::format("{:4}  {}", nameOf(finding.kind), finding.text));
         } else {
             ++hidden;
+            hidesFailure = hidesFailure || finding.kind == Severity::Failure;
         }
     }
     if (hidden > 0)
-        text.emplace_back(fmt::format("      and {} more finding{}, which --all shows", withThousands(hidden),
-                                      hidden == 1 ? "" : "s"));
+        text.emplace_back(fmt::format("      and {} more finding{}{}, which --all shows", withThousands(hidden),
+                                      hidden == 1 ? "" : "s", hidesFailure ? "" : " with no failure"));
 
     Table table{{"", "reference", "other", "error", "what happened"}};
     for (const AuditedPair& pair : audit.pairs) {

@@ -87,11 +87,15 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
     const std::map<std::string, Activation> layers = namedBy(pairs, finder);
     std::map<Words, std::string> keysOfKins;
     bool aUnitHasOne = false;
+    // A quantiser may have left no ReLU but those that the ranges of the codes imply. One may do so by chance.
+    std::map<Words, int> implying;
+    for (const auto& [name, activation] : layers) implying[kinOf(name)] += keyOf(activation).empty() ? -1 : 1;
     for (const auto& [name, activation] : layers) {
-        if (keyOf(activation).empty() || activation.isLinear()) continue;
+        const bool isImplied = activation.hiddenClamp == Activation::HiddenClamp::Any && implying[kinOf(name)] >= 0;
+        if (keyOf(activation).empty() || (activation.isLinear() && !isImplied)) continue;
         // The last of a plain list of layers has none.
         if (layerOf(name) != blockOf(name)) keysOfKins.emplace(kinOf(name), keyOf(activation));
-        aUnitHasOne = aUnitHasOne || namesActivatedLayer(name);
+        aUnitHasOne = aUnitHasOne || (namesActivatedLayer(name) && !activation.isLinear());
     }
     // The other keys are about a part of the model, such as a projector.
     const std::string mainKey = config

@@ -138,7 +138,8 @@ double misfitBetween(const Factors& a, const Factors& b) {
 bool undoInPart(const Factors& a, const Factors& b) {
     std::array<Factors, 2> moved;
     for (std::size_t i = 0; const float factor : movedAmong(a)) {
-        if (isUsable(factor)) {
+        // A quantiser may have wiped out most of the channels that were shrunk.
+        if (isUsable(factor) && std::isfinite(b[i]) && b[i] != 0) {
             moved[0].push_back(factor);
             moved[1].push_back(b[i]);
         }

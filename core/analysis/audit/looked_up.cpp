@@ -17,6 +17,8 @@ namespace {
 
 /// A row is recognised if its squared error is no more than this share of its squares.
 constexpr double kMostRowMisfit = 0.01;
+/// One scale for a whole table leaves much noise in its faint rows.
+constexpr double kMostQuantisedRowMisfit = 0.2;
 /// No lookup is sought for more tokens, or in a larger grid of patches.
 constexpr std::int64_t kMostTokens = 1 << 20;
 constexpr std::int64_t kMostPatches = 1 << 16;
@@ -123,12 +125,12 @@ double misfitOf(const Values& tokens, std::int64_t token, const Values& table, c
 
 /// The lookup that best gives the first token that has a position, the middle one and the last. Empty unless two of
 /// them are recognised.
-RowSums lookupShownBy(const Values& tokens, const TensorEntry& table, const Lookups& lookups, std::int64_t first = 0) {
+RowSums lookupShownBy(const Values& tokens, const TensorEntry& table, const Lookups& lookups, std::int64_t first = 0,
+                      double least = kMostRowMisfit) {
     const std::optional<Values> values = tryToOpen({&table});
     const std::int64_t count = tokens.count() / table.shape.back();
     if (!values || count > kMostTokens) return {};
     Lookup best;
-    double least = kMostRowMisfit;
     for (const Lookup& lookup : lookups) {
         std::array misfits{misfitOf(tokens, first, *values, lookup),
                            misfitOf(tokens, (first + count) / 2, *values, lookup),
@@ -143,7 +145,7 @@ RowSums lookupShownBy(const Values& tokens, const TensorEntry& table, const Look
 }
 
 /// Whether a constant shows a lookup in the table, which then becomes that.
-bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
+bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant, bool isOfQuantised) {
     const bool suits = constant.use && constant.use->role == ConstantRole::Operand && constant.shape.size() >= 2 &&
                        constant.shape.back() == table.shape.back();
     const std::optional<Values> tokens = suits ? tryToOpen({&constant}) : std::nullopt;
@@ -152,7 +154,8 @@ bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& con
     const std::int64_t rows = elementCount(table.shape) / table.shape.back();
     RowSums rest = table.shape.size() == 3
                        ? lookupShownBy(*tokens, table, pictureLookups(Grid(rows), count), Grid(rows).classes)
-                       : lookupShownBy(*tokens, table, textLookups(table.name, rows, count));
+                       : lookupShownBy(*tokens, table, textLookups(table.name, rows, count), 0,
+                                       isOfQuantised || constant.quantised ? kMostQuantisedRowMisfit : kMostRowMisfit);
     if (rest.empty()) return false;
     // A sum that the formula shows is allowed the rounding of its terms.
     RowSums nearest;
@@ -182,7 +185,7 @@ bool lookUpWithType(Checkpoint& source, const TensorEntry& table, const TensorEn
         combinedRows({*types}, RowSums(elementCount(constant.shape) / width, {{0}}), constant.shape);
     TensorEntry rest = formulaEntry(Formula("x - type"), {{"x", constant}, {"type", type}}, constant.shape);
     rest.use = constant.use;
-    if (!lookUp(source, table, rest)) return false;
+    if (!lookUp(source, table, rest, constant.quantised != nullptr)) return false;
     source.usedUp.insert(name);
     source.compute(table.name, Computation::Kind::LookedUp, Formula("x + type"), {{"type", type}}, {name});
     return true;
@@ -285,7 +288,7 @@ void lookUpFixedRows(Checkpoint& source, const Checkpoint& target, const Convent
         };
         const TableKind kind = convention.tableKindOf(table.name).value_or(TableKind::Rows);
         if (kind == TableKind::Rows) {
-            if (!becomesOne(lookUp) && !becomesOne(lookUpWithType)) becomesOne(splitGrid, false);
+            if (!becomesOne(lookUp, false) && !becomesOne(lookUpWithType)) becomesOne(splitGrid, false);
         } else if (kind == TableKind::Fourier) {
             std::ignore = std::ranges::any_of(
                 constants, [&](const auto& each) { return projectFourierPositions(source, table, each, cache); });

@@ -72,6 +72,7 @@ public:
             !isKept(chain.links.back().name))
             best = mergerOf(chain, chain.links.size(), Part::Weight, 0);
         if (best) apply(*best);
+        if (!best) followMovedScale(chain);
         for (const ChainLink& link : chain.links) {
             if (link.sign == '/') invertDivisor(link.name);
         }
@@ -144,6 +145,26 @@ private:
     [[nodiscard]] const TensorEntry& entry(const std::string& name) const { return *m_source.find(name); }
     [[nodiscard]] std::int64_t countOf(const std::string& name) const { return Piece{&entry(name)}.count(); }
     [[nodiscard]] bool isKept(const std::string& name) { return m_shown.shows(entry(name)); }
+
+    /// If the target scales a layer's result before it shifts it, that shift is the scaled bias, however damaged.
+    void followMovedScale(const Chain& chain) {
+        if (chain.weight.empty() || chain.links.size() != 2 || chain.links[0].sign != '+' ||
+            chain.links[1].sign != '*' || countOf(chain.links[1].name) == 1)
+            return;
+        const auto isScaleBeforeShift = [&](const TensorEntry* each) {
+            const auto holder = m_holders.find(each);
+            if (holder == m_holders.end() || m_holders.count(each) > 1) return false;
+            const auto& [weight, axis, links, before, copies] = *holder->second;
+            return !weight.empty() && links.size() == 2 && links[0].sign == '*' && links[1].sign == '+' &&
+                   links[0].name == each->name;
+        };
+        const auto [scale, likeness] =
+            m_shown.likeliest(Formula("x"), {{"x", entry(chain.links[1].name)}}, isScaleBeforeShift);
+        const std::optional<Merger> merger = likeness >= kUnchanged ? mergerOf(chain, 2, Part::Scale, 0) : std::nullopt;
+        if (!merger) return;
+        apply(*merger);
+        m_source.partners[chain.links[0].name] = m_holders.find(scale)->second->links[1].name;
+    }
 
     /// A division may become a product.
     void invertDivisor(const std::string& name) {

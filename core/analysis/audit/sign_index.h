@@ -21,7 +21,8 @@ public:
     [[nodiscard]] std::optional<Match> find(const Values& matrix);
 
 private:
-    static constexpr std::int64_t kSampled = 128;
+    /// Wide factors may leave a quantiser only one value in twenty that is not zero.
+    static constexpr std::int64_t kSampled = 1024;
     /// Which sampled values are positive, and then which are negative.
     using Signs = std::array<std::bitset<kSampled>, 2>;
 

@@ -54,6 +54,9 @@ void describeTfliteElements(const std::optional<FlatTable>& options, GraphNode& 
                                                          {"CONV_3D_TRANSPOSE", 4},
                                                          {"DEPTHWISE_CONV_2D", 4}};
     constexpr auto kActivations = std::to_array<std::string_view>({"RELU", "RELU_N1_TO_1", "RELU6", "TANH"});
+    // An operator that is borrowed from TensorFlow has that one's name after this.
+    constexpr std::string_view kBorrowed = "Flex";
+    if (node.op.starts_with(kBorrowed)) node.elementwise = elementwiseNamed(node.op.substr(kBorrowed.size()));
     if (node.op == "LEAKY_RELU") node.elementwise.settings = {options ? options->scalar<float>(0) : 0};
     const std::size_t code =
         options && kFields.contains(node.op) ? options->scalar<std::uint8_t>(kFields.at(node.op)) : 0;

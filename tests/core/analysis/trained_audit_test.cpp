@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include "core/analysis/audit/checkpoint.h"
 
+#include "core/io/formats/tflite_operators.h"
 #include "tests/core/analysis/graph_builder.h"
 #include "tests/support/runtime_samples.h"
 
@@ -139,6 +140,87 @@ TEST(FormulaValues, StayTheSameOnceShortReadsHaveMadeThemHeld) {
     std::vector<float> read(weight.values.size());
     for (std::int64_t first = 0; first < values.count(); first += 16) values.read({first, first + 16}, &read[first]);
     EXPECT_EQ(read, changed(weight, [](float value, auto, auto) { return 2 * value; }).values);
+}
+
+TEST_F(Auditing, AReluThatOnlyCodesImplyMustBeInEachBlock) {
+    folder.write("m/config.json", R"({"hidden_act": "relu"})");
+    const auto passes = [&](const std::string& secondZero) {
+        Tensors model;
+        OnnxBuilder graph;
+        graph.constant("scale", {}, {0.1F});
+        for (unsigned i = 0; i < 4; ++i) {
+            const Weights weight = Weights::random(8, 8, i);
+            model.push_back(weight.named(fmt::format("layers.{}.conv.weight", i)));
+            const std::string zero = graph.codes(fmt::format("zero{}", i), i == 1 ? secondZero : "\x80");
+            graph.dense(fmt::format("w{}", i), weight)
+                .then("QuantizeLinear", {"scale", zero})
+                .then("DequantizeLinear", {"scale", zero});
+        }
+        folder.write("m/model.safetensors", safetensorsFile(model));
+        return auditModel("m", graph.file()).ok();
+    };
+    EXPECT_TRUE(passes("\x80"));
+    EXPECT_FALSE(passes("\x0e"));
+}
+
+TEST_F(Auditing, ADamagedBiasIsFoundAfterTheLayerScaleThatItTookIn) {
+    const Weights weight = Weights::random(16, 8, 1);
+    const Weights bias = Weights::random(1, 16, 2);
+    const Weights scale = positive(16, 3);
+    OnnxBuilder source;
+    source.dense("w", weight)
+        .then("Add", {source.constant("bias", {16}, bias.values)})
+        .then("Mul", {source.constant("scale", {16}, scale.values)});
+    const Weights damaged = Weights::random(1, 16, 4);
+    OnnxBuilder graph;
+    graph.dense("u", weight)
+        .then("Mul", {graph.constant("s", {16}, scale.values)})
+        .then("Add", {graph.constant("t", {16}, damaged.values)});
+    const Audit result = auditFiles(source.file(), graph.file());
+    EXPECT_EQ(failingIn(result), "bias ");
+    EXPECT_CONTAINS(pairsOf(result), "bias=t ");
+}
+
+TEST_F(Auditing, FaintPositionsAreKnownThroughTheNoiseOfOneScale) {
+    const Weights positions = changed(Weights::random(32, 32, 1), [](float value, auto, auto) { return value / 40; });
+    const Weights types = Weights::random(2, 32, 2);
+    std::vector<std::int8_t> codes(6UL * 32);
+    for (std::size_t i = 0; i < codes.size(); ++i)
+        codes[i] = static_cast<std::int8_t>(std::lround((positions.values[i] + types.values[i % 32]) * 120));
+    const std::string graph =
+        onnxInitializer("c", 3, {1, 6, 32}, bytesOf(codes)) + onnxInitializer("s", 1, {}, floats({1 / 120.0F})) +
+        onnxNode("DequantizeLinear", {"c", "s"}, {"rows"}) + onnxNode("Add", {"x", "rows"}, {"y"});
+    const Audit result = auditFiles(
+        safetensorsFile({positions.named("position_embeddings.weight"), types.named("token_type_embeddings.weight")}),
+        onnxModelOf(graph));
+    EXPECT_TRUE(result.ok()) << textOf(result);
+}
+
+TEST_F(Auditing, MovedFactorsMayLeaveAQuantiserFewColumns) {
+    const Weights weight = Weights::random(64, 128, 1);
+    const Weights factors =
+        changed(positive(128, 2), [](float value, auto, auto i) { return value * (i % 10 == 0 ? 1.0F : 1e4F); });
+    const Tensors codes =
+        changed(weight, [&](float value, auto, auto c) { return value / factors.values[c]; }).asScaledInt8("", 1, 128);
+    OpenVinoModel graph;
+    const int input =
+        graph.layer("Multiply", {graph.input(), graph.constant("f", "f32", {1, 128}, floats(factors.values))});
+    const int cast = graph.layer("Convert", {graph.constant("a", "i8", {64, 128}, codes[0].data)});
+    graph.layer("MatMul", {input, graph.layer("Multiply", {cast, graph.constant("s", "f32", {64, 1}, codes[1].data)})},
+                R"(transpose_b="true")");
+    folder.write("m.bin", graph.weights);
+    const Audit result =
+        runAudit(openCheckpoint(folder.write(
+                     "m.safetensors", safetensorsFile({weight.named("fc.weight"), positive(128, 3).vector("lost")}))),
+                 openCheckpoint(folder.write("m.xml", graph.xml())));
+    EXPECT_CONTAINS(textOf(result), "ok fc.weight: rescaled by moved factors");
+}
+
+TEST(TfliteOperators, OneThatIsBorrowedFromTensorFlowDoesWhatThatDoes) {
+    GraphNode node{.op = "FlexErf"};
+    describeTfliteElements(std::nullopt, node);
+    ASSERT_TRUE(node.elementwise);
+    EXPECT_NEAR(node.elementwise(1), 0.8427008, 1e-7);
 }
 
 }  // namespace
