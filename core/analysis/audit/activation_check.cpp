@@ -125,8 +125,8 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
 std::vector<CheckedSetting> checkActivations(std::vector<Pair> pairs, const Checkpoint& reference,
                                              const ModelConfig& referenceConfig, const Checkpoint& other,
                                              const ModelConfig& otherConfig) {
-    const ActivationFinder before(*reference.listing());
-    const ActivationFinder after(*other.listing());
+    const ActivationFinder before(reference);
+    const ActivationFinder after(other);
     // Their activations were checked when a hard sigmoid's numbers were moved.
     std::set<const TensorEntry*> ramped;
     for (const Checkpoint* side : {&reference, &other}) {

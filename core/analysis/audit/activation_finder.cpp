@@ -41,7 +41,8 @@ bool averages(const Step& step) {
 class ActivationFinder::Tracer {
 public:
     Tracer(const ActivationFinder& finder, const Wiring& wiring, std::int64_t layer)
-        : m_constants(finder.m_constants),
+        : m_side(finder.m_side),
+          m_constants(finder.m_constants),
           m_wiring(wiring),
           m_links(finder.m_links.at(&wiring)),
           m_layer(wiring.operators[layer]) {
@@ -153,6 +154,9 @@ private:
             return isFixed ? std::optional<double>(NAN) : std::nullopt;
         }
         if (Piece{entry}.count() != 1) return std::nullopt;
+        // Its operator stays as it was, even if the number has been merged with others or turned into its reciprocal.
+        const std::shared_ptr<const Computation> computation = m_side.computationOf(entry->name);
+        if (computation && computation->has(Computation::Kind::Chained)) entry = &computation->original;
         const std::optional<Values> values = entry->quantised ? std::nullopt : tryToOpen({entry});
         return values ? values->at(0) : NAN;
     }
@@ -353,6 +357,7 @@ private:
         return activation;
     }
 
+    const Checkpoint& m_side;
     const GraphConstants& m_constants;
     const Wiring& m_wiring;
     const Links& m_links;
@@ -362,7 +367,7 @@ private:
     std::optional<bool> m_keepsNegatives;  ///< Through all the quantisers after it whose ranges are known.
 };
 
-ActivationFinder::ActivationFinder(const Listing& listing) : m_constants(entriesOf(listing)) {
+ActivationFinder::ActivationFinder(const Checkpoint& side) : m_side(side), m_constants(entriesOf(*side.listing())) {
     for (const Wiring* wiring : m_constants.graphs()) {
         Links& links = m_links[wiring];
         for (std::int64_t order = 0; order < std::ssize(wiring->operators); ++order) {

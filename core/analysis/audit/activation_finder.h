@@ -3,14 +3,15 @@
 #include <unordered_map>
 
 #include "core/analysis/audit/activation.h"
+#include "core/analysis/audit/checkpoint.h"
 #include "core/analysis/audit/graph_constants.h"
 
 namespace layoutscope::auditing {
 
-/// The listing must outlive it.
+/// The side must outlive it, and its entries must not move.
 class ActivationFinder {
 public:
-    explicit ActivationFinder(const Listing& listing);
+    explicit ActivationFinder(const Checkpoint& side);
 
     [[nodiscard]] bool hasGraph() const { return !m_links.empty(); }
     /// The one after the first operator that reads this weight, past biases, BatchNorms and sums with other results.
@@ -30,6 +31,7 @@ private:
         std::unordered_map<std::int64_t, std::int64_t> writers;
     };
 
+    const Checkpoint& m_side;
     GraphConstants m_constants;
     std::map<const Wiring*, Links> m_links;
 };

@@ -27,7 +27,7 @@ bool isLayerWeight(const TensorEntry& entry, const Checkpoint& side) {
 /// A checkpoint's activations are taken to be as their names have them.
 Formulas gainsOf(const Checkpoint& source, const ActivationFinder& inTarget, ShownValues& shown) {
     const auto gainOf = [](const Activation& each) { return each.gainOver(each.usual().value_or(each)); };
-    const std::map<const TensorEntry*, Activation> sourceLayers = ActivationFinder(*source.listing()).beforeLayers();
+    const std::map<const TensorEntry*, Activation> sourceLayers = ActivationFinder(source).beforeLayers();
     std::map<std::string, std::set<const TensorEntry*>> byGain;
     std::map<const TensorEntry*, Activation> targetLayers = inTarget.beforeLayers();
     for (const auto& [weight, activation] : targetLayers)
@@ -69,7 +69,7 @@ Formulas slopesOf(const Checkpoint& source, const Checkpoint& target, const Acti
         const auto isWanted = [&](const TensorEntry* each) { return among.contains(each); };
         return shown.likenessTo(Formula(formula), {{"x", entry}}, isWanted) >= kSurelyShown;
     };
-    const ActivationFinder inSource(*source.listing());
+    const ActivationFinder inSource(source);
     Formulas formulas;
     for (const auto& [weight, bias] : biasesOf(source)) {
         const std::optional<Activation> own = inSource.after(*weight);
@@ -126,7 +126,7 @@ Formulas signsOf(const Checkpoint& source, const Checkpoint& target, ShownValues
 
 /// The bias of a layer's twin was checked against that layer's own, so a side that has no twin need not hold it.
 void useUpTwins(Checkpoint& source, ShownValues& shown) {
-    const ActivationFinder finder(*source.listing());
+    const ActivationFinder finder(source);
     for (const TensorEntry& entry : source.listing()->tensors) {
         const TensorEntry* bias = finder.biasOfTwin(entry);
         if (bias != nullptr && !shown.shows(*bias)) source.usedUp.insert(bias->name);
@@ -139,7 +139,7 @@ void moveNumbersOfActivations(Checkpoint& source, const Checkpoint& target, Layo
     ShownValues shown(target, cache);
     if (source.isGraph()) useUpTwins(source, shown);
     if (!target.isGraph()) return;
-    const ActivationFinder inTarget(*target.listing());
+    const ActivationFinder inTarget(target);
     for (const auto& [name, formula] : signsOf(source, target, shown))
         source.compute(name, Computation::Kind::Chained, Formula(formula), {}, {});
     for (const auto& [name, formula] : gainsOf(source, inTarget, shown))

@@ -207,7 +207,9 @@ private:
             rope.gain = factorAfter(*entry.use->wiring, *cosine);
         } else if (!rope.values.empty()) {
             addCosines(rope);
-            for (double& each : rope.values) each = std::asin(each / rope.gain);
+            // Beside its cosines, a sine that is too large is damage, which is looked for later.
+            const double largest = rope.holders.size() > 1 ? 1 : HUGE_VAL;
+            for (double& each : rope.values) each = std::asin(std::min(each / rope.gain, largest));
         }
         return rope;
     }

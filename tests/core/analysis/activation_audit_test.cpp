@@ -273,6 +273,16 @@ TEST_F(Activations, EachBlockMustHaveIt) {
         "fail h.1.mlp.gate_up_proj.activation is a ReLU (as in 1 more layer), but the reference's hidden_act is silu");
 }
 
+TEST_F(Activations, AGeluMayMultiplyWhereAnotherDivides) {
+    const auto multiplying = onnx([](OnnxBuilder& graph) {
+        graph.node("Erf", {graph.node("Mul", {"h", number(graph, 0.70710678F)}, "a")}, "b");
+        graph.node("Mul", {"h", graph.node("Add", {"b", number(graph, 1)}, "c")}, "d");
+        return graph.node("Cast", {graph.node("Identity", {graph.node("Mul", {"d", number(graph, 0.5F)}, "e")}, "f")},
+                          "y");
+    });
+    EXPECT_EQ(verdict(onnx(geluByErf), multiplying), "ok");
+}
+
 TEST_F(Activations, CodesBelowZeroCannotStandForARelu) {
     const auto withZeroAt = [&](const std::string& code) {
         return onnx([&](OnnxBuilder& graph) {

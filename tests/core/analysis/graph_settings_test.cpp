@@ -139,7 +139,7 @@ TEST_F(GraphSettings, TheFirstLayersRopeMustBeAppliedFirst) {
 }
 
 TEST_F(GraphSettings, ARotaryTableIsCheckedWholeAndInItsPlace) {
-    const auto verdictFor = [&](bool exchanges, float damage, float gain = 1) {
+    const auto verdictFor = [&](bool exchanges, float damage, float gain = 1, float sineDamage = 0) {
         std::array<std::vector<float>, 2> tables;
         for (int i = 0; i < 40 * 8; ++i) {
             const int position = i / 8;
@@ -147,6 +147,7 @@ TEST_F(GraphSettings, ARotaryTableIsCheckedWholeAndInItsPlace) {
             tables[1].push_back(std::sin(usual[i % 4] * static_cast<float>(position)));
         }
         tables[0][30 * 8 + 2] += damage;
+        tables[1][8 + 6] += sineDamage;
         OnnxBuilder graph;
         graph.node("Mul", {"x", graph.constant("a", {1, 40, 8}, tables.at(exchanges ? 1 : 0))}, "kept");
         graph.then("Neg", {})
@@ -157,6 +158,7 @@ TEST_F(GraphSettings, ARotaryTableIsCheckedWholeAndInItsPlace) {
     EXPECT_EQ(verdictFor(false, 0), "ok");
     EXPECT_CONTAINS(verdictFor(false, 0.1F), "fail a is wrong near position 30");
     EXPECT_CONTAINS(verdictFor(false, 0, 1.1F), "fail a is scaled alone");
+    EXPECT_CONTAINS(verdictFor(false, 0, 1, 1), "fail b is wrong near position");
     EXPECT_CONTAINS(verdictFor(true, 0), "fail b is a table of cosines");
 }
 
