@@ -136,6 +136,7 @@ void useUpTwins(Checkpoint& source, ShownValues& shown) {
 }  // namespace
 
 void moveNumbersOfActivations(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) {
+    if (!source.isGraph() && !target.isGraph()) return;
     ShownValues shown(target, cache);
     if (source.isGraph()) useUpTwins(source, shown);
     if (!target.isGraph()) return;

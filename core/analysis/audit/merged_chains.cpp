@@ -71,8 +71,7 @@ public:
         if (!best && !m_source.isGraph() && chain.links.back().scales() && !isKept(chain.weight) &&
             !isKept(chain.links.back().name))
             best = mergerOf(chain, chain.links.size(), Part::Weight, 0);
-        if (best) apply(*best);
-        if (!best) followMovedScale(chain);
+        best ? apply(*best) : followMovedScale(chain);
         for (const ChainLink& link : chain.links) {
             if (link.sign == '/') invertDivisor(link.name);
         }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <set>
 
-#include <ranges>
 #include "core/analysis/measure/tolerance.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/fail.h"

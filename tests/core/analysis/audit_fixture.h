@@ -4,6 +4,7 @@
 
 #include "core/report/audit_words.h"
 #include "tests/core/analysis/weights.h"
+#include "tests/support/runtime_samples.h"
 
 namespace layoutscope::auditing {
 
@@ -28,6 +29,12 @@ protected:
                                    const AuditOptions& options = {}) {
         return runAudit(openCheckpoint(folder.path() / model),
                         openCheckpoint(folder.write("b" + std::to_string(++m_runs), other)), options);
+    }
+    [[nodiscard]] Audit auditOpenVino(const Tensors& reference, const samples::OpenVinoModel& other) {
+        const std::string run = "b" + std::to_string(++m_runs);
+        folder.write(run + ".bin", other.weights);
+        return runAudit(openCheckpoint(folder.write(run + ".safetensors", safetensorsFile(reference))),
+                        openCheckpoint(folder.write(run + ".xml", other.xml())));
     }
     /// "ok transposed".
     [[nodiscard]] std::string verdictOn(const SampleTensor& reference, const SampleTensor& other) {

@@ -758,10 +758,7 @@ TEST_F(Auditing, NncfGivesNoRowLessThanAHundredthOfTheLargestScale) {
         const int widened = model.layer("Convert", {model.constant("w", "i8", {2, 64}, codes)});
         const int scaled = model.layer("Multiply", {widened, model.constant("s", "f32", {2, 1}, floats(scales))});
         model.layer("MatMul", {model.input(), scaled}, R"(transpose_b="true")");
-        folder.write("m.bin", model.weights);
-        return runAudit(openCheckpoint(folder.write("m.safetensors", safetensorsFile({weight.named("fc.weight")}))),
-                        openCheckpoint(folder.write("m.xml", model.xml())))
-            .ok();
+        return auditOpenVino({weight.named("fc.weight")}, model).ok();
     };
     EXPECT_TRUE(passesWith(0.01F));
     EXPECT_FALSE(passesWith(0.1F));

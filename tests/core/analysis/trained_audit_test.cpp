@@ -1,8 +1,8 @@
 // What trained models have and random ones lack: dead channels, norms that are nearly equal, and slight adapters.
 
 #include <fmt/core.h>
-#include "core/analysis/audit/checkpoint.h"
 
+#include "core/analysis/audit/checkpoint.h"
 #include "core/io/formats/tflite_operators.h"
 #include "tests/core/analysis/graph_builder.h"
 #include "tests/support/runtime_samples.h"
@@ -49,10 +49,7 @@ TEST_F(Auditing, AFaintChannelsScaleMayBeSubnormalInFloat16) {
         const int floats = graph.layer("Convert", {graph.constant("a", "i8", {4, 64}, bytesOf(bytes))});
         const int values = graph.layer("Multiply", {floats, graph.constant("s", "f16", {4, 1}, bytesOf(scales))});
         graph.layer("MatMul", {graph.input(), values}, R"(transpose_b="true")");
-        folder.write("m.bin", graph.weights);
-        return runAudit(openCheckpoint(folder.write("m.safetensors", safetensorsFile({weight.named("fc.weight")}))),
-                        openCheckpoint(folder.write("m.xml", graph.xml())))
-            .ok();
+        return auditOpenVino({weight.named("fc.weight")}, graph).ok();
     };
     EXPECT_TRUE(passes(3));
     EXPECT_FALSE(passes(30));
@@ -208,11 +205,7 @@ TEST_F(Auditing, MovedFactorsMayLeaveAQuantiserFewColumns) {
     const int cast = graph.layer("Convert", {graph.constant("a", "i8", {64, 128}, codes[0].data)});
     graph.layer("MatMul", {input, graph.layer("Multiply", {cast, graph.constant("s", "f32", {64, 1}, codes[1].data)})},
                 R"(transpose_b="true")");
-    folder.write("m.bin", graph.weights);
-    const Audit result =
-        runAudit(openCheckpoint(folder.write(
-                     "m.safetensors", safetensorsFile({weight.named("fc.weight"), positive(128, 3).vector("lost")}))),
-                 openCheckpoint(folder.write("m.xml", graph.xml())));
+    const Audit result = auditOpenVino({weight.named("fc.weight"), positive(128, 3).vector("lost")}, graph);
     EXPECT_CONTAINS(textOf(result), "ok fc.weight: rescaled by moved factors");
 }
 
