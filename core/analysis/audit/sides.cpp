@@ -366,7 +366,7 @@ Entries Sides::setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const {
             return expected ? expected->ignores(entry.name)
                             : m_gguf.ignores(entry.name) && !feedsClassifier(entry, reference, m_referenceConfig);
         });
-    setAsideUnused(pairing, before, after);
+    setAsideUnused(pairing, after);
     if (other.isGraph()) {
         ShownValues shown(other, cache);
         pairing.setAside([&](const TensorEntry& entry) {

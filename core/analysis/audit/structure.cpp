@@ -11,18 +11,9 @@
 #include "core/analysis/element_stream.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/text.h"
-#include "core/io/reader.h"
 
 namespace layoutscope::auditing {
 namespace {
-
-/// sentence-transformers pools the tokens itself, and never calls BERT's pooler.
-bool poolsByItself(const Listing& listing) {
-    const std::optional<std::filesystem::path> folder = modelFolderOf(listing);
-    std::error_code unreadable;
-    return folder && std::filesystem::is_regular_file(*folder / "modules.json", unreadable) &&
-           SourceFile::open(*folder / "modules.json").bytes.find("Pooling\"") != std::string_view::npos;
-}
 
 bool haveEqualSamples(const Piece& a, const Piece& b) {
     const std::optional<Values> first = a.shape() == b.shape() ? tryToOpen(a) : std::nullopt;
@@ -61,8 +52,7 @@ bool isParameter(const TensorEntry& entry) {
 
 }  // namespace
 
-void setAsideUnused(Pairing& pairing, const Listing& reference, const Listing& other) {
-    const bool unusedPooler = poolsByItself(reference);
+void setAsideUnused(Pairing& pairing, const Listing& other) {
     // llama.cpp leaves out the layer with which DeepSeek predicts further tokens.
     std::set<std::string> spareLayers;
     constexpr std::string_view kOfSpareLayer = "eh_proj.weight";
@@ -73,7 +63,6 @@ void setAsideUnused(Pairing& pairing, const Listing& reference, const Listing& o
     pairing.setAside([&](const TensorEntry& entry) {
         // T5's first checkpoints hold a bias for an attention that has none.
         return isBuffer(entry) || entry.name.ends_with("EncDecAttention.relative_attention_bias.weight") ||
-               (unusedPooler && scopeOf(entry.name).ends_with("pooler.dense.")) ||
                std::ranges::any_of(spareLayers,
                                    [&](const std::string& layer) { return entry.name.starts_with(layer); });
     });

@@ -10,8 +10,8 @@
 
 namespace layoutscope::auditing {
 
-/// Sets aside the free references that the model does not use, by their names or by the files beside them.
-void setAsideUnused(Pairing& pairing, const Listing& reference, const Listing& other);
+/// Sets aside the free references whose names say that the model does not use them.
+void setAsideUnused(Pairing& pairing, const Listing& other);
 
 /// Where one side has a tensor under two names and the other under one, pairs both with that one. A head that only
 /// the other has is held to the reference's embedding, since it takes that one's place.

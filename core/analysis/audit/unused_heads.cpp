@@ -7,6 +7,7 @@
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/text.h"
+#include "core/io/reader.h"
 #include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
@@ -59,6 +60,14 @@ bool endsPooled(Operators operators) {
            std::any_of(operators.rbegin(), std::find_if(operators.rbegin(), operators.rend(), readsWeight), isTanh);
 }
 
+/// sentence-transformers pools the tokens itself, and never calls BERT's pooler.
+bool poolsByItself(const Listing& listing) {
+    const std::optional<std::filesystem::path> folder = modelFolderOf(listing);
+    std::error_code unreadable;
+    return folder && std::filesystem::is_regular_file(*folder / "modules.json", unreadable) &&
+           SourceFile::open(*folder / "modules.json").bytes.find("Pooling\"") != std::string_view::npos;
+}
+
 /// The dense layers outside the blocks and the pooler's own model that may take its result.
 Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const ModelConfig& config) {
     if (pooler.shape.empty() || config.text({"architectures"}).value_or("").find("TokenClass") != std::string::npos)
@@ -85,7 +94,9 @@ Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const Model
 std::map<std::string, Entries> headsIn(const Checkpoint& side) {
     std::map<std::string, Entries> heads;
     for (const TensorEntry& entry : side.listing()->tensors) {
-        for (const std::string_view word : split(entry.name, '.')) {
+        for (std::string_view word : split(entry.name, '.')) {
+            // A folder puts a file's path before the first word.
+            word.remove_prefix(word.rfind('/') + 1);
             if (parseInteger(word)) break;
             if (word != "pooler" && !isAmong(word, kTrainingHeads) && !isAmong(word, kTaskHeads)) continue;
             if (!side.usedUp.contains(entry.name) && !isBuffer(entry)) heads[std::string(word)].push_back(&entry);
@@ -109,7 +120,7 @@ bool showsAnyWeight(ShownValues& shown, Entries head) {
 
 Entries unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const Checkpoint& other,
                       const ModelConfig& config, LayoutCache& cache) {
-    if (reference.isGraph() || !other.isGraph()) return {};
+    if (reference.isGraph() || (!other.isGraph() && !poolsByItself(*reference.listing()))) return {};
     const std::map<std::string, Entries> heads = headsIn(reference);
     ShownValues shown(other, cache);
     const auto isFree = [&](const TensorEntry* entry) { return std::ranges::count(pairing.freeReferences, entry) > 0; };
@@ -127,7 +138,8 @@ Entries unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const
     };
     Entries unused;
     for (const auto& [word, head] : heads) {
-        const bool mayLack = word == "pooler" ? !isNeeded(head) : endsEarly || isAmong(word, kTrainingHeads);
+        const bool mayLack =
+            word == "pooler" ? !isNeeded(head) : endsEarly || (other.isGraph() && isAmong(word, kTrainingHeads));
         if (mayLack && !arrived(head)) std::ranges::copy_if(head, std::back_inserter(unused), isFree);
     }
     return unused;
@@ -135,7 +147,10 @@ Entries unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const
 
 bool mayHoldDamaged(const Entries& leftovers, const Entries& heads) {
     return std::ranges::any_of(leftovers, [&](const TensorEntry* left) {
-        return left->use && (left->use->role == ConstantRole::Weight || left->use->role == ConstantRole::Bias) &&
+        const bool isParameter = left->use
+                                     ? left->use->role == ConstantRole::Weight || left->use->role == ConstantRole::Bias
+                                     : left->shape.size() >= 2;
+        return isParameter &&
                std::ranges::count(heads, Piece{left}.count(), [](const auto* each) { return Piece{each}.count(); }) > 0;
     });
 }

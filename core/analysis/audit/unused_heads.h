@@ -9,11 +9,12 @@
 
 namespace layoutscope::auditing {
 
-/// The free references in each head that the other's graph can do without, and shows no weight of.
+/// The free references in each head that the other can do without, and shows no weight of. A checkpoint may lack only
+/// the pooler of a sentence-transformers model.
 [[nodiscard]] Entries unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const Checkpoint& other,
                                     const ModelConfig& config, LayoutCache& cache);
 
-/// Whether a weight or a bias that the graph has left over may be one of those after all.
+/// Whether a weight or a bias that the other has left over may be one of those after all.
 [[nodiscard]] bool mayHoldDamaged(const Entries& leftovers, const Entries& heads);
 
 }  // namespace layoutscope::auditing
