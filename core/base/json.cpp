@@ -47,11 +47,15 @@ private:
 
 }  // namespace
 
-Json parseJsonObject(std::string_view text) {
+Json parseJson(std::string_view text) {
     checkHeaderSize(text.size());
     Check check(text.size());
     Json::sax_parse(text, &check, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
-    Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+    return Json::parse(text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+}
+
+Json parseJsonObject(std::string_view text) {
+    Json json = parseJson(text);
     if (!json.is_object()) fail("its JSON is not an object");
     return json;
 }

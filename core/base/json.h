@@ -7,6 +7,8 @@ namespace layoutscope {
 
 /// The one way in for JSON from a file. Comments and a byte order mark are passed over. Throws an Error that says where
 /// it is malformed, or which limit on size or nesting it passes.
+[[nodiscard]] nlohmann::json parseJson(std::string_view text);
+/// Also throws unless it is an object.
 [[nodiscard]] nlohmann::json parseJsonObject(std::string_view text);
 
 /// The library's complaint about a value, without its error code.

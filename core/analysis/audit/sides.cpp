@@ -13,6 +13,7 @@
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/rope.h"
+#include "core/analysis/audit/sentence_modules.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/structure.h"
@@ -160,6 +161,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         } else if (folder && side->listing()->format != "folder" && holdsAdapter(*folder)) {
             mergeAdapter(*side, *folder, isLeftOut);
         }
+        SentenceModules(*side->listing()).addTo(*side);
     }
     keepAdapterStrength(reference, other, cache);
     std::set<std::string> settled;
@@ -242,22 +244,21 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     const bool leavesRopeToCode = !reference.isGraph() && !ropesOf(m_referenceConfig).empty();
     const auto ofRope = leavesRopeToCode ? rotaryConstantsIn(*other.listing()) : std::set<const TensorEntry*>{};
     takeOut(pairing.freeOthers, [&](const TensorEntry& entry) { return ofRope.contains(&entry); });
-    const auto pairByValues = [&](Pairing& rest) {
+    const auto pairedWithout = [&](const std::vector<Entries>& heads) {
+        Pairing rest = pairing;
+        for (const Entries& head : heads)
+            rest.setAside([&](const TensorEntry& entry) { return std::ranges::count(head, &entry) > 0; });
         rest.byContent(cache, stop);
         pairLeftoversLikeSiblings(rest);
         pairLikeSiblings(rest.pairs);
         holdToGraph(rest, reference, other);
+        return rest;
     };
     // Content would find something for a head that is not there, so it is first tried without.
-    const Entries heads = unusedHeadsIn(pairing, reference, other, m_referenceConfig, cache);
-    Pairing headless = pairing;
-    headless.setAside([&](const TensorEntry& entry) { return std::ranges::count(heads, &entry) > 0; });
-    pairByValues(headless);
-    if (mayHoldDamaged(headless.freeOthers, heads)) {
-        pairByValues(pairing);
-    } else {
-        pairing = std::move(headless);
-    }
+    std::vector<Entries> heads = unusedHeadsIn(pairing, reference, other, m_referenceConfig, cache);
+    Pairing headless = pairedWithout(heads);
+    const auto mayBeThere = [&](const Entries& head) { return mayHoldDamaged(headless.freeOthers, head); };
+    pairing = std::erase_if(heads, mayBeThere) > 0 ? pairedWithout(heads) : std::move(headless);
     pairing.addReplicas();
     pairTies(pairing, reference, other, m_otherConfig);
     if (other.isGraph()) pairing.setAside(changesNothing);

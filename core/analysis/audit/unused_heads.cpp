@@ -4,10 +4,10 @@
 #include <span>
 
 #include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/sentence_modules.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/text.h"
-#include "core/io/reader.h"
 #include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
@@ -24,6 +24,9 @@ constexpr std::string_view kTaskHeads =
 
 /// These take every token's features, and so do without a pooler.
 constexpr std::string_view kTokenLayers = "lm_head predictions qa_outputs output_projection enc_to_dec_proj";
+
+/// Stands for the modules that a sentence-transformers model runs after its transformer.
+constexpr const char* kLaterModules = "modules";
 
 using Operators = std::span<const Wiring::Operator>;
 
@@ -60,14 +63,6 @@ bool endsPooled(Operators operators) {
            std::any_of(operators.rbegin(), std::find_if(operators.rbegin(), operators.rend(), readsWeight), isTanh);
 }
 
-/// sentence-transformers pools the tokens itself, and never calls BERT's pooler.
-bool poolsByItself(const Listing& listing) {
-    const std::optional<std::filesystem::path> folder = modelFolderOf(listing);
-    std::error_code unreadable;
-    return folder && std::filesystem::is_regular_file(*folder / "modules.json", unreadable) &&
-           SourceFile::open(*folder / "modules.json").bytes.find("Pooling\"") != std::string_view::npos;
-}
-
 /// The dense layers outside the blocks and the pooler's own model that may take its result.
 Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const ModelConfig& config) {
     if (pooler.shape.empty() || config.text({"architectures"}).value_or("").find("TokenClass") != std::string::npos)
@@ -91,9 +86,10 @@ Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const Model
 }
 
 /// The heads that lie outside the blocks, by the last word of their scope.
-std::map<std::string, Entries> headsIn(const Checkpoint& side) {
+std::map<std::string, Entries> headsIn(const Checkpoint& side, const SentenceModules& modules) {
     std::map<std::string, Entries> heads;
     for (const TensorEntry& entry : side.listing()->tensors) {
+        if (modules.hold(entry.name)) heads[kLaterModules].push_back(&entry);
         for (std::string_view word : split(entry.name, '.')) {
             // A folder puts a file's path before the first word.
             word.remove_prefix(word.rfind('/') + 1);
@@ -116,12 +112,22 @@ bool showsAnyWeight(ShownValues& shown, Entries head) {
            });
 }
 
+/// Whether each of a head's tensors has an equal among the others.
+bool isCopy(const Entries& head, const Entries& others, LayoutCache& cache) {
+    return std::ranges::all_of(head, [&](const TensorEntry* entry) {
+        return std::ranges::any_of(others, [&](const TensorEntry* other) {
+            return entry->shape == other->shape && holdsValuesOf({other}, {entry}, cache);
+        });
+    });
+}
+
 }  // namespace
 
-Entries unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const Checkpoint& other,
-                      const ModelConfig& config, LayoutCache& cache) {
-    if (reference.isGraph() || (!other.isGraph() && !poolsByItself(*reference.listing()))) return {};
-    const std::map<std::string, Entries> heads = headsIn(reference);
+std::vector<Entries> unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const Checkpoint& other,
+                                   const ModelConfig& config, LayoutCache& cache) {
+    const SentenceModules modules(*reference.listing());
+    if (reference.isGraph() || (!other.isGraph() && !modules.pools())) return {};
+    const std::map<std::string, Entries> heads = headsIn(reference, modules);
     ShownValues shown(other, cache);
     const auto isFree = [&](const TensorEntry* entry) { return std::ranges::count(pairing.freeReferences, entry) > 0; };
     const auto isPaired = [&](const TensorEntry* entry) {
@@ -132,26 +138,39 @@ Entries unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const
     };
     const Operators operators = operatorsOf(other);
     const bool endsEarly = endsAtFeatures(operators, heads.contains("pooler") && arrived(heads.at("pooler")));
-    const auto isNeeded = [&](const Entries& pooler) {
-        const Entries readers = readersOf(*pooler[0], reference, config);
+    const auto isNeeded = [&](const std::string& word, const Entries& head) {
+        if (word == kLaterModules)
+            return !other.isGraph() || std::ranges::any_of(operators, isNamed("sentence_embedding"));
+        if (word != "pooler") return !other.isGraph() || (!endsEarly && !isAmong(word, kTrainingHeads));
+        // Such a module may end in a tanh of its own.
+        if (heads.contains(kLaterModules)) return std::ranges::any_of(operators, isNamed("pooler_output"));
+        const Entries readers = readersOf(*head[0], reference, config);
         return endsPooled(operators) || (!readers.empty() && arrived(readers));
     };
-    Entries unused;
+    Entries kept;
     for (const auto& [word, head] : heads) {
-        const bool mayLack =
-            word == "pooler" ? !isNeeded(head) : endsEarly || (other.isGraph() && isAmong(word, kTrainingHeads));
-        if (mayLack && !arrived(head)) std::ranges::copy_if(head, std::back_inserter(unused), isFree);
+        if (isNeeded(word, head)) kept.insert(kept.end(), head.begin(), head.end());
+    }
+    std::vector<Entries> unused;
+    for (const auto& [word, head] : heads) {
+        if (isNeeded(word, head)) continue;
+        // LaBSE's last module is a copy of its pooler, so one constant shows both.
+        if (std::ranges::any_of(head, isPaired) || (arrived(head) && !isCopy(head, kept, cache))) {
+            kept.insert(kept.end(), head.begin(), head.end());
+        } else {
+            std::ranges::copy_if(head, std::back_inserter(unused.emplace_back()), isFree);
+        }
     }
     return unused;
 }
 
-bool mayHoldDamaged(const Entries& leftovers, const Entries& heads) {
+bool mayHoldDamaged(const Entries& leftovers, const Entries& head) {
     return std::ranges::any_of(leftovers, [&](const TensorEntry* left) {
         const bool isParameter = left->use
                                      ? left->use->role == ConstantRole::Weight || left->use->role == ConstantRole::Bias
                                      : left->shape.size() >= 2;
         return isParameter &&
-               std::ranges::count(heads, Piece{left}.count(), [](const auto* each) { return Piece{each}.count(); }) > 0;
+               std::ranges::count(head, Piece{left}.count(), [](const auto* each) { return Piece{each}.count(); }) > 0;
     });
 }
 

@@ -16,7 +16,8 @@ compile_together(conversion_audit_tests optimised_audit_tests activation_audit_t
     declared_export_test.cpp exchanged_audit_test.cpp graph_settings_test.cpp optimised_audit_test.cpp
     regrouped_audit_test.cpp)
 compile_together(conversion_audit_tests model_audit_tests branch_audit_test.cpp gguf_architectures_test.cpp
-    keras_audit_test.cpp model_files_audit_test.cpp position_tables_test.cpp trained_audit_test.cpp)
+    keras_audit_test.cpp model_files_audit_test.cpp position_tables_test.cpp sentence_model_test.cpp
+    trained_audit_test.cpp)
 
 add_layoutscope_test(trace_tests LIBRARIES layoutscope_format_samples)
 compile_together(trace_tests trace_tests toy_network.cpp trace_order_test.cpp trace_test.cpp)

@@ -745,37 +745,6 @@ TEST_F(Auditing, AGraphMayLackOnlyAHeadThatItsOutputsDoNotNeed) {
     }
 }
 
-TEST_F(Auditing, ASentenceModelsPoolerMayBeLeftOutWholeAndIsCheckedIfItArrives) {
-    const Weights body = Weights::random(8, 12, 1);
-    const Weights pooler = Weights::random(8, 8, 2);
-    const std::array biases{Weights::random(1, 8, 3), Weights::random(1, 8, 4)};
-    const Tensors model{body.named("body.weight"), biases[0].vector("body.bias"), pooler.named("pooler.dense.weight"),
-                        biases[1].vector("pooler.dense.bias")};
-    folder.write("st/model.safetensors", safetensorsFile(model));
-    folder.write("nested/0_Transformer/model.safetensors", safetensorsFile(model));
-    for (const char* path : {"st/modules.json", "nested/modules.json"})
-        folder.write(path, R"([{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}])");
-    const auto failing = [&](const std::string& other) { return failingIn(auditModel("st", other)); };
-    const auto features = [&] { return DenseChain().with("a", biases[0]).then(body, "a", "h"); };
-    const auto pooledWith = [&](const Weights& bias) {
-        return onnxModelOf(features().with("b", bias).then(pooler, "b", "y").graph);
-    };
-    EXPECT_TRUE(auditModel("st", onnxModelOf(features().graph)).ok());
-    EXPECT_TRUE(auditModel("st", pooledWith(biases[1])).ok());
-    EXPECT_EQ(failing(pooledWith(Weights::random(1, 8, 5))), "pooler.dense.bias ");
-    EXPECT_EQ(failing(onnxModelOf(features().graph + onnxNode("Tanh", {"h"}, {"y"}))),
-              "pooler.dense.bias pooler.dense.weight ");
-
-    EXPECT_TRUE(auditModel("st", safetensorsFile({model[0], model[1]})).ok());
-    EXPECT_TRUE(auditModel("nested", safetensorsFile({model[0], model[1]})).ok());
-    EXPECT_FALSE(audit(model, {model[0], model[1]}).ok());
-    EXPECT_EQ(failing(safetensorsFile({model[0], model[1], model[2]})), "pooler.dense.bias ");
-    EXPECT_EQ(auditModel(
-                  "st", safetensorsFile({model[0], model[1], pooler.named("cls.weight"), biases[1].vector("cls.bias")}))
-                  .pairs.size(),
-              4);
-}
-
 TEST_F(Auditing, NncfGivesNoRowLessThanAHundredthOfTheLargestScale) {
     Weights weight =
         changed(Weights::random(2, 64, 1), [](float value, auto row, auto) { return row == 0 ? value : value / 50; });

@@ -1,0 +1,30 @@
+#pragma once
+
+// A sentence-transformers folder lists its modules in modules.json. Those after the transformer keep their weights in
+// folders of their own.
+
+#include <set>
+
+#include "core/analysis/audit/checkpoint.h"
+
+namespace layoutscope::auditing {
+
+class SentenceModules {
+public:
+    /// Of the folder whose model these weights are; none if it has no modules.json. Throws if that is malformed.
+    explicit SentenceModules(const Listing& weights);
+
+    /// Whether a module pools the tokens, so that BERT's own pooler is never called.
+    [[nodiscard]] bool pools() const { return m_pools; }
+    /// Whether a tensor belongs to a module after the transformer.
+    [[nodiscard]] bool hold(const std::string& name) const;
+    /// Adds those tensors, under the names that the folder's listing gives them.
+    void addTo(Checkpoint& model) const;
+
+private:
+    std::filesystem::path m_file;
+    std::set<std::string> m_laterPaths;
+    bool m_pools = false;
+};
+
+}  // namespace layoutscope::auditing
