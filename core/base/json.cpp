@@ -1,5 +1,8 @@
 #include "core/base/json.h"
 
+#include <algorithm>
+#include <array>
+
 #include "core/base/fail.h"
 #include "core/base/limits.h"
 
@@ -58,6 +61,21 @@ Json parseJsonObject(std::string_view text) {
     Json json = parseJson(text);
     if (!json.is_object()) fail("its JSON is not an object");
     return json;
+}
+
+std::string withoutBareFloats(std::string_view json) {
+    checkHeaderSize(json.size());
+    std::string text;
+    for (bool isInText = false; !json.empty();) {
+        constexpr std::array<std::string_view, 3> kBare{"Infinity", "-Infinity", "NaN"};
+        const auto* bare =
+            isInText ? kBare.end() : std::ranges::find_if(kBare, [&](auto word) { return json.starts_with(word); });
+        const std::string_view next = bare != kBare.end() ? *bare : json.substr(0, json[0] == '\\' ? 2 : 1);
+        isInText = isInText != (next == "\"");
+        text += bare != kBare.end() ? fmt::format(R"({{"__float__":"{}"}})", next) : std::string(next);
+        json.remove_prefix(next.size());
+    }
+    return text;
 }
 
 std::string_view causeOf(const Json::exception& error) {

@@ -11,6 +11,10 @@ namespace layoutscope {
 /// Also throws unless it is an object.
 [[nodiscard]] nlohmann::json parseJsonObject(std::string_view text);
 
+/// Python writes Infinity and NaN, which JSON lacks, and Mamba 2's config has one. They get Transformers 5's spelling,
+/// {"__float__": "NaN"}. Throws past the limit on size.
+[[nodiscard]] std::string withoutBareFloats(std::string_view json);
+
 /// The library's complaint about a value, without its error code.
 [[nodiscard]] std::string_view causeOf(const nlohmann::json::exception& error);
 

@@ -183,7 +183,7 @@ std::string noteOnSkipped(std::vector<std::string> names) {
         names.resize(kMostNamed);
         names.emplace_back("...");
     }
-    return fmt::format("files in no known format, left out: {} ({})", withThousands(count), join(names, ", "));
+    return fmt::format("files with no tensors in a known format: {} ({})", withThousands(count), join(names, ", "));
 }
 
 }  // namespace

@@ -104,6 +104,7 @@ std::string stepWords(const Computation::Step& step) {
         {AttentionScale, "given the attention's scale"},
         {Evaluated, "put through the graph's constant operators"},
         {Chained, "merged with neighbouring scales and shifts"},
+        {Normalised, "merged with the input's normalisation"},
         {Unblocked, "taken out of blocks of channels"},
         {Repeated, "repeated for the graph's one size"},
         {Ramped, "merged with the hard sigmoid after it"},

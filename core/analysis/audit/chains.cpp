@@ -79,12 +79,23 @@ private:
         }
     }
 
+    /// A value as it was before any casts and rearrangements.
+    [[nodiscard]] std::int64_t originOf(std::int64_t value) const {
+        for (std::size_t i = 0; i < kMostLinks && m_makers.contains(value); ++i) {
+            const GraphNode& maker = m_makers.at(value)->node;
+            if (maker.passing == Passing::Consumed) break;
+            value = maker.input(0);
+        }
+        return value;
+    }
+
     /// Empty unless the operator only scales or shifts its input by a constant.
     [[nodiscard]] std::optional<ChainLink> linkOf(const Wiring& wiring, const Wiring::Operator& step) const {
         const char sign = signOf(step);
         const TensorEntry* entry = step.constants.size() == 1 ? m_constants.at(wiring, step.constants[0]) : nullptr;
         const bool needsOrder = sign == '-' || sign == '/';
-        if (sign == '\0' || entry == nullptr || (needsOrder && step.node.input(1) != step.constants[0].constant))
+        if (sign == '\0' || entry == nullptr ||
+            (needsOrder && originOf(step.node.input(1)) != step.constants[0].constant))
             return std::nullopt;
         return ChainLink{sign, entry->name};
     }

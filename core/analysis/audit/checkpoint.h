@@ -35,7 +35,8 @@ struct Computation {
         Unblocked,
         Cut,
         Repeated,
-        Ramped
+        Ramped,
+        Normalised
     };
     struct Step {
         Kind kind = Kind::Declared;

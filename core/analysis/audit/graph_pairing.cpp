@@ -393,7 +393,7 @@ void keepLayersTogether(Repairing& repairing, const Links& referenceBiases, cons
 
 /// A layer that runs several times, as ALBERT's does, may get a copy of its constants for some of them. A copy of its
 /// weight is known by the bias that they share, or else by its values, and then shows whose bias its own is.
-void pairCopies(Pairing& pairing, const Constants& constants, const Links& referenceBiases) {
+void pairCopies(Pairing& pairing, const Constants& constants, const Links& referenceBiases, LayoutCache& cache) {
     Entries paired;
     std::map<const TensorEntry*, std::vector<Piece>> weightsBefore;
     for (const Pair& pair : pairing.pairs) {
@@ -401,7 +401,6 @@ void pairCopies(Pairing& pairing, const Constants& constants, const Links& refer
         if (bias != nullptr && pair.other.shape().size() > 1) weightsBefore[bias].push_back(pair.reference);
         if (!pair.reference.part) paired.push_back(pair.reference.entry);
     }
-    LayoutCache cache;
     SourceFinder sources(paired);
     Links originals;
     for (const TensorEntry* copy : pairing.freeOthers) {
@@ -421,6 +420,22 @@ void pairCopies(Pairing& pairing, const Constants& constants, const Links& refer
     for (const TensorEntry* copy : pairing.freeOthers) {
         if (originals.contains(copy)) pairing.pairs.push_back({{originals.at(copy)}, {copy}, PairedBy::Tie});
     }
+    pairing.dropPaired();
+}
+
+/// An optimiser may fuse layers in one branch of a merged decoder, and leave them apart in the other.
+void pairFusedCopies(Pairing& pairing, LayoutCache& cache, const std::stop_token& stop) {
+    Pairing copies = pairing;
+    std::erase_if(copies.freeOthers, [](const TensorEntry* entry) {
+        return !hasRole(entry, ConstantRole::Weight) && !hasRole(entry, ConstantRole::Bias);
+    });
+    copies.freeReferences.clear();
+    for (const Pair& pair : std::exchange(copies.pairs, {})) {
+        if (!pair.reference.part && !pair.other.part && pair.how != PairedBy::Tie)
+            copies.freeReferences.push_back(pair.reference.entry);
+    }
+    copies.byJoinedContent(false, cache, stop);
+    for (const Pair& copy : copies.pairs) pairing.pairs.push_back({copy.reference, copy.other, PairedBy::Tie});
     pairing.dropPaired();
 }
 
@@ -450,7 +465,8 @@ bool feeds(const ConstantUse& from, const ConstantUse& to) {
     return reached.contains(last);
 }
 
-void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other) {
+void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other, LayoutCache& cache,
+                 const std::stop_token& stop) {
     if (!other.isGraph()) return;
     const Constants constants(entriesOf(*other.listing()));
     const PlacedWeights weightsInGraph(pairing.pairs);
@@ -482,7 +498,10 @@ void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint
     }
     std::move(repairing).finish();
     pairing.setAside([&](const TensorEntry& entry) { return idle.contains(&entry); });
-    pairCopies(pairing, constants, referenceBiases);
+    pairCopies(pairing, constants, referenceBiases, cache);
+    const auto branches = [](const Wiring::Operator& step) { return step.op == "If"; };
+    if (const auto wiring = other.wiring(); wiring && std::ranges::any_of(wiring->operators, branches))
+        pairFusedCopies(pairing, cache, stop);
 }
 
 std::set<std::size_t> exchangedLayers(std::vector<Pair> pairs, const std::set<std::size_t>& known) {

@@ -24,7 +24,8 @@ using Links = std::map<const TensorEntry*, const TensorEntry*>;
 
 /// Gives each tensor the partner that the graph calls for, by the names of its operators, the order in which they feed
 /// each other, and which bias is added to which weight's result. Does nothing unless the other is a graph.
-void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other);
+void holdToGraph(Pairing& pairing, const Checkpoint& reference, const Checkpoint& other, LayoutCache& cache,
+                 const std::stop_token& stop);
 
 /// The free constants of the other side that are a layer's weight, or the bias of a paired one.
 [[nodiscard]] std::set<const TensorEntry*> changingGraph(const Pairing& pairing);

@@ -39,6 +39,30 @@ public:
         return {};
     }
 
+    /// Whisper's keys have no bias, so a fused one has zeros between those of the queries and the values. Gives the
+    /// two parts, each with its slice; nothing for any other tensor.
+    std::vector<std::pair<Piece, Piece>> partsAroundZeros(const TensorEntry* fused) {
+        const Shape shape = Piece{fused}.shape();
+        const TensorEntry* first = shape.size() == 1 ? partAt({fused, Piece::Part{0, 0}}) : nullptr;
+        if (first == nullptr) return {};
+        const std::int64_t begin = Piece{first}.count();
+        const std::int64_t width = (shape[0] - begin) / 2;
+        const Piece end{fused, Piece::Part{0, begin + width, width}};
+        if (begin + 2 * width != shape[0] || !isAllZero({fused, Piece::Part{0, begin, width}}) || isAllZero(end))
+            return {};
+        m_taken.insert(first);
+        const TensorEntry* last = partAt(end);
+        const auto comesEarlier = [](const std::string& word) {
+            return word == "q" || word == "query" || word == "k" || word == "key";
+        };
+        if (last == nullptr || Piece{last}.count() != width || std::ranges::any_of(wordsOf(last->name), comesEarlier)) {
+            m_taken.erase(first);
+            return {};
+        }
+        m_taken.insert(last);
+        return {{{first}, {fused, Piece::Part{0, 0, begin}}}, {{last}, end}};
+    }
+
 private:
     /// The parts with the same extents, in any order.
     struct Shelf {
@@ -127,6 +151,9 @@ void Pairing::byJoinedContent(bool cutsReference, LayoutCache& cache, const std:
             if (!parts.empty() &&
                 add(cutsReference ? whole : parts, cutsReference ? parts : whole, axis, PairedBy::Content))
                 break;
+            for (const auto& [part, slice] : joiner.partsAroundZeros(fused))
+                pairs.push_back(cutsReference ? Pair{slice, part, PairedBy::Content}
+                                              : Pair{part, slice, PairedBy::Content});
         }
     }
     dropPaired();

@@ -191,12 +191,15 @@ bool lookUpWithType(Checkpoint& source, const TensorEntry& table, const TensorEn
     return true;
 }
 
-/// The same for a relative bias, of shape [1, heads, queries, keys]. A decoder's may have its mask in it.
+/// The same for a relative bias, of shape [batch, heads, queries, keys]. A decoder's may have its mask in it.
 bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant, const ModelConfig& config) {
     Shape shape = constant.shape;
     if (shape.size() == 3) shape.insert(shape.begin(), 1);
-    const bool suits = constant.use && shape.size() == 4 && shape[0] == 1 && shape[1] == table.shape.back();
-    const std::optional<Values> biases = suits ? tryToOpen({&constant}) : std::nullopt;
+    const bool suits = constant.use && shape.size() == 4 && elementCount(shape) > 0 && shape[0] <= kMostTokens &&
+                       shape[1] == table.shape.back();
+    if (!suits) return false;
+    const Piece first{&constant, shape[0] > 1 ? std::optional(Piece::Part{0, 0, 1}) : std::nullopt};
+    const std::optional<Values> biases = tryToOpen(first);
     if (!biases) return false;
     const Shape byToken{shape[2] * shape[3], shape[1]};
     const double farthest = config.number({"relative_attention_max_distance", "max_bucket_distance"}).value_or(128);
@@ -210,7 +213,11 @@ bool lookUpBias(Checkpoint& source, const TensorEntry& table, const TensorEntry&
         mask[i] = i % shape[3] > i / shape[3] + shape[3] - shape[2] ? static_cast<float>(corner) : 0;
     source.compute(table.name, Computation::Kind::LookedUp,
                    Formula(masks ? "transpose(rows + mask)" : "transpose(rows)"),
-                   {{"rows", combinedRows({table}, rows, byToken)}, {"mask", entryOf(mask)}}, {}, constant.shape);
+                   {{"rows", combinedRows({table}, rows, byToken)}, {"mask", entryOf(mask)}}, {}, first.shape());
+    if (first.part) {
+        const TensorEntry repeats = combinedRows({*source.find(table.name)}, RowSums(shape[0], {{0}}), shape);
+        source.compute(table.name, Computation::Kind::Repeated, Formula("repeats"), {{"repeats", repeats}}, {}, shape);
+    }
     // Beside a mask's huge values, content could not tell it from the mask alone.
     source.partners[table.name] = constant.name;
     return true;

@@ -12,9 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Metadata holds float32, and a config the decimals that were rounded to it.
-constexpr double kSettingRounding = 1e-6;
-
 void flatten(const nlohmann::json& object, const std::string& prefix, std::map<std::string, std::string>& values) {
     for (const auto& item : object.items()) {
         const nlohmann::json& value = item.value();
@@ -24,43 +21,6 @@ void flatten(const nlohmann::json& object, const std::string& prefix, std::map<s
             values[prefix + item.key()] = value.is_string() ? value.get<std::string>() : value.dump();
         }
     }
-}
-
-/// With `hadKey`, this is a copy of a config that had the setting.
-std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting& setting, const Listing& listing,
-                                           const ModelConfig& config, bool hadKey = false) {
-    const std::string architecture = architectureOf(listing);
-    const bool onlyInConfigs = key.starts_with("config.");
-    if (architecture.empty()) {
-        if (const std::optional<std::string> found = config.firstKey(setting.configKeys))
-            return CheckedSetting::Side{*found, config.text({*found}).value_or("")};
-        if (!(onlyInConfigs || hadKey) || setting.whenAbsent.empty() || !setting.assumedIf.empty() ||
-            setting.configKeys.empty() || config.file().empty())
-            return std::nullopt;
-        return CheckedSetting::Side{setting.configKeys.back(), setting.whenAbsent, true};
-    }
-    if (onlyInConfigs) return std::nullopt;
-    const std::string full = architecture + "." + key;
-    if (const auto whole = listing.metadata.find(full); whole != listing.metadata.end())
-        return CheckedSetting::Side{full, std::to_string(whole->second)};
-    if (const auto text = listing.textMetadata.find(full); text != listing.textMetadata.end())
-        return CheckedSetting::Side{full, text->second};
-    const auto holds = [&](const auto& condition) {
-        const auto text = listing.textMetadata.find(architecture + "." + condition.first);
-        return text != listing.textMetadata.end() && std::ranges::count(condition.second, text->second) > 0;
-    };
-    if (setting.whenAbsent.empty() || !std::ranges::all_of(setting.assumedIf, holds)) return std::nullopt;
-    return CheckedSetting::Side{full, setting.whenAbsent, true};
-}
-
-bool agree(const Setting& setting, const std::string& a, const std::string& b) {
-    const std::optional<double> x = parseReal(a);
-    const std::optional<double> y = parseReal(b);
-    if (x && y) return std::abs(*x - *y) <= (*x == std::trunc(*x) && *x < 0x1p24 ? 0 : kSettingRounding * std::abs(*x));
-    const auto meaningOf = [&](const std::string& text) {
-        return setting.aliases.contains(text) ? setting.aliases.at(text) : text;
-    };
-    return meaningOf(a) == meaningOf(b);
 }
 
 }  // namespace
@@ -83,7 +43,7 @@ std::optional<fs::path> modelFolderOf(const Listing& listing) {
 
 ModelConfig::ModelConfig(const fs::path& file) : m_file(file) {
     const nlohmann::json document =
-        concerning(file.string(), [&] { return parseJsonObject(SourceFile::open(file).bytes); });
+        concerning(file.string(), [&] { return parseJsonObject(withoutBareFloats(SourceFile::open(file).bytes)); });
     flatten(document, "", m_values);
     if (document.contains("text_config") && document["text_config"].is_object())
         flatten(document["text_config"], "", m_values);
@@ -91,16 +51,17 @@ ModelConfig::ModelConfig(const fs::path& file) : m_file(file) {
 }
 
 void ModelConfig::addDerivedValues() {
-    const auto add = [&](const char* key, double value) { m_values.try_emplace(key, fmt::format("{}", value)); };
+    const auto derive = [&](const char* key, double value) { add(key, fmt::format("{}", value)); };
     const std::optional<double> share =
         number({"rope_parameters.partial_rotary_factor", "partial_rotary_factor", "rotary_pct"});
-    if (share && headWidth() > 0) add("rotary_dim", std::floor(*share * headWidth()));
+    if (share && headWidth() > 0) derive("rotary_dim", std::floor(*share * headWidth()));
     if (const auto scale = number({"rope_parameters.mscale_all_dim", "rope_scaling.mscale_all_dim"}))
-        add("yarn_log_multiplier", *scale / 10);
+        derive("yarn_log_multiplier", *scale / 10);
     const auto first = number({"original_max_position_embeddings", "rope_parameters.original_max_position_embeddings"});
     const auto longest = number({"max_position_embeddings"});
     if (first && longest && firstKey({"rope_parameters.long_factor", "rope_scaling.long_factor"}))
-        add("longrope_attention_factor", std::sqrt(1 + std::log(std::max(*longest / *first, 1.0)) / std::log(*first)));
+        derive("longrope_attention_factor",
+               std::sqrt(1 + std::log(std::max(*longest / *first, 1.0)) / std::log(*first)));
 }
 
 ModelConfig ModelConfig::of(const Listing& listing) {
@@ -175,22 +136,6 @@ std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& settings
 std::vector<CheckedSetting> flipped(std::vector<CheckedSetting> settings) {
     for (CheckedSetting& setting : settings) std::swap(setting.reference, setting.other);
     return settings;
-}
-
-std::vector<CheckedSetting> checkSettings(const Convention& convention, const Listing& reference,
-                                          const ModelConfig& referenceConfig, const Listing& other,
-                                          const ModelConfig& otherConfig) {
-    const std::optional<std::string> type = referenceConfig.text({"model_type"});
-    const bool isCopy = type && type == otherConfig.text({"model_type"});
-    std::vector<CheckedSetting> checked;
-    for (const auto& [key, setting] : convention.settings) {
-        const std::optional<CheckedSetting::Side> before = sideOf(key, setting, reference, referenceConfig);
-        const std::optional<CheckedSetting::Side> after =
-            sideOf(key, setting, other, otherConfig, isCopy && before && !before->assumed);
-        if (before && after && !(before->assumed && after->assumed))
-            checked.push_back({*before, *after, agree(setting, before->value, after->value)});
-    }
-    return checked;
 }
 
 }  // namespace layoutscope::auditing

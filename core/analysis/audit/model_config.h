@@ -37,6 +37,9 @@ public:
     [[nodiscard]] std::vector<float> numbers(const Keys& keys) const;
     /// Of one head of attention; 0 if it does not say.
     [[nodiscard]] double headWidth() const;
+    [[nodiscard]] const std::map<std::string, std::string>& values() const { return m_values; }
+    /// Adds a setting that another of the model's files states.
+    void add(const std::string& key, std::string value) { m_values.try_emplace(key, std::move(value)); }
     /// The values in an object, by their own keys.
     [[nodiscard]] std::map<std::string, std::string> group(const std::string& key) const;
 
@@ -66,10 +69,5 @@ struct CheckedSetting {
 [[nodiscard]] std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& settings);
 /// With their two sides exchanged.
 [[nodiscard]] std::vector<CheckedSetting> flipped(std::vector<CheckedSetting> settings);
-
-/// The convention's settings that both sides have, each in its GGUF metadata or else in its config.
-[[nodiscard]] std::vector<CheckedSetting> checkSettings(const Convention& convention, const Listing& reference,
-                                                        const ModelConfig& referenceConfig, const Listing& other,
-                                                        const ModelConfig& otherConfig);
 
 }  // namespace layoutscope::auditing

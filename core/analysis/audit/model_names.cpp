@@ -72,7 +72,10 @@ std::string blockOf(const std::string& name) {
 
 Branch branchInGraphOf(const Piece& piece) {
     const std::optional<ConstantUse>& use = piece.entry->use;
-    return use && usesOf(use).size() == 1 && !piece.part ? use->wiring->operators[use->order].branch : Branch::Unknown;
+    if (usesOf(use).empty() || piece.part) return Branch::Unknown;
+    const Branch first = use->wiring->operators[use->order].branch;
+    const auto agrees = [&](const Wiring::Use& each) { return use->wiring->operators[each.order].branch == first; };
+    return std::ranges::all_of(usesOf(use), agrees) ? first : Branch::Unknown;
 }
 
 Branch branchOfNorm(const std::string& name) {

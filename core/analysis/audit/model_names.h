@@ -22,7 +22,7 @@ namespace layoutscope::auditing {
 [[nodiscard]] std::string blockOf(const std::string& name);
 /// Of the layer that a tensor belongs to.
 [[nodiscard]] Branch branchNamedBy(const std::string& name);
-/// Unknown unless a graph reads it once, and whole.
+/// Unknown unless a graph reads it whole, and in the same branch each time.
 [[nodiscard]] Branch branchInGraphOf(const Piece& piece);
 /// Of a norm that only the queries or only the keys go through.
 [[nodiscard]] Branch branchOfNorm(const std::string& name);

@@ -45,10 +45,13 @@ Convention conventionOf(const Audit& audit) {
     for (std::vector<const AuditedPair*>& group : groups) {
         std::ranges::sort(group, {},
                           [&](const Pair* pair) { return fusedOf(pair).part.value_or(Piece::Part{}).begin; });
+        // No rule can say that zeros lie between two parts, and content finds those again.
+        const Piece::Part first = fusedOf(group[0]).part.value_or(Piece::Part{});
+        if (group.size() == 2 && first.begin + first.count < fusedOf(group[1]).part.value_or(first).begin) continue;
         Rule& rule = convention.rules.emplace_back();
         const bool isCut = group.size() == 1 && group[0]->reference.part;
         if (isCut) rule.spareRows = group[0]->reference.entry->shape[0] - group[0]->reference.part->count;
-        rule.axis = fusedOf(group[0]).part.value_or(Piece::Part{}).axis;
+        rule.axis = first.axis;
         for (const AuditedPair* pair : group) {
             if (rule.reference.empty() || !pair->reference.part)
                 rule.reference.push_back(NamePattern::exactly(pair->reference.entry->name));

@@ -330,7 +330,9 @@ std::vector<std::size_t> fusedOutOfOrder(const std::vector<Pair>& pairs) {
     std::map<const TensorEntry*, std::map<std::int64_t, std::size_t>> partsOf;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
         const Piece& fused = pairs[i].other.part ? pairs[i].other : pairs[i].reference;
-        if (pairs[i].how == PairedBy::Content && fused.part) partsOf[fused.entry][fused.part->begin] = i;
+        const bool isCopyInGraph = pairs[i].how == PairedBy::Tie && fused.entry->use && !pairs[i].reference.part;
+        if ((pairs[i].how == PairedBy::Content || isCopyInGraph) && fused.part)
+            partsOf[fused.entry][fused.part->begin] = i;
     }
     std::map<Words, std::map<std::size_t, int>> placesOfRole;
     for (const auto& [fused, parts] : partsOf) {

@@ -16,6 +16,7 @@
 #include "core/analysis/audit/sentence_modules.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
+#include "core/analysis/audit/stated_settings.h"
 #include "core/analysis/audit/structure.h"
 #include "core/analysis/audit/unused_heads.h"
 #include "core/analysis/measure/masks.h"
@@ -123,6 +124,12 @@ std::optional<DType> halfTypeOf(const Listing& graph) {
     return isHalf ? largest->dtype : std::nullopt;
 }
 
+ModelConfig configOf(const Listing& weights) {
+    ModelConfig config = ModelConfig::of(weights);
+    SentenceModules(weights).addSettingsTo(config);
+    return config;
+}
+
 std::optional<double> epsilonStatedIn(const AuditOptions& options) {
     if (options.pairs && options.pairs->epsilon) return options.pairs->epsilon;
     return options.expected ? options.expected->epsilon : std::nullopt;
@@ -134,8 +141,8 @@ Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOp
     : reference(weightsToAudit(withHeadsOfBaseModel(referenceFile.listing, *otherFile.listing), *otherFile.listing)),
       other(weightsToAudit(withHeadsOfBaseModel(otherFile.listing, *referenceFile.listing), *referenceFile.listing)),
       m_options(std::move(options)),
-      m_referenceConfig(ModelConfig::of(*referenceFile.whole)),
-      m_otherConfig(ModelConfig::of(*otherFile.whole)),
+      m_referenceConfig(configOf(*referenceFile.whole)),
+      m_otherConfig(configOf(*otherFile.whole)),
       m_referenceEpsilons(*referenceFile.listing, m_referenceConfig, epsilonStatedIn(m_options)),
       m_otherEpsilons(*otherFile.listing, m_otherConfig, epsilonStatedIn(m_options)),
       m_otherHalfType(halfTypeOf(*otherFile.listing)),
@@ -192,6 +199,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     foldedEpsilon = foldBatchNorms(reference, other, m_referenceEpsilons, settled, cache, stop);
     if (const auto backwards = foldBatchNorms(other, reference, m_otherEpsilons, {}, cache, stop))
         foldedEpsilon = backwards;
+    for (const auto& [source, target, config] : directions) foldInputNormalisation(*source, *target, *config, cache);
     for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);
     for (const auto& [source, target, config] : directions) moveNumbersOfActivations(*source, *target, cache);
     moveScalesOfReference(settled, cache, stop);
@@ -251,11 +259,11 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
         rest.byContent(cache, stop);
         pairLeftoversLikeSiblings(rest);
         pairLikeSiblings(rest.pairs);
-        holdToGraph(rest, reference, other);
+        holdToGraph(rest, reference, other, cache, stop);
         return rest;
     };
     // Content would find something for a head that is not there, so it is first tried without.
-    std::vector<Entries> heads = unusedHeadsIn(pairing, reference, other, m_referenceConfig, cache);
+    std::vector<Entries> heads = unusedHeadsIn(pairing, reference, other, m_referenceConfig, m_otherConfig, cache);
     Pairing headless = pairedWithout(heads);
     const auto mayBeThere = [&](const Entries& head) { return mayHoldDamaged(headless.freeOthers, head); };
     pairing = std::erase_if(heads, mayBeThere) > 0 ? pairedWithout(heads) : std::move(headless);
@@ -295,6 +303,8 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
         checkSettings(expected && !expected->settings.empty() ? *expected : m_gguf, *reference.listing(),
                       m_referenceConfig, *other.listing(), m_otherConfig);
     std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
+                      std::back_inserter(checked));
+    std::ranges::move(checkHeadCounts(*reference.listing(), m_referenceConfig, *other.listing()),
                       std::back_inserter(checked));
     std::ranges::move(checkAdapterTargets(*reference.listing(), *other.listing()), std::back_inserter(checked));
     std::ranges::move(checkNewTokens(pairs, stop), std::back_inserter(checked));

@@ -63,6 +63,14 @@ bool endsPooled(Operators operators) {
            std::any_of(operators.rbegin(), std::find_if(operators.rbegin(), operators.rend(), readsWeight), isTanh);
 }
 
+/// Whether a config names a class of Transformers that answers for each token, and so has no pooler to save.
+bool answersForEachToken(const ModelConfig& config) {
+    const std::string classes = config.text({"architectures"}).value_or("");
+    return std::ranges::any_of(
+        std::array{"ForTokenClass", "ForQuestionAnswering", "ForMaskedLM", "ForCausalLM", "LMHeadModel"},
+        [&](const char* word) { return classes.find(word) != std::string::npos; });
+}
+
 /// The dense layers outside the blocks and the pooler's own model that may take its result.
 Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const ModelConfig& config) {
     if (pooler.shape.empty() || config.text({"architectures"}).value_or("").find("TokenClass") != std::string::npos)
@@ -85,7 +93,7 @@ Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const Model
     return readers;
 }
 
-/// The heads that lie outside the blocks, by the last word of their scope.
+/// The heads that lie outside the blocks, by the last word of their scope. DistilBERT spreads one over three scopes.
 std::map<std::string, Entries> headsIn(const Checkpoint& side, const SentenceModules& modules) {
     std::map<std::string, Entries> heads;
     for (const TensorEntry& entry : side.listing()->tensors) {
@@ -95,7 +103,8 @@ std::map<std::string, Entries> headsIn(const Checkpoint& side, const SentenceMod
             word.remove_prefix(word.rfind('/') + 1);
             if (parseInteger(word)) break;
             if (word != "pooler" && !isAmong(word, kTrainingHeads) && !isAmong(word, kTaskHeads)) continue;
-            if (!side.usedUp.contains(entry.name) && !isBuffer(entry)) heads[std::string(word)].push_back(&entry);
+            if (!side.usedUp.contains(entry.name) && !isBuffer(entry))
+                heads[std::string(word.starts_with("vocab_") ? "vocab_transform" : word)].push_back(&entry);
             break;
         }
     }
@@ -124,9 +133,10 @@ bool isCopy(const Entries& head, const Entries& others, LayoutCache& cache) {
 }  // namespace
 
 std::vector<Entries> unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const Checkpoint& other,
-                                   const ModelConfig& config, LayoutCache& cache) {
+                                   const ModelConfig& config, const ModelConfig& otherConfig, LayoutCache& cache) {
     const SentenceModules modules(*reference.listing());
-    if (reference.isGraph() || (!other.isGraph() && !modules.pools())) return {};
+    const bool isPerToken = answersForEachToken(otherConfig);
+    if (reference.isGraph() || (!other.isGraph() && !modules.pools() && !isPerToken)) return {};
     const std::map<std::string, Entries> heads = headsIn(reference, modules);
     ShownValues shown(other, cache);
     const auto isFree = [&](const TensorEntry* entry) { return std::ranges::count(pairing.freeReferences, entry) > 0; };
@@ -139,9 +149,9 @@ std::vector<Entries> unusedHeadsIn(const Pairing& pairing, const Checkpoint& ref
     const Operators operators = operatorsOf(other);
     const bool endsEarly = endsAtFeatures(operators, heads.contains("pooler") && arrived(heads.at("pooler")));
     const auto isNeeded = [&](const std::string& word, const Entries& head) {
-        if (word == kLaterModules)
-            return !other.isGraph() || std::ranges::any_of(operators, isNamed("sentence_embedding"));
-        if (word != "pooler") return !other.isGraph() || (!endsEarly && !isAmong(word, kTrainingHeads));
+        if (!other.isGraph()) return word != "pooler" && !(isPerToken && isAmong(word, kTrainingHeads));
+        if (word == kLaterModules) return std::ranges::any_of(operators, isNamed("sentence_embedding"));
+        if (word != "pooler") return !endsEarly && !isAmong(word, kTrainingHeads);
         // Such a module may end in a tanh of its own.
         if (heads.contains(kLaterModules)) return std::ranges::any_of(operators, isNamed("pooler_output"));
         const Entries readers = readersOf(*head[0], reference, config);

@@ -10,10 +10,10 @@
 namespace layoutscope::auditing {
 
 /// The free references in each head that the other can do without, and shows no weight of. A checkpoint may lack only
-/// the pooler of a sentence-transformers model.
+/// what its class or its sentence-transformers modules never call.
 [[nodiscard]] std::vector<Entries> unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference,
                                                  const Checkpoint& other, const ModelConfig& config,
-                                                 LayoutCache& cache);
+                                                 const ModelConfig& otherConfig, LayoutCache& cache);
 
 /// Whether a weight or a bias that the other has left over may be such a head's after all.
 [[nodiscard]] bool mayHoldDamaged(const Entries& leftovers, const Entries& head);

@@ -171,7 +171,8 @@ std::vector<std::int64_t> sizesSetting(const Settings& settings, const char* key
     return value->get<std::vector<std::int64_t>>();
 }
 
-Settings parseSettings(std::string_view text) {
+Settings parseSettings(std::string_view written) {
+    const std::string text = withoutBareFloats(written);
     nlohmann::json checked = parseJsonObject(text);
     if (!hasLargeObject(checked)) return Settings::parse(text, nullptr, false, /*ignore_comments=*/true);
     // What is so large is a classifier's labels.

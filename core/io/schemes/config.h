@@ -34,7 +34,7 @@ struct Config {
 [[nodiscard]] std::vector<std::int64_t> sizesSetting(const Settings& settings, const char* key);
 
 /// The same as parseJsonObject(), but keys keep their order, since the first rule that matches a layer wins.
-[[nodiscard]] Settings parseSettings(std::string_view text);
+[[nodiscard]] Settings parseSettings(std::string_view written);
 
 /// As Python's re.match(). Throws if the pattern is in a syntax that we lack.
 [[nodiscard]] bool matchesStart(const std::string& pattern, const std::string& text);

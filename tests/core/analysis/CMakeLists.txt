@@ -17,7 +17,7 @@ compile_together(conversion_audit_tests optimised_audit_tests activation_audit_t
     regrouped_audit_test.cpp)
 compile_together(conversion_audit_tests model_audit_tests branch_audit_test.cpp gguf_architectures_test.cpp
     keras_audit_test.cpp model_files_audit_test.cpp position_tables_test.cpp sentence_model_test.cpp
-    trained_audit_test.cpp)
+    input_normalisation_test.cpp stated_settings_test.cpp trained_audit_test.cpp)
 
 add_layoutscope_test(trace_tests LIBRARIES layoutscope_format_samples)
 compile_together(trace_tests trace_tests toy_network.cpp trace_order_test.cpp trace_test.cpp)

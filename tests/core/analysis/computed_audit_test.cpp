@@ -559,20 +559,22 @@ TEST_F(Auditing, ARelativeBiasIsLookedUpByBucketsOfDistance) {
     constexpr std::array kOfEncoder{3, 3, 2, 2, 1, 0, 5, 6, 6, 7, 7};
     constexpr std::array kOfDecoder{5, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0};
     folder.write("m/config.json", R"({"relative_attention_max_distance": 8})");
-    const auto passes = [&](const std::string& stack, const std::array<int, 11>& buckets, float mask) {
+    const auto passes = [&](const std::string& stack, const std::array<int, 11>& buckets, float mask, int batch = 1) {
         folder.write("m/model.safetensors", safetensorsFile({table.named(stack + ".relative_attention_bias.weight")}));
         std::vector<float> biases;
-        for (int i = 0; i < 3 * 36; ++i) {
+        for (int i = 0; i < batch * 3 * 36; ++i) {
             const int ahead = i % 6 - i / 6 % 6;
-            biases.push_back(table.values[buckets.at(ahead + 5) * 3 + i / 36] + (ahead > 0 ? mask : 0));
+            biases.push_back(table.values[buckets.at(ahead + 5) * 3 + i / 36 % 3] + (ahead > 0 ? mask : 0));
         }
-        return auditModel("m", onnxModelOf(onnxInitializer("b", 1, {1, 3, 6, 6}, floats(biases)) +
+        return auditModel("m", onnxModelOf(onnxInitializer("b", 1, {batch, 3, 6, 6}, floats(biases)) +
                                            onnxNode("Add", {"x", "b"}, {"y"})))
             .ok();
     };
     EXPECT_TRUE(passes("encoder", kOfEncoder, 0));
     EXPECT_TRUE(passes("decoder", kOfDecoder, 0));
     EXPECT_TRUE(passes("decoder", kOfDecoder, -3e38F));
+    EXPECT_TRUE(passes("decoder", kOfDecoder, -3e38F, 2));
+    EXPECT_FALSE(passes("encoder", kOfEncoder, -3e38F, 2));
     EXPECT_FALSE(passes("encoder", kOfEncoder, -3e38F));
     EXPECT_FALSE(passes("encoder", kOfDecoder, 0));
 }

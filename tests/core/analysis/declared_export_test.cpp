@@ -56,6 +56,47 @@ TEST_F(Auditing, BiasesOfQueriesAndValuesMayBeJoinedAroundZeros) {
     EXPECT_FALSE(passes(q.above(q).above(v)));
 }
 
+TEST_F(Auditing, FusedLayersMayLackTheKeysBiasAndBeCopiesInAnotherBranch) {
+    const std::array weights{Weights::random(8, 8, 1), Weights::random(8, 8, 2), Weights::random(8, 8, 3)};
+    const Weights q = Weights::random(1, 8, 4);
+    const Weights v = Weights::random(1, 8, 5);
+    const Weights zeros{1, 8, std::vector<float>(8)};
+    const std::string model = safetensorsFile(
+        {weights[0].named("attn.q_proj.weight"), weights[1].named("attn.k_proj.weight"),
+         weights[2].named("attn.v_proj.weight"), q.vector("attn.q_proj.bias"), v.vector("attn.v_proj.bias")});
+    const Weights fused = weights[0].above(weights[1]).above(weights[2]);
+    for (const bool merged : {false, true}) {
+        const auto passes = [&](const Weights& weight, const Weights& bias) {
+            OnnxBuilder graph;
+            graph.then("Attention", {graph.constant("qkv", {8, 24}, weight.transposed().values),
+                                     graph.constant("b", {24}, bias.values)});
+            if (merged) {
+                graph.from("x").dense("w0", weights[0]).then("Add", {graph.constant("b0", {8}, q.values)});
+                graph.from("x").dense("w1", weights[1]);
+                graph.from("x").dense("w2", weights[2]).then("Add", {graph.constant("b2", {8}, v.values)});
+                graph.node("If", {"x"}, "y");
+            }
+            return auditFiles(model, graph.file()).ok();
+        };
+        EXPECT_TRUE(passes(fused, q.above(zeros).above(v))) << merged;
+        EXPECT_FALSE(passes(fused, v.above(zeros).above(q))) << merged;
+        EXPECT_FALSE(passes(fused, q.above(q).above(v))) << merged;
+        EXPECT_FALSE(passes(weights[1].above(weights[0]).above(weights[2]), q.above(zeros).above(v))) << merged;
+    }
+}
+
+TEST_F(Auditing, DistilbertsHeadIsLeftOutAsOne) {
+    const Weights body = Weights::random(8, 12, 1);
+    const std::string model = safetensorsFile(
+        {body.named("body.weight"), Weights::random(8, 8, 2).named("vocab_transform.weight"),
+         positive(8, 3).vector("vocab_layer_norm.weight"), positive(20, 4).vector("vocab_projector.bias")});
+    for (const std::string result : {"last_hidden_state", "logits"}) {
+        OnnxBuilder graph;
+        graph.node("Identity", {graph.dense("w", body).latest()}, result);
+        EXPECT_EQ(auditFiles(model, graph.file()).ok(), result != "logits");
+    }
+}
+
 TEST_F(Auditing, SwinV2sBiasNetworkMayBeRunInAdvance) {
     // With a window of 2, each offset is 0 or ±log2(9) / 3. The network gives relu(down) - 2 relu(-across).
     const Tensors model{Weights{2, 2, {1, 0, 0, -1}}.named("attn.cpb_mlp.0.weight"),

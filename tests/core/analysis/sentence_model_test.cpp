@@ -97,6 +97,29 @@ TEST_F(SentenceModel, AGgufFileNeedsItsLaterModules) {
     EXPECT_EQ(failingIn(auditOf({body.named("token_embd.weight")})), denseName + " ");
 }
 
+TEST_F(SentenceModel, ItsPoolingAndItsModulesActivationsAreSettings) {
+    const auto saveWith = [&](const std::string& name, const std::string& pooling, const std::string& activation) {
+        save(name, dense);
+        folder.write(name + "/config.json", R"({"model_type": "bert"})");
+        folder.write(name + "/1_Pooling/config.json", pooling);
+        folder.write(name + "/2_Dense/config.json", R"({"activation_function": "torch.nn.)" + activation + "\"}");
+    };
+    const auto passes = [&](const std::string& pooling, const std::string& activation) {
+        saveWith("copy", pooling, activation);
+        return against("copy").ok();
+    };
+    transformer = {body.named("embed_tokens.weight")};
+    saveWith("st", R"({"pooling_mode_cls_token": false, "pooling_mode_mean_tokens": true})", "Tanh");
+    EXPECT_TRUE(passes(R"({"pooling_mode": "mean"})", "Tanh"));
+    EXPECT_FALSE(passes(R"({"pooling_mode_cls_token": true})", "Tanh"));
+    EXPECT_FALSE(passes(R"({"pooling_mode": "mean"})", "Identity"));
+    for (const int type : {1, 2}) {
+        const std::string gguf = ggufFile({body.named("token_embd.weight"), dense.named("dense_2.weight")},
+                                          {{"gemma-embedding.block_count", 1}, {"gemma-embedding.pooling_type", type}});
+        EXPECT_EQ(auditModel("st", gguf).ok(), type == 1);
+    }
+}
+
 TEST_F(SentenceModel, AMalformedListOfModulesIsAnError) {
     save("st", dense);
     const auto errorWith = [&](const std::string& modules) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/analysis/audit/factors.h"
+#include "core/analysis/audit/stated_settings.h"
 #include "core/report/audit_page.h"
 #include "tests/core/analysis/audit_fixture.h"
 #include "tests/support/graph_samples.h"

@@ -1,0 +1,134 @@
+// A picture's pixels x become (x - mean) / deviation before the first layer. A converter may keep the subtraction and
+// move the division into that layer's filters, and reverse their channels too if the graph is to take BGR.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/analysis/audit/chains.h"
+#include "core/analysis/audit/combined_rows.h"
+#include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/shown_values.h"
+#include "core/analysis/search/likeness.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+constexpr std::int64_t kColours = 3;
+
+/// x becomes (x - mean) * scale.
+struct Normalisation {
+    std::array<double, kColours> mean{};
+    std::array<double, kColours> scale{1, 1, 1};
+    std::vector<std::string> constants;    ///< Those with a value for each colour.
+    const TensorEntry* filters = nullptr;  ///< Of the layer that follows, in a graph.
+};
+
+/// Of filters for three colours; empty for any other tensor.
+std::optional<std::size_t> colourAxisOf(const TensorEntry& filters) {
+    const Shape shape = Piece{&filters}.shape();
+    const std::size_t axis = filters.use ? filters.use->axes.find('i') : 1;
+    return shape.size() == 4 && axis < shape.size() && shape[axis] == kColours ? std::optional(axis) : std::nullopt;
+}
+
+/// Empty unless the graph's first layer takes colours, and a mean is subtracted from them.
+std::optional<Normalisation> normalisationIn(const Checkpoint& graph) {
+    const std::vector<Chain> chains = chainsInGraph(graph);
+    if (chains.size() < 2 || !chains[0].weight.empty() || chains[1].weight.empty()) return std::nullopt;
+    Normalisation found{.filters = graph.find(chains[1].weight)};
+    for (const ChainLink& link : chains[0].links) {
+        const TensorEntry* constant = graph.find(link.name);
+        const std::optional<Values> values = tryToOpen({constant});
+        if (!values || (values->count() != 1 && values->count() != kColours)) return std::nullopt;
+        if (values->count() == kColours) {
+            if (!constant->use || !found.filters->use || !feeds(*constant->use, *found.filters->use))
+                return std::nullopt;
+            found.constants.push_back(link.name);
+        }
+        for (std::int64_t colour = 0; colour < kColours; ++colour) {
+            const double value = values->at(colour % values->count());
+            if (link.scales()) {
+                found.scale.at(colour) *= link.sign == '*' ? value : 1 / value;
+            } else {
+                found.mean.at(colour) += (link.sign == '-' ? value : -value) / found.scale.at(colour);
+            }
+        }
+    }
+    return colourAxisOf(*found.filters) && found.mean[0] != 0 ? std::optional(found) : std::nullopt;
+}
+
+/// For pixels from 0 to 1, and from 0 to 255. Empty if the model's folder states none.
+std::vector<Normalisation> normalisationsStatedFor(const ModelConfig& config) {
+    const std::filesystem::path file = config.file().parent_path() / "preprocessor_config.json";
+    std::error_code unreadable;
+    const ModelConfig stated =
+        !config.file().empty() && std::filesystem::is_regular_file(file, unreadable) ? ModelConfig(file) : config;
+    const std::vector<float> mean = stated.numbers({"image_mean", "pretrained_cfg.mean"});
+    const std::vector<float> deviation = stated.numbers({"image_std", "pretrained_cfg.std"});
+    std::vector<Normalisation> both;
+    if (mean.size() != kColours || deviation.size() != kColours) return both;
+    for (const double white : {1, 255}) {
+        Normalisation& each = both.emplace_back();
+        for (std::size_t colour = 0; colour < kColours; ++colour) {
+            each.mean.at(colour) = mean[colour] * white;
+            each.scale.at(colour) = 1 / (deviation[colour] * white);
+        }
+    }
+    return both;
+}
+
+TensorEntry withColoursReversed(const TensorEntry& filters, std::size_t axis) {
+    const Shape shape = Piece{&filters}.shape();
+    RowSums rows(elementCount(shape) / denseStrides(shape)[axis]);
+    for (std::int64_t row = 0; row < std::ssize(rows); ++row) rows[row] = {{row + kColours - 1 - 2 * (row % kColours)}};
+    return combinedRows({filters}, rows, shape);
+}
+
+/// False unless the target holds the filters that make up for the difference.
+bool fold(Checkpoint& source, Normalisation before, const Normalisation& after, ShownValues& shown) {
+    const bool reverses = !std::ranges::equal(before.mean, after.mean, areSameFactor);
+    if (reverses) {
+        std::ranges::reverse(before.mean);
+        std::ranges::reverse(before.scale);
+    }
+    if (!std::ranges::equal(before.mean, after.mean, areSameFactor) ||
+        (!reverses && std::ranges::equal(before.scale, after.scale, areSameFactor)))
+        return false;
+    // The graph's own scale is rounded, so one that is nearly the stated one moves nothing.
+    std::vector<float> factors(kColours, 1);
+    if (!std::ranges::equal(before.scale, after.scale, areSameFactor))
+        std::ranges::transform(before.scale, after.scale, factors.begin(), std::divides{});
+    const auto isFirst = [&](const TensorEntry* each) { return each == after.filters; };
+    for (const TensorEntry& filters : source.listing()->tensors) {
+        const std::optional<std::size_t> axis = colourAxisOf(filters);
+        if (!axis) continue;
+        const Formula formula(fmt::format("{} * along({}, scale)", reverses ? "reversed" : "x", *axis));
+        const Checkpoint::Operands operands{
+            {"x", filters}, {"reversed", withColoursReversed(filters, *axis)}, {"scale", entryOf(factors)}};
+        if (shown.likenessTo(formula, operands, isFirst) <
+            std::max(search::kNearlyEqual, shown.likenessTo(Formula("x"), operands, isFirst)))
+            continue;
+        source.usedUp.insert(before.constants.begin(), before.constants.end());
+        source.compute(std::string(filters.name), Computation::Kind::Normalised, formula, operands, before.constants);
+        return true;
+    }
+    return false;
+}
+
+}  // namespace
+
+void foldInputNormalisation(Checkpoint& source, Checkpoint& target, const ModelConfig& config, LayoutCache& cache) {
+    const std::optional<Normalisation> after = target.isGraph() ? normalisationIn(target) : std::nullopt;
+    if (!after) return;
+    const std::optional<Normalisation> own = source.isGraph() ? normalisationIn(source) : std::nullopt;
+    ShownValues shown(target, cache);
+    for (const Normalisation& before : own ? std::vector{*own} : normalisationsStatedFor(config)) {
+        if (!fold(source, before, *after, shown)) continue;
+        target.usedUp.insert(after->constants.begin(), after->constants.end());
+        return;
+    }
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,188 @@
+#include "core/analysis/audit/stated_settings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/pairing.h"
+#include "core/base/glob.h"
+#include "core/base/text.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// Metadata holds float32, and a config the decimals that were rounded to it.
+constexpr double kSettingRounding = 1e-6;
+
+/// These keys, and the objects under them, are about training, generating text, storage or naming. The vocabulary and
+/// its tie have checks of their own.
+constexpr std::string_view kHarmlessKeys =
+    "_* *dtype *_version model_type architectures auto_map custom_pipelines *name_or_path model_name name "
+    "finetuning_task "
+    "problem_type id2label label2id *quantization* compression_config sparsity_config *attn_implementation "
+    "use_flash_attn* "
+    "use_cache cache_implementation output_attentions output_hidden_states output_past output_router_logits "
+    "output_scores "
+    "return_dict* torchscript use_bfloat16 chunk_size_feed_forward pretraining_tp *gradient_checkpointing *drop* "
+    "*initializer* init_* *loss* *jitter* apply_spec_augment mask_time_* mask_feature_* unsloth_* "
+    "transformers.js_config "
+    "*token_id *token_ids *suppress_tokens forced_decoder_ids bad_words_ids task_specific_params prefix "
+    "tokenizer_class "
+    "max_length min_length do_sample early_stopping num_beam* num_return_sequences top_p *_penalty "
+    "*no_repeat_ngram_size "
+    "vocab_size tie_word_embeddings";
+
+/// With `hadKey`, this is a copy of a config that had the setting.
+std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting& setting, const Listing& listing,
+                                           const ModelConfig& config, bool hadKey = false) {
+    const std::string architecture = architectureOf(listing);
+    const bool onlyInConfigs = key.starts_with("config.");
+    if (architecture.empty()) {
+        if (const std::optional<std::string> found = config.firstKey(setting.configKeys))
+            return CheckedSetting::Side{*found, config.text({*found}).value_or("")};
+        if (!(onlyInConfigs || hadKey) || setting.whenAbsent.empty() || !setting.assumedIf.empty() ||
+            setting.configKeys.empty() || config.file().empty())
+            return std::nullopt;
+        return CheckedSetting::Side{setting.configKeys.back(), setting.whenAbsent, true};
+    }
+    if (onlyInConfigs) return std::nullopt;
+    const std::string full = architecture + "." + key;
+    if (const auto whole = listing.metadata.find(full); whole != listing.metadata.end())
+        return CheckedSetting::Side{full, std::to_string(whole->second)};
+    if (const auto text = listing.textMetadata.find(full); text != listing.textMetadata.end())
+        return CheckedSetting::Side{full, text->second};
+    const auto holds = [&](const auto& condition) {
+        const auto text = listing.textMetadata.find(architecture + "." + condition.first);
+        return text != listing.textMetadata.end() && std::ranges::count(condition.second, text->second) > 0;
+    };
+    if (setting.whenAbsent.empty() || !std::ranges::all_of(setting.assumedIf, holds)) return std::nullopt;
+    return CheckedSetting::Side{full, setting.whenAbsent, true};
+}
+
+bool agree(const Setting& setting, const std::string& a, const std::string& b) {
+    const std::optional<double> x = parseReal(a);
+    const std::optional<double> y = parseReal(b);
+    if (x && y) return std::abs(*x - *y) <= (*x == std::trunc(*x) && *x < 0x1p24 ? 0 : kSettingRounding * std::abs(*x));
+    const auto meaningOf = [&](const std::string& text) {
+        return setting.aliases.contains(text) ? setting.aliases.at(text) : text;
+    };
+    return meaningOf(a) == meaningOf(b);
+}
+
+/// Transformers 5 has renamed two kinds of layer.
+bool agreeItemByItem(const std::string& a, const std::string& b) {
+    static const Setting renamed{
+        .aliases = {{R"("mamba")", R"("linear_attention")"}, {R"("attention")", R"("full_attention")"}}};
+    const auto itemsOf = [](std::string_view list) {
+        return split(list.starts_with('[') && list.ends_with(']') ? list.substr(1, list.size() - 2) : list, ',');
+    };
+    return std::ranges::equal(itemsOf(a), itemsOf(b), [](std::string_view x, std::string_view y) {
+        return agree(renamed, std::string(x), std::string(y));
+    });
+}
+
+bool isHarmless(const std::string& key) {
+    const auto matches = [&](std::string_view glob) {
+        const std::string own(glob);
+        return matchesGlob(own, key) || matchesGlob(own + ".*", key) || matchesGlob("*." + own, key) ||
+               matchesGlob("*." + own + ".*", key);
+    };
+    return std::ranges::any_of(split(kHarmlessKeys, ' '), matches);
+}
+
+/// Those that the convention has no setting for.
+std::vector<CheckedSetting> checkOtherKeys(const Convention& convention, const ModelConfig& reference,
+                                           const ModelConfig& other) {
+    std::set<std::string> known;
+    for (const auto& [key, setting] : convention.settings)
+        known.insert(setting.configKeys.begin(), setting.configKeys.end());
+    std::vector<CheckedSetting> checked;
+    for (const auto& [key, value] : reference.values()) {
+        const std::optional<std::string> arrived = other.text({key});
+        // A text model's keys are there a second time, without that prefix.
+        if (!arrived || known.contains(key) || key.starts_with("text_config.") || isHarmless(key)) continue;
+        checked.push_back({{key, value}, {key, *arrived}, agreeItemByItem(value, *arrived)});
+    }
+    return checked;
+}
+
+/// Each with the first key or attribute that has it.
+using HeadCounts = std::map<double, std::string>;
+
+HeadCounts headCountsIn(const Listing& graph) {
+    HeadCounts counts;
+    for (const Wiring* wiring : GraphConstants(entriesOf(graph)).graphs()) {
+        for (const Wiring::Operator& step : wiring->operators) {
+            for (const auto& [name, values] : step.node.settings) {
+                if (step.op.ends_with("Attention") && name.ends_with("num_heads") && values.size() == 1)
+                    counts.emplace(values[0], step.op + "." + name);
+            }
+        }
+    }
+    return counts;
+}
+
+/// Empty if heads were pruned, or if a part of the model leaves its count to a default.
+HeadCounts headCountsIn(const ModelConfig& config) {
+    const ModelConfig::Keys keys = config.keysEndingIn({"heads", "n_head", "n_head_kv"});
+    const auto isStatedFor = [&](const std::string& type) {
+        return std::ranges::any_of(keys, [&](const std::string& key) { return key.starts_with(scopeOf(type)); });
+    };
+    HeadCounts counts;
+    if (!config.group("pruned_heads").empty() || !std::ranges::all_of(config.keysEndingIn({"model_type"}), isStatedFor))
+        return counts;
+    for (const std::string& key : keys) {
+        if (const std::optional<double> count = config.number({key})) counts.emplace(*count, key);
+        for (const float count : config.numbers({key})) counts.emplace(count, key);
+    }
+    if (config.text({"multi_query"}) == "true") counts.emplace(1, "multi_query");
+    return counts;
+}
+
+}  // namespace
+
+std::vector<CheckedSetting> checkSettings(const Convention& convention, const Listing& reference,
+                                          const ModelConfig& referenceConfig, const Listing& other,
+                                          const ModelConfig& otherConfig) {
+    const std::optional<std::string> type = referenceConfig.text({"model_type"});
+    const bool isCopy = type && type == otherConfig.text({"model_type"});
+    std::vector<CheckedSetting> checked;
+    for (const auto& [key, setting] : convention.settings) {
+        const std::optional<CheckedSetting::Side> before = sideOf(key, setting, reference, referenceConfig);
+        const std::optional<CheckedSetting::Side> after =
+            sideOf(key, setting, other, otherConfig, isCopy && before && !before->assumed);
+        if (before && after && !(before->assumed && after->assumed))
+            checked.push_back({*before, *after, agree(setting, before->value, after->value)});
+    }
+    if (!isCopy) return checked;
+    std::ranges::move(checkOtherKeys(convention, referenceConfig, otherConfig), std::back_inserter(checked));
+    // Where one leaves a key of its text model to the default, the outer key of that name is about another part.
+    if (!referenceConfig.group("text_config").empty() && !otherConfig.group("text_config").empty()) {
+        std::erase_if(checked, [&](const CheckedSetting& each) {
+            return !each.reference.assumed && !each.other.assumed &&
+                   referenceConfig.text({"text_config." + each.reference.key}).has_value() !=
+                       otherConfig.text({"text_config." + each.other.key}).has_value();
+        });
+    }
+    return checked;
+}
+
+std::vector<CheckedSetting> checkHeadCounts(const Listing& reference, const ModelConfig& referenceConfig,
+                                            const Listing& other) {
+    HeadCounts stated = headCountsIn(referenceConfig);
+    stated.merge(headCountsIn(reference));
+    std::vector<CheckedSetting> checked;
+    for (const auto& [count, attribute] : stated.empty() ? HeadCounts{} : headCountsIn(other)) {
+        const auto nearest = std::ranges::min_element(
+            stated, {}, [own = count](const auto& each) { return std::abs(each.first - own); });
+        checked.push_back({{nearest->second, fmt::format("{}", nearest->first)},
+                           {attribute, fmt::format("{}", count)},
+                           nearest->first == count});
+    }
+    return checked;
+}
+
+}  // namespace layoutscope::auditing

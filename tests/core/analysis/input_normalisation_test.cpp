@@ -1,0 +1,61 @@
+// A graph that takes raw pixels, and whose first filters have taken in the division.
+
+#include "tests/core/analysis/graph_builder.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+class InputNormalisation : public Auditing {
+protected:
+    using Colours = std::vector<float>;
+
+    /// Each colour has four taps.
+    [[nodiscard]] Weights filtersTimes(const Colours& factors, bool reversed = false) const {
+        return changed(filters, [&](float /*value*/, auto row, auto column) {
+            const auto colour = reversed ? 2 - column / 4 : column / 4;
+            return filters.values[row * 12 + colour * 4 + column % 4] * factors[column / 4];
+        });
+    }
+    [[nodiscard]] static std::string graphOf(const Colours& mean, const Colours& divisors, const Weights& held) {
+        OnnxBuilder graph;
+        graph.then("Sub",
+                   {graph.node("Cast", {graph.constant("m", {1, 3, 1, 1}, mean)}, "cast", onnxAttribute("to", 1))});
+        if (!divisors.empty()) graph.then("Div", {graph.constant("d", {1, 3, 1, 1}, divisors)});
+        return graph.then("Conv", {graph.constant("w", {8, 3, 2, 2}, held.values)}).file();
+    }
+
+    Weights filters = Weights::random(8, 12, 1);
+    Colours mean{0.2F, 0.4F, 0.6F};
+    Colours deviation{0.5F, 0.25F, 0.125F};
+};
+
+TEST_F(InputNormalisation, AFoldersDeviationMayGoIntoTheFirstFilters) {
+    folder.write("m/model.safetensors",
+                 safetensorsFile({{"conv.weight", "F32", {8, 3, 2, 2}, floats(filters.values)}}));
+    folder.write("m/config.json", "{}");
+    folder.write("m/preprocessor_config.json", R"({"image_mean": [0.2, 0.4, 0.6], "image_std": [0.5, 0.25, 0.125]})");
+    const auto passes = [&](const Colours& subtracted, const Colours& divisors, const Weights& held) {
+        return auditModel("m", graphOf(subtracted, divisors, held)).ok();
+    };
+    EXPECT_TRUE(passes(mean, deviation, filters));
+    EXPECT_TRUE(passes(mean, {}, filtersTimes({2, 4, 8})));
+    EXPECT_TRUE(passes({51, 102, 153}, {}, filtersTimes({2 / 255.F, 4 / 255.F, 8 / 255.F})));
+    EXPECT_TRUE(passes({0.6F, 0.4F, 0.2F}, {}, filtersTimes({8, 4, 2}, true)));
+
+    EXPECT_FALSE(passes(mean, deviation, filtersTimes({2, 4, 8})));
+    EXPECT_FALSE(passes({51, 102, 153}, {}, filtersTimes({2, 4, 8})));
+    EXPECT_FALSE(passes(mean, {}, filtersTimes({8, 4, 2}, true)));
+    EXPECT_FALSE(passes(mean, {}, filtersTimes({2, 4, 7})));
+}
+
+TEST_F(InputNormalisation, ASourceGraphStatesItsOwn) {
+    const std::string source = graphOf(mean, deviation, filters);
+    EXPECT_TRUE(auditFiles(source, graphOf(mean, {}, filtersTimes({2, 4, 8}))).ok());
+    EXPECT_FALSE(auditFiles(source, graphOf(mean, {}, filters)).ok());
+    EXPECT_FALSE(auditFiles(source, graphOf({0.2F, 0.4F, 0.5F}, {}, filtersTimes({2, 4, 8}))).ok());
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
