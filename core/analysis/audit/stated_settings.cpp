@@ -18,7 +18,7 @@ namespace {
 constexpr double kSettingRounding = 1e-6;
 
 /// These keys, and the objects under them, are about training, generating text, storage or naming. The vocabulary and
-/// its tie have checks of their own.
+/// its tie have checks of their own, and a lost decoder shows in the weights.
 constexpr std::string_view kHarmlessKeys =
     "_* *dtype *_version model_type architectures auto_map custom_pipelines *name_or_path model_name name "
     "finetuning_task "
@@ -33,7 +33,7 @@ constexpr std::string_view kHarmlessKeys =
     "tokenizer_class "
     "max_length min_length do_sample early_stopping num_beam* num_return_sequences top_p *_penalty "
     "*no_repeat_ngram_size "
-    "vocab_size tie_word_embeddings";
+    "is_encoder_decoder vocab_size tie_word_embeddings";
 
 /// With `hadKey`, this is a copy of a config that had the setting.
 std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting& setting, const Listing& listing,
