@@ -61,6 +61,7 @@ struct GraphNode {
     /// It takes its filters and its bias with the channels padded, and the filters in blocks of a size that it does not
     /// record. So do the convolutions that ONNX Runtime makes for one processor.
     bool blocksChannels = false;
+    bool leadsNowhere = false;  ///< None of its results reaches an output of the graph. Known only in ONNX.
     /// Of an operator that quantises its result by numbers that are not its inputs: whether some codes are below zero.
     std::optional<bool> keepsNegatives;
     Elementwise elementwise;  ///< What it does, if it treats each element by itself.

@@ -68,6 +68,8 @@ std::string objectionWords(const Expectation& expectation) {
             return "in the wrong place in the fused tensor";
         case Objection::Unread:
             return "read by no operator";
+        case Objection::LeadsNowhere:
+            return "read only by operators that lead to no output";
         case Objection::Unfed:
             return "multiplied by a constant, and not by the model's activations";
         case Objection::WrongRole:

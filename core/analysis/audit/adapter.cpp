@@ -344,6 +344,22 @@ private:
     std::map<std::string, Parts> m_layers;
 };
 
+/// A LoRA on a language model's embedding leaves a tied head as it was, so the merged model needs a head of its own.
+void keepTiedHead(Checkpoint& base, const Listing& adapter, const ModelConfig& config) {
+    const std::vector<TensorEntry>& tensors = base.listing()->tensors;
+    const auto isOfEmbedding = [](const TensorEntry& entry) {
+        return entry.name.ends_with("embed_tokens.lora_embedding_A");
+    };
+    const auto table = std::ranges::find_if(tensors, namesEmbedding, &TensorEntry::name);
+    if (table == tensors.end() || std::ranges::none_of(adapter.tensors, isOfEmbedding) ||
+        std::ranges::any_of(tensors, namesHead, &TensorEntry::name) || config.text({"ensure_weight_tying"}) == "true" ||
+        !ModelConfig::of(*base.listing()).text({"architectures"}).value_or("").ends_with("ForCausalLM\"]"))
+        return;
+    TensorEntry head = *table;
+    head.name = "lm_head.weight";
+    base.add(head);
+}
+
 }  // namespace
 
 bool holdsAdapter(const fs::path& folder) {
@@ -356,6 +372,7 @@ void mergeAdapter(Checkpoint& base, const fs::path& folder, const std::function<
     const Listing adapter = openListing(adapterWeightsIn(folder));
     base.addFile(config.file());
     base.addFile(adapter.path);
+    keepTiedHead(base, adapter, config);
     AdapterMerge merge(base, config);
     for (const TensorEntry& entry : adapter.tensors) {
         if (!isLeftOut(entry.name)) merge.take(entry);

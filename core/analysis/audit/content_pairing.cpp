@@ -84,6 +84,9 @@ private:
         noteScopes();
         std::vector<Link> links;
         for (const auto& [size, sides] : bySize) propose(sides.first, sides.second, pass, links);
+        std::map<const TensorEntry*, int> equals;
+        for (const Link& link : links) equals[link.other] += link.strength == 2 ? 1 : 0;
+        for (Link& link : links) link.tied = link.tied || equals[link.other] > 1;
         // Ties come last, when the neighbours that break them have been paired.
         const auto ties = std::ranges::stable_partition(links, [](const Link& link) { return !link.tied; });
         accept({links.begin(), ties.begin()});
@@ -95,6 +98,8 @@ private:
         for (; m_noted < m_pairing.pairs.size(); ++m_noted) {
             const Pair& pair = m_pairing.pairs[m_noted];
             m_scopes[scopeOf(pair.reference.entry->name)].insert(scopeOf(pair.other.entry->name));
+            for (std::string part = layerOf(pair.reference.entry->name); !part.empty() && m_parts.insert(part).second;)
+                part = layerOf(part);
         }
     }
 
@@ -103,7 +108,10 @@ private:
         for (Link& link : links) {
             const int shared = sharedWords(wordsOf(link.reference->name), wordsOf(link.other->name));
             const bool neighbours = m_scopes[scopeOf(link.reference->name)].contains(scopeOf(link.other->name));
-            link.strength += kWordStrength * (shared + (neighbours ? kWordsForNeighbours : 0));
+            // An encoder's graph takes the encoder's table, though the decoder's is equal.
+            const bool isOfPairedPart = m_parts.contains(layerOf(layerOf(link.reference->name)));
+            link.strength +=
+                kWordStrength * (shared + (neighbours ? kWordsForNeighbours : 0) + (isOfPairedPart ? 0.5 : 0));
         }
         std::ranges::stable_sort(links, std::greater{}, &Link::strength);
         for (const Link& link : links) {
@@ -210,6 +218,7 @@ private:
     std::stop_token m_stop;
     std::set<const TensorEntry*> m_taken;
     std::map<std::string, std::set<std::string>> m_scopes;  ///< Where the partners of each scope's tensors lie.
+    std::set<std::string> m_parts;                          ///< The scopes, at any depth, that hold paired references.
     std::size_t m_noted = 0;                                ///< So many pairs are in m_scopes.
 };
 

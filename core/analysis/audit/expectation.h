@@ -18,6 +18,7 @@ enum class Objection {
     OrderUnknown,
     FusedOutOfOrder,
     Unread,
+    LeadsNowhere,
     Unfed,
     WrongRole,
     Multiplied,

@@ -26,6 +26,16 @@ struct Normalisation {
     const TensorEntry* filters = nullptr;  ///< Of the layer that follows, in a graph.
 };
 
+bool isSame(const Normalisation& a, const Normalisation& b) {
+    return std::ranges::equal(a.mean, b.mean, areSameFactor) && std::ranges::equal(a.scale, b.scale, areSameFactor);
+}
+
+std::string textOf(const Normalisation& step) {
+    const auto& [mean, scale, constants, filters] = step;
+    return fmt::format("(x - [{:.3g}, {:.3g}, {:.3g}]) / [{:.3g}, {:.3g}, {:.3g}]", mean[0], mean[1], mean[2],
+                       1 / scale[0], 1 / scale[1], 1 / scale[2]);
+}
+
 /// Of filters for three colours; empty for any other tensor.
 std::optional<std::size_t> colourAxisOf(const TensorEntry& filters) {
     const Shape shape = Piece{&filters}.shape();
@@ -68,7 +78,8 @@ std::vector<Normalisation> normalisationsStatedFor(const ModelConfig& config) {
     const std::vector<float> mean = stated.numbers({"image_mean", "pretrained_cfg.mean"});
     const std::vector<float> deviation = stated.numbers({"image_std", "pretrained_cfg.std"});
     std::vector<Normalisation> both;
-    if (mean.size() != kColours || deviation.size() != kColours) return both;
+    if (mean.size() != kColours || deviation.size() != kColours || stated.text({"do_normalize"}) == "false")
+        return both;
     for (const double white : {1, 255}) {
         Normalisation& each = both.emplace_back();
         for (std::size_t colour = 0; colour < kColours; ++colour) {
@@ -93,9 +104,7 @@ bool fold(Checkpoint& source, Normalisation before, const Normalisation& after, 
         std::ranges::reverse(before.mean);
         std::ranges::reverse(before.scale);
     }
-    if (!std::ranges::equal(before.mean, after.mean, areSameFactor) ||
-        (!reverses && std::ranges::equal(before.scale, after.scale, areSameFactor)))
-        return false;
+    if (!std::ranges::equal(before.mean, after.mean, areSameFactor)) return false;
     // The graph's own scale is rounded, so one that is nearly the stated one moves nothing.
     std::vector<float> factors(kColours, 1);
     if (!std::ranges::equal(before.scale, after.scale, areSameFactor))
@@ -119,16 +128,26 @@ bool fold(Checkpoint& source, Normalisation before, const Normalisation& after, 
 
 }  // namespace
 
-void foldInputNormalisation(Checkpoint& source, Checkpoint& target, const ModelConfig& config, LayoutCache& cache) {
+std::optional<CheckedSetting> foldInputNormalisation(Checkpoint& source, Checkpoint& target, const ModelConfig& config,
+                                                     LayoutCache& cache) {
     const std::optional<Normalisation> after = target.isGraph() ? normalisationIn(target) : std::nullopt;
-    if (!after) return;
+    if (!after) return std::nullopt;
     const std::optional<Normalisation> own = source.isGraph() ? normalisationIn(source) : std::nullopt;
+    const std::vector<Normalisation> stated = own ? std::vector{*own} : normalisationsStatedFor(config);
     ShownValues shown(target, cache);
-    for (const Normalisation& before : own ? std::vector{*own} : normalisationsStatedFor(config)) {
-        if (!fold(source, before, *after, shown)) continue;
-        target.usedUp.insert(after->constants.begin(), after->constants.end());
-        return;
-    }
+    const auto accountsForIt = [&](const Normalisation& before) {
+        return isSame(before, *after) || fold(source, before, *after, shown);
+    };
+    const bool ok = std::ranges::any_of(stated, accountsForIt);
+    // Constants that the source holds too are paired like any others.
+    ShownValues inSource(source, cache);
+    const auto isInSource = [&](const std::string& name) { return inSource.shows(*target.find(name)); };
+    if (stated.empty() ||
+        (own && std::ranges::equal(own->mean, after->mean, areSameFactor) && (!ok || isSame(*own, *after))) ||
+        (!own && std::ranges::any_of(after->constants, isInSource)))
+        return std::nullopt;
+    if (ok) target.usedUp.insert(after->constants.begin(), after->constants.end());
+    return CheckedSetting{{"normalisation", textOf(stated[0])}, {"input.normalisation", textOf(*after)}, ok};
 }
 
 }  // namespace layoutscope::auditing

@@ -73,7 +73,7 @@ public:
             best = mergerOf(chain, chain.links.size(), Part::Weight, 0);
         best ? apply(*best) : followMovedScale(chain);
         for (const ChainLink& link : chain.links) {
-            if (link.sign == '/') invertDivisor(link.name);
+            if (link.sign == '/' || link.sign == '-') invert(link);
         }
     }
 
@@ -165,14 +165,15 @@ private:
         m_source.partners[chain.links[0].name] = m_holders.find(scale)->second->links[1].name;
     }
 
-    /// A division may become a product.
-    void invertDivisor(const std::string& name) {
+    /// A division may become a product, and a subtraction a sum.
+    void invert(const ChainLink& link) {
+        const std::string& name = link.name;
         if (countOf(name) == 1 || m_source.usedUp.contains(name) || m_source.computationOf(name)) return;
-        const Formula formula("1 / x");
-        const auto multiplies = [](const TensorEntry* each) {
-            return each->use && each->use->role == ConstantRole::Weight;
+        const Formula formula(link.scales() ? "1 / x" : "-x");
+        const auto doesTheInverse = [&](const TensorEntry* each) {
+            return each->use && each->use->role == (link.scales() ? ConstantRole::Weight : ConstantRole::Bias);
         };
-        if (m_shown.likenessTo(formula, {{"x", entry(name)}}, multiplies) >= kSurelyShown)
+        if (m_shown.likenessTo(formula, {{"x", entry(name)}}, doesTheInverse) >= kSurelyShown)
             m_source.compute(name, Computation::Kind::Chained, formula, {}, {});
     }
 

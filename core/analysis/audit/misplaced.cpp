@@ -334,6 +334,15 @@ void objectToRepeats(const std::vector<Pair>& pairs, const std::vector<std::vect
     }
 }
 
+/// Whether it is a weight or a bias, and no output depends on it.
+bool leadsNowhere(const TensorEntry& constant) {
+    const std::optional<ConstantUse>& use = constant.use;
+    return use && use->role <= ConstantRole::Bias && !usesOf(use).empty() &&
+           std::ranges::all_of(usesOf(use), [&](const Wiring::Use& each) {
+               return use->wiring->operators[each.order].node.leadsNowhere;
+           });
+}
+
 }  // namespace
 
 void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, const Checkpoint& other,
@@ -359,6 +368,8 @@ void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, 
         if (!after.use) {
             if ((before.use || !referenceIsGraph) && !isAllZero(pairs[i].reference))
                 expectations[i].objection = Objection::Unread;
+        } else if (leadsNowhere(after) && !leadsNowhere(before) && before.name.find("pooler") == std::string::npos) {
+            expectations[i].objection = Objection::LeadsNowhere;
         } else if (namesVocabulary(before.name) && isUnfed(after)) {
             expectations[i].objection = Objection::Unfed;
         } else if (const auto role = roleInNorm(after);

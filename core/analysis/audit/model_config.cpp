@@ -15,6 +15,12 @@ namespace fs = std::filesystem;
 void flatten(const nlohmann::json& object, const std::string& prefix, std::map<std::string, std::string>& values) {
     for (const auto& item : object.items()) {
         const nlohmann::json& value = item.value();
+        // Elsewhere null asks for a default, but here it turns something off.
+        if (item.key() == "sliding_window" || item.key().ends_with("softcapping")) {
+            const bool isOff = value.is_null() || (item.key() == "sliding_window" &&
+                                                   object.value("use_sliding_window", nlohmann::json()) == false);
+            values[prefix + item.key() + ".in_use"] = isOff ? "false" : "true";
+        }
         if (value.is_object()) {
             flatten(value, prefix + item.key() + ".", values);
         } else if (!value.is_null()) {

@@ -39,7 +39,7 @@ public:
     [[nodiscard]] double headWidth() const;
     [[nodiscard]] const std::map<std::string, std::string>& values() const { return m_values; }
     /// Adds a setting that another of the model's files states.
-    void add(const std::string& key, std::string value) { m_values.try_emplace(key, std::move(value)); }
+    void add(const std::string& key, const std::string& value) { m_values.try_emplace(key, value); }
     /// The values in an object, by their own keys.
     [[nodiscard]] std::map<std::string, std::string> group(const std::string& key) const;
 

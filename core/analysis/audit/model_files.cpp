@@ -97,7 +97,7 @@ bool takesCache(const std::shared_ptr<const Listing>& graph, std::size_t blocks)
 struct Holdings {
     explicit Holdings(const Audit& audit) : architecture(architectureOf(*audit.other)), names(audit.pairedOutside) {
         for (const AuditedPair& pair : audit.pairs) {
-            names.insert(pair.reference.entry->name);
+            (pair.how == PairedBy::Tie ? tied : names).insert(pair.reference.entry->name);
             if (const auto& computation = pair.expectation.computation; computation && !pair.expectation.computesOther)
                 names.insert(computation->inputs.begin(), computation->inputs.end());
         }
@@ -120,6 +120,7 @@ struct Holdings {
 
     std::string architecture;
     std::set<std::string> names;
+    std::set<std::string> tied;  ///< It holds an equal tensor, which does not show that it has a use for these.
     std::set<std::string> blocks;
     std::set<Words> kins;
     bool hasCache = false;
@@ -205,6 +206,13 @@ std::vector<std::array<ModelFile, 2>> filesToAudit(const std::shared_ptr<const L
         served.insert(&each);
         files.push_back({each, (*kin)[1]});
     }
+    // A merged decoder holds nothing but the two that it was made of.
+    for (const ModelFile& each : references) {
+        const auto isItsSource = [&](const std::array<ModelFile, 2>& two) {
+            return stemOf(two[0]) + "_merged" == stemOf(each);
+        };
+        if (std::ranges::any_of(files, isItsSource)) served.insert(&each);
+    }
     if (served.size() == references.size() && !served.contains(nullptr)) return files;
     return {{{{reference, reference}, {other, other}}}};
 }
@@ -250,7 +258,8 @@ Audit joined(std::vector<Audit> audits, const std::vector<std::array<ModelFile, 
     std::set<std::string> listed;
     const auto isHeld = [&](const TensorEntry* entry, const Holdings* inPlaceOf) {
         return std::ranges::any_of(holdings, [&](const Holdings& each) {
-            return each.names.contains(entry->name) && (inPlaceOf == nullptr || inPlaceOf->needs(entry->name, each));
+            if (inPlaceOf == nullptr) return each.names.contains(entry->name) || each.tied.contains(entry->name);
+            return each.names.contains(entry->name) && inPlaceOf->needs(entry->name, each);
         });
     };
     for (std::size_t i = 0; i < audits.size(); ++i) {

@@ -197,7 +197,8 @@ bool isBuffer(const TensorEntry& entry) {
     if (entry.shape.size() == 4 && endsInOneOf(entry.name, "attn.bias attention.bias")) return true;
     return endsInOneOf(entry.name,
                        "num_batches_tracked inv_freq original_inv_freq cos_cached sin_cached position_ids "
-                       "token_type_ids masked_bias causal_mask attn_mask relative_position_index _extra_state");
+                       "token_type_ids masked_bias causal_mask attn_mask relative_position_index _extra_state "
+                       "encoder.version decoder.version");
 }
 
 bool hasSerialName(const TensorEntry& entry) {

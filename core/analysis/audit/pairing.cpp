@@ -50,7 +50,10 @@ std::size_t commonPrefix(const Entries& entries) {
 
 /// A serial name counts only if its operator's name is the same too, or its values are.
 bool isCoincidence(const TensorEntry& reference, const TensorEntry& other, LayoutCache& cache) {
-    if (!hasSerialName(reference) || !reference.use || !other.use) return false;
+    if (!reference.use || !other.use) return false;
+    // The two branches of a merged decoder give the same names to different numbers.
+    if (isGraphSetting(reference) && isGraphSetting(other) && reference.use->role != other.use->role) return true;
+    if (!hasSerialName(reference)) return false;
     if (reference.use->node == other.use->node && reference.use->role == other.use->role) return false;
     return isConstant({&reference}) || !holdsValuesOf({&other}, {&reference}, cache);
 }

@@ -4,6 +4,7 @@
 
 #include "core/analysis/audit/activation_check.h"
 #include "core/analysis/audit/adapter_config.h"
+#include "core/analysis/audit/attention_settings.h"
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/epsilons.h"
@@ -48,6 +49,15 @@ bool isActivationScale(const TensorEntry& entry) {
 bool isShape(const TensorEntry& entry) {
     constexpr std::int64_t kLongestShape = 8;
     return isGraphSetting(entry) && entry.dtype && !isFloat(*entry.dtype) && elementCount(entry.shape) <= kLongestShape;
+}
+
+/// OpenVINO keeps a weight that it has stacked with others, if an operator asks for its shape.
+bool isReadOnlyForItsShape(const TensorEntry& entry) {
+    const std::optional<ConstantUse>& use = entry.use;
+    return use && !usesOf(use).empty() && std::ranges::all_of(usesOf(use), [&](const Wiring::Use& each) {
+               const std::string& op = use->wiring->operators[each.order].op;
+               return op == "ShapeOf" || op == "Shape";
+           });
 }
 
 /// BERT's pooler, in a model that classifies whole texts.
@@ -199,7 +209,8 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     foldedEpsilon = foldBatchNorms(reference, other, m_referenceEpsilons, settled, cache, stop);
     if (const auto backwards = foldBatchNorms(other, reference, m_otherEpsilons, {}, cache, stop))
         foldedEpsilon = backwards;
-    for (const auto& [source, target, config] : directions) foldInputNormalisation(*source, *target, *config, cache);
+    m_normalisation = foldInputNormalisation(reference, other, m_referenceConfig, cache);
+    if (!m_normalisation) foldInputNormalisation(other, reference, m_otherConfig, cache);
     for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);
     for (const auto& [source, target, config] : directions) moveNumbersOfActivations(*source, *target, cache);
     moveScalesOfReference(settled, cache, stop);
@@ -242,10 +253,12 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
         const TensorEntry* namesake = reference.find(entry.name);
         return isShape(entry) || (!entry.use && namesake != nullptr && isGraphSetting(*namesake));
     };
-    const Entries shapes =
-        reference.isGraph() && other.isGraph() && wasRewritten(*reference.listing(), *other.listing())
-            ? takeOut(pairing.freeOthers, isLeftOver)
-            : Entries{};
+    Entries shapes;
+    if (!reference.isGraph()) {
+        shapes = takeOut(pairing.freeOthers, isReadOnlyForItsShape);
+    } else if (other.isGraph() && wasRewritten(*reference.listing(), *other.listing())) {
+        shapes = takeOut(pairing.freeOthers, isLeftOver);
+    }
     pairByNames(pairing, cache);
     const Entries settings = setAsideNonWeights(pairing, cache);
     // Those are checked among the settings.
@@ -276,7 +289,7 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     if (reference.isGraph() && !pairing.freeReferences.empty())
         setAsideWhatCodeMakes(pairing, *reference.listing(), other);
     allowNewTokens(pairing.pairs, *other.listing(), m_otherConfig);
-    for (const Entries* apart : {&shapes, &settings})
+    for (const Entries* apart : {&std::as_const(shapes), &settings})
         pairing.freeOthers.insert(pairing.freeOthers.end(), apart->begin(), apart->end());
     pairing.freeReferences.insert(pairing.freeReferences.end(), pairing.keptApart.begin(), pairing.keptApart.end());
     std::ranges::sort(pairing.freeOthers);
@@ -304,8 +317,10 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
                       m_referenceConfig, *other.listing(), m_otherConfig);
     std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
                       std::back_inserter(checked));
-    std::ranges::move(checkHeadCounts(*reference.listing(), m_referenceConfig, *other.listing()),
+    std::ranges::move(checkAttentions(*reference.listing(), m_referenceConfig, *other.listing()),
                       std::back_inserter(checked));
+    std::ranges::move(checkModelType(pairs, m_referenceConfig, m_otherConfig), std::back_inserter(checked));
+    if (m_normalisation) checked.push_back(*m_normalisation);
     std::ranges::move(checkAdapterTargets(*reference.listing(), *other.listing()), std::back_inserter(checked));
     std::ranges::move(checkNewTokens(pairs, stop), std::back_inserter(checked));
     std::ranges::move(checkEpsilons(pairs, m_referenceEpsilons, Epsilons(*other.listing(), m_otherConfig)),

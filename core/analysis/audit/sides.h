@@ -37,6 +37,7 @@ private:
     AuditOptions m_options;
     ModelConfig m_referenceConfig;
     ModelConfig m_otherConfig;
+    std::optional<CheckedSetting> m_normalisation;
     Epsilons m_referenceEpsilons;
     Epsilons m_otherEpsilons;
     std::optional<DType> m_otherHalfType;

@@ -1,13 +1,11 @@
 #include "core/analysis/audit/stated_settings.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
-#include "core/analysis/audit/graph_constants.h"
-#include "core/analysis/audit/pairing.h"
+#include "core/analysis/audit/checkpoint.h"
 #include "core/base/glob.h"
 #include "core/base/text.h"
 
@@ -109,37 +107,34 @@ std::vector<CheckedSetting> checkOtherKeys(const Convention& convention, const M
     return checked;
 }
 
-/// Each with the first key or attribute that has it.
-using HeadCounts = std::map<double, std::string>;
-
-HeadCounts headCountsIn(const Listing& graph) {
-    HeadCounts counts;
-    for (const Wiring* wiring : GraphConstants(entriesOf(graph)).graphs()) {
-        for (const Wiring::Operator& step : wiring->operators) {
-            for (const auto& [name, values] : step.node.settings) {
-                if (step.op.ends_with("Attention") && name.ends_with("num_heads") && values.size() == 1)
-                    counts.emplace(values[0], step.op + "." + name);
-            }
-        }
-    }
-    return counts;
+/// Transformers 4 adds its default base to a config of Transformers 5, and then uses that.
+std::optional<CheckedSetting> checkOlderRopeBase(const ModelConfig& reference, const ModelConfig& other) {
+    const std::optional<std::string> before = reference.text({"rope_theta", "rope_parameters.rope_theta"});
+    const std::optional<std::string> after = other.text({"rope_theta"});
+    if (!before || !after || !other.text({"rope_parameters.rope_theta"})) return std::nullopt;
+    return CheckedSetting{{"rope_theta", *before}, {"rope_theta", *after}, agree({}, *before, *after)};
 }
 
-/// Empty if heads were pruned, or if a part of the model leaves its count to a default.
-HeadCounts headCountsIn(const ModelConfig& config) {
-    const ModelConfig::Keys keys = config.keysEndingIn({"heads", "n_head", "n_head_kv"});
-    const auto isStatedFor = [&](const std::string& type) {
-        return std::ranges::any_of(keys, [&](const std::string& key) { return key.starts_with(scopeOf(type)); });
+/// Whether a model's folder holds codes and says so nowhere. Its class then loads them as if they were the weights.
+bool hidesItsQuantisation(const Listing& weights, const ModelConfig& config) {
+    const std::optional<std::filesystem::path> folder = modelFolderOf(weights);
+    const auto saysSo = [](const std::string& name) {
+        return matchesGlob("*quant*", name) || name.starts_with("compression");
     };
-    HeadCounts counts;
-    if (!config.group("pruned_heads").empty() || !std::ranges::all_of(config.keysEndingIn({"model_type"}), isStatedFor))
-        return counts;
-    for (const std::string& key : keys) {
-        if (const std::optional<double> count = config.number({key})) counts.emplace(*count, key);
-        for (const float count : config.numbers({key})) counts.emplace(count, key);
-    }
-    if (config.text({"multi_query"}) == "true") counts.emplace(1, "multi_query");
-    return counts;
+    if (!folder || weights.format == "folder" || !hasQuantisedWeights(weights) ||
+        std::ranges::any_of(config.values() | std::views::keys, saysSo))
+        return false;
+    std::error_code unreadable;
+    return std::ranges::none_of(std::filesystem::directory_iterator(*folder / ".", unreadable),
+                                [&](const auto& file) { return saysSo(file.path().filename().string()); });
+}
+
+/// Where one leaves a key of its text model to the default, the outer key of that name is about another part.
+bool areOfUnlikeParts(const CheckedSetting& setting, const ModelConfig& reference, const ModelConfig& other) {
+    return !setting.reference.assumed && !setting.other.assumed &&
+           reference.text({"text_config." + setting.reference.key}).has_value() !=
+               other.text({"text_config." + setting.other.key}).has_value() &&
+           !reference.group("text_config").empty() && !other.group("text_config").empty();
 }
 
 }  // namespace
@@ -158,31 +153,40 @@ std::vector<CheckedSetting> checkSettings(const Convention& convention, const Li
             checked.push_back({*before, *after, agree(setting, before->value, after->value)});
     }
     if (!isCopy) return checked;
+    if (const auto base = checkOlderRopeBase(referenceConfig, otherConfig)) checked.push_back(*base);
+    if (hidesItsQuantisation(other, otherConfig) && !hidesItsQuantisation(reference, referenceConfig))
+        checked.push_back({{"quantization_config", "not needed or stated"},
+                           {"quantization_config", "missing beside quantised weights"}});
     std::ranges::move(checkOtherKeys(convention, referenceConfig, otherConfig), std::back_inserter(checked));
-    // Where one leaves a key of its text model to the default, the outer key of that name is about another part.
-    if (!referenceConfig.group("text_config").empty() && !otherConfig.group("text_config").empty()) {
-        std::erase_if(checked, [&](const CheckedSetting& each) {
-            return !each.reference.assumed && !each.other.assumed &&
-                   referenceConfig.text({"text_config." + each.reference.key}).has_value() !=
-                       otherConfig.text({"text_config." + each.other.key}).has_value();
-        });
-    }
+    std::erase_if(checked,
+                  [&](const CheckedSetting& each) { return areOfUnlikeParts(each, referenceConfig, otherConfig); });
     return checked;
 }
 
-std::vector<CheckedSetting> checkHeadCounts(const Listing& reference, const ModelConfig& referenceConfig,
-                                            const Listing& other) {
-    HeadCounts stated = headCountsIn(referenceConfig);
-    stated.merge(headCountsIn(reference));
-    std::vector<CheckedSetting> checked;
-    for (const auto& [count, attribute] : stated.empty() ? HeadCounts{} : headCountsIn(other)) {
-        const auto nearest = std::ranges::min_element(
-            stated, {}, [own = count](const auto& each) { return std::abs(each.first - own); });
-        checked.push_back({{nearest->second, fmt::format("{}", nearest->first)},
-                           {attribute, fmt::format("{}", count)},
-                           nearest->first == count});
+std::vector<CheckedSetting> checkModelType(const std::vector<Pair>& pairs, const ModelConfig& referenceConfig,
+                                           const ModelConfig& otherConfig) {
+    const std::optional<std::string> before = referenceConfig.text({"model_type"});
+    const std::optional<std::string> after = otherConfig.text({"model_type"});
+    const auto allGain = [&](const std::string& prefix) {
+        return std::ranges::all_of(
+            pairs, [&](const Pair& pair) { return pair.other.entry->name == prefix + pair.reference.entry->name; });
+    };
+    if (!before || !after || pairs.empty()) return {};
+    for (const std::string prefix : {"_orig_mod.", "module."}) {
+        if (before == after && allGain(prefix))
+            return {{{"prefix", "none"}, {"prefix", prefix + " (under which no class loads its tensors)"}}};
     }
-    return checked;
+    // These run the same code.
+    const auto classOf = [](const std::string& type, const ModelConfig& config) -> std::string {
+        if (type == "mistral" && config.text({"sliding_window.in_use"}) == "false") return "llama";
+        if (type.ends_with("_text")) return type.substr(0, type.rfind('_'));
+        return type == "xlm-roberta" || type == "camembert" ? "roberta" : type;
+    };
+    const CheckedSetting types{{"model_type", *before}, {"model_type", *after}};
+    if (classOf(*before, referenceConfig) == classOf(*after, otherConfig) || !allGain("") ||
+        areOfUnlikeParts(types, referenceConfig, otherConfig))
+        return {};
+    return {types};
 }
 
 }  // namespace layoutscope::auditing

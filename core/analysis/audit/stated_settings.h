@@ -1,8 +1,9 @@
 #pragma once
 
-// The settings that both sides state: in a config, in GGUF metadata, or as an operator's attributes.
+// The settings that both sides state: in a config or in GGUF metadata.
 
 #include "core/analysis/audit/model_config.h"
+#include "core/analysis/audit/pairing.h"
 
 namespace layoutscope::auditing {
 
@@ -12,8 +13,9 @@ namespace layoutscope::auditing {
                                                         const ModelConfig& referenceConfig, const Listing& other,
                                                         const ModelConfig& otherConfig);
 
-/// The head counts of the other's fused attention operators must be among those of the reference's, or of its config.
-[[nodiscard]] std::vector<CheckedSetting> checkHeadCounts(const Listing& reference, const ModelConfig& referenceConfig,
-                                                          const Listing& other);
+/// A copy whose tensors keep their names must keep its model type, and may not have a wrapper's prefix before them.
+[[nodiscard]] std::vector<CheckedSetting> checkModelType(const std::vector<Pair>& pairs,
+                                                         const ModelConfig& referenceConfig,
+                                                         const ModelConfig& otherConfig);
 
 }  // namespace layoutscope::auditing

@@ -4,7 +4,14 @@
 
 namespace layoutscope::onnx {
 
-enum GraphField { Node = 1, Initializer = 5, GraphInputs = 11, ValueInfo = 13, SparseInitializer = 15 };
+enum GraphField {
+    Node = 1,
+    Initializer = 5,
+    GraphInputs = 11,
+    GraphOutputs = 12,
+    ValueInfo = 13,
+    SparseInitializer = 15
+};
 enum NodeField { NodeInput = 1, Output = 2, NodeName = 3, OpType = 4, Attribute = 5, Domain = 7 };
 enum AttributeField {
     AttributeName = 1,

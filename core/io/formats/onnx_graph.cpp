@@ -1,8 +1,10 @@
 #include "core/io/formats/onnx_graph.h"
 
 #include <cstring>
+#include <ranges>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include <fmt/core.h>
 #include "core/io/bytes.h"
@@ -214,13 +216,28 @@ public:
             for (const std::int64_t place : own->second) m_scopes.back()[m_listing.tensors[place].name] = place;
         }
         for (const std::string_view node : sortedNodesOf(graph)) addNode(node);
+        for (ProtoReader output(graph); output.next(onnx::GraphOutputs);)
+            m_needed.insert(valueNamed(protoBytes(output.bytes(), 1)));
         m_scopes.pop_back();
     }
 
-    [[nodiscard]] OnnxGraph result() && { return std::move(m_graph); }
+    [[nodiscard]] OnnxGraph result() && {
+        if (!m_needed.empty() && !m_needed.contains(kNoValue)) markNodesThatLeadNowhere();
+        return std::move(m_graph);
+    }
 
 private:
     std::int64_t define(std::string_view name) { return m_scopes.back()[name] = m_nextValue++; }
+
+    void markNodesThatLeadNowhere() {
+        for (GraphNode& node : m_graph.nodes | std::views::reverse) {
+            node.leadsNowhere =
+                std::ranges::none_of(node.outputs, [&](std::int64_t value) { return m_needed.contains(value); });
+            for (const GraphInput& input : node.inputs) {
+                if (!node.leadsNowhere) m_needed.insert(input.value);
+            }
+        }
+    }
 
     /// A subgraph sees the values of the graphs around it.
     [[nodiscard]] std::int64_t valueNamed(std::string_view name) const {
@@ -237,8 +254,10 @@ private:
             }
         }
         GraphNode node{.op = protoBytes(message, onnx::OpType), .name = protoBytes(message, onnx::NodeName)};
-        for (ProtoReader input(message); input.next(onnx::NodeInput);)
+        for (ProtoReader input(message); input.next(onnx::NodeInput);) {
             node.inputs.push_back({.value = valueNamed(input.bytes()), .shape = m_shapes[input.bytes()]});
+            if (node.inputs.back().value == kNoValue && !input.bytes().empty()) m_needed.insert(kNoValue);
+        }
         for (ProtoReader output(message); output.next(onnx::Output);) {
             if (node.name.empty()) node.name = output.bytes();
             node.outputs.push_back(define(output.bytes()));
@@ -294,6 +313,8 @@ private:
     std::int64_t m_nextValue;
     std::vector<std::unordered_map<std::string_view, std::int64_t>> m_scopes;
     std::unordered_map<std::string_view, std::optional<Shape>> m_shapes;
+    /// The values that lead to an output. kNoValue is among them if some name is unknown, so that there is no telling.
+    std::unordered_set<std::int64_t> m_needed;
     OnnxGraph m_graph;
 };
 

@@ -85,6 +85,38 @@ TEST_F(Auditing, FusedLayersMayLackTheKeysBiasAndBeCopiesInAnotherBranch) {
     }
 }
 
+TEST_F(Auditing, AWeightMustLeadToAnOutput) {
+    const Weights first = Weights::random(8, 12, 1);
+    const Weights second = Weights::random(6, 8, 2);
+    const auto failing = [&](const std::string& output) {
+        return failingIn(auditFiles(safetensorsFile({first.named("fc1.weight"), second.named("fc2.weight")}),
+                                    OnnxBuilder().dense("a", first).dense("b", second).output(output).file()));
+    };
+    EXPECT_EQ(failing("b_out"), "");
+    EXPECT_EQ(failing("a_out"), "fc2.weight ");
+}
+
+TEST_F(Auditing, AWeightThatIsReadOnlyForItsShapeIsNoPartner) {
+    const Weights weight = Weights::random(8, 12, 1);
+    OnnxBuilder graph;
+    graph.node("Shape", {graph.constant("fc.weight", {8, 12}, weight.values)}, "shape");
+    const std::string model =
+        safetensorsFile({weight.named("fc.weight"), {"encoder.version", "F32", {1}, floats({2})}});
+    EXPECT_EQ(failingIn(auditFiles(model, graph.file())), "fc.weight ");
+    EXPECT_TRUE(auditFiles(model, graph.dense("w", weight).file()).ok());
+}
+
+TEST_F(Auditing, OfTwoEqualTablesAGraphTakesThatOfItsOwnPart) {
+    const Weights table = Weights::random(16, 8, 1);
+    const Weights weight = Weights::random(6, 8, 2);
+    OnnxBuilder graph;
+    graph.node("Gather", {graph.constant("c", {16, 8}, table.values), "x"}, "rows");
+    const std::string model =
+        safetensorsFile({table.named("decoder.places.weight"), table.named("encoder.places.weight"),
+                         weight.named("encoder.fc.weight")});
+    EXPECT_EQ(failingIn(auditFiles(model, graph.from("rows").dense("w", weight).file())), "decoder.places.weight ");
+}
+
 TEST_F(Auditing, DistilbertsHeadIsLeftOutAsOne) {
     const Weights body = Weights::random(8, 12, 1);
     const std::string model = safetensorsFile(

@@ -26,6 +26,11 @@ public:
     }
     /// A further one.
     void input(const std::string& name) { m_graph += samples::nested(11, samples::nested(1, name)); }
+    /// Declares a value to be one.
+    OnnxBuilder& output(const std::string& name) {
+        m_graph += samples::nested(12, samples::nested(1, name));
+        return *this;
+    }
     /// States the shape of the input.
     OnnxBuilder& taking(const Shape& shape) {
         using samples::nested;

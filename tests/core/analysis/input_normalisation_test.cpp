@@ -48,12 +48,20 @@ TEST_F(InputNormalisation, AFoldersDeviationMayGoIntoTheFirstFilters) {
     EXPECT_FALSE(passes({51, 102, 153}, {}, filtersTimes({2, 4, 8})));
     EXPECT_FALSE(passes(mean, {}, filtersTimes({8, 4, 2}, true)));
     EXPECT_FALSE(passes(mean, {}, filtersTimes({2, 4, 7})));
+    EXPECT_FALSE(passes(mean, {}, filters));
+    EXPECT_FALSE(passes({0.5F, 0.5F, 0.5F}, deviation, filters));
 }
 
 TEST_F(InputNormalisation, ASourceGraphStatesItsOwn) {
     const std::string source = graphOf(mean, deviation, filters);
     EXPECT_TRUE(auditFiles(source, graphOf(mean, {}, filtersTimes({2, 4, 8}))).ok());
     EXPECT_FALSE(auditFiles(source, graphOf(mean, {}, filters)).ok());
+    for (const float sign : {-1.F, 1.F}) {
+        OnnxBuilder sum;
+        sum.then("Add", {sum.constant("m", {1, 3, 1, 1}, {0.2F * sign, 0.4F * sign, 0.6F * sign})});
+        sum.then("Conv", {sum.constant("w", {8, 3, 2, 2}, filters.values)});
+        EXPECT_EQ(auditFiles(graphOf(mean, {}, filters), sum.file()).ok(), sign < 0);
+    }
     EXPECT_FALSE(auditFiles(source, graphOf({0.2F, 0.4F, 0.5F}, {}, filtersTimes({2, 4, 8}))).ok());
 }
 

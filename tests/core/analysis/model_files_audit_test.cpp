@@ -178,6 +178,20 @@ TEST_F(ModelFiles, AFileLacksAChosenTensorEvenIfItHasNoOther) {
     EXPECT_TRUE(auditFolder(model, files, {.only = "encoder.*"}).ok());
 }
 
+TEST_F(ModelFiles, AMergedDecoderNeedsNoPartner) {
+    folder.write("a/encoder.onnx", graphOf({0}));
+    for (const char* name : {"a/decoder.onnx", "a/decoder_merged.onnx"}) folder.write(name, graphOf({1, 2, 3, 4}));
+    folder.write("b/encoder_quantized.onnx", graphOf({0}));
+    const auto failing = [&](const std::vector<int>& decoder) {
+        folder.write("b/decoder_quantized.onnx", graphOf(decoder));
+        const Audit result = runAudit(openCheckpoint(folder.path() / "a"), openCheckpoint(folder.path() / "b"));
+        EXPECT_EQ(result.parts.size(), 4);
+        return result.unpairedReferences.size();
+    };
+    EXPECT_EQ(failing({1, 2, 3, 4}), 0);
+    EXPECT_EQ(failing({1, 2, 3}), 1);
+}
+
 TEST_F(ModelFiles, SeveralDecodersMayBecomeOneInAnotherFormat) {
     for (const auto& [name, contents] : sound) folder.write("onnx/" + name, contents);
     const auto passes = [&](const std::vector<int>& decoder) {

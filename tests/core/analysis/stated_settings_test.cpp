@@ -9,9 +9,10 @@ using namespace samples;
 
 class StatedSettings : public Auditing {
 protected:
-    void save(const std::string& name, const std::string& settings, const Tensors& tensors) {
+    void save(const std::string& name, const std::string& settings, const Tensors& tensors,
+              const std::string& type = "m") {
         folder.write(name + "/model.safetensors", safetensorsFile(tensors));
-        folder.write(name + "/config.json", R"({"model_type": "m", )" + settings + "}");
+        folder.write(name + "/config.json", R"({"model_type": ")" + type + "\", " + settings + "}");
     }
     [[nodiscard]] Audit auditCopy() const {
         return runAudit(openCheckpoint(folder.path() / "a"), openCheckpoint(folder.path() / "b"));
@@ -33,6 +34,79 @@ TEST_F(StatedSettings, ACopyKeepsEachKeyThatMayChangeItsResults) {
     EXPECT_TRUE(agree(R"("kinds": ["mamba", "attention"])", R"("kinds": ["linear_attention", "full_attention"])"));
     EXPECT_TRUE(agree(R"("dtype": "float32", "id2label": {"0": "a"}, "vision_config": {"attention_dropout": 0.1})",
                       R"("dtype": "float16", "id2label": {"0": "b"}, "vision_config": {"attention_dropout": 0})"));
+}
+
+TEST_F(StatedSettings, ANullWindowOrCapIsTurnedOff) {
+    EXPECT_FALSE(agree(R"("sliding_window": 16)", R"("sliding_window": null)"));
+    EXPECT_FALSE(agree(R"("final_logit_softcapping": null)", R"("final_logit_softcapping": 30)"));
+    EXPECT_TRUE(agree(R"("sliding_window": 16, "use_sliding_window": false)", R"("sliding_window": null)"));
+    EXPECT_TRUE(agree(R"("head_dim": null)", R"("head_dim": 8)"));
+}
+
+TEST_F(StatedSettings, BothSpellingsOfTheRopesBaseMustBeRight) {
+    const std::string base = R"("rope_parameters": {"rope_theta": 1e6})";
+    EXPECT_TRUE(agree(base, base + R"(, "rope_theta": 1e6)"));
+    EXPECT_FALSE(agree(base, base + R"(, "rope_theta": 1e4)"));
+}
+
+TEST_F(StatedSettings, ACopyMustLoadIntoTheSameClass) {
+    const auto passes = [&](const std::string& window, const std::string& type, const std::string& name) {
+        save("a", R"("sliding_window": )" + window, {body.named("body.weight")}, "mistral");
+        save("b", R"("use_cache": true)", {body.named(name)}, type);
+        return auditCopy().ok();
+    };
+    EXPECT_TRUE(passes("null", "llama", "body.weight"));
+    EXPECT_TRUE(passes("16", "mistral_text", "body.weight"));
+    EXPECT_FALSE(passes("16", "llama", "body.weight"));
+    EXPECT_FALSE(passes("null", "qwen2", "body.weight"));
+    EXPECT_TRUE(passes("null", "ported", "trunk.weight"));
+    EXPECT_FALSE(passes("null", "mistral", "_orig_mod.body.weight"));
+}
+
+TEST_F(StatedSettings, AQuantisedCopySaysThatItIs) {
+    const Weights exact{2, 2, {1, -2, 0.5F, 4}};
+    save("a", R"("use_cache": true)", {exact.named("fc.weight")});
+    const Tensors codes{{"fc.weight", "F8_E4M3", {2, 2}, "\x40\xc8\x38\x50"},
+                        {"fc.weight_scale", "F32", {1}, floats({0.5F})}};
+    save("b", R"("quantization_config": {"quant_method": "fp8"})", codes);
+    EXPECT_TRUE(auditCopy().ok());
+    save("b", R"("use_cache": true)", codes);
+    EXPECT_CONTAINS(textOf(auditCopy()), "fail quantization_config is missing");
+    folder.write("b/hf_quant_config.json", "{}");
+    EXPECT_TRUE(auditCopy().ok());
+}
+
+TEST_F(StatedSettings, GroupedQueryAttentionHasTheStatedWindowAndItsSourcesRope) {
+    const auto graphWith = [&](int window, int interleaved = 0) {
+        const std::string attributes =
+            onnxAttribute("local_window_size", window) + onnxAttribute("rotary_interleaved", interleaved);
+        return OnnxBuilder().dense("w", body).then("GroupQueryAttention", {}, attributes).file();
+    };
+    const auto passes = [&](const std::string& stated, int window) {
+        save("a", R"("num_attention_heads": 2, "max_position_embeddings": 64, "sliding_window": )" + stated,
+             {body.named("body.weight")});
+        return auditModel("a", graphWith(window)).ok();
+    };
+    EXPECT_TRUE(passes("16", 16));
+    EXPECT_FALSE(passes("16", -1));
+    EXPECT_TRUE(passes("64", -1));
+    EXPECT_FALSE(passes("null", 16));
+    EXPECT_FALSE(auditFiles(graphWith(-1), graphWith(-1, 1)).ok());
+}
+
+TEST_F(StatedSettings, ALoraOnATiedEmbeddingLeavesTheHeadAsItWas) {
+    const std::string kind = R"("architectures": ["LlamaForCausalLM"])";
+    const Weights table{2, 2, {1, 2, 3, 4}};
+    save("a", kind, {table.named("model.embed_tokens.weight")});
+    const std::string layer = "base_model.model.model.embed_tokens.lora_embedding_";
+    folder.write("a/adapter_model.safetensors", safetensorsFile({Weights{1, 2, {1, 2}}.named(layer + "A"),
+                                                                 Weights{2, 1, {10, 20}}.named(layer + "B")}));
+    folder.write("a/adapter_config.json", R"({"peft_type": "LORA", "r": 1, "lora_alpha": 1})");
+    const SampleTensor merged = Weights{2, 2, {11, 22, 23, 44}}.named("model.embed_tokens.weight");
+    save("b", kind, {merged, table.named("lm_head.weight")});
+    EXPECT_TRUE(auditCopy().ok());
+    save("b", kind, {merged});
+    EXPECT_EQ(failingIn(auditCopy()), "lm_head.weight ");
 }
 
 TEST_F(StatedSettings, ATextModelsDefaultIsNotComparedWithTheOuterKey) {

@@ -1,0 +1,126 @@
+#include "core/analysis/audit/attention_settings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/pairing.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using Attentions = std::vector<const Wiring::Operator*>;
+
+/// What an attribute may be, each value with the key that states it.
+using Allowed = std::map<double, std::string>;
+
+/// The attributes that change the result, and what they are if they are left out.
+constexpr auto kAttributes = std::to_array<std::pair<const char*, double>>({{"num_heads", 0},
+                                                                            {"q_num_heads", 0},
+                                                                            {"kv_num_heads", 0},
+                                                                            {"local_window_size", -1},
+                                                                            {"softcap", 0},
+                                                                            {"do_rotary", 0},
+                                                                            {"rotary_interleaved", 0},
+                                                                            {"unidirectional", 0},
+                                                                            {"scale", 0}});
+
+Attentions attentionsIn(const Listing& graph) {
+    Attentions found;
+    for (const Wiring* wiring : GraphConstants(entriesOf(graph)).graphs()) {
+        for (const Wiring::Operator& step : wiring->operators) {
+            if (step.op.ends_with("Attention") && !step.node.settings.empty()) found.push_back(&step);
+        }
+    }
+    return found;
+}
+
+std::optional<double> attributeOf(const Wiring::Operator& step, const std::string& name) {
+    const auto found = step.node.settings.find(name);
+    return found != step.node.settings.end() && found->second.size() == 1 ? std::optional(found->second[0])
+                                                                          : std::nullopt;
+}
+
+/// Empty if heads were pruned, or if a part of the model leaves its count to a default.
+Allowed headCountsIn(const ModelConfig& config) {
+    const ModelConfig::Keys keys = config.keysEndingIn({"heads", "n_head", "n_head_kv"});
+    const auto isStatedFor = [&](const std::string& type) {
+        return std::ranges::any_of(keys, [&](const std::string& key) { return key.starts_with(scopeOf(type)); });
+    };
+    Allowed counts;
+    if (!config.group("pruned_heads").empty() || !std::ranges::all_of(config.keysEndingIn({"model_type"}), isStatedFor))
+        return counts;
+    for (const std::string& key : keys) {
+        if (const std::optional<double> count = config.number({key})) counts.emplace(*count, key);
+        for (const float count : config.numbers({key})) counts.emplace(count, key);
+    }
+    if (config.text({"multi_query"}) == "true") counts.emplace(1, "multi_query");
+    return counts;
+}
+
+/// Only some layers may have the window, and one that spans the whole context changes nothing.
+Allowed windowsIn(const ModelConfig& config, bool anyHasOne) {
+    const std::string key = "sliding_window";
+    const std::optional<double> window = config.number({key});
+    if (!window) return {{-1, key}};
+    const bool spansContext = *window >= config.number({"max_position_embeddings"}).value_or(HUGE_VAL);
+    if (config.text({key + ".in_use"}) == "false" && !spansContext) return {{-1, key}};
+    // Older runtimes do not count the token itself.
+    Allowed windows{{*window, key}};
+    if (anyHasOne) windows.emplace(*window - 1, key);
+    if (anyHasOne || spansContext || config.firstKey({"max_window_layers"})) windows.emplace(-1, key);
+    return windows;
+}
+
+/// By attribute. Only grouped-query attention takes no mask that could do a window's work.
+std::map<std::string, Allowed> allowedBy(const ModelConfig& config, const Attentions& attentions) {
+    const Allowed heads = headCountsIn(config);
+    std::map<std::string, Allowed> allowed{{"num_heads", heads}, {"q_num_heads", heads}, {"kv_num_heads", heads}};
+    if (heads.empty() || attentions[0]->op != "GroupQueryAttention") return allowed;
+    const auto hasWindow = [](const auto* step) { return attributeOf(*step, "local_window_size") > 0; };
+    allowed["local_window_size"] = windowsIn(config, std::ranges::any_of(attentions, hasWindow));
+    allowed["softcap"] = {{config.number({"attn_logit_softcapping"}).value_or(0), "attn_logit_softcapping"}};
+    if (const auto scale = config.number({"attention_multiplier"}))
+        allowed["scale"] = {{*scale, "attention_multiplier"}};
+    return allowed;
+}
+
+CheckedSetting checked(const Wiring::Operator& step, const std::string& name, double value, const Allowed& allowed) {
+    /// An attribute is a float32.
+    constexpr double kRounding = 1e-6;
+    const auto nearest =
+        std::ranges::min_element(allowed, {}, [&](const auto& each) { return std::abs(each.first - value); });
+    return {{nearest->second, fmt::format("{:g}", nearest->first)},
+            {step.op + "." + name, fmt::format("{:g}", value)},
+            std::abs(nearest->first - value) <= kRounding * std::abs(value)};
+}
+
+}  // namespace
+
+std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,
+                                            const Listing& other) {
+    const Attentions before = attentionsIn(reference);
+    const Attentions after = attentionsIn(other);
+    if (after.empty()) return {};
+    // A quantiser makes a QAttention of an Attention.
+    const bool areAlike = std::ranges::equal(
+        before, after, [](const auto* a, const auto* b) { return a->op == b->op || "Q" + a->op == b->op; });
+    std::map<std::string, Allowed> allowed = allowedBy(referenceConfig, after);
+    std::vector<CheckedSetting> settings;
+    for (std::size_t i = 0; i < after.size(); ++i) {
+        for (const auto& [name, whenAbsent] : kAttributes) {
+            const std::optional<double> value = attributeOf(*after[i], name);
+            const std::optional<double> was = areAlike ? attributeOf(*before[i], name) : std::nullopt;
+            // Without a scale, the operator works one out.
+            if (name == std::string_view("scale") ? !value || (areAlike && !was) : !value && !was) continue;
+            if (areAlike) allowed[name] = {{was.value_or(whenAbsent), before[i]->op + "." + name}};
+            if (!allowed[name].empty())
+                settings.push_back(checked(*after[i], name, value.value_or(whenAbsent), allowed[name]));
+        }
+    }
+    return settings;
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/analysis/audit/model_config.h"
+
+namespace layoutscope::auditing {
+
+/// Holds the attributes of the other's fused attention operators, in ONNX, to those of the reference's, one by one. If
+/// the reference has other operators or none, its config's heads, window, soft cap and scale count.
+[[nodiscard]] std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,
+                                                          const Listing& other);
+
+}  // namespace layoutscope::auditing
