@@ -142,10 +142,10 @@ std::optional<CheckedSetting> foldInputNormalisation(Checkpoint& source, Checkpo
     // Constants that the source holds too are paired like any others.
     ShownValues inSource(source, cache);
     const auto isInSource = [&](const std::string& name) { return inSource.shows(*target.find(name)); };
-    if (stated.empty() ||
-        (own && std::ranges::equal(own->mean, after->mean, areSameFactor) && (!ok || isSame(*own, *after))) ||
-        (!own && std::ranges::any_of(after->constants, isInSource)))
-        return std::nullopt;
+    const bool arePaired =
+        own ? std::ranges::equal(own->mean, after->mean, areSameFactor) && (!ok || isSame(*own, *after))
+            : std::ranges::any_of(after->constants, isInSource);
+    if (stated.empty() || arePaired) return std::nullopt;
     if (ok) target.usedUp.insert(after->constants.begin(), after->constants.end());
     return CheckedSetting{{"normalisation", textOf(stated[0])}, {"input.normalisation", textOf(*after)}, ok};
 }

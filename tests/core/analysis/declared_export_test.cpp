@@ -101,7 +101,7 @@ TEST_F(Auditing, AWeightThatIsReadOnlyForItsShapeIsNoPartner) {
     OnnxBuilder graph;
     graph.node("Shape", {graph.constant("fc.weight", {8, 12}, weight.values)}, "shape");
     const std::string model =
-        safetensorsFile({weight.named("fc.weight"), {"encoder.version", "F32", {1}, floats({2})}});
+        safetensorsFile({weight.named("fc.weight"), {"encoder.version", "F32", {1}, samples::floats({2})}});
     EXPECT_EQ(failingIn(auditFiles(model, graph.file())), "fc.weight ");
     EXPECT_TRUE(auditFiles(model, graph.dense("w", weight).file()).ok());
 }
