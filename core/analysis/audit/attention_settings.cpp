@@ -7,6 +7,7 @@
 
 #include "core/analysis/audit/graph_constants.h"
 #include "core/analysis/audit/pairing.h"
+#include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -26,6 +27,10 @@ constexpr auto kAttributes = std::to_array<std::pair<const char*, double>>({{"nu
                                                                             {"rotary_interleaved", 0},
                                                                             {"unidirectional", 0},
                                                                             {"scale", 0}});
+
+/// The model types that rotate the two halves of a head against each other, in every layer.
+constexpr std::string_view kRotatingHalves =
+    "gemma gemma2 gemma3_text granite llama mistral mixtral olmo olmo2 phi phi3 phimoe qwen2 qwen2_moe qwen3 qwen3_moe";
 
 Attentions attentionsIn(const Listing& graph) {
     Attentions found;
@@ -81,6 +86,11 @@ std::map<std::string, Allowed> allowedBy(const ModelConfig& config, const Attent
     if (heads.empty() || attentions[0]->op != "GroupQueryAttention") return allowed;
     const auto hasWindow = [](const auto* step) { return attributeOf(*step, "local_window_size") > 0; };
     allowed["local_window_size"] = windowsIn(config, std::ranges::any_of(attentions, hasWindow));
+    if (schemes::isAmong(config.text({"model_type"}).value_or(""), kRotatingHalves)) {
+        const auto rotates = [](const auto* step) { return attributeOf(*step, "do_rotary") == 1; };
+        allowed["rotary_interleaved"] = {{0, "rotary_interleaved"}};
+        if (std::ranges::any_of(attentions, rotates)) allowed["do_rotary"] = {{1, "do_rotary"}};
+    }
     allowed["softcap"] = {{config.number({"attn_logit_softcapping"}).value_or(0), "attn_logit_softcapping"}};
     if (const auto scale = config.number({"attention_multiplier"}))
         allowed["scale"] = {{*scale, "attention_multiplier"}};

@@ -14,6 +14,7 @@
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/rope.h"
+#include "core/analysis/audit/routers.h"
 #include "core/analysis/audit/sentence_modules.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
@@ -320,6 +321,7 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
     std::ranges::move(checkAttentions(*reference.listing(), m_referenceConfig, *other.listing()),
                       std::back_inserter(checked));
     std::ranges::move(checkModelType(pairs, m_referenceConfig, m_otherConfig), std::back_inserter(checked));
+    if (const auto routers = checkRouters(m_referenceConfig, *other.listing())) checked.push_back(*routers);
     if (m_normalisation) checked.push_back(*m_normalisation);
     std::ranges::move(checkAdapterTargets(*reference.listing(), *other.listing()), std::back_inserter(checked));
     std::ranges::move(checkNewTokens(pairs, stop), std::back_inserter(checked));

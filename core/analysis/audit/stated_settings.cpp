@@ -154,6 +154,10 @@ std::vector<CheckedSetting> checkSettings(const Convention& convention, const Li
     }
     if (!isCopy) return checked;
     if (const auto base = checkOlderRopeBase(referenceConfig, otherConfig)) checked.push_back(*base);
+    // Transformers leaves this key out only if it is false, except for a part of a model.
+    if (otherConfig.text({"is_decoder"}) == "true" && !referenceConfig.text({"is_decoder"}) &&
+        referenceConfig.group("text_config").empty())
+        checked.push_back({{"is_decoder", "false", true}, {"is_decoder", "true"}});
     if (hidesItsQuantisation(other, otherConfig) && !hidesItsQuantisation(reference, referenceConfig))
         checked.push_back({{"quantization_config", "not needed or stated"},
                            {"quantization_config", "missing beside quantised weights"}});

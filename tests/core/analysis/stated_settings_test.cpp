@@ -30,6 +30,7 @@ TEST_F(StatedSettings, ACopyKeepsEachKeyThatMayChangeItsResults) {
     EXPECT_FALSE(agree(R"("decoder_attention_heads": 6)", R"("decoder_attention_heads": 8)"));
     EXPECT_FALSE(agree(R"("do_stable_layer_norm": false)", R"("do_stable_layer_norm": true)"));
     EXPECT_FALSE(agree(R"("vision_config": {"depths": [2, 6]})", R"("vision_config": {"depths": [2, 4]})"));
+    EXPECT_FALSE(agree(R"("use_cache": true)", R"("is_decoder": true)"));
     EXPECT_TRUE(agree(R"("scales": [1, 0.5], "unknown": 1)", R"("scales": [1.0, 0.5])"));
     EXPECT_TRUE(agree(R"("kinds": ["mamba", "attention"])", R"("kinds": ["linear_attention", "full_attention"])"));
     EXPECT_TRUE(agree(R"("dtype": "float32", "id2label": {"0": "a"}, "vision_config": {"attention_dropout": 0.1})",
@@ -92,6 +93,20 @@ TEST_F(StatedSettings, GroupedQueryAttentionHasTheStatedWindowAndItsSourcesRope)
     EXPECT_TRUE(passes("64", -1));
     EXPECT_FALSE(passes("null", 16));
     EXPECT_FALSE(auditFiles(graphWith(-1), graphWith(-1, 1)).ok());
+    for (const std::string type : {"llama", "cohere"}) {
+        save("a", R"("num_attention_heads": 2)", {body.named("body.weight")}, type);
+        EXPECT_EQ(auditModel("a", graphWith(-1, 1)).ok(), type == "cohere");
+    }
+}
+
+TEST_F(StatedSettings, ARouterPicksTheStatedNumberOfExperts) {
+    save("a", R"("num_experts_per_tok": 2)", {body.named("body.weight")});
+    for (const int count : {1, 2}) {
+        OnnxBuilder graph;
+        const std::string picked = graph.integers("k", {count});
+        graph.dense("w", body).then("TopK", {picked}).then("TopK", {picked});
+        EXPECT_EQ(auditModel("a", graph.file()).ok(), count == 2);
+    }
 }
 
 TEST_F(StatedSettings, ALoraOnATiedEmbeddingLeavesTheHeadAsItWas) {
