@@ -26,11 +26,15 @@ constexpr auto kAttributes = std::to_array<std::pair<const char*, double>>({{"nu
                                                                             {"do_rotary", 0},
                                                                             {"rotary_interleaved", 0},
                                                                             {"unidirectional", 0},
+                                                                            {"is_causal", 0},
                                                                             {"scale", 0}});
 
 /// The model types that rotate the two halves of a head against each other, in every layer.
 constexpr std::string_view kRotatingHalves =
     "gemma gemma2 gemma3_text granite llama mistral mixtral olmo olmo2 phi phi3 phimoe qwen2 qwen2_moe qwen3 qwen3_moe";
+
+/// Those whose tokens all see each other.
+constexpr std::string_view kEncoders = "albert bert camembert distilbert electra roberta xlm-roberta";
 
 Attentions attentionsIn(const Listing& graph) {
     Attentions found;
@@ -83,28 +87,39 @@ Allowed windowsIn(const ModelConfig& config, bool anyHasOne) {
 std::map<std::string, Allowed> allowedBy(const ModelConfig& config, const Attentions& attentions) {
     const Allowed heads = headCountsIn(config);
     std::map<std::string, Allowed> allowed{{"num_heads", heads}, {"q_num_heads", heads}, {"kv_num_heads", heads}};
-    if (heads.empty() || attentions[0]->op != "GroupQueryAttention") return allowed;
+    if (heads.empty()) return allowed;
+    const std::string type = config.text({"model_type"}).value_or("");
+    const bool rotatesHalves = schemes::isAmong(type, kRotatingHalves);
+    const bool isEncoder = schemes::isAmong(type, kEncoders) && config.text({"is_decoder"}) != "true";
+    allowed["softcap"] = {{config.number({"attn_logit_softcapping"}).value_or(0), "attn_logit_softcapping"}};
+    if (isEncoder) allowed["unidirectional"] = allowed["is_causal"] = {{0, "is_decoder"}};
+    // The operator takes 0 for its usual scale.
+    if (const auto scale = config.number({"attention_multiplier"})) {
+        allowed["scale"] = {{*scale, "attention_multiplier"}};
+    } else if (rotatesHalves || isEncoder) {
+        const double width = config.number({"query_pre_attn_scalar"}).value_or(config.headWidth());
+        if (width > 0) allowed["scale"] = {{1 / std::sqrt(width), "scale"}};
+        if (width > 0 && width == config.headWidth()) allowed["scale"].emplace(0, "scale");
+    }
+    if (attentions[0]->op != "GroupQueryAttention") return allowed;
     const auto hasWindow = [](const auto* step) { return attributeOf(*step, "local_window_size") > 0; };
     allowed["local_window_size"] = windowsIn(config, std::ranges::any_of(attentions, hasWindow));
-    if (schemes::isAmong(config.text({"model_type"}).value_or(""), kRotatingHalves)) {
+    if (rotatesHalves) {
         const auto rotates = [](const auto* step) { return attributeOf(*step, "do_rotary") == 1; };
         allowed["rotary_interleaved"] = {{0, "rotary_interleaved"}};
         if (std::ranges::any_of(attentions, rotates)) allowed["do_rotary"] = {{1, "do_rotary"}};
     }
-    allowed["softcap"] = {{config.number({"attn_logit_softcapping"}).value_or(0), "attn_logit_softcapping"}};
-    if (const auto scale = config.number({"attention_multiplier"}))
-        allowed["scale"] = {{*scale, "attention_multiplier"}};
     return allowed;
 }
 
 CheckedSetting checked(const Wiring::Operator& step, const std::string& name, double value, const Allowed& allowed) {
-    /// An attribute is a float32.
-    constexpr double kRounding = 1e-6;
+    /// A scale may have been worked out in float16.
+    const double rounding = name == "scale" ? 1e-3 : 1e-6;
     const auto nearest =
         std::ranges::min_element(allowed, {}, [&](const auto& each) { return std::abs(each.first - value); });
     return {{nearest->second, fmt::format("{:g}", nearest->first)},
             {step.op + "." + name, fmt::format("{:g}", value)},
-            std::abs(nearest->first - value) <= kRounding * std::abs(value)};
+            std::abs(nearest->first - value) <= rounding * std::abs(value)};
 }
 
 }  // namespace

@@ -223,6 +223,15 @@ public:
             m_source.compute(results[i].subject, Computation::Kind::Folded, results[i].formula, used, inputs);
         }
         m_source.foldedBiases[results[0].subject] = results[1].subject;
+        // Cast to float16 first, a faint weight is rounded as the least normal number is. The fold scales that up.
+        constexpr double kLeastNormal = 0x1p-14;
+        const TensorEntry scales =
+            formulaEntry(Formula(scaleOf(norm, norm.epsilon)), operands[1], operands[1].at("variance").shape);
+        const std::optional<Values> values = norm.site ? tryToOpen({&scales}) : std::nullopt;
+        double largest = 0;
+        for (std::int64_t i = 0; values && i < values->count(); ++i)
+            largest = std::fmax(largest, std::abs(values->at(i)));
+        if (std::isfinite(largest)) m_source.noteCancelling(results[0].subject, kLeastNormal * largest);
     }
 
 private:

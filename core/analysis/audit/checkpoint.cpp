@@ -100,8 +100,10 @@ void Checkpoint::compute(const std::string& name, Computation::Kind kind, const 
     if (formula.hasArithmetic() || formula.names()[0] != "x") {
         computation.steps.push_back({kind, formula.text()});
         for (const auto& [symbol, entry] : operands) computed.arithmetic = narrowedTo(computed.arithmetic, entry);
-        computed.largestCancelled = [formula, operands, earlier = computed.largestCancelled] {
-            return std::max(formula.largestCancelled(opened(operands)), earlier ? earlier() : 0);
+        // A model may be cast before its norms are folded, and then each of their four inputs is rounded.
+        const double roundings = kind == Computation::Kind::Folded ? 2 : 1;
+        computed.largestCancelled = [formula, operands, roundings, earlier = computed.largestCancelled] {
+            return std::max(roundings * formula.largestCancelled(opened(operands)), earlier ? earlier() : 0);
         };
     }
     computed.computation = std::make_shared<const Computation>(std::move(computation));

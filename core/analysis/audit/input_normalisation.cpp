@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/combined_rows.h"
@@ -32,7 +33,7 @@ bool isSame(const Normalisation& a, const Normalisation& b) {
 
 std::string textOf(const Normalisation& step) {
     const auto& [mean, scale, constants, filters] = step;
-    return fmt::format("(x - [{:.3g}, {:.3g}, {:.3g}]) / [{:.3g}, {:.3g}, {:.3g}]", mean[0], mean[1], mean[2],
+    return fmt::format("(x - [{:.4g}, {:.4g}, {:.4g}]) / [{:.4g}, {:.4g}, {:.4g}]", mean[0], mean[1], mean[2],
                        1 / scale[0], 1 / scale[1], 1 / scale[2]);
 }
 
@@ -147,7 +148,12 @@ std::optional<CheckedSetting> foldInputNormalisation(Checkpoint& source, Checkpo
             : std::ranges::any_of(after->constants, isInSource);
     if (stated.empty() || arePaired) return std::nullopt;
     if (ok) target.usedUp.insert(after->constants.begin(), after->constants.end());
-    return CheckedSetting{{"normalisation", textOf(stated[0])}, {"input.normalisation", textOf(*after)}, ok};
+    const auto distanceOf = [&](const Normalisation& each) {
+        return std::abs(std::log(std::abs(each.mean[0] / after->mean[0])));
+    };
+    return CheckedSetting{{"normalisation", textOf(std::ranges::min(stated, {}, distanceOf))},
+                          {"input.normalisation", textOf(*after)},
+                          ok};
 }
 
 }  // namespace layoutscope::auditing

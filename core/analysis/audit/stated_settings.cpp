@@ -91,18 +91,24 @@ bool isHarmless(const std::string& key) {
     return std::ranges::any_of(split(kHarmlessKeys, ' '), matches);
 }
 
-/// Those that the convention has no setting for.
+/// Those that the convention has no setting for, and the numbers and switches that were dropped.
 std::vector<CheckedSetting> checkOtherKeys(const Convention& convention, const ModelConfig& reference,
                                            const ModelConfig& other) {
     std::set<std::string> known;
     for (const auto& [key, setting] : convention.settings)
         known.insert(setting.configKeys.begin(), setting.configKeys.end());
     std::vector<CheckedSetting> checked;
+    // One release writes the same keys each time, so a key that is gone was taken out.
+    const std::optional<std::string> release = reference.text({"transformers_version"});
+    const bool isSameRelease = release && release == other.text({"transformers_version"});
     for (const auto& [key, value] : reference.values()) {
         const std::optional<std::string> arrived = other.text({key});
         // A text model's keys are there a second time, without that prefix.
-        if (!arrived || known.contains(key) || key.starts_with("text_config.") || isHarmless(key)) continue;
-        checked.push_back({{key, value}, {key, *arrived}, agreeItemByItem(value, *arrived)});
+        if (key.starts_with("text_config.") || isHarmless(key)) continue;
+        if (arrived && !known.contains(key))
+            checked.push_back({{key, value}, {key, *arrived}, agreeItemByItem(value, *arrived)});
+        if (!arrived && isSameRelease && (parseReal(value) || value == "true") && !key.ends_with(".in_use"))
+            checked.push_back({{key, value}, {key, "missing"}});
     }
     return checked;
 }

@@ -128,7 +128,7 @@ std::vector<CheckedSetting> checkHead(const Listing& reference, const ModelConfi
     if (head != nullptr && embedding != nullptr && otherConfig.text({key}) == "true" &&
         referenceConfig.text({key}) == "false" && head->dtype == embedding->dtype &&
         !haveEqualSamples({head}, {embedding}))
-        return {{{key, "false"}, {key, "true, which replaces its head"}}};
+        return {{{key, "false"}, {key, "true, which replaces its head in Transformers 4"}}};
     const auto statedIn = [](const ModelConfig& config) {
         return parseInteger(config.text({"vocab_size"}).value_or("")).value_or(0);
     };

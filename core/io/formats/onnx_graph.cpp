@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include <fmt/core.h>
 #include "core/io/bytes.h"
@@ -264,23 +265,27 @@ private:
             node.outputNames.push_back(output.bytes());
         }
         operators().describe(node);
-        if (node.op.starts_with("Skip")) splitOffBias(node, message);
+        if (node.op.starts_with("Skip")) splitOffSum(node, message);
         m_graph.nodes.push_back(std::move(node));
         m_graph.messages.push_back(message);
         applyAttributes(m_graph.nodes.size() - 1);
     }
 
-    /// onnxruntime's SkipLayerNormalization first adds the bias of the layer before it. As a step of its own, that
-    /// bias is told from the norm's.
-    void splitOffBias(GraphNode& node, std::string_view message) {
+    /// onnxruntime's SkipLayerNormalization first adds the residual and the bias of the layer before it, and may give
+    /// that sum as a result. As a step of its own, the bias is told from the norm's, and the sum's readers from its.
+    void splitOffSum(GraphNode& node, std::string_view message) {
+        constexpr std::size_t kSum = 3;
         const std::size_t place = node.op == "SkipLayerNormalization" ? 4 : 3;
-        if (node.input(place) == kNoValue || node.inputs[place].meaning.role != ConstantRole::Bias) return;
-        const std::int64_t sum = m_nextValue++;
-        m_graph.nodes.push_back(
-            {.op = node.op, .inputs = {node.inputs[0], node.inputs[1], node.inputs[place]}, .outputs = {sum}});
+        const bool hasBias = node.input(place) != kNoValue && node.inputs[place].meaning.role == ConstantRole::Bias;
+        const bool givesSum = node.op.ends_with("LayerNormalization") && node.outputs.size() > kSum;
+        if (node.inputs.size() < 2 || (!hasBias && !givesSum)) return;
+        const std::int64_t sum = givesSum ? std::exchange(node.outputs[kSum], m_nextValue++) : m_nextValue++;
+        GraphNode first{.op = node.op, .inputs = {node.inputs[0], node.inputs[1]}, .outputs = {sum}};
+        if (hasBias) first.inputs.push_back(std::exchange(node.inputs[place], {}));
+        m_graph.nodes.push_back(std::move(first));
         m_graph.messages.push_back(message);
         node.inputs[0].value = sum;
-        node.inputs[1].value = node.inputs[place].value = kNoValue;
+        node.inputs[1].value = kNoValue;
     }
 
     void applyAttributes(std::size_t place) {

@@ -99,6 +99,23 @@ TEST_F(StatedSettings, GroupedQueryAttentionHasTheStatedWindowAndItsSourcesRope)
     }
 }
 
+TEST_F(StatedSettings, AnEncodersAttentionHasTheUsualScaleAndSeesAllTokens) {
+    save("a", R"("num_attention_heads": 2, "hidden_size": 32)", {body.named("body.weight")}, "bert");
+    const auto passes = [&](const std::string& attribute) {
+        return auditModel("a", OnnxBuilder().dense("w", body).then("MultiHeadAttention", {}, attribute).file()).ok();
+    };
+    EXPECT_TRUE(passes(onnxFloatAttribute("scale", 0.25F)));
+    EXPECT_FALSE(passes(onnxFloatAttribute("scale", 1)));
+    EXPECT_FALSE(passes(onnxFloatAttribute("softcap", 1)));
+    EXPECT_FALSE(passes(onnxAttribute("unidirectional", 1)));
+}
+
+TEST_F(StatedSettings, OneReleaseDropsNoKey) {
+    const std::string release = R"("transformers_version": "5.1")";
+    EXPECT_FALSE(agree(release + R"(, "sliding_window": 16)", release));
+    EXPECT_TRUE(agree(release + R"(, "gone": 16)", R"("transformers_version": "5.2")"));
+}
+
 TEST_F(StatedSettings, ARouterPicksTheStatedNumberOfExperts) {
     save("a", R"("num_experts_per_tok": 2)", {body.named("body.weight")});
     for (const int count : {1, 2}) {

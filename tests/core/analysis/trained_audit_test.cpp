@@ -24,6 +24,48 @@ TEST_F(Auditing, AGraphInFloat16MayRaiseAValueThatWouldBecomeZero) {
     EXPECT_FALSE(passes(4));
 }
 
+TEST_F(Auditing, AModelMayBeCastToFloat16BeforeItsNormsAreFolded) {
+    // The second channel has no variance, so its weight of 2e-8 is multiplied by 316. Cast first, it is zero.
+    const std::string model =
+        safetensorsFile({{"conv.weight", "F32", {2, 2, 1, 1}, floats({0.001953125F, -0.00390625F, 2e-8F, 0})},
+                         Weights{1, 2, {1, 1}}.vector("bn.weight"),
+                         Weights{1, 2, {1, 2}}.vector("bn.bias"),
+                         Weights{1, 2, {0, 0}}.vector("bn.running_mean"),
+                         Weights{1, 2, {0.25F, 0}}.vector("bn.running_var")});
+    const auto passes = [&](std::uint16_t faint) {
+        const std::vector<std::uint16_t> filters{0x1c00, 0xa000, faint, 0};
+        const std::vector<std::uint16_t> biases{0x3c00, 0x4000};
+        return auditFiles(model, onnxModelOf(onnxInitializer("w", 10, {2, 2, 1, 1}, bytesOf(filters)) +
+                                             onnxInitializer("b", 10, {2}, bytesOf(biases)) +
+                                             onnxNode("Conv", {"x", "w", "b"}, {"y"})))
+            .ok();
+    };
+    EXPECT_TRUE(passes(0));
+    EXPECT_FALSE(passes(0x0800));
+}
+
+TEST_F(Auditing, ANormMayReadTheSumThatAnotherWasFusedWith) {
+    Tensors model;
+    std::string graph;
+    std::string latest = "x";
+    for (unsigned block = 0; block < 2; ++block) {
+        const std::array scales{positive(16, 2 * block + 1), positive(16, 2 * block + 2)};
+        const std::string tag = std::to_string(block);
+        const std::array names{"layers." + tag + ".input_layernorm.weight",
+                               "layers." + tag + ".post_attention_layernorm.weight"};
+        for (const int i : {0, 1}) {
+            model.push_back(scales.at(i).vector(names.at(i)));
+            graph += onnxInitializer(names.at(i), 1, {16}, floats(scales.at(i).values));
+        }
+        graph += block == 0 ? onnxNode("LayerNormalization", {latest, names[1]}, {"b" + tag})
+                            : onnxNode("SkipLayerNormalization", {latest, "x", names[1]}, {"b" + tag, "", "", "sum"});
+        graph += onnxNode("LayerNormalization", {block == 0 ? latest : "sum", names[0]}, {"a" + tag});
+        latest = "y" + tag;
+        graph += onnxNode("Add", {"a" + tag, "b" + tag}, {latest});
+    }
+    EXPECT_EQ(failingIn(auditFiles(safetensorsFile(model), onnxModelOf(graph))), "");
+}
+
 TEST_F(Auditing, Float16MayBeCastToBFloat16) {
     const auto passes = [&](std::uint16_t second) {
         // 1 + 2^-10, and 2.

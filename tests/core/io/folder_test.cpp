@@ -64,7 +64,7 @@ TEST_F(Folders, OtherFilesArePassedOverAndNamedInANote) {
     folder.write("run/train.log.xz", "\xFD\x37zXZ\0"s);
     link("run/notes.md", "gone.md");
     EXPECT_EQ(names(), "a.npy ");
-    EXPECT_CONTAINS(run().notes.at(0), "left out: 6 (DONE, README.txt, config.json");
+    EXPECT_CONTAINS(run().notes.at(0), "no tensors in a known format: 6 (DONE, README.txt, config.json");
 }
 
 /// What Python's gzip.compress(b"1 2\n" * 9, mtime=0) gives.
