@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -49,6 +50,14 @@ inline constexpr std::int64_t kNoConstant = -1;
 [[nodiscard]] inline std::span<const Wiring::Use> usesOf(const std::optional<ConstantUse>& use) {
     return use && use->wiring && use->constant != kNoConstant ? use->wiring->uses[use->constant]
                                                               : std::span<const Wiring::Use>{};
+}
+
+/// Whether some operators read a constant, and `holds` is true of each.
+template <typename Predicate>
+[[nodiscard]] bool isReadOnlyBy(const std::optional<ConstantUse>& use, Predicate holds) {
+    return use && !usesOf(use).empty() && std::ranges::all_of(usesOf(use), [&](const Wiring::Use& each) {
+               return holds(use->wiring->operators[each.order]);
+           });
 }
 
 }  // namespace layoutscope

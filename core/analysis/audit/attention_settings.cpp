@@ -126,9 +126,9 @@ CheckedSetting checked(const Wiring::Operator& step, const std::string& name, do
 
 std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,
                                             const Listing& other) {
-    const Attentions before = attentionsIn(reference);
     const Attentions after = attentionsIn(other);
     if (after.empty()) return {};
+    const Attentions before = attentionsIn(reference);
     // A quantiser makes a QAttention of an Attention.
     const bool areAlike = std::ranges::equal(
         before, after, [](const auto* a, const auto* b) { return a->op == b->op || "Q" + a->op == b->op; });

@@ -38,8 +38,8 @@ void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention&
                  const std::stop_token& stop);
 
 /// Moves the division of a picture's colours into the first filters, where a graph subtracts their mean and shows that.
-/// The source's graph or its folder gives the numbers. The graph's own are then used up. Gives the
-/// comparison of the two, unless they are constants on both sides.
+/// The source's graph or its folder gives the numbers. The graph's own are then used up.
+/// Gives the comparison of the two, unless they are constants on both sides.
 std::optional<CheckedSetting> foldInputNormalisation(Checkpoint& source, Checkpoint& target, const ModelConfig& config,
                                                      LayoutCache& cache);
 

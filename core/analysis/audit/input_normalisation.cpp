@@ -19,16 +19,22 @@ namespace {
 
 constexpr std::int64_t kColours = 3;
 
+using Colours = std::array<double, kColours>;
+
+bool areSame(const Colours& a, const Colours& b) {
+    return std::ranges::equal(a, b, areSameFactor);
+}
+
 /// x becomes (x - mean) * scale.
 struct Normalisation {
-    std::array<double, kColours> mean{};
-    std::array<double, kColours> scale{1, 1, 1};
+    Colours mean{};
+    Colours scale{1, 1, 1};
     std::vector<std::string> constants;    ///< Those with a value for each colour.
     const TensorEntry* filters = nullptr;  ///< Of the layer that follows, in a graph.
 };
 
 bool isSame(const Normalisation& a, const Normalisation& b) {
-    return std::ranges::equal(a.mean, b.mean, areSameFactor) && std::ranges::equal(a.scale, b.scale, areSameFactor);
+    return areSame(a.mean, b.mean) && areSame(a.scale, b.scale);
 }
 
 std::string textOf(const Normalisation& step) {
@@ -46,6 +52,8 @@ std::optional<std::size_t> colourAxisOf(const TensorEntry& filters) {
 
 /// Empty unless the graph's first layer takes colours, and a mean is subtracted from them.
 std::optional<Normalisation> normalisationIn(const Checkpoint& graph) {
+    const auto takesColours = [](const TensorEntry& entry) { return colourAxisOf(entry).has_value(); };
+    if (std::ranges::none_of(graph.listing()->tensors, takesColours)) return std::nullopt;
     const std::vector<Chain> chains = chainsInGraph(graph);
     if (chains.size() < 2 || !chains[0].weight.empty() || chains[1].weight.empty()) return std::nullopt;
     Normalisation found{.filters = graph.find(chains[1].weight)};
@@ -67,7 +75,7 @@ std::optional<Normalisation> normalisationIn(const Checkpoint& graph) {
             }
         }
     }
-    return colourAxisOf(*found.filters) && found.mean[0] != 0 ? std::optional(found) : std::nullopt;
+    return takesColours(*found.filters) && found.mean[0] != 0 ? std::optional(found) : std::nullopt;
 }
 
 /// For pixels from 0 to 1, and from 0 to 255. Empty if the model's folder states none.
@@ -100,15 +108,15 @@ TensorEntry withColoursReversed(const TensorEntry& filters, std::size_t axis) {
 
 /// False unless the target holds the filters that make up for the difference.
 bool fold(Checkpoint& source, Normalisation before, const Normalisation& after, ShownValues& shown) {
-    const bool reverses = !std::ranges::equal(before.mean, after.mean, areSameFactor);
+    const bool reverses = !areSame(before.mean, after.mean);
     if (reverses) {
         std::ranges::reverse(before.mean);
         std::ranges::reverse(before.scale);
     }
-    if (!std::ranges::equal(before.mean, after.mean, areSameFactor)) return false;
+    if (!areSame(before.mean, after.mean)) return false;
     // The graph's own scale is rounded, so one that is nearly the stated one moves nothing.
     std::vector<float> factors(kColours, 1);
-    if (!std::ranges::equal(before.scale, after.scale, areSameFactor))
+    if (!areSame(before.scale, after.scale))
         std::ranges::transform(before.scale, after.scale, factors.begin(), std::divides{});
     const auto isFirst = [&](const TensorEntry* each) { return each == after.filters; };
     for (const TensorEntry& filters : source.listing()->tensors) {
@@ -143,9 +151,8 @@ std::optional<CheckedSetting> foldInputNormalisation(Checkpoint& source, Checkpo
     // Constants that the source holds too are paired like any others.
     ShownValues inSource(source, cache);
     const auto isInSource = [&](const std::string& name) { return inSource.shows(*target.find(name)); };
-    const bool arePaired =
-        own ? std::ranges::equal(own->mean, after->mean, areSameFactor) && (!ok || isSame(*own, *after))
-            : std::ranges::any_of(after->constants, isInSource);
+    const bool arePaired = own ? areSame(own->mean, after->mean) && (!ok || isSame(*own, *after))
+                               : std::ranges::any_of(after->constants, isInSource);
     if (stated.empty() || arePaired) return std::nullopt;
     if (ok) target.usedUp.insert(after->constants.begin(), after->constants.end());
     const auto distanceOf = [&](const Normalisation& each) {

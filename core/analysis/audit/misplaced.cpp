@@ -337,10 +337,8 @@ void objectToRepeats(const std::vector<Pair>& pairs, const std::vector<std::vect
 /// Whether it is a weight or a bias, and no output depends on it.
 bool leadsNowhere(const TensorEntry& constant) {
     const std::optional<ConstantUse>& use = constant.use;
-    return use && use->role <= ConstantRole::Bias && !usesOf(use).empty() &&
-           std::ranges::all_of(usesOf(use), [&](const Wiring::Use& each) {
-               return use->wiring->operators[each.order].node.leadsNowhere;
-           });
+    return use && use->role <= ConstantRole::Bias &&
+           isReadOnlyBy(use, [](const Wiring::Operator& step) { return step.node.leadsNowhere; });
 }
 
 }  // namespace

@@ -110,6 +110,10 @@ std::vector<float> ModelConfig::numbers(const Keys& keys) const {
     return numbers;
 }
 
+bool ModelConfig::namesClass(std::string_view part) const {
+    return text({"architectures"}).value_or("").find(part) != std::string::npos;
+}
+
 double ModelConfig::headWidth() const {
     const double heads = number({"num_attention_heads", "n_head", "n_heads", "encoder_attention_heads"}).value_or(0);
     const double width = number({"hidden_size", "n_embd", "dim", "d_model"}).value_or(0);

@@ -35,6 +35,8 @@ public:
     [[nodiscard]] std::optional<double> number(const Keys& keys) const;
     /// Of a list. Empty if there is none.
     [[nodiscard]] std::vector<float> numbers(const Keys& keys) const;
+    /// Whether the name of one of its "architectures" has this text in it.
+    [[nodiscard]] bool namesClass(std::string_view part) const;
     /// Of one head of attention; 0 if it does not say.
     [[nodiscard]] double headWidth() const;
     [[nodiscard]] const std::map<std::string, std::string>& values() const { return m_values; }

@@ -74,8 +74,8 @@ Branch branchInGraphOf(const Piece& piece) {
     const std::optional<ConstantUse>& use = piece.entry->use;
     if (usesOf(use).empty() || piece.part) return Branch::Unknown;
     const Branch first = use->wiring->operators[use->order].branch;
-    const auto agrees = [&](const Wiring::Use& each) { return use->wiring->operators[each.order].branch == first; };
-    return std::ranges::all_of(usesOf(use), agrees) ? first : Branch::Unknown;
+    return isReadOnlyBy(use, [&](const Wiring::Operator& step) { return step.branch == first; }) ? first
+                                                                                                 : Branch::Unknown;
 }
 
 Branch branchOfNorm(const std::string& name) {

@@ -28,7 +28,7 @@ std::string poolingModeOf(const ModelConfig& module) {
 
 }  // namespace
 
-SentenceModules::SentenceModules(const Listing& weights) {
+SentenceModules::SentenceModules(const Listing& weights) : m_areListed(weights.format == "folder") {
     const std::optional<fs::path> folder = modelFolderOf(weights);
     if (std::error_code unreadable; !folder || !fs::is_regular_file(*folder / "modules.json", unreadable)) return;
     m_file = *folder / "modules.json";
@@ -54,7 +54,7 @@ bool SentenceModules::hold(const std::string& name) const {
 }
 
 void SentenceModules::addTo(Checkpoint& model) const {
-    if (m_file.empty() || model.listing()->format == "folder") return;
+    if (m_file.empty() || m_areListed) return;
     model.addFile(m_file);
     for (const std::string& path : m_laterPaths) {
         const fs::path folder = m_file.parent_path() / path;

@@ -26,6 +26,7 @@ public:
     void addSettingsTo(ModelConfig& config) const;
 
 private:
+    bool m_areListed;  ///< The whole folder was opened, with their tensors.
     std::filesystem::path m_file;
     std::set<std::string> m_laterPaths;
     std::vector<std::string> m_kinds;

@@ -15,7 +15,6 @@
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/rope.h"
 #include "core/analysis/audit/routers.h"
-#include "core/analysis/audit/sentence_modules.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/stated_settings.h"
@@ -54,17 +53,14 @@ bool isShape(const TensorEntry& entry) {
 
 /// OpenVINO keeps a weight that it has stacked with others, if an operator asks for its shape.
 bool isReadOnlyForItsShape(const TensorEntry& entry) {
-    const std::optional<ConstantUse>& use = entry.use;
-    return use && !usesOf(use).empty() && std::ranges::all_of(usesOf(use), [&](const Wiring::Use& each) {
-               const std::string& op = use->wiring->operators[each.order].op;
-               return op == "ShapeOf" || op == "Shape";
-           });
+    return isReadOnlyBy(entry.use,
+                        [](const Wiring::Operator& step) { return step.op == "ShapeOf" || step.op == "Shape"; });
 }
 
 /// BERT's pooler, in a model that classifies whole texts.
 bool feedsClassifier(const TensorEntry& entry, const Checkpoint& side, const ModelConfig& config) {
     return scopeOf(entry.name).ends_with("bert.pooler.dense.") && side.find("classifier.weight") != nullptr &&
-           config.text({"architectures"}).value_or("").find("TokenClass") == std::string::npos;
+           !config.namesClass("TokenClass");
 }
 
 /// One number, as often as a shape calls for.
@@ -135,9 +131,9 @@ std::optional<DType> halfTypeOf(const Listing& graph) {
     return isHalf ? largest->dtype : std::nullopt;
 }
 
-ModelConfig configOf(const Listing& weights) {
+ModelConfig configOf(const Listing& weights, const SentenceModules& modules) {
     ModelConfig config = ModelConfig::of(weights);
-    SentenceModules(weights).addSettingsTo(config);
+    modules.addSettingsTo(config);
     return config;
 }
 
@@ -152,8 +148,10 @@ Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOp
     : reference(weightsToAudit(withHeadsOfBaseModel(referenceFile.listing, *otherFile.listing), *otherFile.listing)),
       other(weightsToAudit(withHeadsOfBaseModel(otherFile.listing, *referenceFile.listing), *referenceFile.listing)),
       m_options(std::move(options)),
-      m_referenceConfig(configOf(*referenceFile.whole)),
-      m_otherConfig(configOf(*otherFile.whole)),
+      m_referenceModules(*referenceFile.whole),
+      m_otherModules(*otherFile.whole),
+      m_referenceConfig(configOf(*referenceFile.whole, m_referenceModules)),
+      m_otherConfig(configOf(*otherFile.whole, m_otherModules)),
       m_referenceEpsilons(*referenceFile.listing, m_referenceConfig, epsilonStatedIn(m_options)),
       m_otherEpsilons(*otherFile.listing, m_otherConfig, epsilonStatedIn(m_options)),
       m_otherHalfType(halfTypeOf(*otherFile.listing)),
@@ -179,8 +177,9 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         } else if (folder && side->listing()->format != "folder" && holdsAdapter(*folder)) {
             mergeAdapter(*side, *folder, isLeftOut);
         }
-        SentenceModules(*side->listing()).addTo(*side);
     }
+    m_referenceModules.addTo(reference);
+    m_otherModules.addTo(other);
     keepAdapterStrength(reference, other, cache);
     std::set<std::string> settled;
     if (expected) computeDeclared(*expected, reference, other, m_referenceConfig, settled, cache);
@@ -277,7 +276,8 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
         return rest;
     };
     // Content would find something for a head that is not there, so it is first tried without.
-    std::vector<Entries> heads = unusedHeadsIn(pairing, reference, other, m_referenceConfig, m_otherConfig, cache);
+    std::vector<Entries> heads =
+        unusedHeadsIn(pairing, reference, other, m_referenceModules, m_referenceConfig, m_otherConfig, cache);
     Pairing headless = pairedWithout(heads);
     const auto mayBeThere = [&](const Entries& head) { return mayHoldDamaged(headless.freeOthers, head); };
     pairing = std::erase_if(heads, mayBeThere) > 0 ? pairedWithout(heads) : std::move(headless);

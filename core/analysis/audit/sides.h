@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/audit/model_files.h"
+#include "core/analysis/audit/sentence_modules.h"
 
 namespace layoutscope::auditing {
 
@@ -35,6 +36,8 @@ private:
     Entries setAsideNonWeights(Pairing& pairing, LayoutCache& cache) const;
 
     AuditOptions m_options;
+    SentenceModules m_referenceModules;
+    SentenceModules m_otherModules;
     ModelConfig m_referenceConfig;
     ModelConfig m_otherConfig;
     std::optional<CheckedSetting> m_normalisation;

@@ -19,19 +19,14 @@ constexpr double kSettingRounding = 1e-6;
 /// its tie have checks of their own, and a lost decoder shows in the weights.
 constexpr std::string_view kHarmlessKeys =
     "_* *dtype *_version model_type architectures auto_map custom_pipelines *name_or_path model_name name "
-    "finetuning_task "
-    "problem_type id2label label2id *quantization* compression_config sparsity_config *attn_implementation "
-    "use_flash_attn* "
-    "use_cache cache_implementation output_attentions output_hidden_states output_past output_router_logits "
-    "output_scores "
-    "return_dict* torchscript use_bfloat16 chunk_size_feed_forward pretraining_tp *gradient_checkpointing *drop* "
-    "*initializer* init_* *loss* *jitter* apply_spec_augment mask_time_* mask_feature_* unsloth_* "
-    "transformers.js_config "
-    "*token_id *token_ids *suppress_tokens forced_decoder_ids bad_words_ids task_specific_params prefix "
-    "tokenizer_class "
-    "max_length min_length do_sample early_stopping num_beam* num_return_sequences top_p *_penalty "
-    "*no_repeat_ngram_size "
-    "is_encoder_decoder vocab_size tie_word_embeddings";
+    "finetuning_task problem_type id2label label2id *quantization* compression_config sparsity_config "
+    "*attn_implementation use_flash_attn* use_cache cache_implementation output_attentions output_hidden_states "
+    "output_past output_router_logits output_scores return_dict* torchscript use_bfloat16 chunk_size_feed_forward "
+    "pretraining_tp *gradient_checkpointing *drop* *initializer* init_* *loss* *jitter* apply_spec_augment "
+    "mask_time_* mask_feature_* unsloth_* transformers.js_config *token_id *token_ids *suppress_tokens "
+    "forced_decoder_ids bad_words_ids task_specific_params prefix tokenizer_class max_length min_length do_sample "
+    "early_stopping num_beam* num_return_sequences top_p *_penalty *no_repeat_ngram_size is_encoder_decoder "
+    "vocab_size tie_word_embeddings";
 
 /// With `hadKey`, this is a copy of a config that had the setting.
 std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting& setting, const Listing& listing,

@@ -119,7 +119,7 @@ std::vector<CheckedSetting> checkHead(const Listing& reference, const ModelConfi
     const TensorEntry* head = tableIn(other, namesHead);
     const TensorEntry* embedding = tableIn(other, namesEmbedding);
     const std::string key = "tie_word_embeddings";
-    const bool needsHead = otherConfig.text({"architectures"}).value_or("").find("LM") != std::string::npos;
+    const bool needsHead = otherConfig.namesClass("LM");
     if (head == nullptr && embedding != nullptr && needsHead && otherConfig.text({key}) == "false" &&
         referenceConfig.text({key}) == "true")
         return {{{key, "true"}, {key, "false, with no head"}}};

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "core/analysis/audit/model_names.h"
-#include "core/analysis/audit/sentence_modules.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/text.h"
@@ -65,16 +64,14 @@ bool endsPooled(Operators operators) {
 
 /// Whether a config names a class of Transformers that answers for each token, and so has no pooler to save.
 bool answersForEachToken(const ModelConfig& config) {
-    const std::string classes = config.text({"architectures"}).value_or("");
     return std::ranges::any_of(
         std::array{"ForTokenClass", "ForQuestionAnswering", "ForMaskedLM", "ForCausalLM", "LMHeadModel"},
-        [&](const char* word) { return classes.find(word) != std::string::npos; });
+        [&](const char* word) { return config.namesClass(word); });
 }
 
 /// The dense layers outside the blocks and the pooler's own model that may take its result.
 Entries readersOf(const TensorEntry& pooler, const Checkpoint& side, const ModelConfig& config) {
-    if (pooler.shape.empty() || config.text({"architectures"}).value_or("").find("TokenClass") != std::string::npos)
-        return {};
+    if (pooler.shape.empty() || config.namesClass("TokenClass")) return {};
     const std::string model = pooler.name.substr(0, pooler.name.find("pooler"));
     Entries readers;
     for (const TensorEntry& entry : side.listing()->tensors) {
@@ -133,8 +130,8 @@ bool isCopy(const Entries& head, const Entries& others, LayoutCache& cache) {
 }  // namespace
 
 std::vector<Entries> unusedHeadsIn(const Pairing& pairing, const Checkpoint& reference, const Checkpoint& other,
-                                   const ModelConfig& config, const ModelConfig& otherConfig, LayoutCache& cache) {
-    const SentenceModules modules(*reference.listing());
+                                   const SentenceModules& modules, const ModelConfig& config,
+                                   const ModelConfig& otherConfig, LayoutCache& cache) {
     const bool isPerToken = answersForEachToken(otherConfig);
     if (reference.isGraph() || (!other.isGraph() && !modules.pools() && !isPerToken)) return {};
     const std::map<std::string, Entries> heads = headsIn(reference, modules);
@@ -158,14 +155,18 @@ std::vector<Entries> unusedHeadsIn(const Pairing& pairing, const Checkpoint& ref
         return endsPooled(operators) || (!readers.empty() && arrived(readers));
     };
     Entries kept;
+    std::vector<Entries> spare;
     for (const auto& [word, head] : heads) {
-        if (isNeeded(word, head)) kept.insert(kept.end(), head.begin(), head.end());
+        if (isNeeded(word, head)) {
+            kept.insert(kept.end(), head.begin(), head.end());
+        } else {
+            spare.push_back(head);
+        }
     }
     std::vector<Entries> unused;
-    for (const auto& [word, head] : heads) {
-        if (isNeeded(word, head)) continue;
+    for (const Entries& head : spare) {
         // LaBSE's last module is a copy of its pooler, so one constant shows both.
-        if (std::ranges::any_of(head, isPaired) || (arrived(head) && !isCopy(head, kept, cache))) {
+        if (std::ranges::any_of(head, isPaired) || (showsAnyWeight(shown, head) && !isCopy(head, kept, cache))) {
             kept.insert(kept.end(), head.begin(), head.end());
         } else {
             std::ranges::copy_if(head, std::back_inserter(unused.emplace_back()), isFree);
