@@ -146,8 +146,12 @@ std::vector<std::string> modulesLostWhole(const Audit& audit, const Entries& los
 
 void addLost(const Audit& audit, std::vector<Finding>& findings) {
     std::map<std::string, Entries> byFile;
-    for (const TensorEntry* entry : audit.unpairedReferences)
-        byFile[audit.missedBy.contains(entry) ? audit.missedBy.at(entry) : ""].push_back(entry);
+    Entries ofConfig;
+    for (const TensorEntry* entry : audit.unpairedReferences) {
+        const std::string file = audit.missedBy.contains(entry) ? audit.missedBy.at(entry) : "";
+        (audit.calledForByConfig.contains(entry) ? ofConfig : byFile[file]).push_back(entry);
+    }
+    addUnpaired(audit, ofConfig, Severity::Failure, "missing, though the reference's config calls for it", findings);
     for (const auto& [file, lost] : byFile)
         addUnpaired(audit, lost, Severity::Failure, file.empty() ? "only in the reference" : "missing from " + file,
                     findings);
@@ -171,11 +175,12 @@ std::string epsilonAdvice(const std::string& value) {
 }
 
 std::string settingWords(const CheckedSetting& setting) {
-    const auto& [before, after, ok, layers] = setting;
+    const auto& [before, after, ok, layers, isWithinOther] = setting;
     const std::string others =
         layers > 1 ? fmt::format(" (as in {} more layer{})", withThousands(layers - 1), layers > 2 ? "s" : "") : "";
-    return fmt::format("{} is {}{}{}, but the reference's {} is {}{}{}", after.key,
-                       after.assumed ? "missing, so a runtime takes " : "", after.value, others, before.key,
+    return fmt::format("{} is {}{}{}, but {} {} is {}{}{}", after.key,
+                       after.assumed ? "missing, so a runtime takes " : "", after.value, others,
+                       isWithinOther ? "its own" : "the reference's", before.key,
                        before.assumed ? "missing, which means " : "", before.value,
                        before.assumed && before.key == "batch_norm_eps" ? epsilonAdvice(after.value) : "");
 }
@@ -251,7 +256,7 @@ std::vector<std::string> expectationsOf(const Audit& audit) {
     for (const AuditedPair& pair : audit.pairs) ++counts[computedWords(pair)];
     for (const auto& [words, count] : counts) {
         if (words.empty()) continue;
-        lines.push_back(fmt::format("{} tensor{} {}", withThousands(count), count == 1 ? "" : "s", words));
+        lines.push_back(fmt::format("{} tensor{} to be {}", withThousands(count), count == 1 ? "" : "s", words));
         if (audit.foldedEpsilon && words.find("BatchNorm") != std::string::npos)
             lines.back() += ", as one side lacks its statistics, with " + epsilonWords(audit.foldedEpsilon->expected);
     }

@@ -13,6 +13,14 @@ using namespace auditing;
 constexpr int kMostFindingsShown = 6;
 constexpr std::size_t kMostPairsShown = 8;
 
+/// Exporters' names can fill many lines, and differ at their ends.
+std::string endOf(const std::string& name) {
+    constexpr std::size_t kLongest = 80;
+    const std::size_t cut =
+        name.size() > kLongest ? name.find_first_of("./", name.size() - kLongest) : std::string::npos;
+    return cut == std::string::npos ? name : "…" + name.substr(cut);
+}
+
 Json jsonOf(const std::optional<Piece::Part>& part) {
     return part ? Json{{"axis", part->axis}, {"begin", part->begin}, {"end", part->begin + part->count}} : Json();
 }
@@ -68,7 +76,7 @@ Json jsonOf(const Audit& audit) {
     }
     json["expectations"] = expectationsOf(audit);
     json["settings"] = Json::array();
-    for (const auto& [before, after, ok, layers] : audit.settings) {
+    for (const auto& [before, after, ok, layers, isWithinOther] : audit.settings) {
         json["settings"].push_back({{"reference", before.key},
                                     {"other", after.key},
                                     {"reference_value", before.value},
@@ -115,6 +123,9 @@ TextReport textOf(const Audit& audit, bool all) {
             table.rows.push_back({audit.failsOn(*entry) ? "fail" : "note", "-", Piece{entry}.title(), "", "unpaired"});
     const std::size_t rows = table.rows.size();
     if (!all) table.rows.resize(std::min(rows, kMostPairsShown));
+    for (std::size_t row = 0; !all && row < table.rows.size(); ++row) {
+        for (const std::size_t column : {1, 2}) table.rows[row][column] = endOf(table.rows[row][column]);
+    }
     if (rows > 0) text.insert(text.end(), {"", table});
     if (rows > table.rows.size())
         text.emplace_back(fmt::format("      and {} more, which --all shows",

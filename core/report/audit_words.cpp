@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/base/text.h"
 #include "core/io/shape_fit.h"
@@ -99,6 +100,7 @@ std::string stepWords(const Computation::Step& step) {
     static const std::map<Computation::Kind, std::string> kWords{
         {Merged, "merged with the adapter"},
         {Strength, "rescaled for the other adapter's alpha"},
+        {Unapplied, "given the part of the adapter's strength that the graph does not apply"},
         {Folded, "folded with a BatchNorm"},
         {Rescaled, "rescaled by moved factors"},
         {LookedUp, "looked up for the graph's one size"},
@@ -131,6 +133,8 @@ std::string unrelatedHeadline(const AuditedPair& pair) {
     if (result.swapped) return "swapped with another tensor";
     if (result.sourceShard) return "holding another rank's shard";
     if (!result.reading) return "of another size";
+    if (result.fill.value_or(0) != 0 && std::isfinite(*result.fill))
+        return fmt::format("all {:g}, as if never loaded", *result.fill);
     if (pair.how == PairedBy::Tie && result.source == nullptr)
         return "tied to another tensor, which holds other values";
     if (result.source != nullptr) return "holding another tensor's values";

@@ -204,6 +204,19 @@ Values Values::laidOut(const Layout& layout, const Shape& shape) const {
     return result;
 }
 
+Values Values::withRowsFrom(std::vector<std::int64_t> sources) const {
+    Values result = *this;
+    result.m_weight = nullptr;
+    const auto positionOf = [rows = std::make_shared<const std::vector<std::int64_t>>(std::move(sources)),
+                             run = denseStrides(m_shape)[0]](std::int64_t position) {
+        return (*rows)[position / run] * run + position % run;
+    };
+    result.m_decoder = [decode = m_decoder, positionOf](SlotRange range, float* values, float* steps) {
+        gather(decode, range, positionOf, values, steps);
+    };
+    return result;
+}
+
 Values Values::takenAs(const Layout& layout) const {
     const Tensor tensor = whole();
     const bool inOrder = tensor.layout().text() == "plain";

@@ -80,6 +80,8 @@ public:
 
     /// It keeps the dtype, which decides how it is judged.
     [[nodiscard]] Values slice(std::size_t axis, std::int64_t begin, std::int64_t length) const;
+    /// Row i of the first axis is the one that `sources` names. @pre These are quantised, and no block spans rows.
+    [[nodiscard]] Values withRowsFrom(std::vector<std::int64_t> sources) const;
     /// The slots of `layout`, with zeros for padding, as an array of `shape`.
     [[nodiscard]] Values laidOut(const Layout& layout, const Shape& shape) const;
     /// The same values, taken to be the slots of `layout`. See rearranged() if they are not in row-major order.

@@ -75,16 +75,14 @@ std::map<std::string, Activation> namedBy(const std::vector<Pair>& pairs, const 
 }
 
 /// The config is on the reference's side of the result.
-std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::vector<Pair>& pairs,
-                                         const ActivationFinder& finder) {
+std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::map<std::string, Activation>& layers) {
     const std::vector<std::pair<std::string, Activation>> stated = statedIn(config);
-    if (stated.empty() || !finder.hasGraph()) return {};
+    if (stated.empty()) return {};
     const auto keyOf = [&](const Activation& activation) {
         const auto found =
             std::ranges::find_if(stated, [&](const auto& each) { return each.second.isLike(activation); });
         return found == stated.end() ? "" : found->first;
     };
-    const std::map<std::string, Activation> layers = namedBy(pairs, finder);
     std::map<Words, std::string> keysOfKins;
     bool aUnitHasOne = false;
     // A quantiser may have left no ReLU but those that the ranges of the codes imply. One may do so by chance.
@@ -111,7 +109,8 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
         const std::string key = kin != keysOfKins.end()                     ? kin->second
                                 : !aUnitHasOne && namesActivatedLayer(name) ? mainKey
                                                                             : "";
-        const bool isOnUp = activation.half == 1 && leafOf(layerOf(name)) == "gate_up_proj";
+        const bool isOnUp =
+            activation.half == 1 && (leafOf(layerOf(name)) == "gate_up_proj" || name.find('+') != std::string::npos);
         if (!key.empty() && (keyOf(activation).empty() || isOnUp))
             failures.push_back({sideOf(key), {keyAfter(layerOf(name)), activation.text()}});
     }
@@ -120,11 +119,33 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::v
     return {{kept, {"activation in the graph", kept.value}, true}};
 }
 
+/// A layer whose activation the convention fixes is held to that, and any other to the config.
+std::vector<CheckedSetting> besideCheckpoint(const ModelConfig& config, const Convention& convention,
+                                             const std::vector<Pair>& pairs, const ActivationFinder& finder) {
+    if (!finder.hasGraph()) return {};
+    const std::string type = config.text({"model_type"}).value_or("");
+    std::vector<CheckedSetting> failures;
+    std::map<std::string, Activation> others;
+    for (const auto& [name, activation] : namedBy(pairs, finder)) {
+        const auto fixed =
+            std::ranges::find_if(convention.activations, [&, &weight = name](const FixedActivation& each) {
+                return (each.modelTypes.empty() || std::ranges::count(each.modelTypes, type) > 0) &&
+                       matchesAny(each.layers, layerOf(weight));
+            });
+        const auto wanted = fixed != convention.activations.end() ? Activation::named(fixed->function) : std::nullopt;
+        if (!wanted) others.emplace(name, activation);
+        if (wanted && !wanted->isLike(activation))
+            failures.push_back({{"activation there", wanted->text()}, {keyAfter(layerOf(name)), activation.text()}});
+    }
+    std::ranges::move(besideConfig(config, others), std::back_inserter(failures));
+    return failures;
+}
+
 }  // namespace
 
 std::vector<CheckedSetting> checkActivations(std::vector<Pair> pairs, const Checkpoint& reference,
                                              const ModelConfig& referenceConfig, const Checkpoint& other,
-                                             const ModelConfig& otherConfig) {
+                                             const ModelConfig& otherConfig, const Convention& convention) {
     const ActivationFinder before(reference);
     const ActivationFinder after(other);
     // Their activations were checked when a hard sigmoid's numbers were moved.
@@ -138,8 +159,8 @@ std::vector<CheckedSetting> checkActivations(std::vector<Pair> pairs, const Chec
     std::erase_if(pairs, [&](const Pair& pair) {
         return ramped.contains(pair.reference.entry) || ramped.contains(pair.other.entry);
     });
-    if (!before.hasGraph()) return besideConfig(referenceConfig, pairs, after);
-    if (!after.hasGraph()) return flipped(besideConfig(otherConfig, pairs, before));
+    if (!before.hasGraph()) return besideCheckpoint(referenceConfig, convention, pairs, after);
+    if (!after.hasGraph()) return flipped(besideCheckpoint(otherConfig, convention, pairs, before));
     return betweenGraphs(pairs, before, after);
 }
 

@@ -10,6 +10,7 @@ namespace layoutscope::auditing {
 /// that the config states, and a layer that has one must have it in every block.
 [[nodiscard]] std::vector<CheckedSetting> checkActivations(std::vector<Pair> pairs, const Checkpoint& reference,
                                                            const ModelConfig& referenceConfig, const Checkpoint& other,
-                                                           const ModelConfig& otherConfig);
+                                                           const ModelConfig& otherConfig,
+                                                           const Convention& convention);
 
 }  // namespace layoutscope::auditing

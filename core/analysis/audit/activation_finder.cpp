@@ -129,26 +129,16 @@ private:
         return readers;
     }
 
-    /// What it was before it was cast or rearranged.
-    [[nodiscard]] std::int64_t originOf(std::int64_t value) const {
-        for (std::size_t steps = 0; steps < kMostSteps && m_links.writers.contains(value); ++steps) {
-            const GraphNode& writer = m_wiring.operators[m_links.writers.at(value)].node;
-            if (writer.passing == Passing::Consumed) break;
-            value = writer.input(0);
-        }
-        return value;
-    }
-
     /// Null if it is computed.
     [[nodiscard]] const TensorEntry* constantAt(std::int64_t value) const {
-        return m_constants.at(m_wiring, {originOf(value)});
+        return m_constants.at(m_wiring, {m_links.originOf(value, m_wiring)});
     }
 
     /// NaN if it is fixed but in doubt: the graph works it out, or a quantiser may have moved it into its range.
     [[nodiscard]] std::optional<double> numberAt(std::int64_t value) const {
         const TensorEntry* entry = constantAt(value);
         if (entry == nullptr) {
-            const auto writer = m_links.writers.find(originOf(value));
+            const auto writer = m_links.writers.find(m_links.originOf(value, m_wiring));
             const bool isFixed =
                 writer != m_links.writers.end() && m_wiring.operators[writer->second].turn != writer->second;
             return isFixed ? std::optional<double>(NAN) : std::nullopt;
@@ -360,7 +350,7 @@ private:
     const Checkpoint& m_side;
     const GraphConstants& m_constants;
     const Wiring& m_wiring;
-    const Links& m_links;
+    const ValueLinks& m_links;
     const Step& m_layer;
     std::vector<const Step*> m_takers;
     bool m_isQuantised = false;            ///< Its result is.
@@ -368,27 +358,20 @@ private:
 };
 
 ActivationFinder::ActivationFinder(const Checkpoint& side) : m_side(side), m_constants(entriesOf(*side.listing())) {
-    for (const Wiring* wiring : m_constants.graphs()) {
-        Links& links = m_links[wiring];
-        for (std::int64_t order = 0; order < std::ssize(wiring->operators); ++order) {
-            const Step& step = wiring->operators[order];
-            for (const std::int64_t output : step.node.outputs) links.writers.emplace(output, order);
-            if (toLower(step.op).starts_with("shape") || step.op == "Result") continue;
-            for (const GraphInput& input : step.node.inputs) {
-                std::vector<std::int64_t>& readers = links.readers[input.value];
-                // One more than the limit shows that there are too many.
-                if ((readers.empty() || readers.back() != order) && readers.size() <= kMostSteps)
-                    readers.push_back(order);
-            }
-        }
-    }
+    for (const Wiring* wiring : m_constants.graphs()) m_links.try_emplace(wiring, *wiring, kMostSteps);
 }
 
 std::optional<Activation> ActivationFinder::after(const TensorEntry& weight) const {
     const std::span<const Wiring::Use> uses = usesOf(weight.use);
-    if (!weight.use || uses.empty() || weight.use->role != ConstantRole::Weight || Piece{&weight}.count() == 1)
-        return std::nullopt;
-    return Tracer(*this, *weight.use->wiring, weight.use->order).result();
+    if (!weight.use || uses.empty() || Piece{&weight}.count() == 1) return std::nullopt;
+    const Wiring& wiring = *weight.use->wiring;
+    // The experts that a router picked are gathered from their stack, and then multiplied.
+    const Step& reader = wiring.operators[weight.use->order];
+    const bool isPicked = weight.shape.size() == 3 && toLower(reader.op).starts_with("gather") &&
+                          reader.readers.size() == 1 &&
+                          toLower(wiring.operators[reader.readers[0]].op).ends_with("matmul");
+    if (!isPicked && weight.use->role != ConstantRole::Weight) return std::nullopt;
+    return Tracer(*this, wiring, isPicked ? reader.readers[0] : weight.use->order).result();
 }
 
 const TensorEntry* ActivationFinder::biasOfTwin(const TensorEntry& weight) const {

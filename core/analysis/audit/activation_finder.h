@@ -1,10 +1,9 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "core/analysis/audit/activation.h"
 #include "core/analysis/audit/checkpoint.h"
 #include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/value_links.h"
 
 namespace layoutscope::auditing {
 
@@ -25,15 +24,9 @@ public:
 private:
     class Tracer;
 
-    /// The orders of a graph's operators, by the values that they read and write.
-    struct Links {
-        std::unordered_map<std::int64_t, std::vector<std::int64_t>> readers;
-        std::unordered_map<std::int64_t, std::int64_t> writers;
-    };
-
     const Checkpoint& m_side;
     GraphConstants m_constants;
-    std::map<const Wiring*, Links> m_links;
+    std::map<const Wiring*, ValueLinks> m_links;
 };
 
 }  // namespace layoutscope::auditing

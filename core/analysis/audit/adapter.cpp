@@ -6,11 +6,13 @@
 #include "core/analysis/audit/adapter_config.h"
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/live_adapter.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/rotations.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
+#include "core/io/names.h"
 #include "core/io/open.h"
 
 namespace layoutscope::auditing {
@@ -55,7 +57,8 @@ std::optional<TensorEntry> submatrixOf(TensorEntry matrix, Stepping rows, Steppi
 
 class AdapterMerge {
 public:
-    AdapterMerge(Checkpoint& base, const ModelConfig& config) : m_base(base), m_config(config) {}
+    AdapterMerge(Checkpoint& base, const Checkpoint& target, const ModelConfig& config)
+        : m_base(base), m_config(config), m_live(target) {}
 
     void take(const TensorEntry& entry) {
         constexpr std::string_view kWrapper = "base_model.model.";
@@ -323,6 +326,7 @@ private:
             return;
         const bool inputsFirst = embeds || hasInputsFirst(weight, 0, b->second.shape[0]);
         const double strength = strengthOf(m_config, layer, static_cast<double>(a->second.shape[0]));
+        if (parts.size() == 2 && m_live.keepApart(m_base, a->second, b->second, strength)) return;
         std::string formula =
             fmt::format("x + {} * ({})", strength, inputsFirst ? "transpose(a) @ transpose(b)" : "b @ a");
         Checkpoint::Operands operands{{"a", a->second}, {"b", b->second}};
@@ -341,6 +345,7 @@ private:
 
     Checkpoint& m_base;
     const ModelConfig& m_config;
+    LiveAdapter m_live;
     std::map<std::string, Parts> m_layers;
 };
 
@@ -366,14 +371,23 @@ bool holdsAdapter(const fs::path& folder) {
     return !adapterWeightsIn(folder).empty();
 }
 
-void mergeAdapter(Checkpoint& base, const fs::path& folder, const std::function<bool(const std::string&)>& isLeftOut) {
+void mergeAdapter(Checkpoint& base, const Checkpoint& target, const fs::path& folder,
+                  const std::function<bool(const std::string&)>& isLeftOut) {
     if (!holdsAdapter(folder)) fail("{} is no folder with an adapter_model.safetensors or .bin", folder.string());
     const ModelConfig config(folder / "adapter_config.json");
+    // PEFT takes such an adapter's first state out of the base whenever it loads the two.
+    const std::string start = config.text({"init_lora_weights"}).value_or("");
+    if (start.starts_with("pissa") || start == "olora" || start == "corda" || start == "loftq")
+        fail(
+            "{}: init_lora_weights is {}, so PEFT changes the base model as it loads this adapter. Save the adapter "
+            "with "
+            "path_initial_model_for_weight_conversion, or give the changed base and set that key to true",
+            config.file().string(), excerpt(start));
     const Listing adapter = openListing(adapterWeightsIn(folder));
     base.addFile(config.file());
     base.addFile(adapter.path);
     keepTiedHead(base, adapter, config);
-    AdapterMerge merge(base, config);
+    AdapterMerge merge(base, target, config);
     for (const TensorEntry& entry : adapter.tensors) {
         if (!isLeftOut(entry.name)) merge.take(entry);
     }

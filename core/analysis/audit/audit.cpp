@@ -116,7 +116,14 @@ Audit planOf(Sides& sides, LayoutCache& layouts, const std::stop_token& stop) {
     }
     for (const std::size_t i : fusedOutOfOrder(pairing.pairs)) expectations[i].objection = Objection::FusedOutOfOrder;
     for (std::size_t i = 0; i < expectations.size(); ++i) sides.noteComputations(pairing.pairs[i], expectations[i]);
-    objectToGraph(pairing.pairs, sides.reference, sides.other, expectations);
+    objectToFactors(pairing.pairs, expectations);
+    if (sides.hasGraphFirst()) {
+        pairing.flip();
+        objectToGraph(pairing.pairs, sides.other, sides.reference, expectations);
+        pairing.flip();
+    } else {
+        objectToGraph(pairing.pairs, sides.reference, sides.other, expectations);
+    }
     objectToShards(pairing.pairs, *reference, expectations);
 
     // Only now are tensors left out, since each is a sibling to the others.
@@ -141,6 +148,10 @@ Audit planOf(Sides& sides, LayoutCache& layouts, const std::stop_token& stop) {
                 .ignored = pairing.ignored,
                 .foldedEpsilon = sides.foldedEpsilon};
     if (options.only.empty()) audit.intruders = intrudersIn(pairing, *reference);
+    for (const TensorEntry* entry : audit.unpairedReferences) {
+        const std::shared_ptr<const Computation> made = sides.reference.computationOf(entry->name);
+        if (made && made->has(Computation::Kind::FromConfig)) audit.calledForByConfig.insert(entry);
+    }
     audit.settings = sides.settings(pairing.pairs, stop);
     for (std::size_t i = 0; i < expectations.size(); ++i) {
         if (!isLeftOut(pairing.pairs[i].reference.entry) && !options.ignores(pairing.pairs[i].other.entry->name))

@@ -46,7 +46,8 @@ struct Audit {
     Entries ignored;                      ///< References that need no partner, by the convention or the options.
     std::set<std::string> pairedOutside;  ///< References that have a partner, but that `only` leaves out.
     std::vector<Input> inputsOfComputed;
-    std::set<const TensorEntry*> intruders;  ///< The unpaired others that would change the model.
+    std::set<const TensorEntry*> intruders;          ///< The unpaired others that would change the model.
+    std::set<const TensorEntry*> calledForByConfig;  ///< The unpaired references that no file holds.
     std::vector<CheckedSetting> settings;
     std::optional<FoldedEpsilon> foldedEpsilon;  ///< Set if BatchNorms were folded.
     /// If the files of a folder were audited one by one: the listings that the entries above are in.

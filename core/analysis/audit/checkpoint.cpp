@@ -175,6 +175,13 @@ void Checkpoint::add(TensorEntry entry) {
     edit().tensors.push_back(std::move(entry));
 }
 
+void Checkpoint::recordRowOrder(const std::string& name, const std::string& layout) {
+    const std::ptrdiff_t place = find(name) - m_listing->tensors.data();
+    TensorEntry& entry = edit().tensors[place];
+    entry.layout = layout;
+    entry.logicalShape = entry.shape;
+}
+
 void Checkpoint::putBeforeNames(const std::string& path) {
     std::ignore = find("");
     for (TensorEntry& entry : edit().tensors) entry.name.insert(0, path);

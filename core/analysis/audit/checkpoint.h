@@ -32,6 +32,7 @@ struct Computation {
         Chained,
         Joined,
         Strength,
+        Unapplied,
         Unblocked,
         Cut,
         Repeated,
@@ -87,6 +88,8 @@ public:
     void rewire(std::span<const Wiring::Operator> operators, const std::map<std::int64_t, std::string>& constants);
 
     void add(TensorEntry entry);
+    /// Reads a tensor as if its file recorded this layout, which only reorders the first axis.
+    void recordRowOrder(const std::string& name, const std::string& layout);
     /// Makes the listing its own copy, so that putBeforeNames() moves no entry.
     void takeCopy() { edit(); }
     /// Puts a folder's path before the names in the listing. Those that it is asked for stay as they were.

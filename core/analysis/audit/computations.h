@@ -12,8 +12,9 @@
 namespace layoutscope::auditing {
 
 /// Merges the PEFT adapter in `folder`. Those of its tensors that cannot be merged join the checkpoint, to be reported
-/// as lost. Throws if there is no adapter, or its files cannot be read.
-void mergeAdapter(Checkpoint& base, const std::filesystem::path& folder,
+/// as lost. So do those of a LoRA that the target's graph runs beside its layers, to be paired. Throws if there is no
+/// adapter, if its files cannot be read, or if it was trained on other weights than the base's.
+void mergeAdapter(Checkpoint& base, const Checkpoint& target, const std::filesystem::path& folder,
                   const std::function<bool(const std::string&)>& isLeftOut);
 [[nodiscard]] bool holdsAdapter(const std::filesystem::path& folder);
 
@@ -21,6 +22,9 @@ void mergeAdapter(Checkpoint& base, const std::filesystem::path& folder,
 /// Throws an Error if a size or an operand is missing.
 void computeDeclared(const Convention& convention, Checkpoint& source, const Checkpoint& target,
                      const ModelConfig& config, std::set<std::string>& settled, LayoutCache& cache);
+
+/// Reads the rows that a GGUF file's architecture orders by heads in the checkpoint's order, which a graph keeps.
+void undoRowOrders(Checkpoint& gguf, const Convention& convention);
 
 /// Makes a constant of each number that an operator scales or shifts by and holds among its settings, as ncnn's do.
 void spellOutNumbers(Checkpoint& graph);

@@ -44,6 +44,45 @@ double likenessOfQuantiles(const std::vector<double>& a, const std::vector<doubl
     return std::max(0.0, kFarthestQuantiles - distance / size);
 }
 
+/// The sums of some runs of a matrix, each as long as a word of packed codes: along its rows, and down its columns.
+/// They stay the same however the codes lie within their words. Both are empty for any other tensor.
+using WordSums = std::array<std::vector<double>, 2>;
+
+WordSums wordSumsOf(const Values& matrix, bool transposed) {
+    constexpr std::int64_t kWord = 8;
+    constexpr std::int64_t kWords = 32;
+    WordSums sums;
+    const Shape& stored = matrix.shape();
+    if (stored.size() != 2 || std::ranges::min(stored) < kWord) return sums;
+    const Shape shape = transposed ? Shape{stored[1], stored[0]} : stored;
+    const Shape strides = transposed ? Shape{1, stored[1]} : Shape{stored[1], 1};
+    for (const std::size_t along : {0, 1}) {
+        const std::int64_t words = shape[along] / kWord;
+        for (const std::int64_t word : drawPositions(words * shape[1 - along], kWords)) {
+            const std::int64_t first = word / words * strides[1 - along] + word % words * kWord * strides[along];
+            double& sum = sums.at(along).emplace_back();
+            for (std::int64_t i = 0; i < kWord; ++i) sum += matrix.at(first + i * strides[along]);
+        }
+    }
+    return sums;
+}
+
+/// Between the likeness of quantiles and that of values, or else 0.
+double likenessOfWords(const WordSums& a, const WordSums& b) {
+    constexpr double kMostSquaredError = 0.25;
+    double least = kMostSquaredError;
+    for (const std::size_t along : {0, 1}) {
+        double error = 0;
+        double size = 0;
+        for (std::size_t i = 0; i < a.at(along).size() && a.at(along).size() == b.at(along).size(); ++i) {
+            error += std::pow(a.at(along)[i] - b.at(along)[i], 2);
+            size += std::pow(a.at(along)[i], 2);
+        }
+        if (error < least * size) least = error / size;
+    }
+    return least < kMostSquaredError ? kFarthestQuantiles + kMostSquaredError - least : 0;
+}
+
 class ContentPairing {
 public:
     ContentPairing(Pairing& pairing, LayoutCache& cache, std::stop_token stop)
@@ -67,6 +106,7 @@ private:
         const TensorEntry* entry;
         Ends ends;
         std::vector<double> quantiles;
+        WordSums words;  ///< Only of a quantised one.
     };
     using Shortlist = std::vector<const Candidate*>;
 
@@ -179,9 +219,12 @@ private:
         };
         std::vector<Candidate> candidates;
         for (const TensorEntry* other : others) {
-            if (const auto values = tryToOpen(Piece{other}))
-                candidates.push_back({other, Ends(*values), quantilesIfWanted(*values)});
+            const std::optional<Values> values = tryToOpen(Piece{other});
+            if (!values) continue;
+            candidates.push_back({other, Ends(*values), quantilesIfWanted(*values)});
+            if (loosely && triesAll && values->scheme()) candidates.back().words = wordSumsOf(*values, false);
         }
+        const bool arePacked = std::ranges::any_of(candidates, [](const auto& each) { return !each.words[0].empty(); });
         Shortlist all;
         for (const Candidate& candidate : candidates) all.push_back(&candidate);
         std::map<const TensorEntry*, Shortlist> lists;
@@ -194,6 +237,9 @@ private:
             const Ends ends(*source);
             const Sample sample = sampleOf(*source, search::kQuickSample);
             const std::vector<double> quantiles = quantilesIfWanted(*source);
+            const std::array<WordSums, 2> words =
+                arePacked ? std::array{wordSumsOf(*source, false), wordSumsOf(*source, true)}
+                          : std::array<WordSums, 2>{};
             const std::size_t before = links.size();
             for (const Candidate* other : list) {
                 if (m_stop.stop_requested()) throw Cancelled();
@@ -202,7 +248,10 @@ private:
                 const auto target = tried ? tryToOpen(Piece{other->entry}) : std::nullopt;
                 double strength = target ? likenessOf(*source, sample, *target, m_cache, agreements == 2) : 0;
                 if (strength < (pass == Pass::Strict ? search::kNearlyEqual : search::kRelated))
-                    strength = quantiles.empty() ? 0 : likenessOfQuantiles(quantiles, other->quantiles);
+                    strength = quantiles.empty() ? 0
+                                                 : std::max({likenessOfQuantiles(quantiles, other->quantiles),
+                                                             likenessOfWords(words[0], other->words),
+                                                             likenessOfWords(words[1], other->words)});
                 if (strength > 0) links.push_back({reference, other->entry, strength});
             }
             // A strong link is not held back by weak rivals.

@@ -91,6 +91,7 @@ void Convention::addGraphKeysOf(const Convention& other) {
     prepend(idle, other.idle);
     prepend(idleIfZero, other.idleIfZero);
     prepend(scaledLayers, other.scaledLayers);
+    prepend(activations, other.activations);
     prepend(tables, other.tables);
 }
 

@@ -55,6 +55,13 @@ struct ScaledLayer {
     std::optional<NamePattern> shift;
 };
 
+/// An activation that a model's code applies after a layer, whatever its config says.
+struct FixedActivation {
+    std::vector<NamePattern> layers;      ///< Any of these, without `.weight`.
+    std::string function;                 ///< As a config.json would name it.
+    std::vector<std::string> modelTypes;  ///< As in ValueRule.
+};
+
 /// What a table is looked up by, which a graph for one size may have done in advance.
 enum class TableKind {
     Rows,              ///< Positions or token types.
@@ -93,6 +100,7 @@ struct Convention {
     std::vector<NamePattern> idle;        ///< Tensors that the model never runs, so that a graph may lack them.
     std::vector<NamePattern> idleIfZero;  ///< Those that a graph may lack if they are all zero.
     std::vector<ScaledLayer> scaledLayers;
+    std::vector<FixedActivation> activations;
     std::vector<std::pair<NamePattern, TableKind>> tables;
     std::map<std::string, Setting> settings;  ///< By the metadata's key, less the architecture.
     /// Each GGUF architecture that it knows names the blocks that set it apart from the rules above.
@@ -101,7 +109,7 @@ struct Convention {
 
     [[nodiscard]] bool ignores(const std::string& tensor) const;
     [[nodiscard]] std::optional<TableKind> tableKindOf(const std::string& tensor) const;
-    /// Puts the other's idle tensors, scaled layers and tables before its own.
+    /// Puts the other's idle tensors, scaled layers, activations and tables before its own.
     void addGraphKeysOf(const Convention& other);
     /// With that architecture's blocks worked in. An earlier block's rule replaces later ones for the same names.
     [[nodiscard]] Convention forArchitecture(const std::string& architecture) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/analysis/audit/activation.h"
 #include "core/analysis/audit/convention.h"
 #include "core/base/fail.h"
 #include "core/base/json.h"
@@ -124,6 +125,16 @@ ScaledLayer scaledLayerOf(const Json& item) {
     return scaled;
 }
 
+FixedActivation fixedActivationOf(const Json& item) {
+    checkKeys(item, {"layer", "function", "model_types"});
+    FixedActivation fixed{.layers = textsAt<NamePattern>(item, "layer")};
+    fixed.function = item.value("function", "");
+    fixed.modelTypes = textsAt<std::string>(item, "model_types");
+    if (fixed.layers.empty() || fixed.function.empty()) fail(R"(it needs "layer" and "function")");
+    if (!Activation::named(fixed.function)) fail("the function '{}' is not known", fixed.function);
+    return fixed;
+}
+
 std::vector<std::pair<NamePattern, TableKind>> tablesOf(const Json& object) {
     const std::vector<std::string> kinds{"rows",   "buckets", "window", "unsigned_window", "continuous_window",
                                          "fourier"};
@@ -176,16 +187,18 @@ Convention conventionOf(const Json& document) {
     if (document.value("version", Json(kFormatVersion)) != kFormatVersion) {
         fail("this release reads only version {} of conventions", kFormatVersion);
     }
-    checkKeys(document, {"version", "summary", "exact_names", "architectures", "blocks", "sizes", "settings", "ignore",
-                         "values", "rules", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers", "tables"});
-    if (std::ranges::none_of(
-            std::array{"rules", "values", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers", "tables"},
-            [&](const char* key) { return document.contains(key); }))
+    checkKeys(document,
+              {"version", "summary", "exact_names", "architectures", "blocks", "sizes", "settings", "ignore", "values",
+               "rules", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers", "activations", "tables"});
+    if (std::ranges::none_of(std::array{"rules", "values", kEpsilonKey, "idle", "idle_if_zero", "scaled_layers",
+                                        "activations", "tables"},
+                             [&](const char* key) { return document.contains(key); }))
         fail("it needs a list under \"rules\"");
     Convention convention = blockOf(document);
     convention.idle = textsAt<NamePattern>(document, "idle");
     convention.idleIfZero = textsAt<NamePattern>(document, "idle_if_zero");
     convention.scaledLayers = itemsAt(document, "scaled_layers", scaledLayerOf);
+    convention.activations = itemsAt(document, "activations", fixedActivationOf);
     convention.tables = concerning("tables", [&] { return tablesOf(objectAt(document, "tables")); });
     convention.summary = join(textsAt<std::string>(document, "summary"), " ");
     convention.exactNames = document.value("exact_names", false);

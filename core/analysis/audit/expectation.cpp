@@ -109,7 +109,10 @@ public:
                 m_ordered, [&](const NamePattern& each) { return each.match(piece.entry->name).has_value(); });
         };
         if (pair.reference.entry->name == pair.other.entry->name) return std::nullopt;
-        if (m_convention.architectures.contains(m_architecture)) expectation = m_ruling.of(pair);
+        const bool isKnown = m_convention.architectures.contains(m_architecture);
+        // A graph has no names for the rules. The GGUF file's rows are then read in the checkpoint's order.
+        if (isKnown && (pair.reference.entry->use || pair.other.entry->use)) return std::nullopt;
+        if (isKnown) expectation = m_ruling.of(pair);
         // A vocabulary that grew by rows of zeros is left to the shapes.
         if (expectation && pair.other.count() > pair.reference.count()) return std::nullopt;
         if (!expectation && isOrdered(pair.reference) != isOrdered(pair.other))

@@ -40,6 +40,7 @@ struct Expectation {
     std::shared_ptr<const Computation> computation;  ///< Set if a side's values are worked out, and not stored.
     bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.
     bool backwards = false;        ///< The reference is what a converter made of the other, and may have been rounded.
+    bool bothConverted = false;    ///< Two converters each worked it out, and rounded in their own ways.
     std::optional<DType> through;  ///< The other is wider, but a model of this type worked it out.
 };
 

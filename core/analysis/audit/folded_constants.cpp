@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/combined_rows.h"
@@ -12,6 +13,7 @@
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/text.h"
+#include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -25,19 +27,43 @@ std::vector<std::string> namesIn(const Checkpoint& side, const std::function<boo
     return names;
 }
 
-/// Gemma's and Nemotron's norms, but not those of a vision tower, multiply by 1 more than they hold. A graph has either
-/// added that to all of them, or adds it as it runs.
-void addOnes(Checkpoint& source, ShownValues& shown) {
-    const Formula formula("x + 1");
-    const std::vector<std::string> norms = namesIn(source, [](const TensorEntry& entry) {
-        return entry.name.ends_with("norm.weight") && entry.name.find("vision_") == std::string::npos;
+/// The norms of these model types and GGUF architectures multiply by 1 more than a checkpoint holds.
+constexpr std::string_view kAddingOne =
+    "gemma gemma2 gemma3 gemma3_text gemma-embedding nemotron paligemma qwen3_5 qwen3_5_moe qwen3_5_moe_text "
+    "qwen3_5_text qwen35 qwen35moe qwen3_next qwen3next recurrent_gemma t5gemma vaultgemma";
+
+/// Whether a graph multiplies by a constant as it is. ONNX Runtime's fused norms do.
+bool isAppliedAsItIs(const TensorEntry& constant) {
+    return isReadOnlyBy(constant.use, [](const Wiring::Operator& step) {
+        return step.node.elementwise.scales() || step.op.find("Norm") != std::string::npos;
     });
-    const auto showsOne = [&](const std::string& name) {
-        return !shown.shows(*source.find(name)) &&
-               shown.likenessTo(formula, {{"x", *source.find(name)}}) >= search::kNearlyEqual;
-    };
-    if (2 * std::ranges::count_if(norms, showsOne) <= std::ssize(norms)) return;
-    for (const std::string& name : norms) source.compute(name, Computation::Kind::Declared, formula, {}, {});
+}
+
+/// A graph holds each such norm with the 1, or else adds that as it runs. A GGUF file holds it with the 1. The norms of
+/// a vision tower and of a linear attention have none.
+void addOnes(Checkpoint& source, ShownValues& shown) {
+    const bool hasOnes = source.listing()->format == "gguf";
+    const Formula change(hasOnes ? "x - 1" : "x + 1");
+    const std::vector<std::string> norms = namesIn(source, [](const TensorEntry& entry) {
+        return entry.name.ends_with("norm.weight") && entry.name.find("vision_") == std::string::npos &&
+               entry.name.find("visual.") == std::string::npos && !entry.name.ends_with("linear_attn.norm.weight") &&
+               !entry.name.ends_with("ssm_norm.weight");
+    });
+    // By the operator that reads it in either form: 1 if that needs the 1, -1 if it adds it, and 0 if there is none.
+    std::vector<int> needs;
+    for (const std::string& name : norms) {
+        const Checkpoint::Operands operands{{"x", *source.find(name)}};
+        const auto [constant, likeness] =
+            std::ranges::max({shown.likeliest(Formula("x"), operands), shown.likeliest(change, operands)}, {},
+                             &ShownValues::Match::likeness);
+        const bool isShown = likeness >= search::kNearlyEqual && constant->use;
+        needs.push_back(!isShown ? 0 : isAppliedAsItIs(*constant) ? 1 : -1);
+    }
+    const int usual = std::clamp(std::reduce(needs.begin(), needs.end()), -1, 1);
+    for (std::size_t i = 0; i < norms.size(); ++i) {
+        if ((needs[i] != 0 ? needs[i] : usual) == (hasOnes ? -1 : 1))
+            source.compute(norms[i], Computation::Kind::Declared, change, {}, {});
+    }
 }
 
 /// T5 scales its last norm's result for a tied head, and a graph may have put the factor into the norm.
@@ -185,7 +211,7 @@ void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConf
     foldRescaling(source, target);
     mergeMultipliers(source);
     const std::string type = config.text({"model_type"}).value_or("");
-    if (type.find("gemma") != std::string::npos || type == "nemotron") addOnes(source, shown);
+    if (schemes::isAmong(type, kAddingOne)) addOnes(source, shown);
     if (type.ends_with("t5")) scaleLastNorm(source, shown);
 }
 

@@ -294,8 +294,13 @@ public:
         for (const auto& [reference, pair] : m_pairs) {
             for (const TensorEntry* partner : pair.other.entry == nullptr ? shared : Entries{}) {
                 if (m_holders.count(partner) >= readersOf(partner) ||
-                    Piece{partner}.count() != Piece{reference}.count() || !holdsValuesOf({partner}, {reference}, cache))
+                    Piece{partner}.count() != Piece{reference}.count())
                     continue;
+                // Layers that were never loaded have one constant too.
+                const TensorEntry* holder = m_holders.find(partner)->second;
+                const bool isLeftLikeSibling = kinOf(holder->name) == kinOf(reference->name) && !reference->use &&
+                                               isConstant({partner}) && !isConstant({holder});
+                if (!isLeftLikeSibling && !holdsValuesOf({partner}, {reference}, cache)) continue;
                 link(reference, partner);
                 break;
             }

@@ -24,6 +24,7 @@ struct Family {
     bool keptItsName = false;
     Words referenceWords;
     Words otherWords;
+    bool isStacked = false;  ///< Each is one of a stack, as experts are. Other code handles those.
     int members = 0;
     std::optional<Expectation> expectation;
 
@@ -43,13 +44,13 @@ using Families = std::map<std::tuple<Words, Words, Shape, Shape>, Family>;
 
 /// What the nearest families do with two axes. Empty if none tells, or they are split evenly.
 std::optional<bool> siblingsKeepOrder(const Family& own, const Families& families, std::size_t a, std::size_t b) {
-    std::map<std::pair<int, int>, int> votesByNearness;
+    std::map<std::tuple<bool, int, int>, int> votesByNearness;
     // Names that share nothing make a family of each tensor, and all against all would take too long.
     constexpr std::size_t kMostAsked = 512;
     for (const auto& [key, family] : families | std::views::take(kMostAsked)) {
         if (family.shape.size() != own.shape.size() || family.keptItsName != own.keptItsName) continue;
         if (const std::optional<bool> keeps = family.keepsOrder(a, b)) {
-            votesByNearness[{sharedWords(own.otherWords, family.otherWords),
+            votesByNearness[{family.isStacked == own.isStacked, sharedWords(own.otherWords, family.otherWords),
                              sharedWords(own.referenceWords, family.referenceWords)}] += *keeps ? 1 : -1;
         }
     }
@@ -139,8 +140,12 @@ std::vector<Expectation> inferExpectations(const std::vector<Pair>& pairs, const
         const Words after = roleOf(pair.other.entry->name);
         const auto [at, isNew] = families.try_emplace({before, after, shape, pair.other.shape()});
         if (isNew)
-            at->second = {shape, axisOrdersBetween(shape, pair.other.shape()), pair.how == PairedBy::Name, before,
-                          after};
+            at->second = {shape,
+                          axisOrdersBetween(shape, pair.other.shape()),
+                          pair.how == PairedBy::Name,
+                          before,
+                          after,
+                          pair.other.part && pair.other.shape().size() > shape.size()};
         ++at->second.members;
         familyOf.push_back(&at->second);
     }

@@ -78,17 +78,9 @@ std::optional<Normalisation> normalisationIn(const Checkpoint& graph) {
     return takesColours(*found.filters) && found.mean[0] != 0 ? std::optional(found) : std::nullopt;
 }
 
-/// For pixels from 0 to 1, and from 0 to 255. Empty if the model's folder states none.
-std::vector<Normalisation> normalisationsStatedFor(const ModelConfig& config) {
-    const std::filesystem::path file = config.file().parent_path() / "preprocessor_config.json";
-    std::error_code unreadable;
-    const ModelConfig stated =
-        !config.file().empty() && std::filesystem::is_regular_file(file, unreadable) ? ModelConfig(file) : config;
-    const std::vector<float> mean = stated.numbers({"image_mean", "pretrained_cfg.mean"});
-    const std::vector<float> deviation = stated.numbers({"image_std", "pretrained_cfg.std"});
+/// For pixels from 0 to 1, and from 0 to 255.
+std::vector<Normalisation> normalisationsOf(const std::vector<float>& mean, const std::vector<float>& deviation) {
     std::vector<Normalisation> both;
-    if (mean.size() != kColours || deviation.size() != kColours || stated.text({"do_normalize"}) == "false")
-        return both;
     for (const double white : {1, 255}) {
         Normalisation& each = both.emplace_back();
         for (std::size_t colour = 0; colour < kColours; ++colour) {
@@ -97,6 +89,18 @@ std::vector<Normalisation> normalisationsStatedFor(const ModelConfig& config) {
         }
     }
     return both;
+}
+
+/// Empty if the model's folder states none.
+std::vector<Normalisation> normalisationsStatedFor(const ModelConfig& config) {
+    const std::filesystem::path file = config.file().parent_path() / "preprocessor_config.json";
+    std::error_code unreadable;
+    const ModelConfig stated =
+        !config.file().empty() && std::filesystem::is_regular_file(file, unreadable) ? ModelConfig(file) : config;
+    const std::vector<float> mean = stated.numbers({"image_mean", "pretrained_cfg.mean"});
+    const std::vector<float> deviation = stated.numbers({"image_std", "pretrained_cfg.std"});
+    if (mean.size() != kColours || deviation.size() != kColours || stated.text({"do_normalize"}) == "false") return {};
+    return normalisationsOf(mean, deviation);
 }
 
 TensorEntry withColoursReversed(const TensorEntry& filters, std::size_t axis) {
@@ -142,7 +146,10 @@ std::optional<CheckedSetting> foldInputNormalisation(Checkpoint& source, Checkpo
     const std::optional<Normalisation> after = target.isGraph() ? normalisationIn(target) : std::nullopt;
     if (!after) return std::nullopt;
     const std::optional<Normalisation> own = source.isGraph() ? normalisationIn(source) : std::nullopt;
-    const std::vector<Normalisation> stated = own ? std::vector{*own} : normalisationsStatedFor(config);
+    std::vector<Normalisation> stated = own ? std::vector{*own} : normalisationsStatedFor(config);
+    // A graph that subtracts ImageNet's mean shows by that alone which deviation and order of colours it needs.
+    const bool isAssumed = stated.empty();
+    if (isAssumed) stated = normalisationsOf({0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F});
     ShownValues shown(target, cache);
     const auto accountsForIt = [&](const Normalisation& before) {
         return isSame(before, *after) || fold(source, before, *after, shown);
@@ -153,12 +160,12 @@ std::optional<CheckedSetting> foldInputNormalisation(Checkpoint& source, Checkpo
     const auto isInSource = [&](const std::string& name) { return inSource.shows(*target.find(name)); };
     const bool arePaired = own ? areSame(own->mean, after->mean) && (!ok || isSame(*own, *after))
                                : std::ranges::any_of(after->constants, isInSource);
-    if (stated.empty() || arePaired) return std::nullopt;
+    if ((isAssumed && !ok) || arePaired) return std::nullopt;
     if (ok) target.usedUp.insert(after->constants.begin(), after->constants.end());
     const auto distanceOf = [&](const Normalisation& each) {
         return std::abs(std::log(std::abs(each.mean[0] / after->mean[0])));
     };
-    return CheckedSetting{{"normalisation", textOf(std::ranges::min(stated, {}, distanceOf))},
+    return CheckedSetting{{"normalisation", textOf(std::ranges::min(stated, {}, distanceOf)), isAssumed},
                           {"input.normalisation", textOf(*after)},
                           ok};
 }

@@ -48,30 +48,6 @@ double factorOf(const Piece& piece) {
     return first == uses.end() ? 1 : first->factor;
 }
 
-/// Objects where an operator's settings multiply a constant, in any of its uses, unless the other side's do so too, or
-/// they equalise the learning rate of several layers.
-void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
-    const auto isEqualised = [](const Piece& piece) {
-        return factorOf(piece) != 1 && equalises(factorOf(piece), *piece.entry);
-    };
-    // One such factor may be a fault that happens to have this size.
-    const bool areEqualised = std::ranges::count_if(pairs, [&](const Pair& pair) {
-                                  return isEqualised(pair.reference) || isEqualised(pair.other);
-                              }) > 1;
-    for (std::size_t i = 0; i < pairs.size(); ++i) {
-        const double before = factorOf(pairs[i].reference);
-        const double after = factorOf(pairs[i].other);
-        const bool isGraphToGraph = pairs[i].reference.entry->use && pairs[i].other.entry->use;
-        if (areEqualised && !isGraphToGraph && (isEqualised(pairs[i].reference) || isEqualised(pairs[i].other)))
-            continue;
-        if (before == after || isAllZero(pairs[i].reference)) continue;
-        expectations[i].objection = Objection::Multiplied;
-        expectations[i].subject =
-            before == 1 ? fmt::format("multiplied by {:g} in the graph", after)
-                        : fmt::format("multiplied by {:g} in the reference's graph, and here by {:g}", before, after);
-    }
-}
-
 /// Whether one graph multiplies by a constant, and the other adds it.
 bool exchangesScaleAndShift(const TensorEntry& before, const TensorEntry& after) {
     return !usesOf(before.use).empty() && !usesOf(after.use).empty() && before.use->role != after.use->role &&
@@ -343,9 +319,30 @@ bool leadsNowhere(const TensorEntry& constant) {
 
 }  // namespace
 
+void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations) {
+    const auto isEqualised = [](const Piece& piece) {
+        return factorOf(piece) != 1 && equalises(factorOf(piece), *piece.entry);
+    };
+    // One such factor may be a fault that happens to have this size.
+    const bool areEqualised = std::ranges::count_if(pairs, [&](const Pair& pair) {
+                                  return isEqualised(pair.reference) || isEqualised(pair.other);
+                              }) > 1;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const double before = factorOf(pairs[i].reference);
+        const double after = factorOf(pairs[i].other);
+        const bool isGraphToGraph = pairs[i].reference.entry->use && pairs[i].other.entry->use;
+        if (areEqualised && !isGraphToGraph && (isEqualised(pairs[i].reference) || isEqualised(pairs[i].other)))
+            continue;
+        if (before == after || isAllZero(pairs[i].reference)) continue;
+        expectations[i].objection = Objection::Multiplied;
+        expectations[i].subject =
+            before == 1 ? fmt::format("multiplied by {:g} in the graph", after)
+                        : fmt::format("multiplied by {:g} in the reference's graph, and here by {:g}", before, after);
+    }
+}
+
 void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, const Checkpoint& other,
                    std::vector<Expectation>& expectations) {
-    objectToFactors(pairs, expectations);
     // A folder may hold a graph beside other files.
     if (!other.isGraph() || other.listing()->format == "folder") return;
     const std::vector<std::vector<Run>> runs = runsOf(pairs);

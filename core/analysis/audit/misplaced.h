@@ -6,9 +6,13 @@
 
 namespace layoutscope::auditing {
 
-/// Objects to constants that no operator reads, that one reads in another's role or branch or multiplies by a
-/// setting, or that run out of their turn.
+/// Objects to constants that no operator reads, that one reads in another's role or branch, or that run out of their
+/// turn.
 void objectToGraph(const std::vector<Pair>& pairs, const Checkpoint& reference, const Checkpoint& other,
                    std::vector<Expectation>& expectations);
+
+/// Objects where an operator's settings multiply a constant, in any of its uses, unless the other side's do so too, or
+/// they equalise the learning rate of several layers.
+void objectToFactors(const std::vector<Pair>& pairs, std::vector<Expectation>& expectations);
 
 }  // namespace layoutscope::auditing

@@ -63,6 +63,7 @@ void ModelConfig::addDerivedValues() {
     if (share && headWidth() > 0) derive("rotary_dim", std::floor(*share * headWidth()));
     if (const auto scale = number({"rope_parameters.mscale_all_dim", "rope_scaling.mscale_all_dim"}))
         derive("yarn_log_multiplier", *scale / 10);
+    if (text({"model_type"}) == "deepseek_v3") add("scoring_func", "sigmoid");
     const auto first = number({"original_max_position_embeddings", "rope_parameters.original_max_position_embeddings"});
     const auto longest = number({"max_position_embeddings"});
     if (first && longest && firstKey({"rope_parameters.long_factor", "rope_scaling.long_factor"}))
@@ -129,7 +130,8 @@ std::map<std::string, std::string> ModelConfig::group(const std::string& key) co
 
 std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& settings) {
     const auto kindOf = [](const CheckedSetting::Side& side) {
-        const bool isOfLayer = side.key.ends_with(".epsilon") || side.key.ends_with(".activation");
+        const bool isOfLayer =
+            side.key.ends_with(".epsilon") || side.key.ends_with(".activation") || side.key.ends_with(".residual");
         return std::pair(isOfLayer ? side.key.substr(side.key.rfind('.')) : side.key, side.value);
     };
     std::map<std::array<std::pair<std::string, std::string>, 2>, std::size_t> places;

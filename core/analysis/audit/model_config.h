@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "core/analysis/audit/convention.h"
 
@@ -41,7 +42,11 @@ public:
     [[nodiscard]] double headWidth() const;
     [[nodiscard]] const std::map<std::string, std::string>& values() const { return m_values; }
     /// Adds a setting that another of the model's files states.
-    void add(const std::string& key, const std::string& value) { m_values.try_emplace(key, value); }
+    void add(const std::string& key, const std::string& value) {
+        if (m_values.try_emplace(key, value).second) m_added.insert(key);
+    }
+    /// Whether its value came from there, or from other keys, and is not written in this file.
+    [[nodiscard]] bool wasAdded(const std::string& key) const { return m_added.contains(key); }
     /// The values in an object, by their own keys.
     [[nodiscard]] std::map<std::string, std::string> group(const std::string& key) const;
 
@@ -51,6 +56,7 @@ private:
 
     std::filesystem::path m_file;
     std::map<std::string, std::string> m_values;
+    std::set<std::string> m_added;
 };
 
 /// One setting, as each side has it.
@@ -64,7 +70,8 @@ struct CheckedSetting {
     Side reference;
     Side other;
     bool ok = false;
-    std::int64_t layers = 1;  ///< It stands for so many with this result.
+    std::int64_t layers = 1;     ///< It stands for so many with this result.
+    bool isWithinOther = false;  ///< The other contradicts itself, and `reference` is the part of it that does.
 };
 
 /// Those that differ only in their layers become the first of them.

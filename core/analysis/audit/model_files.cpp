@@ -266,6 +266,7 @@ Audit joined(std::vector<Audit> audits, const std::vector<std::array<ModelFile, 
         const Audit& audit = audits[i];
         whole.parts.insert(whole.parts.end(), {audit.reference, audit.other});
         std::ranges::copy(audit.pairs, std::back_inserter(whole.pairs));
+        whole.calledForByConfig.insert(audit.calledForByConfig.begin(), audit.calledForByConfig.end());
         if (!whole.foldedEpsilon) whole.foldedEpsilon = audit.foldedEpsilon;
         for (const TensorEntry* entry : audit.unpairedReferences) {
             const bool isMissed = isHeld(entry, &holdings[i]);

@@ -46,11 +46,11 @@ bool keepsInputsFirst(const Listing& listing) {
 
 Branch branchNamedBy(const std::string& name) {
     constexpr auto kNames = std::to_array<std::pair<Branch, std::string_view>>({
-        {Branch::Query, "q q_proj q_lin wq to_q query query_dense/vars"},
-        {Branch::Key, "k k_proj k_lin wk to_k key key_dense/vars"},
-        {Branch::Value, "v v_proj v_lin wv to_v value value_dense/vars"},
-        {Branch::Gate, "gate_proj wi_0 feed_forward.w1"},
-        {Branch::Up, "up_proj wi_1 feed_forward.w3"},
+        {Branch::Query, "q q_proj attn_q q_lin wq to_q query query_dense/vars"},
+        {Branch::Key, "k k_proj attn_k k_lin wk to_k key key_dense/vars"},
+        {Branch::Value, "v v_proj attn_v v_lin wv to_v value value_dense/vars"},
+        {Branch::Gate, "gate_proj ffn_gate wi_0 feed_forward.w1"},
+        {Branch::Up, "up_proj ffn_up wi_1 feed_forward.w3"},
     });
     const std::string layer = layerOf(name);
     for (const auto& [branch, endings] : kNames) {
@@ -79,9 +79,10 @@ Branch branchInGraphOf(const Piece& piece) {
 }
 
 Branch branchOfNorm(const std::string& name) {
-    if (endsInOneOf(layerOf(name), "q_norm q_layernorm query_norm query_layernorm norm_q")) return Branch::Query;
-    return endsInOneOf(layerOf(name), "k_norm k_layernorm key_norm key_layernorm norm_k") ? Branch::Key
-                                                                                          : Branch::Unknown;
+    if (endsInOneOf(layerOf(name), "q_norm attn_q_norm q_layernorm query_norm query_layernorm norm_q"))
+        return Branch::Query;
+    return endsInOneOf(layerOf(name), "k_norm attn_k_norm k_layernorm key_norm key_layernorm norm_k") ? Branch::Key
+                                                                                                      : Branch::Unknown;
 }
 
 bool isAttention(Branch branch) {
@@ -125,6 +126,7 @@ bool namesOpeningLayer(const std::string& name) {
 bool namesActivatedLayer(const std::string& name) {
     if (name.find("router") != std::string::npos) return false;
     return branchNamedBy(name) == Branch::Gate ||
+           endsInOneOf(name, "experts.gate_up_proj gate_proj+up_proj.weight w1+w3.weight") ||
            endsInOneOf(
                layerOf(name),
                "gate_up_proj wi Wi fc1 c_fc fc_in lin1 dense_h_to_4h intermediate.dense intermediate_dense pwconv1");
@@ -133,13 +135,14 @@ bool namesActivatedLayer(const std::string& name) {
 bool namesClosingLayer(const std::string& name) {
     return endsInOneOf(layerOf(name),
                        "o o_proj out_proj out_lin wo attention.dense self_attention.dense self_attn.dense output.dense "
-                       "c_proj down_proj feed_forward.w2 fc2 dense_4h_to_h");
+                       "attn.proj attn_output c_proj down_proj ffn_down feed_forward.w2 fc2 dense_4h_to_h");
 }
 
 bool namesLaterLayer(const std::string& name, const std::string& earlier) {
     constexpr auto kSequences = std::to_array<std::string_view>({
         "norm1 norm2",
         "ln_1 ln_2",
+        "attn_norm ffn_norm",
         "layer_norm1 layer_norm2",
         "layernorm_before layernorm_after",
         "input_layernorm post_attention_layernorm",

@@ -74,6 +74,7 @@ public:
     void measureExpected() {
         ToleranceRequest request = requestFor(m_pair, m_context.tolerance);
         request.through = m_expectation.through;
+        if (m_expectation.bothConverted) request.usual = Tolerance::Kind::Computed;
         m_tolerance = m_expectation.backwards && !m_reference.scheme() && !m_other.scheme()
                           ? toleranceBothWays(m_reference, m_other, request)
                           : toleranceFor(m_reference, m_other, request);
@@ -94,6 +95,7 @@ public:
         for (const float limit : kLargestKeptInFloat16) {
             if (m_best && m_best->mismatched > 0) trySaturated(limit);
         }
+        if (m_best && m_best->mismatched > 0) tryThroughFloat16();
         if (m_best && m_best->mismatched > 0) tryCorrection();
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
@@ -110,6 +112,7 @@ public:
         if (m_best && m_best->padding.dirty > 0) m_best->faults.push_back(Fault::DirtyPadding);
         m_result.reading = m_best;
         if (m_best && isRecognised()) judge(expected);
+        if (!m_result.ok && m_other.count() > 1 && isAll(m_pair.other, m_other.at(0))) m_result.fill = m_other.at(0);
         if (firstError > 0 && !m_result.inExpectedOrder) m_result.errorAsExpected = firstError;
         return std::move(m_result);
     }
@@ -178,6 +181,20 @@ private:
         const Values kept = Tensor(computedArray(DType::Float32, m_reference.shape(), saturate));
         const Transform transform{m_best->layout, dtype};
         Candidate trial{transform, measure(kept, transform, m_other, m_tolerance, {}, m_control)};
+        if (trial.mismatched == 0) m_best = std::move(trial);
+    }
+
+    /// A model that is loaded in float16 and saved in bfloat16 shows that only in its very smallest values.
+    void tryThroughFloat16() {
+        if (m_other.dtype() != DType::BFloat16 || m_reference.scheme() || m_tolerance.kind == Tolerance::Kind::Given ||
+            static_cast<double>(m_best->mismatched) > kFewMismatches * static_cast<double>(m_best->elements))
+            return;
+        const double least = Spacing(DType::Float16).least;
+        const Tolerance wider{m_tolerance.relative, m_tolerance.absolute + least,
+                              std::max(m_tolerance.kind, Tolerance::Kind::Cast), m_tolerance.underflow + least};
+        const Transform transform{m_best->layout, m_other.dtype()};
+        Candidate trial{transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
+        trial.through = DType::Float16;
         if (trial.mismatched == 0) m_best = std::move(trial);
     }
 

@@ -25,6 +25,7 @@ struct PairResult {
     bool swapped = false;                 ///< The source's partner holds this one's values in turn.
     bool corrected = false;               ///< A bias that was measured as one that a quantiser has shifted.
     bool truncated = false;               ///< Its quantiser cut each value off, where it should have rounded.
+    std::optional<double> fill;           ///< Set if it failed, and the other holds this one value throughout.
     /// Set if the other shows only this share of the change that a computation makes: 0 if it was not done.
     std::optional<double> computedShare;
 

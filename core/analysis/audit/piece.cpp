@@ -27,7 +27,14 @@ Values Piece::values() const {
     if (!entry->unsupported.empty()) fail("{}", entry->unsupported);
     if (!entry->dtype) fail("its file does not record its dtype");
     const bool asStored = !entry->layout.empty() && !entry->logicalShape;
-    const Values whole = readValues(*entry, {.from = asStored ? "plain" : ""}).values;
+    Values whole = readValues(*entry, {.from = asStored ? "plain" : ""}).values;
+    // Only Checkpoint::recordRowOrder() gives ggml's blocks a layout.
+    if (entry->blocks && !entry->layout.empty()) {
+        const Layout order = Layout::make(entry->layout, {entry->shape[0]}, DType::Float32);
+        std::vector<std::int64_t> rows(entry->shape[0]);
+        for (std::int64_t row = 0; row < std::ssize(rows); ++row) rows[row] = order.slotOf({row});
+        whole = whole.withRowsFrom(std::move(rows));
+    }
     return part ? whole.slice(part->axis, part->begin, part->count) : whole;
 }
 

@@ -1,11 +1,12 @@
 #include "core/analysis/audit/rope.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
+#include "core/analysis/audit/resemblance.h"
 #include "core/base/text.h"
 
 namespace layoutscope::auditing {
@@ -142,6 +143,20 @@ void addRotaryFactors(Checkpoint& source, const ModelConfig& config) {
     if (rope.type() == "llama3") add("rope_freqs.weight", rope.factors(config.headWidth()));
     for (const std::string length : {"long", "short"})
         add(fmt::format("rope_factors_{}.weight", length), rope.list(length + "_factor"));
+}
+
+void takeRotaryFactors(Checkpoint& gguf, ModelConfig& config) {
+    for (const auto& [name, key] : {std::pair("rope_freqs.weight", "rope_scaling.short_factor"),
+                                    {"rope_factors_short.weight", "rope_scaling.short_factor"},
+                                    {"rope_factors_long.weight", "rope_scaling.long_factor"}}) {
+        const std::optional<Values> values = gguf.find(name) != nullptr ? tryToOpen({gguf.find(name)}) : std::nullopt;
+        if (!values || values->count() > kWidestHead) continue;
+        std::vector<float> factors(values->count());
+        values->read({0, values->count()}, factors.data());
+        config.add("rope_scaling.rope_type", "longrope");
+        config.add(key, fmt::format("[{}]", fmt::join(factors, ",")));
+        gguf.usedUp.insert(name);
+    }
 }
 
 }  // namespace layoutscope::auditing

@@ -53,5 +53,7 @@ private:
 
 /// Adds the tensors of rotary factors that a GGUF file needs for this config.
 void addRotaryFactors(Checkpoint& source, const ModelConfig& config);
+/// The reverse: moves them into the config, as LongRoPE's lists, which divide the frequencies in the same way.
+void takeRotaryFactors(Checkpoint& gguf, ModelConfig& config);
 
 }  // namespace layoutscope::auditing

@@ -2,19 +2,15 @@
 
 #include <algorithm>
 
-#include "core/analysis/audit/activation_check.h"
 #include "core/analysis/audit/adapter_config.h"
-#include "core/analysis/audit/attention_settings.h"
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/epsilons.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/graph_rope.h"
-#include "core/analysis/audit/layer_norms.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/rope.h"
-#include "core/analysis/audit/routers.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/stated_settings.h"
@@ -160,6 +156,8 @@ Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOp
     const Listing& gguf = m_toGguf ? *otherFile.listing : *referenceFile.listing;
     m_gguf = ggufConvention().forFile(gguf);
     m_knowsArchitecture = m_gguf.architectures.contains(architectureOf(gguf));
+    m_isGgufBesideGraph = m_knowsArchitecture && !m_options.expected && (reference.isGraph() || other.isGraph());
+    if (m_isGgufBesideGraph) (m_toGguf ? m_otherConfig : m_referenceConfig) = configStatedIn(gguf, m_gguf);
     if (m_options.expected) expected = m_options.expected->forFile(gguf);
     if (m_options.expected) m_export.addGraphKeysOf(*m_options.expected);
     if (m_options.pairs) m_export.addGraphKeysOf(*m_options.pairs);
@@ -171,11 +169,12 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     const auto isLeftOut = [&](const std::string& name) { return m_options.ignores(name); };
     for (Checkpoint* side : {&reference, &other}) {
         spellOutNumbers(*side);
+        const Checkpoint& opposite = side == &reference ? other : reference;
         const std::optional<std::filesystem::path> folder = modelFolderOf(*side->listing());
         if (side == &reference && !m_options.adapter.empty()) {
-            mergeAdapter(*side, m_options.adapter, isLeftOut);
+            mergeAdapter(*side, opposite, m_options.adapter, isLeftOut);
         } else if (folder && side->listing()->format != "folder" && holdsAdapter(*folder)) {
-            mergeAdapter(*side, *folder, isLeftOut);
+            mergeAdapter(*side, opposite, *folder, isLeftOut);
         }
     }
     m_referenceModules.addTo(reference);
@@ -183,7 +182,10 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     keepAdapterStrength(reference, other, cache);
     std::set<std::string> settled;
     if (expected) computeDeclared(*expected, reference, other, m_referenceConfig, settled, cache);
-    if (m_knowsArchitecture && m_fromGguf != m_toGguf) {
+    if (m_isGgufBesideGraph) {
+        undoRowOrders(m_toGguf ? other : reference, m_gguf);
+        takeRotaryFactors(m_toGguf ? other : reference, m_toGguf ? m_otherConfig : m_referenceConfig);
+    } else if (m_knowsArchitecture && m_fromGguf != m_toGguf) {
         Checkpoint& source = m_toGguf ? reference : other;
         std::set<std::string> declared = settled;
         computeDeclared(m_gguf, source, m_toGguf ? other : reference, m_toGguf ? m_referenceConfig : m_otherConfig,
@@ -213,16 +215,21 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     if (!m_normalisation) foldInputNormalisation(other, reference, m_otherConfig, cache);
     for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);
     for (const auto& [source, target, config] : directions) moveNumbersOfActivations(*source, *target, cache);
-    moveScalesOfReference(settled, cache, stop);
+    moveScalesOfSource(settled, cache, stop);
     foldIntoDenseLayers(reference, other, m_referenceConfig, settled, cache, stop);
     foldIntoDenseLayers(other, reference, m_otherConfig, {}, cache, stop);
 }
 
-void Sides::moveScalesOfReference(const std::set<std::string>& settled, LayoutCache& cache,
-                                  const std::stop_token& stop) {
+void Sides::moveScalesOfSource(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop) {
+    if (hasGraphFirst()) {
+        const auto namesake = [&](const std::string& name) {
+            return reference.find(name) != nullptr ? tryToOpen({reference.find(name)}) : std::nullopt;
+        };
+        return moveScales(other, reference, namesake, m_otherConfig, {}, cache, stop);
+    }
     // The other's name for each tensor, and the order that it should have there.
     std::map<std::string, std::pair<Piece, Layout>> renamed;
-    if (m_toGguf && !m_fromGguf) {
+    if (m_toGguf && !m_fromGguf && !m_isGgufBesideGraph) {
         Pairing pairing(*reference.listing(), *other.listing());
         pairing.byRules(m_gguf, PairedBy::Convention);
         std::erase_if(pairing.pairs, [](const Pair& pair) { return pair.reference.part.has_value(); });
@@ -256,7 +263,9 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     Entries shapes;
     if (!reference.isGraph()) {
         shapes = takeOut(pairing.freeOthers, isReadOnlyForItsShape);
-    } else if (other.isGraph() && wasRewritten(*reference.listing(), *other.listing())) {
+    } else if (!other.isGraph()) {
+        pairing.setAside(isReadOnlyForItsShape);
+    } else if (wasRewritten(*reference.listing(), *other.listing())) {
         shapes = takeOut(pairing.freeOthers, isLeftOver);
     }
     pairByNames(pairing, cache);
@@ -270,9 +279,11 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
         for (const Entries& head : heads)
             rest.setAside([&](const TensorEntry& entry) { return std::ranges::count(head, &entry) > 0; });
         rest.byContent(cache, stop);
+        if (hasGraphFirst()) rest.flip();
         pairLeftoversLikeSiblings(rest);
         pairLikeSiblings(rest.pairs);
-        holdToGraph(rest, reference, other, cache, stop);
+        holdToGraph(rest, hasGraphFirst() ? other : reference, hasGraphFirst() ? reference : other, cache, stop);
+        if (hasGraphFirst()) rest.flip();
         return rest;
     };
     // Content would find something for a head that is not there, so it is first tried without.
@@ -305,52 +316,12 @@ void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
         expectation.through = m_otherHalfType;
     // Neither of the two floats of 16 bits holds all values of the other.
     expectation.backwards =
-        expectation.backwards || pair.reference.entry->use ||
+        expectation.backwards || pair.reference.entry->use || m_isGgufBesideGraph ||
         (pair.reference.entry->dtype == DType::Float16 && pair.other.entry->dtype == DType::BFloat16);
+    expectation.bothConverted = m_isGgufBesideGraph;
     expectation.computation = reference.computationOf(pair.reference.entry->name);
     if (!expectation.computation) expectation.computation = other.computationOf(pair.other.entry->name);
     expectation.computesOther = expectation.computation && !reference.computationOf(pair.reference.entry->name);
-}
-
-std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, const std::stop_token& stop) const {
-    std::vector<CheckedSetting> checked =
-        checkSettings(expected && !expected->settings.empty() ? *expected : m_gguf, *reference.listing(),
-                      m_referenceConfig, *other.listing(), m_otherConfig);
-    std::ranges::move(checkHead(*reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
-                      std::back_inserter(checked));
-    std::ranges::move(checkAttentions(*reference.listing(), m_referenceConfig, *other.listing()),
-                      std::back_inserter(checked));
-    std::ranges::move(checkModelType(pairs, m_referenceConfig, m_otherConfig), std::back_inserter(checked));
-    if (const auto routers = checkRouters(m_referenceConfig, *other.listing())) checked.push_back(*routers);
-    if (m_normalisation) checked.push_back(*m_normalisation);
-    std::ranges::move(checkAdapterTargets(*reference.listing(), *other.listing()), std::back_inserter(checked));
-    std::ranges::move(checkNewTokens(pairs, stop), std::back_inserter(checked));
-    std::ranges::move(checkEpsilons(pairs, m_referenceEpsilons, Epsilons(*other.listing(), m_otherConfig)),
-                      std::back_inserter(checked));
-    std::ranges::move(checkLayerNorms(pairs, *reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig),
-                      std::back_inserter(checked));
-    std::ranges::move(checkActivations(pairs, reference, m_referenceConfig, other, m_otherConfig),
-                      std::back_inserter(checked));
-    // A fault that the reference has too is none of the converter's.
-    const bool hasRope =
-        reference.isGraph() ? checkRotaryTables(*reference.listing()).empty() : !ropesOf(m_referenceConfig).empty();
-    if (hasRope) std::ranges::move(checkRotaryTables(*other.listing()), std::back_inserter(checked));
-    // Only a side that is no graph is described by its config.
-    const auto isOfTower = [](const Pair& pair) { return namesTower(pair.reference.entry->name); };
-    const auto isOfText = [&](const Pair& pair) {
-        return !isOfTower(pair) && !blockOf(pair.reference.entry->name).empty();
-    };
-    if (!reference.isGraph() && (std::ranges::any_of(pairs, isOfText) || std::ranges::none_of(pairs, isOfTower)))
-        std::ranges::move(checkRope(m_referenceConfig, *other.listing()), std::back_inserter(checked));
-    if (!other.isGraph())
-        std::ranges::move(flipped(checkRope(m_otherConfig, *reference.listing())), std::back_inserter(checked));
-    // What another architecture means by a key is not known.
-    std::erase_if(checked, [&](const CheckedSetting& setting) {
-        return !m_options.only.empty() || m_options.ignores(setting.reference.key) ||
-               m_options.ignores(setting.other.key) ||
-               (m_fromGguf != m_toGguf && !m_knowsArchitecture && !setting.other.key.ends_with("rope.freq_base"));
-    });
-    return gathered(checked);
 }
 
 // Names come before content even when nothing is expected: content alone would pass two tensors that were swapped.

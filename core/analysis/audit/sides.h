@@ -21,6 +21,8 @@ public:
                                                        const std::stop_token& stop) const;
 
     [[nodiscard]] const AuditOptions& options() const { return m_options; }
+    /// Then the other's names say where each constant should run, and the checks on a graph go backwards.
+    [[nodiscard]] bool hasGraphFirst() const { return reference.isGraph() && !other.isGraph(); }
 
     Checkpoint reference;
     Checkpoint other;
@@ -28,7 +30,7 @@ public:
     std::optional<FoldedEpsilon> foldedEpsilon;
 
 private:
-    void moveScalesOfReference(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
+    void moveScalesOfSource(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
     void pairByNames(Pairing& pairing, LayoutCache& cache) const;
     /// Whether the other side may lack the shapes and single numbers of a graph.
     [[nodiscard]] bool dropsSettings() const;
@@ -49,6 +51,8 @@ private:
     Convention m_gguf;  ///< For the architecture of the side that is a GGUF file.
     Convention m_export = exportConvention();
     bool m_knowsArchitecture = false;
+    /// A graph has no names for the rules, so the GGUF file stands for a checkpoint and its config.
+    bool m_isGgufBesideGraph = false;
 };
 
 }  // namespace layoutscope::auditing

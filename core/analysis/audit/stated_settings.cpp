@@ -5,9 +5,10 @@
 #include <ranges>
 #include <set>
 
-#include "core/analysis/audit/checkpoint.h"
+#include "core/analysis/audit/stated_quantisation.h"
 #include "core/base/glob.h"
 #include "core/base/text.h"
+#include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -27,6 +28,13 @@ constexpr std::string_view kHarmlessKeys =
     "forced_decoder_ids bad_words_ids task_specific_params prefix tokenizer_class max_length min_length do_sample "
     "early_stopping num_beam* num_return_sequences top_p *_penalty *no_repeat_ngram_size is_encoder_decoder "
     "vocab_size tie_word_embeddings";
+
+/// Transformers 5 works these out from other keys, or keeps them in another file.
+constexpr std::string_view kRetiredKeys =
+    "backbone bos_index eos_index pad_index frame_rate qkv_bias sliding_window_pattern temperature top_k typical_p "
+    "vision_feature_layers";
+/// A model with an encoder and a decoder has these under names of its own as well.
+constexpr std::string_view kEncoderSizes = "hidden_size num_attention_heads num_hidden_layers";
 
 /// With `hadKey`, this is a copy of a config that had the setting.
 std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting& setting, const Listing& listing,
@@ -86,23 +94,40 @@ bool isHarmless(const std::string& key) {
     return std::ranges::any_of(split(kHarmlessKeys, ' '), matches);
 }
 
-/// Those that the convention has no setting for, and the numbers and switches that were dropped.
+/// Transformers writes each setting of a model, and keeps those that it does not know. So a key that is gone was taken
+/// out, and the model's code then assumes a default. Only for the parts of a model did some releases write fewer.
+bool wasTakenOut(const std::string& key, const Convention& convention, const ModelConfig& reference,
+                 const ModelConfig& other) {
+    const std::optional<std::string> before = reference.text({"transformers_version"});
+    const std::optional<std::string> after = other.text({"transformers_version"});
+    if (!before || !after || reference.wasAdded(key) || key.ends_with(".in_use") || reference.text({key}) == "false" ||
+        reference.text({key + ".in_use"}) == "false")
+        return false;
+    const auto isStillStated = [&](const Setting& setting) {
+        return std::ranges::count(setting.configKeys, key) > 0 &&
+               (other.firstKey(setting.configKeys) || !setting.whenAbsent.empty());
+    };
+    if (std::ranges::any_of(convention.settings | std::views::values, isStillStated)) return false;
+    const bool hasEncoder = reference.text({"encoder_layers"}) || reference.text({"is_encoder_decoder"}) == "true";
+    const bool isRetired = schemes::isAmong(key, kRetiredKeys) || (hasEncoder && schemes::isAmong(key, kEncoderSizes));
+    return before == after ||
+           (key.find('.') == std::string::npos && !reference.text({"text_config." + key}) && !isRetired);
+}
+
+/// Those that the convention has no setting for, and those that were taken out.
 std::vector<CheckedSetting> checkOtherKeys(const Convention& convention, const ModelConfig& reference,
                                            const ModelConfig& other) {
     std::set<std::string> known;
     for (const auto& [key, setting] : convention.settings)
         known.insert(setting.configKeys.begin(), setting.configKeys.end());
     std::vector<CheckedSetting> checked;
-    // One release writes the same keys each time, so a key that is gone was taken out.
-    const std::optional<std::string> release = reference.text({"transformers_version"});
-    const bool isSameRelease = release && release == other.text({"transformers_version"});
     for (const auto& [key, value] : reference.values()) {
-        const std::optional<std::string> arrived = other.text({key});
         // A text model's keys are there a second time, without that prefix.
         if (key.starts_with("text_config.") || isHarmless(key)) continue;
+        const std::optional<std::string> arrived = other.text({key});
         if (arrived && !known.contains(key))
             checked.push_back({{key, value}, {key, *arrived}, agreeItemByItem(value, *arrived)});
-        if (!arrived && isSameRelease && (parseReal(value) || value == "true") && !key.ends_with(".in_use"))
+        if (!arrived && wasTakenOut(key, convention, reference, other))
             checked.push_back({{key, value}, {key, "missing"}});
     }
     return checked;
@@ -114,20 +139,6 @@ std::optional<CheckedSetting> checkOlderRopeBase(const ModelConfig& reference, c
     const std::optional<std::string> after = other.text({"rope_theta"});
     if (!before || !after || !other.text({"rope_parameters.rope_theta"})) return std::nullopt;
     return CheckedSetting{{"rope_theta", *before}, {"rope_theta", *after}, agree({}, *before, *after)};
-}
-
-/// Whether a model's folder holds codes and says so nowhere. Its class then loads them as if they were the weights.
-bool hidesItsQuantisation(const Listing& weights, const ModelConfig& config) {
-    const std::optional<std::filesystem::path> folder = modelFolderOf(weights);
-    const auto saysSo = [](const std::string& name) {
-        return matchesGlob("*quant*", name) || name.starts_with("compression");
-    };
-    if (!folder || weights.format == "folder" || !hasQuantisedWeights(weights) ||
-        std::ranges::any_of(config.values() | std::views::keys, saysSo))
-        return false;
-    std::error_code unreadable;
-    return std::ranges::none_of(std::filesystem::directory_iterator(*folder / ".", unreadable),
-                                [&](const auto& file) { return saysSo(file.path().filename().string()); });
 }
 
 /// Where one leaves a key of its text model to the default, the outer key of that name is about another part.
@@ -150,8 +161,13 @@ std::vector<CheckedSetting> checkSettings(const Convention& convention, const Li
         const std::optional<CheckedSetting::Side> before = sideOf(key, setting, reference, referenceConfig);
         const std::optional<CheckedSetting::Side> after =
             sideOf(key, setting, other, otherConfig, isCopy && before && !before->assumed);
-        if (before && after && !(before->assumed && after->assumed))
-            checked.push_back({*before, *after, agree(setting, before->value, after->value)});
+        if (!before || !after || (before->assumed && after->assumed)) continue;
+        CheckedSetting& each =
+            checked.emplace_back(CheckedSetting{*before, *after, agree(setting, before->value, after->value)});
+        // GGUF numbers what a config names.
+        for (const auto& [word, number] : setting.aliases) {
+            if (!each.ok && number == each.other.value && parseInteger(number)) each.other.value += " (" + word + ")";
+        }
     }
     if (!isCopy) return checked;
     if (const auto base = checkOlderRopeBase(referenceConfig, otherConfig)) checked.push_back(*base);
@@ -159,13 +175,25 @@ std::vector<CheckedSetting> checkSettings(const Convention& convention, const Li
     if (otherConfig.text({"is_decoder"}) == "true" && !referenceConfig.text({"is_decoder"}) &&
         referenceConfig.group("text_config").empty())
         checked.push_back({{"is_decoder", "false", true}, {"is_decoder", "true"}});
-    if (hidesItsQuantisation(other, otherConfig) && !hidesItsQuantisation(reference, referenceConfig))
-        checked.push_back({{"quantization_config", "not needed or stated"},
-                           {"quantization_config", "missing beside quantised weights"}});
+    if (const auto stated = checkStatedQuantisation(reference, referenceConfig, other, otherConfig))
+        checked.push_back(*stated);
     std::ranges::move(checkOtherKeys(convention, referenceConfig, otherConfig), std::back_inserter(checked));
     std::erase_if(checked,
                   [&](const CheckedSetting& each) { return areOfUnlikeParts(each, referenceConfig, otherConfig); });
     return checked;
+}
+
+ModelConfig configStatedIn(const Listing& gguf, const Convention& convention) {
+    ModelConfig config;
+    config.add("model_type", architectureOf(gguf));
+    for (const auto& [key, setting] : convention.settings) {
+        const std::optional<CheckedSetting::Side> stated = sideOf(key, setting, gguf, {});
+        const auto spelling = std::ranges::find_if(
+            setting.configKeys, [](const std::string& each) { return !each.starts_with("rope_parameters."); });
+        if (stated && !stated->assumed && stated->value != "none" && spelling != setting.configKeys.end())
+            config.add(*spelling, stated->value);
+    }
+    return config;
 }
 
 std::vector<CheckedSetting> checkModelType(const std::vector<Pair>& pairs, const ModelConfig& referenceConfig,

@@ -13,6 +13,9 @@ namespace layoutscope::auditing {
                                                         const ModelConfig& referenceConfig, const Listing& other,
                                                         const ModelConfig& otherConfig);
 
+/// The config.json that a GGUF file's metadata stands for, with its architecture as the model's type.
+[[nodiscard]] ModelConfig configStatedIn(const Listing& gguf, const Convention& convention);
+
 /// A copy whose tensors keep their names must keep its model type, and may not have a wrapper's prefix before them.
 [[nodiscard]] std::vector<CheckedSetting> checkModelType(const std::vector<Pair>& pairs,
                                                          const ModelConfig& referenceConfig,

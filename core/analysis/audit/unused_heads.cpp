@@ -62,6 +62,17 @@ bool endsPooled(Operators operators) {
            std::any_of(operators.rbegin(), std::find_if(operators.rbegin(), operators.rend(), readsWeight), isTanh);
 }
 
+/// Whether the graph names a sentence's embedding, or after its last weight makes one of the tokens.
+bool embedsSentences(Operators operators) {
+    const auto pools = [](const Wiring::Operator& each) {
+        return isAmong(each.op,
+                       "ReduceSum ReduceMean ReduceMax ReduceL2 LpNormalization NormalizeL2 SUM MEAN "
+                       "L2_NORMALIZATION Reduction Normalize");
+    };
+    return std::ranges::any_of(operators, isNamed("sentence_embedding")) ||
+           std::any_of(operators.rbegin(), std::find_if(operators.rbegin(), operators.rend(), readsWeight), pools);
+}
+
 /// Whether a config names a class of Transformers that answers for each token, and so has no pooler to save.
 bool answersForEachToken(const ModelConfig& config) {
     return std::ranges::any_of(
@@ -147,7 +158,7 @@ std::vector<Entries> unusedHeadsIn(const Pairing& pairing, const Checkpoint& ref
     const bool endsEarly = endsAtFeatures(operators, heads.contains("pooler") && arrived(heads.at("pooler")));
     const auto isNeeded = [&](const std::string& word, const Entries& head) {
         if (!other.isGraph()) return word != "pooler" && !(isPerToken && isAmong(word, kTrainingHeads));
-        if (word == kLaterModules) return std::ranges::any_of(operators, isNamed("sentence_embedding"));
+        if (word == kLaterModules) return embedsSentences(operators);
         if (word != "pooler") return !endsEarly && !isAmong(word, kTrainingHeads);
         // Such a module may end in a tanh of its own.
         if (heads.contains(kLaterModules)) return std::ranges::any_of(operators, isNamed("pooler_output"));

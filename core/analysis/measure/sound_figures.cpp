@@ -59,14 +59,15 @@ bool hasGainOfVariedValues(const Measurement& measured, const Scheme& scheme) {
 }
 
 /// Runs of up to `length` neighbours along the innermost axis on which values share a scale, from places all over the
-/// tensor. The same shape always gives the same places. Empty if no values share one.
-std::vector<std::vector<float>> sampledRuns(const Values& values, const Shape& block, std::int64_t length) {
+/// tensor. They go by the quantised one's shape, which its original may lack an axis of. Empty if no values share one.
+std::vector<std::vector<float>> sampledRuns(const Values& values, const Values& quantised, std::int64_t length) {
     constexpr std::int64_t kPlaces = 16;
     constexpr std::int64_t kRunsAtEach = 16;
-    const Shape& shape = values.shape();
+    const Shape& shape = quantised.shape();
+    const Shape& block = quantised.scheme()->block;
     std::size_t axis = block.size();
     while (axis > 0 && block[axis - 1] == 1) --axis;
-    if (axis-- == 0 || block.size() != shape.size()) return {};
+    if (axis-- == 0 || block.size() != shape.size() || values.count() != quantised.count()) return {};
     length = std::min(length, shape[axis]);
     const std::int64_t stride = denseStrides(shape)[axis];
     // The runs of a place follow each other if they lie along the last axis, and else lie side by side.
@@ -93,12 +94,12 @@ std::vector<std::vector<float>> sampledRuns(const Values& values, const Shape& b
 
 /// Whether the values that share a scale mostly have many sizes. Ternary weights, those that were trained for a grid,
 /// and norms near 1 have few, and then all round the same way.
-bool areVaried(const Values& values, const Shape& block) {
+bool areVaried(const Values& values, const Values& quantised) {
     constexpr std::int64_t kRunLength = 32;
     constexpr float kSizes = 31;
     constexpr int kFewestSizes = 10;
     int votes = 0;
-    for (const std::vector<float>& run : sampledRuns(values, block, kRunLength)) {
+    for (const std::vector<float>& run : sampledRuns(values, quantised, kRunLength)) {
         const float largest = std::abs(std::ranges::max(run, {}, [](float value) { return std::abs(value); }));
         std::uint32_t seen = 0;
         for (const float value : run) {
@@ -112,11 +113,10 @@ bool areVaried(const Values& values, const Shape& block) {
 /// A quantiser gives each value its nearest level, or misses it either way. If the scales were changed afterwards, many
 /// values lie nearer to a neighbour's level than to their own, and all on one side of it.
 bool wasRoundedForOtherScales(const Values& original, const Values& quantised) {
-    const Shape& block = quantised.scheme()->block;
-    const std::vector<std::vector<float>> originals = sampledRuns(original, block, kStepGroup);
-    const std::vector<std::vector<float>> levels = sampledRuns(quantised, block, kStepGroup);
+    const std::vector<std::vector<float>> originals = sampledRuns(original, quantised, kStepGroup);
+    const std::vector<std::vector<float>> levels = sampledRuns(quantised, quantised, kStepGroup);
     double values = 0, larger = 0, smaller = 0;
-    for (std::size_t run = 0; run < levels.size(); ++run) {
+    for (std::size_t run = 0; run < originals.size(); ++run) {
         for (std::size_t i = 0; i < levels[run].size(); ++i, ++values) {
             const auto distanceTo = [&](float level) { return std::abs(level - originals[run][i]); };
             const float own = levels[run][i];
@@ -148,7 +148,7 @@ bool isSoundlyQuantised(const Measurement& measured, const Values& reference, co
     return measured.rmse <= mostError &&
            std::abs(asQuantised.gain / expectedGainOf(scheme, asQuantised) - 1) <=
                (measured.cosine >= kFineCosine ? kMostFineGainError : kMostGainError) &&
-           (hasGainOfVariedValues(asQuantised, scheme) || !areVaried(original, scheme.block)) &&
+           (hasGainOfVariedValues(asQuantised, scheme) || !areVaried(original, *side)) &&
            !(scheme.takesNearestLevels && mayHideChange && wasRoundedForOtherScales(original, *side));
 }
 

@@ -65,5 +65,14 @@ TEST_F(InputNormalisation, ASourceGraphStatesItsOwn) {
     EXPECT_FALSE(auditFiles(source, graphOf({0.2F, 0.4F, 0.5F}, {}, filtersTimes({2, 4, 8}))).ok());
 }
 
+TEST_F(InputNormalisation, ImageNetsMeanShowsTheOrderOfColoursWhereNoFileDoes) {
+    const std::string model = safetensorsFile({{"conv.weight", "F32", {8, 3, 2, 2}, floats(filters.values)}});
+    const Weights reversed = filtersTimes({1, 1, 1}, true);
+    EXPECT_TRUE(auditFiles(model, graphOf({0.406F, 0.456F, 0.485F}, {0.225F, 0.224F, 0.229F}, reversed)).ok());
+    EXPECT_FALSE(auditFiles(model, graphOf({0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}, reversed)).ok());
+    EXPECT_FALSE(auditFiles(model, graphOf(mean, deviation, reversed)).ok());
+    EXPECT_TRUE(auditFiles(model, graphOf(mean, deviation, filters)).ok());
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

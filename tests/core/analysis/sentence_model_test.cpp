@@ -80,6 +80,7 @@ TEST_F(SentenceModel, AGraphNeedsALaterModuleOnlyForTheSentencesEmbedding) {
     EXPECT_TRUE(auditOf(features()).ok());
     EXPECT_TRUE(auditOf(endingIn("sentence_embedding", features().dense("b", dense))).ok());
     EXPECT_EQ(failingIn(auditOf(endingIn("sentence_embedding", features()))), denseName + " ");
+    EXPECT_EQ(failingIn(auditOf(features().then("ReduceMean", {}))), denseName + " ");
     EXPECT_EQ(failingIn(auditOf(features().dense("b", Weights::random(6, 8, 9)))), denseName + " ");
 
     save("st", pooler);
@@ -100,7 +101,7 @@ TEST_F(SentenceModel, AGgufFileNeedsItsLaterModules) {
 TEST_F(SentenceModel, ItsPoolingAndItsModulesActivationsAreSettings) {
     const auto saveWith = [&](const std::string& name, const std::string& pooling, const std::string& activation) {
         save(name, dense);
-        folder.write(name + "/config.json", R"({"model_type": "bert"})");
+        folder.write(name + "/config.json", R"({"model_type": "bert", "transformers_version": "5.1"})");
         folder.write(name + "/1_Pooling/config.json", pooling);
         folder.write(name + "/2_Dense/config.json", R"({"activation_function": "torch.nn.)" + activation + "\"}");
     };
@@ -113,6 +114,8 @@ TEST_F(SentenceModel, ItsPoolingAndItsModulesActivationsAreSettings) {
     EXPECT_TRUE(passes(R"({"pooling_mode": "mean"})", "Tanh"));
     EXPECT_FALSE(passes(R"({"pooling_mode_cls_token": true})", "Tanh"));
     EXPECT_FALSE(passes(R"({"pooling_mode": "mean"})", "Identity"));
+    std::filesystem::remove(folder.path() / "copy/modules.json");
+    EXPECT_TRUE(std::ranges::all_of(against("copy").settings, &CheckedSetting::ok));
     for (const int type : {1, 2}) {
         const std::string gguf = ggufFile({body.named("token_embd.weight"), dense.named("dense_2.weight")},
                                           {{"gemma-embedding.block_count", 1}, {"gemma-embedding.pooling_type", type}});

@@ -110,10 +110,38 @@ TEST_F(StatedSettings, AnEncodersAttentionHasTheUsualScaleAndSeesAllTokens) {
     EXPECT_FALSE(passes(onnxAttribute("unidirectional", 1)));
 }
 
-TEST_F(StatedSettings, OneReleaseDropsNoKey) {
-    const std::string release = R"("transformers_version": "5.1")";
-    EXPECT_FALSE(agree(release + R"(, "sliding_window": 16)", release));
-    EXPECT_TRUE(agree(release + R"(, "gone": 16)", R"("transformers_version": "5.2")"));
+TEST_F(StatedSettings, NoReleaseDropsAKeyThatItNeeds) {
+    const std::string older = R"("transformers_version": "4.57")";
+    const std::string newer = R"("transformers_version": "5.1")";
+    for (const std::string key : {R"(, "sliding_window": 16)", R"(, "hidden_act": "gelu")", R"(, "hidden_size": 8)"}) {
+        EXPECT_FALSE(agree(older + key, older)) << key;
+        EXPECT_FALSE(agree(older + key, newer)) << key;
+    }
+    EXPECT_TRUE(agree(older + R"(, "top_k": 50, "vision_config": {"patch_size": 16})", newer));
+    EXPECT_FALSE(agree(older + R"(, "vision_config": {"patch_size": 16})", older));
+    EXPECT_TRUE(agree(older + R"(, "encoder_layers": 2, "num_hidden_layers": 2)", newer + R"(, "encoder_layers": 2)"));
+    const std::string moved = newer + R"(, "rope_parameters": {"partial_rotary_factor": 0.25})";
+    EXPECT_TRUE(agree(older + R"(, "rotary_pct": 0.25)", moved));
+    EXPECT_FALSE(agree(older + R"(, "rotary_pct": 0.5)", moved));
+}
+
+TEST_F(StatedSettings, ASkipListNamesJustTheLayersThatStayedInFloat) {
+    const Weights exact{2, 2, {1, -2, 0.5F, 4}};
+    const Weights plain = Weights::random(2, 2, 2);
+    save("a", R"("use_cache": true)", {exact.named("layers.0.fc.weight"), plain.named("layers.1.fc.weight")});
+    const auto textWith = [&](const std::string& list) {
+        save("b", R"("quantization_config": {"quant_method": "fp8", "modules_to_not_convert": [)" + list + "]}",
+             {{"layers.0.fc.weight", "F8_E4M3", {2, 2}, "\x40\xc8\x38\x50"},
+              {"layers.0.fc.weight_scale", "F32", {1}, floats({0.5F})},
+              plain.named("layers.1.fc.weight")});
+        const Audit result = auditCopy();
+        return result.ok() ? "ok" : textOf(result);
+    };
+    for (const char* list : {R"("layers.1.fc")", R"("layers.1")", R"("layers.[1-3].*")", R"("model.layers.1.fc")"})
+        EXPECT_EQ(textWith(list), "ok") << list;
+    EXPECT_CONTAINS(textWith(R"("fc")"), "is set to skip layers.0.fc, but its own layers.0.fc.weight is quantised");
+    EXPECT_CONTAINS(textWith(R"("lm_head")"),
+                    "not set to skip layers.1.fc, but its own layers.1.fc.weight is in float");
 }
 
 TEST_F(StatedSettings, ARouterPicksTheStatedNumberOfExperts) {
@@ -190,6 +218,22 @@ TEST_F(StatedSettings, AClassThatAnswersForEachTokenSavesNoPooler) {
     };
     EXPECT_EQ(failingAs("BertForMaskedLM"), "");
     EXPECT_EQ(failingAs("BertForPreTraining"), "bert.pooler.dense.weight cls.seq_relationship.weight ");
+}
+
+TEST_F(StatedSettings, AGgufFileThatLacksAKeyGetsTheRuntimesDefault) {
+    const auto textFor = [&](const std::string& type, const std::string& settings, const std::string& architecture) {
+        save("a", settings, {body.named("model.embed_tokens.weight")}, type);
+        const Audit result =
+            auditModel("a", ggufFile({body.named("token_embd.weight")}, {{architecture + ".block_count", 1}}));
+        return result.ok() ? "ok" : textOf(result);
+    };
+    EXPECT_EQ(textFor("gemma2", R"("final_logit_softcapping": 30.0)", "gemma2"), "ok");
+    EXPECT_CONTAINS(textFor("gemma2", R"("final_logit_softcapping": 5)", "gemma2"), "so a runtime takes 30");
+    EXPECT_EQ(textFor("deepseek_v2", R"("scoring_func": "softmax")", "deepseek2"), "ok");
+    EXPECT_CONTAINS(textFor("deepseek_v3", R"("use_cache": true)", "deepseek2"), "so a runtime takes 1 (softmax)");
+    EXPECT_CONTAINS(
+        textFor("llama", R"("head_dim": 8, "rope_theta": 1e4, "rope_scaling": {"rope_type": "llama3"})", "llama"),
+        "rope_freqs.weight: missing, though the reference's config calls for it");
 }
 
 }  // namespace

@@ -1,0 +1,138 @@
+#include "core/analysis/audit/residuals.h"
+
+#include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/siblings.h"
+#include "core/analysis/audit/value_links.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// What becomes of a layer's result before the next layers read it.
+enum class Sum { Unknown, None, WithItsInput };
+
+class SumFinder {
+public:
+    explicit SumFinder(const Checkpoint& side) : m_constants(entriesOf(*side.listing())) {
+        for (const Wiring* wiring : m_constants.graphs()) m_links.try_emplace(wiring, *wiring, kMostFollowed);
+    }
+
+    [[nodiscard]] Sum after(const Piece& weight) const {
+        const std::optional<ConstantUse>& use = weight.entry->use;
+        if (!use || weight.part || usesOf(use).size() != 1 || use->axes.find('o') == std::string::npos)
+            return Sum::Unknown;
+        const Wiring& wiring = *use->wiring;
+        const ValueLinks& links = m_links.at(&wiring);
+        const Wiring::Operator& layer = wiring.operators[use->order];
+        // An optimiser may have fused the sum into the layer.
+        if (layer.turn != use->order || layer.node.outputs.empty() || foreignInputsOf(wiring, layer, {}).size() != 1)
+            return Sum::Unknown;
+        std::set<std::int64_t> own;
+        std::set<std::int64_t> waiting{use->order};
+        for (std::size_t steps = 0; !waiting.empty(); ++steps) {
+            if (steps == kMostFollowed) return Sum::Unknown;
+            const Wiring::Operator& step = wiring.operators[waiting.extract(waiting.begin()).value()];
+            if (steps > 0 && isLayer(step)) {
+                if (foreignInputsOf(wiring, step, own).empty()) continue;
+                return Sum::Unknown;
+            }
+            const std::vector<std::int64_t> foreign = steps > 0 ? foreignInputsOf(wiring, step, own) : Numbers{};
+            if (!foreign.empty() && adds(step)) {
+                const std::int64_t summand = links.originOf(foreign[0], wiring);
+                if (m_constants.at(wiring, {summand}) == nullptr && leadsTo(wiring, summand, use->order))
+                    return Sum::WithItsInput;
+                // The next unit's sum, where the result is itself the stream.
+                const auto writer = links.writers.find(summand);
+                if (writer != links.writers.end() && leadsTo(wiring, layer.node.outputs[0], writer->second)) continue;
+            }
+            if (!foreign.empty() && step.node.passing == Passing::Consumed && !step.node.elementwise.scales())
+                return Sum::Unknown;
+            own.insert(step.node.outputs.begin(), step.node.outputs.end());
+            links.addReadersOf(step, waiting);
+        }
+        return Sum::None;
+    }
+
+private:
+    /// A norm, an activation and their casts take fewer operators, and a unit fewer than the second.
+    static constexpr std::size_t kMostFollowed = 64;
+    static constexpr std::size_t kLongestUnit = 1024;
+
+    [[nodiscard]] static bool adds(const Wiring::Operator& step) {
+        return step.node.elementwise.shifts() || step.op.starts_with("Skip");
+    }
+
+    [[nodiscard]] static bool isLayer(const Wiring::Operator& step) {
+        return std::ranges::any_of(
+                   step.node.inputs,
+                   [](const GraphInput& input) { return input.meaning.axes.find('o') != std::string_view::npos; }) &&
+               std::ranges::count(step.constants, ConstantRole::Weight, &Wiring::Read::role) > 0;
+    }
+
+    /// Those that are not `own`, nor a parameter. A table that is added may be a stream that was worked out in advance.
+    [[nodiscard]] std::vector<std::int64_t> foreignInputsOf(const Wiring& wiring, const Wiring::Operator& step,
+                                                            const std::set<std::int64_t>& own) const {
+        std::vector<std::int64_t> foreign;
+        for (const GraphInput& input : step.node.inputs) {
+            if (input.value != kNoValue && !own.contains(input.value) && !isParameter(wiring, input))
+                foreign.push_back(input.value);
+        }
+        return foreign;
+    }
+
+    [[nodiscard]] bool isParameter(const Wiring& wiring, const GraphInput& input) const {
+        const ValueLinks& links = m_links.at(&wiring);
+        const ConstantRole role = input.meaning.role;
+        if (role == ConstantRole::Scale || role == ConstantRole::ZeroPoint || role == ConstantRole::Setting)
+            return true;
+        const TensorEntry* constant = m_constants.at(wiring, {links.originOf(input.value, wiring)});
+        const auto isLong = [](std::int64_t extent) { return extent > 1; };
+        return constant != nullptr &&
+               (!input.meaning.axes.empty() || std::ranges::count_if(constant->shape, isLong) <= 1);
+    }
+
+    /// Whether the operator of that order depends on the value.
+    [[nodiscard]] bool leadsTo(const Wiring& wiring, std::int64_t value, std::int64_t order) const {
+        const ValueLinks& links = m_links.at(&wiring);
+        if (!links.readers.contains(value)) return false;
+        std::set<std::int64_t> reached(links.readers.at(value).begin(), links.readers.at(value).end());
+        for (auto at = reached.begin(); at != reached.end() && *at < order && reached.size() < kLongestUnit; ++at)
+            links.addReadersOf(wiring.operators[*at], reached);
+        return reached.contains(order);
+    }
+
+    GraphConstants m_constants;
+    std::map<const Wiring*, ValueLinks> m_links;
+};
+
+}  // namespace
+
+std::vector<CheckedSetting> checkResiduals(const std::vector<Pair>& pairs, const Checkpoint& reference,
+                                           const Checkpoint& other) {
+    if (!other.isGraph()) return {};
+    const SumFinder before(reference);
+    const SumFinder after(other);
+    const auto kindOf = [](const std::string& name) { return std::pair(roleOf(name), leafOf(layerOf(name))); };
+    std::set<std::pair<Words, std::string>> summed;
+    std::vector<const Pair*> lone;
+    for (const Pair& pair : pairs) {
+        const TensorEntry& entry = *pair.reference.entry;
+        if (isGuess(pair) || (!entry.use && (!namesClosingLayer(entry.name) || blockOf(entry.name).empty()))) continue;
+        const Sum sum = after.after(pair.other);
+        if (sum == Sum::WithItsInput) summed.insert(kindOf(entry.name));
+        if (sum == Sum::None) lone.push_back(&pair);
+    }
+    std::vector<CheckedSetting> failures;
+    for (const Pair* pair : lone) {
+        const TensorEntry& entry = *pair->reference.entry;
+        if (entry.use ? before.after(pair->reference) != Sum::WithItsInput : !summed.contains(kindOf(entry.name)))
+            continue;
+        const std::string layer = entry.use && !entry.use->node.empty() ? entry.use->node : layerOf(entry.name);
+        failures.push_back({{entry.use ? "layer" : "sibling in another block", "followed by a residual sum"},
+                            {layer + ".residual", "missing"}});
+        failures.back().isWithinOther = !entry.use;
+    }
+    return failures;
+}
+
+}  // namespace layoutscope::auditing

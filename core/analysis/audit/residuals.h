@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/analysis/audit/checkpoint.h"
+#include "core/analysis/audit/model_config.h"
+#include "core/analysis/audit/pairing.h"
+
+namespace layoutscope::auditing {
+
+/// The layers whose result the other's graph adds to nothing, though the reference's graph adds it to the stream that
+/// fed the layer. Beside a checkpoint, the last layers of a block's units are held to their siblings.
+[[nodiscard]] std::vector<CheckedSetting> checkResiduals(const std::vector<Pair>& pairs, const Checkpoint& reference,
+                                                         const Checkpoint& other);
+
+}  // namespace layoutscope::auditing
