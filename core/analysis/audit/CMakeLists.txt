@@ -16,7 +16,7 @@ read_convention(graph-export EXPORT_CONVENTION)
 file(CONFIGURE OUTPUT export_convention.inc CONTENT "@EXPORT_CONVENTION@" @ONLY)
 
 compile_together(layoutscope_core audit audit.cpp axis_orders.cpp expectation.cpp graph_orders.cpp inference.cpp
-    model_files.cpp pair_check.cpp piece.cpp quantiser_traces.cpp saved_convention.cpp sides.cpp)
+    model_files.cpp pair_check.cpp piece.cpp quantiser_traces.cpp row_orders.cpp saved_convention.cpp sides.cpp)
 compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairing.cpp pairing.cpp rank_pairing.cpp
     resemblance.cpp rule_pairing.cpp siblings.cpp)
 compile_together(layoutscope_core audit_structure aliases.cpp convention.cpp epsilons.cpp graph_pairing.cpp misplaced.cpp

@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <deque>
 
-#include "core/analysis/audit/graph_orders.h"
 #include "core/analysis/audit/misplaced.h"
 #include "core/analysis/audit/shard_rules.h"
 #include "core/analysis/audit/siblings.h"
@@ -105,15 +104,7 @@ Audit planOf(Sides& sides, LayoutCache& layouts, const std::stop_token& stop) {
     const std::shared_ptr<const Listing> other = sides.other.listing();
     const Entries allReferences = entriesOf(*reference);
     Pairing pairing = sides.pairUp(layouts, stop);
-    std::vector<Expectation> expectations = sides.expected
-                                                ? expectationsUnder(*sides.expected, pairing.pairs, *reference, *other)
-                                                : inferExpectations(pairing.pairs, *reference, *other);
-    // A convention has one order for a table, and a graph's tied head needs another.
-    const std::vector<std::optional<Expectation>> byOperators =
-        sides.expected ? graphExpectations(pairing.pairs) : std::vector<std::optional<Expectation>>{};
-    for (std::size_t i = 0; i < byOperators.size(); ++i) {
-        if (pairing.pairs[i].how == PairedBy::Tie) expectations[i] = byOperators[i].value_or(expectations[i]);
-    }
+    std::vector<Expectation> expectations = sides.expectationsFor(pairing.pairs);
     for (const std::size_t i : fusedOutOfOrder(pairing.pairs)) expectations[i].objection = Objection::FusedOutOfOrder;
     for (std::size_t i = 0; i < expectations.size(); ++i) sides.noteComputations(pairing.pairs[i], expectations[i]);
     objectToFactors(pairing.pairs, expectations);

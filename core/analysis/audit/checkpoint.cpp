@@ -179,7 +179,7 @@ void Checkpoint::recordRowOrder(const std::string& name, const std::string& layo
     const std::ptrdiff_t place = find(name) - m_listing->tensors.data();
     TensorEntry& entry = edit().tensors[place];
     entry.layout = layout;
-    entry.logicalShape = entry.shape;
+    entry.logicalShape = layout.empty() ? std::nullopt : std::optional(entry.shape);
 }
 
 void Checkpoint::putBeforeNames(const std::string& path) {

@@ -88,7 +88,8 @@ public:
     void rewire(std::span<const Wiring::Operator> operators, const std::map<std::int64_t, std::string>& constants);
 
     void add(TensorEntry entry);
-    /// Reads a tensor as if its file recorded this layout, which only reorders the first axis.
+    /// Reads a tensor as if its file recorded this layout, which only reorders the first axis. An empty one undoes
+    /// that, and moves no entry.
     void recordRowOrder(const std::string& name, const std::string& layout);
     /// Makes the listing its own copy, so that putBeforeNames() moves no entry.
     void takeCopy() { edit(); }

@@ -23,9 +23,6 @@ void mergeAdapter(Checkpoint& base, const Checkpoint& target, const std::filesys
 void computeDeclared(const Convention& convention, Checkpoint& source, const Checkpoint& target,
                      const ModelConfig& config, std::set<std::string>& settled, LayoutCache& cache);
 
-/// Reads the rows that a GGUF file's architecture orders by heads in the checkpoint's order, which a graph keeps.
-void undoRowOrders(Checkpoint& gguf, const Convention& convention);
-
 /// Makes a constant of each number that an operator scales or shifts by and holds among its settings, as ncnn's do.
 void spellOutNumbers(Checkpoint& graph);
 

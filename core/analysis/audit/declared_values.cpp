@@ -4,7 +4,6 @@
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/shown_values.h"
-#include "core/analysis/search/known_layouts.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
@@ -306,24 +305,6 @@ void computeDeclared(const Convention& convention, Checkpoint& source, const Che
                      const ModelConfig& config, std::set<std::string>& settled, LayoutCache& cache) {
     if (!convention.values.empty())
         Declarer(convention, source, target, settled, cache).run(config.text({"model_type"}).value_or(""));
-}
-
-void undoRowOrders(Checkpoint& gguf, const Convention& convention) {
-    const Listing stored = *gguf.listing();
-    const Captures sizes = sizesOf(convention, stored, stored);
-    for (const TensorEntry& entry : stored.tensors) {
-        const auto rule = std::ranges::find_if(convention.rules, [&](const Rule& each) {
-            return each.other.size() == 1 && matchesAny(each.other, entry.name);
-        });
-        if (rule == convention.rules.end() || rule->count() > 1 || rule->layouts[0].find("... ->") == std::string::npos)
-            continue;
-        const std::string order = withSizes(rule->layouts[0], sizes);
-        const auto layout = entry.shape.empty() ? std::nullopt : tryLayout(order, {entry.shape[0]}, DType::Float32);
-        if (!layout || layout->slotCount() != entry.shape[0])
-            fail("{}: {} of the shape {} cannot have the order {}", stored.path.string(), entry.name,
-                 shapeText(entry.shape), order);
-        gguf.recordRowOrder(entry.name, order);
-    }
 }
 
 }  // namespace layoutscope::auditing

@@ -25,14 +25,6 @@ bool givesShapeOf(const Expectation& expectation, const Piece& other) {
            areRegroupings(expectation.layouts[0].deviceShape(), other.shape());
 }
 
-/// "b a -> a b, b==2" for "a b -> b a, b==2".
-std::string reversed(const std::string& pattern) {
-    const std::size_t arrow = pattern.find(" -> ");
-    if (arrow == std::string::npos) return pattern;
-    const std::size_t sizes = std::min(pattern.find(','), pattern.size());
-    return pattern.substr(arrow + 4, sizes - arrow - 4) + " -> " + pattern.substr(0, arrow) + pattern.substr(sizes);
-}
-
 /// Whether a name ends in the pattern's last two scopes, so that whatever model holds the layer does not matter.
 bool endsLike(const NamePattern& pattern, const std::string& name) {
     const std::string& text = pattern.text();
@@ -110,7 +102,7 @@ public:
         };
         if (pair.reference.entry->name == pair.other.entry->name) return std::nullopt;
         const bool isKnown = m_convention.architectures.contains(m_architecture);
-        // A graph has no names for the rules. The GGUF file's rows are then read in the checkpoint's order.
+        // A graph has no names for the rules. See row_orders.h.
         if (isKnown && (pair.reference.entry->use || pair.other.entry->use)) return std::nullopt;
         if (isKnown) expectation = m_ruling.of(pair);
         // A vocabulary that grew by rows of zeros is left to the shapes.
@@ -120,7 +112,7 @@ public:
         if (!expectation) return std::nullopt;
         expectation->basis = Basis::Description;
         expectation->backwards = m_backwards;
-        expectation->convention = fmt::format("{} (architecture {})", m_convention.name, m_architecture);
+        expectation->convention = titleOf(m_convention, m_architecture);
         return expectation;
     }
 
@@ -164,6 +156,17 @@ std::optional<Expectation> byRecordOrName(const Pair& pair) {
 }
 
 }  // namespace
+
+std::string reversed(const std::string& pattern) {
+    const std::size_t arrow = pattern.find(" -> ");
+    if (arrow == std::string::npos) return pattern;
+    const std::size_t sizes = std::min(pattern.find(','), pattern.size());
+    return pattern.substr(arrow + 4, sizes - arrow - 4) + " -> " + pattern.substr(0, arrow) + pattern.substr(sizes);
+}
+
+std::string titleOf(const Convention& convention, const std::string& architecture) {
+    return fmt::format("{} (architecture {})", convention.name, architecture);
+}
 
 std::vector<Expectation> expectationsUnder(const Convention& convention, const std::vector<Pair>& pairs,
                                            const Listing& reference, const Listing& other) {

@@ -44,6 +44,12 @@ struct Expectation {
     std::optional<DType> through;  ///< The other is wider, but a model of this type worked it out.
 };
 
+/// "b a -> a b, b==2" for "a b -> b a, b==2".
+[[nodiscard]] std::string reversed(const std::string& pattern);
+
+/// As in Expectation::convention.
+[[nodiscard]] std::string titleOf(const Convention& convention, const std::string& architecture);
+
 /// By the rule for the reference's name that best suits the other's name and shape; with no rule, the tensor is to be
 /// unchanged. Sizes come from the other's metadata, and failing that from the reference's.
 [[nodiscard]] std::vector<Expectation> expectationsUnder(const Convention& convention, const std::vector<Pair>& pairs,

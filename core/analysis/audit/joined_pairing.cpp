@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kMostDamagedInStack = 2;
 
-/// Looks for free tensors that, one after another along its first or last axis, make up all of a tensor.
+/// Looks for free tensors that, one after another along one axis, make up all of a tensor.
 class Joiner {
 public:
     Joiner(Entries parts, bool cutsReference, LayoutCache& cache) : m_cutsReference(cutsReference), m_cache(cache) {
@@ -145,7 +145,8 @@ void Pairing::byJoinedContent(bool cutsReference, LayoutCache& cache, const std:
     for (const TensorEntry* fused : cutsReference ? freeReferences : freeOthers) {
         const Shape shape = Piece{fused}.shape();
         if (shape.empty() || elementCount(shape) == 0) continue;
-        for (const std::size_t axis : std::set<std::size_t>{0, shape.size() - 1}) {
+        // Each matrix of a stack may be fused too.
+        for (const std::size_t axis : std::set<std::size_t>{0, shape.size() == 3 ? 1U : 0U, shape.size() - 1}) {
             const Entries parts = joiner.partsOf(fused, axis, stop);
             const Entries whole{fused};
             if (!parts.empty() &&

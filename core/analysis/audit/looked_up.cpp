@@ -174,6 +174,7 @@ bool lookUp(Checkpoint& source, const TensorEntry& table, const TensorEntry& con
 /// The same for positions to which the first token type has been added, as OpenVINO does when both are fixed.
 bool lookUpWithType(Checkpoint& source, const TensorEntry& table, const TensorEntry& constant) {
     const TensorEntry* types = source.find(scopeOf(layerOf(table.name)) + "token_type_embeddings.weight");
+    if (types == nullptr) types = source.find("token_types.weight");
     const std::int64_t width = table.shape.back();
     if (types == nullptr || types->name == table.name || source.computationOf(types->name) ||
         types->shape.size() != 2 || elementCount(types->shape) == 0 || types->shape[1] != width ||

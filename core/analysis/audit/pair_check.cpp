@@ -186,7 +186,9 @@ private:
 
     /// A model that is loaded in float16 and saved in bfloat16 shows that only in its very smallest values.
     void tryThroughFloat16() {
-        if (m_other.dtype() != DType::BFloat16 || m_reference.scheme() || m_tolerance.kind == Tolerance::Kind::Given ||
+        const bool endedSo =
+            m_other.dtype() == DType::BFloat16 || (m_expectation.backwards && m_reference.dtype() == DType::BFloat16);
+        if (!endedSo || m_reference.scheme() || m_other.scheme() || m_tolerance.kind == Tolerance::Kind::Given ||
             static_cast<double>(m_best->mismatched) > kFewMismatches * static_cast<double>(m_best->elements))
             return;
         const double least = Spacing(DType::Float16).least;

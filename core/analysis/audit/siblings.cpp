@@ -188,6 +188,8 @@ std::optional<std::size_t> placeInName(const Words& own, const Words& shared, co
         const bool spelled = word.size() > 1 || distinct.ends_with("qkv") || std::ranges::count(fused, word) > 0;
         if (place != std::string::npos && spelled) return place;
     }
+    // Transformers joins the gates of its experts, which GGUF calls "exps", above their up projections.
+    if (std::ranges::count(own, "exps") > 0) return std::ranges::count(own, "gate") > 0 ? 0 : 1;
     const std::size_t usual =
         own.size() == 1 && own[0].size() == 1 ? std::string_view("qkv").find(own[0]) : std::string::npos;
     return usual == std::string::npos ? std::nullopt : std::optional(usual);

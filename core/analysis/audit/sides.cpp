@@ -6,11 +6,13 @@
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/epsilons.h"
+#include "core/analysis/audit/graph_orders.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/graph_rope.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/rope.h"
+#include "core/analysis/audit/row_orders.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/stated_settings.h"
@@ -156,7 +158,8 @@ Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOp
     const Listing& gguf = m_toGguf ? *otherFile.listing : *referenceFile.listing;
     m_gguf = ggufConvention().forFile(gguf);
     m_knowsArchitecture = m_gguf.architectures.contains(architectureOf(gguf));
-    m_isGgufBesideGraph = m_knowsArchitecture && !m_options.expected && (reference.isGraph() || other.isGraph());
+    m_isGgufBesideGraph = m_knowsArchitecture && (!m_options.expected || m_options.expected->architectures.empty()) &&
+                          (reference.isGraph() || other.isGraph());
     if (m_isGgufBesideGraph) (m_toGguf ? m_otherConfig : m_referenceConfig) = configStatedIn(gguf, m_gguf);
     if (m_options.expected) expected = m_options.expected->forFile(gguf);
     if (m_options.expected) m_export.addGraphKeysOf(*m_options.expected);
@@ -307,6 +310,24 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
     std::ranges::sort(pairing.freeOthers);
     std::ranges::stable_sort(pairing.pairs, {}, [](const Pair& pair) { return pair.reference.entry; });
     return pairing;
+}
+
+std::vector<Expectation> Sides::expectationsFor(const std::vector<Pair>& pairs) {
+    const Listing& before = *reference.listing();
+    const Listing& after = *other.listing();
+    std::vector<Expectation> expectations =
+        expected ? expectationsUnder(*expected, pairs, before, after) : inferExpectations(pairs, before, after);
+    // A convention has one order for a table, and a graph's tied head needs another.
+    const auto byOperators = expected ? graphExpectations(pairs) : std::vector<std::optional<Expectation>>{};
+    for (std::size_t i = 0; i < byOperators.size(); ++i) {
+        if (pairs[i].how == PairedBy::Tie) expectations[i] = byOperators[i].value_or(expectations[i]);
+    }
+    if (!m_isGgufBesideGraph) return expectations;
+    const std::string title = titleOf(m_gguf, architectureOf(m_toGguf ? after : before));
+    for (std::size_t i = 0; i < pairs.size() && !expected; ++i)
+        expectRowOrder(pairs[i], m_fromGguf, title, expectations[i]);
+    restoreRowOrders(m_toGguf ? other : reference);
+    return expectations;
 }
 
 void Sides::noteComputations(const Pair& pair, Expectation& expectation) {

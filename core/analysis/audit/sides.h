@@ -15,6 +15,8 @@ public:
     void compute(LayoutCache& cache, const std::stop_token& stop);
     /// The references that went into computed tensors, and have no partner of their own, are in none of its lists.
     [[nodiscard]] Pairing pairUp(LayoutCache& cache, const std::stop_token& stop) const;
+    /// One for each pair. Call it once.
+    [[nodiscard]] std::vector<Expectation> expectationsFor(const std::vector<Pair>& pairs);
     /// Also lets a computed side be off by its arithmetic.
     void noteComputations(const Pair& pair, Expectation& expectation);
     [[nodiscard]] std::vector<CheckedSetting> settings(const std::vector<Pair>& pairs,

@@ -38,9 +38,19 @@ void pairNewHeads(Pairing& pairing, const std::vector<Pair>& tables) {
     for (const TensorEntry* entry : pairing.freeOthers) {
         const bool multiplies = entry->use && entry->use->role == ConstantRole::Weight;
         if (hadHead || !(multiplies || namesVocabulary(entry->name))) continue;
-        const auto twin =
-            std::ranges::find_if(tables, [&](const Pair& pair) { return pair.other.count() == Piece{entry}.count(); });
-        if (twin != tables.end()) pairing.pairs.push_back({twin->reference, {entry}, PairedBy::Tie});
+        Piece head{entry};
+        const auto twin = std::ranges::find_if(tables, [&](const Pair& pair) {
+            return pair.other.count() == head.count() || Piece{pair.other.entry}.count() == head.count();
+        });
+        if (twin == tables.end()) continue;
+        // It has the table's spare rows too, as its columns if it is transposed.
+        if (twin->other.count() != head.count()) {
+            const Shape table = Piece{twin->other.entry}.shape();
+            if (!twin->other.part || table.size() != 2 || !std::ranges::is_permutation(head.shape(), table)) continue;
+            const std::size_t axis = head.shape() == table ? twin->other.part->axis : 1 - twin->other.part->axis;
+            head.part = {axis, twin->other.part->begin, twin->other.part->count};
+        }
+        pairing.pairs.push_back({twin->reference, head, PairedBy::Tie});
     }
     pairing.dropPaired();
 }

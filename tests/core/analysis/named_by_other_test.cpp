@@ -57,6 +57,45 @@ TEST_F(NamedByOther, AGraphHasTheRotaryRowsOfTheCheckpoint) {
     EXPECT_CONTAINS(errorOf([&] { std::ignore = auditFiles(odd, chainOf({layers[0]})); }), "cannot have the order");
 }
 
+TEST_F(NamedByOther, ASavedAuditHasTheOrderOfTheRowsAsTheyAreStored) {
+    const std::string gguf =
+        ggufFile({layers[0].rotary(4).asQ4("blk.0.attn_q.weight")}, {{"llama.attention.head_count", 4}});
+    const Audit first = auditFiles(gguf, chainOf({layers[0]}));
+    EXPECT_EQ(first.pairs.at(0).result->layout()->slotOf({1, 0}), 4);
+    EXPECT_TRUE(auditFiles(gguf, chainOf({layers[0]}), {conventionOf(first)}).ok());
+}
+
+TEST_F(NamedByOther, AGraphMayJoinEachExpertsHalves) {
+    const auto stackOf = [&](const std::string& name, int first) -> SampleTensor {
+        return {name, "F32", {2, 32, 32}, floats(layers[first].above(layers[first + 1]).values)};
+    };
+    const std::string gguf = ggufFile(
+        {stackOf("blk.0.ffn_gate_exps.weight", 0), stackOf("blk.0.ffn_up_exps.weight", 2)}, {{"llama.block_count", 1}});
+    const auto graphOf = [&](int gate, int up) {
+        const Weights stack = layers[gate].above(layers[up]).above(layers[gate + 1]).above(layers[up + 1]);
+        OnnxBuilder graph;
+        return graph.from(graph.constant("s", {2, 64, 32}, stack.values))
+            .then("GatherND", {"x"})
+            .then("MatMul", {"x"})
+            .file();
+    };
+    EXPECT_TRUE(passes(gguf, graphOf(0, 2)));
+    EXPECT_FALSE(passes(gguf, graphOf(2, 0)));
+}
+
+TEST_F(NamedByOther, ATiedHeadHasItsTablesSpareRows) {
+    const std::string gguf = ggufFile({layers[0].named("token_embd.weight")}, {{"gemma3.block_count", 1}});
+    const Weights spare = Weights::random(4, 32, 9);
+    const auto graphWith = [&](const Weights& head) {
+        OnnxBuilder graph;
+        graph.from(graph.constant("model.embed_tokens.weight", {36, 32}, layers[0].above(spare).values))
+            .then("Gather", {"x"});
+        return graph.dense("h", head.above(spare)).file();
+    };
+    EXPECT_TRUE(passes(gguf, graphWith(layers[0])));
+    EXPECT_FALSE(passes(gguf, graphWith(layers[1])));
+}
+
 TEST_F(NamedByOther, AGraphsRopeHasTheGgufFilesBaseAndFactors) {
     const auto graphWith = [&](const std::vector<float>& frequencies) {
         OnnxBuilder graph;
