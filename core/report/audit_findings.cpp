@@ -134,6 +134,8 @@ std::vector<std::string> modulesLostWhole(const Audit& audit, const Entries& los
     }
     std::set<std::string> modules;
     for (const TensorEntry* entry : lost) {
+        // The rest of a graph's module may have no names.
+        if (entry->use) return {};
         std::size_t end = entry->name.find('.');
         while (end != std::string::npos && arrived.contains(entry->name.substr(0, end + 1)))
             end = entry->name.find('.', end + 1);
@@ -175,7 +177,7 @@ std::string epsilonAdvice(const std::string& value) {
 }
 
 std::string settingWords(const CheckedSetting& setting) {
-    const auto& [before, after, ok, layers, isWithinOther] = setting;
+    const auto& [before, after, ok, layers, isNoted, isWithinOther] = setting;
     const std::string others =
         layers > 1 ? fmt::format(" (as in {} more layer{})", withThousands(layers - 1), layers > 2 ? "s" : "") : "";
     return fmt::format("{} is {}{}{}, but {} {} is {}{}{}", after.key,
@@ -293,7 +295,8 @@ std::vector<Finding> findingsOf(const Audit& audit) {
         (audit.intruders.contains(entry) ? intruders : isGraphSetting(*entry) ? constants : extra).push_back(entry);
     addUnpaired(audit, intruders, Severity::Failure, "not in the reference, and would change the model", findings);
     for (const CheckedSetting& setting : audit.settings) {
-        if (!setting.ok) findings.push_back({Severity::Failure, settingWords(setting)});
+        if (!setting.ok || setting.isNoted)
+            findings.push_back({setting.ok ? Severity::Notice : Severity::Failure, settingWords(setting)});
     }
     addEpsilonFinding(audit, findings);
     addRowNotices(audit, findings);

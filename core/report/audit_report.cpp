@@ -76,7 +76,7 @@ Json jsonOf(const Audit& audit) {
     }
     json["expectations"] = expectationsOf(audit);
     json["settings"] = Json::array();
-    for (const auto& [before, after, ok, layers, isWithinOther] : audit.settings) {
+    for (const auto& [before, after, ok, layers, isNoted, isWithinOther] : audit.settings) {
         json["settings"].push_back({{"reference", before.key},
                                     {"other", after.key},
                                     {"reference_value", before.value},

@@ -100,7 +100,7 @@ std::string stepWords(const Computation::Step& step) {
     static const std::map<Computation::Kind, std::string> kWords{
         {Merged, "merged with the adapter"},
         {Strength, "rescaled for the other adapter's alpha"},
-        {Unapplied, "given the part of the adapter's strength that the graph does not apply"},
+        {Unapplied, "rescaled for the adapter's strength over the graph's"},
         {Folded, "folded with a BatchNorm"},
         {Rescaled, "rescaled by moved factors"},
         {LookedUp, "looked up for the graph's one size"},
@@ -118,13 +118,16 @@ std::string stepWords(const Computation::Step& step) {
         {Separated, "sorted into parts"},
         {Gates, "joined in the operator's order of gates"},
         {FromConfig, "computed from the config"}};
-    return kWords.contains(step.kind) ? kWords.at(step.kind) : "computed as " + step.formula;
+    if (!kWords.contains(step.kind)) return "computed as " + step.formula;
+    return kWords.at(step.kind) + (step.kind == Strength || step.kind == Unapplied ? " (" + step.formula + ")" : "");
 }
 
 /// What the other holds in place of the whole computation.
 std::string shareWords(const AuditedPair& pair, const std::string& order) {
     const double share = *pair.result->computedShare;
-    if (share == 0) return fmt::format("{}, but should have been {}", order, computedWords(pair));
+    if (share == 0)
+        return fmt::format("{}, but should {}have been {}", order,
+                           order != "unchanged" && pair.result->inExpectedOrder ? "also " : "", computedWords(pair));
     return fmt::format("{}, but with {:.2g} times the change that this makes", computedWords(pair), share);
 }
 

@@ -130,9 +130,8 @@ void keepAdapterStrength(Checkpoint& source, const Checkpoint& target, LayoutCac
         });
         for (const auto& [name, factor] :
              {std::pair(down.name, ofDown), {up, ratio / ofDown}, {scopeOf(up) + "bias", ratio / ofDown}}) {
-            if (factor != 1 && source.find(name) != nullptr)
-                source.compute(name, Computation::Kind::Strength, formula,
-                               {{"ratio", entryOf({static_cast<float>(factor)})}}, {});
+            if (factor != 1 && std::isfinite(factor) && source.find(name) != nullptr)
+                source.compute(name, Computation::Kind::Strength, Formula(fmt::format("x * {:.7g}", factor)), {}, {});
         }
     }
 }

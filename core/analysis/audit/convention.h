@@ -85,6 +85,9 @@ struct Setting {
     std::map<std::string, std::string> aliases;  ///< Other words for a value.
     /// GGUF keys that must each have one of these values, or else nothing is assumed.
     std::map<std::string, std::vector<std::string>> assumedIf;
+    /// Where sound conversions differ in it too, so that a difference does not fail.
+    enum class Noted { Never, ToGguf, Always };
+    Noted noted = Noted::Never;
 };
 
 /// What a converter is meant to do to a checkpoint.

@@ -149,9 +149,13 @@ std::vector<std::pair<NamePattern, TableKind>> tablesOf(const Json& object) {
 
 Setting settingOf(const Json& item) {
     if (!item.is_object()) return {textsAt<std::string>(Json{{"config", item}}, "config")};
-    checkKeys(item, {"config", "absent", "absent_if", "aliases"});
+    checkKeys(item, {"config", "absent", "absent_if", "aliases", "only_noted"});
     Setting setting{textsAt<std::string>(item, "config")};
     setting.whenAbsent = item.value("absent", "");
+    const std::string noted = item.value("only_noted", "");
+    if (!noted.empty() && noted != "to_gguf" && noted != "always")
+        fail(R"("only_noted" must be "to_gguf" or "always")");
+    if (!noted.empty()) setting.noted = noted == "always" ? Setting::Noted::Always : Setting::Noted::ToGguf;
     setting.aliases = objectAt(item, "aliases").get<std::map<std::string, std::string>>();
     const Json conditions = objectAt(item, "absent_if");
     for (const auto& each : conditions.items())

@@ -163,8 +163,8 @@ struct HeldRope {
         Frequencies even;
         for (double each = values[0]; even.size() < values.size(); each *= step) even.push_back(each);
         if (!has(even))
-            return fmt::format("none of an even rope: it turns by {:.3g} to {:.3g} radians a position", values[0],
-                               values.back());
+            return fmt::format("not that of any unscaled rope: it turns by {:.3g} to {:.3g} radians a position",
+                               values[0], values.back());
         const double base = std::pow(step, -static_cast<double>(values.size()));
         return fmt::format("about {:.0f}, {}", parseReal(fmt::format("{:.2g}", base)).value_or(base),
                            isNear(values[0], 1) ? "unscaled" : fmt::format("slowed {:.2g} times", 1 / values[0]));

@@ -1,5 +1,10 @@
 #include "core/analysis/audit/live_adapter.h"
 
+#include <fmt/core.h>
+
+#include <cmath>
+#include <utility>
+
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/search/likeness.h"
 
@@ -27,10 +32,11 @@ bool LiveAdapter::keepApart(Checkpoint& base, const TensorEntry& down, const Ten
     const Wiring& wiring = *(first != nullptr ? first : second)->use->wiring;
     const std::int64_t order = second != nullptr ? second->use->order : nextAfter(wiring, first->use->order);
     const double applied = factorAfter(wiring, order);
-    if (!areSameFactor(applied, strength) && applied != 0)
-        base.compute(up.name, Computation::Kind::Unapplied, Formula("x * strength"),
-                     {{"strength", entryOf({static_cast<float>(strength / applied)})}}, {});
-    return applied != 0;
+    if (!std::isnormal(applied)) return false;
+    if (!areSameFactor(applied, strength))
+        base.compute(up.name, Computation::Kind::Unapplied,
+                     Formula(fmt::format("x * {:.9g} / {:.9g}", strength, applied)), {}, {});
+    return true;
 }
 
 const TensorEntry* LiveAdapter::weightLike(const TensorEntry& matrix, double factor) {
@@ -43,10 +49,19 @@ const TensorEntry* LiveAdapter::weightLike(const TensorEntry& matrix, double fac
 }
 
 double LiveAdapter::factorAfter(const Wiring& wiring, std::int64_t order) const {
-    const Wiring::Operator& next = wiring.operators[nextAfter(wiring, order)];
-    const TensorEntry* number = next.node.elementwise.sign == '*' ? m_constants.numberOf(wiring, next) : nullptr;
-    const std::optional<Values> values = number != nullptr ? tryToOpen({number}) : std::nullopt;
-    return values ? values->at(0) : 1;
+    const OperatorSettings& settings = wiring.operators[order].node.settings;
+    const auto alpha = settings.find("alpha");
+    double factor = wiring.operators[order].op == "FusedMatMul" && alpha != settings.end() && alpha->second.size() == 1
+                        ? alpha->second[0]
+                        : 1;
+    // A product of integers is first multiplied by their scales, which the graph works out.
+    for (std::int64_t next = nextAfter(wiring, order);
+         next != order && wiring.operators[next].node.elementwise.sign == '*';
+         order = std::exchange(next, nextAfter(wiring, next))) {
+        const TensorEntry* number = m_constants.numberOf(wiring, wiring.operators[next]);
+        if (const auto values = number != nullptr ? tryToOpen({number}) : std::nullopt) factor *= values->at(0);
+    }
+    return factor;
 }
 
 }  // namespace layoutscope::auditing

@@ -63,6 +63,13 @@ void ModelConfig::addDerivedValues() {
     if (share && headWidth() > 0) derive("rotary_dim", std::floor(*share * headWidth()));
     if (const auto scale = number({"rope_parameters.mscale_all_dim", "rope_scaling.mscale_all_dim"}))
         derive("yarn_log_multiplier", *scale / 10);
+    const std::optional<double> window =
+        text({"sliding_window.in_use"}) == "true" ? number({"sliding_window"}) : std::nullopt;
+    if (window && *window < number({"max_position_embeddings"}).value_or(0)) derive("sliding window", *window);
+    // Gemma's largest models divide their width by their heads, and llama.cpp knows them.
+    const std::optional<double> scalar = number({"query_pre_attn_scalar"});
+    if (scalar && *scalar * number({"num_attention_heads"}).value_or(0) != number({"hidden_size"}))
+        derive("query scalar", *scalar);
     if (text({"model_type"}) == "deepseek_v3") add("scoring_func", "sigmoid");
     const auto first = number({"original_max_position_embeddings", "rope_parameters.original_max_position_embeddings"});
     const auto longest = number({"max_position_embeddings"});

@@ -71,6 +71,7 @@ struct CheckedSetting {
     Side other;
     bool ok = false;
     std::int64_t layers = 1;     ///< It stands for so many with this result.
+    bool isNoted = false;        ///< It is ok, though the two differ.
     bool isWithinOther = false;  ///< The other contradicts itself, and `reference` is the part of it that does.
 };
 

@@ -12,6 +12,7 @@
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/sign_index.h"
+#include "core/analysis/search/mend_search.h"
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/quantisation.h"
@@ -30,18 +31,20 @@ struct Neighbours {
 };
 
 constexpr std::string_view kFeedForward =
-    "gate_proj up_proj gate_up_proj w1 w3 gate shared_expert_gate fc1 c_fc fc_in dense_h_to_4h";
+    "gate_proj up_proj gate_up_proj w1 w3 gate shared_expert_gate fc1 c_fc fc_in dense_h_to_4h ffn_gate ffn_up "
+    "ffn_gate_inp";
 constexpr std::string_view kNormsOfBothUnits = "input_layernorm ln_1";
-constexpr std::string_view kValueLayers = "v_proj qkv_proj wv";
+constexpr std::string_view kValueLayers = "v_proj qkv_proj wv attn_v";
 constexpr std::array<Neighbours, 8> kNeighbours{{
     {"pre_feedforward_layernorm", kFeedForward},
     {"post_attention_layernorm final_layer_norm ln_2 ffn_norm", kFeedForward},
-    {"input_layernorm self_attn_layer_norm ln_1 attention_norm",
-     "q_proj k_proj v_proj qkv_proj query_key_value c_attn W_pack q_a_proj kv_a_proj_with_mqa wq wk wv wqkv"},
+    {"input_layernorm self_attn_layer_norm ln_1 attention_norm attn_norm",
+     "q_proj k_proj v_proj qkv_proj query_key_value c_attn W_pack q_a_proj kv_a_proj_with_mqa wq wk wv wqkv attn_q "
+     "attn_k attn_v attn_qkv"},
     {kNormsOfBothUnits, kFeedForward},
     {"encoder_attn_layer_norm ln_cross_attn", "q_proj q_attn"},
-    {kValueLayers, "o_proj out_proj dense wo", true},
-    {"up_proj gate_up_proj w3", "down_proj w2", true},
+    {kValueLayers, "o_proj out_proj dense wo attn_output", true},
+    {"up_proj gate_up_proj w3 ffn_up", "down_proj w2 ffn_down", true},
     {"fc1", "fc2", true},
 }};
 /// Some models, such as BART, run these after their layers. The others end their stack with a further norm.
@@ -162,6 +165,9 @@ public:
         for (auto& [giver, takers] : moves) {
             if (stop.stop_requested()) throw Cancelled();
             if (fromNorms) addUnlistedTakers(giver, takers, weights);
+            const std::size_t pending = m_shownByTakers.size();
+            if (move(giver, takers) || !fromNorms || !findMends(giver, takers[0], stop)) continue;
+            m_shownByTakers.resize(pending);
             move(giver, takers);
         }
     }
@@ -185,6 +191,9 @@ private:
     /// Whether factors on a projection's outputs reach the next one: of activations only ReLU lets them, and no norm.
     [[nodiscard]] bool passesFactorsOn(const std::string& giver, const std::vector<std::string>& weights) const {
         if (leafOf(layerOf(giver)) == "fc1" && m_config.text({"activation_function", "hidden_act"}) != "relu")
+            return false;
+        // In GGUF, only a gate beside it shows that no activation follows.
+        if (leafOf(layerOf(giver)) == "ffn_up" && m_source.find(scopeOf(layerOf(giver)) + "ffn_gate.weight") == nullptr)
             return false;
         return std::ranges::none_of(weights, [&](const std::string& name) {
             return scopeOf(layerOf(name)) == scopeOf(layerOf(giver)) &&
@@ -253,6 +262,8 @@ private:
     [[nodiscard]] Factors gainsIn(const std::string& name, bool ofOutputs) {
         const std::optional<Values> before = tryToOpen({m_source.find(name)});
         std::optional<Values> after = m_partnerOf(name);
+        if (const auto mended = after && !m_mends.empty() ? search::withMends(*after, m_mends) : std::nullopt)
+            after = mended;
         if (before && before->shape().size() == 2 && (!after || after->shape() != before->shape())) {
             if (!m_signs) m_signs.emplace(*m_target.listing());
             if (const auto match = m_signs->find(*before))
@@ -302,7 +313,7 @@ private:
     /// Gemma's norms multiply by 1 more than they hold, until a converter adds it.
     [[nodiscard]] bool hasOneLess(const std::string& name) const {
         const std::shared_ptr<const Computation> computation = m_source.computationOf(name);
-        return m_source.find(name)->shape.size() == 1 &&
+        return m_source.find(name)->shape.size() == 1 && m_source.listing()->format != "gguf" &&
                m_config.text({"model_type"}).value_or("").starts_with("gemma") &&
                !(computation && computation->has(Computation::Kind::Declared));
     }
@@ -325,26 +336,44 @@ private:
         return outputs;
     }
 
-    void move(const std::string& giver, std::vector<std::string> takers) {
+    /// Codes that were packed wrongly hide their factors, and the factors hide that fault. A norm's factors bring it
+    /// out in a taker, and the other weights then have it too.
+    bool findMends(const std::string& norm, const std::string& taker, const std::stop_token& stop) {
+        const std::optional<Values> after = m_partnerOf(taker);
+        const Factors factors = gainsIn(norm, true);
+        const Shape shape = m_source.find(taker)->shape;
+        if (!m_mends.empty() || !after || !after->weight() || !movesMost(factors) || shape.size() != 2 ||
+            shape[m_inputAxis] != std::ssize(factors) || !tryToOpen({m_source.find(taker)}) || m_searchesLeft-- <= 0)
+            return false;
+        const Values moved = valuesOf(Formula(fmt::format("x / along({}, factors)", m_inputAxis)),
+                                      {{"x", *m_source.find(taker)}, {"factors", entryOf(factors)}});
+        const auto found =
+            search::findMending(moved, *after, std::array{Layout::plain(shape)}, {Tolerance::Kind::Cast}, stop);
+        if (found) m_mends = found->mending->mends;
+        return found.has_value();
+    }
+
+    /// Whether both ends show it.
+    bool move(const std::string& giver, std::vector<std::string> takers) {
         const Shape shape = m_source.find(giver)->shape;
-        if (shape.size() == 2 && m_inputAxis == 0) return;
+        if (shape.size() == 2 && m_inputAxis == 0) return false;
         const bool isFused =
             giver.find("qkv_proj") != std::string::npos || giver.find("gate_up_proj") != std::string::npos;
         std::erase_if(takers, [&](const std::string& taker) {
             const std::vector<std::int64_t> read = outputsReadBy(giver, taker);
             return shape.empty() || read.empty() || read.back() >= shape[0] || (read.back() + 1 < shape[0] && !isFused);
         });
-        if (takers.empty()) return;
+        if (takers.empty()) return false;
         const std::vector<std::int64_t> outputs = outputsReadBy(giver, takers[0]);
         std::vector<TakerGains> gains;
         gains.reserve(takers.size());
         for (const std::string& taker : takers)
             gains.push_back({gainsIn(taker, false), shape.size() == 1 && isListed(taker, &Neighbours::givers)});
         std::erase_if(gains, [&](const TakerGains& each) { return each.gains.size() != outputs.size(); });
-        if (std::ranges::none_of(gains, showsMove, &TakerGains::gains)) return;
+        if (std::ranges::none_of(gains, showsMove, &TakerGains::gains)) return false;
         const Factors all =
             shape.size() == 1 && !m_partnerOf(giver) ? gainsOfRenamedNorm(giver, gains) : gainsIn(giver, true);
-        if (all.empty()) return;
+        if (all.empty()) return false;
         const auto factorsShownBy = [&](const Factors& ofGiver) {
             // Only the last part of a fused giver goes to the taker.
             Factors own;
@@ -362,6 +391,7 @@ private:
         } else if (const Factors shown = factorsFromTakers(gains); !shown.empty()) {
             m_shownByTakers.emplace_back([=, this] { apply(giver, takers, outputs, shown); });
         }
+        return !factors.empty();
     }
 
     void apply(const std::string& giver, const std::vector<std::string>& takers,
@@ -390,6 +420,8 @@ private:
     std::vector<std::function<void()>> m_shownByTakers;
     bool m_fitsScales = std::ranges::any_of(m_target.listing()->tensors, hasFittedScales);
     bool m_hasMoved = false;
+    std::vector<Mend> m_mends;  ///< Of a fault that all quantised weights are taken to have.
+    int m_searchesLeft = 3;
 };
 
 }  // namespace

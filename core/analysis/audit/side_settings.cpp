@@ -5,6 +5,7 @@
 #include "core/analysis/audit/activation_check.h"
 #include "core/analysis/audit/adapter_config.h"
 #include "core/analysis/audit/attention_settings.h"
+#include "core/analysis/audit/embedding_factor.h"
 #include "core/analysis/audit/graph_rope.h"
 #include "core/analysis/audit/layer_norms.h"
 #include "core/analysis/audit/model_names.h"
@@ -27,6 +28,8 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
                       std::back_inserter(checked));
     std::ranges::move(checkModelType(pairs, m_referenceConfig, m_otherConfig), std::back_inserter(checked));
     if (const auto routers = checkRouters(m_referenceConfig, *other.listing())) checked.push_back(*routers);
+    if (const auto factor = checkEmbeddingFactor(pairs, m_referenceConfig, *other.listing()))
+        checked.push_back(*factor);
     if (m_normalisation) checked.push_back(*m_normalisation);
     std::ranges::move(checkAdapterTargets(*reference.listing(), *other.listing()), std::back_inserter(checked));
     std::ranges::move(checkNewTokens(pairs, stop), std::back_inserter(checked));

@@ -250,7 +250,8 @@ void Sides::moveScalesOfSource(const std::set<std::string>& settled, LayoutCache
         const std::optional<Values> values = found != renamed.end() ? tryToOpen(found->second.first) : std::nullopt;
         return values ? std::optional(values->takenAs(found->second.second)) : std::nullopt;
     };
-    moveScales(reference, other, partnerOf, m_referenceConfig, settled, cache, stop);
+    moveScales(reference, other, partnerOf, m_referenceConfig.values().empty() ? m_otherConfig : m_referenceConfig,
+               settled, cache, stop);
 }
 
 Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {

@@ -93,11 +93,14 @@ private:
     std::vector<std::string> m_items;
 };
 
+CheckedSetting contradiction(CheckedSetting::Side held, CheckedSetting::Side stated) {
+    return {.reference = std::move(held), .other = std::move(stated), .isWithinOther = true};
+}
+
 /// How the config contradicts the tensors, with the key that does. Empty if it does not.
 std::optional<CheckedSetting> contradictionIn(const Listing& weights, const ModelConfig& config) {
     if (hidesItsQuantisation(weights, config))
-        return CheckedSetting{{"quantization_config", "not needed or stated"},
-                              {"quantization_config", "missing beside quantised weights"}};
+        return contradiction({"model", "quantised"}, {"quantization_config", "missing"});
     if (config.group("quantization_config").empty() || weights.format == "folder") return std::nullopt;
     const SkipList list(config);
     std::set<Words> quantisedKins;
@@ -108,11 +111,11 @@ std::optional<CheckedSetting> contradictionIn(const Listing& weights, const Mode
     for (const TensorEntry& entry : weights.tensors) {
         const std::string layer = layerOf(entry.name);
         if (entry.quantised && list.skips(layer))
-            return CheckedSetting{{entry.name, "quantised"}, {list.key(), "set to skip " + layer}, false, 1, true};
+            return contradiction({entry.name, "quantised"}, {list.key(), "set to skip " + layer});
         // A file does not say which matrices are dense layers, but a quantised sibling does.
         if (!entry.quantised && entry.shape.size() == 2 && quantisedKins.contains(kinOf(entry.name)) &&
             list.surelyLacks(layer))
-            return CheckedSetting{{entry.name, "in float"}, {list.key(), "not set to skip " + layer}, false, 1, true};
+            return contradiction({entry.name, "in float"}, {list.key(), "not set to skip " + layer});
     }
     return std::nullopt;
 }

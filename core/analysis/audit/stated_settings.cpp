@@ -1,5 +1,7 @@
 #include "core/analysis/audit/stated_settings.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <ranges>
@@ -36,7 +38,10 @@ constexpr std::string_view kRetiredKeys =
 /// A model with an encoder and a decoder has these under names of its own as well.
 constexpr std::string_view kEncoderSizes = "hidden_size num_attention_heads num_hidden_layers";
 
-/// With `hadKey`, this is a copy of a config that had the setting.
+/// GGUF has no key for a setting that starts so. The runtime's code has its value.
+constexpr std::string_view kFixed = "fixed.";
+
+/// With `hadKey`, this config was made from a model that had the setting.
 std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting& setting, const Listing& listing,
                                            const ModelConfig& config, bool hadKey = false) {
     const std::string architecture = architectureOf(listing);
@@ -50,6 +55,13 @@ std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting
         return CheckedSetting::Side{setting.configKeys.back(), setting.whenAbsent, true};
     }
     if (onlyInConfigs) return std::nullopt;
+    if (key.starts_with(kFixed)) {
+        const Captures sizes = sizesOf(ggufConvention(), listing, listing);
+        const std::optional<std::string> value = NamePattern(setting.whenAbsent).filled(sizes);
+        if (!value) return std::nullopt;
+        return CheckedSetting::Side{
+            fmt::format("{} (fixed by llama.cpp for {})", key.substr(kFixed.size()), architecture), *value};
+    }
     const std::string full = architecture + "." + key;
     if (const auto whole = listing.metadata.find(full); whole != listing.metadata.end())
         return CheckedSetting::Side{full, std::to_string(whole->second)};
@@ -156,14 +168,21 @@ std::vector<CheckedSetting> checkSettings(const Convention& convention, const Li
                                           const ModelConfig& otherConfig) {
     const std::optional<std::string> type = referenceConfig.text({"model_type"});
     const bool isCopy = type && type == otherConfig.text({"model_type"});
+    const bool isBackFromGguf = !architectureOf(reference).empty() && otherConfig.group("text_config").empty();
     std::vector<CheckedSetting> checked;
     for (const auto& [key, setting] : convention.settings) {
+        if (key.starts_with(kFixed) && architectureOf(reference).empty() == architectureOf(other).empty()) continue;
         const std::optional<CheckedSetting::Side> before = sideOf(key, setting, reference, referenceConfig);
         const std::optional<CheckedSetting::Side> after =
-            sideOf(key, setting, other, otherConfig, isCopy && before && !before->assumed);
+            sideOf(key, setting, other, otherConfig,
+                   before && !before->assumed && !key.starts_with(kFixed) &&
+                       (isCopy || (isBackFromGguf && key == "rope.freq_base")));
         if (!before || !after || (before->assumed && after->assumed)) continue;
         CheckedSetting& each =
             checked.emplace_back(CheckedSetting{*before, *after, agree(setting, before->value, after->value)});
+        const bool mayDiffer = setting.noted == Setting::Noted::Always ||
+                               (setting.noted == Setting::Noted::ToGguf && !architectureOf(other).empty());
+        if (!each.ok && mayDiffer) each.ok = each.isNoted = true;
         // GGUF numbers what a config names.
         for (const auto& [word, number] : setting.aliases) {
             if (!each.ok && number == each.other.value && parseInteger(number)) each.other.value += " (" + word + ")";
@@ -191,7 +210,7 @@ ModelConfig configStatedIn(const Listing& gguf, const Convention& convention) {
         const auto spelling = std::ranges::find_if(
             setting.configKeys, [](const std::string& each) { return !each.starts_with("rope_parameters."); });
         if (stated && !stated->assumed && stated->value != "none" && spelling != setting.configKeys.end())
-            config.add(*spelling, stated->value);
+            config.add(key == "rope.freq_base" ? "rope_theta" : *spelling, stated->value);
     }
     return config;
 }

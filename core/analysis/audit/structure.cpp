@@ -149,8 +149,9 @@ std::vector<CheckedSetting> checkHead(const Listing& reference, const ModelConfi
     if (head == nullptr || embedding == nullptr || rows == 0 || rowsOf(tableIn(reference, namesHead)) != rows ||
         rowsOf(head) >= rowsOf(embedding))
         return {};
-    return {{{"vocabulary, once it has grown like the embedding,", std::to_string(rowsOf(embedding))},
-             {"the head's vocabulary", std::to_string(rowsOf(head))}}};
+    return {{.reference = {"embedding's vocabulary", std::to_string(rowsOf(embedding))},
+             .other = {"the head's vocabulary", std::to_string(rowsOf(head))},
+             .isWithinOther = true}};
 }
 
 std::vector<CheckedSetting> checkNewTokens(const std::vector<Pair>& pairs, const std::stop_token& stop) {

@@ -366,4 +366,9 @@ std::optional<Candidate> findMending(const Values& reference, const Values& othe
     return MendSearch(reference, part, std::move(*terms), tolerance, stop).run(std::move(trials));
 }
 
+std::optional<Values> withMends(const Values& weight, std::span<const Mend> mends) {
+    const std::optional<WeightTerms> terms = MendedPart(weight, {}).termsWith(mends);
+    return terms ? std::optional(terms->values()) : std::nullopt;
+}
+
 }  // namespace layoutscope::search

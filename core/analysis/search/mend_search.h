@@ -19,4 +19,7 @@ struct CutFrom {
                                                    std::span<const Layout> layouts, const ToleranceRequest& tolerance,
                                                    const std::stop_token& stop, const CutFrom& cut = {});
 
+/// Another weight with the same mends made. Empty if it is not quantised, or they do not suit it.
+[[nodiscard]] std::optional<Values> withMends(const Values& weight, std::span<const Mend> mends);
+
 }  // namespace layoutscope::search

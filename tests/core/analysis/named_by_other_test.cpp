@@ -135,5 +135,23 @@ TEST_F(NamedByOther, GemmasNormsGetTheirOneJustOnce) {
     }
 }
 
+TEST_F(NamedByOther, FactorsMayMoveBetweenAGgufFilesLayers) {
+    const Weights factors = positive(32, 7);
+    const std::string gguf = ggufFile({layers[0].named("blk.0.ffn_gate.weight"), layers[1].named("blk.0.ffn_up.weight"),
+                                       layers[2].named("blk.0.ffn_down.weight")},
+                                      {{"llama.block_count", 1}});
+    const auto graphOf = [&](const Weights& down) {
+        OnnxBuilder graph;
+        graph.dense("a", layers[0]);
+        const std::string gate = graph.then("Mul", {graph.node("Sigmoid", {"a_out"}, "s")}).latest();
+        graph.from("x").dense(
+            "b", changed(layers[1], [&](float value, auto row, auto) { return value * factors.values[row]; }));
+        return graph.then("Mul", {gate}).dense("c", down).file();
+    };
+    EXPECT_TRUE(passes(
+        gguf, graphOf(changed(layers[2], [&](float value, auto, auto i) { return value / factors.values[i]; }))));
+    EXPECT_FALSE(passes(gguf, graphOf(layers[2])));
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

@@ -72,5 +72,47 @@ TEST_F(Auditing, NamelessCodesInTheWrongOrderStillFindTheirWeights) {
     EXPECT_CONTAINS(textOf(result), "fail 6 tensors in the same order, but with codes packed high nibble first");
 }
 
+TEST_F(Auditing, MovedFactorsDoNotHideAFaultInPacking) {
+    constexpr std::int64_t kWidth = 64;
+    const Weights norm = positive(kWidth, 1);
+    const Weights factors =
+        changed(Weights::random(1, kWidth, 2), [](float value, auto, auto) { return 1.5F + value / 2; });
+    std::vector<std::uint16_t> steps(kWidth, 0x3000);  // 1/8, but 1/4 for every third output.
+    for (std::size_t i = 0; i < steps.size(); i += 3) steps[i] = 0x3400;
+    const auto textFor = [&](const std::string& name, const std::array<int, 8>& order) {
+        Tensors model{norm.vector("h.0.input_layernorm.weight")};
+        Tensors packed{
+            changed(norm, [&](float value, auto, auto i) { return value * factors.values[i]; }).vector(model[0].name)};
+        for (unsigned seed = 3; const std::string layer : {"h.0.attn.q_proj.", "h.0.attn.k_proj."}) {
+            const Weights moved = changed(Weights::random(kWidth, kWidth, seed++),
+                                          [](float value, auto, auto) { return value * 0.875F; });
+            model.push_back(changed(moved, [&](float value, auto, auto i) {
+                                return value * factors.values[i];
+                            }).named(layer + "weight"));
+            // AWQ has a row of words for each input, and eight outputs in a word.
+            std::vector<std::uint32_t> words(kWidth * kWidth / 8);
+            for (std::int64_t i = 0; i < kWidth * kWidth; ++i) {
+                const std::int64_t output = i % kWidth / 8 * 8 + order.at(i % 8);
+                words[i / 8] |=
+                    (std::lround(moved.values[output * kWidth + i / kWidth] * (output % 3 == 0 ? 4.F : 8.F)) + 8)
+                    << 4 * (i % 8);
+            }
+            packed.insert(packed.end(), {{layer + "qweight", "I32", {kWidth, kWidth / 8}, bytesOf(words)},
+                                         {layer + "qzeros", "I32", {1, kWidth / 8}, std::string(kWidth / 2, '\x88')},
+                                         {layer + "scales", "F16", {1, kWidth}, bytesOf(steps)}});
+        }
+        folder.write(name + "/model.safetensors", safetensorsFile(packed));
+        folder.write(name + "/config.json",
+                     R"({"quantization_config": {"quant_method": "awq", "bits": 4, "group_size": 64}})");
+        const Audit result = runAudit(openCheckpoint(folder.write(name + ".safetensors", safetensorsFile(model))),
+                                      openCheckpoint(folder.path() / name));
+        return failingIn(result) + textOf(result);
+    };
+    EXPECT_TRUE(textFor("sound", {0, 2, 4, 6, 1, 3, 5, 7}).starts_with("ok"));
+    const std::string faulty = textFor("faulty", {0, 1, 2, 3, 4, 5, 6, 7});
+    EXPECT_TRUE(faulty.starts_with("h.0.attn.k_proj.weight h.0.attn.q_proj.weight fail")) << faulty;
+    EXPECT_CONTAINS(faulty, "pack them in AWQ's order");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

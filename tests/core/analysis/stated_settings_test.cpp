@@ -236,5 +236,34 @@ TEST_F(StatedSettings, AGgufFileThatLacksAKeyGetsTheRuntimesDefault) {
         "rope_freqs.weight: missing, though the reference's config calls for it");
 }
 
+TEST_F(StatedSettings, AConfigIsHeldToWhatTheRuntimeFixes) {
+    // With the GGUF file second, and then first.
+    const auto verdictsOn = [&](const std::string& settings, const std::string& architecture) {
+        save("a", settings, {body.named("model.embed_tokens.weight")});
+        const auto gguf =
+            openCheckpoint(folder.write(architecture + ".gguf", ggufFile({body.named("token_embd.weight")},
+                                                                         {{architecture + ".block_count", 1},
+                                                                          {architecture + ".attention.key_length", 8},
+                                                                          {architecture + ".rope.freq_base", 500}})));
+        const auto wordFor = [](const Audit& result) -> std::string {
+            return !result.ok() ? "fail" : textOf(result).starts_with("note") ? "note" : "ok";
+        };
+        const auto model = openCheckpoint(folder.path() / "a");
+        return wordFor(runAudit(model, gguf)) + " " + wordFor(runAudit(gguf, model));
+    };
+    const std::string base = R"("rope_theta": 500, )";
+    EXPECT_EQ(verdictsOn(base + R"("hidden_act": "swish")", "llama"), "ok ok");
+    EXPECT_EQ(verdictsOn(R"("hidden_act": "silu")", "llama"), "ok fail");
+    EXPECT_EQ(verdictsOn(base + R"("hidden_act": "gelu")", "llama"), "fail fail");
+    EXPECT_EQ(verdictsOn(base + R"("hidden_act": "gelu_pytorch_tanh")", "gemma"), "ok ok");
+    EXPECT_EQ(verdictsOn(base + R"("norm_topk_prob": true)", "qwen2moe"), "fail fail");
+    EXPECT_EQ(verdictsOn(base + R"("query_pre_attn_scalar": 8)", "gemma2"), "ok ok");
+    EXPECT_EQ(verdictsOn(base + R"("query_pre_attn_scalar": 256)", "gemma2"), "note fail");
+    EXPECT_EQ(verdictsOn(base + R"("query_pre_attn_scalar": 6, "hidden_size": 12, "num_attention_heads": 2)", "gemma2"),
+              "ok ok");
+    EXPECT_EQ(verdictsOn(base + R"("sliding_window": 16, "max_position_embeddings": 64)", "llama"), "note note");
+    EXPECT_EQ(verdictsOn(base + R"("sliding_window": 64, "max_position_embeddings": 64)", "llama"), "ok ok");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

@@ -113,6 +113,10 @@ TEST_F(GraphWiring, AnAdapterMayRunBesideItsLayerAtItsStrength) {
     for (const auto& [held, applied] : {std::pair(1.F, 1.F), {1.F, 8.F}, {2.F, 2.F}})
         EXPECT_EQ(failing(held, applied), layer + "B.weight ") << held << " " << applied;
     EXPECT_EQ(failingIn(auditModel("m", OnnxBuilder().dense("w", layers[0]).file())), "fc.weight ");
+    OnnxBuilder fused;
+    fused.dense("w", layers[0]).from("x").dense("a", down);
+    fused.then("FusedMatMul", {fused.constant("b", {4, 8}, up.transposed().values)}, onnxFloatAttribute("alpha", 2));
+    EXPECT_TRUE(auditModel("m", fused.then("Add", {"w_out"}).file()).ok());
 
     folder.write("m/adapter_config.json", R"({"peft_type": "LORA", "init_lora_weights": "pissa_niter_4"})");
     EXPECT_CONTAINS(errorOf([&] { std::ignore = failing(1, 2); }), "PEFT changes the base model");
@@ -128,6 +132,21 @@ TEST_F(GraphWiring, NormsThatWereNeverLoadedShareAConstantAndAFinding) {
     }
     EXPECT_EQ(textOf(auditFiles(safetensorsFile(model), graph.file())),
               "fail 3 norm tensors all 1, as if never loaded\n");
+}
+
+TEST_F(GraphWiring, GemmasEmbeddingIsMultipliedByTheRootOfItsWidth) {
+    const Weights table = Weights::random(6, 9, 1);
+    const auto passes = [&](const std::string& type, float factor) {
+        save(R"("hidden_size": 9, "model_type": ")" + type + "\"", {table.named("model.embed_tokens.weight")});
+        OnnxBuilder graph;
+        graph.from(graph.constant("table", {6, 9}, table.values)).then("Gather", {"x"});
+        if (factor != 1) graph.then("Mul", {graph.constant("factor", {}, {factor})});
+        return auditModel("m", graph.file()).ok();
+    };
+    EXPECT_TRUE(passes("gemma", 3));
+    EXPECT_FALSE(passes("gemma", 1));
+    EXPECT_FALSE(passes("gemma", 4));
+    EXPECT_TRUE(passes("llama", 1));
 }
 
 }  // namespace

@@ -1,0 +1,37 @@
+#include "core/analysis/audit/embedding_factor.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/resemblance.h"
+#include "core/io/schemes/checkpoint_scheme.h"
+
+namespace layoutscope::auditing {
+
+std::optional<CheckedSetting> checkEmbeddingFactor(const std::vector<Pair>& pairs, const ModelConfig& config,
+                                                   const Listing& graph) {
+    /// Gemma's code rounds it to the model's dtype, which may be bfloat16.
+    constexpr double kRounding = 0x1p-7;
+    const bool isRoot = schemes::isAmong(config.text({"model_type"}).value_or(""), "gemma gemma2 gemma3 gemma3_text");
+    const double factor = isRoot ? std::sqrt(config.number({"hidden_size"}).value_or(1))
+                                 : config.number({"embedding_multiplier"}).value_or(1);
+    const auto looksTokensUp = [](const Pair& pair) {
+        return pair.other.entry->use && pair.other.entry->use->axes == "ec" &&
+               namesEmbedding(pair.reference.entry->name);
+    };
+    if (factor == 1 || std::ranges::none_of(pairs, looksTokensUp)) return std::nullopt;
+    // Quantisers put operators between the two, and a graph may take the root as it runs. So it may lie anywhere.
+    const bool isHeld = std::ranges::any_of(graph.tensors, [&](const TensorEntry& entry) {
+        const bool isNumber = entry.use && Piece{&entry}.count() == 1 && entry.use->role != ConstantRole::Setting;
+        const std::optional<Values> values = isNumber ? tryToOpen({&entry}) : std::nullopt;
+        return values && (std::abs(values->at(0) / factor - 1) <= kRounding ||
+                          (isRoot && std::abs(values->at(0) / (factor * factor) - 1) <= kRounding));
+    });
+    const std::string text = fmt::format("{:.5g}", factor);
+    return CheckedSetting{
+        {"embedding's factor", text}, {"embedding.factor", isHeld ? text : "not in the graph"}, isHeld};
+}
+
+}  // namespace layoutscope::auditing
