@@ -90,8 +90,12 @@ Finding findingOf(Severity kind, const std::vector<AuditedPair>& pairs, const In
         types.insert(pairs[index].other.storage());
     }
     // Pairs that are ok share an order, but perhaps not a type.
-    if (kind == Severity::Fine && types.size() == 1) words = headlineOf(first);
-    if (kind == Severity::Fine && types.size() > 1)
+    const bool areAlike = types.size() == 1 && std::ranges::all_of(group, [&](std::size_t index) {
+                              return (pairs[index].reference.storage() == *types.begin()) ==
+                                     (first.reference.storage() == *types.begin());
+                          });
+    if (kind == Severity::Fine && areAlike) words = headlineOf(first);
+    if (kind == Severity::Fine && !areAlike)
         words = fmt::format("{}, as {}", words == "unchanged" ? "in the same order" : words,
                             someOf({types.begin(), types.end()}));
     const auto [subject, labels] = subjectOf(names);
@@ -113,7 +117,10 @@ void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std:
     std::vector<std::string> names;
     for (const TensorEntry* entry : entries) {
         if (const std::string reason = whyUnreadable(*entry); reason.empty()) {
-            names.push_back(Piece{entry}.title());
+            // An exporter may name a constant with a bare word, such as "where".
+            const bool isBareWord = entries.size() == 1 && entry->use && wordsOf(entry->name) == Words{entry->name} &&
+                                    entry->name.size() > 1;
+            names.push_back((isBareWord ? "the constant " : "") + Piece{entry}.title());
         } else {
             findings.push_back({kind == Severity::Notice && audit.failsOn(*entry) ? Severity::Failure : kind,
                                 fmt::format("{}: {}, and unreadable ({})", Piece{entry}.title(), words, reason)});

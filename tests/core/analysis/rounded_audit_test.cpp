@@ -16,6 +16,7 @@ TEST_F(Auditing, BFloat16MayHaveGoneThroughFloat16) {
         std::vector<std::uint16_t> bits;
         Weights weights = Weights::random(8, 8, 1);
         weights.values[5] = small;
+        bits.reserve(weights.values.size());
         for (const float value : weights.values) bits.push_back(std::bit_cast<std::uint32_t>(value) >> 16);
         return SampleTensor{"w", "BF16", {8, 8}, bytesOf(bits)};
     };
