@@ -168,7 +168,8 @@ void addLost(const Audit& audit, std::vector<Finding>& findings) {
     if (modules.empty()) return;
     std::string words = fmt::format("nothing of {} arrived", join(modules, ", "));
     const auto isNumbered = [](const std::string& module) { return !blockOf(module + ".").empty(); };
-    if (std::ranges::none_of(modules, isNumbered)) {
+    // Weights that match nothing may be those modules in another form.
+    if (std::ranges::none_of(modules, isNumbered) && audit.intruders.empty()) {
         words += ". If other files hold that, audit their folder, or add";
         for (const std::string& module : modules) words += " --ignore " + shellWord(module + "*");
     }

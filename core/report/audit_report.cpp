@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "core/analysis/audit/keras_layers.h"
 #include "core/base/text.h"
 #include "core/report/audit_words.h"
 #include "core/report/reports.h"
@@ -109,15 +110,22 @@ TextReport textOf(const Audit& audit, bool all) {
         text.emplace_back(fmt::format("      and {} more finding{}{}, which --all shows", withThousands(hidden),
                                       hidden == 1 ? "" : "s", hidesFailure ? "" : " with no failure"));
 
+    // A .keras file numbers the layers that its user has named.
+    const KerasLayers keras(*audit.reference);
+    const auto titleOf = [&](const Piece& piece) {
+        const std::string given = keras.setting(keras.holding(piece.entry->name), "name");
+        return piece.title() +
+               (!given.empty() && piece.title().find(given + "/") == std::string::npos ? " (" + given + ")" : "");
+    };
     Table table{{"", "reference", "other", "error", "what happened"}};
     for (const AuditedPair& pair : audit.pairs) {
         if (all || !pair.result->ok) {
-            table.rows.push_back({std::string(nameOf(severityOf(pair))), pair.reference.title(), pair.other.title(),
+            table.rows.push_back({std::string(nameOf(severityOf(pair))), titleOf(pair.reference), pair.other.title(),
                                   errorText(*pair.result), summaryOf(pair)});
         }
     }
     for (const TensorEntry* entry : audit.unpairedReferences)
-        table.rows.push_back({"fail", Piece{entry}.title(), "-", "", "unpaired"});
+        table.rows.push_back({"fail", titleOf({entry}), "-", "", "unpaired"});
     for (const TensorEntry* entry : audit.unpairedOthers)
         if (all || audit.intruders.contains(entry))
             table.rows.push_back({audit.failsOn(*entry) ? "fail" : "note", "-", Piece{entry}.title(), "", "unpaired"});

@@ -43,7 +43,9 @@ std::string valueFaultWords(const AuditedPair& pair) {
     if (reading.changes && reading.has(Fault::AxisScale)) return "with scales or biases that vary from part to part";
     if (reading.changes) return causeWords(reading);
     if (reading.has(Fault::Scale)) return rescaleWords(reading.rescale, kSharedScaleDigits);
-    if (reading.has(Fault::Overflow)) return fmt::format("with values out of range for {}", nameOf(reading.dtype));
+    if (reading.has(Fault::Overflow))
+        return fmt::format("with values out of range for {}",
+                           pair.other.entry->quantised ? pair.other.storage() : nameOf(reading.dtype));
     if (reading.has(Fault::MissingValues)) return "with values set to zero";
     if (reading.has(Fault::Precision))
         return reading.through ? fmt::format("rounded through {}", nameOf(*reading.through))

@@ -6,6 +6,7 @@
 
 #include "core/analysis/audit/activation_finder.h"
 #include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/keras_layers.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/siblings.h"
 
@@ -119,23 +120,41 @@ std::vector<CheckedSetting> besideConfig(const ModelConfig& config, const std::m
     return {{kept, {"activation in the graph", kept.value}, true}};
 }
 
-/// A layer whose activation the convention fixes is held to that, and any other to the config.
-std::vector<CheckedSetting> besideCheckpoint(const ModelConfig& config, const Convention& convention,
-                                             const std::vector<Pair>& pairs, const ActivationFinder& finder) {
+/// By the convention, or else by a Keras model's config. Empty if neither gives the layer one of its own.
+std::optional<Activation> fixedAfter(const TensorEntry& weight, const Checkpoint& model, const std::string& type,
+                                     const Convention& convention, const KerasLayers& keras) {
+    for (const FixedActivation& each : convention.activations) {
+        if ((each.modelTypes.empty() || std::ranges::count(each.modelTypes, type) > 0) &&
+            matchesAny(each.layers, layerOf(weight.name)))
+            return Activation::named(each.function);
+    }
+    // A separable layer has it after its second kernel.
+    const TensorEntry* second = model.find(
+        scopeOf(weight.name) + (namesKerasVariable(weight.name)
+                                    ? "1"
+                                    : "pointwise_kernel" + std::string(weight.name.ends_with(":0") ? ":0" : "")));
+    if (weight.shape.size() < 2 || (second != nullptr && second != &weight && second->shape.size() > 1))
+        return std::nullopt;
+    const std::string name = keras.activationAfter(keras.holding(weight.name));
+    return name.empty() || name == "linear" ? std::nullopt : Activation::named(name);
+}
+
+/// A layer with an activation of its own is held to that, and any other to the config.
+std::vector<CheckedSetting> besideCheckpoint(const Checkpoint& model, const ModelConfig& config,
+                                             const Convention& convention, const std::vector<Pair>& pairs,
+                                             const ActivationFinder& finder) {
     if (!finder.hasGraph()) return {};
     const std::string type = config.text({"model_type"}).value_or("");
+    const KerasLayers keras(*model.listing());
     std::vector<CheckedSetting> failures;
     std::map<std::string, Activation> others;
     for (const auto& [name, activation] : namedBy(pairs, finder)) {
-        const auto fixed =
-            std::ranges::find_if(convention.activations, [&, &weight = name](const FixedActivation& each) {
-                return (each.modelTypes.empty() || std::ranges::count(each.modelTypes, type) > 0) &&
-                       matchesAny(each.layers, layerOf(weight));
-            });
-        const auto wanted = fixed != convention.activations.end() ? Activation::named(fixed->function) : std::nullopt;
+        const std::optional<Activation> wanted = fixedAfter(*model.find(name), model, type, convention, keras);
         if (!wanted) others.emplace(name, activation);
         if (wanted && !wanted->isLike(activation))
-            failures.push_back({{"activation there", wanted->text()}, {keyAfter(layerOf(name)), activation.text()}});
+            failures.push_back(
+                {{"activation there", wanted->text()},
+                 {keyAfter(layerOf(namesKerasVariable(name) ? layerOf(name) : name)), activation.text()}});
     }
     std::ranges::move(besideConfig(config, others), std::back_inserter(failures));
     return failures;
@@ -159,8 +178,8 @@ std::vector<CheckedSetting> checkActivations(std::vector<Pair> pairs, const Chec
     std::erase_if(pairs, [&](const Pair& pair) {
         return ramped.contains(pair.reference.entry) || ramped.contains(pair.other.entry);
     });
-    if (!before.hasGraph()) return besideCheckpoint(referenceConfig, convention, pairs, after);
-    if (!after.hasGraph()) return flipped(besideCheckpoint(otherConfig, convention, pairs, before));
+    if (!before.hasGraph()) return besideCheckpoint(reference, referenceConfig, convention, pairs, after);
+    if (!after.hasGraph()) return flipped(besideCheckpoint(other, otherConfig, convention, pairs, before));
     return betweenGraphs(pairs, before, after);
 }
 

@@ -1,4 +1,4 @@
-// A checkpoint does not say which layer a BatchNorm follows. The layers near it by name are tried,
+// Only a Keras config says which layer a BatchNorm follows. Otherwise the layers near it by name are tried,
 // and what the target shows for most of its siblings holds for all, so that one wrong folding fails.
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/keras_layers.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
@@ -73,7 +74,14 @@ std::string inSameOperator(const Checkpoint& side, const ConstantUse& use, Const
     return "";
 }
 
+/// Whether it is the last variable of a BatchNorm of Keras 3 that lacks its scale or its shift, or both.
+bool endsShortKerasNorm(const Checkpoint& side, const std::string& name) {
+    return namesKerasVariable(name) && leafOf(layerOf(layerOf(name))).starts_with("batch_normalization") &&
+           beside(side, name, {"3", "2", "1"}) == name && leafOf(name) != "3";
+}
+
 std::vector<Norm> normsIn(const Checkpoint& side) {
+    const KerasLayers keras(*side.listing());
     std::vector<Norm> norms;
     for (const TensorEntry& entry : side.listing()->tensors) {
         if (entry.shape.size() != 1) continue;
@@ -82,6 +90,12 @@ std::vector<Norm> normsIn(const Checkpoint& side) {
             norm.gamma = inSameOperator(side, *entry.use, ConstantRole::Weight);
             norm.beta = inSameOperator(side, *entry.use, ConstantRole::Bias);
             norm.mean = inSameOperator(side, *entry.use, ConstantRole::Mean);
+        } else if (endsShortKerasNorm(side, entry.name)) {
+            const bool hasThree = leafOf(entry.name) == "2";
+            norm.mean = beside(side, entry.name, {hasThree ? "1" : "0"});
+            if (hasThree)
+                (keras.setting(keras.holding(entry.name), "center") == "false" ? norm.gamma : norm.beta) =
+                    beside(side, entry.name, {"0"});
         } else if (roleInNorm({.name = entry.name}) == ConstantRole::Variance) {
             norm.gamma = beside(side, entry.name, {"weight", "gamma", "0"});
             norm.beta = beside(side, entry.name, {"bias", "beta", "1"});
@@ -95,9 +109,11 @@ std::vector<Norm> normsIn(const Checkpoint& side) {
 class Folder {
 public:
     Folder(Checkpoint& source, const Checkpoint& target, LayoutCache& cache)
-        : m_source(source), m_shown(target, cache), m_toGraph(target.isGraph()) {
+        : m_source(source), m_shown(target, cache), m_toGraph(target.isGraph()), m_keras(*source.listing()) {
         for (const TensorEntry& entry : source.listing()->tensors) {
-            if (entry.shape.size() >= 2) m_weights.push_back(entry.name);
+            if (entry.shape.size() < 2) continue;
+            m_weights.push_back(entry.name);
+            if (const std::string layer = m_keras.holding(entry.name); !layer.empty()) m_kernels[layer] = entry.name;
         }
     }
 
@@ -114,6 +130,26 @@ public:
         return m_shown.likenessTo(Formula("x"), {{"x", entry(norm.variance)}}, [&](const TensorEntry* each) {
             return !onlyVariances || (each->use && each->use->role == ConstantRole::Variance);
         }) >= kSurelyShown;
+    }
+
+    /// LiteRT's converter subtracts the mean, and multiplies by the inverse deviation and the scale in turn. If the
+    /// target shows that, the variances become the former, and nothing is folded.
+    bool keepTermsApart(const Norm& norm) {
+        const auto shows = [&](const std::string& name, const Formula& formula, char sign) {
+            return !name.empty() && !isConstant({m_source.find(name)}) &&
+                   m_shown.likenessTo(formula, {{"x", entry(name)}}, [&](const TensorEntry* each) {
+                       return isReadOnlyBy(each->use,
+                                           [&](const auto& step) { return step.node.elementwise.sign == sign; });
+                   }) >= kSurelyShown;
+        };
+        if (!m_toGraph || m_source.find(norm.variance)->use) return false;
+        const Formula inverse(fmt::format("1 / sqrt(x + {:.7g})", norm.epsilon));
+        const int scales = int{shows(norm.variance, inverse, '*')} + int{shows(norm.gamma, Formula("x"), '*')};
+        // Any one of the three may be damaged.
+        if (scales == 0 || (!shows(norm.mean, Formula("x"), '-') && (scales == 1 || m_shown.shows(entry(norm.mean)))))
+            return false;
+        m_source.compute(norm.variance, Computation::Kind::Declared, inverse, {}, {});
+        return true;
     }
 
     /// Sets the norm's sites, and its site if the target shows one.
@@ -306,7 +342,8 @@ private:
         const std::string layer = layerOf(norm.variance);
         const Numbers own = numbersOf(leafOf(layer));
         std::multimap<std::tuple<std::int64_t, std::size_t, std::size_t, std::int64_t>, Site> ranked;
-        for (const std::string& name : m_weights) {
+        const auto stated = m_kernels.find(m_keras.before(m_keras.holding(norm.variance)));
+        for (const std::string& name : stated != m_kernels.end() ? std::vector{stated->second} : m_weights) {
             const TensorEntry& weight = *m_source.find(name);
             const std::string scope = scopeOf(std::string(name.begin(), std::ranges::mismatch(name, layer).in1));
             const std::string within = layerOf(name).substr(std::min(scope.size(), layerOf(name).size()));
@@ -350,7 +387,9 @@ private:
     Checkpoint& m_source;
     ShownValues m_shown;
     bool m_toGraph;
+    KerasLayers m_keras;
     std::vector<std::string> m_weights;
+    std::map<std::string, std::string> m_kernels;  ///< The last of each of those layers.
 };
 
 /// Norms with the same name in their blocks, and the same layers around them, follow the same layer.
@@ -397,12 +436,13 @@ std::optional<FoldedEpsilon> foldBatchNorms(Checkpoint& source, const Checkpoint
     std::vector<Norm> norms = normsIn(source);
     if (norms.empty() || normsIn(target).size() >= norms.size()) return std::nullopt;
     Folder folder(source, target, cache);
+    for (Norm& norm : norms) norm.epsilon = epsilons.of(*source.find(norm.variance)).value;
     std::erase_if(norms, [&](const Norm& norm) {
-        return settled.contains(norm.gamma) || settled.contains(norm.beta) || folder.keepsStatistics(norm, target);
+        return settled.contains(norm.gamma) || settled.contains(norm.beta) || folder.keepsStatistics(norm, target) ||
+               folder.keepTermsApart(norm);
     });
     for (Norm& norm : norms) {
         if (stop.stop_requested()) throw Cancelled();
-        norm.epsilon = epsilons.of(*source.find(norm.variance)).value;
         folder.locate(norm);
     }
     const bool toGraph = target.isGraph();

@@ -77,7 +77,7 @@ Epsilon Epsilons::of(const TensorEntry& variance) const {
     if (std::ranges::any_of(m_scopesLikeKeras, [&](const std::string& scope) { return name.starts_with(scope); }))
         return {kKerasEpsilon, Architecture};
     // MindSpore has Keras's names and PyTorch's epsilon. Paddle and MXNet have that epsilon too.
-    const bool isKeras = name.ends_with("/vars/3") || (leafOf(name) == "moving_variance" && !m_isMindSpore);
+    const bool isKeras = namesKerasVariable(name) || (leafOf(name) == "moving_variance" && !m_isMindSpore);
     return {isKeras ? kKerasEpsilon : kPyTorchEpsilon, Framework};
 }
 

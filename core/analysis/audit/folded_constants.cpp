@@ -177,13 +177,13 @@ void foldRescaling(Checkpoint& source, const Checkpoint& target) {
         if (const TensorEntry* bias = source.biasBeside(kernel); bias != nullptr && offset != 0 && !isApplied(offset)) {
             const Shape matrix{elementCount(first->shape) / std::max<std::int64_t>(first->shape.back(), 1),
                                first->shape.back()};
-            source.compute(std::string(bias->name), Computation::Kind::Chained,
+            source.compute(std::string(bias->name), Computation::Kind::Normalised,
                            Formula("x + transpose(offset) @ weight"),
                            {{"offset", entryOf(std::vector(matrix[0], static_cast<float>(offset)))},
                             {"weight", formulaEntry(Formula("x"), {{"x", *first}}, matrix)}},
                            {});
         }
-        source.compute(kernel, Computation::Kind::Chained, Formula(fmt::format("x * {:.9g}", scale)), {}, {});
+        source.compute(kernel, Computation::Kind::Normalised, Formula(fmt::format("x * {:.9g}", scale)), {}, {});
     }
 }
 

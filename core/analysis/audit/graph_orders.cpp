@@ -31,15 +31,15 @@ std::string assumedAxesOf(const Piece& piece, const Piece& partner, const std::s
     return isKernel ? kernel + (backwards ? "oi" : "io") : "";
 }
 
-/// Axes with one letter are merged. Empty unless the axes are the same ones, and the order gives just the other's
-/// shape.
+/// Axes with one letter are merged. Empty unless the axes are the same ones, but for new ones of size 1, and the order
+/// gives just the other's shape.
 std::optional<AxisOrder> orderBetween(const Pair& pair, const std::string& from, const std::string& to) {
     const Shape before = pair.reference.shape();
     if (from.empty() || from.size() != before.size()) return std::nullopt;
     AxisOrder order;
     Shape after;
     for (const char letter : to) {
-        after.push_back(from.find(letter) == std::string::npos ? -1 : 1);
+        after.push_back(1);
         for (std::size_t axis = from.find(letter); axis != std::string::npos; axis = from.find(letter, axis + 1)) {
             order.push_back(axis);
             after.back() *= before[axis];

@@ -68,7 +68,11 @@ private:
                 if (entry != nullptr && !isAllowed && read.role == ConstantRole::Weight) return nullptr;
                 if (entry != nullptr && read.role == ConstantRole::Bias) biases.push_back(entry);
             }
-            if (!biases.empty()) return biases.size() == 1 ? biases[0] : nullptr;
+            // TFLite dilates a convolution by regrouping its input, and adds the bias once that has been undone.
+            const bool isStandIn = biases.size() == 1 && step->readers.size() == 1 &&
+                                   wiring.operators[step->readers[0]].op == "BATCH_TO_SPACE_ND" &&
+                                   isAllZero({biases[0]});
+            if (!biases.empty() && !isStandIn) return biases.size() == 1 ? biases[0] : nullptr;
             if (steps == kMostStepsToBias || step->readers.size() != 1) return nullptr;
             step = &wiring.operators[step->readers[0]];
         }
@@ -133,7 +137,11 @@ void followOperatorNames(const Group& group, const Listing& model) {
 /// Where the reference puts a layer among its siblings: by its graph, or else by the numbers in its name.
 Numbers placeOf(const Pair* pair) {
     const TensorEntry& entry = *pair->reference.entry;
-    return entry.use ? Numbers{entry.use->order} : numbersOf(entry.name);
+    if (entry.use) return {entry.use->order};
+    // Keras gives no number to the first layer of a class.
+    const std::string layer = layerOf(layerOf(entry.name));
+    const bool isFirst = namesKerasVariable(entry.name) && !parseInteger(layer.substr(layer.rfind('_') + 1));
+    return numbersOf(isFirst ? layer + "_0/" + leafOf(entry.name) : entry.name);
 }
 
 /// Layers of one role run in the order of their places. Finds two whose exchange alone restores that order: both of

@@ -36,6 +36,7 @@ constexpr double kMostUnfitted = 0.1;
 /// A merge in bfloat16 rightly loses much of a change that is smaller than this, beside the weights.
 constexpr double kLeastSeenChange = 0.016;
 constexpr double kLeastHiddenShare = 0.25;
+constexpr double kNegatedCosine = 0.9999;
 constexpr double kUncertainties = 5;
 /// The limits of ONNX Runtime and OpenVINO, and then that of onnxconverter-common, which also has the higher floor.
 constexpr std::array kLargestKeptInFloat16{65504.0F, 1e4F};
@@ -91,6 +92,7 @@ public:
 
     /// Searches if that failed.
     PairResult conclude() && {
+        if (holdsOtherFactors()) return std::move(m_result);
         const std::vector<Layout> expected = expectedLayouts();
         for (const float limit : kLargestKeptInFloat16) {
             if (m_best && m_best->mismatched > 0) trySaturated(limit);
@@ -122,6 +124,16 @@ private:
         std::vector<Layout> expected = m_expectation.layouts;
         std::erase_if(expected, [&](const Layout& layout) { return layout.slotCount() != m_other.count(); });
         return expected;
+    }
+
+    /// A config's lists of rotary factors can look like each other's multiples, so an exchange is looked for first.
+    bool holdsOtherFactors() {
+        const std::shared_ptr<const Computation>& made = m_expectation.computation;
+        if (!m_best || m_best->mismatched == 0 || !made || !made->has(Computation::Kind::FromConfig)) return false;
+        const TensorEntry* source = m_context.references.find(m_pair.other, m_context.layouts);
+        if (source == nullptr || source == m_pair.reference.entry) return false;
+        m_result = {.reading = m_best, .source = source};
+        return true;
     }
 
     const Sample& sample() {
@@ -224,7 +236,8 @@ private:
             computation.has(Computation::Kind::Merged) && m_other.scheme() && !computation.original.quantised;
         if ((m_best->mismatched == 0 && !mayBeHidden) || computation.original.shape != m_pair.reference.entry->shape)
             return;
-        if (m_best->mismatched > 0 && m_best->missing == m_best->mismatched) return;
+        if (m_best->mismatched > 0 && (m_best->missing == m_best->mismatched || m_best->cosine < -kNegatedCosine))
+            return;
         const Values original = Piece{&computation.original, m_pair.reference.part}.values();
         const Transform transform{m_best->layout, m_other.dtype()};
         if (m_best->mismatched > 0 && mayBeHidden &&
@@ -362,6 +375,7 @@ private:
         Candidate& best = *m_best;
         m_result.truncated = traces().showTruncation();
         if (m_result.truncated) return best.faults.push_back(Fault::Precision);
+        if (traces().showSaturatedBias()) return best.faults.push_back(Fault::Overflow);
         const bool isLost = best.missing == best.mismatched || best.notFinite == best.mismatched;
         if (!isLost && isRecognised() && findCause()) return;
         std::vector<search::ValuePair> pairs;

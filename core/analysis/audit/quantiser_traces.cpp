@@ -82,4 +82,16 @@ bool QuantiserTraces::showOnlyCoarseSteps() const {
     return reading.maxAbsError <= (0.5 + kSlackSteps) * widest;
 }
 
+bool QuantiserTraces::showSaturatedBias() const {
+    constexpr double kRounding = 1e-3;
+    bool isAnySaturated = false;
+    for (std::size_t i = 0; other.scheme() && i < sample.values.size(); ++i) {
+        const auto [wanted, found, step] = roundedAt(*this, i);
+        if (std::abs(wanted - found) <= step + kRounding * std::abs(wanted)) continue;
+        if (!(std::abs(std::abs(found / step) / 0x1p31 - 1) <= kRounding)) return false;
+        isAnySaturated = true;
+    }
+    return isAnySaturated;
+}
+
 }  // namespace layoutscope::auditing

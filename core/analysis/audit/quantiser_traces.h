@@ -17,6 +17,8 @@ struct QuantiserTraces {
     [[nodiscard]] bool showTruncation() const;
     /// Whether each value was rounded rightly, to steps so wide that much of the tensor is lost.
     [[nodiscard]] bool showOnlyCoarseSteps() const;
+    /// Whether the wrong values of a sample all have the last codes of an int32, as the bias of a dead channel may.
+    [[nodiscard]] bool showSaturatedBias() const;
 
     const Values& reference;
     const Sample& sample;  ///< Of the reference.

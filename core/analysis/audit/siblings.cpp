@@ -299,7 +299,10 @@ void pairLikeSiblings(std::vector<Pair>& pairs) {
 
     std::map<std::tuple<Words, Words, Shape, Shape, std::int64_t>, Group> roles;
     for (Pair& pair : pairs) {
-        if (pair.how != PairedBy::Content || hasSerialName(*pair.reference.entry) || hasSerialName(*pair.other.entry))
+        // A graph has the numbers that Keras gave its layers as they were made, and a file numbers them as they run.
+        const bool hasOtherNumbers = pair.other.entry->use && namesKerasVariable(pair.reference.entry->name);
+        if (pair.how != PairedBy::Content || hasSerialName(*pair.reference.entry) || hasSerialName(*pair.other.entry) ||
+            hasOtherNumbers)
             continue;
         roles[{roleOf(pair.reference.entry->name), roleOf(pair.other.entry->name), pair.reference.shape(),
                pair.other.shape(), pair.reference.part.value_or(Piece::Part{}).begin}]

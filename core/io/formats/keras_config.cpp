@@ -25,6 +25,16 @@ std::string groupOf(const std::string& className) {
     return group;
 }
 
+/// The names of the layers whose results a layer takes. Keras 3 has them in a "keras_history", and Keras 2 first in a
+/// list.
+void addInputsIn(const nlohmann::json& nodes, std::vector<std::string>& names) {
+    if (nodes.is_array() && nodes.size() >= 3 && nodes[0].is_string() && nodes[1].is_number()) {
+        names.push_back(nodes[0]);
+    } else if (nodes.is_structured()) {
+        for (const nlohmann::json& each : nodes) addInputsIn(each, names);
+    }
+}
+
 /// A .keras file numbers the layers of each class in their order here, whatever their names.
 void noteNumbers(const nlohmann::json& model, const std::string& path, Listing& listing) {
     const auto config = model.find("config");
@@ -33,10 +43,17 @@ void noteNumbers(const nlohmann::json& model, const std::string& path, Listing& 
         if (config->contains(key) && !config->at(key).is_boolean())
             listing.textMetadata[path + key] = config->at(key).dump();
     }
+    for (const char* key : {"activation", "center", "max_value", "negative_slope", "threshold"}) {
+        const auto value = config->find(key);
+        if (value != config->end() && !value->is_null())
+            listing.textMetadata[path + key] = value->is_string() ? value->get<std::string>() : value->dump();
+    }
     if (config->contains("epsilon"))
         listing.textMetadata[nameOfLayer(model) + "/epsilon"] = config->at("epsilon").dump();
     if (!config->contains("layers")) return;
     std::map<std::string, int> counts;
+    std::map<std::string, std::string> paths;
+    std::string previous;
     for (const nlohmann::json& layer : config->at("layers")) {
         const auto name = layer.find("class_name");
         if (name == layer.end() || !name->is_string()) continue;
@@ -47,6 +64,12 @@ void noteNumbers(const nlohmann::json& model, const std::string& path, Listing& 
         const std::string own =
             fmt::format("{}layers/{}{}/", path, group, number > 0 ? fmt::format("_{}", number) : "");
         listing.textMetadata[own + "name"] = nameOfLayer(layer);
+        // The layers of a sequence list no inputs.
+        std::vector<std::string> inputs;
+        addInputsIn(layer.value("inbound_nodes", nlohmann::json()), inputs);
+        for (std::string& input : inputs) input = paths[input];
+        listing.textMetadata[own + "inputs"] = layer.contains("inbound_nodes") ? join(inputs, " ") : previous;
+        previous = paths[nameOfLayer(layer)] = own;
         noteNumbers(layer, own, listing);
     }
 }

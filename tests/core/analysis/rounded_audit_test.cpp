@@ -115,5 +115,15 @@ TEST_F(Auditing, MovedFactorsDoNotHideAFaultInPacking) {
     EXPECT_CONTAINS(faulty, "pack them in AWQ's order");
 }
 
+TEST_F(Auditing, ABiasThatDoesNotFitItsCodesIsNamedSo) {
+    const std::vector<std::int32_t> codes{1 << 20, -(1 << 21), 3 << 20, INT32_MIN};
+    const std::string graph =
+        onnxInitializer("b", 6, {4}, bytesOf(codes)) + onnxInitializer("s", 1, {}, floats({0x1p-32F})) +
+        onnxNode("DequantizeLinear", {"b", "s"}, {"bias"}) + onnxNode("Add", {"x", "bias"}, {"y"});
+    const Weights bias{1, 4, {0x1p-12F, -0x1p-11F, 0x3p-12F, -0.75F}};
+    EXPECT_CONTAINS(textOf(auditFiles(safetensorsFile({bias.vector("b")}), onnxModelOf(graph))),
+                    "with values out of range for scaled int32");
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

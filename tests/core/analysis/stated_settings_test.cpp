@@ -236,6 +236,15 @@ TEST_F(StatedSettings, AGgufFileThatLacksAKeyGetsTheRuntimesDefault) {
         "rope_freqs.weight: missing, though the reference's config calls for it");
 }
 
+TEST_F(StatedSettings, ExchangedRotaryFactorsAreNamedSo) {
+    save("a", R"("rope_scaling": {"long_factor": [1, 11, 21, 31], "short_factor": [1, 1.5, 2, 2.5]})",
+         {body.named("model.embed_tokens.weight")});
+    const Tensors held{body.named("token_embd.weight"),
+                       Weights{1, 4, {1, 1.5F, 2, 2.5F}}.vector("rope_factors_long.weight"),
+                       Weights{1, 4, {1, 11, 21, 31}}.vector("rope_factors_short.weight")};
+    EXPECT_CONTAINS(textOf(auditModel("a", ggufFile(held, {{"phi3.block_count", 1}}))), "fail 2 tensors swapped");
+}
+
 TEST_F(StatedSettings, AConfigIsHeldToWhatTheRuntimeFixes) {
     // With the GGUF file second, and then first.
     const auto verdictsOn = [&](const std::string& settings, const std::string& architecture) {

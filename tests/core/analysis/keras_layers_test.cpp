@@ -1,0 +1,175 @@
+// What a Keras model's config says of its layers, and the forms that LiteRT's converters give them.
+
+#include <fmt/core.h>
+
+#include "core/analysis/audit/keras_layers.h"
+#include "core/base/text.h"
+#include "core/io/formats/keras_config.h"
+#include "tests/core/analysis/graph_builder.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+using namespace samples;
+
+std::string layerText(const std::string& kind, const std::string& name, const std::string& settings = "",
+                      const std::string& nodes = "") {
+    return fmt::format(R"({{"class_name": "{}", "config": {{"name": "{}"{}}}{}}})", kind, name,
+                       settings.empty() ? "" : ", " + settings, nodes.empty() ? "" : R"(, "inbound_nodes": )" + nodes);
+}
+
+void noteLayers(const std::vector<std::string>& layers, Listing& model) {
+    noteKerasConfig([&] { return R"({"config": {"layers": [)" + join(layers, ",") + "]}}"; }, model);
+}
+
+class KerasModel : public Auditing {
+protected:
+    [[nodiscard]] Audit auditWith(const std::vector<std::string>& layers, const Tensors& variables,
+                                  const std::string& graph) {
+        const std::string run = "k" + std::to_string(++m_count);
+        Listing model = *openCheckpoint(folder.write(run + ".safetensors", safetensorsFile(variables)));
+        noteLayers(layers, model);
+        return runAudit(std::make_shared<const Listing>(model), openCheckpoint(folder.write(run, graph)));
+    }
+    [[nodiscard]] static SampleTensor kernel(const std::string& layer, const Weights& weight) {
+        return weight.transposed().named("layers/" + layer + "/vars/0");
+    }
+
+    const std::array<Weights, 2> weights{Weights::random(16, 16, 1), Weights::random(16, 16, 2)};
+    const Weights first = positive(16, 3);
+    const Weights mean = Weights::random(1, 16, 4);
+    const Weights variance = positive(16, 5);
+
+private:
+    int m_count = 0;
+};
+
+TEST(KerasLayers, BothReleasesSayWhichLayerFeedsWhich) {
+    Listing model;
+    noteLayers({layerText("Dense", "a", R"("activation": "linear")", "[]"),
+                layerText("BatchNormalization", "b", "",
+                          R"([{"args": [{"config": {"shape": [null, 3, 3], "keras_history": ["a", 0, 0]}}]}])"),
+                layerText("ReLU", "c", R"("max_value": 6.0)", R"([[["b", 0, 0, {}]]])"),
+                layerText("Add", "d", "", R"([[["c", 0, 0, {}], ["c", 0, 0, {}]]])")},
+               model);
+    const KerasLayers layers(model);
+    EXPECT_EQ(layers.before(layers.holding("layers/batch_normalization/vars/3")), "layers/dense/");
+    EXPECT_EQ(layers.before(layers.holding("model_weights/b/b/gamma:0")), "layers/dense/");
+    EXPECT_EQ(layers.before("layers/add/"), "");
+    EXPECT_EQ(layers.activationAfter("layers/dense/"), "relu6");
+}
+
+TEST_F(KerasModel, ABatchNormMayLackItsScaleOrItsShift) {
+    const Tensors model{kernel("dense", weights[0]), first.vector("layers/batch_normalization/vars/0"),
+                        mean.vector("layers/batch_normalization/vars/1"),
+                        variance.vector("layers/batch_normalization/vars/2")};
+    for (const bool statesScale : {false, true}) {
+        for (const bool foldsScale : {false, true}) {
+            const auto scaleAt = [&](auto i) {
+                return (foldsScale ? first.values[i] : 1) / std::sqrt(variance.values[i] + 1e-3F);
+            };
+            const Weights shift = changed(mean, [&](float value, auto, auto i) {
+                return (foldsScale ? 0 : first.values[i]) - value * scaleAt(i);
+            });
+            OnnxBuilder graph;
+            graph.dense("w", changed(weights[0], [&](float value, auto row, auto) { return value * scaleAt(row); }));
+            graph.then("Add", {graph.constant("c", {16}, shift.values)});
+            const std::string norm =
+                layerText("BatchNormalization", "b", statesScale ? R"("center": false)" : R"("scale": false)");
+            EXPECT_EQ(auditWith({layerText("Dense", "a"), norm}, model, graph.file()).ok(), statesScale == foldsScale);
+        }
+    }
+}
+
+TEST_F(KerasModel, ABatchNormGoesIntoTheLayerThatFeedsIt) {
+    const Tensors model{kernel("dense", weights[0]), kernel("dense_1", weights[1]),
+                        mean.vector("layers/batch_normalization/vars/0"),
+                        variance.vector("layers/batch_normalization/vars/1")};
+    const auto deviationAt = [&](auto i) { return std::sqrt(variance.values[i] + 1e-3F); };
+    for (const int folded : {0, 1}) {
+        OnnxBuilder graph;
+        for (const int i : {0, 1}) {
+            graph.dense(fmt::format("w{}", i), changed(weights.at(i), [&](float value, auto row, auto) {
+                            return i == folded ? value / deviationAt(row) : value;
+                        }));
+            const Weights shift = changed(mean, [&](float value, auto, auto at) { return -value / deviationAt(at); });
+            if (i == folded) graph.then("Add", {graph.constant("c", {16}, shift.values)});
+            graph.then("Relu", {});
+        }
+        const std::vector layers{layerText("Dense", "a"), layerText("Dense", "b"),
+                                 layerText("BatchNormalization", "c")};
+        EXPECT_EQ(auditWith(layers, model, graph.file()).ok(), folded == 1);
+    }
+}
+
+TEST_F(KerasModel, ALayerKeepsTheActivationThatItsConfigStates) {
+    const std::vector layers{layerText("Dense", "a", R"("activation": "relu")"),
+                             layerText("Dense", "b", R"("activation": "linear")")};
+    for (const std::string op : {"Relu", "Tanh", "Identity"}) {
+        const std::string graph = OnnxBuilder().dense("v", weights[0]).then(op, {}).dense("w", weights[1]).file();
+        EXPECT_EQ(auditWith(layers, {kernel("dense", weights[0]), kernel("dense_1", weights[1])}, graph).ok(),
+                  op == "Relu");
+    }
+}
+
+TEST_F(KerasModel, LayersMayBeMadeInAnotherOrderThanTheyRun) {
+    const std::string graph =
+        OnnxBuilder().dense("m/dense_8", weights[0]).then("Relu", {}).dense("m/dense_7", weights[1]).file();
+    EXPECT_TRUE(auditWith({}, {kernel("dense_1", weights[0]), kernel("dense_2", weights[1])}, graph).ok());
+}
+
+TEST_F(KerasModel, TheFirstSeparableLayersBiasComesFirst) {
+    Tensors model;
+    OnnxBuilder graph;
+    for (unsigned i = 0; i < 4; ++i) {
+        const Weights bias = Weights::random(1, 16, 20 + i);
+        model.push_back(
+            bias.vector(fmt::format("layers/separable_conv2d{}/vars/2", i == 0 ? "" : fmt::format("_{}", i))));
+        graph.then("Add", {graph.constant(fmt::format("arith.constant{}", i), {16}, bias.values)}).then("Relu", {});
+    }
+    EXPECT_TRUE(auditWith({}, model, graph.file()).ok());
+}
+
+TEST_F(KerasModel, ADilatedConvolutionAddsItsBiasAfterRegrouping) {
+    constexpr int kAdd = 0, kConv = 3, kBatchToSpace = 37;
+    const Tensors model{{"layers/conv1d/vars/0", "F32", {1, 16, 16}, floats(weights[0].transposed().values)},
+                        mean.vector("layers/conv1d/vars/1")};
+    const auto passes = [&](const Weights& filters, const Weights& bias) {
+        return auditWith({}, model,
+                         tfliteModelOf({{"x", 0, {1, 1, 4, 16}},
+                                        {"w", 0, {16, 1, 1, 16}, floats(filters.values)},
+                                        {"zeros", 0, {16}, floats(std::vector(16, 0.F))},
+                                        {"b", 0, {16}, floats(bias.values)},
+                                        {"y", 0, {1, 1, 4, 16}},
+                                        {"z", 0, {1, 1, 4, 16}},
+                                        {"sum", 0, {1, 1, 4, 16}}},
+                                       {{kConv, {0, 1, 2}, {4}}, {kBatchToSpace, {4}, {5}}, {kAdd, {5, 3}, {6}}}))
+            .ok();
+    };
+    EXPECT_TRUE(passes(weights[0], mean));
+    EXPECT_FALSE(passes(weights[0], first));
+    EXPECT_FALSE(passes(weights[0].transposed(), mean));
+}
+
+TEST_F(KerasModel, AGraphMayApplyABatchNormTermByTerm) {
+    const Weights beta = Weights::random(1, 16, 6);
+    const std::string model = safetensorsFile({first.vector("bn.weight"), beta.vector("bn.bias"),
+                                               mean.vector("bn.running_mean"), variance.vector("bn.running_var")});
+    const auto failing = [&](const Weights& subtracted, float epsilon, const Weights& added) {
+        const Weights inverse =
+            changed(variance, [&](float value, auto, auto) { return 1 / std::sqrt(value + epsilon); });
+        OnnxBuilder graph;
+        graph.then("Sub", {graph.constant("a", {16}, subtracted.values)})
+            .then("Mul", {graph.constant("b", {16}, inverse.values)});
+        graph.then("Mul", {graph.constant("c", {16}, first.values)})
+            .then("Add", {graph.constant("d", {16}, added.values)});
+        return failingIn(auditFiles(model, graph.file()));
+    };
+    EXPECT_EQ(failing(mean, 1e-5F, beta), "");
+    EXPECT_EQ(failing(mean, 1e-3F, beta), "bn.running_var ");
+    EXPECT_EQ(failing(Weights::random(1, 16, 7), 1e-5F, beta), "bn.running_mean ");
+    EXPECT_NE(failing(beta, 1e-5F, mean), "");
+}
+
+}  // namespace
+}  // namespace layoutscope::auditing
