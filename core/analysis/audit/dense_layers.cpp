@@ -284,15 +284,23 @@ private:
                m_shown.likenessTo(Formula("x"), {{"x", entry(weight)}}, liesBetween) >= kSurelyShown;
     }
 
+    /// Whether one operator alone reads the result of the target's scale, so that no shift is left for others.
+    bool hasOneReader(const Feeder& feeder) {
+        const auto [scale, likeness] = m_shown.likeliest(Formula("x"), {{"x", entry(feeder.gamma)}});
+        return likeness >= kSurelyShown &&
+               isReadOnlyBy(scale->use, [](const auto& step) { return step.readers.size() == 1; });
+    }
+
     void fold(const std::string& weight, const Feeder& feeder) {
+        const bool keepsWeight = readsScaled(weight, feeder);
+        const bool isSpent = !m_kept.contains(feeder.gamma) || (keepsWeight && hasOneReader(feeder));
         const auto compute = [&](const std::string& name, const Formula& formula, const Checkpoint::Operands& operands,
                                  const std::string& input) {
             // A norm that was kept has a partner of its own.
             std::vector<std::string> inputs;
-            if (!m_kept.contains(feeder.gamma)) m_source.usedUp.insert(inputs.emplace_back(input));
+            if (isSpent) m_source.usedUp.insert(inputs.emplace_back(input));
             m_source.compute(name, Computation::Kind::AfterNorm, formula, operands, inputs);
         };
-        const bool keepsWeight = readsScaled(weight, feeder);
         if (m_source.biasBeside(feeder.gamma) != nullptr && m_source.biasBeside(weight) != nullptr) {
             const std::string beta = m_source.biasBeside(feeder.gamma)->name;
             const std::string bias = m_source.biasBeside(weight)->name;

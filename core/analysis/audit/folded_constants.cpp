@@ -9,6 +9,7 @@
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/combined_rows.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/keras_layers.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/search/likeness.h"
@@ -152,6 +153,31 @@ void joinExperts(Checkpoint& source, const Checkpoint& target, LayoutCache& cach
     }
 }
 
+/// Whether a graph holds a number, or its reciprocal.
+bool isApplied(double number, const Checkpoint& graph) {
+    return std::ranges::any_of(graph.listing()->tensors, [&](const TensorEntry& entry) {
+        const auto value = isGraphSetting(entry) && Piece{&entry}.count() == 1 ? tryToOpen({&entry}) : std::nullopt;
+        return value && (areSameFactor(value->at(0), number) || areSameFactor(1 / value->at(0), number));
+    });
+}
+
+/// Keras's Inception-ResNet scales each block's last layer in a layer of its own. What a graph does not apply, that
+/// last layer has taken in.
+void foldLaterScales(Checkpoint& source, const Checkpoint& target) {
+    const KerasLayers layers(*source.listing());
+    for (const std::string& name :
+         namesIn(source, [](const TensorEntry& entry) { return namesKerasWeight(entry.name); })) {
+        const std::string next = layers.after(layers.holding(name));
+        const double scale = parseReal(layers.setting(next, "scale")).value_or(1);
+        if (scale == 1 || !leafOf(layerOf(next)).starts_with("custom_scale_layer") || isApplied(scale, target))
+            continue;
+        const Formula formula(fmt::format("x * {:.9g}", scale));
+        if (const TensorEntry* bias = source.biasBeside(name))
+            source.compute(std::string(bias->name), Computation::Kind::Chained, formula, {}, {});
+        source.compute(name, Computation::Kind::Chained, formula, {}, {});
+    }
+}
+
 /// A Keras model may scale and shift its pixels first. What a graph does not apply, its first layer has taken in.
 void foldRescaling(Checkpoint& source, const Checkpoint& target) {
     const ModelConfig layers(source.listing()->textMetadata);
@@ -163,18 +189,12 @@ void foldRescaling(Checkpoint& source, const Checkpoint& target) {
             if (leafOf(entry.name) == "kernel" && leafOf(layerOf(entry.name)) == layers.text({model + "first"}))
                 first = &entry;
         }
-        const auto isApplied = [&](double number) {
-            return std::ranges::any_of(target.listing()->tensors, [&](const TensorEntry& entry) {
-                const auto value =
-                    isGraphSetting(entry) && Piece{&entry}.count() == 1 ? tryToOpen({&entry}) : std::nullopt;
-                return value && (areSameFactor(value->at(0), number) || areSameFactor(1 / value->at(0), number));
-            });
-        };
         const double scale = layers.number({key}).value_or(1);
         const double offset = layers.number({scopeOf(key) + "offset"}).value_or(0);
-        if (first == nullptr || first->shape.size() < 2 || scale == 1 || isApplied(scale)) continue;
+        if (first == nullptr || first->shape.size() < 2 || scale == 1 || isApplied(scale, target)) continue;
         const std::string kernel = first->name;
-        if (const TensorEntry* bias = source.biasBeside(kernel); bias != nullptr && offset != 0 && !isApplied(offset)) {
+        if (const TensorEntry* bias = source.biasBeside(kernel);
+            bias != nullptr && offset != 0 && !isApplied(offset, target)) {
             const Shape matrix{elementCount(first->shape) / std::max<std::int64_t>(first->shape.back(), 1),
                                first->shape.back()};
             source.compute(std::string(bias->name), Computation::Kind::Normalised,
@@ -209,6 +229,7 @@ void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConf
     joinExperts(source, target, cache);
     if (!target.isGraph()) return;
     foldRescaling(source, target);
+    foldLaterScales(source, target);
     mergeMultipliers(source);
     const std::string type = config.text({"model_type"}).value_or("");
     if (schemes::isAmong(type, kAddingOne)) addOnes(source, shown);

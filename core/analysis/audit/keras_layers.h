@@ -16,12 +16,12 @@ public:
     [[nodiscard]] std::string setting(const std::string& layer, const std::string& key) const;
     /// The one layer that feeds it.
     [[nodiscard]] std::string before(const std::string& layer) const;
+    /// The one layer that it feeds.
+    [[nodiscard]] std::string after(const std::string& layer) const;
     /// The activation of a convolution or a dense layer: its own, or else the layer that follows it or its BatchNorm.
     [[nodiscard]] std::string activationAfter(const std::string& layer) const;
 
 private:
-    /// The one layer that it feeds.
-    [[nodiscard]] std::string after(const std::string& layer) const;
     [[nodiscard]] std::string activationOf(const std::string& layer) const;
 
     std::map<std::string, std::string> m_metadata;

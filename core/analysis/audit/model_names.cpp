@@ -205,8 +205,9 @@ bool isBuffer(const TensorEntry& entry) {
 }
 
 bool hasSerialName(const TensorEntry& entry) {
-    return entry.use && std::ranges::any_of(std::array{"arith.constant", "tfl.pseudo_", "onnx::", "val_", "Constant_"},
-                                            [&](const char* start) { return entry.name.starts_with(start); });
+    return entry.use && std::ranges::any_of(
+                            std::array{"arith.constant", "tfl.pseudo_", "onnx::", "val_", "Constant_", "convolution"},
+                            [&](const char* start) { return entry.name.starts_with(start); });
 }
 
 bool isGraphSetting(const TensorEntry& entry) {

@@ -112,6 +112,35 @@ TEST_F(KerasModel, ALayerKeepsTheActivationThatItsConfigStates) {
     }
 }
 
+TEST_F(KerasModel, ABlocksScaleIsAppliedOnce) {
+    const std::vector layers{layerText("Dense", "a"), layerText("CustomScaleLayer", "b", R"("scale": 0.25)")};
+    for (const float held : {1.F, 0.25F}) {
+        for (const bool isApplied : {false, true}) {
+            OnnxBuilder graph;
+            graph.dense("w", changed(weights[0], [&](float value, auto, auto) { return value * held; }));
+            if (isApplied) graph.then("Mul", {graph.constant("s", {}, {0.25F})});
+            EXPECT_EQ(auditWith(layers, {kernel("dense", weights[0])}, graph.file()).ok(), isApplied == (held == 1));
+        }
+    }
+}
+
+TEST_F(KerasModel, TheLastNormsShiftMayGoIntoTheHeadAlone) {
+    const Weights bias = Weights::random(1, 16, 6);
+    const Tensors model{first.vector("layers/layer_normalization/vars/0"),
+                        mean.vector("layers/layer_normalization/vars/1"), kernel("dense", weights[0]),
+                        bias.vector("layers/dense/vars/1")};
+    const Weights shifted = changed(bias, [&](float value, auto, auto row) {
+        for (std::int64_t i = 0; i < 16; ++i) value += weights[0].values[row * 16 + i] * mean.values[i];
+        return value;
+    });
+    for (const Weights* held : {&shifted, &bias}) {
+        OnnxBuilder graph;
+        graph.then("Mul", {graph.constant("g", {16}, first.values)}).dense("w", weights[0]);
+        graph.then("Add", {graph.constant("c", {16}, held->values)});
+        EXPECT_EQ(auditWith({}, model, graph.file()).ok(), held == &shifted);
+    }
+}
+
 TEST_F(KerasModel, LayersMayBeMadeInAnotherOrderThanTheyRun) {
     const std::string graph =
         OnnxBuilder().dense("m/dense_8", weights[0]).then("Relu", {}).dense("m/dense_7", weights[1]).file();
