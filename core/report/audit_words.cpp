@@ -103,6 +103,7 @@ std::string stepWords(const Computation::Step& step) {
         {Merged, "merged with the adapter"},
         {Strength, "rescaled for the other adapter's alpha"},
         {Unapplied, "rescaled for the adapter's strength over the graph's"},
+        {Summed, "added to its parallel branches"},
         {Folded, "folded with a BatchNorm"},
         {Rescaled, "rescaled by moved factors"},
         {LookedUp, "looked up for the graph's one size"},

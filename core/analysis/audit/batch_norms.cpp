@@ -50,6 +50,11 @@ struct Norm {
     double epsilon = 0;
 };
 
+/// RepVGG and its kin run such a norm beside their filters, and not after one.
+bool isBranch(const Norm& norm) {
+    return layerOf(norm.variance).ends_with("identity");
+}
+
 bool isOfKeras(const Norm& norm) {
     return namesKerasVariable(norm.variance) || namesKerasWeight(norm.gamma);
 }
@@ -154,7 +159,7 @@ public:
 
     /// Sets the norm's sites, and its site if the target shows one.
     void locate(Norm& norm) {
-        norm.sites = sitesNear(norm);
+        norm.sites = isBranch(norm) ? std::vector<Site>{} : sitesNear(norm);
         double best = search::kNearlyEqual;
         norm.standsAlone = true;
         std::set<std::string> unchanged;
@@ -455,7 +460,9 @@ std::optional<FoldedEpsilon> foldBatchNorms(Checkpoint& source, const Checkpoint
     if (!toGraph && std::ranges::none_of(norms, [](const Norm& norm) { return norm.site && !norm.standsAlone; }))
         return std::nullopt;
     foldLikeSiblings(norms);
-    std::erase_if(norms, [&](const Norm& norm) { return norm.site ? settled.contains(norm.site->weight) : !toGraph; });
+    std::erase_if(norms, [&](const Norm& norm) {
+        return norm.site ? settled.contains(norm.site->weight) : !toGraph && !isBranch(norm);
+    });
     for (Norm& norm : norms) folder.mergeBias(norm, norms);
     if (norms.empty()) return std::nullopt;
     const FoldedEpsilon folded{epsilons.of(*source.find(norms[0].variance)), folder.betterEpsilonFor(norms)};

@@ -31,6 +31,7 @@ struct Computation {
         Evaluated,
         Chained,
         Joined,
+        Summed,
         Strength,
         Unapplied,
         Unblocked,

@@ -50,6 +50,9 @@ std::optional<FoldedEpsilon> foldBatchNorms(Checkpoint& source, const Checkpoint
                                             const std::set<std::string>& settled, LayoutCache& cache,
                                             const std::stop_token& stop);
 
+/// Adds the parallel filters of a module into one, where the target shows that. Their BatchNorms must have been folded.
+void mergeBranches(Checkpoint& source, const Checkpoint& target, LayoutCache& cache);
+
 /// Folds each norm's scale and shift into the dense layers after it, and an attention's scale into its queries and
 /// keys, where a graph shows that.
 void foldIntoDenseLayers(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,

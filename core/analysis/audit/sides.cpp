@@ -214,6 +214,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     foldedEpsilon = foldBatchNorms(reference, other, m_referenceEpsilons, settled, cache, stop);
     if (const auto backwards = foldBatchNorms(other, reference, m_otherEpsilons, {}, cache, stop))
         foldedEpsilon = backwards;
+    for (const auto& [source, target, config] : directions) mergeBranches(*source, *target, cache);
     m_normalisation = foldInputNormalisation(reference, other, m_referenceConfig, cache);
     if (!m_normalisation) foldInputNormalisation(other, reference, m_otherConfig, cache);
     for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);

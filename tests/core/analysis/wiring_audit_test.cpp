@@ -122,6 +122,34 @@ TEST_F(GraphWiring, AnAdapterMayRunBesideItsLayerAtItsStrength) {
     EXPECT_CONTAINS(errorOf([&] { std::ignore = failing(1, 2); }), "PEFT changes the base model");
 }
 
+TEST_F(GraphWiring, ParallelFiltersMayBeAddedIntoOne) {
+    // Two groups of two channels. With the epsilon, each variance of these is 4.
+    const Weights wide = Weights::random(4, 18, 1);
+    const Weights narrow = Weights::random(4, 2, 2);
+    Tensors model{{"b.dense.conv.weight", "F32", {4, 2, 3, 3}, floats(wide.values)},
+                  {"b.point.conv.weight", "F32", {4, 2, 1, 1}, floats(narrow.values)}};
+    const std::array scales{positive(4, 3), positive(4, 4), positive(4, 5)};
+    const std::array shifts{Weights::random(1, 4, 6), Weights::random(1, 4, 7), Weights::random(1, 4, 8)};
+    for (std::size_t i = 0; const std::string norm : {"b.dense.bn.", "b.point.bn.", "b.identity."}) {
+        model.insert(model.end(), {scales.at(i).vector(norm + "weight"), shifts.at(i).vector(norm + "bias"),
+                                   Weights{1, 4, {0, 0, 0, 0}}.vector(norm + "running_mean"),
+                                   Weights{1, 4, std::vector(4, 4 - 1e-5F)}.vector(norm + "running_var")});
+        ++i;
+    }
+    const Weights bias = changed(
+        shifts[0], [&](float value, auto, auto i) { return value + shifts[1].values[i] + shifts[2].values[i]; });
+    for (const int centre : {4, 0}) {
+        const Weights sum = changed(wide, [&](float value, auto output, auto column) {
+            const float others = narrow.values[output * 2 + column / 9] * scales[1].values[output] +
+                                 (column / 9 == output % 2 ? scales[2].values[output] : 0);
+            return (value * scales[0].values[output] + (column % 9 == centre ? others : 0)) / 2;
+        });
+        OnnxBuilder graph;
+        graph.then("Conv", {graph.constant("w", {4, 2, 3, 3}, sum.values), graph.constant("c", {4}, bias.values)});
+        EXPECT_EQ(auditFiles(safetensorsFile(model), graph.file()).ok(), centre == 4);
+    }
+}
+
 TEST_F(GraphWiring, NormsThatWereNeverLoadedShareAConstantAndAFinding) {
     OnnxBuilder graph;
     Tensors model;
