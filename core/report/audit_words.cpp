@@ -104,6 +104,7 @@ std::string stepWords(const Computation::Step& step) {
         {Strength, "rescaled for the other adapter's alpha"},
         {Unapplied, "rescaled for the adapter's strength over the graph's"},
         {Summed, "added to its parallel branches"},
+        {PassedOn, "given the bias of the layer before"},
         {Folded, "folded with a BatchNorm"},
         {Rescaled, "rescaled by moved factors"},
         {LookedUp, "looked up for the graph's one size"},
@@ -154,8 +155,9 @@ std::string unrelatedHeadline(const AuditedPair& pair) {
 std::string suspectInputsOf(const AuditedPair& pair) {
     const PairResult& result = *pair.result;
     const std::shared_ptr<const Computation>& computation = pair.expectation.computation;
-    if (!computation || !computation->has(Computation::Kind::Folded) || !result.reading ||
-        result.reading->mismatched == 0 || result.source != nullptr || result.computedShare)
+    using enum Computation::Kind;
+    if (!computation || !(computation->has(Folded) || computation->has(AfterNorm) || computation->has(Gates)) ||
+        !result.reading || result.reading->mismatched == 0 || result.source != nullptr || result.computedShare)
         return "";
     return join(computation->inputs, ", ");
 }

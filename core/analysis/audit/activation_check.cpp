@@ -128,15 +128,7 @@ std::optional<Activation> fixedAfter(const TensorEntry& weight, const Checkpoint
             matchesAny(each.layers, layerOf(weight.name)))
             return Activation::named(each.function);
     }
-    // A separable layer has it after its second kernel.
-    const TensorEntry* second = model.find(
-        scopeOf(weight.name) + (namesKerasVariable(weight.name)
-                                    ? "1"
-                                    : "pointwise_kernel" + std::string(weight.name.ends_with(":0") ? ":0" : "")));
-    if (weight.shape.size() < 2 || (second != nullptr && second != &weight && second->shape.size() > 1))
-        return std::nullopt;
-    const std::string name = keras.activationAfter(keras.holding(weight.name));
-    return name.empty() || name == "linear" ? std::nullopt : Activation::named(name);
+    return endsKerasLayer(weight, model) ? keras.activationAfter(keras.holding(weight.name)) : std::nullopt;
 }
 
 /// A layer with an activation of its own is held to that, and any other to the config.

@@ -348,6 +348,7 @@ private:
         const Numbers own = numbersOf(leafOf(layer));
         std::multimap<std::tuple<std::int64_t, std::size_t, std::size_t, std::int64_t>, Site> ranked;
         const auto stated = m_kernels.find(m_keras.before(m_keras.holding(norm.variance)));
+        if (stated != m_kernels.end() && m_keras.hasOwnActivation(stated->first)) return {};
         for (const std::string& name : stated != m_kernels.end() ? std::vector{stated->second} : m_weights) {
             const TensorEntry& weight = *m_source.find(name);
             const std::string scope = scopeOf(std::string(name.begin(), std::ranges::mismatch(name, layer).in1));

@@ -32,6 +32,7 @@ struct Computation {
         Chained,
         Joined,
         Summed,
+        PassedOn,
         Strength,
         Unapplied,
         Unblocked,

@@ -26,6 +26,9 @@ void computeDeclared(const Convention& convention, Checkpoint& source, const Che
 /// Makes a constant of each number that an operator scales or shifts by and holds among its settings, as ncnn's do.
 void spellOutNumbers(Checkpoint& graph);
 
+/// ncnn makes a leaky ReLU of a PReLU with one slope. If the source has such a tensor, this adds each slope as one.
+void spellOutSlopes(const Checkpoint& source, Checkpoint& graph);
+
 /// Takes filters and biases out of the padded blocks of channels that ONNX Runtime puts them in for one processor.
 void unblockFilters(Checkpoint& graph, const Checkpoint& opposite, LayoutCache& cache);
 
@@ -37,6 +40,9 @@ void foldConstantOperators(Checkpoint& source, const Checkpoint& target, LayoutC
 /// operators say which those are, and for a checkpoint the convention does.
 void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention& convention, LayoutCache& cache,
                  const std::stop_token& stop);
+
+/// Moves a dense layer's bias into the next one's, where a graph shows that and has no activation between them.
+void passBiasesOn(Checkpoint& source, const Checkpoint& target, LayoutCache& cache);
 
 /// Moves the division of a picture's colours into the first filters, where a graph subtracts their mean and shows that.
 /// The source's graph or its folder gives the numbers. The graph's own are then used up.

@@ -161,20 +161,27 @@ bool isApplied(double number, const Checkpoint& graph) {
     });
 }
 
-/// Keras's Inception-ResNet scales each block's last layer in a layer of its own. What a graph does not apply, that
-/// last layer has taken in.
+/// A `Rescaling` may follow a layer, and Keras's Inception-ResNet has a like layer of its own. What a graph does not
+/// apply, the layer before has taken in.
 void foldLaterScales(Checkpoint& source, const Checkpoint& target) {
     const KerasLayers layers(*source.listing());
     for (const std::string& name :
-         namesIn(source, [](const TensorEntry& entry) { return namesKerasWeight(entry.name); })) {
-        const std::string next = layers.after(layers.holding(name));
+         namesIn(source, [&](const TensorEntry& entry) { return endsKerasLayer(entry, source); })) {
+        const std::string layer = layers.holding(name);
+        const std::string next = layers.after(layer);
+        const std::string kind = leafOf(layerOf(next));
         const double scale = parseReal(layers.setting(next, "scale")).value_or(1);
-        if (scale == 1 || !leafOf(layerOf(next)).starts_with("custom_scale_layer") || isApplied(scale, target))
+        const double offset = parseReal(layers.setting(next, "offset")).value_or(0);
+        if ((!kind.starts_with("custom_scale_layer") && !kind.starts_with("rescaling")) ||
+            layers.hasOwnActivation(layer) || scale == 1 || isApplied(scale, target))
             continue;
-        const Formula formula(fmt::format("x * {:.9g}", scale));
-        if (const TensorEntry* bias = source.biasBeside(name))
-            source.compute(std::string(bias->name), Computation::Kind::Chained, formula, {}, {});
-        source.compute(name, Computation::Kind::Chained, formula, {}, {});
+        const std::string scaled = fmt::format("x * {:.9g}", scale);
+        if (const TensorEntry* bias = source.biasBeside(name)) {
+            const bool shifts = offset != 0 && !isApplied(offset, target);
+            source.compute(std::string(bias->name), Computation::Kind::Chained,
+                           Formula(shifts ? fmt::format("{} + ({:.9g})", scaled, offset) : scaled), {}, {});
+        }
+        source.compute(name, Computation::Kind::Chained, Formula(scaled), {}, {});
     }
 }
 
@@ -182,6 +189,7 @@ void foldLaterScales(Checkpoint& source, const Checkpoint& target) {
 void foldRescaling(Checkpoint& source, const Checkpoint& target) {
     const ModelConfig layers(source.listing()->textMetadata);
     for (const std::string& key : layers.keysEndingIn({"layers/rescaling/scale"})) {
+        if (KerasLayers(*source.listing()).followsWeights(scopeOf(key))) continue;
         const std::string model = scopeOf(layerOf(key));
         const TensorEntry* first = source.find(model + "conv2d/vars/0");
         if (first == nullptr) first = source.find(model + "dense/vars/0");
@@ -210,8 +218,10 @@ void foldRescaling(Checkpoint& source, const Checkpoint& target) {
 /// Keras gives a depthwise kernel an axis for its multiplier, which a graph merges with that of the channels.
 void mergeMultipliers(Checkpoint& source) {
     const auto hasMultiplier = [](const TensorEntry& entry) {
-        return entry.shape.size() == 4 && entry.shape[3] > 1 && entry.name.ends_with("/vars/0") &&
-               entry.name.find("depthwise_conv2d") != std::string::npos;
+        return entry.shape.size() == 4 && entry.shape[3] > 1 &&
+               (leafOf(entry.name) == "depthwise_kernel" ||
+                (entry.name.ends_with("/vars/0") && (entry.name.find("depthwise_conv2d") != std::string::npos ||
+                                                     entry.name.find("separable_conv2d") != std::string::npos)));
     };
     for (const std::string& name : namesIn(source, hasMultiplier)) {
         const Shape shape = source.find(name)->shape;

@@ -10,6 +10,7 @@
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/analysis/audit/turns.h"
+#include "core/base/text.h"
 #include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
@@ -210,9 +211,12 @@ struct PlacedWeights {
         for (Pair& pair : pairs) {
             const bool fromGraph = pair.reference.entry->use.has_value();
             const TensorEntry& reference = *pair.reference.entry;
+            // A head that runs on several levels has no one turn, but its operators still have its name.
+            const bool isShared = !fromGraph && pair.how == PairedBy::Content && readersOf(pair.other.entry) > 1 &&
+                                  hasRole(pair.other.entry, ConstantRole::Weight);
             if (pair.reference.part || pair.other.part || pair.how == PairedBy::Hand ||
-                (fromGraph && !hasOwnTurn(&reference, reference)) || !hasOwnTurn(pair.other.entry, reference) ||
-                isConstant(pair.reference))
+                (fromGraph && !hasOwnTurn(&reference, reference)) ||
+                (!isShared && !hasOwnTurn(pair.other.entry, reference)) || isConstant(pair.reference))
                 continue;
             if (fromGraph) {
                 // Its names may say nothing, so all of one shape count as siblings.
@@ -222,6 +226,7 @@ struct PlacedWeights {
             }
             const std::string& name = pair.reference.entry->name;
             byShapes[{pair.reference.shape(), pair.other.shape()}].push_back(&pair);
+            if (isShared) continue;
             byRole[{roleOf(name), pair.reference.shape().size()}].push_back(&pair);
             if (numbersOf(name).empty()) unnumbered.push_back(&pair);
         }

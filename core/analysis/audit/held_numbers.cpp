@@ -48,4 +48,23 @@ void spellOutNumbers(Checkpoint& graph) {
     graph.rewire(operators, constants);
 }
 
+void spellOutSlopes(const Checkpoint& source, Checkpoint& graph) {
+    const auto isOneSlope = [](const TensorEntry& entry) {
+        return entry.shape == Shape{1} && entry.name.ends_with(".weight");
+    };
+    const std::shared_ptr<const Wiring> wiring = graph.wiring();
+    if (!wiring || source.isGraph() || std::ranges::none_of(source.listing()->tensors, isOneSlope)) return;
+    for (const Wiring::Operator& step : wiring->operators) {
+        const Elementwise& last = step.node.activation ? step.node.activation : step.node.elementwise;
+        const bool holdsSlope = step.node.activation || step.node.inputs.size() == 1;
+        if (!holdsSlope || last.function != elementwiseNamed("leakyrelu").function || last.settings[0] == 0) continue;
+        TensorEntry slope = entryOf({static_cast<float>(last.settings[0])});
+        slope.name = step.names[0] + " (its slope)";
+        slope.use = {.op = step.op, .node = step.names[0], .role = ConstantRole::Weight};
+        // The file prints only so many digits.
+        slope.printed.relative = 1e-6;
+        graph.add(slope);
+    }
+}
+
 }  // namespace layoutscope::auditing

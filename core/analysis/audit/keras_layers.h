@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "core/analysis/audit/piece.h"
+#include "core/analysis/audit/activation.h"
+#include "core/analysis/audit/checkpoint.h"
 
 namespace layoutscope::auditing {
 
@@ -18,15 +19,22 @@ public:
     [[nodiscard]] std::string before(const std::string& layer) const;
     /// The one layer that it feeds.
     [[nodiscard]] std::string after(const std::string& layer) const;
-    /// The activation of a convolution or a dense layer: its own, or else the layer that follows it or its BatchNorm.
-    [[nodiscard]] std::string activationAfter(const std::string& layer) const;
+    /// Whether a convolution or a dense layer lies before it, on a way with no branches.
+    [[nodiscard]] bool followsWeights(const std::string& layer) const;
+    [[nodiscard]] bool hasOwnActivation(const std::string& layer) const;
+    /// Of a convolution or a dense layer: its own, or else the layer that follows it or its BatchNorm. Empty if there
+    /// is none, or it is not known.
+    [[nodiscard]] std::optional<Activation> activationAfter(const std::string& layer) const;
 
 private:
-    [[nodiscard]] std::string activationOf(const std::string& layer) const;
+    [[nodiscard]] std::optional<Activation> activationOf(const std::string& layer) const;
 
     std::map<std::string, std::string> m_metadata;
     std::multimap<std::string, std::string> m_byName;
     std::multimap<std::string, std::string> m_readers;
 };
+
+/// Whether it is the kernel that gives its layer's result: of a separable layer, the second.
+[[nodiscard]] bool endsKerasLayer(const TensorEntry& kernel, const Checkpoint& model);
 
 }  // namespace layoutscope::auditing

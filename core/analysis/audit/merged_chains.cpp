@@ -7,6 +7,7 @@
 
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/search/likeness.h"
@@ -137,6 +138,17 @@ public:
             if (own == lost->end()) continue;
             m_source.compute(*own, Computation::Kind::Chained, formula, {{"factor", factor}}, {});
             lost->erase(own);
+        }
+    }
+
+    /// A checkpoint does not say that its code subtracts a buffer or divides by one, as when it standardises its input.
+    void invertBuffers(const std::vector<std::string>& names) {
+        for (const std::string& name : names) {
+            const auto isLong = [](std::int64_t extent) { return extent > 1; };
+            if (namesParameter(name) || namesKerasVariable(name) || roleInNorm(entry(name)) ||
+                std::ranges::count_if(entry(name).shape, isLong) != 1 || isKept(name))
+                continue;
+            for (const char sign : {'-', '/'}) invert({sign, name});
         }
     }
 
@@ -397,6 +409,7 @@ void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention&
     }
     for (const std::string& name : others) merger.mergeWhereShown(name);
     merger.moveFactorsPastBiases();
+    merger.invertBuffers(others);
 }
 
 }  // namespace layoutscope::auditing

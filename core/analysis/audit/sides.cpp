@@ -19,6 +19,7 @@
 #include "core/analysis/audit/structure.h"
 #include "core/analysis/audit/unused_heads.h"
 #include "core/analysis/measure/masks.h"
+#include "core/analysis/measure/tolerance_rules.h"
 #include "core/io/schemes/schemes.h"
 #include "core/io/wiring.h"
 
@@ -129,6 +130,23 @@ std::optional<DType> halfTypeOf(const Listing& graph) {
     return isHalf ? largest->dtype : std::nullopt;
 }
 
+/// Whether the vectors that the other keeps in float32 show that the model was saved in bfloat16 on its way. Quantised
+/// weights cannot show that.
+bool wentThroughBFloat16(const std::vector<Pair>& pairs) {
+    constexpr int kFewestShowing = 2;
+    constexpr std::int64_t kShortest = 16;
+    int showing = 0;
+    for (const Pair& pair : pairs) {
+        if (pair.other.entry->dtype != DType::Float32 || pair.other.shape().size() != 1 ||
+            pair.other.count() < kShortest || isConstant(pair.other))
+            continue;
+        const std::optional<Values> before = tryToOpen(pair.reference);
+        if (!before || coarserFloatOf(*before, pair.other.values()) != DType::BFloat16) return false;
+        if (++showing == kFewestShowing) return true;
+    }
+    return false;
+}
+
 ModelConfig configOf(const Listing& weights, const SentenceModules& modules) {
     ModelConfig config = ModelConfig::of(weights);
     modules.addSettingsTo(config);
@@ -208,6 +226,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         joinRecurrentGates(*source, *target);
         lookUpFixedRows(*source, *target, m_export, *config, cache);
         addSinusoids(*source, *target, *config);
+        spellOutSlopes(*source, *target);
         repeatAsShown(*source, *target, cache);
         projectRelativePositions(*source, *target, *config, cache);
     }
@@ -218,6 +237,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     m_normalisation = foldInputNormalisation(reference, other, m_referenceConfig, cache);
     if (!m_normalisation) foldInputNormalisation(other, reference, m_otherConfig, cache);
     for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);
+    for (const auto& [source, target, config] : directions) passBiasesOn(*source, *target, cache);
     for (const auto& [source, target, config] : directions) moveNumbersOfActivations(*source, *target, cache);
     moveScalesOfSource(settled, cache, stop);
     foldIntoDenseLayers(reference, other, m_referenceConfig, settled, cache, stop);
@@ -324,6 +344,7 @@ std::vector<Expectation> Sides::expectationsFor(const std::vector<Pair>& pairs) 
     for (std::size_t i = 0; i < byOperators.size(); ++i) {
         if (pairs[i].how == PairedBy::Tie) expectations[i] = byOperators[i].value_or(expectations[i]);
     }
+    if (hasQuantisedWeights(after) && wentThroughBFloat16(pairs)) m_quantisedFrom = DType::BFloat16;
     if (!m_isGgufBesideGraph) return expectations;
     const std::string title = titleOf(m_gguf, architectureOf(m_toGguf ? after : before));
     for (std::size_t i = 0; i < pairs.size() && !expected; ++i)
@@ -337,6 +358,7 @@ void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
     other.allowArithmetic(pair.other.entry->name, pair.reference);
     if (pair.other.entry->dtype == DType::Float32 && !pair.other.entry->quantised)
         expectation.through = m_otherHalfType;
+    if (pair.other.entry->quantised || pair.other.entry->blocks) expectation.through = m_quantisedFrom;
     // Neither of the two floats of 16 bits holds all values of the other.
     expectation.backwards =
         expectation.backwards || pair.reference.entry->use || m_isGgufBesideGraph ||

@@ -117,6 +117,12 @@ Tolerance defaultTolerance(const Values& reference, const Values& other, const T
     const double scale = std::abs(request.rescale.scale);
     Tolerance tolerance =
         request.usual == Kind::Cast ? castTolerance(from, to) : computedTolerance(from, to, sample, scale);
+    // bfloat16 has a wider range than the float16 that may hold it in the end.
+    if (to == DType::BFloat16 && other.dtype() == DType::Float16 &&
+        tolerance.underflow < Spacing(DType::Float16).least) {
+        tolerance.absolute += Spacing(DType::Float16).least;
+        tolerance.underflow += Spacing(DType::Float16).least;
+    }
     tolerance.absolute += printedAbsolute + tolerance.relative * std::abs(request.rescale.bias);
     // A change's fitted numbers are a little off, which shows near zero.
     if (request.changed) tolerance.absolute += tolerance.relative * unmaskedSpreadOf(sample) * scale;

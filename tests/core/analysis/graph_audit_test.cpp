@@ -254,8 +254,8 @@ TEST_F(Auditing, AGraphsSettingsAreToldFromWeightsThatTheReferenceLacks) {
                               onnxInitializer("size", 7, {1}, bytesOf(Shape{-1})) +
                               onnxNode("Reshape", {"x", "size"}, {"flat"});
     const std::string text = textOf(auditFiles(safetensorsFile({oblong.named("w")}), onnxModelOf(graph)));
-    EXPECT_CONTAINS(text, "note extra: not in the reference");
-    EXPECT_CONTAINS(text, "ok size: only in the graph");
+    EXPECT_CONTAINS(text, "note the constant extra: not in the reference");
+    EXPECT_CONTAINS(text, "ok the constant size: only in the graph");
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ TEST(KerasLayers, BothReleasesSayWhichLayerFeedsWhich) {
     EXPECT_EQ(layers.before(layers.holding("layers/batch_normalization/vars/3")), "layers/dense/");
     EXPECT_EQ(layers.before(layers.holding("model_weights/b/b/gamma:0")), "layers/dense/");
     EXPECT_EQ(layers.before("layers/add/"), "");
-    EXPECT_EQ(layers.activationAfter("layers/dense/"), "relu6");
+    EXPECT_EQ(layers.activationAfter("layers/dense/").value().text(), Activation::named("relu6").value().text());
 }
 
 TEST_F(KerasModel, ABatchNormMayLackItsScaleOrItsShift) {
@@ -198,6 +198,65 @@ TEST_F(KerasModel, AGraphMayApplyABatchNormTermByTerm) {
     EXPECT_EQ(failing(mean, 1e-3F, beta), "bn.running_var ");
     EXPECT_EQ(failing(Weights::random(1, 16, 7), 1e-5F, beta), "bn.running_mean ");
     EXPECT_NE(failing(beta, 1e-5F, mean), "");
+}
+
+TEST_F(KerasModel, ALeakyReluKeepsItsSlope) {
+    const std::vector layers{layerText("Dense", "a"), layerText("LeakyReLU", "b", R"("negative_slope": 0.1)"),
+                             layerText("Dense", "c")};
+    for (const float slope : {0.1F, 0.3F}) {
+        OnnxBuilder graph;
+        graph.dense("v", weights[0]).then("LeakyRelu", {}, onnxFloatAttribute("alpha", slope)).dense("w", weights[1]);
+        EXPECT_EQ(auditWith(layers, {kernel("dense", weights[0]), kernel("dense_1", weights[1])}, graph.file()).ok(),
+                  slope < 0.2F);
+    }
+}
+
+TEST_F(KerasModel, ALaterRescalingGoesIntoTheLayerBeforeIt) {
+    const std::vector layers{layerText("Dense", "a"), layerText("Dense", "b"),
+                             layerText("Rescaling", "c", R"("scale": 4)")};
+    const auto times = [&](int layer, int scaled) {
+        return changed(weights.at(layer), [&](float value, auto, auto) { return layer == scaled ? 4 * value : value; });
+    };
+    for (const int scaled : {-1, 0, 1}) {
+        const std::string graph =
+            OnnxBuilder().dense("v", times(0, scaled)).then("Relu", {}).dense("w", times(1, scaled)).file();
+        EXPECT_EQ(auditWith(layers, {kernel("dense", weights[0]), kernel("dense_1", weights[1])}, graph).ok(),
+                  scaled == 1);
+    }
+}
+
+TEST_F(KerasModel, HeadsThatRunOnSeveralLevelsKeepTheirOperators) {
+    for (const int box : {0, 1}) {
+        OnnxBuilder graph;
+        for (const auto& [layer, place] : {std::pair("box", box), std::pair("cls", 1 - box)}) {
+            const std::string weight =
+                graph.constant(fmt::format("arith.constant{}", place), {16, 16}, weights.at(place).transposed().values);
+            for (const int level : {1, 2})
+                graph.node("MatMul", {"x", weight}, fmt::format("{}{}", layer, level),
+                           nested(3, fmt::format("m/{}_{}/MatMul", layer, level)));
+        }
+        EXPECT_EQ(auditWith({layerText("Dense", "box"), layerText("Dense", "cls")},
+                            {kernel("dense", weights[0]), kernel("dense_1", weights[1])}, graph.file())
+                      .ok(),
+                  box == 0);
+    }
+}
+
+TEST_F(KerasModel, ABiasMayGoOnIntoTheNextLayerIfNoActivationLiesBetween) {
+    const Tensors model{kernel("dense", weights[0]), first.vector("layers/dense/vars/1"), kernel("dense_1", weights[1]),
+                        mean.vector("layers/dense_1/vars/1")};
+    const Weights both = changed(mean, [&](float value, auto, auto row) {
+        for (std::int64_t i = 0; i < 16; ++i) value += weights[1].values[row * 16 + i] * first.values[i];
+        return value;
+    });
+    const auto passes = [&](const std::string& between, const Weights& bias) {
+        OnnxBuilder graph;
+        graph.dense("v", weights[0]).then(between, {}).dense("w", weights[1]);
+        return auditWith({}, model, graph.then("Add", {graph.constant("c", {16}, bias.values)}).file()).ok();
+    };
+    EXPECT_TRUE(passes("Identity", both));
+    EXPECT_FALSE(passes("Relu", both));
+    EXPECT_FALSE(passes("Identity", mean));
 }
 
 }  // namespace

@@ -125,5 +125,44 @@ TEST_F(Auditing, ABiasThatDoesNotFitItsCodesIsNamedSo) {
                     "with values out of range for scaled int32");
 }
 
+TEST_F(Auditing, Float16KeepsItsOwnLeastStepAfterBFloat16) {
+    // In float16, 1 + k/128 has the bits 0x3C00 + 8k, and 2^-24 has the bits 1.
+    Weights before{1, 64, {0x1.4p-24F}};
+    std::vector<std::uint16_t> bits{1};
+    for (int k = 1; k < 64; ++k) {
+        before.values.push_back(1 + (static_cast<float>(k) + 0.25F) / 128);
+        bits.push_back(0x3C00 + 8 * k);
+    }
+    EXPECT_EQ(verdictOn(before.vector("w"), {"w", "F16", {64}, bytesOf(bits)}),
+              "ok in the same order, rounded through bfloat16");
+}
+
+TEST_F(Auditing, AQuantisedModelsNormsShowThatItWentThroughBFloat16) {
+    const auto rounded = [](const Weights& weights) {
+        return changed(weights, [](float value, auto, auto) {
+            return std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + 0x8000) & 0xFFFF0000);
+        });
+    };
+    // Each block starts with the value that gives it a step of 1/128.
+    const Weights weight = changed(Weights::random(64, 64, 1),
+                                   [](float value, auto, auto i) { return (i % 32 == 0 ? 1 : value) * 127 / 128; });
+    const Weights saved = rounded(weight);
+    std::string blocks;
+    for (std::size_t i = 0; const float value : saved.values) {
+        if (i++ % 32 == 0) blocks += bytesOf<std::uint16_t>({0x2000});
+        blocks += static_cast<char>(std::lround(value * 128));
+    }
+    for (const bool showsIt : {true, false}) {
+        Tensors model{weight.named("fc.weight")};
+        Tensors other{{"fc.weight", "Q8_0", {64, 64}, blocks}};
+        for (const unsigned i : {2U, 3U}) {
+            const Weights norm = positive(64, i);
+            model.push_back(norm.vector(fmt::format("norm{}.weight", i)));
+            other.push_back((showsIt ? rounded(norm) : norm).vector(model.back().name));
+        }
+        EXPECT_EQ(auditFiles(safetensorsFile(model), ggufFile(other)).ok(), showsIt);
+    }
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

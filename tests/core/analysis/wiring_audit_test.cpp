@@ -177,5 +177,31 @@ TEST_F(GraphWiring, GemmasEmbeddingIsMultipliedByTheRootOfItsWidth) {
     EXPECT_TRUE(passes("llama", 1));
 }
 
+TEST_F(GraphWiring, ABufferMayBeNegatedOrInverted) {
+    const Weights mean = Weights::random(1, 8, 4);
+    const Weights deviation = positive(8, 5);
+    const std::string model = safetensorsFile({mean.vector("mu"), deviation.vector("sd")});
+    const auto passes = [&](const std::string& shift, const std::string& scale) {
+        OnnxBuilder graph;
+        graph.then(shift,
+                   {graph.constant("a", {8}, changed(mean, [](float value, auto, auto) { return -value; }).values)});
+        graph.then(scale, {graph.constant(
+                              "b", {8}, changed(deviation, [](float value, auto, auto) { return 1 / value; }).values)});
+        return auditFiles(model, graph.file()).ok();
+    };
+    EXPECT_TRUE(passes("Add", "Mul"));
+    EXPECT_FALSE(passes("Sub", "Mul"));
+    EXPECT_FALSE(passes("Add", "Div"));
+}
+
+TEST_F(GraphWiring, APreluWithOneSlopeMayBecomeALeakyRelu) {
+    const std::string model = safetensorsFile({layers[0].named("0.weight"), Weights{1, 1, {0.25F}}.vector("1.weight")});
+    for (const float slope : {0.25F, 0.3F}) {
+        OnnxBuilder graph;
+        graph.dense("w", layers[0]).then("LeakyRelu", {}, onnxFloatAttribute("alpha", slope));
+        EXPECT_EQ(failingIn(auditFiles(model, graph.file())), slope == 0.25F ? "" : "1.weight ");
+    }
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing
