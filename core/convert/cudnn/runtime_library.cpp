@@ -58,8 +58,7 @@ cudnnTensorFormat_t formatCode(TensorFormat format) {
 }
 
 cudnnDataType_t typeCode(const TensorDescription& tensor) {
-    if (tensor.format == TensorFormat::NchwVectC)
-        return tensor.extents[1] == 4 ? CUDNN_DATA_INT8x4 : CUDNN_DATA_INT8x32;
+    if (tensor.format == TensorFormat::NchwVectC) return CUDNN_DATA_INT8x4;
     const auto code = codesOf(tensor.dtype).cudnn;
     if (!code) throw Declined(fmt::format("cuDNN has no {}", nameOf(tensor.dtype)));
     return *code;

@@ -39,8 +39,9 @@ void nameFormats(Transform& transform, std::vector<Loop> loops) {
     // Either reading describes the same bytes. The shorter loop is taken for the channels.
     const bool toChannelsLast = columns.extent <= rows.extent;
     const auto [channels, pixels] = std::minmax(columns.extent, rows.extent);
+    // cuDNN 9 refuses vectors of 32 in both directions. One such vector has the bytes of NHWC.
     const bool vectors = transform.source.dtype == DType::Int8 && transform.target.dtype == DType::Int8 &&
-                         (channels == 4 || channels == 32) && transform.source.offsetBytes % channels == 0 &&
+                         channels == 4 && transform.source.offsetBytes % channels == 0 &&
                          transform.target.offsetBytes % channels == 0;
     (toChannelsLast ? transform.source : transform.target).format = TensorFormat::Nchw;
     (toChannelsLast ? transform.target : transform.source).format =

@@ -17,7 +17,7 @@ enum class TensorFormat : std::uint8_t { Strided, Nchw, Nhwc, NchwVectC };
 struct TensorDescription {
     DType dtype = DType::Float32;
     TensorFormat format = TensorFormat::Strided;
-    std::vector<int> extents;  ///< 4 to 8 of them. In a named format N, C, H, W; NchwVectC has one vector of C.
+    std::vector<int> extents;  ///< 4 to 8 of them. In a named format N, C, H, W; NchwVectC has a C of 4.
     std::vector<int> strides;  ///< Only if Strided.
     std::int64_t offsetBytes = 0;
 };

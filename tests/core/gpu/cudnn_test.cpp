@@ -96,7 +96,7 @@ const std::vector<Case> kExpressibleCases = {
     {{2, 20, 6, 7}, Float64, "NCHW", Float64, "HWCN"},    {{2, 20, 6, 7}, Float16, "NCHW", Float16, "NC1HWC0"},
     {{2, 20, 6, 7}, Float16, "NC1HWC0", Float32, "NCHW"}, {{2, 8, 6, 7}, Int8, "NCHW", Int8, "NCHW4"},
     {{2, 8, 6, 7}, Int8, "NCHW4", Int8, "NCHW"},          {{2, 64, 6, 7}, Int8, "NCHW", Int8, "NCHW32"},
-    {{2, 5, 6, 7}, Int64, "NCHW", Int64, "NHWC"},
+    {{2, 5, 6, 7}, Int64, "NCHW", Int64, "NHWC"},         {{2, 64, 6, 7}, Int8, "NCHW32", Int8, "NCHW"},
 };
 
 class Cudnn : public OnDevice {
@@ -159,7 +159,9 @@ TEST(CudnnPlan, DenseTransposesUseTheNamedFormats) {
     EXPECT_EQ(formatsOf({{2, 20, 6, 7}, Float32, "NCHW", Float32, "NHWC"}), std::pair(Nchw, Nhwc));
     EXPECT_EQ(formatsOf({{2, 20, 6, 7}, Float32, "NHWC", Float32, "NCHW"}), std::pair(Nhwc, Nchw));
     EXPECT_EQ(formatsOf({{2, 8, 6, 7}, Int8, "NCHW", Int8, "NCHW4"}), std::pair(Nchw, NchwVectC));
-    EXPECT_EQ(formatsOf({{2, 64, 6, 7}, Int8, "NCHW32", Int8, "NCHW"}), std::pair(NchwVectC, Nchw));
+    EXPECT_EQ(formatsOf({{2, 64, 6, 7}, Int8, "NCHW", Int8, "NCHW32"}), std::pair(Nchw, Nhwc));
+    EXPECT_EQ(formatsOf({{2, 64, 6, 7}, Int8, "NCHW32", Int8, "NCHW"}), std::pair(Nhwc, Nchw));
+    EXPECT_EQ(formatsOf({{2, 8, 6, 7}, Int8, "NCHW4", Int8, "NCHW"}), std::pair(NchwVectC, Nchw));
 }
 
 TEST(CudnnPlan, WhatCannotBeExactIsDeclinedWithTheReason) {
