@@ -380,8 +380,7 @@ void mergeAdapter(Checkpoint& base, const Checkpoint& target, const fs::path& fo
     if (start.starts_with("pissa") || start == "olora" || start == "corda" || start == "loftq")
         fail(
             "{}: init_lora_weights is {}, so PEFT changes the base model as it loads this adapter. Save the adapter "
-            "with "
-            "path_initial_model_for_weight_conversion, or give the changed base and set that key to true",
+            "with path_initial_model_for_weight_conversion, or give the changed base and set that key to true",
             config.file().string(), excerpt(start));
     const Listing adapter = openListing(adapterWeightsIn(folder));
     base.addFile(config.file());
