@@ -43,6 +43,13 @@ struct Wiring {
     std::vector<std::vector<Use>> uses;  ///< By ConstantUse::constant: each time that it is read, in order.
 };
 
+/// Whether it is a dense layer, a convolution or a product of two matrices.
+[[nodiscard]] inline bool multipliesMatrices(const Wiring::Operator& step) {
+    return std::ranges::any_of(step.node.inputs, [](const GraphInput& input) {
+        return input.meaning.axes.find('o') != std::string_view::npos;
+    });
+}
+
 /// In place of ConstantUse::constant, for a stand-in that is read only at its own order.
 inline constexpr std::int64_t kNoConstant = -1;
 

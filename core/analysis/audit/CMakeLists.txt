@@ -26,11 +26,12 @@ compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp
     relative_positions.cpp repeated.cpp rotations.cpp shown_values.cpp sign_index.cpp window_bias.cpp)
 compile_together(layoutscope_core audit_graphs adapter_config.cpp blocked_filters.cpp chains.cpp constant_operators.cpp
     constant_subgraphs.cpp fourier_positions.cpp held_array.cpp held_numbers.cpp input_normalisation.cpp
-    known_shapes.cpp live_adapter.cpp merged_branches.cpp merged_chains.cpp passed_biases.cpp precedence.cpp
-    spatial_operators.cpp)
+    known_shapes.cpp learned_factors.cpp live_adapter.cpp merged_branches.cpp merged_chains.cpp passed_biases.cpp
+    precedence.cpp spatial_operators.cpp)
 compile_together(layoutscope_core audit_settings activation.cpp activation_check.cpp activation_finder.cpp
     activation_numbers.cpp attention_settings.cpp embedding_factor.cpp graph_rope.cpp layer_norms.cpp
-    residuals.cpp rope.cpp routers.cpp side_settings.cpp sinusoids.cpp stated_settings.cpp)
+    number_paths.cpp residuals.cpp rope.cpp routers.cpp side_settings.cpp sinusoids.cpp spelled_settings.cpp
+    stated_settings.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp keras_layers.cpp model_config.cpp sentence_modules.cpp
     stated_quantisation.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core

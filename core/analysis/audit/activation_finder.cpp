@@ -44,7 +44,7 @@ public:
         : m_side(finder.m_side),
           m_constants(finder.m_constants),
           m_wiring(wiring),
-          m_links(finder.m_links.at(&wiring)),
+          m_links(m_constants.linksOf(wiring)),
           m_layer(wiring.operators[layer]) {
         m_isQuantised = m_layer.op.starts_with("QL") || m_layer.op == "QGemm" ||
                         std::ranges::any_of(m_layer.constants, [&](const Wiring::Read& read) {
@@ -131,14 +131,14 @@ private:
 
     /// Null if it is computed.
     [[nodiscard]] const TensorEntry* constantAt(std::int64_t value) const {
-        return m_constants.at(m_wiring, {m_links.originOf(value, m_wiring)});
+        return m_constants.at(m_wiring, {m_links.originOf(value)});
     }
 
     /// NaN if it is fixed but in doubt: the graph works it out, or a quantiser may have moved it into its range.
     [[nodiscard]] std::optional<double> numberAt(std::int64_t value) const {
         const TensorEntry* entry = constantAt(value);
         if (entry == nullptr) {
-            const auto writer = m_links.writers.find(m_links.originOf(value, m_wiring));
+            const auto writer = m_links.writers.find(m_links.originOf(value));
             const bool isFixed =
                 writer != m_links.writers.end() && m_wiring.operators[writer->second].turn != writer->second;
             return isFixed ? std::optional<double>(NAN) : std::nullopt;
@@ -357,9 +357,7 @@ private:
     std::optional<bool> m_keepsNegatives;  ///< Through all the quantisers after it whose ranges are known.
 };
 
-ActivationFinder::ActivationFinder(const Checkpoint& side) : m_side(side), m_constants(entriesOf(*side.listing())) {
-    for (const Wiring* wiring : m_constants.graphs()) m_links.try_emplace(wiring, *wiring, kMostSteps);
-}
+ActivationFinder::ActivationFinder(const Checkpoint& side) : m_side(side), m_constants(entriesOf(*side.listing())) {}
 
 std::optional<Activation> ActivationFinder::after(const TensorEntry& weight) const {
     const std::span<const Wiring::Use> uses = usesOf(weight.use);
@@ -383,7 +381,7 @@ const TensorEntry* ActivationFinder::biasOfTwin(const TensorEntry& weight) const
 
 std::map<const TensorEntry*, Activation> ActivationFinder::beforeLayers() const {
     std::map<const TensorEntry*, Activation> layers;
-    for (const auto& [wiring, links] : m_links) {
+    for (const Wiring* wiring : m_constants.graphs()) {
         for (std::int64_t order = 0; order < std::ssize(wiring->operators); ++order) {
             if (std::ranges::count(wiring->operators[order].constants, ConstantRole::Weight, &Wiring::Read::role) == 0)
                 continue;

@@ -3,7 +3,6 @@
 #include "core/analysis/audit/activation.h"
 #include "core/analysis/audit/checkpoint.h"
 #include "core/analysis/audit/graph_constants.h"
-#include "core/analysis/audit/value_links.h"
 
 namespace layoutscope::auditing {
 
@@ -12,7 +11,7 @@ class ActivationFinder {
 public:
     explicit ActivationFinder(const Checkpoint& side);
 
-    [[nodiscard]] bool hasGraph() const { return !m_links.empty(); }
+    [[nodiscard]] bool hasGraph() const { return !m_constants.graphs().empty(); }
     /// The one after the first operator that reads this weight, past biases, BatchNorms and sums with other results.
     /// Empty if the graph leaves any doubt, as an unknown operator does.
     [[nodiscard]] std::optional<Activation> after(const TensorEntry& weight) const;
@@ -26,7 +25,6 @@ private:
 
     const Checkpoint& m_side;
     GraphConstants m_constants;
-    std::map<const Wiring*, ValueLinks> m_links;
 };
 
 }  // namespace layoutscope::auditing

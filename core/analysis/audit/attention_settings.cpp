@@ -36,6 +36,11 @@ constexpr std::string_view kRotatingHalves =
 /// Those whose tokens all see each other.
 constexpr std::string_view kEncoders = "albert bert camembert distilbert electra roberta xlm-roberta";
 
+/// Further ones that divide every attention's scores by the root of a head's width.
+constexpr std::string_view kUsuallyScaled =
+    "bart beit bloom codegen cohere deit dinov2 falcon glm glm4 gpt2 gpt_bigcode gpt_neox gptj marian mbart modernbert "
+    "mpnet olmoe opt smollm3 stablelm starcoder2 vit whisper";
+
 Attentions attentionsIn(const Listing& graph) {
     Attentions found;
     for (const Wiring* wiring : GraphConstants(entriesOf(graph)).graphs()) {
@@ -94,12 +99,9 @@ std::map<std::string, Allowed> allowedBy(const ModelConfig& config, const Attent
     allowed["softcap"] = {{config.number({"attn_logit_softcapping"}).value_or(0), "attn_logit_softcapping"}};
     if (isEncoder) allowed["unidirectional"] = allowed["is_causal"] = {{0, "is_decoder"}};
     // The operator takes 0 for its usual scale.
-    if (const auto scale = config.number({"attention_multiplier"})) {
-        allowed["scale"] = {{*scale, "attention_multiplier"}};
-    } else if (rotatesHalves || isEncoder) {
-        const double width = config.number({"query_pre_attn_scalar"}).value_or(config.headWidth());
-        if (width > 0) allowed["scale"] = {{1 / std::sqrt(width), "scale"}};
-        if (width > 0 && width == config.headWidth()) allowed["scale"].emplace(0, "scale");
+    if (const std::optional<double> scale = attentionScaleIn(config)) {
+        allowed["scale"] = {{*scale, config.firstKey({"attention_multiplier"}).value_or("scale")}};
+        if (*scale == 1 / std::sqrt(config.headWidth())) allowed["scale"].emplace(0, "scale");
     }
     if (attentions[0]->op != "GroupQueryAttention") return allowed;
     const auto hasWindow = [](const auto* step) { return attributeOf(*step, "local_window_size") > 0; };
@@ -123,6 +125,18 @@ CheckedSetting checked(const Wiring::Operator& step, const std::string& name, do
 }
 
 }  // namespace
+
+std::optional<double> attentionScaleIn(const ModelConfig& config) {
+    if (const auto scale = config.number({"attention_multiplier"})) return scale;
+    const std::string type = config.text({"model_type"}).value_or("");
+    const auto isListedIn = [&](std::string_view types) { return schemes::isAmong(type, types); };
+    const double width = config.number({"query_pre_attn_scalar"}).value_or(config.headWidth());
+    const bool isUsual = std::ranges::any_of(std::array{kRotatingHalves, kEncoders, kUsuallyScaled}, isListedIn) &&
+                         config.text({"scale_attn_weights"}) != "false" &&
+                         config.text({"scale_attn_by_inverse_layer_idx"}) != "true" &&
+                         config.number({"encoder_attention_heads"}) == config.number({"decoder_attention_heads"});
+    return isUsual && width > 0 ? std::optional(1 / std::sqrt(width)) : std::nullopt;
+}
 
 std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,
                                             const Listing& other) {

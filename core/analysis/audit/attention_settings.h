@@ -4,6 +4,9 @@
 
 namespace layoutscope::auditing {
 
+/// What each attention multiplies its scores by. Empty if that is not known for this type of model.
+[[nodiscard]] std::optional<double> attentionScaleIn(const ModelConfig& config);
+
 /// Holds the attributes of the other's fused attention operators, in ONNX, to those of the reference's, one by one. If
 /// the reference has other operators or none, its config's heads, window, soft cap and scale count.
 [[nodiscard]] std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,

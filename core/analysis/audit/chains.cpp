@@ -27,10 +27,6 @@ public:
     std::vector<Chain> run() && {
         for (const Wiring* wiring : m_constants.graphs()) {
             std::vector<bool> taken(wiring->operators.size());
-            m_makers.clear();
-            for (const Wiring::Operator& step : wiring->operators) {
-                for (const std::int64_t output : step.node.outputs) m_makers[output] = &step;
-            }
             for (std::int64_t order = 0; order < std::ssize(taken); ++order) {
                 if (taken[order]) continue;
                 std::optional<Chain> chain = startAt(*wiring, order);
@@ -51,14 +47,15 @@ public:
 private:
     /// The operators that make its inputs, without those that make a constant. Casts and rearrangements are looked
     /// through, and so are padding and pooling, which a factor may pass.
-    [[nodiscard]] std::vector<const Wiring::Operator*> sourcesOf(const Wiring::Operator& step) const {
+    [[nodiscard]] std::vector<const Wiring::Operator*> sourcesOf(const Wiring& wiring,
+                                                                 const Wiring::Operator& step) const {
         const auto passes = [](const Wiring::Operator* each) {
             const std::string op = toLower(each->op);
             return each->node.passing != Passing::Consumed || op == "pad" || op.ends_with("pool");
         };
         const auto makerOf = [&](std::int64_t value, const Wiring::Operator* reader) {
-            const auto found = m_makers.find(value);
-            return found != m_makers.end() && found->second < reader ? found->second : nullptr;
+            const Wiring::Operator* maker = m_constants.linksOf(wiring).writerOf(value);
+            return maker != nullptr && maker < reader ? maker : nullptr;
         };
         std::vector<const Wiring::Operator*> sources;
         for (const GraphInput& input : step.node.inputs) {
@@ -71,22 +68,12 @@ private:
     }
 
     void addFactorsBefore(Chain& chain, const Wiring& wiring, const Wiring::Operator& layer) const {
-        std::vector<const Wiring::Operator*> sources = sourcesOf(layer);
-        for (; sources.size() == 1 && chain.before.size() < kMostLinks; sources = sourcesOf(*sources[0])) {
+        std::vector<const Wiring::Operator*> sources = sourcesOf(wiring, layer);
+        for (; sources.size() == 1 && chain.before.size() < kMostLinks; sources = sourcesOf(wiring, *sources[0])) {
             const std::optional<ChainLink> link = linkOf(wiring, *sources[0]);
             if (!link || !link->scales() || Piece{m_graph.find(link->name)}.count() != 1) break;
             chain.before.push_back(*link);
         }
-    }
-
-    /// A value as it was before any casts and rearrangements.
-    [[nodiscard]] std::int64_t originOf(std::int64_t value) const {
-        for (std::size_t i = 0; i < kMostLinks && m_makers.contains(value); ++i) {
-            const GraphNode& maker = m_makers.at(value)->node;
-            if (maker.passing == Passing::Consumed) break;
-            value = maker.input(0);
-        }
-        return value;
     }
 
     /// Empty unless the operator only scales or shifts its input by a constant.
@@ -95,7 +82,7 @@ private:
         const TensorEntry* entry = step.constants.size() == 1 ? m_constants.at(wiring, step.constants[0]) : nullptr;
         const bool needsOrder = sign == '-' || sign == '/';
         if (sign == '\0' || entry == nullptr ||
-            (needsOrder && originOf(step.node.input(1)) != step.constants[0].constant))
+            (needsOrder && m_constants.linksOf(wiring).originOf(step.node.input(1)) != step.constants[0].constant))
             return std::nullopt;
         return ChainLink{sign, entry->name};
     }
@@ -117,10 +104,7 @@ private:
         const auto isWeight = [](const Wiring::Read& read) { return read.role == ConstantRole::Weight; };
         if (std::ranges::count_if(step.constants, isWeight) != 1) return std::nullopt;
         const TensorEntry* weight = m_constants.at(wiring, *std::ranges::find_if(step.constants, isWeight));
-        const auto hasOutputs = [](const GraphInput& input) {
-            return input.meaning.axes.find('o') != std::string::npos;
-        };
-        if (weight == nullptr || std::ranges::none_of(step.node.inputs, hasOutputs)) return std::nullopt;
+        if (weight == nullptr || !multipliesMatrices(step)) return std::nullopt;
         const std::size_t axis = weight->use->axes.find('o');
         chain = {weight->name, axis == std::string::npos ? 0 : axis};
         addOwn(chain, wiring, step);
@@ -147,7 +131,6 @@ private:
 
     const Checkpoint& m_graph;
     GraphConstants m_constants;
-    std::map<std::int64_t, const Wiring::Operator*> m_makers;  ///< By value, in the graph at hand.
     std::vector<Chain> m_chains;
 };
 

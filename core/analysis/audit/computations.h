@@ -41,6 +41,9 @@ void foldConstantOperators(Checkpoint& source, const Checkpoint& target, LayoutC
 void mergeChains(Checkpoint& source, const Checkpoint& target, const Convention& convention, LayoutCache& cache,
                  const std::stop_token& stop);
 
+/// Puts each learned number that a graph lacks into the layer that shows it.
+void foldLearnedFactors(Checkpoint& source, const Checkpoint& target, LayoutCache& cache);
+
 /// Moves a dense layer's bias into the next one's, where a graph shows that and has no activation between them.
 void passBiasesOn(Checkpoint& source, const Checkpoint& target, LayoutCache& cache);
 

@@ -188,8 +188,9 @@ void foldLaterScales(Checkpoint& source, const Checkpoint& target) {
 /// A Keras model may scale and shift its pixels first. What a graph does not apply, its first layer has taken in.
 void foldRescaling(Checkpoint& source, const Checkpoint& target) {
     const ModelConfig layers(source.listing()->textMetadata);
+    const KerasLayers keras(*source.listing());
     for (const std::string& key : layers.keysEndingIn({"layers/rescaling/scale"})) {
-        if (KerasLayers(*source.listing()).followsWeights(scopeOf(key))) continue;
+        if (keras.followsWeights(scopeOf(key))) continue;
         const std::string model = scopeOf(layerOf(key));
         const TensorEntry* first = source.find(model + "conv2d/vars/0");
         if (first == nullptr) first = source.find(model + "dense/vars/0");

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/analysis/audit/piece.h"
-#include "core/io/wiring.h"
+#include "core/analysis/audit/value_links.h"
 
 namespace layoutscope::auditing {
 
@@ -36,7 +36,13 @@ public:
         return entry != nullptr && !entry->quantised && Piece{entry}.count() == 1 ? entry : nullptr;
     }
 
+    /// They are worked out when first asked for, so this is for one thread at a time.
+    [[nodiscard]] const ValueLinks& linksOf(const Wiring& wiring) const {
+        return m_links.try_emplace(&wiring, wiring).first->second;
+    }
+
 private:
+    mutable std::map<const Wiring*, ValueLinks> m_links;
     std::map<const Wiring*, std::map<std::int64_t, const TensorEntry*>> m_graphs;
 };
 

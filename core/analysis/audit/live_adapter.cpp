@@ -49,11 +49,7 @@ const TensorEntry* LiveAdapter::weightLike(const TensorEntry& matrix, double fac
 }
 
 double LiveAdapter::factorAfter(const Wiring& wiring, std::int64_t order) const {
-    const OperatorSettings& settings = wiring.operators[order].node.settings;
-    const auto alpha = settings.find("alpha");
-    double factor = wiring.operators[order].op == "FusedMatMul" && alpha != settings.end() && alpha->second.size() == 1
-                        ? alpha->second[0]
-                        : 1;
+    double factor = 1;
     // A product of integers is first multiplied by their scales, which the graph works out.
     for (std::int64_t next = nextAfter(wiring, order);
          next != order && wiring.operators[next].node.elementwise.sign == '*';

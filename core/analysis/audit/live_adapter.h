@@ -11,8 +11,8 @@ public:
     /// The target must outlive it, and not change.
     explicit LiveAdapter(const Checkpoint& target);
 
-    /// False unless the target's graph multiplies by one of these matrices. `up`
-    /// then takes whatever of the strength the graph does not apply to its result.
+    /// False unless the target's graph multiplies by one of these matrices. `up` then takes whatever of the strength
+    /// the graph does not apply to its result.
     bool keepApart(Checkpoint& base, const TensorEntry& down, const TensorEntry& up, double strength);
 
 private:

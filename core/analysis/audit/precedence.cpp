@@ -5,8 +5,8 @@
 
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/value_links.h"
 #include "core/base/text.h"
-#include "core/io/wiring.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -53,7 +53,7 @@ Relation feedingAmong(const std::vector<const ConstantUse*>& uses, bool atEachUs
                     i != own->second && (feeding[i][own->second] || (sources[i / kBits] >> i % kBits & 1) != 0);
         }
         for (auto own = first; own != end; ++own) sources[own->second / kBits] |= 1ULL << own->second % kBits;
-        if (toLower(operators[order].op).starts_with("shape")) continue;
+        if (asksForShape(operators[order])) continue;
         for (const std::int64_t reader : operators[order].readers) {
             std::vector<std::uint64_t>& reached = reaching[reader];
             reached.resize(sources.size());

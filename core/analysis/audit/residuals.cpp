@@ -1,9 +1,9 @@
 #include "core/analysis/audit/residuals.h"
 
 #include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/siblings.h"
-#include "core/analysis/audit/value_links.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -13,16 +13,14 @@ enum class Sum { Unknown, None, WithItsInput };
 
 class SumFinder {
 public:
-    explicit SumFinder(const Checkpoint& side) : m_constants(entriesOf(*side.listing())) {
-        for (const Wiring* wiring : m_constants.graphs()) m_links.try_emplace(wiring, *wiring, kMostFollowed);
-    }
+    explicit SumFinder(const Checkpoint& side) : m_constants(entriesOf(*side.listing())) {}
 
     [[nodiscard]] Sum after(const Piece& weight) const {
         const std::optional<ConstantUse>& use = weight.entry->use;
         if (!use || weight.part || usesOf(use).size() != 1 || use->axes.find('o') == std::string::npos)
             return Sum::Unknown;
         const Wiring& wiring = *use->wiring;
-        const ValueLinks& links = m_links.at(&wiring);
+        const ValueLinks& links = m_constants.linksOf(wiring);
         const Wiring::Operator& layer = wiring.operators[use->order];
         // An optimiser may have fused the sum into the layer.
         if (layer.turn != use->order || layer.node.outputs.empty() || foreignInputsOf(wiring, layer, {}).size() != 1)
@@ -38,7 +36,7 @@ public:
             }
             const std::vector<std::int64_t> foreign = steps > 0 ? foreignInputsOf(wiring, step, own) : Numbers{};
             if (!foreign.empty() && adds(step)) {
-                const std::int64_t summand = links.originOf(foreign[0], wiring);
+                const std::int64_t summand = links.originOf(foreign[0]);
                 if (m_constants.at(wiring, {summand}) == nullptr && leadsTo(wiring, summand, use->order))
                     return Sum::WithItsInput;
                 // The next unit's sum, where the result is itself the stream.
@@ -63,9 +61,7 @@ private:
     }
 
     [[nodiscard]] static bool isLayer(const Wiring::Operator& step) {
-        return std::ranges::any_of(
-                   step.node.inputs,
-                   [](const GraphInput& input) { return input.meaning.axes.find('o') != std::string_view::npos; }) &&
+        return multipliesMatrices(step) &&
                std::ranges::count(step.constants, ConstantRole::Weight, &Wiring::Read::role) > 0;
     }
 
@@ -81,11 +77,11 @@ private:
     }
 
     [[nodiscard]] bool isParameter(const Wiring& wiring, const GraphInput& input) const {
-        const ValueLinks& links = m_links.at(&wiring);
+        const ValueLinks& links = m_constants.linksOf(wiring);
         const ConstantRole role = input.meaning.role;
         if (role == ConstantRole::Scale || role == ConstantRole::ZeroPoint || role == ConstantRole::Setting)
             return true;
-        const TensorEntry* constant = m_constants.at(wiring, {links.originOf(input.value, wiring)});
+        const TensorEntry* constant = m_constants.at(wiring, {links.originOf(input.value)});
         const auto isLong = [](std::int64_t extent) { return extent > 1; };
         return constant != nullptr &&
                (!input.meaning.axes.empty() || std::ranges::count_if(constant->shape, isLong) <= 1);
@@ -93,7 +89,7 @@ private:
 
     /// Whether the operator of that order depends on the value.
     [[nodiscard]] bool leadsTo(const Wiring& wiring, std::int64_t value, std::int64_t order) const {
-        const ValueLinks& links = m_links.at(&wiring);
+        const ValueLinks& links = m_constants.linksOf(wiring);
         if (!links.readers.contains(value)) return false;
         std::set<std::int64_t> reached(links.readers.at(value).begin(), links.readers.at(value).end());
         for (auto at = reached.begin(); at != reached.end() && *at < order && reached.size() < kLongestUnit; ++at)
@@ -102,7 +98,6 @@ private:
     }
 
     GraphConstants m_constants;
-    std::map<const Wiring*, ValueLinks> m_links;
 };
 
 }  // namespace
@@ -133,6 +128,26 @@ std::vector<CheckedSetting> checkResiduals(const std::vector<Pair>& pairs, const
         failures.back().isWithinOther = !entry.use;
     }
     return failures;
+}
+
+std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config) {
+    const std::optional<std::string> key = config.firstKey({"use_parallel_residual", "parallel_attn"});
+    if (!key || config.text({"new_decoder_architecture"}) == "true") return {};
+    std::map<std::string, std::vector<const ConstantUse*>> closingLayers;
+    for (const Pair& pair : pairs) {
+        const TensorEntry& entry = *pair.reference.entry;
+        if (usesOf(pair.other.entry->use).size() == 1 && entry.shape.size() == 2 && namesClosingLayer(entry.name))
+            closingLayers[blockOf(entry.name)].push_back(&*pair.other.entry->use);
+    }
+    const std::string stated = config.text({*key}).value_or("");
+    std::vector<CheckedSetting> settings;
+    for (const auto& [block, layers] : closingLayers) {
+        if (layers.size() != 2 || layers[0]->wiring != layers[1]->wiring) continue;
+        const bool areParallel = !feeds(*layers[0], *layers[1]) && !feeds(*layers[1], *layers[0]);
+        settings.push_back(
+            {{*key, stated}, {"residual.parallel", areParallel ? "true" : "false"}, areParallel == (stated == "true")});
+    }
+    return settings;
 }
 
 }  // namespace layoutscope::auditing

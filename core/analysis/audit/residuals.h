@@ -11,4 +11,8 @@ namespace layoutscope::auditing {
 [[nodiscard]] std::vector<CheckedSetting> checkResiduals(const std::vector<Pair>& pairs, const Checkpoint& reference,
                                                          const Checkpoint& other);
 
+/// Whether each block of the other's graph runs its attention and its feed-forward unit side by side, where the
+/// config says if it should.
+[[nodiscard]] std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config);
+
 }  // namespace layoutscope::auditing

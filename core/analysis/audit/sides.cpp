@@ -188,8 +188,8 @@ Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOp
 
 void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     const auto isLeftOut = [&](const std::string& name) { return m_options.ignores(name); };
+    for (Checkpoint* side : {&reference, &other}) spellOutNumbers(*side);
     for (Checkpoint* side : {&reference, &other}) {
-        spellOutNumbers(*side);
         const Checkpoint& opposite = side == &reference ? other : reference;
         const std::optional<std::filesystem::path> folder = modelFolderOf(*side->listing());
         if (side == &reference && !m_options.adapter.empty()) {
@@ -237,6 +237,7 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     m_normalisation = foldInputNormalisation(reference, other, m_referenceConfig, cache);
     if (!m_normalisation) foldInputNormalisation(other, reference, m_otherConfig, cache);
     for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);
+    for (const auto& [source, target, config] : directions) foldLearnedFactors(*source, *target, cache);
     for (const auto& [source, target, config] : directions) passBiasesOn(*source, *target, cache);
     for (const auto& [source, target, config] : directions) moveNumbersOfActivations(*source, *target, cache);
     moveScalesOfSource(settled, cache, stop);

@@ -117,6 +117,8 @@ TEST_F(GraphWiring, AnAdapterMayRunBesideItsLayerAtItsStrength) {
     fused.dense("w", layers[0]).from("x").dense("a", down);
     fused.then("FusedMatMul", {fused.constant("b", {4, 8}, up.transposed().values)}, onnxFloatAttribute("alpha", 2));
     EXPECT_TRUE(auditModel("m", fused.then("Add", {"w_out"}).file()).ok());
+    EXPECT_TRUE(
+        runAudit(openCheckpoint(folder.write("first", fused.file())), openCheckpoint(folder.path() / "m")).ok());
 
     folder.write("m/adapter_config.json", R"({"peft_type": "LORA", "init_lora_weights": "pissa_niter_4"})");
     EXPECT_CONTAINS(errorOf([&] { std::ignore = failing(1, 2); }), "PEFT changes the base model");

@@ -1,0 +1,195 @@
+#include "core/analysis/audit/number_paths.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/analysis/audit/chains.h"
+#include "core/analysis/audit/resemblance.h"
+
+namespace layoutscope::auditing {
+namespace {
+
+/// A rope, a cache and repeated heads take fewer operators.
+constexpr int kLongestPath = 48;
+constexpr int kDeepestNumber = 4;
+
+bool isCalled(const Wiring::Operator& step, std::string_view word) {
+    return toLower(step.op).find(word) != std::string::npos;
+}
+
+bool looksUp(const Wiring::Operator& step) {
+    return (isCalled(step, "gather") || isCalled(step, "lookup")) &&
+           std::ranges::count(step.constants, ConstantRole::Weight, &Wiring::Read::role) > 0;
+}
+
+bool masks(const Wiring::Operator& step) {
+    return step.node.elementwise.sign == '+' || isCalled(step, "where") || isCalled(step, "select");
+}
+
+}  // namespace
+
+/// Follows values back to the weights that they last went through.
+class NumberPaths::Origins {
+public:
+    struct Origin {
+        const TensorEntry* weight = nullptr;  ///< Null for a shape, a cache or a rope's table.
+        std::optional<double> factor = 1;     ///< Since then, without its sign.
+        /// It was multiplied by something else. That is a rope's table if two such products are then added.
+        bool hasOtherFactor = false;
+        std::optional<std::int64_t> headWidth;
+    };
+
+    Origins(const NumberPaths& paths, const Wiring& wiring)
+        : m_paths(paths), m_wiring(wiring), m_links(paths.m_constants.linksOf(wiring)) {}
+
+    Origin of(std::int64_t value, int depth = 0) {
+        const Wiring::Operator* writer = m_links.writerOf(value);
+        if (writer == nullptr || asksForShape(*writer) || depth == kLongestPath) return {};
+        // Entered first, since a damaged file may have a cycle.
+        const auto [known, isNew] = m_known.try_emplace(value);
+        if (isNew) known->second = madeBy(*writer, depth + 1);
+        return known->second;
+    }
+
+private:
+    Origin madeBy(const Wiring::Operator& step, int depth) {
+        // A rope's frequencies and its table count as weights too.
+        const std::string op = toLower(step.op);
+        if (op == "sin" || op == "cos" || looksUp(step)) return {};
+        for (const Wiring::Read& read : step.constants) {
+            const TensorEntry* entry = m_paths.m_constants.at(m_wiring, read);
+            if (read.role == ConstantRole::Weight && entry != nullptr && Piece{entry}.count() > 1) return {entry};
+        }
+        if (multipliesMatrices(step)) return {};
+        const GraphNode& node = step.node;
+        Origin joined;
+        for (std::size_t place = 0; place < (node.passing == Passing::Consumed ? node.inputs.size() : 1); ++place) {
+            const Origin each = scaled(of(node.input(place), depth), node, place);
+            if (each.weight == nullptr) continue;
+            if (joined.weight == nullptr) {
+                joined = each;
+                continue;
+            }
+            if (node.elementwise.scales() || !joined.factor || !each.factor ||
+                !areSameFactor(*joined.factor, *each.factor))
+                joined.factor.reset();
+            joined.hasOtherFactor = node.elementwise.shifts() ? joined.hasOtherFactor != each.hasOtherFactor
+                                                              : joined.hasOtherFactor || each.hasOtherFactor;
+        }
+        if (!joined.headWidth && node.permutation == Numbers{0, 2, 1, 3})
+            joined.headWidth = lastExtentOf(node.input(0));
+        return joined;
+    }
+
+    [[nodiscard]] Origin scaled(Origin origin, const GraphNode& node, std::size_t place) const {
+        if (origin.weight == nullptr || !origin.factor || !node.elementwise.scales()) return origin;
+        const std::optional<double> factor = m_paths.factorOn(m_wiring, node, place);
+        origin.factor = *origin.factor * std::abs(factor.value_or(1));
+        origin.hasOtherFactor = origin.hasOtherFactor || !factor;
+        return origin;
+    }
+
+    /// Of what a reshape made. Its shape is a constant, or is joined from several values.
+    [[nodiscard]] std::optional<std::int64_t> lastExtentOf(std::int64_t value) const {
+        const Wiring::Operator* reshape = m_links.writerOf(value);
+        if (reshape == nullptr || !isCalled(*reshape, "reshape")) return std::nullopt;
+        std::int64_t shape = m_links.originOf(reshape->node.input(1));
+        if (const Wiring::Operator* join = m_links.writerOf(shape); join != nullptr && isCalled(*join, "concat"))
+            shape = m_links.originOf(join->node.input(join->node.inputs.size() - 1));
+        const TensorEntry* entry = m_paths.m_constants.at(m_wiring, {shape});
+        const std::optional<Values> extents = entry != nullptr ? tryToOpen({entry}) : std::nullopt;
+        const double last = extents && extents->count() > 0 ? extents->at(extents->count() - 1) : 0;
+        return last >= 1 && last <= INT32_MAX ? std::optional(static_cast<std::int64_t>(last)) : std::nullopt;
+    }
+
+    const NumberPaths& m_paths;
+    const Wiring& m_wiring;
+    const ValueLinks& m_links;
+    std::map<std::int64_t, Origin> m_known;
+};
+
+std::optional<double> NumberPaths::numberAt(const Wiring& wiring, std::int64_t value, int depth) const {
+    const ValueLinks& links = m_constants.linksOf(wiring);
+    value = links.originOf(value);
+    if (const TensorEntry* entry = m_constants.at(wiring, {value})) {
+        // Merging numbers leaves their operators as they were.
+        const std::shared_ptr<const Computation> computation = m_graph.computationOf(entry->name);
+        if (computation && computation->has(Computation::Kind::Chained)) {
+            if (computation->has(Computation::Kind::Evaluated)) return std::nullopt;
+            entry = &computation->original;
+        }
+        const auto values = !entry->quantised && Piece{entry}.count() == 1 ? tryToOpen({entry}) : std::nullopt;
+        return values ? std::optional<double>(values->at(0)) : std::nullopt;
+    }
+    const Wiring::Operator* writer = links.writerOf(value);
+    if (writer == nullptr || !writer->node.elementwise || depth == kDeepestNumber) return std::nullopt;
+    const Elementwise& operation = writer->node.elementwise;
+    std::array operands{0.0, operation.settings[0], operation.settings[1]};
+    for (std::size_t place = 0; place < std::min(operands.size(), writer->node.inputs.size()); ++place) {
+        const std::optional<double> number = numberAt(wiring, writer->node.input(place), depth + 1);
+        if (!number) return std::nullopt;
+        operands.at(place) = *number;
+    }
+    return operation.function(operands[0], operands[1], operands[2]);
+}
+
+std::optional<double> NumberPaths::factorOn(const Wiring& wiring, const GraphNode& node, std::size_t place) const {
+    const bool divides = node.elementwise.sign == '/';
+    if (node.inputs.size() != 2 || (divides && place != 0)) return std::nullopt;
+    const std::optional<double> number = numberAt(wiring, node.input(1 - place));
+    return number && divides ? 1 / *number : number;
+}
+
+std::optional<Curve> NumberPaths::curveAfter(const Wiring& wiring, std::int64_t order) const {
+    const ValueLinks& links = m_constants.linksOf(wiring);
+    Curve curve;
+    const Wiring::Operator* step = &wiring.operators[order];
+    for (int length = 0; length < kLongestPath && !step->node.outputs.empty() && !step->node.activation; ++length) {
+        const std::int64_t value = step->node.outputs[0];
+        const auto readers = links.readers.find(value);
+        if (readers == links.readers.end()) return curve;
+        if (readers->second.size() > 1) break;
+        step = &wiring.operators[readers->second[0]];
+        if (step->node.elementwise.scales()) {
+            const std::optional<double> factor = factorOn(wiring, step->node, step->node.input(0) == value ? 0 : 1);
+            if (!factor) break;
+            curve.factor *= *factor;
+            curve.cap *= *factor;
+        } else if (isCalled(*step, "tanh") && curve.cap == 0) {
+            curve.cap = 1;
+        } else if (step->node.passing == Passing::Consumed && !masks(*step)) {
+            curve.end = step;
+            return curve;
+        }
+    }
+    return std::nullopt;
+}
+
+std::vector<SpelledAttention> NumberPaths::attentions() const {
+    std::vector<SpelledAttention> found;
+    for (const Wiring* wiring : m_constants.graphs()) {
+        Origins origins(*this, *wiring);
+        for (std::int64_t order = 0; const Wiring::Operator& step : wiring->operators) {
+            const bool isProduct = multipliesMatrices(step) && step.constants.empty();
+            const std::optional<Curve> curve = isProduct ? curveAfter(*wiring, order) : std::nullopt;
+            ++order;
+            const bool isFused = step.op == "ScaledDotProductAttention";
+            if (!isFused && !(curve && curve->end != nullptr && isCalled(*curve->end, "softmax"))) continue;
+            const Origins::Origin queries = origins.of(step.node.input(0));
+            const Origins::Origin keys = origins.of(step.node.input(1));
+            if (queries.weight == nullptr || keys.weight == nullptr) continue;
+            constexpr std::size_t kScaleInput = 4;
+            const std::optional<double> last =
+                isFused ? numberAt(*wiring, step.node.input(kScaleInput)) : curve->factor;
+            const bool isKnown =
+                last && queries.factor && keys.factor && !queries.hasOtherFactor && !keys.hasOtherFactor;
+            found.push_back({.weights = {queries.weight, keys.weight},
+                             .scale = isKnown ? std::optional(*last * *queries.factor * *keys.factor) : std::nullopt,
+                             .cap = isFused ? 0 : curve->cap,
+                             .headWidth = queries.headWidth});
+        }
+    }
+    return found;
+}
+
+}  // namespace layoutscope::auditing

@@ -1,0 +1,49 @@
+#pragma once
+
+// The single numbers that a graph multiplies by between its layers, such as an attention's scale.
+
+#include "core/analysis/audit/checkpoint.h"
+#include "core/analysis/audit/graph_constants.h"
+
+namespace layoutscope::auditing {
+
+/// x · factor, or with a cap, cap · tanh(x · factor / cap).
+struct Curve {
+    double factor = 1;
+    double cap = 0;
+    const Wiring::Operator* end = nullptr;  ///< The operator that reads the result. Null if none does.
+};
+
+/// An attention whose scores the graph works out by ordinary operators, or by one that takes its scale as an input.
+struct SpelledAttention {
+    /// The last weights that the queries and the keys went through. Those of a norm count.
+    std::array<const TensorEntry*, 2> weights{};
+    std::optional<double> scale;  ///< Empty if the graph works it out from a shape.
+    double cap = 0;
+    std::optional<std::int64_t> headWidth;
+};
+
+/// Each call gives nothing where the graph leaves any doubt.
+class NumberPaths {
+public:
+    /// The graph must outlive it.
+    explicit NumberPaths(const Checkpoint& graph) : m_graph(graph), m_constants(entriesOf(*graph.listing())) {}
+
+    /// What the operators after this one make of its result. Biases and masks are passed over.
+    [[nodiscard]] std::optional<Curve> curveAfter(const Wiring& wiring, std::int64_t order) const;
+    /// In the order in which they run.
+    [[nodiscard]] std::vector<SpelledAttention> attentions() const;
+
+private:
+    class Origins;
+
+    /// Of a constant, or of what a few operators work out from constants.
+    [[nodiscard]] std::optional<double> numberAt(const Wiring& wiring, std::int64_t value, int depth = 0) const;
+    /// What a product or a division multiplies this input of its by.
+    [[nodiscard]] std::optional<double> factorOn(const Wiring& wiring, const GraphNode& node, std::size_t place) const;
+
+    const Checkpoint& m_graph;
+    GraphConstants m_constants;
+};
+
+}  // namespace layoutscope::auditing
