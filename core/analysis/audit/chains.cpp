@@ -198,8 +198,8 @@ std::vector<Chain> chainsEndingIn(const Checkpoint& checkpoint, const TensorEntr
 std::vector<double> productsOf(std::span<const ChainLink> links, const Checkpoint& side) {
     std::vector<double> products{1};
     for (const ChainLink& link : links) {
-        const std::optional<Values> number = tryToOpen({side.find(link.name)});
-        products.push_back(products.back() * std::pow(number ? number->at(0) : NAN, link.sign == '/' ? -1 : 1));
+        const double number = numberIn(side.find(link.name)).value_or(NAN);
+        products.push_back(products.back() * std::pow(number, link.sign == '/' ? -1 : 1));
     }
     return products;
 }

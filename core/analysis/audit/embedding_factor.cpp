@@ -24,10 +24,9 @@ std::optional<CheckedSetting> checkEmbeddingFactor(const std::vector<Pair>& pair
     if (factor == 1 || std::ranges::none_of(pairs, looksTokensUp)) return std::nullopt;
     // Quantisers put operators between the two, and a graph may take the root as it runs. So it may lie anywhere.
     const bool isHeld = std::ranges::any_of(graph.tensors, [&](const TensorEntry& entry) {
-        const bool isNumber = entry.use && Piece{&entry}.count() == 1 && entry.use->role != ConstantRole::Setting;
-        const std::optional<Values> values = isNumber ? tryToOpen({&entry}) : std::nullopt;
-        return values && (std::abs(values->at(0) / factor - 1) <= kRounding ||
-                          (isRoot && std::abs(values->at(0) / (factor * factor) - 1) <= kRounding));
+        const double number = entry.use && entry.use->role != ConstantRole::Setting ? numberIn(&entry).value_or(0) : 0;
+        return std::abs(number / factor - 1) <= kRounding ||
+               (isRoot && std::abs(number / (factor * factor) - 1) <= kRounding);
     });
     const std::string text = fmt::format("{:.5g}", factor);
     return CheckedSetting{

@@ -14,7 +14,6 @@
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/search/likeness.h"
 #include "core/base/text.h"
-#include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -28,11 +27,6 @@ std::vector<std::string> namesIn(const Checkpoint& side, const std::function<boo
     return names;
 }
 
-/// The norms of these model types and GGUF architectures multiply by 1 more than a checkpoint holds.
-constexpr std::string_view kAddingOne =
-    "gemma gemma2 gemma3 gemma3_text gemma-embedding nemotron paligemma qwen3_5 qwen3_5_moe qwen3_5_moe_text "
-    "qwen3_5_text qwen35 qwen35moe qwen3_next qwen3next recurrent_gemma t5gemma vaultgemma";
-
 /// Whether a graph multiplies by a constant as it is. ONNX Runtime's fused norms do.
 bool isAppliedAsItIs(const TensorEntry& constant) {
     return isReadOnlyBy(constant.use, [](const Wiring::Operator& step) {
@@ -40,16 +34,12 @@ bool isAppliedAsItIs(const TensorEntry& constant) {
     });
 }
 
-/// A graph holds each such norm with the 1, or else adds that as it runs. A GGUF file holds it with the 1. The norms of
-/// a vision tower and of a linear attention have none.
-void addOnes(Checkpoint& source, ShownValues& shown) {
+/// A graph holds such a norm with the 1, or else adds that as it runs. A GGUF file holds it with the 1.
+void addOnes(Checkpoint& source, const std::string& modelType, ShownValues& shown) {
     const bool hasOnes = source.listing()->format == "gguf";
     const Formula change(hasOnes ? "x - 1" : "x + 1");
-    const std::vector<std::string> norms = namesIn(source, [](const TensorEntry& entry) {
-        return entry.name.ends_with("norm.weight") && entry.name.find("vision_") == std::string::npos &&
-               entry.name.find("visual.") == std::string::npos && !entry.name.ends_with("linear_attn.norm.weight") &&
-               !entry.name.ends_with("ssm_norm.weight");
-    });
+    const std::vector<std::string> norms =
+        namesIn(source, [&](const TensorEntry& entry) { return namesNormAddingOne(entry.name, modelType); });
     // By the operator that reads it in either form: 1 if that needs the 1, -1 if it adds it, and 0 if there is none.
     std::vector<int> needs;
     for (const std::string& name : norms) {
@@ -156,8 +146,8 @@ void joinExperts(Checkpoint& source, const Checkpoint& target, LayoutCache& cach
 /// Whether a graph holds a number, or its reciprocal.
 bool isApplied(double number, const Checkpoint& graph) {
     return std::ranges::any_of(graph.listing()->tensors, [&](const TensorEntry& entry) {
-        const auto value = isGraphSetting(entry) && Piece{&entry}.count() == 1 ? tryToOpen({&entry}) : std::nullopt;
-        return value && (areSameFactor(value->at(0), number) || areSameFactor(1 / value->at(0), number));
+        const std::optional<double> value = isGraphSetting(entry) ? numberIn(&entry) : std::nullopt;
+        return value && (areSameFactor(*value, number) || areSameFactor(1 / *value, number));
     });
 }
 
@@ -243,7 +233,7 @@ void foldConstants(Checkpoint& source, const Checkpoint& target, const ModelConf
     foldLaterScales(source, target);
     mergeMultipliers(source);
     const std::string type = config.text({"model_type"}).value_or("");
-    if (schemes::isAmong(type, kAddingOne)) addOnes(source, shown);
+    addOnes(source, type, shown);
     if (type.ends_with("t5")) scaleLastNorm(source, shown);
 }
 

@@ -24,23 +24,17 @@ struct Taker {
     double likeness = 0;
 };
 
-std::optional<double> numberIn(const TensorEntry& entry) {
-    const bool isNumber = Piece{&entry}.count() == 1 && entry.dtype && isFloat(*entry.dtype);
-    const std::optional<Values> values = isNumber ? tryToOpen({&entry}) : std::nullopt;
-    return values ? std::optional<double>(values->at(0)) : std::nullopt;
-}
-
 /// Those that the graph does not multiply or divide by. Any that it does may not be in a layer as well.
 std::vector<std::string> numbersLostIn(const Checkpoint& graph, const Checkpoint& source) {
     std::vector<double> applied{1};
     for (const TensorEntry& entry : graph.listing()->tensors) {
         const bool scales = isReadOnlyBy(entry.use, [](const auto& step) { return step.node.elementwise.scales(); });
-        if (const std::optional<double> number = scales ? numberIn(entry) : std::nullopt)
+        if (const std::optional<double> number = scales ? numberIn(&entry) : std::nullopt)
             applied.insert(applied.end(), {*number, 1 / *number});
     }
     std::vector<std::string> lost;
     for (const TensorEntry& entry : source.listing()->tensors) {
-        const double number = numberIn(entry).value_or(0);
+        const double number = entry.dtype && isFloat(*entry.dtype) ? numberIn(&entry).value_or(0) : 0;
         const auto isIt = [&](double each) { return areSameFactor(each, number); };
         if (std::isnormal(number) && leafOf(entry.name) != "bias" && !source.usedUp.contains(entry.name) &&
             !source.computationOf(entry.name) && std::ranges::none_of(applied, isIt))

@@ -54,8 +54,7 @@ double LiveAdapter::factorAfter(const Wiring& wiring, std::int64_t order) const 
     for (std::int64_t next = nextAfter(wiring, order);
          next != order && wiring.operators[next].node.elementwise.sign == '*';
          order = std::exchange(next, nextAfter(wiring, next))) {
-        const TensorEntry* number = m_constants.numberOf(wiring, wiring.operators[next]);
-        if (const auto values = number != nullptr ? tryToOpen({number}) : std::nullopt) factor *= values->at(0);
+        factor *= numberIn(m_constants.numberOf(wiring, wiring.operators[next])).value_or(1);
     }
     return factor;
 }

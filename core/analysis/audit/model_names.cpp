@@ -5,6 +5,7 @@
 #include "core/analysis/audit/pairing.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/base/text.h"
+#include "core/io/schemes/checkpoint_scheme.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -92,6 +93,14 @@ bool isAttention(Branch branch) {
 bool namesTower(const std::string& name) {
     return std::ranges::any_of(std::array{"vision", "visual", "audio"},
                                [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
+bool namesNormAddingOne(const std::string& name, std::string_view modelType) {
+    constexpr std::string_view kTypes =
+        "gemma gemma2 gemma3 gemma3_text gemma-embedding nemotron paligemma qwen3_5 qwen3_5_moe qwen3_5_moe_text "
+        "qwen3_5_text qwen35 qwen35moe qwen3_next qwen3next recurrent_gemma t5gemma vaultgemma";
+    return name.ends_with("norm.weight") && schemes::isAmong(modelType, kTypes) && !namesTower(name) &&
+           !endsInOneOf(name, "linear_attn.norm.weight ssm_norm.weight");
 }
 
 bool namesKerasVariable(const std::string& name) {

@@ -29,6 +29,8 @@ namespace layoutscope::auditing {
 [[nodiscard]] bool isAttention(Branch branch);
 /// Whether it belongs to the part of a model that reads pictures or sound.
 [[nodiscard]] bool namesTower(const std::string& name);
+/// Whether a model of this type, or GGUF architecture, multiplies by 1 more than a checkpoint holds for this norm.
+[[nodiscard]] bool namesNormAddingOne(const std::string& name, std::string_view modelType);
 /// Whether it is a variable of Keras 3, which numbers them within their layer: a kernel or a scale, and then a bias.
 [[nodiscard]] bool namesKerasVariable(const std::string& name);
 /// Whether it is a layer's kernel or scale in any version of Keras.

@@ -313,8 +313,8 @@ private:
     /// Gemma's norms multiply by 1 more than they hold, until a converter adds it.
     [[nodiscard]] bool hasOneLess(const std::string& name) const {
         const std::shared_ptr<const Computation> computation = m_source.computationOf(name);
-        return m_source.find(name)->shape.size() == 1 && m_source.listing()->format != "gguf" &&
-               m_config.text({"model_type"}).value_or("").starts_with("gemma") &&
+        return m_source.listing()->format != "gguf" &&
+               namesNormAddingOne(name, m_config.text({"model_type"}).value_or("")) &&
                !(computation && computation->has(Computation::Kind::Declared));
     }
 

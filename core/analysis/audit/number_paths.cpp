@@ -118,8 +118,7 @@ std::optional<double> NumberPaths::numberAt(const Wiring& wiring, std::int64_t v
             if (computation->has(Computation::Kind::Evaluated)) return std::nullopt;
             entry = &computation->original;
         }
-        const auto values = !entry->quantised && Piece{entry}.count() == 1 ? tryToOpen({entry}) : std::nullopt;
-        return values ? std::optional<double>(values->at(0)) : std::nullopt;
+        return entry->quantised ? std::nullopt : numberIn(entry);
     }
     const Wiring::Operator* writer = links.writerOf(value);
     if (writer == nullptr || !writer->node.elementwise || depth == kDeepestNumber) return std::nullopt;

@@ -89,6 +89,12 @@ int Ends::agreements(const Ends& other) const {
     return agree(0) + agree(1);
 }
 
+std::optional<double> numberIn(const TensorEntry* entry) {
+    const std::optional<Values> values =
+        entry != nullptr && Piece{entry}.count() == 1 ? tryToOpen({entry}) : std::nullopt;
+    return values ? std::optional(values->at(0)) : std::nullopt;
+}
+
 bool isAll(const Piece& piece, double value, double orAtMost) {
     constexpr std::int64_t kRunElems = 1 << 16;
     const std::optional<Values> values = tryToOpen(piece);

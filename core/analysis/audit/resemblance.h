@@ -16,6 +16,9 @@ namespace layoutscope::auditing {
 /// Empty if it has no values or cannot be read, which is then reported of the tensor that stays unpaired.
 [[nodiscard]] std::optional<Values> tryToOpen(const Piece& piece);
 
+/// Empty unless it is one number, and can be read. It may be null.
+[[nodiscard]] std::optional<double> numberIn(const TensorEntry* entry);
+
 /// Whether a sample of it holds one value only. True if it cannot be read.
 [[nodiscard]] bool isConstant(const Piece& piece);
 

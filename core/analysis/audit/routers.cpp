@@ -18,8 +18,7 @@ std::optional<CheckedSetting> checkRouters(const ModelConfig& config, const List
     for (const Wiring* wiring : constants.graphs()) {
         for (const Wiring::Operator& step : wiring->operators) {
             const TensorEntry* count = step.op == "TopK" ? constants.numberOf(*wiring, step) : nullptr;
-            if (const std::optional<Values> value = count != nullptr ? tryToOpen({count}) : std::nullopt)
-                counts.push_back(value->at(0));
+            if (const std::optional<double> value = numberIn(count)) counts.push_back(*value);
             if (const auto fused = step.node.settings.find("k");
                 step.op.ends_with("MoE") && fused != step.node.settings.end())
                 counts.insert(counts.end(), fused->second.begin(), fused->second.end());

@@ -214,6 +214,11 @@ void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
         if (!isGgufAdapter(*(m_toGguf ? other : reference).listing()))
             addRotaryFactors(source, m_toGguf ? m_referenceConfig : m_otherConfig);
     }
+    computeAsExporters(settled, cache, stop);
+}
+
+// Either side may be the source, so each step is tried in both directions. They run in an optimiser's order.
+void Sides::computeAsExporters(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop) {
     const std::array directions{std::tuple(&reference, &other, &m_referenceConfig),
                                 std::tuple(&other, &reference, &m_otherConfig)};
     for (const auto& [source, target, config] : directions) unblockFilters(*source, *target, cache);

@@ -32,6 +32,8 @@ public:
     std::optional<FoldedEpsilon> foldedEpsilon;
 
 private:
+    /// `settled` names the references that a convention has computed.
+    void computeAsExporters(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
     void moveScalesOfSource(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop);
     void pairByNames(Pairing& pairing, LayoutCache& cache) const;
     /// Whether the other side may lack the shapes and single numbers of a graph.
