@@ -43,7 +43,8 @@ struct ValueRule {
     std::string rowOrder;       ///< A layout for the rows after the kept ones, as a vector. Empty if they stay.
     std::string keptRows;
     std::vector<std::string> modelTypes;  ///< If any, the config's "model_type" must be one of them.
-    bool ifShown = false;  ///< It applies only where the other side holds the result, or holds that of its siblings.
+    bool ifShown = false;   ///< It applies only where the other side holds the result, or holds that of its siblings.
+    bool allAlike = false;  ///< It then applies to those that the other side holds unchanged, too.
     /// Numbers that the model's code sets, each to one of these values throughout.
     std::map<std::string, std::vector<float>> choices;
 };

@@ -91,7 +91,7 @@ std::map<std::string, NamePattern> operandsAt(const Json& item, const std::strin
 ValueRule valueRuleOf(const Json& item) {
     constexpr std::size_t kMostCombinations = 64;
     checkKeys(item, {"reference", "becomes", "with", "beside", "with_other", "shape", "parts", "groups", "first_row",
-                     "row_order", "kept_rows", "model_types", "if_shown", "choices"});
+                     "row_order", "kept_rows", "model_types", "if_shown", "all_alike", "choices"});
     if (!item.contains("reference")) fail("it needs \"reference\"");
     ValueRule rule{NamePattern(item.value("reference", "")), textsAt<Formula>(item, "becomes")};
     if (rule.formulas.empty()) rule.formulas.emplace_back("x");
@@ -107,6 +107,8 @@ ValueRule valueRuleOf(const Json& item) {
     rule.modelTypes = textsAt<std::string>(item, "model_types");
     rule.ifShown = item.value("if_shown", false);
     rule.choices = objectAt(item, "choices").get<std::map<std::string, std::vector<float>>>();
+    rule.allAlike = item.value("all_alike", false);
+    if (rule.allAlike && !rule.ifShown) fail(R"("all_alike" needs "if_shown")");
     if (!rule.choices.empty() && !rule.ifShown) fail(R"("choices" needs "if_shown")");
     for (std::size_t combinations = 1; const auto& [name, values] : rule.choices) {
         combinations *= values.size();

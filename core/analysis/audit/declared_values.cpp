@@ -171,7 +171,7 @@ public:
         }
         for (const auto& [subject, choice] : followers) {
             const auto isSpent = [&](const std::string& name) { return m_settled.contains(name); };
-            if (std::ranges::none_of(inputsOf(subject), isSpent) && !isKept(subject.name)) apply(subject, choice);
+            if (std::ranges::none_of(inputsOf(subject), isSpent) && !mayStay(subject)) apply(subject, choice);
         }
     }
 
@@ -191,6 +191,7 @@ private:
         return m_shown.likenessTo(Formula("x"), {{"x", *m_stored.find(name)}});
     }
     [[nodiscard]] bool isKept(const std::string& name) { return likenessAsStored(name) >= kUnchanged; }
+    [[nodiscard]] bool mayStay(const Subject& subject) { return !subject.rule->allAlike && isKept(subject.name); }
 
     [[nodiscard]] bool mayHaveBeenComputed(const Subject& subject) {
         const Shape shape = Piece{m_stored.find(subject.name)}.shape();
@@ -201,7 +202,7 @@ private:
             }
         }
         const std::vector<std::string> inputs = inputsOf(subject);
-        return !isKept(subject.name) || !std::ranges::all_of(inputs, [&](const auto& name) { return isKept(name); });
+        return !mayStay(subject) || !std::ranges::all_of(inputs, [&](const auto& name) { return isKept(name); });
     }
 
     [[nodiscard]] Checkpoint::Operands operandsOf(const Subject& subject, const Choice& choice) const {
