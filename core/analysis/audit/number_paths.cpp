@@ -76,7 +76,7 @@ private:
             joined.hasOtherFactor = node.elementwise.shifts() ? joined.hasOtherFactor != each.hasOtherFactor
                                                               : joined.hasOtherFactor || each.hasOtherFactor;
         }
-        if (!joined.headWidth && node.permutation == Numbers{0, 2, 1, 3})
+        if (!joined.headWidth && node.permutation == std::vector<std::int64_t>{0, 2, 1, 3})
             joined.headWidth = lastExtentOf(node.input(0));
         return joined;
     }
@@ -173,7 +173,8 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
             const std::optional<Curve> curve = isProduct ? curveAfter(*wiring, order) : std::nullopt;
             ++order;
             const bool isFused = step.op == "ScaledDotProductAttention";
-            if (!isFused && !(curve && curve->end != nullptr && isCalled(*curve->end, "softmax"))) continue;
+            const bool givesScores = curve && curve->end != nullptr && isCalled(*curve->end, "softmax");
+            if (!isFused && !givesScores) continue;
             const Origins::Origin queries = origins.of(step.node.input(0));
             const Origins::Origin keys = origins.of(step.node.input(1));
             if (queries.weight == nullptr || keys.weight == nullptr) continue;

@@ -33,6 +33,7 @@ constexpr std::array kLookups{CastKind::Lookup1, CastKind::Lookup2, CastKind::Lo
 }  // namespace
 
 std::optional<CastKind> chooseCastKind(const ScalarCast& cast, ElementCoding coding) {
+    if (cast.copiesBits && cast.to.bits == 4 && coding.pitchBits == 4) return CastKind::MoveNibble;
     if (cast.to.bits < 8 || coding.pitchBits < 8 || (coding.bigEndian && coding.pitchBits > 8)) return {};
     const std::size_t width = std::countr_zero(cast.to.bits / 8U);
     if (cast.copiesBits) return kMoves[width];

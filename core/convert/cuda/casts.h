@@ -97,7 +97,7 @@ struct CastTypes {
     using Source = SourceBits;
     using Target = TargetBits;
     /// Elements in a vector, which is kVectorBytes on the wider side.
-    static constexpr int kLanes = kVectorBytes / (sizeof(Source) > sizeof(Target) ? sizeof(Source) : sizeof(Target));
+    static constexpr int kLanes = kVectorBits / (sizeof(Source) > sizeof(Target) ? kBitsOf<Source> : kBitsOf<Target>);
     static constexpr bool kMoves = false;
 };
 
@@ -152,6 +152,7 @@ void visitCast(CastKind kind, const Visitor& visit) {
     constexpr FloatType kBf16 = FloatType::BFloat16;
     // clang-format off
     switch (kind) {
+        case CastKind::MoveNibble: return visit(MoveCast<Nibble>{});
         case CastKind::Move1: return visit(MoveCast<uint8_t>{});
         case CastKind::Move2: return visit(MoveCast<uint16_t>{});
         case CastKind::Move4: return visit(MoveCast<uint32_t>{});

@@ -25,34 +25,49 @@
 
 namespace layoutscope::gpu {
 
+/// The bits of a 4-bit element. The first of two is in the low half of their byte.
+enum class Nibble : std::uint8_t {};
+
+template <typename Element>
+inline constexpr int kBitsOf = 8 * sizeof(Element);
+template <>
+inline constexpr int kBitsOf<Nibble> = 4;
+
 /// Unsigned lanes packed in 32-bit registers. Index them only in unrolled loops.
 template <typename Lane, int Count>
-struct alignas(sizeof(Lane) * Count < kVectorBytes ? sizeof(Lane) * Count : kVectorBytes) Vector {
-    static constexpr int kLaneBytes = sizeof(Lane);
+struct alignas(kBitsOf<Lane>* Count < kVectorBits ? kBitsOf<Lane> * Count / 8 : kVectorBytes) Vector {
+    static constexpr int kLaneBits = kBitsOf<Lane>;
 
-    std::uint32_t words[kLaneBytes * Count / 4];
+    std::uint32_t words[kLaneBits * Count / 32];
 
     [[nodiscard]] LAYOUTSCOPE_KERNEL Lane get(int lane) const {
-        if constexpr (kLaneBytes == 8) {
+        static_assert(kLaneBits >= 8);
+        if constexpr (kLaneBits == 64) {
             return Lane{words[2 * lane + 1]} << 32 | words[2 * lane];
         } else {
-            return static_cast<Lane>(words[lane * kLaneBytes / 4] >> lane * kLaneBytes % 4 * 8);
+            return static_cast<Lane>(words[lane * kLaneBits / 32] >> lane * kLaneBits % 32);
         }
     }
     /// @pre The lane is zero.
     LAYOUTSCOPE_KERNEL void set(int lane, Lane value) {
-        if constexpr (kLaneBytes == 8) {
+        if constexpr (kLaneBits == 64) {
             words[2 * lane] = static_cast<std::uint32_t>(value);
             words[2 * lane + 1] = static_cast<std::uint32_t>(value >> 32);
         } else {
-            words[lane * kLaneBytes / 4] |= std::uint32_t{value} << lane * kLaneBytes % 4 * 8;
+            words[lane * kLaneBits / 32] |= static_cast<std::uint32_t>(value) << lane * kLaneBits % 32;
         }
     }
 };
 
+/// The byte that an element starts in.
+template <typename Element, typename Offset>
+LAYOUTSCOPE_KERNEL Offset byteOf(Offset offset) {
+    return kBitsOf<Element> == 4 ? offset >> 1 : offset * static_cast<Offset>(sizeof(Element));
+}
+
 template <typename Element, typename Byte>
 LAYOUTSCOPE_KERNEL Byte* elementAt(Byte* first, std::int64_t offset) {
-    return first + offset * static_cast<std::int64_t>(sizeof(Element));
+    return first + byteOf<Element>(offset);
 }
 
 template <typename Entry, typename Memory>

@@ -72,10 +72,13 @@ struct CardMemory {
 };
 
 // Blocks that must fit one multiprocessor, which caps a thread's registers. The faster memory of later cards needs more
-// tiles in flight, but sixteen table look-ups at once need the registers.
+// tiles in flight, but many table look-ups or nibbles at once need the registers.
 #if __CUDA_ARCH__ >= 900
 template <typename Cast>
-constexpr int kResidentBlocks = Cast::kLanes == 16 && !Cast::kMoves ? 4 : 6;
+constexpr int kResidentBlocks = Cast::kLanes > 16 ||
+                                        (sizeof(typename Cast::Source) == 1 && Cast::kLanes >= 8 && !Cast::kMoves)
+                                    ? 4
+                                    : 6;
 #else
 template <typename Cast>
 constexpr int kResidentBlocks = 4;

@@ -16,6 +16,7 @@ inline constexpr std::uint32_t kBlockThreads = 256;
 inline constexpr std::uint32_t kWarpThreads = 32;
 /// The widest access of one thread.
 inline constexpr int kVectorBytes = 16;
+inline constexpr int kVectorBits = 8 * kVectorBytes;
 /// Loads that a thread has in flight before it uses the first.
 inline constexpr std::uint32_t kBatch = 4;
 /// The most blocks, or gathered points, in one launch. Also the range of a Divisor.
@@ -52,6 +53,7 @@ struct Buffers {
 
 /// The casts that the tiled kernels are compiled for. Every other one takes the gather kernel.
 enum class CastKind : std::uint8_t {
+    MoveNibble,
     Move1,
     Move2,
     Move4,
@@ -97,24 +99,29 @@ struct alignas(8) RunMove {
 /// Transpose kernel: one copy from the source into shared memory.
 struct alignas(8) TileRead {
     std::int32_t sourceOffset = 0;
-    std::uint32_t sharedByte = 0;
+    std::uint16_t sharedByte = 0;
+    /// A tile needs it if its drift is below the one or at least the other. Otherwise it may lie outside the source.
+    std::uint8_t neededBelow = 0;
+    std::uint8_t neededFrom = UINT8_MAX;
 };
 
-/// Transpose kernel: one store to the target.
+/// Transpose kernel: one vector's worth of elements for the target.
 struct alignas(8) TileWrite {
-    /// Marks a shared address, or a step of a pattern, whose element is padding.
+    /// Marks a step of a pattern whose element is padding.
     static constexpr std::uint16_t kPaddingFlag = 0x8000;
+    /// The step of an element past the end of its run.
+    static constexpr std::uint16_t kAbsent = 0xFFFF;
 
     std::int32_t targetOffset = 0;
-    std::uint16_t sharedByte = 0;
-    std::uint16_t pattern = 0;  ///< Which row of 16-bit steps leads from sharedByte to each element of the vector.
+    std::uint16_t sharedOffset = 0;
+    std::uint16_t pattern = 0;  ///< Which row of 16-bit steps leads from sharedOffset to each element.
 };
 
 enum class WriteMode : std::uint8_t {
     Whole,     ///< A target vector lies in one piece in shared memory.
     Gathered,  ///< Its elements lie where its pattern says.
     Padded,    ///< The same, and some are padding.
-    Elements,  ///< The target is not aligned for vectors.
+    Elements,  ///< The target is not aligned for vectors. A thread stores elements that lie a warp's width apart.
 };
 
 /// Tiles of one shape. They all use the same tables.

@@ -76,14 +76,17 @@ void Program::enqueue(Device& device, const Buffers& buffers) const {
 void Program::addSimplified(const Nest& nest) {
     const std::int64_t minPoints = m_partCount < kManyParts ? kMinTiledPoints : kMinTiledPointsAfterMany;
     if (m_castKind && nest.pointCount() >= minPoints) {
-        const int lanes = ElementWidths{m_coding.pitchBits / 8, m_cast.to.bits / 8}.lanes();
-        if (addTiled(nest, kMaxTileEntries * lanes) || addTiled(nest, kMaxElementEntries)) return;
+        const int lanes = ElementWidths{m_coding.pitchBits, m_cast.to.bits}.lanes();
+        // Short or unaligned runs need more entries than their vectors.
+        const std::int64_t most = std::min(kMaxTileVectors * lanes, kMaxTilePoints);
+        if (addTiled(nest, most) || (most / 2 > kMaxTileEntries && addTiled(nest, most / 2))) return;
+        if (addTiled(nest, kMaxTileEntries)) return;
     }
     addGathered(nest);
 }
 
 bool Program::addTiled(const Nest& nest, std::int64_t maxTilePoints) {
-    const ElementWidths widths{m_coding.pitchBits / 8, m_cast.to.bits / 8};
+    const ElementWidths widths{m_coding.pitchBits, m_cast.to.bits};
     const std::optional<TileShape> chosen = chooseTileShape(nest, widths, maxTilePoints);
     if (!chosen) return false;
     const TileShape& shape = *chosen;

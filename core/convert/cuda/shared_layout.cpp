@@ -17,14 +17,14 @@ constexpr std::size_t kSampledStores = 8 * kWarpThreads;
 
 /// Loads that cannot share a pass with an earlier one, because they want another word of the same bank.
 int conflictsOf(const SharedLoads& loads, Swizzle swizzle, std::span<const std::uint32_t> stores) {
-    const std::size_t threadsPerPass = std::min(kWarpThreads, kLineBytes / loads.loadBytes);
+    const std::size_t threadsPerPass = std::min(kWarpThreads, 8 * kLineBytes / (loads.perLoad * loads.elementBits));
     int conflicts = 0;
     for (std::size_t first = 0; first < stores.size(); first += threadsPerPass) {
         const auto pass = stores.subspan(first, std::min(threadsPerPass, stores.size() - first));
         for (std::uint32_t load = 0; load < loads.perStore; ++load) {
             std::array<std::uint32_t, kBanks> ownerOfBank{};
             for (const std::uint32_t store : pass) {
-                const std::uint32_t word = swizzle(loads.addresses[store * loads.perStore + load]) / 4;
+                const std::uint32_t word = swizzle(loads.byteOf(store, load)) / 4;
                 std::uint32_t& owner = ownerOfBank[word % kBanks];
                 if (owner == 0) owner = word + 1;
                 conflicts += owner != word + 1 ? 1 : 0;
@@ -39,17 +39,17 @@ std::vector<std::uint32_t> sourceOrder(const SharedLoads& loads, const std::vect
     const std::uint32_t groupSize = std::min(kWarpThreads, kLineBytes / loads.storeBytes);
     std::vector<std::uint32_t> order = targetOrder;
     const auto wholeGroups = std::span(order).first(order.size() / groupSize * groupSize);
-    std::ranges::sort(wholeGroups, {}, [&](std::uint32_t store) {
-        return std::pair(loads.addresses[store / groupSize * groupSize * loads.perStore], store);
-    });
+    std::ranges::sort(wholeGroups, {},
+                      [&](std::uint32_t store) { return std::pair(loads.byteOf(store - store % groupSize), store); });
     return order;
 }
 
 /// Threads collide when they read different rows, so the distances between their first loads are the periods to try.
 std::vector<Swizzle> swizzlesFor(const SharedLoads& loads) {
+    if (loads.drifts) return {Swizzle{}};
     std::vector<std::uint32_t> periods{kLineBytes};
-    for (std::size_t store = 1; store < kWarpThreads && store * loads.perStore < loads.addresses.size(); store *= 2) {
-        const auto [low, high] = std::minmax(loads.addresses.front(), loads.addresses[store * loads.perStore]);
+    for (std::size_t store = 1; store < kWarpThreads && store < loads.storeCount(); store *= 2) {
+        const auto [low, high] = std::minmax({loads.byteOf(0), loads.byteOf(store)});
         if (high - low > kLineBytes) periods.push_back(high - low);
     }
     std::vector<Swizzle> swizzles{Swizzle{}};
@@ -62,7 +62,7 @@ std::vector<Swizzle> swizzlesFor(const SharedLoads& loads) {
 }  // namespace
 
 SharedLayout chooseSharedLayout(const SharedLoads& loads) {
-    std::vector<std::uint32_t> targetOrder(loads.addresses.size() / loads.perStore);
+    std::vector<std::uint32_t> targetOrder(loads.storeCount());
     std::iota(targetOrder.begin(), targetOrder.end(), 0U);
 
     SharedLayout best;

@@ -19,14 +19,25 @@ struct Swizzle {
     [[nodiscard]] std::uint32_t operator()(std::uint32_t byte) const {
         return byte ^ ((byte & ~(kLineBytes - 1)) / periodBytes * unitStep & 7U) << 4;
     }
+    [[nodiscard]] std::uint32_t ofElement(std::uint32_t offset, std::uint32_t elementBits) const {
+        const std::uint32_t bit = offset * elementBits;
+        return ((*this)(bit / 8) * 8 + bit % 8) / elementBits;
+    }
 };
 
 /// The shared-memory loads behind a tile's stores, before any swizzle.
 struct SharedLoads {
-    std::vector<std::uint32_t> addresses;  ///< `perStore` for each store, in the target's order.
+    std::vector<std::uint32_t> offsets;  ///< Of elements: `perStore` for each store, in the target's order.
+    std::uint32_t elementBits = 8;
     std::uint32_t perStore = 1;
-    std::uint32_t loadBytes = 1;
+    std::uint32_t perLoad = 1;  ///< Elements in one load.
     std::uint32_t storeBytes = 1;
+    bool drifts = false;  ///< Tiles add a little to every offset, which a swizzle would not survive.
+
+    [[nodiscard]] std::size_t storeCount() const { return offsets.size() / perStore; }
+    [[nodiscard]] std::uint32_t byteOf(std::size_t store, std::size_t load = 0) const {
+        return offsets[store * perStore + load] * elementBits / 8;
+    }
 };
 
 struct SharedLayout {

@@ -8,7 +8,8 @@
 //             writeTile() collects each target vector from there, casts it and stores it. A tile may span any number
 //             of loops, so three channels or a 3x3 kernel fill it as well as two long axes do.
 //
-// Slow cases: a side whose tiles are not all aligned alike, such as an odd row pitch, moves an element at a time.
+// With an odd pitch, a tile starts some elements further into a source vector than the first tile does. It lies in
+// shared memory shifted by that drift, so the same tables serve. An unaligned target is stored an element at a time.
 
 #include <cstdint>
 
@@ -91,7 +92,7 @@ public:
             case WriteMode::Padded:
                 return writeAs<WriteMode::Padded>();
             case WriteMode::Elements:
-                return writeAs<WriteMode::Elements>();
+                if constexpr (kBitsOf<Target> >= 8) writeAs<WriteMode::Elements>();
         }
     }
 
@@ -101,6 +102,11 @@ private:
     using SourceVector = Vector<Source, Cast::kLanes>;
     using TargetVector = Vector<Target, Cast::kLanes>;
     using Pattern = Vector<std::uint16_t, Cast::kLanes>;
+
+    [[nodiscard]] LAYOUTSCOPE_KERNEL std::int32_t drift() const {
+        const auto lanes = static_cast<std::uint32_t>(m_origin.part.readsVectors ? kVectorBits / kBitsOf<Source> : 1);
+        return static_cast<std::int32_t>((m_origin.source - m_origin.part.sourceStart) & (lanes - 1));
+    }
 
     [[nodiscard]] LAYOUTSCOPE_KERNEL const std::byte* sourceAt(std::int32_t offset) const {
         return elementAt<Source>(m_buffers.source, m_origin.source + offset);
@@ -157,40 +163,55 @@ private:
 
     template <typename Unit>
     LAYOUTSCOPE_KERNEL void stageAs() {
+        const std::int32_t elements = drift();
         forEachEntry<TileRead>(m_origin.part.readsAt, m_origin.part.readCount, [&](const TileRead& read) {
-            m_memory.template stage<Unit>(read.sharedByte, sourceAt(read.sourceOffset));
+            if (elements >= read.neededBelow && elements < read.neededFrom) return;
+            m_memory.template stage<Unit>(read.sharedByte, sourceAt(read.sourceOffset - elements));
         });
+    }
+
+    LAYOUTSCOPE_KERNEL Source stagedElement(std::uint32_t offset) {
+        if constexpr (kBitsOf<Source> == 4) {
+            return static_cast<Source>(m_memory.template loadShared<std::uint8_t>(offset / 2) >> offset % 2 * 4 & 15);
+        } else {
+            return m_memory.template loadShared<Source>(byteOf<Source>(offset));
+        }
     }
 
     /// Padding reads a staged element too, and drops it, which keeps the warp together.
     template <bool MayBePadding>
     LAYOUTSCOPE_KERNEL Target collectElement(std::uint32_t base, std::uint32_t step) {
         const std::uint32_t flag = MayBePadding ? step & TileWrite::kPaddingFlag : 0;
-        const Target bits = cast(m_memory.template loadShared<Source>(base + (step ^ flag)));
+        const Target bits = cast(stagedElement(base + (step ^ flag)));
         return flag != 0 ? static_cast<Target>(m_constants.fillBits) : bits;
     }
 
     template <WriteMode Mode>
-    LAYOUTSCOPE_KERNEL auto collect(const TileWrite& write) {
-        if constexpr (Mode == WriteMode::Elements) {
-            return collectElement<true>(0, write.sharedByte);
-        } else if constexpr (Mode == WriteMode::Whole) {
-            return castVector(m_memory.template loadShared<SourceVector>(write.sharedByte));
+    LAYOUTSCOPE_KERNEL void writeEntry(std::byte* target, std::uint32_t base, std::uint32_t pattern) {
+        if constexpr (Mode == WriteMode::Whole) {
+            m_memory.store(target, castVector(m_memory.template loadShared<SourceVector>(byteOf<Source>(base))));
         } else {
-            const auto steps = entryOf<Pattern>(m_memory, m_buffers, m_origin.part.patternsAt, write.pattern);
+            const auto steps = entryOf<Pattern>(m_memory, m_buffers, m_origin.part.patternsAt, pattern);
             TargetVector result{};
             LAYOUTSCOPE_UNROLL
             for (int lane = 0; lane < Cast::kLanes; ++lane) {
-                result.set(lane, collectElement < Mode == WriteMode::Padded > (write.sharedByte, steps.get(lane)));
+                const std::uint32_t step = steps.get(lane);
+                if constexpr (Mode != WriteMode::Elements) {
+                    result.set(lane, collectElement<(Mode == WriteMode::Padded)>(base, step));
+                } else if (step != TileWrite::kAbsent) {
+                    m_memory.store(elementAt<Target>(target, std::int64_t{lane} * kWarpThreads),
+                                   collectElement<true>(base, step));
+                }
             }
-            return result;
+            if constexpr (Mode != WriteMode::Elements) m_memory.store(target, result);
         }
     }
 
     template <WriteMode Mode>
     LAYOUTSCOPE_KERNEL void writeAs() {
+        const std::int32_t elements = drift();
         forEachEntry<TileWrite>(m_origin.part.writesAt, m_origin.part.writeCount, [&](const TileWrite& write) {
-            m_memory.store(targetAt(write.targetOffset), collect<Mode>(write));
+            writeEntry<Mode>(targetAt(write.targetOffset), write.sharedOffset + elements, write.pattern);
         });
     }
 

@@ -15,16 +15,16 @@ constexpr std::int64_t kNarrowExtent = 32;
 /// The source's or the target's view of a growing tile.
 struct Side {
     std::vector<std::size_t> order;  ///< Loops, nearest first.
-    std::int64_t elementBytes = 1;
+    std::int64_t elementBits = 8;
 
     /// How urgently the side needs a longer run: lower is sooner.
     [[nodiscard]] std::int64_t runScore(const Nest& nest, const TileShape& shape) const {
-        std::int64_t runBytes = elementBytes;
+        std::int64_t runBits = elementBits;
         for (const std::size_t l : order) {
-            runBytes *= shape[l];
+            runBits *= shape[l];
             if (shape[l] < nest.loops[l].extent) break;
         }
-        return runBytes % kSectorBytes == 0 ? runBytes : 0;
+        return runBits % (8 * kSectorBytes) == 0 ? runBits : 0;
     }
 
     /// False if the tile has no room, or covers the nest.
@@ -51,8 +51,8 @@ std::int64_t evenSize(std::int64_t size, std::int64_t extent) {
 }  // namespace
 
 std::optional<TileShape> chooseTileShape(const Nest& nest, ElementWidths widths, std::int64_t maxPoints) {
-    const Side source{loopsInSourceOrder(nest), widths.sourceBytes};
-    Side target{std::vector<std::size_t>(nest.loops.size()), widths.targetBytes};
+    const Side source{loopsInSourceOrder(nest), widths.sourceBits};
+    Side target{std::vector<std::size_t>(nest.loops.size()), widths.targetBits};
     std::iota(target.order.rbegin(), target.order.rend(), std::size_t{0});
 
     TileShape shape(nest.loops.size(), 1);

@@ -11,11 +11,11 @@
 namespace layoutscope::gpu {
 
 struct ElementWidths {
-    int sourceBytes = 1;
-    int targetBytes = 1;
+    int sourceBits = 8;
+    int targetBits = 8;
 
     /// Elements in a kernel's vector.
-    [[nodiscard]] int lanes() const { return kVectorBytes / std::max(sourceBytes, targetBytes); }
+    [[nodiscard]] int lanes() const { return kVectorBits / std::max(sourceBits, targetBits); }
 };
 
 /// How much of each loop one tile covers.

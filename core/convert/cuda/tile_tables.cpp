@@ -60,10 +60,14 @@ public:
     }
 
     [[nodiscard]] bool fits32Bits() const {
-        return std::ranges::all_of(m_offsets, [](std::int64_t at) { return std::abs(at) < kMaxCount - kVectorBytes; });
+        return std::ranges::all_of(m_offsets, [](std::int64_t at) { return std::abs(at) < kMaxCount - kVectorBits; });
     }
     /// Whether what is aligned in one tile is aligned in all. `lanes` is a power of two.
     [[nodiscard]] bool tilesAlignAlike(std::int64_t lanes) const { return (m_tileStepBits & (lanes - 1)) == 0; }
+    /// How many elements further into a vector than the first tile another may start.
+    [[nodiscard]] std::int64_t furthestDrift(std::int64_t lanes) const {
+        return tilesAlignAlike(lanes) ? 0 : lanes - (m_tileStepBits & -m_tileStepBits);
+    }
     /// The offset of the aligned vector that holds an element.
     [[nodiscard]] std::int64_t vectorOf(std::int64_t offset, std::int64_t lanes) const {
         return offset - ((m_start + offset) & (lanes - 1));
@@ -91,7 +95,7 @@ private:
 /// Short runs would waste most of each line that a warp touches, so they go through shared memory.
 bool hasLongRuns(const Nest& nest, ElementWidths widths) {
     const Loop& inner = nest.loops.back();
-    return isAllPadding(nest) || (inner.sourceStride == 1 && inner.extent * widths.sourceBytes >= kLineBytes);
+    return isAllPadding(nest) || (inner.sourceStride == 1 && inner.extent * widths.sourceBits / 8 >= kLineBytes);
 }
 
 TileTables runTables(const TileSide& source, const TileSide& target, std::size_t lanes) {
@@ -103,59 +107,121 @@ TileTables runTables(const TileSide& source, const TileSide& target, std::size_t
     return tables;
 }
 
+/// Runs that are not aligned touch one vector more than they fill.
+constexpr std::int64_t kMaxStagedVectors = kMaxTileVectors * 5 / 4;
+
 /// The source, in units of `lanes` elements, as shared memory holds it before the swizzle.
 struct Staged {
+    struct Unit {
+        std::int64_t offset = 0;
+        std::uint8_t neededBelow = 0;  ///< As in TileRead.
+        std::uint8_t neededFrom = UINT8_MAX;
+    };
+
     std::int64_t lanes = 1;
-    std::vector<std::int64_t> units;  ///< Their offsets, rising.
+    std::vector<Unit> units;  ///< By rising offset.
 
     Staged(const TileSide& source, std::int64_t unitLanes) : lanes(unitLanes) {
-        for (const std::int64_t offset : source.offsets()) {
-            if (offset != kPadding) units.push_back(source.vectorOf(offset, lanes));
+        std::vector<std::int64_t> offsets = source.offsets();
+        std::erase(offsets, kPadding);
+        std::ranges::sort(offsets);
+        const std::int64_t furthestDrift = source.furthestDrift(lanes);
+        for (const std::int64_t offset : offsets) {
+            const std::int64_t unit = source.vectorOf(offset, lanes);
+            const auto room = static_cast<std::uint8_t>(unit + lanes - offset);
+            Unit& own = unitAt(unit);
+            own.neededBelow = std::max(own.neededBelow, room);
+            if (furthestDrift >= room) unitAt(unit + lanes).neededFrom = room;
         }
-        std::ranges::sort(units);
-        units.erase(std::unique(units.begin(), units.end()), units.end());
     }
 
     [[nodiscard]] std::int64_t positionOf(std::int64_t offset) const {
-        const auto unit = std::ranges::upper_bound(units, offset) - 1;
-        return (unit - units.begin()) * lanes + offset - *unit;
+        const auto unit = std::ranges::upper_bound(units, offset, {}, &Unit::offset) - 1;
+        return (unit - units.begin()) * lanes + offset - unit->offset;
+    }
+
+private:
+    /// @pre The unit is new, or one of the last two.
+    Unit& unitAt(std::int64_t offset) {
+        if (units.empty() || units.back().offset < offset) units.push_back({offset});
+        return units[units.size() - (units.back().offset == offset ? 1 : 2)];
     }
 };
 
-/// Padding borrows the address of a neighbour in its store, or the first one, so that it reads something staged.
-SharedLoads sharedLoadsOf(const TileSide& source, const Staged& staged, WriteMode mode, ElementWidths widths) {
-    const std::uint32_t lanes = mode == WriteMode::Elements ? 1 : widths.lanes();
-    const std::uint32_t perStore = mode == WriteMode::Whole ? 1 : lanes;
-    SharedLoads loads{.perStore = perStore,
-                      .loadBytes = lanes / perStore * widths.sourceBytes,
-                      .storeBytes = lanes * widths.targetBytes};
-    for (std::size_t first = 0; first < source.offsets().size(); first += lanes) {
-        const auto store = std::span(source.offsets()).subspan(first, perStore);
-        const std::int64_t spare = std::max(std::ranges::max(store), staged.units.front());
-        for (const std::int64_t offset : store) {
-            loads.addresses.push_back(staged.positionOf(offset == kPadding ? spare : offset) * widths.sourceBytes);
-        }
+/// The points of a tile that each TileWrite stores.
+struct Writes {
+    static constexpr std::size_t kAbsent = SIZE_MAX;
+
+    std::size_t perWrite = 1;  ///< A whole vector is named by its first point.
+    std::vector<std::size_t> points;
+
+    [[nodiscard]] std::int64_t count() const { return static_cast<std::int64_t>(points.size() / perWrite); }
+    [[nodiscard]] std::span<const std::size_t> at(std::size_t write) const {
+        return std::span(points).subspan(write * perWrite, perWrite);
     }
-    return loads;
+};
+
+Writes vectorWrites(const TileSide& target, WriteMode mode, std::size_t lanes) {
+    Writes writes{.perWrite = mode == WriteMode::Whole ? 1 : lanes};
+    for (std::size_t point = 0; point < target.offsets().size(); point += lanes / writes.perWrite) {
+        writes.points.push_back(point);
+    }
+    return writes;
 }
 
-void addWrites(TileTables& tables, const TileSide& source, const TileSide& target, const SharedLoads& loads,
-               const SharedLayout& layout) {
-    const std::size_t lanes = target.offsets().size() / layout.storeOrder.size();
+/// The threads of a warp store neighbours in a run of the target, and then each moves on by the warp's width.
+Writes elementWrites(const TileSide& target, std::size_t lanes) {
+    const std::vector<std::int64_t>& offsets = target.offsets();
+    Writes writes{.perWrite = lanes};
+    for (std::size_t begin = 0, end = 1; begin < offsets.size(); begin = end++) {
+        while (end < std::min(offsets.size(), begin + lanes * kWarpThreads) && offsets[end] == offsets[end - 1] + 1)
+            ++end;
+        for (std::size_t first = begin; first < std::min(end, begin + kWarpThreads); ++first) {
+            for (std::size_t point = first; point < first + lanes * kWarpThreads; point += kWarpThreads) {
+                writes.points.push_back(point < end ? point : Writes::kAbsent);
+            }
+        }
+    }
+    return writes;
+}
+
+/// Padding borrows the address of a neighbour in its write, or the tile's first, so that it reads something staged.
+std::vector<std::uint32_t> sharedOffsets(const TileSide& source, const Staged& staged, const Writes& writes) {
+    const auto offsetOf = [&](std::size_t point) {
+        return point == Writes::kAbsent ? kPadding : source.offsets()[point];
+    };
+    const std::int64_t firstRead = *std::ranges::find_if(source.offsets(), [](auto at) { return at != kPadding; });
+    std::vector<std::uint32_t> offsets;
+    for (std::int64_t write = 0; write < writes.count(); ++write) {
+        const std::int64_t neighbour = offsetOf(std::ranges::max(writes.at(write), {}, offsetOf));
+        const std::int64_t spare = neighbour == kPadding ? firstRead : neighbour;
+        for (const std::size_t point : writes.at(write)) {
+            offsets.push_back(staged.positionOf(offsetOf(point) == kPadding ? spare : offsetOf(point)));
+        }
+    }
+    return offsets;
+}
+
+void addWrites(TileTables& tables, const TileSide& source, const TileSide& target, const Writes& writes,
+               const SharedLoads& loads, const SharedLayout& layout) {
     std::map<std::vector<std::uint16_t>, std::uint16_t> patternNumbers;
-    std::vector<std::uint16_t> steps(loads.perStore);
+    std::vector<std::uint16_t> steps(writes.perWrite);
     for (const std::size_t store : layout.storeOrder) {
+        const auto points = writes.at(store);
         for (std::size_t i = 0; i < steps.size(); ++i) {
-            steps[i] = layout.swizzle(loads.addresses[store * steps.size() + i]);
+            steps[i] = layout.swizzle.ofElement(loads.offsets[store * steps.size() + i], loads.elementBits);
         }
-        const std::uint16_t base = tables.writeMode == WriteMode::Elements ? 0 : std::ranges::min(steps);
+        TileWrite write{.targetOffset = static_cast<std::int32_t>(target.offsets()[points.front()]),
+                        .sharedOffset = std::ranges::min(steps)};
         for (std::size_t i = 0; i < steps.size(); ++i) {
-            steps[i] -= base;
-            if (source.offsets()[store * lanes + i] == kPadding) steps[i] |= TileWrite::kPaddingFlag;
+            steps[i] -= write.sharedOffset;
+            if (points[i] == Writes::kAbsent) {
+                steps[i] = TileWrite::kAbsent;
+            } else if (source.offsets()[points[i]] == kPadding) {
+                steps[i] |= TileWrite::kPaddingFlag;
+            }
         }
-        TileWrite write{.targetOffset = static_cast<std::int32_t>(target.offsets()[store * lanes])};
-        write.sharedByte = steps.size() == 1 ? base + steps.front() : base;
-        if (steps.size() > 1) {
+        if (tables.writeMode != WriteMode::Whole) {
             const auto [entry, isNew] = patternNumbers.try_emplace(steps, patternNumbers.size());
             if (isNew) tables.patterns.insert(tables.patterns.end(), steps.begin(), steps.end());
             write.pattern = entry->second;
@@ -171,30 +237,41 @@ WriteMode writeModeOf(const TileSide& source, const TileSide& target, int lanes)
 }
 
 std::optional<TileTables> transposeTables(const TileSide& source, const TileSide& target, ElementWidths widths) {
-    const std::int64_t vectorLanes = kVectorBytes / widths.sourceBytes;
-    Staged staged(source, source.tilesAlignAlike(vectorLanes) ? vectorLanes : 1);
-    if (staged.lanes > 1 && std::ssize(staged.units) > kMaxTileEntries) staged = Staged(source, 1);
+    // Nibbles move in vectors alone, because two threads may not share a byte.
+    const bool hasBytes = widths.sourceBits >= 8;
+    Staged staged(source, kVectorBits / widths.sourceBits);
+    if (std::ssize(staged.units) > std::min(kMaxStagedVectors, (TileWrite::kPaddingFlag - 1) / staged.lanes)) {
+        if (!hasBytes) return {};
+        staged = Staged(source, 1);
+    }
+    if (staged.units.empty() || std::ssize(staged.units) > kMaxTileEntries) return {};
     TileTables tables{.kernel = TileKernel::Transpose,
                       .readsVectors = staged.lanes > 1,
                       .writeMode = writeModeOf(source, target, widths.lanes())};
     // Elements that were staged one by one need not line up as they did in the source.
     if (tables.writeMode == WriteMode::Whole && !tables.readsVectors) tables.writeMode = WriteMode::Gathered;
-    if (staged.units.empty() || std::ssize(staged.units) > kMaxElementEntries) return {};
-    if (tables.writeMode == WriteMode::Elements && std::ssize(target.offsets()) > kMaxElementEntries) return {};
+    const bool writesVectors = tables.writeMode != WriteMode::Elements;
+    if (!writesVectors && !hasBytes) return {};
+    const std::uint32_t lanes = widths.lanes();
+    const Writes writes = writesVectors ? vectorWrites(target, tables.writeMode, lanes) : elementWrites(target, lanes);
+    if (writes.count() > kMaxTileEntries) return {};
 
-    const SharedLoads loads = sharedLoadsOf(source, staged, tables.writeMode, widths);
+    const SharedLoads loads{.offsets = sharedOffsets(source, staged, writes),
+                            .elementBits = static_cast<std::uint32_t>(widths.sourceBits),
+                            .perStore = static_cast<std::uint32_t>(writes.perWrite),
+                            .perLoad = tables.writeMode == WriteMode::Whole ? lanes : 1,
+                            .storeBytes = (writesVectors ? lanes : 1) * widths.targetBits / 8,
+                            .drifts = !source.tilesAlignAlike(staged.lanes)};
     const SharedLayout layout = chooseSharedLayout(loads);
-    const std::int64_t unitBytes = staged.lanes * widths.sourceBytes;
-    for (std::int64_t unit = 0; unit < std::ssize(staged.units); ++unit) {
-        tables.reads.push_back({static_cast<std::int32_t>(staged.units[unit]), layout.swizzle(unit * unitBytes)});
+    const std::int64_t unitBytes = staged.lanes * widths.sourceBits / 8;
+    for (const Staged::Unit& unit : staged.units) {
+        const auto sharedByte = static_cast<std::uint16_t>(layout.swizzle(tables.reads.size() * unitBytes));
+        tables.reads.push_back({static_cast<std::int32_t>(unit.offset), sharedByte, unit.neededBelow, unit.neededFrom});
     }
     tables.sharedBytes = roundUp(std::ssize(staged.units) * unitBytes, kLineBytes);
-    addWrites(tables, source, target, loads, layout);
+    addWrites(tables, source, target, writes, loads, layout);
     return tables;
 }
-
-static_assert(kMaxTileEntries * kVectorBytes < TileWrite::kPaddingFlag &&
-              kMaxElementEntries * sizeof(std::uint64_t) < TileWrite::kPaddingFlag);
 
 }  // namespace
 
@@ -212,9 +289,10 @@ std::optional<TileTables> makeTileTables(const Nest& nest, const TileShape& shap
 const std::optional<TileTables>& TileTableCache::tablesFor(const Nest& nest, const TileShape& shape,
                                                            ElementWidths widths) {
     // Of the two starts, only their place in a vector matters.
-    constexpr std::int64_t kLaneMask = kVectorBytes - 1;
-    std::vector<std::int64_t> key{widths.sourceBytes,           widths.targetBytes, nest.sourceStart & kLaneMask,
-                                  nest.targetStart & kLaneMask, std::ssize(shape),  std::ssize(nest.bounds)};
+    constexpr std::int64_t kLaneMask = 2 * kVectorBytes - 1;
+    std::vector<std::int64_t> key{
+        widths.sourceBits, widths.targetBits,      nest.sourceStart & kLaneMask, nest.targetStart & kLaneMask,
+        std::ssize(shape), std::ssize(nest.bounds)};
     for (std::size_t l = 0; l < shape.size(); ++l) {
         const Loop& loop = nest.loops[l];
         key.insert(key.end(), {shape[l], loop.extent, loop.sourceStride, loop.targetStride});

@@ -11,10 +11,12 @@
 
 namespace layoutscope::gpu {
 
-/// The most entries in a tile's table of reads or of writes. A tile of vectors is then at most 24 KB.
-inline constexpr std::int64_t kMaxTileEntries = 1536;
-/// The same, where an entry is one element.
-inline constexpr std::int64_t kMaxElementEntries = 3072;
+/// The most vectors in a tile, which is then 24 KB.
+inline constexpr std::int64_t kMaxTileVectors = 1536;
+/// The most elements in a tile, so that their offsets in shared memory have 15 bits.
+inline constexpr std::int64_t kMaxTilePoints = kMaxTileVectors * kVectorBytes;
+/// The most entries in a tile's table of reads or of writes. An entry may be as little as one element.
+inline constexpr std::int64_t kMaxTileEntries = 3072;
 
 /// Every address inside a tile. The runs kernel has `moves`; the transpose kernel has the rest.
 struct TileTables {

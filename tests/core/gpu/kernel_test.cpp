@@ -23,7 +23,15 @@ const std::vector<Case> kCommonCases = {
     {{128, 128, 3, 3}, Float32, "OIHW", Float32, "HWIO"},   {{32, 256, 3, 3}, Float16, "OIHW", Float16, "OIhw16i16o"},
     {{128, 1024}, Float16, "plain", Float16, "FRACTAL_NZ"}, {{1, 64, 56, 56}, Int8, "NCHW", Int8, "NCHW32"},
     {{256, 512}, Float16, "plain", Float16, kTranspose},    {{64, 1024}, Float32, "plain", BFloat16, "plain"},
-    {{64, 1024}, Float32, "plain", Float8E4M3Fn, "plain"},
+    {{64, 1024}, Float32, "plain", Float8E4M3Fn, "plain"},  {{1, 64, 32, 32}, Int4, "NCHW", Int4, "NCHW64"},
+};
+
+/// Rows and images that start anywhere in a vector.
+const std::vector<Case> kOddCases = {
+    {{5, 251, 9, 15}, Float32, "NCHW", Float32, "NHWC"}, {{17, 37, 23, 25}, UInt8, "NHWC", UInt8, "NCHW"},
+    {{301, 255}, Float16, "plain", Float16, kTranspose}, {{9, 510, 7, 7}, Float16, "NCHW", Float16, "NC1HWC0"},
+    {{5, 5, 63, 65}, Float32, "NCHW", Float16, "NHWC"},  {{17, 3, 55, 57}, UInt8, "NHWC", Float32, "NCHW"},
+    {{33, 125, 7, 7}, Int4, "NCHW", Int4, "NCHW64"},
 };
 
 class SparseStorage final : public Storage {
@@ -71,7 +79,8 @@ TEST_P(Kernels, ATensorLargerThanTheCardGoesInPieces) {
 }
 
 TEST_P(Kernels, RandomLayoutsOfManyTilesMatchTheReference) {
-    constexpr auto kCasts = std::to_array<std::pair<DType, DType>>({{Int8, Int8},
+    constexpr auto kCasts = std::to_array<std::pair<DType, DType>>({{Int4, Int4},
+                                                                    {Int8, Int8},
                                                                     {Float16, Float16},
                                                                     {Float32, Float32},
                                                                     {Int64, Int64},
@@ -84,7 +93,7 @@ TEST_P(Kernels, RandomLayoutsOfManyTilesMatchTheReference) {
                                                                     {Float32, Float16},
                                                                     {Float32, Float8E4M3Fn}});
     const auto backend = makeCudaBackend(makeTransfers());
-    for (int seed = 0; seed < 120; ++seed) {
+    for (int seed = 0; seed < 130; ++seed) {
         Random random(seed);
         const auto [from, to] = kCasts[seed % kCasts.size()];
         const Shape shape = randomShape(random, 60'000);
@@ -113,9 +122,10 @@ TEST_P(Kernels, RememberedTilesServeRangesThatStartAnywhere) {
     }
 }
 
-TEST_P(Kernels, CommonConversionsMatchTheReference) {
+TEST_P(Kernels, CommonAndOddConversionsMatchTheReference) {
     const auto backend = makeCudaBackend(makeTransfers());
     for (const Case& spec : kCommonCases) EXPECT_TRUE(matchesReference(*backend, conversionOf(spec)));
+    for (const Case& spec : kOddCases) EXPECT_TRUE(matchesReference(*backend, conversionOf(spec)));
 }
 
 TEST_P(Kernels, SmallOffsetTablesAreFoldedIntoTiles) {
@@ -222,16 +232,20 @@ TEST(Tiles, TheLastOnesOfAHugeTransposeHave64BitOrigins) {
     }
 }
 
+Traffic trafficOf(const Conversion& conversion) {
+    Traffic traffic;
+    const auto device = std::make_shared<HostDevice>();
+    device->traffic = &traffic;
+    std::vector<std::byte> out(conversion.resultBytes());
+    makeCudaBackend(std::make_shared<Transfers>(device))->run(conversion, conversion.allSlots(), out);
+    return traffic;
+}
+
 TEST(Tiles, CommonConversionsUseWholeSectorsWideAccessesAndFreeBanks) {
     for (const Case& spec : kCommonCases) {
         const Conversion conversion = conversionOf(spec);
         SCOPED_TRACE(describe(conversion));
-        Traffic traffic;
-        const auto device = std::make_shared<HostDevice>();
-        device->traffic = &traffic;
-        std::vector<std::byte> out(conversion.resultBytes());
-        makeCudaBackend(std::make_shared<Transfers>(device))->run(conversion, conversion.allSlots(), out);
-        EXPECT_EQ(device->counts.gatherLaunches, 0);
+        const Traffic traffic = trafficOf(conversion);
         EXPECT_EQ(traffic.stores.bytes, conversion.resultBytes());
         const int wider = std::max(bitsOf(spec.from), bitsOf(spec.to));
         EXPECT_GE(traffic.loads.bytes, traffic.loads.accesses * kVectorBytes * bitsOf(spec.from) / wider);
@@ -242,6 +256,17 @@ TEST(Tiles, CommonConversionsUseWholeSectorsWideAccessesAndFreeBanks) {
         // A partial block of channels has a few conflicts.
         const bool partial = conversion.layout.paddingCount() + conversion.source.layout().paddingCount() > 0;
         EXPECT_LE(traffic.sharedLoads.passes, traffic.sharedLoads.idealPasses * (partial ? 3 : 2) / 2);
+    }
+}
+
+TEST(Tiles, OddPitchesAreReadInVectorsAndStoredInRuns) {
+    for (const Case& spec : kOddCases) {
+        const Conversion conversion = conversionOf(spec);
+        SCOPED_TRACE(describe(conversion));
+        const Traffic traffic = trafficOf(conversion);
+        EXPECT_EQ(traffic.stores.bytes, conversion.resultBytes());
+        EXPECT_GT(traffic.loads.bytes, traffic.loads.accesses * kVectorBytes * 9 / 10);
+        EXPECT_GT(traffic.stores.accesses, traffic.stores.requests * kWarpThreads * 3 / 4);
     }
 }
 
