@@ -112,6 +112,13 @@ std::string whyUnreadable(const TensorEntry& entry) {
     return entry.unsupported;
 }
 
+/// LiteRT spells out the class of each module in a name. Where nothing is wrong, its last scope will do.
+std::string endOfLongName(const std::string& name) {
+    constexpr std::size_t kLongest = 80;
+    const std::size_t last = name.rfind('/');
+    return name.size() > kLongest && last != std::string::npos ? "…" + name.substr(last) : name;
+}
+
 void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std::string_view words,
                  std::vector<Finding>& findings) {
     std::vector<std::string> names;
@@ -120,7 +127,8 @@ void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std:
             // An exporter may name a constant with a bare word, such as "where".
             const bool isBareWord = entries.size() == 1 && entry->use && wordsOf(entry->name) == Words{entry->name} &&
                                     entry->name.size() > 1;
-            names.push_back((isBareWord ? "the constant " : "") + Piece{entry}.title());
+            const std::string name = (isBareWord ? "the constant " : "") + Piece{entry}.title();
+            names.push_back(kind == Severity::Fine ? endOfLongName(name) : name);
         } else {
             findings.push_back({kind == Severity::Notice && audit.failsOn(*entry) ? Severity::Failure : kind,
                                 fmt::format("{}: {}, and unreadable ({})", Piece{entry}.title(), words, reason)});

@@ -148,7 +148,8 @@ std::string unrelatedHeadline(const AuditedPair& pair) {
     if (result.reading->missing == result.reading->mismatched) return "mostly or all zero";
     if (result.reading->notFinite == result.reading->mismatched) return "mostly or all NaN or infinite";
     const std::string computed = computedWords(pair);
-    return (computed.empty() ? "" : computed + ", but ") + "different in every order that was tried";
+    return (computed.empty() ? "" : computed + ", but ") +
+           (pair.reference.count() == 1 ? "different" : "different in every order that was tried");
 }
 
 /// The other tensors that went into a folded one with wrong values, which cannot be checked by themselves.

@@ -31,7 +31,7 @@ compile_together(layoutscope_core audit_graphs adapter_config.cpp blocked_filter
 compile_together(layoutscope_core audit_settings activation.cpp activation_check.cpp activation_finder.cpp
     activation_numbers.cpp attention_settings.cpp embedding_factor.cpp graph_rope.cpp layer_norms.cpp
     number_paths.cpp residuals.cpp rope.cpp routers.cpp side_settings.cpp sinusoids.cpp spelled_settings.cpp
-    stated_settings.cpp)
+    stated_curves.cpp stated_settings.cpp)
 target_sources(layoutscope_core PRIVATE convention_file.cpp keras_layers.cpp model_config.cpp sentence_modules.cpp
     stated_quantisation.cpp)
 set_source_files_properties(convention_file.cpp TARGET_DIRECTORY layoutscope_core

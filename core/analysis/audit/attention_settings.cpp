@@ -38,8 +38,9 @@ constexpr std::string_view kEncoders = "albert bert camembert distilbert electra
 
 /// Further ones that divide every attention's scores by the root of a head's width.
 constexpr std::string_view kUsuallyScaled =
-    "bart beit bloom codegen cohere deit dinov2 falcon glm glm4 gpt2 gpt_bigcode gpt_neox gptj marian mbart modernbert "
-    "mpnet olmoe opt smollm3 stablelm starcoder2 vit whisper";
+    "bart beit bloom clip_text_model clip_vision_model codegen cohere deit dinov2 falcon glm glm4 gpt2 gpt_bigcode "
+    "gpt_neox gptj hubert marian mbart modernbert mpnet olmoe opt siglip_text_model siglip_vision_model smollm3 "
+    "stablelm starcoder2 vit wav2vec2 whisper";
 
 Attentions attentionsIn(const Listing& graph) {
     Attentions found;
@@ -99,7 +100,8 @@ std::map<std::string, Allowed> allowedBy(const ModelConfig& config, const Attent
     allowed["softcap"] = {{config.number({"attn_logit_softcapping"}).value_or(0), "attn_logit_softcapping"}};
     if (isEncoder) allowed["unidirectional"] = allowed["is_causal"] = {{0, "is_decoder"}};
     // The operator takes 0 for its usual scale.
-    if (const std::optional<double> scale = attentionScaleIn(config)) {
+    const bool isUniform = config.number({"encoder_attention_heads"}) == config.number({"decoder_attention_heads"});
+    if (const std::optional<double> scale = isUniform ? attentionScaleIn(config, std::nullopt) : std::nullopt) {
         allowed["scale"] = {{*scale, config.firstKey({"attention_multiplier"}).value_or("scale")}};
         if (*scale == 1 / std::sqrt(config.headWidth())) allowed["scale"].emplace(0, "scale");
     }
@@ -126,16 +128,16 @@ CheckedSetting checked(const Wiring::Operator& step, const std::string& name, do
 
 }  // namespace
 
-std::optional<double> attentionScaleIn(const ModelConfig& config) {
+std::optional<double> attentionScaleIn(const ModelConfig& config, std::optional<std::int64_t> block) {
     if (const auto scale = config.number({"attention_multiplier"})) return scale;
     const std::string type = config.text({"model_type"}).value_or("");
     const auto isListedIn = [&](std::string_view types) { return schemes::isAmong(type, types); };
     const double width = config.number({"query_pre_attn_scalar"}).value_or(config.headWidth());
-    const bool isUsual = std::ranges::any_of(std::array{kRotatingHalves, kEncoders, kUsuallyScaled}, isListedIn) &&
-                         config.text({"scale_attn_weights"}) != "false" &&
-                         config.text({"scale_attn_by_inverse_layer_idx"}) != "true" &&
-                         config.number({"encoder_attention_heads"}) == config.number({"decoder_attention_heads"});
-    return isUsual && width > 0 ? std::optional(1 / std::sqrt(width)) : std::nullopt;
+    const bool isUsual = std::ranges::any_of(std::array{kRotatingHalves, kEncoders, kUsuallyScaled}, isListedIn);
+    if (!isUsual || width <= 0) return std::nullopt;
+    const double scale = config.text({"scale_attn_weights"}) == "false" ? 1 : 1 / std::sqrt(width);
+    if (config.text({"scale_attn_by_inverse_layer_idx"}) != "true") return scale;
+    return block ? std::optional(scale / (static_cast<double>(*block) + 1)) : std::nullopt;
 }
 
 std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,

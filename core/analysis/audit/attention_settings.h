@@ -4,8 +4,8 @@
 
 namespace layoutscope::auditing {
 
-/// What each attention multiplies its scores by. Empty if that is not known for this type of model.
-[[nodiscard]] std::optional<double> attentionScaleIn(const ModelConfig& config);
+/// What a block's attention multiplies its scores by. Empty if that is not known for this type of model.
+[[nodiscard]] std::optional<double> attentionScaleIn(const ModelConfig& config, std::optional<std::int64_t> block);
 
 /// Holds the attributes of the other's fused attention operators, in ONNX, to those of the reference's, one by one. If
 /// the reference has other operators or none, its config's heads, window, soft cap and scale count.

@@ -38,6 +38,7 @@ struct DenseLayer {
     std::optional<Feeder> folded;
     bool unchanged = false;  ///< But for the scale.
     int roots = 0;           ///< It is multiplied by this many fourth roots of 1 / head width.
+    double headWidth = 0;    ///< 0 if no scale may be folded.
 };
 
 /// The scope of parallel layers, and whether they are an attention's.
@@ -63,7 +64,8 @@ public:
         : m_source(source),
           m_inputAxis(keepsInputsFirst(*source.listing()) || isKeras(source) ? 0 : 1),
           m_shown(target, cache),
-          m_headWidth(leavesScoresUnscaled(target) ? config.headWidth() : 0) {
+          m_config(config),
+          m_mayBeScaled(leavesScoresUnscaled(target)) {
         for (const TensorEntry& entry : source.listing()->tensors) {
             const bool ofKeras = namesKerasWeight(entry.name);
             if ((leafOf(entry.name) != "weight" && !ofKeras) || source.usedUp.contains(entry.name) ||
@@ -72,9 +74,8 @@ public:
             if ((entry.shape.size() == 2 || (ofKeras && namesOpeningLayer(entry.name))) &&
                 (!namesVocabulary(entry.name) || namesHead(entry.name)))
                 m_layers.push_back({entry.name});
-            if (ofKeras && entry.shape.size() == 3 && branchNamedBy(entry.name) == Branch::Query &&
-                leavesScoresUnscaled(target))
-                m_headWidth = static_cast<double>(entry.shape[2]);
+            if (ofKeras && entry.shape.size() == 3 && branchNamedBy(entry.name) == Branch::Query)
+                m_kerasHeadWidth = static_cast<double>(entry.shape[2]);
             // A BatchNorm counts once it is a scale and a shift.
             const bool hasStatistics = std::ranges::any_of(
                 std::array{"running_var", "2", "moving_variance", "moving_variance:0"},
@@ -101,7 +102,8 @@ public:
             std::vector names{layer.weight};
             if (bias != nullptr) names.push_back(bias->name);
             for (const std::string& name : layer.roots > 0 ? names : std::vector<std::string>{})
-                m_source.compute(name, Computation::Kind::AttentionScale, Formula(scaled("x", layer.roots)), {}, {});
+                m_source.compute(name, Computation::Kind::AttentionScale, Formula(scaled("x", layer, layer.roots)), {},
+                                 {});
         }
     }
 
@@ -111,8 +113,13 @@ private:
     [[nodiscard]] std::string withBeta() const {
         return m_inputAxis == 1 ? "x + weight @ beta" : "x + transpose(beta) @ weight";
     }
-    [[nodiscard]] std::string scaled(const std::string& formula, int roots) const {
-        return roots == 0 ? formula : fmt::format("{} * {:.9g}", formula, std::pow(m_headWidth, -0.25 * roots));
+    [[nodiscard]] static std::string scaled(const std::string& formula, const DenseLayer& layer, int roots) {
+        return roots == 0 ? formula : fmt::format("{} * {:.9g}", formula, std::pow(layer.headWidth, -0.25 * roots));
+    }
+
+    [[nodiscard]] double headWidthAt(const std::string& weight) const {
+        const double own = m_config.partHolding(weight).headWidth();
+        return own > 0 ? own : m_config.headWidth();
     }
 
     [[nodiscard]] std::vector<Feeder> feedersOf(const std::string& weight) {
@@ -155,13 +162,15 @@ private:
         if (stop.stop_requested()) throw Cancelled();
         layer.feeders = feedersOf(layer.weight);
         const Branch branch = branchNamedBy(layer.weight);
-        const int mostRoots = m_headWidth > 1 && (branch == Branch::Query || branch == Branch::Key) ? 2 : 0;
+        if (m_mayBeScaled && (branch == Branch::Query || branch == Branch::Key))
+            layer.headWidth = m_kerasHeadWidth > 0 ? m_kerasHeadWidth : headWidthAt(layer.weight);
+        const int mostRoots = layer.headWidth > 1 ? 2 : 0;
         if (layer.feeders.empty() && mostRoots == 0) return;
         double best = 0;
         const auto isBetter = [&](const std::string& formula, int roots, Checkpoint::Operands operands) {
             if (best > kUnchanged) return false;
             operands["x"] = entry(layer.weight);
-            const auto [partner, likeness] = m_shown.likeliest(Formula(scaled(formula, roots)), operands);
+            const auto [partner, likeness] = m_shown.likeliest(Formula(scaled(formula, layer, roots)), operands);
             const double rival =
                 partner != nullptr && formula != "x" ? m_shown.likenessBetween(operands["x"], *partner) : 0;
             // It must account for most of the distance that is left, which a quantiser's noise cannot do by chance.
@@ -184,7 +193,7 @@ private:
         const TensorEntry* bias = m_source.biasBeside(layer.weight);
         const auto likenessOf = [&](const std::string& formula, Checkpoint::Operands operands) {
             operands["x"] = *bias;
-            return m_shown.likenessTo(Formula(scaled(formula, layer.roots)), operands);
+            return m_shown.likenessTo(Formula(scaled(formula, layer, layer.roots)), operands);
         };
         const double asItWas = bias != nullptr ? likenessOf("x", {}) : 2;
         if (asItWas >= kSurelyShown) return std::nullopt;
@@ -312,7 +321,9 @@ private:
     Checkpoint& m_source;
     std::size_t m_inputAxis;
     ShownValues m_shown;
-    double m_headWidth;  ///< 0 if no scale may be folded.
+    const ModelConfig& m_config;
+    bool m_mayBeScaled;
+    double m_kerasHeadWidth = 0;
     std::vector<DenseLayer> m_layers;
     std::map<std::string, std::vector<std::string>> m_norms;  ///< Their gammas, by block.
     std::string m_lastEncoderBlock;

@@ -14,8 +14,11 @@ std::optional<CheckedSetting> checkEmbeddingFactor(const std::vector<Pair>& pair
                                                    const Listing& graph) {
     /// Gemma's code rounds it to the model's dtype, which may be bfloat16.
     constexpr double kRounding = 0x1p-7;
-    const bool isRoot = schemes::isAmong(config.text({"model_type"}).value_or(""), "gemma gemma2 gemma3 gemma3_text");
-    const double factor = isRoot ? std::sqrt(config.number({"hidden_size"}).value_or(1))
+    const std::string type = config.text({"model_type"}).value_or("");
+    const bool isRoot =
+        schemes::isAmong(type, "gemma gemma2 gemma3 gemma3_text") ||
+        (schemes::isAmong(type, "bart m2m_100 marian mbart pegasus") && config.text({"scale_embedding"}) == "true");
+    const double factor = isRoot ? std::sqrt(config.number({"hidden_size", "d_model"}).value_or(1))
                                  : config.number({"embedding_multiplier"}).value_or(1);
     const auto looksTokensUp = [](const Pair& pair) {
         return pair.other.entry->use && pair.other.entry->use->axes == "ec" &&

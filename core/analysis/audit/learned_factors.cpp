@@ -16,69 +16,94 @@ namespace {
 /// Each is tried on every layer.
 constexpr std::size_t kMostNumbers = 32;
 
-/// A layer that took in a number.
-struct Taker {
-    std::string weight;
+/// One way in which a learned number may act.
+struct Factor {
     std::string number;
-    const Formula* formula = nullptr;
-    double likeness = 0;
+    std::string formula;
 };
 
 /// Those that the graph does not multiply or divide by. Any that it does may not be in a layer as well.
-std::vector<std::string> numbersLostIn(const Checkpoint& graph, const Checkpoint& source) {
+std::vector<Factor> factorsLostIn(const Checkpoint& graph, const Checkpoint& source) {
     std::vector<double> applied{1};
     for (const TensorEntry& entry : graph.listing()->tensors) {
         const bool scales = isReadOnlyBy(entry.use, [](const auto& step) { return step.node.elementwise.scales(); });
         if (const std::optional<double> number = scales ? numberIn(&entry) : std::nullopt)
             applied.insert(applied.end(), {*number, 1 / *number});
     }
-    std::vector<std::string> lost;
+    std::vector<Factor> lost;
     for (const TensorEntry& entry : source.listing()->tensors) {
-        const double number = entry.dtype && isFloat(*entry.dtype) ? numberIn(&entry).value_or(0) : 0;
-        const auto isIt = [&](double each) { return areSameFactor(each, number); };
-        if (std::isnormal(number) && leafOf(entry.name) != "bias" && !source.usedUp.contains(entry.name) &&
-            !source.computationOf(entry.name) && std::ranges::none_of(applied, isIt))
-            lost.push_back(entry.name);
-        if (lost.size() > kMostNumbers) return {};
+        const std::optional<double> number = entry.dtype && isFloat(*entry.dtype) ? numberIn(&entry) : std::nullopt;
+        if (!number || leafOf(entry.name) == "bias" || source.usedUp.contains(entry.name) ||
+            source.computationOf(entry.name))
+            continue;
+        const bool isLogarithm =
+            std::ranges::any_of(wordsOf(entry.name), [](const auto& word) { return word.starts_with("log"); });
+        const double factor = isLogarithm ? std::exp(*number) : *number;
+        if (!std::isnormal(factor) ||
+            std::ranges::any_of(applied, [&](double each) { return areSameFactor(each, factor); }))
+            continue;
+        for (const char sign : {'*', '/'})
+            lost.push_back({entry.name, fmt::format("x {} {}", sign, isLogarithm ? "exp(factor)" : "factor")});
+        if (lost.size() > 2 * kMostNumbers) return {};
     }
     return lost;
+}
+
+/// Those of the number's block, or all if that has none.
+Entries weightsInReachOf(const std::string& number, const Checkpoint& source) {
+    Entries all = entriesOf(*source.listing());
+    std::erase_if(all,
+                  [](const TensorEntry* entry) { return entry->shape.size() < 2 || !entry->name.ends_with("weight"); });
+    Entries near = all;
+    std::erase_if(near, [&](const TensorEntry* entry) { return !entry->name.starts_with(blockOf(number) + "."); });
+    return near.empty() ? all : near;
+}
+
+/// By the source's weights, the factor that best explains each of their copies in the graph.
+std::map<std::string, std::vector<Factor>> factorsShownIn(ShownValues& shown, const std::vector<Factor>& factors,
+                                                          const Checkpoint& source) {
+    struct Fit {
+        double likeness = kSurelyShown;
+        std::string weight;
+        Factor factor;
+    };
+    std::map<const TensorEntry*, Fit> fits;
+    for (const Factor& factor : factors) {
+        const Formula formula(factor.formula);
+        for (const TensorEntry* weight : weightsInReachOf(factor.number, source)) {
+            const auto [copy, likeness] =
+                shown.likeliest(formula, {{"x", *weight}, {"factor", *source.find(factor.number)}});
+            if (likeness > fits[copy].likeness && likeness > (2 + shown.likenessBetween(*weight, *copy)) / 2)
+                fits[copy] = {likeness, weight->name, factor};
+        }
+    }
+    std::map<std::string, std::vector<Factor>> byWeight;
+    for (const auto& [copy, fit] : fits) {
+        if (!fit.weight.empty()) byWeight[fit.weight].push_back(fit.factor);
+    }
+    return byWeight;
 }
 
 }  // namespace
 
 void foldLearnedFactors(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) {
     if (source.isGraph() || !target.isGraph()) return;
-    const std::vector<std::string> numbers = numbersLostIn(target, source);
-    if (numbers.empty()) return;
+    const std::vector<Factor> lost = factorsLostIn(target, source);
+    if (lost.empty()) return;
     ShownValues shown(target, cache);
-    const std::array formulas{Formula("x * factor"), Formula("x / factor")};
-    std::map<std::string, std::vector<Taker>> takers;  // By their weights.
-    for (const std::string& number : numbers) {
-        Taker best{.likeness = kSurelyShown};
-        for (const TensorEntry& weight : source.listing()->tensors) {
-            if (weight.shape.size() < 2 || leafOf(weight.name) != "weight") continue;
-            for (const Formula& formula : formulas) {
-                const auto [partner, likeness] =
-                    shown.likeliest(formula, {{"x", weight}, {"factor", *source.find(number)}});
-                if (likeness > best.likeness && likeness > (2 + shown.likenessBetween(weight, *partner)) / 2)
-                    best = {weight.name, number, &formula, likeness};
-            }
-        }
-        if (best.formula != nullptr) takers[best.weight].push_back(best);
-    }
-    for (const auto& [weight, copies] : takers) {
+    for (const auto& [weight, factors] : factorsShownIn(shown, lost, source)) {
         std::vector<TensorEntry> tensors{*source.find(weight)};
         if (const TensorEntry* bias = source.biasBeside(weight)) tensors.push_back(*bias);
         const bool isKept = shown.likenessTo(Formula("x"), {{"x", tensors[0]}}) >= kUnchanged;
-        for (const Taker& taker : copies) {
-            source.usedUp.insert(taker.number);
+        for (const Factor& factor : factors) {
+            source.usedUp.insert(factor.number);
             for (TensorEntry tensor : tensors) {
-                if (isKept || &taker != &copies.front())
+                if (isKept || &factor != &factors.front())
                     tensor.name =
-                        fmt::format("{} (with {}).{}", layerOf(tensor.name), taker.number, leafOf(tensor.name));
+                        fmt::format("{} (with {}).{}", layerOf(tensor.name), factor.number, leafOf(tensor.name));
                 source.add(tensor);
-                source.compute(tensor.name, Computation::Kind::Chained, *taker.formula,
-                               {{"factor", *source.find(taker.number)}}, {taker.number});
+                source.compute(tensor.name, Computation::Kind::Chained, Formula(factor.formula),
+                               {{"factor", *source.find(factor.number)}}, {factor.number});
             }
         }
     }

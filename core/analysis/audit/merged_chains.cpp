@@ -324,7 +324,9 @@ private:
                                    [&, own = part](const TensorEntry* each) { return hasPlace(each, own, merger); });
             if (likeness < search::kNearlyEqual) continue;
             sum += likeness;
-            const double before = m_shown.likenessTo(Formula("x"), {{"x", entry(result.subject)}});
+            // The table that a head is tied to stays as it was.
+            const auto isNoTable = [](const TensorEntry* each) { return !each->use || each->use->axes != "ec"; };
+            const double before = m_shown.likenessTo(Formula("x"), {{"x", entry(result.subject)}}, isNoTable);
             // A quantiser's noise may gain a little by chance.
             isShown = isShown || likeness > (isQuantised ? (2 + before) / 2 : before);
         }

@@ -122,6 +122,19 @@ bool ModelConfig::namesClass(std::string_view part) const {
     return text({"architectures"}).value_or("").find(part) != std::string::npos;
 }
 
+ModelConfig ModelConfig::partHolding(const std::string& tensor) const {
+    const auto says = [&](const char* word) { return tensor.find(word) != std::string::npos; };
+    const bool isOfText = says("language_model") || says("text_model");
+    if (!isOfText && (says("vision") || says("visual") || says("audio")) && !firstKey({"patch_size"}))
+        return ModelConfig(group(says("audio") ? "audio_config" : "vision_config"));
+    const bool hasParts = firstKey({"text_config.model_type", "encoder.model_type"}).has_value();
+    if (hasParts && !isOfText) return {};
+    ModelConfig part = *this;
+    if (const auto heads = text({says("decoder.") ? "decoder_attention_heads" : "encoder_attention_heads"}))
+        part.m_values["num_attention_heads"] = *heads;
+    return part;
+}
+
 double ModelConfig::headWidth() const {
     const double heads = number({"num_attention_heads", "n_head", "n_heads", "encoder_attention_heads"}).value_or(0);
     const double width = number({"hidden_size", "n_embd", "dim", "d_model"}).value_or(0);
@@ -133,6 +146,14 @@ std::map<std::string, std::string> ModelConfig::group(const std::string& key) co
     for (auto at = m_values.lower_bound(key + "."); at != m_values.end() && at->first.starts_with(key + "."); ++at)
         values.emplace(at->first.substr(key.size() + 1), at->second);
     return values;
+}
+
+CheckedSetting comparedNumbers(const std::string& key, double stated, const std::string& name, double found) {
+    /// Up to three numbers, each of which may have been rounded to bfloat16.
+    constexpr double kRounding = 3 * 0x1p-8;
+    const auto textOf = [](double number) { return number == 0 ? "none" : fmt::format("{:.4g}", number); };
+    const bool ok = std::abs(found - stated) <= kRounding * std::abs(stated);
+    return {{key, textOf(stated)}, {name, textOf(ok ? stated : found)}, ok};
 }
 
 std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& settings) {

@@ -38,6 +38,9 @@ public:
     [[nodiscard]] std::vector<float> numbers(const Keys& keys) const;
     /// Whether the name of one of its "architectures" has this text in it.
     [[nodiscard]] bool namesClass(std::string_view part) const;
+    /// The settings of the tower, the encoder or the decoder that a tensor belongs to. Empty for a part, such as a
+    /// connector, that the config is not known to describe.
+    [[nodiscard]] ModelConfig partHolding(const std::string& tensor) const;
     /// Of one head of attention; 0 if it does not say.
     [[nodiscard]] double headWidth() const;
     [[nodiscard]] const std::map<std::string, std::string>& values() const { return m_values; }
@@ -75,6 +78,9 @@ struct CheckedSetting {
     bool isWithinOther = false;  ///< The other contradicts itself, and `reference` is the part of it that does.
 };
 
+/// A stated number and what a graph's constants multiply out to. Zero is called "none".
+[[nodiscard]] CheckedSetting comparedNumbers(const std::string& key, double stated, const std::string& name,
+                                             double found);
 /// Those that differ only in their layers become the first of them.
 [[nodiscard]] std::vector<CheckedSetting> gathered(const std::vector<CheckedSetting>& settings);
 /// With their two sides exchanged.

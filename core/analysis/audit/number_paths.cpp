@@ -22,6 +22,27 @@ bool looksUp(const Wiring::Operator& step) {
            std::ranges::count(step.constants, ConstantRole::Weight, &Wiring::Read::role) > 0;
 }
 
+bool addsBias(const Wiring::Operator& step) {
+    return step.node.elementwise.sign == '+' && !step.constants.empty();
+}
+
+/// Its result is next multiplied by scales that the graph works out.
+bool multipliesCodes(const Wiring::Operator* step) {
+    return step != nullptr && step->op == "MatMulInteger";
+}
+
+/// Whether an axis other than the last may become the last.
+bool turns(const Wiring::Operator& step) {
+    const std::vector<std::int64_t>& axes = step.node.permutation;
+    if (!axes.empty()) return axes.back() != std::ssize(axes) - 1;
+    return isCalled(step, "transpose") || isCalled(step, "permute") || isCalled(step, "einsum");
+}
+
+void addNumberOf(const Wiring::Operator& step, const Wiring& wiring, const GraphConstants& constants,
+                 Entries& numbers) {
+    if (const TensorEntry* number = constants.numberOf(wiring, step)) numbers.push_back(number);
+}
+
 bool masks(const Wiring::Operator& step) {
     return step.node.elementwise.sign == '+' || isCalled(step, "where") || isCalled(step, "select");
 }
@@ -37,6 +58,8 @@ public:
         /// It was multiplied by something else. That is a rope's table if two such products are then added.
         bool hasOtherFactor = false;
         std::optional<std::int64_t> headWidth;
+        bool wasTurned = false;
+        Entries numbers;
     };
 
     Origins(const NumberPaths& paths, const Wiring& wiring)
@@ -51,6 +74,13 @@ public:
         return known->second;
     }
 
+    /// Whether a product sums over the rows of a dense layer's result, which a reshape alone has given several columns.
+    bool lacksTurn(const GraphNode& product) {
+        const Origin right = of(product.input(1));
+        return right.weight != nullptr && right.weight->shape.size() == 2 && !right.wasTurned &&
+               product.inputs[1].meaning.axes == "io" && lastExtentOf(product.input(1)) > 1;
+    }
+
 private:
     Origin madeBy(const Wiring::Operator& step, int depth) {
         // A rope's frequencies and its table count as weights too.
@@ -62,6 +92,10 @@ private:
         }
         if (multipliesMatrices(step)) return {};
         const GraphNode& node = step.node;
+        for (const GraphInput& input : node.inputs) {
+            if (node.elementwise.scales() && multipliesCodes(m_links.writerOf(m_links.originOf(input.value))))
+                return of(input.value, depth);
+        }
         Origin joined;
         for (std::size_t place = 0; place < (node.passing == Passing::Consumed ? node.inputs.size() : 1); ++place) {
             const Origin each = scaled(of(node.input(place), depth), node, place);
@@ -70,6 +104,7 @@ private:
                 joined = each;
                 continue;
             }
+            joined.wasTurned = joined.wasTurned || each.wasTurned;
             if (node.elementwise.scales() || !joined.factor || !each.factor ||
                 !areSameFactor(*joined.factor, *each.factor))
                 joined.factor.reset();
@@ -78,6 +113,8 @@ private:
         }
         if (!joined.headWidth && node.permutation == std::vector<std::int64_t>{0, 2, 1, 3})
             joined.headWidth = lastExtentOf(node.input(0));
+        joined.wasTurned = joined.wasTurned || turns(step);
+        if (node.elementwise.scales()) addNumberOf(step, m_wiring, m_paths.m_constants, joined.numbers);
         return joined;
     }
 
@@ -139,7 +176,7 @@ std::optional<double> NumberPaths::factorOn(const Wiring& wiring, const GraphNod
     return number && divides ? 1 / *number : number;
 }
 
-std::optional<Curve> NumberPaths::curveAfter(const Wiring& wiring, std::int64_t order) const {
+std::optional<Curve> NumberPaths::curveAfter(const Wiring& wiring, std::int64_t order, bool isMasked) const {
     const ValueLinks& links = m_constants.linksOf(wiring);
     Curve curve;
     const Wiring::Operator* step = &wiring.operators[order];
@@ -150,13 +187,15 @@ std::optional<Curve> NumberPaths::curveAfter(const Wiring& wiring, std::int64_t 
         if (readers->second.size() > 1) break;
         step = &wiring.operators[readers->second[0]];
         if (step->node.elementwise.scales()) {
+            if (multipliesCodes(links.writerOf(links.originOf(value)))) continue;
             const std::optional<double> factor = factorOn(wiring, step->node, step->node.input(0) == value ? 0 : 1);
             if (!factor) break;
             curve.factor *= *factor;
             curve.cap *= *factor;
+            addNumberOf(*step, wiring, m_constants, curve.numbers);
         } else if (isCalled(*step, "tanh") && curve.cap == 0) {
             curve.cap = 1;
-        } else if (step->node.passing == Passing::Consumed && !masks(*step)) {
+        } else if (step->node.passing == Passing::Consumed && !addsBias(*step) && !(isMasked && masks(*step))) {
             curve.end = step;
             return curve;
         }
@@ -170,7 +209,7 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
         Origins origins(*this, *wiring);
         for (std::int64_t order = 0; const Wiring::Operator& step : wiring->operators) {
             const bool isProduct = multipliesMatrices(step) && step.constants.empty();
-            const std::optional<Curve> curve = isProduct ? curveAfter(*wiring, order) : std::nullopt;
+            const std::optional<Curve> curve = isProduct ? curveAfter(*wiring, order, true) : std::nullopt;
             ++order;
             const bool isFused = step.op == "ScaledDotProductAttention";
             const bool givesScores = curve && curve->end != nullptr && isCalled(*curve->end, "softmax");
@@ -183,10 +222,15 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
                 isFused ? numberAt(*wiring, step.node.input(kScaleInput)) : curve->factor;
             const bool isKnown =
                 last && queries.factor && keys.factor && !queries.hasOtherFactor && !keys.hasOtherFactor;
+            Entries numbers = isFused ? Entries{} : curve->numbers;
+            for (const Origins::Origin* side : {&queries, &keys})
+                std::ranges::copy(side->numbers, std::back_inserter(numbers));
             found.push_back({.weights = {queries.weight, keys.weight},
                              .scale = isKnown ? std::optional(*last * *queries.factor * *keys.factor) : std::nullopt,
                              .cap = isFused ? 0 : curve->cap,
-                             .headWidth = queries.headWidth});
+                             .headWidth = queries.headWidth,
+                             .numbers = std::move(numbers),
+                             .hasUnturnedKeys = !isFused && origins.lacksTurn(step.node)});
         }
     }
     return found;

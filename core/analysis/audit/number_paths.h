@@ -12,6 +12,7 @@ struct Curve {
     double factor = 1;
     double cap = 0;
     const Wiring::Operator* end = nullptr;  ///< The operator that reads the result. Null if none does.
+    Entries numbers;                        ///< The constants that it multiplies or divides by.
 };
 
 /// An attention whose scores the graph works out by ordinary operators, or by one that takes its scale as an input.
@@ -21,6 +22,8 @@ struct SpelledAttention {
     std::optional<double> scale;  ///< Empty if the graph works it out from a shape.
     double cap = 0;
     std::optional<std::int64_t> headWidth;
+    Entries numbers;               ///< The constants that make up its scale.
+    bool hasUnturnedKeys = false;  ///< They were reshaped, where the product needs them transposed.
 };
 
 /// Each call gives nothing where the graph leaves any doubt.
@@ -29,8 +32,9 @@ public:
     /// The graph must outlive it.
     explicit NumberPaths(const Checkpoint& graph) : m_graph(graph), m_constants(entriesOf(*graph.listing())) {}
 
-    /// What the operators after this one make of its result. Biases and masks are passed over.
-    [[nodiscard]] std::optional<Curve> curveAfter(const Wiring& wiring, std::int64_t order) const;
+    /// What the operators after this one make of its result. Biases are passed over, and masks if it `isMasked`.
+    [[nodiscard]] std::optional<Curve> curveAfter(const Wiring& wiring, std::int64_t order,
+                                                  bool isMasked = false) const;
     /// In the order in which they run.
     [[nodiscard]] std::vector<SpelledAttention> attentions() const;
 

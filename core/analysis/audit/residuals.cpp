@@ -3,6 +3,7 @@
 #include "core/analysis/audit/graph_constants.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
 
 namespace layoutscope::auditing {
@@ -49,6 +50,15 @@ public:
             links.addReadersOf(step, waiting);
         }
         return Sum::None;
+    }
+
+    /// Of two weights that are read once each. Empty if one operator reads both, or if they lie too far apart.
+    [[nodiscard]] std::optional<bool> areInSeries(const ConstantUse& a, const ConstantUse& b) const {
+        const auto [first, last] = std::minmax(a.order, b.order);
+        if (a.wiring != b.wiring || first == last || last - first >= std::int64_t{kLongestUnit} / 2)
+            return std::nullopt;
+        return std::ranges::any_of(a.wiring->operators[first].node.outputs,
+                                   [&, end = last](std::int64_t result) { return leadsTo(*a.wiring, result, end); });
     }
 
 private:
@@ -128,6 +138,42 @@ std::vector<CheckedSetting> checkResiduals(const std::vector<Pair>& pairs, const
         failures.back().isWithinOther = !entry.use;
     }
     return failures;
+}
+
+std::vector<CheckedSetting> checkSuccession(const std::vector<Pair>& pairs, const Checkpoint& reference,
+                                            const Checkpoint& other) {
+    const auto isLayer = [](const Piece& piece) {
+        const std::optional<ConstantUse>& use = piece.entry->use;
+        return usesOf(use).size() == 1 && piece.shape().size() > 1 &&
+               multipliesMatrices(use->wiring->operators[use->order]) &&
+               use->wiring->operators[use->order].turn == use->order;
+    };
+    std::vector<const Pair*> layers;
+    for (const Pair& pair : pairs) {
+        if (isLayer(pair.reference) && isLayer(pair.other) && !isGuess(pair) && !isConstant(pair.reference))
+            layers.push_back(&pair);
+    }
+    const SumFinder before(reference);
+    const SumFinder after(other);
+    std::map<std::string, CheckedSetting> failures;
+    for (Piece Pair::* side : {&Pair::reference, &Pair::other}) {
+        std::ranges::stable_sort(layers, {}, [&](const Pair* pair) { return (pair->*side).entry->use->order; });
+        for (std::size_t i = 1; i < layers.size(); ++i) {
+            const ConstantUse& earlier = *layers[i - 1]->reference.entry->use;
+            const ConstantUse& later = *layers[i]->reference.entry->use;
+            const std::optional<bool> was = before.areInSeries(earlier, later);
+            const std::optional<bool> is =
+                after.areInSeries(*layers[i - 1]->other.entry->use, *layers[i]->other.entry->use);
+            if (!was || !is || was == is) continue;
+            const auto textOf = [&](bool inSeries) {
+                return (inSeries ? "in series with " : "beside ") + earlier.node;
+            };
+            failures[later.node] = {{"layer", textOf(*was)}, {later.node + ".residual", textOf(*is)}};
+        }
+    }
+    std::vector<CheckedSetting> settings;
+    for (const auto& [layer, failure] : failures) settings.push_back(failure);
+    return settings;
 }
 
 std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config) {

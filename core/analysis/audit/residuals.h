@@ -15,4 +15,8 @@ namespace layoutscope::auditing {
 /// config says if it should.
 [[nodiscard]] std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config);
 
+/// Between two graphs, each layer must depend on the one that runs before it in both or in neither. Gives the failures.
+[[nodiscard]] std::vector<CheckedSetting> checkSuccession(const std::vector<Pair>& pairs, const Checkpoint& reference,
+                                                          const Checkpoint& other);
+
 }  // namespace layoutscope::auditing

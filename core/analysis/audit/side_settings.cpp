@@ -14,6 +14,7 @@
 #include "core/analysis/audit/routers.h"
 #include "core/analysis/audit/sides.h"
 #include "core/analysis/audit/spelled_settings.h"
+#include "core/analysis/audit/stated_curves.h"
 #include "core/analysis/audit/stated_settings.h"
 #include "core/analysis/audit/structure.h"
 
@@ -29,7 +30,7 @@ std::vector<CheckedSetting> checkOperators(const std::vector<Pair>& pairs, const
                                            const ModelConfig& config, const Checkpoint& other) {
     std::vector<CheckedSetting> checked = checkAttentions(*reference.listing(), config, *other.listing());
     append(checked, checkSpelledAttentions(pairs, reference, config, other));
-    append(checked, checkLogits(pairs, config, other));
+    append(checked, checkStatedCurves(pairs, reference, config, other));
     append(checked, checkParallelUnits(pairs, config));
     if (const auto routers = checkRouters(config, *other.listing())) checked.push_back(*routers);
     if (const auto factor = checkEmbeddingFactor(pairs, config, *other.listing())) checked.push_back(*factor);
@@ -58,6 +59,7 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
     append(checked, checkLayerNorms(pairs, *reference.listing(), m_referenceConfig, *other.listing(), m_otherConfig));
     append(checked, checkActivations(pairs, reference, m_referenceConfig, other, m_otherConfig, m_export));
     append(checked, checkResiduals(pairs, reference, other));
+    append(checked, checkSuccession(pairs, reference, other));
     // A fault that the reference has too is none of the converter's.
     const bool hasRope =
         reference.isGraph() ? checkRotaryTables(*reference.listing()).empty() : !ropesOf(m_referenceConfig).empty();

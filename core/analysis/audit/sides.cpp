@@ -15,6 +15,8 @@
 #include "core/analysis/audit/row_orders.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
+#include "core/analysis/audit/spelled_settings.h"
+#include "core/analysis/audit/stated_curves.h"
 #include "core/analysis/audit/stated_settings.h"
 #include "core/analysis/audit/structure.h"
 #include "core/analysis/audit/unused_heads.h"
@@ -182,6 +184,7 @@ Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOp
     if (m_options.expected) expected = m_options.expected->forFile(gguf);
     if (m_options.expected) m_export.addGraphKeysOf(*m_options.expected);
     if (m_options.pairs) m_export.addGraphKeysOf(*m_options.pairs);
+    std::ranges::move(idleLayersIn(m_referenceConfig), std::back_inserter(m_export.idle));
     if (!referenceFile.path.empty()) reference.takeCopy();
     if (!otherFile.path.empty()) other.takeCopy();
 }
@@ -242,7 +245,10 @@ void Sides::computeAsExporters(const std::set<std::string>& settled, LayoutCache
     m_normalisation = foldInputNormalisation(reference, other, m_referenceConfig, cache);
     if (!m_normalisation) foldInputNormalisation(other, reference, m_otherConfig, cache);
     for (const auto& [source, target, config] : directions) mergeChains(*source, *target, m_export, cache, stop);
-    for (const auto& [source, target, config] : directions) foldLearnedFactors(*source, *target, cache);
+    for (const auto& [source, target, config] : directions) {
+        foldStatedFactors(*source, *target, *config, cache);
+        foldLearnedFactors(*source, *target, cache);
+    }
     for (const auto& [source, target, config] : directions) passBiasesOn(*source, *target, cache);
     for (const auto& [source, target, config] : directions) moveNumbersOfActivations(*source, *target, cache);
     moveScalesOfSource(settled, cache, stop);
@@ -298,6 +304,9 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
         pairing.setAside(isReadOnlyForItsShape);
     } else if (wasRewritten(*reference.listing(), *other.listing())) {
         shapes = takeOut(pairing.freeOthers, isLeftOver);
+        // Two attentions may spell one scale with other numbers. It is checked among the settings.
+        const std::set<const TensorEntry*> scales = numbersOfAttentionsIn(reference);
+        pairing.setAside([&](const TensorEntry& entry) { return scales.contains(&entry) && isGraphSetting(entry); });
     }
     pairByNames(pairing, cache);
     const Entries settings = setAsideNonWeights(pairing, cache);

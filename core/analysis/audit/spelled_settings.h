@@ -1,7 +1,5 @@
 #pragma once
 
-// Settings that a graph holds only as the numbers and sums between its layers.
-
 #include "core/analysis/audit/checkpoint.h"
 #include "core/analysis/audit/model_config.h"
 #include "core/analysis/audit/pairing.h"
@@ -13,8 +11,7 @@ namespace layoutscope::auditing {
                                                                  const Checkpoint& reference, const ModelConfig& config,
                                                                  const Checkpoint& other);
 
-/// Holds the factor and the cap on a language model's logits in the other's graph to the reference's config.
-[[nodiscard]] std::vector<CheckedSetting> checkLogits(const std::vector<Pair>& pairs, const ModelConfig& config,
-                                                      const Checkpoint& other);
+/// The constants that make up those scales and caps, where they are known.
+[[nodiscard]] std::set<const TensorEntry*> numbersOfAttentionsIn(const Checkpoint& graph);
 
 }  // namespace layoutscope::auditing

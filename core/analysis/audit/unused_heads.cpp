@@ -196,4 +196,17 @@ bool mayHoldDamaged(const Entries& leftovers, const Entries& head) {
     });
 }
 
+std::vector<NamePattern> idleLayersIn(const ModelConfig& config) {
+    constexpr double kMostLayers = 256;
+    const std::optional<double> taken = config.number({"vision_feature_layer"});
+    const double layers = config.number({"vision_config.num_hidden_layers"}).value_or(0);
+    const bool isInRange = taken && layers <= kMostLayers && std::abs(*taken) <= layers;
+    if (!isInRange) return {};
+    std::vector idle{NamePattern("*vision_tower*.post_layernorm.*"), NamePattern("*vision_tower*.head.*")};
+    // The first of the results is the embedding's.
+    for (auto layer = static_cast<int>(*taken < 0 ? layers + 1 + *taken : *taken); layer < layers; ++layer)
+        idle.emplace_back("*vision_tower*.layers." + std::to_string(layer) + ".*");
+    return idle;
+}
+
 }  // namespace layoutscope::auditing

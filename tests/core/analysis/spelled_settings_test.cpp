@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numbers>
+
 #include "tests/core/analysis/graph_builder.h"
 
 namespace layoutscope::auditing {
@@ -15,7 +17,18 @@ struct Attention {
     float cap = 0;
     std::int64_t headWidth = 4;
     bool scalesByShape = false;
+    bool reshapesKeys = false;
 };
+
+std::string permutation(const std::vector<int>& axes) {
+    std::string fields = nested(1, "perm");
+    for (const int axis : axes) fields += number(8, axis);
+    return nested(5, fields);
+}
+
+Weights times(const Weights& weights, float factor) {
+    return changed(weights, [&](float value, auto, auto) { return value * factor; });
+}
 
 class SpelledSettings : public Auditing {
 protected:
@@ -23,9 +36,9 @@ protected:
         folder.write("m/model.safetensors", safetensorsFile(tensors));
         folder.write("m/config.json", "{" + settings + "}");
     }
-    void saveAttention(const std::string& settings) {
+    void saveAttention(const std::string& settings, const std::string& block = "h.0") {
         save(R"("hidden_size": 8, "num_attention_heads": 2, )" + settings,
-             {layers[0].named("h.0.q_proj.weight"), layers[1].named("h.0.k_proj.weight")});
+             {layers[0].named(block + ".q_proj.weight"), layers[1].named(block + ".k_proj.weight")});
     }
 
     static void applyCap(OnnxBuilder& graph, float cap) {
@@ -37,14 +50,15 @@ protected:
         graph.input("cosines");
         graph.integers("heads", {1, -1, 8 / attention.headWidth, attention.headWidth});
         const auto rotated = [&](const std::string& name, const Weights& weight) {
-            std::string axes;
-            for (const int axis : {0, 2, 1, 3}) axes += number(8, axis);
             graph.from("x").dense(name, weight).then("Reshape", {"heads"});
-            const std::string heads = graph.then("Transpose", {}, nested(5, nested(1, "perm") + axes)).latest();
+            const std::string heads = graph.then("Transpose", {}, permutation({0, 2, 1, 3})).latest();
             const std::string turned = graph.node("Mul", {heads, "cosines"}, name + "_turned");
             return graph.then("Neg", {}).then("Mul", {"cosines"}).then("Add", {turned}).latest();
         };
-        const std::string keys = rotated("k", layers[1]);
+        rotated("k", layers[1]);
+        const std::string keys = attention.reshapesKeys
+                                     ? graph.then("Reshape", {graph.integers("turned", {1, 2, 4, 10})}).latest()
+                                     : graph.then("Transpose", {}, permutation({0, 1, 3, 2})).latest();
         rotated("q", layers[0]);
         const std::string square = graph.constant("square", {}, {attention.onQueries * attention.onQueries});
         const std::string shape = graph.node("Shape", {keys}, "shape");
@@ -69,6 +83,57 @@ TEST_F(SpelledSettings, ScoresAreDividedByTheRootOfAHeadsWidth) {
     EXPECT_CONTAINS(textOf(auditOf({.headWidth = 2})), "fail attention.head_width is 2");
     saveAttention(R"("model_type": "gpt_neo")");
     EXPECT_TRUE(auditOf({.divisor = 1}).ok());
+}
+
+TEST_F(SpelledSettings, EachPartAndBlockHasItsOwnScale) {
+    const Attention narrow{.divisor = std::numbers::sqrt2_v<float>, .headWidth = 2};
+    const std::string bart = R"("model_type": "bart", "encoder_attention_heads": 2, "decoder_attention_heads": 4)";
+    const std::string clip = R"("model_type": "clip", "vision_config": {"model_type": "clip_vision_model",
+                                "hidden_size": 8, "num_attention_heads": 4})";
+    for (const auto& [settings, block] :
+         {std::pair(bart, "encoder.layers.0"), {bart, "decoder.layers.0"}, {clip, "vision_model.layers.0"}}) {
+        saveAttention(settings, block);
+        EXPECT_EQ(auditOf({}).ok(), block[0] == 'e') << block;
+        EXPECT_EQ(auditOf(narrow).ok(), block[0] != 'e') << block;
+    }
+    saveAttention(R"("model_type": "gpt2", "scale_attn_by_inverse_layer_idx": true)", "h.2");
+    EXPECT_TRUE(auditOf({.divisor = 6}).ok());
+    EXPECT_FALSE(auditOf({}).ok());
+}
+
+TEST_F(SpelledSettings, KeysMustBeTransposedAndNotJustReshaped) {
+    saveAttention(R"("model_type": "own")");
+    EXPECT_TRUE(auditOf({}).ok());
+    EXPECT_CONTAINS(textOf(auditOf({.reshapesKeys = true})), "fail attention.keys is only reshaped");
+}
+
+TEST_F(SpelledSettings, AStatedFactorMayGoIntoItsLayerButOnlyOnce) {
+    save(R"("model_type": "granite", "logits_scaling": 8, "residual_multiplier": 0.25)",
+         {layers[0].named("model.embed_tokens.weight"), layers[1].named("model.layers.0.mlp.down_proj.weight")});
+    const auto passes = [&](std::array<float, 2> inWeights, std::array<float, 2> applied) {
+        OnnxBuilder graph;
+        graph.from(graph.node("Gather", {graph.constant("table", {8, 8}, layers[0].values), "x"}, "stream"));
+        graph.dense("down", times(layers[1], inWeights[0])).then("Mul", {graph.constant("a", {}, {applied[0]})});
+        graph.then("Add", {"stream"}).dense("head", times(layers[0], inWeights[1]));
+        return auditModel("m", graph.then("Mul", {graph.constant("b", {}, {applied[1]})}).file()).ok();
+    };
+    EXPECT_TRUE(passes({1, 1}, {0.25F, 0.125F}));
+    EXPECT_TRUE(passes({0.25F, 0.125F}, {1, 1}));
+    EXPECT_FALSE(passes({1, 1}, {1, 0.125F}));
+    EXPECT_FALSE(passes({0.25F, 1}, {0.25F, 0.125F}));
+    EXPECT_FALSE(passes({1, 0.125F}, {0.25F, 0.125F}));
+}
+
+TEST_F(SpelledSettings, AVisionTowerMayEndAtTheLayerThatIsTaken) {
+    Tensors tower;
+    for (int i = 0; i < 3; ++i) tower.push_back(layers.at(i).named(fmt::format("vision_tower.layers.{}.fc.weight", i)));
+    const auto passes = [&](int taken) {
+        save(fmt::format(R"("vision_feature_layer": {}, "vision_config": {{"num_hidden_layers": 3}})", taken), tower);
+        return auditModel("m", OnnxBuilder().dense("a", layers[0]).dense("b", layers[1]).file()).ok();
+    };
+    EXPECT_TRUE(passes(-2));
+    EXPECT_TRUE(passes(2));
+    EXPECT_FALSE(passes(-1));
 }
 
 TEST_F(SpelledSettings, AGraphThatIsGivenFirstIsHeldToTheOthersConfig) {
@@ -106,24 +171,24 @@ TEST_F(SpelledSettings, LogitsKeepTheirFactorAndTheirCap) {
     EXPECT_FALSE(passes(R"("model_type": "cohere", "logit_scale": 0.25)", 1, 0));
 }
 
-TEST_F(SpelledSettings, UnitsRunSideBySideOnlyIfTheConfigSaysSo) {
+TEST_F(SpelledSettings, UnitsRunSideBySideOnlyIfTheReferencesDo) {
+    const auto blockOf = [&](bool parallel) {
+        OnnxBuilder graph;
+        const std::string sum = graph.dense("a", layers[0]).then("Add", {"x"}).latest();
+        return graph.from(parallel ? "x" : sum).dense("b", layers[1]).then("Add", {sum}).file();
+    };
     for (const bool stated : {false, true}) {
         save(fmt::format(R"("use_parallel_residual": {})", stated),
              {layers[0].named("h.0.attn.o_proj.weight"), layers[1].named("h.0.mlp.down_proj.weight")});
         for (const bool parallel : {false, true}) {
-            OnnxBuilder graph;
-            const std::string sum = graph.dense("a", layers[0]).then("Add", {"x"}).latest();
-            graph.from(parallel ? "x" : sum).dense("b", layers[1]).then("Add", {sum});
-            EXPECT_EQ(auditModel("m", graph.file()).ok(), stated == parallel);
+            EXPECT_EQ(auditModel("m", blockOf(parallel)).ok(), stated == parallel);
+            EXPECT_EQ(auditFiles(blockOf(stated), blockOf(parallel)).ok(), stated == parallel);
         }
     }
 }
 
 TEST_F(SpelledSettings, ALearnedNumberMayGoIntoALayerButOnlyOnce) {
     const Weights bias = Weights::random(1, 8, 4);
-    const auto times = [](const Weights& weights, float factor) {
-        return changed(weights, [&](float value, auto, auto) { return value * factor; });
-    };
     const auto passes = [&](const std::vector<float>& learned, const std::vector<std::array<float, 3>>& copies) {
         Tensors model{layers[0].named("fc.weight"), {"fc.bias", "F32", {8}, floats(bias.values)}};
         for (const float each : learned)
