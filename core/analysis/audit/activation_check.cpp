@@ -140,15 +140,19 @@ std::vector<CheckedSetting> besideCheckpoint(const Checkpoint& model, const Mode
     const KerasLayers keras(*model.listing());
     std::vector<CheckedSetting> failures;
     std::map<std::string, Activation> others;
+    std::map<std::string, Activation> ofPictures;
+    const ModelConfig tower(config.group("vision_config"));
     for (const auto& [name, activation] : namedBy(pairs, finder)) {
         const std::optional<Activation> wanted = fixedAfter(*model.find(name), model, type, convention, keras);
-        if (!wanted) others.emplace(name, activation);
+        const bool isOfTower = name.find("vision_") != std::string::npos && tower.firstKey({"hidden_act"});
+        if (!wanted) (isOfTower ? ofPictures : others).emplace(name, activation);
         if (wanted && !wanted->isLike(activation))
             failures.push_back(
                 {{"activation there", wanted->text()},
                  {keyAfter(layerOf(namesKerasVariable(name) ? layerOf(name) : name)), activation.text()}});
     }
     std::ranges::move(besideConfig(config, others), std::back_inserter(failures));
+    std::ranges::move(besideConfig(tower, ofPictures), std::back_inserter(failures));
     return failures;
 }
 

@@ -47,9 +47,9 @@ bool keepsInputsFirst(const Listing& listing) {
 
 Branch branchNamedBy(const std::string& name) {
     constexpr auto kNames = std::to_array<std::pair<Branch, std::string_view>>({
-        {Branch::Query, "q q_proj attn_q q_lin wq to_q query query_dense/vars"},
-        {Branch::Key, "k k_proj attn_k k_lin wk to_k key key_dense/vars"},
-        {Branch::Value, "v v_proj attn_v v_lin wv to_v value value_dense/vars"},
+        {Branch::Query, "q q_proj attn_q q_lin wq to_q query query_dense/vars _query_dense/vars"},
+        {Branch::Key, "k k_proj attn_k k_lin wk to_k key key_dense/vars _key_dense/vars"},
+        {Branch::Value, "v v_proj attn_v v_lin wv to_v value value_dense/vars _value_dense/vars"},
         {Branch::Gate, "gate_proj ffn_gate wi_0 feed_forward.w1"},
         {Branch::Up, "up_proj ffn_up wi_1 feed_forward.w3"},
     });

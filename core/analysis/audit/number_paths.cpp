@@ -111,7 +111,7 @@ private:
             joined.hasOtherFactor = node.elementwise.shifts() ? joined.hasOtherFactor != each.hasOtherFactor
                                                               : joined.hasOtherFactor || each.hasOtherFactor;
         }
-        if (!joined.headWidth && node.permutation == std::vector<std::int64_t>{0, 2, 1, 3})
+        if (!joined.headWidth && node.permutation.size() >= 4 && !turns(step))
             joined.headWidth = lastExtentOf(node.input(0));
         joined.wasTurned = joined.wasTurned || turns(step);
         if (node.elementwise.scales()) addNumberOf(step, m_wiring, m_paths.m_constants, joined.numbers);
@@ -208,7 +208,7 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
     for (const Wiring* wiring : m_constants.graphs()) {
         Origins origins(*this, *wiring);
         for (std::int64_t order = 0; const Wiring::Operator& step : wiring->operators) {
-            const bool isProduct = multipliesMatrices(step) && step.constants.empty();
+            const bool isProduct = (multipliesMatrices(step) || step.op == "Einsum") && step.constants.empty();
             const std::optional<Curve> curve = isProduct ? curveAfter(*wiring, order, true) : std::nullopt;
             ++order;
             const bool isFused = step.op == "ScaledDotProductAttention";

@@ -97,7 +97,7 @@ public:
         for (const float limit : kLargestKeptInFloat16) {
             if (m_best && m_best->mismatched > 0) trySaturated(limit);
         }
-        if (m_best && m_best->mismatched > 0) tryThroughFloat16();
+        if (m_best && m_best->mismatched > 0) tryThroughHalfFloat();
         if (m_best && m_best->mismatched > 0) tryCorrection();
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
@@ -196,19 +196,30 @@ private:
         if (trial.mismatched == 0) m_best = std::move(trial);
     }
 
-    /// A model that is loaded in float16 and saved in bfloat16 shows that only in its very smallest values.
-    void tryThroughFloat16() {
-        const bool endedSo =
+    /// A model that is loaded in float16 and saved in bfloat16 shows that only in its very smallest values. One that is
+    /// quantised from a copy in bfloat16 shows that only in those that lay near a tie.
+    void tryThroughHalfFloat() {
+        const bool endedInBFloat16 =
             m_other.dtype() == DType::BFloat16 || (m_expectation.backwards && m_reference.dtype() == DType::BFloat16);
-        if (!endedSo || m_reference.scheme() || m_other.scheme() || m_tolerance.kind == Tolerance::Kind::Given ||
-            static_cast<double>(m_best->mismatched) > kFewMismatches * static_cast<double>(m_best->elements))
-            return;
-        const double least = Spacing(DType::Float16).least;
-        const Tolerance wider{m_tolerance.relative, m_tolerance.absolute + least,
-                              std::max(m_tolerance.kind, Tolerance::Kind::Cast), m_tolerance.underflow + least};
+        if (m_reference.scheme() || m_tolerance.kind == Tolerance::Kind::Given) return;
+        const DType through = m_other.scheme() ? DType::BFloat16 : DType::Float16;
+        Tolerance wider = m_tolerance;
+        if (m_other.scheme()) {
+            ToleranceRequest request = m_context.tolerance;
+            request.through = through;
+            wider = toleranceFor(m_reference, m_other, request);
+            if (wider.relative <= m_tolerance.relative) return;
+        } else {
+            if (!endedInBFloat16 ||
+                static_cast<double>(m_best->mismatched) > kFewMismatches * static_cast<double>(m_best->elements))
+                return;
+            const double least = Spacing(through).least;
+            wider = {wider.relative, wider.absolute + least, std::max(wider.kind, Tolerance::Kind::Cast),
+                     wider.underflow + least};
+        }
         const Transform transform{m_best->layout, m_other.dtype()};
         Candidate trial{transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
-        trial.through = DType::Float16;
+        trial.through = through;
         if (trial.mismatched == 0) m_best = std::move(trial);
     }
 

@@ -28,6 +28,8 @@ public:
             return Sum::Unknown;
         std::set<std::int64_t> own;
         std::set<std::int64_t> waiting{use->order};
+        bool isAffine = true;
+        auto shifts = std::ranges::count(layer.constants, ConstantRole::Bias, &Wiring::Read::role);
         for (std::size_t steps = 0; !waiting.empty(); ++steps) {
             if (steps == kMostFollowed) return Sum::Unknown;
             const Wiring::Operator& step = wiring.operators[waiting.extract(waiting.begin()).value()];
@@ -36,6 +38,10 @@ public:
                 return Sum::Unknown;
             }
             const std::vector<std::int64_t> foreign = steps > 0 ? foreignInputsOf(wiring, step, own) : Numbers{};
+            const bool appliesConstant = step.node.elementwise.sign != '\0' && !step.constants.empty();
+            isAffine = isAffine && (steps == 0 || appliesConstant || step.node.passing != Passing::Consumed);
+            // Besides the bias, that may be a class token, which is the stream of a block that has no other.
+            if (isAffine && appliesConstant && adds(step) && ++shifts > 1) return Sum::Unknown;
             if (!foreign.empty() && adds(step)) {
                 const std::int64_t summand = links.originOf(foreign[0]);
                 if (m_constants.at(wiring, {summand}) == nullptr && leadsTo(wiring, summand, use->order))
@@ -172,6 +178,7 @@ std::vector<CheckedSetting> checkSuccession(const std::vector<Pair>& pairs, cons
         }
     }
     std::vector<CheckedSetting> settings;
+    settings.reserve(failures.size());
     for (const auto& [layer, failure] : failures) settings.push_back(failure);
     return settings;
 }

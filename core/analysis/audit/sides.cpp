@@ -21,7 +21,6 @@
 #include "core/analysis/audit/structure.h"
 #include "core/analysis/audit/unused_heads.h"
 #include "core/analysis/measure/masks.h"
-#include "core/analysis/measure/tolerance_rules.h"
 #include "core/io/schemes/schemes.h"
 #include "core/io/wiring.h"
 
@@ -130,23 +129,6 @@ std::optional<DType> halfTypeOf(const Listing& graph) {
     const bool isHalf = largest != graph.tensors.end() && largest->use && !largest->quantised &&
                         (largest->dtype == DType::Float16 || largest->dtype == DType::BFloat16);
     return isHalf ? largest->dtype : std::nullopt;
-}
-
-/// Whether the vectors that the other keeps in float32 show that the model was saved in bfloat16 on its way. Quantised
-/// weights cannot show that.
-bool wentThroughBFloat16(const std::vector<Pair>& pairs) {
-    constexpr int kFewestShowing = 2;
-    constexpr std::int64_t kShortest = 16;
-    int showing = 0;
-    for (const Pair& pair : pairs) {
-        if (pair.other.entry->dtype != DType::Float32 || pair.other.shape().size() != 1 ||
-            pair.other.count() < kShortest || isConstant(pair.other))
-            continue;
-        const std::optional<Values> before = tryToOpen(pair.reference);
-        if (!before || coarserFloatOf(*before, pair.other.values()) != DType::BFloat16) return false;
-        if (++showing == kFewestShowing) return true;
-    }
-    return false;
 }
 
 ModelConfig configOf(const Listing& weights, const SentenceModules& modules) {
@@ -359,7 +341,6 @@ std::vector<Expectation> Sides::expectationsFor(const std::vector<Pair>& pairs) 
     for (std::size_t i = 0; i < byOperators.size(); ++i) {
         if (pairs[i].how == PairedBy::Tie) expectations[i] = byOperators[i].value_or(expectations[i]);
     }
-    if (hasQuantisedWeights(after) && wentThroughBFloat16(pairs)) m_quantisedFrom = DType::BFloat16;
     if (!m_isGgufBesideGraph) return expectations;
     const std::string title = titleOf(m_gguf, architectureOf(m_toGguf ? after : before));
     for (std::size_t i = 0; i < pairs.size() && !expected; ++i)
@@ -373,7 +354,6 @@ void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
     other.allowArithmetic(pair.other.entry->name, pair.reference);
     if (pair.other.entry->dtype == DType::Float32 && !pair.other.entry->quantised)
         expectation.through = m_otherHalfType;
-    if (pair.other.entry->quantised || pair.other.entry->blocks) expectation.through = m_quantisedFrom;
     // Neither of the two floats of 16 bits holds all values of the other.
     expectation.backwards =
         expectation.backwards || pair.reference.entry->use || m_isGgufBesideGraph ||

@@ -50,7 +50,6 @@ private:
     Epsilons m_referenceEpsilons;
     Epsilons m_otherEpsilons;
     std::optional<DType> m_otherHalfType;
-    std::optional<DType> m_quantisedFrom;  ///< Set if that was a narrower float than the reference's.
     bool m_fromGguf;
     bool m_toGguf;
     Convention m_gguf;  ///< For the architecture of the side that is a GGUF file.

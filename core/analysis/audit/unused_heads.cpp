@@ -197,6 +197,7 @@ bool mayHoldDamaged(const Entries& leftovers, const Entries& head) {
 }
 
 std::vector<NamePattern> idleLayersIn(const ModelConfig& config) {
+    if (config.text({"model_type"}) == "wav2vec2-conformer") return {NamePattern("*/pos_conv_embed.*")};
     constexpr double kMostLayers = 256;
     const std::optional<double> taken = config.number({"vision_feature_layer"});
     const double layers = config.number({"vision_config.num_hidden_layers"}).value_or(0);

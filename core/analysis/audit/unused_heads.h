@@ -20,7 +20,7 @@ namespace layoutscope::auditing {
 /// Whether a weight or a bias that the other has left over may be such a head's after all.
 [[nodiscard]] bool mayHoldDamaged(const Entries& leftovers, const Entries& head);
 
-/// The end of a vision tower, where a config says that an earlier layer's result is taken, as LLaVA's does.
+/// Layers that a model of this config builds and never runs, such as the end of LLaVA's vision tower.
 [[nodiscard]] std::vector<NamePattern> idleLayersIn(const ModelConfig& config);
 
 }  // namespace layoutscope::auditing

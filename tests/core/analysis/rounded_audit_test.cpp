@@ -137,7 +137,7 @@ TEST_F(Auditing, Float16KeepsItsOwnLeastStepAfterBFloat16) {
               "ok in the same order, rounded through bfloat16");
 }
 
-TEST_F(Auditing, AQuantisedModelsNormsShowThatItWentThroughBFloat16) {
+TEST_F(Auditing, AQuantisedWeightMayHaveGoneThroughBFloat16) {
     const auto rounded = [](const Weights& weights) {
         return changed(weights, [](float value, auto, auto) {
             return std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + 0x8000) & 0xFFFF0000);
@@ -152,16 +152,15 @@ TEST_F(Auditing, AQuantisedModelsNormsShowThatItWentThroughBFloat16) {
         if (i++ % 32 == 0) blocks += bytesOf<std::uint16_t>({0x2000});
         blocks += static_cast<char>(std::lround(value * 128));
     }
-    for (const bool showsIt : {true, false}) {
-        Tensors model{weight.named("fc.weight")};
-        Tensors other{{"fc.weight", "Q8_0", {64, 64}, blocks}};
-        for (const unsigned i : {2U, 3U}) {
-            const Weights norm = positive(64, i);
-            model.push_back(norm.vector(fmt::format("norm{}.weight", i)));
-            other.push_back((showsIt ? rounded(norm) : norm).vector(model.back().name));
-        }
-        EXPECT_EQ(auditFiles(safetensorsFile(model), ggufFile(other)).ok(), showsIt);
-    }
+    const auto auditOf = [&] {
+        return auditFiles(safetensorsFile({weight.named("fc.weight")}),
+                          ggufFile({{"fc.weight", "Q8_0", {64, 64}, blocks}}));
+    };
+    EXPECT_TRUE(auditOf().ok());
+    EXPECT_CONTAINS(textOf(auditOf()), "rounded through bfloat16");
+    // The second code of the first block, after its scale.
+    blocks[3] = static_cast<char>(blocks[3] + (saved.values[1] > 0 ? -2 : 2));
+    EXPECT_FALSE(auditOf().ok());
 }
 
 }  // namespace

@@ -101,6 +101,19 @@ TEST_F(SpelledSettings, EachPartAndBlockHasItsOwnScale) {
     EXPECT_FALSE(auditOf({}).ok());
 }
 
+TEST_F(SpelledSettings, AVisionTowerHasItsOwnActivation) {
+    save(R"("hidden_act": "relu", "vision_config": {"hidden_act": "relu"})",
+         {layers[0].named("text_model.layers.0.mlp.fc1.weight"),
+          layers[1].named("vision_model.layers.0.mlp.fc1.weight"), layers[2].named("projection.weight")});
+    const auto passes = [&](const std::string& op) {
+        OnnxBuilder graph;
+        graph.dense("a", layers[0]).then("Relu", {}).dense("b", layers[1]).then(op, {}).dense("c", layers[2]);
+        return auditModel("m", graph.file()).ok();
+    };
+    EXPECT_TRUE(passes("Relu"));
+    EXPECT_FALSE(passes("Gelu"));
+}
+
 TEST_F(SpelledSettings, KeysMustBeTransposedAndNotJustReshaped) {
     saveAttention(R"("model_type": "own")");
     EXPECT_TRUE(auditOf({}).ok());
