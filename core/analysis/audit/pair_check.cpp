@@ -1,5 +1,7 @@
 #include "core/analysis/audit/pair_check.h"
 
+#include <bit>
+
 #include "core/analysis/audit/quantiser_traces.h"
 #include "core/analysis/search/likeness.h"
 #include "core/analysis/search/mend_search.h"
@@ -11,6 +13,7 @@
 #include "core/io/reader.h"
 #include "core/io/shape_fit.h"
 #include "core/tensor/computed_storage.h"
+#include "core/tensor/scalar.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -97,7 +100,8 @@ public:
         for (const float limit : kLargestKeptInFloat16) {
             if (m_best && m_best->mismatched > 0) trySaturated(limit);
         }
-        if (m_best && m_best->mismatched > 0) tryThroughHalfFloat();
+        if (m_best && m_best->mismatched > 0) tryThroughFloat16();
+        if (m_best && m_best->mismatched > 0) tryThroughBFloat16();
         if (m_best && m_best->mismatched > 0) tryCorrection();
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
@@ -182,43 +186,53 @@ private:
             return;
         const double first = m_other.at(0);
         const bool isRaised = m_other.count() == 1 && first > 0 && first <= kLeastKeptInFloat16;
-        const auto saturate = [all = m_reference, limit, least = isRaised ? static_cast<float>(first) : 0](
-                                  std::int64_t begin, std::int64_t count, std::byte* bytes) {
-            const std::span values(reinterpret_cast<float*>(bytes), count);
-            all.read({begin, begin + count}, values.data());
-            for (float& value : values) {
-                if (all.count() == 1 || value < 0) value = std::clamp(value, value > 0 ? least : -limit, limit);
-            }
+        const auto saturate = [isNumber = m_reference.count() == 1, limit,
+                               least = isRaised ? static_cast<float>(first) : 0](float value) {
+            return isNumber || value < 0 ? std::clamp(value, value > 0 ? least : -limit, limit) : value;
         };
-        const Values kept = Tensor(computedArray(DType::Float32, m_reference.shape(), saturate));
-        const Transform transform{m_best->layout, dtype};
-        Candidate trial{transform, measure(kept, transform, m_other, m_tolerance, {}, m_control)};
-        if (trial.mismatched == 0) m_best = std::move(trial);
+        acceptIfAgreeing(referenceWith(saturate), m_tolerance, std::nullopt);
     }
 
-    /// A model that is loaded in float16 and saved in bfloat16 shows that only in its very smallest values. One that is
-    /// quantised from a copy in bfloat16 shows that only in those that lay near a tie.
-    void tryThroughHalfFloat() {
-        const bool endedInBFloat16 =
+    /// A model that is loaded in float16 and saved in bfloat16 shows that only in its very smallest values.
+    void tryThroughFloat16() {
+        const bool endedSo =
             m_other.dtype() == DType::BFloat16 || (m_expectation.backwards && m_reference.dtype() == DType::BFloat16);
-        if (m_reference.scheme() || m_tolerance.kind == Tolerance::Kind::Given) return;
-        const DType through = m_other.scheme() ? DType::BFloat16 : DType::Float16;
-        Tolerance wider = m_tolerance;
-        if (m_other.scheme()) {
-            ToleranceRequest request = m_context.tolerance;
-            request.through = through;
-            wider = toleranceFor(m_reference, m_other, request);
-            if (wider.relative <= m_tolerance.relative) return;
-        } else {
-            if (!endedInBFloat16 ||
-                static_cast<double>(m_best->mismatched) > kFewMismatches * static_cast<double>(m_best->elements))
-                return;
-            const double least = Spacing(through).least;
-            wider = {wider.relative, wider.absolute + least, std::max(wider.kind, Tolerance::Kind::Cast),
-                     wider.underflow + least};
-        }
+        if (!endedSo || m_reference.scheme() || m_other.scheme() || m_tolerance.kind == Tolerance::Kind::Given ||
+            static_cast<double>(m_best->mismatched) > kFewMismatches * static_cast<double>(m_best->elements))
+            return;
+        const double least = Spacing(DType::Float16).least;
+        const Tolerance wider{m_tolerance.relative, m_tolerance.absolute + least,
+                              std::max(m_tolerance.kind, Tolerance::Kind::Cast), m_tolerance.underflow + least};
+        acceptIfAgreeing(m_reference, wider, DType::Float16);
+    }
+
+    /// A weight that was quantised from a copy in bfloat16 is held to that copy. A wider tolerance would also pass a
+    /// zero point that is off by one.
+    void tryThroughBFloat16() {
+        if (!m_other.scheme() || m_reference.scheme() || m_reference.dtype() == DType::BFloat16 ||
+            m_tolerance.kind == Tolerance::Kind::Given)
+            return;
+        const auto round = [](float value) {
+            const NumberFormat format = formatOf(DType::BFloat16);
+            return std::bit_cast<float>(static_cast<std::uint32_t>(encode(fromDouble(value), format, {}) << 16));
+        };
+        acceptIfAgreeing(referenceWith(round), m_tolerance, DType::BFloat16);
+    }
+
+    template <typename Change>
+    [[nodiscard]] Values referenceWith(Change change) const {
+        const auto compute = [all = m_reference, change](std::int64_t begin, std::int64_t count, std::byte* bytes) {
+            const std::span values(reinterpret_cast<float*>(bytes), count);
+            all.read({begin, begin + count}, values.data());
+            std::ranges::transform(values, values.begin(), change);
+        };
+        return Tensor(computedArray(DType::Float32, m_reference.shape(), compute));
+    }
+
+    /// In the best order so far.
+    void acceptIfAgreeing(const Values& reference, const Tolerance& tolerance, std::optional<DType> through) {
         const Transform transform{m_best->layout, m_other.dtype()};
-        Candidate trial{transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
+        Candidate trial{transform, measure(reference, transform, m_other, tolerance, {}, m_control)};
         trial.through = through;
         if (trial.mismatched == 0) m_best = std::move(trial);
     }
