@@ -112,11 +112,14 @@ std::string whyUnreadable(const TensorEntry& entry) {
     return entry.unsupported;
 }
 
-/// LiteRT spells out the class of each module in a name. Where nothing is wrong, its last scope will do.
+/// LiteRT spells out the package and the class of each module in a name, and ends it with a semicolon. Where nothing is
+/// wrong, the last class will do.
 std::string endOfLongName(const std::string& name) {
-    constexpr std::size_t kLongest = 80;
-    const std::size_t last = name.rfind('/');
-    return name.size() > kLongest && last != std::string::npos ? "…" + name.substr(last) : name;
+    constexpr std::size_t kLongest = 60;
+    const std::size_t last = name.find_last_of("./");
+    const bool isLong =
+        name.size() > kLongest && last != std::string::npos && name.find(';', last) != std::string::npos;
+    return isLong ? "…" + name.substr(last + 1) : name;
 }
 
 void addUnpaired(const Audit& audit, const Entries& entries, Severity kind, std::string_view words,
