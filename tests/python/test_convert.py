@@ -2,7 +2,9 @@ import array
 import ctypes
 import gc
 import struct
+import sys
 import tracemalloc
+import types
 import weakref
 
 import ml_dtypes
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 
 import layoutscope as ls
+from layoutscope import _arrays
 
 
 def test_a_partial_block_is_filled():
@@ -264,3 +267,12 @@ def test_bad_input_is_an_error_that_names_the_cause(x, keywords, message):
 def test_a_wrong_keyword_is_a_type_error(keywords, message):
     with pytest.raises(TypeError, match=message):
         ls.convert(X, **keywords)
+
+
+def test_a_result_on_a_card_is_made_by_the_package_of_an_array_with_no_namespace(monkeypatch):
+    package = types.SimpleNamespace(from_dlpack=lambda exported: ("ours", exported))
+    monkeypatch.setitem(sys.modules, "cardpy", package)
+    base = type("ndarray", (), {"__module__": "cardpy.core"})
+    subclass = type("Mine", (base,), {})
+    made = types.SimpleNamespace(on_card=True, exported=lambda _: "capsule")
+    assert _arrays.like(subclass(), made) == ("ours", "capsule")

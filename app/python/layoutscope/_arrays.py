@@ -131,7 +131,14 @@ def like(model: Any, made: _core.Made) -> Any:
     if not made.on_card:
         return _as_numpy(made)
     exported = made.exported(True)
-    return model.__array_namespace__().from_dlpack(exported) if hasattr(model, "__array_namespace__") else exported
+    if hasattr(model, "__array_namespace__"):
+        return model.__array_namespace__().from_dlpack(exported)
+    # CuPy's arrays name no namespace, but their package has the function.
+    for kind in type(model).__mro__:
+        package = sys.modules.get(kind.__module__.partition(".")[0])
+        if package is not None and hasattr(package, "from_dlpack"):
+            return package.from_dlpack(exported)
+    return exported
 
 
 @functools.cache
