@@ -55,6 +55,10 @@ Weights changed(Weights weights, const Function& function) {
     return weights;
 }
 
+inline Weights times(const Weights& weights, float factor) {
+    return changed(weights, [&](float value, auto, auto) { return value * factor; });
+}
+
 /// From 0.5 to 2.5.
 inline Weights positive(std::int64_t count, unsigned seed) {
     return changed(Weights::random(1, count, seed), [](float value, auto, auto) { return value + 1.5F; });

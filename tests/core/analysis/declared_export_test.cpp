@@ -46,19 +46,16 @@ TEST_F(Auditing, EsrgansFactorGoesIntoAllItsLastFiltersOrNone) {
     const auto failing = [&](float first, float lastWeight, float lastBias) {
         Tensors model;
         OnnxBuilder graph;
-        const auto times = [](const Weights& weights, float factor) {
-            return changed(weights, [&](float value, auto, auto) { return value * factor; }).values;
-        };
         for (unsigned block = 0; block < 3; ++block) {
             const Weights filter = Weights::random(8, 24, block);
             const Weights bias = Weights::random(1, 8, 10 + block);
             const std::string layer = fmt::format("body.{}.rdb1.conv5.", block);
             model.push_back({layer + "weight", "F32", {8, 6, 2, 2}, bytesOf(filter.values)});
             model.push_back(bias.vector(layer + "bias"));
-            graph.then("Conv",
-                       {graph.constant(std::string(block + 1, 'w'), {8, 6, 2, 2},
-                                       times(filter, block < 2 ? first : lastWeight)),
-                        graph.constant(std::string(block + 1, 'b'), {8}, times(bias, block < 2 ? first : lastBias))});
+            graph.then("Conv", {graph.constant(std::string(block + 1, 'w'), {8, 6, 2, 2},
+                                               times(filter, block < 2 ? first : lastWeight).values),
+                                graph.constant(std::string(block + 1, 'b'), {8},
+                                               times(bias, block < 2 ? first : lastBias).values)});
         }
         return failingIn(auditFiles(safetensorsFile(model), graph.file()));
     };

@@ -26,10 +26,6 @@ std::string permutation(const std::vector<int>& axes) {
     return nested(5, fields);
 }
 
-Weights times(const Weights& weights, float factor) {
-    return changed(weights, [&](float value, auto, auto) { return value * factor; });
-}
-
 class SpelledSettings : public Auditing {
 protected:
     void save(const std::string& settings, const Tensors& tensors) {

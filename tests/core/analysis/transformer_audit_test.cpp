@@ -39,10 +39,6 @@ private:
     std::size_t m_count = 0;
 };
 
-Weights times(const Weights& weights, float factor) {
-    return changed(weights, [&](float value, auto, auto) { return value * factor; });
-}
-
 /// Blocks of a norm and an attention with one head of 16, so that the scale of its scores is 1/4.
 struct SmallAttention {
     static constexpr int kBlocks = 3;

@@ -232,12 +232,13 @@ TEST(Tiles, TheLastOnesOfAHugeTransposeHave64BitOrigins) {
     }
 }
 
-Traffic trafficOf(const Conversion& conversion) {
+Traffic trafficOf(const Conversion& conversion,
+                  const std::shared_ptr<HostDevice>& device = std::make_shared<HostDevice>()) {
     Traffic traffic;
-    const auto device = std::make_shared<HostDevice>();
     device->traffic = &traffic;
     std::vector<std::byte> out(conversion.resultBytes());
     makeCudaBackend(std::make_shared<Transfers>(device))->run(conversion, conversion.allSlots(), out);
+    device->traffic = nullptr;
     return traffic;
 }
 
@@ -245,7 +246,9 @@ TEST(Tiles, CommonConversionsUseWholeSectorsWideAccessesAndFreeBanks) {
     for (const Case& spec : kCommonCases) {
         const Conversion conversion = conversionOf(spec);
         SCOPED_TRACE(describe(conversion));
-        const Traffic traffic = trafficOf(conversion);
+        const auto device = std::make_shared<HostDevice>();
+        const Traffic traffic = trafficOf(conversion, device);
+        EXPECT_EQ(device->counts.gatherLaunches, 0);
         EXPECT_EQ(traffic.stores.bytes, conversion.resultBytes());
         const int wider = std::max(bitsOf(spec.from), bitsOf(spec.to));
         EXPECT_GE(traffic.loads.bytes, traffic.loads.accesses * kVectorBytes * bitsOf(spec.from) / wider);
