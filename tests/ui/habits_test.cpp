@@ -96,6 +96,16 @@ TEST_F(Habits, AFileMayBeRewrittenCutShortAndDeletedWhileOpen) {
     EXPECT_EQ(text("problem"), "");
 }
 
+TEST_F(Habits, TroubleWithASceneEndsWithIt) {
+    drop(writeTensor("x.npy", counting(600), DType::Float32, {20, 30}));
+    document.edit([](Settings& settings) { settings.target.to = "FRACTAL_NZ"; });
+    document.reportSceneFailure("about the old scene");
+    ASSERT_TRUE(QTest::qWaitFor([this] { return !document.activity(); }));
+    EXPECT_EQ(text("problem"), "");
+    document.reportSceneFailure("about the new scene");
+    EXPECT_TRUE(says("problem", "about the new scene"));
+}
+
 TEST_F(Habits, AHugeFileMayBeCutShortRetargetedAndClosedInTheMiddleOfAJob) {
     const QString path = writeBytes("huge.bin", {});
     QFile::resize(path, qint64{1} << 33);

@@ -23,7 +23,7 @@ Document::Document(bool remembers)
           gone.empty() ? reload() : outdate(gone.string() + " is gone. The panes show what it last held.");
       }),
       m_tasks([this] { Q_EMIT activityChanged(); },
-              [this](const std::string& message) { setProblem(Problem{message}); }),
+              [this](const std::string& message) { reportSceneFailure(message); }),
       m_analysis(
           m_tasks, [this] { Q_EMIT analysisChanged(); }, [this] { Q_EMIT readingsChanged(); }),
       m_audit(m_tasks, [this] { followAudit(); }) {}
@@ -202,6 +202,10 @@ void Document::outdate(const std::string& message) {
 
 void Document::reportFailure(const std::string& message) {
     if (!m_problem || m_problem->message != message) setProblem(Problem{message});
+}
+
+void Document::reportSceneFailure(const std::string& message) {
+    if (!isPreparing()) reportFailure(message);
 }
 
 void Document::setProblem(std::optional<Problem> problem) {

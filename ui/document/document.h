@@ -54,8 +54,10 @@ public:
     /// Runs `work`, which writes `path`, as such a task. Then it says that the file was written, or why it was not.
     void write(const std::filesystem::path& path, const std::function<void(const PassControl&)>& work);
     void cancel();
-    /// For trouble that a view meets, perhaps many times over.
+    /// It may be reported many times over.
     void reportFailure(const std::string& message);
+    /// For trouble with reading what is shown. It is dropped if a new scene is on its way, which may not have it.
+    void reportSceneFailure(const std::string& message);
     /// A passing message for the status bar.
     void announce(const std::string& message) { Q_EMIT announced(message); }
 

@@ -92,7 +92,7 @@ private:
                     invalidate();
                 };
             },
-            [this](const std::string& message) { m_document.reportFailure(message); });
+            [this](const std::string& message) { m_document.reportSceneFailure(message); });
     }
 
     void invalidate() {

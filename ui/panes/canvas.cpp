@@ -11,7 +11,7 @@
 namespace layoutscope {
 
 Canvas::Canvas(Document& document, Side side, bool showsError, std::function<void()> redrawn)
-    : CellView([&document](const std::string& message) { document.reportFailure(message); }),
+    : CellView([&document](const std::string& message) { document.reportSceneFailure(message); }),
       m_document(document),
       m_view(document.view()),
       m_side(side),

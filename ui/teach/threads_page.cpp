@@ -116,7 +116,7 @@ void ThreadsPage::count() {
                 showRemedies(remedies);
             };
         },
-        [this](const std::string& message) { m_document.reportFailure(message); });
+        [this](const std::string& message) { m_document.reportSceneFailure(message); });
 }
 
 void ThreadsPage::showRemedies(std::vector<Remedy> remedies) {
