@@ -151,9 +151,9 @@ void addExtras(Audit& whole, const std::vector<Audit>& audits) {
 std::vector<CheckedSetting> settingsOf(const std::vector<Audit>& audits,
                                        const std::vector<std::array<ModelFile, 2>>& files) {
     const auto keyOf = [](const CheckedSetting& each) {
-        return std::array{each.reference.key, each.other.key, each.other.value};
+        return std::tuple(each.reference.key, each.reference.value, each.other.key, each.other.value, each.ok);
     };
-    std::map<std::array<std::string, 3>, std::size_t> counts;
+    std::map<decltype(keyOf({})), std::size_t> counts;
     for (const Audit& audit : audits) {
         for (const CheckedSetting& setting : audit.settings) ++counts[keyOf(setting)];
     }
