@@ -21,8 +21,7 @@ constexpr auto kSignatures = std::to_array<Signature>({{"hqq", ".W_q", ".zero"},
                                                        {"aqlm", ".codes", ".codebooks"},
                                                        {"exl2", ".q_weight", ".q_groups"},
                                                        {"exl3", ".trellis", ".suh"},
-                                                       {"marlin", ".B", ".s"},
-                                                       {"quanto (packed)", ".weight._data._data", ".weight._scale"}});
+                                                       {"marlin", ".B", ".s"}});
 
 /// "a.b." for a.b.codes, and also for a.b.weight._data.
 std::string_view layerPrefixOf(std::string_view name) {

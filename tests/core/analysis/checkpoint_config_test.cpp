@@ -175,7 +175,21 @@ TEST_F(CheckpointConfigs, QuantoHasAScaleForEachOutput) {
     const std::string codes = bytesOf<std::int8_t>({2, -4, 1, 127});
     EXPECT_EQ(valuesIn(save({{"up.weight._data", "I8", {2, 2}, codes}, scales}, "")),
               (std::vector<float>{1, -2, 4, 508}));
-    EXPECT_CONTAINS(refusalIn(save({{"up.weight._data._data", "U8", {1, 4}, codes}, scales}, "")), "quanto (packed)");
+}
+
+TEST_F(CheckpointConfigs, QuantoPacksEachGroupWithOneFromTheOtherHalf) {
+    const SampleTensor codes{"up.weight._data._data", "U8", {1, 2}, bytesOf<std::uint8_t>({0x31, 0xF2})};
+    const SampleTensor scales{"up.weight._scale", "F32", {2, 1}, bytesOf<float>({0.5, 4})};
+    EXPECT_EQ(valuesIn(save({codes, scales, {"up.weight._shift", "F32", {2, 1}, bytesOf<float>({1, -2})}}, "")),
+              (std::vector<float>{-0.5, 0, 14, 62}));
+    EXPECT_EQ(valuesIn(save({codes, scales, {"up.weight._shift", "U8", {2, 1}, bytesOf<std::uint8_t>({3, 1})}}, "")),
+              (std::vector<float>{-1, -0.5, 8, 56}));
+    const std::string ones = bytesOf<float>({1, 1, 1, 1});
+    EXPECT_EQ(
+        valuesIn(save({codes, {scales.name, "F32", {4, 1}, ones}, {"up.weight._shift", "F32", {4, 1}, ones}}, "")),
+        (std::vector<float>{0, 1, -1, -1, 2, 2, -1, 2}));
+    EXPECT_CONTAINS(refusalIn(save({codes, {scales.name, "F32", {3, 1}, bytesOf<float>({1, 1, 1})}}, "")),
+                    "a half or a quarter");
 }
 
 TEST_F(CheckpointConfigs, TorchaoHasAScaleAndAZeroPointForEachBlock) {
