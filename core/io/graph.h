@@ -20,6 +20,11 @@ namespace layoutscope {
 /// In place of an optional input that is left out.
 inline constexpr std::int64_t kNoValue = -1;
 
+/// In place of an extent that depends on the size of the graph's inputs.
+inline constexpr std::int64_t kOpenExtent = -1;
+/// A shape with more is left out.
+inline constexpr std::size_t kMostStatedAxes = 12;
+
 /// What an operator takes at one of its inputs.
 struct InputMeaning {
     ConstantRole role = ConstantRole::Operand;
@@ -33,7 +38,7 @@ struct GraphInput {
     std::int64_t value = kNoValue;
     InputMeaning meaning;
     double factor = 1;           ///< What the operator's own settings multiply it by, as a Gemm's alpha and beta do.
-    std::optional<Shape> shape;  ///< Of a value that is no constant, if the file states all its extents.
+    std::optional<Shape> shape;  ///< As the file states it, perhaps with kOpenExtent. ONNX has none for a constant.
 };
 
 /// What becomes of an operator's first input.
@@ -57,7 +62,7 @@ struct GraphNode {
     std::vector<std::int64_t> permutation;  ///< For each axis of the result, the axis that it was. Empty to reverse.
     std::vector<std::string_view> outputNames;
     std::optional<double> epsilon;  ///< What a batch normalisation adds to its variances, if the file says.
-    OperatorSettings settings;      ///< All of ONNX's. Of other formats, only a layer norm's "epsilon".
+    OperatorSettings settings;      ///< All of ONNX's. Of other formats, only "epsilon" and "causal".
     /// It takes its filters and its bias with the channels padded, and the filters in blocks of a size that it does not
     /// record. So do the convolutions that ONNX Runtime makes for one processor.
     bool blocksChannels = false;

@@ -24,10 +24,10 @@ compile_together(layoutscope_core audit_structure aliases.cpp convention.cpp eps
 compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp combined_rows.cpp
     declared_values.cpp dense_layers.cpp factors.cpp folded_constants.cpp looked_up.cpp moved_scales.cpp recurrent_gates.cpp
     relative_positions.cpp repeated.cpp rotations.cpp shown_values.cpp sign_index.cpp window_bias.cpp)
-compile_together(layoutscope_core audit_graphs adapter_config.cpp blocked_filters.cpp chains.cpp constant_operators.cpp
-    constant_subgraphs.cpp fourier_positions.cpp held_array.cpp held_numbers.cpp input_normalisation.cpp
-    known_shapes.cpp learned_factors.cpp live_adapter.cpp merged_branches.cpp merged_chains.cpp passed_biases.cpp
-    precedence.cpp spatial_operators.cpp)
+compile_together(layoutscope_core audit_graphs adapter_config.cpp attention_masks.cpp blocked_filters.cpp chains.cpp
+    constant_operators.cpp constant_subgraphs.cpp fourier_positions.cpp held_array.cpp held_numbers.cpp
+    input_normalisation.cpp known_shapes.cpp learned_factors.cpp live_adapter.cpp merged_branches.cpp merged_chains.cpp
+    passed_biases.cpp precedence.cpp spatial_operators.cpp)
 compile_together(layoutscope_core audit_settings activation.cpp activation_check.cpp activation_finder.cpp
     activation_numbers.cpp attention_settings.cpp embedding_factor.cpp graph_rope.cpp layer_norms.cpp
     number_paths.cpp residuals.cpp rope.cpp routers.cpp side_settings.cpp sinusoids.cpp spelled_settings.cpp

@@ -42,6 +42,9 @@ constexpr std::string_view kUsuallyScaled =
     "gpt_neox gptj hubert marian mbart modernbert mpnet olmoe opt siglip_text_model siglip_vision_model smollm3 "
     "stablelm starcoder2 vit wav2vec2 whisper";
 
+/// Those in which a window is for every layer.
+constexpr std::string_view kAlwaysSliding = "mistral mixtral phi3 phimoe starcoder2";
+
 Attentions attentionsIn(const Listing& graph) {
     Attentions found;
     for (const Wiring* wiring : GraphConstants(entriesOf(graph)).graphs()) {
@@ -138,6 +141,17 @@ std::optional<double> attentionScaleIn(const ModelConfig& config, std::optional<
     const double scale = config.text({"scale_attn_weights"}) == "false" ? 1 : 1 / std::sqrt(width);
     if (config.text({"scale_attn_by_inverse_layer_idx"}) != "true") return scale;
     return block ? std::optional(scale / (static_cast<double>(*block) + 1)) : std::nullopt;
+}
+
+std::optional<std::int64_t> attentionWindowIn(const ModelConfig& config, std::optional<std::int64_t> block) {
+    const std::optional<std::int64_t> window = parseInteger(config.text({"sliding window"}).value_or(""));
+    if (!window || config.text({"use_bidirectional_attention"}) == "true") return std::nullopt;
+    const std::string list = config.text({"layer_types"}).value_or("");
+    if (list.empty())
+        return schemes::isAmong(config.text({"model_type"}).value_or(""), kAlwaysSliding) ? window : std::nullopt;
+    const std::vector<std::string_view> kinds = split(list, ',');
+    if (!block || *block < 0 || *block >= std::ssize(kinds)) return std::nullopt;
+    return kinds[*block].find("sliding") != std::string_view::npos ? *window : 0;
 }
 
 std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,

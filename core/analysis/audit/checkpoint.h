@@ -102,6 +102,7 @@ public:
 
     std::set<std::string> usedUp;  ///< Inputs that have no partner of their own, whatever their names.
     std::map<std::string, std::string> foldedBiases;  ///< By the weight's name.
+    std::map<std::string, double> foldedScales;       ///< The part of an attention's scale that went into each weight.
     std::map<std::string, std::string> partners;  ///< The names of the constants that computed tensors were found as.
 
 private:

@@ -233,11 +233,7 @@ HeldArray runMod(const Call& call) {
 
 /// Only its shape.
 HeldArray runEinsum(const Call& call) {
-    constexpr std::string_view kKey = "equation=";
-    const auto setting = call.settings.lower_bound(kKey);
-    std::string equation =
-        setting != call.settings.end() && setting->first.starts_with(kKey) ? setting->first.substr(kKey.size()) : "";
-    std::erase(equation, ' ');
+    const std::string equation = equationIn(call.settings);
     const std::size_t arrow = equation.find("->");
     if (arrow == std::string::npos) fail("its equation names no result");
     std::map<char, std::int64_t> extents;
@@ -409,6 +405,15 @@ const std::map<std::string_view, Runner>& runners() {
 }
 
 }  // namespace
+
+std::string equationIn(const OperatorSettings& settings) {
+    constexpr std::string_view kKey = "equation=";
+    const auto setting = settings.lower_bound(kKey);
+    std::string equation =
+        setting != settings.end() && setting->first.starts_with(kKey) ? setting->first.substr(kKey.size()) : "";
+    std::erase(equation, ' ');
+    return equation;
+}
 
 bool canRun(const Wiring::Operator& step) {
     return !step.node.outputs.empty() &&

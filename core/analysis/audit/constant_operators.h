@@ -7,6 +7,9 @@
 
 namespace layoutscope::auditing {
 
+/// An Einsum's, without its spaces. Empty for another operator.
+[[nodiscard]] std::string equationIn(const OperatorSettings& settings);
+
 [[nodiscard]] bool canRun(const Wiring::Operator& step);
 
 /// One of its results. An input that is left out is null. Floats are rounded to float32. Throws an Error if the inputs

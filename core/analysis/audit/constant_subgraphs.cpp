@@ -277,7 +277,7 @@ private:
     std::shared_ptr<const Wiring> m_wiring;
     ShownValues m_inSource;
     ShownValues m_inTarget;
-    std::map<Value, const TensorEntry*> m_stored;
+    StoredConstants m_stored;
     std::map<Value, const Wiring::Operator*> m_makers;  ///< Of the values that no input reaches.
     std::set<Value> m_computed;                         ///< Those that are more than a constant cast or rearranged.
     Arrays m_shapes;

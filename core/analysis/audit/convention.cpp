@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/analysis/audit/model_names.h"
 #include "core/base/fail.h"
 
 namespace layoutscope::auditing {
@@ -16,7 +17,8 @@ bool Convention::ignores(const std::string& tensor) const {
     return matchesAny(ignored, tensor);
 }
 
-std::optional<TableKind> Convention::tableKindOf(const std::string& tensor) const {
+std::optional<TableKind> Convention::tableKindOf(const std::string& stored) const {
+    const std::string tensor = nameBeforeCompression(stored);
     for (const auto& [pattern, kind] : tables) {
         if (pattern.hasItsTextsIn(tensor) && pattern.match(tensor)) return kind;
     }

@@ -112,7 +112,7 @@ struct Convention {
     std::vector<Convention> blocks;
 
     [[nodiscard]] bool ignores(const std::string& tensor) const;
-    [[nodiscard]] std::optional<TableKind> tableKindOf(const std::string& tensor) const;
+    [[nodiscard]] std::optional<TableKind> tableKindOf(const std::string& stored) const;
     /// Puts the other's idle tensors, scaled layers, activations and tables before its own.
     void addGraphKeysOf(const Convention& other);
     /// With that architecture's blocks worked in. An earlier block's rule replaces later ones for the same names.

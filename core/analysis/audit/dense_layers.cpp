@@ -1,6 +1,7 @@
 // TFLite's converter turns (n * gamma + beta) W + b into n (gamma W) + (beta W + b), and drops the norm unless
 // something else reads it. No checkpoint says which norm a layer follows, so those of its own block, of the block
-// before and of none are tried. What most of its siblings show holds for all, so that one wrong folding fails.
+// before and of none are tried. A graph does say. What most of its siblings show holds for all, so that one wrong
+// folding fails.
 //
 // It also moves the 1 / sqrt(head width) of an attention into the queries, or its root into both queries and keys.
 
@@ -9,9 +10,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/graph_constants.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/number_paths.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/base/fail.h"
@@ -29,21 +33,97 @@ constexpr double kLeastShown = 1.7;
 /// A norm that a layer may follow.
 struct Feeder {
     std::string gamma;
-    Words label;  ///< What the siblings' feeders share with it.
+    std::string beta;  ///< Empty if it has none.
+    Words label;       ///< What the siblings' feeders share with it.
 };
 
 struct DenseLayer {
     std::string weight;
+    std::string bias;  ///< Empty if it has none.
+    std::size_t inputAxis = 1;
+    Words kin;         ///< What it shares with its siblings.
+    std::string unit;  ///< What it shares with the layers that run beside it. Empty if there is no telling.
     std::vector<Feeder> feeders;
     std::optional<Feeder> folded;
     bool unchanged = false;  ///< But for the scale.
     int roots = 0;           ///< It is multiplied by this many fourth roots of 1 / head width.
+    double gain = 1;         ///< What its graph multiplies the product by before it adds the bias.
+    std::string attention;   ///< What its queries and keys share.
     double headWidth = 0;    ///< 0 if no scale may be folded.
 };
 
 /// The scope of parallel layers, and whether they are an attention's.
-std::pair<std::string, bool> unitOf(const DenseLayer& layer) {
-    return {scopeOf(layerOf(layer.weight)), isAttention(branchNamedBy(layer.weight))};
+std::string unitNamedBy(const std::string& weight) {
+    if (!namesOpeningLayer(weight) && branchNamedBy(weight) == Branch::Unknown) return "";
+    return scopeOf(layerOf(weight)) + (isAttention(branchNamedBy(weight)) ? " attention" : " other");
+}
+
+std::string withGamma(const DenseLayer& layer) {
+    return fmt::format("x * along({}, gamma)", layer.inputAxis);
+}
+
+std::string withBeta(const DenseLayer& layer) {
+    const std::string product = layer.inputAxis == 1 ? "weight @ beta" : "transpose(beta) @ weight";
+    return layer.gain == 1 ? "x + " + product : fmt::format("x + ({:.9g}) * ({})", layer.gain, product);
+}
+
+std::string nameOrNone(const TensorEntry* entry) {
+    return entry != nullptr ? entry->name : "";
+}
+
+/// The norm whose result an operator of a graph takes.
+std::optional<Feeder> feederInGraph(const GraphConstants& constants, const Wiring& wiring,
+                                    const Wiring::Operator& layer) {
+    const ValueLinks& links = constants.linksOf(wiring);
+    Feeder feeder{.label = {"graph"}};
+    const Wiring::Operator* step = &layer;
+    // The shift may be an operator of its own.
+    for (int back = 0; back < 2 && feeder.gamma.empty(); ++back) {
+        const auto data = std::ranges::find_if(step->node.inputs, [&](const GraphInput& input) {
+            return constants.at(wiring, {links.originOf(input.value)}) == nullptr;
+        });
+        step = data != step->node.inputs.end() ? links.writerOf(links.originOf(data->value)) : nullptr;
+        if (step == nullptr || step->constants.empty() || multipliesMatrices(*step)) return std::nullopt;
+        for (const Wiring::Read& read : step->constants) {
+            if (read.role == ConstantRole::Weight) feeder.gamma = nameOrNone(constants.at(wiring, read));
+            if (read.role == ConstantRole::Bias) feeder.beta = nameOrNone(constants.at(wiring, read));
+        }
+    }
+    return feeder.gamma.empty() ? std::nullopt : std::optional(feeder);
+}
+
+/// The layers that read one norm are a unit. None needs siblings, since the graph says what each follows.
+std::vector<DenseLayer> layersInGraph(const Checkpoint& graph, bool mayBeScaled) {
+    std::map<const TensorEntry*, SpelledAttention> attentions;
+    for (const SpelledAttention& each :
+         mayBeScaled ? NumberPaths(graph).attentions() : std::vector<SpelledAttention>{}) {
+        if (each.scale > 0 && each.weights[0] != each.weights[1])
+            attentions[each.weights[0]] = attentions[each.weights[1]] = each;
+    }
+    const GraphConstants constants(entriesOf(*graph.listing()));
+    std::vector<DenseLayer> layers;
+    for (const Chain& chain : chainsInGraph(graph)) {
+        const TensorEntry* weight = graph.find(chain.weight);
+        if (weight == nullptr || weight->shape.size() != 2 || usesOf(weight->use).size() != 1) continue;
+        const auto bias = std::ranges::find_if(chain.links, [&](const ChainLink& link) {
+            return !link.scales() || Piece{graph.find(link.name)}.count() > 1;
+        });
+        const bool hasBias = bias != chain.links.end() && bias->sign == '+';
+        DenseLayer layer{chain.weight, hasBias ? bias->name : "", 1 - chain.axis, {chain.weight}};
+        if (hasBias && !graph.computationOf(chain.weight))
+            layer.gain = productsOf({chain.links.begin(), bias}, graph).back();
+        if (!std::isnormal(layer.gain)) continue;
+        const Wiring& wiring = *weight->use->wiring;
+        const std::optional<Feeder> feeder = feederInGraph(constants, wiring, wiring.operators[weight->use->order]);
+        if (feeder && Piece{graph.find(feeder->gamma)}.count() == weight->shape[layer.inputAxis])
+            std::tie(layer.unit, layer.feeders) = std::pair(feeder->gamma, std::vector{*feeder});
+        if (const auto own = attentions.find(weight); own != attentions.end() && !graph.computationOf(chain.weight)) {
+            layer.attention = own->second.weights[0]->name;
+            layer.headWidth = std::pow(own->second.scale.value_or(1), -2);
+        }
+        layers.push_back(std::move(layer));
+    }
+    return layers;
 }
 
 /// Only then can the scale of the scores have gone into weights.
@@ -62,31 +142,12 @@ public:
     DenseFolder(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                 const std::set<std::string>& settled, LayoutCache& cache)
         : m_source(source),
-          m_inputAxis(keepsInputsFirst(*source.listing()) || isKeras(source) ? 0 : 1),
           m_shown(target, cache),
           m_config(config),
+          m_isGraph(source.isGraph()),
           m_mayBeScaled(leavesScoresUnscaled(target)) {
-        for (const TensorEntry& entry : source.listing()->tensors) {
-            const bool ofKeras = namesKerasWeight(entry.name);
-            if ((leafOf(entry.name) != "weight" && !ofKeras) || source.usedUp.contains(entry.name) ||
-                settled.contains(entry.name))
-                continue;
-            if ((entry.shape.size() == 2 || (ofKeras && namesOpeningLayer(entry.name))) &&
-                (!namesVocabulary(entry.name) || namesHead(entry.name)))
-                m_layers.push_back({entry.name});
-            if (ofKeras && entry.shape.size() == 3 && branchNamedBy(entry.name) == Branch::Query)
-                m_kerasHeadWidth = static_cast<double>(entry.shape[2]);
-            // A BatchNorm counts once it is a scale and a shift.
-            const bool hasStatistics = std::ranges::any_of(
-                std::array{"running_var", "2", "moving_variance", "moving_variance:0"},
-                [&](const char* leaf) { return source.find(scopeOf(entry.name) + leaf) != nullptr; });
-            if (entry.shape.size() == 1 && (!hasStatistics || source.foldedBiases.contains(entry.name)))
-                m_norms[blockOf(entry.name)].push_back(entry.name);
-        }
-        for (const auto& [block, norms] : m_norms) {
-            if (block.find("encoder") != std::string::npos && numbersOf(block) > numbersOf(m_lastEncoderBlock))
-                m_lastEncoderBlock = block;
-        }
+        if (source.isGraph()) m_layers = layersInGraph(source, m_mayBeScaled);
+        if (!source.isGraph()) findByNames(settled);
     }
 
     void run(const std::stop_token& stop) && {
@@ -97,24 +158,55 @@ public:
         followParallelLayers();
         settleRoots();
         for (const DenseLayer& layer : m_layers) {
-            if (layer.folded) fold(layer.weight, *layer.folded);
-            const TensorEntry* bias = m_source.biasBeside(layer.weight);
-            std::vector names{layer.weight};
-            if (bias != nullptr) names.push_back(bias->name);
-            for (const std::string& name : layer.roots > 0 ? names : std::vector<std::string>{})
-                m_source.compute(name, Computation::Kind::AttentionScale, Formula(scaled("x", layer, layer.roots)), {},
-                                 {});
+            if (layer.folded) fold(layer, *layer.folded);
+            if (layer.roots == 0) continue;
+            m_source.foldedScales[layer.weight] = std::pow(layer.headWidth, -0.25 * layer.roots);
+            constexpr Computation::Kind kKind = Computation::Kind::AttentionScale;
+            m_source.compute(layer.weight, kKind, Formula(scaled("x", layer, layer.roots)), {}, {});
+            if (!layer.bias.empty()) m_source.compute(layer.bias, kKind, Formula(scaledBias("x", layer)), {}, {});
         }
     }
 
 private:
+    void findByNames(const std::set<std::string>& settled) {
+        const std::size_t inputAxis = keepsInputsFirst(*m_source.listing()) || isKeras(m_source) ? 0 : 1;
+        for (const TensorEntry& entry : m_source.listing()->tensors) {
+            const bool ofKeras = namesKerasWeight(entry.name);
+            if ((leafOf(entry.name) != "weight" && !ofKeras) || m_source.usedUp.contains(entry.name) ||
+                settled.contains(entry.name))
+                continue;
+            if ((entry.shape.size() == 2 || (ofKeras && namesOpeningLayer(entry.name))) &&
+                (!namesVocabulary(entry.name) || namesHead(entry.name)))
+                m_layers.push_back({entry.name, nameOrNone(m_source.biasBeside(entry.name)), inputAxis,
+                                    kinOf(entry.name), unitNamedBy(entry.name)});
+            if (ofKeras && entry.shape.size() == 3 && branchNamedBy(entry.name) == Branch::Query)
+                m_kerasHeadWidth = static_cast<double>(entry.shape[2]);
+            // A BatchNorm counts once it is a scale and a shift.
+            const bool hasStatistics = std::ranges::any_of(
+                std::array{"running_var", "2", "moving_variance", "moving_variance:0"},
+                [&](const char* leaf) { return m_source.find(scopeOf(entry.name) + leaf) != nullptr; });
+            if (entry.shape.size() == 1 && (!hasStatistics || m_source.foldedBiases.contains(entry.name)))
+                m_norms[blockOf(entry.name)].push_back(entry.name);
+        }
+        for (const auto& [block, norms] : m_norms) {
+            if (block.find("encoder") != std::string::npos && numbersOf(block) > numbersOf(m_lastEncoderBlock))
+                m_lastEncoderBlock = block;
+        }
+    }
+
     [[nodiscard]] TensorEntry entry(const std::string& name) const { return *m_source.find(name); }
-    [[nodiscard]] std::string withGamma() const { return fmt::format("x * along({}, gamma)", m_inputAxis); }
-    [[nodiscard]] std::string withBeta() const {
-        return m_inputAxis == 1 ? "x + weight @ beta" : "x + transpose(beta) @ weight";
+    /// A graph may give a norm's constants further axes of one place.
+    [[nodiscard]] TensorEntry vectorNamed(const std::string& name) const {
+        const TensorEntry& own = *m_source.find(name);
+        return own.shape.size() == 1 ? own : formulaEntry(Formula("x"), {{"x", own}}, {Piece{&own}.count()});
     }
     [[nodiscard]] static std::string scaled(const std::string& formula, const DenseLayer& layer, int roots) {
         return roots == 0 ? formula : fmt::format("{} * {:.9g}", formula, std::pow(layer.headWidth, -0.25 * roots));
+    }
+
+    [[nodiscard]] static std::string scaledBias(const std::string& formula, const DenseLayer& layer) {
+        const std::string whole = scaled(formula, layer, layer.roots);
+        return layer.roots == 0 || layer.gain == 1 ? whole : fmt::format("{} / ({:.9g})", whole, layer.gain);
     }
 
     [[nodiscard]] double headWidthAt(const std::string& weight) const {
@@ -122,7 +214,8 @@ private:
         return own > 0 ? own : m_config.headWidth();
     }
 
-    [[nodiscard]] std::vector<Feeder> feedersOf(const std::string& weight) {
+    [[nodiscard]] std::vector<Feeder> feedersOf(const DenseLayer& layer) {
+        const std::string& weight = layer.weight;
         const std::string block = blockOf(weight);
         std::vector<std::pair<std::string, std::string>> places{{block, "own"}};
         if (!block.empty()) {
@@ -133,8 +226,9 @@ private:
         std::vector<Feeder> feeders;
         for (const auto& [place, relation] : places) {
             for (const std::string& gamma : m_norms[place]) {
-                if (m_source.find(weight)->shape[m_inputAxis] != m_source.find(gamma)->shape[0]) continue;
-                feeders.push_back({gamma, {relation, gamma.substr(place.size())}});
+                if (m_source.find(weight)->shape[layer.inputAxis] != m_source.find(gamma)->shape[0]) continue;
+                feeders.push_back(
+                    {gamma, nameOrNone(m_source.biasBeside(gamma)), {relation, gamma.substr(place.size())}});
                 if (feeders.size() == (block.empty() ? kMostLooseNormsTried : kMostNormsTried)) return feeders;
             }
         }
@@ -142,11 +236,11 @@ private:
     }
 
     /// Most graphs fold nothing, so the first and the last layer of each role are looked at first. The names of
-    /// Keras show no roles.
+    /// Keras and of graphs show no roles.
     bool showsFolding(const std::stop_token& stop) {
         std::map<Words, std::array<DenseLayer, 2>> ends;
         for (const DenseLayer& layer : m_layers) {
-            const Words role = namesKerasWeight(layer.weight) ? Words{layer.weight} : roleOf(layer.weight);
+            const Words role = m_isGraph || namesKerasWeight(layer.weight) ? Words{layer.weight} : roleOf(layer.weight);
             ends.try_emplace(role, std::array{layer, layer}).first->second[1] = layer;
         }
         for (auto& [role, layers] : ends) {
@@ -158,12 +252,17 @@ private:
         return false;
     }
 
+    void placeByName(DenseLayer& layer) {
+        layer.feeders = feedersOf(layer);
+        const Branch branch = branchNamedBy(layer.weight);
+        if (!m_mayBeScaled || (branch != Branch::Query && branch != Branch::Key)) return;
+        layer.attention = layer.unit;
+        layer.headWidth = m_kerasHeadWidth > 0 ? m_kerasHeadWidth : headWidthAt(layer.weight);
+    }
+
     void locate(DenseLayer& layer, const std::stop_token& stop) {
         if (stop.stop_requested()) throw Cancelled();
-        layer.feeders = feedersOf(layer.weight);
-        const Branch branch = branchNamedBy(layer.weight);
-        if (m_mayBeScaled && (branch == Branch::Query || branch == Branch::Key))
-            layer.headWidth = m_kerasHeadWidth > 0 ? m_kerasHeadWidth : headWidthAt(layer.weight);
+        if (!m_isGraph) placeByName(layer);
         const int mostRoots = layer.headWidth > 1 ? 2 : 0;
         if (layer.feeders.empty() && mostRoots == 0) return;
         double best = 0;
@@ -181,7 +280,7 @@ private:
         for (int roots = 0; roots <= mostRoots; ++roots) isBetter("x", roots, {});
         for (int roots = 0; roots <= mostRoots; ++roots) {
             for (const Feeder& feeder : layer.feeders) {
-                if (isBetter(withGamma(), roots, {{"gamma", entry(feeder.gamma)}})) layer.folded = feeder;
+                if (isBetter(withGamma(layer), roots, {{"gamma", entry(feeder.gamma)}})) layer.folded = feeder;
             }
         }
         if (!layer.folded) layer.folded = feederShownByBias(layer);
@@ -190,51 +289,55 @@ private:
 
     /// A bias that took in a norm's shift shows that its weight should have taken in the scale.
     std::optional<Feeder> feederShownByBias(const DenseLayer& layer) {
-        const TensorEntry* bias = m_source.biasBeside(layer.weight);
+        const TensorEntry* bias = m_source.find(layer.bias);
         const auto likenessOf = [&](const std::string& formula, Checkpoint::Operands operands) {
             operands["x"] = *bias;
-            return m_shown.likenessTo(Formula(scaled(formula, layer, layer.roots)), operands);
+            return m_shown.likenessTo(Formula(scaledBias(formula, layer)), operands);
         };
         const double asItWas = bias != nullptr ? likenessOf("x", {}) : 2;
         if (asItWas >= kSurelyShown) return std::nullopt;
         for (const Feeder& feeder : layer.feeders) {
-            const TensorEntry* beta = m_source.biasBeside(feeder.gamma);
-            if (beta != nullptr &&
-                likenessOf("(" + withBeta() + ")", {{"weight", entry(layer.weight)}, {"beta", *beta}}) >=
-                    std::max(kSurelyShown, (2 + asItWas) / 2))
+            const TensorEntry* beta = m_source.find(feeder.beta);
+            if (beta != nullptr && likenessOf("(" + withBeta(layer) + ")",
+                                              {{"weight", entry(layer.weight)}, {"beta", vectorNamed(feeder.beta)}}) >=
+                                       std::max(kSurelyShown, (2 + asItWas) / 2))
                 return feeder;
         }
         return std::nullopt;
     }
 
-    /// Each layer is scaled like most of its siblings, if its attention then has the whole scale once.
+    /// Each layer is scaled like most of its siblings, if its attention then has the whole scale once. Between
+    /// two graphs, the rest of the scale is checked among the settings.
     void settleRoots() {
         std::map<Words, std::array<int, 3>> votes;
-        for (const DenseLayer& layer : m_layers) ++votes[kinOf(layer.weight)].at(layer.roots);
-        std::map<std::pair<std::string, bool>, int> sums;
+        for (const DenseLayer& layer : m_layers) ++votes[layer.kin].at(layer.roots);
+        std::map<std::string, int> sums;
         for (DenseLayer& layer : m_layers) {
-            const std::array<int, 3>& counts = votes[kinOf(layer.weight)];
+            const std::array<int, 3>& counts = votes[layer.kin];
             const auto usual = static_cast<int>(std::max_element(counts.begin(), counts.end()) - counts.begin());
             if (counts.at(usual) > counts.at(layer.roots)) layer.roots = usual;
-            sums[unitOf(layer)] += layer.roots;
+            sums[layer.attention] += layer.roots;
         }
-        for (DenseLayer& layer : m_layers) layer.roots = sums[unitOf(layer)] == 2 ? layer.roots : 0;
+        for (DenseLayer& layer : m_layers)
+            layer.roots = layer.headWidth > 1 && (m_isGraph || sums[layer.attention] == 2) ? layer.roots : 0;
     }
 
     /// A norm that is too damaged to be known was kept if most of those were that feed the same kinds of layers.
     void findKept() {
         std::map<std::string, std::set<Words>> kinds;
         for (const DenseLayer& layer : m_layers) {
-            if (layer.folded) kinds[layer.folded->gamma].insert({kinOf(layer.folded->gamma), kinOf(layer.weight)});
+            if (layer.folded) kinds[layer.folded->gamma].insert({kinOf(layer.folded->gamma), layer.kin});
         }
         std::map<std::set<Words>, int> votes;
-        for (const auto& [block, norms] : m_norms) {
-            for (const std::string& gamma : norms) {
-                const TensorEntry* beta = m_source.biasBeside(gamma);
-                if (m_shown.shows(entry(gamma)) || (beta != nullptr && !isConstant({beta}) && m_shown.shows(*beta)))
-                    m_kept.insert(gamma);
-                votes[kinds[gamma]] += m_kept.contains(gamma) ? 1 : -1;
-            }
+        std::map<std::string, std::string> betas;
+        for (const DenseLayer& layer : m_layers) {
+            for (const Feeder& feeder : layer.feeders) betas.emplace(feeder.gamma, feeder.beta);
+        }
+        for (const auto& [gamma, name] : betas) {
+            const TensorEntry* beta = m_source.find(name);
+            if (m_shown.shows(entry(gamma)) || (beta != nullptr && !isConstant({beta}) && m_shown.shows(*beta)))
+                m_kept.insert(gamma);
+            votes[kinds[gamma]] += m_kept.contains(gamma) ? 1 : -1;
         }
         for (const auto& [gamma, kind] : kinds) {
             if (!kind.empty() && votes[kind] > 0) m_kept.insert(gamma);
@@ -245,11 +348,10 @@ private:
         // No label stands for a layer that is as it was.
         std::map<Words, std::map<Words, int>> votes;
         for (const DenseLayer& layer : m_layers) {
-            if (layer.folded || layer.unchanged)
-                ++votes[kinOf(layer.weight)][layer.folded ? layer.folded->label : Words{}];
+            if (layer.folded || layer.unchanged) ++votes[layer.kin][layer.folded ? layer.folded->label : Words{}];
         }
         for (DenseLayer& layer : m_layers) {
-            std::map<Words, int>& counts = votes[kinOf(layer.weight)];
+            std::map<Words, int>& counts = votes[layer.kin];
             int most = layer.folded ? counts[layer.folded->label] : layer.unchanged ? counts[{}] : 0;
             if (counts[{}] > most) std::tie(most, layer.folded) = std::pair(counts[{}], std::nullopt);
             for (const Feeder& feeder : layer.feeders) {
@@ -262,14 +364,14 @@ private:
 
     /// Queries, keys and values follow one norm. If that is gone, none of them can have been left as it was.
     void followParallelLayers() {
-        std::map<std::pair<std::string, bool>, std::string> norms;
+        std::map<std::string, std::string> norms;
         for (const DenseLayer& layer : m_layers) {
-            if (layer.folded && namesOpeningLayer(layer.weight) && !namesCrossAttention(layer.weight))
-                norms.emplace(unitOf(layer), layer.folded->gamma);
+            if (layer.folded && !layer.unit.empty() && !namesCrossAttention(layer.weight))
+                norms.emplace(layer.unit, layer.folded->gamma);
         }
         for (DenseLayer& layer : m_layers) {
-            const auto norm = norms.find(unitOf(layer));
-            if (layer.folded || branchNamedBy(layer.weight) == Branch::Unknown || norm == norms.end() ||
+            const auto norm = norms.find(layer.unit);
+            if (layer.folded || (!m_isGraph && branchNamedBy(layer.weight) == Branch::Unknown) || norm == norms.end() ||
                 (layer.unchanged && m_kept.contains(norm->second)))
                 continue;
             const auto feeder = std::ranges::find(layer.feeders, norm->second, &Feeder::gamma);
@@ -285,7 +387,7 @@ private:
             return match.likeness >= kSurelyShown && match.entry->use ? &*match.entry->use : nullptr;
         };
         const ConstantUse* scale = partnerOf(m_source.find(feeder.gamma));
-        const ConstantUse* shift = partnerOf(m_source.biasBeside(feeder.gamma));
+        const ConstantUse* shift = partnerOf(m_source.find(feeder.beta));
         const auto liesBetween = [&](const TensorEntry* each) {
             return each->use && feeds(*scale, *each->use) && (shift == nullptr || !feeds(*shift, *each->use));
         };
@@ -300,7 +402,8 @@ private:
                isReadOnlyBy(scale->use, [](const auto& step) { return step.readers.size() == 1; });
     }
 
-    void fold(const std::string& weight, const Feeder& feeder) {
+    void fold(const DenseLayer& layer, const Feeder& feeder) {
+        const std::string& weight = layer.weight;
         const bool keepsWeight = readsScaled(weight, feeder);
         const bool isSpent = !m_kept.contains(feeder.gamma) || (keepsWeight && hasOneReader(feeder));
         const auto compute = [&](const std::string& name, const Formula& formula, const Checkpoint::Operands& operands,
@@ -310,18 +413,16 @@ private:
             if (isSpent) m_source.usedUp.insert(inputs.emplace_back(input));
             m_source.compute(name, Computation::Kind::AfterNorm, formula, operands, inputs);
         };
-        if (m_source.biasBeside(feeder.gamma) != nullptr && m_source.biasBeside(weight) != nullptr) {
-            const std::string beta = m_source.biasBeside(feeder.gamma)->name;
-            const std::string bias = m_source.biasBeside(weight)->name;
-            compute(bias, Formula(withBeta()), {{"weight", entry(weight)}, {"beta", entry(beta)}}, beta);
-        }
-        if (!keepsWeight) compute(weight, Formula(withGamma()), {{"gamma", entry(feeder.gamma)}}, feeder.gamma);
+        if (!feeder.beta.empty() && !layer.bias.empty())
+            compute(layer.bias, Formula(withBeta(layer)),
+                    {{"weight", entry(weight)}, {"beta", vectorNamed(feeder.beta)}}, feeder.beta);
+        if (!keepsWeight) compute(weight, Formula(withGamma(layer)), {{"gamma", entry(feeder.gamma)}}, feeder.gamma);
     }
 
     Checkpoint& m_source;
-    std::size_t m_inputAxis;
     ShownValues m_shown;
     const ModelConfig& m_config;
+    bool m_isGraph;  ///< The source is.
     bool m_mayBeScaled;
     double m_kerasHeadWidth = 0;
     std::vector<DenseLayer> m_layers;
@@ -334,7 +435,7 @@ private:
 
 void foldIntoDenseLayers(Checkpoint& source, const Checkpoint& target, const ModelConfig& config,
                          const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop) {
-    if (!source.isGraph() && target.isGraph()) DenseFolder(source, target, config, settled, cache).run(stop);
+    if (target.isGraph()) DenseFolder(source, target, config, settled, cache).run(stop);
 }
 
 }  // namespace layoutscope::auditing

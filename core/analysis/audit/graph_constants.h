@@ -30,6 +30,11 @@ public:
                                                                                 : nullptr;
     }
 
+    /// By their values. @pre It is one of graphs().
+    [[nodiscard]] const std::map<std::int64_t, const TensorEntry*>& of(const Wiring& wiring) const {
+        return m_graphs.at(&wiring);
+    }
+
     /// Null unless its only constant is one number.
     [[nodiscard]] const TensorEntry* numberOf(const Wiring& wiring, const Wiring::Operator& step) const {
         const TensorEntry* entry = step.constants.size() == 1 ? at(wiring, step.constants[0]) : nullptr;

@@ -70,6 +70,12 @@ void ModelConfig::addDerivedValues() {
     const std::optional<double> scalar = number({"query_pre_attn_scalar"});
     if (scalar && *scalar * number({"num_attention_heads"}).value_or(0) != number({"hidden_size"}))
         derive("query scalar", *scalar);
+    // Phi-2's converter takes this for granted.
+    if (const auto inner = number({"intermediate_size"}); inner && *inner / 4 == number({"hidden_size"}))
+        derive("usual intermediate_size", *inner);
+    const std::optional<double> alpha = number({"rope_parameters.alpha", "rope_scaling.alpha"});
+    if (const auto base = number({"rope_parameters.rope_theta", "rope_theta"}); base && alpha && headWidth() > 2)
+        derive("rope_theta_with_alpha", *base * std::pow(*alpha, headWidth() / (headWidth() - 2)));
     if (text({"model_type"}) == "deepseek_v3") add("scoring_func", "sigmoid");
     const auto first = number({"original_max_position_embeddings", "rope_parameters.original_max_position_embeddings"});
     const auto longest = number({"max_position_embeddings"});

@@ -11,7 +11,8 @@ namespace layoutscope::auditing {
 namespace {
 
 /// `endings` has spaces between them. Each is whole scopes.
-bool endsInOneOf(const std::string& name, std::string_view endings) {
+bool endsInOneOf(const std::string& stored, std::string_view endings) {
+    const std::string name = nameBeforeCompression(stored);
     return std::ranges::any_of(split(endings, ' '), [&](std::string_view ending) {
         const std::size_t begin = name.size() - ending.size();
         return name.ends_with(ending) && (begin == 0 || name[begin - 1] == '.' || name[begin - 1] == '/');
@@ -19,6 +20,11 @@ bool endsInOneOf(const std::string& name, std::string_view endings) {
 }
 
 }  // namespace
+
+std::string nameBeforeCompression(const std::string& name) {
+    constexpr std::string_view kSuffix = "_compressed";
+    return name.ends_with(kSuffix) ? name.substr(0, name.size() - kSuffix.size()) : name;
+}
 
 bool namesEmbedding(const std::string& name) {
     return endsInOneOf(name,
@@ -214,6 +220,7 @@ bool isBuffer(const TensorEntry& entry) {
 }
 
 bool hasSerialName(const TensorEntry& entry) {
+    if (entry.use && leafOf(entry.name).starts_with("Constant_") && entry.name.ends_with("_output_0")) return true;
     return entry.use && std::ranges::any_of(
                             std::array{"arith.constant", "tfl.pseudo_", "onnx::", "val_", "Constant_", "convolution"},
                             [&](const char* start) { return entry.name.starts_with(start); });

@@ -7,6 +7,9 @@
 
 namespace layoutscope::auditing {
 
+/// Without what OpenVINO appends to a constant that it stores in float16.
+[[nodiscard]] std::string nameBeforeCompression(const std::string& name);
+
 /// A language model's table of tokens.
 [[nodiscard]] bool namesEmbedding(const std::string& name);
 /// Its output layer, which may be tied to that table.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/analysis/audit/chains.h"
+#include "core/analysis/audit/constant_operators.h"
 #include "core/analysis/audit/resemblance.h"
 
 namespace layoutscope::auditing {
@@ -12,6 +13,9 @@ namespace {
 /// A rope, a cache and repeated heads take fewer operators.
 constexpr int kLongestPath = 48;
 constexpr int kDeepestNumber = 4;
+/// Of OpenVINO's ScaledDotProductAttention.
+constexpr std::size_t kMaskInput = 3;
+constexpr std::size_t kScaleInput = 4;
 
 bool isCalled(const Wiring::Operator& step, std::string_view word) {
     return toLower(step.op).find(word) != std::string::npos;
@@ -41,6 +45,20 @@ bool turns(const Wiring::Operator& step) {
 void addNumberOf(const Wiring::Operator& step, const Wiring& wiring, const GraphConstants& constants,
                  Entries& numbers) {
     if (const TensorEntry* number = constants.numberOf(wiring, step)) numbers.push_back(number);
+}
+
+/// Of the first input of a product.
+bool sumsLastAxis(const GraphNode& product) {
+    const std::string equation = equationIn(product.settings);
+    const std::size_t comma = equation.find(',');
+    if (comma == 0 || comma == std::string::npos) return product.inputs[0].meaning.axes == "oi";
+    return equation.find(equation[comma - 1], equation.find("->")) == std::string::npos;
+}
+
+/// Of a fused attention's keys.
+std::optional<std::int64_t> tokensOf(const GraphNode& attention) {
+    const Shape keys = attention.inputs[1].shape.value_or(Shape{});
+    return keys.size() > 1 && keys[keys.size() - 2] > 0 ? std::optional(keys[keys.size() - 2]) : std::nullopt;
 }
 
 bool masks(const Wiring::Operator& step) {
@@ -78,7 +96,7 @@ public:
     bool lacksTurn(const GraphNode& product) {
         const Origin right = of(product.input(1));
         return right.weight != nullptr && right.weight->shape.size() == 2 && !right.wasTurned &&
-               product.inputs[1].meaning.axes == "io" && lastExtentOf(product.input(1)) > 1;
+               product.inputs[1].meaning.axes == "io" && lastExtentAskedOf(product.input(1)) > 1;
     }
 
 private:
@@ -112,7 +130,7 @@ private:
                                                               : joined.hasOtherFactor || each.hasOtherFactor;
         }
         if (!joined.headWidth && node.permutation.size() >= 4 && !turns(step))
-            joined.headWidth = lastExtentOf(node.input(0));
+            joined.headWidth = lastExtentAskedOf(node.input(0));
         joined.wasTurned = joined.wasTurned || turns(step);
         if (node.elementwise.scales()) addNumberOf(step, m_wiring, m_paths.m_constants, joined.numbers);
         return joined;
@@ -127,7 +145,7 @@ private:
     }
 
     /// Of what a reshape made. Its shape is a constant, or is joined from several values.
-    [[nodiscard]] std::optional<std::int64_t> lastExtentOf(std::int64_t value) const {
+    [[nodiscard]] std::optional<std::int64_t> lastExtentAskedOf(std::int64_t value) const {
         const Wiring::Operator* reshape = m_links.writerOf(value);
         if (reshape == nullptr || !isCalled(*reshape, "reshape")) return std::nullopt;
         std::int64_t shape = m_links.originOf(reshape->node.input(1));
@@ -158,7 +176,11 @@ std::optional<double> NumberPaths::numberAt(const Wiring& wiring, std::int64_t v
         return entry->quantised ? std::nullopt : numberIn(entry);
     }
     const Wiring::Operator* writer = links.writerOf(value);
-    if (writer == nullptr || !writer->node.elementwise || depth == kDeepestNumber) return std::nullopt;
+    if (writer == nullptr || depth == kDeepestNumber) return std::nullopt;
+    // An extent is only ever a factor through a root or a division, so the costly search waits for one of those.
+    if (const SteadySizes* sizes = depth > 0 && !writer->node.elementwise ? sizesIn(wiring) : nullptr)
+        return sizes->numberAt(value);
+    if (!writer->node.elementwise) return std::nullopt;
     const Elementwise& operation = writer->node.elementwise;
     std::array operands{0.0, operation.settings[0], operation.settings[1]};
     for (std::size_t place = 0; place < std::min(operands.size(), writer->node.inputs.size()); ++place) {
@@ -167,6 +189,23 @@ std::optional<double> NumberPaths::numberAt(const Wiring& wiring, std::int64_t v
         operands.at(place) = *number;
     }
     return operation.function(operands[0], operands[1], operands[2]);
+}
+
+const SteadySizes* NumberPaths::sizesIn(const Wiring& wiring) const {
+    if (m_graph.listing()->format != "onnx") return nullptr;
+    return &m_sizes.try_emplace(&wiring, wiring, m_constants.of(wiring)).first->second;
+}
+
+std::optional<std::int64_t> NumberPaths::lastExtentOf(const Wiring& wiring, const GraphInput& input) const {
+    if (input.shape && input.shape->back() > 0) return input.shape->back();
+    const SteadySizes* sizes = sizesIn(wiring);
+    return sizes != nullptr ? sizes->lastExtentOf(input.value) : std::nullopt;
+}
+
+std::optional<double> NumberPaths::scaleOf(const Wiring& wiring, const GraphNode& attention) const {
+    if (attention.input(kScaleInput) != kNoValue) return numberAt(wiring, attention.input(kScaleInput));
+    const std::optional<std::int64_t> width = lastExtentOf(wiring, attention.inputs[0]);
+    return width ? std::optional(1 / std::sqrt(static_cast<double>(*width))) : std::nullopt;
 }
 
 std::optional<double> NumberPaths::factorOn(const Wiring& wiring, const GraphNode& node, std::size_t place) const {
@@ -195,7 +234,11 @@ std::optional<Curve> NumberPaths::curveAfter(const Wiring& wiring, std::int64_t 
             addNumberOf(*step, wiring, m_constants, curve.numbers);
         } else if (isCalled(*step, "tanh") && curve.cap == 0) {
             curve.cap = 1;
-        } else if (step->node.passing == Passing::Consumed && !addsBias(*step) && !(isMasked && masks(*step))) {
+        } else if (isMasked && masks(*step)) {
+            for (const GraphInput& input : step->node.inputs) {
+                if (input.value != value) curve.masks.push_back(input.value);
+            }
+        } else if (step->node.passing == Passing::Consumed && !addsBias(*step)) {
             curve.end = step;
             return curve;
         }
@@ -207,6 +250,7 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
     std::vector<SpelledAttention> found;
     for (const Wiring* wiring : m_constants.graphs()) {
         Origins origins(*this, *wiring);
+        AttentionMasks attentionMasks(m_constants, *wiring);
         for (std::int64_t order = 0; const Wiring::Operator& step : wiring->operators) {
             const bool isProduct = (multipliesMatrices(step) || step.op == "Einsum") && step.constants.empty();
             const std::optional<Curve> curve = isProduct ? curveAfter(*wiring, order, true) : std::nullopt;
@@ -217,20 +261,25 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
             const Origins::Origin queries = origins.of(step.node.input(0));
             const Origins::Origin keys = origins.of(step.node.input(1));
             if (queries.weight == nullptr || keys.weight == nullptr) continue;
-            constexpr std::size_t kScaleInput = 4;
-            const std::optional<double> last =
-                isFused ? numberAt(*wiring, step.node.input(kScaleInput)) : curve->factor;
+            const std::optional<double> last = isFused ? scaleOf(*wiring, step.node) : curve->factor;
+            // Attention between channels sums over the tokens instead.
+            const bool sumsOverHead = !queries.wasTurned && (isFused || sumsLastAxis(step.node));
+            const auto width = sumsOverHead ? lastExtentOf(*wiring, step.node.inputs[0]) : std::nullopt;
             const bool isKnown =
                 last && queries.factor && keys.factor && !queries.hasOtherFactor && !keys.hasOtherFactor;
             Entries numbers = isFused ? Entries{} : curve->numbers;
             for (const Origins::Origin* side : {&queries, &keys})
                 std::ranges::copy(side->numbers, std::back_inserter(numbers));
-            found.push_back({.weights = {queries.weight, keys.weight},
-                             .scale = isKnown ? std::optional(*last * *queries.factor * *keys.factor) : std::nullopt,
-                             .cap = isFused ? 0 : curve->cap,
-                             .headWidth = queries.headWidth,
-                             .numbers = std::move(numbers),
-                             .hasUnturnedKeys = !isFused && origins.lacksTurn(step.node)});
+            found.push_back(
+                {.weights = {queries.weight, keys.weight},
+                 .scale = isKnown ? std::optional(*last * *queries.factor * *keys.factor) : std::nullopt,
+                 .cap = isFused ? 0 : curve->cap,
+                 .headWidth = width ? width : queries.headWidth,
+                 .mask = attentionMasks.madeOf(isFused ? std::vector{step.node.input(kMaskInput)} : curve->masks),
+                 .tokens = isFused ? tokensOf(step.node) : lastExtentOf(*wiring, curve->end->node.inputs[0]),
+                 .numbers = std::move(numbers),
+                 .hasUnturnedKeys = !isFused && origins.lacksTurn(step.node)});
+            found.back().mask.mayBeCausal |= step.node.settings.contains("causal");
         }
     }
     return found;

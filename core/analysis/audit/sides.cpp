@@ -286,9 +286,8 @@ Pairing Sides::pairUp(LayoutCache& cache, const std::stop_token& stop) const {
         pairing.setAside(isReadOnlyForItsShape);
     } else if (wasRewritten(*reference.listing(), *other.listing())) {
         shapes = takeOut(pairing.freeOthers, isLeftOver);
-        // Two attentions may spell one scale with other numbers. It is checked among the settings.
-        const std::set<const TensorEntry*> scales = numbersOfAttentionsIn(reference);
-        pairing.setAside([&](const TensorEntry& entry) { return scales.contains(&entry) && isGraphSetting(entry); });
+        const std::set<const TensorEntry*> respelled = respelledConstantsOfAttentions(reference, other);
+        pairing.setAside([&](const TensorEntry& entry) { return respelled.contains(&entry); });
     }
     pairByNames(pairing, cache);
     const Entries settings = setAsideNonWeights(pairing, cache);
@@ -358,7 +357,12 @@ void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
     expectation.backwards =
         expectation.backwards || pair.reference.entry->use || m_isGgufBesideGraph ||
         (pair.reference.entry->dtype == DType::Float16 && pair.other.entry->dtype == DType::BFloat16);
-    expectation.bothConverted = m_isGgufBesideGraph;
+    // Each exporter works out the tables of a model's code by itself.
+    const auto isTable = [](const Piece& piece) {
+        return piece.entry->use && piece.entry->use->role == ConstantRole::Operand;
+    };
+    expectation.bothConverted = m_isGgufBesideGraph || (isTable(pair.reference) && isTable(pair.other) &&
+                                                        reference.listing()->format != other.listing()->format);
     expectation.computation = reference.computationOf(pair.reference.entry->name);
     if (!expectation.computation) expectation.computation = other.computationOf(pair.other.entry->name);
     expectation.computesOther = expectation.computation && !reference.computationOf(pair.reference.entry->name);

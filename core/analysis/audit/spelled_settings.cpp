@@ -9,11 +9,12 @@
 namespace layoutscope::auditing {
 namespace {
 
-/// Whether a converter has moved a number into the tensor, so that the graph no longer applies that.
-bool tookInNumber(const Checkpoint& side, const TensorEntry& entry) {
+/// What went into a tensor of an attention's scale, so that a graph no longer applies that. Empty if it is not known.
+std::optional<double> factorTakenIn(const Checkpoint& side, const TensorEntry& entry) {
     const std::shared_ptr<const Computation> computation = side.computationOf(entry.name);
-    return computation &&
-           (computation->has(Computation::Kind::AttentionScale) || computation->has(Computation::Kind::Chained));
+    if (computation && computation->has(Computation::Kind::Chained)) return std::nullopt;
+    const auto found = side.foldedScales.find(entry.name);
+    return found != side.foldedScales.end() ? found->second : 1;
 }
 
 /// What a config says of the attention that these queries belong to.
@@ -21,13 +22,78 @@ std::optional<SpelledAttention> attentionStatedIn(const ModelConfig& whole, cons
     const std::string block = blockOf(queries);
     if (block.empty()) return std::nullopt;
     const ModelConfig config = whole.partHolding(queries);
-    const std::optional<double> scale = attentionScaleIn(config, parseInteger(leafOf(block)));
+    const std::optional<std::int64_t> number = parseInteger(leafOf(block));
+    const std::optional<double> scale = attentionScaleIn(config, number);
     if (!scale) return std::nullopt;
     const auto width = static_cast<std::int64_t>(std::min<double>(config.headWidth(), INT32_MAX));
     return SpelledAttention{.scale = scale,
                             .cap = config.number({"attn_logit_softcapping"}).value_or(0),
-                            .headWidth = width > 0 ? std::optional(width) : std::nullopt};
+                            .headWidth = width > 0 ? std::optional(width) : std::nullopt,
+                            .mask = {attentionWindowIn(config, number)}};
 }
+
+/// Its scale, less what has gone into its weights. Empty if that is not known.
+std::optional<double> scaleLeftIn(const Checkpoint& side, const SpelledAttention& attention) {
+    const std::optional<double> queries = factorTakenIn(side, *attention.weights[0]);
+    const std::optional<double> keys = factorTakenIn(side, *attention.weights[1]);
+    return attention.scale && queries && keys ? std::optional(*attention.scale / *queries / *keys) : std::nullopt;
+}
+
+std::optional<CheckedSetting> checkHeadWidth(const SpelledAttention& wanted, const SpelledAttention& found) {
+    if (!wanted.headWidth || !found.headWidth) return std::nullopt;
+    // A fused layer may be cut into heads before it is cut into queries, keys and values.
+    const auto [narrower, wider] = std::minmax(*wanted.headWidth, *found.headWidth);
+    const bool ok =
+        wider == narrower || (wider % 3 == 0 && wider / 3 == narrower && found.weights[0] == found.weights[1]);
+    return CheckedSetting{{"width of a head", std::to_string(*wanted.headWidth)},
+                          {"attention.head_width", std::to_string(ok ? *wanted.headWidth : *found.headWidth)},
+                          ok};
+}
+
+std::optional<CheckedSetting> checkCap(const SpelledAttention& wanted, const SpelledAttention& found, bool isStated) {
+    if (wanted.cap == 0 && found.cap == 0) return std::nullopt;
+    CheckedSetting cap = comparedNumbers("soft cap on the scores", wanted.cap, "attention.softcap", found.cap);
+    // Transformers 4 itself leaves the cap out, unless it is asked for its eager attention.
+    if (isStated && found.cap == 0) cap.ok = cap.isNoted = true;
+    return cap;
+}
+
+std::optional<CheckedSetting> checkWindow(const SpelledAttention& wanted, const SpelledAttention& found,
+                                          bool isStated) {
+    // In a graph for one length, the length of its cache may look like a window until an optimiser folds it away.
+    if (!wanted.mask.window || !found.mask.window || (!isStated && (wanted.mask.window == 0 || found.mask.window == 0)))
+        return std::nullopt;
+    const auto reachOf = [&](std::int64_t window) {
+        return std::min(window > 0 ? window : INT64_MAX, found.tokens.value_or(INT64_MAX));
+    };
+    const auto textOf = [](std::int64_t window) { return window > 0 ? std::to_string(window) : "none"; };
+    const bool ok = std::abs(reachOf(*wanted.mask.window) - reachOf(*found.mask.window)) <= 1;
+    return CheckedSetting{{"sliding window", textOf(*wanted.mask.window)},
+                          {"attention.window", textOf(ok ? *wanted.mask.window : *found.mask.window)},
+                          ok};
+}
+
+/// Finds for each attention of the other's graph the one that it was in the reference's.
+class Counterparts {
+public:
+    Counterparts(const Checkpoint& reference, std::size_t otherCount)
+        : m_attentions(NumberPaths(reference).attentions()), m_areAsMany(m_attentions.size() == otherCount) {
+        for (const SpelledAttention& attention : m_attentions) m_byQueries.emplace(attention.weights[0], &attention);
+    }
+
+    /// `queries` are all that went into its own. Equal norms may be stored once, and a layer may run several times, so
+    /// only their places tell such attentions apart. Null if there is no telling.
+    [[nodiscard]] const SpelledAttention* of(std::size_t place, const Entries& queries) const {
+        if (queries.size() == 1 && m_byQueries.count(queries[0]) == 1) return m_byQueries.find(queries[0])->second;
+        const bool isInPlace = m_areAsMany && std::ranges::count(queries, m_attentions[place].weights[0]) > 0;
+        return isInPlace ? &m_attentions[place] : nullptr;
+    }
+
+private:
+    std::vector<SpelledAttention> m_attentions;
+    bool m_areAsMany;
+    std::multimap<const TensorEntry*, const SpelledAttention*> m_byQueries;
+};
 
 }  // namespace
 
@@ -35,54 +101,56 @@ std::vector<CheckedSetting> checkSpelledAttentions(const std::vector<Pair>& pair
                                                    const ModelConfig& config, const Checkpoint& other) {
     const std::vector<SpelledAttention> attentions = NumberPaths(other).attentions();
     if (attentions.empty()) return {};
-    std::multimap<const TensorEntry*, const TensorEntry*> sources;
-    for (const Pair& pair : pairs) sources.emplace(pair.other.entry, pair.reference.entry);
-    // Equal norms may be stored once, and so stand before attentions that differ.
-    std::multimap<const TensorEntry*, SpelledAttention> before;
-    for (const SpelledAttention& attention : NumberPaths(reference).attentions())
-        before.emplace(attention.weights[0], attention);
+    std::map<const TensorEntry*, Entries> sources;
+    for (const Pair& pair : pairs) sources[pair.other.entry].push_back(pair.reference.entry);
+    const Counterparts counterparts(reference, attentions.size());
 
     std::vector<CheckedSetting> settings;
-    for (const SpelledAttention& found : attentions) {
+    for (std::size_t place = 0; place < attentions.size(); ++place) {
+        const SpelledAttention& found = attentions[place];
         if (!sources.contains(found.weights[0]) || !sources.contains(found.weights[1])) continue;
-        const TensorEntry& queries = *sources.find(found.weights[0])->second;
-        const TensorEntry& keys = *sources.find(found.weights[1])->second;
-        const std::optional<SpelledAttention> stated =
-            reference.isGraph() ? std::nullopt : attentionStatedIn(config, queries.name);
-        const bool isStated = stated.has_value();
-        if (found.hasUnturnedKeys && !(before.contains(&queries) && before.find(&queries)->second.hasUnturnedKeys))
+        const Entries& queries = sources.at(found.weights[0]);
+        std::optional<SpelledAttention> stated =
+            reference.isGraph() ? std::nullopt : attentionStatedIn(config, queries[0]->name);
+        if (stated) stated->weights = {queries[0], sources.at(found.weights[1])[0]};
+        if (stated && blockOf(queries[0]->name) != blockOf(queries.back()->name)) stated->mask.window.reset();
+        const SpelledAttention* wanted = stated ? &*stated : counterparts.of(place, queries);
+        if (found.hasUnturnedKeys && (wanted == nullptr || !wanted->hasUnturnedKeys))
             settings.push_back({.reference = {"product with the queries", "right only after a transposition"},
                                 .other = {"attention.keys", "only reshaped"},
                                 .isWithinOther = true});
-        if (!isStated && (before.count(&queries) != 1 || sources.count(found.weights[0]) != 1)) continue;
-        const SpelledAttention& wanted = isStated ? *stated : before.find(&queries)->second;
-        const bool isFolded = tookInNumber(reference, queries) || tookInNumber(reference, keys) ||
-                              tookInNumber(other, *found.weights[0]) || tookInNumber(other, *found.weights[1]);
-        if (wanted.scale && found.scale && !isFolded)
-            settings.push_back(comparedNumbers("scale on the scores", *wanted.scale, "attention.scale", *found.scale));
-        if (wanted.cap != 0 || found.cap != 0) {
-            CheckedSetting& cap = settings.emplace_back(
-                comparedNumbers("soft cap on the scores", wanted.cap, "attention.softcap", found.cap));
-            // Transformers 4 itself leaves the cap out, unless it is asked for its eager attention.
-            if (isStated && found.cap == 0) cap.ok = cap.isNoted = true;
+        if (wanted == nullptr) continue;
+        const std::optional<double> scale = scaleLeftIn(reference, *wanted);
+        if (const std::optional<double> applied = scale ? scaleLeftIn(other, found) : std::nullopt)
+            settings.push_back(comparedNumbers("scale on the scores", *scale, "attention.scale", *applied));
+        for (const auto& setting : {checkCap(*wanted, found, stated.has_value()), checkHeadWidth(*wanted, found),
+                                    checkWindow(*wanted, found, stated.has_value())}) {
+            if (setting) settings.push_back(*setting);
         }
-        if (!wanted.headWidth || !found.headWidth) continue;
-        // A fused layer may be cut into heads before it is cut into queries, keys and values.
-        const auto [narrower, wider] = std::minmax(*wanted.headWidth, *found.headWidth);
-        const bool ok = wider == narrower || (wider == 3 * narrower && found.weights[0] == found.weights[1]);
-        settings.push_back({{"width of a head", std::to_string(*wanted.headWidth)},
-                            {"attention.head_width", std::to_string(ok ? *wanted.headWidth : *found.headWidth)},
-                            ok});
     }
     return settings;
 }
 
-std::set<const TensorEntry*> numbersOfAttentionsIn(const Checkpoint& graph) {
-    std::set<const TensorEntry*> numbers;
-    for (const SpelledAttention& attention : NumberPaths(graph).attentions()) {
-        if (attention.scale) numbers.insert(attention.numbers.begin(), attention.numbers.end());
+std::set<const TensorEntry*> respelledConstantsOfAttentions(const Checkpoint& reference, const Checkpoint& other) {
+    const std::vector<SpelledAttention> before = NumberPaths(reference).attentions();
+    const auto after = before.empty() ? before : NumberPaths(other).attentions();
+    const auto scalesIn = [](const Checkpoint& side, const std::vector<SpelledAttention>& attentions) {
+        return std::ranges::count_if(attentions,
+                                     [&](const SpelledAttention& each) { return scaleLeftIn(side, each).has_value(); });
+    };
+    const bool comparesScales = scalesIn(reference, before) == scalesIn(other, after);
+    const auto holdsTriangle = [](const SpelledAttention& each) { return !each.mask.triangles.empty(); };
+    const auto mayBeCausal = [](const SpelledAttention& each) { return each.mask.mayBeCausal; };
+    const bool staysCausal = reference.listing()->format != other.listing()->format &&
+                             std::ranges::count_if(after, mayBeCausal) >= std::ranges::count_if(before, holdsTriangle);
+    std::set<const TensorEntry*> constants;
+    for (const SpelledAttention& attention : before) {
+        if (comparesScales && scaleLeftIn(reference, attention))
+            std::ranges::copy_if(attention.numbers, std::inserter(constants, constants.end()),
+                                 [](const TensorEntry* each) { return isGraphSetting(*each); });
+        if (staysCausal) constants.insert(attention.mask.triangles.begin(), attention.mask.triangles.end());
     }
-    return numbers;
+    return constants;
 }
 
 }  // namespace layoutscope::auditing

@@ -6,12 +6,14 @@
 
 namespace layoutscope::auditing {
 
-/// Holds each attention's scale, cap and head width in the other's graph to the reference's graph, or else its config.
+/// Holds each attention's scale, cap, head width and window to the reference's graph, or else its config.
 [[nodiscard]] std::vector<CheckedSetting> checkSpelledAttentions(const std::vector<Pair>& pairs,
                                                                  const Checkpoint& reference, const ModelConfig& config,
                                                                  const Checkpoint& other);
 
-/// The constants that make up those scales and caps, where they are known.
-[[nodiscard]] std::set<const TensorEntry*> numbersOfAttentionsIn(const Checkpoint& graph);
+/// The constants of the reference's attentions that need no partner, since the other's graph shows what they do: its
+/// scales and caps, and in another format its causal masks.
+[[nodiscard]] std::set<const TensorEntry*> respelledConstantsOfAttentions(const Checkpoint& reference,
+                                                                          const Checkpoint& other);
 
 }  // namespace layoutscope::auditing

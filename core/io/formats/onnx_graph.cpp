@@ -127,18 +127,17 @@ OperatorSettings settingsOf(std::string_view node) {
     return settings;
 }
 
-/// From a ValueInfoProto. Empty unless each extent is a number.
-std::optional<Shape> fixedShapeIn(std::string_view info) {
+/// From a ValueInfoProto.
+std::optional<Shape> statedShapeIn(std::string_view info) {
     constexpr int kType = 2;
     constexpr int kTensorType = 1;
     constexpr int kShape = 2;
     constexpr int kExtent = 1;
-    constexpr std::size_t kMostAxes = 12;
     Shape shape;
     for (ProtoReader axis(protoBytes(protoBytes(protoBytes(info, kType), kTensorType), kShape)); axis.next(kExtent);) {
         ProtoReader extent(axis.bytes());
-        if (!extent.next(kExtent) || extent.integer() < 0 || shape.size() == kMostAxes) return std::nullopt;
-        shape.push_back(extent.integer());
+        if (shape.size() == kMostStatedAxes) return std::nullopt;
+        shape.push_back(extent.next(kExtent) ? std::max(extent.integer(), kOpenExtent) : kOpenExtent);
     }
     return shape.empty() ? std::nullopt : std::optional(shape);
 }
@@ -211,7 +210,7 @@ public:
         for (ProtoReader input(graph); input.next(onnx::GraphInputs);) define(protoBytes(input.bytes(), 1));
         for (const std::uint32_t field : {onnx::GraphInputs, onnx::ValueInfo}) {
             for (ProtoReader info(m_scopes.size() == 1 ? graph : ""); info.next(field);)
-                m_shapes[protoBytes(info.bytes(), 1)] = fixedShapeIn(info.bytes());
+                m_shapes[protoBytes(info.bytes(), 1)] = statedShapeIn(info.bytes());
         }
         if (const auto own = m_constants.find(graph.data()); own != m_constants.end()) {
             for (const std::int64_t place : own->second) m_scopes.back()[m_listing.tensors[place].name] = place;

@@ -92,7 +92,7 @@ public:
             if (layer.child("input").empty()) continue;
             GraphNode node{.op = layer.attribute("type").value(), .name = layer.attribute("name").value()};
             for (const pugi::xml_node port : layer.child("input").children("port"))
-                node.inputs.push_back({valueAt(portOf(layer, port))});
+                node.inputs.push_back({.value = valueAt(portOf(layer, port)), .shape = shapeAt(port)});
             for (const pugi::xml_node port : layer.child("output").children("port"))
                 node.outputs.push_back(values.at(portOf(layer, port)));
             if (const pugi::xml_attribute names = layer.attribute("output_names"))
@@ -111,6 +111,14 @@ private:
 
     static Port portOf(pugi::xml_node layer, pugi::xml_node port) {
         return {layer.attribute("id").value(), port.attribute("id").value()};
+    }
+    static std::optional<Shape> shapeAt(pugi::xml_node port) {
+        Shape shape;
+        for (const pugi::xml_node extent : port.children("dim")) {
+            if (shape.size() == kMostStatedAxes) return std::nullopt;
+            shape.push_back(std::max(parseInteger(extent.child_value()).value_or(kOpenExtent), kOpenExtent));
+        }
+        return shape.empty() ? std::nullopt : std::optional(shape);
     }
     static bool isConstant(pugi::xml_node layer) {
         return std::string_view(layer.attribute("type").value()) == "Const";
@@ -254,6 +262,7 @@ private:
         const bool isNorm = node.op == "MVN" && equalsIgnoringCase(data.attribute("eps_mode").value(), "inside_sqrt");
         if (const auto epsilon = isNorm ? parseReal(data.attribute("eps").value()) : std::nullopt)
             node.settings["epsilon"] = {*epsilon};
+        if (data.attribute("causal").as_bool()) node.settings["causal"] = {1};
         if (node.op != "MatMul") return;
         if (data.attribute("transpose_a").as_bool()) node.inputs[0].meaning.axes = "io";
         if (data.attribute("transpose_b").as_bool()) node.inputs[1].meaning.axes = "oi";

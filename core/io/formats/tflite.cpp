@@ -14,7 +14,16 @@ enum ModelField { OperatorCodes = 1, Subgraphs = 2, Buffers = 4 };
 enum OperatorCodeField { NarrowBuiltinCode = 0, CustomCode = 1, BuiltinCode = 3 };
 enum SubgraphField { Tensors = 0, Operators = 3 };
 enum BufferField { Data = 0, FileOffset = 1, FileSize = 2 };
-enum TensorField { Extents = 0, Type = 1, BufferIndex = 2, Name = 3, Parameters = 4, Sparsity = 6, External = 10 };
+enum TensorField {
+    Extents = 0,
+    Type = 1,
+    BufferIndex = 2,
+    Name = 3,
+    Parameters = 4,
+    Sparsity = 6,
+    OpenExtents = 7,
+    External = 10
+};
 enum ParametersField { Scales = 2, ZeroPoints = 3, DetailsType = 4, Details = 5, QuantisedAxis = 6 };
 enum BlockwiseField { ScaleTensor = 0, ZeroPointTensor = 1, BlockSize = 2 };
 enum OperatorField { CodeIndex = 0, Inputs = 1, Outputs = 2, Options = 4 };
@@ -174,12 +183,21 @@ private:
                (dtype == DType::Int8 ? INT8_MIN : 0);
     }
 
+    [[nodiscard]] static std::optional<Shape> shapeOf(const FlatTable& tensor) {
+        const int field = tensor.elements(OpenExtents, sizeof(std::int32_t)).empty() ? Extents : OpenExtents;
+        const std::size_t rank = tensor.elements(field, sizeof(std::int32_t)).size() / sizeof(std::int32_t);
+        return rank > 0 && rank <= kMostStatedAxes ? std::optional(tensor.integers(field)) : std::nullopt;
+    }
+
     [[nodiscard]] GraphNode nodeOf(const FlatTable& op, const Subgraph& subgraph) const {
         GraphNode node{.op = itemAt(m_operatorNames, op.scalar<std::uint32_t>(CodeIndex), "operator code")};
         const auto valueOf = [&](std::int64_t index) {
             return index < 0 ? kNoValue : itemAt(subgraph.values, index, "tensor");
         };
-        for (const std::int64_t index : op.integers(Inputs)) node.inputs.push_back({valueOf(index)});
+        for (const std::int64_t index : op.integers(Inputs)) {
+            node.inputs.push_back({valueOf(index)});
+            if (index >= 0) node.inputs.back().shape = shapeOf(subgraph.tensors[index]);
+        }
         for (const std::int64_t index : op.integers(Outputs)) {
             node.outputs.push_back(valueOf(index));
             if (node.name.empty() && index >= 0) node.name = subgraph.tensors[index].text(Name);

@@ -6,6 +6,13 @@
 
 namespace layoutscope::auditing {
 
+/// The attribute of a Transpose.
+inline std::string permutation(const std::vector<int>& axes) {
+    std::string fields = samples::nested(1, "perm");
+    for (const int axis : axes) fields += samples::number(8, axis);
+    return samples::nested(5, fields);
+}
+
 /// An ONNX model whose operators mostly follow each other.
 class OnnxBuilder {
 public:
@@ -31,12 +38,13 @@ public:
         m_graph += samples::nested(12, samples::nested(1, name));
         return *this;
     }
-    /// States the shape of the input.
-    OnnxBuilder& taking(const Shape& shape) {
+    /// States the shape of an input. A negative extent is left open.
+    OnnxBuilder& taking(const Shape& shape, const std::string& name = "x") {
         using samples::nested;
         std::string axes;
-        for (const std::int64_t extent : shape) axes += nested(1, samples::number(1, extent));
-        m_graph += nested(13, nested(1, "x") + nested(2, nested(1, nested(2, axes))));
+        for (const std::int64_t extent : shape)
+            axes += nested(1, extent < 0 ? nested(2, "n") : samples::number(1, extent));
+        m_graph += nested(13, nested(1, name) + nested(2, nested(1, nested(2, axes))));
         return *this;
     }
     /// Cuts the latest result into these.

@@ -20,12 +20,6 @@ struct Attention {
     bool reshapesKeys = false;
 };
 
-std::string permutation(const std::vector<int>& axes) {
-    std::string fields = nested(1, "perm");
-    for (const int axis : axes) fields += number(8, axis);
-    return nested(5, fields);
-}
-
 class SpelledSettings : public Auditing {
 protected:
     void save(const std::string& settings, const Tensors& tensors) {
