@@ -65,10 +65,11 @@ struct Listing {
     std::filesystem::path path;
     std::string format;  ///< A FileFormat's name, or "folder".
     std::vector<TensorEntry> tensors;
-    std::vector<std::string> notes;                ///< About the whole: bytes left over, files that were skipped.
-    std::vector<std::filesystem::path> files;      ///< All that it reads: shards, configs, a folder's files.
-    std::map<std::string, std::int64_t> metadata;  ///< The whole numbers among a GGUF file's metadata.
-    /// Its other single values, as text: "llama", "1e-05", "true". Lists are left out.
+    std::vector<std::string> notes;            ///< About the whole: bytes left over, files that were skipped.
+    std::vector<std::filesystem::path> files;  ///< All that it reads: shards, configs, a folder's files.
+    /// The whole numbers among a GGUF file's metadata. A short list counts as one if it holds no other but zero.
+    std::map<std::string, std::int64_t> metadata;
+    /// Its other single values, as text: "llama", "1e-05", "true". A short list of floats has "[]" after its key.
     std::map<std::string, std::string> textMetadata;
 };
 

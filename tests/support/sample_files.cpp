@@ -83,11 +83,14 @@ std::uint32_t ggmlCodeOf(const std::string& type) {
 }
 
 std::string ggufFile(const std::vector<SampleTensor>& tensors,
-                     const std::vector<std::pair<std::string, std::uint32_t>>& metadata) {
+                     const std::vector<std::pair<std::string, std::uint32_t>>& metadata,
+                     const std::vector<SampleTensor>& lists) {
     const auto aligned = [](const std::string& bytes) { return bytes + std::string(-bytes.size() % 32, '\0'); };
-    std::string header = "GGUF" + u32(3) + u64(tensors.size()) + u64(metadata.size() + 1);
+    std::string header = "GGUF" + u32(3) + u64(tensors.size()) + u64(metadata.size() + lists.size() + 1);
     header += counted("tokenizer.ggml.tokens") + u32(9) + u32(8) + u64(2) + counted("a") + counted("bc");
     for (const auto& [key, value] : metadata) header += counted(key) + u32(4) + u32(value);
+    for (const SampleTensor& list : lists)
+        header += counted(list.name) + u32(9) + u32(list.type == "F32" ? 6 : 4) + u64(list.data.size() / 4) + list.data;
     std::string data;
     for (const SampleTensor& tensor : tensors) {
         data = aligned(data);

@@ -57,8 +57,10 @@ struct SampleTensor {
 [[nodiscard]] std::string safetensorsFile(const std::vector<SampleTensor>& tensors);
 /// Of "Q4_K" and the like. "Q4_2" is one that ggml retired.
 [[nodiscard]] std::uint32_t ggmlCodeOf(const std::string& type);
+/// `lists` are further metadata, of the type "F32" or "U32".
 [[nodiscard]] std::string ggufFile(const std::vector<SampleTensor>& tensors,
-                                   const std::vector<std::pair<std::string, std::uint32_t>>& metadata = {});
+                                   const std::vector<std::pair<std::string, std::uint32_t>>& metadata = {},
+                                   const std::vector<SampleTensor>& lists = {});
 
 /// The message of the Error that `work` throws, or "no error".
 [[nodiscard]] std::string errorOf(const std::function<void()>& work);

@@ -26,6 +26,9 @@ void computeDeclared(const Convention& convention, Checkpoint& source, const Che
 /// Makes a constant of each number that an operator scales or shifts by and holds among its settings, as ncnn's do.
 void spellOutNumbers(Checkpoint& graph);
 
+/// Makes a tensor of each number that a GGUF file's metadata lists for the layers' xIELU, as Apertus has.
+void spellOutListedNumbers(Checkpoint& gguf);
+
 /// ncnn makes a leaky ReLU of a PReLU with one slope. If the source has such a tensor, this adds each slope as one.
 void spellOutSlopes(const Checkpoint& source, Checkpoint& graph);
 

@@ -7,6 +7,47 @@
 #include "core/base/fail.h"
 
 namespace layoutscope::auditing {
+namespace {
+
+/// Those that start with `from`, with `to` in its place.
+std::vector<NamePattern> respelled(const std::vector<NamePattern>& names, std::string_view from,
+                                   const std::string& to) {
+    std::vector<NamePattern> all;
+    for (const NamePattern& name : names) {
+        if (name.text().starts_with(from)) all.emplace_back(to + name.text().substr(from.size()));
+    }
+    return all;
+}
+
+/// A checkpoint keeps the layers that predict further tokens under "mtp.", and a GGUF file may append them to its
+/// blocks. They then follow the rules for any layer.
+Convention withAppendedLayers(Convention convention, const Listing& gguf) {
+    constexpr std::int64_t kMostAppended = 8;
+    const auto countOf = [&](const std::string& key) {
+        const auto found = gguf.metadata.find(architectureOf(gguf) + "." + key);
+        return found != gguf.metadata.end() ? std::clamp<std::int64_t>(found->second, 0, INT32_MAX) : 0;
+    };
+    const std::int64_t appended = std::min(countOf("nextn_predict_layers"), kMostAppended);
+    const auto isOfFurtherTokens = [](const NamePattern& name) { return name.text().starts_with("mtp."); };
+    if (appended == 0 || std::erase_if(convention.ignored, isOfFurtherTokens) == 0) return convention;
+    std::vector<Rule> derived;
+    // Nemotron's one block is two layers.
+    for (std::int64_t layer = 0; layer <= appended; ++layer) {
+        const std::int64_t block = countOf("block_count") - appended + std::min(layer, appended - 1);
+        for (Rule rule : convention.rules) {
+            const std::size_t names = rule.reference.size() + rule.other.size();
+            rule.reference = respelled(rule.reference, "*/layers.{n}.", fmt::format("mtp.layers.{}.", layer));
+            rule.other = respelled(rule.other, "blk.{n}.", fmt::format("blk.{}.", block));
+            if (rule.reference.size() + rule.other.size() == names) derived.push_back(std::move(rule));
+        }
+    }
+    const auto general = std::ranges::stable_partition(convention.rules, isOfFurtherTokens,
+                                                       [](const Rule& rule) { return rule.reference[0]; });
+    convention.rules.insert(general.begin(), derived.begin(), derived.end());
+    return convention;
+}
+
+}  // namespace
 
 bool matchesAny(const std::vector<NamePattern>& patterns, const std::string& name) {
     return std::ranges::any_of(
@@ -50,7 +91,7 @@ Convention Convention::forArchitecture(const std::string& architecture) const {
 
 Convention Convention::forFile(const Listing& listing) const {
     Convention result = forArchitecture(architectureOf(listing));
-    if (!isGgufAdapter(listing)) return result;
+    if (!isGgufAdapter(listing)) return withAppendedLayers(std::move(result), listing);
     // The rows of lora_B are the layer's own. The columns of lora_A are too, and no converter reorders those.
     const auto renamed = [](const std::vector<NamePattern>& names, const std::string& leaf) {
         std::vector<NamePattern> all;

@@ -170,6 +170,8 @@ std::optional<Expectation> byRecordOrName(const Pair& pair) {
 }  // namespace
 
 std::string reversed(const std::string& pattern) {
+    if (const std::size_t bar = pattern.find(" | "); bar != std::string::npos)
+        return fmt::format("{} | {}", reversed(pattern.substr(bar + 3)), reversed(pattern.substr(0, bar)));
     const std::size_t arrow = pattern.find(" -> ");
     if (arrow == std::string::npos) return pattern;
     const std::size_t sizes = std::min(pattern.find(','), pattern.size());

@@ -48,6 +48,19 @@ void spellOutNumbers(Checkpoint& graph) {
     graph.rewire(operators, constants);
 }
 
+void spellOutListedNumbers(Checkpoint& gguf) {
+    std::vector<TensorEntry> entries;
+    for (const std::string part : {"alpha_n", "alpha_p", "beta", "eps"}) {
+        const auto list = gguf.listing()->textMetadata.find("xielu." + part + "[]");
+        if (list == gguf.listing()->textMetadata.end()) continue;
+        for (int layer = 0; const std::string_view number : split(list->second, ',')) {
+            entries.push_back(entryOf({static_cast<float>(parseReal(number).value_or(NAN))}));
+            entries.back().name = fmt::format("blk.{}.xielu.{}", layer++, part);
+        }
+    }
+    for (TensorEntry& entry : entries) gguf.add(std::move(entry));
+}
+
 void spellOutSlopes(const Checkpoint& source, Checkpoint& graph) {
     const auto isOneSlope = [](const TensorEntry& entry) {
         return entry.shape == Shape{1} && entry.name.ends_with(".weight");

@@ -76,6 +76,9 @@ void ModelConfig::addDerivedValues() {
     const std::optional<double> alpha = number({"rope_parameters.alpha", "rope_scaling.alpha"});
     if (const auto base = number({"rope_parameters.rope_theta", "rope_theta"}); base && alpha && headWidth() > 2)
         derive("rope_theta_with_alpha", *base * std::pow(*alpha, headWidth() / (headWidth() - 2)));
+    for (const auto& [key, value] : group("per_layer_config")) {
+        if (key.ends_with(".head_dim")) add("global_head_dim", value);
+    }
     if (text({"model_type"}) == "deepseek_v3") add("scoring_func", "sigmoid");
     const auto first = number({"original_max_position_embeddings", "rope_parameters.original_max_position_embeddings"});
     const auto longest = number({"max_position_embeddings"});

@@ -141,6 +141,15 @@ void addRotaryFactors(Checkpoint& source, const ModelConfig& config) {
     };
     const Rope rope = mainRopeOf(config);
     if (rope.type() == "llama3") add("rope_freqs.weight", rope.factors(config.headWidth()));
+    // Gemma 4 turns only the first part of each head. The file stops the rest with a huge divisor.
+    const std::string scope = "rope_parameters.full_attention.";
+    if (config.text({scope + "rope_type"}) == "proportional") {
+        const double half = std::clamp<double>(config.number({"global_head_dim"}).value_or(0) / 2, 0, kWidestHead);
+        const double share = std::clamp(config.number({scope + "partial_rotary_factor"}).value_or(1), 0.0, 1.0);
+        std::vector<float> factors(static_cast<std::size_t>(half * share), 1);
+        factors.resize(static_cast<std::size_t>(half), 1e30F);
+        add("rope_freqs.weight", factors);
+    }
     for (const std::string length : {"long", "short"})
         add(fmt::format("rope_factors_{}.weight", length), rope.list(length + "_factor"));
 }

@@ -173,7 +173,10 @@ Sides::Sides(const ModelFile& referenceFile, const ModelFile& otherFile, AuditOp
 
 void Sides::compute(LayoutCache& cache, const std::stop_token& stop) {
     const auto isLeftOut = [&](const std::string& name) { return m_options.ignores(name); };
-    for (Checkpoint* side : {&reference, &other}) spellOutNumbers(*side);
+    for (Checkpoint* side : {&reference, &other}) {
+        spellOutNumbers(*side);
+        spellOutListedNumbers(*side);
+    }
     for (Checkpoint* side : {&reference, &other}) {
         const Checkpoint& opposite = side == &reference ? other : reference;
         const std::optional<std::filesystem::path> folder = modelFolderOf(*side->listing());

@@ -75,9 +75,17 @@ std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting
     return CheckedSetting::Side{full, setting.whenAbsent, true};
 }
 
+/// A config may repeat one for each layer.
+std::optional<double> oneNumberIn(std::string_view text) {
+    if (!text.starts_with('[') || !text.ends_with(']')) return parseReal(text);
+    const std::vector<std::string_view> items = split(text.substr(1, text.size() - 2), ',');
+    return !items.empty() && std::ranges::count(items, items[0]) == std::ssize(items) ? parseReal(items[0])
+                                                                                      : std::nullopt;
+}
+
 bool agree(const Setting& setting, const std::string& a, const std::string& b) {
-    const std::optional<double> x = parseReal(a);
-    const std::optional<double> y = parseReal(b);
+    const std::optional<double> x = parseReal(b) ? oneNumberIn(a) : parseReal(a);
+    const std::optional<double> y = parseReal(a) ? oneNumberIn(b) : parseReal(b);
     if (x && y) return std::abs(*x - *y) <= (*x == std::trunc(*x) && *x < 0x1p24 ? 0 : kSettingRounding * std::abs(*x));
     const auto meaningOf = [&](const std::string& text) {
         return setting.aliases.contains(text) ? setting.aliases.at(text) : text;

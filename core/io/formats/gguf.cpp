@@ -2,9 +2,11 @@
 
 #include <bit>
 #include <cstring>
+#include <set>
 
 #include "core/base/arithmetic.h"
 #include "core/base/fail.h"
+#include "core/base/text.h"
 #include "core/io/formats/bfloat16_order.h"
 #include "core/io/formats/gguf_blocks.h"
 #include "core/io/formats/parts.h"
@@ -51,6 +53,8 @@ public:
                 integers[validUtf8(key)] = *number;
             } else if (std::optional<std::string> text = readAsText(type)) {
                 texts[validUtf8(key)] = *std::move(text);
+            } else if (type == kArray) {
+                readList(validUtf8(key));
             } else {
                 skipValues(type, 1, 0);
             }
@@ -74,6 +78,7 @@ public:
 
 private:
     static constexpr std::uint32_t kUInt32 = 4;
+    static constexpr std::uint32_t kFloat32 = 6;
     static constexpr std::uint32_t kString = 8;
     static constexpr std::uint32_t kArray = 9;
 
@@ -97,10 +102,32 @@ private:
     /// Reads nothing unless the type is a string, a float or a bool.
     std::optional<std::string> readAsText(std::uint32_t type) {
         if (type == kString) return validUtf8(readString());
-        if (type == 6) return fmt::to_string(std::bit_cast<float>(m_reader.read<std::uint32_t>()));
+        if (type == kFloat32) return fmt::to_string(std::bit_cast<float>(m_reader.read<std::uint32_t>()));
         if (type == 12) return fmt::to_string(std::bit_cast<double>(m_reader.read<std::uint64_t>()));
         if (type == 7) return fmt::to_string(m_reader.read<std::uint8_t>() != 0);
         return std::nullopt;
+    }
+
+    /// Keeps a list that may have a number for each layer. Zeros stand for layers of another kind.
+    void readList(const std::string& key) {
+        constexpr std::uint64_t kMostLayers = 1024;
+        const auto type = m_reader.read<std::uint32_t>();
+        std::uint64_t left = readCount();
+        std::set<std::int64_t> distinct;
+        std::vector<std::string> reals;
+        for (; left > 0 && left <= kMostLayers && !key.starts_with("tokenizer."); --left) {
+            if (const std::optional<std::int64_t> number = readInteger(type)) {
+                distinct.insert(*number);
+            } else if (type == kFloat32) {
+                reals.push_back(readAsText(type).value_or(""));
+            } else {
+                break;
+            }
+        }
+        skipValues(type, left, 1);
+        distinct.erase(0);
+        if (distinct.size() == 1) integers[key] = *distinct.begin();
+        if (!reals.empty()) texts[key + "[]"] = join(reals, ",");
     }
 
     void skipValues(std::uint32_t type, std::uint64_t count, std::size_t depth) {
