@@ -22,8 +22,9 @@ compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairi
 compile_together(layoutscope_core audit_structure aliases.cpp convention.cpp epsilons.cpp graph_pairing.cpp misplaced.cpp
     model_names.cpp name_pattern.cpp shard_rules.cpp structure.cpp turns.cpp unused_heads.cpp)
 compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp checkpoint.cpp combined_rows.cpp
-    declared_values.cpp dense_layers.cpp factors.cpp folded_constants.cpp looked_up.cpp moved_scales.cpp recurrent_gates.cpp
-    relative_positions.cpp repeated.cpp rotations.cpp shown_values.cpp sign_index.cpp window_bias.cpp)
+    declared_values.cpp dense_folding.cpp dense_layer.cpp factors.cpp folded_constants.cpp looked_up.cpp moved_scales.cpp
+    recurrent_gates.cpp relative_positions.cpp repeated.cpp rotations.cpp shown_values.cpp
+    sign_index.cpp window_bias.cpp)
 compile_together(layoutscope_core audit_graphs adapter_config.cpp attention_masks.cpp blocked_filters.cpp chains.cpp
     constant_operators.cpp constant_subgraphs.cpp fourier_positions.cpp held_array.cpp held_numbers.cpp
     input_normalisation.cpp known_shapes.cpp learned_factors.cpp live_adapter.cpp merged_branches.cpp merged_chains.cpp

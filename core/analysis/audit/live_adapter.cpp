@@ -20,7 +20,7 @@ std::int64_t nextAfter(const Wiring& wiring, std::int64_t order) {
 }  // namespace
 
 LiveAdapter::LiveAdapter(const Checkpoint& target)
-    : m_isGraph(target.isGraph()), m_shown(target, m_cache), m_constants(entriesOf(*target.listing())) {}
+    : m_isGraph(target.isGraph()), m_shown(target, m_cache), m_paths(target) {}
 
 bool LiveAdapter::keepApart(Checkpoint& base, const TensorEntry& down, const TensorEntry& up, double strength) {
     if (!m_isGraph || isConstant({&up})) return false;
@@ -31,7 +31,7 @@ bool LiveAdapter::keepApart(Checkpoint& base, const TensorEntry& down, const Ten
     // One that is too damaged to be known still follows the first.
     const Wiring& wiring = *(first != nullptr ? first : second)->use->wiring;
     const std::int64_t order = second != nullptr ? second->use->order : nextAfter(wiring, first->use->order);
-    const double applied = factorAfter(wiring, order);
+    const double applied = m_paths.curveAfter(wiring, order).value_or(Curve{}).factor;
     if (!std::isnormal(applied)) return false;
     if (!areSameFactor(applied, strength))
         base.compute(up.name, Computation::Kind::Unapplied,
@@ -46,17 +46,6 @@ const TensorEntry* LiveAdapter::weightLike(const TensorEntry& matrix, double fac
                               return each->use && each->use->wiring && each->use->role == ConstantRole::Weight;
                           });
     return likeness >= search::kNearlyEqual ? entry : nullptr;
-}
-
-double LiveAdapter::factorAfter(const Wiring& wiring, std::int64_t order) const {
-    double factor = 1;
-    // A product of integers is first multiplied by their scales, which the graph works out.
-    for (std::int64_t next = nextAfter(wiring, order);
-         next != order && wiring.operators[next].node.elementwise.sign == '*';
-         order = std::exchange(next, nextAfter(wiring, next))) {
-        factor *= numberIn(m_constants.numberOf(wiring, wiring.operators[next])).value_or(1);
-    }
-    return factor;
 }
 
 }  // namespace layoutscope::auditing

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/number_paths.h"
 #include "core/analysis/audit/shown_values.h"
 
 namespace layoutscope::auditing {
@@ -17,12 +17,11 @@ public:
 
 private:
     [[nodiscard]] const TensorEntry* weightLike(const TensorEntry& matrix, double factor = 1);
-    [[nodiscard]] double factorAfter(const Wiring& wiring, std::int64_t order) const;
 
     bool m_isGraph;
     LayoutCache m_cache;
     ShownValues m_shown;
-    GraphConstants m_constants;
+    NumberPaths m_paths;
 };
 
 }  // namespace layoutscope::auditing

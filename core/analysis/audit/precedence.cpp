@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/analysis/audit/graph_pairing.h"
+#include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/value_links.h"
 #include "core/base/text.h"
@@ -211,8 +212,14 @@ private:
     Relation m_wanted;
 };
 
-/// Null unless it is a weight, a bias or a table of a graph. A fused one counts by its first part. Only a weight may be
-/// read several times.
+/// One number that is named as a block's parameter. A graph's other numbers may move as an optimiser likes.
+bool isLearnedNumber(const Piece& piece) {
+    const std::string& name = piece.entry->name;
+    return piece.count() == 1 && !blockOf(name).empty() && name.find('/') == std::string::npos;
+}
+
+/// Null unless it is a weight, a bias or an operand of a graph. A fused one counts by its first part. Only a weight may
+/// be read several times.
 const Wiring* graphWithPlaceFor(const Piece& piece) {
     const std::optional<ConstantUse>& use = piece.entry->use;
     const bool holdsValues =
@@ -220,7 +227,7 @@ const Wiring* graphWithPlaceFor(const Piece& piece) {
         (use->role == ConstantRole::Weight ||
          ((use->role == ConstantRole::Bias || use->role == ConstantRole::Operand) && usesOf(use).size() <= 1)) &&
         usesOf(use).size() <= kMostUsesFollowed;
-    return holdsValues && (!piece.part || piece.part->begin == 0) && piece.count() > 1 ? use->wiring.get() : nullptr;
+    return holdsValues && (!piece.part || piece.part->begin == 0) ? use->wiring.get() : nullptr;
 }
 
 }  // namespace
@@ -242,7 +249,8 @@ std::set<std::size_t> exchangedConstants(const std::vector<Pair>& pairs, const C
     for (const Pair& pair : pairs) {
         const std::array graphs{graphWithPlaceFor(pair.reference), graphWithPlaceFor(pair.other)};
         if (graphs[1] == nullptr || (pair.reference.entry->use && graphs[0] == nullptr) || pair.how == PairedBy::Hand ||
-            partners[keyOf(pair.reference)] + partners[keyOf(pair.other)] > 2 || isConstant(pair.reference))
+            partners[keyOf(pair.reference)] + partners[keyOf(pair.other)] > 2 ||
+            ((pair.other.count() < 2 || isConstant(pair.reference)) && !isLearnedNumber(pair.reference)))
             continue;
         if (byGraphs[graphs].size() < kMostOrderedConstants) byGraphs[graphs].push_back(&pair);
     }

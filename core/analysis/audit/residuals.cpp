@@ -183,7 +183,8 @@ std::vector<CheckedSetting> checkSuccession(const std::vector<Pair>& pairs, cons
     return settings;
 }
 
-std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config) {
+std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config,
+                                               const Checkpoint& other) {
     const std::optional<std::string> key = config.firstKey({"use_parallel_residual", "parallel_attn"});
     if (!key || config.text({"new_decoder_architecture"}) == "true") return {};
     std::map<std::string, std::vector<const ConstantUse*>> closingLayers;
@@ -192,11 +193,14 @@ std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, c
         if (usesOf(pair.other.entry->use).size() == 1 && entry.shape.size() == 2 && namesClosingLayer(entry.name))
             closingLayers[blockOf(entry.name)].push_back(&*pair.other.entry->use);
     }
+    const SumFinder finder(other);
     const std::string stated = config.text({*key}).value_or("");
     std::vector<CheckedSetting> settings;
     for (const auto& [block, layers] : closingLayers) {
-        if (layers.size() != 2 || layers[0]->wiring != layers[1]->wiring) continue;
-        const bool areParallel = !feeds(*layers[0], *layers[1]) && !feeds(*layers[1], *layers[0]);
+        const std::optional<bool> inSeries =
+            layers.size() == 2 ? finder.areInSeries(*layers[0], *layers[1]) : std::nullopt;
+        if (!inSeries) continue;
+        const bool areParallel = !*inSeries;
         settings.push_back(
             {{*key, stated}, {"residual.parallel", areParallel ? "true" : "false"}, areParallel == (stated == "true")});
     }

@@ -13,7 +13,8 @@ namespace layoutscope::auditing {
 
 /// Whether each block of the other's graph runs its attention and its feed-forward unit side by side, where the
 /// config says if it should.
-[[nodiscard]] std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config);
+[[nodiscard]] std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config,
+                                                             const Checkpoint& other);
 
 /// Between two graphs, each layer must depend on the one that runs before it in both or in neither. Gives the failures.
 [[nodiscard]] std::vector<CheckedSetting> checkSuccession(const std::vector<Pair>& pairs, const Checkpoint& reference,

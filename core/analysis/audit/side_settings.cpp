@@ -31,7 +31,7 @@ std::vector<CheckedSetting> checkOperators(const std::vector<Pair>& pairs, const
     std::vector<CheckedSetting> checked = checkAttentions(*reference.listing(), config, *other.listing());
     append(checked, checkSpelledAttentions(pairs, reference, config, other));
     append(checked, checkStatedCurves(pairs, reference, config, other));
-    append(checked, checkParallelUnits(pairs, config));
+    append(checked, checkParallelUnits(pairs, config, other));
     if (const auto routers = checkRouters(config, *other.listing())) checked.push_back(*routers);
     if (const auto factor = checkEmbeddingFactor(pairs, config, *other.listing())) checked.push_back(*factor);
     return checked;

@@ -190,6 +190,25 @@ TEST_F(SpelledSettings, UnitsRunSideBySideOnlyIfTheReferencesDo) {
     }
 }
 
+TEST_F(SpelledSettings, ALearnedNumberRunsInItsOwnBlock) {
+    const std::array alphas{0.3F, 0.6F, 0.9F};
+    Tensors model;
+    for (int i = 0; i < 3; ++i) {
+        model.push_back(layers.at(i).named(fmt::format("blocks.{}.fc.weight", i)));
+        model.push_back({fmt::format("blocks.{}.alpha", i), "F32", {1}, floats({alphas.at(i)})});
+    }
+    const auto failing = [&](const std::array<int, 3>& order) {
+        OnnxBuilder graph;
+        for (int i = 0; i < 3; ++i) {
+            graph.dense(fmt::format("w{}", i), layers.at(i)).then("Relu", {});
+            graph.then("Mul", {graph.constant(fmt::format("c{}", i), {1}, {alphas.at(order.at(i))})}).then("Relu", {});
+        }
+        return failingIn(auditFiles(safetensorsFile(model), graph.file()));
+    };
+    EXPECT_EQ(failing({0, 1, 2}), "");
+    EXPECT_EQ(failing({2, 1, 0}), "blocks.0.alpha blocks.2.alpha ");
+}
+
 TEST_F(SpelledSettings, ALearnedNumberMayGoIntoALayerButOnlyOnce) {
     const Weights bias = Weights::random(1, 8, 4);
     const auto passes = [&](const std::vector<float>& learned, const std::vector<std::array<float, 3>>& copies) {

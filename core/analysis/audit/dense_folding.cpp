@@ -10,12 +10,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
-#include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/dense_layer.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
-#include "core/analysis/audit/number_paths.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/base/fail.h"
@@ -30,28 +28,6 @@ constexpr std::size_t kMostLooseNormsTried = 64;
 /// Three bits keep more likeness than this. Under two, a weight that is merely larger may look nearer.
 constexpr double kLeastShown = 1.7;
 
-/// A norm that a layer may follow.
-struct Feeder {
-    std::string gamma;
-    std::string beta;  ///< Empty if it has none.
-    Words label;       ///< What the siblings' feeders share with it.
-};
-
-struct DenseLayer {
-    std::string weight;
-    std::string bias;  ///< Empty if it has none.
-    std::size_t inputAxis = 1;
-    Words kin;         ///< What it shares with its siblings.
-    std::string unit;  ///< What it shares with the layers that run beside it. Empty if there is no telling.
-    std::vector<Feeder> feeders;
-    std::optional<Feeder> folded;
-    bool unchanged = false;  ///< But for the scale.
-    int roots = 0;           ///< It is multiplied by this many fourth roots of 1 / head width.
-    double gain = 1;         ///< What its graph multiplies the product by before it adds the bias.
-    std::string attention;   ///< What its queries and keys share.
-    double headWidth = 0;    ///< 0 if no scale may be folded.
-};
-
 /// The scope of parallel layers, and whether they are an attention's.
 std::string unitNamedBy(const std::string& weight) {
     if (!namesOpeningLayer(weight) && branchNamedBy(weight) == Branch::Unknown) return "";
@@ -65,65 +41,6 @@ std::string withGamma(const DenseLayer& layer) {
 std::string withBeta(const DenseLayer& layer) {
     const std::string product = layer.inputAxis == 1 ? "weight @ beta" : "transpose(beta) @ weight";
     return layer.gain == 1 ? "x + " + product : fmt::format("x + ({:.9g}) * ({})", layer.gain, product);
-}
-
-std::string nameOrNone(const TensorEntry* entry) {
-    return entry != nullptr ? entry->name : "";
-}
-
-/// The norm whose result an operator of a graph takes.
-std::optional<Feeder> feederInGraph(const GraphConstants& constants, const Wiring& wiring,
-                                    const Wiring::Operator& layer) {
-    const ValueLinks& links = constants.linksOf(wiring);
-    Feeder feeder{.label = {"graph"}};
-    const Wiring::Operator* step = &layer;
-    // The shift may be an operator of its own.
-    for (int back = 0; back < 2 && feeder.gamma.empty(); ++back) {
-        const auto data = std::ranges::find_if(step->node.inputs, [&](const GraphInput& input) {
-            return constants.at(wiring, {links.originOf(input.value)}) == nullptr;
-        });
-        step = data != step->node.inputs.end() ? links.writerOf(links.originOf(data->value)) : nullptr;
-        if (step == nullptr || step->constants.empty() || multipliesMatrices(*step)) return std::nullopt;
-        for (const Wiring::Read& read : step->constants) {
-            if (read.role == ConstantRole::Weight) feeder.gamma = nameOrNone(constants.at(wiring, read));
-            if (read.role == ConstantRole::Bias) feeder.beta = nameOrNone(constants.at(wiring, read));
-        }
-    }
-    return feeder.gamma.empty() ? std::nullopt : std::optional(feeder);
-}
-
-/// The layers that read one norm are a unit. None needs siblings, since the graph says what each follows.
-std::vector<DenseLayer> layersInGraph(const Checkpoint& graph, bool mayBeScaled) {
-    std::map<const TensorEntry*, SpelledAttention> attentions;
-    for (const SpelledAttention& each :
-         mayBeScaled ? NumberPaths(graph).attentions() : std::vector<SpelledAttention>{}) {
-        if (each.scale > 0 && each.weights[0] != each.weights[1])
-            attentions[each.weights[0]] = attentions[each.weights[1]] = each;
-    }
-    const GraphConstants constants(entriesOf(*graph.listing()));
-    std::vector<DenseLayer> layers;
-    for (const Chain& chain : chainsInGraph(graph)) {
-        const TensorEntry* weight = graph.find(chain.weight);
-        if (weight == nullptr || weight->shape.size() != 2 || usesOf(weight->use).size() != 1) continue;
-        const auto bias = std::ranges::find_if(chain.links, [&](const ChainLink& link) {
-            return !link.scales() || Piece{graph.find(link.name)}.count() > 1;
-        });
-        const bool hasBias = bias != chain.links.end() && bias->sign == '+';
-        DenseLayer layer{chain.weight, hasBias ? bias->name : "", 1 - chain.axis, {chain.weight}};
-        if (hasBias && !graph.computationOf(chain.weight))
-            layer.gain = productsOf({chain.links.begin(), bias}, graph).back();
-        if (!std::isnormal(layer.gain)) continue;
-        const Wiring& wiring = *weight->use->wiring;
-        const std::optional<Feeder> feeder = feederInGraph(constants, wiring, wiring.operators[weight->use->order]);
-        if (feeder && Piece{graph.find(feeder->gamma)}.count() == weight->shape[layer.inputAxis])
-            std::tie(layer.unit, layer.feeders) = std::pair(feeder->gamma, std::vector{*feeder});
-        if (const auto own = attentions.find(weight); own != attentions.end() && !graph.computationOf(chain.weight)) {
-            layer.attention = own->second.weights[0]->name;
-            layer.headWidth = std::pow(own->second.scale.value_or(1), -2);
-        }
-        layers.push_back(std::move(layer));
-    }
-    return layers;
 }
 
 /// Only then can the scale of the scores have gone into weights.
