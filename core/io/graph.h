@@ -62,7 +62,7 @@ struct GraphNode {
     std::vector<std::int64_t> permutation;  ///< For each axis of the result, the axis that it was. Empty to reverse.
     std::vector<std::string_view> outputNames;
     std::optional<double> epsilon;  ///< What a batch normalisation adds to its variances, if the file says.
-    OperatorSettings settings;      ///< All of ONNX's. Of other formats, only "epsilon" and "causal".
+    OperatorSettings settings;      ///< All of ONNX's. Of other formats, the few that an audit compares.
     /// It takes its filters and its bias with the channels padded, and the filters in blocks of a size that it does not
     /// record. So do the convolutions that ONNX Runtime makes for one processor.
     bool blocksChannels = false;

@@ -65,8 +65,8 @@ struct Quantisation {
     int rangeBits = 0;           ///< Set if the quantiser used fewer bits than the codes are stored in.
     bool carriesErrors = false;  ///< The quantiser moved each rounding error into later columns, as GPTQ does.
     bool fitsScales = false;     ///< It fitted each scale to sample data, and may clip the largest values far.
-    bool lacksShape = false;     ///< No file records the weight's. `shape` only has its values in their order.
-    float leastScaleShare = 0;   ///< The quantiser may have raised any scale to this share of the largest.
+    bool lacksShape = false;    ///< No file records the weight's. Any other `shape` of as many elements suits the rest.
+    float leastScaleShare = 0;  ///< The quantiser may have raised any scale to this share of the largest.
 
     /// How many blocks there are along each axis. Throws if `block` does not suit the shape.
     [[nodiscard]] Shape blockCounts() const;

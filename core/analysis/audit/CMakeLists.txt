@@ -15,8 +15,8 @@ file(CONFIGURE OUTPUT shipped_conventions.inc CONTENT "@SHIPPED_CONVENTIONS@" @O
 read_convention(graph-export EXPORT_CONVENTION)
 file(CONFIGURE OUTPUT export_convention.inc CONTENT "@EXPORT_CONVENTION@" @ONLY)
 
-compile_together(layoutscope_core audit audit.cpp axis_orders.cpp expectation.cpp graph_orders.cpp inference.cpp
-    model_files.cpp pair_check.cpp piece.cpp quantiser_traces.cpp row_orders.cpp saved_convention.cpp sides.cpp)
+compile_together(layoutscope_core audit audit.cpp audited_weights.cpp axis_orders.cpp expectation.cpp graph_orders.cpp
+    inference.cpp model_files.cpp pair_check.cpp piece.cpp quantiser_traces.cpp row_orders.cpp saved_convention.cpp sides.cpp)
 compile_together(layoutscope_core audit_pairing content_pairing.cpp joined_pairing.cpp pairing.cpp rank_pairing.cpp
     resemblance.cpp rule_pairing.cpp siblings.cpp)
 compile_together(layoutscope_core audit_structure aliases.cpp convention.cpp epsilons.cpp graph_pairing.cpp misplaced.cpp
@@ -28,7 +28,7 @@ compile_together(layoutscope_core audit_computations adapter.cpp batch_norms.cpp
 compile_together(layoutscope_core audit_graphs adapter_config.cpp attention_masks.cpp blocked_filters.cpp chains.cpp
     constant_operators.cpp constant_subgraphs.cpp fourier_positions.cpp held_array.cpp held_numbers.cpp
     input_normalisation.cpp known_shapes.cpp learned_factors.cpp live_adapter.cpp merged_branches.cpp merged_chains.cpp
-    passed_biases.cpp precedence.cpp spatial_operators.cpp)
+    late_tables.cpp passed_biases.cpp precedence.cpp spatial_operators.cpp spatial_settings.cpp)
 compile_together(layoutscope_core audit_settings activation.cpp activation_check.cpp activation_finder.cpp
     activation_numbers.cpp attention_settings.cpp embedding_factor.cpp graph_rope.cpp layer_norms.cpp
     number_paths.cpp residuals.cpp rope.cpp routers.cpp side_settings.cpp sinusoids.cpp spelled_settings.cpp

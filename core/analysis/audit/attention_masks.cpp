@@ -5,6 +5,7 @@
 
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/measure/masks.h"
 
 namespace layoutscope::auditing {
 namespace {
@@ -28,30 +29,51 @@ void addSome(std::set<Item>& items, const std::set<Item>& more) {
     }
 }
 
-/// Or a shape.
+/// Or a shape, or a matrix of their distances.
 bool holdsPositions(const TensorEntry& entry) {
-    return (entry.dtype == DType::Int32 || entry.dtype == DType::Int64) &&
-           std::ranges::count_if(entry.shape, [](std::int64_t extent) { return extent > 1; }) < 2;
+    if (entry.dtype != DType::Int32 && entry.dtype != DType::Int64) return false;
+    if (std::ranges::count_if(entry.shape, [](std::int64_t extent) { return extent > 1; }) < 2) return true;
+    const std::optional<Values> values = tryToOpen({&entry});
+    return values && values->count() > 2 && std::abs(values->at(2) - values->at(0)) == 2;
 }
 
-/// Of a square mask: the run at the end of its last row that is like the diagonal, if the mask hides later tokens.
-/// 0 if that is the whole row. Empty for any other matrix.
-std::optional<std::int64_t> bandIn(const TensorEntry& entry) {
-    const Shape shape = Piece{&entry}.shape();
-    const std::int64_t side = shape.size() > 1 ? shape.back() : 0;
+/// A sample would not do: a mask may differ only by its infinities.
+bool isUniform(const TensorEntry& entry) {
     const std::optional<Values> values = tryToOpen({&entry});
-    if (!values || side < 2 || side != shape[shape.size() - 2]) return std::nullopt;
-    std::vector<double> row(side);
-    values->read({side * (side - 1), side * side}, row.data());
-    const double seen = values->at(0);
-    const double hidden = values->at(1);
-    const auto band = std::ranges::find(row, seen);
-    const auto isAllOf = [](auto first, auto last, double value) {
-        return std::count(first, last, value) == last - first;
-    };
-    if (seen == hidden || band == row.end() || !isAllOf(band, row.end(), seen) || !isAllOf(row.begin(), band, hidden))
+    return values && (values->count() == 0 || isAll({&entry}, values->at(0)));
+}
+
+struct Band {
+    std::int64_t window = 0;
+    bool isCausal = false;
+};
+
+/// Of a mask that lets each token see a run of those before it, and perhaps as many after it. Its queries are the last
+/// of its keys. Empty for any other tensor.
+std::optional<Band> bandIn(const TensorEntry& entry) {
+    constexpr std::int64_t kLargestMask = 1 << 26;
+    const std::optional<Values> values = tryToOpen({&entry});
+    if (!values || values->shape().size() < 2 || values->count() == 0 || values->count() > kLargestMask)
         return std::nullopt;
-    return band == row.begin() ? 0 : row.end() - band;
+    const std::int64_t keys = values->shape().back();
+    const std::int64_t queries = values->shape().end()[-2];
+    if (queries > keys) return std::nullopt;
+    auto runOf = [&, seen = values->at(keys - queries), row = std::vector<double>(keys)](std::int64_t place) mutable {
+        values->read({place * keys, (place + 1) * keys}, row.data());
+        const auto first = std::ranges::find(row, seen);
+        const auto end = std::find_if(first, row.end(), [&](double each) { return each != seen; });
+        return std::find(end, row.end(), seen) == row.end() ? std::pair(first - row.begin(), end - row.begin())
+                                                            : std::pair<std::int64_t, std::int64_t>(-1, -1);
+    };
+    const std::int64_t before = keys - 1 - runOf(queries - 1).first;
+    const std::int64_t after = runOf(0).second - 1 - (keys - queries);
+    if ((after != 0 && after != before) || (queries == 1 && values->at(0) > kWeakestMask)) return std::nullopt;
+    for (std::int64_t row = 0; row < values->count() / keys; ++row) {
+        const std::int64_t own = row % queries + keys - queries;
+        if (runOf(row) != std::pair(std::max<std::int64_t>(own - before, 0), std::min(own + after + 1, keys)))
+            return std::nullopt;
+    }
+    return Band{before == keys - 1 ? 0 : after == 0 ? before + 1 : before, after == 0};
 }
 
 }  // namespace
@@ -60,13 +82,13 @@ void AttentionMasks::Trace::add(const Trace& input) {
     isOpaque = isOpaque || input.isOpaque;
     mayBeCausal = mayBeCausal || input.mayBeCausal;
     addSome(windows, input.windows);
-    addSome(triangles, input.triangles);
+    addSome(bands, input.bands);
 }
 
 AttentionMask AttentionMasks::madeOf(const std::vector<std::int64_t>& masks) {
     Trace all;
     for (const std::int64_t mask : masks) all.add(traceOf({mask}, 0));
-    AttentionMask mask{.mayBeCausal = all.mayBeCausal, .triangles = {all.triangles.begin(), all.triangles.end()}};
+    AttentionMask mask{.mayBeCausal = all.mayBeCausal, .bands = {all.bands.begin(), all.bands.end()}};
     if (!all.isOpaque && all.windows.size() < 2) mask.window = all.windows.empty() ? 0 : *all.windows.begin();
     return mask;
 }
@@ -81,12 +103,12 @@ AttentionMasks::Trace AttentionMasks::traceOf(const GraphInput& input, int depth
     if (const Wiring::Operator* writer = m_links.writerOf(input.value)) {
         if (!asksForShape(*writer)) trace = traceAfter(*writer, depth + 1);
     } else if (const TensorEntry* entry = m_constants.at(m_wiring, {input.value})) {
-        if (holdsPositions(*entry) || isConstant({entry})) return {};
-        const std::optional<std::int64_t> band = bandIn(*entry);
+        if (holdsPositions(*entry) || isUniform(*entry)) return {};
+        const std::optional<Band> band = bandIn(*entry);
         trace.isOpaque = !band;
-        if (band > 0) trace.windows = {*band};
-        if (band == 0) trace.triangles = {entry};
-        trace.mayBeCausal = band.has_value();
+        if (band && band->window > 0) trace.windows = {band->window};
+        if (band) trace.bands = {entry};
+        trace.mayBeCausal = band && band->isCausal;
     } else {
         // Which tokens are padding, or their positions.
         trace.isOpaque = !input.shape || input.shape->size() > 2;
@@ -108,7 +130,7 @@ AttentionMasks::Trace AttentionMasks::traceAfter(const Wiring::Operator& step, i
         const double size = compares || step.node.elementwise.shifts() ? std::abs(numberIn(constant).value_or(0)) : 0;
         if (size >= kNarrowestWindow && size <= INT32_MAX && holdsPositions(*constant))
             addSome(trace.offsets, {static_cast<std::int64_t>(size)});
-        if (step.node.passing != Passing::Consumed) break;
+        if (step.node.passing != Passing::Consumed || toLower(step.op).starts_with("gather")) break;
     }
     if (compares) addSome(trace.windows, std::exchange(trace.offsets, {}));
     return trace;

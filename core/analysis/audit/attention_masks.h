@@ -8,8 +8,8 @@ struct AttentionMask {
     /// How many tokens each one sees, give or take one: codes differ on whether a token counts itself. 0 for all.
     /// Empty if there is no telling.
     std::optional<std::int64_t> window;
-    bool mayBeCausal = false;  ///< It compares positions, or holds a triangle.
-    Entries triangles;         ///< The constants that hide later tokens and no others.
+    bool mayBeCausal = false;  ///< It compares positions, or a band hides the later ones.
+    Entries bands;             ///< The constants that it is made of, if the rest says all that they hold.
 };
 
 /// Reads a mask from the numbers that the graph compares positions with, or from the band in a constant.
@@ -27,7 +27,7 @@ private:
     struct Trace {
         std::set<std::int64_t> offsets;  ///< Whole numbers that were added to it, without their signs.
         std::set<std::int64_t> windows;
-        std::set<const TensorEntry*> triangles;
+        std::set<const TensorEntry*> bands;
         bool mayBeCausal = false;
         bool isOpaque = false;  ///< A layer or a mask that the caller makes goes into it.
 

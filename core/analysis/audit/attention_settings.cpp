@@ -144,7 +144,9 @@ std::optional<double> attentionScaleIn(const ModelConfig& config, std::optional<
 }
 
 std::optional<std::int64_t> attentionWindowIn(const ModelConfig& config, std::optional<std::int64_t> block) {
-    const std::optional<std::int64_t> window = parseInteger(config.text({"sliding window"}).value_or(""));
+    std::optional<std::int64_t> window = parseInteger(config.text({"sliding window"}).value_or(""));
+    // ModernBERT's reaches half of this far each way.
+    if (const auto span = parseInteger(config.text({"local_attention"}).value_or(""))) window = *span / 2;
     if (!window || config.text({"use_bidirectional_attention"}) == "true") return std::nullopt;
     const std::string list = config.text({"layer_types"}).value_or("");
     if (list.empty())
@@ -152,6 +154,14 @@ std::optional<std::int64_t> attentionWindowIn(const ModelConfig& config, std::op
     const std::vector<std::string_view> kinds = split(list, ',');
     if (!block || *block < 0 || *block >= std::ssize(kinds)) return std::nullopt;
     return kinds[*block].find("sliding") != std::string_view::npos ? *window : 0;
+}
+
+std::optional<bool> rotatesIn(const ModelConfig& config, std::optional<std::int64_t> block) {
+    // Despite its name, this list has a 1 for each layer with a rope.
+    const std::vector<float> flags = config.numbers({"no_rope_layers"});
+    if (block >= 0 && block < std::ssize(flags)) return flags[*block] != 0;
+    return schemes::isAmong(config.text({"model_type"}).value_or(""), kRotatingHalves) ? std::optional(true)
+                                                                                       : std::nullopt;
 }
 
 std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,

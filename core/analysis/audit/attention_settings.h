@@ -11,6 +11,9 @@ namespace layoutscope::auditing {
 [[nodiscard]] std::optional<std::int64_t> attentionWindowIn(const ModelConfig& config,
                                                             std::optional<std::int64_t> block);
 
+/// Whether a rope turns a block's queries. Empty if that is not known for this type of model.
+[[nodiscard]] std::optional<bool> rotatesIn(const ModelConfig& config, std::optional<std::int64_t> block);
+
 /// Holds the attributes of the other's fused attention operators, in ONNX, to those of the reference's, one by one. If
 /// the reference has other operators or none, its config's heads, window, soft cap and scale count.
 [[nodiscard]] std::vector<CheckedSetting> checkAttentions(const Listing& reference, const ModelConfig& referenceConfig,

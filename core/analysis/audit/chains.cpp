@@ -81,7 +81,8 @@ private:
         const char sign = signOf(step);
         const TensorEntry* entry = step.constants.size() == 1 ? m_constants.at(wiring, step.constants[0]) : nullptr;
         const bool needsOrder = sign == '-' || sign == '/';
-        if (sign == '\0' || entry == nullptr ||
+        // Whole numbers count positions and extents.
+        if (sign == '\0' || entry == nullptr || (!entry->quantised && entry->dtype && !isFloat(*entry->dtype)) ||
             (needsOrder && m_constants.linksOf(wiring).originOf(step.node.input(1)) != step.constants[0].constant))
             return std::nullopt;
         return ChainLink{sign, entry->name};

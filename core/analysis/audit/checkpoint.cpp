@@ -8,6 +8,7 @@
 #include "core/base/fail.h"
 #include "core/base/text.h"
 #include "core/io/reader.h"
+#include "core/io/wiring.h"
 #include "core/tensor/spill_buffer.h"
 #include "core/values/spacing.h"
 
@@ -189,6 +190,16 @@ void Checkpoint::putBeforeNames(const std::string& path) {
 
 void Checkpoint::addFile(const std::filesystem::path& path) {
     edit().files.push_back(path);
+}
+
+std::string addHeadTiedTo(Checkpoint& side, TensorEntry table) {
+    table.name = table.use ? table.name + " (as the head)" : "lm_head.weight";
+    if (table.use && table.use->axes == "ec") {
+        table.use->axes = "oi";
+        table.use->order = usesOf(table.use).back().order;
+    }
+    side.add(table);
+    return table.name;
 }
 
 bool hasQuantisedWeights(const Listing& listing) {

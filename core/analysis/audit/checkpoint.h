@@ -120,6 +120,9 @@ private:
     std::map<std::string, Computed> m_computed;
 };
 
+/// Adds a copy of a table of tokens, for a converter to change while the table stays. Returns its name.
+std::string addHeadTiedTo(Checkpoint& side, TensorEntry table);
+
 [[nodiscard]] bool hasQuantisedWeights(const Listing& listing);
 
 /// A nameless tensor of these numbers, as an operand. With no shape it is a vector.

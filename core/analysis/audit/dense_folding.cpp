@@ -74,7 +74,8 @@ public:
         followSiblings();
         followParallelLayers();
         settleRoots();
-        for (const DenseLayer& layer : m_layers) {
+        for (DenseLayer& layer : m_layers) {
+            if (layer.folded && layer.isTied) layer.weight = addHeadTiedTo(m_source, entry(layer.weight));
             if (layer.folded) fold(layer, *layer.folded);
             if (layer.roots == 0) continue;
             m_source.foldedScales[layer.weight] = std::pow(layer.headWidth, -0.25 * layer.roots);
@@ -85,7 +86,16 @@ public:
     }
 
 private:
+    void addTiedHead(const TensorEntry& table) {
+        DenseLayer& head = m_layers.emplace_back(DenseLayer{.weight = table.name, .kin = {table.name}, .isTied = true});
+        for (const TensorEntry& bias : m_source.listing()->tensors) {
+            if (bias.shape == Shape{table.shape[0]} && (namesVocabulary(bias.name) || bias.name == "decoder.bias"))
+                head.bias = bias.name;
+        }
+    }
+
     void findByNames(const std::set<std::string>& settled) {
+        const bool hasHead = std::ranges::any_of(m_source.listing()->tensors, namesHead, &TensorEntry::name);
         const std::size_t inputAxis = keepsInputsFirst(*m_source.listing()) || isKeras(m_source) ? 0 : 1;
         for (const TensorEntry& entry : m_source.listing()->tensors) {
             const bool ofKeras = namesKerasWeight(entry.name);
@@ -96,6 +106,7 @@ private:
                 (!namesVocabulary(entry.name) || namesHead(entry.name)))
                 m_layers.push_back({entry.name, nameOrNone(m_source.biasBeside(entry.name)), inputAxis,
                                     kinOf(entry.name), unitNamedBy(entry.name)});
+            if (entry.shape.size() == 2 && namesEmbedding(entry.name) && !hasHead) addTiedHead(entry);
             if (ofKeras && entry.shape.size() == 3 && branchNamedBy(entry.name) == Branch::Query)
                 m_kerasHeadWidth = static_cast<double>(entry.shape[2]);
             // A BatchNorm counts once it is a scale and a shift.
@@ -183,10 +194,14 @@ private:
         const int mostRoots = layer.headWidth > 1 ? 2 : 0;
         if (layer.feeders.empty() && mostRoots == 0) return;
         double best = 0;
+        const auto mayBeIt = [&](const TensorEntry* each) {
+            return !layer.isTied || !each->use || each->use->axes != "ec";
+        };
         const auto isBetter = [&](const std::string& formula, int roots, Checkpoint::Operands operands) {
             if (best > kUnchanged) return false;
             operands["x"] = entry(layer.weight);
-            const auto [partner, likeness] = m_shown.likeliest(Formula(scaled(formula, layer, roots)), operands);
+            const auto [partner, likeness] =
+                m_shown.likeliest(Formula(scaled(formula, layer, roots)), operands, mayBeIt);
             const double rival =
                 partner != nullptr && formula != "x" ? m_shown.likenessBetween(operands["x"], *partner) : 0;
             // It must account for most of the distance that is left, which a quantiser's noise cannot do by chance.

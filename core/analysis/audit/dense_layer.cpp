@@ -43,7 +43,9 @@ std::vector<DenseLayer> layersInGraph(const Checkpoint& graph, bool mayBeScaled)
     std::vector<DenseLayer> layers;
     for (const Chain& chain : chainsInGraph(graph)) {
         const TensorEntry* weight = graph.find(chain.weight);
-        if (weight == nullptr || weight->shape.size() != 2 || usesOf(weight->use).size() != 1) continue;
+        if (weight == nullptr || weight->shape.size() != 2 || usesOf(weight->use).empty()) continue;
+        const bool isTied = usesOf(weight->use).size() == 2 && weight->use->axes == "ec";
+        if (usesOf(weight->use).size() > 1 && !isTied) continue;
         const auto bias = std::ranges::find_if(chain.links, [&](const ChainLink& link) {
             return !link.scales() || Piece{graph.find(link.name)}.count() > 1;
         });
@@ -53,13 +55,15 @@ std::vector<DenseLayer> layersInGraph(const Checkpoint& graph, bool mayBeScaled)
             layer.gain = productsOf({chain.links.begin(), bias}, graph).back();
         if (!std::isnormal(layer.gain)) continue;
         const Wiring& wiring = *weight->use->wiring;
-        const std::optional<Feeder> feeder = feederInGraph(constants, wiring, wiring.operators[weight->use->order]);
+        const std::optional<Feeder> feeder =
+            feederInGraph(constants, wiring, wiring.operators[usesOf(weight->use).back().order]);
         if (feeder && Piece{graph.find(feeder->gamma)}.count() == weight->shape[layer.inputAxis])
             std::tie(layer.unit, layer.feeders) = std::pair(feeder->gamma, std::vector{*feeder});
         if (const auto own = attentions.find(weight); own != attentions.end() && !graph.computationOf(chain.weight)) {
             layer.attention = own->second.weights[0]->name;
             layer.headWidth = std::pow(own->second.scale.value_or(1), -2);
         }
+        layer.isTied = isTied;
         layers.push_back(std::move(layer));
     }
     return layers;

@@ -4,7 +4,6 @@
 
 #include "core/analysis/search/known_layouts.h"
 #include "core/base/fail.h"
-#include "core/io/quantisation.h"
 #include "core/io/shape_fit.h"
 
 namespace layoutscope::auditing {
@@ -125,19 +124,8 @@ private:
     std::vector<NamePattern> m_ordered;
 };
 
-bool lacksShape(const TensorEntry& entry) try {
-    return entry.quantised && entry.quantised->shape.size() == 3 && entry.quantised->describe &&
-           entry.quantised->describe().lacksShape;
-} catch (const Error& error) {
-    passOnLackOfRoom(error);
-    return false;
-}
-
 std::optional<Expectation> byRecordOrName(const Pair& pair) {
     const TensorEntry& stored = *pair.other.entry;
-    if (lacksShape(stored) || lacksShape(*pair.reference.entry))
-        return Expectation{
-            .layouts = {Layout::plain(pair.reference.shape())}, .basis = Basis::Description, .takesAnyShape = true};
     if (!stored.layout.empty() && !stored.logicalShape && stored.dtype &&
         stored.layout != pair.reference.entry->layout) {
         if (const std::optional<Layout> layout = tryLayout(stored.layout, pair.reference.shape(), *stored.dtype))

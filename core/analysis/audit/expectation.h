@@ -41,7 +41,6 @@ struct Expectation {
     bool computesOther = false;                      ///< That side is the other, so the conversion runs backwards.
     bool backwards = false;        ///< The reference is what a converter made of the other, and may have been rounded.
     bool bothConverted = false;    ///< Two converters each worked it out, and rounded in their own ways.
-    bool takesAnyShape = false;    ///< A side does not record its shape.
     std::optional<DType> through;  ///< The other is wider, but a model of this type worked it out.
 };
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/late_tables.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/rope.h"
 #include "core/base/text.h"
@@ -343,10 +344,27 @@ std::set<const TensorEntry*> rotaryConstantsIn(const Listing& graph, const Listi
     std::set<const TensorEntry*> constants;
     for (const HeldRope& rope : RopeFinder(graph).all()) {
         const auto isSame = [&](const HeldRope& each) { return each.has(rope.values) && isNear(each.gain, rope.gain); };
-        if (successor == nullptr || std::ranges::any_of(kept, isSame))
+        if (successor == nullptr || std::ranges::any_of(kept, isSame) ||
+            !lateTablesOf(rope.values, rope.gain, *successor).empty())
             constants.insert(rope.holders.begin(), rope.holders.end());
     }
+    for (const HeldRope& rope : kept)
+        std::ranges::copy(lateTablesOf(rope.values, rope.gain, graph), std::inserter(constants, constants.end()));
     return constants;
+}
+
+std::optional<CheckedSetting> checkRopesBetween(const Listing& reference, const Listing& other) {
+    const std::array ropes{RopeFinder(reference).all(), RopeFinder(other).all()};
+    const auto strayIn = [&](std::size_t side) {
+        return std::ranges::find_if(ropes.at(side), [&](const HeldRope& rope) {
+            return std::ranges::none_of(ropes.at(1 - side),
+                                        [&](const HeldRope& each) { return each.has(rope.values); });
+        });
+    };
+    const auto was = strayIn(0);
+    const auto is = strayIn(1);
+    if (was == ropes[0].end() || is == ropes[1].end() || was->text() == is->text()) return std::nullopt;
+    return CheckedSetting{{"rope base", was->text()}, {"rope base in the graph", is->text()}};
 }
 
 std::vector<CheckedSetting> checkRotaryTables(const Listing& graph) {

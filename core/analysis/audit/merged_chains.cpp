@@ -375,7 +375,9 @@ std::vector<Chain> withoutCopies(std::vector<Chain> chains, const Checkpoint& si
             }
         }
         const auto [place, isNew] = places.emplace(key, distinct.size());
-        if (isNew || chain.weight.empty()) {
+        const bool hasOwnVector =
+            !chain.weight.empty() || (!chain.links.empty() && Piece{side.find(chain.links[0].name)}.count() > 1);
+        if (isNew || !hasOwnVector) {
             distinct.push_back(std::move(chain));
         } else {
             ++distinct[place->second].copies;

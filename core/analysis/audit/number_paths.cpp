@@ -77,6 +77,7 @@ public:
         bool hasOtherFactor = false;
         std::optional<std::int64_t> headWidth;
         bool wasTurned = false;
+        bool wasRotated = false;
         Entries numbers;
     };
 
@@ -123,6 +124,8 @@ private:
                 continue;
             }
             joined.wasTurned = joined.wasTurned || each.wasTurned;
+            joined.wasRotated = joined.wasRotated || each.wasRotated ||
+                                (node.elementwise.shifts() && joined.hasOtherFactor && each.hasOtherFactor);
             if (node.elementwise.scales() || !joined.factor || !each.factor ||
                 !areSameFactor(*joined.factor, *each.factor))
                 joined.factor.reset();
@@ -132,6 +135,7 @@ private:
         if (!joined.headWidth && node.permutation.size() >= 4 && !turns(step))
             joined.headWidth = lastExtentAskedOf(node.input(0));
         joined.wasTurned = joined.wasTurned || turns(step);
+        joined.wasRotated = joined.wasRotated || isCalled(step, "rotary");
         if (node.elementwise.scales()) addNumberOf(step, m_wiring, m_paths.m_constants, joined.numbers);
         return joined;
     }
@@ -276,6 +280,7 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
                  .cap = isFused ? 0 : curve->cap,
                  .headWidth = width ? width : queries.headWidth,
                  .mask = attentionMasks.madeOf(isFused ? std::vector{step.node.input(kMaskInput)} : curve->masks),
+                 .isRotated = queries.wasRotated,
                  .tokens = isFused ? tokensOf(step.node) : lastExtentOf(*wiring, curve->end->node.inputs[0]),
                  .numbers = std::move(numbers),
                  .hasUnturnedKeys = !isFused && origins.lacksTurn(step.node)});

@@ -26,6 +26,7 @@ struct SpelledAttention {
     double cap = 0;
     std::optional<std::int64_t> headWidth;
     AttentionMask mask;
+    std::optional<bool> isRotated;       ///< Whether a rope turns its queries. A graph always says.
     std::optional<std::int64_t> tokens;  ///< Of the keys, if the graph is for one length.
     Entries numbers;                     ///< The constants that make up its scale.
     bool hasUnturnedKeys = false;        ///< They were reshaped, where the product needs them transposed.

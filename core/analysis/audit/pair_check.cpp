@@ -433,8 +433,7 @@ private:
 
     void judge(const std::vector<Layout>& expected) {
         const Layout& found = m_best->layout;
-        const bool shaped =
-            m_other.count() == 0 || m_expectation.takesAnyShape || areRegroupings(found.deviceShape(), m_other.shape());
+        const bool shaped = m_other.count() == 0 || areRegroupings(found.deviceShape(), m_other.shape());
         // With nothing to expect, the shapes still call for blocks that give just the other's shape.
         const bool blocked = m_expectation.layouts.empty() && m_expectation.basis == Basis::Shapes &&
                              found.pattern().find_first_of("[^") == std::string::npos;

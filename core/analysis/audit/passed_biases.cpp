@@ -1,6 +1,7 @@
 // (x V + a) W + b may become x V W + (a W + b), as in the bottleneck of an autoencoder.
 
 #include "core/analysis/audit/computations.h"
+#include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/search/likeness.h"
@@ -8,7 +9,6 @@
 namespace layoutscope::auditing {
 namespace {
 
-/// A dense layer of the source whose bias the target lacks.
 struct Layer {
     TensorEntry weight;
     TensorEntry bias;
@@ -18,26 +18,38 @@ struct Layer {
 
 void passBiasesOn(Checkpoint& source, const Checkpoint& target, LayoutCache& cache) {
     const std::shared_ptr<const Wiring> wiring = target.wiring();
-    if (source.isGraph() || !wiring) return;
+    if (!wiring) return;
     ShownValues shown(target, cache);
+    std::vector<Layer> all;
+    bool lacksBias = false;
+    for (const auto& [weight, bias] : biasesOf(source)) {
+        if (weight->shape.size() == 2) all.push_back({*weight, *bias});
+        lacksBias = lacksBias || (weight->shape.size() == 2 && !shown.shows(*bias));
+    }
     std::map<std::int64_t, Layer> layers;  // By the order of their operators.
-    for (const TensorEntry& weight : source.listing()->tensors) {
-        const TensorEntry* bias = weight.shape.size() == 2 ? source.biasBeside(weight.name) : nullptr;
-        if (bias == nullptr || shown.shows(*bias)) continue;
-        const auto [constant, likeness] = shown.likeliest(Formula("x"), {{"x", weight}});
+    for (const Layer& layer : lacksBias ? all : std::vector<Layer>{}) {
+        const auto [constant, likeness] = shown.likeliest(Formula("x"), {{"x", layer.weight}});
         if (likeness >= search::kNearlyEqual && usesOf(constant->use).size() == 1)
-            layers.emplace(constant->use->order, Layer{weight, *bias});
+            layers.emplace(constant->use->order, layer);
     }
     for (const auto& [order, first] : layers) {
         const Wiring::Operator& step = wiring->operators[order];
-        if (step.node.activation || step.readers.size() != 1 || !layers.contains(step.readers[0])) continue;
-        const Layer& second = layers.at(step.readers[0]);
-        const Formula formula(namesKerasWeight(second.weight.name) ? "x + transpose(bias) @ weight"
-                                                                   : "x + weight @ bias");
-        const Checkpoint::Operands operands{{"x", second.bias}, {"bias", first.bias}, {"weight", second.weight}};
-        if (shown.likenessTo(formula, operands) < kSurelyShown) continue;
-        source.usedUp.insert(first.bias.name);
-        source.compute(second.bias.name, Computation::Kind::PassedOn, formula, operands, {first.bias.name});
+        if (step.node.activation || std::ranges::count(step.constants, ConstantRole::Bias, &Wiring::Read::role) > 0)
+            continue;
+        for (const std::int64_t reader : step.readers) {
+            if (!layers.contains(reader) || shown.shows(layers.at(reader).bias)) continue;
+            const Layer& second = layers.at(reader);
+            const bool hasInputsFirst =
+                second.weight.use ? second.weight.use->axes == "io" : namesKerasWeight(second.weight.name);
+            const Formula formula(hasInputsFirst ? "x + transpose(bias) @ weight" : "x + weight @ bias");
+            const TensorEntry bias = formulaEntry(Formula("x"), {{"x", first.bias}}, {Piece{&first.bias}.count()});
+            const Checkpoint::Operands operands{{"x", second.bias}, {"bias", bias}, {"weight", second.weight}};
+            if (shown.likenessTo(formula, operands) < kSurelyShown) continue;
+            // Any other reader still needs it.
+            std::vector<std::string> spent;
+            if (step.readers.size() == 1) source.usedUp.insert(spent.emplace_back(first.bias.name));
+            source.compute(second.bias.name, Computation::Kind::PassedOn, formula, operands, spent);
+        }
     }
 }
 

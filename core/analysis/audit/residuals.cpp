@@ -33,6 +33,8 @@ public:
         for (std::size_t steps = 0; !waiting.empty(); ++steps) {
             if (steps == kMostFollowed) return Sum::Unknown;
             const Wiring::Operator& step = wiring.operators[waiting.extract(waiting.begin()).value()];
+            // Its scale goes round the layer that follows.
+            if (step.op == "DynamicQuantizeLinear") continue;
             if (steps > 0 && isLayer(step)) {
                 if (foreignInputsOf(wiring, step, own).empty()) continue;
                 return Sum::Unknown;
@@ -65,6 +67,11 @@ public:
             return std::nullopt;
         return std::ranges::any_of(a.wiring->operators[first].node.outputs,
                                    [&, end = last](std::int64_t result) { return leadsTo(*a.wiring, result, end); });
+    }
+
+    /// False if an optimiser has fused a sum into its operator.
+    [[nodiscard]] bool hasOneInput(const ConstantUse& layer) const {
+        return foreignInputsOf(*layer.wiring, layer.wiring->operators[layer.order], {}).size() == 1;
     }
 
 private:
@@ -154,13 +161,14 @@ std::vector<CheckedSetting> checkSuccession(const std::vector<Pair>& pairs, cons
                multipliesMatrices(use->wiring->operators[use->order]) &&
                use->wiring->operators[use->order].turn == use->order;
     };
-    std::vector<const Pair*> layers;
-    for (const Pair& pair : pairs) {
-        if (isLayer(pair.reference) && isLayer(pair.other) && !isGuess(pair) && !isConstant(pair.reference))
-            layers.push_back(&pair);
-    }
     const SumFinder before(reference);
     const SumFinder after(other);
+    std::vector<const Pair*> layers;
+    for (const Pair& pair : pairs) {
+        if (isLayer(pair.reference) && isLayer(pair.other) && !isGuess(pair) && !isConstant(pair.reference) &&
+            before.hasOneInput(*pair.reference.entry->use) && after.hasOneInput(*pair.other.entry->use))
+            layers.push_back(&pair);
+    }
     std::map<std::string, CheckedSetting> failures;
     for (Piece Pair::* side : {&Pair::reference, &Pair::other}) {
         std::ranges::stable_sort(layers, {}, [&](const Pair* pair) { return (pair->*side).entry->use->order; });
@@ -181,6 +189,38 @@ std::vector<CheckedSetting> checkSuccession(const std::vector<Pair>& pairs, cons
     settings.reserve(failures.size());
     for (const auto& [layer, failure] : failures) settings.push_back(failure);
     return settings;
+}
+
+std::vector<CheckedSetting> checkPlacesOfNorms(const std::vector<Pair>& pairs, const Checkpoint& reference,
+                                               const Checkpoint& other) {
+    const auto isPlaced = [](const Piece& piece, const Checkpoint& side) {
+        const std::optional<ConstantUse>& use = piece.entry->use;
+        return usesOf(use).size() == 1 && use->role == ConstantRole::Weight &&
+               use->wiring->operators[use->order].turn == use->order &&
+               (use->axes.empty() ? !side.computationOf(piece.entry->name) : use->axes != "ec");
+    };
+    std::vector<const Pair*> weights;
+    for (const Pair& pair : pairs) {
+        if (isPlaced(pair.reference, reference) && isPlaced(pair.other, other) && !isGuess(pair) &&
+            !isConstant(pair.reference))
+            weights.push_back(&pair);
+    }
+    std::ranges::stable_sort(weights, {}, [](const Pair* pair) { return pair->reference.entry->use->order; });
+    std::vector<CheckedSetting> failures;
+    for (std::size_t i = 1; i < weights.size(); ++i) {
+        const ConstantUse& first = *weights[i - 1]->reference.entry->use;
+        const ConstantUse& second = *weights[i]->reference.entry->use;
+        if (first.axes.empty() == second.axes.empty() || !feeds(first, second) ||
+            !feeds(*weights[i]->other.entry->use, *weights[i - 1]->other.entry->use))
+            continue;
+        const bool wasFirst = first.axes.empty();
+        const auto textOf = [&](bool isFirst) {
+            return (isFirst ? "before " : "after ") + (wasFirst ? second : first).node;
+        };
+        failures.push_back({{"norm", textOf(wasFirst)},
+                            {weights[wasFirst ? i - 1 : i]->reference.entry->name + ".place", textOf(!wasFirst)}});
+    }
+    return failures;
 }
 
 std::vector<CheckedSetting> checkParallelUnits(const std::vector<Pair>& pairs, const ModelConfig& config,

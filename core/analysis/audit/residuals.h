@@ -20,4 +20,8 @@ namespace layoutscope::auditing {
 [[nodiscard]] std::vector<CheckedSetting> checkSuccession(const std::vector<Pair>& pairs, const Checkpoint& reference,
                                                           const Checkpoint& other);
 
+/// Between two graphs, a norm must stay on its side of the layer next to it.
+[[nodiscard]] std::vector<CheckedSetting> checkPlacesOfNorms(const std::vector<Pair>& pairs,
+                                                             const Checkpoint& reference, const Checkpoint& other);
+
 }  // namespace layoutscope::auditing

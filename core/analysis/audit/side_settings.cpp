@@ -13,6 +13,7 @@
 #include "core/analysis/audit/rope.h"
 #include "core/analysis/audit/routers.h"
 #include "core/analysis/audit/sides.h"
+#include "core/analysis/audit/spatial_settings.h"
 #include "core/analysis/audit/spelled_settings.h"
 #include "core/analysis/audit/stated_curves.h"
 #include "core/analysis/audit/stated_settings.h"
@@ -32,6 +33,8 @@ std::vector<CheckedSetting> checkOperators(const std::vector<Pair>& pairs, const
     append(checked, checkSpelledAttentions(pairs, reference, config, other));
     append(checked, checkStatedCurves(pairs, reference, config, other));
     append(checked, checkParallelUnits(pairs, config, other));
+    append(checked, checkSpatialSettings(pairs, reference, other));
+    if (const auto ropes = checkRopesBetween(*reference.listing(), *other.listing())) checked.push_back(*ropes);
     if (const auto routers = checkRouters(config, *other.listing())) checked.push_back(*routers);
     if (const auto factor = checkEmbeddingFactor(pairs, config, *other.listing())) checked.push_back(*factor);
     return checked;
@@ -60,6 +63,7 @@ std::vector<CheckedSetting> Sides::settings(const std::vector<Pair>& pairs, cons
     append(checked, checkActivations(pairs, reference, m_referenceConfig, other, m_otherConfig, m_export));
     append(checked, checkResiduals(pairs, reference, other));
     append(checked, checkSuccession(pairs, reference, other));
+    append(checked, checkPlacesOfNorms(pairs, reference, other));
     // A fault that the reference has too is none of the converter's.
     const bool hasRope =
         reference.isGraph() ? checkRotaryTables(*reference.listing()).empty() : !ropesOf(m_referenceConfig).empty();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/analysis/audit/adapter_config.h"
+#include "core/analysis/audit/audited_weights.h"
 #include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/epsilons.h"
@@ -88,25 +89,6 @@ bool wasRewritten(const Listing& before, const Listing& after) {
     std::vector<std::string> changed;
     std::ranges::set_symmetric_difference(partsOf(before), partsOf(after), std::back_inserter(changed));
     return changed.size() > kMostLostAtOnce;
-}
-
-/// Empty if there is none.
-std::string lackedSchemeIn(const Listing& listing) {
-    for (const TensorEntry& entry : listing.tensors) {
-        if (entry.quantised && entry.quantised->lacked) return entry.quantised->scheme;
-    }
-    return "";
-}
-
-/// Two checkpoints in one scheme that we cannot decode can still be held to be copies, tensor for tensor.
-std::shared_ptr<const Listing> weightsToAudit(const std::shared_ptr<const Listing>& stored, const Listing& partner) {
-    const std::string lacked = lackedSchemeIn(*stored);
-    if (lacked.empty() || lacked != lackedSchemeIn(partner)) return listingOfWeights(stored);
-    auto asStored = std::make_shared<Listing>(*stored);
-    for (TensorEntry& entry : asStored->tensors) {
-        if (entry.quantised && entry.quantised->lacked) entry.quantised = nullptr;
-    }
-    return listingOfWeights(asStored);
 }
 
 /// A checkpoint leaves masks and rotary tables to the model's code. Another graph may hold the same rope in another
@@ -234,11 +216,11 @@ void Sides::computeAsExporters(const std::set<std::string>& settled, LayoutCache
         foldStatedFactors(*source, *target, *config, cache);
         foldLearnedFactors(*source, *target, cache);
     }
-    for (const auto& [source, target, config] : directions) passBiasesOn(*source, *target, cache);
     for (const auto& [source, target, config] : directions) moveNumbersOfActivations(*source, *target, cache);
     moveScalesOfSource(settled, cache, stop);
     foldIntoDenseLayers(reference, other, m_referenceConfig, settled, cache, stop);
     foldIntoDenseLayers(other, reference, m_otherConfig, {}, cache, stop);
+    for (const auto& [source, target, config] : directions) passBiasesOn(*source, *target, cache);
 }
 
 void Sides::moveScalesOfSource(const std::set<std::string>& settled, LayoutCache& cache, const std::stop_token& stop) {

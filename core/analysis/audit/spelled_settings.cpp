@@ -29,7 +29,8 @@ std::optional<SpelledAttention> attentionStatedIn(const ModelConfig& whole, cons
     return SpelledAttention{.scale = scale,
                             .cap = config.number({"attn_logit_softcapping"}).value_or(0),
                             .headWidth = width > 0 ? std::optional(width) : std::nullopt,
-                            .mask = {attentionWindowIn(config, number)}};
+                            .mask = {attentionWindowIn(config, number)},
+                            .isRotated = rotatesIn(config, number)};
 }
 
 /// Its scale, less what has gone into its weights. Empty if that is not known.
@@ -58,19 +59,39 @@ std::optional<CheckedSetting> checkCap(const SpelledAttention& wanted, const Spe
     return cap;
 }
 
-std::optional<CheckedSetting> checkWindow(const SpelledAttention& wanted, const SpelledAttention& found,
-                                          bool isStated) {
-    // In a graph for one length, the length of its cache may look like a window until an optimiser folds it away.
-    if (!wanted.mask.window || !found.mask.window || (!isStated && (wanted.mask.window == 0 || found.mask.window == 0)))
-        return std::nullopt;
-    const auto reachOf = [&](std::int64_t window) {
-        return std::min(window > 0 ? window : INT64_MAX, found.tokens.value_or(INT64_MAX));
+/// Whether their windows let the other's tokens see as far. Only two constants agree on whether a token counts itself.
+bool haveOneReach(const SpelledAttention& wanted, const SpelledAttention& found) {
+    const auto reachOf = [&](const SpelledAttention& each) {
+        return std::min(each.mask.window > 0 ? *each.mask.window : INT64_MAX, found.tokens.value_or(INT64_MAX));
     };
+    return std::abs(reachOf(wanted) - reachOf(found)) <=
+           (wanted.mask.bands.empty() || found.mask.bands.empty() ? 1 : 0);
+}
+
+/// What some attention of the other's graph shows, so that its lack in another is no quirk of the graph's spelling.
+struct Habits {
+    std::set<std::int64_t> windows;  ///< Those that the reference has too.
+    bool rotates = false;
+};
+
+std::optional<CheckedSetting> checkWindow(const SpelledAttention& wanted, const SpelledAttention& found, bool isStated,
+                                          const Habits& habits) {
+    if (!wanted.mask.window || !found.mask.window) return std::nullopt;
+    const auto [lesser, greater] = std::minmax(*wanted.mask.window, *found.mask.window);
+    // In a graph for one length, the length of its cache may look like a window until an optimiser folds it away.
+    if (!isStated && lesser == 0 && !habits.windows.contains(greater)) return std::nullopt;
     const auto textOf = [](std::int64_t window) { return window > 0 ? std::to_string(window) : "none"; };
-    const bool ok = std::abs(reachOf(*wanted.mask.window) - reachOf(*found.mask.window)) <= 1;
+    const bool ok = haveOneReach(wanted, found);
     return CheckedSetting{{"sliding window", textOf(*wanted.mask.window)},
                           {"attention.window", textOf(ok ? *wanted.mask.window : *found.mask.window)},
                           ok};
+}
+
+std::optional<CheckedSetting> checkRotation(const SpelledAttention& wanted, const SpelledAttention& found,
+                                            const Habits& habits) {
+    if (!habits.rotates || !wanted.isRotated || wanted.isRotated == found.isRotated) return std::nullopt;
+    const auto textOf = [](const SpelledAttention& each) { return each.isRotated == true ? "applied" : "left out"; };
+    return CheckedSetting{{"rope in that layer", textOf(wanted)}, {"attention.rope", textOf(found)}};
 }
 
 /// Finds for each attention of the other's graph the one that it was in the reference's.
@@ -89,6 +110,18 @@ public:
         return isInPlace ? &m_attentions[place] : nullptr;
     }
 
+    [[nodiscard]] Habits habitsSharedWith(const std::vector<SpelledAttention>& others) const {
+        const auto rotates = [](const SpelledAttention& each) { return each.isRotated == true; };
+        Habits habits{.rotates = std::ranges::any_of(others, rotates) &&
+                                 (m_attentions.empty() || std::ranges::any_of(m_attentions, rotates))};
+        std::set<std::optional<std::int64_t>> own;
+        for (const SpelledAttention& each : m_attentions) own.insert(each.mask.window);
+        for (const SpelledAttention& each : others) {
+            if (each.mask.window > 0 && own.contains(each.mask.window)) habits.windows.insert(*each.mask.window);
+        }
+        return habits;
+    }
+
 private:
     std::vector<SpelledAttention> m_attentions;
     bool m_areAsMany;
@@ -104,6 +137,7 @@ std::vector<CheckedSetting> checkSpelledAttentions(const std::vector<Pair>& pair
     std::map<const TensorEntry*, Entries> sources;
     for (const Pair& pair : pairs) sources[pair.other.entry].push_back(pair.reference.entry);
     const Counterparts counterparts(reference, attentions.size());
+    const Habits habits = counterparts.habitsSharedWith(attentions);
 
     std::vector<CheckedSetting> settings;
     for (std::size_t place = 0; place < attentions.size(); ++place) {
@@ -113,7 +147,10 @@ std::vector<CheckedSetting> checkSpelledAttentions(const std::vector<Pair>& pair
         std::optional<SpelledAttention> stated =
             reference.isGraph() ? std::nullopt : attentionStatedIn(config, queries[0]->name);
         if (stated) stated->weights = {queries[0], sources.at(found.weights[1])[0]};
-        if (stated && blockOf(queries[0]->name) != blockOf(queries.back()->name)) stated->mask.window.reset();
+        if (stated && blockOf(queries[0]->name) != blockOf(queries.back()->name)) {
+            stated->mask.window.reset();
+            stated->isRotated.reset();
+        }
         const SpelledAttention* wanted = stated ? &*stated : counterparts.of(place, queries);
         if (found.hasUnturnedKeys && (wanted == nullptr || !wanted->hasUnturnedKeys))
             settings.push_back({.reference = {"product with the queries", "right only after a transposition"},
@@ -123,8 +160,9 @@ std::vector<CheckedSetting> checkSpelledAttentions(const std::vector<Pair>& pair
         const std::optional<double> scale = scaleLeftIn(reference, *wanted);
         if (const std::optional<double> applied = scale ? scaleLeftIn(other, found) : std::nullopt)
             settings.push_back(comparedNumbers("scale on the scores", *scale, "attention.scale", *applied));
-        for (const auto& setting : {checkCap(*wanted, found, stated.has_value()), checkHeadWidth(*wanted, found),
-                                    checkWindow(*wanted, found, stated.has_value())}) {
+        for (const auto& setting :
+             {checkCap(*wanted, found, stated.has_value()), checkHeadWidth(*wanted, found),
+              checkWindow(*wanted, found, stated.has_value(), habits), checkRotation(*wanted, found, habits)}) {
             if (setting) settings.push_back(*setting);
         }
     }
@@ -139,16 +177,25 @@ std::set<const TensorEntry*> respelledConstantsOfAttentions(const Checkpoint& re
                                      [&](const SpelledAttention& each) { return scaleLeftIn(side, each).has_value(); });
     };
     const bool comparesScales = scalesIn(reference, before) == scalesIn(other, after);
-    const auto holdsTriangle = [](const SpelledAttention& each) { return !each.mask.triangles.empty(); };
-    const auto mayBeCausal = [](const SpelledAttention& each) { return each.mask.mayBeCausal; };
-    const bool staysCausal = reference.listing()->format != other.listing()->format &&
-                             std::ranges::count_if(after, mayBeCausal) >= std::ranges::count_if(before, holdsTriangle);
+    const auto keepsMask = [&](const SpelledAttention& was) {
+        const auto isAlike = [&](const SpelledAttention& is) {
+            if (was.mask.mayBeCausal && !is.mask.mayBeCausal) return false;
+            return is.mask.window ? haveOneReach(was, is) : was.mask.window == 0;
+        };
+        const auto isOwn = [&](const SpelledAttention& each) {
+            return each.mask.bands == was.mask.bands && each.mask.window == was.mask.window;
+        };
+        return was.mask.window && std::ranges::count_if(after, isAlike) >= std::ranges::count_if(before, isOwn);
+    };
+    std::map<Entries, bool> keptMasks;
     std::set<const TensorEntry*> constants;
     for (const SpelledAttention& attention : before) {
         if (comparesScales && scaleLeftIn(reference, attention))
             std::ranges::copy_if(attention.numbers, std::inserter(constants, constants.end()),
                                  [](const TensorEntry* each) { return isGraphSetting(*each); });
-        if (staysCausal) constants.insert(attention.mask.triangles.begin(), attention.mask.triangles.end());
+        const Entries& bands = attention.mask.bands;
+        if (!bands.empty() && !keptMasks.contains(bands)) keptMasks[bands] = keepsMask(attention);
+        if (!bands.empty() && keptMasks[bands]) constants.insert(bands.begin(), bands.end());
     }
     return constants;
 }

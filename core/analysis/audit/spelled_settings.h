@@ -12,7 +12,7 @@ namespace layoutscope::auditing {
                                                                  const Checkpoint& other);
 
 /// The constants of the reference's attentions that need no partner, since the other's graph shows what they do: its
-/// scales and caps, and in another format its causal masks.
+/// scales and caps, and its masks.
 [[nodiscard]] std::set<const TensorEntry*> respelledConstantsOfAttentions(const Checkpoint& reference,
                                                                           const Checkpoint& other);
 

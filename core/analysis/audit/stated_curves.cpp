@@ -97,9 +97,7 @@ void foldStatedFactors(Checkpoint& source, const Checkpoint& target, const Model
         if (likeness < search::kNearlyEqual || likeness <= shown.likenessBetween(weight, *partner)) continue;
         if (namesEmbedding(weight.name) || weight.use) {
             if (hasHead) continue;
-            weight.name = weight.use ? weight.name + " (as the head)" : "lm_head.weight";
-            if (weight.use && weight.use->axes == "ec") weight.use->axes = "oi";
-            source.add(weight);
+            weight.name = addHeadTiedTo(source, weight);
         }
         source.usedUp.insert(numbers.begin(), numbers.end());
         source.compute(weight.name, Computation::Kind::Chained, formula, {}, numbers);

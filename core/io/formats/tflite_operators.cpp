@@ -58,6 +58,11 @@ void describeTfliteElements(const std::optional<FlatTable>& options, GraphNode& 
     constexpr std::string_view kBorrowed = "Flex";
     if (node.op.starts_with(kBorrowed)) node.elementwise = elementwiseNamed(node.op.substr(kBorrowed.size()));
     if (node.op == "LEAKY_RELU") node.elementwise.settings = {options ? options->scalar<float>(0) : 0};
+    // The two dilations follow the activation.
+    for (const int place : {1, 2}) {
+        if (options && (node.op == "CONV_2D" || node.op == "DEPTHWISE_CONV_2D"))
+            node.settings["dilations"].push_back(options->scalar<std::int32_t>(kFields.at(node.op) + place, 1));
+    }
     const std::size_t code =
         options && kFields.contains(node.op) ? options->scalar<std::uint8_t>(kFields.at(node.op)) : 0;
     if (code > 0)

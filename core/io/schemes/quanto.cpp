@@ -1,11 +1,12 @@
 // optimum-quanto. `weight._data` holds int8 or FP8 codes, and `weight._scale` a scale for each output.
 //
 // Codes of 2 and 4 bits lie in `weight._data._data`, one group to a row. The first half or quarter of the groups is in
-// the lowest bits of the bytes, and so on. No file records the weight's shape, so it is read as [parts, rows, group
-// size], which has its values in their own order.
+// the lowest bits of the bytes, and so on. No file records the weight's shape, so it is read as [groups, group
+// size], which has its values in their own order. A weight with one group for each output keeps its shape.
 
 #include "core/base/fail.h"
 #include "core/io/schemes/checkpoint_scheme.h"
+#include "core/tensor/computed_storage.h"
 
 namespace layoutscope::schemes {
 namespace {
@@ -28,23 +29,45 @@ Fields negated(Fields floats) {
                        .shape = floats.words.shape});
 }
 
+/// Two groups fill one row at either width. The second reaches its highest code, which shows where it lies.
+int bitsOfQuanto(const Layer& layer, std::int64_t rows, std::int64_t groups) {
+    const bool fitsFour = rows == (groups + 1) / 2;
+    if (!fitsFour && rows != (groups + 3) / 4)
+        fail("its {} rows of bytes are not a half or a quarter of its {} groups", rows, groups);
+    if (groups > 2) return fitsFour ? 4 : 2;
+    const StoredArray bytes = layer.codesEntry.load();
+    std::uint64_t used = 0;
+    for (std::int64_t i = 0; i < elementCount(bytes.shape); ++i) used |= bytes.bitsAt(i);
+    return used >> 2 * groups != 0 ? 4 : 2;
+}
+
+/// A byte for each code.
+StoredArray unpacked(const StoredArray& bytes, int bits, const Shape& shape) {
+    if (!bytes.storage) return {.dtype = DType::UInt8, .shape = shape};
+    const auto compute = [bytes, bits, size = elementCount(bytes.shape)](std::int64_t first, std::int64_t count,
+                                                                         std::byte* out) {
+        for (std::int64_t at = first; at < first + count; ++at)
+            *out++ = static_cast<std::byte>(bytes.bitsAt(at % size) >> at / size * bits & ((1U << bits) - 1));
+    };
+    return computedArray(DType::UInt8, shape, compute, bytes.storage);
+}
+
 Quantisation describePackedQuanto(const Layer& layer) {
-    const StoredArray bytes = layer.codes();
+    const StoredArray bytes = layer.codes(2, kMaxLogicalRank);
     const std::int64_t groups = elementCount(layer.part("weight._scale").shape);
-    const std::int64_t parts = groups / bytes.shape[0];
-    if ((parts != 2 && parts != 4) || groups != parts * bytes.shape[0])
-        fail("its {} rows of bytes are not a half or a quarter of its {} groups", bytes.shape[0], groups);
-    const int bits = parts == 2 ? 4 : 2;
-    Quantisation weight{.name = fmt::format("quanto {}-bit", bits), .shape = {parts, bytes.shape[0], bytes.shape[1]}};
-    weight.codes = {.words = bytes, .bits = bits, .strideBits = {bits, checkedMultiply(bytes.shape[1], 8), 8}};
-    weight.lacksShape = true;
-    weight.block = {1, 1, bytes.shape[1]};
+    const int bits = bitsOfQuanto(layer, bytes.shape[0], groups);
+    Quantisation weight{.name = fmt::format("quanto {}-bit", bits), .shape = bytes.shape};
+    weight.shape[0] = groups;
+    weight.codes = Fields::of(unpacked(bytes, bits, weight.shape));
+    weight.rangeBits = bits;
+    weight.lacksShape = bytes.shape.size() == 2;
+    weight.block = {elementCount(bytes.shape) / bytes.shape[0]};
     constexpr std::string_view kReason = "one for each group";
     weight.scales = layer.floats("weight._scale", {groups}, kReason);
     if (isFloat(layer.part("weight._shift").dtype)) {
         weight.biases = negated(layer.floats("weight._shift", {groups}, kReason));
     } else {
-        weight.zeros = Fields::of(layer.part("weight._shift", {groups, 1}, kReason));
+        weight.zeros = Fields::of(layer.part("weight._shift", layer.part("weight._scale").shape, kReason));
     }
     return weight;
 }

@@ -51,7 +51,7 @@ public:
         }
         for (const std::string_view title : m_unconfigured) {
             m_listing.notes.push_back(
-                fmt::format("no config is beside it, so {} was recognised by the tensors alone", title));
+                fmt::format("no config names the scheme, so {} was recognised by the tensors alone", title));
         }
     }
 

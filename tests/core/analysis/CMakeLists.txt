@@ -20,7 +20,7 @@ compile_together(conversion_audit_tests model_audit_tests branch_audit_test.cpp 
     input_normalisation_test.cpp stated_settings_test.cpp trained_audit_test.cpp)
 compile_together(conversion_audit_tests wired_audit_tests attention_shapes_test.cpp gguf_metadata_test.cpp
     keras_layers_test.cpp named_by_other_test.cpp rounded_audit_test.cpp spelled_settings_test.cpp
-    wiring_audit_test.cpp)
+    rewired_audit_test.cpp wiring_audit_test.cpp)
 
 add_layoutscope_test(trace_tests LIBRARIES layoutscope_format_samples)
 compile_together(trace_tests trace_tests toy_network.cpp trace_order_test.cpp trace_test.cpp)

@@ -137,6 +137,14 @@ TEST_F(ShapedAttentions, AGraphForAShortTextNeedsNoWindow) {
     EXPECT_FALSE(auditOf({}).ok());
 }
 
+TEST_F(ShapedAttentions, AMaskMayBeHeldOrWorkedOutButKeepsItsWindow) {
+    EXPECT_TRUE(auditOf({.band = 6}, {.window = 6}).ok());
+    EXPECT_TRUE(auditOf({.band = 12}, {}).ok());
+    EXPECT_CONTAINS(textOf(auditOf({.band = 6}, {.window = 9})), "fail attention.window is 9");
+    EXPECT_FALSE(auditOf({.band = 6}, {}).ok());
+    EXPECT_FALSE(auditOf({.band = 6}, {.band = 7}).ok());
+}
+
 TEST_F(ShapedAttentions, ANormAndAScaleMayBeFoldedBetweenTwoGraphs) {
     EXPECT_TRUE(auditOf({}, {.foldsNorm = true}).ok());
     EXPECT_TRUE(auditOf({}, {.scale = 1, .foldsNorm = true, .onQueries = 0.5F}).ok());

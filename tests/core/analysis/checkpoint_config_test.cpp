@@ -123,7 +123,7 @@ TEST_F(CheckpointConfigs, ShortBlocksTakeTheirSizeFromIt) {
 
 TEST_F(CheckpointConfigs, WithoutOneTheListingSaysSo) {
     EXPECT_EQ(openListing(save(awqTensors("up", weight), "")).notes,
-              std::vector<std::string>{"no config is beside it, so AWQ was recognised by the tensors alone"});
+              std::vector<std::string>{"no config names the scheme, so AWQ was recognised by the tensors alone"});
 }
 
 TEST_F(CheckpointConfigs, ASchemeThatWeLackIsNamedOnceAndIsNoPass) {
@@ -188,7 +188,7 @@ TEST_F(CheckpointConfigs, QuantoPacksEachGroupWithOneFromTheOtherHalf) {
     EXPECT_EQ(
         valuesIn(save({codes, {scales.name, "F32", {4, 1}, ones}, {"up.weight._shift", "F32", {4, 1}, ones}}, "")),
         (std::vector<float>{0, 1, -1, -1, 2, 2, -1, 2}));
-    EXPECT_CONTAINS(refusalIn(save({codes, {scales.name, "F32", {3, 1}, bytesOf<float>({1, 1, 1})}}, "")),
+    EXPECT_CONTAINS(refusalIn(save({codes, {scales.name, "F32", {5, 1}, bytesOf<float>({1, 1, 1, 1, 1})}}, "")),
                     "a half or a quarter");
 }
 
