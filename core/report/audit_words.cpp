@@ -216,6 +216,7 @@ std::string headlineOf(const AuditedPair& pair) {
     if (!areRegroupings(layout.deviceShape(), pair.other.shape()) && layout.slotCount() > 0)
         order = fmt::format("{}reshaped to {}", unchanged ? "" : order + " and ", shapeText(pair.other.shape()));
     if (result.computedShare) return shareWords(pair, order);
+    if (result.hasTransposedChange) return computedWords(pair) + ", but with its change transposed";
     const std::string done = doneWords(pair);
     if (!done.empty()) order = order == "unchanged" ? done : fmt::format("{} and {}", done, order);
     if (result.ok)

@@ -1,7 +1,10 @@
-#include <algorithm>
-
 #include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
 #include "core/analysis/audit/computations.h"
+#include "core/base/text.h"
 
 namespace layoutscope::auditing {
 

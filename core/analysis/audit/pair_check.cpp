@@ -105,6 +105,7 @@ public:
         if (m_best && m_best->mismatched > 0) tryCorrection();
         const double firstError = m_best ? m_best->relativeError() : 0;
         if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
+        if (m_best && m_expectation.computation && !m_expectation.computesOther) findTransposedChange();
         if (m_best && m_best->mismatched > 0) tryMendingReference();
         m_isTooCoarse = m_best && m_best->mismatched > 0 && !m_result.computedShare && m_other.scheme() &&
                         traces().showOnlyCoarseSteps();
@@ -251,6 +252,21 @@ private:
         const Transform transform{m_best->layout, m_other.dtype()};
         m_best = {transform, measure(m_reference, transform, m_other, wider, {}, m_control)};
         m_result.corrected = true;
+    }
+
+    /// A square layer can take an adapter's change the wrong way round, as when `fan_in_fan_out` is lost.
+    void findTransposedChange() {
+        const TensorEntry& original = m_expectation.computation->original;
+        const Shape& shape = m_pair.reference.entry->shape;
+        if (m_best->mismatched == 0 || m_result.computedShare ||
+            !m_expectation.computation->has(Computation::Kind::Merged) || m_pair.reference.part || shape.size() != 2 ||
+            shape[0] != shape[1] || original.shape != shape)
+            return;
+        const Values turned = valuesOf(Formula("x + transpose(merged) - transpose(x)"),
+                                       {{"x", original}, {"merged", *m_pair.reference.entry}});
+        const Candidate trial{{m_best->layout, m_other.dtype()},
+                              measure(turned, {m_best->layout, m_other.dtype()}, m_other, m_tolerance, {}, m_control)};
+        m_result.hasTransposedChange = trial.relativeError() <= kMostUnfitted * m_best->relativeError();
     }
 
     /// Fits other = original + share * (computed - original) to a sample.

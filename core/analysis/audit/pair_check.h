@@ -28,6 +28,7 @@ struct PairResult {
     std::optional<double> fill;           ///< Set if it failed, and the other holds this one value throughout.
     /// Set if the other shows only this share of the change that a computation makes: 0 if it was not done.
     std::optional<double> computedShare;
+    bool hasTransposedChange = false;  ///< An adapter's change was added the wrong way round.
 
     /// The relative error that whoever uses the tensor will meet. Empty if it has no figure, as when all values are
     /// NaN.

@@ -6,6 +6,7 @@
 
 #include "core/analysis/audit/graph_constants.h"
 #include "core/analysis/audit/resemblance.h"
+#include "core/analysis/audit/siblings.h"
 
 namespace layoutscope::auditing {
 namespace {

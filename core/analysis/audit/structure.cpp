@@ -159,6 +159,12 @@ std::vector<CheckedSetting> checkNewTokens(const std::vector<Pair>& pairs, const
     for (const auto& [before, after, how] : pairs) {
         if (!after.part || before.part || how == PairedBy::Rank || !namesVocabulary(before.entry->name)) continue;
         const std::optional<Values> table = tryToOpen({after.entry});
+        const std::int64_t added = Piece{after.entry}.shape()[after.part->axis] - after.part->count;
+        const Piece last{after.entry, Piece::Part{after.part->axis, added, after.part->count}};
+        if (LayoutCache cache; table && after.part->begin == 0 && added > 0 && !holdsValuesOf(after, before, cache) &&
+                               holdsValuesOf(last, before, cache))
+            checked.push_back({{"place for new tokens", "at the end"},
+                               {after.entry->name, fmt::format("grown by {} rows at the front", added)}});
         const auto firstNotFinite = [&, old = after.count()](SlotRange chunk,
                                                              std::int64_t) -> std::optional<std::int64_t> {
             std::vector<float> values(chunk.size());

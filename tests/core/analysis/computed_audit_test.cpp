@@ -900,5 +900,44 @@ TEST_F(Auditing, TruncatedCodesAreNoWrongScale) {
     EXPECT_CONTAINS(textWith([](float level) { return std::round(level); }, 0.98F), "multiplied by 0.98");
 }
 
+TEST_F(Auditing, NewTokensAtTheFrontAreNamed) {
+    const Weights old = Weights::random(12, 8, 1);
+    const Weights added = Weights::random(3, 8, 2);
+    const auto fileOf = [](const Weights& table) { return safetensorsFile({table.named("embed_tokens.weight")}); };
+    EXPECT_TRUE(auditFiles(fileOf(old), fileOf(old.above(added))).ok());
+    EXPECT_CONTAINS(textOf(auditFiles(fileOf(old), fileOf(added.above(old)))),
+                    "fail embed_tokens.weight is grown by 3 rows at the front");
+}
+
+TEST_F(Auditing, AnAdaptersChangeMayNotBeTransposed) {
+    const Weights base = Weights::random(8, 8, 1);
+    const Weights down = Weights::random(1, 8, 2);
+    const Weights up = changed(Weights::random(8, 1, 3), [](float value, auto, auto) { return value / 8; });
+    folder.write("m/model.safetensors", safetensorsFile({base.named("fc.weight")}));
+    folder.write("m/adapter_config.json", R"({"peft_type": "LORA", "r": 1, "lora_alpha": 1})");
+    folder.write("m/adapter_model.safetensors", safetensorsFile({down.named("base_model.model.fc.lora_A.weight"),
+                                                                 up.named("base_model.model.fc.lora_B.weight")}));
+    const auto mergedWith = [&](const Weights& byRow, const Weights& byColumn) {
+        return safetensorsFile({changed(base, [&](float value, auto row, auto column) {
+                                    return value + byRow.values[row] * byColumn.values[column];
+                                }).named("fc.weight")});
+    };
+    EXPECT_TRUE(auditModel("m", mergedWith(up, down)).ok());
+    EXPECT_CONTAINS(textOf(auditModel("m", mergedWith(down, up))), "but with its change transposed");
+}
+
+TEST_F(Auditing, QuantosWeightTakesItsShapeFromItsNamesake) {
+    const std::string model = safetensorsFile({{"up.weight", "F32", {1, 4}, floats({0, 15, 30, 2})}});
+    const auto passes = [&](std::uint8_t second) {
+        return auditFiles(model, safetensorsFile(
+                                     {{"up.weight._data._data", "U8", {1, 2}, bytesOf<std::uint8_t>({0xF0, second})},
+                                      {"up.weight._scale", "F32", {2, 1}, floats({1, 2})},
+                                      {"up.weight._shift", "F32", {2, 1}, floats({0, 0})}}))
+            .ok();
+    };
+    EXPECT_TRUE(passes(0x1F));
+    EXPECT_FALSE(passes(0xF1));
+}
+
 }  // namespace
 }  // namespace layoutscope::auditing

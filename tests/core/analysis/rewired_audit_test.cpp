@@ -144,18 +144,5 @@ TEST_F(RewiredGraphs, ABiasMayBePassedOnAndStillBeAddedForTheStream) {
     EXPECT_FALSE(passes(true));
 }
 
-TEST_F(RewiredGraphs, QuantosWeightTakesItsShapeFromItsNamesake) {
-    const std::string model = safetensorsFile({{"up.weight", "F32", {1, 4}, floats({0, 15, 30, 2})}});
-    const auto passes = [&](std::uint8_t second) {
-        return auditFiles(model, safetensorsFile(
-                                     {{"up.weight._data._data", "U8", {1, 2}, bytesOf<std::uint8_t>({0xF0, second})},
-                                      {"up.weight._scale", "F32", {2, 1}, floats({1, 2})},
-                                      {"up.weight._shift", "F32", {2, 1}, floats({0, 0})}}))
-            .ok();
-    };
-    EXPECT_TRUE(passes(0x1F));
-    EXPECT_FALSE(passes(0xF1));
-}
-
 }  // namespace
 }  // namespace layoutscope::auditing
