@@ -122,7 +122,7 @@ TEST_F(Limits, APickleThatRefersToItselfOrUnfoldsWithoutEnd) {
 
 TEST_F(Limits, AConventionWhoseBlanksHaveTooManyReadings) {
     folder.write("a.safetensors", safetensorsFile({{"ab" + std::string(80, 'a'), "U8", {}, "a"}}));
-    folder.write("c.json", R"({"rules": [{"other": "*", "reference": ")" + repeated("*a", 20) + "b\"}]}");
+    folder.write("c.json", R"({"rules": [{"other": "*", "reference": "{x})" + repeated("*a", 20) + "{x}b\"}]}");
     EXPECT_CONTAINS(refusal("audit a.safetensors a.safetensors --expect c.json"), "too many ways");
 }
 

@@ -83,6 +83,10 @@ public:
     /// Lets a computed tensor be off by what arithmetic leaves in its inputs' dtype, or in its partner's.
     void allowArithmetic(const std::string& name, const Piece& partner);
 
+    /// The same for one whose operands were only estimated.
+    void allowRelativeError(const std::string& name, double share) {
+        edit().tensors[m_places.at(name)].printed.relative = share;
+    }
     /// Says that a computed tensor is a sum of terms of about this size, which its formula does not show.
     void noteCancelling(const std::string& name, double size);
     /// Gives the tensors their uses in another graph, as recordUses() does. `constants` says which of its values they

@@ -10,10 +10,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/audit/chains.h"
 #include "core/analysis/audit/computations.h"
 #include "core/analysis/audit/dense_layer.h"
 #include "core/analysis/audit/graph_pairing.h"
 #include "core/analysis/audit/model_names.h"
+#include "core/analysis/audit/number_paths.h"
 #include "core/analysis/audit/shown_values.h"
 #include "core/analysis/audit/siblings.h"
 #include "core/base/fail.h"
@@ -50,6 +52,18 @@ bool leavesScoresUnscaled(const Checkpoint& graph) {
     });
 }
 
+/// The head widths of the attentions that apply only the root of the usual scale, by the size of their queries' weight.
+/// One that applies none may never have had a scale, as in T5.
+std::map<std::int64_t, double> halfScaledHeadsIn(const Checkpoint& graph) {
+    std::map<std::int64_t, double> widths;
+    for (const SpelledAttention& attention : NumberPaths(graph).attentions()) {
+        const auto width = static_cast<double>(attention.headWidth.value_or(0));
+        if (attention.scale && width > 1 && areSameFactor(*attention.scale, std::pow(width, -0.25)))
+            widths.emplace(Piece{attention.weights[0]}.count(), width);
+    }
+    return widths;
+}
+
 bool isKeras(const Checkpoint& side) {
     return std::ranges::any_of(side.listing()->tensors, namesKerasWeight, &TensorEntry::name);
 }
@@ -62,8 +76,9 @@ public:
           m_shown(target, cache),
           m_config(config),
           m_isGraph(source.isGraph()),
+          m_halfScaled(halfScaledHeadsIn(target)),
           m_mayBeScaled(leavesScoresUnscaled(target)) {
-        if (source.isGraph()) m_layers = layersInGraph(source, m_mayBeScaled);
+        if (source.isGraph()) m_layers = layersInGraph(source, m_mayBeScaled || !m_halfScaled.empty());
         if (!source.isGraph()) findByNames(settled);
     }
 
@@ -89,7 +104,8 @@ private:
     void addTiedHead(const TensorEntry& table) {
         DenseLayer& head = m_layers.emplace_back(DenseLayer{.weight = table.name, .kin = {table.name}, .isTied = true});
         for (const TensorEntry& bias : m_source.listing()->tensors) {
-            if (bias.shape == Shape{table.shape[0]} && (namesVocabulary(bias.name) || bias.name == "decoder.bias"))
+            if (elementCount(bias.shape) == table.shape[0] &&
+                (namesVocabulary(bias.name) || bias.name == "decoder.bias"))
                 head.bias = bias.name;
         }
     }
@@ -146,6 +162,7 @@ private:
         const std::string& weight = layer.weight;
         const std::string block = blockOf(weight);
         std::vector<std::pair<std::string, std::string>> places{{block, "own"}};
+        if (block.empty() && !m_lastEncoderBlock.empty()) places.emplace_back(m_lastEncoderBlock, "encoder");
         if (!block.empty()) {
             places.emplace_back(scopeOf(block) + std::to_string(numbersOf(block).back() - 1), "before");
             places.emplace_back("", namesCrossAttention(weight) ? "encoder's end" : "outside");
@@ -183,9 +200,12 @@ private:
     void placeByName(DenseLayer& layer) {
         layer.feeders = feedersOf(layer);
         const Branch branch = branchNamedBy(layer.weight);
-        if (!m_mayBeScaled || (branch != Branch::Query && branch != Branch::Key)) return;
+        if (branch != Branch::Query && branch != Branch::Key) return;
         layer.attention = layer.unit;
-        layer.headWidth = m_kerasHeadWidth > 0 ? m_kerasHeadWidth : headWidthAt(layer.weight);
+        if (m_mayBeScaled) layer.headWidth = m_kerasHeadWidth > 0 ? m_kerasHeadWidth : headWidthAt(layer.weight);
+        const auto shown = m_halfScaled.find(Piece{m_source.find(layer.weight)}.count());
+        if (layer.headWidth == 0 && shown != m_halfScaled.end())
+            std::tie(layer.headWidth, layer.rootsWanted) = std::pair(shown->second, 1);
     }
 
     void locate(DenseLayer& layer, const std::stop_token& stop) {
@@ -251,7 +271,8 @@ private:
             sums[layer.attention] += layer.roots;
         }
         for (DenseLayer& layer : m_layers)
-            layer.roots = layer.headWidth > 1 && (m_isGraph || sums[layer.attention] == 2) ? layer.roots : 0;
+            layer.roots =
+                layer.headWidth > 1 && (m_isGraph || sums[layer.attention] == layer.rootsWanted) ? layer.roots : 0;
     }
 
     /// A norm that is too damaged to be known was kept if most of those were that feed the same kinds of layers.
@@ -355,6 +376,7 @@ private:
     ShownValues m_shown;
     const ModelConfig& m_config;
     bool m_isGraph;  ///< The source is.
+    std::map<std::int64_t, double> m_halfScaled;
     bool m_mayBeScaled;
     double m_kerasHeadWidth = 0;
     std::vector<DenseLayer> m_layers;

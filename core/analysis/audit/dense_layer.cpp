@@ -44,7 +44,7 @@ std::vector<DenseLayer> layersInGraph(const Checkpoint& graph, bool mayBeScaled)
     for (const Chain& chain : chainsInGraph(graph)) {
         const TensorEntry* weight = graph.find(chain.weight);
         if (weight == nullptr || weight->shape.size() != 2 || usesOf(weight->use).empty()) continue;
-        const bool isTied = usesOf(weight->use).size() == 2 && weight->use->axes == "ec";
+        const bool isTied = usesOf(weight->use).size() > 1 && weight->use->axes == "ec";
         if (usesOf(weight->use).size() > 1 && !isTied) continue;
         const auto bias = std::ranges::find_if(chain.links, [&](const ChainLink& link) {
             return !link.scales() || Piece{graph.find(link.name)}.count() > 1;

@@ -26,6 +26,7 @@ struct DenseLayer {
     int roots = 0;           ///< It is multiplied by this many fourth roots of 1 / head width.
     double gain = 1;         ///< What its graph multiplies the product by before it adds the bias.
     bool isTied = false;     ///< It is a table of tokens too, which stays as it is.
+    int rootsWanted = 2;     ///< Of its queries and keys together. The graph applies the rest.
     std::string attention;   ///< What its queries and keys share.
     double headWidth = 0;    ///< 0 if no scale may be folded.
 };

@@ -52,7 +52,7 @@ Frequencies withoutRepeats(const Frequencies& all) {
 /// The row for position 1. Empty unless the rows are angles or their sines, for the positions 0, 1, 2 and so on.
 Frequencies firstTurnsIn(const Values& table) {
     constexpr std::int64_t kRowsRead = 3;
-    const std::int64_t width = table.shape().back();
+    const std::int64_t width = tableShapeOf(table.shape()).back();
     if (table.count() < kRowsRead * width) return {};
     std::vector<double> rows(kRowsRead * width);
     table.read({0, std::ssize(rows)}, rows.data());
@@ -75,10 +75,11 @@ Frequencies firstTurnsIn(const Values& table) {
 /// and a wave is the mean of its neighbours over the cosine of its frequency.
 std::optional<std::int64_t> firstBreakIn(const TensorEntry& entry, const std::vector<double>& cosines, double slack) {
     const Values table = Piece{&entry}.values();
-    const std::int64_t width = table.shape().back();
+    const std::int64_t width = tableShapeOf(table.shape()).back();
+    const Shape shape = tableShapeOf(table.shape());
     // Any axes before that of the positions repeat the table.
     const std::int64_t positions =
-        *std::find_if(table.shape().rbegin() + 1, table.shape().rend() - 1, [](auto extent) { return extent > 1; });
+        *std::find_if(shape.rbegin() + 1, shape.rend() - 1, [](auto extent) { return extent > 1; });
     std::array<std::vector<double>, 3> rows;
     for (std::int64_t row = 0; row < table.count() / width; ++row) {
         std::ranges::rotate(rows, rows.begin() + 1);
@@ -192,7 +193,7 @@ private:
     [[nodiscard]] std::optional<HeldRope> ropeIn(const TensorEntry& entry) const {
         const std::int64_t count = Piece{&entry}.count();
         if (entry.quantised || !entry.dtype || !isFloat(*entry.dtype) || count < 2 ||
-            entry.shape.back() > kWidestHead ||
+            tableShapeOf(entry.shape).back() > kWidestHead ||
             (entry.use && entry.use->axes.find('o') != std::string::npos && std::ranges::max(entry.shape) < count))
             return std::nullopt;
         const Wiring::Operator* cosine = cosineAfter(entry.use);
@@ -226,7 +227,7 @@ private:
     /// At position 0 they all equal the gain. At position 1 their squares and the sines' add up to its square.
     void addCosines(HeldRope& sines) const {
         const Shape& shape = sines.holders[0]->shape;
-        const std::int64_t width = shape.back();
+        const std::int64_t width = tableShapeOf(shape).back();
         const Values own = Piece{sines.holders[0]}.values();
         const auto misfitOf = [&](const Values& table, double tableGain, double ownGain) {
             // The worst column may be damaged.
@@ -266,7 +267,7 @@ std::vector<CheckedSetting> damageTo(const HeldRope& rope) {
     constexpr double kSlack = 0.02;
     const TensorEntry& first = *rope.holders[0];
     if (std::ranges::max(first.shape) == elementCount(first.shape)) return {};
-    const std::int64_t width = first.shape.back();
+    const std::int64_t width = tableShapeOf(first.shape).back();
     std::vector<double> cosines(width, 1);
     if (!rope.holdsAngles) {
         Piece{&first}.values().read({width, 2 * width}, cosines.data());

@@ -40,11 +40,6 @@ struct LateTable {
     }
 };
 
-/// A graph may add an axis along which it then repeats each value.
-std::int64_t widthOf(const TensorEntry& table) {
-    return table.shape.back() == 1 ? table.shape.end()[-2] : table.shape.back();
-}
-
 /// Each frequency once, in two halves, or twice side by side.
 std::vector<Frequencies> arrangementsOf(const Frequencies& frequencies, std::int64_t width) {
     if (width == std::ssize(frequencies)) return {frequencies};
@@ -76,7 +71,7 @@ Entries lateTablesOf(const Frequencies& frequencies, double gain, const Listing&
             entry.use->role != ConstantRole::Operand || elementCount(entry.shape) > kMostTableValues || !entry.dtype ||
             !isFloat(*entry.dtype))
             continue;
-        const std::vector<Frequencies> arrangements = arrangementsOf(frequencies, widthOf(entry));
+        const std::vector<Frequencies> arrangements = arrangementsOf(frequencies, tableShapeOf(entry.shape).back());
         const std::optional<Values> values =
             arrangements.empty() || isConstant({&entry}) ? std::nullopt : tryToOpen({&entry});
         if (!values || ++tried > kMostTablesTried) continue;

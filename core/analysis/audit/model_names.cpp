@@ -142,9 +142,9 @@ bool namesActivatedLayer(const std::string& name) {
     if (name.find("router") != std::string::npos) return false;
     return branchNamedBy(name) == Branch::Gate ||
            endsInOneOf(name, "experts.gate_up_proj gate_proj+up_proj.weight w1+w3.weight") ||
-           endsInOneOf(
-               layerOf(name),
-               "gate_up_proj wi Wi fc1 c_fc fc_in lin1 dense_h_to_4h intermediate.dense intermediate_dense pwconv1");
+           endsInOneOf(layerOf(name),
+                       "gate_up_proj wi Wi fc1 c_fc fc_in lin1 dense_h_to_4h intermediate.dense intermediate_dense "
+                       "pwconv1 mlp.dwconv mlp.dwconv.dwconv");
 }
 
 bool namesClosingLayer(const std::string& name) {

@@ -190,11 +190,13 @@ private:
 
     /// Whether factors on a projection's outputs reach the next one: of activations only ReLU lets them, and no norm.
     [[nodiscard]] bool passesFactorsOn(const std::string& giver, const std::vector<std::string>& weights) const {
-        if (leafOf(layerOf(giver)) == "fc1" && m_config.text({"activation_function", "hidden_act"}) != "relu")
-            return false;
-        // In GGUF, only a gate beside it shows that no activation follows.
-        if (leafOf(layerOf(giver)) == "ffn_up" && m_source.find(scopeOf(layerOf(giver)) + "ffn_gate.weight") == nullptr)
-            return false;
+        const std::string layer = leafOf(layerOf(giver));
+        const auto lacks = [&](const char* gate) { return m_source.find(scopeOf(layerOf(giver)) + gate) == nullptr; };
+        // Only a gate beside it shows that no activation follows.
+        const std::optional<std::string> activation = m_config.text({"activation_function", "hidden_act"});
+        const bool isActivated = layer == "fc1" || (layer == "ffn_up" && lacks("ffn_gate.weight")) ||
+                                 (layer == "up_proj" && activation && lacks("gate_proj.weight"));
+        if (isActivated && activation != "relu") return false;
         return std::ranges::none_of(weights, [&](const std::string& name) {
             return scopeOf(layerOf(name)) == scopeOf(layerOf(giver)) &&
                    isAmong(leafOf(layerOf(name)), "attn_sub_norm ffn_sub_norm inner_attn_ln ffn_layernorm v_norm");
@@ -387,11 +389,23 @@ private:
             factors = factorsShownBy(ofBias);
         if (!factors.empty()) {
             apply(giver, takers, outputs, factors);
+            if (shape.size() == 2 && m_isQuantised) allowNoise(giver, takers, misfitBetween(factors, gains[0].gains));
             m_hasMoved = true;
         } else if (const Factors shown = factorsFromTakers(gains); !shown.empty()) {
             m_shownByTakers.emplace_back([=, this] { apply(giver, takers, outputs, shown); });
         }
         return !factors.empty();
+    }
+
+    /// Factors that were read off quantised matrices are a little off, which shows where a quantiser clips. The two
+    /// ends typically differ by `misfit`.
+    void allowNoise(const std::string& giver, const std::vector<std::string>& takers, double misfit) {
+        constexpr double kTimesMisfit = 5;
+        constexpr double kMostNoise = 0.03;
+        if (!(misfit > 0)) return;
+        const double noise = std::min(kTimesMisfit * misfit, kMostNoise);
+        m_source.allowRelativeError(giver, noise);
+        for (const std::string& taker : takers) m_source.allowRelativeError(taker, noise);
     }
 
     void apply(const std::string& giver, const std::vector<std::string>& takers,
@@ -419,6 +433,8 @@ private:
     std::optional<SignIndex> m_signs;  ///< Of the target, once a name has failed.
     std::vector<std::function<void()>> m_shownByTakers;
     bool m_fitsScales = std::ranges::any_of(m_target.listing()->tensors, hasFittedScales);
+    bool m_isQuantised = std::ranges::any_of(m_target.listing()->tensors,
+                                             [](const TensorEntry& entry) { return entry.quantised || entry.blocks; });
     bool m_hasMoved = false;
     std::vector<Mend> m_mends;  ///< Of a fault that all quantised weights are taken to have.
     int m_searchesLeft = 3;

@@ -1,6 +1,7 @@
 #include "core/analysis/audit/name_pattern.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/fail.h"
 #include "core/base/limits.h"
@@ -40,7 +41,9 @@ NamePattern::NamePattern(std::string_view text) : m_text(text) {
     if (std::ranges::count_if(m_tokens, [](const Token& token) { return token.kind != Kind::Text; }) > kMaxNesting) {
         fail("a name has more blanks than the limit of {}", kMaxNesting);
     }
+    std::set<std::string_view> captured;
     for (const auto& [kind, each] : m_tokens) {
+        if (kind == Kind::Capture && !captured.insert(each).second) m_repeatsCapture = true;
         if (kind != Kind::Text) continue;
         m_words.emplace_back();
         for (const char c : each) isSeparator(c) ? void(m_words.emplace_back()) : m_words.back().push_back(c);
@@ -59,28 +62,34 @@ NamePattern NamePattern::exactly(std::string_view name) {
 }
 
 std::optional<Captures> NamePattern::match(std::string_view name, Captures known) const {
-    int triesLeft = 1'000'000;
-    return matchFrom(0, name, known, triesLeft) ? std::optional(std::move(known)) : std::nullopt;
+    Search search;
+    return matchFrom(0, name, known, search) ? std::optional(std::move(known)) : std::nullopt;
 }
 
-bool NamePattern::matchFrom(std::size_t token, std::string_view name, Captures& captures, int& triesLeft) const {
+bool NamePattern::matchFrom(std::size_t token, std::string_view name, Captures& captures, Search& search) const {
     if (token == m_tokens.size()) return name.empty();
     const auto& [kind, text] = m_tokens[token];
     const bool captured = kind == Token::Kind::Capture && captures.contains(text);
     if (kind == Token::Kind::Text || captured) {
         const std::string& wanted = captured ? captures[text] : text;
-        return startsWith(name, wanted) && matchFrom(token + 1, name.substr(wanted.size()), captures, triesLeft);
+        return startsWith(name, wanted) && matchFrom(token + 1, name.substr(wanted.size()), captures, search);
     }
     const bool textFollows = token + 1 < m_tokens.size() && m_tokens[token + 1].kind == Token::Kind::Text;
-    for (std::size_t length = kind == Token::Kind::Capture ? 1 : 0; length <= name.size(); ++length) {
-        if (--triesLeft < 0)
+    // A blank that starts later has no new ends to try, unless a later one must repeat what an earlier one took.
+    const bool wasTried = !search.exhausted.empty() && std::ssize(name) <= search.exhausted[token];
+    for (std::size_t length = kind == Token::Kind::Capture ? 1 : 0; length <= (wasTried ? 0 : name.size()); ++length) {
+        if (--search.triesLeft < 0)
             fail("the blanks in '{}' can be filled in too many ways; put more text between them", m_text);
         if (kind == Token::Kind::Scopes && length > 0 && !isSeparator(name[length - 1])) continue;
         if (textFollows && !startsWith(name.substr(length), m_tokens[token + 1].text)) continue;
         if (kind == Token::Kind::Capture) captures[text] = name.substr(0, length);
-        if (matchFrom(token + 1, name.substr(length), captures, triesLeft)) return true;
+        if (matchFrom(token + 1, name.substr(length), captures, search)) return true;
     }
     if (kind == Token::Kind::Capture) captures.erase(text);
+    if (!m_repeatsCapture && !wasTried) {
+        search.exhausted.resize(m_tokens.size(), -1);
+        search.exhausted[token] = std::ssize(name);
+    }
     return false;
 }
 

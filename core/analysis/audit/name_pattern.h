@@ -36,10 +36,17 @@ private:
         std::string text;
     };
 
-    bool matchFrom(std::size_t token, std::string_view name, Captures& captures, int& triesLeft) const;
+    struct Search {
+        int triesLeft = 1'000'000;
+        /// By blank: the longest rest of the name in which it has been tried at every length.
+        std::vector<std::ptrdiff_t> exhausted;
+    };
+
+    bool matchFrom(std::size_t token, std::string_view name, Captures& captures, Search& search) const;
 
     std::string m_text;
     std::vector<Token> m_tokens;
+    bool m_repeatsCapture = false;
     std::vector<std::string> m_words;  ///< Its texts, cut at separators.
 };
 

@@ -55,6 +55,18 @@ bool sumsLastAxis(const GraphNode& product) {
     return equation.find(equation[comma - 1], equation.find("->")) == std::string::npos;
 }
 
+/// ONNX's own Attention, unless it is to cut its inputs into heads itself.
+bool takesHeadsApart(const Wiring::Operator& step) {
+    const OperatorSettings& settings = step.node.settings;
+    return step.op == "Attention" && step.node.inputs.size() > 2 && !settings.contains("q_num_heads") &&
+           !settings.contains("num_heads");
+}
+
+double settingOf(const GraphNode& node, std::string_view name) {
+    const auto found = node.settings.find(name);
+    return found != node.settings.end() && !found->second.empty() ? found->second[0] : 0;
+}
+
 /// Of a fused attention's keys.
 std::optional<std::int64_t> tokensOf(const GraphNode& attention) {
     const Shape keys = attention.inputs[1].shape.value_or(Shape{});
@@ -207,7 +219,9 @@ std::optional<std::int64_t> NumberPaths::lastExtentOf(const Wiring& wiring, cons
 }
 
 std::optional<double> NumberPaths::scaleOf(const Wiring& wiring, const GraphNode& attention) const {
-    if (attention.input(kScaleInput) != kNoValue) return numberAt(wiring, attention.input(kScaleInput));
+    if (settingOf(attention, "scale") != 0) return settingOf(attention, "scale");
+    if (m_graph.listing()->format != "onnx" && attention.input(kScaleInput) != kNoValue)
+        return numberAt(wiring, attention.input(kScaleInput));
     const std::optional<std::int64_t> width = lastExtentOf(wiring, attention.inputs[0]);
     return width ? std::optional(1 / std::sqrt(static_cast<double>(*width))) : std::nullopt;
 }
@@ -259,7 +273,7 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
             const bool isProduct = (multipliesMatrices(step) || step.op == "Einsum") && step.constants.empty();
             const std::optional<Curve> curve = isProduct ? curveAfter(*wiring, order, true) : std::nullopt;
             ++order;
-            const bool isFused = step.op == "ScaledDotProductAttention";
+            const bool isFused = step.op == "ScaledDotProductAttention" || takesHeadsApart(step);
             const bool givesScores = curve && curve->end != nullptr && isCalled(*curve->end, "softmax");
             if (!isFused && !givesScores) continue;
             const Origins::Origin queries = origins.of(step.node.input(0));
@@ -277,14 +291,14 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
             found.push_back(
                 {.weights = {queries.weight, keys.weight},
                  .scale = isKnown ? std::optional(*last * *queries.factor * *keys.factor) : std::nullopt,
-                 .cap = isFused ? 0 : curve->cap,
+                 .cap = isFused ? settingOf(step.node, "softcap") : curve->cap,
                  .headWidth = width ? width : queries.headWidth,
                  .mask = attentionMasks.madeOf(isFused ? std::vector{step.node.input(kMaskInput)} : curve->masks),
                  .isRotated = queries.wasRotated,
                  .tokens = isFused ? tokensOf(step.node) : lastExtentOf(*wiring, curve->end->node.inputs[0]),
                  .numbers = std::move(numbers),
                  .hasUnturnedKeys = !isFused && origins.lacksTurn(step.node)});
-            found.back().mask.mayBeCausal |= step.node.settings.contains("causal");
+            found.back().mask.mayBeCausal |= settingOf(step.node, "is_causal") != 0;
         }
     }
     return found;

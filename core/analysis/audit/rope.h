@@ -12,6 +12,12 @@ inline constexpr std::int64_t kWidestHead = 1 << 16;
 /// In radians for each position.
 using Frequencies = std::vector<double>;
 
+/// Of a graph's table, without the last axis along which the graph may then repeat each value.
+[[nodiscard]] inline Shape tableShapeOf(Shape shape) {
+    if (shape.size() > 2 && shape.back() == 1) shape.pop_back();
+    return shape;
+}
+
 /// One rope of a config, which must outlive it. Gemma 3 has one for each kind of layer.
 class Rope {
 public:

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/analysis/audit/graph_constants.h"
+#include "core/analysis/audit/keras_layers.h"
 #include "core/analysis/audit/resemblance.h"
 #include "core/analysis/audit/siblings.h"
 
@@ -19,7 +20,9 @@ struct SpatialCensus {
             const bool pools = op.find("pool") != std::string::npos && op.find("global") == std::string::npos;
             maxPools += pools && op.find("max") != std::string::npos ? 1 : 0;
             meanPools += pools && op.find("av") != std::string::npos ? 1 : 0;
-            reflects = reflects || op == "mirror_pad" || (op == "pad" && step.node.settings.contains("mode=reflect"));
+            alignsCorners =
+                alignsCorners || step.node.settings.contains("coordinate_transformation_mode=align_corners");
+            resizes = resizes || step.op == "Resize" || step.op == "Interpolate";
             regroups = regroups || op.starts_with("space_to_batch") || op.starts_with("spacetobatch");
         }
     }
@@ -30,52 +33,97 @@ struct SpatialCensus {
 
     std::int64_t maxPools = 0;
     std::int64_t meanPools = 0;
-    bool reflects = false;
+    bool resizes = false;  ///< By an operator of ONNX or OpenVINO.
+    bool alignsCorners = false;
     bool regroups = false;  ///< TensorFlow dilates a filter so.
 };
 
-/// Those above 1, in any order, since a converter may add an axis or turn one. Empty if its reader does not say.
-std::optional<std::string> dilationOf(const TensorEntry& weight) {
-    if (usesOf(weight.use).size() != 1 || weight.shape.size() < 3) return std::nullopt;
-    const Shape shape = Piece{&weight}.shape();
-    std::int64_t places = 1;
-    for (std::size_t axis = 0; axis < std::min(shape.size(), weight.use->axes.size()); ++axis)
-        places *= weight.use->axes[axis] == 'o' || weight.use->axes[axis] == 'i' ? 1 : shape[axis];
-    // A filter of one place has nothing to spread.
-    if (places == 1) return std::nullopt;
-    const OperatorSettings& settings = weight.use->wiring->operators[weight.use->order].node.settings;
-    const auto found = settings.find("dilations");
-    if (found == settings.end()) return std::nullopt;
+/// Whether it is a filter of more than one place, which one operator applies.
+bool spreads(const TensorEntry& weight) {
+    if (usesOf(weight.use).size() != 1 || weight.use->axes.size() != Piece{&weight}.shape().size()) return false;
+    for (std::size_t axis = 0; const std::int64_t extent : Piece{&weight}.shape()) {
+        if (std::string_view("dhw").find(weight.use->axes[axis++]) != std::string_view::npos && extent > 1) return true;
+    }
+    return false;
+}
+
+/// Those above 1, in any order, since a converter may add an axis or turn one.
+std::string dilationText(const std::vector<double>& all) {
     std::set<double> steps;
-    std::ranges::copy_if(found->second, std::inserter(steps, steps.end()), [](double step) { return step > 1; });
-    return steps.empty() ? "1" : fmt::format("{}", fmt::join(steps, " and "));
+    std::ranges::copy_if(all, std::inserter(steps, steps.end()), [](double step) { return step > 1; });
+    return all.empty() ? "" : steps.empty() ? "1" : fmt::format("{}", fmt::join(steps, " and "));
+}
+
+/// Empty if its reader does not say.
+std::string dilationOf(const TensorEntry& filter) {
+    if (usesOf(filter.use).size() != 1) return "";
+    const OperatorSettings& settings = filter.use->wiring->operators[filter.use->order].node.settings;
+    return settings.contains("dilations") ? dilationText(settings.at("dilations")) : "";
+}
+
+/// Empty unless a Keras config says.
+std::string dilationStatedFor(const TensorEntry& filter, const KerasLayers& keras) {
+    const std::string key = "dilation_rate";
+    const std::vector<float> steps =
+        ModelConfig(std::map<std::string, std::string>{{key, keras.setting(keras.holding(filter.name), key)}})
+            .numbers({key});
+    return dilationText({steps.begin(), steps.end()});
+}
+
+/// What a filter finds past the edges. Empty if its input is gathered or joined, as any padding may be spelled.
+std::string paddingBefore(const TensorEntry& filter, const GraphConstants& constants) {
+    const Wiring& wiring = *filter.use->wiring;
+    const ValueLinks& links = constants.linksOf(wiring);
+    const Wiring::Operator* step = &wiring.operators[filter.use->order];
+    if (step->node.inputs.empty() || step->node.inputs[0].meaning.role != ConstantRole::Operand) return "";
+    step = links.writerOf(links.originOf(step->node.input(0)));
+    // A quantiser may put its factors between the two.
+    if (step != nullptr && step->node.elementwise.scales() && !step->constants.empty())
+        step = links.writerOf(links.originOf(step->node.input(0)));
+    if (step == nullptr) return "zeros";
+    const std::string op = toLower(step->op);
+    if (op == "mirror_pad" || step->node.settings.contains("mode=reflect")) return "reflected";
+    if (step->node.settings.contains("mode=edge")) return "replicated";
+    const bool isPad = (op == "pad" || op == "padding") && !step->node.settings.contains("mode=wrap");
+    return isPad || step->node.elementwise || multipliesMatrices(*step) || op.find("pool") != std::string::npos
+               ? "zeros"
+               : "";
 }
 
 }  // namespace
 
 std::vector<CheckedSetting> checkSpatialSettings(const std::vector<Pair>& pairs, const Checkpoint& reference,
                                                  const Checkpoint& other) {
-    if (!reference.wiring() || !other.wiring()) return {};
-    const SpatialCensus before(*reference.wiring());
+    if (!other.wiring()) return {};
+    const Wiring none;
+    const SpatialCensus before(reference.wiring() ? *reference.wiring() : none);
     const SpatialCensus after(*other.wiring());
     std::vector<CheckedSetting> failures;
     // An optimiser may take either kind out, or respell it, but does not trade one for the other.
     if ((after.maxPools - before.maxPools) * (after.meanPools - before.meanPools) < 0)
         failures.push_back({{"pooling", before.pools()}, {"pooling", after.pools()}});
-    const auto statesPadding = [](const Checkpoint& side) {
-        return side.listing()->format == "onnx" || side.listing()->format == "openvino";
-    };
-    if (before.reflects != after.reflects && statesPadding(before.reflects ? other : reference)) {
+    if (before.resizes && after.resizes && before.alignsCorners != after.alignsCorners) {
         const auto textOf = [](const SpatialCensus& each) {
-            return each.reflects ? "reflected in places" : "never reflected";
+            return each.alignsCorners ? "with aligned corners" : "without aligned corners";
         };
-        failures.push_back({{"padding", textOf(before)}, {"padding", textOf(after)}});
+        failures.push_back({{"resizing", textOf(before)}, {"resizing", textOf(after)}});
     }
-    for (const Pair& pair : before.regroups || after.regroups ? std::span<const Pair>{} : pairs) {
-        const std::optional<std::string> was = dilationOf(*pair.reference.entry);
-        const std::optional<std::string> is = dilationOf(*pair.other.entry);
-        if (was && is && was != is && !isGuess(pair) && !isConstant(pair.reference))
-            failures.push_back({{"dilation", *was}, {pair.reference.entry->use->node + ".dilation", *is}});
+    const GraphConstants constants(entriesOf(*reference.listing()));
+    const GraphConstants otherConstants(entriesOf(*other.listing()));
+    const KerasLayers keras(*reference.listing());
+    for (const Pair& pair : pairs) {
+        const TensorEntry& filter = *pair.reference.entry;
+        if (!spreads(*pair.other.entry) || isGuess(pair) || isConstant(pair.reference)) continue;
+        const auto compare = [&](const std::string& key, const std::string& was, const std::string& is) {
+            if (!was.empty() && !is.empty() && was != is)
+                failures.push_back(
+                    {{key, was}, {(filter.use ? filter.use->node : layerOf(filter.name)) + "." + key, is}});
+        };
+        if (!before.regroups && !after.regroups)
+            compare("dilation", filter.use ? dilationOf(filter) : dilationStatedFor(filter, keras),
+                    dilationOf(*pair.other.entry));
+        if (spreads(filter))
+            compare("padding", paddingBefore(filter, constants), paddingBefore(*pair.other.entry, otherConstants));
     }
     return failures;
 }

@@ -6,8 +6,8 @@
 
 namespace layoutscope::auditing {
 
-/// Between two graphs: each filter's dilation, the kinds of pooling, and whether edges are reflected. Strides are left
-/// out, since OpenVINO moves those to earlier layers.
+/// Holds each filter's dilation and padding, the kinds of pooling and the corners of a resizing to the reference's
+/// graph. A Keras config gives dilations too. Strides are left out, since OpenVINO moves those to earlier layers.
 [[nodiscard]] std::vector<CheckedSetting> checkSpatialSettings(const std::vector<Pair>& pairs,
                                                                const Checkpoint& reference, const Checkpoint& other);
 

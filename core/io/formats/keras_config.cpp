@@ -43,7 +43,8 @@ void noteNumbers(const nlohmann::json& model, const std::string& path, Listing& 
         if (config->contains(key) && !config->at(key).is_boolean())
             listing.textMetadata[path + key] = config->at(key).dump();
     }
-    for (const char* key : {"activation", "alpha", "center", "max_value", "negative_slope", "threshold"}) {
+    for (const char* key :
+         {"activation", "alpha", "center", "dilation_rate", "max_value", "negative_slope", "threshold"}) {
         const auto value = config->find(key);
         if (value != config->end() && !value->is_null())
             listing.textMetadata[path + key] = value->is_string() ? value->get<std::string>() : value->dump();

@@ -54,6 +54,12 @@ Elementwise elementwiseOf(const NcnnLayer& layer) {
 
 void describeNcnnElements(const NcnnLayer& layer, GraphNode& node) {
     node.elementwise = elementwiseOf(layer);
+    if (layer.type == "Padding" && layer.setting(4) > 0)
+        node.settings[layer.setting(4) == 1 ? "mode=edge" : "mode=reflect"];
+    if (layer.type.starts_with("Convolution")) {
+        const double across = realOf(layer, 2, 1);
+        node.settings["dilations"] = {across, realOf(layer, 12, across)};
+    }
     const bool mayFuse = layer.type.starts_with("Convolution") || layer.type.starts_with("Deconvolution") ||
                          layer.type == "DeformableConv2D" || layer.type == "InnerProduct";
     const std::int64_t code = mayFuse ? layer.setting(9) : 0;

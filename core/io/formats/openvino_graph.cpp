@@ -262,11 +262,14 @@ private:
         const bool isNorm = node.op == "MVN" && equalsIgnoringCase(data.attribute("eps_mode").value(), "inside_sqrt");
         if (const auto epsilon = isNorm ? parseReal(data.attribute("eps").value()) : std::nullopt)
             node.settings["epsilon"] = {*epsilon};
-        if (equalsIgnoringCase(data.attribute("pad_mode").value(), "reflect")) node.settings["mode=reflect"];
+        if (node.op == "Pad") node.settings["mode=" + toLower(data.attribute("pad_mode").value())];
+        if (node.op == "Interpolate")
+            node.settings["coordinate_transformation_mode=" +
+                          toLower(data.attribute("coordinate_transformation_mode").value())];
         for (const std::string_view step : split(data.attribute("dilations").value(), ',')) {
             if (const auto each = parseReal(trim(step))) node.settings["dilations"].push_back(*each);
         }
-        if (data.attribute("causal").as_bool()) node.settings["causal"] = {1};
+        if (data.attribute("causal").as_bool()) node.settings["is_causal"] = {1};
         if (node.op != "MatMul") return;
         if (data.attribute("transpose_a").as_bool()) node.inputs[0].meaning.axes = "io";
         if (data.attribute("transpose_b").as_bool()) node.inputs[1].meaning.axes = "oi";

@@ -157,6 +157,17 @@ TEST_F(ShapedAttentions, ANormAndAScaleMayBeFoldedBetweenTwoGraphs) {
                     "fail k: unchanged, but should have been folded with the preceding norm");
 }
 
+TEST_F(ShapedAttentions, TheGraphGivesAHeadsWidthIfNoConfigDoes) {
+    const std::string model =
+        safetensorsFile({queries.named("layers.0.q_proj.weight"), keys.named("layers.0.k_proj.weight"),
+                         values.transposed().named("layers.0.v_proj.weight"), gamma.vector("layers.0.norm.weight")});
+    const float root = std::sqrt(0.5F);
+    EXPECT_TRUE(auditFiles(model, graphOf({.scale = root, .onQueries = root})).ok());
+    EXPECT_FALSE(auditFiles(model, graphOf({.scale = 1, .onQueries = 0.5F})).ok());
+    EXPECT_FALSE(auditFiles(model, graphOf({.scale = root, .onQueries = 0.5F})).ok());
+    EXPECT_FALSE(auditFiles(model, graphOf({.scale = 0.5F, .onQueries = root})).ok());
+}
+
 TEST_F(ShapedAttentions, ATiedHeadMayTakeInItsFactorBetweenTwoGraphs) {
     const auto modelOf = [&](bool isTied, float inHead, float applied) {
         OnnxBuilder graph;

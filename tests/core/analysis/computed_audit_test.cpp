@@ -900,6 +900,30 @@ TEST_F(Auditing, TruncatedCodesAreNoWrongScale) {
     EXPECT_CONTAINS(textWith([](float level) { return std::round(level); }, 0.98F), "multiplied by 0.98");
 }
 
+TEST_F(Auditing, FactorsPassAnUngatedActivationOnlyIfItIsReLU) {
+    const std::array layers{Weights::random(16, 16, 1), Weights::random(16, 16, 2)};
+    const Weights norm = Weights::random(1, 16, 3);
+    const auto fileOf = [&](float power) {
+        const auto factor = [&](std::int64_t channel) {
+            return std::pow(1.5F + static_cast<float>(channel % 3), power);
+        };
+        return safetensorsFile(
+            {changed(norm, [&](float value, auto, auto column) { return value / factor(column); })
+                 .vector("layers.0.post_attention_layernorm.weight"),
+             changed(layers[0],
+                     [&](float value, auto row, auto column) { return value * factor(column) / factor(row + 1); })
+                 .named("layers.0.mlp.up_proj.weight"),
+             changed(layers[1], [&](float value, auto, auto column) {
+                 return value * factor(column + 1);
+             }).named("layers.0.mlp.down_proj.weight")});
+    };
+    folder.write("m/model.safetensors", fileOf(0));
+    for (const std::string activation : {"relu", "relu2"}) {
+        folder.write("m/config.json", R"({"hidden_act": ")" + activation + "\"}");
+        EXPECT_EQ(auditModel("m", fileOf(1)).ok(), activation == "relu");
+    }
+}
+
 TEST_F(Auditing, NewTokensAtTheFrontAreNamed) {
     const Weights old = Weights::random(12, 8, 1);
     const Weights added = Weights::random(3, 8, 2);

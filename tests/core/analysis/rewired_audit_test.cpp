@@ -33,7 +33,28 @@ TEST_F(RewiredGraphs, AFilterKeepsItsDilationAndAPoolItsKind) {
     EXPECT_CONTAINS(textOf(auditFiles(source, modelOf(3, "AveragePool", "constant"))),
                     "fail pooling is 0 by the maximum and 1 by the mean");
     EXPECT_CONTAINS(textOf(auditFiles(source, modelOf(3, "MaxPool", "reflect"))),
-                    "fail padding is reflected in places");
+                    ".padding is reflected, but the reference's padding is zeros");
+    EXPECT_FALSE(auditFiles(modelOf(3, "MaxPool", "reflect"), modelOf(3, "MaxPool", "edge")).ok());
+}
+
+TEST_F(RewiredGraphs, AResizingKeepsItsCorners) {
+    const auto modelOf = [&](const std::string& mode) {
+        return OnnxBuilder()
+            .dense("fc", layers[0])
+            .then("Resize", {}, onnxTextAttribute("coordinate_transformation_mode", mode))
+            .file();
+    };
+    EXPECT_TRUE(auditFiles(modelOf("half_pixel"), modelOf("pytorch_half_pixel")).ok());
+    EXPECT_CONTAINS(textOf(auditFiles(modelOf("align_corners"), modelOf("half_pixel"))),
+                    "fail resizing is without aligned corners");
+}
+
+TEST(NamePatterns, MatchALongNameWithoutTryingEachReading) {
+    std::string name;
+    for (int i = 0; i < 400; ++i) name += "model.embeddings_";
+    const NamePattern pattern("*/{layer}/*/embeddings:*");
+    EXPECT_FALSE(pattern.match(name).has_value());
+    EXPECT_EQ(pattern.match(name + "/embeddings:0").value_or(Captures{})["layer"], "model");
 }
 
 TEST_F(RewiredGraphs, ANormStaysOnItsSideOfALayer) {
