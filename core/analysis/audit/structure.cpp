@@ -1,5 +1,7 @@
 #include "core/analysis/audit/structure.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
