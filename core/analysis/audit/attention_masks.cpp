@@ -49,8 +49,9 @@ struct Band {
 };
 
 /// Of a mask that lets each token see a run of those before it, and perhaps as many after it. Its queries are the last
-/// of its keys. Empty for any other tensor.
-std::optional<Band> bandIn(const TensorEntry& entry) {
+/// of its keys. It holds zeros and huge negative values, or if it `mayChoose`, zeros and ones. Empty for any other
+/// tensor.
+std::optional<Band> bandIn(const TensorEntry& entry, bool mayChoose) {
     constexpr std::int64_t kLargestMask = 1 << 26;
     const std::optional<Values> values = tryToOpen({&entry});
     if (!values || values->shape().size() < 2 || values->count() == 0 || values->count() > kLargestMask)
@@ -62,8 +63,13 @@ std::optional<Band> bandIn(const TensorEntry& entry) {
         values->read({place * keys, (place + 1) * keys}, row.data());
         const auto first = std::ranges::find(row, seen);
         const auto end = std::find_if(first, row.end(), [&](double each) { return each != seen; });
-        return std::find(end, row.end(), seen) == row.end() ? std::pair(first - row.begin(), end - row.begin())
-                                                            : std::pair<std::int64_t, std::int64_t>(-1, -1);
+        const auto hides = [&](double each) {
+            return (seen == 0 && each <= -kLeastMaskSize) ||
+                   (mayChoose && (seen == 0 || seen == 1) && each == 1 - seen);
+        };
+        return std::all_of(row.begin(), first, hides) && std::all_of(end, row.end(), hides)
+                   ? std::pair(first - row.begin(), end - row.begin())
+                   : std::pair<std::int64_t, std::int64_t>(-1, -1);
     };
     const std::int64_t before = keys - 1 - runOf(queries - 1).first;
     const std::int64_t after = runOf(0).second - 1 - (keys - queries);
@@ -104,7 +110,7 @@ AttentionMasks::Trace AttentionMasks::traceOf(const GraphInput& input, int depth
         if (!asksForShape(*writer)) trace = traceAfter(*writer, depth + 1);
     } else if (const TensorEntry* entry = m_constants.at(m_wiring, {input.value})) {
         if (holdsPositions(*entry) || isUniform(*entry)) return {};
-        const std::optional<Band> band = bandIn(*entry);
+        const std::optional<Band> band = bandIn(*entry, depth > 0 || entry->dtype == DType::Bool);
         trace.isOpaque = !band;
         if (band && band->window > 0) trace.windows = {band->window};
         if (band) trace.bands = {entry};

@@ -13,8 +13,9 @@ struct ShapedAttention {
     std::int64_t heads = 2;
     /// Of the scores. 0 for one that the graph works out from the queries' shape, and 1 for none.
     float scale = 0;
-    std::int64_t window = 0;  ///< Compared with the positions.
-    std::int64_t band = 0;    ///< In a constant mask for 12 tokens.
+    std::int64_t window = 0;               ///< Compared with the positions.
+    std::int64_t band = 0;                 ///< In a constant mask for 12 tokens.
+    std::array<float, 2> marks{0, -1e9F};  ///< In that mask, for what is seen and what is not.
     bool usesEinsum = false;
     bool foldsNorm = false;
     float onQueries = 1;
@@ -44,7 +45,9 @@ protected:
     static void addMask(OnnxBuilder& graph, const ShapedAttention& attention) {
         if (attention.band > 0) {
             std::vector<float> mask(144);
-            for (int i = 0; i < 144; ++i) mask[i] = i % 12 <= i / 12 && i / 12 - i % 12 < attention.band ? 0 : -1e9F;
+            for (int i = 0; i < 144; ++i)
+                mask[i] =
+                    i % 12 <= i / 12 && i / 12 - i % 12 < attention.band ? attention.marks[0] : attention.marks[1];
             graph.then("Add", {graph.constant("mask", {1, 1, 12, 12}, mask)});
             return;
         }
@@ -143,6 +146,14 @@ TEST_F(ShapedAttentions, AMaskMayBeHeldOrWorkedOutButKeepsItsWindow) {
     EXPECT_CONTAINS(textOf(auditOf({.band = 6}, {.window = 9})), "fail attention.window is 9");
     EXPECT_FALSE(auditOf({.band = 6}, {}).ok());
     EXPECT_FALSE(auditOf({.band = 6}, {.band = 7}).ok());
+    // The other graph has lost the operators that work out the scale, and so counts as rewritten.
+    const auto passes = [&](float seen, float hidden) {
+        return auditOf({.band = 6}, {.scale = 0.5F, .band = 6, .marks = {seen, hidden}}).ok();
+    };
+    EXPECT_TRUE(passes(0, -INFINITY));
+    EXPECT_FALSE(passes(-1e9F, 0));
+    EXPECT_FALSE(passes(0, -1));
+    EXPECT_FALSE(passes(1, 0));
 }
 
 TEST_F(ShapedAttentions, ANormAndAScaleMayBeFoldedBetweenTwoGraphs) {
