@@ -72,6 +72,12 @@ struct GraphNode {
     Elementwise elementwise;  ///< What it does, if it treats each element by itself.
     Elementwise activation;   ///< What it then does to its result, if a converter has fused that into it.
 
+    /// Empty unless that setting is one number.
+    [[nodiscard]] std::optional<double> number(std::string_view setting) const {
+        const auto found = settings.find(setting);
+        return found != settings.end() && found->second.size() == 1 ? std::optional(found->second[0]) : std::nullopt;
+    }
+
     /// kNoValue if there is no such input.
     [[nodiscard]] std::int64_t input(std::size_t place) const {
         return place < inputs.size() ? inputs[place].value : kNoValue;

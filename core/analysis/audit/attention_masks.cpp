@@ -37,12 +37,6 @@ bool holdsPositions(const TensorEntry& entry) {
     return values && values->count() > 2 && std::abs(values->at(2) - values->at(0)) == 2;
 }
 
-/// A sample would not do: a mask may differ only by its infinities.
-bool isUniform(const TensorEntry& entry) {
-    const std::optional<Values> values = tryToOpen({&entry});
-    return values && (values->count() == 0 || isAll({&entry}, values->at(0)));
-}
-
 struct Band {
     std::int64_t window = 0;
     bool isCausal = false;
@@ -109,7 +103,7 @@ AttentionMasks::Trace AttentionMasks::traceOf(const GraphInput& input, int depth
     if (const Wiring::Operator* writer = m_links.writerOf(input.value)) {
         if (!asksForShape(*writer)) trace = traceAfter(*writer, depth + 1);
     } else if (const TensorEntry* entry = m_constants.at(m_wiring, {input.value})) {
-        if (holdsPositions(*entry) || isUniform(*entry)) return {};
+        if (holdsPositions(*entry) || isUniform({entry})) return {};
         const std::optional<Band> band = bandIn(*entry, depth > 0 || entry->dtype == DType::Bool);
         trace.isOpaque = !band;
         if (band && band->window > 0) trace.windows = {band->window};

@@ -55,12 +55,6 @@ Attentions attentionsIn(const Listing& graph) {
     return found;
 }
 
-std::optional<double> attributeOf(const Wiring::Operator& step, const std::string& name) {
-    const auto found = step.node.settings.find(name);
-    return found != step.node.settings.end() && found->second.size() == 1 ? std::optional(found->second[0])
-                                                                          : std::nullopt;
-}
-
 /// Empty if heads were pruned, or if a part of the model leaves its count to a default.
 Allowed headCountsIn(const ModelConfig& config) {
     const ModelConfig::Keys keys = config.keysEndingIn({"heads", "n_head", "n_head_kv"});
@@ -109,10 +103,10 @@ std::map<std::string, Allowed> allowedBy(const ModelConfig& config, const Attent
         if (*scale == 1 / std::sqrt(config.headWidth())) allowed["scale"].emplace(0, "scale");
     }
     if (attentions[0]->op != "GroupQueryAttention") return allowed;
-    const auto hasWindow = [](const auto* step) { return attributeOf(*step, "local_window_size") > 0; };
+    const auto hasWindow = [](const auto* step) { return step->node.number("local_window_size") > 0; };
     allowed["local_window_size"] = windowsIn(config, std::ranges::any_of(attentions, hasWindow));
     if (rotatesHalves) {
-        const auto rotates = [](const auto* step) { return attributeOf(*step, "do_rotary") == 1; };
+        const auto rotates = [](const auto* step) { return step->node.number("do_rotary") == 1; };
         allowed["rotary_interleaved"] = {{0, "rotary_interleaved"}};
         if (std::ranges::any_of(attentions, rotates)) allowed["do_rotary"] = {{1, "do_rotary"}};
     }
@@ -176,8 +170,8 @@ std::vector<CheckedSetting> checkAttentions(const Listing& reference, const Mode
     std::vector<CheckedSetting> settings;
     for (std::size_t i = 0; i < after.size(); ++i) {
         for (const auto& [name, whenAbsent] : kAttributes) {
-            const std::optional<double> value = attributeOf(*after[i], name);
-            const std::optional<double> was = areAlike ? attributeOf(*before[i], name) : std::nullopt;
+            const std::optional<double> value = after[i]->node.number(name);
+            const std::optional<double> was = areAlike ? before[i]->node.number(name) : std::nullopt;
             // Without a scale, the operator works one out.
             if (name == std::string_view("scale") ? !value || (areAlike && !was) : !value && !was) continue;
             if (areAlike) allowed[name] = {{was.value_or(whenAbsent), before[i]->op + "." + name}};

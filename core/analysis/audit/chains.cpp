@@ -212,8 +212,7 @@ bool areSameFactor(double a, double b) {
 
 std::set<std::string> lostFactors(const Checkpoint& source, const Checkpoint& target) {
     const auto isLearned = [&](const ChainLink& link) {
-        return !blockOf(link.name).empty() && link.name.find('/') == std::string::npos &&
-               !source.usedUp.contains(link.name);
+        return namesParameterOfBlock(link.name) && !source.usedUp.contains(link.name);
     };
     const auto runsIn = [](const Checkpoint& side) {
         std::vector<std::vector<ChainLink>> runs;

@@ -78,8 +78,11 @@ public:
           m_isGraph(source.isGraph()),
           m_halfScaled(halfScaledHeadsIn(target)),
           m_mayBeScaled(leavesScoresUnscaled(target)) {
-        if (source.isGraph()) m_layers = layersInGraph(source, m_mayBeScaled || !m_halfScaled.empty());
-        if (!source.isGraph()) findByNames(settled);
+        if (m_isGraph) {
+            m_layers = layersInGraph(source, m_mayBeScaled || !m_halfScaled.empty());
+        } else {
+            findByNames(settled);
+        }
     }
 
     void run(const std::stop_token& stop) && {

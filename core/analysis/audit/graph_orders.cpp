@@ -87,14 +87,11 @@ std::vector<std::optional<Expectation>> graphExpectations(const std::vector<Pair
             pairs[i].reference.count() == pairs[i].other.count())
             order = axisOrdersBetween(pairs[i].reference.shape(), pairs[i].reference.shape()).at(0);
         // No layer gives a table's axes a meaning, so those of other tensors say nothing about it.
-        const auto isTable = [](const Piece& piece) {
-            return piece.entry->use && piece.entry->use->role == ConstantRole::Operand;
-        };
         const auto longAxesOf = [](Shape shape) {
             std::erase(shape, 1);
             return shape;
         };
-        if (isTable(pairs[i].reference) && isTable(pairs[i].other) &&
+        if (isOperand(*pairs[i].reference.entry) && isOperand(*pairs[i].other.entry) &&
             longAxesOf(pairs[i].reference.shape()) == longAxesOf(pairs[i].other.shape()) &&
             pairs[i].reference.shape().size() == 2)
             order = AxisOrder{0, 1};

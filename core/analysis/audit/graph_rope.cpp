@@ -75,8 +75,8 @@ Frequencies firstTurnsIn(const Values& table) {
 /// and a wave is the mean of its neighbours over the cosine of its frequency.
 std::optional<std::int64_t> firstBreakIn(const TensorEntry& entry, const std::vector<double>& cosines, double slack) {
     const Values table = Piece{&entry}.values();
-    const std::int64_t width = tableShapeOf(table.shape()).back();
     const Shape shape = tableShapeOf(table.shape());
+    const std::int64_t width = shape.back();
     // Any axes before that of the positions repeat the table.
     const std::int64_t positions =
         *std::find_if(shape.rbegin() + 1, shape.rend() - 1, [](auto extent) { return extent > 1; });
@@ -355,7 +355,9 @@ std::set<const TensorEntry*> rotaryConstantsIn(const Listing& graph, const Listi
 }
 
 std::optional<CheckedSetting> checkRopesBetween(const Listing& reference, const Listing& other) {
-    const std::array ropes{RopeFinder(reference).all(), RopeFinder(other).all()};
+    const std::vector<HeldRope> before = RopeFinder(reference).all();
+    if (before.empty()) return std::nullopt;
+    const std::array ropes{before, RopeFinder(other).all()};
     const auto strayIn = [&](std::size_t side) {
         return std::ranges::find_if(ropes.at(side), [&](const HeldRope& rope) {
             return std::ranges::none_of(ropes.at(1 - side),

@@ -31,6 +31,14 @@ void flatten(const nlohmann::json& object, const std::string& prefix, std::map<s
 
 }  // namespace
 
+std::vector<float> numbersInList(const std::string& list) {
+    std::vector<float> numbers;
+    if (!list.starts_with('[')) return numbers;
+    for (const std::string_view item : split(std::string_view(list).substr(1, list.size() - 2), ','))
+        numbers.push_back(static_cast<float>(parseReal(item).value_or(NAN)));
+    return numbers;
+}
+
 fs::path weightsAt(const fs::path& path) {
     fs::path weights = path;
     for (const char* name :
@@ -119,12 +127,7 @@ std::optional<double> ModelConfig::number(const Keys& keys) const {
 }
 
 std::vector<float> ModelConfig::numbers(const Keys& keys) const {
-    const std::string list = text(keys).value_or("");
-    std::vector<float> numbers;
-    if (!list.starts_with('[')) return numbers;
-    for (const std::string_view item : split(std::string_view(list).substr(1, list.size() - 2), ','))
-        numbers.push_back(static_cast<float>(parseReal(item).value_or(NAN)));
-    return numbers;
+    return numbersInList(text(keys).value_or(""));
 }
 
 bool ModelConfig::namesClass(std::string_view part) const {

@@ -11,6 +11,9 @@
 
 namespace layoutscope::auditing {
 
+/// Of a list as JSON writes it. Empty for any other text.
+[[nodiscard]] std::vector<float> numbersInList(const std::string& list);
+
 /// The weights in a Hugging Face model's folder; any other path as it is.
 [[nodiscard]] std::filesystem::path weightsAt(const std::filesystem::path& path);
 /// The folder whose model these weights are. Empty for any other file, which the files beside it may not be about.

@@ -26,6 +26,14 @@ std::string nameBeforeCompression(const std::string& name) {
     return name.ends_with(kSuffix) ? name.substr(0, name.size() - kSuffix.size()) : name;
 }
 
+bool namesParameterOfBlock(const std::string& name) {
+    return !blockOf(name).empty() && name.find('/') == std::string::npos;
+}
+
+bool isOperand(const TensorEntry& entry) {
+    return entry.use && entry.use->role == ConstantRole::Operand;
+}
+
 bool namesEmbedding(const std::string& name) {
     return endsInOneOf(name,
                        "embed_tokens.weight wte.weight word_embeddings.weight tok_embeddings.weight token_embd.weight "

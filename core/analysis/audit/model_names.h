@@ -10,6 +10,11 @@ namespace layoutscope::auditing {
 /// Without what OpenVINO appends to a constant that it stores in float16.
 [[nodiscard]] std::string nameBeforeCompression(const std::string& name);
 
+/// Whether it is named as a block's parameter, and not as an exporter names a constant of the model's code.
+[[nodiscard]] bool namesParameterOfBlock(const std::string& name);
+/// Whether a graph reads it as neither a layer's parameter nor a setting, as it does a mask or a rotary table.
+[[nodiscard]] bool isOperand(const TensorEntry& entry);
+
 /// A language model's table of tokens.
 [[nodiscard]] bool namesEmbedding(const std::string& name);
 /// Its output layer, which may be tied to that table.

@@ -433,8 +433,7 @@ private:
     std::optional<SignIndex> m_signs;  ///< Of the target, once a name has failed.
     std::vector<std::function<void()>> m_shownByTakers;
     bool m_fitsScales = std::ranges::any_of(m_target.listing()->tensors, hasFittedScales);
-    bool m_isQuantised = std::ranges::any_of(m_target.listing()->tensors,
-                                             [](const TensorEntry& entry) { return entry.quantised || entry.blocks; });
+    bool m_isQuantised = hasQuantisedWeights(*m_target.listing());
     bool m_hasMoved = false;
     std::vector<Mend> m_mends;  ///< Of a fault that all quantised weights are taken to have.
     int m_searchesLeft = 3;

@@ -86,7 +86,8 @@ bool NamePattern::matchFrom(std::size_t token, std::string_view name, Captures& 
         if (matchFrom(token + 1, name.substr(length), captures, search)) return true;
     }
     if (kind == Token::Kind::Capture) captures.erase(text);
-    if (!m_repeatsCapture && !wasTried) {
+    // The first blank is entered only once, and most names fail there.
+    if (token > 0 && !m_repeatsCapture && !wasTried) {
         search.exhausted.resize(m_tokens.size(), -1);
         search.exhausted[token] = std::ssize(name);
     }

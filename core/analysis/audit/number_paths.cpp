@@ -62,11 +62,6 @@ bool takesHeadsApart(const Wiring::Operator& step) {
            !settings.contains("num_heads");
 }
 
-double settingOf(const GraphNode& node, std::string_view name) {
-    const auto found = node.settings.find(name);
-    return found != node.settings.end() && !found->second.empty() ? found->second[0] : 0;
-}
-
 /// Of a fused attention's keys.
 std::optional<std::int64_t> tokensOf(const GraphNode& attention) {
     const Shape keys = attention.inputs[1].shape.value_or(Shape{});
@@ -193,10 +188,11 @@ std::optional<double> NumberPaths::numberAt(const Wiring& wiring, std::int64_t v
     }
     const Wiring::Operator* writer = links.writerOf(value);
     if (writer == nullptr || depth == kDeepestNumber) return std::nullopt;
-    // An extent is only ever a factor through a root or a division, so the costly search waits for one of those.
-    if (const SteadySizes* sizes = depth > 0 && !writer->node.elementwise ? sizesIn(wiring) : nullptr)
-        return sizes->numberAt(value);
-    if (!writer->node.elementwise) return std::nullopt;
+    if (!writer->node.elementwise) {
+        // A scale takes an extent through a root or a division, so the costly search waits for one of those.
+        const SteadySizes* sizes = depth > 0 ? sizesIn(wiring) : nullptr;
+        return sizes != nullptr ? sizes->numberAt(value) : std::nullopt;
+    }
     const Elementwise& operation = writer->node.elementwise;
     std::array operands{0.0, operation.settings[0], operation.settings[1]};
     for (std::size_t place = 0; place < std::min(operands.size(), writer->node.inputs.size()); ++place) {
@@ -219,7 +215,7 @@ std::optional<std::int64_t> NumberPaths::lastExtentOf(const Wiring& wiring, cons
 }
 
 std::optional<double> NumberPaths::scaleOf(const Wiring& wiring, const GraphNode& attention) const {
-    if (settingOf(attention, "scale") != 0) return settingOf(attention, "scale");
+    if (const double stated = attention.number("scale").value_or(0); stated != 0) return stated;
     if (m_graph.listing()->format != "onnx" && attention.input(kScaleInput) != kNoValue)
         return numberAt(wiring, attention.input(kScaleInput));
     const std::optional<std::int64_t> width = lastExtentOf(wiring, attention.inputs[0]);
@@ -291,14 +287,14 @@ std::vector<SpelledAttention> NumberPaths::attentions() const {
             found.push_back(
                 {.weights = {queries.weight, keys.weight},
                  .scale = isKnown ? std::optional(*last * *queries.factor * *keys.factor) : std::nullopt,
-                 .cap = isFused ? settingOf(step.node, "softcap") : curve->cap,
+                 .cap = isFused ? step.node.number("softcap").value_or(0) : curve->cap,
                  .headWidth = width ? width : queries.headWidth,
                  .mask = attentionMasks.madeOf(isFused ? std::vector{step.node.input(kMaskInput)} : curve->masks),
                  .isRotated = queries.wasRotated,
                  .tokens = isFused ? tokensOf(step.node) : lastExtentOf(*wiring, curve->end->node.inputs[0]),
                  .numbers = std::move(numbers),
                  .hasUnturnedKeys = !isFused && origins.lacksTurn(step.node)});
-            found.back().mask.mayBeCausal |= settingOf(step.node, "is_causal") != 0;
+            found.back().mask.mayBeCausal |= step.node.number("is_causal").value_or(0) != 0;
         }
     }
     return found;

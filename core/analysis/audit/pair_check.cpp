@@ -104,8 +104,10 @@ public:
         if (m_best && m_best->mismatched > 0) tryThroughBFloat16();
         if (m_best && m_best->mismatched > 0) tryCorrection();
         const double firstError = m_best ? m_best->relativeError() : 0;
-        if (m_best && m_expectation.computation && !m_expectation.computesOther) findComputedShare();
-        if (m_best && m_expectation.computation && !m_expectation.computesOther) findTransposedChange();
+        if (m_best && m_expectation.computation && !m_expectation.computesOther) {
+            findComputedShare();
+            findTransposedChange();
+        }
         if (m_best && m_best->mismatched > 0) tryMendingReference();
         m_isTooCoarse = m_best && m_best->mismatched > 0 && !m_result.computedShare && m_other.scheme() &&
                         traces().showOnlyCoarseSteps();
@@ -264,8 +266,8 @@ private:
             return;
         const Values turned = valuesOf(Formula("x + transpose(merged) - transpose(x)"),
                                        {{"x", original}, {"merged", *m_pair.reference.entry}});
-        const Candidate trial{{m_best->layout, m_other.dtype()},
-                              measure(turned, {m_best->layout, m_other.dtype()}, m_other, m_tolerance, {}, m_control)};
+        const Transform transform{m_best->layout, m_other.dtype()};
+        const Candidate trial{transform, measure(turned, transform, m_other, m_tolerance, {}, m_control)};
         m_result.hasTransposedChange = trial.relativeError() <= kMostUnfitted * m_best->relativeError();
     }
 

@@ -214,8 +214,7 @@ private:
 
 /// One number that is named as a block's parameter. A graph's other numbers may move as an optimiser likes.
 bool isLearnedNumber(const Piece& piece) {
-    const std::string& name = piece.entry->name;
-    return piece.count() == 1 && !blockOf(name).empty() && name.find('/') == std::string::npos;
+    return piece.count() == 1 && namesParameterOfBlock(piece.entry->name);
 }
 
 /// Null unless it is a weight, a bias or an operand of a graph. A fused one counts by its first part. Only a weight may

@@ -95,6 +95,11 @@ std::optional<double> numberIn(const TensorEntry* entry) {
     return values ? std::optional(values->at(0)) : std::nullopt;
 }
 
+bool isUniform(const Piece& piece) {
+    const std::optional<Values> values = tryToOpen(piece);
+    return values && (values->count() == 0 || isAll(piece, values->at(0)));
+}
+
 bool isAll(const Piece& piece, double value, double orAtMost) {
     constexpr std::int64_t kRunElems = 1 << 16;
     const std::optional<Values> values = tryToOpen(piece);

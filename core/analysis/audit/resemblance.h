@@ -26,6 +26,8 @@ namespace layoutscope::auditing {
 [[nodiscard]] std::vector<std::uint64_t> sampledBitsOf(const Piece& piece);
 /// Whether every value is this one, or no larger than the bound. False if it cannot be read.
 [[nodiscard]] bool isAll(const Piece& piece, double value, double orAtMost = NAN);
+/// As isConstant(), but of every value, infinities too. False if it cannot be read.
+[[nodiscard]] bool isUniform(const Piece& piece);
 [[nodiscard]] inline bool isAllZero(const Piece& piece) {
     return isAll(piece, 0);
 }

@@ -24,8 +24,7 @@ public:
         const ValueLinks& links = m_constants.linksOf(wiring);
         const Wiring::Operator& layer = wiring.operators[use->order];
         // An optimiser may have fused the sum into the layer.
-        if (layer.turn != use->order || layer.node.outputs.empty() || foreignInputsOf(wiring, layer, {}).size() != 1)
-            return Sum::Unknown;
+        if (layer.turn != use->order || layer.node.outputs.empty() || !hasOneInput(*use)) return Sum::Unknown;
         std::set<std::int64_t> own;
         std::set<std::int64_t> waiting{use->order};
         bool isAffine = true;

@@ -66,9 +66,7 @@ bool feedsClassifier(const TensorEntry& entry, const Checkpoint& side, const Mod
 
 /// One number, as often as a shape calls for.
 bool isFill(const TensorEntry& entry) {
-    const std::optional<Values> values =
-        entry.use && entry.use->role == ConstantRole::Operand ? tryToOpen({&entry}) : std::nullopt;
-    return values && values->count() > 1 && isAll({&entry}, values->at(0));
+    return isOperand(entry) && Piece{&entry}.count() > 1 && isUniform({&entry});
 }
 
 /// Whether an optimiser has been over a graph, which folds, merges and fuses its shapes and numbers away.
@@ -97,9 +95,8 @@ void setAsideWhatCodeMakes(Pairing& pairing, const Listing& graph, const Checkpo
     const bool toGraph = other.isGraph();
     const std::set<const TensorEntry*> rotary = rotaryConstantsIn(graph, toGraph ? other.listing().get() : nullptr);
     pairing.setAside([&](const TensorEntry& entry) {
-        const bool isOperand = entry.use && entry.use->role == ConstantRole::Operand;
         return rotary.contains(&entry) ||
-               (!toGraph && (changesNothing(entry) || (isOperand && isAll({&entry}, 0, kWeakestMask))));
+               (!toGraph && (changesNothing(entry) || (isOperand(entry) && isAll({&entry}, 0, kWeakestMask))));
     });
 }
 
@@ -343,11 +340,9 @@ void Sides::noteComputations(const Pair& pair, Expectation& expectation) {
         expectation.backwards || pair.reference.entry->use || m_isGgufBesideGraph ||
         (pair.reference.entry->dtype == DType::Float16 && pair.other.entry->dtype == DType::BFloat16);
     // Each exporter works out the tables of a model's code by itself.
-    const auto isTable = [](const Piece& piece) {
-        return piece.entry->use && piece.entry->use->role == ConstantRole::Operand;
-    };
-    expectation.bothConverted = m_isGgufBesideGraph || (isTable(pair.reference) && isTable(pair.other) &&
-                                                        reference.listing()->format != other.listing()->format);
+    expectation.bothConverted =
+        m_isGgufBesideGraph || (isOperand(*pair.reference.entry) && isOperand(*pair.other.entry) &&
+                                reference.listing()->format != other.listing()->format);
     expectation.computation = reference.computationOf(pair.reference.entry->name);
     if (!expectation.computation) expectation.computation = other.computationOf(pair.other.entry->name);
     expectation.computesOther = expectation.computation && !reference.computationOf(pair.reference.entry->name);

@@ -63,10 +63,7 @@ std::string dilationOf(const TensorEntry& filter) {
 
 /// Empty unless a Keras config says.
 std::string dilationStatedFor(const TensorEntry& filter, const KerasLayers& keras) {
-    const std::string key = "dilation_rate";
-    const std::vector<float> steps =
-        ModelConfig(std::map<std::string, std::string>{{key, keras.setting(keras.holding(filter.name), key)}})
-            .numbers({key});
+    const std::vector<float> steps = numbersInList(keras.setting(keras.holding(filter.name), "dilation_rate"));
     return dilationText({steps.begin(), steps.end()});
 }
 

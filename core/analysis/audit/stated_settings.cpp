@@ -75,10 +75,15 @@ std::optional<CheckedSetting::Side> sideOf(const std::string& key, const Setting
     return CheckedSetting::Side{full, setting.whenAbsent, true};
 }
 
+/// Any other text is a list of one.
+std::vector<std::string_view> itemsOf(std::string_view list) {
+    return split(list.starts_with('[') && list.ends_with(']') ? list.substr(1, list.size() - 2) : list, ',');
+}
+
 /// A config may repeat one for each layer.
 std::optional<double> oneNumberIn(std::string_view text) {
-    if (!text.starts_with('[') || !text.ends_with(']')) return parseReal(text);
-    const std::vector<std::string_view> items = split(text.substr(1, text.size() - 2), ',');
+    if (!text.starts_with('[')) return parseReal(text);
+    const std::vector<std::string_view> items = itemsOf(text);
     return !items.empty() && std::ranges::count(items, items[0]) == std::ssize(items) ? parseReal(items[0])
                                                                                       : std::nullopt;
 }
@@ -97,9 +102,6 @@ bool agree(const Setting& setting, const std::string& a, const std::string& b) {
 bool agreeItemByItem(const std::string& a, const std::string& b) {
     static const Setting renamed{
         .aliases = {{R"("mamba")", R"("linear_attention")"}, {R"("attention")", R"("full_attention")"}}};
-    const auto itemsOf = [](std::string_view list) {
-        return split(list.starts_with('[') && list.ends_with(']') ? list.substr(1, list.size() - 2) : list, ',');
-    };
     return std::ranges::equal(itemsOf(a), itemsOf(b), [](std::string_view x, std::string_view y) {
         return agree(renamed, std::string(x), std::string(y));
     });

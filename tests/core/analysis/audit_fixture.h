@@ -12,6 +12,14 @@ using Tensors = std::vector<SampleTensor>;
 
 class Auditing : public testing::Test {
 protected:
+    /// As the layer "fc" of the model "m", with an adapter of rank 1 and strength 1.
+    void saveWithLora(const Weights& base, const Weights& down, const Weights& up) {
+        folder.write("m/model.safetensors", safetensorsFile({base.named("fc.weight")}));
+        folder.write("m/adapter_config.json", R"({"peft_type": "LORA", "r": 1, "lora_alpha": 1})");
+        folder.write("m/adapter_model.safetensors", safetensorsFile({down.named("base_model.model.fc.lora_A.weight"),
+                                                                     up.named("base_model.model.fc.lora_B.weight")}));
+    }
+
     [[nodiscard]] Audit auditFiles(const std::string& reference, const std::string& other,
                                    const AuditOptions& options = {}) {
         const std::string run = std::to_string(++m_runs);

@@ -937,10 +937,7 @@ TEST_F(Auditing, AnAdaptersChangeMayNotBeTransposed) {
     const Weights base = Weights::random(8, 8, 1);
     const Weights down = Weights::random(1, 8, 2);
     const Weights up = changed(Weights::random(8, 1, 3), [](float value, auto, auto) { return value / 8; });
-    folder.write("m/model.safetensors", safetensorsFile({base.named("fc.weight")}));
-    folder.write("m/adapter_config.json", R"({"peft_type": "LORA", "r": 1, "lora_alpha": 1})");
-    folder.write("m/adapter_model.safetensors", safetensorsFile({down.named("base_model.model.fc.lora_A.weight"),
-                                                                 up.named("base_model.model.fc.lora_B.weight")}));
+    saveWithLora(base, down, up);
     const auto mergedWith = [&](const Weights& byRow, const Weights& byColumn) {
         return safetensorsFile({changed(base, [&](float value, auto row, auto column) {
                                     return value + byRow.values[row] * byColumn.values[column];

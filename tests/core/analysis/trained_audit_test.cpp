@@ -165,10 +165,7 @@ TEST_F(Auditing, ASlightAdapterThatWasNotMergedIsNamedUnderQuantisation) {
     const Weights weight = Weights::random(64, 64, 1);
     const Weights down = Weights::random(1, 64, 2);
     const Weights up = changed(Weights::random(64, 1, 3), [](float value, auto, auto) { return value / 80; });
-    folder.write("m/model.safetensors", safetensorsFile({weight.named("fc.weight")}));
-    folder.write("m/adapter_config.json", R"({"peft_type": "LORA", "r": 1, "lora_alpha": 1})");
-    folder.write("m/adapter_model.safetensors", safetensorsFile({down.named("base_model.model.fc.lora_A.weight"),
-                                                                 up.named("base_model.model.fc.lora_B.weight")}));
+    saveWithLora(weight, down, up);
     EXPECT_CONTAINS(textOf(auditModel("m/model.safetensors", safetensorsFile(weight.asScaledInt8("fc.weight", 1, 64)))),
                     "but should have been merged with the adapter");
 }
