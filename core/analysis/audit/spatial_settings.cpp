@@ -57,8 +57,10 @@ std::string dilationText(const std::vector<double>& all) {
 /// Empty if its reader does not say.
 std::string dilationOf(const TensorEntry& filter) {
     if (usesOf(filter.use).size() != 1) return "";
-    const OperatorSettings& settings = filter.use->wiring->operators[filter.use->order].node.settings;
-    return settings.contains("dilations") ? dilationText(settings.at("dilations")) : "";
+    const Wiring::Operator& step = filter.use->wiring->operators[filter.use->order];
+    if (step.node.settings.contains("dilations")) return dilationText(step.node.settings.at("dilations"));
+    // ONNX's own operators leave out a dilation of 1.
+    return step.op == "Conv" || step.op == "ConvTranspose" ? "1" : "";
 }
 
 /// Empty unless a Keras config says.

@@ -295,8 +295,6 @@ private:
         if (node.passing == Passing::Transposed)
             node.permutation = protoShape(attributeOf(m_graph.messages[place], "perm"), onnx::Ints);
         if (node.op == "BatchNormalization") node.epsilon = realAttributeOf(m_graph.messages[place], "epsilon", 1e-5F);
-        if (node.op == "Conv" || node.op == "ConvTranspose")
-            node.settings.try_emplace("dilations", std::vector<double>{1});
         if (node.op == "LayerNormalization" || node.op == "RMSNormalization")
             node.settings.try_emplace("epsilon", std::vector<double>{1e-5F});
         const std::string_view gatherAxis = node.op == "Gather" ? "axis" : "gather_axis";

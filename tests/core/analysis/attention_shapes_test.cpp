@@ -118,6 +118,23 @@ TEST_F(ShapedAttentions, AScaleAndAHeadsWidthFollowFromOpenShapes) {
     EXPECT_CONTAINS(textOf(auditOf({.scale = 0.25F}, {})), "fail attention.scale is 0.5");
 }
 
+TEST_F(ShapedAttentions, ShapesPassAFilterThatStatesNoDilation) {
+    const auto modelOf = [&](std::int64_t heads) {
+        OnnxBuilder graph;
+        graph.taking({-1, 2, 5, 5}).then("Conv", {graph.constant("filters", {8, 2, 2, 2}, values.values)});
+        const std::string tokens = graph.then("Reshape", {graph.integers("tokens", {0, -1, 8})}).latest();
+        graph.integers("heads", {0, 0, heads, -1});
+        const std::string k =
+            graph.dense("k", keys).then("Reshape", {"heads"}).then("Transpose", {}, permutation({0, 2, 3, 1})).latest();
+        graph.from(tokens)
+            .dense("q", queries)
+            .then("Reshape", {"heads"})
+            .then("Transpose", {}, permutation({0, 2, 1, 3}));
+        return graph.then("MatMul", {k}).then("Softmax", {}).file();
+    };
+    EXPECT_CONTAINS(textOf(auditFiles(modelOf(2), modelOf(4))), "fail attention.head_width is 2");
+}
+
 TEST_F(ShapedAttentions, AWindowIsTheConfigsForItsLayer) {
     const std::string settings =
         R"("model_type": "qwen3", "sliding_window": 6, "layer_types": ["sliding_attention", "full_attention"])";
